@@ -1,0 +1,74 @@
+"""Run grids of machine-learning experiments on a laptop or a Slurm cluster."""
+
+__version__ = "0.1.0"
+
+TYPE_CHECKING = False  # As typing's, which takes longer to import than all of this file.
+if TYPE_CHECKING:
+    from .api import RunGridArgs, run_grid
+    from .errors import DriftError, GridlibError, SchedulerError, StoreError, UsageError
+    from .experiment.checkpoint import on_checkpoint
+    from .experiment.link import Link
+    from .experiment.resources import SlurmConfig
+    from .experiment.xp import XP, get_xp, is_xp, to_absolute_path
+    from .explore.explorer import Explorer
+    from .explore.launcher import Launcher
+    from .mains.argparse import argparse_main
+    from .mains.base import Main
+    from .mains.function import function_main
+    from .shepherd.planner import SubmitRules
+    from .shepherd.sheep import Sheep
+    from .shepherd.shepherd import Shepherd
+
+# Names load on first use, so that a job imports only what it needs.
+_HOMES = {
+    "api": ("RunGridArgs", "run_grid"),
+    "errors": ("DriftError", "GridlibError", "SchedulerError", "StoreError", "UsageError"),
+    "experiment.checkpoint": ("on_checkpoint",),
+    "experiment.link": ("Link",),
+    "experiment.resources": ("SlurmConfig",),
+    "experiment.xp": ("XP", "get_xp", "is_xp", "to_absolute_path"),
+    "explore.explorer": ("Explorer",),
+    "explore.launcher": ("Launcher",),
+    "mains.argparse": ("argparse_main",),
+    "mains.base": ("Main",),
+    "mains.function": ("function_main",),
+    "shepherd.planner": ("SubmitRules",),
+    "shepherd.sheep": ("Sheep",),
+    "shepherd.shepherd": ("Shepherd",),
+}
+
+__all__ = [
+    "XP",
+    "DriftError",
+    "Explorer",
+    "GridlibError",
+    "Launcher",
+    "Link",
+    "Main",
+    "RunGridArgs",
+    "SchedulerError",
+    "Sheep",
+    "Shepherd",
+    "SlurmConfig",
+    "StoreError",
+    "SubmitRules",
+    "UsageError",
+    "argparse_main",
+    "function_main",
+    "get_xp",
+    "is_xp",
+    "on_checkpoint",
+    "run_grid",
+    "to_absolute_path",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(__import__(f"{__name__}.{home}", fromlist=names), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

@@ -1,0 +1,260 @@
+"""`run_grid`: declare, observe, plan, apply, watch."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .errors import SchedulerError, UsageError, unknown
+from .experiment.resources import SlurmConfig, options_of, with_options
+from .experiment.state import State
+from .explore.explorer import Explorer
+from .explore.launcher import Herd, Launcher
+from .mains.base import Main
+from .monitor.columns import columns_of
+from .monitor.logs import follow_log, print_log
+from .monitor.notebook import NotebookView, SheepTable, in_notebook
+from .monitor.rows import Board
+from .monitor.views import View, terminal_view
+from .monitor.watch import watch
+from .settings import Settings, load_settings
+from .shepherd.drift import ON_DRIFT
+from .shepherd.fold import Fold
+from .shepherd.grid import Grid, Request
+from .shepherd.planner import SubmitRules
+from .shepherd.sheep import Sheep
+from .store.locator import remember_store
+
+__all__ = ["RunGridArgs", "run_grid"]
+
+
+@dataclass(kw_only=True)
+class RunGridArgs:
+    """What `run_grid` does besides launching. Each field is also a flag of `gridlib grid`.
+
+    Attributes:
+        patterns: Handle only the XPs that match all of these.
+        state: Handle only the XPs in this state, or in one of these.
+        cancel: Cancel the XPs instead of launching them.
+        clear: Cancel them, move their folders to the trash, and launch them afresh.
+        on_drift: `"keep"` or `"rerun"`, for XPs under which a default has changed.
+        dry_run: Show the plan, and change nothing.
+        init: With `dry_run`, create the XPs' folders all the same.
+        confirm: Show the plan and ask first. A function gets the plan's text and returns consent.
+        verbose: With `dry_run`, show the sbatch scripts too.
+        monitor: Watch until every XP has ended.
+        interval: Minutes between refreshes. By default a few seconds, growing to 30 on Slurm.
+        fail_fast: When an XP fails while being watched, cancel the others.
+        trim: Cut all histories to the length of this row's.
+        trim_last: Cut all histories to the length of the shortest.
+        folder: Only print this row's folder.
+        log: Only print this row's log.
+        tail: Only follow this row's log.
+        silent: Print nothing.
+        jupyter: Draw HTML. By default, in a notebook.
+        backend, workers, cluster, code: Override the settings of these names.
+    """
+
+    patterns: Sequence[str] = field(default_factory=list)
+    state: str | Sequence[str] | None = None
+    cancel: bool = False
+    clear: bool = False
+    on_drift: str | None = None
+    dry_run: bool = False
+    init: bool = False
+    confirm: bool | Callable[[str], bool] = False
+    verbose: bool = False
+    monitor: bool = True
+    interval: float | None = None
+    fail_fast: bool = False
+    trim: int | None = None
+    trim_last: bool = False
+    folder: int | None = None
+    log: int | None = None
+    tail: int | None = None
+    silent: bool = False
+    jupyter: bool | None = None
+    backend: str | None = None
+    workers: int | None = None
+    cluster: str | None = None
+    code: str | None = None
+
+
+def run_grid(
+    main: Main,
+    explorer: Explorer | Callable[[Launcher], object],
+    grid_name: str,
+    rules: SubmitRules | None = None,
+    slurm: SlurmConfig | None = None,
+    args: RunGridArgs | None = None,
+    **options: Any,
+) -> list[Sheep]:
+    """Launch what the grid lacks, cancel what it has dropped, and watch it until it has ended.
+
+    Calling it again is always safe. Interrupting it stops the watching, not the jobs.
+
+    Args:
+        slurm: Resources on top of the main's. The explorer's own come on top of these.
+        options: Any field of `RunGridArgs` or `SubmitRules`.
+
+    Returns:
+        The chosen XPs in the grid's order, as a list that a notebook draws as a table.
+    """
+    rules, args = merge_options(rules or SubmitRules(), args or RunGridArgs(), options)
+    settings = load_settings(
+        backend=args.backend, workers=args.workers, cluster=args.cluster, code=args.code
+    )
+    if args.silent:
+        view = View()
+    elif in_notebook() and args.jupyter is not False:
+        view = NotebookView()
+    else:
+        view = terminal_view(every_refresh=args.interval is not None)
+    resources = options_of(slurm) if slurm else {}
+    run = GridRun(main, explorer, grid_name, rules, resources, args, settings, view)
+    board = run.execute()
+    run.raise_refusals()
+    return SheepTable(board, view)
+
+
+def merge_options(
+    rules: SubmitRules, args: RunGridArgs, options: Mapping[str, Any]
+) -> tuple[SubmitRules, RunGridArgs]:
+    for name in options:
+        if name not in vars(rules) and name not in vars(args):
+            raise unknown("option", name, [*vars(rules), *vars(args)])
+    rules = dataclasses.replace(rules, **{k: v for k, v in options.items() if k in vars(rules)})
+    args = dataclasses.replace(args, **{k: v for k, v in options.items() if k in vars(args)})
+    if args.cancel and (args.clear or any(vars(rules).values())):
+        raise UsageError("--cancel launches nothing, so it cannot go with an option that does.")
+    if args.on_drift not in (None, *ON_DRIFT):
+        raise unknown("on_drift choice", str(args.on_drift), ON_DRIFT)
+    if args.interval is not None and not args.interval >= 0:
+        raise UsageError(f"The interval must be a number of minutes, not {args.interval!r}.")
+    return rules, args
+
+
+def parse_states(names: str | Iterable[str] | None) -> frozenset[State]:
+    known = {state.value: state for state in State}
+    words = [] if names is None else [names] if isinstance(names, str) else list(names)
+    words = [word.strip().lower() for text in words for word in text.split(",")]
+    for word in words:
+        if word not in known:
+            raise unknown("state", word, known)
+    return frozenset(known[word] for word in words)
+
+
+def default_resources(settings: Settings, main: Main, asked: Mapping[str, Any]) -> SlurmConfig:
+    """The site's settings fill the gaps that the caller and the main leave."""
+    try:
+        site = with_options(SlurmConfig(), settings.slurm)
+    except UsageError as error:
+        raise UsageError(f"In the settings of {settings.root}: {error}") from None
+    return with_options(with_options(site, options_of(main.get_slurm_config())), asked)
+
+
+class GridRun:
+    """One call of `run_grid`, or one `gridlib grid`."""
+
+    def __init__(
+        self,
+        main: Main,
+        explorer: Explorer | Callable[[Launcher], object],
+        name: str | None,
+        rules: SubmitRules,
+        resources: Mapping[str, Any],
+        args: RunGridArgs,
+        settings: Settings,
+        view: View,
+    ) -> None:
+        if not isinstance(main, Main):
+            raise UsageError(f"{main!r} is not a main. Decorate it with @gridlib.function_main.")
+        self._args, self._view, self._name = args, view, name
+        self._explorer = explorer if isinstance(explorer, Explorer) else Explorer(explorer)
+        self.fold = Fold(main._store(settings), settings, view.say)
+        self._herd = Herd(main, self.fold.store)
+        patterns = [args.patterns] if isinstance(args.patterns, str | int) else args.patterns
+        states = parse_states(args.state)
+        request = Request(rules, patterns, states, args.cancel, args.clear, args.on_drift)
+        self._grid = Grid(self.fold, self._herd, name, request)
+        self._explorer(Launcher(self._herd, default_resources(settings, main, resources)))
+        self.watched = self.interrupted = self.declined = False
+
+    def execute(self) -> Board:
+        args, grid = self._args, self._grid
+        if any(row is not None for row in (args.folder, args.log, args.tail)):
+            return self._show_one()
+        if args.trim is not None:
+            self._declared(args.trim)
+        columns_of(Board("", {}, self._explorer))  # A faulty schema must not wait for a launch.
+        for note in dict.fromkeys(self._herd.notes):
+            self._view.say(note)
+        if args.dry_run:
+            if args.init:
+                grid.init()
+            self._view.say(f"{grid.preview(args.verbose)[1]}\nThis was a dry run.")
+        else:
+            ask = _ask_on_input if args.confirm is True else args.confirm or None
+            self.declined = not grid.apply(ask)
+            if self._name:
+                remember_store(self.fold.settings.root, self.fold.store.root)
+        if self.declined:
+            self._view.say("Nothing was changed.")
+        if not grid.rows and self._herd.declared:
+            self._view.say("No XP matches.")
+        board = self._board()
+        self.watched = args.monitor and not (args.dry_run or args.cancel or self.declined)
+        if self.watched:
+            self._watch(board)
+        board.update()
+        self._view.finish(board)
+        if self.interrupted:
+            self._view.say(
+                "Stopped watching. The jobs go on: run this again to watch, or cancel them."
+            )
+        return board
+
+    def raise_refusals(self) -> None:
+        if self._grid.refusals:
+            raise SchedulerError("\n".join(self._grid.refusals))
+
+    def _watch(self, board: Board) -> None:
+        interval = self._args.interval
+        interval_s = None if interval is None else max(interval * 60, 0.1)
+        try:
+            watch(self.fold, self._grid, board, self._view, interval_s, self._args.fail_fast)
+        except KeyboardInterrupt:
+            self.interrupted = True
+        finally:
+            self._view.close()
+
+    def _board(self) -> Board:
+        args = self._args
+        sheeps = {row: wanted.sheep for row, wanted in self._grid.rows.items()}
+        trim_to = None if args.trim is None else self._declared(args.trim).xp
+        return Board(self._name or "XP", sheeps, self._explorer, trim_to, args.trim_last)
+
+    def _declared(self, row: int) -> Sheep:
+        declared = list(self._herd.declared.values())
+        if not 0 <= row < len(declared):
+            raise UsageError(f"There is no row {row}: the table ends at row {len(declared) - 1}.")
+        return Sheep(declared[row].xp)
+
+    def _show_one(self) -> Board:
+        args = self._args
+        row = next(row for row in (args.folder, args.log, args.tail) if row is not None)
+        self._grid.settle()
+        sheep = self._declared(row)
+        if args.folder is not None:
+            self.fold.observer.read(sheep)
+            print(sheep.xp.folder)
+        else:
+            self.fold.observe_to_show([sheep])
+            print_log(sheep) if args.log is not None else follow_log(self.fold, sheep)
+        return Board(self._name or "XP", {row: sheep}, self._explorer)
+
+
+def _ask_on_input(plan: str) -> bool:
+    return input(f"{plan}\nGo ahead? [y/N] ").strip().lower() in ("y", "yes")

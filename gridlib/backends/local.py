@@ -1,0 +1,72 @@
+"""Jobs on this machine, through a queue that outlives the terminal."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+
+from ..errors import SchedulerError
+from ..experiment.resources import SlurmConfig
+from ..experiment.state import State
+from ..store.files import last_line
+from ..store.layout import Store
+from ..store.locks import hold, is_held
+from ..store.records import Batch
+from ..worker.pool import local_job_id
+from ..worker.slots import Slots
+from ..worker.task import worker_arguments, worker_python_path
+from .base import Report, Ticket
+
+
+class LocalBackend:
+    name = "local"
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def max_batch_size(self) -> int:
+        return sys.maxsize
+
+    def preview(self, batch: Batch, slurm: SlurmConfig) -> tuple[list[str], str]:
+        gpus = Slots(self._store, slurm).gpus
+        if gpus == (slurm.gpus or 0):
+            return [], ""
+        have = f"only {gpus}" if gpus else "no GPU"
+        return [f"gpus={slurm.gpus} was asked, but this machine has {have}; running anyway."], ""
+
+    def submit(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> None:
+        folder = self._store.batch(batch.token)
+        lock = hold(folder.pool_lock, wait=True)
+        assert lock is not None
+        batch.job_id = f"L{batch.token[-6:]}"
+        path = worker_python_path(batch)
+        try:
+            folder.write(batch)
+            with folder.pool_log.open("ab") as log:
+                started = subprocess.run(
+                    [sys.executable, *worker_arguments("pool", self._store, batch.token, lock)],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[lock],
+                    start_new_session=True,
+                    env=os.environ | ({"PYTHONPATH": path} if path else {}),
+                )
+        finally:
+            os.close(lock)
+        if started.returncode:
+            raise SchedulerError(f"The local queue did not start: {last_line(folder.pool_log)}")
+
+    def poll(self, tickets: Sequence[Ticket]) -> list[Report | None]:
+        tokens = {batch.token for batch, _ in tickets}
+        alive = {token for token in tokens if is_held(self._store.batch(token).pool_lock)}
+        return [
+            Report(State.PENDING, local_job_id(batch, index)) if batch.token in alive else None
+            for batch, index in tickets
+        ]
+
+    def explain(self, tickets: Sequence[Ticket]) -> list[Report | None]:
+        return [None] * len(tickets)
+
+    def cancel(self, jobs: Sequence[tuple[Batch, str]]) -> None:
+        """Each supervisor sees the mark and stops its own children, so no pid is ever trusted."""

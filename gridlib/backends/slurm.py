@@ -1,0 +1,179 @@
+"""Jobs on a Slurm cluster, as job arrays whose name carries their batch's token."""
+
+import contextlib
+import functools
+import os
+import shlex
+import shutil
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from ..errors import SchedulerError, UsageError
+from ..experiment.resources import SlurmConfig, warning_signal
+from ..experiment.state import State
+from ..slurm import replies
+from ..slurm.commands import Slurm
+from ..slurm.options import sbatch_options
+from ..slurm.replies import Job
+from ..store.layout import Store
+from ..store.records import Batch
+from ..worker.task import worker_arguments, worker_python_path
+from .base import QueueFull, Report, Ticket, TryAgain
+
+if TYPE_CHECKING:
+    from ..slurm.executor import ArrayExecutor
+
+_ON_A_NODE = ("RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED", "STOPPED", "STAGE_OUT")
+
+
+class SlurmBackend:
+    name = "slurm"
+
+    def __init__(self, store: Store, timeout_s: float) -> None:
+        self._store = store
+        self._timeout_s = timeout_s
+        self._slurm = Slurm(timeout_s)
+        self._node_gpus = functools.cache(self._slurm.node_gpus)
+
+    @functools.cached_property
+    def config(self) -> dict[str, str]:
+        try:
+            return self._slurm.config()
+        except SchedulerError as error:
+            raise SchedulerError(
+                f"Slurm does not answer: {error}\nTry again later. To run on this very machine, "
+                "pass --backend local."
+            ) from None
+
+    def is_configured(self) -> bool:
+        """Raises if there is a cluster and it does not answer."""
+        if not shutil.which("sbatch"):
+            return False
+        try:
+            return bool(self.config)
+        except SchedulerError as error:
+            if replies.means_unconfigured(str(error)) and "SLURM_CONF" not in os.environ:
+                return False
+            raise
+
+    def max_batch_size(self) -> int:
+        if size := replies.max_array_size(self.config):
+            return size
+        raise SchedulerError("This cluster allows no job arrays (MaxArraySize=0).")
+
+    def preview(self, batch: Batch, slurm: SlurmConfig) -> tuple[list[str], str]:
+        for path in (str(self._store.root), batch.cwd):
+            if "\\" in path or not path.isprintable():
+                raise UsageError(
+                    f"Slurm cannot take the path {path!r}, which has a backslash or a control "
+                    "character. Rename that folder."
+                )
+        return [], self._executor(batch, slurm, None).script(self._command(batch, slurm))
+
+    def submit(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> None:
+        folder = self._store.batch(batch.token)
+        executor = self._executor(batch, slurm, after)
+        folder.script_file.write_text(executor.script(self._command(batch, slurm)), "utf-8")
+        if cluster := slurm.sbatch.get("clusters") or os.environ.get("SBATCH_CLUSTERS"):
+            batch.cluster = str(cluster)  # So that the job is found even if its id never arrives.
+            folder.write(batch)
+        try:
+            reply = executor.submit_script(folder.script_file, self._slurm)
+            accepted = replies.parse_submission(reply)
+            if accepted is None:
+                raise SchedulerError(f"sbatch printed no clear job id: {reply.strip()}")
+        except SchedulerError as error:
+            accepted = self._accepted_after_all(batch, str(error))
+        batch.job_id, batch.cluster = accepted
+        folder.write(batch)
+
+    def poll(self, tickets: Sequence[Ticket]) -> list[Report | None]:
+        return self._ask(tickets, lambda slurm, batches: slurm.queue({b.uid for b in batches}))
+
+    def explain(self, tickets: Sequence[Ticket]) -> list[Report | None]:
+        def accounts(slurm: Slurm, batches: list[Batch]) -> list[Job]:
+            with contextlib.suppress(SchedulerError):  # Many sites keep no accounts.
+                if arrays := {batch.job_id for batch in batches if batch.job_id}:
+                    return [job for job in slurm.accounts(arrays) if not job.alive]
+            return []
+
+        return self._ask(tickets, accounts)
+
+    def cancel(self, jobs: Sequence[tuple[Batch, str]]) -> None:
+        by_cluster = defaultdict(list)
+        for batch, job_id in jobs:
+            by_cluster[batch.cluster].append(job_id)
+        for cluster, job_ids in by_cluster.items():
+            Slurm(self._timeout_s, cluster).cancel(job_ids)
+
+    def _ask(
+        self, tickets: Sequence[Ticket], query: Callable[[Slurm, list[Batch]], Iterable[Job]]
+    ) -> list[Report | None]:
+        """Jobs are known by their token, so an id that Slurm has reused is never taken for ours."""
+        by_cluster = defaultdict(list)
+        for batch in {batch.token: batch for batch, _ in tickets}.values():
+            by_cluster[batch.cluster].append(batch)
+        jobs: dict[tuple[str, int | None], Job] = {}
+        for cluster, batches in by_cluster.items():
+            found = query(Slurm(self._timeout_s, cluster), batches)
+            jobs |= {(j.token, j.task): j for j in sorted(found, key=lambda job: job.alive)}
+        reports: list[Report | None] = []
+        for batch, index in tickets:
+            job = jobs.get((batch.token, index)) or jobs.get((batch.token, None))
+            reports.append(job and _report(job._replace(task=index)))
+        return reports
+
+    def _accepted_after_all(self, batch: Batch, error: str) -> tuple[str, str | None]:
+        if replies.means_queue_full(error):
+            raise QueueFull(error)
+        try:
+            (report,) = self.poll([Ticket(batch, 0)])
+        except SchedulerError:
+            raise SchedulerError(
+                f"{error}\nWhether Slurm took the job is unknown. Launching again is safe."
+            ) from None
+        if report is None:
+            raise TryAgain(error) if replies.means_transient(error) else SchedulerError(error)
+        return report.job_id.partition("_")[0], batch.cluster
+
+    def _executor(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> "ArrayExecutor":
+        from ..slurm.executor import ArrayExecutor  # submitit is slow to import.
+
+        folder = self._store.batch(batch.token)
+        options = {"chdir": batch.cwd} | sbatch_options(slurm, self._node_gpus)
+        throttle = f"%{slurm.array_parallelism}" if slurm.array_parallelism else ""
+        options["array"] = f"0-{len(batch.sigs) - 1}{throttle}"
+        options["job-name"] = replies.job_name(
+            str(options.get("job-name", batch.grid)), batch.token
+        )
+        options |= {"output": folder.log_pattern, "open-mode": "append"}
+        if after and throttle:  # Side by side, each array would take the whole allowance.
+            waits = [options.get("dependency"), f"afterany:{after.job_id}"]
+            options["dependency"] = ",".join(str(wait) for wait in waits if wait)
+        setup = [f"trap '' {warning_signal(slurm).name}", "export SLURM_EXPORT_ENV=ALL"]
+        if path := worker_python_path(batch):
+            setup.append(f"export PYTHONPATH={shlex.quote(path)}")
+        return ArrayExecutor(folder.path, options, [*setup, *slurm.setup])
+
+    def _command(self, batch: Batch, slurm: SlurmConfig) -> str:
+        # The supervisor needs Slurm's commands, which a container prefix would hide from it.
+        plain = slurm.python and len(slurm.python.split()) == 1
+        python = slurm.python if plain else shlex.quote(sys.executable)
+        return f"exec {python} {shlex.join(worker_arguments('job', self._store, batch.token))}"
+
+
+def _report(job: Job) -> Report:
+    if job.alive:
+        state = State.RUNNING if job.state in _ON_A_NODE else State.PENDING
+        unusual = "" if job.state in ("PENDING", "RUNNING") else job.state.lower()
+        reason = job.reason if state is State.PENDING else ""
+        note = ": ".join(filter(None, [unusual, reason]))
+        return Report(state, job.id, note, never_starts=replies.never_starts(reason))
+    state = {"COMPLETED": State.COMPLETED, "CANCELLED": State.CANCELLED}.get(
+        job.state, State.FAILED
+    )
+    return Report(
+        state, job.id, replies.ENDINGS[job.state], replies.LIMITS.get(job.state), job.ended
+    )

@@ -1,0 +1,57 @@
+"""What the commands' parsers share."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING, NoReturn
+
+from ..errors import UsageError, unknown
+
+if TYPE_CHECKING:
+    from ..settings import Settings
+
+_SETTINGS = ("package", "main_module", "dir", "cluster", "backend", "workers", "code")
+
+
+class Parser(argparse.ArgumentParser):
+    """Takes `-` and `_` alike in flags, and flags anywhere among the other words."""
+
+    def __init__(self, prog: str, description: str | None) -> None:
+        super().__init__(
+            prog,
+            description=description,
+            allow_abbrev=False,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+
+    def accept_underscores(self) -> Parser:
+        for flag, action in list(self._option_string_actions.items()):
+            self._option_string_actions.setdefault(flag[:2] + flag[2:].replace("-", "_"), action)
+        return self
+
+    def read(self, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+        """`shared` has the flags that came before the command."""
+        add_project_flags(self)
+        flags, extra = self.accept_underscores().parse_known_intermixed_args(argv, shared)
+        if extra:
+            known = [flag for action in self._actions for flag in action.option_strings]
+            raise unknown("argument", extra[0].partition("=")[0], known)
+        return flags
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[:1].upper()}{message[1:]}. See: {self.prog} --help")
+
+
+def add_project_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("project").add_argument
+    add("-P", "--package", help="the package that has the main and the grids")
+    add("--main-module", metavar="NAME", help="its module with the main (default: train)")
+    add("--dir", help="the store")
+    add("--cluster", metavar="NAME", help="use the settings of this cluster")
+    add("-v", "--verbose", action="store_true", help="say more; in a dry run, show the scripts")
+
+
+def settings_from(flags: argparse.Namespace) -> Settings:
+    from ..settings import load_settings
+
+    return load_settings(**{name: getattr(flags, name, None) for name in _SETTINGS})

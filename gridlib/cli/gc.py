@@ -1,0 +1,39 @@
+"""List what no grid holds, with its size. Nothing is removed without --delete or --yes.
+
+An XP that only `gridlib run` made is in no grid, and so is listed. Removal is for good.
+"""
+
+import argparse
+
+from ..shepherd.tidy import KINDS, Garbage, find_garbage, remove_garbage
+from ..shepherd.wording import count
+from .console import ask, say, size_text
+from .flags import Parser
+from .stored import open_fold
+
+
+def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+    parser.add_argument("--only", action="append", choices=KINDS, help="may be repeated")
+    parser.add_argument("--delete", action="store_true", help="remove it, after a question")
+    parser.add_argument("-y", "--yes", action="store_true", help="remove it without a question")
+    flags = parser.read(argv, shared)
+    fold, kinds = open_fold(flags), flags.only or KINDS
+    garbage, notes = find_garbage(fold, kinds)
+    for item in garbage:
+        path = item.path.relative_to(fold.store.root)
+        say(f"{size_text(item.size):>8}  {path}  {item.detail}".rstrip())
+    for note in notes:
+        say(note)
+    if not garbage:
+        say(f"Nothing to remove in {fold.store.root}.")
+    elif not (flags.delete or flags.yes):
+        say(f"No grid holds these {_total(garbage)}. To remove them: gridlib gc --delete")
+    elif flags.yes or ask(f"This removes {_total(garbage)} from {fold.store.root}, for good."):
+        say(f"Removed {_total(remove_garbage(fold, kinds, [item.path for item in garbage]))}.")
+    else:
+        return 1
+    return 0
+
+
+def _total(garbage: list[Garbage]) -> str:
+    return f"{count(len(garbage), 'folder')} ({size_text(sum(item.size for item in garbage))})"

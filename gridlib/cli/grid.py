@@ -1,0 +1,70 @@
+"""Launch what a grid lacks, cancel what it has dropped, and watch it. Safe to repeat.
+
+Patterns choose XPs, and all must match:
+  lr=0.01  'lr<0.01'  'model=res*'  a word of the name  a signature  a row number  '!seed=0'
+"""
+
+import argparse
+
+from ..api import GridRun, RunGridArgs, merge_options
+from ..errors import UsageError
+from ..experiment.state import FAILURES
+from ..monitor.views import JsonView, strict_json, terminal_view
+from ..shepherd.planner import SubmitRules
+from .console import ask, say, stdout_reserved
+from .flags import Parser, settings_from
+from .launching import add_launch_flags, resources_from
+from .project import Project
+
+
+def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+    parser.add_argument("grid", nargs="?", help="the grid; without one, list the grids")
+    parser.add_argument("patterns", nargs="*", help="handle only the XPs that match")
+    parser.add_argument("--state", action="append", help="handle only the XPs in this state")
+    add_launch_flags(parser)
+    _add_watch_flags(parser)
+    flags = parser.read(argv, shared)
+    settings = settings_from(flags)
+    project = Project(settings)
+    if flags.grid is None:
+        say(strict_json({"grids": [*project.grids()]}) if flags.json else project.listing())
+        return 0
+    name = project.grid_name(flags.grid)
+    looks_at_one = any(row is not None for row in (flags.folder, flags.log, flags.tail))
+    if flags.json and looks_at_one:
+        raise UsageError(
+            "--json has each XP's folder and log. Leave out --folder, --log and --tail."
+        )
+    fields = {*vars(SubmitRules()), *vars(RunGridArgs())}
+    options = {key: value for key, value in vars(flags).items() if key in fields}
+    options["confirm"] = (flags.confirm or flags.clear) and not flags.yes and ask
+    rules, args = merge_options(SubmitRules(), RunGridArgs(), options)
+    view = JsonView() if flags.json else terminal_view(every_refresh=flags.interval is not None)
+    with stdout_reserved(flags.json or looks_at_one):
+        main, explorer = project.load_grid(name)
+        resources = resources_from(flags, settings)
+        grid = GridRun(main, explorer, name, rules, resources, args, settings, view)
+    with stdout_reserved(flags.json):
+        board = grid.execute()
+    if isinstance(view, JsonView):
+        print(strict_json(view.data))
+    grid.raise_refusals()
+    if grid.interrupted:
+        return 130
+    return int(grid.declined or (grid.watched and not FAILURES.isdisjoint(board.counts())))
+
+
+def _add_watch_flags(parser: Parser) -> None:
+    group = parser.add_argument_group("what to show")
+    add = group.add_argument
+    add("--no-monitoring", dest="monitor", action="store_false", help="show the table once")
+    add("-i", "--interval", type=float, metavar="MINUTES", help="time between refreshes")
+    add("--fail-fast", action="store_true", help="when an XP fails, cancel the others")
+    add("-T", "--trim", type=int, metavar="ROW", help="cut histories to the length of this row's")
+    add("-L", "--trim-last", action="store_true", help="cut histories to the shortest")
+    add("--json", action="store_true", help="print one JSON object at the end, and nothing else")
+    add("--init", action="store_true", help="with --dry-run, create the XPs' folders")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("-f", "--folder", type=int, metavar="ROW", help="only print this row's folder")
+    add("-l", "--log", type=int, metavar="ROW", help="only print this row's log")
+    add("-t", "--tail", type=int, metavar="ROW", help="only follow this row's log")

@@ -1,0 +1,108 @@
+"""Finding the user's main and grids."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.util
+import os
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ..errors import UsageError, unknown
+from ..mains.base import Main
+from ..settings import Settings
+
+
+class Project:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        for folder in (settings.root / "src", settings.root):
+            if folder.is_dir() and str(folder) not in sys.path:
+                sys.path.insert(0, str(folder))
+
+    @functools.cached_property
+    def package(self) -> str:
+        """The one package here that has a train.py. Empty if train.py lies here itself."""
+        settings = self._settings
+        if settings.package:
+            return settings.package
+        file = f"{settings.main_module.replace('.', '/')}.py"
+        folders = [*settings.root.iterdir(), *settings.root.glob("src/*")]
+        found = [f for f in folders if f.name.isidentifier() and os.path.isfile(f / file)]
+        found = [folder for folder in found if (folder / "__init__.py").exists()] or found
+        if (settings.root / file).exists() and not any((f / "grids").is_dir() for f in found):
+            return ""
+        if len(found) > 1:
+            names = " and ".join(sorted(folder.name for folder in found))
+            raise UsageError(f"{names} each have a {file}. Choose one with -P, or set `package`.")
+        if not found and not (settings.grid_package or (settings.root / "grids").is_dir()):
+            raise UsageError(
+                f"No package in {settings.root} has a {file}. Run gridlib from your project's "
+                "folder, or name the package with -P and its module with --main-module."
+            )
+        return found[0].name if found else ""
+
+    def main(self) -> Main:
+        name = self._qualified(self._settings.main_module)
+        module = _import(name)
+        mains = {id(value): value for value in vars(module).values() if isinstance(value, Main)}
+        if isinstance(main := getattr(module, "main", None), Main):
+            return main
+        if len(mains) != 1:
+            raise UsageError(
+                f"Module {name} has {len(mains) or 'no'} decorated functions. It needs one called "
+                "`main`, decorated with @gridlib.function_main or one of its siblings."
+            )
+        return next(iter(mains.values()))
+
+    def grids(self) -> dict[str, Path]:
+        """Each grid's file, by name. Imports none of the project."""
+        top, *inner = self._grid_package.split(".")
+        spec = importlib.util.find_spec(top)
+        grids = {}
+        for location in (spec and spec.submodule_search_locations) or ():
+            folder = Path(location, *inner)
+            for file in sorted(folder.rglob("*.py")):
+                parts = file.relative_to(folder).with_suffix("").parts
+                if not any(part.startswith(("_", ".")) for part in parts):
+                    grids[".".join(parts)] = file
+        return grids
+
+    def grid_name(self, word: str) -> str:
+        """A grid may also be named by its file, as the shell completes it."""
+        grids = self.grids()
+        for name, file in grids.items():
+            if word == name or (word.endswith(".py") and Path(word).resolve() == file.resolve()):
+                return name
+        raise UsageError(f"{unknown('grid', word, grids)}\n{self.listing()}")
+
+    def listing(self) -> str:
+        names = "".join(f"\n  {name}" for name in self.grids())
+        return f"Grids in {self._grid_package}:{names or ' none. Add a file with an `explorer`.'}"
+
+    def load_grid(self, name: str) -> tuple[Main, Any]:
+        """The grid's main and explorer. A grid file may bring a `main` of its own."""
+        module = _import(f"{self._grid_package}.{name}")
+        if not callable(explorer := getattr(module, "explorer", None)):
+            raise UsageError(f"{module.__file__} has no `explorer(launcher)` function. Add one.")
+        main = getattr(module, "main", None)
+        return main if isinstance(main, Main) else self.main(), explorer
+
+    @property
+    def _grid_package(self) -> str:
+        return self._settings.grid_package or self._qualified("grids")
+
+    def _qualified(self, module: str) -> str:
+        return f"{self.package}.{module}".lstrip(".")
+
+
+def _import(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if f"{name}.".startswith(f"{error.name}."):
+            raise UsageError(f"There is no module {name}. Check -P and --main-module.") from None
+        raise

@@ -1,0 +1,61 @@
+"""Reaching the store and its XPs without importing the user's code."""
+
+import argparse
+from collections.abc import Sequence
+
+from ..errors import UsageError, unknown
+from ..explore.patterns import select
+from ..shepherd.fold import Fold
+from ..shepherd.sheep import Sheep
+from ..store.layout import Store
+from ..store.locator import recall_store
+from .console import say
+from .flags import settings_from
+
+TARGET_HELP = "signatures, starts of signatures or job ids; or a grid and then patterns"
+
+
+def open_fold(flags: argparse.Namespace) -> Fold:
+    settings = settings_from(flags)
+    root = settings.store_dir()
+    if "dir" not in settings.overridden:
+        root = recall_store(settings.root) or root  # A main may have chosen another.
+    if not (store := Store(root)).xps.is_dir():
+        raise UsageError(f"There is no store at {root}. Launch a grid first, or give --dir.")
+    return Fold(store, settings, say)
+
+
+def grid_sheeps(fold: Fold, name: str, patterns: Sequence[str] = ()) -> dict[int, Sheep]:
+    """By row, not yet observed."""
+    if name not in fold.store.grid_names():
+        raise unknown("grid", name, fold.store.grid_names())
+    sheeps = {row: fold.stored_sheep(sig) for sig, row in fold.store.grid(name).rows().items()}
+    chosen = select({row: sheep.xp for row, sheep in sheeps.items()}, patterns)
+    return {row: sheeps[row] for row in chosen}
+
+
+def find_sheeps(fold: Fold, words: Sequence[str]) -> list[Sheep]:
+    if words[0] in fold.store.grid_names():
+        return list(grid_sheeps(fold, words[0], words[1:]).values())
+    sigs = []
+    for word in words:
+        found = fold.find(word)
+        if not found:
+            hint = unknown("grid", word, fold.store.grid_names())
+            raise UsageError(f"No XP in {fold.store.root} has that signature or job id. {hint}")
+        if len(found) > 1 and not fold.sigs_of_job(word):
+            raise _ambiguous(word, found)
+        sigs += found
+    return [fold.stored_sheep(sig) for sig in dict.fromkeys(sigs)]
+
+
+def find_sheep(fold: Fold, words: Sequence[str]) -> Sheep:
+    sheeps = find_sheeps(fold, words)
+    if len(sheeps) != 1:
+        raise _ambiguous(" ".join(words), [sheep.xp.sig for sheep in sheeps])
+    return sheeps[0]
+
+
+def _ambiguous(name: str, sigs: Sequence[str]) -> UsageError:
+    listing = f": {' '.join(sigs[:10])}{' …' if sigs[10:] else ''}" if sigs else ""
+    return UsageError(f"{name!r} stands for {len(sigs)} XPs{listing}. Name exactly one.")

@@ -1,0 +1,1 @@
+"""One experiment: its identity, its metrics, its resources and its attempts."""

@@ -1,0 +1,140 @@
+"""The right to run an XP, which one process has at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import time
+from typing import Any
+
+from ..errors import StoreError
+from ..store.layout import XPFolder
+from ..store.locks import hold, is_held
+from ..store.records import Attempt, XPRecord
+
+HEARTBEAT_S = 10
+SILENCE_S = 120
+"""A holder on another host counts as dead once its heartbeat is this old."""
+
+
+class ClaimRefused(StoreError):
+    """The XP is not this process's to run."""
+
+
+class HolderStopping(ClaimRefused):
+    """The XP's former job has yet to notice that it was replaced."""
+
+
+def this_host() -> str:
+    return os.uname().nodename
+
+
+def last_heartbeat(folder: XPFolder, attempt: Attempt) -> float:
+    try:
+        return folder.attempt_file(attempt.number).stat().st_mtime
+    except OSError:
+        return attempt.started
+
+
+def holder_lives(folder: XPFolder, attempt: Attempt) -> bool:
+    """Whether the process of an attempt is still there."""
+    if attempt.outcome:
+        return False
+    held = is_held(folder.log_file(attempt.number))
+    if held or (held is False and attempt.host == this_host()):
+        return held
+    # Locks may not reach across hosts.
+    return time.time() - last_heartbeat(folder, attempt) < SILENCE_S
+
+
+def is_complete(record: XPRecord | None, attempt: Attempt | None) -> bool:
+    if attempt is None or attempt.outcome != "completed":
+        return False
+    return not (record and record.redo and not record.cancelled and attempt.number <= record.after)
+
+
+class Claim:
+    """An attempt in progress. Creating its record is the claim: the file system lets one win."""
+
+    def __init__(self, folder: XPFolder, token: str | None = None, **details: Any) -> None:
+        """Claim the XP for a job of the batch `token`, or for the foreground without one."""
+        record, previous = folder.read_record(), folder.last_attempt()
+        if record is None:
+            raise ClaimRefused(f"{folder.path} is gone.")
+        self.folder, self.record = folder, record
+        self.attempt = Attempt(
+            number=previous.number + 1 if previous else 1,
+            host=this_host(),
+            pid=os.getpid(),
+            started=time.time(),
+            python=sys.version.split()[0],
+            token=token,
+            why=record.why if token else "",
+            **details,
+        )
+        self._check(previous)
+        self.log = self._take()
+        self._last_beat = time.monotonic()
+
+    def revoked(self) -> bool:
+        """Whether the XP was cancelled, or given to another job. Keeps the heartbeat going."""
+        with contextlib.suppress(OSError, StoreError):  # Not knowing never stops a program.
+            if time.monotonic() - self._last_beat > HEARTBEAT_S:
+                self._last_beat = time.monotonic()
+                os.utime(self.folder.attempt_file(self.attempt.number))
+            if now := self.folder.read_record():
+                replaced = self.attempt.token not in (None, now.token)
+                return replaced or now.cancelled not in (None, self.record.cancelled)
+        return False
+
+    def finish(self, outcome: str, **details: Any) -> None:
+        """Record how the attempt ended, unless its folder was deleted or replaced meanwhile."""
+        vars(self.attempt).update(details, outcome=outcome, ended=time.time())
+        number = self.attempt.number
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.samestat(os.fstat(self.log), self.folder.log_file(number).stat()):
+                self.attempt.write(self.folder.attempt_file(number), durable=True)
+
+    def _check(self, previous: Attempt | None) -> None:
+        record, attempt = self.record, self.attempt
+        if attempt.token and (record.token != attempt.token or record.cancelled):
+            raise ClaimRefused(f"XP {record.sig} was cancelled, or given to another job.")
+        if previous is None:
+            return
+        if attempt.token and is_complete(record, previous):
+            raise ClaimRefused(f"XP {record.sig} has completed already.")
+        restarted = attempt.token and (previous.token, previous.job_id) == (
+            attempt.token,
+            attempt.job_id,
+        )
+        if restarted:
+            attempt.requeues = previous.requeues + (previous.outcome == "requeued")
+            attempt.why = f"requeued after: {previous.cause or 'no outcome'}"
+        elif attempt.token and previous.token == attempt.token and previous.outcome == "failed":
+            raise ClaimRefused(f"XP {record.sig} has run already, in job {previous.job_id}.")
+        # The scheduler has said that such a holder is gone, though its heartbeat may be fresh.
+        known_dead = restarted or (attempt.token and previous.number <= record.after)
+        if known_dead:
+            lives = not previous.outcome and is_held(self.folder.log_file(previous.number))
+        else:
+            lives = holder_lives(self.folder, previous)
+        if lives:
+            replaced = attempt.token and previous.token not in (None, attempt.token)
+            raise (HolderStopping if replaced else ClaimRefused)(
+                f"XP {record.sig} is already running, as process {previous.pid} on "
+                f"{previous.host}. Wait for it, or stop it with: gridlib cancel {record.sig}"
+            )
+
+    def _take(self) -> int:
+        number = self.attempt.number
+        self.folder.attempts.mkdir(exist_ok=True)
+        try:
+            log = hold(self.folder.log_file(number))
+        except OSError:  # This file system has no locks, so the heartbeat speaks for the holder.
+            log = os.open(self.folder.log_file(number), os.O_WRONLY | os.O_APPEND)
+        if log is not None:
+            if self.attempt.create(self.folder.attempt_file(number)):
+                return log
+            os.close(log)
+        raise ClaimRefused(f"Another process has just started XP {self.record.sig}.")

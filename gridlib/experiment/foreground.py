@@ -1,0 +1,99 @@
+"""Running an XP in this very process, where a debugger works."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from ..errors import DriftError
+from ..settings import launch_dir
+from ..store.git import find_repository
+from ..store.locks import locked
+from .claim import Claim, is_complete
+from .identity import Registry, drifted_values
+from .ranks import current_rank
+from .xp import XP
+
+
+def init_xp(xp: XP) -> None:
+    """Give the XP its folder and record, if it has none."""
+    if xp._files.read_record():
+        return
+    with locked(xp._store):
+        registry = Registry(xp._store)
+        registry.settle(xp)
+        if registry.new_aliases:
+            xp._store.add_aliases(registry.new_aliases)
+        if not xp._files.read_record():
+            xp._files.write_record(xp._new_record(), None)
+
+
+def run_in_foreground(xp: XP, program: Callable[[XP], Any]) -> Any:
+    """Run `program` as an attempt of `xp`, so that grids see it running and then done."""
+    init_xp(xp)
+    if current_rank():
+        return program(xp)
+    _refuse_drift(xp)
+    repository = find_repository(launch_dir(), xp._store)
+    claim = Claim(xp._files, **(repository.provenance() if repository else {}))
+    ended = threading.Event()
+    threading.Thread(target=_stop_when_cancelled, args=(claim, ended), daemon=True).start()
+    os.write(claim.log, b"This attempt ran in the foreground: its output went to the terminal.\n")
+    try:
+        result = program(xp)
+    except BaseException as error:
+        if os.getpid() == claim.attempt.pid:  # A forked child's exit is not the attempt's.
+            _record_failure(claim, error)
+        raise
+    else:
+        claim.finish("completed", exit_code=0)
+        return result
+    finally:
+        ended.set()
+        os.close(claim.log)
+
+
+def summarize(error: BaseException) -> str:
+    """One line for the table: the error's type and the start of its message."""
+    message = str(error).strip().partition("\n")[0][:500]
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def _refuse_drift(xp: XP) -> None:
+    record, previous = xp._files.read_record(), xp._files.last_attempt()
+    if record and (drifted := drifted_values(xp, record)):
+        if previous or record.token:
+            changes = ", ".join(f"{k} was {old!r}, is {new!r}" for k, (old, new) in drifted.items())
+            raise DriftError(
+                f"XP {xp.sig} ran with other defaults ({changes}). Start it afresh with "
+                "`gridlib run --clear`, or keep it with `gridlib grid NAME --on-drift=keep`."
+            )
+        with locked(xp._store):
+            if xp._files.read_record() == record:
+                xp._files.write_record(xp._new_record(), record)
+    if is_complete(record, previous):
+        print(f"XP {xp.sig} has completed before; running it again.", file=sys.stderr)
+
+
+def _record_failure(claim: Claim, error: BaseException) -> None:
+    if isinstance(error, SystemExit) and error.code in (None, 0):
+        claim.finish("completed", exit_code=0)
+    elif isinstance(error, KeyboardInterrupt):
+        claim.finish("cancelled")
+    else:
+        os.write(claim.log, traceback.format_exc().encode(errors="replace"))
+        code = error.code if isinstance(error, SystemExit) else 1
+        claim.finish("failed", cause=summarize(error), exit_code=code if type(code) is int else 1)
+
+
+def _stop_when_cancelled(claim: Claim, ended: threading.Event) -> None:
+    interrupted = False
+    while not ended.wait(1):
+        if claim.revoked() and not interrupted:
+            interrupted = True
+            os.kill(os.getpid(), signal.SIGINT)

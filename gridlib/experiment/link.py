@@ -1,0 +1,60 @@
+"""The way from a running program to its history."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..errors import UsageError
+from ..store.history import HistoryWriter, read_history
+from ..store.layout import XPFolder
+from .ranks import current_rank
+from .values import plain
+
+
+class Link:
+    """An XP's metrics.
+
+    `history` starts empty. Call `load()` when resuming, to go on from the stored history;
+    otherwise the first write replaces it. In a job of several processes only rank 0 writes.
+    """
+
+    def __init__(self, folder: XPFolder) -> None:
+        self.history: list[dict[str, Any]] = []
+        self._folder = folder
+        self._writer = HistoryWriter(folder) if current_rank() == 0 else None
+
+    def load(self) -> list[dict[str, Any]]:
+        """Read the stored history into `history`, and return it."""
+        self.history[:] = read_history(self._folder).entries
+        return self.history
+
+    def push_metrics(self, metrics: Mapping[str, Any]) -> None:
+        """Append one entry, in constant time. NumPy and torch values become plain numbers."""
+        entry = _entry(metrics)
+        self.history.append(entry)
+        if self._writer and self._writer.started:
+            self._writer.append(_line(entry))
+        elif self._writer:
+            self.update_history(self.history)
+
+    def update_history(self, history: Iterable[Mapping[str, Any]]) -> None:
+        """Make `history` the XP's whole history."""
+        self.history[:] = [_entry(metrics) for metrics in history]
+        if self._writer:
+            self._writer.set(b"".join(map(_line, self.history)))
+
+
+def _entry(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(metrics, Mapping):
+        raise UsageError(f"Metrics must be a dict, such as {{'loss': 0.3}}, not {metrics!r}.")
+    entry = {}
+    for key, value in metrics.items():
+        try:
+            entry[str(key)] = plain(value)
+        except TypeError as error:
+            raise UsageError(f"Metric {key!r}: {error}. Push numbers, text or dicts.") from None
+    return entry
+
+
+def _line(entry: dict[str, Any]) -> bytes:
+    return json.dumps(entry).encode() + b"\n"

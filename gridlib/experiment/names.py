@@ -1,0 +1,41 @@
+"""Names for people: of one XP, and of XPs side by side."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+
+def short_key(key: str) -> str:
+    """`optim.lr` is `opt.lr`."""
+    *parents, leaf = key.split(".")
+    return ".".join([*(parent[:3] for parent in parents), leaf])
+
+
+def name_of(items: Iterable[Sequence[Any]]) -> str:
+    return " ".join(_part(key, value) for key, value in items)
+
+
+def split_names(
+    deltas: Sequence[Sequence[Sequence[Any]]], configs: Sequence[Mapping[str, Any]] | None = None
+) -> tuple[list[str], str]:
+    """Each XP's name without what all of them share, and the shared part.
+
+    With `configs`, a key that at least half of the XPs change counts as an axis of the grid, and
+    is named even where it has its default.
+    """
+    parts = [{key: _part(key, value) for key, value in delta} for delta in deltas]
+    first = parts[0] if parts else {}
+    shared = {key: part for key, part in first.items() if all(p.get(key) == part for p in parts)}
+    counts = Counter(key for own in parts for key in own if key not in shared)
+    axes = [key for key, count in counts.items() if 2 * count >= len(parts)]
+    names = []
+    for row, own in enumerate(parts):
+        config = configs[row] if configs else {}
+        named = {key: _part(key, config[key]) for key in axes if key in config} | own
+        keys = sorted(named) if configs else named
+        names.append(" ".join(named[key] for key in keys if key not in shared))
+    return names, " ".join(shared.values())
+
+
+def _part(key: str, value: Any) -> str:
+    return short_key(key) if value is True else f"{short_key(key)}={value}"

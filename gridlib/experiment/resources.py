@@ -1,0 +1,210 @@
+"""What an XP asks of the machine that runs it."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+import math
+import re
+import signal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import UsageError, unknown
+from .values import unwrap
+
+MEMORY_OPTIONS = ("mem", "mem_per_gpu", "mem_per_cpu")
+GPU_SYNTAXES = ("gres", "gpus-per-node", "gpus", "none")
+_MEMORY = re.compile(r"(\d+(?:\.\d+)?) ?(?:([MGT])B?)?", re.IGNORECASE)
+
+
+@dataclass(kw_only=True)
+class SlurmConfig:
+    """Resources for one XP. An option left at None is not sent. docs/slurm.md lists them all."""
+
+    gpus: int | None = None
+    time: int | None = None
+    cpus_per_task: int | None = None
+    cpus_per_gpu: int | None = None
+    mem: float | str | None = None
+    mem_per_gpu: float | str | None = None
+    mem_per_cpu: float | str | None = None
+    nodes: int | None = None
+    tasks_per_node: int | None = None
+    one_task_per_node: bool | None = None
+    partition: str | None = None
+    account: str | None = None
+    qos: str | None = None
+    constraint: str | None = None
+    exclude: str | list[str] | None = None
+    nodelist: str | list[str] | None = None
+    comment: str | None = None
+    array_parallelism: int | None = None
+    gpus_per_node: int | None = None
+    gpu_type: str | None = None
+    gpu_syntax: str | None = None
+    setup: list[str] = field(default_factory=list)
+    python: str | None = None
+    srun_args: list[str] = field(default_factory=list)
+    sbatch: dict[str, str | int | bool | None] = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)
+    max_num_timeout: int | None = None
+    signal: str | None = None
+    signal_delay_s: int | None = None
+    grow_mem: float | None = None
+    max_mem: float | str | None = None
+    grow_time: float | None = None
+    max_time: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in options_of(self).items():
+            expected, accepts = _RULES[name]
+            setattr(self, name, value := _tidied(name, value))
+            if not accepts(value):
+                raise UsageError(f"Slurm option {name!r} must be {expected}, not {value!r}.")
+        if len(given := [name for name in MEMORY_OPTIONS if getattr(self, name) is not None]) > 1:
+            raise UsageError(f"Slurm options {' and '.join(given)} exclude each other. Give one.")
+
+    def __repr__(self) -> str:
+        return f"SlurmConfig({describe(self, ', ')})"
+
+
+def options_of(config: SlurmConfig) -> dict[str, Any]:
+    """The options that are set."""
+    return {
+        name: value
+        for name, value in vars(config).items()
+        if value is not None and not (isinstance(value, list | dict | str) and not value)
+    }
+
+
+def with_options(config: SlurmConfig, options: Mapping[str, Any]) -> SlurmConfig:
+    """A copy with `options` on top. None unsets an option; `sbatch` and `env` merge by key."""
+    merged = options_of(config)
+    if any(options.get(name) is not None for name in MEMORY_OPTIONS):
+        merged = {name: value for name, value in merged.items() if name not in MEMORY_OPTIONS}
+    for name, value in options.items():
+        if name not in _RULES:
+            raise unknown("Slurm option", name, _RULES)
+        if value is None:
+            merged.pop(name, None)
+        elif isinstance(value, Mapping) and isinstance(merged.get(name), dict):
+            merged[name] = merged[name] | _tidied(name, value)
+        else:
+            merged[name] = value
+    return SlurmConfig(**merged)
+
+
+def describe(config: SlurmConfig, separator: str = " ") -> str:
+    return separator.join(f"{name}={value!r}" for name, value in options_of(config).items())
+
+
+def fingerprint(config: SlurmConfig) -> str:
+    return hashlib.sha1(json.dumps(options_of(config), sort_keys=True).encode()).hexdigest()[:12]
+
+
+def megabytes(amount: float | str) -> int:
+    """A bare number is gigabytes."""
+    match = _MEMORY.fullmatch(amount if isinstance(amount, str) else f"{amount:f}")
+    assert match
+    return math.ceil(float(match[1]) * (1 << 10 * "MGT".index((match[2] or "G").upper())))
+
+
+def memory_text(size_mb: int) -> str:
+    return f"{size_mb}M" if size_mb % 1024 else f"{size_mb // 1024}G"
+
+
+def warning_signal(config: SlurmConfig) -> signal.Signals:
+    return signal.Signals[f"SIG{(config.signal or 'USR2').removeprefix('SIG')}"]
+
+
+def warning_lead_s(config: SlurmConfig, limit_s: int | None) -> int:
+    """How long before its time limit a program is told to checkpoint."""
+    if config.signal_delay_s is not None:
+        return min(config.signal_delay_s, (limit_s or 1 << 17) // 2, 65535)
+    return min(90, (limit_s or 360) // 4)
+
+
+def requeue_limit(config: SlurmConfig) -> int:
+    if config.sbatch.get("no-requeue"):
+        return 0
+    return 3 if config.max_num_timeout is None else config.max_num_timeout
+
+
+def _tidied(name: str, value: Any) -> Any:
+    value = unwrap(value)
+    if isinstance(value, Mapping):
+        keys = (
+            str(key).lstrip("-").replace("_", "-") if name == "sbatch" else key for key in value
+        )
+        return dict(zip(keys, map(unwrap, value.values()), strict=True))
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return list(value) if isinstance(value, list | tuple) else value
+
+
+def _is_count(least: int) -> Callable[[Any], bool]:
+    return lambda value: type(value) is int and value >= least
+
+
+def _is_line(value: Any) -> bool:
+    return isinstance(value, str) and value.isprintable()
+
+
+def _is_texts(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _is_memory(value: Any) -> bool:
+    if type(value) in (int, float):
+        return bool(0 <= value < math.inf)
+    return isinstance(value, str) and bool(_MEMORY.fullmatch(value))
+
+
+def _is_table(key_pattern: str, kinds: tuple[type, ...]) -> Callable[[Any], bool]:
+    return lambda table: (
+        isinstance(table, dict)
+        and all(
+            re.fullmatch(key_pattern, str(key))
+            and isinstance(value, kinds)
+            and _is_line(str(value))
+            for key, value in table.items()
+        )
+    )
+
+
+_COUNT = ("a whole number above 0", _is_count(1))
+_MINUTES = ("a whole number of minutes", _is_count(1))
+_AMOUNT = ("a number of gigabytes, or text such as '500M'", _is_memory)
+_LINE = ("one line of text", _is_line)
+_NODES = (
+    "a list of nodes, or one line of text",
+    lambda value: _is_line("".join(value) if _is_texts(value) else value),
+)
+_FACTOR = ("a factor above 1", lambda value: type(value) in (int, float) and 1 < value < math.inf)
+_SIGNALS = ("USR1", "USR2", "HUP", "INT", "QUIT", "XCPU")
+
+_RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    **{option.name: _LINE for option in dataclasses.fields(SlurmConfig)},
+    **dict.fromkeys(["cpus_per_task", "cpus_per_gpu", "nodes", "tasks_per_node"], _COUNT),
+    **dict.fromkeys(["array_parallelism", "gpus_per_node", "signal_delay_s"], _COUNT),
+    **dict.fromkeys(["gpus", "max_num_timeout"], ("a whole number", _is_count(0))),
+    **dict.fromkeys(["time", "max_time"], _MINUTES),
+    **dict.fromkeys([*MEMORY_OPTIONS, "max_mem"], _AMOUNT),
+    **dict.fromkeys(["exclude", "nodelist"], _NODES),
+    **dict.fromkeys(["grow_mem", "grow_time"], _FACTOR),
+    **dict.fromkeys(["setup", "srun_args"], ("a list of strings", _is_texts)),
+    "one_task_per_node": ("True or False", lambda value: type(value) is bool),
+    "gpu_syntax": (" or ".join(GPU_SYNTAXES), lambda value: value in GPU_SYNTAXES),
+    "signal": (" or ".join(_SIGNALS), lambda value: str(value).removeprefix("SIG") in _SIGNALS),
+    "sbatch": (
+        "a dict from sbatch's long options to their values",
+        _is_table(r"[a-z][a-z0-9-]+", (str, int, type(None))),
+    ),
+    "env": (
+        "a dict from names of variables to their values",
+        _is_table(r"[A-Za-z_]\w*", (str, int, float)),
+    ),
+}

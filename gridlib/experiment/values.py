@@ -1,0 +1,60 @@
+"""Parameter and metric values, in the plain form that is hashed and stored."""
+
+import enum
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_SCALARS = (bool, int, float, str, type(None))
+
+
+def unwrap(value: Any) -> Any:
+    """A NumPy or torch value as Python numbers, without importing either."""
+    return value.tolist() if hasattr(value, "tolist") and not isinstance(value, type) else value
+
+
+def plain(value: Any) -> Any:
+    """`value` as JSON would give it back. Raises TypeError if it has no such form."""
+    if type(value) in _SCALARS:
+        return value
+    value = unwrap(value)
+    if isinstance(value, enum.Enum):
+        return value.name
+    if isinstance(value, _SCALARS):
+        return json.loads(json.dumps(value))
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {_plain_key(key): plain(item) for key, item in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, bytes):
+        return [plain(item) for item in value]
+    raise TypeError(f"a {type(value).__name__} cannot be stored")
+
+
+def plain_or_described(value: Any) -> Any:
+    """`plain`, or for a default such as a function, a description that is the same in every run."""
+    try:
+        return plain(value)
+    except TypeError:
+        return f"<{getattr(value, '__qualname__', type(value).__qualname__)}>"
+
+
+def same(left: Any, right: Any) -> bool:
+    """Equality of plain values, under which NaN is itself."""
+    return bool(left == right) or json.dumps(left) == json.dumps(right)
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        if isinstance(value, dict) and value:
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def _plain_key(key: Any) -> str:
+    key = plain(key)
+    return key if isinstance(key, str) else json.dumps(key)

@@ -1,0 +1,132 @@
+"""An XP, and the one that this process is running."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, TypeVar
+
+from ..settings import launch_dir
+from ..store.layout import Store, XPFolder
+from ..store.records import XPRecord
+from .link import Link
+from .names import name_of
+
+SIG_LENGTH = 8
+
+PathOrText = TypeVar("PathOrText", str, Path)
+
+_entered: list[XP] = []
+
+
+class Config(SimpleNamespace):
+    """Parameters, read as `cfg.lr` or as `cfg["lr"]`."""
+
+    def __getitem__(self, key: str) -> Any:
+        return vars(self)[key]
+
+
+class XP:
+    """One experiment. Get one from `get_xp()`, a main, a launcher or a Sheep.
+
+    Attributes:
+        cfg: The config, as the program gets it.
+        sig: The signature, which names the XP's folder.
+        argv: The arguments that give this config.
+        delta: `[key, value]` for each value that differs from its default, less excluded keys.
+        config: Every parameter by its dotted name, as plain JSON values.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        main: str,
+        cfg: Any,
+        argv: list[str],
+        delta: list[list[Any]],
+        config: dict[str, Any],
+        excluded: frozenset[str] = frozenset(),
+    ) -> None:
+        self.cfg = cfg
+        self.argv = argv
+        self.delta = delta
+        self.config = config
+        self._store = store
+        self._main = main
+        self._excluded = excluded
+        self._digest = digest_of(delta)
+        self.sig = self._digest[:SIG_LENGTH]
+
+    @property
+    def folder(self) -> Path:
+        """Where the XP keeps its history, its logs and whatever the program saves."""
+        return self._store.xps / self.sig
+
+    @property
+    def name(self) -> str:
+        return name_of(self.delta)
+
+    @functools.cached_property
+    def link(self) -> Link:
+        return Link(self._files)
+
+    @contextlib.contextmanager
+    def enter(self, stack: bool = False) -> Iterator[None]:
+        """Make `get_xp()` return this XP. Inside another XP, that needs `stack=True`."""
+        if _entered and not stack:
+            raise RuntimeError("Already in an XP. Use enter(stack=True) to enter another.")
+        _entered.append(self)
+        try:
+            yield
+        finally:
+            _entered.pop()
+
+    @property
+    def _files(self) -> XPFolder:
+        return self._store.xp(self.sig)
+
+    def _new_record(self) -> XPRecord:
+        return XPRecord(self.sig, self._main, self.argv, self.delta, self.config)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy in another process must not write through this one's open history.
+        return {key: value for key, value in vars(self).items() if key != "link"}
+
+    def __repr__(self) -> str:
+        return f"XP({self.sig} {self.name})" if self.delta else f"XP({self.sig})"
+
+
+def digest_of(delta: list[list[Any]]) -> str:
+    return hashlib.sha1(json.dumps(sorted(delta, key=lambda item: item[0])).encode()).hexdigest()
+
+
+def stored_xp(store: Store, sig: str, record: XPRecord | None) -> XP:
+    """An XP as its record tells it, without the user's code."""
+    record = record or XPRecord(sig, "", [], [], {})
+    xp = XP(store, record.main, Config(**record.config), record.argv, record.delta, record.config)
+    xp.sig = sig
+    return xp
+
+
+def get_xp() -> XP:
+    """The XP that this process is running."""
+    if not _entered:
+        raise RuntimeError("Not in a xp!")
+    return _entered[-1]
+
+
+def is_xp() -> bool:
+    """Whether this process is running an XP."""
+    return bool(_entered)
+
+
+def to_absolute_path(path: PathOrText) -> PathOrText:
+    """`path` from the folder that the XP was launched in, also in a job that runs elsewhere."""
+    absolute = os.path.normpath(launch_dir() / os.path.expanduser(path))
+    return absolute if isinstance(path, str) else Path(absolute)

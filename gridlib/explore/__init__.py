@@ -1,0 +1,1 @@
+"""Declaring XPs, and choosing among them."""

@@ -1,0 +1,59 @@
+"""A grid's definition: which XPs it has, and what its table shows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .launcher import Launcher
+
+
+class Explorer:
+    """Wraps `explorer(launcher)`. Use it as a decorator, and subclass it to shape the table."""
+
+    def __init__(self, explore: Callable[[Launcher], object]) -> None:
+        self.explore = explore
+
+    def __call__(self, launcher: Launcher) -> None:
+        self.explore(launcher)
+
+    def get_grid_metrics(self) -> list[Any]:
+        """The metric columns, as `treetable` groups and leaves. With none, all are shown."""
+        return []
+
+    def get_grid_meta(self) -> list[Any]:
+        """The leading columns: leaves among `index`, `name`, `state`, `sig` and `sid`."""
+        from treetable import leaf
+
+        return [
+            leaf("index", display="#", align=">"),
+            leaf("name"),
+            leaf("state"),
+            leaf("sig"),
+            leaf("sid", display="job"),
+        ]
+
+    def get_colors(self) -> list[str]:
+        """ANSI colour codes, such as `"38;5;245"`, that the rows take in turn."""
+        return ["0"]
+
+    def process_history(self, history: list[dict[str, Any]]) -> dict[str, Any]:
+        """A row's metrics. By default the latest value of each, and the entry count as `epoch`."""
+        latest: dict[str, Any] = {"epoch": len(history)}
+        for entry in history:
+            _update(latest, entry)
+        return latest
+
+    def process_sheep(self, sheep: Any, history: list[dict[str, Any]]) -> dict[str, Any]:
+        """`process_history`, for when the row also depends on the XP's `Sheep`."""
+        return self.process_history(history)
+
+
+def _update(latest: dict[str, Any], entry: dict[str, Any]) -> None:
+    for key, value in entry.items():
+        if type(value) is dict:
+            if type(latest.get(key)) is not dict:
+                latest[key] = {}
+            _update(latest[key], value)
+        else:
+            latest[key] = value

@@ -1,0 +1,105 @@
+"""What an explorer calls to declare XPs."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import UsageError
+from ..experiment.resources import SlurmConfig, with_options
+from ..experiment.xp import XP
+from ..mains.base import Argument, Main, flat
+from ..store.layout import Store
+
+MAX_XPS = 1_000_000
+
+
+@dataclass
+class Declared:
+    xp: XP
+    slurm: SlurmConfig
+    array: int = 0
+    """The `job_array` block that it was declared in, or 0."""
+
+
+@dataclass
+class Herd:
+    """All that an explorer has declared, in order and without duplicates."""
+
+    main: Main
+    store: Store
+    declared: dict[str, Declared] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    arrays: int = 0
+    open_array: int = 0
+
+    def add(self, xp: XP, slurm: SlurmConfig) -> None:
+        first = self.declared.setdefault(xp._digest, Declared(xp, slurm, self.open_array))
+        if first.xp is not xp and first.slurm != slurm:
+            name = xp.name or "with the defaults"
+            self.notes.append(f"XP {name} is declared again with other resources; the first count.")
+        if len(self.declared) > MAX_XPS:
+            raise UsageError(f"The explorer declares more than {MAX_XPS:,} XPs. Split the grid.")
+
+
+class Launcher:
+    """Records XPs. Nothing is submitted until the explorer has returned.
+
+    Parameters are keywords, dicts, words of the main's command line, or lists of those.
+    Later ones win.
+    """
+
+    def __init__(self, herd: Herd, slurm: SlurmConfig) -> None:
+        self._herd = herd
+        self._slurm = slurm
+        self._arguments: list[Argument] = []
+
+    def __call__(self, /, *args: Any, **params: Any) -> None:
+        """Declare the XP with the bound parameters and these."""
+        self._herd.add(self._declare(args, params), self._slurm)
+
+    def bind(self, /, *args: Any, **params: Any) -> Launcher:
+        """A new launcher that adds these parameters to every XP."""
+        return copy.copy(self).bind_(*args, **params)
+
+    def bind_(self, /, *args: Any, **params: Any) -> Launcher:
+        """`bind`, in place."""
+        self._arguments = [*self._arguments, *map(_detached, flat(*args, params))]
+        return self
+
+    def slurm(self, **options: Any) -> Launcher:
+        """A new launcher with these fields of `SlurmConfig` changed. None unsets one."""
+        return copy.copy(self).slurm_(**options)
+
+    def slurm_(self, **options: Any) -> Launcher:
+        """`slurm`, in place."""
+        self._slurm = with_options(self._slurm, options)
+        return self
+
+    @contextlib.contextmanager
+    def job_array(self) -> Iterator[None]:
+        """Keep the XPs declared inside in arrays of their own. Arrays form without this too."""
+        herd, outer = self._herd, self._herd.open_array
+        herd.arrays += 1
+        herd.open_array = herd.arrays
+        try:
+            yield
+        finally:
+            herd.open_array = outer
+
+    def get_xp(self, /, *args: Any, **params: Any) -> XP:
+        """The XP that calling the launcher would declare, without declaring it."""
+        return self._herd.main._settled(self._declare(args, params))
+
+    def _declare(self, args: tuple[Any, ...], params: dict[str, Any]) -> XP:
+        return self._herd.main._declare([*self._arguments, *flat(*args, params)], self._herd.store)
+
+
+def _detached(argument: Argument) -> Argument:
+    """A bound list or dict must not change when the explorer reuses it."""
+    if isinstance(argument, tuple) and isinstance(argument[1], list | dict):
+        return copy.deepcopy(argument)
+    return argument

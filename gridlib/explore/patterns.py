@@ -1,0 +1,100 @@
+"""Choosing XPs by pattern. All patterns must match, and a doubtful one is an error."""
+
+from __future__ import annotations
+
+import fnmatch
+import operator
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ..errors import UsageError, unknown
+from ..experiment.names import short_key, split_names
+from ..experiment.values import flatten, plain, same
+from ..experiment.xp import SIG_LENGTH, XP
+from ..mains.literals import from_literal
+
+_COMPARISON = re.compile(r"([^=<>!]*)(==|!=|<=|>=|=|<|>)(.*)", re.DOTALL)
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def select(xps: Mapping[int, XP], patterns: Sequence[str | int]) -> list[int]:
+    """The rows that match. `xps` is the full table, by row."""
+    chosen = set(xps)
+    rows: set[int] = set()
+    for pattern in map(str, patterns):
+        text = pattern.strip()
+        negated = text.startswith("!")
+        text = text.removeprefix("!").strip()
+        if not text:
+            raise UsageError("A pattern is empty. To choose every XP, give no pattern.")
+        row = _row(text, xps)
+        if row is not None and not negated:
+            rows.add(row)  # An XP is in one row, so several rows can only mean any of them.
+            continue
+        matched = {row} if row is not None else _matches(text, xps)
+        chosen = chosen - matched if negated else chosen & matched
+    return sorted(chosen & rows if rows else chosen)
+
+
+def _row(text: str, xps: Mapping[int, XP]) -> int | None:
+    if not re.fullmatch(r"-?[0-9]+", text):
+        return None
+    if len(text) < SIG_LENGTH and int(text) in xps:
+        return int(text)
+    if len(text) >= 4 and any(xp.sig.startswith(text) for xp in xps.values()):
+        return None
+    raise UsageError(f"There is no row {text}: the table ends at row {max(xps, default=0)}.")
+
+
+def _matches(text: str, xps: Mapping[int, XP]) -> set[int]:
+    comparison = _COMPARISON.fullmatch(text)
+    if not comparison:
+        shown, _ = split_names(
+            [xp.delta for xp in xps.values()], [xp.config for xp in xps.values()]
+        )
+        return {
+            row
+            for (row, xp), name in zip(xps.items(), shown, strict=True)
+            if xp.sig.startswith(text) or _glob(f"{xp.name} {name}", f"*{text}*")
+        }
+    values = {row: flatten(xp.config) | xp.config | dict(xp.delta) for row, xp in xps.items()}
+    key = _key(comparison[1].strip(), {key for own in values.values() for key in own}, text)
+    test = _test(comparison[2], comparison[3].strip(), text)
+    return {row for row, own in values.items() if key in own and test(own[key])}
+
+
+def _key(name: str, keys: set[str], pattern: str) -> str:
+    if name in keys:
+        return name
+    spelt = sorted(key for key in keys if name in (short_key(key), key.replace("_", "-")))
+    if len(spelt) > 1:
+        raise UsageError(f"Pattern {pattern!r} could mean {' or '.join(spelt)}. Spell it out.")
+    if not spelt:
+        raise UsageError(f"Pattern {pattern!r}: {unknown('key', name, keys)}")
+    return spelt[0]
+
+
+def _test(sign: str, text: str, pattern: str) -> Callable[[Any], bool]:
+    wanted = plain(from_literal(text))
+    if not text:
+        raise UsageError(
+            f"Pattern {pattern!r} has no value. For empty text, write {pattern}\"''\"."
+        )
+    if sign in _ORDERS:
+        if type(wanted) not in (int, float):
+            raise UsageError(f"Pattern {pattern!r}: {sign} needs a number, not {text!r}.")
+        return lambda value: type(value) in (int, float) and _ORDERS[sign](value, wanted)
+
+    def equals(value: Any) -> bool:
+        alike = isinstance(value, bool) == isinstance(wanted, bool)
+        if (alike and same(value, wanted)) or value == text:
+            return True
+        return wanted == text and ("*" in text or "?" in text) and _glob(str(value), text)
+
+    return equals if sign != "!=" else lambda value: not equals(value)
+
+
+def _glob(text: str, pattern: str) -> bool:
+    # Brackets are how lists are written, so they stand for themselves.
+    return fnmatch.fnmatchcase(text, pattern.replace("[", "[[]"))

@@ -1,0 +1,1 @@
+"""The kinds of program that gridlib runs, and how parameters reach each."""

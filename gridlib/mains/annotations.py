@@ -1,0 +1,63 @@
+"""Fitting a value to the type that its parameter declares, so that `1` and `1.0` are one XP."""
+
+import contextlib
+import enum
+import types
+import typing
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePath
+from typing import Any
+
+
+def conform(value: Any, hint: Any) -> Any:
+    """`value` as the type `hint`. Raises TypeError if it is something else. None always fits."""
+    origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if value is None:
+        return None
+    if origin in (typing.Union, types.UnionType):
+        for option in sorted(arguments, key=lambda option: option is not type(value)):
+            with contextlib.suppress(TypeError):
+                return conform(value, option)
+    elif origin is typing.Literal:
+        if value in arguments:
+            return arguments[arguments.index(value)]
+    elif origin in (list, tuple, Sequence):
+        if isinstance(value, list | tuple):
+            hints = [arguments[0] if arguments else Any] * len(value)
+            if origin is tuple and arguments and ... not in arguments:
+                hints = list(arguments)
+            if len(hints) == len(value):
+                container = type(value) if origin is Sequence else origin
+                return container(map(conform, value, hints))
+    elif origin in (dict, Mapping):
+        if isinstance(value, dict):
+            item_hint = arguments[1] if arguments else Any
+            return {key: conform(item, item_hint) for key, item in value.items()}
+    elif (fitted := _conform_scalar(value, hint)) is not None:
+        return fitted
+    raise TypeError(f"it takes {describe(hint)}, not {value!r}")
+
+
+def describe(hint: Any) -> str:
+    if isinstance(hint, enum.EnumMeta):
+        return " or ".join(hint.__members__)
+    return hint.__name__ if type(hint) is type else str(hint).replace("typing.", "")
+
+
+def _conform_scalar(value: Any, hint: Any) -> Any:
+    kind = type(value)
+    if hint is float:
+        return float(value) if kind in (int, float) else None
+    if hint is int:
+        return int(value) if kind is int or (kind is float and value.is_integer()) else None
+    if hint is bool:
+        return bool(value) if kind in (bool, int) and value in (0, 1) else None
+    if hint is str:
+        return str(value) if isinstance(value, str | PurePath) else None
+    if isinstance(hint, enum.EnumMeta):
+        members: dict[str, Any] = dict(hint.__members__)
+        by_value = {member.value: member for member in members.values()}
+        return value if isinstance(value, hint) else (by_value | members).get(value)
+    if hint in (Path, PurePath, type(Path())):
+        return Path(value) if isinstance(value, str | PurePath) else None
+    return None if hint is types.NoneType else value

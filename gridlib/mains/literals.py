@@ -1,0 +1,66 @@
+"""Values as words of a command line, and back, without loss."""
+
+import ast
+import enum
+import math
+from collections.abc import Mapping
+from pathlib import Path, PurePath
+from typing import Any
+
+from ..experiment.values import unwrap
+
+_NAMES = {"inf": math.inf, "nan": math.nan, "true": True, "false": False, "null": None}
+
+
+def to_literal(value: Any) -> str:
+    """Text from which `from_literal` gives `value` back. Raises TypeError if there is none."""
+    value = unwrap(value)
+    if isinstance(value, enum.Enum):
+        return repr(value.name)
+    if value is None or type(value) in (bool, int, float, str):
+        return repr(value)
+    if isinstance(value, PurePath):
+        return f"Path({str(value)!r})"
+    if isinstance(value, Mapping):
+        if not all(type(unwrap(key)) in (str, int) for key in value):
+            raise TypeError("its keys are not all text or whole numbers")
+        # Sorted, so that equal dicts are one XP.
+        items = sorted((to_literal(key), to_literal(item)) for key, item in value.items())
+        return "{" + ", ".join(f"{key}: {item}" for key, item in items) + "}"
+    if isinstance(value, list | range):
+        return f"[{', '.join(map(to_literal, value))}]"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(to_literal, value))}{',' * (len(value) == 1)})"
+    raise TypeError(f"it is a {type(value).__name__}")
+
+
+def from_literal(text: str) -> Any:
+    """The value that `text` spells. Text that spells none stands for itself."""
+    if text.isidentifier() and text not in ("None", "True", "False"):
+        return _NAMES.get(text, text)
+    try:
+        node = ast.parse(text, mode="eval").body
+        if ast.get_source_segment(text, node) != text:
+            return text  # Python would drop a comment or spaces here.
+        return _evaluate(node)
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return text
+
+
+def _evaluate(node: ast.expr | None) -> Any:
+    match node:
+        case ast.Constant(value=bool() | int() | float() | str() | None as value):
+            return value
+        case ast.Name(id=name):
+            return _NAMES.get(name, name)
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return -_evaluate(operand)
+        case ast.List(elts=items):
+            return [_evaluate(item) for item in items]
+        case ast.Tuple(elts=items) if items == [] or node.col_offset < items[0].col_offset:
+            return tuple(_evaluate(item) for item in items)
+        case ast.Dict(keys=keys, values=values):
+            return {_evaluate(k): _evaluate(v) for k, v in zip(keys, values, strict=True)}
+        case ast.Call(func=ast.Name(id="Path"), args=[ast.Constant(value=str() as path)]):
+            return Path(path)
+    raise ValueError("not a literal")

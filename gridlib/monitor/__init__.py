@@ -1,0 +1,1 @@
+"""Showing how XPs are doing. One row model is behind every view."""

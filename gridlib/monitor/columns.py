@@ -1,0 +1,106 @@
+"""A table's columns and the text of their cells."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import UsageError
+from ..experiment.values import unwrap
+from .rows import Board, Row
+from .text import one_line
+
+MAX_CELL = 40
+
+
+@dataclass
+class Column:
+    path: tuple[Any, ...]
+    group: str
+    title: str
+    format: str = ""
+    align: str = ">"
+    missing: str | None = None
+    wrap: int | None = None
+    meta: str | None = None
+    """Which of the leading columns it is, if it is one."""
+
+    def cell(self, row: Row) -> str:
+        if self.meta:
+            sheep = row.sheep
+            meta = {"index": row.index, "name": row.name, "state": sheep._state.value}
+            meta |= {"sig": sheep.xp.sig, "sid": sheep.job_id or ""}
+            return one_line(meta.get(self.meta, row.metrics.get(self.meta, "")))
+        value: Any = row.metrics
+        for key in self.path:
+            value = value.get(key) if isinstance(value, Mapping) else None
+        if value is None:
+            return "-" if self.missing is None else self.missing
+        text = one_line(_formatted(unwrap(value), self.format))
+        return text if len(text) <= MAX_CELL or self.wrap else text[: MAX_CELL - 1] + "…"
+
+
+def columns_of(board: Board) -> list[Column]:
+    meta = list(_from_schema(board.explorer.get_grid_meta(), None, (), (), "<"))
+    for column in meta:
+        column.meta, column.group = column.path[-1], ""
+    schema = board.explorer.get_grid_metrics()
+    return meta + (list(_from_schema(schema, None, (), (), ">")) if schema else _found(board.rows))
+
+
+def _from_schema(
+    nodes: Sequence[Any], parent: Any, path: tuple[Any, ...], titles: tuple[str, ...], align: str
+) -> Iterator[Column]:
+    for child in nodes:
+        if not hasattr(child, "inherit"):
+            raise UsageError(
+                f"An Explorer's columns are treetable groups and leaves, not {child!r}."
+            )
+        node = child.inherit(parent) if parent else child
+        title = one_line(node.display)
+        if node.groups is not None:
+            yield from _from_schema(node.groups, node, (*path, node.key), (*titles, title), align)
+        else:
+            spec = node.format or (parent.format if parent else "") or ""
+            yield Column(
+                (*path, node.key),
+                " ".join(titles),
+                title,
+                spec,
+                node.align or align,
+                node.missing,
+                node.wrap,
+            )
+
+
+def _found(rows: Sequence[Row]) -> list[Column]:
+    """Every metric that some row has: the ungrouped ones, then group by group."""
+    groups: dict[tuple[Any, ...], dict[Any, None]] = {(): {}}
+
+    def collect(metrics: Mapping[Any, Any], path: tuple[Any, ...]) -> None:
+        for key, value in metrics.items():
+            if isinstance(value, Mapping):
+                collect(value, (*path, key))
+            else:
+                groups.setdefault(path, {})[key] = None
+
+    for row in rows:
+        collect(row.metrics, ())
+    return [
+        Column((*path, key), one_line(".".join(map(str, path))), one_line(key))
+        for path, keys in groups.items()
+        for key in keys
+    ]
+
+
+def _formatted(value: Any, spec: str) -> str:
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if not spec and isinstance(value, float):
+        spec = ".0f" if 999.9 < abs(value) < 1e9 else "#.4g"
+    try:
+        return format(value, spec)
+    except (ValueError, TypeError):
+        return str(value)

@@ -1,0 +1,116 @@
+"""A board as an HTML table that updates in place."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Iterable
+from html import escape
+from typing import Any
+
+from ..experiment.state import FAILURES, State
+from ..shepherd.sheep import Sheep
+from .columns import columns_of
+from .notes import notes_of
+from .rows import Board
+from .table import render
+from .text import one_line
+from .views import PlainView
+
+_RED = "#d33"
+_COLORS = {
+    State.COMPLETED: "#2a9d4a",
+    State.RUNNING: "#1e88c7",
+    State.PENDING: "#b58900",
+    State.WAITING: "#b58900",
+    **dict.fromkeys(FAILURES, _RED),
+}
+_ALIGNMENTS = {"<": "left", ">": "right", "=": "center"}
+
+
+def _shell() -> Any:
+    ipython = sys.modules.get("IPython")
+    return ipython.get_ipython() if ipython else None
+
+
+def in_notebook() -> bool:
+    return hasattr(_shell(), "kernel")
+
+
+def render_html(board: Board) -> str:
+    columns = columns_of(board)
+    groups = [(title, len([*own])) for title, own in itertools.groupby(c.group for c in columns)]
+    head = [
+        "".join(f'<th colspan="{n}" style="text-align:center">{escape(t)}</th>' for t, n in groups)
+    ] * any(title for title, _ in groups)
+    styles = [f"text-align:{_ALIGNMENTS[column.align]}" for column in columns]
+    pairs = list(zip(columns, styles, strict=True))
+    head.append("".join(f'<th style="{style}">{escape(c.title)}</th>' for c, style in pairs))
+    body = []
+    for row in board.rows:
+        color = f";color:{_COLORS.get(row.sheep._state, 'inherit')}"
+        body.append(
+            "".join(
+                f'<td style="{style}{color * (c.meta == "state")}">{escape(c.cell(row))}</td>'
+                for c, style in pairs
+            )
+        )
+    notes = "".join(
+        f'<div style="color:{_RED if note.grave else "gray"}">{escape(note.text)}'
+        f"{f'<br><small>log: {escape(one_line(note.log))}</small>' if note.log else ''}</div>"
+        for note in notes_of(board)
+    )
+    ended = sum(row.sheep.is_done() for row in board.rows)
+    # The classes keep MathJax from reading a value such as $x$ as a formula.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore">'
+        f"<b>{escape(one_line(board.title()))}</b>"
+        '<div style="max-height:32em;overflow:auto"><table>'
+        f"<thead>{_rows(head)}</thead><tbody>{_rows(body)}</tbody></table></div>{notes}"
+        f'<div><progress value="{ended}" max="{len(board.rows)}"></progress> '
+        f"{escape(board.summary())}</div></div>"
+    )
+
+
+def _rows(rows: Iterable[str]) -> str:
+    return "".join(f"<tr>{row}</tr>" for row in rows)
+
+
+class NotebookView(PlainView):
+    def __init__(self) -> None:
+        self._handle: Any = None
+        self._cell: object = None
+
+    def show(self, board: Board) -> None:
+        bundle = {"text/html": render_html(board), "text/plain": render(board)}
+        if self._handle:
+            self._handle.update(bundle, raw=True)
+        else:
+            display = sys.modules["IPython"].display.display
+            self._handle, self._cell = display(bundle, raw=True, display_id=True), _current_cell()
+
+    finish = show
+
+    def give_way(self) -> None:
+        """The returned list is about to draw the same table, in the same cell."""
+        if self._handle and self._cell == _current_cell():
+            self._handle.update({"text/plain": ""}, raw=True)
+
+
+def _current_cell() -> object:
+    return getattr(_shell(), "execution_count", None)
+
+
+class SheepTable(list[Sheep]):
+    """A list of Sheep that a notebook draws as its grid's table."""
+
+    def __init__(self, board: Board, view: object) -> None:
+        super().__init__(row.sheep for row in board.rows)
+        self._board = board
+        self._view = view
+
+    def _repr_html_(self) -> str:
+        if isinstance(self._view, NotebookView):
+            self._view.give_way()
+        self._board.update()
+        return render_html(self._board)

@@ -1,0 +1,50 @@
+"""What there is to say below a table. XPs with the same thing to say share a line."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from ..experiment.state import FAILURES, State
+from .rows import Board, Row
+from .text import one_line, without_escapes
+
+
+class Note(NamedTuple):
+    grave: bool
+    text: str
+    log: Path | None = None
+
+
+def notes_of(board: Board) -> list[Note]:
+    """The grave ones first."""
+    groups: dict[tuple[bool, str], list[Row]] = defaultdict(list)
+    for row in board.rows:
+        sheep = row.sheep
+        if sheep._state is State.PENDING and sheep._report and sheep._report.never_starts:
+            groups[True, f"will never start: {sheep.note}"].append(row)
+        elif sheep.note or sheep._state in (*FAILURES, State.WAITING):
+            cause = without_escapes(sheep.note) or _WITHOUT_CAUSE.get(
+                sheep._state, "no cause given"
+            )
+            groups[sheep._state in FAILURES, f"{sheep._state.value}: {cause}"].append(row)
+        for remark in row.remarks:
+            groups[False, remark].append(row)
+    notes = [Note(True, one_line(board.warning))] if board.warning else []
+    for (grave, text), rows in groups.items():
+        log = rows[0].sheep.log if grave else None
+        notes.append(Note(grave, f"{_row_numbers(rows)} {one_line(text)}", log))
+    return sorted(notes, key=lambda note: not note.grave)
+
+
+_WITHOUT_CAUSE = {State.WAITING: "no scheduler has it yet; launching submits it"}
+
+
+def _row_numbers(rows: list[Row], most: int = 6) -> str:
+    runs: list[list[int]] = []
+    for row in rows:
+        if runs and runs[-1][1] == row.index - 1:
+            runs[-1][1] = row.index
+        else:
+            runs.append([row.index, row.index])
+    spans = [str(first) if first == last else f"{first}-{last}" for first, last in runs[:most]]
+    return "#" + ",".join(spans) + (f",… ({len(rows):,} XPs)" if runs[most:] else "")

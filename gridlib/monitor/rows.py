@@ -1,0 +1,120 @@
+"""A grid as rows: each XP with its short name, its metrics and what is wrong with it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..experiment.foreground import summarize
+from ..experiment.names import name_of, split_names
+from ..experiment.state import State
+from ..experiment.xp import XP
+from ..explore.explorer import Explorer
+from ..shepherd.sheep import Sheep
+from ..shepherd.wording import count
+from ..store.files import stamp
+from ..store.history import read_history
+
+
+@dataclass
+class Row:
+    index: int
+    sheep: Sheep
+    name: str
+    """Without the parameters that all rows share."""
+    metrics: dict[str, Any] = field(default_factory=dict)
+    problem: str = ""
+    """What went wrong in getting the metrics."""
+    computed_for: object = None
+
+    @property
+    def kept(self) -> dict[str, Any]:
+        return self.sheep._record.kept if self.sheep._record else {}
+
+    @property
+    def remarks(self) -> list[str]:
+        kept = f"ran with {name_of(self.kept.items())}" if self.kept else ""
+        return [remark for remark in (self.problem, kept) if remark]
+
+
+class Board:
+    """The rows of one table. Histories are read when they change, and are not kept."""
+
+    def __init__(
+        self,
+        name: str,
+        sheeps: Mapping[int, Sheep],
+        explorer: Explorer | None = None,
+        trim_to: XP | None = None,
+        trim_last: bool = False,
+    ) -> None:
+        self.name = name
+        self.explorer = explorer or Explorer(lambda _: None)
+        xps = [sheep.xp for sheep in sheeps.values()]
+        names, self.shared = split_names([xp.delta for xp in xps], [xp.config for xp in xps])
+        if len(xps) == 1:
+            names, self.shared = [self.shared], ""
+        self.rows = [
+            Row(index, sheep, name or ("(base)" if self.shared else "(defaults)"))
+            for (index, sheep), name in zip(sheeps.items(), names, strict=True)
+        ]
+        self.warning = ""
+        self.trimmed: int | None = None
+        self._trim_among = [trim_to] if trim_to else xps if trim_last else []
+        self._lengths: dict[str, tuple[object, int]] = {}
+
+    def update(self) -> None:
+        if self._trim_among:
+            # An XP that has not begun would empty the whole table.
+            self.trimmed = min(filter(None, map(self._length, self._trim_among)), default=None)
+        own_hook = type(self.explorer).process_sheep is not Explorer.process_sheep
+        for row in self.rows:
+            sheep = row.sheep
+            key = (stamp(sheep.xp._files.history_file), sheep._state, self.trimmed)
+            if key != row.computed_for or (own_hook and sheep._alive):
+                row.computed_for = key
+                row.metrics, row.problem = self._metrics(sheep)
+
+    def counts(self) -> dict[State, int]:
+        counted = Counter(row.sheep._state for row in self.rows)
+        return {state: counted[state] for state in State if counted[state]}
+
+    def summary(self) -> str:
+        ended = sum(row.sheep.is_done() for row in self.rows)
+        parts = [f"{number:,} {state.value}" for state, number in self.counts().items()]
+        return f"{ended:,}/{len(self.rows):,} done" + (f": {', '.join(parts)}" if parts else "")
+
+    def title(self) -> str:
+        parts = [f"{self.name}: {count(len(self.rows))}"]
+        parts += [f"all with {self.shared}"] if self.shared else []
+        parts += [f"histories trimmed to {self.trimmed}"] if self.trimmed else []
+        return ", ".join(parts)
+
+    def _length(self, xp: XP) -> int:
+        now = stamp(xp._files.history_file)
+        if xp.sig not in self._lengths or self._lengths[xp.sig][0] != now:
+            try:
+                self._lengths[xp.sig] = (now, len(read_history(xp._files).entries))
+            except OSError:
+                return 0
+        return self._lengths[xp.sig][1]
+
+    def _metrics(self, sheep: Sheep) -> tuple[dict[str, Any], str]:
+        try:
+            history = read_history(sheep.xp._files)
+        except OSError as error:
+            return {}, f"its history is unreadable: {error.strerror}"
+        problem = ""
+        if history.damaged_lines:
+            problem = f"its history has {count(history.damaged_lines, 'damaged line')}"
+        elif history.cut and not sheep._alive:
+            problem = "the last line of its history is cut"
+        try:
+            metrics = self.explorer.process_sheep(sheep, history.entries[: self.trimmed])
+            return dict(metrics), problem
+        except Exception as error:  # The user's hook: one XP must not cost the whole table.
+            if not history.entries:
+                return {}, problem  # Hooks rarely expect an XP that has nothing to show yet.
+            return {}, f"the explorer could not process its history: {summarize(error)}"

@@ -1,0 +1,21 @@
+"""Users' text, made harmless for a terminal."""
+
+import re
+
+_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def one_line(text: object) -> str:
+    """Control characters are spelt out, as in `\\n`."""
+    line = str(text)
+    return (
+        line
+        if line.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+    )
+
+
+def without_escapes(text: str) -> str:
+    """For logs: colours and other escape sequences are left out, and lines stay lines."""
+    return _CONTROL.sub("", _SEQUENCE.sub("", text))

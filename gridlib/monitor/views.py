@@ -1,0 +1,145 @@
+"""Where a board is shown: a terminal, a pipe, a JSON reader or nowhere."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import shutil
+import sys
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ..experiment.values import plain
+from .rows import Board, Row
+from .table import render
+from .text import without_escapes
+
+PLAIN_TABLE_S = 60
+"""A pipe gets a whole table at most this often, unless an interval was asked for."""
+
+
+class View:
+    """Shows nothing."""
+
+    def say(self, message: str) -> None: ...
+
+    def show(self, board: Board) -> None:
+        """While watching."""
+
+    def finish(self, board: Board) -> None:
+        """Once, at the end."""
+
+    def close(self) -> None:
+        """Give the screen back."""
+
+
+class PlainView(View):
+    def __init__(self, every_refresh: bool = False) -> None:
+        self._pause_s = 0 if every_refresh else PLAIN_TABLE_S
+        self._table_at = -math.inf
+        self._table = self._summary = ""
+
+    def say(self, message: str) -> None:
+        print(without_escapes(message), flush=True)
+
+    def show(self, board: Board) -> None:
+        summary = " ".join(filter(None, [board.summary(), board.warning]))
+        if time.monotonic() - self._table_at >= self._pause_s and self._print_table(board):
+            self._table_at = time.monotonic()
+        elif summary != self._summary:
+            self.say(summary)
+        self._summary = summary
+
+    def finish(self, board: Board) -> None:
+        self._print_table(board)
+
+    def _print_table(self, board: Board) -> bool:
+        table = render(board, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
+        if table == self._table:
+            return False
+        print("\n" * bool(self._table) + table, flush=True)
+        self._table = table
+        return True
+
+
+class LiveView(PlainView):
+    """Redraws in place what fits the screen, and leaves the whole table behind."""
+
+    def __init__(self) -> None:
+        self._live: Any = None
+
+    def show(self, board: Board) -> None:
+        from rich.live import Live
+        from rich.text import Text
+
+        if self._live is None:
+            self._live = Live(auto_refresh=False, transient=True)
+            self._live.start()
+        width, height = shutil.get_terminal_size()
+        text = Text.from_ansi(render(board, width, height - 1, color=True), no_wrap=True)
+        self._live.update(text, refresh=True)
+
+    def finish(self, board: Board) -> None:
+        self.close()
+        print(render(board, shutil.get_terminal_size().columns, color=True), flush=True)
+
+    def close(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+
+class JsonView(View):
+    """One object at the end. Messages go to standard error."""
+
+    def __init__(self) -> None:
+        self.data: dict[str, Any] = {}
+
+    def say(self, message: str) -> None:
+        print(without_escapes(message), file=sys.stderr, flush=True)
+
+    def finish(self, board: Board) -> None:
+        self.data = {"grid": board.name, "xps": [row_data(row) for row in board.rows]}
+
+
+def terminal_view(every_refresh: bool = False) -> View:
+    plain_text = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return LiveView() if sys.stdout.isatty() and not plain_text else PlainView(every_refresh)
+
+
+def row_data(row: Row) -> dict[str, Any]:
+    sheep, xp = row.sheep, row.sheep.xp
+    return {
+        "index": row.index,
+        "sig": xp.sig,
+        "name": xp.name,
+        "state": sheep._state.value,
+        "job_id": sheep.job_id,
+        "folder": xp.folder,
+        "argv": xp.argv,
+        "config": xp.config | row.kept,
+        "metrics": row.metrics,
+        "note": "; ".join(filter(None, [sheep.note, *row.remarks])),
+        "log": sheep.log,
+    }
+
+
+def strict_json(data: Any) -> str:
+    """JSON that every reader takes: NaN and infinities become text."""
+    return json.dumps(_strict(data), allow_nan=False)
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    try:
+        simple = plain(value)
+    except TypeError:
+        return str(value)
+    return simple if simple is value else _strict(simple)

@@ -1,0 +1,1 @@
+"""Observing XPs, planning what to change, and applying the plan."""

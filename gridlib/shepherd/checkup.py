@@ -1,0 +1,96 @@
+"""Reading a site's limits, and what they mean for the settings."""
+
+import contextlib
+import getpass
+import os
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ..errors import SchedulerError
+from ..experiment.resources import GPU_SYNTAXES, SlurmConfig, with_options
+from ..experiment.xp import get_xp
+from ..mains.function import function_main
+from ..slurm import replies
+from ..slurm.commands import Slurm, login_environment
+from ..slurm.options import as_flags, sbatch_options
+
+_CURES = {
+    "account": "Set `account` to one of yours; `sacctmgr show assoc user=$USER` lists them.",
+    "partition": "Set `partition` to one of those above.",
+    "qos": "Set `qos`, or unset it.",
+    "wckey": 'Set sbatch = {wckey = "NAME"}.',
+    "time": "Set a `time`, in minutes, that the partition allows.",
+    "mem": "Set `mem_per_cpu`, or drop the option with sbatch = {mem = false}.",
+    "gres|gpu": "Set `gpu_syntax`, or `gpu_type`.",
+    "feature": "Check `constraint`.",
+}
+
+
+class Finding(NamedTuple):
+    topic: str
+    text: str
+    settings: dict[str, Any] | None = None
+    """Slurm options that the site should have."""
+
+
+@function_main
+def probe() -> None:
+    """The tiny job."""
+    get_xp().link.push_metrics({"host": os.uname().nodename})
+
+
+def examine(slurm: Slurm, config: dict[str, str], resources: SlurmConfig) -> Iterator[Finding]:
+    yield Finding("Slurm", f"{config.get('SLURM_VERSION')}, cluster {config.get('ClusterName')}")
+    size = replies.max_array_size(config)
+    yield Finding("Arrays", f"up to {size:,} tasks; larger grids are split")
+    if config.get("AccountingStorageType", "none").endswith(("none", "(null)")):
+        yield Finding("Accounting", "none; a job that dies silently may show as lost")
+    else:
+        yield Finding("Accounting", "available")
+        yield from _limits(slurm)
+    wait = config.get("KillWait", "?")
+    yield Finding("Preemption", f"mode {config.get('PreemptMode')}; {wait} to checkpoint")
+    partitions = slurm.run(["sinfo", "-h", "-o", "%P (time limit %l)"]).splitlines()
+    yield Finding("Partitions", ", ".join(dict.fromkeys(partitions)))
+    if not resources.partition and partitions and not any("* " in line for line in partitions):
+        yield Finding("Partitions", "none is the default", {"partition": partitions[0].split()[0]})
+    yield _gpus(slurm, resources)
+    if variables := sorted(name for name in os.environ if name.startswith("SBATCH_")):
+        yield Finding("Variables", f"{', '.join(variables)} fill in for options that are not set")
+    refusal = _refusal(slurm, with_options(resources, {"mem": "100M"}))
+    if refusal and not _refusal(slurm, with_options(resources, {"sbatch": {"mem": False}})):
+        yield Finding("Memory", f"--mem is refused: {refusal}", {"sbatch": {"mem": False}})
+
+
+def cures(refusal: str) -> list[str]:
+    return [cure for words, cure in _CURES.items() if re.search(words, refusal, re.IGNORECASE)]
+
+
+def _limits(slurm: Slurm) -> Iterator[Finding]:
+    with contextlib.suppress(SchedulerError):
+        query = ["show", "assoc", f"user={getpass.getuser()}", "format=Account,MaxSubmitJobs"]
+        for line in slurm.run(["sacctmgr", "--noheader", "--parsable2", *query]).splitlines():
+            account, _, most = line.partition("|")
+            limit = f"{most} jobs at a time; watching submits the rest" if most else "no job limit"
+            yield Finding("Account", f"{account}: {limit}")
+
+
+def _gpus(slurm: Slurm, resources: SlurmConfig) -> Finding:
+    count = slurm.node_gpus(resources.partition)
+    if not count:
+        return Finding("GPUs", "none in this partition", {"gpu_syntax": "none"})
+    for syntax in dict.fromkeys([resources.gpu_syntax or "gres", *GPU_SYNTAXES[:-1]]):
+        if not _refusal(slurm, with_options(resources, {"gpus": 1, "gpu_syntax": syntax})):
+            settings = {"gpus_per_node": count, "gpu_syntax": syntax}
+            return Finding("GPUs", f"{count} a node, asked for with --{syntax}", settings)
+    return Finding("GPUs", f"{count} a node, but a test request was refused in every syntax")
+
+
+def _refusal(slurm: Slurm, resources: SlurmConfig) -> str:
+    flags = as_flags(sbatch_options(resources, slurm.node_gpus))
+    try:
+        slurm.run(["sbatch", "--test-only", *flags, "--wrap=true"], login_environment())
+    except SchedulerError as error:
+        return str(error)
+    return ""

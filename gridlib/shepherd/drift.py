@@ -1,0 +1,116 @@
+"""Noticing that a default has moved under XPs that exist, and the two ways out."""
+
+import dataclasses
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ..errors import DriftError
+from ..experiment.identity import MAIN_KEY, Registry, drifted_values, same_config
+from ..experiment.xp import XP
+from ..store.records import XPRecord
+
+ON_DRIFT = ("rerun", "keep")
+
+
+@dataclass
+class Drift:
+    changed: list[tuple[XP, XPRecord]] = field(default_factory=list)
+    """XPs whose signature now stands for another config than the one that ran."""
+    moved: list[tuple[XP, XPRecord]] = field(default_factory=list)
+    """XPs whose config ran under another signature."""
+
+    def __bool__(self) -> bool:
+        return bool(self.changed or self.moved)
+
+
+def find_drift(xps: Sequence[XP], held: set[str], registry: Registry) -> Drift:
+    """Compare all that a grid declares with its records, and with the XPs that it holds."""
+    drift, homeless, intact = Drift(), [], set()
+    for xp in xps:
+        record = registry.record(xp.sig)
+        if record is None or not _has_run(xp, record):
+            homeless.append(xp)
+        elif drifted_values(xp, record):
+            drift.changed.append((xp, record))
+            homeless.append(xp)
+        else:
+            intact.add(xp.sig)
+    if homeless:
+        records = [registry.record(sig) for sig in sorted(held - intact)]
+        drift.moved = _match(homeless, [record for record in records if record and record.asked])
+    return drift
+
+
+def keep(drift: Drift, registry: Registry) -> None:
+    """Give each XP the folder in which its config ran."""
+    moved = {xp._digest for xp, _ in drift.moved}
+    taken = {record.sig for _, record in drift.moved}
+    for xp, record in drift.moved:
+        registry.assign(xp, record.sig)
+    for xp, record in drift.changed:
+        if xp._digest not in moved and record.sig in taken:
+            registry.assign(xp, next(registry.candidates(xp)))
+
+
+def updated_record(xp: XP, record: XPRecord | None, has_run: bool) -> XPRecord:
+    """`record` with the XP's present config, remembering the values that it ran with."""
+    if record is None or not has_run:
+        return xp._new_record()
+    drifted = drifted_values(xp, record)
+    # Parameters that were added since are noted, so that a change of their default is seen too.
+    config = xp.config | record.config | {key: xp.config[key] for key in drifted if key != MAIN_KEY}
+    kept = {key: old for key, (old, _) in drifted.items() if key != MAIN_KEY} | record.kept
+    kept = {key: old for key, old in kept.items() if old != config.get(key)}
+    main = xp._main if MAIN_KEY in drifted else record.main
+    return dataclasses.replace(record, main=main, config=config, kept=kept)
+
+
+def drift_error(drift: Drift) -> DriftError:
+    by_change = defaultdict(list)
+    for xp, record in drift.changed:
+        for key, (old, new) in drifted_values(xp, record).items():
+            what = "the main" if key == MAIN_KEY else key
+            by_change[f"{what} was {old!r} and is now {new!r}"].append(xp.sig)
+    lines = ["A default has changed since these XPs were launched, so nothing was done."]
+    for change, sigs in by_change.items():
+        more = f" and {len(sigs) - 20} more" if len(sigs) > 20 else ""
+        lines.append(f"  {change}, for {' '.join(sigs[:20])}{more}")
+    for xp, record in drift.moved[:20]:
+        keys = sorted({key for key, _ in xp.delta} ^ {key for key, _ in record.delta})
+        values = " ".join(f"{key}={xp.config[key]!r}" for key in keys)
+        lines.append(f"  {record.sig} would become {xp.sig}, though it still has {values}")
+    if drift.moved[20:]:
+        lines.append(f"  and {len(drift.moved) - 20} more would get a new signature")
+    lines += [
+        "Choose one:",
+        "  --on-drift=keep   the existing XPs stand for these configs",
+        "  --on-drift=rerun  run them afresh; a folder that is in the way moves to the archive",
+    ]
+    if any(MAIN_KEY in drifted_values(xp, record) for xp, record in drift.changed):
+        lines.append("Or, if these are two programs, give each a store of its own with `dir=`.")
+    return DriftError("\n".join(lines))
+
+
+def _has_run(xp: XP, record: XPRecord) -> bool:
+    return bool(record.asked or xp._files.last_attempt_number())
+
+
+def _match(xps: Sequence[XP], records: Sequence[XPRecord]) -> list[tuple[XP, XPRecord]]:
+    """Pairs with one config, found through the keys that all of them have, in linear time."""
+    if not records:
+        return []
+    shared = set.intersection(*(set(item.config) for item in (*xps, *records)))  # type: ignore[attr-defined]
+    keys = sorted(shared - xps[0]._excluded)
+    by_values = defaultdict(list)
+    for record in records:
+        by_values[json.dumps([record.config[key] for key in keys])].append(record)
+    pairs = []
+    for xp in xps:
+        candidates = by_values[json.dumps([xp.config[key] for key in keys])]
+        twin = next((r for r in candidates if r.sig != xp.sig and same_config(xp, r)), None)
+        if twin:
+            candidates.remove(twin)
+            pairs.append((xp, twin))
+    return pairs

@@ -1,0 +1,139 @@
+"""A store together with the backends that run its jobs: all that works without the user's code."""
+
+import contextlib
+import dataclasses
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from ..backends.base import Backend
+from ..backends.local import LocalBackend
+from ..backends.slurm import SlurmBackend
+from ..errors import SchedulerError, StoreError
+from ..experiment.state import State
+from ..experiment.xp import stored_xp
+from ..settings import Settings
+from ..store.layout import Store
+from ..store.locks import locked
+from .observer import Observer
+from .sheep import Sheep
+
+STOP_TIMEOUT_S = 600
+CANCEL_PATIENCE_S = 15
+
+
+class Fold:
+    def __init__(
+        self, store: Store, settings: Settings, say: Callable[[str], None] = lambda _: None
+    ) -> None:
+        self.store = store
+        self.settings = settings
+        self.say = say
+        self.slurm = SlurmBackend(store, settings.slurm_timeout_s)
+        self._backends: dict[str, Backend] = {"local": LocalBackend(store), "slurm": self.slurm}
+        self.observer = Observer(store, self._backends, settings.grace_s)
+
+    def backend(self) -> Backend:
+        """Where new jobs go. Never the login node of a cluster that merely does not answer."""
+        name = self.settings.backend
+        if name == "auto":
+            name = "slurm" if self.slurm.is_configured() else "local"
+        return self._backends[name]
+
+    def lock(self) -> contextlib.AbstractContextManager[None]:
+        if self.store.root.exists() and not os.access(self.store.root, os.W_OK):
+            return contextlib.nullcontext()  # Nothing can change, and looking must still work.
+        return locked(self.store, self.say)
+
+    def stored_sheep(self, sig: str) -> Sheep:
+        """A Sheep from the store alone, not yet observed."""
+        record = None
+        with contextlib.suppress(StoreError):  # Observing reports it.
+            record = self.store.xp(sig).read_record()
+        sheep = Sheep(stored_xp(self.store, sig, record))
+        if not record and not sheep.xp.folder.exists():
+            sheep._set(State.LOST)
+            sheep._record_stamp = ()
+        return sheep
+
+    def find(self, name: str) -> list[str]:
+        """The signatures that `name` stands for: one, the start of one, or a job id."""
+        if not name.replace("_", "").isalnum():
+            return []
+        if self.store.xp(name).path.is_dir():
+            return [name]
+        return self.sigs_of_job(name) or [sig for sig in self.store.sigs() if sig.startswith(name)]
+
+    def sigs_of_job(self, job_id: str) -> list[str]:
+        array, _, index = job_id.partition("_")
+        for token in reversed(self.store.tokens()):
+            with contextlib.suppress(StoreError):
+                batch = self.store.batch(token).read()
+                if batch and batch.job_id == array:
+                    return [sig for i, sig in enumerate(batch.sigs) if index in ("", str(i))]
+        return []
+
+    def observe_to_show(self, sheeps: Iterable[Sheep]) -> str:
+        """Returns a warning if the scheduler does not answer."""
+        try:
+            self.observer.observe(sheeps)
+        except SchedulerError as error:
+            return f"Slurm does not answer: {error}"
+        return ""
+
+    def observe_to_act(self, sheeps: Iterable[Sheep], thorough: bool) -> None:
+        try:
+            self.observer.observe(sheeps, thorough)
+        except SchedulerError as error:
+            raise SchedulerError(
+                f"Slurm does not say how the jobs are doing, so nothing was changed: {error}"
+            ) from None
+
+    def adopt(self, sheeps: Iterable[Sheep]) -> None:
+        """Store the ids of jobs whose launcher died before it could."""
+        for sheep in sheeps:
+            batch = sheep._batch
+            if (
+                batch
+                and not batch.job_id
+                and sheep.job_id
+                and (sheep._report or sheep._own_attempt)
+            ):
+                batch.job_id, batch.refusal = sheep.job_id.partition("_")[0], ""
+                self.store.batch(batch.token).write(batch)
+
+    def cancel(self, sheeps: Sequence[Sheep], dropped: bool = False) -> None:
+        """Under the lock, just after observing. The mark alone keeps a job from running its XP."""
+        jobs = defaultdict(list)
+        for sheep in sheeps:
+            if old := sheep._record:
+                stays_cancelled = bool(old.cancelled) and not old.dropped
+                sheep._record = dataclasses.replace(
+                    old, cancelled=time.time(), dropped=dropped and not stays_cancelled
+                )
+                sheep.xp._files.write_record(sheep._record, old)
+            if sheep._batch and sheep._report and sheep._report.alive:
+                jobs[sheep._batch.backend].append((sheep._batch, sheep._report.job_id))
+        for name, batch_jobs in jobs.items():
+            self._backends[name].cancel(batch_jobs)
+
+    def await_gone(self, sheeps: Sequence[Sheep], patience_s: float | None = None) -> None:
+        """Wait until cancelled XPs have no process left, or else for `patience_s` at most."""
+        started, pause_s, told = time.monotonic(), 0.05, False
+        while sheeps:
+            self.observe_to_act(sheeps, thorough=False)
+            sheeps = [sheep for sheep in sheeps if sheep._alive]
+            waited_s = time.monotonic() - started
+            if patience_s is not None and waited_s > patience_s:
+                return
+            if sheeps and waited_s > STOP_TIMEOUT_S:
+                raise SchedulerError(
+                    f"Job {sheeps[0].job_id} of XP {sheeps[0].xp.sig} is still there "
+                    f"{STOP_TIMEOUT_S // 60} minutes after its cancel. Try again once it is gone."
+                )
+            if sheeps and waited_s > 2 and not told:
+                told = True
+                self.say("Waiting for the cancelled jobs to end.")
+            if sheeps:
+                time.sleep(pause_s := min(pause_s * 2, 2))

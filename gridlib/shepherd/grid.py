@@ -1,0 +1,289 @@
+"""Making a declared grid true: observe, plan, apply."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ..errors import StoreError
+from ..experiment.identity import Registry
+from ..experiment.state import State
+from ..explore.launcher import Herd
+from ..explore.patterns import select
+from ..store.trash import new_stamp, set_aside
+from .drift import Drift, drift_error, find_drift, keep, updated_record
+from .fold import CANCEL_PATIENCE_S, Fold
+from .planner import Launch, Plan, SubmitRules, Wanted, is_cancellable, plan_cancel, plan_launch
+from .sheep import Sheep
+from .shipping import Shipment
+from .submitter import Submitter
+from .wording import count, describe_plan
+
+TOP_UP_S = 60
+"""How often a full queue is tried again when none of the watched XPs has ended."""
+
+
+@dataclass
+class Request:
+    rules: SubmitRules
+    patterns: Sequence[str] = ()
+    states: frozenset[State] = frozenset()
+    cancel: bool = False
+    clear: bool = False
+    on_drift: str | None = None
+
+    @property
+    def narrowed(self) -> bool:
+        return bool(self.patterns or self.states)
+
+
+class Grid:
+    """One command's dealings with a grid. With no name, with XPs that belong to none."""
+
+    def __init__(self, fold: Fold, herd: Herd, name: str | None, request: Request) -> None:
+        self._fold = fold
+        self._herd = herd
+        self._name = name
+        self._folder = fold.store.grid(name) if name is not None else None
+        self._request = request
+        self._submitter: Submitter | None = None
+        self._last_top_up = (time.monotonic(), 0)
+        self.rows: dict[int, Wanted] = {}
+        """The chosen XPs, by their row in the full table."""
+
+    @property
+    def sheeps(self) -> list[Sheep]:
+        return [wanted.sheep for wanted in self.rows.values()]
+
+    @property
+    def refusals(self) -> list[str]:
+        return self._submitter.refusals if self._submitter else []
+
+    def settle(self) -> None:
+        """Give the XPs their signatures, without observing them."""
+        self._choose(Registry(self._fold.store))
+
+    def preview(self, verbose: bool = False) -> tuple[Plan, str]:
+        """The plan, and its wording. Changes nothing."""
+        plan = self._plan()
+        notes, scripts = self._prepare(plan)
+        backend = self._submitter.backend.name if self._submitter else None
+        return plan, "\n".join(
+            [describe_plan(plan, backend), *notes, *(scripts if verbose else [])]
+        )
+
+    def init(self) -> None:
+        """Give the chosen XPs their folders, so that their signatures can be looked up."""
+        with self._fold.lock():
+            self._choose(registry := Registry(self._fold.store))
+            if registry.new_aliases:
+                self._fold.store.add_aliases(registry.new_aliases)
+            for xp in (sheep.xp for sheep in self.sheeps):
+                if not xp._files.record_file.exists():
+                    xp._files.write_record(xp._new_record(), None)
+
+    def apply(self, ask: Callable[[str], bool] | None = None) -> bool:
+        """Plan and apply. False if `ask` was shown the plan and said no."""
+        approved = None
+        if ask:  # Outside the lock: a question can stay open for hours.
+            shown, text = self.preview()
+            approved = shown.actions()
+            if (approved or shown.unlink) and not ask(text):
+                return False
+        with self._fold.lock():
+            plan = self._plan()
+            if approved is not None and not plan.actions() <= approved:
+                raise StoreError("The grid's XPs changed while you were deciding. Run it again.")
+            for note in self._prepare(plan)[0]:
+                self._fold.say(note)
+            self._apply(plan)
+        if self._request.cancel:
+            self._fold.await_gone(plan.cancel, CANCEL_PATIENCE_S)
+        self._reread()
+        return True
+
+    def top_up(self) -> bool:
+        """Submit XPs that the site had no room for. False once none is left to wait for."""
+        submitter = self._submitter
+        if not (submitter and submitter.held_back):
+            return False
+        ended = sum(sheep.is_done() for sheep in self.sheeps)
+        then, ended_then = self._last_top_up
+        if ended > ended_then or time.monotonic() - then > TOP_UP_S:
+            self._last_top_up = (time.monotonic(), ended)
+            busy = {w.array for w in self.rows.values() if w.sheep._alive}
+            with self._fold.lock():
+                waiting, submitter.held_back = submitter.held_back, []
+                ready: list[Launch] = []
+                for launch in waiting:
+                    sheep = launch.wanted.sheep
+                    self._fold.observer.read(sheep)
+                    if sheep._state is State.WAITING and not sheep._batch:
+                        # A second array would double what `array_parallelism` allows.
+                        throttled = launch.slurm.array_parallelism and launch.wanted.array in busy
+                        (submitter.held_back if throttled else ready).append(launch)
+                submitter.submit(ready, room=max(1, ended - ended_then))
+            self._reread()
+        return True
+
+    def cancel_the_rest(self) -> None:
+        """Cancel the chosen XPs that have not ended, unless another grid holds them."""
+        with self._fold.lock():
+            self._fold.observe_to_act(self.sheeps, thorough=False)
+            holders = self._fold.store.holders((s.xp.sig for s in self.sheeps), self._name)
+            rest = [s for s in self.sheeps if is_cancellable(s) and s.xp.sig not in holders]
+            self._fold.cancel(rest)
+            self._fold.await_gone(rest)
+        self._fold.say(f"An XP failed, so --fail-fast cancelled {count(len(rest))}.")
+
+    def _choose(self, registry: Registry) -> None:
+        declared = list(self._herd.declared.values())
+        for item in declared:
+            registry.settle(item.xp)
+        rows = select({row: item.xp for row, item in enumerate(declared)}, self._request.patterns)
+        self.rows = {
+            row: Wanted(Sheep(declared[row].xp), declared[row].slurm, declared[row].array)
+            for row in rows
+        }
+
+    def _plan(self) -> Plan:
+        store, request, rules = self._fold.store, self._request, self._request.rules
+        self._choose(registry := Registry(store))
+        self._held = self._folder.links() if self._folder else set()
+        outdated = self._settle_drift(registry)
+        self._aliases = registry.new_aliases
+        declared = {item.xp.sig for item in self._herd.declared.values()}
+        gone = [] if request.narrowed else sorted(self._held - declared)
+        undeclared = [self._fold.stored_sheep(sig) for sig in gone]
+        thorough = request.cancel or request.clear or rules.retry or bool(outdated)
+        self._fold.observe_to_act([*self.sheeps, *undeclared], thorough)
+        if request.states:
+            self.rows = {i: w for i, w in self.rows.items() if w.sheep._state in request.states}
+        at_stake = self.sheeps if request.cancel or request.clear or outdated else []
+        holders = store.holders((sheep.xp.sig for sheep in (*at_stake, *undeclared)), self._name)
+        if request.cancel:
+            plan = plan_cancel(self.sheeps, holders)
+            plan.drop = [s for s in undeclared if is_cancellable(s) and s.xp.sig not in holders]
+            return plan
+        return plan_launch(
+            [*self.rows.values()], undeclared, holders, rules, request.clear, outdated
+        )
+
+    def _settle_drift(self, registry: Registry) -> frozenset[str]:
+        """Returns the signatures whose folders have to make way."""
+        if self._request.cancel:
+            return frozenset()
+        found = find_drift([item.xp for item in self._herd.declared.values()], self._held, registry)
+        chosen = {sheep.xp._digest for sheep in self.sheeps}
+        drift = Drift(
+            [pair for pair in found.changed if pair[0]._digest in chosen],
+            [pair for pair in found.moved if pair[0]._digest in chosen],
+        )
+        if self._request.on_drift == "keep":
+            # An XP outside the patterns may be the rightful owner of a chosen one's folder.
+            contested = {record.sig for _, record in drift.changed}
+            drift.moved = [p for p in found.moved if p in drift.moved or p[1].sig in contested]
+            keep(drift, registry)
+        elif self._request.on_drift == "rerun":
+            return frozenset(xp.sig for xp, _ in drift.changed)
+        elif drift.moved or (drift.changed and not self._request.clear):
+            raise drift_error(drift)
+        return frozenset()
+
+    def _prepare(self, plan: Plan) -> tuple[list[str], list[str]]:
+        """Raise now for whatever would stop the launch after part of the plan is done."""
+        if not plan.launch:
+            return [], []
+        fold = self._fold
+        if self._submitter is None:
+            shipment = Shipment(self._herd.main, fold.store, fold.settings, self._name or "xp")
+            self._submitter = Submitter(fold.store, fold.backend(), shipment, fold.say)
+        return self._submitter.preview(plan.launch)
+
+    def _apply(self, plan: Plan) -> None:
+        fold, request = self._fold, self._request
+        fold.adopt(self.sheeps)
+        if plan.launch and self._submitter:
+            self._submitter.shipment.freeze_code()
+        # Marked as dropped, an XP that is being replaced is launched again even after a crash here.
+        fold.cancel(plan.cancel, dropped=not request.cancel)
+        fold.cancel(plan.drop, dropped=True)
+        self._report_cancels(plan)
+        if request.cancel:
+            return
+        fold.await_gone(plan.cancel)
+        self._set_aside(plan)
+        if self._aliases:
+            fold.store.add_aliases(self._aliases)
+        self._update_records(plan)
+        if self._folder:
+            self._folder.unlink(sheep.xp.sig for sheep in plan.unlink)
+            self._folder.link(s.xp.sig for s in self.sheeps if s.xp.sig not in self._held)
+            order = [item.xp.sig for item in self._herd.declared.values()]
+            if order != self._folder.read_order():
+                self._folder.write_order(order)
+        self._apply_workers()
+        if plan.launch and self._submitter:
+            # One that completed while it was being cancelled does not run again.
+            self._submitter.submit(
+                [x for x in plan.launch if x.redo or x.wanted.sheep._state is not State.COMPLETED]
+            )
+            if waiting := len(self._submitter.held_back):
+                fold.say(f"The site takes no more jobs for now: {count(waiting)} must wait.")
+
+    def _report_cancels(self, plan: Plan) -> None:
+        if plan.cancel or self._request.cancel:
+            self._fold.say(f"Cancelled {count(len(plan.cancel))}.")
+        if plan.unlink or plan.drop:
+            self._fold.say(
+                f"The grid no longer declares {count(len(plan.unlink or plan.drop))}: "
+                f"{len(plan.drop)} cancelled, every folder kept."
+            )
+
+    def _set_aside(self, plan: Plan) -> None:
+        store, stamp = self._fold.store, new_stamp()
+        for sheeps, place in ((plan.trash, store.trash), (plan.archive, store.archive)):
+            for sheep in sheeps:
+                set_aside(store, sheep.xp.sig, place, stamp)
+                sheep._record = sheep._attempt = None
+                sheep._set(State.NEW)
+            if sheeps:
+                self._fold.say(
+                    f"Moved {count(len(sheeps))} to {place / stamp}. To undo: gridlib restore"
+                )
+
+    def _update_records(self, plan: Plan) -> None:
+        launched = {launch.wanted.sheep.xp.sig for launch in plan.launch}
+        for sheep in self.sheeps:
+            if sheep.xp.sig not in launched and sheep._state is not State.UNREADABLE:
+                old = sheep._record
+                if (record := updated_record(sheep.xp, old, has_run=True)) != old:
+                    sheep.xp._files.write_record(record, old)
+
+    def _apply_workers(self) -> None:
+        """A new --workers also holds for XPs that are queued already."""
+        workers = self._fold.settings.workers
+        queued = {s._batch.token: s._batch for s in self.sheeps if s._batch and s._alive}
+        for batch in queued.values():
+            if batch.backend == "local" and workers and batch.workers != workers:
+                self._fold.store.batch(batch.token).write(
+                    dataclasses.replace(batch, workers=workers)
+                )
+
+    def _reread(self) -> None:
+        """The states after a change, as far as they follow from it without another query."""
+        self._fold.observer.forget_batches()
+        for sheep in self.sheeps:
+            token = sheep._batch.token if sheep._batch else None
+            if sheep._state is State.COMPLETED and not self._request.rules.replace_done:
+                continue
+            if self._fold.observer.read(sheep) or not (sheep._batch and sheep._record):
+                continue
+            if sheep._record.cancelled:
+                sheep._state, sheep.note = State.CANCELLED, "stopping"
+            elif sheep._batch.token != token:
+                accepted = sheep._batch.job_id and not sheep._batch.refusal
+                sheep._set(State.PENDING if accepted else State.WAITING, sheep._batch.refusal)
+                sheep._report, sheep._last_seen_alive = None, time.time() if accepted else 0

@@ -1,0 +1,219 @@
+"""Finding each XP's true state: from its own records first, and from its scheduler if need be."""
+
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..backends.base import Backend, Ticket
+from ..errors import SchedulerError, StoreError
+from ..experiment.claim import holder_lives, is_complete, last_heartbeat
+from ..experiment.state import State
+from ..slurm import replies
+from ..store.files import last_line, read_tail, stamp
+from ..store.layout import Store
+from ..store.records import Attempt, Batch, Verdict
+from .sheep import Sheep
+
+_FINAL = {"failed": State.FAILED, "cancelled": State.CANCELLED}
+
+
+class Observer:
+    def __init__(self, store: Store, backends: Mapping[str, Backend], grace_s: float) -> None:
+        self._store = store
+        self._backends = backends
+        self._grace_s = grace_s
+        self._batches: dict[str, Batch | None] = {}
+
+    def observe(self, sheeps: Iterable[Sheep], thorough: bool = False) -> None:
+        """Bring `sheeps` up to date, with one query to each scheduler at most.
+
+        If one does not answer, its XPs keep their last known state and SchedulerError is raised.
+        `thorough` also asks about XPs that ended badly, in case someone has requeued their job.
+        """
+        self.forget_batches()
+        doubtful = defaultdict(list)
+        for sheep in sheeps:
+            settled = sheep.is_done() and not thorough
+            if settled and stamp(sheep.xp._files.record_file) == sheep._record_stamp:
+                continue
+            known = self.read(sheep)
+            if sheep._batch and (not known or (thorough and _could_be_requeued(sheep))):
+                doubtful[sheep._batch.backend].append(sheep)
+        failure = None
+        for name, group in doubtful.items():
+            try:
+                self._ask(self._backends[name], group)
+            except SchedulerError as error:
+                failure = error
+        if failure:
+            raise failure
+
+    def forget_batches(self) -> None:
+        """Manifests are read once an observation, since a launcher may add a job id to one."""
+        self._batches.clear()
+
+    def read(self, sheep: Sheep) -> bool:
+        """Read the XP's records. True if they alone tell its state."""
+        files, had_record = sheep.xp._files, sheep._record is not None
+        try:
+            sheep._record_stamp = stamp(files.record_file)
+            sheep._record = record = files.read_record() if sheep._record_stamp else None
+            sheep._attempt = files.last_attempt()
+            complete = is_complete(record, sheep._attempt)
+            needs_batch = record and record.token and not complete
+            sheep._batch = self._batch(record.token) if record and needs_batch else None
+        except StoreError as error:
+            sheep._batch = None
+            sheep._set(State.UNREADABLE, str(error))
+            return True
+        batch, attempt = sheep._batch, sheep._attempt if complete else sheep._fresh_attempt
+        if batch and record and not sheep._own_attempt and batch.job_id:
+            sheep.job_id = f"{batch.job_id}_{record.index}"
+        else:
+            sheep.job_id = attempt.job_id if attempt else None
+        if complete:
+            sheep._set(State.COMPLETED)
+        elif record is None and attempt is None:
+            gone = had_record or sheep._state is State.LOST
+            sheep._set(*((State.LOST, "its folder was deleted") if gone else (State.NEW, "")))
+        else:
+            return self._read_unfinished(sheep, attempt)
+        return True
+
+    def _read_unfinished(self, sheep: Sheep, attempt: Attempt | None) -> bool:
+        record, batch, own = sheep._record, sheep._batch, sheep._own_attempt
+        on_slurm = bool(own and batch and batch.backend == "slurm")
+        cancelled = bool(record and record.cancelled)
+        if attempt and not attempt.outcome and not on_slurm:
+            if holder_lives(sheep.xp._files, attempt):
+                self._set_alive(sheep, State.RUNNING, "")
+                return True
+            if sheep.xp._files.last_attempt() != attempt:  # It ended between the two looks.
+                return self.read(sheep)
+        if own and own.outcome in _FINAL:
+            sheep._set(_FINAL[own.outcome], own.cause, own.limit)
+        elif cancelled and not (on_slurm and own and not own.outcome) and (own or not attempt):
+            sheep._set(State.CANCELLED)
+        elif attempt and not on_slurm and (own or not batch or cancelled):
+            _set_as_attempt_ended(sheep, attempt)
+        elif not batch:
+            sheep._set(State.WAITING if record and record.asked else State.NEW)
+        else:
+            return self._recall_verdict(sheep)
+        return True
+
+    def _ask(self, backend: Backend, sheeps: Sequence[Sheep]) -> None:
+        try:
+            reports = backend.poll([_ticket(sheep) for sheep in sheeps])
+        except SchedulerError:
+            for sheep in sheeps:
+                if not sheep._last_seen_alive and not self.read(sheep):
+                    sheep._set(State.UNKNOWN, "the scheduler does not answer")
+            raise
+        silent = []
+        for sheep, report in zip(sheeps, reports, strict=True):
+            sheep._report = report
+            own = sheep._own_attempt
+            if report and report.alive:
+                winding_down = own and own.outcome in _FINAL and report.state is State.RUNNING
+                if not winding_down:
+                    sheep.job_id = report.job_id
+                    requeued = f"{own.cause}, requeued" if own and own.outcome == "requeued" else ""
+                    self._set_alive(sheep, report.state, requeued or report.note)
+            # The job may have written its outcome since the records were read.
+            elif not self.read(sheep):
+                silent.append(sheep)
+        unexplained = [s for s in silent if not s._report and _was_accepted(s)]
+        if unexplained:
+            explanations = backend.explain([_ticket(sheep) for sheep in unexplained])
+            for sheep, report in zip(unexplained, explanations, strict=True):
+                sheep._report = report
+        for sheep in silent:
+            self._judge_gone(sheep)
+
+    def _judge_gone(self, sheep: Sheep) -> None:
+        """The state of an XP whose job is gone and has recorded no final outcome."""
+        batch, report, own = _ticket(sheep).batch, sheep._report, sheep._own_attempt
+        if sheep._record and sheep._record.cancelled:
+            sheep._set(State.CANCELLED)
+        elif sheep._fresh_attempt and not own:
+            _set_as_attempt_ended(sheep, sheep._fresh_attempt)
+        elif not own and (batch.backend == "local" or not (report or _was_accepted(sheep))):
+            sheep._set(State.WAITING, batch.refusal)
+        elif ending := self._ending(sheep):
+            sheep._set(*ending)
+            self._keep_verdict(sheep)
+        else:
+            signs = [batch.created, sheep._last_seen_alive, (report and report.ended) or 0]
+            signs += [last_heartbeat(sheep.xp._files, own)] if own else []
+            if time.time() - max(signs) < self._grace_s:
+                sheep._set(State.UNKNOWN, "its job is gone; waiting for its record")
+            else:
+                sheep._set(State.LOST, "its job is gone and left no outcome")
+                self._keep_verdict(sheep)
+
+    def _ending(self, sheep: Sheep) -> tuple[State, str, str | None] | None:
+        report, own, log = sheep._report, sheep._own_attempt, sheep.log
+        logged = replies.ending_in_log(read_tail(log)) if log else None
+        if report and report.state is not State.COMPLETED and logged != "OUT_OF_MEMORY":
+            last_words = last_line(log) if log and report.state is State.FAILED and not own else ""
+            return report.state, ": ".join(filter(None, [report.note, last_words])), report.limit
+        if logged in replies.ENDINGS:
+            state = State.CANCELLED if logged == "CANCELLED" else State.FAILED
+            return state, replies.ENDINGS[logged], replies.LIMITS.get(logged)
+        return (State.FAILED, own.cause, own.limit) if own and own.outcome else None
+
+    def _set_alive(self, sheep: Sheep, state: State, note: str) -> None:
+        record, attempt = sheep._record, sheep._fresh_attempt
+        begun_since = (
+            attempt and not attempt.token and record and attempt.started > (record.cancelled or 0)
+        )
+        if record and record.cancelled and not begun_since:
+            state, note = State.CANCELLED, "stopping"
+        sheep._set(state, note)
+        sheep._alive, sheep._last_seen_alive = True, time.time()
+
+    def _recall_verdict(self, sheep: Sheep) -> bool:
+        with contextlib.suppress(StoreError):
+            verdict = Verdict.read(sheep.xp._files.verdict_file)
+            if verdict and (verdict.token, verdict.attempt) == _verdict_key(sheep):
+                sheep._set(State(verdict.state), verdict.cause, verdict.limit)
+                return True
+        return False
+
+    def _keep_verdict(self, sheep: Sheep) -> None:
+        verdict = Verdict(*_verdict_key(sheep), sheep._state.value, sheep.note, sheep._limit)
+        with contextlib.suppress(OSError):  # The store may be read-only.
+            sheep.xp._files.attempts.mkdir(exist_ok=True)
+            verdict.write(sheep.xp._files.verdict_file)
+
+    def _batch(self, token: str | None) -> Batch | None:
+        assert token
+        if token not in self._batches:
+            self._batches[token] = self._store.batch(token).read()
+        return self._batches[token]
+
+
+def _ticket(sheep: Sheep) -> Ticket:
+    assert sheep._batch and sheep._record
+    return Ticket(sheep._batch, sheep._record.index)
+
+
+def _verdict_key(sheep: Sheep) -> tuple[str, int]:
+    return _ticket(sheep).batch.token, sheep._attempt.number if sheep._attempt else 0
+
+
+def _was_accepted(sheep: Sheep) -> bool:
+    return bool(_ticket(sheep).batch.job_id or sheep._own_attempt)
+
+
+def _could_be_requeued(sheep: Sheep) -> bool:
+    return _ticket(sheep).batch.backend == "slurm" and not sheep._alive
+
+
+def _set_as_attempt_ended(sheep: Sheep, attempt: Attempt) -> None:
+    if attempt.outcome:
+        sheep._set(_FINAL.get(attempt.outcome, State.FAILED), attempt.cause, attempt.limit)
+    else:
+        sheep._set(State.LOST, "its process is gone and left no outcome")

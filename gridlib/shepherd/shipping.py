@@ -1,0 +1,126 @@
+"""How a main and its code get to their jobs."""
+
+import getpass
+import os
+import site
+import sys
+import time
+from typing import Any
+
+from ..errors import UsageError
+from ..experiment.claim import this_host
+from ..experiment.resources import SlurmConfig, options_of
+from ..mains.base import Main
+from ..settings import Settings, launch_dir
+from ..store.git import Repository, find_repository
+from ..store.layout import Store, new_token
+from ..store.records import Batch
+from ..store.snapshots import snapshot_files, take_snapshot
+
+MAX_PICKLE_BYTES = 1 << 30
+
+
+class Shipment:
+    """All that the batches of one launch share. Making it checks everything and writes nothing."""
+
+    def __init__(self, main: Main, store: Store, settings: Settings, grid: str) -> None:
+        self._store = store
+        self._settings = settings
+        self._grid = grid
+        self._reference = _importable_name(main)
+        self._pickle = None if self._reference else _pickled(main)
+        self._repository = find_repository(launch_dir(), store)
+        self._files: list[str] | None = None
+        self._code: dict[str, Any] = {}
+        if self._repository and settings.code != "off":
+            _check_policy(self._repository, settings.code)
+            self._files = snapshot_files(store, self._repository)
+
+    def freeze_code(self) -> None:
+        if repository := self._repository:
+            self._code = {"repository": str(repository.root), **repository.provenance()}
+            if self._files is not None:
+                self._code["snapshot"] = take_snapshot(self._store, repository.root, self._files)
+
+    def manifest(self, backend: str, sigs: list[str], slurm: SlurmConfig) -> Batch:
+        return Batch(
+            token=new_token(),
+            backend=backend,
+            grid=self._grid,
+            sigs=sigs,
+            resources=options_of(slurm),
+            main=self._reference,
+            cwd=str(launch_dir()),
+            sys_path=_project_paths(),
+            command_line=sys.argv,
+            user=_user_name(),
+            uid=os.getuid(),
+            host=this_host(),
+            created=time.time(),
+            workers=self._settings.workers,
+            **self._code,
+        )
+
+    def store(self, batch: Batch) -> None:
+        folder = self._store.batch(batch.token)
+        folder.write(batch)
+        if self._pickle:
+            folder.main_file.write_bytes(self._pickle)
+
+
+def _importable_name(main: Main) -> str | None:
+    name = main._name.partition(":")[0]
+    module = sys.modules.get(name)
+    if name == "__main__" or not getattr(module, "__file__", None):
+        return None
+    return next((f"{name}:{key}" for key, value in vars(module).items() if value is main), None)
+
+
+def _pickled(main: Main) -> bytes:
+    import cloudpickle
+
+    try:
+        data: bytes = cloudpickle.dumps(main)
+    except Exception as error:
+        raise UsageError(
+            f"The main {main._name} cannot be sent to a job: {error}. It uses a global that "
+            "cannot be pickled. Create that inside the function, or move the main to a module."
+        ) from None
+    if len(data) > MAX_PICKLE_BYTES:
+        raise UsageError(
+            f"The main {main._name} uses globals of {len(data) >> 20} MB, more than the "
+            f"{MAX_PICKLE_BYTES >> 20} MB that are sent to a job. Load data inside the function."
+        )
+    return data
+
+
+def _project_paths() -> list[str]:
+    """`sys.path`, less what belongs to this interpreter: a job may use another one."""
+    library = os.path.dirname(os.__file__)
+    own = (
+        os.path.join(os.path.dirname(library), "python3"),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+    )
+    paths = (os.path.abspath(path) for path in sys.path)
+    return list(dict.fromkeys(p for p in paths if not p.startswith(own) and os.path.exists(p)))
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return str(os.getuid())
+
+
+def _check_policy(repository: Repository, policy: str) -> None:
+    if policy in ("clean", "pushed") and (changed := repository.changed()):
+        raise UsageError(
+            f'The setting code = "{policy}" refuses uncommitted changes, and {repository.root} has '
+            f"some: {', '.join(changed[:10])}{', …' if changed[10:] else ''}. Commit them first."
+        )
+    if policy == "pushed" and not repository.is_pushed():
+        raise UsageError(
+            f'The setting code = "pushed" refuses commit {(repository.commit or "")[:10]}, which '
+            "no remote branch has. Push it first."
+        )

@@ -1,0 +1,42 @@
+"""A plan, in words."""
+
+from collections.abc import Sequence
+
+from .planner import Plan
+from .sheep import Sheep
+
+
+def count(number: int, noun: str = "XP") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def describe_plan(plan: Plan, backend: str | None) -> str:
+    sections = [
+        ("Cancel", plan.cancel, ""),
+        ("Cancel", plan.drop, " that the grid no longer declares"),
+        ("Remove", plan.unlink, " from the grid, keeping each folder"),
+        ("Move", plan.trash, " to the trash"),
+        ("Move", plan.archive, " to the archive"),
+        ("Submit", [launch.wanted.sheep for launch in plan.launch], f" (backend: {backend})"),
+    ]
+    lines = []
+    for verb, sheeps, rest in sections:
+        if sheeps:
+            lines += [f"{verb} {count(len(sheeps))}{rest}:", *_listing(sheeps, plan)]
+    return "\n".join(lines) or "Nothing to do."
+
+
+def _listing(sheeps: Sequence[Sheep], plan: Plan, most: int = 50) -> list[str]:
+    # What another grid holds comes first, so that a long list cannot hide it.
+    ordered = sorted(sheeps, key=lambda sheep: sheep.xp.sig not in plan.holders)
+    lines = []
+    for sheep in ordered[:most]:
+        others = plan.holders.get(sheep.xp.sig)
+        shared = f"  (also in grid {', '.join(others)})" if others else ""
+        name = sheep.xp.name or "(defaults)"
+        lines.append(f"  {sheep.xp.sig}  {sheep._state.value:9}  {name}{shared}")
+    if rest := ordered[most:]:
+        others = sorted({grid for sheep in rest for grid in plan.holders.get(sheep.xp.sig, ())})
+        shared = f", some also in grid {', '.join(others)}" if others else ""
+        lines.append(f"  … and {len(rest):,} more{shared}")
+    return lines

@@ -1,0 +1,1 @@
+"""Slurm's options, commands and replies."""

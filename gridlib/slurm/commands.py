@@ -1,0 +1,89 @@
+"""Running Slurm's commands: with a time limit, and unswayed by the user's display settings."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..errors import SchedulerError
+from . import replies
+from .replies import Job
+
+_OF_THE_SITE = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
+_OF_A_JOB = (
+    "SLURM_",
+    "SLURMD_",
+    "SRUN_",
+    "SUBMITIT_",
+    "PMI_",
+    "PMIX_",
+    "CUDA_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+    "GPU_DEVICE_ORDINAL",
+)
+_FILTERS = ("SQUEUE_", "SACCT_", "SCANCEL_", "SINFO_", "SCONTROL_")
+_IDS_A_CALL = 2000
+
+
+def login_environment() -> dict[str, str]:
+    """The environment, less what an allocation that this process runs in has put there."""
+    if "SLURM_JOB_ID" not in os.environ:
+        return dict(os.environ)
+    return {k: v for k, v in os.environ.items() if k in _OF_THE_SITE or not k.startswith(_OF_A_JOB)}
+
+
+class Slurm:
+    def __init__(self, timeout_s: float, cluster: str | None = None) -> None:
+        self._timeout_s = timeout_s
+        self._cluster = [f"--clusters={cluster}"] if cluster else []
+
+    def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> str:
+        """The command's output. Raises SchedulerError with Slurm's own message."""
+        if env is None:
+            env = {k: v for k, v in login_environment().items() if not k.startswith(_FILTERS)}
+            env["SLURM_TIME_FORMAT"] = "%s"
+        try:
+            done = subprocess.run(
+                [command[0], *self._cluster, *command[1:]],
+                env=env,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                errors="replace",
+                timeout=self._timeout_s,
+            )
+        except subprocess.TimeoutExpired:
+            raise SchedulerError(f"{command[0]} did not answer in {self._timeout_s} s") from None
+        except OSError as error:
+            raise SchedulerError(f"{command[0]} cannot be run here: {error.strerror}") from None
+        if done.returncode:
+            message = (done.stderr or done.stdout).strip()
+            raise SchedulerError(message or f"{command[0]} ended with status {done.returncode}")
+        return done.stdout
+
+    def config(self) -> dict[str, str]:
+        return replies.parse_config(self.run(["scontrol", "show", "config"]))
+
+    def node_gpus(self, partition: str | None) -> int:
+        return replies.node_gpus(self.run(["sinfo", "-h", "--all", "-o", "%P|%G"]), partition)
+
+    def queue(self, uids: Iterable[int]) -> list[Job]:
+        """These users' jobs that the controller knows, in hidden partitions too."""
+        command = ["squeue", "--noheader", "--all", "--array", "--states=all"]
+        command += [f"--user={','.join(map(str, uids))}", f"--format={replies.SQUEUE_FORMAT}"]
+        return list(replies.parse_jobs(self.run(command)))
+
+    def accounts(self, arrays: Iterable[str]) -> list[Job]:
+        command = ["sacct", "--noheader", "--parsable2", "--allocations"]
+        command += [f"--jobs={','.join(arrays)}", f"--format={replies.SACCT_FORMAT}"]
+        return list(replies.parse_jobs(self.run(command)))
+
+    def cancel(self, job_ids: Sequence[str]) -> None:
+        # No filter beside the ids: with one, scancel takes every pending task of their arrays.
+        for start in range(0, len(job_ids), _IDS_A_CALL):
+            self.run(["scancel", "--quiet", *job_ids[start : start + _IDS_A_CALL]])
+
+    def job(self, job_id: str) -> dict[str, str]:
+        words = self.run(["scontrol", "--oneliner", "show", "job", job_id]).split()
+        return dict(word.split("=", 1) for word in reversed(words) if "=" in word)
+
+    def requeue(self, job_id: str) -> None:
+        self.run(["scontrol", "requeue", job_id])

@@ -1,0 +1,117 @@
+"""From an XP's resources to sbatch's options."""
+
+import math
+from collections.abc import Callable, Mapping
+
+from ..errors import UsageError
+from ..experiment.resources import (
+    SlurmConfig,
+    megabytes,
+    memory_text,
+    requeue_limit,
+    warning_lead_s,
+    warning_signal,
+)
+
+Options = dict[str, str | int | bool]
+
+_RESERVED = ("array", "output", "error", "open-mode", "wrap", "wait", "test-only", "signal")
+_MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")
+_GPUS = ("gres", "gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket")
+_RIVALS = (_MEMORY, _GPUS, ("cpus-per-task", "cpus-per-gpu"), ("requeue", "no-requeue"))
+
+
+def sbatch_options(config: SlurmConfig, node_gpus: Callable[[str | None], int]) -> Options:
+    """Only what the user set, and the shape of the job, which is always stated.
+
+    `node_gpus` gives a partition's GPUs a node, and is asked only when that matters.
+    """
+    gpus = 0 if config.gpu_syntax == "none" else config.gpus or 0
+    nodes = config.nodes or 1
+    if gpus > 1 and not config.nodes:
+        nodes = math.ceil(gpus / (config.gpus_per_node or node_gpus(config.partition) or gpus))
+    if gpus % nodes:
+        raise UsageError(
+            f"gpus={gpus} cannot be spread evenly over {nodes} nodes. "
+            "Ask for a multiple of that, or set `nodes`."
+        )
+    gpus //= nodes
+    tasks = config.tasks_per_node or (1 if config.one_task_per_node else gpus or 1)
+    lead_s = warning_lead_s(config, config.time and config.time * 60)
+    options: dict[str, str | int | bool | None] = {
+        "nodes": nodes,
+        "ntasks": nodes * tasks,
+        "ntasks-per-node": tasks,
+        "cpus-per-task": config.cpus_per_task
+        or (config.cpus_per_gpu and math.ceil(config.cpus_per_gpu * (gpus or 1) / tasks)),
+        **_gpu_options(config, gpus, nodes),
+        **_memory_options(config, gpus),
+        "time": config.time,
+        "partition": config.partition,
+        "account": config.account,
+        "qos": config.qos,
+        "constraint": config.constraint,
+        "exclude": _node_list(config.exclude),
+        "nodelist": _node_list(config.nodelist),
+        "comment": config.comment,
+        "requeue": requeue_limit(config) > 0,
+        # B: only the worker gets it. Otherwise it would kill the program's child processes.
+        "signal": f"B:{warning_signal(config).name.removeprefix('SIG')}@{lead_s}",
+    }
+    options = _without_rivals(options, config.sbatch) | config.sbatch
+    return {k: v for k, v in options.items() if v is not None and v is not False and v != ""}
+
+
+def as_flags(options: Options) -> list[str]:
+    return [f"--{key}" if value is True else f"--{key}={value}" for key, value in options.items()]
+
+
+def overruled_variables(options: Options) -> set[str]:
+    """The SBATCH_* variables that would undo an option, although flags otherwise beat them."""
+    names = {"wait", "error"}
+    for rivals in _RIVALS:
+        if not options.keys().isdisjoint(rivals):
+            names.update(rivals)
+    names = {"mem-per-node" if name == "mem" else name for name in names}
+    return {f"SBATCH_{name.upper().replace('-', '_')}" for name in names}
+
+
+def _without_rivals(
+    options: dict[str, str | int | bool | None], raw: Mapping[str, object]
+) -> dict[str, str | int | bool | None]:
+    """`options` less those that sbatch would refuse beside the user's raw ones."""
+    if reserved := [key for key in _RESERVED if raw.get(key)]:
+        raise UsageError(f"gridlib sets sbatch's --{reserved[0]} itself. Remove it from `sbatch`.")
+    given = {key for key, value in raw.items() if value is not None and value is not False}
+    dropped = {key for rivals in _RIVALS if given.intersection(rivals) for key in rivals}
+    if "gres" in given and "gpu" not in str(raw["gres"]):  # Another resource, beside the GPUs.
+        dropped -= set(_GPUS)
+    if "ntasks" in given:
+        dropped.add("ntasks-per-node")
+    if given & {"nodes", "ntasks-per-node"}:
+        dropped.add("ntasks")
+    kept = {key: value for key, value in options.items() if key not in dropped}
+    if kept.get("gres") and "gres" in given:
+        kept["gpus-per-node"] = str(kept["gres"]).removeprefix("gpu:")
+    return kept
+
+
+def _gpu_options(config: SlurmConfig, gpus: int, nodes: int) -> Options:
+    if not gpus:
+        return {}
+    kind = f"{config.gpu_type}:" if config.gpu_type else ""
+    syntax = config.gpu_syntax or "gres"
+    count = gpus * nodes if syntax == "gpus" else gpus
+    return {syntax: f"{'gpu:' if syntax == 'gres' else ''}{kind}{count}"}
+
+
+def _memory_options(config: SlurmConfig, gpus: int) -> Options:
+    if config.mem_per_cpu is not None:
+        return {"mem-per-cpu": memory_text(megabytes(config.mem_per_cpu))}
+    if config.mem_per_gpu:
+        return {"mem": memory_text(megabytes(config.mem_per_gpu) * (gpus or 1))}
+    return {} if config.mem is None else {"mem": memory_text(megabytes(config.mem))}
+
+
+def _node_list(nodes: str | list[str] | None) -> str | None:
+    return ",".join(nodes) if isinstance(nodes, list) else nodes

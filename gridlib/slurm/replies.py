@@ -1,0 +1,143 @@
+"""Reading what Slurm prints. Other lines, such as banners, are passed over."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+SQUEUE_FORMAT = "%i|%T|%e|%r|%j"
+SACCT_FORMAT = "JobID,State,End,Reason,JobName"
+
+ENDINGS = {
+    "COMPLETED": "",
+    "CANCELLED": "cancelled outside gridlib",
+    "FAILED": "the job failed",
+    "TIMEOUT": "time limit reached",
+    "OUT_OF_MEMORY": "out of memory",
+    "PREEMPTED": "preempted",
+    "NODE_FAIL": "its node failed",
+    "BOOT_FAIL": "its node did not boot",
+    "DEADLINE": "its deadline passed",
+}
+"""Slurm's final states, with their cause in words. Any other state counts as alive."""
+
+LIMITS = {"TIMEOUT": "time", "OUT_OF_MEMORY": "memory"}
+
+_NEVER_STARTS = re.compile(
+    r"DependencyNeverSatisfied|Partition(TimeLimit|NodeLimit|Config)|BadConstraints"
+    r"|Invalid(Account|QOS)|(QOS|Account)NotAllowed|(QOS|Assoc)(Max\w+Per(Job|Node)|Min)"
+    r"|launch.failed.requeued.held|JobHoldMaxRequeue"
+)
+_QUEUE_FULL = re.compile(r"MaxSubmitJob|GrpSubmitJob|Resource temporarily unavailable")
+_TRANSIENT = re.compile(
+    r"timed out|did not answer|Unable to contact|Connection (refused|reset)|Zero Bytes"
+    r"|temporarily|Transport endpoint|Communication \w+ failure|standby mode",
+    re.IGNORECASE,
+)
+_UNCONFIGURED = re.compile(r"establish a configuration source|(open|stat)\w* .*slurm\.conf")
+_JOB = re.compile(r"\s*(\d+)(?:_(\d+|\[[^\]]*\]?))?\|([A-Z_]+)[^|]*\|([^|]*)\|([^|]*)\|(.*)")
+
+
+class Job(NamedTuple):
+    array: str
+    task: int | None
+    """None for what is left of an array whose tasks never started."""
+    state: str
+    ended: float | None
+    reason: str
+    token: str
+
+    @property
+    def id(self) -> str:
+        return f"{self.array}_{self.task}"
+
+    @property
+    def alive(self) -> bool:
+        return self.state not in ENDINGS
+
+
+def job_name(label: str, token: str) -> str:
+    return f"{label}.{token}"
+
+
+def parse_jobs(reply: str) -> Iterator[Job]:
+    """One Job for each task in squeue's or sacct's rows."""
+    for match in filter(None, map(_JOB.fullmatch, reply.splitlines())):
+        array, indices, state, end, reason, name = match.groups()
+        ended = float(end) if end.isdecimal() else None
+        reason = "" if reason == "None" else reason
+        for index in _expand(indices):
+            yield Job(array, index, state, ended, reason, name.strip().rpartition(".")[2])
+
+
+def _expand(indices: str | None) -> Iterator[int | None]:
+    if indices is None:
+        yield None
+        return
+    for first, last, step in re.findall(r"(\d+)(?:-(\d+)(?::(\d+))?)?", indices.partition("%")[0]):
+        yield from range(int(first), int(last or first) + 1, int(step or 1))
+
+
+def parse_submission(reply: str) -> tuple[str, str | None] | None:
+    """The job id and cluster that `sbatch --parsable` printed, unless that is in any doubt."""
+    pattern = r"^(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))?\s*$"
+    found = re.findall(pattern, reply, re.MULTILINE)
+    return (found[0][0], found[0][1] or None) if len(found) == 1 else None
+
+
+def parse_config(reply: str) -> dict[str, str]:
+    return dict(re.findall(r"^(\w+) *= (.*?)\s*$", reply, re.MULTILINE))
+
+
+def max_array_size(config: dict[str, str]) -> int:
+    limits = re.findall(r"max_array_tasks=(\d+)", config.get("SchedulerParameters", ""))
+    return min(int(limit) for limit in [config.get("MaxArraySize", 1001), *limits])
+
+
+def node_gpus(reply: str, partition: str | None) -> int:
+    """The most GPUs on a node of `partition`, or of the default one, from `sinfo -o %P|%G`."""
+    counts = [0]
+    for line in reply.splitlines():
+        name, _, gres = line.strip().partition("|")
+        if name.rstrip("*") in partition.split(",") if partition else name.endswith("*"):
+            found = re.findall(r"\bgpu:(?:[^:,(]+:)?(\d+)(?![\w.])", gres)
+            counts.append(sum(map(int, found)))
+    return max(counts)
+
+
+def parse_duration_s(text: str) -> int | None:
+    """Seconds in `[days-][hours:]minutes:seconds`. None for UNLIMITED and the like."""
+    match = re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)", text.strip())
+    if not match:
+        return None
+    days, hours, minutes, seconds = (int(part or 0) for part in match.groups())
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+
+
+def ending_in_log(log: str) -> str | None:
+    """The final state that Slurm's own lines in a job's log tell of."""
+    if re.search(r"error: .*(oom.kill|exceeded memory limit|Out Of Memory)", log):
+        return "OUT_OF_MEMORY"
+    causes = re.findall(
+        r"\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT \S+ (?:DUE (.*) )?\*\*\*", log
+    )
+    if not causes:
+        return None
+    words = {"TIME LIMIT": "TIMEOUT", "PREEMPT": "PREEMPTED", "NODE": "NODE_FAIL"}
+    words |= {"REQUEUE": "REQUEUED"}
+    return next((state for word, state in words.items() if word in causes[-1]), "CANCELLED")
+
+
+def never_starts(reason: str) -> bool:
+    return bool(_NEVER_STARTS.search(reason))
+
+
+def means_queue_full(error: str) -> bool:
+    return bool(_QUEUE_FULL.search(error))
+
+
+def means_transient(error: str) -> bool:
+    return bool(_TRANSIENT.search(error))
+
+
+def means_unconfigured(error: str) -> bool:
+    return bool(_UNCONFIGURED.search(error))

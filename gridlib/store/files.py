@@ -1,0 +1,79 @@
+"""File operations that stay whole under crashes and concurrent readers, on NFS too."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def replace_file(path: Path, data: bytes, *, durable: bool = False) -> None:
+    """Readers see the old content or the new, never a part."""
+    with _staged(path, data, durable) as staged:
+        os.replace(staged, path)
+
+
+def create_file(path: Path, data: bytes) -> bool:
+    """Create `path`, whole. Of several processes that try, exactly one gets True."""
+    with _staged(path, data, durable=False) as staged:
+        # NFS can report a link that it made as failed, so the link count decides.
+        with contextlib.suppress(FileExistsError):
+            os.link(staged, path)
+        created = staged.stat().st_nlink == 2
+        staged.unlink()
+        return created
+
+
+def list_folder(path: Path) -> list[str]:
+    """The names in a folder, less hidden ones. A missing folder is empty."""
+    try:
+        return [name for name in os.listdir(path) if not name.startswith(".")]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def stamp(path: Path) -> tuple[int, int, int] | None:
+    """Changes whenever the file does."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+
+def read_tail(path: Path, size: int = 8192) -> str:
+    """The end of a text file, or nothing if it cannot be read."""
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+            return file.read(size).decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def last_line(path: Path) -> str:
+    lines = read_tail(path).strip().splitlines()
+    return lines[-1].strip() if lines else ""
+
+
+def disk_usage(path: Path) -> int:
+    """Bytes below `path`. Links are not followed."""
+    return sum(
+        os.lstat(os.path.join(folder, name)).st_size
+        for folder, _, names in os.walk(path)
+        for name in names
+    )
+
+
+@contextlib.contextmanager
+def _staged(path: Path, data: bytes, durable: bool) -> Iterator[Path]:
+    staged = path.with_name(f".{os.urandom(6).hex()}.tmp")
+    try:
+        with staged.open("wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        yield staged
+    except BaseException:
+        staged.unlink(missing_ok=True)
+        raise

@@ -1,0 +1,117 @@
+"""What git knows about the user's code."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import StoreError
+from .files import replace_file
+from .layout import Store
+
+MAX_PATCHED_BYTES = 1 << 20
+"""An untracked file above this size is data, and is left out of patches."""
+
+
+class Repository:
+    def __init__(self, root: Path, store: Store) -> None:
+        self.root = root
+        self._store = store
+
+    @functools.cached_property
+    def tracked(self) -> list[str]:
+        return self._list("--cached")
+
+    @functools.cached_property
+    def untracked(self) -> list[str]:
+        """Less what is ignored, the store, virtual environments and bytecode."""
+        paths = self._list("--others", "--exclude-standard", "--exclude=__pycache__")
+        environments = tuple(
+            p.removesuffix("pyvenv.cfg") for p in paths if p.endswith("/pyvenv.cfg")
+        )
+        return [path for path in paths if not path.startswith(environments)]
+
+    @functools.cached_property
+    def commit(self) -> str | None:
+        return (
+            self._git("rev-parse", "--verify", "--quiet", "HEAD", fails=1).decode().strip() or None
+        )
+
+    def changed(self) -> list[str]:
+        if not self.commit:
+            return self.tracked + self.untracked
+        return _paths(self._git("diff", "--name-only", "-z", "HEAD", *self._scope)) + self.untracked
+
+    def is_pushed(self) -> bool:
+        return bool(self.commit and self._git("branch", "--remotes", "--contains", "HEAD"))
+
+    def provenance(self) -> dict[str, Any]:
+        """The commit, and the name of the stored patch that leads from it to the working tree."""
+        try:
+            patch = self._patch() if self.commit else b""
+        except StoreError:  # A note on where the code came from is no reason not to run it.
+            return {}
+        name = hashlib.sha1(patch).hexdigest()[:16]
+        if patch and not (path := self._store.patch_file(name)).exists():
+            path.parent.mkdir(exist_ok=True)
+            replace_file(path, patch)
+        return {"commit": self.commit, "patch": name if patch else None}
+
+    def _patch(self) -> bytes:
+        diff = ["diff", "--binary", "--no-color", "--no-ext-diff", "--no-textconv"]
+        diff += ["--src-prefix=a/", "--dst-prefix=b/", "HEAD", *self._scope]
+        new = [
+            os.fsencode(path)
+            for path in self.untracked[:1000]
+            if not path.endswith("/") and os.lstat(self.root / path).st_size < MAX_PATCHED_BYTES
+        ]
+        if not new:
+            return self._git(*diff)
+        # git shows only files that are in an index, so they go into a copy of the user's.
+        index = os.fsdecode(self._git("rev-parse", "--git-path", "index").rstrip(b"\n"))
+        with tempfile.TemporaryDirectory() as folder:
+            copy = shutil.copy2(self.root / index, folder)
+            add = ["add", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul"]
+            self._git("--literal-pathspecs", *add, index=copy, stdin=b"\0".join(new))
+            return self._git(*diff, index=copy)
+
+    @property
+    def _scope(self) -> Sequence[str]:
+        if self.root not in self._store.root.parents:
+            return ["--", "."]
+        return ["--", ".", f":(exclude,literal){self._store.root.relative_to(self.root)}"]
+
+    def _list(self, *options: str) -> list[str]:
+        return _paths(self._git("ls-files", "-z", *options, *self._scope))
+
+    def _git(self, *words: str, fails: int = 0, index: str = "", stdin: bytes = b"") -> bytes:
+        env = (
+            os.environ | {"GIT_OPTIONAL_LOCKS": "0"} | ({"GIT_INDEX_FILE": index} if index else {})
+        )
+        done = subprocess.run(
+            ["git", *words], cwd=self.root, env=env, input=stdin, capture_output=True
+        )
+        if done.returncode not in (0, fails):
+            raise StoreError(
+                f"git failed in {self.root}: {done.stderr.decode(errors='replace').strip()}\n"
+                'Repair that, or run without a snapshot: set code = "off".'
+            )
+        return done.stdout
+
+
+def find_repository(start: Path, store: Store) -> Repository | None:
+    for folder in (start, *start.parents):
+        if (folder / ".git").exists():
+            return Repository(folder, store) if shutil.which("git") else None
+    return None
+
+
+def _paths(output: bytes) -> list[str]:
+    return sorted({os.fsdecode(path) for path in output.split(b"\0") if path})

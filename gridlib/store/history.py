@@ -1,0 +1,79 @@
+"""An XP's history: JSON Lines, with NaN and infinities as Python writes them."""
+
+import contextlib
+import json
+import os
+import weakref
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .files import replace_file
+from .layout import XPFolder
+
+
+class History(NamedTuple):
+    entries: list[dict[str, Any]]
+    damaged_lines: int = 0
+    cut: bool = False
+    """Whether the last line is incomplete, as it can be for an instant while a job writes it."""
+
+
+def read_history(folder: XPFolder) -> History:
+    try:
+        data = folder.history_file.read_bytes()
+    except FileNotFoundError:
+        return History([])
+    lines = data.splitlines()
+    with contextlib.suppress(ValueError):
+        entries = json.loads(b"[" + b",".join(lines) + b"]")
+        if len(entries) == len(lines) and all(type(entry) is dict for entry in entries):
+            return History(entries)
+    parsed = [_parse_line(line) for line in lines if line.strip()]
+    cut = bool(parsed) and parsed[-1] is None and not data.endswith(b"\n")
+    return History([entry for entry in parsed if entry is not None], parsed.count(None) - cut, cut)
+
+
+def _parse_line(line: bytes) -> dict[str, Any] | None:
+    try:
+        entry = json.loads(line)
+    except ValueError:
+        return None
+    return entry if isinstance(entry, dict) else None
+
+
+class HistoryWriter:
+    """Appends to a history. What it does not continue, it sets aside rather than destroys."""
+
+    def __init__(self, folder: XPFolder) -> None:
+        self._folder = folder
+        self._descriptor: int | None = None
+
+    @property
+    def started(self) -> bool:
+        return self._descriptor is not None
+
+    def append(self, data: bytes) -> None:
+        assert self._descriptor is not None
+        while data:
+            data = data[os.write(self._descriptor, data) :]
+
+    def set(self, data: bytes) -> None:
+        """Make `data` the whole history, by appending where that is enough."""
+        path = self._folder.history_file
+        path.parent.mkdir(parents=True, exist_ok=True)
+        old = path.read_bytes() if path.exists() else b""
+        if not data.startswith(old):
+            self._set_aside(path)
+            replace_file(path, data)
+            old = data
+        if self._descriptor is not None:
+            self._close()
+        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        self._close: weakref.finalize[..., Any] = weakref.finalize(self, os.close, self._descriptor)
+        self._close.atexit = False  # The user's own exit handlers may still push metrics.
+        self.append(data[len(old) :])
+
+    def _set_aside(self, path: Path) -> None:
+        self._folder.attempts.mkdir(exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            os.link(path, self._folder.replaced_history_file())

@@ -1,0 +1,206 @@
+"""Where everything lies in a store."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..errors import StoreError, UsageError
+from .files import list_folder, replace_file
+from .records import Aliases, Attempt, Batch, GridRecord, XPRecord
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.xps = root / "xps"
+        self.grids = root / "grids"
+        self.batches = root / "batches"
+        self.snapshots = root / "snapshots"
+        self.trash = root / "trash"
+        self.archive = root / "archive"
+        self.lock_file = root / ".lock"
+        self._aliases_file = root / "aliases.json"
+
+    def create(self) -> None:
+        if not self.root.exists():
+            self.root.mkdir(parents=True, exist_ok=True)
+            (self.root / ".gitignore").write_text("*\n")
+        self.xps.mkdir(exist_ok=True)
+
+    def xp(self, sig: str) -> XPFolder:
+        return XPFolder(self.xps / sig)
+
+    def batch(self, token: str) -> BatchFolder:
+        return BatchFolder(self.batches / token)
+
+    def grid(self, name: str) -> GridFolder:
+        if not re.fullmatch(r"\w[\w .+=@,:-]*", name) or len(name.encode()) > 200:
+            raise UsageError(
+                f"{name!r} cannot name a grid. Use up to 200 letters, digits, spaces and _.+=@,:-"
+            )
+        return GridFolder(self.grids / name, self.root / "orders" / f"{name}.json")
+
+    def patch_file(self, name: str) -> Path:
+        return self.root / "patches" / f"{name}.diff"
+
+    def queue_lock(self, host: str, name: str) -> Path:
+        """One of the locks through which a host's local queue shares out its turn and its slots."""
+        return self.root / "queues" / host / f"{name.replace('/', '_')}.lock"
+
+    def sigs(self) -> list[str]:
+        return sorted(list_folder(self.xps))
+
+    def tokens(self) -> list[str]:
+        return sorted(list_folder(self.batches))
+
+    def grid_names(self) -> list[str]:
+        return sorted(name for name in list_folder(self.grids) if (self.grids / name).is_dir())
+
+    def holders(self, sigs: Iterable[str], besides: str | None = None) -> dict[str, list[str]]:
+        """For each of `sigs` that some grid holds, the names of those grids."""
+        wanted = set(sigs)
+        holders: dict[str, list[str]] = {}
+        for name in self.grid_names() if wanted else ():
+            if name != besides:
+                for sig in wanted.intersection(list_folder(self.grids / name)):
+                    holders.setdefault(sig, []).append(name)
+        return holders
+
+    def read_aliases(self) -> dict[str, str]:
+        return (Aliases.read(self._aliases_file) or Aliases()).sigs
+
+    def add_aliases(self, aliases: dict[str, str]) -> None:
+        Aliases(self.read_aliases() | aliases).write(self._aliases_file, durable=True)
+
+
+class XPFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @property
+    def record_file(self) -> Path:
+        return self.path / ".xp.json"
+
+    @property
+    def argv_file(self) -> Path:
+        return self.path / ".argv.json"
+
+    @property
+    def history_file(self) -> Path:
+        return self.path / "history.jsonl"
+
+    @property
+    def attempts(self) -> Path:
+        return self.path / "attempts"
+
+    @property
+    def verdict_file(self) -> Path:
+        return self.attempts / "verdict.json"
+
+    def attempt_file(self, number: int) -> Path:
+        return self.attempts / f"{number}.json"
+
+    def log_file(self, number: int, rank: int = 0) -> Path:
+        return self.attempts / (f"{number}.rank{rank}.log" if rank else f"{number}.log")
+
+    def replaced_history_file(self) -> Path:
+        """Where the history that is about to be replaced is kept."""
+        return self.attempts / f"history.before-{self.last_attempt_number()}.jsonl"
+
+    def read_record(self) -> XPRecord | None:
+        return XPRecord.read(self.record_file)
+
+    def write_record(self, record: XPRecord, previous: XPRecord | None) -> None:
+        if previous is None:
+            self.path.mkdir(exist_ok=True)
+        if previous is None or previous.argv != record.argv:
+            replace_file(self.argv_file, json.dumps(record.argv).encode())
+        record.write(self.record_file)
+
+    def last_attempt_number(self) -> int:
+        names = (name.removesuffix(".json") for name in list_folder(self.attempts))
+        return max((int(name) for name in names if name.isdecimal()), default=0)
+
+    def read_attempt(self, number: int) -> Attempt | None:
+        return Attempt.read(self.attempt_file(number))
+
+    def last_attempt(self) -> Attempt | None:
+        number = self.last_attempt_number()
+        return self.read_attempt(number) if number else None
+
+
+class BatchFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest_file = path / "manifest.json"
+        self.main_file = path / "main.pkl"
+        self.script_file = path / "sbatch.sh"
+        self.pool_lock = path / "pool.lock"
+        self.pool_log = path / "pool.log"
+
+    def log_file(self, index: int) -> Path:
+        """What a Slurm job printed before its attempt began."""
+        return self.path / f"{index}.log"
+
+    @property
+    def log_pattern(self) -> str:
+        """`log_file` as sbatch spells it."""
+        return str(self.path).replace("%", "%%") + "/%a.log"
+
+    def read(self) -> Batch | None:
+        return Batch.read(self.manifest_file)
+
+    def write(self, batch: Batch) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        batch.write(self.manifest_file, durable=True)
+
+
+class GridFolder:
+    def __init__(self, path: Path, order_file: Path) -> None:
+        self.path = path
+        self.name = path.name
+        self._order_file = order_file
+
+    def links(self) -> set[str]:
+        try:
+            return {entry.name for entry in os.scandir(self.path) if entry.is_symlink()}
+        except FileNotFoundError:
+            return set()
+
+    def link(self, sigs: Iterable[str]) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        for sig in sigs:
+            with contextlib.suppress(FileExistsError):
+                os.symlink(f"../../xps/{sig}", self.path / sig)
+
+    def unlink(self, sigs: Iterable[str]) -> None:
+        for sig in sigs:
+            (self.path / sig).unlink(missing_ok=True)
+
+    def read_order(self) -> list[str]:
+        try:
+            return (GridRecord.read(self._order_file) or GridRecord([])).sigs
+        except StoreError:
+            return []  # Only the order is lost, and the next launch writes it again.
+
+    def write_order(self, sigs: list[str]) -> None:
+        self._order_file.parent.mkdir(exist_ok=True)
+        GridRecord(sigs).write(self._order_file)
+
+    def rows(self) -> dict[str, int]:
+        """The XPs that the grid holds, each with its row in the full table."""
+        links = self.links()
+        order = self.read_order()
+        order += sorted(links.difference(order))
+        return {sig: row for row, sig in enumerate(order) if sig in links}
+
+
+def new_token() -> str:
+    """A batch's name: unique across stores and hosts, and sorted by age."""
+    return f"{time.time_ns() // 1000:013x}{os.urandom(2).hex()}"

@@ -1,0 +1,72 @@
+"""The store's lock, and locks that tell whether a process is still there."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ..errors import StoreError
+from .layout import Store
+
+LOCK_TIMEOUT_S = 1800
+
+
+@contextlib.contextmanager
+def locked(store: Store, say: Callable[[str], None] = lambda _: None) -> Iterator[None]:
+    """Be the only one to change records and links."""
+    import filelock
+
+    store.create()
+    lock = filelock.FileLock(store.lock_file, mode=0o666)
+    try:
+        try:
+            lock.acquire(timeout=2)
+        except filelock.Timeout:
+            say(f"Waiting for another gridlib command to finish with {store.root}.")
+            lock.acquire(timeout=LOCK_TIMEOUT_S)
+    except filelock.Timeout:
+        raise StoreError(
+            f"Another command has held {store.lock_file} for {LOCK_TIMEOUT_S // 60} minutes. "
+            "Stop it, or resume it if it is suspended, then try again."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def hold(path: Path, *, wait: bool = False) -> int | None:
+    """Lock `path` for as long as the returned descriptor is open. None if someone else has it.
+
+    filelock does not fit here: these locks pass to child processes, and one of them is a log.
+    """
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except OSError as error:
+        os.close(descriptor)
+        if isinstance(error, BlockingIOError):
+            return None
+        raise
+    return descriptor
+
+
+def release(descriptor: int) -> None:
+    """Unlock, even if a stray child still has the descriptor."""
+    fcntl.flock(descriptor, fcntl.LOCK_UN)
+    os.close(descriptor)
+
+
+def is_held(path: Path) -> bool | None:
+    """Whether a process holds `path`. None if the file system cannot tell."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        return False
+    except OSError:
+        return None
+    return False

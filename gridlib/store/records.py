@@ -1,0 +1,155 @@
+"""The store's versioned JSON records. Each file has one writer and is replaced atomically."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..errors import StoreError
+from .files import create_file, replace_file
+
+FORMAT_VERSION = 1
+
+R = TypeVar("R", bound="Record")
+
+
+@dataclass
+class Record:
+    @classmethod
+    def read(cls: type[R], path: Path) -> R | None:
+        """The record at `path`, or None if there is none. Raises StoreError if it is unreadable."""
+        try:
+            fields = json.loads(path.read_bytes())
+            if fields["version"] > FORMAT_VERSION:
+                raise StoreError(f"{path} was written by a newer gridlib. Upgrade to read it.")
+            return cls(**{key: fields[key] for key in cls.__dataclass_fields__ if key in fields})
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError, TypeError, KeyError) as error:
+            raise StoreError(f"{path} is unreadable ({error}).") from None
+
+    def write(self, path: Path, *, durable: bool = False) -> None:
+        replace_file(path, self._encoded(), durable=durable)
+
+    def create(self, path: Path) -> bool:
+        return create_file(path, self._encoded())
+
+    def _encoded(self) -> bytes:
+        return json.dumps({"version": FORMAT_VERSION, **vars(self)}).encode() + b"\n"
+
+
+@dataclass
+class XPRecord(Record):
+    """What an XP is, and which job may run it. Written by launchers, under the store's lock."""
+
+    sig: str
+    main: str
+    argv: list[str]
+    delta: list[list[Any]]
+    config: dict[str, Any]
+    kept: dict[str, Any] = field(default_factory=dict)
+    """Values that the XP ran with, where the user kept it through a changed default."""
+    token: str | None = None
+    """The one batch that may run the XP. A job of any other batch leaves it alone."""
+    index: int = 0
+    after: int = 0
+    """How many attempts had started when the batch was made."""
+    redo: bool = False
+    """Whether the batch is to run the XP although one of those attempts completed."""
+    asked: str = ""
+    """A digest of the resources that the grid declared. Empty until the XP is first launched."""
+    grown: dict[str, Any] = field(default_factory=dict)
+    why: str = ""
+    cancelled: float | None = None
+    dropped: bool = False
+    """Whether it was gridlib that cancelled it, so that declaring it is enough to run it again."""
+
+
+@dataclass
+class Attempt(Record):
+    """One start of an XP's program. Written by the process that claimed it."""
+
+    number: int
+    host: str
+    pid: int
+    started: float
+    python: str
+    token: str | None = None
+    job_id: str | None = None
+    why: str = ""
+    requeues: int = 0
+    commit: str | None = None
+    patch: str | None = None
+    snapshot: str | None = None
+    ended: float | None = None
+    outcome: str | None = None
+    """completed, failed, cancelled, requeued or interrupted. None while the program runs."""
+    exit_code: int | None = None
+    cause: str = ""
+    limit: str | None = None
+    """memory or time, if the program ran out of one."""
+    rank: int = 0
+    """The rank whose log explains the outcome."""
+
+
+@dataclass
+class Verdict(Record):
+    """How a job ended without an outcome, kept for when the scheduler forgets. Disposable."""
+
+    token: str
+    attempt: int
+    state: str
+    cause: str
+    limit: str | None
+
+
+@dataclass
+class Batch(Record):
+    """A batch's manifest: all that its jobs need. Written before the scheduler hears of it."""
+
+    token: str
+    backend: str
+    grid: str
+    sigs: list[str]
+    resources: dict[str, Any]
+    main: str | None
+    """`module:name`, or None for a main that is pickled beside the manifest."""
+    cwd: str
+    sys_path: list[str]
+    command_line: list[str]
+    user: str
+    uid: int
+    host: str
+    created: float
+    repository: str | None = None
+    commit: str | None = None
+    patch: str | None = None
+    snapshot: str | None = None
+    workers: int | None = None
+    job_id: str | None = None
+    """None until the scheduler is known to have accepted the batch."""
+    cluster: str | None = None
+    refusal: str = ""
+
+
+@dataclass
+class GridRecord(Record):
+    """A grid's XPs in the order of its table. The links say which of them it holds."""
+
+    sigs: list[str]
+
+
+@dataclass
+class SnapshotRecord(Record):
+    """The files that were copied into a snapshot. Any other file there was written by a job."""
+
+    files: list[str]
+
+
+@dataclass
+class Aliases(Record):
+    """Signatures that are not the first 8 digits of their delta's digest, by that digest."""
+
+    sigs: dict[str, str] = field(default_factory=dict)

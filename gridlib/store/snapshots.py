@@ -1,0 +1,126 @@
+"""Copies of the user's code, from which queued jobs run whatever is edited meanwhile."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import stat
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..errors import UsageError
+from .git import Repository
+from .layout import Store, new_token
+from .records import SnapshotRecord
+
+MAX_UNTRACKED_FILE_BYTES = 50 << 20
+MAX_BYTES = 2 << 30
+MAX_FILES = 50_000
+MAX_NEIGHBOURS = 200
+_CURE = 'Add it to .gitignore (jobs still reach ignored files), or set code = "off".'
+
+
+def snapshot_tree(store: Store, name: str, repository: Path) -> Path:
+    """The counterpart of the repository's root."""
+    return store.snapshots / name / repository.name
+
+
+def snapshot_files(store: Store, repository: Repository) -> list[str]:
+    """What a snapshot would hold. Refuses what is too large, before any of it is read."""
+    sizes = dict(_sizes(store, repository))
+    if len(sizes) > MAX_FILES or sum(sizes.values()) > MAX_BYTES:
+        weights: Counter[str] = Counter()
+        for path, size in sizes.items():
+            weights[path.partition("/")[0]] += 1 if len(sizes) > MAX_FILES else size
+        raise UsageError(
+            f"The code snapshot would exceed {MAX_FILES:,} files or {MAX_BYTES >> 30} GB, mostly "
+            f"because of {repository.root / weights.most_common(1)[0][0]}. {_CURE}"
+        )
+    return sorted(sizes)
+
+
+def take_snapshot(store: Store, root: Path, files: list[str]) -> str:
+    """Copy `files` unless an equal snapshot exists, and return the snapshot's name."""
+    name = _digest(root, root, files)
+    if not (store.snapshots / name).exists():
+        staged = f".{new_token()}"
+        tree = snapshot_tree(store, staged, root)
+        tree.mkdir(parents=True)
+        for path in files:
+            (tree / path).parent.mkdir(parents=True, exist_ok=True)
+            if (root / path).is_symlink():
+                (tree / path).symlink_to(_link_target(root, path))
+            else:
+                shutil.copy2(root / path, tree / path)
+        SnapshotRecord([f"{root.name}/{path}" for path in files]).write(_record_file(store, staged))
+        name = _digest(root, tree, files)  # A file may have been saved since the first look.
+        if (store.snapshots / name).exists():
+            shutil.rmtree(tree.parent)
+        else:
+            tree.parent.rename(store.snapshots / name)
+    _link_the_rest(root, snapshot_tree(store, name, root), files)
+    return name
+
+
+def written_by_jobs(store: Store, name: str) -> list[Path]:
+    """Files that programs saved under a relative path, and that so exist only here."""
+    top = store.snapshots / name
+    record = SnapshotRecord.read(_record_file(store, name)) or SnapshotRecord([])
+    copied = {top / path for path in record.files} | {_record_file(store, name)}
+    found = (Path(folder, file) for folder, _, files in os.walk(top) for file in files)
+    return [p for p in found if p not in copied and not p.is_symlink() and p.suffix != ".pyc"]
+
+
+def _record_file(store: Store, name: str) -> Path:
+    return store.snapshots / name / ".snapshot.json"
+
+
+def _sizes(store: Store, repository: Repository) -> Iterator[tuple[str, int]]:
+    untracked = set(repository.untracked)
+    for path in (*repository.tracked, *untracked):
+        full = repository.root / path
+        try:
+            status = full.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            continue  # Deleted, and not committed yet.
+        if stat.S_ISDIR(status.st_mode):
+            if (full / ".git").exists():  # A submodule, or a repository inside this one.
+                for inner, size in _sizes(store, Repository(full, store)):
+                    yield os.path.join(path, inner), size
+        elif path in untracked and status.st_size > MAX_UNTRACKED_FILE_BYTES:
+            raise UsageError(
+                f"{full} is untracked and takes {status.st_size >> 20} MB, more than the "
+                f"{MAX_UNTRACKED_FILE_BYTES >> 20} MB that a code snapshot accepts. {_CURE}"
+            )
+        else:
+            yield path, status.st_size
+
+
+def _digest(origin: Path, tree: Path, files: list[str]) -> str:
+    # The origin counts, since ignored files are reached through links to it.
+    digest = hashlib.sha1(os.fsencode(origin))
+    for path in files:
+        mode = (tree / path).lstat().st_mode
+        link = stat.S_ISLNK(mode)
+        content = os.fsencode(_link_target(tree, path)) if link else (tree / path).read_bytes()
+        digest.update(repr((path, link, mode & stat.S_IXUSR, len(content))).encode() + content)
+    return digest.hexdigest()[:16]
+
+
+def _link_target(root: Path, path: str) -> str:
+    target = os.readlink(root / path)
+    absolute = Path(os.path.normpath((root / path).parent / target))
+    return target if absolute.is_relative_to(root) else str(absolute)
+
+
+def _link_the_rest(root: Path, tree: Path, files: list[str]) -> None:
+    """Keep relative paths to ignored files working, and those such as `../data`."""
+    folders = {folder for path in files for folder in Path(path).parents} | {Path()}
+    pairs = [(root / folder, tree / folder) for folder in folders]
+    with contextlib.suppress(PermissionError):
+        if len(os.listdir(root.parent)) <= MAX_NEIGHBOURS:
+            pairs.append((root.parent, tree.parent))
+    for live, copy in pairs:
+        for name in set(os.listdir(live)) - set(os.listdir(copy)) - {"__pycache__"}:
+            (copy / name).symlink_to(live / name)

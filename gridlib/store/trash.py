@@ -1,0 +1,42 @@
+"""XP folders that were set aside, whole: cleared ones in the trash, drifted ones in the archive."""
+
+import os
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import NamedTuple
+
+from .files import list_folder
+from .layout import Store
+
+
+class SetAside(NamedTuple):
+    stamp: str
+    """When it was set aside. The XPs of one command share it."""
+    sig: str
+    path: Path
+
+
+def new_stamp() -> str:
+    return datetime.now(timezone.utc).strftime("%Y%m%dT%H%M%S.%fZ")
+
+
+def set_aside(store: Store, sig: str, place: Path, stamp: str) -> None:
+    if store.xp(sig).path.exists():
+        (place / stamp).mkdir(parents=True, exist_ok=True)
+        os.rename(store.xp(sig).path, place / stamp / sig)
+
+
+def list_set_aside(*places: Path) -> list[SetAside]:
+    """Oldest first."""
+    return sorted(
+        SetAside(stamp, sig, place / stamp / sig)
+        for place in places
+        for stamp in list_folder(place)
+        for sig in list_folder(place / stamp)
+    )
+
+
+def put_back(store: Store, entry: SetAside) -> None:
+    os.rename(entry.path, store.xp(entry.sig).path)
+    if not os.listdir(entry.path.parent):
+        entry.path.parent.rmdir()

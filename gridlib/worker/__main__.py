@@ -1,0 +1,14 @@
+"""`python -m gridlib.worker ROLE STORE TOKEN ...`, as the backends call it."""
+
+import importlib
+import sys
+from pathlib import Path
+
+from ..store.layout import Store
+from .task import read_batch
+
+if __name__ == "__main__":
+    role, root, token, *numbers = sys.argv[1:]
+    store = Store(Path(root))
+    module = importlib.import_module(f"{__package__}.{role}")
+    sys.exit(module.run(store, read_batch(store, token), *map(int, numbers)))

@@ -1,0 +1,66 @@
+"""Making a job import the code that was submitted."""
+
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+
+from ..settings import pin_launch_dir
+from ..store.layout import Store
+from ..store.records import Batch
+from ..store.snapshots import snapshot_tree
+
+
+def enter_code(store: Store, batch: Batch) -> None:
+    """Take on the launcher's working folder and import path, or their likes in the snapshot."""
+    pin_launch_dir(Path(batch.cwd))
+    cwd, paths = batch.cwd, list(dict.fromkeys([*batch.sys_path, *sys.path[1:]]))
+    if batch.snapshot and batch.repository:
+        live = Path(batch.repository)
+        finder = SnapshotFinder(live, snapshot_tree(store, batch.snapshot, live))
+        sys.meta_path.insert(0, finder)
+        cwd, paths = finder.moved(cwd), [finder.moved(path) for path in paths]
+        # For the Python processes that the program starts.
+        inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        exported = [finder.moved(path) for path in (*batch.sys_path, *inherited) if path]
+        os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(exported))
+    os.chdir(cwd)
+    os.environ["PWD"] = cwd
+    sys.path[:] = paths
+
+
+class SnapshotFinder:
+    """Redirects what is found in the working tree all the same, as by an editable install."""
+
+    def __init__(self, live: Path, tree: Path) -> None:
+        if not tree.is_dir():
+            raise FileNotFoundError(f"The code snapshot {tree} is gone. Launch with --retry.")
+        self._live = live
+        self._tree = tree
+
+    def moved(self, path: str) -> str:
+        real = Path(os.path.realpath(path))
+        if real.is_relative_to(self._live) and not real.is_relative_to(self._tree):
+            copy = self._tree / real.relative_to(self._live)
+            if copy.exists() and copy.resolve() != real:  # Ignored files are linked, not copied.
+                return str(copy)
+        return path
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if path is not None:
+            return None  # A submodule is found through its package, which has been redirected.
+        finders = [f for f in sys.meta_path if f is not self and hasattr(f, "find_spec")]
+        spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
+        if spec and spec.has_location and spec.origin:
+            if (origin := self.moved(spec.origin)) != spec.origin:
+                return importlib.util.spec_from_file_location(name, origin)
+        elif spec and spec.submodule_search_locations:
+            folders = list(spec.submodule_search_locations)
+            if (moved := [self.moved(folder) for folder in folders]) != folders:
+                spec.submodule_search_locations = moved
+        return spec

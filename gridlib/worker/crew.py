@@ -1,0 +1,146 @@
+"""The processes of one attempt, as its supervisor sees them."""
+
+import contextlib
+import json
+import math
+import os
+import signal
+import socket
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+from ..experiment.resources import warning_signal
+from .events import Events, LineReader
+from .program import run_program
+from .task import Task
+
+KILL_WAIT_S = 10
+EXIT_WAIT_S = 60
+"""How long a program that has raised may take to end, as when a thread of its keeps it."""
+
+_RANK_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
+
+
+@dataclass
+class Exit:
+    rank: int
+    world_size: int
+    code: int
+    """Negative for a signal."""
+    error: str
+    time: float
+    """When it went wrong, or else when it ended."""
+    terminated: bool = False
+    """Whether Slurm had sent SIGTERM."""
+    warned: bool = False
+    """Whether it had been told to checkpoint."""
+
+
+class Crew(Protocol):
+    exits: list[Exit]
+
+    @property
+    def descriptors(self) -> list[int]:
+        """What to wait on, besides signals."""
+
+    def poll(self) -> bool:
+        """Collect exits. True once every process has ended."""
+
+    def warn(self) -> None:
+        """Tell each rank to checkpoint."""
+
+    def stop(self) -> None: ...
+
+
+def rendezvous(host: str) -> dict[str, str]:
+    """Where the ranks of an attempt meet, as torch.distributed reads it."""
+    with socket.socket() as probe:
+        probe.bind(("", 0))
+        return {"MASTER_ADDR": host, "MASTER_PORT": str(probe.getsockname()[1])}
+
+
+@dataclass(frozen=True)
+class Place:
+    rank: int
+    world_size: int
+    local_rank: int
+    local_size: int
+
+
+@dataclass
+class _Child:
+    place: Place
+    lifeline: int
+    reports: LineReader
+    failed: float | None = None
+    error: str = ""
+
+
+class ForkedCrew:
+    """Ranks that are children of this process, each with a process group of its own.
+
+    A child leaves the constructor by SystemExit, so no caller may hold a `finally` or `with`.
+    """
+
+    def __init__(self, task: Task, attempt: int, places: Iterable[Place], events: Events) -> None:
+        self.exits: list[Exit] = []
+        self._task = task
+        self._children: dict[int, _Child] = {}
+        self._kill_at = math.inf
+        for place in places:
+            ours, theirs = (end.detach() for end in socket.socketpair())
+            if (pid := os.fork()) == 0:
+                events.close()
+                for descriptor in (ours, *(child.lifeline for child in self._children.values())):
+                    os.close(descriptor)
+                _export(place)
+                run_program(task, task.folder.log_file(attempt, place.rank), theirs)
+            with contextlib.suppress(OSError):  # Whichever of the two processes is first does it.
+                os.setpgid(pid, pid)
+            os.close(theirs)
+            self._children[pid] = _Child(place, ours, LineReader(ours))
+
+    @property
+    def descriptors(self) -> list[int]:
+        return []
+
+    def poll(self) -> bool:
+        for pid, child in list(self._children.items()):
+            ended, status = os.waitpid(pid, os.WNOHANG)
+            for line in child.reports.lines():
+                child.failed, child.error = json.loads(line)
+            hangs = child.failed is not None and time.time() > child.failed + EXIT_WAIT_S
+            if ended or hangs or time.monotonic() > self._kill_at:
+                _signal_group(pid, signal.SIGKILL)  # What it leaves behind ends with it.
+            if ended:
+                del self._children[pid]
+                os.close(child.lifeline)
+                code, place = os.waitstatus_to_exitcode(status), child.place
+                when = child.failed or time.time()
+                self.exits.append(Exit(place.rank, place.world_size, code, child.error, when))
+        return not self._children
+
+    def warn(self) -> None:
+        for pid in self._children:
+            os.kill(pid, warning_signal(self._task.slurm))
+
+    def stop(self) -> None:
+        if self._kill_at == math.inf:
+            self._kill_at = time.monotonic() + KILL_WAIT_S
+            for pid in self._children:
+                _signal_group(pid, signal.SIGTERM)
+
+
+def _signal_group(leader: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, number)
+
+
+def _export(place: Place) -> None:
+    for name, value in zip(_RANK_VARIABLES, vars(place).values(), strict=True):
+        if place.world_size > 1:
+            os.environ[name] = str(value)
+        else:
+            os.environ.pop(name, None)

@@ -1,0 +1,55 @@
+"""Sleeping until something happens."""
+
+import contextlib
+import os
+import select
+import signal
+
+
+class Events:
+    """Notes signals instead of dying of them, and wakes when one comes or a child ends."""
+
+    def __init__(self, *noted: int) -> None:
+        self.seen: set[int] = set()
+        self._numbers = (signal.SIGCHLD, *noted)
+        self._wakeups, self._waker = os.pipe()
+        os.set_blocking(self._waker, False)
+        signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
+        for number in self._numbers:
+            signal.signal(number, lambda number, _: self.seen.add(number))
+
+    def wait(self, seconds: float, *descriptors: int) -> None:
+        if self._wakeups in select.select([self._wakeups, *descriptors], [], [], seconds)[0]:
+            os.read(self._wakeups, 4096)
+
+    def close(self) -> None:
+        """Back to default signal handling, as a forked child needs it."""
+        signal.set_wakeup_fd(-1)
+        for number in self._numbers:
+            signal.signal(number, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        os.close(self._wakeups)
+        os.close(self._waker)
+
+
+class LineReader:
+    """Whole lines from a pipe, without ever blocking."""
+
+    def __init__(self, descriptor: int) -> None:
+        os.set_blocking(descriptor, False)
+        self._descriptor = descriptor
+        self._rest = b""
+        self.ended = False
+
+    @property
+    def descriptors(self) -> list[int]:
+        return [] if self.ended else [self._descriptor]
+
+    def lines(self) -> list[str]:
+        with contextlib.suppress(BlockingIOError):
+            while not self.ended:
+                data = os.read(self._descriptor, 65536)
+                self._rest += data
+                self.ended = not data
+        *lines, self._rest = self._rest.split(b"\n")
+        return [line.decode(errors="replace") for line in lines]

@@ -1,0 +1,139 @@
+"""The supervisor of a Slurm job: it owns the job's signals, its outcome and its requeue."""
+
+import contextlib
+import math
+import os
+import signal
+import sys
+import time
+
+from ..errors import SchedulerError
+from ..experiment.claim import Claim
+from ..experiment.resources import requeue_limit, warning_lead_s, warning_signal
+from ..slurm import replies
+from ..slurm.commands import Slurm
+from ..store.files import read_tail
+from ..store.layout import Store
+from ..store.records import Batch
+from .crew import KILL_WAIT_S
+from .events import Events
+from .outcome import failure, succeeded
+from .srun import SrunCrew
+from .task import Task
+
+POLL_S = 2
+EARLY_S = 90
+"""Slurm sends its warning up to a minute earlier than asked."""
+
+
+def run(store: Store, batch: Batch) -> int:
+    task = Task(store, batch, int(os.environ["SLURM_ARRAY_TASK_ID"]))
+    task.await_record()
+    events = Events(signal.SIGTERM, warning_signal(task.slurm))
+    job_id = f"{os.environ['SLURM_ARRAY_JOB_ID']}_{task.index}"
+    claim = task.claim(job_id)
+    if claim is None:
+        return 0
+    print(f"gridlib: the log is {task.folder.log_file(claim.attempt.number)}", file=sys.stderr)
+    return Job(task, claim, events, job_id).run()
+
+
+class Job:
+    def __init__(self, task: Task, claim: Claim, events: Events, job_id: str) -> None:
+        self._task = task
+        self._claim = claim
+        self._events = events
+        self._id = job_id
+        self._slurm = Slurm(timeout_s=20)
+        self._may_requeue = claim.attempt.requeues < requeue_limit(task.slurm)
+        self._warn_at = self._stop_at = math.inf
+        self._timed_out = False
+
+    def run(self) -> int:
+        claim, crew = self._claim, SrunCrew(self._task, self._claim)
+        cancelled = False
+        while not crew.poll():
+            cancelled = claim.revoked() or cancelled
+            if warning_signal(self._task.slurm) in self._events.seen:
+                self._events.seen.remove(warning_signal(self._task.slurm))
+                self._warn_at = time.monotonic()
+            if time.monotonic() >= self._warn_at and self._warning_is_due():
+                crew.warn()
+            crashed = any(e.code and not (e.warned or e.terminated) for e in crew.exits)
+            if cancelled or crashed or time.monotonic() > self._stop_at:
+                crew.stop()
+            self._events.wait(POLL_S, *crew.descriptors)
+        terminated = signal.SIGTERM in self._events.seen or any(e.terminated for e in crew.exits)
+        # A program that returns after a signal has saved its state, and has not finished.
+        warned = any(exit.warned for exit in crew.exits)
+        if succeeded(crew.exits) and not (cancelled or terminated or warned):
+            claim.finish("completed", exit_code=0)
+            return 0
+        ending = self._ending()
+        if cancelled or claim.revoked():
+            claim.finish("cancelled")
+        elif ending == "OUT_OF_MEMORY":
+            details = failure(claim, crew.exits) | {"cause": replies.ENDINGS[ending]}
+            claim.finish("failed", **details, limit="memory")
+        elif terminated:
+            self._after_termination(ending)
+        elif warned:
+            self._requeue("TIMEOUT" if self._timed_out else "PREEMPTED")
+        else:
+            claim.finish("failed", **failure(claim, crew.exits))
+        code = claim.attempt.exit_code or 1
+        return code if code > 0 else 128 - code
+
+    def _warning_is_due(self) -> bool:
+        """Slurm's warning comes early, above all when only the partition has set a limit."""
+        config, now = self._task.slurm, time.monotonic()
+        self._warn_at = math.inf
+        limit_s, left_s = None, float(warning_lead_s(config, None))
+        with contextlib.suppress(SchedulerError, KeyError, ValueError):
+            job = self._slurm.job(self._id)
+            limit_s = replies.parse_duration_s(job["TimeLimit"])
+            left_s = float(job["EndTime"]) - time.time()
+        lead_s = warning_lead_s(config, limit_s)
+        # Far from the limit, the signal is a preemption's, or someone sent it by hand.
+        self._timed_out = left_s < warning_lead_s(config, None) + EARLY_S
+        if self._timed_out and not self._may_requeue:
+            return False  # There is no next job, so the program gets all of this one.
+        if self._timed_out and left_s > lead_s + POLL_S:
+            self._warn_at = now + left_s - lead_s
+            return False
+        self._stop_at = now + max(lead_s - KILL_WAIT_S, KILL_WAIT_S)
+        return True
+
+    def _ending(self) -> str | None:
+        job_log = read_tail(
+            self._task.store.batch(self._task.batch.token).log_file(self._task.index)
+        )
+        own_log = read_tail(self._claim.folder.log_file(self._claim.attempt.number))
+        # The job's log goes on across requeues; this run's part starts at the last line of ours.
+        return replies.ending_in_log(own_log + job_log.rpartition("gridlib: ")[2])
+
+    def _after_termination(self, ending: str | None) -> None:
+        # SIGKILL follows soon, so the record comes first.
+        cause = replies.ENDINGS.get(ending or "", "requeued" if ending else "got SIGTERM")
+        self._claim.finish("interrupted", cause=cause, limit=replies.LIMITS.get(ending or ""))
+        if ending == "TIMEOUT":
+            self._requeue(ending)
+        elif ending in ("PREEMPTED", None):
+            with contextlib.suppress(SchedulerError):
+                job = self._slurm.job(self._id)
+                by_slurm = job.get("Restarts") != os.environ.get("SLURM_RESTART_COUNT", "0")
+                if not by_slurm and (ending or job.get("PreemptTime", "").isdecimal()):
+                    self._requeue("PREEMPTED")
+
+    def _requeue(self, ending: str) -> None:
+        claim, cause, limit = self._claim, replies.ENDINGS[ending], replies.LIMITS.get(ending)
+        problem = f" after {claim.attempt.requeues} requeues" if claim.attempt.requeues else ""
+        if self._may_requeue:
+            claim.finish("requeued", cause=cause, limit=limit)
+            for pause_s in (0, 1, 4):
+                time.sleep(pause_s)
+                try:
+                    return self._slurm.requeue(self._id)
+                except SchedulerError as error:
+                    problem = f", and the requeue failed: {error}"
+        return claim.finish("failed", cause=cause + problem, limit=limit)

@@ -1,0 +1,108 @@
+"""The process in which the user's program runs."""
+
+import contextlib
+import functools
+import importlib
+import json
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+from typing import NoReturn
+
+from ..errors import DriftError, GridlibError, StoreError
+from ..experiment.checkpoint import WARNING_VARIABLE
+from ..experiment.foreground import summarize
+from ..experiment.identity import MAIN_KEY, drifted_values
+from ..experiment.resources import warning_signal
+from ..experiment.xp import XP
+from ..mains.base import Main
+from .code import enter_code
+from .task import Task
+
+
+def run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
+    """Run the XP in this freshly forked process. An error's summary goes back over `lifeline`."""
+    os.setpgid(0, 0)
+    threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
+    pid = os.getpid()
+    try:
+        _redirect(log)
+        os.environ[WARNING_VARIABLE] = warning_signal(task.slurm).name
+        os.environ.update({name: str(value) for name, value in task.slurm.env.items()})
+        main = load_main(task)
+        xp = _rebuild_xp(task, main)
+        sys.argv[1:] = xp.argv
+        main._run(xp)
+    except BaseException as error:
+        asked = isinstance(error, SystemExit)
+        if os.getpid() == pid and not (asked and error.code in (None, 0)):  # type: ignore[attr-defined]
+            summary = "" if asked else summarize(error)
+            os.write(lifeline, json.dumps([time.time(), summary]).encode() + b"\n")
+        if asked:
+            raise
+        print_user_error(error)
+        sys.exit(1)
+    # Not os._exit: the program's open files and exit handlers need a normal end.
+    sys.exit(0)
+
+
+def load_main(task: Task) -> Main:
+    enter_code(task.store, task.batch)
+    main: Main
+    if task.batch.main is None:
+        main = pickle.loads(task.store.batch(task.batch.token).main_file.read_bytes())
+    else:
+        module, _, name = task.batch.main.partition(":")
+        main = functools.reduce(getattr, name.split("."), importlib.import_module(module))  # type: ignore[assignment]
+    main._pinned_store = task.store
+    return main
+
+
+def print_user_error(error: BaseException) -> None:
+    """The traceback, from the first frame that is the user's."""
+    own = (str(Path(__file__).parents[1]) + os.sep, "<frozen ", importlib.__file__)
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_code.co_filename.startswith(own):
+        trace = trace.tb_next
+    if trace is None and not isinstance(error, GridlibError | ImportError | SyntaxError):
+        trace = error.__traceback__
+    traceback.print_exception(type(error), error, trace)
+
+
+def _rebuild_xp(task: Task, main: Main) -> XP:
+    record = task.folder.read_record()
+    if record is None:
+        raise StoreError(f"{task.folder.record_file} is gone.")
+    xp = main._build(record.argv, task.store)
+    xp.sig = task.sig
+    for key, (launched, here) in drifted_values(xp, record).items():
+        if key != MAIN_KEY:
+            raise DriftError(
+                f"{key} was {launched!r} at launch but is {here!r} in the job. Launch again if "
+                "its default was edited. If it depends on the machine, add it to `exclude`."
+            )
+    return xp
+
+
+def _redirect(log: Path) -> None:
+    log.parent.mkdir(exist_ok=True)
+    for path, flags, targets in (
+        (os.devnull, os.O_RDONLY, [0]),
+        (log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, [1, 2]),
+    ):
+        descriptor = os.open(path, flags, 0o666)
+        for target in targets:
+            os.dup2(descriptor, target)
+        os.close(descriptor)
+
+
+def _die_with_parent(lifeline: int) -> None:
+    """A program that nobody supervises could neither be cancelled nor be told from a dead one."""
+    with contextlib.suppress(OSError):
+        if not os.read(lifeline, 1):
+            os.killpg(0, signal.SIGKILL)

@@ -1,0 +1,44 @@
+"""What srun starts for each rank: it runs the program, and answers to the job's supervisor.
+
+Orders come on standard input, which srun copies to every rank, and the exit goes to standard
+output. Unlike a signal, that reaches no child of the program's; unlike a file, it is never late.
+"""
+
+import json
+import os
+import signal
+
+from ..experiment.resources import warning_signal
+from ..store.layout import Store
+from ..store.records import Batch
+from .crew import ForkedCrew, Place
+from .events import Events, LineReader
+from .task import Task
+
+WARN, STOP = "warn", "stop"
+EXIT_MARK = "gridlib-exit "
+
+
+def run(store: Store, batch: Batch, index: int, attempt: int) -> int:
+    task = Task(store, batch, index)
+    warning = warning_signal(task.slurm)
+    events = Events(signal.SIGTERM, warning)
+    size, nodes = int(os.environ["SLURM_NTASKS"]), int(os.environ["SLURM_JOB_NUM_NODES"])
+    place = Place(
+        int(os.environ["SLURM_PROCID"]), size, int(os.environ["SLURM_LOCALID"]), -(-size // nodes)
+    )
+    crew = ForkedCrew(task, attempt, [place], events)
+    orders = LineReader(0)
+    while not crew.poll():
+        lines = orders.lines()
+        if WARN in lines:
+            events.seen.add(warning)
+            crew.warn()
+        if STOP in lines:
+            crew.stop()
+        events.wait(1, *orders.descriptors)
+    (exit,) = crew.exits
+    exit.terminated = signal.SIGTERM in events.seen
+    exit.warned = warning in events.seen or exit.code == -warning
+    os.write(1, f"\n{EXIT_MARK}{json.dumps(vars(exit))}\n".encode())
+    return 0  # Any other status would make srun kill ranks that have not reported yet.

@@ -1,0 +1,67 @@
+"""The ranks of a Slurm job, reached through srun."""
+
+import contextlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+
+from ..experiment.claim import Claim, this_host
+from .crew import Exit, rendezvous
+from .events import LineReader
+from .rank import EXIT_MARK, STOP, WARN
+from .task import Task, worker_arguments
+
+
+class SrunCrew:
+    def __init__(self, task: Task, claim: Claim) -> None:
+        self.exits: list[Exit] = []
+        self._log = claim.log
+        self._sent: set[str] = set()
+        srun = ["srun", "--unbuffered", "--kill-on-bad-exit=1", "--wait=0"]
+        if cpus := os.environ.get("SLURM_CPUS_PER_TASK"):
+            srun.append(f"--cpus-per-task={cpus}")  # From 22.05 on, srun does not inherit it.
+        numbers = (task.index, claim.attempt.number)
+        rank = shlex.join(worker_arguments("rank", task.store, task.batch.token, *numbers))
+        # `python` is a piece of shell, which may name variables that the setup lines have set.
+        python = task.slurm.python or shlex.quote(sys.executable)
+        line = f"exec {shlex.join([*srun, *task.slurm.srun_args])} {python} {rank}"
+        several = os.environ.get("SLURM_NTASKS", "1") != "1"
+        self._srun = subprocess.Popen(
+            ["bash", "-c", line],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=claim.log,
+            bufsize=0,
+            env=(rendezvous(this_host()) if several else {}) | dict(os.environ),
+        )
+        assert self._srun.stdout
+        self._reports = LineReader(self._srun.stdout.fileno())
+
+    @property
+    def descriptors(self) -> list[int]:
+        return self._reports.descriptors
+
+    def poll(self) -> bool:
+        ended = self._srun.poll() is not None
+        for line in self._reports.lines():
+            before, mark, report = line.partition(EXIT_MARK)
+            if mark:
+                self.exits.append(Exit(**json.loads(report)))
+            elif before.strip():  # Such as a container's banner.
+                with contextlib.suppress(OSError):
+                    os.write(self._log, f"{line}\n".encode())
+        return ended
+
+    def warn(self) -> None:
+        self._send(WARN)
+
+    def stop(self) -> None:
+        self._send(STOP)
+
+    def _send(self, order: str) -> None:
+        if order not in self._sent and self._srun.stdin:
+            self._sent.add(order)
+            with contextlib.suppress(OSError):
+                self._srun.stdin.write(f"{order}\n".encode())

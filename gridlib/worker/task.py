@@ -1,0 +1,69 @@
+"""One XP's share of a batch."""
+
+import contextlib
+import os
+import sys
+import time
+from pathlib import Path
+
+from ..errors import StoreError
+from ..experiment.claim import HEARTBEAT_S, SILENCE_S, Claim, ClaimRefused, HolderStopping
+from ..experiment.resources import SlurmConfig
+from ..store.layout import Store
+from ..store.records import Batch
+
+STALE_READ_S = 60
+"""How long NFS may go on showing a file that has been replaced."""
+
+
+def read_batch(store: Store, token: str) -> Batch:
+    batch = store.batch(token).read()
+    if batch is None:
+        raise StoreError(f"{store.batch(token).manifest_file} is missing. Is the store shared?")
+    return batch
+
+
+def worker_arguments(role: str, store: Store, token: str, *numbers: int) -> list[str]:
+    """What follows the interpreter on a worker's command line."""
+    return ["-u", "-m", "gridlib.worker", role, str(store.root), token, *map(str, numbers)]
+
+
+def worker_python_path(batch: Batch) -> str | None:
+    """A PYTHONPATH under which a worker finds gridlib, if the interpreter alone would not."""
+    home = str(Path(__file__).parents[2])
+    paths = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    if home in batch.sys_path:
+        return os.pathsep.join(dict.fromkeys(filter(None, [*paths, home])))
+    return None
+
+
+class Task:
+    def __init__(self, store: Store, batch: Batch, index: int) -> None:
+        self.store = store
+        self.batch = batch
+        self.index = index
+        self.sig = batch.sigs[index]
+        self.folder = store.xp(self.sig)
+        self.slurm = SlurmConfig(**batch.resources)
+
+    def await_record(self) -> None:
+        """Let a slow file system catch up with the launcher."""
+        deadline = time.monotonic() + STALE_READ_S
+        with contextlib.suppress(StoreError):
+            while (record := self.folder.read_record()) and time.monotonic() < deadline:
+                if (record.token or "") >= self.batch.token:
+                    return
+                time.sleep(1)
+
+    def claim(self, job_id: str) -> Claim | None:
+        batch = self.batch
+        code = {"commit": batch.commit, "patch": batch.patch, "snapshot": batch.snapshot}
+        deadline = time.monotonic() + SILENCE_S + HEARTBEAT_S
+        while True:
+            try:
+                return Claim(self.folder, batch.token, job_id=job_id, **code)
+            except ClaimRefused as refusal:
+                if not isinstance(refusal, HolderStopping) or time.monotonic() > deadline:
+                    print(f"gridlib: nothing to do. {refusal}", file=sys.stderr)
+                    return None
+            time.sleep(0.5)
