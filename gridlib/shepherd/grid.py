@@ -101,7 +101,7 @@ class Grid:
             self._apply(plan)
         if self._request.cancel:
             self._fold.await_gone(plan.cancel, CANCEL_PATIENCE_S)
-        self._reread()
+        self._reread([*plan.cancel, *(launch.wanted.sheep for launch in plan.launch)])
         return True
 
     def top_up(self) -> bool:
@@ -125,7 +125,7 @@ class Grid:
                         throttled = launch.slurm.array_parallelism and launch.wanted.array in busy
                         (submitter.held_back if throttled else ready).append(launch)
                 submitter.submit(ready, room=max(1, ended - ended_then))
-            self._reread()
+            self._reread([launch.wanted.sheep for launch in ready])
         return True
 
     def cancel_the_rest(self) -> None:
@@ -272,13 +272,11 @@ class Grid:
                     dataclasses.replace(batch, workers=workers)
                 )
 
-    def _reread(self) -> None:
+    def _reread(self, sheeps: Sequence[Sheep]) -> None:
         """The states after a change, as far as they follow from it without another query."""
         self._fold.observer.forget_batches()
-        for sheep in self.sheeps:
+        for sheep in sheeps:
             token = sheep._batch.token if sheep._batch else None
-            if sheep._state is State.COMPLETED and not self._request.rules.replace_done:
-                continue
             if self._fold.observer.read(sheep) or not (sheep._batch and sheep._record):
                 continue
             if sheep._record.cancelled:

@@ -101,8 +101,9 @@ def _gpu_options(config: SlurmConfig, gpus: int, nodes: int) -> Options:
         return {}
     kind = f"{config.gpu_type}:" if config.gpu_type else ""
     syntax = config.gpu_syntax or "gres"
-    count = gpus * nodes if syntax == "gpus" else gpus
-    return {syntax: f"{'gpu:' if syntax == 'gres' else ''}{kind}{count}"}
+    if syntax == "gpus" and nodes > 1:
+        syntax = "gpus-per-node"  # A total would let Slurm give the nodes unequal shares.
+    return {syntax: f"{'gpu:' if syntax == 'gres' else ''}{kind}{gpus}"}
 
 
 def _memory_options(config: SlurmConfig, gpus: int) -> Options:

@@ -50,8 +50,10 @@ def read_tail(path: Path, size: int = 8192) -> str:
         return ""
 
 
-def last_line(path: Path) -> str:
-    lines = read_tail(path).strip().splitlines()
+def last_line(path: Path, noise: tuple[str, ...] = ()) -> str:
+    """The last line that does not start with one of `noise`, or else the very last."""
+    lines = [line for line in read_tail(path).splitlines() if line.strip()]
+    lines = [line for line in lines if not line.startswith(noise)] or lines
     return lines[-1].strip() if lines else ""
 
 

@@ -127,7 +127,7 @@ class Job:
 
     def _requeue(self, ending: str) -> None:
         claim, cause, limit = self._claim, replies.ENDINGS[ending], replies.LIMITS.get(ending)
-        problem = f" after {claim.attempt.requeues} requeues" if claim.attempt.requeues else ""
+        problem = f" after requeue {claim.attempt.requeues}" if claim.attempt.requeues else ""
         if self._may_requeue:
             claim.finish("requeued", cause=cause, limit=limit)
             for pause_s in (0, 1, 4):

@@ -1,0 +1,33 @@
+"""`nox` runs what CI runs. The other sessions are run by name, as in `nox -s chaos`."""
+
+import nox
+
+nox.options.sessions = ["check"]
+nox.options.reuse_venv = "yes"
+
+# The tests mostly wait for jobs, so more processes than cores still pay.
+PYTEST = ["pytest", "--numprocesses=4", "--dist=worksteal"]
+
+
+@nox.session
+def check(session):
+    """ruff, strict mypy and pytest."""
+    session.install("--editable=.[dev]")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run(*PYTEST, *session.posargs)
+
+
+@nox.session(python=["3.10", "3.14"])
+def pythons(session):
+    """The tests, on the oldest and the newest supported Python."""
+    session.install("--editable=.[dev]")
+    session.run(*PYTEST, *session.posargs)
+
+
+@nox.session
+def chaos(session):
+    """200 XPs on real Slurm, while launchers, jobs and the controller are killed."""
+    session.install("--editable=.[dev]")
+    session.run("pytest", "--capture=no", "tests/chaos.py", *session.posargs)

@@ -1,0 +1,138 @@
+"""`nox -s chaos`: a grid on real Slurm while everything around it is being killed."""
+
+import contextlib
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+from collections import Counter
+
+import pytest
+
+from .support.cluster import Cluster, why_unavailable
+from .support.project import Project, states
+from .support.waiting import need, wait_for
+
+XPS = 200
+SEED = int(os.environ.get("CHAOS_SEED", "0"))
+GRIDS = {"a": range(120), "b": range(80, XPS), "c": range(0, XPS, 3)}
+
+PROGRAM = """
+import fcntl, json, time
+from gridlib import function_main, get_xp, to_absolute_path
+
+def note(event, x):
+    with open(to_absolute_path("../events.jsonl"), "a") as file:
+        file.write(json.dumps({"event": event, "x": x}) + "\\n")
+
+@function_main
+def main(x: int = -1):
+    global witness  # Held until the process is gone, by a lock that gridlib knows nothing of.
+    witness = open(to_absolute_path(f"../witness-{x}"), "w")
+    try:
+        fcntl.flock(witness, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        note("overlap", x)
+    note("start", x)
+    time.sleep(6)
+    get_xp().link.push_metrics({"x": x})
+    note("end", x)
+"""
+
+
+class Monkey:
+    def __init__(self, project):
+        self.project, self.cluster = project, project.cluster
+        self.random = random.Random(SEED)
+        self.deeds = Counter()
+        self.launchers = {name: self.launch(name) for name in GRIDS}
+
+    def launch(self, name):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        return self.project.start("grid", name, "--retry", **quiet)
+
+    def act(self):
+        time.sleep(self.random.uniform(0, 0.8))  # A random moment, not a wait.
+        name = self.random.choice(list(GRIDS))
+        if self.launchers[name].poll() is None:
+            self.launchers[name].send_signal(self.random.choice([signal.SIGKILL, signal.SIGINT]))
+            self.deeds["launchers killed"] += 1
+        self.launchers[name] = self.launch(name)
+        running = [job for job, state in self.cluster.queue().items() if state == "RUNNING"]
+        if running and self.random.random() < 0.6:
+            deed = self.random.choice(["jobs cancelled", "jobs killed", "jobs requeued"])
+            command = {
+                "jobs cancelled": ["scancel"],
+                "jobs killed": ["scancel", "--full", "--signal=KILL"],
+                "jobs requeued": ["scontrol", "requeue"],
+            }[deed]
+            self.cluster.run(*command, self.random.choice(running), check=False)
+            self.deeds[deed] += 1
+
+    def restart_controller(self):
+        self.cluster.stop_controller()
+        self.launchers = {name: self.launch(name) for name in GRIDS}
+        time.sleep(self.random.uniform(2, 8))
+        self.cluster.start_controller()
+        self.deeds["controller restarts"] += 1
+
+
+@pytest.mark.timeout(1800)
+def test_chaos(tmp_path):
+    need(not why_unavailable(), why_unavailable())
+    started = time.monotonic()
+    with (
+        Cluster(MaxArraySize=25, MinJobAge=3600) as cluster,
+        contextlib.closing(Project(tmp_path, cluster)) as project,
+    ):
+        project.write("lab/train.py", PROGRAM)
+        for name, xs in GRIDS.items():
+            project.grid(f"for x in {xs}: launcher.slurm(cpus_per_task=2)(x=x)", name)
+        # Some launchers die at the worst moment: just before sbatch, or just after it.
+        project.wrap(
+            "sbatch",
+            """die() { (( RANDOM % 6 )) || { echo >> "$HERE/ambushes"; kill -KILL $PPID; }; }
+            die; real "$@"; status=$?; die; exit $status""",
+        )
+        monkey = Monkey(project)
+        for share in (0.3, 0.6, 0.9):
+            while len({event["x"] for event in project.events("end")}) < share * XPS:
+                monkey.act()
+            monkey.restart_controller()
+        project.unwrap("sbatch")
+        rows = {}
+        for name in GRIDS:
+            finish = lambda name=name: project.finish("--retry", grid=name, status=None)  # noqa: E731
+            wait_for(lambda: set(states(finish())) == {"completed"}, timeout_s=600)
+            rows |= {row["config"]["x"]: row for row in project.rows(name)}
+        wait_for(lambda: not cluster.queue(), "the queue to empty")
+        names = cluster.run("squeue", "-h", "-r", "-t", "all", "-o", "%j").split()
+
+    attempts = {
+        x: [
+            json.loads(p.read_text())
+            for p in project.store.glob(f"xps/{row['sig']}/attempts/[0-9]*.json")
+        ]
+        for x, row in rows.items()
+    }
+    completions = [sum(a["outcome"] == "completed" for a in own) for own in attempts.values()]
+    untracked = [
+        n for n in names if not (project.store / "batches" / n[2:] / "manifest.json").exists()
+    ]
+    figures = dict(monkey.deeds) | {
+        "launchers killed around sbatch": len((tmp_path / "ambushes").read_text()),
+        "jobs": len(names),
+        "attempts": sum(map(len, attempts.values())),
+        "XPs completed exactly once": completions.count(1),
+        "programs killed between their last line and their record": len(project.events("end"))
+        - XPS,
+        "overlapping attempts": len(project.events("overlap")),
+        "untracked jobs": len(untracked),
+        "seconds": round(time.monotonic() - started),
+    }
+    print(f"\nseed {SEED}", *(f"{name}: {value}" for name, value in figures.items()), sep="\n")
+    assert completions == [1] * XPS
+    assert {x: row["metrics"]["x"] for x, row in rows.items()} == {x: x for x in range(XPS)}
+    assert not project.events("overlap") and not untracked

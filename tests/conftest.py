@@ -1,0 +1,71 @@
+import contextlib
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from .support.cluster import Cluster, why_unavailable
+from .support.project import LEAKS, Project
+from .support.waiting import need
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"cluster", "bare_cluster"} & set(item.fixturenames):
+            item.add_marker("slurm")
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    need(not why_unavailable(), why_unavailable())
+    with Cluster() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def bare_cluster():
+    """No accounting, small arrays, a short memory, and little patience with a lost controller."""
+    need(not why_unavailable(), why_unavailable())
+    with Cluster(accounting=False, MinJobAge=2, MaxArraySize=4, MessageTimeout=4) as running:
+        yield running
+
+
+@pytest.fixture
+def local(tmp_path):
+    with contextlib.closing(Project(tmp_path)) as project:
+        yield project
+
+
+@pytest.fixture
+def slurm(tmp_path, cluster):
+    with contextlib.closing(Project(tmp_path, cluster)) as project:
+        yield project
+
+
+@pytest.fixture
+def bare_slurm(tmp_path, bare_cluster):
+    with contextlib.closing(Project(tmp_path, bare_cluster)) as project:
+        yield project
+
+
+@pytest.fixture(params=["local", pytest.param("slurm", marks=pytest.mark.slurm)])
+def project(request):
+    """The contract: what uses this runs on both backends."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working folder, for tests that call gridlib in this process."""
+    for name in os.environ:
+        if name.startswith(LEAKS):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("GRIDLIB_BACKEND", "local")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -1,0 +1,135 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from ..support.project import states
+
+QUEUED = "launcher.slurm_(array_parallelism=1)\nlauncher(x=1, mode='wait')\nlauncher(x=2)"
+
+
+def test_a_queued_job_runs_the_code_as_it_was_submitted(project):
+    project.grid(QUEUED)
+    project.write(".gitignore", "data/\n")
+    commit = project.commit()
+    project.write("data/ignored.txt", "ignored")
+    project.write("../neighbour.txt", "neighbour")
+    project.write("lab/untracked.py", "WORD = 'untracked'")
+    project.write("read_at_run_time.txt", "then")
+    reads = "data/ignored.txt", "../neighbour.txt", "read_at_run_time.txt"
+    project.edit(
+        'VERSION = "first"',
+        f"from .untracked import WORD\nVERSION = [WORD, *(open(p).read() for p in {reads})]",
+    )
+    rows = project.launch("--workers", 1)
+    project.await_starts(1)
+    project.write("lab/untracked.py", "raise SystemExit('edited')")
+    project.write("read_at_run_time.txt", "now")
+    project.open()
+    project.await_states("completed", "completed")
+    assert project.events()[1]["version"] == ["untracked", "ignored", "neighbour", "then"]
+
+    (attempt,) = project.info(rows[1]["sig"])["attempts"]
+    assert (attempt["commit"], attempt["host"]) == (commit, os.uname().nodename)
+    assert attempt["python"] == sys.version.split()[0]
+    assert commit in project.run("info", rows[1]["sig"]).stdout
+    project.git("stash", "--include-untracked")
+    project.git("apply", attempt["patch"])
+    assert (project.root / "lab/untracked.py").read_text() == "WORD = 'untracked'"
+
+
+def test_an_editable_install_does_not_bypass_the_snapshot(project):
+    project.grid(QUEUED)
+    project.write("libs/one/by_path.py", "WORD = 'then'")
+    project.write("libs/two/by_finder/__init__.py", "from .inner import WORD")
+    project.write("libs/two/by_finder/inner.py", "WORD = 'then'")
+    project.write(
+        "../site/sitecustomize.py",
+        f"""
+        import sys
+        from importlib.machinery import PathFinder
+
+        class Editable:
+            def find_spec(name, path, target=None):
+                return PathFinder.find_spec(name, [{str(project.root / "libs/two")!r}])
+
+        sys.meta_path.append(Editable)
+        sys.path.append({str(project.root / "libs/one")!r})
+        """,
+    )
+    project.edit(
+        'VERSION = "first"', "import by_path, by_finder\nVERSION = by_path.WORD + by_finder.WORD"
+    )
+    project.commit()
+    project.launch("--workers", 1, env={"PYTHONPATH": str(project.folder / "site")})
+    project.await_starts(1)
+    project.write("libs/one/by_path.py", "WORD = 'now'")
+    project.write("libs/two/by_finder/inner.py", "WORD = 'now'")
+    project.open()
+    project.await_states("completed", "completed")
+    assert project.events()[1]["version"] == "thenthen"
+
+
+def test_without_a_snapshot_a_job_refuses_a_default_that_was_edited(project):
+    project.grid(QUEUED)
+    project.launch("--workers", 1)
+    project.await_starts(1)
+    project.edit("lr: float = 0.1", "lr: float = 0.5")
+    project.open()
+    rows = project.await_states("completed", "failed")
+    assert "lr was 0.1 at launch but is 0.5 in the job" in rows[1]["note"]
+
+
+def test_equal_trees_share_a_snapshot_and_the_users_index_is_untouched(local):
+    local.grid("for x in range(3): launcher(x=x)")
+    local.commit()
+    local.write("new.txt", "new")
+    local.finish("x=0")
+    local.finish("x=1")
+    assert len(os.listdir(local.store / "snapshots")) == 1
+    assert local.git("status", "--short") == "?? new.txt"
+    local.write("new.txt", "newer")
+    local.finish("x=2")
+    assert len(os.listdir(local.store / "snapshots")) == 2
+
+
+def test_a_huge_untracked_file_is_refused_by_name(local):
+    local.grid("launcher()")
+    local.commit()
+    with (local.root / "dump.bin").open("wb") as file:
+        file.truncate(100 << 30)
+    error = local.run("grid", "g", status=2).stderr
+    assert "dump.bin" in error and ".gitignore" in error
+    assert not list(local.store.glob("xps/*"))
+    assert states(local.finish("--no_git_save")) == ["completed"]
+    assert not (local.store / "snapshots").exists()
+
+
+def test_the_clean_and_pushed_policies(local):
+    local.grid("for x in range(2): launcher(x=x)")
+    local.commit()
+    local.edit('"first"', '"second"')
+    assert "lab/train.py" in local.run("grid", "g", "--code=clean", status=2).stderr
+    local.commit()
+    local.finish("x=0", "--code=clean")
+    assert "Push it" in local.run("grid", "g", "--code=pushed", status=2).stderr
+    subprocess.run(["git", "init", "--quiet", "--bare", local.folder / "remote"], check=True)
+    local.git("remote", "add", "origin", str(local.folder / "remote"))
+    local.git("push", "--quiet", "origin", "main")
+    assert states(local.finish("--code=pushed")) == ["completed"] * 2
+
+
+def test_a_repository_without_a_commit_links_and_a_nested_repository(local):
+    local.grid("launcher()")
+    local.git("init", "--quiet")
+    local.write("vendor/helper.py", "WORD = 'nested'")
+    subprocess.run(["git", "init", "--quiet", local.root / "vendor"], check=True)
+    local.write("../far/away.txt", "linked")
+    (local.root / "lab/far").symlink_to("../../far")
+    local.edit(
+        '"first"', "__import__('vendor.helper').helper.WORD + open('lab/far/away.txt').read()"
+    )
+    (row,) = local.finish()
+    assert local.events()[0]["version"] == "nestedlinked"
+    copy = Path(local.info(row["sig"])["attempts"][0]["snapshot"], "project/vendor/helper.py")
+    assert copy.is_file() and copy.resolve() == copy

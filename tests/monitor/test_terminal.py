@@ -1,0 +1,61 @@
+from ..support.project import states
+from ..support.terminal import Terminal
+
+
+def test_the_table_is_redrawn_in_place(local):
+    local.grid("for x in (1, 2): launcher(x=x, mode='wait')")
+    terminal = Terminal(local, "grid", "g")
+    assert "all with mode=wait" in terminal.await_text("2 running")
+    local.open()
+    assert terminal.await_exit() == 0
+    assert terminal.text.count("g: 2 XPs") == 1 and "running" not in terminal.text
+    assert "2/2 done: 2 completed" in terminal.text and "\x1b[32mcompleted" in terminal.raw
+
+
+def test_a_thousand_rows_fit_the_screen_with_what_matters_first(local):
+    local.grid("launcher(mode='raise')\nfor x in range(999): launcher(x=x, lr=1 / 3, mode='wait')")
+    terminal = Terminal(local, "grid", "g", "--workers", 2)
+    screen = terminal.await_text("997 pending, 2 running, 1 failed")
+    assert "g: 1,000 XPs" in screen and "more rows" in screen
+    assert "#0 failed: ValueError: bad luck" in screen
+    assert not terminal.screen.history.top
+    terminal.process.sendintr()
+    assert terminal.await_exit() == 130 and "The jobs go on" in terminal.text
+    local.run("cancel", "g")
+
+
+def test_closing_the_terminal_leaves_the_queue_going(local):
+    local.grid("for x in (1, 2): launcher(x=x, mode='wait')")
+    terminal = Terminal(local, "grid", "g", "--workers", 1)
+    terminal.await_text("1 running")
+    terminal.process.close(force=True)
+    local.open()
+    local.await_states("completed", "completed")
+
+
+def test_no_color_is_plain_text(local):
+    local.grid("launcher()")
+    terminal = Terminal(local, "grid", "g", env={"NO_COLOR": "1"})
+    assert terminal.await_exit() == 0
+    assert "completed" in terminal.text and "\x1b" not in terminal.raw
+
+
+def test_confirm_shows_the_plan_and_obeys_the_answer(local):
+    local.grid("launcher(x=1)")
+    for answer, status, started in (("n", 1, []), ("y", 0, [1])):
+        terminal = Terminal(local, "grid", "g", "--confirm")
+        assert "Submit 1 XP" in terminal.await_text("Go ahead?")
+        terminal.process.sendline(answer)
+        assert (terminal.await_exit(), local.started()) == (status, started)
+
+
+def test_a_debugger_works_in_run_and_the_grid_counts_the_result(local):
+    local.edit('    print(f"hello', '    breakpoint()\n    print(f"hello')
+    terminal = Terminal(local, "run", "x=21")
+    terminal.await_text("(Pdb)")
+    terminal.process.sendline("p 'twice', x * 2")
+    terminal.await_text("('twice', 42)")
+    terminal.process.sendline("c")
+    assert terminal.await_exit() == 0
+    local.grid("launcher(x=21)")
+    assert states(local.finish()) == ["completed"] and local.started() == [21]

@@ -1,0 +1,107 @@
+"""Time limits and preemption, for real."""
+
+import contextlib
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ..support.project import states
+from ..support.waiting import wait_for
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@contextlib.contextmanager
+def preempting(cluster):
+    options = ["--parsable", "--nodes=2", "--exclusive", "--output=/dev/null"]
+    job_id = cluster.run("sbatch", *options, "--wrap=sleep 600").strip()
+    wait_for(lambda: cluster.queue()[job_id] == "RUNNING", "the preempting job to start")
+    yield
+    cluster.run("scancel", job_id)
+
+
+def outcomes(project, row):
+    return [(a["outcome"], a["cause"]) for a in project.info(row["sig"])["attempts"]]
+
+
+def use_example(project, line):
+    shutil.copy(EXAMPLES / "train.py", project.root / "lab")
+    project.grid(line)
+
+
+def epochs_logged(project, row, attempt):
+    log = project.run("logs", row["sig"], "--attempt", attempt).stdout
+    return [int(line.split()[1][:-1]) for line in log.splitlines() if line.startswith("Epoch")]
+
+
+def assert_resumed(project, row, epochs):
+    """Only the callback saves, so each epoch but the interrupted one is trained once."""
+    attempts = range(1, len(outcomes(project, row)) + 1)
+    logged = [epoch for number in attempts for epoch in epochs_logged(project, row, number)]
+    assert len(attempts) > 1 and logged == sorted(set(logged)) and logged[-1] == epochs
+    assert row["metrics"]["epoch"] == epochs and row["metrics"]["valid"]["accuracy"] > 0.9
+
+
+def test_the_example_resumes_after_a_time_limit_that_only_the_partition_sets(slurm):
+    use_example(slurm, "launcher.slurm(partition='short')(epochs=60, pause=0.8, save_every=99)")
+    (row,) = slurm.finish()
+    first = slurm.info(row["sig"])["attempts"][0]
+    assert (first["outcome"], first["cause"]) == ("requeued", "time limit reached")
+    assert len(epochs_logged(slurm, row, 1)) > 1  # The warning did not come at once.
+    assert_resumed(slurm, row, 60)
+
+
+@pytest.mark.parametrize("partition", ["low", "spot"])
+def test_the_example_resumes_after_preemption(slurm, partition):
+    use_example(
+        slurm, f"launcher.slurm(partition={partition!r})(epochs=30, pause=0.3, save_every=99)"
+    )
+    (row,) = slurm.launch()
+    history = Path(row["folder"], "history.jsonl")
+    wait_for(lambda: history.exists() and history.read_text().count("\n") > 1, "two epochs")
+    with preempting(slurm.cluster):
+        assert slurm.launch("--retry")[0]["job_id"] == row["job_id"]
+    (row,) = slurm.finish()
+    assert outcomes(slurm, row)[0][1] == "preempted"
+    assert_resumed(slurm, row, 30)
+
+
+def test_without_requeues_time_runs_out_and_a_retry_gets_more(slurm):
+    slurm.grid("launcher.slurm(time=1, max_num_timeout=0, grow_time=3)(mode='checkpoint')")
+    (row,) = slurm.finish(status=1)
+    assert (row["state"], row["note"]) == ("failed", "time limit reached")
+    assert len(slurm.events("checkpoint")) == 1
+    assert states(slurm.finish("--retry")) == ["completed"]
+    assert slurm.info(row["sig"])["launch"]["resources"]["time"] == 3
+
+
+def test_every_rank_checkpoints_children_are_spared_and_one_process_requeues(slurm):
+    slurm.grid("launcher.slurm(nodes=2, signal='USR1')(mode='checkpoint')")
+    slurm.wrap("scontrol", 'echo "$1" >> "$HERE/calls"; real "$@"')
+    (row,) = slurm.launch()
+    slurm.await_starts(2)
+    slurm.cluster.run("scancel", "--batch", "--signal=USR1", row["job_id"])
+    assert states(slurm.finish()) == ["completed"]
+    assert sorted(event["rank"] for event in slurm.events("checkpoint")) == [0, 1]
+    assert (slurm.folder / "calls").read_text().split().count("requeue") == 1
+
+
+def test_a_program_that_exits_0_from_its_own_handler_has_not_completed(slurm):
+    slurm.grid("launcher(mode='own_handler')")
+    (row,) = slurm.launch()
+    slurm.await_starts(1)
+    slurm.cluster.run("scancel", "--batch", "--signal=USR2", row["job_id"])
+    slurm.finish()
+    assert [outcome for outcome, _ in outcomes(slurm, row)] == ["requeued", "completed"]
+
+
+def test_requeues_stop_at_the_limit(slurm):
+    slurm.grid("launcher.slurm(max_num_timeout=1)(mode='wait')")
+    (row,) = slurm.launch()
+    for starts in (1, 2):
+        slurm.await_starts(starts)
+        slurm.cluster.run("scancel", "--signal=USR2", row["job_id"])
+    (row,) = slurm.finish(status=1)
+    assert "after requeue 1" in row["note"]
+    assert [outcome for outcome, _ in outcomes(slurm, row)] == ["requeued", "failed"]

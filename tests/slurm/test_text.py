@@ -1,0 +1,103 @@
+"""Slurm's options and replies, and submitit's script, as plain text."""
+
+import pytest
+
+from gridlib import SlurmConfig, UsageError
+from gridlib.slurm import replies
+from gridlib.slurm.executor import ArrayExecutor
+from gridlib.slurm.options import sbatch_options
+
+
+def options(**config):
+    return sbatch_options(SlurmConfig(**config), lambda _: 8)
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ({"gpus": 16, "mem_per_gpu": 1.5}, {"nodes": 2, "gres": "gpu:8", "mem": "12G"}),
+        ({"gpus": 12, "gpu_type": "a100"}, {"ntasks-per-node": 6, "gres": "gpu:a100:6"}),
+        ({"gpus": 4, "one_task_per_node": True, "cpus_per_gpu": 3}, {"cpus-per-task": 12}),
+        ({"gpus": 2, "gpu_syntax": "gpus"}, {"gpus": "2", "gres": None}),
+        ({"mem": 4, "sbatch": {"mem_per_cpu": "1G"}}, {"mem": None, "mem-per-cpu": "1G"}),
+        ({"gpus": 1, "sbatch": {"gres": "disk:9"}}, {"gres": "disk:9", "gpus-per-node": "1"}),
+        ({"sbatch": {"ntasks": 5, "requeue": None}}, {"ntasks-per-node": None, "requeue": None}),
+        ({"constraint": "", "exclude": ["a", "b"]}, {"constraint": None, "exclude": "a,b"}),
+        ({"time": 2}, {"signal": "B:USR2@30"}),
+        ({"time": 600, "signal": "SIGUSR1"}, {"signal": "B:USR1@90"}),
+    ],
+)
+def test_options(config, expected):
+    assert {key: options(**config).get(key) for key in expected} == expected
+
+
+@pytest.mark.parametrize("config", [{"gpus": 9}, {"sbatch": {"array": "0-3"}}])
+def test_impossible_options(config):
+    with pytest.raises(UsageError):
+        options(**config)
+
+
+def test_tasks_that_share_a_row_each_get_their_state():
+    reply = (
+        "CLUSTER: x\n12_[0-2,4%1]|PENDING|N/A|Resources|my|grid.t\n12_3|CANCELLED by 0|17|None|g.t"
+    )
+    jobs = list(replies.parse_jobs(reply))
+    assert [job.id for job in jobs if job.alive] == ["12_0", "12_1", "12_2", "12_4"]
+    assert jobs[-1] == ("12", 3, "CANCELLED", 17, "", "t") and jobs[0].token == "t"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("job 9 is over\n123\n", ("123", None)),
+        ("123;west\n", ("123", "west")),
+        ("Submitted batch job 5\n", ("5", None)),
+        ("2026\n123\n", None),
+    ],
+)
+def test_submission_replies(reply, expected):
+    assert replies.parse_submission(reply) == expected
+
+
+def test_gpus_a_node():
+    reply = "a*|gpu:v100:2(S:0),gpu:1g.5gb:2\nb|gpu:8(S:0-1)\nc|(null)"
+    assert [replies.node_gpus(reply, name) for name in (None, "c,b", "c")] == [4, 8, 0]
+
+
+@pytest.mark.parametrize(
+    ("line", "ending"),
+    [
+        ("slurmstepd: error: Detected 1 oom-kill event(s) in StepId=1.0.", "OUT_OF_MEMORY"),
+        (
+            "[2025-01-01T00:00:00.000] error: Detected 1 oom_kill event in StepId=1.0.",
+            "OUT_OF_MEMORY",
+        ),
+        (
+            "error: *** JOB 6 ON n1 CANCELLED AT 2025-01-01T00:00:00 DUE TO TIME LIMIT ***",
+            "TIMEOUT",
+        ),
+        (
+            "error: *** JOB 6 ON n1 CANCELLED AT 2025-01-01T00:00:00 DUE to SIGNAL Terminated ***",
+            "CANCELLED",
+        ),
+        ("torch.OutOfMemoryError: CUDA out of memory.", None),
+    ],
+)
+def test_endings_in_a_log(line, ending):
+    assert replies.ending_in_log(line) == ending
+
+
+def test_submitit_builds_the_script_with_none_of_its_own_defaults(tmp_path):
+    executor = ArrayExecutor(tmp_path, {"output": "a b", "signal": "B:USR1@5"}, ["module load x"])
+    lines = [
+        line for line in executor.script("exec work").splitlines() if line[:2] not in ("", "# ")
+    ]
+    assert lines == [
+        "#!/bin/bash",
+        "#SBATCH --open-mode=append",
+        "#SBATCH --output='a b'",
+        "#SBATCH --signal=B:USR1@5",
+        "module load x",
+        "export SUBMITIT_EXECUTOR=slurm",
+        "exec work",
+    ]

@@ -1,0 +1,39 @@
+"""A command in a real pseudo-terminal, with the screen that a person would see."""
+
+import contextlib
+import sys
+
+import pexpect
+import pyte
+
+from .waiting import wait_for
+
+
+class Terminal:
+    def __init__(self, project, *words, columns=80, rows=24, env=None):
+        self.screen = pyte.HistoryScreen(columns, rows, history=10_000)
+        self.raw = ""
+        self._stream = pyte.Stream(self.screen)
+        self.process = pexpect.spawn(
+            sys.executable,
+            ["-m", "gridlib", *map(str, words)],
+            cwd=project.root,
+            env=project.env | {"TERM": "xterm"} | (env or {}),
+            dimensions=(rows, columns),
+            encoding="utf-8",
+        )
+
+    @property
+    def text(self):
+        with contextlib.suppress(pexpect.TIMEOUT, pexpect.EOF):
+            while data := self.process.read_nonblocking(1 << 16, timeout=0.02):
+                self.raw += data
+                self._stream.feed(data)
+        return "\n".join(line.rstrip() for line in self.screen.display)
+
+    def await_text(self, wanted):
+        return wait_for(lambda: wanted in (text := self.text) and text, lambda: self.text)
+
+    def await_exit(self):
+        wait_for(lambda: self.text and not self.process.isalive(), lambda: self.text)
+        return self.process.exitstatus

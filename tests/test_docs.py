@@ -1,0 +1,62 @@
+"""The docs' examples run, a page at a time, in an empty folder.
+
+A block whose first line is a comment with a file's name is saved as that file. Other `python` and
+`sh` blocks are run. `console` and `text` blocks are only shown.
+"""
+
+import dataclasses
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import gridlib
+from gridlib.cli import COMMANDS
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+
+
+def blocks(page):
+    return re.findall(r"^```(python|sh|toml)\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+def test_examples(page, local):
+    shutil.rmtree(local.root / "lab")
+    local.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{local.env['PATH']}"
+    for language, code in blocks(page):
+        if named := re.match(r"# (\S+\.\w+)\n", code):
+            local.write(named[1], code.removeprefix(named[0]))
+        elif language == "python":
+            local.python(code)
+        else:
+            assert language == "sh", f"This block names no file:\n{code}"
+            subprocess.run(["bash", "-euc", code], cwd=local.root, env=local.env, check=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_public_name_and_option_is_documented():
+    options = [field.name for field in dataclasses.fields(gridlib.SlurmConfig)]
+    assert [name for name in (*gridlib.__all__, *options) if f"`{name}" not in MANUAL] == []
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_flag_is_documented(command, local):
+    flags = set(re.findall(r"--[a-z-]+", local.run(command, "--help").stdout)) - {"--help"}
+    assert [flag for flag in flags if flag not in MANUAL.replace("_", "-")] == []
+
+
+def test_ci_runs_the_readmes_test_command():
+    command = (ROOT / ".ci/run").read_text().splitlines()[-1]
+    assert command in (ROOT / "README.md").read_text()

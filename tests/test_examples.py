@@ -1,0 +1,76 @@
+"""The examples, as a user meets them: from a shell, in a notebook, and once installed."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from .support.project import states
+
+ROOT = Path(__file__).parents[1]
+
+
+def use_examples(project):
+    shutil.rmtree(project.root / "lab")
+    ignored = shutil.ignore_patterns("outputs", "__pycache__")
+    shutil.copytree(ROOT / "examples", project.root / "examples", ignore=ignored)
+
+
+def test_the_example_grids_train_to_the_end(project):
+    use_examples(project)
+    rows = project.finish(grid="mygrid")
+    assert states(rows) == ["completed"] * 4
+    assert max(row["metrics"]["valid"]["accuracy"] for row in rows) > 0.95
+    shared = project.finish("seed=0", grid="seeds")
+    assert {row["job_id"] for row in shared} < {row["job_id"] for row in rows}
+    assert "97." in project.run("grid", "seeds", "seed=0").stdout
+    assert states(project.xps("grid", "slow", "--dry-run")) == ["new"] * 2
+
+
+def test_the_notebook_runs_in_a_real_kernel(project):
+    use_examples(project)
+    project.python("""
+        import nbclient, nbformat
+        notebook = nbformat.read("examples/notebook.ipynb", as_version=4)
+        nbclient.execute(notebook, timeout=200)
+        nbformat.write(notebook, "executed.ipynb")
+    """)
+    cells = json.loads((project.root / "executed.ipynb").read_text())["cells"]
+    outputs = [cell["outputs"] for cell in cells if cell["cell_type"] == "code"]
+    for shown, summary in zip(outputs[1:3], ("4/4 done", "2/2 done"), strict=True):
+        (table,) = [
+            "".join(o["data"]["text/html"]) for o in shown if "text/html" in o.get("data", {})
+        ]
+        assert summary in table and "accuracy" in table
+    assert ("slurm" if project.cluster else "local") in str(outputs[1][0]["text"])
+    assert all(output["output_type"] != "stream" for output in outputs[2])
+    assert "Best:" in str(outputs[3])
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_runs_a_grid_outside_the_checkout(local, source):
+    def run(*command, **options):
+        subprocess.run(command, check=True, **{"cwd": local.folder, **options})
+
+    checkout = local.folder / "checkout"
+    shutil.copytree(ROOT / "gridlib", checkout / "gridlib")
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, checkout)
+    pip = (sys.executable, "-m", "pip", "--quiet")
+    if source == "wheel":
+        run(*pip, "wheel", "--no-deps", checkout)
+        (target,) = local.folder.glob("gridlib-*.whl")
+    else:
+        root, local.root = local.root, checkout
+        local.commit()
+        local.root, target = root, f"git+file://{checkout}"
+    run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    run(*pip, "--python", "venv/bin/python", "install", "--no-compile", target)
+    shutil.rmtree(checkout)
+    assert list(local.folder.glob("venv/lib/*/site-packages/gridlib/py.typed"))
+    local.grid("launcher(x=1)")
+    run(local.folder / "venv/bin/gridlib", "grid", "g", cwd=local.root, env=local.env)
+    assert local.states() == ["completed"]
