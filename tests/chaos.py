@@ -103,9 +103,12 @@ def test_chaos(tmp_path):
             monkey.restart_controller()
         project.unwrap("sbatch")
         rows = {}
+
+        def finish(name):
+            return project.finish("--retry", grid=name, status=None)
+
         for name in GRIDS:
-            finish = lambda name=name: project.finish("--retry", grid=name, status=None)  # noqa: E731
-            wait_for(lambda: set(states(finish())) == {"completed"}, timeout_s=600)
+            wait_for(lambda name=name: set(states(finish(name))) == {"completed"}, timeout_s=600)
             rows |= {row["config"]["x"]: row for row in project.rows(name)}
         wait_for(lambda: not cluster.queue(), "the queue to empty")
         names = cluster.run("squeue", "-h", "-r", "-t", "all", "-o", "%j").split()

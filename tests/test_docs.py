@@ -26,7 +26,9 @@ def blocks(page):
     return re.findall(r"^```(python|sh|toml)\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+)
 def test_examples(page, local):
     shutil.rmtree(local.root / "lab")
     local.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{local.env['PATH']}"
