@@ -25,6 +25,7 @@ from .shepherd.fold import Fold
 from .shepherd.grid import Grid, Request
 from .shepherd.planner import SubmitRules
 from .shepherd.sheep import Sheep
+from .shepherd.wording import count
 from .store.locator import remember_store
 
 __all__ = ["RunGridArgs", "run_grid"]
@@ -87,7 +88,7 @@ def run_grid(
     explorer: Explorer | Callable[[Launcher], object],
     grid_name: str,
     rules: SubmitRules | None = None,
-    slurm: SlurmConfig | None = None,
+    slurm: SlurmConfig | Mapping[str, Any] | None = None,
     args: RunGridArgs | None = None,
     **options: Any,
 ) -> list[Sheep]:
@@ -112,7 +113,7 @@ def run_grid(
         view = NotebookView()
     else:
         view = terminal_view(every_refresh=args.interval is not None)
-    resources = options_of(slurm) if slurm else {}
+    resources = slurm if isinstance(slurm, Mapping) else options_of(slurm) if slurm else {}
     run = GridRun(main, explorer, grid_name, rules, resources, args, settings, view)
     board = run.execute()
     run.raise_refusals()
@@ -179,7 +180,16 @@ class GridRun:
         states = parse_states(args.state)
         request = Request(rules, patterns, states, args.cancel, args.clear, args.on_drift)
         self._grid = Grid(self.fold, self._herd, name, request)
-        self._explorer(Launcher(self._herd, default_resources(settings, main, resources)))
+        base = default_resources(settings, main, resources)
+        self._explorer(Launcher(self._herd, base))
+        for option, value in resources.items():
+            if any(
+                getattr(item.slurm, option) != getattr(base, option)
+                for item in self._herd.declared.values()
+            ):
+                self._herd.notes.append(
+                    f"The explorer sets {option} itself, which beats {value!r}."
+                )
         self.watched = self.interrupted = self.declined = False
 
     def execute(self) -> Board:
@@ -189,6 +199,8 @@ class GridRun:
         if args.trim is not None:
             self._declared(args.trim)
         columns_of(Board("", {}, self._explorer))  # A faulty schema must not wait for a launch.
+        if not self._herd.declared:
+            self._view.say("The explorer declares no XP. To declare one, call launcher(...).")
         for note in dict.fromkeys(self._herd.notes):
             self._view.say(note)
         if args.dry_run:
@@ -210,6 +222,11 @@ class GridRun:
             self._watch(board)
         board.update()
         self._view.finish(board)
+        if self.watched and (stray := grid.stray_files()):
+            self._view.say(
+                f"Jobs saved {count(len(stray), 'file')} in their code snapshot, such as "
+                f"{stray[0]}. Save in get_xp().folder, or use to_absolute_path()."
+            )
         if self.interrupted:
             self._view.say(
                 "Stopped watching. The jobs go on: run this again to watch, or cancel them."

@@ -28,7 +28,8 @@ class Report:
     """What a scheduler says of a job. Only the job's own record can tell of success."""
 
     state: State
-    job_id: str
+    job_ids: Sequence[str]
+    """The job that this is about, then any other that is alive for the same XP."""
     note: str = ""
     limit: str | None = None
     ended: float | None = None
@@ -41,6 +42,9 @@ class Report:
 
 class Backend(Protocol):
     name: str
+
+    def is_configured(self) -> bool:
+        """Whether it exists here at all. Raises if it does, and does not answer."""
 
     def max_batch_size(self) -> int: ...
 

@@ -24,6 +24,9 @@ class LocalBackend:
     def __init__(self, store: Store) -> None:
         self._store = store
 
+    def is_configured(self) -> bool:
+        return True
+
     def max_batch_size(self) -> int:
         return sys.maxsize
 
@@ -61,7 +64,7 @@ class LocalBackend:
         tokens = {batch.token for batch, _ in tickets}
         alive = {token for token in tokens if is_held(self._store.batch(token).pool_lock)}
         return [
-            Report(State.PENDING, local_job_id(batch, index)) if batch.token in alive else None
+            Report(State.PENDING, [local_job_id(batch, index)]) if batch.token in alive else None
             for batch, index in tickets
         ]
 

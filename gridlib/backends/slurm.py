@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -48,7 +49,6 @@ class SlurmBackend:
             ) from None
 
     def is_configured(self) -> bool:
-        """Raises if there is a cluster and it does not answer."""
         if not shutil.which("sbatch"):
             return False
         try:
@@ -70,12 +70,18 @@ class SlurmBackend:
                     f"Slurm cannot take the path {path!r}, which has a backslash or a control "
                     "character. Rename that folder."
                 )
+        if taken := [word for word in slurm.srun_args if re.match(r"--(output|input)|-[oi]", word)]:
+            raise UsageError(
+                f"gridlib needs srun's input and output, and keeps the logs itself. Remove "
+                f"{taken[0]} from `srun_args`."
+            )
         return [], self._executor(batch, slurm, None).script(self._command(batch, slurm))
 
     def submit(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> None:
         folder = self._store.batch(batch.token)
         executor = self._executor(batch, slurm, after)
         folder.script_file.write_text(executor.script(self._command(batch, slurm)), "utf-8")
+        batch.site = self.config.get("ClusterName")
         if cluster := slurm.sbatch.get("clusters") or os.environ.get("SBATCH_CLUSTERS"):
             batch.cluster = str(cluster)  # So that the job is found even if its id never arrives.
             folder.write(batch)
@@ -99,7 +105,19 @@ class SlurmBackend:
                     return [job for job in slurm.accounts(arrays) if not job.alive]
             return []
 
-        return self._ask(tickets, accounts)
+        reports = self._ask(tickets, accounts)
+        return [
+            report or self._hidden(batch)
+            for report, (batch, _) in zip(reports, tickets, strict=True)
+        ]
+
+    def _hidden(self, batch: Batch) -> Report | None:
+        """That a job is not listed says nothing where it could not have been."""
+        if batch.site and not batch.cluster and batch.site != self.config.get("ClusterName"):
+            return Report(State.UNKNOWN, (), f"its job is on cluster {batch.site}")
+        if batch.uid != os.getuid() and "jobs" in self.config.get("PrivateData", ""):
+            return Report(State.UNKNOWN, (), f"Slurm hides the jobs of {batch.user}")
+        return None
 
     def cancel(self, jobs: Sequence[tuple[Batch, str]]) -> None:
         by_cluster = defaultdict(list)
@@ -115,28 +133,28 @@ class SlurmBackend:
         by_cluster = defaultdict(list)
         for batch in {batch.token: batch for batch, _ in tickets}.values():
             by_cluster[batch.cluster].append(batch)
-        jobs: dict[tuple[str, int | None], Job] = {}
+        jobs: dict[tuple[str, int | None], list[Job]] = defaultdict(list)
         for cluster, batches in by_cluster.items():
-            found = query(Slurm(self._timeout_s, cluster), batches)
-            jobs |= {(j.token, j.task): j for j in sorted(found, key=lambda job: job.alive)}
+            for job in query(Slurm(self._timeout_s, cluster), batches):
+                jobs[job.token, job.task].append(job)
         reports: list[Report | None] = []
         for batch, index in tickets:
-            job = jobs.get((batch.token, index)) or jobs.get((batch.token, None))
-            reports.append(job and _report(job._replace(task=index)))
+            own = jobs.get((batch.token, index)) or jobs.get((batch.token, None), [])
+            reports.append(_report([job._replace(task=index) for job in own]) if own else None)
         return reports
 
     def _accepted_after_all(self, batch: Batch, error: str) -> tuple[str, str | None]:
-        if replies.means_queue_full(error):
-            raise QueueFull(error)
         try:
             (report,) = self.poll([Ticket(batch, 0)])
         except SchedulerError:
             raise SchedulerError(
                 f"{error}\nWhether Slurm took the job is unknown. Launching again is safe."
             ) from None
+        if report is None and replies.means_queue_full(error):
+            raise QueueFull(error)
         if report is None:
             raise TryAgain(error) if replies.means_transient(error) else SchedulerError(error)
-        return report.job_id.partition("_")[0], batch.cluster
+        return report.job_ids[0].partition("_")[0], batch.cluster
 
     def _executor(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> "ArrayExecutor":
         from ..slurm.executor import ArrayExecutor  # submitit is slow to import.
@@ -164,16 +182,15 @@ class SlurmBackend:
         return f"exec {python} {shlex.join(worker_arguments('job', self._store, batch.token))}"
 
 
-def _report(job: Job) -> Report:
+def _report(jobs: Sequence[Job]) -> Report:
+    """Of several jobs for one XP, the one that matters: on a node, else alive, else the latest."""
+    job = max(jobs, key=lambda job: (job.state in _ON_A_NODE, job.alive, int(job.array)))
+    ids = (job.id, *(other.id for other in jobs if other.alive and other is not job))
     if job.alive:
         state = State.RUNNING if job.state in _ON_A_NODE else State.PENDING
         unusual = "" if job.state in ("PENDING", "RUNNING") else job.state.lower()
         reason = job.reason if state is State.PENDING else ""
         note = ": ".join(filter(None, [unusual, reason]))
-        return Report(state, job.id, note, never_starts=replies.never_starts(reason))
-    state = {"COMPLETED": State.COMPLETED, "CANCELLED": State.CANCELLED}.get(
-        job.state, State.FAILED
-    )
-    return Report(
-        state, job.id, replies.ENDINGS[job.state], replies.LIMITS.get(job.state), job.ended
-    )
+        return Report(state, ids, note, never_starts=replies.never_starts(reason))
+    state = State[job.state] if job.state in ("COMPLETED", "CANCELLED") else State.FAILED
+    return Report(state, ids, replies.ENDINGS[job.state], replies.LIMITS.get(job.state), job.ended)

@@ -2,6 +2,7 @@
 
 import argparse
 
+from ..errors import UsageError
 from ..shepherd.fold import CANCEL_PATIENCE_S, Fold
 from ..shepherd.planner import plan_cancel
 from ..shepherd.sheep import Sheep
@@ -17,12 +18,25 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     flags = parser.read(argv, shared)
     fold = open_fold(flags)
     sheeps = find_sheeps(fold, flags.xps)
+    if job_ids := {word for word in flags.xps if fold.sigs_of_job(word)}:
+        _refuse_old_jobs(fold, job_ids)
     if flags.dry_run:
         fold.observe_to_act(sheeps, thorough=True)
         say(describe_plan(plan_cancel(sheeps, {}), None))
     else:
         cancel(fold, sheeps)
     return 0
+
+
+def _refuse_old_jobs(fold: Fold, job_ids: set[str]) -> None:
+    for job_id in job_ids:
+        for sheep in map(fold.stored_sheep, fold.sigs_of_job(job_id)):
+            fold.observer.read(sheep)
+            if sheep.job_id and sheep.job_id.partition("_")[0] != job_id.partition("_")[0]:
+                raise UsageError(
+                    f"Job {job_id} no longer runs XP {sheep.xp.sig}: job {sheep.job_id} has "
+                    "replaced it. Name that job, or the signature."
+                )
 
 
 def cancel(fold: Fold, sheeps: list[Sheep]) -> None:

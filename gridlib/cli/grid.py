@@ -5,10 +5,11 @@ Patterns choose XPs, and all must match:
 """
 
 import argparse
+import sys
 
 from ..api import GridRun, RunGridArgs, merge_options
 from ..errors import UsageError
-from ..experiment.state import FAILURES
+from ..experiment.state import FAILURES, State
 from ..monitor.views import JsonView, strict_json, terminal_view
 from ..shepherd.planner import SubmitRules
 from .console import ask, say, stdout_reserved
@@ -41,7 +42,9 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     rules, args = merge_options(SubmitRules(), RunGridArgs(), options)
     view = JsonView() if flags.json else terminal_view(every_refresh=flags.interval is not None)
     with stdout_reserved(flags.json or looks_at_one):
+        command_line, sys.argv = sys.argv, sys.argv[:1]  # A script may parse it when imported.
         main, explorer = project.load_grid(name)
+        sys.argv = command_line
         resources = resources_from(flags, settings)
         grid = GridRun(main, explorer, name, rules, resources, args, settings, view)
     with stdout_reserved(flags.json):
@@ -51,7 +54,8 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     grid.raise_refusals()
     if grid.interrupted:
         return 130
-    return int(grid.declined or (grid.watched and not FAILURES.isdisjoint(board.counts())))
+    unfinished = {*FAILURES, State.WAITING}.intersection(board.counts())
+    return int(grid.declined or bool(grid.watched and unfinished))
 
 
 def _add_watch_flags(parser: Parser) -> None:

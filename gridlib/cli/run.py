@@ -19,17 +19,20 @@ from ..store.trash import new_stamp, set_aside
 from .console import ask, say
 from .flags import Parser, settings_from
 from .project import Project
-from .stored import find_sheep
 
 
 def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     parser.add_argument("-f", "--from-sig", metavar="SIG", help="start from this XP's arguments")
     parser.add_argument("--clear", action="store_true", help="move its folder to the trash first")
     parser.add_argument("-y", "--yes", action="store_true", help="agree to --clear")
+    parser.add_argument(
+        "-D", "--replace-done", action="store_true", help="even if it has completed"
+    )
     end = argv.index("--") if "--" in argv else len(argv)
     flags, words = parser.accept_underscores().parse_known_args(argv[:end], shared)
     words += argv[end + 1 :]
     settings = settings_from(flags)
+    sys.argv[1:] = words  # For a script that parses them itself, as it can in a job.
     main = Project(settings).main()
     if {"-h", "--help"} & set(words):
         say(main._help())
@@ -40,8 +43,9 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
         return 1
     print(f"Running XP {xp.sig} in {xp.folder}", file=sys.stderr)
     main.init_xp(xp)
+    sys.argv[1:] = xp.argv
     remember_store(settings.root, fold.store.root)
-    run_in_foreground(xp, main._run)
+    run_in_foreground(xp, main._run, flags.replace_done)
     return 0
 
 
@@ -49,7 +53,8 @@ def choose_xp(main: Main, fold: Fold, sig: str | None, words: list[str]) -> XP:
     main._pinned_store = fold.store
     if sig is None:
         return main.get_xp(words)
-    base = main.get_xp_from_sig(find_sheep(fold, [sig]).xp.sig)
+    found = fold.find(sig)
+    base = main.get_xp_from_sig(found[0] if len(found) == 1 else sig)
     return main.get_xp([*base.argv, *words]) if words else base
 
 

@@ -26,6 +26,8 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     board = Board(flags.grid, {i: s for i, s in sheeps.items() if not states or s._state in states})
     board.warning = warning
     board.update()
+    if not board.rows and not flags.json:
+        say("No XP matches.")
     view = JsonView() if flags.json else terminal_view()
     view.finish(board)
     if isinstance(view, JsonView):

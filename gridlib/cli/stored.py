@@ -19,7 +19,10 @@ def open_fold(flags: argparse.Namespace) -> Fold:
     settings = settings_from(flags)
     root = settings.store_dir()
     if "dir" not in settings.overridden:
-        root = recall_store(settings.root) or root  # A main may have chosen another.
+        # A main may have chosen another, and the project may be a folder further up.
+        recalled = map(recall_store, (settings.root, *settings.root.parents))
+        own = root if Store(root).xps.is_dir() else None
+        root = next(recalled) or own or next(filter(None, recalled), root)
     if not (store := Store(root)).xps.is_dir():
         raise UsageError(f"There is no store at {root}. Launch a grid first, or give --dir.")
     return Fold(store, settings, say)

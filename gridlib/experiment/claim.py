@@ -83,18 +83,27 @@ class Claim:
             if time.monotonic() - self._last_beat > HEARTBEAT_S:
                 self._last_beat = time.monotonic()
                 os.utime(self.folder.attempt_file(self.attempt.number))
+            if self.displaced() or self.folder.stop_file(self.attempt.number).exists():
+                return True
             if now := self.folder.read_record():
                 replaced = self.attempt.token not in (None, now.token)
                 return replaced or now.cancelled not in (None, self.record.cancelled)
         return False
 
+    def displaced(self) -> bool:
+        """Whether the XP's folder was deleted, so that the program must not write another byte."""
+        try:
+            now = self.folder.read_attempt(self.attempt.number)
+        except StoreError:
+            return False
+        # A store that is out of sight altogether may come back.
+        return now.started != self.attempt.started if now else self.folder.path.parent.exists()
+
     def finish(self, outcome: str, **details: Any) -> None:
-        """Record how the attempt ended, unless its folder was deleted or replaced meanwhile."""
+        """Record how the attempt ended."""
         vars(self.attempt).update(details, outcome=outcome, ended=time.time())
-        number = self.attempt.number
-        with contextlib.suppress(FileNotFoundError):
-            if os.path.samestat(os.fstat(self.log), self.folder.log_file(number).stat()):
-                self.attempt.write(self.folder.attempt_file(number), durable=True)
+        if not self.displaced():
+            self.attempt.write(self.folder.attempt_file(self.attempt.number), durable=True)
 
     def _check(self, previous: Attempt | None) -> None:
         record, attempt = self.record, self.attempt

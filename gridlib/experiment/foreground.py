@@ -14,7 +14,7 @@ from ..errors import DriftError
 from ..settings import launch_dir
 from ..store.git import find_repository
 from ..store.locks import locked
-from .claim import Claim, is_complete
+from .claim import Claim, ClaimRefused, is_complete
 from .identity import Registry, drifted_values
 from .ranks import current_rank
 from .xp import XP
@@ -33,12 +33,13 @@ def init_xp(xp: XP) -> None:
             xp._files.write_record(xp._new_record(), None)
 
 
-def run_in_foreground(xp: XP, program: Callable[[XP], Any]) -> Any:
+def run_in_foreground(xp: XP, program: Callable[[XP], Any], redo: bool = False) -> Any:
     """Run `program` as an attempt of `xp`, so that grids see it running and then done."""
     init_xp(xp)
     if current_rank():
         return program(xp)
     _refuse_drift(xp)
+    _refuse_completed(xp, redo)
     repository = find_repository(launch_dir(), xp._store)
     claim = Claim(xp._files, **(repository.provenance() if repository else {}))
     ended = threading.Event()
@@ -76,7 +77,17 @@ def _refuse_drift(xp: XP) -> None:
         with locked(xp._store):
             if xp._files.read_record() == record:
                 xp._files.write_record(xp._new_record(), record)
-    if is_complete(record, previous):
+
+
+def _refuse_completed(xp: XP, redo: bool) -> None:
+    """What a job has computed is not overwritten by a try at the keyboard."""
+    previous = xp._files.last_attempt()
+    if previous and is_complete(xp._files.read_record(), previous):
+        if previous.token and not redo:
+            raise ClaimRefused(
+                f"XP {xp.sig} has completed, in job {previous.job_id}. To run it again, use "
+                "`gridlib run --replace-done` for its folder as it is, or `--clear` for a new one."
+            )
         print(f"XP {xp.sig} has completed before; running it again.", file=sys.stderr)
 
 

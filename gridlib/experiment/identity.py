@@ -83,10 +83,5 @@ def same_config(xp: XP, record: XPRecord) -> bool:
 
 
 def _same_main(stored: str, present: str) -> bool:
-    # A script or a notebook has no module name to compare.
-    (stored_module, _, stored_name), (module, _, name) = (
-        m.partition(":") for m in (stored, present)
-    )
-    return stored_name == name and (
-        stored_module == module or "__main__" in (stored_module, module)
-    )
+    # A script's name depends on the folder that it is run from.
+    return f".{stored}".endswith(f".{present}") or f".{present}".endswith(f".{stored}")

@@ -17,6 +17,7 @@ from .values import unwrap
 
 MEMORY_OPTIONS = ("mem", "mem_per_gpu", "mem_per_cpu")
 GPU_SYNTAXES = ("gres", "gpus-per-node", "gpus", "none")
+_DURATION = re.compile(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)")
 _MEMORY = re.compile(r"(\d+(?:\.\d+)?) ?(?:([MGT])B?)?", re.IGNORECASE)
 
 
@@ -87,7 +88,8 @@ def with_options(config: SlurmConfig, options: Mapping[str, Any]) -> SlurmConfig
         merged = {name: value for name, value in merged.items() if name not in MEMORY_OPTIONS}
     for name, value in options.items():
         if name not in _RULES:
-            raise unknown("Slurm option", name, _RULES)
+            error = unknown("Slurm option", name, _RULES)
+            raise UsageError(f"{error} Other options of sbatch go in sbatch={{{name!r}: ...}}.")
         if value is None:
             merged.pop(name, None)
         elif isinstance(value, Mapping) and isinstance(merged.get(name), dict):
@@ -140,6 +142,9 @@ def _tidied(name: str, value: Any) -> Any:
             str(key).lstrip("-").replace("_", "-") if name == "sbatch" else key for key in value
         )
         return dict(zip(keys, map(unwrap, value.values()), strict=True))
+    if name in ("time", "max_time") and (match := _DURATION.fullmatch(str(value))):
+        days, hours, minutes, seconds = (int(part or 0) for part in match.groups())
+        return (days * 24 + hours) * 60 + minutes + bool(seconds)
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return list(value) if isinstance(value, list | tuple) else value
@@ -176,7 +181,7 @@ def _is_table(key_pattern: str, kinds: tuple[type, ...]) -> Callable[[Any], bool
 
 
 _COUNT = ("a whole number above 0", _is_count(1))
-_MINUTES = ("a whole number of minutes", _is_count(1))
+_MINUTES = ("whole minutes, or text such as '1-12:00:00'", _is_count(1))
 _AMOUNT = ("a number of gigabytes, or text such as '500M'", _is_memory)
 _LINE = ("one line of text", _is_line)
 _NODES = (

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
+from ..errors import UsageError
 from .launcher import Launcher
 
 
@@ -15,7 +17,8 @@ class Explorer:
         self.explore = explore
 
     def __call__(self, launcher: Launcher) -> None:
-        self.explore(launcher)
+        if inspect.isgenerator(self.explore(launcher)):
+            raise UsageError("An explorer declares XPs by calling `launcher(...)`, not by `yield`.")
 
     def get_grid_metrics(self) -> list[Any]:
         """The metric columns, as `treetable` groups and leaves. With none, all are shown."""

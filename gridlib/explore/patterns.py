@@ -28,23 +28,31 @@ def select(xps: Mapping[int, XP], patterns: Sequence[str | int]) -> list[int]:
         text = text.removeprefix("!").strip()
         if not text:
             raise UsageError("A pattern is empty. To choose every XP, give no pattern.")
-        row = _row(text, xps)
-        if row is not None and not negated:
-            rows.add(row)  # An XP is in one row, so several rows can only mean any of them.
+        named = _rows(text, xps)
+        if named is not None and not negated:
+            rows |= named  # An XP is in one row, so several rows can only mean any of them.
             continue
-        matched = {row} if row is not None else _matches(text, xps)
-        chosen = chosen - matched if negated else chosen & matched
+        matched = _matches(text, xps) if named is None else named
+        # What an XP without a readable config has, or has not, is anyone's guess.
+        unsure = {row for row, xp in xps.items() if not xp.config and _COMPARISON.fullmatch(text)}
+        chosen = chosen - matched - unsure if negated else chosen & matched
     return sorted(chosen & rows if rows else chosen)
 
 
-def _row(text: str, xps: Mapping[int, XP]) -> int | None:
-    if not re.fullmatch(r"-?[0-9]+", text):
+def _rows(text: str, xps: Mapping[int, XP]) -> set[int] | None:
+    """`3`, `0-3` or `1,4-6`, as the table's notes write them."""
+    if not re.fullmatch(r"-?[0-9]{1,40}([-,][0-9]{1,7})*", text):
         return None
-    if len(text) < SIG_LENGTH and int(text) in xps:
-        return int(text)
-    if len(text) >= 4 and any(xp.sig.startswith(text) for xp in xps.values()):
+    spans = [[int(end) for end in re.split(r"(?<=\d)-", span)] for span in text.split(",")]
+    missing = [end for span in spans for end in span if end not in xps]
+    if len(text) >= (4 if missing else SIG_LENGTH) and any(
+        xp.sig.startswith(text) for xp in xps.values()
+    ):
         return None
-    raise UsageError(f"There is no row {text}: the table ends at row {max(xps, default=0)}.")
+    if missing:
+        last = max(xps, default=0)
+        raise UsageError(f"There is no row {missing[0]}: the table ends at row {last}.")
+    return {row for span in spans for row in range(min(span), max(span) + 1)}.intersection(xps)
 
 
 def _matches(text: str, xps: Mapping[int, XP]) -> set[int]:
@@ -86,7 +94,11 @@ def _test(sign: str, text: str, pattern: str) -> Callable[[Any], bool]:
             raise UsageError(f"Pattern {pattern!r}: {sign} needs a number, not {text!r}.")
         return lambda value: type(value) in (int, float) and _ORDERS[sign](value, wanted)
 
+    numbers = [from_literal(part) for part in text.split(",")]
+
     def equals(value: Any) -> bool:
+        if all(type(number) in (int, float) for number in (value, *numbers)) and value in numbers:
+            return True
         alike = isinstance(value, bool) == isinstance(wanted, bool)
         if (alike and same(value, wanted)) or value == text:
             return True

@@ -7,6 +7,8 @@ import copy
 import inspect
 import json
 import os
+import re
+import shlex
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -38,17 +40,25 @@ class ArgparseMain(Main):
         # Only the last value is spelt out: no later word could undo an earlier `--flag`.
         last = self._last_values(arguments)
         positionals: dict[int, list[str]] = {}
-        argv = []
+        options = []
         for position, argument in enumerate(arguments):
             if isinstance(argument, str):
-                argv.append(argument)
+                several = re.match(r"-[\w-]+\s", argument)
+                options.append(shlex.split(argument) if several else [argument])
             elif position in last:
                 action = self._actions(argument[0])[0]
                 if action.option_strings:
-                    argv += self._words(*argument)
+                    options.append(self._words(*argument))
                 else:
                     positionals[self.parser._actions.index(action)] = self._words(*argument)
-        return [word for _, words in sorted(positionals.items()) for word in words] + argv
+        parts = [words for _, words in sorted(positionals.items())]
+        if parts and any(action.nargs == argparse.REMAINDER for action in self.parser._actions):
+            # It would swallow options that came after, and a list option would swallow it.
+            spelt_out = any(isinstance(argument, str) for argument in arguments)
+            parts = (options if spelt_out else sorted(options, key=len, reverse=True)) + parts
+        else:
+            parts += options
+        return [word for words in parts for word in words]
 
     def _last_values(self, arguments: Sequence[Argument]) -> dict[int, tuple[str, Any]]:
         named = [(i, a) for i, a in enumerate(arguments) if not isinstance(a, str)]
@@ -100,7 +110,10 @@ class ArgparseMain(Main):
     def _resolve(self, argv: list[str]) -> Resolved:
         parser = copy.copy(self.parser)
         parser.error = _refuse  # type: ignore[method-assign]
-        cfg, extra = parser.parse_known_args(argv)
+        try:
+            cfg, extra = parser.parse_known_args(argv)
+        except argparse.ArgumentError as error:  # From a parser with exit_on_error=False.
+            _refuse(str(error))
         if extra:
             flags = [flag for action in parser._actions for flag in action.option_strings]
             raise unknown("argument", extra[0].partition("=")[0], flags)
@@ -113,7 +126,7 @@ class ArgparseMain(Main):
             default = parser.get_default(key)
             if value is not default and value != default:
                 delta.append([key, _hashable(key, value)])
-        return Resolved(cfg, config, sorted(delta, key=lambda item: item[0]))
+        return Resolved(cfg, config, delta)
 
     def _invoke(self, xp: XP) -> Any:
         parameters = inspect.signature(self._function).parameters
@@ -159,12 +172,14 @@ def _text(action: argparse.Action, value: Any) -> str:
 
 def _check_arrival(key: str, given: Any, arrived: Any, action: argparse.Action) -> None:
     """Text is the parser's to convert. Anything else must not change its meaning on the way."""
-    if isinstance(given, str) or same(given, arrived) or same([given], arrived):
+    if (isinstance(given, str) and action.type) or same(given, arrived) or same([given], arrived):
         return
-    if isinstance(given, list) and isinstance(arrived, list):
+    converts = action.type not in (None, int, float, str)
+    lists = isinstance(given, list) and isinstance(arrived, list)
+    if lists and (len(given) == len(arrived) or isinstance(action, argparse._AppendAction)):
         for item, result in zip(reversed(given), reversed(arrived), strict=False):
             _check_arrival(key, item, result, action)
-    elif type(given) not in (int, float):
+    elif type(given) not in (int, float) or not (converts or arrived in (str(given), [str(given)])):
         raise UsageError(
             f"Parameter {key!r} would reach the program as {arrived!r}, not as {given!r}. "
             "Give its argument a `type` or `nargs` that reads such a value."

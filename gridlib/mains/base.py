@@ -17,7 +17,7 @@ from ..experiment.identity import Registry
 from ..experiment.names import split_names
 from ..experiment.resources import SlurmConfig, with_options
 from ..experiment.xp import XP
-from ..settings import Settings, load_settings
+from ..settings import Settings, launch_dir, load_settings
 from ..store.history import read_history
 from ..store.layout import Store
 
@@ -48,7 +48,7 @@ class Main(abc.ABC):
         self.exclude = list(exclude)
         self._function = function
         self._slurm = slurm or SlurmConfig()
-        self._name = f"{function.__module__}:{function.__name__}"
+        self._name = f"{_home_of(function)}:{function.__name__}"
         self._pinned_store: Store | None = None
 
     @abc.abstractmethod
@@ -87,8 +87,8 @@ class Main(abc.ABC):
         record = store.xp(Path(sig).name).read_record()
         if record is None:
             raise UsageError(
-                f"No XP {sig} in {store.root}. If a grid declares it, create it with: "
-                "gridlib grid NAME --dry_run --init"
+                f"No XP has the signature {str(sig)!r} in {store.root}. If a grid declares it, "
+                "create it with: gridlib grid NAME --dry_run --init"
             )
         return record.argv
 
@@ -138,6 +138,15 @@ class Main(abc.ABC):
     def _run(self, xp: XP) -> Any:
         with xp.enter(stack=True):
             return self._invoke(xp)
+
+
+def _home_of(function: Callable[..., Any]) -> str:
+    """The function's module. A script goes by its file, since every one is called __main__."""
+    file = getattr(sys.modules.get(function.__module__), "__file__", None)
+    if function.__module__ != "__main__" or not file:
+        return function.__module__
+    path = Path(os.path.relpath(file, launch_dir())).with_suffix("")
+    return ".".join(part for part in path.parts if part != "..")
 
 
 def flat(*values: Any) -> list[Argument]:

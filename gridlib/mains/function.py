@@ -146,8 +146,7 @@ class FunctionMain(Main):
             with _naming(key):
                 value = self._parameters[key].parse(text)
             stored = _stored(value)
-            # As JSON, so that True is not 1, and NaN is NaN.
-            if key not in self._defaults or json.dumps(stored) != json.dumps(self._defaults[key]):
+            if key not in self._defaults or _differs(stored, self._defaults[key]):
                 values[key], changed[key] = value, stored
         if missing := [key for key, value in values.items() if value is _REQUIRED]:
             raise UsageError(f"Parameter {missing[0]!r} has no default. Give it a value.")
@@ -220,6 +219,13 @@ def _naming(key: str) -> Iterator[None]:
         yield
     except TypeError as error:
         raise UsageError(f"Parameter {key!r} has the wrong type: {error}.") from None
+
+
+def _differs(value: Any, default: Any) -> bool:
+    """0.0 is a default of 0, and NaN one of NaN, but True is not 1."""
+    if {type(value), type(default)} == {int, float}:
+        return bool(value != default)
+    return json.dumps(value) != json.dumps(default)
 
 
 def _stored(value: Any) -> Any:

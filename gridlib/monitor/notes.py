@@ -21,7 +21,9 @@ def notes_of(board: Board) -> list[Note]:
     for row in board.rows:
         sheep = row.sheep
         if sheep._state is State.PENDING and sheep._report and sheep._report.never_starts:
-            groups[True, f"will never start: {sheep.note}"].append(row)
+            groups[
+                True, f"will never start: {sheep.note}. Mend its resources, then --update."
+            ].append(row)
         elif sheep.note or sheep._state in (*FAILURES, State.WAITING):
             cause = without_escapes(sheep.note) or _WITHOUT_CAUSE.get(
                 sheep._state, "no cause given"

@@ -35,8 +35,10 @@ class Row:
 
     @property
     def remarks(self) -> list[str]:
-        kept = f"ran with {name_of(self.kept.items())}" if self.kept else ""
-        return [remark for remark in (self.problem, kept) if remark]
+        began = self.sheep._record.began_with if self.sheep._record else {}
+        past = {"ran": self.kept, "began": began}
+        changes = [f"{verb} with {name_of(old.items())}" for verb, old in past.items() if old]
+        return [self.problem, *changes] if self.problem else changes
 
 
 class Board:

@@ -10,13 +10,12 @@ import treetable
 
 from ..experiment.state import FAILURES, State
 from ..shepherd.wording import count
-from .columns import Column, columns_of
+from .columns import columns_of
+from .fitting import GAP, GROUP_GAP, Filled, groups_of, narrow
 from .notes import notes_of
 from .rows import Board, Row
 from .text import one_line
 
-_GAP, _GROUP_GAP = "  ", " | "
-_NARROWEST_NAME = 18
 _BAR = 20
 _BOLD, _DIM, _RED = "1", "2", "31"
 _STATE_COLORS = {
@@ -32,129 +31,117 @@ _STATE_COLORS = {
 def render(
     board: Board, width: int | None = None, height: int | None = None, color: bool = False
 ) -> str:
-    """With a `height`, the rows that need attention most are the ones that are shown."""
-
-    def paint(text: str, code: str | None) -> str:
-        return f"\x1b[{code}m{text}\x1b[0m" if color and code not in (None, "0") else text
-
-    def fitted(text: str, code: str | None = None) -> list[str]:
-        if width is None:
-            return [paint(text, code)]
-        lines = textwrap.wrap(text, width, subsequent_indent="  ", max_lines=2 if height else None)
-        return [paint(line, code) for line in lines]
-
-    above = fitted(one_line(board.title()), _BOLD)
-    below: list[str] = []
-    notes = notes_of(board)
-    for note in notes[: height and max(1, height // 8)]:
-        below += fitted(note.text, _RED if note.grave else _DIM)
-        below += [paint(f"  log: {one_line(note.log)}", _DIM)] if note.log and not height else []
-    if height and (unshown := notes[max(1, height // 8) :]):
-        below += fitted(f"… and {count(len(unshown), 'more note')}", _DIM)
-    ended = sum(row.sheep.is_done() for row in board.rows) * _BAR // max(1, len(board.rows))
-    below += fitted(f"{'━' * ended}{'·' * (_BAR - ended)} " * color + board.summary())
+    """With a `height`, only what fits is shown. Without, nothing is left out."""
+    page = _Page(board, width, height, color)
+    above, below = page.fitted(one_line(board.title()), _BOLD), page.footer()
     if not board.rows:
         return "\n".join(above)
-    room = height and max(1, height - len(above) - len(below) - 5)
-    rows = sorted(board.rows, key=_urgency)[:room]
-    columns, hidden = columns_of(board), []
-    cells = [[column.cell(row) for row in rows] for column in columns]
-    if width:
-        hidden = _narrow(columns, cells, width)
-    heights = [1 + max(cell.count("\n") for cell in row) for row in zip(*cells, strict=True)]
-    fitting = sum(used <= room for used in itertools.accumulate(heights)) if room else len(rows)
-    shown = sorted(range(max(1, fitting)), key=lambda position: rows[position].index)
-    header, *body = _draw(columns, [[column[i] for i in shown] for column in cells])
-    lines = [paint(line, _BOLD) for line in header]
-    colors = board.explorer.get_colors() or ["0"]
-    offset = _state_offset(columns, [[column[i] for i in shown] for column in cells])
-    for turn, (position, (first, *rest)) in enumerate(zip(shown, body, strict=True)):
-        code, state = colors[turn % len(colors)], rows[position].sheep._state
-        if offset is None:
-            lines.append(paint(first, code))
-        else:
-            before, after = first[:offset], first[offset + len(state.value) :]
-            lines.append(paint(before, code) + paint(state.value, _STATE_COLORS.get(state)))
-            lines[-1] += paint(after, code)
-        lines += [paint(line, code) for line in rest]
-    left_out = [count(len(board.rows) - len(shown), "more row")] * (len(shown) < len(board.rows))
-    left_out += [f"{count(len(hidden), 'more column')} ({', '.join(hidden)})"] * bool(hidden)
-    if left_out:
-        lines += fitted(f"… {' and '.join(left_out)}", _DIM)
-    return "\n".join([*above, *lines, *below])
+    room = height and max(1, height - len(above) - len(below) - 4)
+    return "\n".join([*above, *page.body(room), *below])
 
 
-def _urgency(row: Row) -> tuple[int, int]:
+class _Page:
+    def __init__(self, board: Board, width: int | None, height: int | None, color: bool) -> None:
+        self._board = board
+        self._width = width
+        self._height = height
+        self._color = color
+
+    def paint(self, text: str, code: str | None) -> str:
+        return f"\x1b[{code}m{text}\x1b[0m" if self._color and code not in (None, "0") else text
+
+    def fitted(self, text: str, code: str | None = None) -> list[str]:
+        if self._width is None:
+            return [self.paint(text, code)]
+        most = 2 if self._height else None
+        lines = textwrap.wrap(text, self._width, subsequent_indent="  ", max_lines=most)
+        return [self.paint(line, code) for line in lines]
+
+    def footer(self) -> list[str]:
+        board, notes, lines = self._board, notes_of(self._board), []
+        most = max(1, self._height // 8) if self._height else len(notes)
+        for note in notes[:most]:
+            lines += self.fitted(note.text, _RED if note.grave else _DIM)
+            if note.log and not self._height:
+                lines.append(self.paint(f"  log: {one_line(note.log)}", _DIM))
+        if notes[most:]:
+            lines += self.fitted(f"… and {count(len(notes) - most, 'more note')}", _DIM)
+        ended = sum(row.sheep.is_done() for row in board.rows) * _BAR // max(1, len(board.rows))
+        bar = f"{'━' * ended}{'·' * (_BAR - ended)} " if self._color else ""
+        return lines + self.fitted(bar + board.summary())
+
+    def body(self, room: int | None) -> list[str]:
+        rows = sorted(self._board.rows, key=_urgency)[:room]
+        table = [Filled(c, [c.cell(row) for row in rows]) for c in columns_of(self._board)]
+        table, hidden = narrow(table, self._width) if self._width else (table, [])
+        used = itertools.accumulate(_heights(table))
+        fitting = max(1, sum(lines <= room for lines in used)) if room else len(rows)
+        shown = sorted(range(fitting), key=lambda position: rows[position].index)
+        lines = self._block(table, rows, shown)
+        # What the width has no room for follows in further blocks, unless the height has none.
+        keys = [filled for filled in table if filled.column.meta in ("index", "sig")]
+        while hidden and self._width and not room:
+            table, hidden = narrow(keys + hidden, self._width)
+            lines += ["", *self._block(table, rows, shown)]
+        left_out = [(len(self._board.rows) - fitting, "more row"), (len(hidden), "more column")]
+        if parts := [count(number, noun) for number, noun in left_out if number]:
+            lines += self.fitted(f"… {' and '.join(parts)}", _DIM)
+        return lines
+
+    def _block(self, whole: Sequence[Filled], rows: Sequence[Row], shown: list[int]) -> list[str]:
+        table = [Filled(column, [cells[i] for i in shown]) for column, cells in whole]
+        header, *body = _draw(table)
+        lines = [self.paint(line, _BOLD) for line in header]
+        colors, offset = self._board.explorer.get_colors() or ["0"], _state_offset(table)
+        for code, position, (first, *rest) in zip(itertools.cycle(colors), shown, body):
+            state = rows[position].sheep._state
+            if offset is None:
+                lines.append(self.paint(first, code))
+            else:
+                before, after = first[:offset], first[offset + len(state.value) :]
+                word = self.paint(state.value, _STATE_COLORS.get(state))
+                lines.append(self.paint(before, code) + word + self.paint(after, code))
+            lines += [self.paint(line, code) for line in rest]
+        return lines
+
+
+def _urgency(row: Row) -> tuple[bool, bool, int]:
+    """Running XPs, then those with results. The notes tell of failures."""
     state = row.sheep._state
-    return 0 if state is State.RUNNING else 1 if state in FAILURES else 2, row.index
+    return state is not State.RUNNING, state is not State.COMPLETED, row.index
 
 
-def _width(column: Column, cells: Sequence[str]) -> int:
-    return max(len(line) for text in (column.title, *cells) for line in text.split("\n"))
+def _heights(table: Sequence[Filled]) -> list[int]:
+    rows = zip(*(filled.cells for filled in table), strict=True)
+    return [1 + max(cell.count("\n") for cell in row) for row in rows]
 
 
-def _groups(columns: Sequence[Column]) -> list[tuple[str, list[int]]]:
-    grouped = itertools.groupby(
-        range(len(columns)), lambda i: (columns[i].group, not columns[i].meta)
-    )
-    return [(title, list(members)) for (title, _), members in grouped]
-
-
-def _narrow(columns: list[Column], cells: list[list[str]], width: int) -> list[str]:
-    """Wrap names, then give up the job, then metrics from the right. Returns the lost metrics."""
-    widths = [_width(column, own) for column, own in zip(columns, cells, strict=True)]
-    metas = [column.meta for column in columns]
-    name_width = widths[metas.index("name")] if "name" in metas else 0
-    hidden: list[str] = []
-
-    def room_for_name() -> int:
-        spans = [
-            max(len(title), sum(widths[i] for i in members) + len(_GAP) * (len(members) - 1))
-            for title, members in _groups(columns)
-        ]
-        return width - sum(spans) - len(_GROUP_GAP) * (len(spans) - 1) + name_width
-
-    def remove(position: int) -> Column:
-        del widths[position], cells[position]
-        return columns.pop(position)
-
-    if room_for_name() < min(name_width, 2 * _NARROWEST_NAME) and "sid" in metas:
-        remove(metas.index("sid"))
-    while room_for_name() < min(name_width, _NARROWEST_NAME) and not columns[-1].meta:
-        lost = remove(-1)
-        hidden.insert(0, f"{lost.group} {lost.title}".strip())
-    for column, own in zip(columns, cells, strict=True):
-        limit = min(
-            column.wrap or width, max(8, room_for_name()) if column.meta == "name" else width
-        )
-        own[:] = [cell if len(cell) <= limit else textwrap.fill(cell, limit) for cell in own]
-    return hidden
-
-
-def _draw(columns: Sequence[Column], cells: Sequence[Sequence[str]]) -> list[list[str]]:
+def _draw(table: Sequence[Filled]) -> list[list[str]]:
     """The lines of the header, then those of each row."""
-    groups = _groups(columns)
+    groups, heights = list(enumerate(groups_of(table))), _heights(table)
     schema = [
         treetable.group(
             number,
-            [treetable.leaf(i, display=columns[i].title, align=columns[i].align) for i in members],
+            [treetable.leaf(i, display=c.title, align=c.align) for i, (c, _) in enumerate(members)],
             display=title,
         )
-        for number, (title, members) in enumerate(groups)
+        for number, (title, members) in groups
     ]
-    rows = list(zip(*cells, strict=True))
-    data = [{n: {i: row[i] for i in own} for n, (_, own) in enumerate(groups)} for row in rows]
-    text = treetable.treetable(data, treetable.table(schema), separators=[_GAP, _GROUP_GAP])
+    data = [
+        {n: {i: cells[row] for i, (_, cells) in enumerate(members)} for n, (_, members) in groups}
+        for row in range(len(heights))
+    ]
+    text = treetable.treetable(data, treetable.table(schema), separators=[GAP, GROUP_GAP])
     lines = (line.rstrip() for line in text.split("\n"))
-    header = [line for line in itertools.islice(lines, 2) if line.strip(_GROUP_GAP)]
-    heights = (1 + max(cell.count("\n") for cell in row) for row in rows)
+    header = [line for line in itertools.islice(lines, 2) if line.strip(GROUP_GAP)]
     return [header, *(list(itertools.islice(lines, height)) for height in heights)]
 
 
-def _state_offset(columns: Sequence[Column], cells: Sequence[Sequence[str]]) -> int | None:
+def _state_offset(table: Sequence[Filled]) -> int | None:
     offset = 0
-    for column, own in zip(columns, cells, strict=True):
-        if column.meta == "state":
-            return offset if column.align == "<" and not any("\n" in c for c in own) else None
-        offset += _width(column, own) + len(_GAP)
+    for filled in table:
+        if filled.column.meta == "state":
+            whole = not any("\n" in cell for cell in filled.cells)
+            return offset if filled.column.align == "<" and whole else None
+        offset += filled.width + len(GAP)
     return None

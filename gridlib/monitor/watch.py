@@ -24,13 +24,10 @@ def watch(
     fold: Fold, grid: Grid, board: Board, view: View, interval_s: float | None, fail_fast: bool
 ) -> None:
     sheeps = grid.sheeps
-    failed_before = {sheep.xp.sig for sheep in sheeps if sheep._state in FAILURES}
     started = answered = time.monotonic()
     misses, spent_s = 0, 0.0
     while True:
-        if fail_fast and any(
-            s._state in FAILURES and s.xp.sig not in failed_before for s in sheeps
-        ):
+        if fail_fast and {s.xp.sig for s in sheeps if s._state in FAILURES} - grid.old_failures:
             return grid.cancel_the_rest()
         topping_up = grid.top_up() if not misses else True
         active = [sheep for sheep in sheeps if sheep._alive or sheep._state is State.UNKNOWN]

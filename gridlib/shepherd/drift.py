@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ..errors import DriftError
 from ..experiment.identity import MAIN_KEY, Registry, drifted_values, same_config
-from ..experiment.xp import XP
+from ..experiment.xp import XP, digest_of
 from ..store.records import XPRecord
 
 ON_DRIFT = ("rerun", "keep")
@@ -64,7 +64,9 @@ def updated_record(xp: XP, record: XPRecord | None, has_run: bool) -> XPRecord:
     kept = {key: old for key, (old, _) in drifted.items() if key != MAIN_KEY} | record.kept
     kept = {key: old for key, old in kept.items() if old != config.get(key)}
     main = xp._main if MAIN_KEY in drifted else record.main
-    return dataclasses.replace(record, main=main, config=config, kept=kept)
+    # The old arguments of an XP that was carried over would now give another config.
+    argv = record.argv if digest_of(record.delta) == xp._digest else xp.argv
+    return dataclasses.replace(record, main=main, argv=argv, config=config, kept=kept)
 
 
 def drift_error(drift: Drift) -> DriftError:
@@ -84,12 +86,16 @@ def drift_error(drift: Drift) -> DriftError:
     if drift.moved[20:]:
         lines.append(f"  and {len(drift.moved) - 20} more would get a new signature")
     lines += [
-        "Choose one:",
+        "Choose one (in Python, on_drift=...):",
         "  --on-drift=keep   the existing XPs stand for these configs",
         "  --on-drift=rerun  run them afresh; a folder that is in the way moves to the archive",
     ]
     if any(MAIN_KEY in drifted_values(xp, record) for xp, record in drift.changed):
         lines.append("Or, if these are two programs, give each a store of its own with `dir=`.")
+    elif drift.changed:
+        lines.append(
+            "Or, if the parameter does not change results, add it to the main's `exclude`."
+        )
     return DriftError("\n".join(lines))
 
 

@@ -16,6 +16,7 @@ from ..experiment.xp import stored_xp
 from ..settings import Settings
 from ..store.layout import Store
 from ..store.locks import locked
+from ..store.records import Batch
 from .observer import Observer
 from .sheep import Sheep
 
@@ -31,15 +32,15 @@ class Fold:
         self.settings = settings
         self.say = say
         self.slurm = SlurmBackend(store, settings.slurm_timeout_s)
-        self._backends: dict[str, Backend] = {"local": LocalBackend(store), "slurm": self.slurm}
-        self.observer = Observer(store, self._backends, settings.grace_s)
+        self.backends: dict[str, Backend] = {"local": LocalBackend(store), "slurm": self.slurm}
+        self.observer = Observer(store, self.backends, settings.grace_s)
 
     def backend(self) -> Backend:
         """Where new jobs go. Never the login node of a cluster that merely does not answer."""
         name = self.settings.backend
         if name == "auto":
             name = "slurm" if self.slurm.is_configured() else "local"
-        return self._backends[name]
+        return self.backends[name]
 
     def lock(self) -> contextlib.AbstractContextManager[None]:
         if self.store.root.exists() and not os.access(self.store.root, os.W_OK):
@@ -105,7 +106,7 @@ class Fold:
 
     def cancel(self, sheeps: Sequence[Sheep], dropped: bool = False) -> None:
         """Under the lock, just after observing. The mark alone keeps a job from running its XP."""
-        jobs = defaultdict(list)
+        jobs: dict[str, list[tuple[Batch, str]]] = defaultdict(list)
         for sheep in sheeps:
             if old := sheep._record:
                 stays_cancelled = bool(old.cancelled) and not old.dropped
@@ -113,10 +114,12 @@ class Fold:
                     old, cancelled=time.time(), dropped=dropped and not stays_cancelled
                 )
                 sheep.xp._files.write_record(sheep._record, old)
-            if sheep._batch and sheep._report and sheep._report.alive:
-                jobs[sheep._batch.backend].append((sheep._batch, sheep._report.job_id))
+            elif number := sheep.xp._files.last_attempt_number():
+                sheep.xp._files.stop_file(number).touch()
+            if (batch := sheep._batch) and sheep._report and sheep._report.alive:
+                jobs[batch.backend] += [(batch, job_id) for job_id in sheep._report.job_ids]
         for name, batch_jobs in jobs.items():
-            self._backends[name].cancel(batch_jobs)
+            self.backends[name].cancel(batch_jobs)
 
     def await_gone(self, sheeps: Sequence[Sheep], patience_s: float | None = None) -> None:
         """Wait until cancelled XPs have no process left, or else for `patience_s` at most."""

@@ -4,18 +4,29 @@ from __future__ import annotations
 
 import dataclasses
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..errors import StoreError
 from ..experiment.identity import Registry
-from ..experiment.state import State
+from ..experiment.state import FAILURES, State
 from ..explore.launcher import Herd
 from ..explore.patterns import select
+from ..store.snapshots import written_by_jobs
 from ..store.trash import new_stamp, set_aside
 from .drift import Drift, drift_error, find_drift, keep, updated_record
 from .fold import CANCEL_PATIENCE_S, Fold
-from .planner import Launch, Plan, SubmitRules, Wanted, is_cancellable, plan_cancel, plan_launch
+from .planner import (
+    Plan,
+    SubmitRules,
+    Wanted,
+    has_other_resources,
+    is_cancellable,
+    plan_cancel,
+    plan_launch,
+)
 from .sheep import Sheep
 from .shipping import Shipment
 from .submitter import Submitter
@@ -48,7 +59,10 @@ class Grid:
         self._name = name
         self._folder = fold.store.grid(name) if name is not None else None
         self._request = request
-        self._submitter: Submitter | None = None
+        self._submitter = Submitter(fold)
+        self._shipment: Shipment | None = None
+        self.old_failures: set[str] = set()
+        """The XPs that had failed before this command, and that it has left so."""
         self._last_top_up = (time.monotonic(), 0)
         self.rows: dict[int, Wanted] = {}
         """The chosen XPs, by their row in the full table."""
@@ -59,7 +73,7 @@ class Grid:
 
     @property
     def refusals(self) -> list[str]:
-        return self._submitter.refusals if self._submitter else []
+        return self._submitter.refusals
 
     def settle(self) -> None:
         """Give the XPs their signatures, without observing them."""
@@ -69,7 +83,7 @@ class Grid:
         """The plan, and its wording. Changes nothing."""
         plan = self._plan()
         notes, scripts = self._prepare(plan)
-        backend = self._submitter.backend.name if self._submitter else None
+        backend = self._fold.backend().name if plan.launch else None
         return plan, "\n".join(
             [describe_plan(plan, backend), *notes, *(scripts if verbose else [])]
         )
@@ -98,6 +112,8 @@ class Grid:
                 raise StoreError("The grid's XPs changed while you were deciding. Run it again.")
             for note in self._prepare(plan)[0]:
                 self._fold.say(note)
+            failed = {sheep.xp.sig for sheep in self.sheeps if sheep._state in FAILURES}
+            self.old_failures = failed - {launch.wanted.sheep.xp.sig for launch in plan.launch}
             self._apply(plan)
         if self._request.cancel:
             self._fold.await_gone(plan.cancel, CANCEL_PATIENCE_S)
@@ -106,27 +122,34 @@ class Grid:
 
     def top_up(self) -> bool:
         """Submit XPs that the site had no room for. False once none is left to wait for."""
-        submitter = self._submitter
-        if not (submitter and submitter.held_back):
+        if self.refusals or not (waiting := list(filter(_is_held, self.sheeps))):
             return False
         ended = sum(sheep.is_done() for sheep in self.sheeps)
         then, ended_then = self._last_top_up
         if ended > ended_then or time.monotonic() - then > TOP_UP_S:
             self._last_top_up = (time.monotonic(), ended)
-            busy = {w.array for w in self.rows.values() if w.sheep._alive}
+            busy = [
+                sheep._batch.resources for sheep in self.sheeps if sheep._alive and sheep._batch
+            ]
             with self._fold.lock():
-                waiting, submitter.held_back = submitter.held_back, []
-                ready: list[Launch] = []
-                for launch in waiting:
-                    sheep = launch.wanted.sheep
-                    self._fold.observer.read(sheep)
-                    if sheep._state is State.WAITING and not sheep._batch:
-                        # A second array would double what `array_parallelism` allows.
-                        throttled = launch.slurm.array_parallelism and launch.wanted.array in busy
-                        (submitter.held_back if throttled else ready).append(launch)
-                submitter.submit(ready, room=max(1, ended - ended_then))
-            self._reread([launch.wanted.sheep for launch in ready])
+                self._reread(waiting)
+                by_token = defaultdict(list)
+                for sheep in filter(_is_held, waiting):
+                    by_token[sheep._batch and sheep._batch.token].append(sheep)
+                for sheeps in by_token.values():
+                    batch = sheeps[0]._batch
+                    assert batch
+                    # A second array would double what `array_parallelism` allows.
+                    if not (batch.resources.get("array_parallelism") and batch.resources in busy):
+                        busy.append(batch.resources)
+                        self._submitter.top_up(batch, sheeps, room=max(1, ended - ended_then))
+            self._reread(waiting)
         return True
+
+    def stray_files(self) -> list[Path]:
+        """What jobs have saved under relative paths, and so in this launch's snapshot."""
+        snapshot = self._shipment and self._shipment.snapshot
+        return written_by_jobs(self._fold.store, snapshot) if snapshot else []
 
     def cancel_the_rest(self) -> None:
         """Cancel the chosen XPs that have not ended, unless another grid holds them."""
@@ -173,15 +196,14 @@ class Grid:
 
     def _settle_drift(self, registry: Registry) -> frozenset[str]:
         """Returns the signatures whose folders have to make way."""
-        if self._request.cancel:
-            return frozenset()
         found = find_drift([item.xp for item in self._herd.declared.values()], self._held, registry)
         chosen = {sheep.xp._digest for sheep in self.sheeps}
         drift = Drift(
             [pair for pair in found.changed if pair[0]._digest in chosen],
             [pair for pair in found.moved if pair[0]._digest in chosen],
         )
-        if self._request.on_drift == "keep":
+        # A cancel goes to the job that runs the config, under whatever signature.
+        if self._request.on_drift == "keep" or self._request.cancel:
             # An XP outside the patterns may be the rightful owner of a chosen one's folder.
             contested = {record.sig for _, record in drift.changed}
             drift.moved = [p for p in found.moved if p in drift.moved or p[1].sig in contested]
@@ -194,19 +216,26 @@ class Grid:
 
     def _prepare(self, plan: Plan) -> tuple[list[str], list[str]]:
         """Raise now for whatever would stop the launch after part of the plan is done."""
+        notes = []
+        if stale := sum(has_other_resources(wanted) for wanted in self.rows.values()):
+            rules = self._request.rules
+            if not (rules.update or rules.replace or self._request.cancel or self._request.clear):
+                notes.append(f"{count(stale)} pending with other resources. To replace: --update")
         if not plan.launch:
-            return [], []
+            return notes, []
         fold = self._fold
-        if self._submitter is None:
-            shipment = Shipment(self._herd.main, fold.store, fold.settings, self._name or "xp")
-            self._submitter = Submitter(fold.store, fold.backend(), shipment, fold.say)
-        return self._submitter.preview(plan.launch)
+        if self._shipment is None:
+            self._shipment = Shipment(
+                self._herd.main, fold.store, fold.settings, self._name or "xp"
+            )
+        more_notes, scripts = self._submitter.preview(self._shipment, plan.launch)
+        return notes + more_notes, scripts
 
     def _apply(self, plan: Plan) -> None:
         fold, request = self._fold, self._request
         fold.adopt(self.sheeps)
-        if plan.launch and self._submitter:
-            self._submitter.shipment.freeze_code()
+        if plan.launch and self._shipment:
+            self._shipment.freeze_code()
         # Marked as dropped, an XP that is being replaced is launched again even after a crash here.
         fold.cancel(plan.cancel, dropped=not request.cancel)
         fold.cancel(plan.drop, dropped=True)
@@ -225,13 +254,10 @@ class Grid:
             if order != self._folder.read_order():
                 self._folder.write_order(order)
         self._apply_workers()
-        if plan.launch and self._submitter:
+        if plan.launch and self._shipment:
             # One that completed while it was being cancelled does not run again.
-            self._submitter.submit(
-                [x for x in plan.launch if x.redo or x.wanted.sheep._state is not State.COMPLETED]
-            )
-            if waiting := len(self._submitter.held_back):
-                fold.say(f"The site takes no more jobs for now: {count(waiting)} must wait.")
+            due = [x for x in plan.launch if x.redo or x.wanted.sheep._state is not State.COMPLETED]
+            self._submitter.submit(self._shipment, due)
 
     def _report_cancels(self, plan: Plan) -> None:
         if plan.cancel or self._request.cancel:
@@ -285,3 +311,7 @@ class Grid:
                 accepted = sheep._batch.job_id and not sheep._batch.refusal
                 sheep._set(State.PENDING if accepted else State.WAITING, sheep._batch.refusal)
                 sheep._report, sheep._last_seen_alive = None, time.time() if accepted else 0
+
+
+def _is_held(sheep: Sheep) -> bool:
+    return sheep._state is State.WAITING and bool(sheep._batch and sheep._batch.held)

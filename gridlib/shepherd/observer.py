@@ -11,7 +11,8 @@ from ..experiment.claim import holder_lives, is_complete, last_heartbeat
 from ..experiment.state import State
 from ..slurm import replies
 from ..store.files import last_line, read_tail, stamp
-from ..store.layout import Store
+from ..store.layout import Store, XPFolder
+from ..store.locks import is_held
 from ..store.records import Attempt, Batch, Verdict
 from .sheep import Sheep
 
@@ -32,7 +33,7 @@ class Observer:
         `thorough` also asks about XPs that ended badly, in case someone has requeued their job.
         """
         self.forget_batches()
-        doubtful = defaultdict(list)
+        doubtful, needed = defaultdict(list), set()
         for sheep in sheeps:
             settled = sheep.is_done() and not thorough
             if settled and stamp(sheep.xp._files.record_file) == sheep._record_stamp:
@@ -40,12 +41,15 @@ class Observer:
             known = self.read(sheep)
             if sheep._batch and (not known or (thorough and _could_be_requeued(sheep))):
                 doubtful[sheep._batch.backend].append(sheep)
+                needed |= set() if known else {sheep._batch.backend}
         failure = None
         for name, group in doubtful.items():
             try:
                 self._ask(self._backends[name], group)
             except SchedulerError as error:
-                failure = error
+                # A store that was copied off its cluster has no job here that could be requeued.
+                if name in needed or self._backends[name].is_configured():
+                    failure = error
         if failure:
             raise failure
 
@@ -56,6 +60,7 @@ class Observer:
     def read(self, sheep: Sheep) -> bool:
         """Read the XP's records. True if they alone tell its state."""
         files, had_record = sheep.xp._files, sheep._record is not None
+        sheep._record = sheep._attempt = sheep._batch = None
         try:
             sheep._record_stamp = stamp(files.record_file)
             sheep._record = record = files.read_record() if sheep._record_stamp else None
@@ -64,8 +69,8 @@ class Observer:
             needs_batch = record and record.token and not complete
             sheep._batch = self._batch(record.token) if record and needs_batch else None
         except StoreError as error:
-            sheep._batch = None
             sheep._set(State.UNREADABLE, str(error))
+            sheep._alive = _runs_all_the_same(files)
             return True
         batch, attempt = sheep._batch, sheep._attempt if complete else sheep._fresh_attempt
         if batch and record and not sheep._own_attempt and batch.job_id:
@@ -99,31 +104,35 @@ class Observer:
             _set_as_attempt_ended(sheep, attempt)
         elif not batch:
             sheep._set(State.WAITING if record and record.asked else State.NEW)
+        elif batch.held and not attempt:
+            sheep._set(State.WAITING, batch.refusal)
         else:
             return self._recall_verdict(sheep)
         return True
 
     def _ask(self, backend: Backend, sheeps: Sequence[Sheep]) -> None:
+        tickets = [_ticket(sheep) for sheep in sheeps]
         try:
-            reports = backend.poll([_ticket(sheep) for sheep in sheeps])
+            reports = backend.poll(tickets)
         except SchedulerError:
             for sheep in sheeps:
                 if not sheep._last_seen_alive and not self.read(sheep):
                     sheep._set(State.UNKNOWN, "the scheduler does not answer")
             raise
-        silent = []
-        for sheep, report in zip(sheeps, reports, strict=True):
+        silent: list[Sheep] = []
+        relaunched: list[Sheep] = []
+        for sheep, ticket, report in zip(sheeps, tickets, reports, strict=True):
             sheep._report = report
             own = sheep._own_attempt
             if report and report.alive:
                 winding_down = own and own.outcome in _FINAL and report.state is State.RUNNING
                 if not winding_down:
-                    sheep.job_id = report.job_id
+                    sheep.job_id = report.job_ids[0]
                     requeued = f"{own.cause}, requeued" if own and own.outcome == "requeued" else ""
                     self._set_alive(sheep, report.state, requeued or report.note)
             # The job may have written its outcome since the records were read.
             elif not self.read(sheep):
-                silent.append(sheep)
+                (silent if _ticket(sheep).batch is ticket.batch else relaunched).append(sheep)
         unexplained = [s for s in silent if not s._report and _was_accepted(s)]
         if unexplained:
             explanations = backend.explain([_ticket(sheep) for sheep in unexplained])
@@ -131,6 +140,8 @@ class Observer:
                 sheep._report = report
         for sheep in silent:
             self._judge_gone(sheep)
+        if relaunched:  # By another command, meanwhile: what was heard is about their former jobs.
+            self.observe(relaunched)
 
     def _judge_gone(self, sheep: Sheep) -> None:
         """The state of an XP whose job is gone and has recorded no final outcome."""
@@ -141,6 +152,8 @@ class Observer:
             _set_as_attempt_ended(sheep, sheep._fresh_attempt)
         elif not own and (batch.backend == "local" or not (report or _was_accepted(sheep))):
             sheep._set(State.WAITING, batch.refusal)
+        elif report and report.state is State.UNKNOWN:
+            sheep._set(State.UNKNOWN, report.note)
         elif ending := self._ending(sheep):
             sheep._set(*ending)
             self._keep_verdict(sheep)
@@ -210,6 +223,15 @@ def _was_accepted(sheep: Sheep) -> bool:
 
 def _could_be_requeued(sheep: Sheep) -> bool:
     return _ticket(sheep).batch.backend == "slurm" and not sheep._alive
+
+
+def _runs_all_the_same(files: XPFolder) -> bool:
+    """Whether an XP with an unreadable record has a process."""
+    try:
+        attempt = files.last_attempt()
+    except StoreError:
+        return bool(is_held(files.log_file(files.last_attempt_number())))
+    return bool(attempt and holder_lives(files, attempt))
 
 
 def _set_as_attempt_ended(sheep: Sheep, attempt: Attempt) -> None:

@@ -111,6 +111,13 @@ def is_cancellable(sheep: Sheep) -> bool:
     return sheep._alive or sheep._state in (State.WAITING, State.UNKNOWN)
 
 
+def has_other_resources(item: Wanted) -> bool:
+    record = item.sheep._record
+    if item.sheep._state is not State.PENDING or record is None:
+        return False
+    return record.asked not in ("", fingerprint(item.slurm))
+
+
 def _relaunch(item: Wanted, rules: SubmitRules) -> Launch | None:
     sheep, record, state = item.sheep, item.sheep._record, item.sheep._state
     if state is State.UNREADABLE:
@@ -132,7 +139,7 @@ def _relaunch(item: Wanted, rules: SubmitRules) -> Launch | None:
         return Launch(item, why, record.redo, grown | more)
     if rules.replace:
         return Launch(item, "--replace", record.redo, grown)
-    if rules.update and state is State.PENDING and not unchanged:
+    if rules.update and has_other_resources(item):
         return Launch(item, "--update", record.redo)
     return None
 

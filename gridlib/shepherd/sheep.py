@@ -70,6 +70,10 @@ class Sheep:
         attempt = self._fresh_attempt
         return attempt if attempt and self._batch and attempt.token == self._batch.token else None
 
+    @property
+    def _has_begun(self) -> bool:
+        return self._attempt is not None
+
     def _set(self, state: State, note: str = "", limit: str | None = None) -> None:
         self._state, self.note, self._limit = state, note, limit
         self._alive = state in (State.PENDING, State.RUNNING)

@@ -5,11 +5,13 @@ import os
 import site
 import sys
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from ..errors import UsageError
 from ..experiment.claim import this_host
 from ..experiment.resources import SlurmConfig, options_of
+from ..experiment.xp import XP
 from ..mains.base import Main
 from ..settings import Settings, launch_dir
 from ..store.git import Repository, find_repository
@@ -32,6 +34,11 @@ class Shipment:
         self._repository = find_repository(launch_dir(), store)
         self._files: list[str] | None = None
         self._code: dict[str, Any] = {}
+        self.notes: list[str] = []
+        if not self._repository and self._reference and settings.code != "off":
+            self.notes.append(
+                "Outside git there is no snapshot: edits reach jobs until they start."
+            )
         if self._repository and settings.code != "off":
             _check_policy(self._repository, settings.code)
             self._files = snapshot_files(store, self._repository)
@@ -42,12 +49,17 @@ class Shipment:
             if self._files is not None:
                 self._code["snapshot"] = take_snapshot(self._store, repository.root, self._files)
 
-    def manifest(self, backend: str, sigs: list[str], slurm: SlurmConfig) -> Batch:
+    @property
+    def snapshot(self) -> str | None:
+        return self._code.get("snapshot")
+
+    def manifest(self, backend: str, xps: Sequence[XP], slurm: SlurmConfig) -> Batch:
         return Batch(
             token=new_token(),
             backend=backend,
             grid=self._grid,
-            sigs=sigs,
+            sigs=[xp.sig for xp in xps],
+            argvs=[xp.argv for xp in xps],
             resources=options_of(slurm),
             main=self._reference,
             cwd=str(launch_dir()),
@@ -69,7 +81,7 @@ class Shipment:
 
 
 def _importable_name(main: Main) -> str | None:
-    name = main._name.partition(":")[0]
+    name = main._function.__module__
     module = sys.modules.get(name)
     if name == "__main__" or not getattr(module, "__file__", None):
         return None

@@ -5,17 +5,20 @@ then the scheduler. A job runs its XP only while the record still has its token.
 """
 
 import dataclasses
+import os
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from ..backends.base import Backend, QueueFull, TryAgain
+from ..backends.base import QueueFull, TryAgain
 from ..errors import SchedulerError
 from ..experiment.resources import SlurmConfig, describe, fingerprint
-from ..store.layout import Store
-from ..store.records import Batch
+from ..store.layout import new_token
+from ..store.records import Batch, XPRecord
 from .drift import updated_record
+from .fold import Fold
 from .planner import Launch
+from .sheep import Sheep
 from .shipping import Shipment
 from .wording import count
 
@@ -31,94 +34,133 @@ def group_launches(launches: Sequence[Launch]) -> list[list[Launch]]:
 
 
 class Submitter:
-    def __init__(
-        self, store: Store, backend: Backend, shipment: Shipment, say: Callable[[str], None]
-    ) -> None:
-        self._store = store
-        self.backend = backend
-        self.shipment = shipment
-        self._say = say
-        self.refusals: list[str] = []
-        self.held_back: list[Launch] = []
-        """Launches that the site's limit on jobs left no room for."""
+    """Works under the store's lock."""
 
-    def preview(self, launches: Sequence[Launch]) -> tuple[list[str], list[str]]:
+    def __init__(self, fold: Fold) -> None:
+        self._fold = fold
+        self._store = fold.store
+        self._previous: Batch | None = None
+        self.refusals: list[str] = []
+
+    def preview(
+        self, shipment: Shipment, launches: Sequence[Launch]
+    ) -> tuple[list[str], list[str]]:
         """Notes and scripts. Raises for whatever can be seen to fail before anything is changed."""
-        notes, scripts = [], []
+        backend, notes, scripts = self._fold.backend(), list(shipment.notes), []
         for group in group_launches(launches):
-            batch = self._manifest(group[: self.backend.max_batch_size()])
-            more_notes, script = self.backend.preview(batch, group[0].slurm)
+            xps = [launch.wanted.sheep.xp for launch in group[: backend.max_batch_size()]]
+            batch = shipment.manifest(backend.name, xps, group[0].slurm)
+            more_notes, script = backend.preview(batch, group[0].slurm)
             notes += more_notes
             scripts += [script] if script else []
         return list(dict.fromkeys(notes)), scripts
 
-    def submit(self, launches: Sequence[Launch], room: int | None = None) -> None:
-        """`room` is a guess at how many jobs the site still takes."""
+    def submit(self, shipment: Shipment, launches: Sequence[Launch]) -> None:
+        backend = self._fold.backend()
+        size, held = backend.max_batch_size(), []
         for group in group_launches(launches):
-            left = self._submit_group(group, min(room or len(group), self.backend.max_batch_size()))
-            for launch in left:
-                self._point(launch, None, 0)
+            self._previous = obstacle = None
+            for chunk in (group[start : start + size] for start in range(0, len(group), size)):
+                sheeps = [launch.wanted.sheep for launch in chunk]
+                batch = shipment.manifest(backend.name, [s.xp for s in sheeps], chunk[0].slurm)
+                if obstacle:  # Recorded all the same, so that these XPs count as waiting.
+                    batch.held, batch.refusal = obstacle.held, obstacle.refusal
+                shipment.store(batch)
+                for index, launch in enumerate(chunk):
+                    _write(launch.wanted.sheep, _launched(launch, batch.token, index))
+                obstacle = obstacle or self._hand_over(batch, sheeps, len(sheeps), fresh=True)
+            held += [obstacle] if obstacle and obstacle.held else []
+        if held:
+            self._fold.say(f"The site takes no more jobs for now, so some wait: {held[0].refusal}")
 
-    def _submit_group(self, todo: list[Launch], size: int) -> list[Launch]:
-        """Returns the launches that no batch stands for."""
-        slurm, pauses = todo[0].slurm, list(RETRY_PAUSES_S)
-        previous: Batch | None = None
-        while todo and size:
-            chunk = todo[:size]
-            batch = self._manifest(chunk)
-            self.shipment.store(batch)
-            for index, launch in enumerate(chunk):
-                self._point(launch, batch.token, index)
+    def top_up(self, batch: Batch, sheeps: Sequence[Sheep], room: int) -> None:
+        """Submit XPs of a held batch, with the code and resources that their launcher gave them."""
+        self._previous = None
+        self._hand_over(batch, sheeps, room, fresh=False)
+
+    def _hand_over(
+        self, source: Batch, sheeps: Sequence[Sheep], size: int, fresh: bool
+    ) -> Batch | None:
+        """Submit `size` at a time, and fewer if need be. Returns the batch that was not taken."""
+        backend, slurm = self._fold.backends[source.backend], SlurmConfig(**source.resources)
+        pauses, batches, batch = list(RETRY_PAUSES_S), {source.token: source}, source
+        while sheeps and size:
+            # Each try has its own token, which makes a late landing of an earlier one harmless.
+            batch = source if fresh else self._split_off(batches, sheeps[:size])
+            fresh = False
             try:
-                self.backend.submit(batch, slurm, previous)
-            except QueueFull:
-                shutil.rmtree(self._store.batch(batch.token).path)
-                size = len(chunk) // 2
+                backend.submit(batch, slurm, self._previous)
             except SchedulerError as error:
-                if isinstance(error, TryAgain) and pauses:
+                batch.held, batch.refusal = (
+                    isinstance(error, QueueFull),
+                    " ".join(str(error).split()),
+                )
+                self._store.batch(batch.token).write(batch)
+                if batch.held:
+                    size = len(batch.sigs) // 2
+                elif isinstance(error, TryAgain) and pauses:
                     time.sleep(pauses.pop(0))
-                    continue
-                self._note_refusal(batch, len(todo), slurm, str(error))
-                return todo[size:]
+                else:
+                    asked = f" with {describe(slurm)}" if describe(slurm) else ""
+                    self.refusals.append(f"XPs{asked} could not be submitted:\n{error}")
+                    break
             else:
-                self._say(self._receipt(batch))
-                previous, todo = batch, todo[size:]
-        self.held_back += todo
-        return todo
+                self._fold.say(_receipt(batch))
+                self._previous, sheeps = batch, sheeps[size:]
+        return batch if sheeps else None
 
-    def _manifest(self, launches: Sequence[Launch]) -> Batch:
-        sigs = [launch.wanted.sheep.xp.sig for launch in launches]
-        return self.shipment.manifest(self.backend.name, sigs, launches[0].slurm)
-
-    def _point(self, launch: Launch, token: str | None, index: int) -> None:
-        sheep = launch.wanted.sheep
-        xp, old = sheep.xp, sheep._record
-        base = updated_record(xp, old, has_run=bool(sheep._attempt or (old and old.asked)))
-        record = dataclasses.replace(
-            base,
-            argv=xp.argv,
-            config=base.config | xp.config,
-            token=token,
-            index=index,
-            after=sheep._attempt.number if sheep._attempt else 0,
-            redo=launch.redo,
-            asked=fingerprint(launch.wanted.slurm),
-            grown=launch.grown,
-            why=launch.why,
-            cancelled=None,
-            dropped=False,
+    def _split_off(self, batches: dict[str, Batch], sheeps: Sequence[Sheep]) -> Batch:
+        """Move XPs from the batches that they are in, which are all alike, to a new one."""
+        records = [sheep._record for sheep in sheeps if sheep._record and sheep._record.token]
+        homes = [batches[str(record.token)] for record in records]
+        batch = dataclasses.replace(
+            homes[0],
+            token=new_token(),
+            created=time.time(),
+            sigs=[record.sig for record in records],
+            argvs=[home.argvs[record.index] for home, record in zip(homes, records, strict=True)],
+            held=False,
+            refusal="",
         )
-        if record != old:
-            xp._files.write_record(record, old)
-            sheep._record = record
+        old, new = self._store.batch(homes[0].token), self._store.batch(batch.token)
+        new.write(batch)
+        if batch.main is None:
+            os.link(old.main_file, new.main_file)
+        for index, (sheep, record) in enumerate(zip(sheeps, records, strict=True)):
+            _write(sheep, dataclasses.replace(record, token=batch.token, index=index))
+        if homes[0].held and homes[0].sigs == batch.sigs:  # A long watch would pile these up.
+            shutil.rmtree(old.path)
+        batches[batch.token] = batch
+        return batch
 
-    def _note_refusal(self, batch: Batch, total: int, slurm: SlurmConfig, message: str) -> None:
-        batch.refusal = f"refused: {message.splitlines()[0]}"
-        self._store.batch(batch.token).write(batch)
-        asked = f" with {describe(slurm)}" if describe(slurm) else ""
-        self.refusals.append(f"{count(total)}{asked} could not be submitted:\n{message}")
 
-    def _receipt(self, batch: Batch) -> str:
-        if batch.backend == "local":
-            return f"Queued {count(len(batch.sigs))} on this machine (backend: local)."
-        return f"Submitted {count(len(batch.sigs))} as job array {batch.job_id} (backend: slurm)."
+def _launched(launch: Launch, token: str, index: int) -> XPRecord:
+    sheep = launch.wanted.sheep
+    record = updated_record(sheep.xp, sheep._record, has_run=sheep._has_begun)
+    return dataclasses.replace(
+        record,
+        argv=sheep.xp.argv,
+        config=record.config | sheep.xp.config,
+        kept={},
+        began_with=record.kept | record.began_with,
+        token=token,
+        index=index,
+        after=sheep._attempt.number if sheep._attempt else 0,
+        redo=launch.redo,
+        asked=fingerprint(launch.wanted.slurm),
+        grown=launch.grown,
+        why=launch.why,
+        cancelled=None,
+        dropped=False,
+    )
+
+
+def _write(sheep: Sheep, record: XPRecord) -> None:
+    sheep.xp._files.write_record(record, sheep._record)
+    sheep._record = record
+
+
+def _receipt(batch: Batch) -> str:
+    if batch.backend == "local":
+        return f"Queued {count(len(batch.sigs))} on this machine (backend: local)."
+    return f"Submitted {count(len(batch.sigs))} as job array {batch.job_id} (backend: slurm)."

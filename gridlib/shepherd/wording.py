@@ -11,13 +11,16 @@ def count(number: int, noun: str = "XP") -> str:
 
 
 def describe_plan(plan: Plan, backend: str | None) -> str:
+    moved = {*plan.trash, *plan.archive}
+    launched = [launch.wanted.sheep for launch in plan.launch]
+    afresh = f", and submit afresh (backend: {backend})" if launched else ""
     sections = [
-        ("Cancel", plan.cancel, ""),
+        ("Cancel", [sheep for sheep in plan.cancel if sheep not in moved], ""),
         ("Cancel", plan.drop, " that the grid no longer declares"),
         ("Remove", plan.unlink, " from the grid, keeping each folder"),
-        ("Move", plan.trash, " to the trash"),
-        ("Move", plan.archive, " to the archive"),
-        ("Submit", [launch.wanted.sheep for launch in plan.launch], f" (backend: {backend})"),
+        ("Move", plan.trash, f" to the trash{afresh}"),
+        ("Move", plan.archive, f" to the archive{afresh}"),
+        ("Submit", [sheep for sheep in launched if sheep not in moved], f" (backend: {backend})"),
     ]
     lines = []
     for verb, sheeps, rest in sections:

@@ -109,6 +109,10 @@ class XPFolder:
     def log_file(self, number: int, rank: int = 0) -> Path:
         return self.attempts / (f"{number}.rank{rank}.log" if rank else f"{number}.log")
 
+    def stop_file(self, number: int) -> Path:
+        """Cancels an attempt whose XP has no readable record to carry the mark."""
+        return self.attempts / f"{number}.stop"
+
     def replaced_history_file(self) -> Path:
         """Where the history that is about to be replaced is kept."""
         return self.attempts / f"history.before-{self.last_attempt_number()}.jsonl"

@@ -51,6 +51,8 @@ class XPRecord(Record):
     config: dict[str, Any]
     kept: dict[str, Any] = field(default_factory=dict)
     """Values that the XP ran with, where the user kept it through a changed default."""
+    began_with: dict[str, Any] = field(default_factory=dict)
+    """The same, once the XP has been launched again with the new default."""
     token: str | None = None
     """The one batch that may run the XP. A job of any other batch leaves it alone."""
     index: int = 0
@@ -113,6 +115,7 @@ class Batch(Record):
     backend: str
     grid: str
     sigs: list[str]
+    argvs: list[list[str]]
     resources: dict[str, Any]
     main: str | None
     """`module:name`, or None for a main that is pickled beside the manifest."""
@@ -131,7 +134,12 @@ class Batch(Record):
     job_id: str | None = None
     """None until the scheduler is known to have accepted the batch."""
     cluster: str | None = None
+    """The cluster that Slurm's commands must be sent to, if not the default one."""
+    site: str | None = None
+    """The name of the cluster that it was launched from."""
     refusal: str = ""
+    held: bool = False
+    """Whether the refusal was only that the site had no room, so that a watch tries again."""
 
 
 @dataclass
@@ -143,9 +151,9 @@ class GridRecord(Record):
 
 @dataclass
 class SnapshotRecord(Record):
-    """The files that were copied into a snapshot. Any other file there was written by a job."""
+    """The files that were copied into a snapshot, each with its modification time."""
 
-    files: list[str]
+    files: dict[str, int]
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import os
 import shutil
 import stat
@@ -42,7 +43,7 @@ def snapshot_files(store: Store, repository: Repository) -> list[str]:
 
 def take_snapshot(store: Store, root: Path, files: list[str]) -> str:
     """Copy `files` unless an equal snapshot exists, and return the snapshot's name."""
-    name = _digest(root, root, files)
+    name = _free_or_intact(store, _digest(root, root, files))
     if not (store.snapshots / name).exists():
         staged = f".{new_token()}"
         tree = snapshot_tree(store, staged, root)
@@ -53,8 +54,10 @@ def take_snapshot(store: Store, root: Path, files: list[str]) -> str:
                 (tree / path).symlink_to(_link_target(root, path))
             else:
                 shutil.copy2(root / path, tree / path)
-        SnapshotRecord([f"{root.name}/{path}" for path in files]).write(_record_file(store, staged))
-        name = _digest(root, tree, files)  # A file may have been saved since the first look.
+        times = {f"{root.name}/{path}": (tree / path).lstat().st_mtime_ns for path in files}
+        SnapshotRecord(times).write(_record_file(store, staged))
+        # A file may have been saved since the first look.
+        name = _free_or_intact(store, _digest(root, tree, files))
         if (store.snapshots / name).exists():
             shutil.rmtree(tree.parent)
         else:
@@ -66,10 +69,24 @@ def take_snapshot(store: Store, root: Path, files: list[str]) -> str:
 def written_by_jobs(store: Store, name: str) -> list[Path]:
     """Files that programs saved under a relative path, and that so exist only here."""
     top = store.snapshots / name
-    record = SnapshotRecord.read(_record_file(store, name)) or SnapshotRecord([])
-    copied = {top / path for path in record.files} | {_record_file(store, name)}
-    found = (Path(folder, file) for folder, _, files in os.walk(top) for file in files)
-    return [p for p in found if p not in copied and not p.is_symlink() and p.suffix != ".pyc"]
+    untouched = {top / path for path, same in _copies(store, name) if same}
+    found = {Path(folder, file) for folder, _, files in os.walk(top) for file in files}
+    found -= untouched | {_record_file(store, name)}
+    return sorted(path for path in found if not path.is_symlink() and path.suffix != ".pyc")
+
+
+def _copies(store: Store, name: str) -> Iterator[tuple[str, bool]]:
+    """Each file that was copied, and whether it is still as it was."""
+    record = SnapshotRecord.read(_record_file(store, name)) or SnapshotRecord({})
+    for path, time in record.files.items():
+        copy = store.snapshots / name / path
+        yield path, os.path.lexists(copy) and copy.lstat().st_mtime_ns == time
+
+
+def _free_or_intact(store: Store, digest: str) -> str:
+    """A snapshot in which a job has changed a file no longer equals the working tree."""
+    names = (f"{digest}-{number}" if number else digest for number in itertools.count())
+    return next(name for name in names if all(same for _, same in _copies(store, name)))
 
 
 def _record_file(store: Store, name: str) -> Path:
@@ -122,5 +139,9 @@ def _link_the_rest(root: Path, tree: Path, files: list[str]) -> None:
         if len(os.listdir(root.parent)) <= MAX_NEIGHBOURS:
             pairs.append((root.parent, tree.parent))
     for live, copy in pairs:
-        for name in set(os.listdir(live)) - set(os.listdir(copy)) - {"__pycache__"}:
+        wanted, present = set(os.listdir(live)), set(os.listdir(copy))
+        for name in wanted - present - {"__pycache__"}:
             (copy / name).symlink_to(live / name)
+        for name in present - wanted:
+            if (copy / name).is_symlink() and os.readlink(copy / name) == str(live / name):
+                (copy / name).unlink()

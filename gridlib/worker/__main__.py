@@ -7,8 +7,14 @@ from pathlib import Path
 from ..store.layout import Store
 from .task import read_batch
 
-if __name__ == "__main__":
+
+def _main() -> int:
     role, root, token, *numbers = sys.argv[1:]
     store = Store(Path(root))
     module = importlib.import_module(f"{__package__}.{role}")
-    sys.exit(module.run(store, read_batch(store, token), *map(int, numbers)))
+    status: int = module.run(store, read_batch(store, token), *map(int, numbers))
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(_main())

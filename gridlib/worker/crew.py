@@ -9,7 +9,6 @@ import socket
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
 
 from ..experiment.resources import warning_signal
 from .events import Events, LineReader
@@ -36,22 +35,6 @@ class Exit:
     """Whether Slurm had sent SIGTERM."""
     warned: bool = False
     """Whether it had been told to checkpoint."""
-
-
-class Crew(Protocol):
-    exits: list[Exit]
-
-    @property
-    def descriptors(self) -> list[int]:
-        """What to wait on, besides signals."""
-
-    def poll(self) -> bool:
-        """Collect exits. True once every process has ended."""
-
-    def warn(self) -> None:
-        """Tell each rank to checkpoint."""
-
-    def stop(self) -> None: ...
 
 
 def rendezvous(host: str) -> dict[str, str]:
@@ -102,11 +85,8 @@ class ForkedCrew:
             os.close(theirs)
             self._children[pid] = _Child(place, ours, LineReader(ours))
 
-    @property
-    def descriptors(self) -> list[int]:
-        return []
-
     def poll(self) -> bool:
+        """Collect exits. True once every process has ended."""
         for pid, child in list(self._children.items()):
             ended, status = os.waitpid(pid, os.WNOHANG)
             for line in child.reports.lines():
@@ -126,8 +106,11 @@ class ForkedCrew:
         for pid in self._children:
             os.kill(pid, warning_signal(self._task.slurm))
 
-    def stop(self) -> None:
-        if self._kill_at == math.inf:
+    def stop(self, at_once: bool = False) -> None:
+        if at_once:
+            for pid in self._children:
+                _signal_group(pid, signal.SIGKILL)
+        elif self._kill_at == math.inf:
             self._kill_at = time.monotonic() + KILL_WAIT_S
             for pid in self._children:
                 _signal_group(pid, signal.SIGTERM)

@@ -61,7 +61,7 @@ class Job:
                 crew.warn()
             crashed = any(e.code and not (e.warned or e.terminated) for e in crew.exits)
             if cancelled or crashed or time.monotonic() > self._stop_at:
-                crew.stop()
+                crew.stop(at_once=claim.displaced())
             self._events.wait(POLL_S, *crew.descriptors)
         terminated = signal.SIGTERM in self._events.seen or any(e.terminated for e in crew.exits)
         # A program that returns after a signal has saved its state, and has not finished.

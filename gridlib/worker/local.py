@@ -30,7 +30,7 @@ def supervise(task: Task, job_id: str, gpus: int) -> None:
     while not crew.poll():
         cancelled = claim.revoked() or cancelled
         if cancelled or signal.SIGTERM in events.seen or any(exit.code for exit in crew.exits):
-            crew.stop()
+            crew.stop(at_once=claim.displaced())
         events.wait(POLL_S)
     if cancelled:
         claim.finish("cancelled")

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import inspect
 import json
 import os
 import pickle
@@ -34,10 +35,9 @@ def run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
         _redirect(log)
         os.environ[WARNING_VARIABLE] = warning_signal(task.slurm).name
         os.environ.update({name: str(value) for name, value in task.slurm.env.items()})
+        sys.argv[1:] = task.argv  # Before the import, for a script that parses them at its top.
         main = load_main(task)
-        xp = _rebuild_xp(task, main)
-        sys.argv[1:] = xp.argv
-        main._run(xp)
+        main._run(_rebuild_xp(task, main))
     except BaseException as error:
         asked = isinstance(error, SystemExit)
         if os.getpid() == pid and not (asked and error.code in (None, 0)):  # type: ignore[attr-defined]
@@ -56,6 +56,9 @@ def load_main(task: Task) -> Main:
     main: Main
     if task.batch.main is None:
         main = pickle.loads(task.store.batch(task.batch.token).main_file.read_bytes())
+        # pickle, and so multiprocessing, looks the script's own functions and classes up there.
+        defined = inspect.unwrap(main._function).__globals__.items()
+        vars(sys.modules["__main__"]).update(item for item in defined if item[0][:2] != "__")
     else:
         module, _, name = task.batch.main.partition(":")
         main = functools.reduce(getattr, name.split("."), importlib.import_module(module))  # type: ignore[assignment]
@@ -78,10 +81,10 @@ def _rebuild_xp(task: Task, main: Main) -> XP:
     record = task.folder.read_record()
     if record is None:
         raise StoreError(f"{task.folder.record_file} is gone.")
-    xp = main._build(record.argv, task.store)
+    xp = main._build(task.argv, task.store)
     xp.sig = task.sig
     for key, (launched, here) in drifted_values(xp, record).items():
-        if key != MAIN_KEY:
+        if key != MAIN_KEY and key not in record.kept:
             raise DriftError(
                 f"{key} was {launched!r} at launch but is {here!r} in the job. Launch again if "
                 "its default was edited. If it depends on the machine, add it to `exclude`."

@@ -15,7 +15,7 @@ from .crew import ForkedCrew, Place
 from .events import Events, LineReader
 from .task import Task
 
-WARN, STOP = "warn", "stop"
+WARN, STOP, KILL = "warn", "stop", "kill"
 EXIT_MARK = "gridlib-exit "
 
 
@@ -34,8 +34,8 @@ def run(store: Store, batch: Batch, index: int, attempt: int) -> int:
         if WARN in lines:
             events.seen.add(warning)
             crew.warn()
-        if STOP in lines:
-            crew.stop()
+        if STOP in lines or KILL in lines:
+            crew.stop(at_once=KILL in lines)
         events.wait(1, *orders.descriptors)
     (exit,) = crew.exits
     exit.terminated = signal.SIGTERM in events.seen

@@ -10,7 +10,7 @@ import sys
 from ..experiment.claim import Claim, this_host
 from .crew import Exit, rendezvous
 from .events import LineReader
-from .rank import EXIT_MARK, STOP, WARN
+from .rank import EXIT_MARK, KILL, STOP, WARN
 from .task import Task, worker_arguments
 
 
@@ -57,8 +57,8 @@ class SrunCrew:
     def warn(self) -> None:
         self._send(WARN)
 
-    def stop(self) -> None:
-        self._send(STOP)
+    def stop(self, at_once: bool) -> None:
+        self._send(KILL if at_once else STOP)
 
     def _send(self, order: str) -> None:
         if order not in self._sent and self._srun.stdin:

@@ -43,6 +43,7 @@ class Task:
         self.batch = batch
         self.index = index
         self.sig = batch.sigs[index]
+        self.argv = batch.argvs[index]
         self.folder = store.xp(self.sig)
         self.slurm = SlurmConfig(**batch.resources)
 

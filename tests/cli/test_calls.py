@@ -90,7 +90,7 @@ def test_status_finds_a_store_that_only_the_main_names(local):
     local.grid("launcher()")
     local.finish()
     local.write("lab/train.py", "broken(")
-    assert local.states() == ["completed"]
+    assert states(local.xps("status", "g", cwd=local.root / "lab/grids")) == ["completed"]
 
 
 def test_a_project_without_a_package_and_a_script_run_by_hand(local):
@@ -106,6 +106,7 @@ def test_run_from_a_signature_and_afresh(local):
     local.grid("launcher(x=1)")
     (row,) = local.finish()
     local.run("run", "-f", row["sig"][:4], "lr=0.5")
+    assert "--replace-done" in local.run("run", "x=1", status=1).stderr
     local.run("run", "x=1", "--clear", "--yes")
     assert [(event["x"], event["lr"]) for event in local.events()] == [(1, 0.1), (1, 0.5), (1, 0.1)]
     assert len(local.info(row["sig"])["attempts"]) == 1

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -138,3 +139,32 @@ def test_a_foreground_run_and_a_job_never_overlap(project):
     project.open()
     assert states(project.finish()) == ["completed"]
     assert project.started() == [1, 1]
+
+
+def test_clear_waits_for_the_job_of_an_unreadable_xp(project):
+    project.grid("launcher(mode='checkpoint')")
+    (row,) = project.launch()
+    (old,) = project.await_starts(1)
+    Path(row["folder"], ".xp.json").write_text("{")
+    project.launch("--clear", "--yes")
+    assert not is_running(old["pid"])
+    assert (
+        list(project.store.glob("trash/*/*/saved0")) and not Path(row["folder"], "saved0").exists()
+    )
+
+
+def test_a_job_whose_folder_is_deleted_stops_without_another_word(project):
+    project.grid("launcher(mode='checkpoint')")
+    (row,) = project.launch()
+    (old,) = project.await_starts(1)
+    shutil.rmtree(row["folder"])
+    wait_for(lambda: not is_running(old["pid"]))
+    assert project.events("checkpoint") == []
+
+
+def test_the_id_of_a_replaced_job_does_not_cancel_its_successor(project):
+    project.grid("launcher(mode='wait')")
+    (old,) = project.launch()
+    (new,) = project.launch("--replace")
+    assert new["job_id"] in project.run("cancel", old["job_id"], status=2).stderr
+    project.await_states("running")

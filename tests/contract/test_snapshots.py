@@ -133,3 +133,40 @@ def test_a_repository_without_a_commit_links_and_a_nested_repository(local):
     assert local.events()[0]["version"] == "nestedlinked"
     copy = Path(local.info(row["sig"])["attempts"][0]["snapshot"], "project/vendor/helper.py")
     assert copy.is_file() and copy.resolve() == copy
+
+
+def test_queued_jobs_still_run_after_their_changed_default_is_kept(project):
+    project.grid(QUEUED)
+    project.commit()
+    project.launch("--workers", 1)
+    project.edit("lr: float = 0.1", "lr: float = 0.5")
+    project.launch("--on-drift=keep", "--workers", 1)
+    project.open()
+    assert [(row["state"], row["note"]) for row in project.finish()] == [
+        ("completed", "ran with lr=0.1")
+    ] * 2
+    assert [event["lr"] for event in project.events()] == [0.1, 0.1]
+
+
+def test_what_a_job_writes_in_a_snapshot_is_told_kept_and_not_passed_on(local):
+    local.write("counter", "0")
+    local.edit(
+        '"first"',
+        "open('counter').read()\nif 'worker' in sys.argv[0]:\n    Path('counter').write_text('1')",
+    )
+    local.grid("for x in range(2): launcher(x=x)")
+    local.commit()
+    assert "saved 1 file in their code snapshot" in local.run("grid", "g", "x=0").stdout
+    local.finish("x=1")
+    assert [event["version"] for event in local.events()] == ["0", "0"]
+
+
+def test_an_ignored_folder_that_was_removed_leaves_no_dangling_link(local):
+    local.write(".gitignore", "logs/\n")
+    (local.root / "logs").mkdir()
+    local.edit('    print(f"hello', '    os.makedirs("logs", exist_ok=True)\n    print(f"hello')
+    local.grid("for x in range(2): launcher(x=x)")
+    local.commit()
+    local.finish("x=0")
+    (local.root / "logs").rmdir()
+    assert states(local.finish()) == ["completed"] * 2

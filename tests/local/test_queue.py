@@ -134,3 +134,11 @@ def test_a_program_ends_as_a_script_would(local):
     first, second = (row["metrics"] for row in local.finish())
     assert first["spawned"] == 1 and first["random"] != second["random"]
     assert [path.read_text() for path in local.store.glob("xps/*/unclosed")] == ["kept"] * 2
+
+
+def test_a_watch_whose_queue_dies_does_not_end_as_if_all_were_well(local):
+    local.grid(FOUR)
+    watching = local.start("grid", "g", "--workers", 1)
+    os.kill(parent_of(parent_of(local.await_starts(1)[0]["pid"])), signal.SIGKILL)
+    local.open()
+    assert "3 waiting" in watching.communicate()[0] and watching.returncode == 1

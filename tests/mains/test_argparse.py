@@ -88,3 +88,39 @@ def test_a_parser_that_no_module_holds_reaches_its_job():
 
     (sheep,) = run_grid(train, lambda launcher: launcher(n=2, task="a"), "g", silent=True)
     assert sheep.xp.link.load() == [{"task": "a", "n": 2}]
+
+
+def test_a_remainder_swallows_no_option():
+    own = argparse.ArgumentParser()
+    own.add_argument("--lr", type=float, default=0.1)
+    own.add_argument("--steps", type=int, nargs="+")
+    own.add_argument("opts", nargs=argparse.REMAINDER)
+    train = argparse_main(own)(lambda: None)
+    params = {"opts": ["A.B", "3"], "lr": 0.5, "steps": [1, 2]}
+    assert vars(declared(train, params).cfg) == params
+    with pytest.raises(UsageError, match=r"'lr' would reach the program as 0\.1"):
+        declared(train, ["A.B", "3"], lr=0.5)
+
+
+def test_a_string_of_several_words():
+    assert declared(main, "--lr 0.4 --name 'a b'").name == "lr=0.4 name=a b"
+
+
+def test_a_script_that_parses_its_arguments_when_imported(local):
+    local.write(
+        "lab/train.py",
+        """
+        import argparse, gridlib
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--lr", type=float, default=0.1)
+        args = parser.parse_args()
+
+        @gridlib.argparse_main(parser)
+        def main():
+            gridlib.get_xp().link.push_metrics({"top": args.lr, "inner": parser.parse_args().lr})
+        """,
+    )
+    local.grid("for lr in (0.2, 0.3): launcher(lr=lr)")
+    local.run("run", "--lr", 0.2)
+    metrics = [row["metrics"] for row in local.finish()]
+    assert [(own["top"], own["inner"]) for own in metrics] == [(0.2, 0.2), (0.3, 0.3)]

@@ -75,7 +75,7 @@ def test_trimming(capsys, options, epochs):
     assert "".join(cells(text, row)[0] for row in range(3)) == epochs
 
 
-def test_eighty_columns_lose_no_part_of_a_name_and_tell_what_is_hidden(capsys, monkeypatch):
+def test_eighty_columns_lose_no_metric_and_no_part_of_a_name(capsys, monkeypatch):
     def explorer(launcher):
         for x in (1, 2):
             xp = launcher.get_xp(x=x, tag=f"a-rather-long-tag-{x} " * 3)
@@ -87,7 +87,7 @@ def test_eighty_columns_lose_no_part_of_a_name_and_tell_what_is_hidden(capsys, m
     monkeypatch.setenv("COLUMNS", "80")
     text = table(capsys, explorer)
     assert max(map(len, text.splitlines())) <= 80
-    assert "x=2" in text and "metric0" in text and "more columns" in text and "metric11" in text
+    assert "x=2" in text and text.count("1.000") == 24
 
 
 def test_users_text_stays_text(capsys):

@@ -102,13 +102,13 @@ class Experiments(RuleBasedStateMachine):
             if job.claim and job.claim.revoked():
                 self.end(job, "cancelled")
         reports = {
-            (job.token, job.index): Report(State.RUNNING if job.claim else State.PENDING, job.id)
+            (job.token, job.index): Report(State.RUNNING if job.claim else State.PENDING, [job.id])
             for job in self.jobs
         }
         return [reports.get((batch.token, index)) for batch, index in tickets]
 
     def explain(self, tickets):
-        return [Report(State.FAILED, "0_0", "its node failed")] * len(tickets)
+        return [Report(State.FAILED, ["0_0"], "its node failed")] * len(tickets)
 
     def cancel_jobs(self, jobs):
         self.burn()

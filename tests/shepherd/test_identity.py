@@ -62,6 +62,8 @@ def test_a_kept_xp_goes_on_telling_what_it_ran_with(local):
     (row,) = local.finish()
     assert (row["config"]["lr"], row["note"]) == (0.1, "ran with lr=0.1")
     assert local.started() == [1]
+    (row,) = local.finish("--replace-done")
+    assert (row["config"]["lr"], row["note"]) == (0.5, "began with lr=0.1")
 
 
 def test_a_config_that_gets_a_new_signature_is_not_cancelled_and_can_be_carried(project):
@@ -122,3 +124,38 @@ def test_another_program_is_not_shown_this_ones_results(local):
     local.finish()
     local.write("lab/other.py", "import gridlib\n@gridlib.function_main\ndef main(): pass")
     assert "dir=" in local.run("grid", "g", "--main_module", "other", status=1).stderr
+
+
+def test_two_scripts_that_both_call_it_main_are_two_programs(local):
+    script = """
+        from concurrent.futures import ProcessPoolExecutor
+        from multiprocessing import get_context
+        import gridlib
+
+        def square(x):
+            return x * x
+
+        @gridlib.function_main
+        def main(x=3):
+            with ProcessPoolExecutor(1, get_context("fork")) as pool:
+                gridlib.get_xp().link.push_metrics({"square": pool.submit(square, x).result()})
+
+        gridlib.run_grid(main, lambda launcher: launcher(), "g")
+    """
+    local.write("one.py", script)
+    local.write("two.py", script)
+    local.run(program=["one.py"])
+    assert local.rows()[0]["metrics"]["square"] == 9
+    assert "'one:main' and is now 'two:main'" in local.run(program=["two.py"], status=1).stderr
+
+
+def test_a_carried_xp_is_found_by_its_signature_and_by_a_cancel(local):
+    local.grid("launcher(mode='wait')")
+    (row,) = local.launch()
+    local.await_starts(1)
+    local.edit("lr: float = 0.1", "lr: float = 0.5")
+    local.grid("launcher(lr=0.1, mode='wait')")
+    assert states(local.xps("grid", "g", "lr=0.1", "--cancel")) == ["cancelled"]
+    local.launch("--on-drift=keep")
+    code = f"from lab.train import main; print(main.get_xp_from_sig({row['sig']!r}).cfg.lr)"
+    assert local.python(code).stdout == "0.1\n"

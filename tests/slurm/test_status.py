@@ -156,3 +156,38 @@ def test_out_of_memory_is_retried_with_more_up_to_the_cap(slurm):
     info = slurm.info(row["sig"])
     assert info["attempts"][1]["why"] == "retry after: out of memory; mem raised to 900M"
     assert info["launch"]["resources"]["mem"] == "900M"
+
+
+def test_a_look_that_overlaps_a_relaunch_does_not_judge_the_new_job_by_the_old(slurm):
+    slurm.grid("launcher.slurm(sbatch={'hold': True})()")
+    slurm.launch()
+    slurm.wrap(
+        "squeue",
+        """[ -z "$SLOW" ] || touch "$HERE/asked"
+        until [ -z "$SLOW" -o -e "$HERE/replaced" ]; do sleep 0.1; done
+        real "$@" """,
+    )
+    looking = slurm.start("status", "g", "--json", env={"SLOW": "1"})
+    wait_for((slurm.folder / "asked").exists)
+    slurm.launch("--replace")
+    slurm.open("replaced")
+    assert '"state": "pending"' in looking.communicate()[0]
+    assert slurm.states() == ["pending"]
+
+
+def test_from_another_cluster_a_job_is_unknown_and_not_lost(slurm):
+    slurm.grid("launcher.slurm(sbatch={'hold': True})()")
+    slurm.launch()
+    slurm.wrap("squeue", "true")
+    slurm.wrap("scontrol", 'real "$@" | sed "s/= tests/= elsewhere/"')
+    (row,) = slurm.launch("--retry", env={"GRIDLIB_GRACE_S": "1"})
+    assert (row["state"], row["note"]) == ("unknown", "its job is on cluster tests")
+    slurm.unwrap("squeue")
+    assert slurm.states() == ["pending"]
+
+
+def test_a_failed_xp_can_be_retried_where_there_is_no_slurm(slurm):
+    slurm.grid("launcher(mode='raise')")
+    slurm.finish(status=1)
+    slurm.open("mended")
+    assert states(slurm.finish("--retry", env={"PATH": str(slurm.folder / "bin")})) == ["completed"]

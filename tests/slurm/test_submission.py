@@ -132,9 +132,17 @@ def test_launching_from_inside_an_allocation(slurm):
         'echo 2026; real "$@"',
         'echo "$(real "$@");tests"',
         'real "$@" >/dev/null; echo "sbatch: error: Socket timed out" >&2; exit 1',
+        'real "$@" >/dev/null; echo "Resource temporarily unavailable" >&2; exit 1',
         'real "$@" >/dev/null; exec sleep 600',
     ],
-    ids=["banner", "bare number", "cluster", "accepted but failed", "accepted but hangs"],
+    ids=[
+        "banner",
+        "bare number",
+        "cluster",
+        "accepted but failed",
+        "accepted but full",
+        "accepted but hangs",
+    ],
 )
 def test_the_right_job_is_tracked_whatever_sbatch_says(slurm, wrapper):
     slurm.grid("for x in (1, 2): launcher(x=x, mode='wait')")
@@ -260,7 +268,8 @@ def test_update_replaces_only_pending_jobs_whose_resources_differ(slurm):
     before = slurm.launch()
     slurm.await_starts(1)
     slurm.grid(grid.format(time=1))
-    assert arrays(slurm.launch()) == arrays(before)
+    assert "1 XP pending with other" in slurm.run("grid", "g", "--no-monitoring").stdout
+    assert arrays(slurm.rows()) == arrays(before)
     after = slurm.launch("--update")
     assert [a == b for a, b in zip(arrays(before), arrays(after), strict=True)] == [1, 0, 1]
     slurm.await_states("running", "completed", "pending")
@@ -312,3 +321,27 @@ def test_doctor_reads_the_site_and_runs_a_job(slurm):
     assert "nothing to set" in slurm.run("doctor").stdout
     assert "Set `partition`" in slurm.run("doctor", "-p", "nope", status=1).stdout
     assert sorted(path.name for path in slurm.root.iterdir()) == ["gridlib.toml", "lab"]
+
+
+def test_a_watch_tops_up_with_the_code_of_the_latest_launch_which_gc_spares(slurm):
+    slurm.grid("launcher()")
+    slurm.commit()
+    full = 'echo "sbatch: error: AssocMaxSubmitJobLimit" >&2; exit 1'
+    slurm.wrap("sbatch", f'[ -e "$HERE/room" ] || {{ {full}; }}; real "$@"')
+    impatient = (
+        "import gridlib.shepherd.grid as g, gridlib.cli as c; g.TOP_UP_S = 0; exit(c.main())"
+    )
+    watching = slurm.start("grid", "g", program=("-c", impatient))
+    assert "AssocMaxSubmitJobLimit" in watching.stdout.readline()
+    slurm.edit('"first"', '"second"')
+    assert states(slurm.launch("--clear", "--yes")) == ["waiting"]
+    slurm.run("gc", "--yes")
+    slurm.open("room")
+    watching.communicate()
+    assert watching.returncode == 0
+    assert [event["version"] for event in slurm.events()] == ["second"]
+
+
+def test_srun_may_not_be_given_another_output(slurm):
+    slurm.grid("launcher.slurm(srun_args=['--output=x'])()")
+    assert "Remove --output=x" in slurm.run("grid", "g", status=2).stderr
