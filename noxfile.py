@@ -1,5 +1,7 @@
 """`nox` runs what CI runs. The other sessions are run by name, as in `nox -s chaos`."""
 
+import os
+
 import nox
 
 nox.options.sessions = ["check"]
@@ -12,7 +14,8 @@ PYTEST = ["pytest", "--numprocesses=4", "--dist=worksteal"]
 @nox.session
 def check(session):
     """ruff, strict mypy and pytest."""
-    session.install("--editable=.[dev]")
+    # torch is a large download, so the tests that need it run in CI, or with `nox -s dora`.
+    session.install("--editable=.[dev,peers]" if os.environ.get("CI") else "--editable=.[dev]")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
@@ -31,3 +34,10 @@ def chaos(session):
     """200 XPs on real Slurm, while launchers, jobs and the controller are killed."""
     session.install("--editable=.[dev]")
     session.run("pytest", "--capture=no", "tests/chaos.py", *session.posargs)
+
+
+@nox.session
+def dora(session):
+    """The tests that need torch or the real Dora, with many more generated signatures."""
+    session.install("--editable=.[dev,peers]")
+    session.run(*PYTEST, "tests/compat", *session.posargs, env={"PARITY_PROJECTS": "40"})

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .mains.argparse import argparse_main
     from .mains.base import Main
     from .mains.function import function_main
+    from .mains.hydra import hydra_main
     from .shepherd.planner import SubmitRules
     from .shepherd.sheep import Sheep
     from .shepherd.shepherd import Shepherd
@@ -32,6 +33,7 @@ _HOMES = {
     "mains.argparse": ("argparse_main",),
     "mains.base": ("Main",),
     "mains.function": ("function_main",),
+    "mains.hydra": ("hydra_main",),
     "shepherd.planner": ("SubmitRules",),
     "shepherd.sheep": ("Sheep",),
     "shepherd.shepherd": ("Shepherd",),
@@ -56,6 +58,7 @@ __all__ = [
     "argparse_main",
     "function_main",
     "get_xp",
+    "hydra_main",
     "is_xp",
     "on_checkpoint",
     "run_grid",
@@ -65,6 +68,8 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name):
+        if name in ("compat", "distrib"):
+            return __import__(f"{__name__}.{name}", fromlist=[name])
         for home, names in _HOMES.items():
             if name in names:
                 return getattr(__import__(f"{__name__}.{home}", fromlist=names), name)

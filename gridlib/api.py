@@ -150,10 +150,10 @@ def parse_states(names: str | Iterable[str] | None) -> frozenset[State]:
 def default_resources(settings: Settings, main: Main, asked: Mapping[str, Any]) -> SlurmConfig:
     """The site's settings fill the gaps that the caller and the main leave."""
     try:
-        site = with_options(SlurmConfig(), settings.slurm)
+        site = with_options(SlurmConfig(**main._fallback_resources), settings.slurm)
     except UsageError as error:
         raise UsageError(f"In the settings of {settings.root}: {error}") from None
-    return with_options(with_options(site, options_of(main.get_slurm_config())), asked)
+    return with_options(with_options(site, main._resource_options()), asked)
 
 
 class GridRun:
@@ -181,7 +181,8 @@ class GridRun:
         request = Request(rules, patterns, states, args.cancel, args.clear, args.on_drift)
         self._grid = Grid(self.fold, self._herd, name, request)
         base = default_resources(settings, main, resources)
-        self._explorer(Launcher(self._herd, base))
+        with main._exploring(self.fold.store.grid(name).path if name else None):
+            self._explorer(Launcher(self._herd, base))
         for option, value in resources.items():
             if any(
                 getattr(item.slurm, option) != getattr(base, option)

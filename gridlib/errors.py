@@ -1,6 +1,8 @@
 """The errors that gridlib raises. Each message names the thing, its cause and the next step."""
 
+import importlib
 from collections.abc import Iterable
+from typing import Any
 
 
 class GridlibError(Exception):
@@ -35,3 +37,16 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
     else:
         hint = "There are none."
     return UsageError(f"Unknown {kind} {name!r}. {hint}")
+
+
+def import_extra(module: str, extra: str | None) -> Any:
+    """An optional dependency. If it is missing, the error says what to install."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != module.partition(".")[0]:
+            raise
+        cure = (
+            f"gridlib with its `{extra}` extra, as in pip install '.[{extra}]'" if extra else "it"
+        )
+        raise UsageError(f"This needs the package {error.name}. Install {cure}.") from None

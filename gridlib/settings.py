@@ -28,6 +28,9 @@ _SCALARS: dict[str, type] = {
     "dev_partition": str,
 }
 
+JOB_PRELOADS: set[str] = set()
+"""Functions, as `module:name`, that jobs must call before they import the user's code."""
+
 _launch_dir: Path | None = None
 
 
@@ -42,13 +45,17 @@ class Settings:
     backend: str = "auto"
     workers: int | None = None
     cluster: str | None = None
-    code: str = "snapshot"
+    code: str | None = None
     grace_s: int = 60
     slurm_timeout_s: int = 60
     dev_partition: str | None = None
     slurm: dict[str, Any] = field(default_factory=dict)
     overridden: frozenset[str] = frozenset()
     """The settings that a flag or the environment gave."""
+
+    def as_variables(self) -> dict[str, str]:
+        """Gives another process the same flags."""
+        return {f"GRIDLIB_{name.upper()}": str(getattr(self, name)) for name in self.overridden}
 
     def store_dir(self, asked_by_main: str | os.PathLike[str] | None = None) -> Path:
         if self.dir and "dir" in self.overridden:
@@ -63,9 +70,11 @@ def launch_dir() -> Path:
     return _launch_dir or Path.cwd()
 
 
-def pin_launch_dir(folder: Path) -> None:
-    global _launch_dir  # noqa: PLW0603
-    _launch_dir = folder
+def pin_launch_dir(folder: Path | None) -> Path | None:
+    """Returns the one that was pinned before."""
+    global _launch_dir
+    before, _launch_dir = _launch_dir, folder
+    return before
 
 
 def load_settings(**flags: Any) -> Settings:

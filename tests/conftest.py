@@ -1,5 +1,8 @@
 import contextlib
+import importlib.machinery
 import os
+import signal
+import site
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,6 +15,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+# A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):
@@ -57,6 +63,16 @@ def bare_slurm(tmp_path, bare_cluster):
 def project(request):
     """The contract: what uses this runs on both backends."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def peers():
+    missing = [name for name in ("torch", "dora", "flashy") if not find_installed(name)]
+    need(not missing, f"needs {', '.join(missing)}: install the `peers` extra")
+
+
+def find_installed(name):
+    return importlib.machinery.PathFinder.find_spec(name, site.getsitepackages())
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
 def blocks(page):
-    return re.findall(r"^```(python|sh|toml)\n(.*?)^```", page.read_text(), re.M | re.S)
+    return re.findall(r"^```(python|sh|toml|yaml)\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ def test_the_example_grids_train_to_the_end(project):
     shared = project.finish("seed=0", grid="seeds")
     assert {row["job_id"] for row in shared} < {row["job_id"] for row in rows}
     assert "97." in project.run("grid", "seeds", "seed=0").stdout
+    assert project.finish("0", grid="configs")[0]["metrics"]["valid"]["accuracy"] > 0.85
     assert states(project.xps("grid", "slow", "--dry-run")) == ["new"] * 2
 
 
@@ -72,5 +73,10 @@ def test_an_installed_copy_runs_a_grid_outside_the_checkout(local, source):
     shutil.rmtree(checkout)
     assert list(local.folder.glob("venv/lib/*/site-packages/gridlib/py.typed"))
     local.grid("launcher(x=1)")
+    local.edit(
+        "from gridlib import function_main, get_xp,",
+        "from dora import get_xp\nfrom gridlib import function_main,",
+    )
+    assert subprocess.run([local.folder / "venv/bin/python", "-c", "import dora"]).returncode
     run(local.folder / "venv/bin/gridlib", "grid", "g", cwd=local.root, env=local.env)
     assert local.states() == ["completed"]

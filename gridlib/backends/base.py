@@ -20,7 +20,9 @@ class TryAgain(SchedulerError):
 
 class Ticket(NamedTuple):
     batch: Batch
-    position: int
+    position: int | None
+    arrays: frozenset[str] = frozenset()
+    """The only job ids that count, where the batch's token alone is not unique."""
 
 
 @dataclass(frozen=True)

@@ -61,11 +61,13 @@ class LocalBackend:
             raise SchedulerError(f"The local queue did not start: {last_line(folder.pool_log)}")
 
     def poll(self, tickets: Sequence[Ticket]) -> list[Report | None]:
-        tokens = {batch.token for batch, _ in tickets}
+        tokens = {batch.token for batch, *_ in tickets}
         alive = {token for token in tokens if is_held(self._store.batch(token).pool_lock)}
         return [
-            Report(State.PENDING, [local_job_id(batch, index)]) if batch.token in alive else None
-            for batch, index in tickets
+            Report(State.PENDING, [local_job_id(batch, index or 0)])
+            if batch.token in alive
+            else None
+            for batch, index, _ in tickets
         ]
 
     def explain(self, tickets: Sequence[Ticket]) -> list[Report | None]:

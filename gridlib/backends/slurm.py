@@ -96,19 +96,19 @@ class SlurmBackend:
         folder.write(batch)
 
     def poll(self, tickets: Sequence[Ticket]) -> list[Report | None]:
-        return self._ask(tickets, lambda slurm, batches: slurm.queue({b.uid for b in batches}))
+        return self._ask(tickets, lambda slurm, own: slurm.queue({t.batch.uid for t in own}))
 
     def explain(self, tickets: Sequence[Ticket]) -> list[Report | None]:
-        def accounts(slurm: Slurm, batches: list[Batch]) -> list[Job]:
+        def accounts(slurm: Slurm, own: list[Ticket]) -> list[Job]:
             with contextlib.suppress(SchedulerError):  # Many sites keep no accounts.
-                if arrays := {batch.job_id for batch in batches if batch.job_id}:
+                if arrays := {id for t in own for id in (t.batch.job_id, *t.arrays) if id}:
                     return [job for job in slurm.accounts(arrays) if not job.alive]
             return []
 
         reports = self._ask(tickets, accounts)
         return [
             report or self._hidden(batch)
-            for report, (batch, _) in zip(reports, tickets, strict=True)
+            for report, (batch, *_) in zip(reports, tickets, strict=True)
         ]
 
     def _hidden(self, batch: Batch) -> Report | None:
@@ -127,19 +127,20 @@ class SlurmBackend:
             Slurm(self._timeout_s, cluster).cancel(job_ids)
 
     def _ask(
-        self, tickets: Sequence[Ticket], query: Callable[[Slurm, list[Batch]], Iterable[Job]]
+        self, tickets: Sequence[Ticket], query: Callable[[Slurm, list[Ticket]], Iterable[Job]]
     ) -> list[Report | None]:
         """Jobs are known by their token, so an id that Slurm has reused is never taken for ours."""
         by_cluster = defaultdict(list)
-        for batch in {batch.token: batch for batch, _ in tickets}.values():
-            by_cluster[batch.cluster].append(batch)
+        for ticket in tickets:
+            by_cluster[ticket.batch.cluster].append(ticket)
         jobs: dict[tuple[str, int | None], list[Job]] = defaultdict(list)
-        for cluster, batches in by_cluster.items():
-            for job in query(Slurm(self._timeout_s, cluster), batches):
+        for cluster, asked in by_cluster.items():
+            for job in query(Slurm(self._timeout_s, cluster), asked):
                 jobs[job.token, job.task].append(job)
         reports: list[Report | None] = []
-        for batch, index in tickets:
+        for batch, index, arrays in tickets:
             own = jobs.get((batch.token, index)) or jobs.get((batch.token, None), [])
+            own = [job for job in own if not arrays or job.array in arrays]
             reports.append(_report([job._replace(task=index) for job in own]) if own else None)
         return reports
 

@@ -17,10 +17,13 @@ from .flags import Parser, add_project_flags
 COMMANDS = {
     "grid": "launch what a grid lacks, and watch it",
     "run": "run one XP here, in the foreground",
+    "launch": "submit one XP, and follow its log",
     "status": "show all grids, or one, from the store alone",
     "info": "show one XP: its config, attempts and provenance",
     "logs": "print or follow an XP's log",
     "cancel": "cancel XPs, from the store alone",
+    "export": "print XPs as a text to share",
+    "import": "create the XPs of such a text",
     "restore": "undo a clear",
     "gc": "list what no grid holds, and remove it when told",
     "doctor": "check a cluster, and say what to set",
@@ -57,7 +60,7 @@ def _dispatch(argv: list[str]) -> int:
         return 2
     if shared.command not in COMMANDS:
         raise unknown("command", shared.command, COMMANDS)
-    command = importlib.import_module(f"{__name__}.{shared.command}")
+    command = importlib.import_module(f"{__name__}.{shared.command.replace('import', 'import_')}")
     # argparse may swallow a `--` that follows the command.
     rest = argv[len(argv) - len(shared.rest) :]
     rest = ["--", *rest] if rest and argv[-len(rest) - 1] == "--" else rest

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from typing import TYPE_CHECKING, NoReturn
 
 from ..errors import UsageError, unknown
@@ -54,4 +55,8 @@ def add_project_flags(parser: argparse.ArgumentParser) -> None:
 def settings_from(flags: argparse.Namespace) -> Settings:
     from ..settings import load_settings
 
-    return load_settings(**{name: getattr(flags, name, None) for name in _SETTINGS})
+    given = {name: getattr(flags, name, None) for name in _SETTINGS}
+    for name in ("package", "main_module"):
+        if not given[name] and f"GRIDLIB_{name.upper()}" not in os.environ:
+            given[name] = os.environ.get(f"DORA_{name.upper()}") or None
+    return load_settings(**given)

@@ -7,14 +7,13 @@ Patterns choose XPs, and all must match:
 import argparse
 import sys
 
-from ..api import GridRun, RunGridArgs, merge_options
+from ..api import GridRun
 from ..errors import UsageError
 from ..experiment.state import FAILURES, State
 from ..monitor.views import JsonView, strict_json, terminal_view
-from ..shepherd.planner import SubmitRules
-from .console import ask, say, stdout_reserved
+from .console import say, stdout_reserved
 from .flags import Parser, settings_from
-from .launching import add_launch_flags, resources_from
+from .launching import add_launch_flags, options_from, resources_from
 from .project import Project
 
 
@@ -28,22 +27,21 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     settings = settings_from(flags)
     project = Project(settings)
     if flags.grid is None:
+        if not project.grids():
+            with stdout_reserved():
+                project.ask_main()
         say(strict_json({"grids": [*project.grids()]}) if flags.json else project.listing())
         return 0
-    name = project.grid_name(flags.grid)
     looks_at_one = any(row is not None for row in (flags.folder, flags.log, flags.tail))
     if flags.json and looks_at_one:
         raise UsageError(
             "--json has each XP's folder and log. Leave out --folder, --log and --tail."
         )
-    fields = {*vars(SubmitRules()), *vars(RunGridArgs())}
-    options = {key: value for key, value in vars(flags).items() if key in fields}
-    options["confirm"] = (flags.confirm or flags.clear) and not flags.yes and ask
-    rules, args = merge_options(SubmitRules(), RunGridArgs(), options)
+    rules, args = options_from(flags)
     view = JsonView() if flags.json else terminal_view(every_refresh=flags.interval is not None)
     with stdout_reserved(flags.json or looks_at_one):
         command_line, sys.argv = sys.argv, sys.argv[:1]  # A script may parse it when imported.
-        main, explorer = project.load_grid(name)
+        name, main, explorer = project.load_grid(flags.grid)
         sys.argv = command_line
         resources = resources_from(flags, settings)
         grid = GridRun(main, explorer, name, rules, resources, args, settings, view)

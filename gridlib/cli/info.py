@@ -1,32 +1,72 @@
-"""Show one XP: its state, config, metrics, attempts and their code. Reads the store alone."""
+"""Show one XP: its state, config, metrics, attempts and their code.
+
+Name it by a signature, the start of one, a job id, or a grid and patterns, which reads the store
+alone; or by the main's arguments.
+"""
 
 import argparse
 import contextlib
+import functools
+import re
 import shlex
 import time
 from typing import Any
 
-from ..errors import StoreError
+from ..errors import StoreError, UsageError
 from ..experiment.resources import SlurmConfig, describe
 from ..experiment.values import flatten
+from ..monitor.logs import follow_log, print_log
 from ..monitor.rows import Board
 from ..monitor.text import one_line
 from ..monitor.views import row_data, strict_json
+from ..shepherd.fold import Fold
 from ..shepherd.sheep import Sheep
-from .flags import Parser
-from .stored import TARGET_HELP, find_sheep, open_fold
+from ..store.history import read_history
+from .cancel import cancel
+from .choosing import choose_xp, open_main, read_xp_flags
+from .console import stdout_reserved
+from .flags import Parser, add_project_flags, settings_from
+from .stored import find_sheep, open_fold
 
 
 def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
-    parser.add_argument("xp", nargs="+", help=TARGET_HELP)
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    flags = parser.read(argv, shared)
-    fold = open_fold(flags)
-    sheep = find_sheep(fold, flags.xp)
+    add = functools.partial(parser.add_argument, action="store_true")
+    parser.add_argument("-j", "--job-id", help="the XP of this job")
+    add("-C", "--cancel", help="cancel it")
+    add("-l", "--log", help="then print its log")
+    add("-t", "--tail", help="then follow its log")
+    add("-m", "--metrics", help="then print its last entry, as JSON")
+    add("--json", help="print one JSON object")
+    add_project_flags(parser)
+    flags, words = read_xp_flags(parser, argv, shared)
+    with stdout_reserved():
+        fold, sheep = _find(flags, words)
+    if flags.cancel:
+        cancel(fold, [sheep])
     fold.observe_to_show([sheep])
     data = _gather(sheep)
-    print(strict_json(data) if flags.json else _wording(data))
+    print(strict_json(data) if flags.json else _wording(data), flush=True)
+    if flags.metrics:
+        entries = read_history(sheep.xp._files).entries
+        print(f"Entry {len(entries)}: {strict_json(entries[-1])}" if entries else "No entry yet.")
+    if flags.tail or flags.log:
+        follow_log(fold, sheep) if flags.tail else print_log(sheep)
     return 0
+
+
+def _find(flags: argparse.Namespace, words: list[str]) -> tuple[Fold, Sheep]:
+    """Only an XP that is named by its arguments, or is not in this store, needs the main."""
+    name = flags.job_id or flags.from_sig
+    if name and not words:
+        try:
+            return (fold := open_fold(flags)), find_sheep(fold, [name])
+        except UsageError:
+            if flags.job_id:
+                raise
+    elif words and not name and not re.match(r"[-+~]|.*=", words[0]):
+        return (fold := open_fold(flags)), find_sheep(fold, words)
+    main, fold = open_main(settings_from(flags), words)
+    return fold, Sheep(choose_xp(main, fold, flags.from_sig, words))
 
 
 def _gather(sheep: Sheep) -> dict[str, Any]:
@@ -77,6 +117,8 @@ def _wording(data: dict[str, Any]) -> str:
         if not data["attempts"]:
             lines += [(f"  {key}", launch[key]) for key in ("commit", "patch", "snapshot")]
             lines += [("  log", data["log"])]
+    elif not data["attempts"]:
+        lines += [("Log", data["log"])]
     for attempt in data["attempts"]:
         outcome = ": ".join(filter(None, [attempt["outcome"] or "no outcome", attempt["cause"]]))
         took = f", took {attempt['ended'] - attempt['started']:.0f} s" if attempt["ended"] else ""

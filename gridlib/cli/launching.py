@@ -3,9 +3,12 @@
 import argparse
 from typing import Any
 
+from ..api import RunGridArgs, merge_options
 from ..errors import UsageError
 from ..settings import CHOICES, Settings
 from ..shepherd.drift import ON_DRIFT
+from ..shepherd.planner import SubmitRules
+from .console import ask
 
 
 def add_launch_flags(parser: argparse.ArgumentParser) -> None:
@@ -58,3 +61,10 @@ def resources_from(flags: argparse.Namespace, settings: Settings) -> dict[str, A
             raise UsageError('--dev needs the setting dev_partition = "NAME". Or use --partition.')
         resources["partition"] = settings.dev_partition
     return resources
+
+
+def options_from(flags: argparse.Namespace) -> tuple[SubmitRules, RunGridArgs]:
+    fields = {*vars(SubmitRules()), *vars(RunGridArgs())}
+    options = {key: value for key, value in vars(flags).items() if key in fields}
+    options["confirm"] = (flags.confirm or flags.clear) and not flags.yes and ask
+    return merge_options(SubmitRules(), RunGridArgs(), options)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import importlib.util
@@ -11,14 +12,21 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ..compat import install
 from ..errors import UsageError, unknown
 from ..mains.base import Main
 from ..settings import Settings
 
 
+class _NoMain(UsageError):
+    pass
+
+
 class Project:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._main_grid_package: str | None = None
+        install()
         for folder in (settings.root / "src", settings.root):
             if folder.is_dir() and str(folder) not in sys.path:
                 sys.path.insert(0, str(folder))
@@ -52,7 +60,7 @@ class Project:
         if isinstance(main := getattr(module, "main", None), Main):
             return main
         if len(mains) != 1:
-            raise UsageError(
+            raise _NoMain(
                 f"Module {name} has {len(mains) or 'no'} decorated functions. It needs one called "
                 "`main`, decorated with @gridlib.function_main or one of its siblings."
             )
@@ -83,17 +91,24 @@ class Project:
         names = "".join(f"\n  {name}" for name in self.grids())
         return f"Grids in {self._grid_package}:{names or ' none. Add a file with an `explorer`.'}"
 
-    def load_grid(self, name: str) -> tuple[Main, Any]:
-        """The grid's main and explorer. A grid file may bring a `main` of its own."""
+    def load_grid(self, word: str) -> tuple[str, Main, Any]:
+        """The grid's name, main and explorer. A grid file may bring a `main` of its own."""
+        self.ask_main()
+        name = self.grid_name(word)
         module = _import(f"{self._grid_package}.{name}")
         if not callable(explorer := getattr(module, "explorer", None)):
             raise UsageError(f"{module.__file__} has no `explorer(launcher)` function. Add one.")
         main = getattr(module, "main", None)
-        return main if isinstance(main, Main) else self.main(), explorer
+        return name, main if isinstance(main, Main) else self.main(), explorer
+
+    def ask_main(self) -> None:
+        """A main may say where its grids are."""
+        with contextlib.suppress(_NoMain):
+            self._main_grid_package = self.main().grid_package
 
     @property
     def _grid_package(self) -> str:
-        return self._settings.grid_package or self._qualified("grids")
+        return self._settings.grid_package or self._main_grid_package or self._qualified("grids")
 
     def _qualified(self, module: str) -> str:
         return f"{self.package}.{module}".lstrip(".")
@@ -104,5 +119,5 @@ def _import(name: str) -> ModuleType:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
         if f"{name}.".startswith(f"{error.name}."):
-            raise UsageError(f"There is no module {name}. Check -P and --main-module.") from None
+            raise _NoMain(f"There is no module {name}. Check -P and --main-module.") from None
         raise

@@ -4,63 +4,91 @@ Words that are not among the flags below go to the main, as does everything afte
 """
 
 import argparse
+import functools
+import os
 import sys
 
+from ..errors import UsageError
+from ..experiment.claim import ClaimRefused
 from ..experiment.foreground import run_in_foreground
-from ..experiment.state import State
-from ..experiment.xp import XP
+from ..experiment.ranks import get_distrib_spec
 from ..mains.base import Main
+from ..settings import launch_dir
 from ..shepherd.fold import Fold
 from ..shepherd.planner import Plan, is_cancellable
 from ..shepherd.sheep import Sheep
+from ..shepherd.shipping import Shipment
 from ..shepherd.wording import describe_plan
 from ..store.locator import remember_store
 from ..store.trash import new_stamp, set_aside
+from ..worker.attached import run_attached
+from ..worker.slots import machine_gpus
+from .choosing import choose_xp, open_main, read_xp_flags
 from .console import ask, say
 from .flags import Parser, settings_from
-from .project import Project
 
 
 def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
-    parser.add_argument("-f", "--from-sig", metavar="SIG", help="start from this XP's arguments")
-    parser.add_argument("--clear", action="store_true", help="move its folder to the trash first")
-    parser.add_argument("-y", "--yes", action="store_true", help="agree to --clear")
-    parser.add_argument(
-        "-D", "--replace-done", action="store_true", help="even if it has completed"
-    )
-    end = argv.index("--") if "--" in argv else len(argv)
-    flags, words = parser.accept_underscores().parse_known_args(argv[:end], shared)
-    words += argv[end + 1 :]
-    settings = settings_from(flags)
-    sys.argv[1:] = words  # For a script that parses them itself, as it can in a job.
-    main = Project(settings).main()
+    add = functools.partial(parser.add_argument, action="store_true")
+    add("--clear", help="move its folder to the trash first")
+    add("-y", "--yes", help="agree to --clear")
+    add("-D", "--replace-done", help="run it even if a job has completed it")
+    add("-d", "--ddp", help="run one process for each GPU")
+    parser.add_argument("--ddp-workers", type=int, metavar="N", help="run N processes")
+    add("--git-save", help="run from a snapshot of the code, as a job does")
+    flags, words = read_xp_flags(parser, argv, shared)
+    main, fold = open_main(settings_from(flags), words)
     if {"-h", "--help"} & set(words):
         say(main._help())
         return 0
-    fold = Fold(main._store(settings), settings, say)
     xp = choose_xp(main, fold, flags.from_sig, words)
+    size = _ranks(flags)
     if flags.clear and not _clear(fold, Sheep(xp), flags.yes):
         return 1
-    print(f"Running XP {xp.sig} in {xp.folder}", file=sys.stderr)
-    main.init_xp(xp)
+    if get_distrib_spec().rank == 0:
+        _refuse_foreign_job(fold, Sheep(xp))
+        print(f"Running XP {xp.sig} in {xp.folder}", file=sys.stderr)
+        main.init_xp(xp)
+        remember_store(fold.settings.root, fold.store.root)
     sys.argv[1:] = xp.argv
-    remember_store(settings.root, fold.store.root)
-    run_in_foreground(xp, main._run, flags.replace_done)
+    program = main._run
+    if size > 1 or flags.git_save:
+        folder = _snapshot(main, fold) if flags.git_save else launch_dir()
+        env = fold.settings.as_variables() | {"GRIDLIB_DIR": str(fold.store.root)}
+        program = functools.partial(run_attached, size=size, folder=folder, env=env)
+    run_in_foreground(xp, program, flags.replace_done or main._reruns_completed)
     return 0
 
 
-def choose_xp(main: Main, fold: Fold, sig: str | None, words: list[str]) -> XP:
-    main._pinned_store = fold.store
-    if sig is None:
-        return main.get_xp(words)
-    found = fold.find(sig)
-    base = main.get_xp_from_sig(found[0] if len(found) == 1 else sig)
-    return main.get_xp([*base.argv, *words]) if words else base
+def _ranks(flags: argparse.Namespace) -> int:
+    if get_distrib_spec().world_size > 1 and (flags.clear or flags.ddp or flags.ddp_workers):
+        raise UsageError("This is one of several processes already. Leave out --clear and -d.")
+    if flags.ddp_workers is None and not flags.ddp:
+        return 1
+    size: int = len(machine_gpus()) if flags.ddp_workers is None else flags.ddp_workers
+    if size < 1:
+        raise UsageError("-d needs GPUs, or a number of processes above 0: --ddp-workers N.")
+    return size
+
+
+def _snapshot(main: Main, fold: Fold) -> os.PathLike[str]:
+    shipment = Shipment(main, fold.store, fold.settings, "run", fallback="snapshot")
+    with fold.lock():
+        shipment.freeze_code()
+    return shipment.working_folder()
+
+
+def _refuse_foreign_job(fold: Fold, sheep: Sheep) -> None:
+    """A job that Dora launched holds no claim that a foreground run would meet."""
+    if sheep.xp._files.dora_job_file():
+        fold.observe_to_show([sheep])
+        if sheep._foreign and sheep._alive:
+            raise ClaimRefused(f"XP {sheep.xp.sig} has job {sheep.job_id}. Cancel it, or wait.")
 
 
 def _clear(fold: Fold, sheep: Sheep, agreed: bool) -> bool:
     fold.observe_to_act([sheep], thorough=True)
-    if sheep._state is State.NEW:
+    if not sheep.xp.folder.exists():
         return True
     plan = Plan(trash=[sheep], holders=fold.store.holders([sheep.xp.sig]))
     if not (agreed or ask(describe_plan(plan, None))):

@@ -9,6 +9,7 @@ import time
 from typing import Any
 
 from ..errors import StoreError
+from ..store.history import export_history
 from ..store.layout import XPFolder
 from ..store.locks import hold, is_held
 from ..store.records import Attempt, XPRecord
@@ -103,6 +104,9 @@ class Claim:
         """Record how the attempt ended."""
         vars(self.attempt).update(details, outcome=outcome, ended=time.time())
         if not self.displaced():
+            if self.record.exports_history:
+                with contextlib.suppress(OSError):
+                    export_history(self.folder)
             self.attempt.write(self.folder.attempt_file(self.attempt.number), durable=True)
 
     def _check(self, previous: Attempt | None) -> None:
@@ -117,7 +121,7 @@ class Claim:
             attempt.token,
             attempt.job_id,
         )
-        if restarted:
+        if restarted or (previous.token == attempt.token and previous.outcome == "requeued"):
             attempt.requeues = previous.requeues + (previous.outcome == "requeued")
             attempt.why = f"requeued after: {previous.cause or 'no outcome'}"
         elif attempt.token and previous.token == attempt.token and previous.outcome == "failed":

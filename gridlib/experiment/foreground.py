@@ -7,21 +7,26 @@ import signal
 import sys
 import threading
 import traceback
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 from ..errors import DriftError
 from ..settings import launch_dir
 from ..store.git import find_repository
+from ..store.layout import Store
 from ..store.locks import locked
 from .claim import Claim, ClaimRefused, is_complete
 from .identity import Registry, drifted_values
-from .ranks import current_rank
+from .ranks import XP_VARIABLE, get_distrib_spec
 from .xp import XP
+
+INTERRUPT_WAIT_S = 10
 
 
 def init_xp(xp: XP) -> None:
     """Give the XP its folder and record, if it has none."""
+    share(xp)
     if xp._files.read_record():
         return
     with locked(xp._store):
@@ -33,10 +38,22 @@ def init_xp(xp: XP) -> None:
             xp._files.write_record(xp._new_record(), None)
 
 
+def share(xp: XP) -> None:
+    """Enter the XP in the team's repository of signatures, if its main has one."""
+    if xp._owner and xp._owner.shared:
+        folder = Store(xp._owner.shared).xp(xp.sig)
+        try:
+            if not folder.argv_file.exists():
+                folder.path.mkdir(parents=True, exist_ok=True)
+                folder.write_argv(xp.argv)
+        except OSError as error:
+            warnings.warn(f"{xp._owner.shared} cannot be written: {error.strerror}", stacklevel=1)
+
+
 def run_in_foreground(xp: XP, program: Callable[[XP], Any], redo: bool = False) -> Any:
     """Run `program` as an attempt of `xp`, so that grids see it running and then done."""
     init_xp(xp)
-    if current_rank():
+    if get_distrib_spec().rank or os.environ.get(XP_VARIABLE) == str(xp.folder):
         return program(xp)
     _refuse_drift(xp)
     _refuse_completed(xp, redo)
@@ -52,7 +69,7 @@ def run_in_foreground(xp: XP, program: Callable[[XP], Any], redo: bool = False) 
             _record_failure(claim, error)
         raise
     else:
-        claim.finish("completed", exit_code=0)
+        claim.finish("cancelled" if claim.revoked() else "completed", exit_code=0)
         return result
     finally:
         ended.set()
@@ -68,7 +85,7 @@ def summarize(error: BaseException) -> str:
 def _refuse_drift(xp: XP) -> None:
     record, previous = xp._files.read_record(), xp._files.last_attempt()
     if record and (drifted := drifted_values(xp, record)):
-        if previous or record.token:
+        if previous or record.token or xp._files.dora_job_file():
             changes = ", ".join(f"{k} was {old!r}, is {new!r}" for k, (old, new) in drifted.items())
             raise DriftError(
                 f"XP {xp.sig} ran with other defaults ({changes}). Start it afresh with "
@@ -103,8 +120,11 @@ def _record_failure(claim: Claim, error: BaseException) -> None:
 
 
 def _stop_when_cancelled(claim: Claim, ended: threading.Event) -> None:
-    interrupted = False
-    while not ended.wait(1):
-        if claim.revoked() and not interrupted:
-            interrupted = True
-            os.kill(os.getpid(), signal.SIGINT)
+    while not claim.revoked():
+        if ended.wait(1):
+            return
+    os.kill(os.getpid(), signal.SIGINT)
+    # A process that a script has put in the background ignores that, and a program may catch it.
+    if not ended.wait(INTERRUPT_WAIT_S):
+        claim.finish("cancelled")
+        os.kill(os.getpid(), signal.SIGKILL)

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from ..errors import StoreError
+from ..errors import GridlibError, StoreError
 from ..store.layout import Store
 from ..store.records import XPRecord
 from .values import same
@@ -38,7 +38,9 @@ class Registry:
         for length in range(SIG_LENGTH, len(xp._digest) + 1, 4):
             sig = xp._digest[:length]
             record = self.record(sig)
-            owner = self._taken.get(sig) or (digest_of(record.delta) if record else xp._digest)
+            owner = self._taken.get(sig) or (
+                digest_of(record.delta) if record else self._unrecorded_owner(xp, sig)
+            )
             if owner == xp._digest:
                 yield sig
 
@@ -56,6 +58,15 @@ class Registry:
                 self._records[sig] = self._store.xp(sig).read_record()
         return self._records[sig]
 
+    def _unrecorded_owner(self, xp: XP, sig: str) -> str:
+        """A folder with only its arguments, as Dora leaves it, may be another config's."""
+        with contextlib.suppress(GridlibError):
+            argv = self._store.xp(sig).read_argv()
+            if xp._owner and argv not in (None, xp.argv):
+                digest: str = xp._owner._build(argv, self._store)._digest
+                return digest if digest.startswith(sig) else xp._digest
+        return xp._digest
+
     def _alias_holds(self, xp: XP, alias: str) -> bool:
         record = self.record(alias)
         if self._taken.get(alias, xp._digest) != xp._digest:
@@ -65,10 +76,14 @@ class Registry:
 
 def drifted_values(xp: XP, record: XPRecord) -> dict[str, tuple[Any, Any]]:
     """The stored and the present value of each key that no longer means what it meant."""
+    written, was_written = xp.config | xp._interpolations, record.config | record.interpolations
     drifted = {
-        key: (record.config[key], value)
+        key: (was_written[key], written[key])
         for key, value in xp.config.items()
-        if key in record.config and key not in xp._excluded and not same(record.config[key], value)
+        if key in record.config
+        and key not in xp._excluded
+        and not same(record.config[key], value)
+        and not same(was_written[key], written[key])
     }
     if record.config and not _same_main(record.main, xp._main):
         drifted[MAIN_KEY] = (record.main, xp._main)
@@ -78,8 +93,12 @@ def drifted_values(xp: XP, record: XPRecord) -> dict[str, tuple[Any, Any]]:
 def same_config(xp: XP, record: XPRecord) -> bool:
     """Whether the record describes this very config, whatever the defaults were then."""
     set_on_purpose = [key for key, _ in (*xp.delta, *record.delta)]
-    known_to_both = all(key in xp.config and key in record.config for key in set_on_purpose)
+    known_to_both = all(_has(xp.config, key) and _has(record.config, key) for key in set_on_purpose)
     return bool(record.config) and known_to_both and not drifted_values(xp, record)
+
+
+def _has(config: dict[str, Any], key: str) -> bool:
+    return key in config or any(name.startswith(f"{key}.") for name in config)
 
 
 def _same_main(stored: str, present: str) -> bool:

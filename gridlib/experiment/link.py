@@ -7,7 +7,7 @@ from typing import Any
 from ..errors import UsageError
 from ..store.history import HistoryWriter, read_history
 from ..store.layout import XPFolder
-from .ranks import current_rank
+from .ranks import get_distrib_spec
 from .values import plain
 
 
@@ -21,7 +21,7 @@ class Link:
     def __init__(self, folder: XPFolder) -> None:
         self.history: list[dict[str, Any]] = []
         self._folder = folder
-        self._writer = HistoryWriter(folder) if current_rank() == 0 else None
+        self._writer = HistoryWriter(folder) if get_distrib_spec().rank == 0 else None
 
     def load(self) -> list[dict[str, Any]]:
         """Read the stored history into `history`, and return it."""

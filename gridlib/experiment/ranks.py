@@ -1,8 +1,34 @@
 """This process's place among those that run one XP."""
 
 import os
+from typing import NamedTuple
+
+XP_VARIABLE = "GRIDLIB_XP_FOLDER"
+"""Set for the processes of an attempt, whose supervisor has the claim for them all."""
 
 
-def current_rank() -> int:
-    """Workers export torchrun's variables, so that one convention serves every launcher."""
-    return int(os.environ.get("RANK", "0")) if "WORLD_SIZE" in os.environ else 0
+class DistribSpec(NamedTuple):
+    rank: int
+    world_size: int
+    local_rank: int
+    node_rank: int
+    num_nodes: int
+    source: str
+    """`env` for torchrun's variables, which gridlib's workers set too; `srun`; or `empty`."""
+
+
+def get_distrib_spec() -> DistribSpec:
+    """Where this process stands. It needs no torch, and works before `init()`."""
+    env = os.environ
+    if size := int(env.get("WORLD_SIZE") or 0):
+        rank = int(env.get("RANK") or env.get("LOCAL_RANK") or 0)
+        local_size = int(env.get("LOCAL_WORLD_SIZE") or size)
+        local_rank = int(env.get("LOCAL_RANK") or rank % local_size)
+        return DistribSpec(
+            rank, size, local_rank, rank // local_size, -(-size // local_size), "env"
+        )
+    if (size := int(env.get("SLURM_STEP_NUM_TASKS") or 0)) > 1 and XP_VARIABLE not in env:
+        names = ("PROCID", "LOCALID", "NODEID", "STEP_NUM_NODES")
+        rank, local_rank, node, nodes = (int(env[f"SLURM_{name}"]) for name in names)
+        return DistribSpec(rank, size, local_rank, node, nodes, "srun")
+    return DistribSpec(0, 1, 0, 0, 1, "empty")

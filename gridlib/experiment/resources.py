@@ -58,6 +58,9 @@ class SlurmConfig:
     max_mem: float | str | None = None
     grow_time: float | None = None
     max_time: int | None = None
+    dependents: int | None = None
+    container_chdir: bool | None = None
+    force_chdir: bool | None = None
 
     def __post_init__(self) -> None:
         for name, value in options_of(self).items():
@@ -130,8 +133,8 @@ def warning_lead_s(config: SlurmConfig, limit_s: int | None) -> int:
 
 
 def requeue_limit(config: SlurmConfig) -> int:
-    if config.sbatch.get("no-requeue"):
-        return 0
+    if config.dependents or config.sbatch.get("no-requeue"):
+        return config.dependents or 0
     return 3 if config.max_num_timeout is None else config.max_num_timeout
 
 
@@ -183,6 +186,7 @@ def _is_table(key_pattern: str, kinds: tuple[type, ...]) -> Callable[[Any], bool
 _COUNT = ("a whole number above 0", _is_count(1))
 _MINUTES = ("whole minutes, or text such as '1-12:00:00'", _is_count(1))
 _AMOUNT = ("a number of gigabytes, or text such as '500M'", _is_memory)
+_SWITCH = ("True or False", lambda value: type(value) is bool)
 _LINE = ("one line of text", _is_line)
 _NODES = (
     "a list of nodes, or one line of text",
@@ -195,13 +199,13 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     **{option.name: _LINE for option in dataclasses.fields(SlurmConfig)},
     **dict.fromkeys(["cpus_per_task", "cpus_per_gpu", "nodes", "tasks_per_node"], _COUNT),
     **dict.fromkeys(["array_parallelism", "gpus_per_node", "signal_delay_s"], _COUNT),
-    **dict.fromkeys(["gpus", "max_num_timeout"], ("a whole number", _is_count(0))),
+    **dict.fromkeys(["gpus", "max_num_timeout", "dependents"], ("a whole number", _is_count(0))),
     **dict.fromkeys(["time", "max_time"], _MINUTES),
     **dict.fromkeys([*MEMORY_OPTIONS, "max_mem"], _AMOUNT),
     **dict.fromkeys(["exclude", "nodelist"], _NODES),
     **dict.fromkeys(["grow_mem", "grow_time"], _FACTOR),
     **dict.fromkeys(["setup", "srun_args"], ("a list of strings", _is_texts)),
-    "one_task_per_node": ("True or False", lambda value: type(value) is bool),
+    **dict.fromkeys(["one_task_per_node", "container_chdir", "force_chdir"], _SWITCH),
     "gpu_syntax": (" or ".join(GPU_SYNTAXES), lambda value: value in GPU_SYNTAXES),
     "signal": (" or ".join(_SIGNALS), lambda value: str(value).removeprefix("SIG") in _SIGNALS),
     "sbatch": (

@@ -12,6 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
+from ..errors import StoreError
 from ..settings import launch_dir
 from ..store.layout import Store, XPFolder
 from ..store.records import XPRecord
@@ -51,7 +52,6 @@ class XP:
         argv: list[str],
         delta: list[list[Any]],
         config: dict[str, Any],
-        excluded: frozenset[str] = frozenset(),
     ) -> None:
         self.cfg = cfg
         self.argv = argv
@@ -59,7 +59,10 @@ class XP:
         self.config = config
         self._store = store
         self._main = main
-        self._excluded = excluded
+        self._owner: Any = None
+        """The main that made it, unless it comes from the store alone."""
+        self._excluded: frozenset[str] = frozenset()
+        self._interpolations: dict[str, Any] = {}
         self._digest = digest_of(delta)
         self.sig = self._digest[:SIG_LENGTH]
 
@@ -71,6 +74,11 @@ class XP:
     @property
     def name(self) -> str:
         return name_of(self.delta)
+
+    @property
+    def dora(self) -> Any:
+        """Its main, under the name that projects written for Dora use."""
+        return self._owner
 
     @functools.cached_property
     def link(self) -> Link:
@@ -92,23 +100,41 @@ class XP:
         return self._store.xp(self.sig)
 
     def _new_record(self) -> XPRecord:
-        return XPRecord(self.sig, self._main, self.argv, self.delta, self.config)
+        exports = bool(self._owner and self._owner._exports_history)
+        exports = exports or bool(self._files.dora_job_file())
+        return XPRecord(
+            self.sig, self._main, self.argv, self.delta, self.config, self._interpolations, exports
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy in another process must not write through this one's open history.
-        return {key: value for key, value in vars(self).items() if key != "link"}
+        state = {key: value for key, value in vars(self).items() if key != "link"}
+        return state | {"_owner": None}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, XP) and self.folder == other.folder
+
+    def __hash__(self) -> int:
+        return hash(self.folder)
 
     def __repr__(self) -> str:
         return f"XP({self.sig} {self.name})" if self.delta else f"XP({self.sig})"
 
 
 def digest_of(delta: list[list[Any]]) -> str:
-    return hashlib.sha1(json.dumps(sorted(delta, key=lambda item: item[0])).encode()).hexdigest()
+    ordered = sorted(delta, key=lambda item: (item[0], str(item[1])))
+    return hashlib.sha1(json.dumps(ordered).encode()).hexdigest()
 
 
 def stored_xp(store: Store, sig: str, record: XPRecord | None) -> XP:
     """An XP as its record tells it, without the user's code."""
-    record = record or XPRecord(sig, "", [], [], {})
+    if record is None:  # The arguments are the nearest thing to a name.
+        argv = []
+        with contextlib.suppress(StoreError):
+            argv = store.xp(sig).read_argv() or []
+        pairs = (word.lstrip("-").partition("=") for word in argv)
+        delta: list[list[Any]] = [[key, text if equals else True] for key, equals, text in pairs]
+        record = XPRecord(sig, "", argv, delta, {})
     xp = XP(store, record.main, Config(**record.config), record.argv, record.delta, record.config)
     xp.sig = sig
     return xp

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import fnmatch
 import functools
 import os
@@ -15,9 +16,9 @@ from ..errors import GridlibError, UsageError
 from ..experiment.foreground import init_xp, run_in_foreground
 from ..experiment.identity import Registry
 from ..experiment.names import split_names
-from ..experiment.resources import SlurmConfig, with_options
+from ..experiment.resources import SlurmConfig, options_of, with_options
 from ..experiment.xp import XP
-from ..settings import Settings, launch_dir, load_settings
+from ..settings import Settings, launch_dir, load_settings, pin_launch_dir
 from ..store.history import read_history
 from ..store.layout import Store
 
@@ -29,10 +30,24 @@ class Resolved(NamedTuple):
     cfg: Any
     config: dict[str, Any]
     delta: list[list[Any]]
+    interpolations: Mapping[str, Any] = {}
+
+
+class CodeRule(NamedTuple):
+    """Which code a main's jobs run, unless the `code` setting says otherwise."""
+
+    policy: str = "snapshot"
+    grids_may_change: bool = False
+    commands: Sequence[str] = ()
+    """Shell commands to run once in each new snapshot."""
 
 
 class Main(abc.ABC):
     """A program that gridlib can run. Calling it runs one XP in the foreground."""
+
+    _fallback_resources: Mapping[str, Any] = {}
+    _exports_history = False
+    _reruns_completed = False
 
     def __init__(
         self,
@@ -44,12 +59,65 @@ class Main(abc.ABC):
         if isinstance(exclude, str):
             raise UsageError(f"exclude must be a list of names, as in exclude=[{exclude!r}].")
         functools.update_wrapper(self, function, updated=())
-        self.dir = dir
-        self.exclude = list(exclude)
+        self._places = {"dir": dir} if dir else {}
+        self._given_exclude = list(exclude)
         self._function = function
         self._slurm = slurm or SlurmConfig()
         self._name = f"{_home_of(function)}:{function.__name__}"
         self._pinned_store: Store | None = None
+
+    @property
+    def dir(self) -> Path:
+        """The store."""
+        return self._store().root
+
+    @dir.setter
+    def dir(self, path: str | os.PathLike[str]) -> None:
+        self._places["dir"] = path
+
+    @property
+    def shared(self) -> Path | None:
+        """A folder in which a team records its signatures, so that each can look up the others'."""
+        path = self._place("shared")
+        return load_settings().root / Path(path).expanduser() if path else None
+
+    @shared.setter
+    def shared(self, path: str | os.PathLike[str] | None) -> None:
+        self._places["shared"] = path or ""
+
+    @functools.cached_property
+    def exclude(self) -> list[str]:
+        return [*self._given_exclude, *(self._section.get("exclude") or ())]
+
+    @functools.cached_property
+    def grid_package(self) -> str | None:
+        return self._section.get("grid_package")
+
+    @property
+    def dora(self) -> Main:
+        """The main itself, under the name by which projects written for Dora set `dir`."""
+        return self
+
+    @property
+    def _section(self) -> Mapping[str, Any]:
+        """gridlib's options in the program's own config, for a main that has one."""
+        return {}
+
+    def _place(self, name: str) -> str | os.PathLike[str] | None:
+        return self._places[name] if name in self._places else self._section.get(name)
+
+    def _resource_options(self) -> dict[str, Any]:
+        return options_of(self._slurm)
+
+    def _code_rule(self) -> CodeRule:
+        return CodeRule()
+
+    def _exploring(self, grid: Path | None) -> contextlib.AbstractContextManager[None]:
+        """Around the declaration of many XPs. `grid` is their grid's folder."""
+        return contextlib.nullcontext()
+
+    def _simplified(self, argv: list[str]) -> list[str]:
+        return argv
 
     @abc.abstractmethod
     def _to_argv(self, arguments: Sequence[Argument]) -> list[str]:
@@ -67,7 +135,8 @@ class Main(abc.ABC):
     def __call__(self, *args: Any, **params: Any) -> Any:
         """Run the XP for the given parameters, or for the command line if there are none."""
         if args or params or "ipykernel" in sys.modules:
-            return run_in_foreground(self._settled(self._declare(flat(*args, params))), self._run)
+            xp = self._settled(self._declare(flat(*args, params)))
+            return run_in_foreground(xp, self._run, self._reruns_completed)
         if {"-h", "--help"} & set(sys.argv[1:]):
             return print(self._help())
         try:
@@ -75,7 +144,7 @@ class Main(abc.ABC):
         except GridlibError as error:  # This is the script's command line, so answer as one.
             print(f"error: {error}", file=sys.stderr)
             raise SystemExit(2) from None
-        return run_in_foreground(xp, self._run)
+        return run_in_foreground(xp, self._run, self._reruns_completed)
 
     def get_xp(self, argv: Sequence[str] = ()) -> XP:
         """The XP for a command line. Creates nothing."""
@@ -83,14 +152,13 @@ class Main(abc.ABC):
 
     def get_argv_from_sig(self, sig: str | Path) -> list[str]:
         """The arguments of a stored XP. `sig` may also be its folder, or a grid's link to it."""
-        store = self._store()
-        record = store.xp(Path(sig).name).read_record()
-        if record is None:
-            raise UsageError(
-                f"No XP has the signature {str(sig)!r} in {store.root}. If a grid declares it, "
-                "create it with: gridlib grid NAME --dry_run --init"
-            )
-        return record.argv
+        for root in filter(None, (self.dir, self.shared)):
+            if (argv := Store(root).xp(Path(sig).name).read_argv()) is not None:
+                return argv
+        raise UsageError(
+            f"No XP has the signature {str(sig)!r} in {self.dir}. If a grid declares it, "
+            "create it with: gridlib grid NAME --dry_run --init"
+        )
 
     def get_xp_from_sig(self, sig: str | Path) -> XP:
         xp = self._build(self.get_argv_from_sig(sig), self._store())
@@ -114,30 +182,44 @@ class Main(abc.ABC):
 
     def get_slurm_config(self) -> SlurmConfig:
         """The resources that XPs ask for, unless their grid says otherwise."""
-        return with_options(self._slurm, {})
+        return with_options(SlurmConfig(**self._fallback_resources), self._resource_options())
 
     def _store(self, settings: Settings | None = None) -> Store:
-        return self._pinned_store or Store((settings or load_settings()).store_dir(self.dir))
+        return self._pinned_store or Store(
+            (settings or load_settings()).store_dir(self._place("dir"))
+        )
 
     def _declare(self, arguments: Sequence[Argument], store: Store | None = None) -> XP:
         return self._build(self._to_argv(arguments), store or self._store())
 
     def _build(self, argv: list[str], store: Store) -> XP:
-        cfg, config, delta = self._resolve(argv)
-        excluded = frozenset(filter(self._is_excluded, config)) if self.exclude else frozenset()
+        argv = self._simplified(argv)
+        cfg, config, delta, interpolations = self._resolve(argv)
         delta = [item for item in delta if not self._is_excluded(item[0])]
-        return XP(store, self._name, cfg, argv, delta, config, excluded)
+        xp = XP(store, self._name, cfg, argv, delta, config)
+        xp._owner, xp._interpolations = self, dict(interpolations)
+        xp._excluded = frozenset(filter(self._is_excluded, config))
+        return xp
 
     def _is_excluded(self, key: str) -> bool:
-        return any(fnmatch.fnmatchcase(key, pattern) for pattern in self.exclude)
+        return _matches(key, tuple(self.exclude))
 
     def _settled(self, xp: XP) -> XP:
         Registry(xp._store).settle(xp)
         return xp
 
     def _run(self, xp: XP) -> Any:
-        with xp.enter(stack=True):
-            return self._invoke(xp)
+        outer = pin_launch_dir(launch_dir())  # The program, or Hydra, may change folder.
+        try:
+            with xp.enter(stack=True):
+                return self._invoke(xp)
+        finally:
+            pin_launch_dir(outer)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _matches(key: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatch.fnmatchcase(key, pattern) for pattern in patterns)
 
 
 def _home_of(function: Callable[..., Any]) -> str:

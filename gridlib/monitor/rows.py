@@ -14,8 +14,7 @@ from ..experiment.xp import XP
 from ..explore.explorer import Explorer
 from ..shepherd.sheep import Sheep
 from ..shepherd.wording import count
-from ..store.files import stamp
-from ..store.history import read_history
+from ..store.history import history_stamp, read_history
 
 
 @dataclass
@@ -74,7 +73,7 @@ class Board:
         own_hook = type(self.explorer).process_sheep is not Explorer.process_sheep
         for row in self.rows:
             sheep = row.sheep
-            key = (stamp(sheep.xp._files.history_file), sheep._state, self.trimmed)
+            key = (history_stamp(sheep.xp._files), sheep._state, self.trimmed)
             if key != row.computed_for or (own_hook and sheep._alive):
                 row.computed_for = key
                 row.metrics, row.problem = self._metrics(sheep)
@@ -95,7 +94,7 @@ class Board:
         return ", ".join(parts)
 
     def _length(self, xp: XP) -> int:
-        now = stamp(xp._files.history_file)
+        now = history_stamp(xp._files)
         if xp.sig not in self._lengths or self._lengths[xp.sig][0] != now:
             try:
                 self._lengths[xp.sig] = (now, len(read_history(xp._files).entries))

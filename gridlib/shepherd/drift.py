@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ..errors import DriftError
 from ..experiment.identity import MAIN_KEY, Registry, drifted_values, same_config
 from ..experiment.xp import XP, digest_of
+from ..store.layout import XPFolder
 from ..store.records import XPRecord
 
 ON_DRIFT = ("rerun", "keep")
@@ -30,7 +31,7 @@ def find_drift(xps: Sequence[XP], held: set[str], registry: Registry) -> Drift:
     drift, homeless, intact = Drift(), [], set()
     for xp in xps:
         record = registry.record(xp.sig)
-        if record is None or not _has_run(xp, record):
+        if record is None or not _has_run(xp._files, record):
             homeless.append(xp)
         elif drifted_values(xp, record):
             drift.changed.append((xp, record))
@@ -38,8 +39,12 @@ def find_drift(xps: Sequence[XP], held: set[str], registry: Registry) -> Drift:
         else:
             intact.add(xp.sig)
     if homeless:
+        store = xps[0]._store
         records = [registry.record(sig) for sig in sorted(held - intact)]
-        drift.moved = _match(homeless, [record for record in records if record and record.asked])
+        drift.moved = _match(
+            homeless,
+            [record for record in records if record and _has_run(store.xp(record.sig), record)],
+        )
     return drift
 
 
@@ -64,9 +69,16 @@ def updated_record(xp: XP, record: XPRecord | None, has_run: bool) -> XPRecord:
     kept = {key: old for key, (old, _) in drifted.items() if key != MAIN_KEY} | record.kept
     kept = {key: old for key, old in kept.items() if old != config.get(key)}
     main = xp._main if MAIN_KEY in drifted else record.main
+    renewed = [key for key in xp.config if key in drifted or key not in record.config]
+    interpolations = {
+        key: text for key, text in record.interpolations.items() if key not in renewed
+    }
+    interpolations |= {key: xp._interpolations[key] for key in renewed if key in xp._interpolations}
     # The old arguments of an XP that was carried over would now give another config.
     argv = record.argv if digest_of(record.delta) == xp._digest else xp.argv
-    return dataclasses.replace(record, main=main, argv=argv, config=config, kept=kept)
+    return dataclasses.replace(
+        record, main=main, argv=argv, config=config, interpolations=interpolations, kept=kept
+    )
 
 
 def drift_error(drift: Drift) -> DriftError:
@@ -81,7 +93,7 @@ def drift_error(drift: Drift) -> DriftError:
         lines.append(f"  {change}, for {' '.join(sigs[:20])}{more}")
     for xp, record in drift.moved[:20]:
         keys = sorted({key for key, _ in xp.delta} ^ {key for key, _ in record.delta})
-        values = " ".join(f"{key}={xp.config[key]!r}" for key in keys)
+        values = " ".join(f"{key}={xp.config[key]!r}" for key in keys if key in xp.config)
         lines.append(f"  {record.sig} would become {xp.sig}, though it still has {values}")
     if drift.moved[20:]:
         lines.append(f"  and {len(drift.moved) - 20} more would get a new signature")
@@ -99,8 +111,8 @@ def drift_error(drift: Drift) -> DriftError:
     return DriftError("\n".join(lines))
 
 
-def _has_run(xp: XP, record: XPRecord) -> bool:
-    return bool(record.asked or xp._files.last_attempt_number())
+def _has_run(folder: XPFolder, record: XPRecord) -> bool:
+    return bool(record.asked or folder.last_attempt_number() or folder.dora_job_file())
 
 
 def _match(xps: Sequence[XP], records: Sequence[XPRecord]) -> list[tuple[XP, XPRecord]]:
@@ -108,7 +120,7 @@ def _match(xps: Sequence[XP], records: Sequence[XPRecord]) -> list[tuple[XP, XPR
     if not records:
         return []
     shared = set.intersection(*(set(item.config) for item in (*xps, *records)))  # type: ignore[attr-defined]
-    keys = sorted(shared - xps[0]._excluded)
+    keys = sorted(shared - xps[0]._excluded - {key for xp in xps for key in xp._interpolations})
     by_values = defaultdict(list)
     for record in records:
         by_values[json.dumps([record.config[key] for key in keys])].append(record)

@@ -73,7 +73,8 @@ class Fold:
                 batch = self.store.batch(token).read()
                 if batch and batch.job_id == array:
                     return [sig for i, sig in enumerate(batch.sigs) if index in ("", str(i))]
-        return []
+        sig = self.observer.dora_jobs.sig_of(job_id) if job_id[:1].isdecimal() else None
+        return [sig] if sig else []
 
     def observe_to_show(self, sheeps: Iterable[Sheep]) -> str:
         """Returns a warning if the scheduler does not answer."""

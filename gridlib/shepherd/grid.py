@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import StoreError
+from ..experiment.foreground import share
 from ..experiment.identity import Registry
 from ..experiment.state import FAILURES, State
 from ..explore.launcher import Herd
@@ -97,6 +98,7 @@ class Grid:
             for xp in (sheep.xp for sheep in self.sheeps):
                 if not xp._files.record_file.exists():
                     xp._files.write_record(xp._new_record(), None)
+                share(xp)
 
     def apply(self, ask: Callable[[str], bool] | None = None) -> bool:
         """Plan and apply. False if `ask` was shown the plan and said no."""
@@ -273,7 +275,7 @@ class Grid:
         for sheeps, place in ((plan.trash, store.trash), (plan.archive, store.archive)):
             for sheep in sheeps:
                 set_aside(store, sheep.xp.sig, place, stamp)
-                sheep._record = sheep._attempt = None
+                sheep._record = sheep._attempt = sheep._foreign = None
                 sheep._set(State.NEW)
             if sheeps:
                 self._fold.say(
@@ -283,6 +285,8 @@ class Grid:
     def _update_records(self, plan: Plan) -> None:
         launched = {launch.wanted.sheep.xp.sig for launch in plan.launch}
         for sheep in self.sheeps:
+            if sheep._record is None or sheep.xp.sig in launched:
+                share(sheep.xp)
             if sheep.xp.sig not in launched and sheep._state is not State.UNREADABLE:
                 old = sheep._record
                 if (record := updated_record(sheep.xp, old, has_run=True)) != old:
@@ -305,7 +309,7 @@ class Grid:
             token = sheep._batch.token if sheep._batch else None
             if self._fold.observer.read(sheep) or not (sheep._batch and sheep._record):
                 continue
-            if sheep._record.cancelled:
+            if sheep._cancelled:
                 sheep._state, sheep.note = State.CANCELLED, "stopping"
             elif sheep._batch.token != token:
                 accepted = sheep._batch.job_id and not sheep._batch.refusal

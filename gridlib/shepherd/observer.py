@@ -10,6 +10,7 @@ from ..errors import SchedulerError, StoreError
 from ..experiment.claim import holder_lives, is_complete, last_heartbeat
 from ..experiment.state import State
 from ..slurm import replies
+from ..store.dora import DoraJob, DoraJobs
 from ..store.files import last_line, read_tail, stamp
 from ..store.layout import Store, XPFolder
 from ..store.locks import is_held
@@ -24,6 +25,7 @@ class Observer:
         self._store = store
         self._backends = backends
         self._grace_s = grace_s
+        self.dora_jobs = DoraJobs(store)
         self._batches: dict[str, Batch | None] = {}
 
     def observe(self, sheeps: Iterable[Sheep], thorough: bool = False) -> None:
@@ -60,7 +62,7 @@ class Observer:
     def read(self, sheep: Sheep) -> bool:
         """Read the XP's records. True if they alone tell its state."""
         files, had_record = sheep.xp._files, sheep._record is not None
-        sheep._record = sheep._attempt = sheep._batch = None
+        sheep._record = sheep._attempt = sheep._batch = sheep._foreign = None
         try:
             sheep._record_stamp = stamp(files.record_file)
             sheep._record = record = files.read_record() if sheep._record_stamp else None
@@ -68,10 +70,13 @@ class Observer:
             complete = is_complete(record, sheep._attempt)
             needs_batch = record and record.token and not complete
             sheep._batch = self._batch(record.token) if record and needs_batch else None
+            foreign = None if complete else self._foreign_job(sheep)
         except StoreError as error:
             sheep._set(State.UNREADABLE, str(error))
             sheep._alive = _runs_all_the_same(files)
             return True
+        if foreign:
+            return self._read_foreign(sheep, foreign)
         batch, attempt = sheep._batch, sheep._attempt if complete else sheep._fresh_attempt
         if batch and record and not sheep._own_attempt and batch.job_id:
             sheep.job_id = f"{batch.job_id}_{record.index}"
@@ -84,6 +89,26 @@ class Observer:
             sheep._set(*((State.LOST, "its folder was deleted") if gone else (State.NEW, "")))
         else:
             return self._read_unfinished(sheep, attempt)
+        return True
+
+    def _foreign_job(self, sheep: Sheep) -> DoraJob | None:
+        files, record, attempt = sheep.xp._files, sheep._record, sheep._attempt
+        if not (record.exports_history or not record.asked if record else files.path.exists()):
+            return None
+        job = self.dora_jobs.read(files)
+        superseded = job and record and record.dora_job == job.ids[0]
+        return None if superseded or (job and attempt and holder_lives(files, attempt)) else job
+
+    def _read_foreign(self, sheep: Sheep, job: DoraJob) -> bool:
+        sheep._foreign, sheep.job_id = job, job.ids[0]
+        sheep._batch = self._batches.setdefault(job.ids[0], job.batch)
+        if job.succeeded:
+            sheep._batch = None
+            sheep._set(State.COMPLETED)
+        elif job.error and not job.ids[1:]:
+            sheep._set(State.FAILED, job.error)
+        else:
+            return self._recall_verdict(sheep)
         return True
 
     def _read_unfinished(self, sheep: Sheep, attempt: Attempt | None) -> bool:
@@ -146,7 +171,7 @@ class Observer:
     def _judge_gone(self, sheep: Sheep) -> None:
         """The state of an XP whose job is gone and has recorded no final outcome."""
         batch, report, own = _ticket(sheep).batch, sheep._report, sheep._own_attempt
-        if sheep._record and sheep._record.cancelled:
+        if sheep._cancelled:
             sheep._set(State.CANCELLED)
         elif sheep._fresh_attempt and not own:
             _set_as_attempt_ended(sheep, sheep._fresh_attempt)
@@ -168,21 +193,24 @@ class Observer:
 
     def _ending(self, sheep: Sheep) -> tuple[State, str, str | None] | None:
         report, own, log = sheep._report, sheep._own_attempt, sheep.log
+        if sheep._foreign and report and report.state is State.COMPLETED:
+            return State.COMPLETED, "", None  # A program that calls exit(0) leaves Dora no result.
+        if sheep._foreign and sheep._foreign.error:
+            return State.FAILED, sheep._foreign.error, None
         logged = replies.ending_in_log(read_tail(log)) if log else None
         if report and report.state is not State.COMPLETED and logged != "OUT_OF_MEMORY":
-            last_words = last_line(log) if log and report.state is State.FAILED and not own else ""
-            return report.state, ": ".join(filter(None, [report.note, last_words])), report.limit
-        if logged in replies.ENDINGS:
+            state, cause, limit = report.state, report.note, report.limit
+        elif logged in replies.ENDINGS:
             state = State.CANCELLED if logged == "CANCELLED" else State.FAILED
-            return state, replies.ENDINGS[logged], replies.LIMITS.get(logged)
-        return (State.FAILED, own.cause, own.limit) if own and own.outcome else None
+            cause, limit = replies.ENDINGS[logged], replies.LIMITS.get(logged)
+        else:
+            return (State.FAILED, own.cause, own.limit) if own and own.outcome else None
+        if log and cause == replies.ENDINGS["FAILED"] and not own:
+            cause = last_line(log) or cause
+        return state, cause, limit
 
     def _set_alive(self, sheep: Sheep, state: State, note: str) -> None:
-        record, attempt = sheep._record, sheep._fresh_attempt
-        begun_since = (
-            attempt and not attempt.token and record and attempt.started > (record.cancelled or 0)
-        )
-        if record and record.cancelled and not begun_since:
+        if sheep._cancelled:
             state, note = State.CANCELLED, "stopping"
         sheep._set(state, note)
         sheep._alive, sheep._last_seen_alive = True, time.time()
@@ -209,12 +237,16 @@ class Observer:
 
 
 def _ticket(sheep: Sheep) -> Ticket:
-    assert sheep._batch and sheep._record
+    assert sheep._batch
+    if job := sheep._foreign:
+        return Ticket(sheep._batch, job.task, frozenset(id.partition("_")[0] for id in job.ids))
+    assert sheep._record
     return Ticket(sheep._batch, sheep._record.index)
 
 
 def _verdict_key(sheep: Sheep) -> tuple[str, int]:
-    return _ticket(sheep).batch.token, sheep._attempt.number if sheep._attempt else 0
+    token = sheep._foreign.ids[0] if sheep._foreign else _ticket(sheep).batch.token
+    return token, sheep._attempt.number if sheep._attempt else 0
 
 
 def _was_accepted(sheep: Sheep) -> bool:

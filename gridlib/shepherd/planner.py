@@ -124,7 +124,8 @@ def _relaunch(item: Wanted, rules: SubmitRules) -> Launch | None:
         return None
     if state is State.COMPLETED:
         return Launch(item, "--replace_done", redo=True) if rules.replace_done else None
-    if record is None or not record.asked:
+    record = record or sheep.xp._new_record()
+    if not (record.asked or sheep._foreign):
         return None if sheep._alive else Launch(item)
     unchanged = record.asked == fingerprint(item.slurm)
     grown = record.grown if unchanged else {}

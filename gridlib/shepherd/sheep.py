@@ -7,6 +7,7 @@ from pathlib import Path
 from ..backends.base import Report
 from ..experiment.state import ENDED, State
 from ..experiment.xp import XP
+from ..store.dora import DoraJob
 from ..store.records import Attempt, Batch, XPRecord
 
 
@@ -31,6 +32,8 @@ class Sheep:
         self._record_stamp: object = None
         self._attempt: Attempt | None = None
         self._batch: Batch | None = None
+        self._foreign: DoraJob | None = None
+        """Its job, if that is one that Dora launched."""
         self._report: Report | None = None
         self._last_seen_alive = 0.0
 
@@ -48,6 +51,8 @@ class Sheep:
     @property
     def log(self) -> Path | None:
         """The log that tells most: the last attempt's, from the first rank that failed."""
+        if self._foreign:
+            return self._foreign.log
         if self._batch and self._record and not self._fresh_attempt:
             before_any_attempt = self.xp._store.batch(self._batch.token).log_file(
                 self._record.index
@@ -62,7 +67,11 @@ class Sheep:
     def _fresh_attempt(self) -> Attempt | None:
         """The last attempt, if it began after the XP was last launched."""
         after = self._record.after if self._record else 0
-        return self._attempt if self._attempt and self._attempt.number > after else None
+        return (
+            self._attempt
+            if self._attempt and self._attempt.number > after and not self._foreign
+            else None
+        )
 
     @property
     def _own_attempt(self) -> Attempt | None:
@@ -72,7 +81,15 @@ class Sheep:
 
     @property
     def _has_begun(self) -> bool:
-        return self._attempt is not None
+        return bool(self._attempt or self._foreign or (self._record and self._record.dora_job))
+
+    @property
+    def _cancelled(self) -> bool:
+        """Whether gridlib has cancelled its present job or process."""
+        attempt = self._fresh_attempt
+        since = self._foreign.batch.created if self._foreign else 0
+        since = attempt.started if attempt and not attempt.token and not attempt.outcome else since
+        return bool(self._record and (self._record.cancelled or 0) > since)
 
     def _set(self, state: State, note: str = "", limit: str | None = None) -> None:
         self._state, self.note, self._limit = state, note, limit

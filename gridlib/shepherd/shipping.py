@@ -6,6 +6,7 @@ import site
 import sys
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
@@ -13,11 +14,11 @@ from ..experiment.claim import this_host
 from ..experiment.resources import SlurmConfig, options_of
 from ..experiment.xp import XP
 from ..mains.base import Main
-from ..settings import Settings, launch_dir
+from ..settings import JOB_PRELOADS, Settings, launch_dir
 from ..store.git import Repository, find_repository
 from ..store.layout import Store, new_token
 from ..store.records import Batch
-from ..store.snapshots import snapshot_files, take_snapshot
+from ..store.snapshots import snapshot_files, snapshot_tree, take_snapshot
 
 MAX_PICKLE_BYTES = 1 << 30
 
@@ -25,33 +26,48 @@ MAX_PICKLE_BYTES = 1 << 30
 class Shipment:
     """All that the batches of one launch share. Making it checks everything and writes nothing."""
 
-    def __init__(self, main: Main, store: Store, settings: Settings, grid: str) -> None:
+    def __init__(
+        self, main: Main, store: Store, settings: Settings, grid: str, fallback: str = "off"
+    ) -> None:
+        """`fallback` is the policy for a main that asks for no snapshot."""
         self._store = store
         self._settings = settings
         self._grid = grid
         self._reference = _importable_name(main)
         self._pickle = None if self._reference else _pickled(main)
         self._repository = find_repository(launch_dir(), store)
+        self._rule = main._code_rule()
         self._files: list[str] | None = None
         self._code: dict[str, Any] = {}
         self.notes: list[str] = []
-        if not self._repository and self._reference and settings.code != "off":
+        policy = settings.code or (fallback if self._rule.policy == "off" else self._rule.policy)
+        if self._repository and policy != "off":
+            _check_policy(
+                self._repository, policy, self._rule.grids_may_change and not settings.code
+            )
+            self._files = snapshot_files(store, self._repository)
+        elif self._reference and policy != "off":
             self.notes.append(
                 "Outside git there is no snapshot: edits reach jobs until they start."
             )
-        if self._repository and settings.code != "off":
-            _check_policy(self._repository, settings.code)
-            self._files = snapshot_files(store, self._repository)
 
     def freeze_code(self) -> None:
         if repository := self._repository:
             self._code = {"repository": str(repository.root), **repository.provenance()}
             if self._files is not None:
-                self._code["snapshot"] = take_snapshot(self._store, repository.root, self._files)
+                self._code["snapshot"] = take_snapshot(
+                    self._store, repository.root, self._files, self._rule.commands
+                )
 
     @property
     def snapshot(self) -> str | None:
         return self._code.get("snapshot")
+
+    def working_folder(self) -> Path:
+        if not (self._repository and self.snapshot):
+            return launch_dir()
+        root = self._repository.root
+        return snapshot_tree(self._store, self.snapshot, root) / launch_dir().relative_to(root)
 
     def manifest(self, backend: str, xps: Sequence[XP], slurm: SlurmConfig) -> Batch:
         return Batch(
@@ -62,6 +78,7 @@ class Shipment:
             argvs=[xp.argv for xp in xps],
             resources=options_of(slurm),
             main=self._reference,
+            preloads=sorted(JOB_PRELOADS),
             cwd=str(launch_dir()),
             sys_path=_project_paths(),
             command_line=sys.argv,
@@ -125,11 +142,13 @@ def _user_name() -> str:
         return str(os.getuid())
 
 
-def _check_policy(repository: Repository, policy: str) -> None:
-    if policy in ("clean", "pushed") and (changed := repository.changed()):
+def _check_policy(repository: Repository, policy: str, grids_may_change: bool) -> None:
+    changed = repository.changed() if policy in ("clean", "pushed") else []
+    if changed := [p for p in changed if not (grids_may_change and "grids" in Path(p).parts)]:
         raise UsageError(
-            f'The setting code = "{policy}" refuses uncommitted changes, and {repository.root} has '
-            f"some: {', '.join(changed[:10])}{', …' if changed[10:] else ''}. Commit them first."
+            f'The policy code = "{policy}" refuses uncommitted changes, and {repository.root} has '
+            f"some: {', '.join(changed[:10])}{', …' if changed[10:] else ''}. "
+            "Commit them, or pass --code snapshot."
         )
     if policy == "pushed" and not repository.is_pushed():
         raise UsageError(

@@ -29,7 +29,10 @@ def find_garbage(fold: Fold, kinds: Collection[str]) -> tuple[list[Garbage], lis
     """What can go, and notes on what is spared although no grid holds it."""
     store, notes = fold.store, []
     found: list[tuple[str, Path, str]] = []
-    sigs = [sig for sig in store.sigs() if store.xp(sig).argv_file.exists()]
+    # A folder that neither tool has run anything in is the user's own.
+    sigs = [
+        s for s in store.sigs() if store.xp(s).record_file.exists() or store.xp(s).dora_job_file()
+    ]
     held = store.holders(sigs)
     loose = [fold.stored_sheep(sig) for sig in sigs if sig not in held and "xps" in kinds]
     fold.observe_to_act(loose, thorough=True)

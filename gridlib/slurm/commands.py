@@ -1,8 +1,10 @@
 """Running Slurm's commands: with a time limit, and unswayed by the user's display settings."""
 
 import os
+import shlex
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from ..errors import SchedulerError
 from . import replies
@@ -84,6 +86,20 @@ class Slurm:
     def job(self, job_id: str) -> dict[str, str]:
         words = self.run(["scontrol", "--oneliner", "show", "job", job_id]).split()
         return dict(word.split("=", 1) for word in reversed(words) if "=" in word)
+
+    def first_address(self, nodes: str) -> str:
+        first = self.run(["scontrol", "show", "hostnames", nodes]).split()[0]
+        return self.run(["sinfo", "-h", "--all", "--nodes", first, "-o", "%o"]).split()[0]
+
+    def submit_again(self, script: Path, index: int, after: str) -> None:
+        """One task of an array's script, as a new job that follows the job `after`."""
+        lines = script.read_text("utf-8").splitlines()
+        flags = [shlex.split(line)[1] for line in lines if line.startswith("#SBATCH --")]
+        flags += [f"--array={index}", f"--dependency=afterany:{after}"]
+        self.run(
+            ["sbatch", *flags, str(script)],
+            {k: v for k, v in login_environment().items() if k != "SBATCH_WAIT"},
+        )
 
     def requeue(self, job_id: str) -> None:
         self.run(["scontrol", "requeue", job_id])

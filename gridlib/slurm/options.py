@@ -54,7 +54,7 @@ def sbatch_options(config: SlurmConfig, node_gpus: Callable[[str | None], int]) 
         "exclude": _node_list(config.exclude),
         "nodelist": _node_list(config.nodelist),
         "comment": config.comment,
-        "requeue": requeue_limit(config) > 0,
+        "no-requeue" if config.dependents else "requeue": requeue_limit(config) > 0,
         # B: only the worker gets it. Otherwise it would kill the program's child processes.
         "signal": f"B:{warning_signal(config).name.removeprefix('SIG')}@{lead_s}",
     }

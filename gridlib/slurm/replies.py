@@ -40,7 +40,7 @@ _JOB = re.compile(r"\s*(\d+)(?:_(\d+|\[[^\]]*\]?))?\|([A-Z_]+)[^|]*\|([^|]*)\|([
 class Job(NamedTuple):
     array: str
     task: int | None
-    """None for what is left of an array whose tasks never started."""
+    """None for a plain job, or for what is left of an array whose tasks never started."""
     state: str
     ended: float | None
     reason: str
@@ -48,7 +48,7 @@ class Job(NamedTuple):
 
     @property
     def id(self) -> str:
-        return f"{self.array}_{self.task}"
+        return self.array if self.task is None else f"{self.array}_{self.task}"
 
     @property
     def alive(self) -> bool:
@@ -66,7 +66,7 @@ def parse_jobs(reply: str) -> Iterator[Job]:
         ended = float(end) if end.isdecimal() else None
         reason = "" if reason == "None" else reason
         for index in _expand(indices):
-            yield Job(array, index, state, ended, reason, name.strip().rpartition(".")[2])
+            yield Job(array, index, state, ended, reason, re.split(r"[._]", name.strip())[-1])
 
 
 def _expand(indices: str | None) -> Iterator[int | None]:
@@ -121,7 +121,7 @@ def ending_in_log(log: str) -> str | None:
         r"\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT \S+ (?:DUE (.*) )?\*\*\*", log
     )
     if not causes:
-        return None
+        return "FAILED" if re.search(r"srun: error: .* Exited with exit code", log) else None
     words = {"TIME LIMIT": "TIMEOUT", "PREEMPT": "PREEMPTED", "NODE": "NODE_FAIL"}
     words |= {"REQUEUE": "REQUEUED"}
     return next((state for word, state in words.items() if word in causes[-1]), "CANCELLED")

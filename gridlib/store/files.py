@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+_AFTERWORDS = ("srun: ", "slurmstepd", "Set the environment variable HYDRA_FULL_ERROR")
+
 
 def replace_file(path: Path, data: bytes, *, durable: bool = False) -> None:
     """Readers see the old content or the new, never a part."""
@@ -50,10 +52,10 @@ def read_tail(path: Path, size: int = 8192) -> str:
         return ""
 
 
-def last_line(path: Path, noise: tuple[str, ...] = ()) -> str:
-    """The last line that does not start with one of `noise`, or else the very last."""
-    lines = [line for line in read_tail(path).splitlines() if line.strip()]
-    lines = [line for line in lines if not line.startswith(noise)] or lines
+def last_line(log: Path) -> str:
+    """A log's last words, rather than those that Slurm or Hydra add to them."""
+    lines = [line for line in read_tail(log).splitlines() if line.strip()]
+    lines = [line for line in lines if not line.startswith(_AFTERWORDS)] or lines
     return lines[-1].strip() if lines else ""
 
 

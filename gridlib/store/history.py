@@ -7,7 +7,7 @@ import weakref
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .files import replace_file
+from .files import replace_file, stamp
 from .layout import XPFolder
 
 
@@ -19,6 +19,8 @@ class History(NamedTuple):
 
 
 def read_history(folder: XPFolder) -> History:
+    if _dora_wrote_last(folder):
+        return _read_dora_history(folder)
     try:
         data = folder.history_file.read_bytes()
     except FileNotFoundError:
@@ -31,6 +33,44 @@ def read_history(folder: XPFolder) -> History:
     parsed = [_parse_line(line) for line in lines if line.strip()]
     cut = bool(parsed) and parsed[-1] is None and not data.endswith(b"\n")
     return History([entry for entry in parsed if entry is not None], parsed.count(None) - cut, cut)
+
+
+def history_stamp(folder: XPFolder) -> object:
+    """Changes whenever the history does."""
+    return stamp(folder.history_file), stamp(folder.dora_history_file)
+
+
+def export_history(folder: XPFolder) -> None:
+    """Leave the history where Dora reads it. One of Dora's that it does not continue is kept."""
+    if folder.history_file.exists() and not _dora_wrote_last(folder):
+        entries, old = read_history(folder).entries, _read_dora_history(folder)
+        if old.damaged_lines or json.dumps(old.entries) != json.dumps(entries[: len(old.entries)]):
+            with contextlib.suppress(FileExistsError):
+                os.link(
+                    folder.dora_history_file, folder.replaced_history_file().with_suffix(".json")
+                )
+        replace_file(folder.dora_history_file, json.dumps(entries, indent=2).encode())
+        # It is a copy, and must not be taken for the newer of the two.
+        os.utime(folder.dora_history_file, ns=(folder.history_file.stat().st_mtime_ns,) * 2)
+
+
+def _dora_wrote_last(folder: XPFolder) -> bool:
+    if not (theirs := stamp(folder.dora_history_file)):
+        return False
+    ours = stamp(folder.history_file)
+    return not ours or (theirs[2] > ours[2] and folder.dora_job_file() is not None)
+
+
+def _read_dora_history(folder: XPFolder) -> History:
+    try:
+        entries = json.loads(folder.dora_history_file.read_bytes())
+    except FileNotFoundError:
+        return History([])
+    except ValueError:
+        return History([], damaged_lines=1)
+    # A program may have saved something else under that name.
+    fits = isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)
+    return History(entries if fits else [])
 
 
 def _parse_line(line: bytes) -> dict[str, Any] | None:

@@ -96,6 +96,14 @@ class XPFolder:
         return self.path / "history.jsonl"
 
     @property
+    def dora_history_file(self) -> Path:
+        return self.path / "history.json"
+
+    def dora_job_file(self) -> Path | None:
+        """There is one if Dora has launched the XP."""
+        return next(filter(os.path.exists, (self.path / "job.json", self.path / "job.pkl")), None)
+
+    @property
     def attempts(self) -> Path:
         return self.path / "attempts"
 
@@ -120,11 +128,25 @@ class XPFolder:
     def read_record(self) -> XPRecord | None:
         return XPRecord.read(self.record_file)
 
+    def read_argv(self) -> list[str] | None:
+        try:
+            argv = json.loads(self.argv_file.read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError):
+            argv = None
+        if not isinstance(argv, list):
+            raise StoreError(f"{self.argv_file} is not a JSON list of arguments. Repair it.")
+        return [str(word) for word in argv]
+
+    def write_argv(self, argv: list[str]) -> None:
+        replace_file(self.argv_file, json.dumps(argv).encode())
+
     def write_record(self, record: XPRecord, previous: XPRecord | None) -> None:
         if previous is None:
             self.path.mkdir(exist_ok=True)
         if previous is None or previous.argv != record.argv:
-            replace_file(self.argv_file, json.dumps(record.argv).encode())
+            self.write_argv(record.argv)
         record.write(self.record_file)
 
     def last_attempt_number(self) -> int:
@@ -173,7 +195,8 @@ class GridFolder:
 
     def links(self) -> set[str]:
         try:
-            return {entry.name for entry in os.scandir(self.path) if entry.is_symlink()}
+            names = (entry.name for entry in os.scandir(self.path) if entry.is_symlink())
+            return set(filter(re.compile(r"[0-9a-f]{8,40}").fullmatch, names))
         except FileNotFoundError:
             return set()
 

@@ -49,6 +49,12 @@ class XPRecord(Record):
     argv: list[str]
     delta: list[list[Any]]
     config: dict[str, Any]
+    interpolations: dict[str, Any] = field(default_factory=dict)
+    """The values of `config` that are computed from others, as they are written."""
+    exports_history: bool = False
+    """Whether each attempt also leaves the history in Dora's format."""
+    dora_job: str | None = None
+    """The last job of Dora's, once gridlib has launched the XP in its place."""
     kept: dict[str, Any] = field(default_factory=dict)
     """Values that the XP ran with, where the user kept it through a changed default."""
     began_with: dict[str, Any] = field(default_factory=dict)
@@ -113,19 +119,20 @@ class Batch(Record):
 
     token: str
     backend: str
-    grid: str
-    sigs: list[str]
-    argvs: list[list[str]]
-    resources: dict[str, Any]
-    main: str | None
-    """`module:name`, or None for a main that is pickled beside the manifest."""
-    cwd: str
-    sys_path: list[str]
-    command_line: list[str]
     user: str
     uid: int
-    host: str
     created: float
+    host: str = ""
+    command_line: list[str] = field(default_factory=list)
+    grid: str = ""
+    sigs: list[str] = field(default_factory=list)
+    argvs: list[list[str]] = field(default_factory=list)
+    resources: dict[str, Any] = field(default_factory=dict)
+    main: str | None = None
+    """`module:name`, or None for a main that is pickled beside the manifest."""
+    preloads: list[str] = field(default_factory=list)
+    cwd: str = ""
+    sys_path: list[str] = field(default_factory=list)
     repository: str | None = None
     commit: str | None = None
     patch: str | None = None

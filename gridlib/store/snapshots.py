@@ -6,8 +6,9 @@ import itertools
 import os
 import shutil
 import stat
+import subprocess
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..errors import UsageError
@@ -41,9 +42,9 @@ def snapshot_files(store: Store, repository: Repository) -> list[str]:
     return sorted(sizes)
 
 
-def take_snapshot(store: Store, root: Path, files: list[str]) -> str:
-    """Copy `files` unless an equal snapshot exists, and return the snapshot's name."""
-    name = _free_or_intact(store, _digest(root, root, files))
+def take_snapshot(store: Store, root: Path, files: list[str], commands: Sequence[str]) -> str:
+    """Copy `files` and run `commands` there, unless an equal snapshot exists. Returns its name."""
+    name = _free_or_intact(store, _digest((root, *commands), root, files))
     if not (store.snapshots / name).exists():
         staged = f".{new_token()}"
         tree = snapshot_tree(store, staged, root)
@@ -54,10 +55,15 @@ def take_snapshot(store: Store, root: Path, files: list[str]) -> str:
                 (tree / path).symlink_to(_link_target(root, path))
             else:
                 shutil.copy2(root / path, tree / path)
-        times = {f"{root.name}/{path}": (tree / path).lstat().st_mtime_ns for path in files}
-        SnapshotRecord(times).write(_record_file(store, staged))
         # A file may have been saved since the first look.
-        name = _free_or_intact(store, _digest(root, tree, files))
+        name = _free_or_intact(store, _digest((root, *commands), tree, files))
+        for command in commands:
+            if subprocess.run(command, shell=True, cwd=tree).returncode:
+                shutil.rmtree(tree.parent)
+                raise UsageError(f"{command!r} failed in the code snapshot. Nothing was launched.")
+        made = (Path(folder, file) for folder, _, names in os.walk(tree) for file in names)
+        times = {str(path.relative_to(tree.parent)): path.lstat().st_mtime_ns for path in made}
+        SnapshotRecord(times).write(_record_file(store, staged))
         if (store.snapshots / name).exists():
             shutil.rmtree(tree.parent)
         else:
@@ -114,9 +120,9 @@ def _sizes(store: Store, repository: Repository) -> Iterator[tuple[str, int]]:
             yield path, status.st_size
 
 
-def _digest(origin: Path, tree: Path, files: list[str]) -> str:
+def _digest(origin: Sequence[object], tree: Path, files: list[str]) -> str:
     # The origin counts, since ignored files are reached through links to it.
-    digest = hashlib.sha1(os.fsencode(origin))
+    digest = hashlib.sha1(repr(origin).encode())
     for path in files:
         mode = (tree / path).lstat().st_mode
         link = stat.S_ISLNK(mode)

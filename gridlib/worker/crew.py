@@ -51,6 +51,11 @@ class Place:
     local_rank: int
     local_size: int
 
+    def variables(self) -> dict[str, str]:
+        """As torchrun sets them. A lone process gets none, or libraries would look for others."""
+        values = map(str, vars(self).values())
+        return dict(zip(_RANK_VARIABLES, values, strict=True)) if self.world_size > 1 else {}
+
 
 @dataclass
 class _Child:
@@ -122,8 +127,6 @@ def _signal_group(leader: int, number: int) -> None:
 
 
 def _export(place: Place) -> None:
-    for name, value in zip(_RANK_VARIABLES, vars(place).values(), strict=True):
-        if place.world_size > 1:
-            os.environ[name] = str(value)
-        else:
-            os.environ.pop(name, None)
+    for name in _RANK_VARIABLES:
+        os.environ.pop(name, None)
+    os.environ.update(place.variables())

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import time
+from typing import Any
 
 from ..errors import SchedulerError
 from ..experiment.claim import Claim
@@ -79,6 +80,8 @@ class Job:
             self._after_termination(ending)
         elif warned:
             self._requeue("TIMEOUT" if self._timed_out else "PREEMPTED")
+        elif self._task.slurm.dependents:  # They follow any failure.
+            self._requeue("FAILED", **failure(claim, crew.exits))
         else:
             claim.finish("failed", **failure(claim, crew.exits))
         code = claim.attempt.exit_code or 1
@@ -125,15 +128,19 @@ class Job:
                 if not by_slurm and (ending or job.get("PreemptTime", "").isdecimal()):
                     self._requeue("PREEMPTED")
 
-    def _requeue(self, ending: str) -> None:
-        claim, cause, limit = self._claim, replies.ENDINGS[ending], replies.LIMITS.get(ending)
+    def _requeue(self, ending: str, **details: Any) -> None:
+        claim, task = self._claim, self._task
+        details = {"cause": replies.ENDINGS[ending], "limit": replies.LIMITS.get(ending)} | details
         problem = f" after requeue {claim.attempt.requeues}" if claim.attempt.requeues else ""
         if self._may_requeue:
-            claim.finish("requeued", cause=cause, limit=limit)
+            claim.finish("requeued", **details)
             for pause_s in (0, 1, 4):
                 time.sleep(pause_s)
                 try:
-                    return self._slurm.requeue(self._id)
+                    if not task.slurm.dependents:
+                        return self._slurm.requeue(self._id)
+                    script = task.store.batch(task.batch.token).script_file
+                    return self._slurm.submit_again(script, task.index, self._id)
                 except SchedulerError as error:
                     problem = f", and the requeue failed: {error}"
-        return claim.finish("failed", cause=cause + problem, limit=limit)
+        return claim.finish("failed", **details | {"cause": details["cause"] + problem})

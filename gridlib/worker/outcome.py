@@ -18,7 +18,7 @@ def failure(claim: Claim, exits: Sequence[Exit]) -> dict[str, Any]:
     first = min((exit for exit in exits if exit.code), key=lambda exit: exit.time, default=None)
     rank = first.rank if first else 0
     log = claim.folder.log_file(claim.attempt.number, rank)
-    last_words = last_line(log, noise=("srun: ", "slurmstepd"))[:500]
+    last_words = last_line(log)[:500]
     if first is None:
         return {"cause": last_words or "the program did not start"}
     if first.error:

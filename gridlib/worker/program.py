@@ -1,12 +1,12 @@
 """The process in which the user's program runs."""
 
 import contextlib
-import functools
 import importlib
 import inspect
 import json
 import os
 import pickle
+import pkgutil
 import signal
 import sys
 import threading
@@ -19,6 +19,7 @@ from ..errors import DriftError, GridlibError, StoreError
 from ..experiment.checkpoint import WARNING_VARIABLE
 from ..experiment.foreground import summarize
 from ..experiment.identity import MAIN_KEY, drifted_values
+from ..experiment.ranks import XP_VARIABLE
 from ..experiment.resources import warning_signal
 from ..experiment.xp import XP
 from ..mains.base import Main
@@ -34,6 +35,7 @@ def run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
     try:
         _redirect(log)
         os.environ[WARNING_VARIABLE] = warning_signal(task.slurm).name
+        os.environ[XP_VARIABLE] = str(task.folder.path)
         os.environ.update({name: str(value) for name, value in task.slurm.env.items()})
         sys.argv[1:] = task.argv  # Before the import, for a script that parses them at its top.
         main = load_main(task)
@@ -53,22 +55,27 @@ def run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
 
 def load_main(task: Task) -> Main:
     enter_code(task.store, task.batch)
-    main: Main
+    for preload in task.batch.preloads:
+        pkgutil.resolve_name(preload)()
     if task.batch.main is None:
-        main = pickle.loads(task.store.batch(task.batch.token).main_file.read_bytes())
+        main: Main = pickle.loads(task.store.batch(task.batch.token).main_file.read_bytes())
         # pickle, and so multiprocessing, looks the script's own functions and classes up there.
         defined = inspect.unwrap(main._function).__globals__.items()
         vars(sys.modules["__main__"]).update(item for item in defined if item[0][:2] != "__")
     else:
-        module, _, name = task.batch.main.partition(":")
-        main = functools.reduce(getattr, name.split("."), importlib.import_module(module))  # type: ignore[assignment]
+        main = pkgutil.resolve_name(task.batch.main)
     main._pinned_store = task.store
     return main
 
 
 def print_user_error(error: BaseException) -> None:
     """The traceback, from the first frame that is the user's."""
-    own = (str(Path(__file__).parents[1]) + os.sep, "<frozen ", importlib.__file__)
+    own = (
+        str(Path(__file__).parents[1]) + os.sep,
+        "<frozen ",
+        importlib.__file__,
+        pkgutil.__file__,
+    )
     trace = error.__traceback__
     while trace and trace.tb_frame.f_code.co_filename.startswith(own):
         trace = trace.tb_next

@@ -142,3 +142,12 @@ def test_a_watch_whose_queue_dies_does_not_end_as_if_all_were_well(local):
     os.kill(parent_of(parent_of(local.await_starts(1)[0]["pid"])), signal.SIGKILL)
     local.open()
     assert "3 waiting" in watching.communicate()[0] and watching.returncode == 1
+
+
+def test_a_foreground_run_that_ignores_ctrl_c_is_cancelled_all_the_same(local):
+    local.edit("VERSION =", "signal.signal(signal.SIGINT, signal.SIG_IGN)\nVERSION =")
+    foreground = local.start("run", "mode=wait")
+    (start,) = local.await_starts(1)
+    local.run("cancel", start["sig"])
+    assert foreground.wait() == -signal.SIGKILL
+    assert local.info(start["sig"])["state"] == "cancelled"

@@ -1,0 +1,3 @@
+_target_: sklearn.linear_model.SGDClassifier
+alpha: 0.0001
+random_state: ${seed}

@@ -1,0 +1,39 @@
+"""Naming one XP on a command line: by its arguments, from a signature, or both."""
+
+import argparse
+import sys
+
+from ..experiment.xp import XP
+from ..mains.base import Main
+from ..settings import Settings
+from ..shepherd.fold import Fold
+from .console import say
+from .flags import Parser
+from .project import Project
+
+
+def read_xp_flags(
+    parser: Parser, argv: list[str], shared: argparse.Namespace
+) -> tuple[argparse.Namespace, list[str]]:
+    """The parser's own flags, and the words that are the main's: the rest, and all after `--`."""
+    parser.add_argument("-f", "--from-sig", metavar="SIG", help="start from this XP's arguments")
+    end = argv.index("--") if "--" in argv else len(argv)
+    flags, words = parser.accept_underscores().parse_known_args(argv[:end], shared)
+    return flags, words + argv[end + 1 :]
+
+
+def open_main(settings: Settings, words: list[str]) -> tuple[Main, Fold]:
+    # A script may parse its arguments when it is imported, as it can in a job.
+    command_line, sys.argv = sys.argv, [*sys.argv[:1], *words]
+    main = Project(settings).main()
+    sys.argv = command_line
+    main._pinned_store = main._store(settings)
+    return main, Fold(main._pinned_store, settings, say)
+
+
+def choose_xp(main: Main, fold: Fold, sig: str | None, words: list[str]) -> XP:
+    if sig is None:
+        return main.get_xp(words)
+    found = fold.find(sig)
+    base = main.get_xp_from_sig(found[0] if len(found) == 1 else sig)
+    return main.get_xp([*base.argv, *words]) if words else base

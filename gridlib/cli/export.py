@@ -1,0 +1,18 @@
+"""Print XPs' arguments as a short text, from which `gridlib import` recreates their signatures."""
+
+import argparse
+
+from ..store.exchange import pack
+from .choosing import choose_xp, open_main
+from .console import stdout_reserved
+from .flags import Parser, settings_from
+
+
+def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+    parser.add_argument("sigs", nargs="+", help="signatures, or their starts")
+    flags = parser.read(argv, shared)
+    with stdout_reserved():
+        main, fold = open_main(settings_from(flags), [])
+        argvs = [choose_xp(main, fold, sig, []).argv for sig in flags.sigs]
+    print(pack(argvs))
+    return 0

@@ -1,0 +1,49 @@
+"""Submit one XP, outside any grid, and follow its log: gridlib launch -g 2 lr=0.01
+
+Words that are not among the flags below go to the main, as does everything after `--`.
+"""
+
+import argparse
+
+from ..api import GridRun
+from ..experiment.state import FAILURES
+from ..monitor.logs import follow_log
+from ..monitor.views import terminal_view
+from ..store.locator import remember_store
+from .cancel import cancel
+from .choosing import choose_xp, open_main, read_xp_flags
+from .console import say
+from .flags import Parser, settings_from
+from .launching import add_launch_flags, options_from, resources_from
+
+
+def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+    add = parser.add_argument
+    add("-a", "--attach", action="store_true", help="let Ctrl-C cancel the job")
+    add("--no-tail", action="store_true", help="return once it is submitted")
+    add_launch_flags(parser)
+    flags, words = read_xp_flags(parser, argv, shared)
+    flags.monitor = False
+    settings = settings_from(flags)
+    main, fold = open_main(settings, words)
+    xp = choose_xp(main, fold, flags.from_sig, words)
+    rules, args = options_from(flags)
+    resources, view = resources_from(flags, settings), terminal_view()
+    grid = GridRun(
+        main, lambda launch: launch(xp.argv), None, rules, resources, args, settings, view
+    )
+    (row,) = grid.execute().rows
+    grid.raise_refusals()
+    remember_store(settings.root, fold.store.root)
+    if flags.no_tail or flags.dry_run or flags.cancel or grid.declined:
+        return int(grid.declined)
+    try:
+        follow_log(fold, row.sheep)
+    except KeyboardInterrupt:
+        if flags.attach:
+            cancel(fold, [row.sheep])
+        else:
+            say(f"\nStopped following. The job goes on. To stop it: gridlib cancel {xp.sig}")
+        return 130
+    say(f"XP {xp.sig} is {': '.join(filter(None, [row.sheep._state.value, row.sheep.note]))}")
+    return int(row.sheep._state in FAILURES)

@@ -1,0 +1,104 @@
+"""Mains with Dora's defaults and habits."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..experiment import resources
+from ..mains import argparse as native_argparse
+from ..mains import hydra as native_hydra
+from ..mains.base import CodeRule, Main
+
+
+@dataclass(kw_only=True, repr=False)
+class SlurmConfig(resources.SlurmConfig):
+    gpus: int | None = 1
+    mem_per_gpu: float | str | None = 40
+    cpus_per_gpu: int | None = 10
+    time: int | None = 1200
+    gpus_per_node: int | None = 8
+    max_num_timeout: int | None = 20
+
+
+class DecoratedMain(Main):
+    _fallback_resources = resources.options_of(SlurmConfig())
+    _exports_history = True
+    _reruns_completed = True
+    xps, _grids = "xps", "grids"
+
+    @functools.cached_property
+    def git_save(self) -> bool:
+        return bool(self._section.get("git_save"))
+
+    @functools.cached_property
+    def post_git_save_commands(self) -> list[str]:
+        return list(self._section.get("post_git_save_commands") or ())
+
+    def _code_rule(self) -> CodeRule:
+        if not self.git_save:
+            return CodeRule("off")
+        return CodeRule("clean", grids_may_change=True, commands=self.post_git_save_commands)
+
+    def _resource_options(self) -> dict[str, Any]:
+        options = super()._resource_options()
+        if isinstance(self._slurm, SlurmConfig):  # Its defaults must not beat the site's settings.
+            for name, default in self._fallback_resources.items():
+                options[name] = getattr(self._slurm, name)
+                if options[name] == default:
+                    del options[name]
+        return options
+
+    @contextlib.contextmanager
+    def _exploring(self, grid: Path | None) -> Iterator[None]:
+        if grid:  # Some explorers list it.
+            self._store().create()
+            grid.mkdir(parents=True, exist_ok=True)
+        with super()._exploring(grid):
+            yield
+
+
+class ArgparseMain(DecoratedMain, native_argparse.ArgparseMain):
+    pass
+
+
+class HydraMain(DecoratedMain, native_hydra.HydraMain):
+    pass
+
+
+DoraConfig = DecoratedMain
+"""`main.dora` is the main itself."""
+
+
+def argparse_main(
+    parser: argparse.ArgumentParser,
+    *,
+    dir: str | os.PathLike[str] | None = None,
+    exclude: Sequence[str] = (),
+    slurm: resources.SlurmConfig | None = None,
+    use_underscore: bool = True,
+    **settings: Any,
+) -> Callable[[Callable[..., Any]], Main]:
+    """`use_underscore` is moot, since the parser says how its flags are spelt."""
+
+    def decorate(function: Callable[..., Any]) -> Main:
+        main = ArgparseMain(parser, function, dir, exclude, slurm)
+        for name, value in settings.items():
+            setattr(main, name, value)
+        return main
+
+    return decorate
+
+
+def hydra_main(
+    config_name: str, config_path: str, **hydra_options: Any
+) -> Callable[[Callable[..., Any]], Main]:
+    return lambda function: HydraMain(
+        function, config_name, config_path, hydra_options, None, (), None
+    )

@@ -1,0 +1,77 @@
+"""Distributed training, alike under Slurm, the local queue, torchrun and `gridlib run -d`."""
+
+import os
+import random
+import sys
+from typing import Any
+
+from .errors import import_extra
+from .experiment.ranks import DistribSpec, get_distrib_spec
+
+__all__ = [
+    "DistribSpec",
+    "get_distrib_spec",
+    "init",
+    "is_master",
+    "rank",
+    "set_distrib_env",
+    "world_size",
+]
+
+
+def init(backend: str | None = None) -> None:
+    """Take this rank's GPU and join torch's process group. With one process, do nothing.
+
+    The default backend is NCCL where there are GPUs, and gloo elsewhere.
+    """
+    spec = get_distrib_spec()
+    if spec.world_size == 1 or _process_group():
+        return
+    torch = import_extra("torch", None)
+    set_distrib_env()
+    if on_gpu := torch.cuda.is_available():
+        # A site may show each task only its own GPU.
+        torch.cuda.set_device(spec.local_rank % torch.cuda.device_count())
+    torch.distributed.init_process_group(
+        backend or ("nccl" if on_gpu else "gloo"), rank=spec.rank, world_size=spec.world_size
+    )
+
+
+def set_distrib_env() -> None:
+    """Export torchrun's variables where they are missing, for libraries that read them."""
+    spec, env = get_distrib_spec(), os.environ
+    host = "127.0.0.1"
+    if spec.source == "srun" and spec.num_nodes > 1 and "MASTER_ADDR" not in env:
+        from .slurm.commands import Slurm
+
+        host = Slurm(timeout_s=60).first_address(env["SLURM_STEP_NODELIST"])
+    step = f"{env['SLURM_JOB_ID']}.{env['SLURM_STEP_ID']}" if spec.source == "srun" else None
+    defaults = {
+        "MASTER_ADDR": host,
+        "MASTER_PORT": random.Random(step).randrange(20000, 32000),
+        "WORLD_SIZE": spec.world_size,
+        "RANK": spec.rank,
+        "LOCAL_RANK": spec.local_rank,
+        "LOCAL_WORLD_SIZE": -(-spec.world_size // spec.num_nodes),
+    }
+    for name, value in defaults.items():
+        env.setdefault(name, str(value))
+
+
+def rank() -> int:
+    group = _process_group()
+    return int(group.get_rank()) if group else get_distrib_spec().rank
+
+
+def world_size() -> int:
+    group = _process_group()
+    return int(group.get_world_size()) if group else get_distrib_spec().world_size
+
+
+def is_master() -> bool:
+    return rank() == 0
+
+
+def _process_group() -> Any:
+    module = sys.modules.get("torch.distributed")
+    return module if module and module.is_available() and module.is_initialized() else None

@@ -1,0 +1,147 @@
+"""A main whose config Hydra composes."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import UsageError, import_extra, unknown
+from ..experiment.resources import SlurmConfig
+from ..experiment.values import plain
+from ..experiment.xp import XP
+from ..settings import launch_dir
+from .base import Argument, Main, Resolved, uncarriable
+
+if TYPE_CHECKING:
+    from .hydra_composer import Composer
+
+_SECTIONS = ("gridlib", "dora")
+
+
+class HydraMain(Main):
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        config_name: str | None,
+        config_path: str | os.PathLike[str] | None,
+        hydra_options: Mapping[str, Any],
+        *options: Any,
+    ) -> None:
+        import_extra("hydra", "hydra")
+        super().__init__(function, *options)
+        for name in hydra_options.keys() - {"version_base"}:
+            raise unknown("option of hydra_main", name, ["version_base", "dir", "exclude", "slurm"])
+        self.config_name = config_name
+        self._hydra_options = dict(hydra_options)
+        self._config_path = None if config_path is None else os.fspath(config_path)
+        if self._config_path is not None and "://" not in self._config_path:
+            file = inspect.unwrap(function).__globals__.get("__file__")
+            home = Path(file).resolve().parent if file else Path.cwd()
+            self._config_path = os.path.normpath(home / self._config_path)
+        self._kept_composer: Composer | None = None
+
+    @functools.cached_property
+    def _base_cfg(self) -> Any:
+        return self._composer.defaults()
+
+    @property
+    def _section(self) -> Mapping[str, Any]:
+        name = next((name for name in _SECTIONS if self._base_cfg.get(name)), None)
+        return self._base_cfg[name] if name else {}
+
+    @property
+    def _composer(self) -> Composer:
+        from .hydra_composer import Composer
+
+        job = self._name.partition(":")[0].rpartition(".")[2]
+        return self._kept_composer or Composer(
+            self._config_path, self.config_name, job, self._hydra_options
+        )
+
+    @contextlib.contextmanager
+    def _exploring(self, grid: Path | None) -> Iterator[None]:
+        outer, self._kept_composer = self._kept_composer, self._composer
+        try:
+            with super()._exploring(grid):
+                yield
+        finally:
+            self._kept_composer = outer
+
+    def _is_excluded(self, key: str) -> bool:
+        own = key.lstrip("~").startswith(tuple(f"{name}." for name in (*_SECTIONS, "slurm")))
+        return own or super()._is_excluded(key.lstrip("~"))
+
+    def _resource_options(self) -> dict[str, Any]:
+        from omegaconf import OmegaConf
+
+        section = self._base_cfg.get("slurm")
+        options: Any = OmegaConf.to_container(section, resolve=True) if section else {}
+        return {**options, **super()._resource_options()}
+
+    def _to_argv(self, arguments: Sequence[Argument]) -> list[str]:
+        return [word if isinstance(word, str) else self._override(*word) for word in arguments]
+
+    def _override(self, key: str, value: Any) -> str:
+        from .hydra_composer import override_text
+
+        try:
+            value = plain(value)
+        except TypeError as error:
+            raise uncarriable(key, error) from None
+        return f"{key}={value if key in self._composer.groups else override_text(value)}"
+
+    def _simplified(self, argv: list[str]) -> list[str]:
+        last = {word.partition("=")[0]: position for position, word in enumerate(argv)}
+        return [argv[position] for position in sorted(last.values())]
+
+    def _resolve(self, argv: list[str]) -> Resolved:
+        if flags := [word for word in argv if word.startswith("-")]:
+            raise UsageError(
+                f"{flags[0]!r} is not an override. Write key=value; sweep with a grid."
+            )
+        return self._composer.resolve(argv)
+
+    def _invoke(self, xp: XP) -> Any:
+        return self._composer.run(self._function, xp.argv, str(xp.folder))
+
+    def _help(self) -> str:
+        from omegaconf import OmegaConf
+
+        groups = sorted(group for group in self._composer.groups if not group.startswith("hydra"))
+        return f"Groups: {', '.join(groups)}\n\nConfig:\n{OmegaConf.to_yaml(self._base_cfg)}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {key: value for key, value in vars(self).items() if key != "_base_cfg"}
+        path = self._config_path
+        if path and Path(path).is_relative_to(launch_dir()):
+            path = os.path.relpath(path, launch_dir())  # So that a job finds it in its snapshot.
+        return state | {"_kept_composer": None, "_config_path": path}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._config_path and "://" not in self._config_path:
+            self._config_path = os.path.abspath(self._config_path)
+
+
+def hydra_main(
+    config_name: str | None = None,
+    config_path: str | os.PathLike[str] | None = None,
+    *,
+    dir: str | os.PathLike[str] | None = None,
+    exclude: Sequence[str] = (),
+    slurm: SlurmConfig | None = None,
+    **hydra_options: Any,
+) -> Callable[[Callable[..., Any]], Main]:
+    """Use in place of `@hydra.main`. Launchers take overrides, and choices of config groups.
+
+    The options are those of `function_main`, and Hydra's `version_base`. They may also stand in
+    the config: `dir` and `exclude` under `gridlib:`, and resources under `slurm:`.
+    """
+    return lambda function: HydraMain(
+        function, config_name, config_path, hydra_options, dir, exclude, slurm
+    )

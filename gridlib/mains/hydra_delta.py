@@ -1,0 +1,62 @@
+"""How one Hydra config differs from another. Published signatures depend on every detail here."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from ..experiment.values import flatten, plain_or_described
+
+
+def differences(base: DictConfig, cfg: DictConfig, prefix: str = "") -> Iterator[list[Any]]:
+    """Leaves are compared resolved. A list or a new subtree is one value, as it is written."""
+    old_keys, new_keys = set(base.keys()), set(cfg.keys())
+    for key in sorted(old_keys, key=str):
+        if key not in new_keys:
+            yield [f"~{prefix}{key!s}", None]
+            continue
+        old, new = _value(base, key), _value(cfg, key)
+        if isinstance(old, DictConfig) and isinstance(new, DictConfig):
+            yield from differences(old, new, f"{prefix}{key!s}.")
+        elif _unequal(old, new):
+            yield [f"{prefix}{key!s}", _as_written(new)]
+    for key in sorted(new_keys - old_keys, key=str):
+        yield [f"{prefix}{key!s}", _as_written(_value(cfg, key))]
+
+
+def leaves(cfg: DictConfig) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Every leaf, resolved where it can be; and those with interpolations, as they are written."""
+    written = flatten(_as_written(cfg))
+    interpolations = {key: value for key, value in written.items() if "${" in str(value)}
+    resolved = {}
+    for key in interpolations:
+        try:
+            value = OmegaConf.select(cfg, key, throw_on_missing=True)
+            value = (
+                OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
+            )
+            resolved[key] = plain_or_described(value)
+        except OmegaConfBaseException:
+            continue
+    return written | resolved, interpolations
+
+
+def _value(cfg: DictConfig, key: Any) -> Any:
+    try:
+        return cfg[key]
+    except OmegaConfBaseException:  # `???`, or a resolver that the program registers later.
+        return cfg._get_node(key)._value()  # type: ignore[union-attr]
+
+
+def _unequal(old: Any, new: Any) -> bool:
+    try:
+        return bool(old != new)
+    except OmegaConfBaseException:
+        return bool(_as_written(old) != _as_written(new))
+
+
+def _as_written(value: Any) -> Any:
+    return plain_or_described(
+        OmegaConf.to_container(value) if OmegaConf.is_config(value) else value
+    )

@@ -1,0 +1,53 @@
+"""The ranks of a foreground run. The first keeps the terminal, and the others write logs."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+
+from ..errors import GridlibError
+from ..experiment.ranks import XP_VARIABLE
+from ..experiment.xp import XP
+from ..store.files import last_line
+from .crew import KILL_WAIT_S, Place, rendezvous
+
+
+def run_attached(xp: XP, size: int, folder: os.PathLike[str], env: Mapping[str, str]) -> None:
+    """Raises when the first rank fails, after stopping the others."""
+    attempt = xp._files.last_attempt_number()
+    shared = {**os.environ, **env, **rendezvous("127.0.0.1"), XP_VARIABLE: str(xp.folder)}
+    command = [sys.executable, "-u", "-m", "gridlib", "run", "--from-sig", xp.sig, "--", *xp.argv]
+    with contextlib.ExitStack() as stack:
+        ranks = []
+        for rank in range(size):
+            log = (
+                stack.enter_context(xp._files.log_file(attempt, rank).open("ab")) if rank else None
+            )
+            process = subprocess.Popen(
+                command,
+                cwd=folder,
+                env=shared | Place(rank, size, rank, size).variables(),
+                stdin=subprocess.DEVNULL if rank else None,
+                stdout=log,
+                stderr=log,
+            )
+            ranks.append(process)
+            stack.callback(_stop, process)
+        while not any(codes := [process.poll() for process in ranks]) and None in codes:
+            time.sleep(0.02)
+    # A rank that fails usually takes the first with it, whose error is on the terminal anyway.
+    for rank, code in reversed(list(enumerate(codes))):
+        if code:
+            path = xp._files.log_file(attempt, rank)
+            where = f": {last_line(path)}\nIts log is {path}" if rank else "."
+            raise GridlibError(f"Rank {rank} ended with status {code}{where}")
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(KILL_WAIT_S)
+    process.kill()
+    process.wait()

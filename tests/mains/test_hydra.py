@@ -1,0 +1,128 @@
+import math
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from omegaconf import OmegaConf
+
+from gridlib import DriftError, UsageError, get_xp, hydra_main, run_grid
+
+from ..support.hydra_project import CONFIGS
+from .test_function import declared
+
+
+@pytest.fixture
+def main(here):
+    for name, text in CONFIGS.items():
+        (here / "conf" / name).parent.mkdir(parents=True, exist_ok=True)
+        (here / "conf" / name).write_text(textwrap.dedent(text))
+
+    @hydra_main("config", here / "conf", version_base="1.2")
+    def main(cfg):
+        get_xp().link.push_metrics({"n": cfg.n})
+        return cfg
+
+    return main
+
+
+def edit(here, old, new):
+    path = here / "conf/config.yaml"
+    path.write_text(path.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("argv", "sig", "name"),
+    [
+        ([], "97d170e1", ""),
+        (["n=true", "opt.b.c=5", "lst=[1,1]", "dora.dir=x", "hydra.verbose=true"], "97d170e1", ""),
+        (["z=3", "n=2", "z=4"], "c864a53a", "lst=[1, '${n}'] n=2 z=4"),
+        (["dset=b", "model=big", "dset=a"], "5f05cb58", "model=big dset=a"),
+        (["model=big", "model.w=7"], "c7e65e11", "model=big mod.w=7"),
+        (["model/lm/scale=l"], "d8b9af54", "model/lm/scale=l"),
+        (["+solver=x"], "2f5f3297", "lst=[1, '${n}'] n=5 extra={'q': 1, 'a': '${n}'}"),
+        (["+dset@other=b"], "a3f0449e", "other={'k': 2, 'j': 3}"),
+        (["+a.b=1", "opt.lr=3", "+Z=1"], "f8d20232", "opt.lr=3 Z=1 a={'b': 1}"),
+        (["+new.x=1", "+new.a=2"], "586f8729", "new={'x': 1, 'a': 2}"),
+        (["workers=3"], "e188d159", "leak=3"),
+    ],
+)
+def test_signatures_and_names_are_those_that_dora_gives(main, argv, sig, name):
+    xp = main.get_xp(argv)
+    assert (xp.sig, xp.name) == (sig, name)
+
+
+@pytest.mark.parametrize(
+    ("argv", "delta"),
+    [(["~z"], [["~z", None]]), (["opt=null"], [["opt", None]]), (["~dset"], [["~dset", None]])],
+)
+def test_removing_keys_and_subtrees(main, argv, delta):
+    assert main.get_xp(argv).delta == delta
+
+
+def test_missing_values_late_resolvers_and_the_time_make_no_difference(main, here):
+    edit(here, "z: 2", "z: ???\nlate: ${double:${n}}\nlates: ['${double:1}']\nat: ${now:%f}")
+    assert main.get_xp([]).delta == main.get_xp(["hydra.verbose=true"]).delta == []
+    assert main.get_xp(["z=1"]).delta == [["z", 1]]
+
+
+def test_a_group_that_must_be_chosen(main, here):
+    edit(here, "{dset: a}", "{dset: '???'}")
+    assert declared(main, dset="b").cfg.dset.k == 2
+    with pytest.raises(UsageError, match="must specify 'dset'"):
+        declared(main)
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["é", "a,b c", "", "1e-5", "False", 'a"b\\', "x\ny", False, None, -math.inf, [1, "a", [None]]],
+)
+def test_values_arrive_as_given(main, value):
+    assert main(z=value).z == value
+
+
+def test_numpy_paths_tuples_and_dicts(main):
+    cfg = main(n=np.int8(3), z=Path("/a b"), lst=(1, 2), none={"a b": {"c": "1"}})
+    assert OmegaConf.to_container(cfg.none) == {"a b": {"c": "1"}}
+    assert (cfg.n, cfg.z, cfg.lst) == (3, "/a b", [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"opt.rl": 1}, r"Did you mean 'opt\.lr'"),
+        ({"dset": "c"}, "Could not find 'dset/c'"),
+        ("n=1,2", "Ambiguous"),
+        ("n=[", "Hydra"),
+        ("--multirun", "not an override"),
+    ],
+)
+def test_a_wrong_override_is_refused_and_spoils_no_later_signature(main, params, message):
+    with pytest.raises(UsageError, match=message):
+        declared(main, params)
+    assert declared(main, workers=3).sig == "e188d159"
+
+
+def test_patterns_see_resolved_values_and_default_choices(main):
+    def explorer(launcher):
+        launcher(name="y")
+        launcher(dset="b")
+
+    for pattern in ("path=y/d", "dset=a", "dse.k<2"):
+        (sheep,) = run_grid(main, explorer, "g", patterns=[pattern], dry_run=True, silent=True)
+        assert sheep.xp.cfg.name == "y"
+
+
+def test_drift_compares_interpolations_as_written(main, here, monkeypatch):
+    def launch(**params):
+        return run_grid(main, lambda launcher: launcher(**params), "g", silent=True)
+
+    edit(here, "z: 2", "z: ${oc.env:LAB_WHO}")
+    monkeypatch.setenv("LAB_WHO", "one")
+    (sheep,) = launch()
+    assert sheep.state() == "COMPLETED" and (sheep.xp.folder / ".hydra/config.yaml").exists()
+    monkeypatch.setenv("LAB_WHO", "other")
+    assert launch(path="x/d")[0].job_id == sheep.job_id
+    edit(here, "${name}/d", "${name}/e")
+    with pytest.raises(DriftError, match=r"path was '\$\{name\}/d'"):
+        launch()
