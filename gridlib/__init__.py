@@ -14,8 +14,11 @@ if TYPE_CHECKING:
     from .explore.launcher import Launcher
     from .mains.argparse import argparse_main
     from .mains.base import Main
+    from .mains.command import command_main
     from .mains.function import function_main
+    from .mains.gin import gin_main
     from .mains.hydra import hydra_main
+    from .mains.runners import runner_main
     from .shepherd.planner import SubmitRules
     from .shepherd.sheep import Sheep
     from .shepherd.shepherd import Shepherd
@@ -32,6 +35,9 @@ _HOMES = {
     "explore.launcher": ("Launcher",),
     "mains.argparse": ("argparse_main",),
     "mains.base": ("Main",),
+    "mains.command": ("command_main",),
+    "mains.gin": ("gin_main",),
+    "mains.runners": ("runner_main",),
     "mains.function": ("function_main",),
     "mains.hydra": ("hydra_main",),
     "shepherd.planner": ("SubmitRules",),
@@ -56,19 +62,22 @@ __all__ = [
     "SubmitRules",
     "UsageError",
     "argparse_main",
+    "command_main",
     "function_main",
     "get_xp",
+    "gin_main",
     "hydra_main",
     "is_xp",
     "on_checkpoint",
     "run_grid",
+    "runner_main",
     "to_absolute_path",
 ]
 
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        if name in ("compat", "distrib"):
+        if name in ("compat", "distrib", "sweep"):
             return __import__(f"{__name__}.{name}", fromlist=[name])
         for home, names in _HOMES.items():
             if name in names:

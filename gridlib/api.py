@@ -175,7 +175,7 @@ class GridRun:
         self._args, self._view, self._name = args, view, name
         self._explorer = explorer if isinstance(explorer, Explorer) else Explorer(explorer)
         self.fold = Fold(main._store(settings), settings, view.say)
-        self._herd = Herd(main, self.fold.store)
+        self._herd = Herd(main, self.fold.store, resources)
         patterns = [args.patterns] if isinstance(args.patterns, str | int) else args.patterns
         states = parse_states(args.state)
         request = Request(rules, patterns, states, args.cancel, args.clear, args.on_drift)
@@ -191,6 +191,7 @@ class GridRun:
                 self._herd.notes.append(
                     f"The explorer sets {option} itself, which beats {value!r}."
                 )
+        self.ask_if_large: Callable[[str], bool] | None = None
         self.watched = self.interrupted = self.declined = False
 
     def execute(self) -> Board:
@@ -210,7 +211,11 @@ class GridRun:
             self._view.say(f"{grid.preview(args.verbose)[1]}\nThis was a dry run.")
         else:
             ask = _ask_on_input if args.confirm is True else args.confirm or None
-            self.declined = not grid.apply(ask)
+            above = self.fold.settings.ask_above
+            if not ask and self.ask_if_large and len(self._herd.declared) > above:
+                self.declined = not grid.apply(self.ask_if_large, above)
+            else:
+                self.declined = not grid.apply(ask)
             if self._name:
                 remember_store(self.fold.settings.root, self.fold.store.root)
         if self.declined:

@@ -23,6 +23,7 @@ _SCALARS: dict[str, type] = {
     "workers": int,
     "cluster": str,
     "code": str,
+    "ask_above": int,
     "grace_s": int,
     "slurm_timeout_s": int,
     "dev_partition": str,
@@ -46,6 +47,7 @@ class Settings:
     workers: int | None = None
     cluster: str | None = None
     code: str | None = None
+    ask_above: int = 1000
     grace_s: int = 60
     slurm_timeout_s: int = 60
     dev_partition: str | None = None

@@ -1,6 +1,7 @@
 """The docs' examples run, a page at a time, in an empty folder.
 
-A block whose first line is a comment with a file's name is saved as that file. Other `python` and
+A block whose first line is a comment with a file's name is saved as that file, and a `json` block
+as sweep.json. Other `python` and
 `sh` blocks are run. `console` and `text` blocks are only shown.
 """
 
@@ -23,7 +24,9 @@ MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
 def blocks(page):
-    return re.findall(r"^```(python|sh|toml|yaml)\n(.*?)^```", page.read_text(), re.M | re.S)
+    return re.findall(
+        r"^```(python|sh|toml|yaml|json|gin)\n(.*?)^```", page.read_text(), re.M | re.S
+    )
 
 
 @pytest.mark.parametrize(
@@ -35,6 +38,8 @@ def test_examples(page, local):
     for language, code in blocks(page):
         if named := re.match(r"# (\S+\.\w+)\n", code):
             local.write(named[1], code.removeprefix(named[0]))
+        elif language == "json":
+            local.write("sweep.json", code)
         elif language == "python":
             local.python(code)
         else:

@@ -80,3 +80,28 @@ def test_an_installed_copy_runs_a_grid_outside_the_checkout(local, source):
     assert subprocess.run([local.folder / "venv/bin/python", "-c", "import dora"]).returncode
     run(local.folder / "venv/bin/gridlib", "grid", "g", cwd=local.root, env=local.env)
     assert local.states() == ["completed"]
+
+
+@pytest.mark.parametrize(
+    ("words", "count"),
+    [
+        (["examples/sweeps/widths.yaml:Widths"], 4),
+        (
+            [
+                "examples/sweeps/alphas.json",
+                "--command",
+                f"{sys.executable} examples/sweeps/fit.py",
+            ],
+            4,
+        ),
+        (["strings"], 2),
+        (["neighbours"], 3),
+    ],
+    ids=["yaml", "json", "strings", "gin"],
+)
+def test_each_sweep_format_runs_to_a_finished_table(slurm, words, count):
+    use_examples(slurm)
+    scraping = ["--metric", r"valid.accuracy=accuracy (\S+)"] if "--command" in words else []
+    rows = slurm.xps("grid", *words, *scraping)
+    assert states(rows) == ["completed"] * count
+    assert max(row["metrics"]["valid"]["accuracy"] for row in rows) > 0.9

@@ -5,7 +5,7 @@ import gridlib
 
 PACKAGE = Path(gridlib.__file__).parent
 ORDER = ["errors", "settings", "store", "experiment", "mains", "explore", "slurm", "worker"]
-ORDER += ["backends", "shepherd", "monitor", "api", "distrib", "compat", "cli", "__main__"]
+ORDER += ["backends", "shepherd", "monitor", "api", "sweep", "distrib", "compat", "cli", "__main__"]
 
 
 def test_a_package_imports_only_from_those_before_it():

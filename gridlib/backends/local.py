@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from ..errors import SchedulerError
 from ..experiment.resources import SlurmConfig
@@ -12,7 +13,7 @@ from ..store.files import last_line
 from ..store.layout import Store
 from ..store.locks import hold, is_held
 from ..store.records import Batch
-from ..worker.pool import local_job_id
+from ..worker.queue import local_job_id
 from ..worker.slots import Slots
 from ..worker.task import worker_arguments, worker_python_path
 from .base import Report, Ticket
@@ -31,7 +32,7 @@ class LocalBackend:
         return sys.maxsize
 
     def preview(self, batch: Batch, slurm: SlurmConfig) -> tuple[list[str], str]:
-        gpus = Slots(self._store, slurm).gpus
+        gpus = Slots(slurm, Path).job_gpus
         if gpus == (slurm.gpus or 0):
             return [], ""
         have = f"only {gpus}" if gpus else "no GPU"
@@ -47,7 +48,7 @@ class LocalBackend:
             folder.write(batch)
             with folder.pool_log.open("ab") as log:
                 started = subprocess.run(
-                    [sys.executable, *worker_arguments("pool", self._store, batch.token, lock)],
+                    [sys.executable, *worker_arguments("queue", self._store, batch.token, lock)],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,

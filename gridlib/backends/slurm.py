@@ -163,7 +163,7 @@ class SlurmBackend:
         folder = self._store.batch(batch.token)
         options = {"chdir": batch.cwd} | sbatch_options(slurm, self._node_gpus)
         throttle = f"%{slurm.array_parallelism}" if slurm.array_parallelism else ""
-        options["array"] = f"0-{len(batch.sigs) - 1}{throttle}"
+        options["array"] = f"0-{batch.job_of(len(batch.sigs) - 1)}{throttle}"
         options["job-name"] = replies.job_name(
             str(options.get("job-name", batch.grid)), batch.token
         )

@@ -36,4 +36,4 @@ def choose_xp(main: Main, fold: Fold, sig: str | None, words: list[str]) -> XP:
         return main.get_xp(words)
     found = fold.find(sig)
     base = main.get_xp_from_sig(found[0] if len(found) == 1 else sig)
-    return main.get_xp([*base.argv, *words]) if words else base
+    return main.get_xp([*base._words, *words]) if words else base

@@ -13,6 +13,6 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     flags = parser.read(argv, shared)
     with stdout_reserved():
         main, fold = open_main(settings_from(flags), [])
-        argvs = [choose_xp(main, fold, sig, []).argv for sig in flags.sigs]
+        argvs = [choose_xp(main, fold, sig, [])._words for sig in flags.sigs]
     print(pack(argvs))
     return 0

@@ -11,17 +11,21 @@ from ..api import GridRun
 from ..errors import UsageError
 from ..experiment.state import FAILURES, State
 from ..monitor.views import JsonView, strict_json, terminal_view
-from .console import say, stdout_reserved
+from .console import ask, say, stdout_reserved
 from .flags import Parser, settings_from
 from .launching import add_launch_flags, options_from, resources_from
 from .project import Project
+from .sweeps import add_sweep_flags, command_from, load_sweep, names_a_sweep
 
 
 def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
-    parser.add_argument("grid", nargs="?", help="the grid; without one, list the grids")
+    parser.add_argument(
+        "grid", nargs="?", help="a grid, or a sweep file; without one, list the grids"
+    )
     parser.add_argument("patterns", nargs="*", help="handle only the XPs that match")
     parser.add_argument("--state", action="append", help="handle only the XPs in this state")
     add_launch_flags(parser)
+    add_sweep_flags(parser)
     _add_watch_flags(parser)
     flags = parser.read(argv, shared)
     settings = settings_from(flags)
@@ -41,10 +45,15 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     view = JsonView() if flags.json else terminal_view(every_refresh=flags.interval is not None)
     with stdout_reserved(flags.json or looks_at_one):
         command_line, sys.argv = sys.argv, sys.argv[:1]  # A script may parse it when imported.
-        name, main, explorer = project.load_grid(flags.grid)
+        if names_a_sweep(flags.grid, flags):
+            main, explorer = load_sweep(project, flags.grid, flags)
+            name = explorer.name
+        else:
+            name, main, explorer = project.load_grid(flags.grid, command_from(flags))
         sys.argv = command_line
         resources = resources_from(flags, settings)
         grid = GridRun(main, explorer, name, rules, resources, args, settings, view)
+    grid.ask_if_large = ask if sys.stdin.isatty() and not flags.yes else None
     with stdout_reserved(flags.json):
         board = grid.execute()
     if isinstance(view, JsonView):

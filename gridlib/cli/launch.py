@@ -7,6 +7,7 @@ import argparse
 
 from ..api import GridRun
 from ..experiment.state import FAILURES
+from ..experiment.tags import PARAMS
 from ..monitor.logs import follow_log
 from ..monitor.views import terminal_view
 from ..store.locator import remember_store
@@ -30,7 +31,16 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     rules, args = options_from(flags)
     resources, view = resources_from(flags, settings), terminal_view()
     grid = GridRun(
-        main, lambda launch: launch(xp.argv), None, rules, resources, args, settings, view
+        main,
+        lambda launch: launch(
+            main._arguments_of(xp), {k: v for k, v in xp._tags.items() if k != PARAMS}
+        ),
+        None,
+        rules,
+        resources,
+        args,
+        settings,
+        view,
     )
     (row,) = grid.execute().rows
     grid.raise_refusals()

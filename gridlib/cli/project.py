@@ -18,7 +18,7 @@ from ..mains.base import Main
 from ..settings import Settings
 
 
-class _NoMain(UsageError):
+class NoMain(UsageError):
     pass
 
 
@@ -47,7 +47,7 @@ class Project:
             names = " and ".join(sorted(folder.name for folder in found))
             raise UsageError(f"{names} each have a {file}. Choose one with -P, or set `package`.")
         if not found and not (settings.grid_package or (settings.root / "grids").is_dir()):
-            raise UsageError(
+            raise NoMain(
                 f"No package in {settings.root} has a {file}. Run gridlib from your project's "
                 "folder, or name the package with -P and its module with --main-module."
             )
@@ -60,7 +60,7 @@ class Project:
         if isinstance(main := getattr(module, "main", None), Main):
             return main
         if len(mains) != 1:
-            raise _NoMain(
+            raise NoMain(
                 f"Module {name} has {len(mains) or 'no'} decorated functions. It needs one called "
                 "`main`, decorated with @gridlib.function_main or one of its siblings."
             )
@@ -91,19 +91,20 @@ class Project:
         names = "".join(f"\n  {name}" for name in self.grids())
         return f"Grids in {self._grid_package}:{names or ' none. Add a file with an `explorer`.'}"
 
-    def load_grid(self, word: str) -> tuple[str, Main, Any]:
+    def load_grid(self, word: str, command: Main | None) -> tuple[str, Main, Any]:
         """The grid's name, main and explorer. A grid file may bring a `main` of its own."""
-        self.ask_main()
+        if not command:
+            self.ask_main()
         name = self.grid_name(word)
         module = _import(f"{self._grid_package}.{name}")
         if not callable(explorer := getattr(module, "explorer", None)):
             raise UsageError(f"{module.__file__} has no `explorer(launcher)` function. Add one.")
-        main = getattr(module, "main", None)
+        main = command or getattr(module, "main", None)
         return name, main if isinstance(main, Main) else self.main(), explorer
 
     def ask_main(self) -> None:
         """A main may say where its grids are."""
-        with contextlib.suppress(_NoMain):
+        with contextlib.suppress(NoMain):
             self._main_grid_package = self.main().grid_package
 
     @property
@@ -119,5 +120,5 @@ def _import(name: str) -> ModuleType:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
         if f"{name}.".startswith(f"{error.name}."):
-            raise _NoMain(f"There is no module {name}. Check -P and --main-module.") from None
+            raise NoMain(f"There is no module {name}. Check -P and --main-module.") from None
         raise

@@ -6,14 +6,20 @@ Words that are not among the flags below go to the main, as does everything afte
 import argparse
 import functools
 import os
+import re
 import sys
 
 from ..errors import UsageError
 from ..experiment.claim import ClaimRefused
 from ..experiment.foreground import run_in_foreground
 from ..experiment.ranks import get_distrib_spec
+from ..experiment.resources import SlurmConfig
+from ..experiment.xp import XP
+from ..explore.files.reading import is_sweep_file
+from ..explore.launcher import Herd, Launcher
+from ..explore.patterns import select
 from ..mains.base import Main
-from ..settings import launch_dir
+from ..settings import Settings, launch_dir
 from ..shepherd.fold import Fold
 from ..shepherd.planner import Plan, is_cancellable
 from ..shepherd.sheep import Sheep
@@ -26,6 +32,8 @@ from ..worker.slots import machine_gpus
 from .choosing import choose_xp, open_main, read_xp_flags
 from .console import ask, say
 from .flags import Parser, settings_from
+from .project import Project
+from .sweeps import add_sweep_flags, load_sweep
 
 
 def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
@@ -37,11 +45,16 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     parser.add_argument("--ddp-workers", type=int, metavar="N", help="run N processes")
     add("--git-save", help="run from a snapshot of the code, as a job does")
     flags, words = read_xp_flags(parser, argv, shared)
-    main, fold = open_main(settings_from(flags), words)
-    if {"-h", "--help"} & set(words):
-        say(main._help())
-        return 0
-    xp = choose_xp(main, fold, flags.from_sig, words)
+    settings = settings_from(flags)
+    if words and "--" not in argv and is_sweep_file(words[0]) and not re.search("^-|=", words[0]):
+        xp, fold = _first_of_sweep(settings, words)
+        main = xp._owner
+    else:
+        main, fold = open_main(settings, words)
+        if {"-h", "--help"} & set(words):
+            say(main._help())
+            return 0
+        xp = choose_xp(main, fold, flags.from_sig, words)
     size = _ranks(flags)
     if flags.clear and not _clear(fold, Sheep(xp), flags.yes):
         return 1
@@ -56,8 +69,22 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
         folder = _snapshot(main, fold) if flags.git_save else launch_dir()
         env = fold.settings.as_variables() | {"GRIDLIB_DIR": str(fold.store.root)}
         program = functools.partial(run_attached, size=size, folder=folder, env=env)
-    run_in_foreground(xp, program, flags.replace_done or main._reruns_completed)
+    run_in_foreground(xp, program, flags.replace_done)
     return 0
+
+
+def _first_of_sweep(settings: Settings, words: list[str]) -> tuple[XP, Fold]:
+    parser = Parser("gridlib run FILE", "Run the first XP of a sweep file that matches.")
+    parser.add_argument("patterns", nargs="*")
+    add_sweep_flags(parser)
+    flags = parser.parse_intermixed_args(words[1:])
+    main, sweep = load_sweep(Project(settings), words[0], flags)
+    fold = Fold(main._store(settings), settings, say)
+    sweep(Launcher(herd := Herd(main, fold.store), SlurmConfig()))
+    xps = dict(enumerate(main._settled(item.xp) for item in herd.declared.values()))
+    if not (rows := select(xps, flags.patterns)):
+        raise UsageError(f"No XP of {words[0]} matches.")
+    return xps[rows[0]], fold
 
 
 def _ranks(flags: argparse.Namespace) -> int:

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from ..errors import UsageError, unknown
+from ..explore.files.reading import grid_name, is_sweep_file
 from ..explore.patterns import select
 from ..shepherd.fold import Fold
 from ..shepherd.sheep import Sheep
@@ -30,6 +31,7 @@ def open_fold(flags: argparse.Namespace) -> Fold:
 
 def grid_sheeps(fold: Fold, name: str, patterns: Sequence[str] = ()) -> dict[int, Sheep]:
     """By row, not yet observed."""
+    name = _stored_name(fold, name)
     if name not in fold.store.grid_names():
         raise unknown("grid", name, fold.store.grid_names())
     sheeps = {row: fold.stored_sheep(sig) for sig, row in fold.store.grid(name).rows().items()}
@@ -38,7 +40,7 @@ def grid_sheeps(fold: Fold, name: str, patterns: Sequence[str] = ()) -> dict[int
 
 
 def find_sheeps(fold: Fold, words: Sequence[str]) -> list[Sheep]:
-    if words[0] in fold.store.grid_names():
+    if _stored_name(fold, words[0]) in fold.store.grid_names():
         return list(grid_sheeps(fold, words[0], words[1:]).values())
     sigs = []
     for word in words:
@@ -57,6 +59,12 @@ def find_sheep(fold: Fold, words: Sequence[str]) -> Sheep:
     if len(sheeps) != 1:
         raise _ambiguous(" ".join(words), [sheep.xp.sig for sheep in sheeps])
     return sheeps[0]
+
+
+def _stored_name(fold: Fold, word: str) -> str:
+    """A sweep's grid may be named by its file."""
+    known = word in fold.store.grid_names() or not is_sweep_file(word)
+    return word if known else grid_name([word])
 
 
 def _ambiguous(name: str, sigs: Sequence[str]) -> UsageError:

@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..errors import UsageError
 from ..experiment import resources
+from ..experiment.xp import XP
 from ..mains import argparse as native_argparse
 from ..mains import hydra as native_hydra
-from ..mains.base import CodeRule, Main
+from ..mains.base import Argument, CodeRule, Main, flat
 
 
 @dataclass(kw_only=True, repr=False)
@@ -30,7 +32,7 @@ class SlurmConfig(resources.SlurmConfig):
 class DecoratedMain(Main):
     _fallback_resources = resources.options_of(SlurmConfig())
     _exports_history = True
-    _reruns_completed = True
+    _runs_informally = True
     xps, _grids = "xps", "grids"
 
     @functools.cached_property
@@ -40,6 +42,16 @@ class DecoratedMain(Main):
     @functools.cached_property
     def post_git_save_commands(self) -> list[str]:
         return list(self._section.get("post_git_save_commands") or ())
+
+    @property
+    def main(self) -> Callable[..., Any]:
+        return self._function
+
+    def value_to_argv(self, value: Any) -> list[str]:
+        return self._to_argv(flat(value))
+
+    def is_excluded(self, key: str) -> bool:
+        return self._is_excluded(key)
 
     def _code_rule(self) -> CodeRule:
         if not self.git_save:
@@ -57,6 +69,11 @@ class DecoratedMain(Main):
 
     @contextlib.contextmanager
     def _exploring(self, grid: Path | None) -> Iterator[None]:
+        for name, usual in (("xps", "xps"), ("history", "history.json")):
+            if self._section.get(name, usual) != usual:
+                raise UsageError(
+                    f"gridlib needs dora.{name} to be {usual!r}. Rename it in the store."
+                )
         if grid:  # Some explorers list it.
             self._store().create()
             grid.mkdir(parents=True, exist_ok=True)
@@ -65,7 +82,31 @@ class DecoratedMain(Main):
 
 
 class ArgparseMain(DecoratedMain, native_argparse.ArgparseMain):
-    pass
+    def _to_argv(self, arguments: Sequence[Argument]) -> list[str]:
+        return super()._to_argv([self._as_dora_spells(argument) for argument in arguments])
+
+    def _as_dora_spells(self, argument: Argument) -> Argument:
+        """Signatures depend on it: True gives the flag whatever that sets, and values append."""
+        if isinstance(argument, str):
+            return argument
+        key, value = argument
+        for action in self._actions(key):
+            for flag in action.option_strings:
+                if flag.lstrip("-").replace("-", "_") != key.replace("-", "_"):
+                    continue
+                if value is True and (action.nargs == "?" or action.const is False):
+                    return flag
+                if isinstance(action, argparse._AppendAction) and not isinstance(
+                    value, list | tuple
+                ):
+                    return f"{flag}={value}"
+        return argument
+
+    def _check_declared(self, xp: XP, arguments: Sequence[Argument]) -> None:
+        super()._check_declared(xp, [self._as_dora_spells(argument) for argument in arguments])
+
+    def _invoke(self, xp: XP) -> Any:
+        return self._function()
 
 
 class HydraMain(DecoratedMain, native_hydra.HydraMain):

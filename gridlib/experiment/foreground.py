@@ -44,8 +44,11 @@ def share(xp: XP) -> None:
         folder = Store(xp._owner.shared).xp(xp.sig)
         try:
             if not folder.argv_file.exists():
-                folder.path.mkdir(parents=True, exist_ok=True)
-                folder.write_argv(xp.argv)
+                if not folder.path.parent.exists():
+                    folder.path.parent.mkdir(parents=True, exist_ok=True)
+                    folder.path.parent.chmod(0o1777)  # Teammates may add theirs, as in /tmp.
+                folder.path.mkdir(exist_ok=True)
+                folder.write_argv(xp._words)
         except OSError as error:
             warnings.warn(f"{xp._owner.shared} cannot be written: {error.strerror}", stacklevel=1)
 
@@ -56,7 +59,8 @@ def run_in_foreground(xp: XP, program: Callable[[XP], Any], redo: bool = False) 
     if get_distrib_spec().rank or os.environ.get(XP_VARIABLE) == str(xp.folder):
         return program(xp)
     _refuse_drift(xp)
-    _refuse_completed(xp, redo)
+    informal = xp._owner._runs_informally
+    _refuse_completed(xp, redo or informal)
     repository = find_repository(launch_dir(), xp._store)
     claim = Claim(xp._files, **(repository.provenance() if repository else {}))
     ended = threading.Event()
@@ -73,6 +77,10 @@ def run_in_foreground(xp: XP, program: Callable[[XP], Any], redo: bool = False) 
         return result
     finally:
         ended.set()
+        # With `show=true`, say, a run that ends well has trained nothing.
+        counts = claim.attempt.outcome == "completed" and not xp._changes_excluded
+        if informal and claim.attempt.outcome and not counts and not claim.revoked():
+            xp._files.attempt_file(claim.attempt.number).unlink()
         os.close(claim.log)
 
 

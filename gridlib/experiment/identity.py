@@ -62,7 +62,7 @@ class Registry:
         """A folder with only its arguments, as Dora leaves it, may be another config's."""
         with contextlib.suppress(GridlibError):
             argv = self._store.xp(sig).read_argv()
-            if xp._owner and argv not in (None, xp.argv):
+            if xp._owner and argv not in (None, xp._words):
                 digest: str = xp._owner._build(argv, self._store)._digest
                 return digest if digest.startswith(sig) else xp._digest
         return xp._digest

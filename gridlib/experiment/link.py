@@ -1,14 +1,18 @@
 """The way from a running program to its history."""
 
 import json
+import math
+import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..errors import UsageError
-from ..store.history import HistoryWriter, read_history
+from ..store.history import HistoryWriter, export_history, read_history
 from ..store.layout import XPFolder
 from .ranks import get_distrib_spec
 from .values import plain
+
+EXPORT_EVERY_S = 30
 
 
 class Link:
@@ -18,9 +22,10 @@ class Link:
     otherwise the first write replaces it. In a job of several processes only rank 0 writes.
     """
 
-    def __init__(self, folder: XPFolder) -> None:
+    def __init__(self, folder: XPFolder, exports: bool = False) -> None:
         self.history: list[dict[str, Any]] = []
         self._folder = folder
+        self._export_at = 0 if exports else math.inf
         self._writer = HistoryWriter(folder) if get_distrib_spec().rank == 0 else None
 
     def load(self) -> list[dict[str, Any]]:
@@ -34,6 +39,7 @@ class Link:
         self.history.append(entry)
         if self._writer and self._writer.started:
             self._writer.append(_line(entry))
+            self._export_if_due()
         elif self._writer:
             self.update_history(self.history)
 
@@ -42,6 +48,12 @@ class Link:
         self.history[:] = [_entry(metrics) for metrics in history]
         if self._writer:
             self._writer.set(b"".join(map(_line, self.history)))
+            self._export_if_due()
+
+    def _export_if_due(self) -> None:
+        if time.monotonic() >= self._export_at:
+            export_history(self._folder)
+            self._export_at = time.monotonic() + EXPORT_EVERY_S
 
 
 def _entry(metrics: Mapping[str, Any]) -> dict[str, Any]:

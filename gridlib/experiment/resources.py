@@ -58,6 +58,11 @@ class SlurmConfig:
     max_mem: float | str | None = None
     grow_time: float | None = None
     max_time: int | None = None
+    per_job: int | None = None
+    parallel: int | None = None
+    pin: bool | None = None
+    preload: bool | None = None
+    extra_args: list[str] = field(default_factory=list)
     dependents: int | None = None
     container_chdir: bool | None = None
     force_chdir: bool | None = None
@@ -70,6 +75,10 @@ class SlurmConfig:
                 raise UsageError(f"Slurm option {name!r} must be {expected}, not {value!r}.")
         if len(given := [name for name in MEMORY_OPTIONS if getattr(self, name) is not None]) > 1:
             raise UsageError(f"Slurm options {' and '.join(given)} exclude each other. Give one.")
+        if is_packed(self) and (
+            (self.nodes or 1) * (self.tasks_per_node or 1) > 1 or self.dependents
+        ):
+            raise UsageError("A packed job has one node, one process an XP, and no `dependents`.")
 
     def __repr__(self) -> str:
         return f"SlurmConfig({describe(self, ', ')})"
@@ -100,6 +109,10 @@ def with_options(config: SlurmConfig, options: Mapping[str, Any]) -> SlurmConfig
         else:
             merged[name] = value
     return SlurmConfig(**merged)
+
+
+def is_packed(config: SlurmConfig) -> bool:
+    return bool(config.per_job or config.parallel or config.pin)
 
 
 def describe(config: SlurmConfig, separator: str = " ") -> str:
@@ -148,6 +161,8 @@ def _tidied(name: str, value: Any) -> Any:
     if name in ("time", "max_time") and (match := _DURATION.fullmatch(str(value))):
         days, hours, minutes, seconds = (int(part or 0) for part in match.groups())
         return (days * 24 + hours) * 60 + minutes + bool(seconds)
+    if name in ("comment", "partition", "account", "qos", "constraint") and type(value) is int:
+        return str(value)
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return list(value) if isinstance(value, list | tuple) else value
@@ -184,7 +199,7 @@ def _is_table(key_pattern: str, kinds: tuple[type, ...]) -> Callable[[Any], bool
 
 
 _COUNT = ("a whole number above 0", _is_count(1))
-_MINUTES = ("whole minutes, or text such as '1-12:00:00'", _is_count(1))
+_MINUTES = ("whole minutes, or text such as '1-12:00:00'", _is_count(0))
 _AMOUNT = ("a number of gigabytes, or text such as '500M'", _is_memory)
 _SWITCH = ("True or False", lambda value: type(value) is bool)
 _LINE = ("one line of text", _is_line)
@@ -198,14 +213,18 @@ _SIGNALS = ("USR1", "USR2", "HUP", "INT", "QUIT", "XCPU")
 _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     **{option.name: _LINE for option in dataclasses.fields(SlurmConfig)},
     **dict.fromkeys(["cpus_per_task", "cpus_per_gpu", "nodes", "tasks_per_node"], _COUNT),
-    **dict.fromkeys(["array_parallelism", "gpus_per_node", "signal_delay_s"], _COUNT),
+    **dict.fromkeys(
+        ["array_parallelism", "gpus_per_node", "signal_delay_s", "per_job", "parallel"], _COUNT
+    ),
     **dict.fromkeys(["gpus", "max_num_timeout", "dependents"], ("a whole number", _is_count(0))),
     **dict.fromkeys(["time", "max_time"], _MINUTES),
     **dict.fromkeys([*MEMORY_OPTIONS, "max_mem"], _AMOUNT),
     **dict.fromkeys(["exclude", "nodelist"], _NODES),
     **dict.fromkeys(["grow_mem", "grow_time"], _FACTOR),
-    **dict.fromkeys(["setup", "srun_args"], ("a list of strings", _is_texts)),
-    **dict.fromkeys(["one_task_per_node", "container_chdir", "force_chdir"], _SWITCH),
+    **dict.fromkeys(["setup", "srun_args", "extra_args"], ("a list of strings", _is_texts)),
+    **dict.fromkeys(
+        ["one_task_per_node", "container_chdir", "force_chdir", "pin", "preload"], _SWITCH
+    ),
     "gpu_syntax": (" or ".join(GPU_SYNTAXES), lambda value: value in GPU_SYNTAXES),
     "signal": (" or ".join(_SIGNALS), lambda value: str(value).removeprefix("SIG") in _SIGNALS),
     "sbatch": (

@@ -1,5 +1,6 @@
 """Parameter and metric values, in the plain form that is hashed and stored."""
 
+import copy
 import enum
 import json
 import os
@@ -58,3 +59,17 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def _plain_key(key: Any) -> str:
     key = plain(key)
     return key if isinstance(key, str) else json.dumps(key)
+
+
+def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """The reverse of `flatten`. A key stays dotted where another has its place."""
+    tree: dict[str, Any] = {}
+    for key, value in flat.items():
+        *parents, leaf = key.split(".")
+        if any(".".join(parents[: n + 1]) in flat for n in range(len(parents))):
+            parents, leaf = [], key
+        node = tree
+        for parent in parents:
+            node = node.setdefault(parent, {})
+        node[leaf] = copy.deepcopy(value)
+    return tree

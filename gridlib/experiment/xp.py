@@ -18,6 +18,7 @@ from ..store.layout import Store, XPFolder
 from ..store.records import XPRecord
 from .link import Link
 from .names import name_of
+from .tags import REPETITION, SWEEP, split_words
 
 SIG_LENGTH = 8
 
@@ -54,7 +55,9 @@ class XP:
         config: dict[str, Any],
     ) -> None:
         self.cfg = cfg
-        self.argv = argv
+        self._words = argv
+        """`argv` with its tags, from which the XP can be built again."""
+        self.argv, self._tags = split_words(argv)
         self.delta = delta
         self.config = config
         self._store = store
@@ -62,6 +65,7 @@ class XP:
         self._owner: Any = None
         """The main that made it, unless it comes from the store alone."""
         self._excluded: frozenset[str] = frozenset()
+        self._changes_excluded = False
         self._interpolations: dict[str, Any] = {}
         self._digest = digest_of(delta)
         self.sig = self._digest[:SIG_LENGTH]
@@ -76,13 +80,23 @@ class XP:
         return name_of(self.delta)
 
     @property
+    def repetition(self) -> int:
+        """Which of several runs of one config it is, from 0."""
+        return int(self._tags.get(REPETITION, 0))
+
+    @property
+    def _label(self) -> str | None:
+        label: str | None = self._tags.get(SWEEP, {}).get("label")
+        return label
+
+    @property
     def dora(self) -> Any:
         """Its main, under the name that projects written for Dora use."""
         return self._owner
 
     @functools.cached_property
     def link(self) -> Link:
-        return Link(self._files)
+        return Link(self._files, exports=bool(self._owner and self._owner._exports_history))
 
     @contextlib.contextmanager
     def enter(self, stack: bool = False) -> Iterator[None]:
@@ -103,7 +117,13 @@ class XP:
         exports = bool(self._owner and self._owner._exports_history)
         exports = exports or bool(self._files.dora_job_file())
         return XPRecord(
-            self.sig, self._main, self.argv, self.delta, self.config, self._interpolations, exports
+            self.sig,
+            self._main,
+            self._words,
+            self.delta,
+            self.config,
+            self._interpolations,
+            exports,
         )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,6 +31,9 @@ class Herd:
 
     main: Main
     store: Store
+    asked: Mapping[str, Any] = field(default_factory=dict)
+    """The caller's resources, which beat those of a sweep file."""
+    sweep_files: list[str] = field(default_factory=list)
     declared: dict[str, Declared] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     arrays: int = 0
@@ -79,6 +82,21 @@ class Launcher:
         self._slurm = with_options(self._slurm, options)
         return self
 
+    def pack(
+        self, per_job: int | None = None, parallel: int | None = None, pin: bool | None = None
+    ) -> Launcher:
+        """A new launcher whose jobs each hold `per_job` XPs, and run `parallel` of them at a time.
+
+        The resources are the job's, which its XPs split or share. `pin` gives each its own cores.
+        """
+        return self.slurm(per_job=per_job, parallel=parallel, pin=pin)
+
+    def pack_(
+        self, per_job: int | None = None, parallel: int | None = None, pin: bool | None = None
+    ) -> Launcher:
+        """`pack`, in place."""
+        return self.slurm_(per_job=per_job, parallel=parallel, pin=pin)
+
     @contextlib.contextmanager
     def job_array(self) -> Iterator[None]:
         """Keep the XPs declared inside in arrays of their own. Arrays form without this too."""
@@ -93,6 +111,11 @@ class Launcher:
     def get_xp(self, /, *args: Any, **params: Any) -> XP:
         """The XP that calling the launcher would declare, without declaring it."""
         return self._herd.main._settled(self._declare(args, params))
+
+    @property
+    def _argv(self) -> list[str]:
+        """Grids written for Dora read this."""
+        return self._herd.main._to_argv(self._arguments)
 
     def _declare(self, args: tuple[Any, ...], params: dict[str, Any]) -> XP:
         return self._herd.main._declare([*self._arguments, *flat(*args, params)], self._herd.store)

@@ -64,7 +64,7 @@ def _matches(text: str, xps: Mapping[int, XP]) -> set[int]:
         return {
             row
             for (row, xp), name in zip(xps.items(), shown, strict=True)
-            if xp.sig.startswith(text) or _glob(f"{xp.name} {name}", f"*{text}*")
+            if xp.sig.startswith(text) or _glob(f"{xp.name} {name} {xp._label or ''}", f"*{text}*")
         }
     values = {row: flatten(xp.config) | xp.config | dict(xp.delta) for row, xp in xps.items()}
     key = _key(comparison[1].strip(), {key for own in values.values() for key in own}, text)

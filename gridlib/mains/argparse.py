@@ -9,14 +9,13 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
 from ..errors import UsageError, unknown
 from ..experiment.resources import SlurmConfig
 from ..experiment.values import plain, plain_or_described, same
 from ..experiment.xp import XP
-from ..store.layout import Store
 from .base import Argument, Main, Resolved, uncarriable
 
 
@@ -97,17 +96,15 @@ class ArgparseMain(Main):
                 return flags[:1]
         raise UsageError(f"Parameter {key!r} is a switch, and no flag sets it to {value!r}.")
 
-    def _declare(self, arguments: Sequence[Argument], store: Store | None = None) -> XP:
-        xp = super()._declare(arguments, store)
+    def _check_declared(self, xp: XP, arguments: Sequence[Argument]) -> None:
         words = [position for position, a in enumerate(arguments) if isinstance(a, str)]
         for position, (key, value) in self._last_values(arguments).items():
             action = self._actions(key)[0]
             overridable = any(later > position for later in words)
             if action.nargs != 0 and action.dest in xp.config and not overridable:
                 _check_arrival(key, plain(value), xp.config[action.dest], action)
-        return xp
 
-    def _resolve(self, argv: list[str]) -> Resolved:
+    def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
         parser = copy.copy(self.parser)
         parser.error = _refuse  # type: ignore[method-assign]
         try:

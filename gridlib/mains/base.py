@@ -6,6 +6,7 @@ import abc
 import contextlib
 import fnmatch
 import functools
+import inspect
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,7 +17,10 @@ from ..errors import GridlibError, UsageError
 from ..experiment.foreground import init_xp, run_in_foreground
 from ..experiment.identity import Registry
 from ..experiment.names import split_names
+from ..experiment.placeholders import fill, in_this_job
 from ..experiment.resources import SlurmConfig, options_of, with_options
+from ..experiment.tags import CONTEXT, KEYS, PARAMS, REPETITION, SWEEP, join_words, split_words
+from ..experiment.values import plain
 from ..experiment.xp import XP
 from ..settings import Settings, launch_dir, load_settings, pin_launch_dir
 from ..store.history import read_history
@@ -24,6 +28,10 @@ from ..store.layout import Store
 
 Argument = str | tuple[str, Any]
 """A word of the command line, or a parameter with its value."""
+
+
+class _NoSuchXP(UsageError, RuntimeError):
+    """Code written for Dora catches the second."""
 
 
 class Resolved(NamedTuple):
@@ -47,7 +55,8 @@ class Main(abc.ABC):
 
     _fallback_resources: Mapping[str, Any] = {}
     _exports_history = False
-    _reruns_completed = False
+    _runs_informally = False
+    """Whether foreground runs are also used to inspect XPs, completed ones included."""
 
     def __init__(
         self,
@@ -124,7 +133,7 @@ class Main(abc.ABC):
         """The command line for `arguments`, of which later ones win."""
 
     @abc.abstractmethod
-    def _resolve(self, argv: list[str]) -> Resolved: ...
+    def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved: ...
 
     @abc.abstractmethod
     def _invoke(self, xp: XP) -> Any: ...
@@ -136,7 +145,7 @@ class Main(abc.ABC):
         """Run the XP for the given parameters, or for the command line if there are none."""
         if args or params or "ipykernel" in sys.modules:
             xp = self._settled(self._declare(flat(*args, params)))
-            return run_in_foreground(xp, self._run, self._reruns_completed)
+            return run_in_foreground(xp, self._run)
         if {"-h", "--help"} & set(sys.argv[1:]):
             return print(self._help())
         try:
@@ -144,7 +153,7 @@ class Main(abc.ABC):
         except GridlibError as error:  # This is the script's command line, so answer as one.
             print(f"error: {error}", file=sys.stderr)
             raise SystemExit(2) from None
-        return run_in_foreground(xp, self._run, self._reruns_completed)
+        return run_in_foreground(xp, self._run)
 
     def get_xp(self, argv: Sequence[str] = ()) -> XP:
         """The XP for a command line. Creates nothing."""
@@ -155,7 +164,7 @@ class Main(abc.ABC):
         for root in filter(None, (self.dir, self.shared)):
             if (argv := Store(root).xp(Path(sig).name).read_argv()) is not None:
                 return argv
-        raise UsageError(
+        raise _NoSuchXP(
             f"No XP has the signature {str(sig)!r} in {self.dir}. If a grid declares it, "
             "create it with: gridlib grid NAME --dry_run --init"
         )
@@ -190,16 +199,49 @@ class Main(abc.ABC):
         )
 
     def _declare(self, arguments: Sequence[Argument], store: Store | None = None) -> XP:
-        return self._build(self._to_argv(arguments), store or self._store())
+        tags = {a[0]: plain(a[1]) for a in arguments if not isinstance(a, str) and a[0] in KEYS}
+        own = [
+            argument
+            for argument in arguments
+            if isinstance(argument, str) or argument[0] not in KEYS
+        ]
+        xp = self._build(join_words(self._to_argv(own), tags), store or self._store())
+        self._check_declared(xp, own)
+        return xp
 
-    def _build(self, argv: list[str], store: Store) -> XP:
+    def _check_declared(self, xp: XP, arguments: Sequence[Argument]) -> None:  # noqa: B027
+        """Raise if the XP does not have the values that were given."""
+
+    def _build(self, words: list[str], store: Store) -> XP:
+        argv, tags = split_words(words)
         argv = self._simplified(argv)
-        cfg, config, delta, interpolations = self._resolve(argv)
-        delta = [item for item in delta if not self._is_excluded(item[0])]
-        xp = XP(store, self._name, cfg, argv, delta, config)
+        cfg, config, delta, interpolations = self._resolve(argv, tags)
+        counted = {f"@{key}": value for key, value in tags.get(CONTEXT, {}).items()}
+        counted |= {REPETITION: tags[REPETITION]} if REPETITION in tags else {}
+        delta = [*delta, *([k, v] for k, v in counted.items() if (k, v) != (REPETITION, 0))]
+        hashed = [item for item in delta if not self._is_excluded(item[0])]
+        xp = XP(store, self._name, cfg, join_words(argv, tags), hashed, config | counted)
+        xp._changes_excluded = len(hashed) < len(delta)
         xp._owner, xp._interpolations = self, dict(interpolations)
         xp._excluded = frozenset(filter(self._is_excluded, config))
         return xp
+
+    def _arguments_of(self, xp: XP) -> list[Argument]:
+        return list(xp.argv)
+
+    def _as_run(self, xp: XP, extra_args: Sequence[str]) -> XP:
+        """The XP with what only its job can add. None of that reaches its signature."""
+        words = xp._words
+        if late := xp._tags.get(SWEEP, {}).get("late"):
+            tags = [(key, value) for key, value in xp._tags.items() if key != PARAMS]
+            values = fill(late, in_this_job()).items()
+            words = self._declare([*self._arguments_of(xp), *values, *tags], xp._store)._words
+        elif not extra_args:
+            return xp
+        amended = self._build([*words, *extra_args], xp._store)
+        amended.sig, amended.delta = xp.sig, xp.delta
+        sys.argv[1:] = amended.argv
+        return amended
 
     def _is_excluded(self, key: str) -> bool:
         return _matches(key, tuple(self.exclude))
@@ -208,7 +250,8 @@ class Main(abc.ABC):
         Registry(xp._store).settle(xp)
         return xp
 
-    def _run(self, xp: XP) -> Any:
+    def _run(self, xp: XP, extra_args: Sequence[str] = ()) -> Any:
+        xp = self._as_run(xp, extra_args)
         outer = pin_launch_dir(launch_dir())  # The program, or Hydra, may change folder.
         try:
             with xp.enter(stack=True):
@@ -220,6 +263,12 @@ class Main(abc.ABC):
 @functools.lru_cache(maxsize=1 << 16)
 def _matches(key: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatch.fnmatchcase(key, pattern) for pattern in patterns)
+
+
+def beside(function: Callable[..., Any], path: str | os.PathLike[str]) -> Path:
+    """`path` from the folder of the function's file, or in a notebook from the working folder."""
+    file = inspect.unwrap(function).__globals__.get("__file__")
+    return Path(os.path.normpath((Path(file).resolve().parent if file else Path.cwd()) / path))
 
 
 def _home_of(function: Callable[..., Any]) -> str:

@@ -139,7 +139,7 @@ class FunctionMain(Main):
             raise unknown("parameter", key, self._parameters)
         return self._parameters[key]
 
-    def _resolve(self, argv: list[str]) -> Resolved:
+    def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
         values = {key: parameter.default for key, parameter in self._parameters.items()}
         changed = {}
         for key, text in self._parse(argv).items():

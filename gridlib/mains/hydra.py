@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -15,7 +14,7 @@ from ..experiment.resources import SlurmConfig
 from ..experiment.values import plain
 from ..experiment.xp import XP
 from ..settings import launch_dir
-from .base import Argument, Main, Resolved, uncarriable
+from .base import Argument, Main, Resolved, beside, uncarriable
 
 if TYPE_CHECKING:
     from .hydra_composer import Composer
@@ -40,9 +39,7 @@ class HydraMain(Main):
         self._hydra_options = dict(hydra_options)
         self._config_path = None if config_path is None else os.fspath(config_path)
         if self._config_path is not None and "://" not in self._config_path:
-            file = inspect.unwrap(function).__globals__.get("__file__")
-            home = Path(file).resolve().parent if file else Path.cwd()
-            self._config_path = os.path.normpath(home / self._config_path)
+            self._config_path = str(beside(function, self._config_path))
         self._kept_composer: Composer | None = None
 
     @functools.cached_property
@@ -99,7 +96,7 @@ class HydraMain(Main):
         last = {word.partition("=")[0]: position for position, word in enumerate(argv)}
         return [argv[position] for position in sorted(last.values())]
 
-    def _resolve(self, argv: list[str]) -> Resolved:
+    def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
         if flags := [word for word in argv if word.startswith("-")]:
             raise UsageError(
                 f"{flags[0]!r} is not an override. Write key=value; sweep with a grid."

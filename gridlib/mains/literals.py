@@ -3,11 +3,13 @@
 import ast
 import enum
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
+from ..errors import UsageError
 from ..experiment.values import unwrap
+from .base import Argument, uncarriable
 
 _NAMES = {"inf": math.inf, "nan": math.nan, "true": True, "false": False, "null": None}
 
@@ -64,3 +66,27 @@ def _evaluate(node: ast.expr | None) -> Any:
         case ast.Call(func=ast.Name(id="Path"), args=[ast.Constant(value=str() as path)]):
             return Path(path)
     raise ValueError("not a literal")
+
+
+def literal_words(arguments: Sequence[Argument]) -> list[str]:
+    """`key=literal` for the last value of each key."""
+    words = {}
+    for argument in arguments:
+        if isinstance(argument, str):
+            words[argument.partition("=")[0].strip()] = argument
+            continue
+        key, value = argument
+        try:
+            if "=" in key:
+                raise TypeError("its name has a `=`")
+            words[key] = f"{key}={to_literal(value)}"
+        except TypeError as error:
+            raise uncarriable(key, error) from None
+    return list(words.values())
+
+
+def read_literal_words(argv: Sequence[str]) -> dict[str, Any]:
+    if wrong := [word for word in argv if "=" not in word]:
+        raise UsageError(f"Argument {wrong[0]!r} is not of the form key=value.")
+    pairs = (word.split("=", 1) for word in argv)
+    return {key.strip(): from_literal(text.strip()) for key, text in pairs}

@@ -39,7 +39,11 @@ class Column:
         if value is None:
             return "-" if self.missing is None else self.missing
         text = one_line(_formatted(unwrap(value), self.format))
-        return text if len(text) <= MAX_CELL or self.wrap else text[: MAX_CELL - 1] + "…"
+        return (
+            text
+            if len(text) <= MAX_CELL or self.wrap or "://" in text[:9]
+            else text[: MAX_CELL - 1] + "…"
+        )
 
 
 def columns_of(board: Board) -> list[Column]:

@@ -12,6 +12,7 @@ from ..experiment.names import name_of, split_names
 from ..experiment.state import State
 from ..experiment.xp import XP
 from ..explore.explorer import Explorer
+from ..mains.base import Main
 from ..shepherd.sheep import Sheep
 from ..shepherd.wording import count
 from ..store.history import history_stamp, read_history
@@ -57,6 +58,13 @@ class Board:
         names, self.shared = split_names([xp.delta for xp in xps], [xp.config for xp in xps])
         if len(xps) == 1:
             names, self.shared = [self.shared], ""
+        if xps and all(xp._label for xp in xps):
+            experiments = [str(xp.config.get("name", xp.config.get("@name", ""))) for xp in xps]
+            several, self.shared = len(set(experiments)) > 1, ""
+            names = [
+                f"{name} " * several + f"{xp._label}" + f" #{xp.repetition}" * bool(xp.repetition)
+                for xp, name in zip(xps, experiments, strict=True)
+            ]
         self.rows = [
             Row(index, sheep, name or ("(base)" if self.shared else "(defaults)"))
             for (index, sheep), name in zip(sheeps.items(), names, strict=True)
@@ -113,9 +121,21 @@ class Board:
         elif history.cut and not sheep._alive:
             problem = "the last line of its history is cut"
         try:
-            metrics = self.explorer.process_sheep(sheep, history.entries[: self.trimmed])
+            metrics = self._process(sheep, history.entries)
             return dict(metrics), problem
         except Exception as error:  # The user's hook: one XP must not cost the whole table.
             if not history.entries:
                 return {}, problem  # Hooks rarely expect an XP that has nothing to show yet.
             return {}, f"the explorer could not process its history: {summarize(error)}"
+
+    def _process(self, sheep: Sheep, entries: list[dict[str, Any]]) -> dict[str, Any]:
+        xp, main = sheep.xp, sheep.xp._owner
+        if main and getattr(main.get_xp_history, "__func__", None) is not Main.get_xp_history:
+            entries = main.get_xp_history(xp)
+        if type(self.explorer).process_sheep is Explorer.process_sheep:
+            return self.explorer.process_history(entries[: self.trimmed])
+        before, xp.link.history = xp.link.history, entries
+        try:
+            return self.explorer.process_sheep(sheep, entries[: self.trimmed])
+        finally:
+            xp.link.history = before

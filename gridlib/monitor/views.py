@@ -123,6 +123,8 @@ def row_data(row: Row) -> dict[str, Any]:
         "metrics": row.metrics,
         "note": "; ".join(filter(None, [sheep.note, *row.remarks])),
         "log": sheep.log,
+        "label": xp._label,
+        "repetition": xp.repetition,
     }
 
 

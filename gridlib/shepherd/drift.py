@@ -75,7 +75,7 @@ def updated_record(xp: XP, record: XPRecord | None, has_run: bool) -> XPRecord:
     }
     interpolations |= {key: xp._interpolations[key] for key in renewed if key in xp._interpolations}
     # The old arguments of an XP that was carried over would now give another config.
-    argv = record.argv if digest_of(record.delta) == xp._digest else xp.argv
+    argv = record.argv if digest_of(record.delta) == xp._digest else xp._words
     return dataclasses.replace(
         record, main=main, argv=argv, config=config, interpolations=interpolations, kept=kept
     )

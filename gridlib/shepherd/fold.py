@@ -17,6 +17,7 @@ from ..settings import Settings
 from ..store.layout import Store
 from ..store.locks import locked
 from ..store.records import Batch
+from ..worker.task import tasks_of
 from .observer import Observer
 from .sheep import Sheep
 
@@ -72,7 +73,11 @@ class Fold:
             with contextlib.suppress(StoreError):
                 batch = self.store.batch(token).read()
                 if batch and batch.job_id == array:
-                    return [sig for i, sig in enumerate(batch.sigs) if index in ("", str(i))]
+                    return [
+                        sig
+                        for i, sig in enumerate(batch.sigs)
+                        if index in ("", str(batch.job_of(i)))
+                    ]
         sig = self.observer.dora_jobs.sig_of(job_id) if job_id[:1].isdecimal() else None
         return [sig] if sig else []
 
@@ -117,10 +122,19 @@ class Fold:
                 sheep.xp._files.write_record(sheep._record, old)
             elif number := sheep.xp._files.last_attempt_number():
                 sheep.xp._files.stop_file(number).touch()
-            if (batch := sheep._batch) and sheep._report and sheep._report.alive:
+        by_job = {s._report.job_ids[0]: s for s in sheeps if s._report and s._report.alive}
+        for sheep in by_job.values():
+            if (batch := sheep._batch) and sheep._report and not self._shares_its_job(sheep, batch):
                 jobs[batch.backend] += [(batch, job_id) for job_id in sheep._report.job_ids]
         for name, batch_jobs in jobs.items():
             self.backends[name].cancel(batch_jobs)
+
+    def _shares_its_job(self, sheep: Sheep, batch: Batch) -> bool:
+        """Whether a packed job has other XPs to run. Its pool then stops this one."""
+        if batch.per_job == 1 or not sheep._record:
+            return False
+        indices = batch.indices_of(batch.job_of(sheep._record.index))
+        return any(task.is_due() for task in tasks_of(self.store, batch, indices))
 
     def await_gone(self, sheeps: Sequence[Sheep], patience_s: float | None = None) -> None:
         """Wait until cancelled XPs have no process left, or else for `patience_s` at most."""

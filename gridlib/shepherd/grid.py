@@ -100,13 +100,14 @@ class Grid:
                     xp._files.write_record(xp._new_record(), None)
                 share(xp)
 
-    def apply(self, ask: Callable[[str], bool] | None = None) -> bool:
-        """Plan and apply. False if `ask` was shown the plan and said no."""
+    def apply(self, ask: Callable[[str], bool] | None = None, above: int = 0) -> bool:
+        """Plan and apply. False if `ask` said no. With `above`, it is asked only of so many XPs."""
         approved = None
         if ask:  # Outside the lock: a question can stay open for hours.
             shown, text = self.preview()
             approved = shown.actions()
-            if (approved or shown.unlink) and not ask(text):
+            due = len(shown.launch) > above if above else approved or shown.unlink
+            if due and not ask(text):
                 return False
         with self._fold.lock():
             plan = self._plan()
@@ -230,6 +231,7 @@ class Grid:
             self._shipment = Shipment(
                 self._herd.main, fold.store, fold.settings, self._name or "xp"
             )
+            self._shipment.sweep_files = self._herd.sweep_files
         more_notes, scripts = self._submitter.preview(self._shipment, plan.launch)
         return notes + more_notes, scripts
 

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from ..backends.base import Backend, Ticket
+from ..backends.base import Backend, Report, Ticket
 from ..errors import SchedulerError, StoreError
 from ..experiment.claim import holder_lives, is_complete, last_heartbeat
 from ..experiment.state import State
@@ -79,7 +79,7 @@ class Observer:
             return self._read_foreign(sheep, foreign)
         batch, attempt = sheep._batch, sheep._attempt if complete else sheep._fresh_attempt
         if batch and record and not sheep._own_attempt and batch.job_id:
-            sheep.job_id = f"{batch.job_id}_{record.index}"
+            sheep.job_id = f"{batch.job_id}_{batch.job_of(record.index)}"
         else:
             sheep.job_id = attempt.job_id if attempt else None
         if complete:
@@ -148,13 +148,8 @@ class Observer:
         relaunched: list[Sheep] = []
         for sheep, ticket, report in zip(sheeps, tickets, reports, strict=True):
             sheep._report = report
-            own = sheep._own_attempt
             if report and report.alive:
-                winding_down = own and own.outcome in _FINAL and report.state is State.RUNNING
-                if not winding_down:
-                    sheep.job_id = report.job_ids[0]
-                    requeued = f"{own.cause}, requeued" if own and own.outcome == "requeued" else ""
-                    self._set_alive(sheep, report.state, requeued or report.note)
+                self._judge_alive(sheep, report)
             # The job may have written its outcome since the records were read.
             elif not self.read(sheep):
                 (silent if _ticket(sheep).batch is ticket.batch else relaunched).append(sheep)
@@ -167,6 +162,17 @@ class Observer:
             self._judge_gone(sheep)
         if relaunched:  # By another command, meanwhile: what was heard is about their former jobs.
             self.observe(relaunched)
+
+    def _judge_alive(self, sheep: Sheep, report: Report) -> None:
+        own, on_a_node = sheep._own_attempt, report.state is State.RUNNING
+        if own and own.outcome in _FINAL and on_a_node:
+            return  # The job is only winding down.
+        sheep.job_id = report.job_ids[0]
+        if on_a_node and _ticket(sheep).batch.per_job > 1 and (not own or own.outcome):
+            self._set_alive(sheep, State.PENDING, "waiting for its turn in its job")
+        else:
+            requeued = f"{own.cause}, requeued" if own and own.outcome == "requeued" else ""
+            self._set_alive(sheep, report.state, requeued or report.note)
 
     def _judge_gone(self, sheep: Sheep) -> None:
         """The state of an XP whose job is gone and has recorded no final outcome."""
@@ -241,7 +247,7 @@ def _ticket(sheep: Sheep) -> Ticket:
     if job := sheep._foreign:
         return Ticket(sheep._batch, job.task, frozenset(id.partition("_")[0] for id in job.ids))
     assert sheep._record
-    return Ticket(sheep._batch, sheep._record.index)
+    return Ticket(sheep._batch, sheep._batch.job_of(sheep._record.index))
 
 
 def _verdict_key(sheep: Sheep) -> tuple[str, int]:
@@ -254,7 +260,8 @@ def _was_accepted(sheep: Sheep) -> bool:
 
 
 def _could_be_requeued(sheep: Sheep) -> bool:
-    return _ticket(sheep).batch.backend == "slurm" and not sheep._alive
+    batch = _ticket(sheep).batch  # A packed job that is requeued runs only what is unfinished.
+    return batch.backend == "slurm" and batch.per_job == 1 and not sheep._alive
 
 
 def _runs_all_the_same(files: XPFolder) -> bool:

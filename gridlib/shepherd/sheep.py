@@ -55,7 +55,7 @@ class Sheep:
             return self._foreign.log
         if self._batch and self._record and not self._fresh_attempt:
             before_any_attempt = self.xp._store.batch(self._batch.token).log_file(
-                self._record.index
+                self._batch.job_of(self._record.index)
             )
             if before_any_attempt.exists():
                 return before_any_attempt

@@ -40,13 +40,14 @@ class Shipment:
         self._files: list[str] | None = None
         self._code: dict[str, Any] = {}
         self.notes: list[str] = []
+        self.sweep_files: list[str] = []
         policy = settings.code or (fallback if self._rule.policy == "off" else self._rule.policy)
         if self._repository and policy != "off":
             _check_policy(
                 self._repository, policy, self._rule.grids_may_change and not settings.code
             )
             self._files = snapshot_files(store, self._repository)
-        elif self._reference and policy != "off":
+        elif main._function.__module__ != "__main__" and policy != "off":
             self.notes.append(
                 "Outside git there is no snapshot: edits reach jobs until they start."
             )
@@ -74,8 +75,9 @@ class Shipment:
             token=new_token(),
             backend=backend,
             grid=self._grid,
+            sweep_files=self.sweep_files,
             sigs=[xp.sig for xp in xps],
-            argvs=[xp.argv for xp in xps],
+            argvs=[xp._words for xp in xps],
             resources=options_of(slurm),
             main=self._reference,
             preloads=sorted(JOB_PRELOADS),

@@ -10,7 +10,7 @@ import shutil
 import time
 from collections.abc import Sequence
 
-from ..backends.base import QueueFull, TryAgain
+from ..backends.base import Backend, QueueFull, TryAgain
 from ..errors import SchedulerError
 from ..experiment.resources import SlurmConfig, describe, fingerprint
 from ..store.layout import new_token
@@ -48,7 +48,7 @@ class Submitter:
         """Notes and scripts. Raises for whatever can be seen to fail before anything is changed."""
         backend, notes, scripts = self._fold.backend(), list(shipment.notes), []
         for group in group_launches(launches):
-            xps = [launch.wanted.sheep.xp for launch in group[: backend.max_batch_size()]]
+            xps = [launch.wanted.sheep.xp for launch in group[: _most_xps(backend, group[0].slurm)]]
             batch = shipment.manifest(backend.name, xps, group[0].slurm)
             more_notes, script = backend.preview(batch, group[0].slurm)
             notes += more_notes
@@ -57,8 +57,9 @@ class Submitter:
 
     def submit(self, shipment: Shipment, launches: Sequence[Launch]) -> None:
         backend = self._fold.backend()
-        size, held = backend.max_batch_size(), []
+        held = []
         for group in group_launches(launches):
+            size = _most_xps(backend, group[0].slurm)
             self._previous = obstacle = None
             for chunk in (group[start : start + size] for start in range(0, len(group), size)):
                 sheeps = [launch.wanted.sheep for launch in chunk]
@@ -76,7 +77,7 @@ class Submitter:
     def top_up(self, batch: Batch, sheeps: Sequence[Sheep], room: int) -> None:
         """Submit XPs of a held batch, with the code and resources that their launcher gave them."""
         self._previous = None
-        self._hand_over(batch, sheeps, room, fresh=False)
+        self._hand_over(batch, sheeps, -(-room // batch.per_job) * batch.per_job, fresh=False)
 
     def _hand_over(
         self, source: Batch, sheeps: Sequence[Sheep], size: int, fresh: bool
@@ -97,7 +98,7 @@ class Submitter:
                 )
                 self._store.batch(batch.token).write(batch)
                 if batch.held:
-                    size = len(batch.sigs) // 2
+                    size = (batch.job_of(len(batch.sigs) - 1) + 1) // 2 * batch.per_job
                 elif isinstance(error, TryAgain) and pauses:
                     time.sleep(pauses.pop(0))
                 else:
@@ -134,12 +135,16 @@ class Submitter:
         return batch
 
 
+def _most_xps(backend: Backend, slurm: SlurmConfig) -> int:
+    return backend.max_batch_size() * (slurm.per_job or slurm.parallel or 1)
+
+
 def _launched(launch: Launch, token: str, index: int) -> XPRecord:
     sheep = launch.wanted.sheep
     record = updated_record(sheep.xp, sheep._record, has_run=sheep._has_begun)
     return dataclasses.replace(
         record,
-        argv=sheep.xp.argv,
+        argv=sheep.xp._words,
         config=record.config | sheep.xp.config,
         interpolations=sheep.xp._interpolations,
         dora_job=sheep._foreign.ids[0] if sheep._foreign else record.dora_job,

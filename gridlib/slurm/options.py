@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from ..errors import UsageError
 from ..experiment.resources import (
     SlurmConfig,
+    is_packed,
     megabytes,
     memory_text,
     requeue_limit,
@@ -28,7 +29,7 @@ def sbatch_options(config: SlurmConfig, node_gpus: Callable[[str | None], int]) 
     """
     gpus = 0 if config.gpu_syntax == "none" else config.gpus or 0
     nodes = config.nodes or 1
-    if gpus > 1 and not config.nodes:
+    if gpus > 1 and not config.nodes and not is_packed(config):
         nodes = math.ceil(gpus / (config.gpus_per_node or node_gpus(config.partition) or gpus))
     if gpus % nodes:
         raise UsageError(
@@ -36,14 +37,17 @@ def sbatch_options(config: SlurmConfig, node_gpus: Callable[[str | None], int]) 
             "Ask for a multiple of that, or set `nodes`."
         )
     gpus //= nodes
-    tasks = config.tasks_per_node or (1 if config.one_task_per_node else gpus or 1)
+    tasks = config.tasks_per_node or (
+        1 if config.one_task_per_node or is_packed(config) else gpus or 1
+    )
     lead_s = warning_lead_s(config, config.time and config.time * 60)
     options: dict[str, str | int | bool | None] = {
         "nodes": nodes,
         "ntasks": nodes * tasks,
         "ntasks-per-node": tasks,
         "cpus-per-task": config.cpus_per_task
-        or (config.cpus_per_gpu and math.ceil(config.cpus_per_gpu * (gpus or 1) / tasks)),
+        or (config.cpus_per_gpu and math.ceil(config.cpus_per_gpu * (gpus or 1) / tasks))
+        or config.parallel,
         **_gpu_options(config, gpus, nodes),
         **_memory_options(config, gpus),
         "time": config.time,

@@ -7,6 +7,7 @@ import weakref
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..errors import StoreError
 from .files import replace_file, stamp
 from .layout import XPFolder
 
@@ -45,6 +46,7 @@ def export_history(folder: XPFolder) -> None:
     if folder.history_file.exists() and not _dora_wrote_last(folder):
         entries, old = read_history(folder).entries, _read_dora_history(folder)
         if old.damaged_lines or json.dumps(old.entries) != json.dumps(entries[: len(old.entries)]):
+            folder.attempts.mkdir(exist_ok=True)
             with contextlib.suppress(FileExistsError):
                 os.link(
                     folder.dora_history_file, folder.replaced_history_file().with_suffix(".json")
@@ -58,7 +60,12 @@ def _dora_wrote_last(folder: XPFolder) -> bool:
     if not (theirs := stamp(folder.dora_history_file)):
         return False
     ours = stamp(folder.history_file)
-    return not ours or (theirs[2] > ours[2] and folder.dora_job_file() is not None)
+    if not ours or theirs[2] <= ours[2]:
+        return not ours
+    with contextlib.suppress(StoreError):  # In other projects the name is the program's to use.
+        record = folder.read_record()
+        return bool((record and record.exports_history) or folder.dora_job_file())
+    return False
 
 
 def _read_dora_history(folder: XPFolder) -> History:

@@ -51,7 +51,7 @@ class Store:
 
     def queue_lock(self, host: str, name: str) -> Path:
         """One of the locks through which a host's local queue shares out its turn and its slots."""
-        return self.root / "queues" / host / f"{name.replace('/', '_')}.lock"
+        return self.root / "queues" / host / f"{name}.lock"
 
     def sigs(self) -> list[str]:
         return sorted(list_folder(self.xps))
@@ -116,6 +116,14 @@ class XPFolder:
 
     def log_file(self, number: int, rank: int = 0) -> Path:
         return self.attempts / (f"{number}.rank{rank}.log" if rank else f"{number}.log")
+
+    def config_file(self, number: int) -> Path:
+        """The config, for a command that reads it from a file."""
+        return self.attempts / f"{number}.config.json"
+
+    def metrics_file(self, number: int, rank: int) -> Path:
+        """Where a command appends its metrics, while it runs."""
+        return self.attempts / f"{number}.rank{rank}.metrics.jsonl"
 
     def stop_file(self, number: int) -> Path:
         """Cancels an attempt whose XP has no readable record to carry the mark."""

@@ -125,6 +125,7 @@ class Batch(Record):
     host: str = ""
     command_line: list[str] = field(default_factory=list)
     grid: str = ""
+    sweep_files: list[str] = field(default_factory=list)
     sigs: list[str] = field(default_factory=list)
     argvs: list[list[str]] = field(default_factory=list)
     resources: dict[str, Any] = field(default_factory=dict)
@@ -147,6 +148,18 @@ class Batch(Record):
     refusal: str = ""
     held: bool = False
     """Whether the refusal was only that the site had no room, so that a watch tries again."""
+
+    @property
+    def per_job(self) -> int:
+        packed = self.resources.get("per_job") or self.resources.get("parallel")
+        return int(packed) if packed and self.backend == "slurm" else 1
+
+    def job_of(self, index: int) -> int:
+        """The task of the array that runs the XP at `index`."""
+        return index // self.per_job
+
+    def indices_of(self, job: int) -> range:
+        return range(len(self.sigs))[job * self.per_job : (job + 1) * self.per_job]
 
 
 @dataclass

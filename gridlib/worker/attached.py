@@ -18,7 +18,7 @@ def run_attached(xp: XP, size: int, folder: os.PathLike[str], env: Mapping[str, 
     """Raises when the first rank fails, after stopping the others."""
     attempt = xp._files.last_attempt_number()
     shared = {**os.environ, **env, **rendezvous("127.0.0.1"), XP_VARIABLE: str(xp.folder)}
-    command = [sys.executable, "-u", "-m", "gridlib", "run", "--from-sig", xp.sig, "--", *xp.argv]
+    command = [sys.executable, "-u", "-m", "gridlib", "run", "--from-sig", xp.sig, "--", *xp._words]
     with contextlib.ExitStack() as stack:
         ranks = []
         for rank in range(size):

@@ -10,7 +10,6 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..experiment.resources import warning_signal
 from .events import Events, LineReader
 from .program import run_program
 from .task import Task
@@ -109,7 +108,7 @@ class ForkedCrew:
 
     def warn(self) -> None:
         for pid in self._children:
-            os.kill(pid, warning_signal(self._task.slurm))
+            os.kill(pid, self._task.warning)
 
     def stop(self, at_once: bool = False) -> None:
         if at_once:

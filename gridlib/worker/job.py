@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import SchedulerError
 from ..experiment.claim import Claim
-from ..experiment.resources import requeue_limit, warning_lead_s, warning_signal
+from ..experiment.resources import is_packed, requeue_limit, warning_lead_s
 from ..slurm import replies
 from ..slurm.commands import Slurm
 from ..store.files import read_tail
@@ -20,7 +20,7 @@ from .crew import KILL_WAIT_S
 from .events import Events
 from .outcome import failure, succeeded
 from .srun import SrunCrew
-from .task import Task
+from .task import Task, tasks_of
 
 POLL_S = 2
 EARLY_S = 90
@@ -28,10 +28,14 @@ EARLY_S = 90
 
 
 def run(store: Store, batch: Batch) -> int:
-    task = Task(store, batch, int(os.environ["SLURM_ARRAY_TASK_ID"]))
+    job = int(os.environ["SLURM_ARRAY_TASK_ID"])
+    (task,) = tasks_of(store, batch, batch.indices_of(job)[:1])
     task.await_record()
-    events = Events(signal.SIGTERM, warning_signal(task.slurm))
-    job_id = f"{os.environ['SLURM_ARRAY_JOB_ID']}_{task.index}"
+    events = Events(signal.SIGTERM, task.warning)
+    job_id = f"{os.environ['SLURM_ARRAY_JOB_ID']}_{job}"
+    if is_packed(task.slurm):
+        print(f"gridlib: {len(batch.indices_of(job))} XPs, each with its own log", file=sys.stderr)
+        return Job(task, None, events, job_id).run()
     claim = task.claim(job_id)
     if claim is None:
         return 0
@@ -40,13 +44,17 @@ def run(store: Store, batch: Batch) -> int:
 
 
 class Job:
-    def __init__(self, task: Task, claim: Claim, events: Events, job_id: str) -> None:
+    """A packed job has no claim: its pool starts a supervisor for each XP."""
+
+    def __init__(self, task: Task, claim: Claim | None, events: Events, job_id: str) -> None:
         self._task = task
         self._claim = claim
         self._events = events
         self._id = job_id
         self._slurm = Slurm(timeout_s=20)
-        self._may_requeue = claim.attempt.requeues < requeue_limit(task.slurm)
+        self._restarts = os.environ.get("SLURM_RESTART_COUNT", "0")
+        self._requeues = claim.attempt.requeues if claim else int(self._restarts)
+        self._may_requeue = self._requeues < requeue_limit(task.slurm)
         self._warn_at = self._stop_at = math.inf
         self._timed_out = False
 
@@ -54,38 +62,44 @@ class Job:
         claim, crew = self._claim, SrunCrew(self._task, self._claim)
         cancelled = False
         while not crew.poll():
-            cancelled = claim.revoked() or cancelled
-            if warning_signal(self._task.slurm) in self._events.seen:
-                self._events.seen.remove(warning_signal(self._task.slurm))
+            cancelled = self._revoked() or cancelled
+            if self._task.warning in self._events.seen:
+                self._events.seen.remove(self._task.warning)
                 self._warn_at = time.monotonic()
             if time.monotonic() >= self._warn_at and self._warning_is_due():
                 crew.warn()
             crashed = any(e.code and not (e.warned or e.terminated) for e in crew.exits)
             if cancelled or crashed or time.monotonic() > self._stop_at:
-                crew.stop(at_once=claim.displaced())
+                crew.stop(at_once=bool(claim and claim.displaced()))
             self._events.wait(POLL_S, *crew.descriptors)
         terminated = signal.SIGTERM in self._events.seen or any(e.terminated for e in crew.exits)
         # A program that returns after a signal has saved its state, and has not finished.
         warned = any(exit.warned for exit in crew.exits)
         if succeeded(crew.exits) and not (cancelled or terminated or warned):
-            claim.finish("completed", exit_code=0)
+            self._record("completed", exit_code=0)
             return 0
-        ending = self._ending()
-        if cancelled or claim.revoked():
-            claim.finish("cancelled")
-        elif ending == "OUT_OF_MEMORY":
-            details = failure(claim, crew.exits) | {"cause": replies.ENDINGS[ending]}
-            claim.finish("failed", **details, limit="memory")
+        ending, details = self._ending(), failure(claim, crew.exits) if claim else {}
+        if cancelled or self._revoked():
+            self._record("cancelled")
+        elif ending == "OUT_OF_MEMORY" and claim:
+            self._record("failed", **details | {"cause": replies.ENDINGS[ending]}, limit="memory")
         elif terminated:
             self._after_termination(ending)
         elif warned:
             self._requeue("TIMEOUT" if self._timed_out else "PREEMPTED")
         elif self._task.slurm.dependents:  # They follow any failure.
-            self._requeue("FAILED", **failure(claim, crew.exits))
+            self._requeue("FAILED", **details)
         else:
-            claim.finish("failed", **failure(claim, crew.exits))
-        code = claim.attempt.exit_code or 1
+            self._record("failed", **details)
+        code: int = details.get("exit_code", 1)
         return code if code > 0 else 128 - code
+
+    def _revoked(self) -> bool:
+        return bool(self._claim and self._claim.revoked())
+
+    def _record(self, outcome: str, **details: Any) -> None:
+        if self._claim:
+            self._claim.finish(outcome, **details)
 
     def _warning_is_due(self) -> bool:
         """Slurm's warning comes early, above all when only the partition has set a limit."""
@@ -108,32 +122,33 @@ class Job:
         return True
 
     def _ending(self) -> str | None:
+        task, claim = self._task, self._claim
         job_log = read_tail(
-            self._task.store.batch(self._task.batch.token).log_file(self._task.index)
+            task.store.batch(task.batch.token).log_file(task.batch.job_of(task.index))
         )
-        own_log = read_tail(self._claim.folder.log_file(self._claim.attempt.number))
+        own_log = read_tail(task.folder.log_file(claim.attempt.number)) if claim else ""
         # The job's log goes on across requeues; this run's part starts at the last line of ours.
         return replies.ending_in_log(own_log + job_log.rpartition("gridlib: ")[2])
 
     def _after_termination(self, ending: str | None) -> None:
         # SIGKILL follows soon, so the record comes first.
         cause = replies.ENDINGS.get(ending or "", "requeued" if ending else "got SIGTERM")
-        self._claim.finish("interrupted", cause=cause, limit=replies.LIMITS.get(ending or ""))
+        self._record("interrupted", cause=cause, limit=replies.LIMITS.get(ending or ""))
         if ending == "TIMEOUT":
             self._requeue(ending)
         elif ending in ("PREEMPTED", None):
             with contextlib.suppress(SchedulerError):
                 job = self._slurm.job(self._id)
-                by_slurm = job.get("Restarts") != os.environ.get("SLURM_RESTART_COUNT", "0")
+                by_slurm = job.get("Restarts") != self._restarts
                 if not by_slurm and (ending or job.get("PreemptTime", "").isdecimal()):
                     self._requeue("PREEMPTED")
 
     def _requeue(self, ending: str, **details: Any) -> None:
-        claim, task = self._claim, self._task
+        task = self._task
         details = {"cause": replies.ENDINGS[ending], "limit": replies.LIMITS.get(ending)} | details
-        problem = f" after requeue {claim.attempt.requeues}" if claim.attempt.requeues else ""
+        problem = f" after requeue {self._requeues}" if self._requeues else ""
         if self._may_requeue:
-            claim.finish("requeued", **details)
+            self._record("requeued", **details)
             for pause_s in (0, 1, 4):
                 time.sleep(pause_s)
                 try:
@@ -143,4 +158,4 @@ class Job:
                     return self._slurm.submit_again(script, task.index, self._id)
                 except SchedulerError as error:
                     problem = f", and the requeue failed: {error}"
-        return claim.finish("failed", **details | {"cause": details["cause"] + problem})
+        return self._record("failed", **details | {"cause": details["cause"] + problem})

@@ -1,97 +1,93 @@
-"""The local queue: a detached process that starts a batch's XPs as slots come free, then exits.
-
-Each batch has a pool of its own, which inherits its launcher's environment, so that no secret in
-it is ever written down. The pools of one store and host take turns, and share its slots.
-"""
+"""The slot pool: it starts XPs as slots come free, on this machine or inside a packed job."""
 
 import contextlib
 import os
+from collections.abc import Sequence
 
 from ..errors import StoreError
 from ..experiment.claim import this_host
-from ..store.files import stamp
-from ..store.layout import Store
-from ..store.locks import hold, release
-from ..store.records import Batch
 from .events import Events
-from .local import supervise
+from .preloading import preload
 from .slots import Grant, Slots, machine_cpus
+from .supervisor import supervise
 from .task import Task
 
 POLL_S = 0.2
 
 
-def local_job_id(batch: Batch, index: int) -> str:
-    return f"{batch.job_id}_{index}"
-
-
-def run(store: Store, batch: Batch, alive_lock: int) -> int:
-    """`alive_lock` was taken by the launcher, so there is no instant when the pool looks dead."""
-    if os.fork() == 0:  # The launcher waits for the parent, and so leaves no zombie.
-        Pool(store, batch, alive_lock).drain()
-    return 0
-
-
 class Pool:
-    def __init__(self, store: Store, batch: Batch, alive_lock: int) -> None:
-        self._store = store
-        self._batch = batch
-        self._slots = Slots(store, Task(store, batch, 0).slurm)
-        self._own_locks = [alive_lock]
-        self._events = Events()
-        self._running: set[int] = set()
-        self._manifest_stamp: object = None
+    """Its children leave by SystemExit, so no caller may hold a `finally` or `with`."""
 
-    def drain(self) -> None:
-        turn_file = self._store.queue_lock(this_host(), "turn")
-        turn_file.parent.mkdir(parents=True, exist_ok=True)
-        self._own_locks += filter(None, [hold(turn_file, wait=True)])
-        for index in range(len(self._batch.sigs)):
-            task = Task(self._store, self._batch, index)
-            while self._is_wanted(task):
-                if grant := self._slots.take(self._workers()):
+    in_a_job = False
+
+    def __init__(self, tasks: Sequence[Task], slots: Slots, locks: list[int]) -> None:
+        """`locks` are the pool's own, which its children must not keep."""
+        self.tasks = tasks
+        self.locks = locks
+        self.running: dict[int, Task] = {}
+        self._slots = slots
+        # Numerical libraries would each take every core, and slow all XPs down.
+        side_by_side = min(slots.capacity(self.workers()), len(tasks))
+        threads = min(slots.cpus_asked or machine_cpus() // side_by_side, machine_cpus())
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, threads)))
+        if tasks[1:] and tasks[0].slurm.preload is not False and slots.ranks(slots.gpus) == 1:
+            preload(tasks[0], lambda: any(task.is_due() for task in tasks))
+        self.events = self.listen()
+
+    def listen(self) -> Events:
+        return Events()
+
+    def workers(self) -> int | None:
+        raise NotImplementedError
+
+    def job_id(self, task: Task) -> str:
+        raise NotImplementedError
+
+    def is_open(self) -> bool:
+        return True
+
+    def start_all(self) -> None:
+        for task in self.tasks:
+            while self.is_open() and task.is_due():
+                if grant := self._slots.take(self.workers()):
                     self._start(task, grant)
                     break
-                self._wait()
-        release(self._own_locks.pop())
-        while self._running:
-            self._wait()
+                self.wait()
 
-    def _is_wanted(self, task: Task) -> bool:
-        with contextlib.suppress(StoreError):
-            record = task.folder.read_record()
-            return bool(record and record.token == self._batch.token and not record.cancelled)
-        return False
+    def await_all(self) -> None:
+        while self.running:
+            self.wait()
 
-    def _workers(self) -> int | None:
-        """The limit as it is now: launching again with another one changes it."""
-        folder = self._store.batch(self._batch.token)
-        if (now := stamp(folder.manifest_file)) != self._manifest_stamp:
-            self._manifest_stamp = now
-            with contextlib.suppress(StoreError):
-                self._batch.workers = (folder.read() or self._batch).workers
-        return self._batch.workers
+    def wait(self, *descriptors: int) -> None:
+        self.events.wait(POLL_S, *descriptors)
+        for pid in list(self.running):
+            if os.waitpid(pid, os.WNOHANG)[0]:
+                self._note_silent_death(self.running.pop(pid), pid)
 
     def _start(self, task: Task, grant: Grant) -> None:
         if pid := os.fork():
-            self._running.add(pid)
-            for lock in grant.locks:
-                os.close(lock)
+            self.running[pid] = task
+            grant.hand_over()
             return
-        self._events.close()
-        for lock in self._own_locks:
+        self.events.close()
+        for lock in self.locks:
             os.close(lock)
-        if task.slurm.gpus is not None:
+        if task.slurm.gpus is not None and (grant.gpus or not self.in_a_job):
             os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(grant.gpus)
-        # Numerical libraries would each take every core, and slow all XPs down.
-        side_by_side = min(self._slots.capacity(self._batch.workers), len(self._batch.sigs))
-        threads = self._slots.cpus_asked or machine_cpus() // side_by_side
-        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, min(threads, machine_cpus()))))
-        supervise(task, local_job_id(self._batch, task.index), len(grant.gpus))
-        for lock in grant.locks:
-            release(lock)
+        if task.slurm.pin and hasattr(os, "sched_setaffinity"):
+            os.sched_setaffinity(0, grant.cores)
+        supervise(task, self.job_id(task), self._slots.ranks(len(grant.gpus)), self.in_a_job)
+        grant.release()
         os._exit(0)
 
-    def _wait(self) -> None:
-        self._events.wait(POLL_S)
-        self._running = {pid for pid in self._running if not os.waitpid(pid, os.WNOHANG)[0]}
+    def _note_silent_death(self, task: Task, pid: int) -> None:
+        """The job goes on, so nothing else would show that this XP no longer runs."""
+        with contextlib.suppress(OSError, StoreError):
+            attempt = task.folder.last_attempt() if self.in_a_job else None
+            if (
+                attempt
+                and not attempt.outcome
+                and (attempt.host, attempt.pid) == (this_host(), pid)
+            ):
+                attempt.outcome, attempt.cause = "failed", "its supervisor was killed"
+                attempt.write(task.folder.attempt_file(attempt.number))

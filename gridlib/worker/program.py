@@ -1,5 +1,6 @@
 """The process in which the user's program runs."""
 
+import atexit
 import contextlib
 import importlib
 import inspect
@@ -20,11 +21,12 @@ from ..experiment.checkpoint import WARNING_VARIABLE
 from ..experiment.foreground import summarize
 from ..experiment.identity import MAIN_KEY, drifted_values
 from ..experiment.ranks import XP_VARIABLE
-from ..experiment.resources import warning_signal
 from ..experiment.xp import XP
 from ..mains.base import Main
 from .code import enter_code
 from .task import Task
+
+_loaded: list[Main] = []
 
 
 def run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
@@ -32,14 +34,14 @@ def run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
     os.setpgid(0, 0)
     threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
     pid = os.getpid()
+    atexit.register(_keep_modules)
     try:
         _redirect(log)
-        os.environ[WARNING_VARIABLE] = warning_signal(task.slurm).name
         os.environ[XP_VARIABLE] = str(task.folder.path)
-        os.environ.update({name: str(value) for name, value in task.slurm.env.items()})
         sys.argv[1:] = task.argv  # Before the import, for a script that parses them at its top.
+        _reseed()
         main = load_main(task)
-        main._run(_rebuild_xp(task, main))
+        main._run(_rebuild_xp(task, main), task.slurm.extra_args)
     except BaseException as error:
         asked = isinstance(error, SystemExit)
         if os.getpid() == pid and not (asked and error.code in (None, 0)):  # type: ignore[attr-defined]
@@ -54,14 +56,36 @@ def run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
 
 
 def load_main(task: Task) -> Main:
+    """Once in a process: an XP that is forked from a pool may find it done."""
+    if not _loaded:
+        os.environ[WARNING_VARIABLE] = task.warning.name
+        os.environ.update({name: str(value) for name, value in task.slurm.env.items()})
+        _loaded.append(_import_main(task))
+    return _loaded[0]
+
+
+def _keep_modules() -> None:
+    """Python empties a living module in order, which flushes a file that is open in its globals."""
+    vars(sys)["_gridlib_modules"] = list(sys.modules.values())
+
+
+def _reseed() -> None:
+    """Repetitions must differ. Python's own generator sees to that itself after a fork."""
+    for module in ("numpy.random", "torch"):
+        if hasattr(sys.modules.get(module), "seed"):
+            sys.modules[module].seed()
+
+
+def _import_main(task: Task) -> Main:
     enter_code(task.store, task.batch)
     for preload in task.batch.preloads:
         pkgutil.resolve_name(preload)()
     if task.batch.main is None:
         main: Main = pickle.loads(task.store.batch(task.batch.token).main_file.read_bytes())
         # pickle, and so multiprocessing, looks the script's own functions and classes up there.
-        defined = inspect.unwrap(main._function).__globals__.items()
-        vars(sys.modules["__main__"]).update(item for item in defined if item[0][:2] != "__")
+        if main._function.__module__ == "__main__":
+            defined = inspect.unwrap(main._function).__globals__.items()
+            vars(sys.modules["__main__"]).update(item for item in defined if item[0][:2] != "__")
     else:
         main = pkgutil.resolve_name(task.batch.main)
     main._pinned_store = task.store
@@ -88,7 +112,7 @@ def _rebuild_xp(task: Task, main: Main) -> XP:
     record = task.folder.read_record()
     if record is None:
         raise StoreError(f"{task.folder.record_file} is gone.")
-    xp = main._build(task.argv, task.store)
+    xp = main._build(task.words, task.store)
     xp.sig = task.sig
     for key, (launched, here) in drifted_values(xp, record).items():
         if key != MAIN_KEY and key not in record.kept:

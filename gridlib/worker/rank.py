@@ -8,20 +8,19 @@ import json
 import os
 import signal
 
-from ..experiment.resources import warning_signal
 from ..store.layout import Store
 from ..store.records import Batch
-from .crew import ForkedCrew, Place
+from .crew import Exit, ForkedCrew, Place
 from .events import Events, LineReader
-from .task import Task
+from .task import tasks_of
 
 WARN, STOP, KILL = "warn", "stop", "kill"
 EXIT_MARK = "gridlib-exit "
 
 
 def run(store: Store, batch: Batch, index: int, attempt: int) -> int:
-    task = Task(store, batch, index)
-    warning = warning_signal(task.slurm)
+    (task,) = tasks_of(store, batch, [index])
+    warning = task.warning
     events = Events(signal.SIGTERM, warning)
     size, nodes = int(os.environ["SLURM_NTASKS"]), int(os.environ["SLURM_JOB_NUM_NODES"])
     place = Place(
@@ -40,5 +39,9 @@ def run(store: Store, batch: Batch, index: int, attempt: int) -> int:
     (exit,) = crew.exits
     exit.terminated = signal.SIGTERM in events.seen
     exit.warned = warning in events.seen or exit.code == -warning
-    os.write(1, f"\n{EXIT_MARK}{json.dumps(vars(exit))}\n".encode())
+    report(1, exit)
     return 0  # Any other status would make srun kill ranks that have not reported yet.
+
+
+def report(descriptor: int, exit: Exit) -> None:
+    os.write(descriptor, f"\n{EXIT_MARK}{json.dumps(vars(exit))}\n".encode())

@@ -2,17 +2,21 @@
 
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from ..experiment.claim import this_host
-from ..experiment.resources import SlurmConfig
-from ..store.layout import Store
+from ..experiment.resources import SlurmConfig, is_packed
 from ..store.locks import hold, release
 
 
+def machine_cores() -> list[int]:
+    known = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+    return sorted(known or range(os.cpu_count() or 1))
+
+
 def machine_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(machine_cores())
 
 
 def machine_gpus() -> list[str]:
@@ -30,49 +34,79 @@ def machine_gpus() -> list[str]:
 class Grant:
     locks: list[int]
     gpus: list[str]
+    cores: list[int]
+
+    def hand_over(self) -> None:
+        """Leave the locks to the child that was forked with them."""
+        for lock in self.locks:
+            os.close(lock)
+
+    def release(self) -> None:
+        for lock in self.locks:
+            release(lock)
 
 
 class Slots:
-    """Hands out what one XP of a batch needs."""
+    """Hands out what one XP of a batch needs: if it is packed, its share of its job."""
 
-    def __init__(self, store: Store, slurm: SlurmConfig) -> None:
-        self._store = store
+    def __init__(self, slurm: SlurmConfig, lock_file: Callable[[str], Path]) -> None:
+        self._slurm = slurm
+        self._lock_file = lock_file
         self._all_gpus = machine_gpus() if slurm.gpus else []
-        self.gpus = min(slurm.gpus or 0, len(self._all_gpus))
-        tasks = slurm.tasks_per_node or (1 if slurm.one_task_per_node else self.gpus or 1)
-        self.cpus_asked = slurm.cpus_per_task or slurm.cpus_per_gpu
+        self._parallel = slurm.parallel or 1
+        self.job_gpus = min(slurm.gpus or 0, len(self._all_gpus))
+        self.gpus = self.job_gpus and max(1, self.job_gpus // self._parallel)
+        asked = slurm.cpus_per_task or slurm.cpus_per_gpu
+        self.cpus_asked = asked and max(1, asked // self._parallel)
         by_task = slurm.cpus_per_task or not slurm.cpus_per_gpu
-        self.cpus = min(
-            (self.cpus_asked or 1) * (tasks if by_task else self.gpus or 1), machine_cpus()
-        )
+        shares = self.ranks(self.gpus) if by_task else self.gpus or 1
+        self._cpus = min((self.cpus_asked or 1) * shares, machine_cpus())
+
+    def ranks(self, gpus: int) -> int:
+        """How many processes an XP has here."""
+        slurm = self._slurm
+        if is_packed(slurm):
+            return 1
+        if slurm.gpus and not slurm.tasks_per_node:
+            return 1 if slurm.one_task_per_node else gpus or 1
+        return (slurm.nodes or 1) * (slurm.tasks_per_node or 1)
 
     def capacity(self, workers: int | None) -> int:
         """How many such XPs can run at once."""
-        by_gpus = len(self._all_gpus) // self.gpus if self.gpus else machine_cpus()
-        return workers or min(machine_cpus() // self.cpus, by_gpus)
+        jobs = len(self._all_gpus) // self.job_gpus if self.gpus else machine_cpus()
+        return workers or min(machine_cpus() // self._cpus, jobs * self._parallel)
 
     def take(self, workers: int | None) -> Grant | None:
-        names = [f"slot{number}" for number in range(workers or machine_cpus())]
-        slots = self._take(names, 1 if workers else self.cpus)
+        if self._parallel > self.job_gpus > 0:
+            workers = self.capacity(workers)
+        count = workers or machine_cpus()
+        slots = self._take([f"slot{n}" for n in range(count)], 1 if workers else self._cpus)
         if slots is None:
             return None
+        cores = machine_cores()
+        share = max(1, len(cores) // count)
+        own = [cores[(slot * share + i) % len(cores)] for slot in slots for i in range(share)]
+        grant = Grant([*slots.values()], [], own)
         devices = self._take([f"gpu{name}" for name in self._all_gpus], self.gpus)
         if devices is not None:
-            return Grant([*slots.values(), *devices.values()], [self._all_gpus[i] for i in devices])
-        if workers:  # The user's number is the only limit, so GPUs are shared, evenly.
+            grant.locks += devices.values()
+            grant.gpus = [self._all_gpus[position] for position in devices]
+        elif workers:  # That number is the only limit, so GPUs are shared, evenly.
             first = min(slots) * self.gpus
-            shared = [self._all_gpus[(first + i) % len(self._all_gpus)] for i in range(self.gpus)]
-            return Grant([*slots.values()], shared)
-        for lock in slots.values():
-            release(lock)
-        return None
+            grant.gpus = [
+                self._all_gpus[(first + i) % len(self._all_gpus)] for i in range(self.gpus)
+            ]
+        else:
+            grant.release()
+            return None
+        return grant
 
     def _take(self, names: Sequence[str], count: int) -> dict[int, int] | None:
         taken: dict[int, int] = {}
         for position, name in enumerate(names):
             if len(taken) == count:
                 break
-            if (lock := hold(self._store.queue_lock(this_host(), name))) is not None:
+            if (lock := hold(self._lock_file(name.replace("/", "_")))) is not None:
                 taken[position] = lock
         if len(taken) == count:
             return taken

@@ -15,15 +15,17 @@ from .task import Task, worker_arguments
 
 
 class SrunCrew:
-    def __init__(self, task: Task, claim: Claim) -> None:
+    def __init__(self, task: Task, claim: Claim | None) -> None:
+        """Without a claim, it starts the pool of a packed job."""
         self.exits: list[Exit] = []
-        self._log = claim.log
+        self._log = claim.log if claim else 2
         self._sent: set[str] = set()
         srun = ["srun", "--unbuffered", "--kill-on-bad-exit=1", "--wait=0"]
         if cpus := os.environ.get("SLURM_CPUS_PER_TASK"):
             srun.append(f"--cpus-per-task={cpus}")  # From 22.05 on, srun does not inherit it.
-        numbers = (task.index, claim.attempt.number)
-        rank = shlex.join(worker_arguments("rank", task.store, task.batch.token, *numbers))
+        numbers = (task.index, claim.attempt.number) if claim else (task.batch.job_of(task.index),)
+        role = "rank" if claim else "pack"
+        rank = shlex.join(worker_arguments(role, task.store, task.batch.token, *numbers))
         # `python` is a piece of shell, which may name variables that the setup lines have set.
         python = task.slurm.python or shlex.quote(sys.executable)
         line = f"exec {shlex.join([*srun, *task.slurm.srun_args])} {python} {rank}"
@@ -32,7 +34,7 @@ class SrunCrew:
             ["bash", "-c", line],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=claim.log,
+            stderr=self._log,
             bufsize=0,
             env=(rendezvous(this_host()) if several else {}) | dict(os.environ),
         )

@@ -4,11 +4,13 @@ import contextlib
 import os
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import StoreError
 from ..experiment.claim import HEARTBEAT_S, SILENCE_S, Claim, ClaimRefused, HolderStopping
-from ..experiment.resources import SlurmConfig
+from ..experiment.resources import SlurmConfig, warning_signal
+from ..experiment.tags import split_words
 from ..store.layout import Store
 from ..store.records import Batch
 
@@ -37,15 +39,39 @@ def worker_python_path(batch: Batch) -> str | None:
     return None
 
 
+def tasks_of(store: Store, batch: Batch, indices: Iterable[int]) -> list["Task"]:
+    slurm = SlurmConfig(**batch.resources)
+    return [Task(store, batch, index, slurm) for index in indices]
+
+
 class Task:
-    def __init__(self, store: Store, batch: Batch, index: int) -> None:
+    def __init__(self, store: Store, batch: Batch, index: int, slurm: SlurmConfig) -> None:
         self.store = store
         self.batch = batch
         self.index = index
         self.sig = batch.sigs[index]
-        self.argv = batch.argvs[index]
+        self.words = batch.argvs[index]
         self.folder = store.xp(self.sig)
-        self.slurm = SlurmConfig(**batch.resources)
+        self.slurm = slurm
+        self.warning = warning_signal(slurm)
+
+    @property
+    def argv(self) -> list[str]:
+        return [*split_words(self.words)[0], *self.slurm.extra_args]
+
+    def outcome(self) -> str | None:
+        with contextlib.suppress(StoreError):
+            attempt = self.folder.last_attempt()
+            return attempt.outcome if attempt and attempt.token == self.batch.token else None
+        return None
+
+    def is_due(self) -> bool:
+        """Whether this batch is still to run the XP, or to go on with it."""
+        with contextlib.suppress(StoreError):
+            record = self.folder.read_record()
+            if record and record.token == self.batch.token and not record.cancelled:
+                return self.outcome() not in ("completed", "failed", "cancelled")
+        return False
 
     def await_record(self) -> None:
         """Let a slow file system catch up with the launcher."""

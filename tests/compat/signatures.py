@@ -17,12 +17,7 @@ for case in cases:
     # One failed comparison spoils all of Dora's later ones, so each gets a process of its own.
     if os.fork() == 0:
         try:
-            argv = main.value_to_argv(case) if sys.argv[1] == "dora" else None
-            xp = (
-                main.get_xp(argv)
-                if argv is not None
-                else main._declare(gridlib.mains.base.flat(case))
-            )
+            xp = main.get_xp(main.value_to_argv(case))
             print(json.dumps([xp.sig, main.get_name(xp), xp.argv]), flush=True)
         except Exception:
             print("null", flush=True)

@@ -33,6 +33,7 @@ def test_a_dora_project_runs_unedited(project):
             def process_sheep(self, sheep, history):
                 history[-1]["train"]["loss"] /= 4
                 done = sheep.is_done() and sheep.state() == "COMPLETED" and sheep.log.exists()
+                assert len(sheep.xp.link.history) == 1
                 return {"train": history[-1]["train"] | {"done": done}}
 
         @Table
@@ -261,3 +262,48 @@ def test_a_flashy_solver_trains_checkpoints_and_resumes(project):
     losses = [entry["train"]["loss"] for entry in json.loads(history.read_text())]
     assert len(first) == 2 and losses[:2] == [entry["train"]["loss"] for entry in first]
     assert losses[1:] == pytest.approx([loss * 0.04 for loss in losses[:3]], rel=0.01)
+
+
+def test_a_run_that_only_inspects_an_xp_changes_no_state(moved):
+    dora_grid(moved, "launcher(n=2)")
+    moved.run("run", "n=2", "opt.b.c=9")
+    assert states(moved.xps("grid", "g", "--dry_run")) == ["new"]
+    moved.finish()
+    moved.edit("xp.link.load()", "assert cfg.opt.b.c == 1")
+    moved.run("run", "n=2", "opt.b.c=9", status=1)
+    assert moved.states() == ["completed"]
+
+
+def test_history_json_is_live_and_what_dora_adds_to_it_counts(moved):
+    moved.edit("    while cfg", "    assert (xp.folder / 'history.json').exists()\n    while cfg")
+    moved.run("run", "n=2")
+    moved.write("outputs/xps/18c72263/history.json", '[{"by": "gridlib"}, {"by": "dora"}]')
+    moved.run("run", "n=2")
+    assert moved.info("18c72263")["metrics"] == {"epoch": 3, "by": "dora", "train": {"loss": 2}}
+
+
+def test_an_argparse_project_keeps_its_signatures_and_chains_its_xps(local):
+    local.write(
+        "lab/train.py",
+        """
+        import argparse, dora
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--tag", action="append")
+        parser.add_argument("--ema", action="store_false")
+
+        @dora.argparse_main(parser)
+        def main(argv=None):
+            assert argv is None
+        """,
+    )
+    grid = """
+        from ..train import main
+        first = launcher.bind(tag="a")
+        first(tag="b")
+        launcher(ema=True, tag=main.get_xp(first._argv).name)
+    """
+    dora_grid(local, grid)
+    assert [row["name"] for row in local.finish()] == [
+        "tag=['a', 'b']",
+        "tag=[\"tag=['a']\"] ema=False",
+    ]

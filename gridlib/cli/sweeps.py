@@ -1,0 +1,67 @@
+"""The flags for sweep files, and for programs that do not import gridlib."""
+
+import argparse
+import contextlib
+
+from ..errors import UsageError
+from ..explore.files.reading import FileSweep, is_sweep_file, read
+from ..mains.base import Main
+from ..mains.command import command_main
+from ..mains.runners import BUILT_IN, RunnerMain, runner_main
+from .project import NoMain, Project
+
+_STYLES = {"space": "--key value", "equals": "--key=value", "bare": "key=value"}
+
+
+def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("sweep files and other programs").add_argument
+    add("--also", action="append", default=[], metavar="FILE", help="a further sweep file")
+    add("--command", dest="program", help="the program to run, as in 'python train.py'")
+    add(
+        "--style",
+        choices=[*_STYLES, *_STYLES.values()],
+        metavar="{space,equals,bare}",
+        help="its arguments: '--key value' (default), '--key=value' or 'key=value'",
+    )
+    add(
+        "--metric",
+        action="append",
+        default=[],
+        metavar="NAME=REGEX",
+        help="find a metric in its output, as in 'loss=loss: (\\S+)'; may be repeated",
+    )
+
+
+def command_from(flags: argparse.Namespace) -> Main | None:
+    if flags.program is None:
+        if flags.style or flags.metric:
+            raise UsageError("--style and --metric describe a --command. Give one.")
+        return None
+    if wrong := [word for word in flags.metric if "=" not in word]:
+        raise UsageError(f"--metric takes NAME=REGEX, not {wrong[0]!r}.")
+    metrics = dict(word.split("=", 1) for word in flags.metric)
+    style = flags.style or "space"
+    return command_main(flags.program, style=_STYLES.get(style, style), metrics=metrics)
+
+
+def load_sweep(project: Project, target: str, flags: argparse.Namespace) -> tuple[Main, FileSweep]:
+    sweep = read(target, *flags.also)
+    if main := command_from(flags):
+        return main, sweep
+    if not sweep._runners:
+        try:
+            return project.main(), sweep
+        except NoMain as error:
+            raise UsageError(f"{error} Or name a program with --command.") from None
+    with contextlib.suppress(NoMain):
+        if isinstance(main := project.main(), RunnerMain):
+            return main, sweep
+    # A dry run shows what the file declares, even before its runners are written.
+    unwritten = sweep._runners - BUILT_IN.keys() if getattr(flags, "dry_run", False) else ()
+    return runner_main(dict.fromkeys(unwritten, BUILT_IN["void"])), sweep
+
+
+def names_a_sweep(word: str, flags: argparse.Namespace) -> bool:
+    if flags.also and not is_sweep_file(word):
+        raise UsageError("--also adds to a sweep file. A Python grid can call gridlib.sweep.read.")
+    return is_sweep_file(word)

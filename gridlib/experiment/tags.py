@@ -1,0 +1,27 @@
+"""Words that travel with an XP's arguments, and that its program never sees."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+REPETITION = "@repetition"
+CONTEXT = "@context"
+"""Values that shape the XP only through placeholders. They count in its signature."""
+SWEEP = "@sweep"
+"""What a sweep file says of the XP: its label, its placeholders, its tracker. It does not count."""
+PARAMS = "@params"
+"""The parameters with their types, where a command line cannot tell them."""
+
+KEYS = (REPETITION, CONTEXT, SWEEP, PARAMS)
+_WORD = re.compile(f"({'|'.join(KEYS)})=(.*)", re.DOTALL)
+
+
+def split_words(words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    matches = [word[:1] == "@" and _WORD.fullmatch(word) for word in words]
+    argv = [word for word, match in zip(words, matches, strict=True) if not match]
+    return argv, {match[1]: json.loads(match[2]) for match in matches if match}
+
+
+def join_words(argv: Sequence[str], tags: Mapping[str, Any]) -> list[str]:
+    return [*argv, *(f"{key}={json.dumps(value)}" for key, value in tags.items())]

@@ -1,0 +1,1 @@
+"""Readers of sweep files. Each yields an Explorer, so that there is one way to launch."""

@@ -1,0 +1,97 @@
+"""From the names of sweep files to an Explorer."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from pathlib import Path
+
+from ...errors import UsageError
+from ...settings import load_settings
+from ..explorer import Explorer
+from ..launcher import Launcher
+from .json_sweep import read_points
+from .source import located
+from .yaml_documents import Library
+from .yaml_sweep import Experiment
+
+_TARGET = re.compile(r"(.+?\.(?:json|ya?ml))(?::(.*))?", re.IGNORECASE | re.DOTALL)
+
+
+class FileSweep(Explorer):
+    """Attributes:
+    name: A name for the grid, which differs for each file and each choice of experiments.
+    """
+
+    def __init__(self, targets: list[str]) -> None:
+        super().__init__(self._declare)
+        self.name = grid_name(targets)
+        self._targets = targets
+        self._library = Library()
+        self._parts: list[tuple[str, Experiment | list[dict[str, object]]]] = []
+        for target in targets:
+            path, names = _split(target)
+            if path.suffix.lower() == ".json":
+                with located(target):
+                    if names:
+                        raise UsageError("A JSON sweep has no experiments to choose from.")
+                    self._parts.append((target, read_points(path)))
+                continue
+            with located(path):
+                names = names or [_only(list(self._library.documents(path)))]
+            for name in names:
+                with located(where := f"{path}:{name}"):
+                    self._parts.append((where, Experiment(self._library.resolve(path, name))))
+
+    @property
+    def _runners(self) -> set[str]:
+        documents = [part.document for _, part in self._parts if isinstance(part, Experiment)]
+        return {str(document["runner"]) for document in documents if "runner" in document}
+
+    def _declare(self, launcher: Launcher) -> None:
+        launcher._herd.notes += self._library.notes
+        launcher._herd.sweep_files += self._targets
+        for where, part in self._parts:
+            with located(where):
+                if isinstance(part, Experiment):
+                    part.declare(launcher)
+                else:
+                    for point in part:
+                        launcher(point)
+
+
+def read(target: str | os.PathLike[str], *more: str | os.PathLike[str]) -> FileSweep:
+    """The Explorer for `sweep.json` or `config.yaml:ExpA,ExpB`, and any further files."""
+    return FileSweep([os.fspath(item) for item in (target, *more)])
+
+
+def is_sweep_file(word: str) -> bool:
+    return bool(_TARGET.fullmatch(word))
+
+
+def grid_name(targets: list[str]) -> str:
+    root, parts = load_settings().root, []
+    for path, names in map(_split, targets):
+        chosen = f":{','.join(names)}" if names else ""
+        parts.append(os.path.relpath(path.absolute(), root) + chosen)
+    whole = "+".join(parts)
+    name = re.sub(r"[^\w .+=@,:-]", ".", whole).lstrip(" .+=@,:-")
+    if name != whole.replace("/", ".") or len(name.encode()) > 150:  # Keep such names apart.
+        return f"{name[:45]}-{hashlib.sha1(os.fsencode(whole)).hexdigest()[:8]}"
+    return name
+
+
+def _split(target: str) -> tuple[Path, list[str]]:
+    if not (match := _TARGET.fullmatch(target)):
+        raise UsageError(
+            f"{target} is not a sweep file: its name must end in .json, .yaml or .yml."
+        )
+    return Path(match[1]), [name.strip() for name in (match[2] or "").split(",") if name.strip()]
+
+
+def _only(names: list[str]) -> str:
+    if len(names) != 1:
+        choices = f"Name one of its experiments after a colon: {', '.join(names)}"
+        raise UsageError(choices if names else "It has no document.")
+    return names[0]

@@ -1,0 +1,105 @@
+"""A YAML sweep's `slurm` and `scheduler` blocks, as resources."""
+
+import re
+import shlex
+import sys
+from typing import Any
+
+from ...errors import UsageError, unknown
+from ...experiment.placeholders import IN_A_SHELL, fill
+
+_OPTIONS = {
+    "time_limit": "time",
+    "cpus_per_task": "cpus_per_task",
+    "cpus_per_gpu": "cpus_per_gpu",
+    "num_parallel_jobs": "array_parallelism",
+    "python_exec": "python",
+    "account": "account",
+    "qos": "qos",
+    "comment": "comment",
+    "gpus": "gpus",
+    "gpus_per_node": "gpus",
+    "gpus_per_task": "gpus",
+    "excluded_nodes": "exclude",
+    "required_nodes": "nodelist",
+    "environment": "env",
+}
+_MEMORY = {
+    "memory_per_cpu": "mem_per_cpu",
+    "memory_per_node": "mem",
+    "memory_per_gpu": "mem_per_gpu",
+}
+_JOINED = {"partitions": "partition", "partition": "partition", "constraints": "constraint"}
+_RAW = {
+    "name": "job-name",
+    "begin_time": "begin",
+    "deadline": "deadline",
+    "dependencies": "dependency",
+    "gres": "gres",
+    "gres_per_node": "gres",
+    "licenses": "licenses",
+    "mail_types": "mail-type",
+    "mail_user": "mail-user",
+    "nice": "nice",
+    "reservation": "reservation",
+    "reservations": "reservation",
+    "temporary_disk_per_node": "tmp",
+    "time_limit_min": "time-min",
+    "wckey": "wckey",
+}
+LOGS = ("standard_output", "standard_error")
+_OTHERS = ("ntasks", "ntasks_per_node", "nodes", "sh_lines", "venv", "xvfb", *LOGS)
+_COUNTS = ("repetitions", "reps_per_version", "agents_per_job", "reps_per_agent")
+
+
+def resources_of(block: Any) -> dict[str, Any]:
+    block = _checked(block, [*_OPTIONS, *_MEMORY, *_JOINED, *_RAW, *_OTHERS])
+    options = {_OPTIONS[key]: value for key, value in block.items() if key in _OPTIONS}
+    for key in block.keys() & _MEMORY:
+        options[_MEMORY[key]] = f"{block[key]}M" if type(block[key]) is int else block[key]
+    for key in block.keys() & _JOINED:
+        options[_JOINED[key]] = _joined(block[key], "&" if key == "constraints" else ",")
+    raw = {_RAW[key]: _joined(value, ",") for key, value in block.items() if key in _RAW}
+    if gpus := re.fullmatch(
+        r"(?:gres[:/])?gpu(?::(\D[^:,]*))?(?::([0-9]{1,4}))?", raw.get("gres", "")
+    ):
+        options |= {"gpus": int(gpus[2] or 1), "gpu_type": gpus[1]}
+        del raw["gres"]
+    # A run is one process, so it gets the CPUs of all the tasks that were asked for.
+    tasks = block.get("ntasks", block.get("ntasks_per_node", 1))
+    if type(tasks) is not int or block.get("nodes", 1) != 1:
+        raise UsageError("`ntasks` must be a whole number, and `nodes` must be 1.")
+    if tasks > 1 and type(cpus := options.get("cpus_per_task", 1)) is int:
+        options["cpus_per_task"] = cpus * tasks
+    lines = block.get("sh_lines", [])
+    setup = [f"source {block['venv']}"] if "venv" in block else []
+    setup += lines if isinstance(lines, list) else [lines]
+    if block.get("xvfb"):
+        options["python"] = f"xvfb-run -a {options.get('python') or shlex.quote(sys.executable)}"
+    return options | {"sbatch": raw, "setup": fill(setup, IN_A_SHELL), "one_task_per_node": True}
+
+
+def schedule_of(block: Any, versions: int) -> tuple[int, dict[str, Any]]:
+    """The number of runs, and how they are packed."""
+    block = _checked(block, [*_COUNTS, "bind_agent_to_core"])
+    for key in block.keys() & _COUNTS:
+        if type(block[key]) is not int or block[key] < 1:
+            raise UsageError(f"{key}: It must be a whole number above 0, not {block[key]!r}.")
+    runs = block.get("repetitions") or block.get("reps_per_version", 1) * versions
+    agents = block.get("agents_per_job", 1)
+    per_job, pin = agents * block.get("reps_per_agent", 1), bool(block.get("bind_agent_to_core"))
+    return runs, {"per_job": per_job, "parallel": agents, "pin": pin} if per_job > 1 or pin else {}
+
+
+def _checked(block: Any, known: list[str]) -> dict[str, Any]:
+    if not isinstance(block or {}, dict):
+        raise UsageError("It must be a mapping.")
+    for key in (block or {}).keys() - known:
+        raise unknown("key", key, known)
+    return {key: value for key, value in (block or {}).items() if value is not None}
+
+
+def _joined(value: Any, separator: str) -> str:
+    if isinstance(value, dict):
+        value = [f"{key}:{item}" for key, item in value.items()]
+    return separator.join(map(str, value)) if isinstance(value, list) else str(value)

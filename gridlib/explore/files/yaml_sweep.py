@@ -1,0 +1,157 @@
+"""A YAML experiment: its versions, their repetitions, their labels and their placeholders."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from ...errors import UsageError
+from ...experiment.placeholders import IN_A_SHELL, PLACEHOLDER, fill, substitute
+from ...experiment.tags import CONTEXT, REPETITION, SWEEP
+from ...experiment.values import flatten, plain
+from ...mains.runners import RunnerMain
+from .. import helpers
+from ..launcher import Launcher
+from .source import MAX_BYTES, located
+from .yaml_documents import Tree, merge
+from .yaml_slurm import LOGS, resources_of, schedule_of
+
+_BLOCKS = ("grid", "ablative", "slurm", "scheduler", "wandb")
+_ONLY_FOR_RUNNERS = ("name", "runner", "vars")
+
+KeyPath = tuple[str, ...]
+
+
+class Experiment:
+    def __init__(self, document: Tree) -> None:
+        self.document = document
+        with located("grid"):
+            grid = helpers.product(self._axes("grid"))
+        with located("ablative"):
+            changes = helpers.ablation(self._axes("ablative"))[1:]
+        helpers.check_size(len(grid) * (1 + len(changes)))
+        self._versions = [[point] for point in grid]
+        self._versions += [[point, change] for point in grid for change in changes]
+        with located("scheduler"):
+            self._runs, self._packing = schedule_of(document.get("scheduler"), len(self._versions))
+            helpers.check_size(self._runs)
+
+    def declare(self, launcher: Launcher) -> None:
+        herd, versions = launcher._herd, len(self._versions)
+        if self._runs < versions:
+            herd.notes.append(
+                f"{self._runs} repetitions leave out some of the {versions} versions."
+            )
+        seen: Counter[str] = Counter()
+        for run in range(self._runs):
+            changes = [item for point in self._versions[run % versions] for item in point.items()]
+            config = self.document
+            for key, value in changes:
+                config = merge(config, _tree(json.loads(key), value))
+            label = "_".join(_label(json.loads(key), value) for key, value in changes) or "BASE"
+            known = {"delta_desc": label, "run_id": run}
+            own = {key: value for key, value in config.items() if key not in _BLOCKS}
+            context = {}
+            if not isinstance(herd.main, RunnerMain):
+                context = {key: own.pop(key) for key in _ONLY_FOR_RUNNERS if key in own}
+            params = _leaves(own)
+            filled = {key: _frozen(value, config, known, key) for key, value in params.items()}
+            late = {
+                k: v
+                for k, v in filled.items()
+                if v is not params[k] and (v != params[k] or _is_late(v))
+            }
+            tracker = _frozen(config.get("wandb"), config, known, "wandb")
+            identity = json.dumps(plain([params, context]), sort_keys=True)
+            tags = {
+                SWEEP: {"label": label, "late": late, "wandb": tracker},
+                CONTEXT: flatten(context),
+            }
+            self._launcher(launcher, config)(params, tags, {REPETITION: seen[identity]})
+            seen[identity] += 1
+
+    def _launcher(self, launcher: Launcher, config: Tree) -> Launcher:
+        herd, block = launcher._herd, config.get("slurm")
+        with located("slurm"):
+            options = resources_of(_frozen(block, config, {}, "slurm"))
+            if block and not block.keys().isdisjoint(LOGS):
+                herd.notes.append("standard_output and standard_error give way to each XP's log.")
+            options["setup"] = [*launcher._slurm.setup, *options["setup"]]
+            return launcher.slurm(**options, **self._packing).slurm_(**herd.asked)
+
+    def _axes(self, block: str) -> dict[str, Any]:
+        """By their paths as JSON, since a key below `parameters` may itself have dots."""
+        tree = self.document.get(block) or {}
+        if not isinstance(tree, dict):
+            raise UsageError("It must be a mapping.")
+        axes = dict(_list_leaves(tree, ()))
+        for path, values in axes.items():
+            if not (isinstance(values, list) and values):
+                raise UsageError(f"{'.'.join(path)}: It must be a list of values, not {values!r}.")
+        return {json.dumps(path): values for path, values in axes.items()}
+
+
+def _list_leaves(tree: dict[Any, Any], path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from _list_leaves(value, (*path, str(key)))
+        else:
+            yield (*path, str(key)), value
+
+
+def _tree(path: list[str], value: Any) -> Tree:
+    return {path[0]: _tree(path[1:], value) if path[1:] else value}
+
+
+def _label(path: list[str], value: Any) -> str:
+    initials = "".join(word[:1] for word in path[-1].split("_"))
+    return "".join(f"{parent[:3]}." for parent in path[:-1]) + f"{initials}{value}"
+
+
+def _leaves(tree: Tree, prefix: str = "") -> dict[str, Any]:
+    """By dotted name. A mapping whose own keys have dots stays whole."""
+    leaves: dict[str, Any] = {}
+    for key, value in tree.items():
+        if isinstance(value, dict) and value and not any("." in str(inner) for inner in value):
+            leaves |= _leaves(value, f"{prefix}{key}.")
+        else:
+            leaves[f"{prefix}{key}"] = value
+    return leaves
+
+
+def _frozen(value: Any, config: Tree, known: dict[str, Any], key: str, depth: int = 0) -> Any:
+    """With all that the config decides filled in. What only a job knows is left for it."""
+
+    def look_up(match: re.Match[str]) -> str:
+        if not match[1].startswith("config["):
+            return match[0]
+        found: Any = config
+        try:
+            for part in re.findall(r"\[([^\]]*)\]", match[1]):
+                found = found[int(part)] if isinstance(found, list) else found[part]
+            text = format(_frozen(found, config, known, key, depth + 1), match[2] or "")
+        except UsageError:
+            raise
+        except (LookupError, TypeError, ValueError):
+            raise UsageError(f"{key}: The config has nothing that fits {match[0]}.") from None
+        if len(text) * len(match.string) > MAX_BYTES * 16:
+            raise UsageError(f"{key}: Its placeholders expand beyond any use.")
+        return text
+
+    if depth > 8:
+        raise UsageError(f"{key}: Its placeholders lead back to themselves, or too far.")
+    if not PLACEHOLDER.search(str(value)):
+        return value
+    try:
+        return fill(substitute(plain(value), look_up), known)
+    except UsageError:
+        raise
+    except ValueError as error:
+        raise UsageError(f"{key}: {error}.") from None
+
+
+def _is_late(value: Any) -> bool:
+    return any(name in IN_A_SHELL for name, _ in PLACEHOLDER.findall(str(value)))

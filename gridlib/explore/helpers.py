@@ -1,0 +1,147 @@
+"""Building lists of points. A point is a dict of parameters, as a launcher takes it."""
+
+import builtins
+import itertools
+import math
+import random
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from ..errors import UsageError
+from ..experiment.tags import REPETITION
+from .launcher import MAX_XPS
+
+Point = dict[str, Any]
+Axes = Mapping[str, Iterable[Any]]
+Draw = Callable[[random.Random], Any]
+
+
+def product(*sweeps: Axes | Iterable[Point], **axes: Iterable[Any]) -> list[Point]:
+    """Every combination, the last fastest. A sweep is a dict of axes, or a list of points."""
+    factors = _factors(*sweeps, axes)
+    check_size(math.prod(map(len, factors)))
+    return [_merged(points) for points in itertools.product(*factors)]
+
+
+def zip(*sweeps: Axes | Iterable[Point], **axes: Iterable[Any]) -> list[Point]:
+    """The first values together, then the second, and so on."""
+    factors = _factors(*sweeps, axes)
+    if len(set(map(len, factors))) > 1:
+        lengths = ", ".join(f"{'/'.join(points[0])} has {len(points)}" for points in factors)
+        raise UsageError(f"Values that go together must be equally many, but {lengths}.")
+    return [_merged(points) for points in builtins.zip(*factors, strict=True)]
+
+
+def one_hot(*names: str) -> list[Point]:
+    """Each switch on, alone."""
+    return [{name: name == hot for name in names} for hot in names]
+
+
+def ablation(*sweeps: Axes | Iterable[Point], **axes: Iterable[Any]) -> list[Point]:
+    """No change, then one change at a time."""
+    return [{}, *itertools.chain(*_factors(*sweeps, axes))]
+
+
+def repetitions(count: int) -> list[Point]:
+    """The same XP `count` times. The first is the XP that it would be without repetitions."""
+    return [{REPETITION: index} for index in _indices(count)]
+
+
+def linear(start: float, stop: float, num: int) -> list[float]:
+    """`num` evenly spaced values, both ends included."""
+    return [_tidy(value) for value in spaced(start, stop, num)]
+
+
+def log(start: float, stop: float, num: int) -> list[float]:
+    """`num` values from `start` to `stop`, each the same multiple of the one before."""
+    return [_tidy(10**exponent) for exponent in spaced(*_exponents(start, stop), num)]
+
+
+def sample(count: int, axes: Mapping[str, Any], seed: int = 0) -> list[Point]:
+    """Random points. An axis is a list to choose from, or a function of a `random.Random`.
+
+    A larger `count`, or a further axis, leaves the earlier values as they were.
+    """
+    draws = {key: _draw(key, axis) for key, axis in axes.items()}
+    return [
+        {key: draw(random.Random(f"{seed} {index} {key}")) for key, draw in draws.items()}
+        for index in _indices(count)
+    ]
+
+
+def uniform(low: float, high: float) -> Draw:
+    return lambda source: _tidy(low + (high - low) * source.random())
+
+
+def log_uniform(low: float, high: float) -> Draw:
+    exponent = uniform(*_exponents(low, high))
+    return lambda source: _tidy(10 ** exponent(source))
+
+
+def shuffle(points: Iterable[Point], seed: int = 0) -> list[Point]:
+    """In another order, so that the first results are spread over the whole sweep."""
+    source = random.Random(seed)
+    return sorted(points, key=lambda _: source.random())
+
+
+def spaced(start: float, stop: float, num: int) -> list[float]:
+    return [start + i * ((stop - start) / max(1, num - 1)) for i in _indices(num)]
+
+
+def check_size(size: int) -> None:
+    if size > MAX_XPS:
+        shown = f"{size:,}" if size < 10**18 else "over 10^18"
+        raise UsageError(f"That makes {shown} runs, and a sweep may have {MAX_XPS:,} at most.")
+
+
+def _indices(count: int) -> range:
+    if type(count) is not int or count < 1:
+        raise UsageError(f"A count must be a whole number above 0, not {count!r}.")
+    check_size(count)
+    return range(count)
+
+
+def _factors(*sweeps: Axes | Iterable[Point]) -> list[list[Point]]:
+    factors = []
+    for sweep in sweeps:
+        if isinstance(sweep, Mapping):
+            factors += [[{key: v} for v in _values(key, values)] for key, values in sweep.items()]
+            continue
+        factors.append(points := _values("a sweep", sweep))
+        if not all(isinstance(point, Mapping) for point in points):
+            raise UsageError(f"Give values with their name, as in lr={points[:3]}.")
+    return factors
+
+
+def _values(key: str, values: Any) -> list[Any]:
+    if isinstance(values, str | bytes | Mapping | set | frozenset) or not isinstance(
+        values, Iterable
+    ):
+        raise UsageError(f"The axis {key!r} must be a list of values, not {values!r}.")
+    check_size(len(listed := list(itertools.islice(values, MAX_XPS + 1))))
+    if not listed:
+        raise UsageError(f"The axis {key!r} has no value, so the sweep would have no run.")
+    return listed
+
+
+def _draw(key: str, axis: Any) -> Draw:
+    if callable(axis):
+        return axis  # type: ignore[no-any-return]
+    values = _values(key, axis)
+    # Of random's methods, only random() is sure to stay the same across versions of Python.
+    return lambda source: values[int(source.random() * len(values))]
+
+
+def _merged(points: Iterable[Point]) -> Point:
+    return {key: value for point in points for key, value in point.items()}
+
+
+def _exponents(*ends: float) -> tuple[float, float]:
+    if min(ends) <= 0:
+        raise UsageError(f"A logarithmic range is given by values above 0, not by {ends}.")
+    return math.log10(ends[0]), math.log10(ends[1])
+
+
+def _tidy(value: float) -> float:
+    """Rounding errors would spoil names, and could move signatures between machines."""
+    return float(f"{value:.12g}")

@@ -1,0 +1,69 @@
+"""Parameters as the words of a program that gridlib knows nothing about, and back."""
+
+import itertools
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ..experiment.values import plain
+from .literals import from_literal
+
+STYLES = ("--key value", "--key=value", "key=value")
+_OPTION = re.compile(r"(--?[^\W\d][^=\s]*)(?:=(.*))?", re.DOTALL)
+_PAIR = re.compile(r"([+~]*[^\W\d][\w./@-]*)=(.*)", re.DOTALL)
+
+
+def spell(key: str, value: Any, style: str) -> list[str]:
+    flag = key if key.startswith("-") or style == "key=value" else f"--{key}"
+    if style != "--key value":
+        return [f"{flag}={_text(value)}"]
+    if value is None or value is False:
+        return []
+    if isinstance(value, list):
+        return [flag, *map(_text, value)]
+    if value is True:
+        return [flag]
+    # A parser would take such a value for the next option.
+    apart = not _text(value).startswith("-") or re.fullmatch(r"-[0-9]*\.?[0-9]+", _text(value))
+    return [flag, _text(value)] if apart else [f"{flag}={_text(value)}"]
+
+
+def read(argv: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What the words say: exactly, for the signature; and with numbers as numbers, for patterns.
+
+    Two command lines get the same exact reading only if they differ in order or in style.
+    """
+    uses: dict[str, list[list[str]]] = {}
+    open_flag: list[str] | None = None
+    for word in argv:
+        option = _OPTION.fullmatch(word)
+        if match := option or (_PAIR.fullmatch(word) if open_flag is None else None):
+            values = [] if match[2] is None else [match[2]]
+            uses.setdefault(match[1].removeprefix("--"), []).append(values)
+            open_flag = None if values else values
+        elif open_flag is not None:
+            open_flag.append(word)
+        else:
+            uses.setdefault("@args", [[]])[0].append(word)
+    exact, loose = {}, {}
+    for key, given in uses.items():
+        once = [_single([_exactly(text) for text in texts]) for texts in given]
+        exact[key] = once[0] if len(once) == 1 else {"repeated": once}
+        loose[key] = _single([plain(from_literal(text)) for text in itertools.chain(*given)])
+    return exact, loose
+
+
+def _single(values: list[Any]) -> Any:
+    return values[0] if len(values) == 1 else values or True
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str | float):
+        return str(value)
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _exactly(text: str) -> Any:
+    value = from_literal(text)
+    return value if type(value) in (bool, int, float) and _text(value) == text else text

@@ -1,0 +1,146 @@
+"""A main that gin configures, with its selectors as parameters."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import UsageError, import_extra, unknown
+from ..experiment.resources import SlurmConfig
+from ..experiment.values import plain_or_described, same
+from ..experiment.xp import XP
+from .base import Argument, Main, Resolved, beside
+from .literals import literal_words, read_literal_words
+
+_MACRO = "gin.macro"
+
+
+class GinMain(Main):
+    def __init__(self, function: Callable[..., Any], base: Path, *options: Any) -> None:
+        super().__init__(function, *options)
+        self._base = base
+        if not self._gin._inverse_lookup(function, allow_decorators=True):
+            with self._gin.interactive_mode():  # A notebook defines its function again and again.
+                self._function = self._gin.configurable(function)
+
+    @property
+    def _gin(self) -> Any:
+        return import_extra("gin.config", "gin")
+
+    def _to_argv(self, arguments: Sequence[Argument]) -> list[str]:
+        return literal_words(arguments)
+
+    def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
+        with self._configured():
+            base = self._values()
+            bound = self._bind(argv)
+            config = self._values()
+            used = {ref.scopes and "/".join(ref.scopes) for ref in self._macro_references()}
+            defaults = self._defaults() | base
+        for key in bound:
+            if "." not in key and key not in used:
+                meant = [name for name in config if name.endswith(f".{key}")]
+                hint = f"Did you mean {' or '.join(map(repr, meant))}?" if meant else "Remove it."
+                raise UsageError(f"gin takes {key!r} for a macro, which nothing uses. {hint}")
+        changed = [
+            k for k in sorted(config) if k not in defaults or not same(config[k], defaults[k])
+        ]
+        return Resolved(dict(config), config, [[key, config[key]] for key in changed])
+
+    def _invoke(self, xp: XP) -> Any:
+        with self._configured():
+            self._bind(xp.argv)
+            return self._function()
+
+    def _help(self) -> str:
+        with self._configured():
+            return "\n".join(f"{key} = {value!r}" for key, value in self._values().items())
+
+    @contextlib.contextmanager
+    def _configured(self) -> Iterator[None]:
+        """gin with the base file's bindings, and afterwards as it was."""
+        gin = self._gin
+        outer, prefixes = dict(gin._CONFIG), list(gin._LOCATION_PREFIXES)
+        locked = gin.config_is_locked()
+        gin._set_config_is_locked(False)
+        gin._CONFIG.clear()
+        gin._CONFIG.update({key: dict(bindings) for key, bindings in outer.items()})
+        gin.add_config_file_search_path(str(self._base.parent))
+        try:
+            try:
+                gin.parse_config(self._base.read_text("utf-8-sig") + "\n")
+            except (OSError, ValueError, SyntaxError, ImportError) as error:
+                raise UsageError(f"{self._base}: {error}") from None
+            yield
+        finally:
+            gin._CONFIG.clear()
+            gin._CONFIG.update(outer)
+            gin._LOCATION_PREFIXES[:] = prefixes
+            gin._set_config_is_locked(locked)
+
+    def _bind(self, argv: Sequence[str]) -> list[str]:
+        gin, values = self._gin, read_literal_words(argv)
+        for key, value in values.items():
+            try:
+                reference = isinstance(value, str) and value[:1] in ("@", "%")
+                target = key if "." in key else (key, _MACRO, "value")
+                gin.bind_parameter(target, gin.parse_value(value) if reference else value)
+            except (ValueError, KeyError, SyntaxError) as error:
+                hint = (
+                    "" if key in self._values() else f" {unknown('parameter', key, self._values())}"
+                )
+                raise UsageError(
+                    f"gin cannot bind {key!r}: {str(error).splitlines()[0]}{hint}"
+                ) from None
+        return list(values)
+
+    def _macro_references(self) -> Iterator[Any]:
+        return self._gin.iterate_references(self._gin._CONFIG, to=self._gin.macro)  # type: ignore[no-any-return]
+
+    def _defaults(self) -> dict[str, Any]:
+        """What the signatures of the main, and of whatever has a binding, say."""
+        gin = self._gin
+        own = gin._inverse_lookup(self._function, allow_decorators=True).selector
+        defaults = {}
+        for selector in dict.fromkeys([own, *(s for _, s in gin._CONFIG if s != _MACRO)]):
+            for name, value in gin._get_kwarg_defaults(gin._REGISTRY[selector].wrapped).items():
+                defaults[f"{gin._REGISTRY.minimal_selector(selector)}.{name}"] = self._plain(value)
+        return defaults
+
+    def _values(self) -> dict[str, Any]:
+        gin, values = self._gin, self._defaults()
+        for (scope, selector), bindings in gin._CONFIG.items():
+            short = "/".join(filter(None, [scope, gin._REGISTRY.minimal_selector(selector)]))
+            for name, value in bindings.items():
+                values[scope if selector == _MACRO else f"{short}.{name}"] = self._plain(value)
+        return values
+
+    def _plain(self, value: Any) -> Any:
+        if isinstance(value, self._gin.ConfigurableReference):
+            return repr(value)
+        if isinstance(value, list | tuple):
+            return [self._plain(item) for item in value]
+        if isinstance(value, dict):
+            return {str(key): self._plain(item) for key, item in value.items()}
+        return plain_or_described(value)
+
+    def __getstate__(self) -> None:
+        raise TypeError("gin's registry stays behind, so a gin main must be in a module")
+
+
+def gin_main(
+    base: str | os.PathLike[str],
+    *,
+    dir: str | os.PathLike[str] | None = None,
+    exclude: Sequence[str] = (),
+    slurm: SlurmConfig | None = None,
+) -> Callable[[Callable[..., Any]], Main]:
+    """Make a function a main that gin configures from the file `base`, relative to its own.
+
+    Launchers take selectors, as in `launcher({"train.lr": 1e-3})`. Text that starts with `@` or `%`
+    is a reference. The options are those of `function_main`.
+    """
+    return lambda function: GinMain(function, beside(function, base), dir, exclude, slurm)

@@ -1,0 +1,137 @@
+"""A main whose config is all in a sweep file, which names the runner that gets it."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from ..errors import GridlibError, UsageError, unknown
+from ..experiment.resources import SlurmConfig
+from ..experiment.values import nest, plain
+from ..experiment.xp import XP
+from .base import Argument, Main, Resolved
+from .literals import literal_words, read_literal_words
+
+Runner = Callable[..., Any]
+
+_NOT_FOR_THE_RUNNER = ("name", "project", "runner", "vars")
+
+
+class WatchedConfig(dict[str, Any]):
+    """A dict, also read by attribute, that knows which of its keys nobody has read."""
+
+    def __init__(self, tree: Mapping[str, Any]) -> None:
+        super().__init__({k: WatchedConfig(v) if type(v) is dict else v for k, v in tree.items()})
+        self._unread = set(tree)
+
+    def __getitem__(self, key: str) -> Any:
+        self._unread.discard(key)
+        return super().__getitem__(key)
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self:
+            raise AttributeError(f"The config has no key {key!r}.")
+        return self[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())  # Without its own __iter__, `**config` would bypass __getitem__.
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def pop(self, key: str, *default: Any) -> Any:
+        self._unread.discard(key)
+        return super().pop(key, *default)
+
+    def items(self) -> Any:
+        self._unread.clear()
+        return super().items()
+
+    def values(self) -> Any:
+        self._unread.clear()
+        return super().values()
+
+    def unread(self, prefix: str = "") -> Iterator[str]:
+        for key, value in super().items():
+            if isinstance(value, WatchedConfig):
+                yield from value.unread(f"{prefix}{key}.")
+            elif key in self._unread:
+                yield prefix + key
+
+
+def _print_config(config: WatchedConfig) -> None:
+    print(json.dumps(config, indent=2, ensure_ascii=False))
+
+
+def _do_nothing(config: WatchedConfig) -> None:
+    pass
+
+
+def _debug(config: WatchedConfig) -> None:
+    if not sys.stdin.isatty():
+        raise UsageError("The debugger needs a terminal. Use: gridlib run FILE:EXPERIMENT")
+    breakpoint()
+
+
+BUILT_IN = {"printConfig": _print_config, "void": _do_nothing, "pdb": _debug}
+
+
+class RunnerMain(Main):
+    def __init__(self, runners: Mapping[str, Runner], strict: bool, *options: Any) -> None:
+        super().__init__(runner_main, *options)
+        self._runners = BUILT_IN | dict(runners)
+        self._strict = strict
+
+    def _to_argv(self, arguments: Sequence[Argument]) -> list[str]:
+        return literal_words(arguments)
+
+    def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
+        config = plain(read_literal_words(argv))
+        if str(config.get("runner")) not in self._runners:
+            hint = unknown("runner", str(config.get("runner")), self._runners)
+            raise UsageError(f"{hint} Register yours with `main = gridlib.runner_main({{...}})`.")
+        return Resolved(nest(config), config, [[key, config[key]] for key in sorted(config)])
+
+    def _invoke(self, xp: XP) -> None:
+        config, name = WatchedConfig(xp.cfg), xp.cfg["runner"]
+        runner = self._runners[name]
+        if inspect.isclass(runner):
+            instance = _call(runner, config)
+            _call(instance.setup, config)
+            _call(instance.run, config)
+        else:
+            runner(config)
+        unread = [key for key in config.unread() if key.split(".")[0] not in _NOT_FOR_THE_RUNNER]
+        if unread and runner not in BUILT_IN.values():
+            message = f"The runner {name} never read: {', '.join(unread)}"
+            if self._strict:
+                raise GridlibError(message)
+            print(f"gridlib: {message}", file=sys.stderr)
+
+    def _help(self) -> str:
+        return f"Runners: {', '.join(self._runners)}"
+
+
+def _call(function: Callable[..., Any], config: WatchedConfig) -> Any:
+    return function(config) if inspect.signature(function).parameters else function()
+
+
+def runner_main(
+    runners: Mapping[str, Runner],
+    *,
+    strict: bool = False,
+    dir: str | os.PathLike[str] | None = None,
+    exclude: Sequence[str] = (),
+    slurm: SlurmConfig | None = None,
+) -> Main:
+    """A main for YAML sweeps, whose `runner` key picks one of `runners`.
+
+    A runner is a function of the config, or a class with `setup` and `run`. Its constructor and
+    those two get the config if they take an argument. With `strict`, a key that the runner never
+    read fails the XP; otherwise the log names it.
+    """
+    return RunnerMain(runners, strict, dir, exclude, slurm)

@@ -1,0 +1,110 @@
+"""Running a program that knows nothing of gridlib, and collecting its metrics as it goes."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from ..errors import UsageError
+from ..experiment.checkpoint import WARNING_VARIABLE
+from ..experiment.link import Link
+from ..experiment.values import nest
+from .literals import from_literal
+
+POLL_S = 0.2
+LONGEST_LINE = 1 << 16
+
+
+class Scraper:
+    def __init__(self, patterns: Mapping[str, str]) -> None:
+        self.patterns = {}
+        for name, pattern in patterns.items():
+            try:
+                self.patterns[name] = re.compile(pattern)
+            except re.error as error:
+                raise UsageError(
+                    f"Metric {name!r}: {pattern!r} is no expression: {error}."
+                ) from None
+
+    def find(self, line: str) -> dict[str, Any]:
+        """Each expression's first group, or its whole match, as a number where it is one."""
+        found = {}
+        for name, pattern in self.patterns.items():
+            if (match := pattern.search(line)) and (text := match[min(1, pattern.groups)]):
+                number = from_literal(text.lower())
+                found[name] = number if type(number) in (int, float) else text
+        return nest(found)
+
+
+def run_subprogram(words: Sequence[str], link: Link, metrics: Path, scraper: Scraper) -> None:
+    """Exits as the program did, unless it succeeded."""
+    lock = threading.Lock()
+
+    def push(entry: Mapping[str, Any]) -> None:
+        with lock:
+            link.push_metrics(entry)
+
+    metrics.parent.mkdir(exist_ok=True)
+    metrics.touch()
+    piped = bool(scraper.patterns)
+    try:
+        process = subprocess.Popen(
+            words,
+            env=os.environ | {"GRIDLIB_METRICS": str(metrics), "PYTHONUNBUFFERED": "1"},
+            stdout=subprocess.PIPE if piped else None,
+            stderr=subprocess.STDOUT if piped else None,
+        )
+    except OSError as error:
+        raise UsageError(f"{words[0]!r} cannot be run: {error.strerror}.") from None
+    if warning := os.environ.get(WARNING_VARIABLE):
+        signal.signal(signal.Signals[warning], lambda number, _: process.send_signal(number))
+        signal.signal(signal.SIGTERM, lambda *_: None)  # The program gets its own, and its time.
+    reader = threading.Thread(target=_scrape, args=(process.stdout, scraper, push), daemon=True)
+    reader.start()
+    try:
+        _follow(process, metrics, push)
+    finally:
+        process.terminate()
+    reader.join(5)  # A child that the program left behind may keep the pipe open.
+    metrics.unlink(missing_ok=True)
+    if process.returncode < 0 and warning:
+        with contextlib.suppress(OSError):
+            signal.signal(-process.returncode, signal.SIG_DFL)
+        os.kill(os.getpid(), -process.returncode)
+    if process.returncode:
+        sys.exit(process.returncode)
+
+
+def _follow(process: subprocess.Popen[bytes], metrics: Path, push: Callable[[Any], None]) -> None:
+    waiter = threading.Thread(target=process.wait, daemon=True)
+    waiter.start()
+    with metrics.open("rb") as file:
+        rest, running = b"", True
+        while running:
+            waiter.join(POLL_S)
+            running = waiter.is_alive()
+            *lines, rest = (rest + file.read() + (b"" if running else b"\n")).split(b"\n")
+            for line in filter(bytes.strip, lines):
+                try:
+                    push(json.loads(line))
+                except ValueError:
+                    print(f"gridlib: no JSON object in this metrics line: {line[:200]!r}")
+
+
+def _scrape(output: IO[bytes] | None, scraper: Scraper, push: Callable[[Any], None]) -> None:
+    rest, data = b"", b"\n"
+    while output and data:
+        data = os.read(output.fileno(), 1 << 16)
+        sys.stdout.buffer.write(data)
+        sys.stdout.flush()
+        *lines, rest = re.split(rb"[\r\n]", rest[-LONGEST_LINE:] + (data or b"\n"))
+        for line in lines:
+            if entry := scraper.find(line.decode(errors="replace")):
+                push(entry)
