@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -38,7 +39,8 @@ class GinMain(Main):
             base = self._values()
             bound = self._bind(argv)
             config = self._values()
-            used = {ref.scopes and "/".join(ref.scopes) for ref in self._macro_references()}
+            references = self._gin.iterate_references(self._gin._CONFIG)
+            used = {"/".join(r.scopes) for r in references if r.configurable.selector == _MACRO}
             defaults = self._defaults() | base
         for key in bound:
             if "." not in key and key not in used:
@@ -97,17 +99,16 @@ class GinMain(Main):
                 ) from None
         return list(values)
 
-    def _macro_references(self) -> Iterator[Any]:
-        return self._gin.iterate_references(self._gin._CONFIG, to=self._gin.macro)  # type: ignore[no-any-return]
-
     def _defaults(self) -> dict[str, Any]:
-        """What the signatures of the main, and of whatever has a binding, say."""
-        gin = self._gin
-        own = gin._inverse_lookup(self._function, allow_decorators=True).selector
-        defaults = {}
-        for selector in dict.fromkeys([own, *(s for _, s in gin._CONFIG if s != _MACRO)]):
-            for name, value in gin._get_kwarg_defaults(gin._REGISTRY[selector].wrapped).items():
-                defaults[f"{gin._REGISTRY.minimal_selector(selector)}.{name}"] = self._plain(value)
+        """What the signatures say, of the project's configurables and of any with a binding."""
+        gin, defaults = self._gin, {}
+        bound = {selector for _, selector in gin._CONFIG}
+        for selector, configurable in gin._REGISTRY.items():
+            file = getattr(sys.modules.get(configurable.wrapped.__module__), "__file__", None)
+            if selector in bound or (file and "-packages" not in file):
+                short = gin._REGISTRY.minimal_selector(selector)
+                for name, value in gin._get_kwarg_defaults(configurable.wrapped).items():
+                    defaults[f"{short}.{name}"] = self._plain(value)
         return defaults
 
     def _values(self) -> dict[str, Any]:

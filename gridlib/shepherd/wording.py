@@ -36,7 +36,7 @@ def _listing(sheeps: Sequence[Sheep], plan: Plan, most: int = 50) -> list[str]:
     for sheep in ordered[:most]:
         others = plan.holders.get(sheep.xp.sig)
         shared = f"  (also in grid {', '.join(others)})" if others else ""
-        name = sheep.xp.name or "(defaults)"
+        name = sheep.xp._label or sheep.xp.name or "(defaults)"
         lines.append(f"  {sheep.xp.sig}  {sheep._state.value:9}  {name}{shared}")
     if rest := ordered[most:]:
         others = sorted({grid for sheep in rest for grid in plan.holders.get(sheep.xp.sig, ())})

@@ -1,7 +1,7 @@
 import gin
 import pytest
 
-from gridlib import UsageError, gin_main
+from gridlib import DriftError, UsageError, gin_main
 
 from ..mains.test_function import declared
 
@@ -62,3 +62,11 @@ def test_a_faulty_base_is_named(main, here):
     (here / "base.gin").write_text("trains.lr = 1")
     with pytest.raises(UsageError, match=r"base\.gin: .*trains"):
         main.get_xp([])
+
+
+def test_a_binding_that_is_added_to_the_base_is_drift(main, here):
+    main({})
+    with (here / "base.gin").open("a") as base:
+        base.write("\nsgd.momentum = 0.9")
+    with pytest.raises(DriftError, match=r"sgd\.momentum was 0\.0"):
+        main({})
