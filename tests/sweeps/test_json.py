@@ -43,7 +43,7 @@ def test_one_hot_goes_by_file_order_among_all_members(lines):
 
 
 def test_values_that_truncate_alike_are_one_xp(lines):
-    spec = {"n": {"dist": "lin", "start": 0, "stop": 1, "num": 4, "dtype": "int"}}
+    spec = {"n": {"dist": "lin", "start": 0, "stop": 1, "num": 4.0, "dtype": "int"}}
     assert lines(spec) == ["--n 0", "--n 1"]
 
 

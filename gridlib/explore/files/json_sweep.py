@@ -89,9 +89,12 @@ def _values(spec: Any) -> Any:
         raise unknown("dtype", str(spec["dtype"]), ["int", "float"])
     if not all(type(spec[end]) in (int, float) for end in ("start", "stop")):
         raise UsageError('"start" and "stop" must be numbers, without quotes.')
+    num = (
+        int(spec["num"]) if type(spec["num"]) is float and spec["num"].is_integer() else spec["num"]
+    )
     base = _base(str(spec["dist"]))
     try:
-        points = helpers.spaced(spec["start"], spec["stop"], spec["num"])
+        points = helpers.spaced(spec["start"], spec["stop"], num)
         values = points if base is None else [base**point for point in points]
         if not all(map(math.isfinite, values)):
             raise OverflowError
