@@ -4,11 +4,12 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False  # As typing's, which takes longer to import than all of this file.
 if TYPE_CHECKING:
-    from .api import RunGridArgs, run_grid
+    from .api import RunGridArgs, load_grid, run_grid
     from .errors import DriftError, GridlibError, SchedulerError, StoreError, UsageError
     from .experiment.checkpoint import on_checkpoint
     from .experiment.link import Link
     from .experiment.resources import SlurmConfig
+    from .experiment.trackers import Tracker
     from .experiment.xp import XP, get_xp, is_xp, to_absolute_path
     from .explore.explorer import Explorer
     from .explore.launcher import Launcher
@@ -19,13 +20,16 @@ if TYPE_CHECKING:
     from .mains.gin import gin_main
     from .mains.hydra import hydra_main
     from .mains.runners import runner_main
+    from .monitor.results import Results
     from .shepherd.planner import SubmitRules
     from .shepherd.sheep import Sheep
     from .shepherd.shepherd import Shepherd
 
 # Names load on first use, so that a job imports only what it needs.
 _HOMES = {
-    "api": ("RunGridArgs", "run_grid"),
+    "api": ("RunGridArgs", "load_grid", "run_grid"),
+    "experiment.trackers": ("Tracker",),
+    "monitor.results": ("Results",),
     "errors": ("DriftError", "GridlibError", "SchedulerError", "StoreError", "UsageError"),
     "experiment.checkpoint": ("on_checkpoint",),
     "experiment.link": ("Link",),
@@ -53,6 +57,7 @@ __all__ = [
     "Launcher",
     "Link",
     "Main",
+    "Results",
     "RunGridArgs",
     "SchedulerError",
     "Sheep",
@@ -60,6 +65,7 @@ __all__ = [
     "SlurmConfig",
     "StoreError",
     "SubmitRules",
+    "Tracker",
     "UsageError",
     "argparse_main",
     "command_main",
@@ -68,6 +74,7 @@ __all__ = [
     "gin_main",
     "hydra_main",
     "is_xp",
+    "load_grid",
     "on_checkpoint",
     "run_grid",
     "runner_main",

@@ -3,36 +3,39 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from .errors import SchedulerError, UsageError, unknown
 from .experiment.resources import SlurmConfig, options_of, with_options
 from .experiment.state import State
+from .experiment.trackers import refuse_secrets
 from .explore.explorer import Explorer
 from .explore.launcher import Herd, Launcher
 from .mains.base import Main
-from .monitor.columns import columns_of
+from .monitor.arranging import arrange
 from .monitor.logs import follow_log, print_log
-from .monitor.notebook import NotebookView, SheepTable, in_notebook
-from .monitor.rows import Board
+from .monitor.notebook import NotebookView, in_notebook
+from .monitor.results import Results
+from .monitor.rows import Board, TableOptions, as_list
 from .monitor.views import View, terminal_view
-from .monitor.watch import watch
+from .monitor.watch import check_dashboard, open_dashboard, watch
 from .settings import Settings, load_settings
 from .shepherd.drift import ON_DRIFT
-from .shepherd.fold import Fold
+from .shepherd.fold import Fold, existing_store
 from .shepherd.grid import Grid, Request
 from .shepherd.planner import SubmitRules
 from .shepherd.sheep import Sheep
 from .shepherd.wording import count
 from .store.locator import remember_store
 
-__all__ = ["RunGridArgs", "run_grid"]
+__all__ = ["RunGridArgs", "load_grid", "run_grid"]
 
 
 @dataclass(kw_only=True)
-class RunGridArgs:
+class RunGridArgs(TableOptions):
     """What `run_grid` does besides launching. Each field is also a flag of `gridlib grid`.
 
     Attributes:
@@ -48,6 +51,8 @@ class RunGridArgs:
         monitor: Watch until every XP has ended.
         interval: Minutes between refreshes. By default a few seconds, growing to 30 on Slurm.
         fail_fast: When an XP fails while being watched, cancel the others.
+        dashboard: Watch in the full-screen dashboard.
+        sort, reverse, top, columns, best, over, maximize, minimize: Arrange the table.
         trim: Cut all histories to the length of this row's.
         trim_last: Cut all histories to the length of the shortest.
         folder: Only print this row's folder.
@@ -70,6 +75,7 @@ class RunGridArgs:
     monitor: bool = True
     interval: float | None = None
     fail_fast: bool = False
+    dashboard: bool = False
     trim: int | None = None
     trim_last: bool = False
     folder: int | None = None
@@ -91,7 +97,7 @@ def run_grid(
     slurm: SlurmConfig | Mapping[str, Any] | None = None,
     args: RunGridArgs | None = None,
     **options: Any,
-) -> list[Sheep]:
+) -> Results:
     """Launch what the grid lacks, cancel what it has dropped, and watch it until it has ended.
 
     Calling it again is always safe. Interrupting it stops the watching, not the jobs.
@@ -117,7 +123,25 @@ def run_grid(
     run = GridRun(main, explorer, grid_name, rules, resources, args, settings, view)
     board = run.execute()
     run.raise_refusals()
-    return SheepTable(board, view)
+    return Results(board, view)
+
+
+def load_grid(
+    name: str,
+    patterns: Sequence[str] = (),
+    dir: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Results:
+    """A grid's XPs from the store alone: it needs no training code, and launches nothing.
+
+    The options arrange the table, as `sort` and `over` do for `run_grid`.
+    """
+    settings = load_settings(dir=dir and os.fspath(dir))
+    fold = Fold(existing_store(settings), settings)
+    sheeps = fold.grid_sheeps(name, [patterns] if isinstance(patterns, str) else patterns)
+    board = Board(name, sheeps, options=TableOptions.checked(options))
+    board.warning = fold.observe_to_show(sheeps.values())
+    return Results(board)
 
 
 def merge_options(
@@ -130,6 +154,8 @@ def merge_options(
     args = dataclasses.replace(args, **{k: v for k, v in options.items() if k in vars(args)})
     if args.cancel and (args.clear or any(vars(rules).values())):
         raise UsageError("--cancel launches nothing, so it cannot go with an option that does.")
+    if args.dashboard and args.fail_fast:
+        raise UsageError("--fail-fast belongs to the plain watch. Leave out it or --dashboard.")
     if args.on_drift not in (None, *ON_DRIFT):
         raise unknown("on_drift choice", str(args.on_drift), ON_DRIFT)
     if args.interval is not None and not args.interval >= 0:
@@ -137,10 +163,9 @@ def merge_options(
     return rules, args
 
 
-def parse_states(names: str | Iterable[str] | None) -> frozenset[State]:
+def parse_states(names: str | Sequence[str] | None) -> frozenset[State]:
     known = {state.value: state for state in State}
-    words = [] if names is None else [names] if isinstance(names, str) else list(names)
-    words = [word.strip().lower() for text in words for word in text.split(",")]
+    words = [word.lower() for word in as_list(names)]
     for word in words:
         if word not in known:
             raise unknown("state", word, known)
@@ -172,8 +197,12 @@ class GridRun:
     ) -> None:
         if not isinstance(main, Main):
             raise UsageError(f"{main!r} is not a main. Decorate it with @gridlib.function_main.")
+        self._table_options = TableOptions.checked(
+            {k: getattr(args, k) for k in vars(TableOptions())}
+        )
         self._args, self._view, self._name = args, view, name
         self._explorer = explorer if isinstance(explorer, Explorer) else Explorer(explorer)
+        refuse_secrets(settings.trackers)
         self.fold = Fold(main._store(settings), settings, view.say)
         self._herd = Herd(main, self.fold.store, resources)
         patterns = [args.patterns] if isinstance(args.patterns, str | int) else args.patterns
@@ -200,7 +229,15 @@ class GridRun:
             return self._show_one()
         if args.trim is not None:
             self._declared(args.trim)
-        columns_of(Board("", {}, self._explorer))  # A faulty schema must not wait for a launch.
+        # A faulty schema or option must not wait for a launch.
+        sample = {
+            row: Sheep(item.xp)
+            for row, item in enumerate(self._herd.declared.values())
+            if row < 1000
+        }
+        arrange(Board("", sample, self._explorer, options=self._table_options))
+        if args.dashboard:
+            check_dashboard(self._table_options)
         if not self._herd.declared:
             self._view.say("The explorer declares no XP. To declare one, call launcher(...).")
         for note in dict.fromkeys(self._herd.notes):
@@ -247,7 +284,11 @@ class GridRun:
         interval = self._args.interval
         interval_s = None if interval is None else max(interval * 60, 0.1)
         try:
-            watch(self.fold, self._grid, board, self._view, interval_s, self._args.fail_fast)
+            if self._args.dashboard:
+                open_dashboard(self.fold, board, interval_s, self._grid.top_up)
+                self.interrupted = any(row.sheep._alive for row in board.rows)
+            else:
+                watch(self.fold, self._grid, board, self._view, interval_s, self._args.fail_fast)
         except KeyboardInterrupt:
             self.interrupted = True
         finally:
@@ -257,7 +298,9 @@ class GridRun:
         args = self._args
         sheeps = {row: wanted.sheep for row, wanted in self._grid.rows.items()}
         trim_to = None if args.trim is None else self._declared(args.trim).xp
-        return Board(self._name or "XP", sheeps, self._explorer, trim_to, args.trim_last)
+        return Board(
+            self._name or "XP", sheeps, self._explorer, trim_to, args.trim_last, self._table_options
+        )
 
     def _declared(self, row: int) -> Sheep:
         declared = list(self._herd.declared.values())

@@ -52,6 +52,7 @@ class Settings:
     slurm_timeout_s: int = 60
     dev_partition: str | None = None
     slurm: dict[str, Any] = field(default_factory=dict)
+    trackers: dict[str, Any] = field(default_factory=dict)
     overridden: frozenset[str] = frozenset()
     """The settings that a flag or the environment gave."""
 
@@ -147,8 +148,13 @@ def _checked(table: dict[str, Any], where: str) -> dict[str, Any]:
     for key, value in values.items():
         if key == "slurm":
             _table(value, f"{where} 'slurm'")
+        elif key == "trackers":
+            for name, options in _table(value, f"{where} 'trackers'").items():
+                _table(options, f"{where} 'trackers.{name}'")
+                if name != "wandb" and ":" not in name:
+                    raise UsageError(f"{where} 'trackers.{name}': use wandb, or 'module:Class'.")
         elif key not in _SCALARS:
-            hint = unknown("setting", key, [*_SCALARS, "slurm", "clusters"])
+            hint = unknown("setting", key, [*_SCALARS, "slurm", "trackers", "clusters"])
             raise UsageError(f"{where.removesuffix(' setting').rstrip(':')}: {hint}")
         elif key in CHOICES and value not in CHOICES[key]:
             raise UsageError(f"{where} {key!r} is {value!r}. Use {' or '.join(CHOICES[key])}.")

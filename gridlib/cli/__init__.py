@@ -19,6 +19,8 @@ COMMANDS = {
     "run": "run one XP here, in the foreground",
     "launch": "submit one XP, and follow its log",
     "status": "show all grids, or one, from the store alone",
+    "watch": "open a grid's dashboard",
+    "plot": "draw a grid's curves",
     "info": "show one XP: its config, attempts and provenance",
     "logs": "print or follow an XP's log",
     "cancel": "cancel XPs, from the store alone",
@@ -27,6 +29,7 @@ COMMANDS = {
     "restore": "undo a clear",
     "gc": "list what no grid holds, and remove it when told",
     "doctor": "check a cluster, and say what to set",
+    "completion": "print the script for a shell's completion",
 }
 
 
@@ -48,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
-    listing = "\n".join(f"  {name:9}{summary}" for name, summary in COMMANDS.items())
+    listing = "\n".join(f"  {name:12}{summary}" for name, summary in COMMANDS.items())
     parser = Parser("gridlib", f"Run grids of experiments.\n\ncommands:\n{listing}")
     parser.add_argument("--version", action="version", version=f"gridlib {__version__}")
     add_project_flags(parser)

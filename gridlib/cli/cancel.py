@@ -3,20 +3,26 @@
 import argparse
 
 from ..errors import UsageError
-from ..shepherd.fold import CANCEL_PATIENCE_S, Fold
+from ..shepherd.fold import Fold
 from ..shepherd.planner import plan_cancel
-from ..shepherd.sheep import Sheep
-from ..shepherd.wording import count, describe_plan
+from ..shepherd.wording import describe_plan
 from .console import say
 from .flags import Parser
-from .stored import TARGET_HELP, find_sheeps, open_fold
+from .stored import TARGET_HELP, find_sheeps, open_fold, stored_name
 
 
 def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     parser.add_argument("xps", nargs="+", help=TARGET_HELP)
     parser.add_argument("--dry-run", action="store_true", help="only list what would be cancelled")
+    parser.add_argument("--archive", action="store_true", help="cancel a whole grid, and hide it")
     flags = parser.read(argv, shared)
     fold = open_fold(flags)
+    if flags.archive:
+        if flags.xps[1:] or flags.dry_run:
+            parser.error("--archive takes a grid's name alone")
+        fold.grid_sheeps(name := stored_name(fold, flags.xps[0]))
+        say(fold.archive(name))
+        return 0
     sheeps = find_sheeps(fold, flags.xps)
     if job_ids := {word for word in flags.xps if fold.sigs_of_job(word)}:
         _refuse_old_jobs(fold, job_ids)
@@ -24,7 +30,7 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
         fold.observe_to_act(sheeps, thorough=True)
         say(describe_plan(plan_cancel(sheeps, {}), None))
     else:
-        cancel(fold, sheeps)
+        say(fold.cancel_now(sheeps))
     return 0
 
 
@@ -37,12 +43,3 @@ def _refuse_old_jobs(fold: Fold, job_ids: set[str]) -> None:
                     f"Job {job_id} no longer runs XP {sheep.xp.sig}: job {sheep.job_id} has "
                     "replaced it. Name that job, or the signature."
                 )
-
-
-def cancel(fold: Fold, sheeps: list[Sheep]) -> None:
-    with fold.lock():
-        fold.observe_to_act(sheeps, thorough=True)
-        under_way = plan_cancel(sheeps, {}).cancel
-        fold.cancel(under_way)
-    fold.await_gone(under_way, CANCEL_PATIENCE_S)
-    say(f"Cancelled {count(len(under_way))}.")

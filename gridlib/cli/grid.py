@@ -10,11 +10,12 @@ import sys
 from ..api import GridRun
 from ..errors import UsageError
 from ..experiment.state import FAILURES, State
-from ..monitor.views import JsonView, strict_json, terminal_view
+from ..monitor.views import ExportView, strict_json
 from .console import ask, say, stdout_reserved
 from .flags import Parser, settings_from
 from .launching import add_launch_flags, options_from, resources_from
 from .project import Project
+from .showing import add_format_flags, add_table_flags, view_from
 from .sweeps import add_sweep_flags, command_from, load_sweep, names_a_sweep
 
 
@@ -27,6 +28,8 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     add_launch_flags(parser)
     add_sweep_flags(parser)
     _add_watch_flags(parser)
+    add_table_flags(parser)
+    add_format_flags(parser)
     flags = parser.read(argv, shared)
     settings = settings_from(flags)
     project = Project(settings)
@@ -42,8 +45,9 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
             "--json has each XP's folder and log. Leave out --folder, --log and --tail."
         )
     rules, args = options_from(flags)
-    view = JsonView() if flags.json else terminal_view(every_refresh=flags.interval is not None)
-    with stdout_reserved(flags.json or looks_at_one):
+    view = view_from(flags)
+    exports = isinstance(view, ExportView)
+    with stdout_reserved(exports or looks_at_one):
         command_line, sys.argv = sys.argv, sys.argv[:1]  # A script may parse it when imported.
         if names_a_sweep(flags.grid, flags):
             main, explorer = load_sweep(project, flags.grid, flags)
@@ -54,12 +58,12 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
         resources = resources_from(flags, settings)
         grid = GridRun(main, explorer, name, rules, resources, args, settings, view)
     grid.ask_if_large = ask if sys.stdin.isatty() and not flags.yes else None
-    with stdout_reserved(flags.json):
+    with stdout_reserved(exports):
         board = grid.execute()
-    if isinstance(view, JsonView):
-        print(strict_json(view.data))
+    if isinstance(view, ExportView):
+        print(view.text, end="")
     grid.raise_refusals()
-    if grid.interrupted:
+    if grid.interrupted and not flags.dashboard:
         return 130
     unfinished = {*FAILURES, State.WAITING}.intersection(board.counts())
     return int(grid.declined or bool(grid.watched and unfinished))
@@ -73,7 +77,7 @@ def _add_watch_flags(parser: Parser) -> None:
     add("--fail-fast", action="store_true", help="when an XP fails, cancel the others")
     add("-T", "--trim", type=int, metavar="ROW", help="cut histories to the length of this row's")
     add("-L", "--trim-last", action="store_true", help="cut histories to the shortest")
-    add("--json", action="store_true", help="print one JSON object at the end, and nothing else")
+    add("--dashboard", action="store_true", help="watch in the full-screen dashboard")
     add("--init", action="store_true", help="with --dry-run, create the XPs' folders")
     add = group.add_mutually_exclusive_group().add_argument
     add("-f", "--folder", type=int, metavar="ROW", help="only print this row's folder")

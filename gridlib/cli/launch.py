@@ -11,7 +11,6 @@ from ..experiment.tags import PARAMS
 from ..monitor.logs import follow_log
 from ..monitor.views import terminal_view
 from ..store.locator import remember_store
-from .cancel import cancel
 from .choosing import choose_xp, open_main, read_xp_flags
 from .console import say
 from .flags import Parser, settings_from
@@ -51,7 +50,7 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
         follow_log(fold, row.sheep)
     except KeyboardInterrupt:
         if flags.attach:
-            cancel(fold, [row.sheep])
+            say(fold.cancel_now([row.sheep]))
         else:
             say(f"\nStopped following. The job goes on. To stop it: gridlib cancel {xp.sig}")
         return 130

@@ -5,11 +5,8 @@ from collections.abc import Sequence
 
 from ..errors import UsageError, unknown
 from ..explore.files.reading import grid_name, is_sweep_file
-from ..explore.patterns import select
-from ..shepherd.fold import Fold
+from ..shepherd.fold import Fold, existing_store
 from ..shepherd.sheep import Sheep
-from ..store.layout import Store
-from ..store.locator import recall_store
 from .console import say
 from .flags import settings_from
 
@@ -18,29 +15,15 @@ TARGET_HELP = "signatures, starts of signatures or job ids; or a grid and then p
 
 def open_fold(flags: argparse.Namespace) -> Fold:
     settings = settings_from(flags)
-    root = settings.store_dir()
-    if "dir" not in settings.overridden:
-        # A main may have chosen another, and the project may be a folder further up.
-        recalled = map(recall_store, (settings.root, *settings.root.parents))
-        own = root if Store(root).xps.is_dir() else None
-        root = next(recalled) or own or next(filter(None, recalled), root)
-    if not (store := Store(root)).xps.is_dir():
-        raise UsageError(f"There is no store at {root}. Launch a grid first, or give --dir.")
-    return Fold(store, settings, say)
+    return Fold(existing_store(settings), settings, say)
 
 
 def grid_sheeps(fold: Fold, name: str, patterns: Sequence[str] = ()) -> dict[int, Sheep]:
-    """By row, not yet observed."""
-    name = _stored_name(fold, name)
-    if name not in fold.store.grid_names():
-        raise unknown("grid", name, fold.store.grid_names())
-    sheeps = {row: fold.stored_sheep(sig) for sig, row in fold.store.grid(name).rows().items()}
-    chosen = select({row: sheep.xp for row, sheep in sheeps.items()}, patterns)
-    return {row: sheeps[row] for row in chosen}
+    return fold.grid_sheeps(stored_name(fold, name), patterns)
 
 
 def find_sheeps(fold: Fold, words: Sequence[str]) -> list[Sheep]:
-    if _stored_name(fold, words[0]) in fold.store.grid_names():
+    if stored_name(fold, words[0]) in fold.store.grid_names():
         return list(grid_sheeps(fold, words[0], words[1:]).values())
     sigs = []
     for word in words:
@@ -61,7 +44,7 @@ def find_sheep(fold: Fold, words: Sequence[str]) -> Sheep:
     return sheeps[0]
 
 
-def _stored_name(fold: Fold, word: str) -> str:
+def stored_name(fold: Fold, word: str) -> str:
     """A sweep's grid may be named by its file."""
     known = word in fold.store.grid_names() or not is_sweep_file(word)
     return word if known else grid_name([word])

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..errors import UsageError
@@ -25,6 +25,8 @@ class Link:
     def __init__(self, folder: XPFolder, exports: bool = False) -> None:
         self.history: list[dict[str, Any]] = []
         self._folder = folder
+        self._listeners: Sequence[Callable[[tuple[int, dict[str, Any]]], None]] = ()
+        self._told = 0
         self._export_at = 0 if exports else math.inf
         self._writer = HistoryWriter(folder) if get_distrib_spec().rank == 0 else None
 
@@ -39,8 +41,9 @@ class Link:
         self.history.append(entry)
         if self._writer and self._writer.started:
             self._writer.append(_line(entry))
-            self._export_if_due()
+            self._after_writing()
         elif self._writer:
+            self._told = min(self._told, len(self.history) - 1)
             self.update_history(self.history)
 
     def update_history(self, history: Iterable[Mapping[str, Any]]) -> None:
@@ -48,9 +51,17 @@ class Link:
         self.history[:] = [_entry(metrics) for metrics in history]
         if self._writer:
             self._writer.set(b"".join(map(_line, self.history)))
-            self._export_if_due()
+            self._after_writing()
 
-    def _export_if_due(self) -> None:
+    def _listen(self, listeners: Sequence[Callable[[tuple[int, dict[str, Any]]], None]]) -> None:
+        """They get each new entry with its number, and not those that an attempt resumes from."""
+        self._listeners, self._told = listeners, len(read_history(self._folder).entries)
+
+    def _after_writing(self) -> None:
+        for listener in self._listeners:
+            for number in range(self._told, len(self.history)):
+                listener((number + 1, self.history[number]))
+        self._told = len(self.history)
         if time.monotonic() >= self._export_at:
             export_history(self._folder)
             self._export_at = time.monotonic() + EXPORT_EVERY_S

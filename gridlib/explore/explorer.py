@@ -36,6 +36,10 @@ class Explorer:
             leaf("sid", display="job"),
         ]
 
+    def get_directions(self) -> dict[str, str]:
+        """For metrics whose name does not tell, whether `"min"` or `"max"` is better."""
+        return {}
+
     def get_colors(self) -> list[str]:
         """ANSI colour codes, such as `"38;5;245"`, that the rows take in turn."""
         return ["0"]

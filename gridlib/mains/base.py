@@ -20,6 +20,7 @@ from ..experiment.names import split_names
 from ..experiment.placeholders import fill, in_this_job
 from ..experiment.resources import SlurmConfig, options_of, with_options
 from ..experiment.tags import CONTEXT, KEYS, PARAMS, REPETITION, SWEEP, join_words, split_words
+from ..experiment.trackers import mirrored
 from ..experiment.values import plain
 from ..experiment.xp import XP
 from ..settings import Settings, launch_dir, load_settings, pin_launch_dir
@@ -254,7 +255,7 @@ class Main(abc.ABC):
         xp = self._as_run(xp, extra_args)
         outer = pin_launch_dir(launch_dir())  # The program, or Hydra, may change folder.
         try:
-            with xp.enter(stack=True):
+            with xp.enter(stack=True), mirrored(xp, load_settings().trackers):
                 return self._invoke(xp)
         finally:
             pin_launch_dir(outer)

@@ -10,6 +10,7 @@ from typing import Any
 from ..errors import UsageError
 from ..experiment.values import unwrap
 from .rows import Board, Row
+from .statistics import Estimate, number_in
 from .text import one_line
 
 MAX_CELL = 40
@@ -27,15 +28,34 @@ class Column:
     meta: str | None = None
     """Which of the leading columns it is, if it is one."""
 
+    best: float | None = None
+
+    @property
+    def name(self) -> str:
+        return ".".join(map(str, self.path))
+
+    def value(self, row: Row) -> Any:
+        value: Any = row.metrics
+        for key in self.path:
+            value = value.get(key) if isinstance(value, Mapping) else None
+        return value
+
+    def is_best(self, row: Row) -> bool:
+        return self.best is not None and number_in(self.value(row)) == self.best
+
     def cell(self, row: Row) -> str:
+        if self.meta == "state" and row.members:
+            missing = row.completed < len(row.members)
+            return f"{row.completed} of {len(row.members)}" if missing else str(row.completed)
         if self.meta:
             sheep = row.sheep
             meta = {"index": row.index, "name": row.name, "state": sheep._state.value}
             meta |= {"sig": sheep.xp.sig, "sid": sheep.job_id or ""}
             return one_line(meta.get(self.meta, row.metrics.get(self.meta, "")))
-        value: Any = row.metrics
-        for key in self.path:
-            value = value.get(key) if isinstance(value, Mapping) else None
+        value = self.value(row)
+        if isinstance(value, Estimate):
+            fewer = f" (n={value.n})" if value.n < row.completed else ""
+            return _with_margin(value, self.format) + fewer
         if value is None:
             return "-" if self.missing is None else self.missing
         text = one_line(_formatted(unwrap(value), self.format))
@@ -46,12 +66,14 @@ class Column:
         )
 
 
-def columns_of(board: Board) -> list[Column]:
+def columns_of(board: Board, rows: Sequence[Row]) -> list[Column]:
     meta = list(_from_schema(board.explorer.get_grid_meta(), None, (), (), "<"))
     for column in meta:
         column.meta, column.group = column.path[-1], ""
+        if column.meta == "state" and board.options.over:
+            column.title, column.align = "n", ">"
     schema = board.explorer.get_grid_metrics()
-    return meta + (list(_from_schema(schema, None, (), (), ">")) if schema else _found(board.rows))
+    return meta + (list(_from_schema(schema, None, (), (), ">")) if schema else _found(rows))
 
 
 def _from_schema(
@@ -97,6 +119,17 @@ def _found(rows: Sequence[Row]) -> list[Column]:
         for path, keys in groups.items()
         for key in keys
     ]
+
+
+def _with_margin(estimate: Estimate, spec: str) -> str:
+    """Without a format, to the second digit of the margin."""
+    mean, margin, _ = estimate
+    if not margin or not math.isfinite(margin):
+        return _formatted(int(mean) if not spec and mean % 1 == 0 else mean, spec)
+    if not spec or spec.endswith("d"):
+        decimals = 1 - math.floor(math.log10(margin))
+        spec = f".{max(0, decimals)}f" if decimals < 7 else ".2e"
+    return f"{_formatted(mean, spec)} ± {_formatted(margin, spec)}"
 
 
 def _formatted(value: Any, spec: str) -> str:

@@ -9,10 +9,10 @@ from html import escape
 from typing import Any
 
 from ..experiment.state import FAILURES, State
-from ..shepherd.sheep import Sheep
-from .columns import columns_of
+from .arranging import arrange
 from .notes import notes_of
-from .rows import Board
+from .columns import Column
+from .rows import Board, Row
 from .table import render
 from .text import one_line
 from .views import PlainView
@@ -38,7 +38,7 @@ def in_notebook() -> bool:
 
 
 def render_html(board: Board) -> str:
-    columns = columns_of(board)
+    rows, columns, problems = arrange(board)
     groups = [(title, len([*own])) for title, own in itertools.groupby(c.group for c in columns)]
     head = [
         "".join(f'<th colspan="{n}" style="text-align:center">{escape(t)}</th>' for t, n in groups)
@@ -47,18 +47,12 @@ def render_html(board: Board) -> str:
     pairs = list(zip(columns, styles, strict=True))
     head.append("".join(f'<th style="{style}">{escape(c.title)}</th>' for c, style in pairs))
     body = []
-    for row in board.rows:
-        color = f";color:{_COLORS.get(row.sheep._state, 'inherit')}"
-        body.append(
-            "".join(
-                f'<td style="{style}{color * (c.meta == "state")}">{escape(c.cell(row))}</td>'
-                for c, style in pairs
-            )
-        )
+    for row in rows:
+        body.append("".join(_cell(column, style, row) for column, style in pairs))
     notes = "".join(
         f'<div style="color:{_RED if note.grave else "gray"}">{escape(note.text)}'
         f"{f'<br><small>log: {escape(one_line(note.log))}</small>' if note.log else ''}</div>"
-        for note in notes_of(board)
+        for note in notes_of(board, problems)
     )
     ended = sum(row.sheep.is_done() for row in board.rows)
     # The classes keep MathJax from reading a value such as $x$ as a formula.
@@ -70,6 +64,13 @@ def render_html(board: Board) -> str:
         f'<div><progress value="{ended}" max="{len(board.rows)}"></progress> '
         f"{escape(board.summary())}</div></div>"
     )
+
+
+def _cell(column: Column, style: str, row: Row) -> str:
+    if column.meta == "state" and not row.members:
+        style += f";color:{_COLORS.get(row.sheep._state, 'inherit')}"
+    style += ";font-weight:bold" * column.is_best(row)
+    return f'<td style="{style}">{escape(column.cell(row))}</td>'
 
 
 def _rows(rows: Iterable[str]) -> str:
@@ -99,18 +100,3 @@ class NotebookView(PlainView):
 
 def _current_cell() -> object:
     return getattr(_shell(), "execution_count", None)
-
-
-class SheepTable(list[Sheep]):
-    """A list of Sheep that a notebook draws as its grid's table."""
-
-    def __init__(self, board: Board, view: object) -> None:
-        super().__init__(row.sheep for row in board.rows)
-        self._board = board
-        self._view = view
-
-    def _repr_html_(self) -> str:
-        if isinstance(self._view, NotebookView):
-            self._view.give_way()
-        self._board.update()
-        return render_html(self._board)

@@ -1,6 +1,7 @@
 """What there is to say below a table. XPs with the same thing to say share a line."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ class Note(NamedTuple):
     log: Path | None = None
 
 
-def notes_of(board: Board) -> list[Note]:
+def notes_of(board: Board, problems: Sequence[str]) -> list[Note]:
     """The grave ones first."""
     groups: dict[tuple[bool, str], list[Row]] = defaultdict(list)
     for row in board.rows:
@@ -31,7 +32,7 @@ def notes_of(board: Board) -> list[Note]:
             groups[sheep._state in FAILURES, f"{sheep._state.value}: {cause}"].append(row)
         for remark in row.remarks:
             groups[False, remark].append(row)
-    notes = [Note(True, one_line(board.warning))] if board.warning else []
+    notes = [Note(True, one_line(text)) for text in (board.warning, *problems) if text]
     for (grave, text), rows in groups.items():
         log = rows[0].sheep.log if grave else None
         notes.append(Note(grave, f"{_row_numbers(rows)} {one_line(text)}", log))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..errors import UsageError, unknown
 from ..experiment.foreground import summarize
 from ..experiment.names import name_of, split_names
 from ..experiment.state import State
@@ -16,6 +18,42 @@ from ..mains.base import Main
 from ..shepherd.sheep import Sheep
 from ..shepherd.wording import count
 from ..store.history import history_stamp, read_history
+from .metrics import up_to_best
+
+
+@dataclass(kw_only=True)
+class TableOptions:
+    """Attributes:
+    sort, reverse, top: Order by a metric, best first, or by a parameter; keep the first rows.
+    columns: Show only these metrics.
+    best: Show each XP as it was when this metric was at its best.
+    over: Fold the XPs that differ only in these parameters.
+    maximize, minimize: Which way these metrics are better.
+    """
+
+    sort: str | None = None
+    reverse: bool = False
+    top: int | None = None
+    columns: Sequence[str] = ()
+    best: str | None = None
+    over: Sequence[str] = ()
+    maximize: Sequence[str] = ()
+    minimize: Sequence[str] = ()
+
+    @staticmethod
+    def checked(options: Mapping[str, Any]) -> TableOptions:
+        defaults = vars(TableOptions())
+        for name in options.keys() - defaults:
+            raise unknown("option", name, defaults)
+        if (top := options.get("top")) is not None and top < 1:
+            raise UsageError(f"`top` must be a number of rows, not {top}.")
+        lists = {name: as_list(options.get(name)) for name in defaults if defaults[name] == ()}
+        return TableOptions(**{**options, **lists, "reverse": bool(options.get("reverse"))})
+
+
+def as_list(words: str | Sequence[str] | None) -> list[str]:
+    texts = [words] if isinstance(words, str) else words or []
+    return [word.strip() for text in texts for word in text.split(",") if word.strip()]
 
 
 @dataclass
@@ -28,6 +66,17 @@ class Row:
     problem: str = ""
     """What went wrong in getting the metrics."""
     computed_for: object = None
+    members: Sequence[Row] = ()
+    """The rows that this one stands for, if it is a mean."""
+
+    @property
+    def completed(self) -> int:
+        return sum(row.sheep._state is State.COMPLETED for row in self.members)
+
+    @functools.cached_property
+    def config(self) -> dict[str, Any]:
+        """As the XP ran."""
+        return dict(self.sheep.xp.delta) | self.sheep.xp.config | self.kept
 
     @property
     def kept(self) -> dict[str, Any]:
@@ -51,7 +100,10 @@ class Board:
         explorer: Explorer | None = None,
         trim_to: XP | None = None,
         trim_last: bool = False,
+        options: TableOptions | None = None,
     ) -> None:
+        self.options = options or TableOptions()
+        self.best_problem = ""
         self.name = name
         self.explorer = explorer or Explorer(lambda _: None)
         xps = [sheep.xp for sheep in sheeps.values()]
@@ -74,14 +126,25 @@ class Board:
         self._trim_among = [trim_to] if trim_to else xps if trim_last else []
         self._lengths: dict[str, tuple[object, int]] = {}
 
+    @property
+    def directions(self) -> dict[str, str]:
+        asked = dict.fromkeys(self.options.maximize, "max") | dict.fromkeys(
+            self.options.minimize, "min"
+        )
+        own = {
+            name: way for name, way in self.explorer.get_directions().items() if name not in asked
+        }
+        return own | asked
+
     def update(self) -> None:
+        view = (self.options.best, self.directions)
         if self._trim_among:
             # An XP that has not begun would empty the whole table.
             self.trimmed = min(filter(None, map(self._length, self._trim_among)), default=None)
         own_hook = type(self.explorer).process_sheep is not Explorer.process_sheep
         for row in self.rows:
             sheep = row.sheep
-            key = (history_stamp(sheep.xp._files), sheep._state, self.trimmed)
+            key = (history_stamp(sheep.xp._files), sheep._state, self.trimmed, view)
             if key != row.computed_for or (own_hook and sheep._alive):
                 row.computed_for = key
                 row.metrics, row.problem = self._metrics(sheep)
@@ -98,6 +161,12 @@ class Board:
     def title(self) -> str:
         parts = [f"{self.name}: {count(len(self.rows))}"]
         parts += [f"all with {self.shared}"] if self.shared else []
+        parts += [f"each at its best {self.options.best}"] if self.options.best else []
+        parts += (
+            [f"mean ± 95% interval over {', '.join(self.options.over)}"]
+            if self.options.over
+            else []
+        )
         parts += [f"histories trimmed to {self.trimmed}"] if self.trimmed else []
         return ", ".join(parts)
 
@@ -120,8 +189,16 @@ class Board:
             problem = f"its history has {count(history.damaged_lines, 'damaged line')}"
         elif history.cut and not sheep._alive:
             problem = "the last line of its history is cut"
+        entries = history.entries[: self.trimmed]
+        if self.options.best and entries:
+            try:
+                entries = up_to_best(entries, self.options.best, self.directions)
+            except UsageError as error:
+                entries, self.best_problem = [], str(error)
+            if not entries:
+                return {}, f"it has no best {self.options.best}"
         try:
-            metrics = self._process(sheep, history.entries)
+            metrics = self._process(sheep, entries)
             return dict(metrics), problem
         except Exception as error:  # The user's hook: one XP must not cost the whole table.
             if not history.entries:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import textwrap
 from collections.abc import Sequence
 
@@ -10,7 +11,8 @@ import treetable
 
 from ..experiment.state import FAILURES, State
 from ..shepherd.wording import count
-from .columns import columns_of
+from .arranging import Arranged, arrange
+from .columns import Column
 from .fitting import GAP, GROUP_GAP, Filled, groups_of, narrow
 from .notes import notes_of
 from .rows import Board, Row
@@ -33,11 +35,31 @@ def render(
 ) -> str:
     """With a `height`, only what fits is shown. Without, nothing is left out."""
     page = _Page(board, width, height, color)
-    above, below = page.fitted(one_line(board.title()), _BOLD), page.footer()
+    table = arrange(board)
+    above, below = page.fitted(one_line(board.title()), _BOLD), page.footer(table.problems)
     if not board.rows:
         return "\n".join(above)
     room = height and max(1, height - len(above) - len(below) - 4)
-    return "\n".join([*above, *page.body(room), *below])
+    return "\n".join([*above, *page.body(table, room), *below])
+
+
+def render_window(board: Board, table: Arranged, width: int) -> list[str]:
+    """The header, then exactly one line a row."""
+    filled, _ = narrow(_filled(table.columns, table.rows), width)
+    cut = [
+        Filled(c, [re.sub(r".\n.*", "…", cell, flags=re.S) for cell in cells])
+        for c, cells in filled
+    ]
+    return _Page(board, width, None, True).block(cut, table.rows, list(range(len(table.rows))))
+
+
+def _filled(columns: Sequence[Column], rows: Sequence[Row]) -> list[Filled]:
+    def marked(column: Column, row: Row) -> str:
+        return column.cell(row) + (
+            "" if column.best is None else "*" if column.is_best(row) else " "
+        )
+
+    return [Filled(column, [marked(column, row) for row in rows]) for column in columns]
 
 
 class _Page:
@@ -57,8 +79,8 @@ class _Page:
         lines = textwrap.wrap(text, self._width, subsequent_indent="  ", max_lines=most)
         return [self.paint(line, code) for line in lines]
 
-    def footer(self) -> list[str]:
-        board, notes, lines = self._board, notes_of(self._board), []
+    def footer(self, problems: Sequence[str]) -> list[str]:
+        board, notes, lines = self._board, notes_of(self._board, problems), []
         most = max(1, self._height // 8) if self._height else len(notes)
         for note in notes[:most]:
             lines += self.fitted(note.text, _RED if note.grave else _DIM)
@@ -70,25 +92,29 @@ class _Page:
         bar = f"{'━' * ended}{'·' * (_BAR - ended)} " if self._color else ""
         return lines + self.fitted(bar + board.summary())
 
-    def body(self, room: int | None) -> list[str]:
-        rows = sorted(self._board.rows, key=_urgency)[:room]
-        table = [Filled(c, [c.cell(row) for row in rows]) for c in columns_of(self._board)]
+    def body(self, arranged: Arranged, room: int | None) -> list[str]:
+        order = {id(row): position for position, row in enumerate(arranged.rows)}
+        rows = (arranged.rows if self._board.options.sort else sorted(arranged.rows, key=_urgency))[
+            :room
+        ]
+        table = _filled(arranged.columns, rows)
         table, hidden = narrow(table, self._width) if self._width else (table, [])
         used = itertools.accumulate(_heights(table))
         fitting = max(1, sum(lines <= room for lines in used)) if room else len(rows)
-        shown = sorted(range(fitting), key=lambda position: rows[position].index)
-        lines = self._block(table, rows, shown)
+        shown = sorted(range(fitting), key=lambda position: order[id(rows[position])])
+        lines = self.block(table, rows, shown)
         # What the width has no room for follows in further blocks, unless the height has none.
-        keys = [filled for filled in table if filled.column.meta in ("index", "sig")]
+        kinds = ("name",) if self._board.options.over else ("index", "sig")
+        keys = [filled for filled in table if filled.column.meta in kinds]
         while hidden and self._width and not room:
             table, hidden = narrow(keys + hidden, self._width)
-            lines += ["", *self._block(table, rows, shown)]
-        left_out = [(len(self._board.rows) - fitting, "more row"), (len(hidden), "more column")]
+            lines += ["", *self.block(table, rows, shown)]
+        left_out = [(len(arranged.rows) - fitting, "more row"), (len(hidden), "more column")]
         if parts := [count(number, noun) for number, noun in left_out if number]:
             lines += self.fitted(f"… {' and '.join(parts)}", _DIM)
         return lines
 
-    def _block(self, whole: Sequence[Filled], rows: Sequence[Row], shown: list[int]) -> list[str]:
+    def block(self, whole: Sequence[Filled], rows: Sequence[Row], shown: list[int]) -> list[str]:
         table = [Filled(column, [cells[i] for i in shown]) for column, cells in whole]
         header, *body = _draw(table)
         lines = [self.paint(line, _BOLD) for line in header]

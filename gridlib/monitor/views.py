@@ -12,6 +12,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..experiment.values import plain
+from .arranging import arrange
+from .export import export
 from .rows import Board, Row
 from .table import render
 from .text import without_escapes
@@ -91,17 +93,22 @@ class LiveView(PlainView):
             self._live = None
 
 
-class JsonView(View):
-    """One object at the end. Messages go to standard error."""
+class ExportView(View):
+    """One text at the end: in a format, or else JSON. Messages go to standard error."""
 
-    def __init__(self) -> None:
-        self.data: dict[str, Any] = {}
+    def __init__(self, format: str | None) -> None:
+        self._format = format
+        self.text = ""
 
     def say(self, message: str) -> None:
         print(without_escapes(message), file=sys.stderr, flush=True)
 
     def finish(self, board: Board) -> None:
-        self.data = {"grid": board.name, "xps": [row_data(row) for row in board.rows]}
+        if self._format:
+            self.text = export(board, self._format)
+        else:
+            rows = arrange(board).rows if board.options.sort or board.options.top else board.rows
+            self.text = strict_json({"grid": board.name, "xps": list(map(row_data, rows))}) + "\n"
 
 
 def terminal_view(every_refresh: bool = False) -> View:

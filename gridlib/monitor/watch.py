@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 import time
+from collections.abc import Callable
 
-from ..errors import SchedulerError
+from ..errors import SchedulerError, UsageError, import_extra
 from ..experiment.state import FAILURES, State
 from ..shepherd.fold import Fold
 from ..shepherd.grid import Grid
 from ..shepherd.sheep import Sheep
 from ..store.locks import is_held
-from .rows import Board
+from .rows import Board, TableOptions
 from .views import View
 
 PEEK_S = 0.2
@@ -38,7 +40,7 @@ def watch(
         view.show(board)
         spent_s += time.monotonic() - begun
         # Drawing a huge grid must leave the machine to the XPs.
-        pause_s = interval_s or max(_default_interval_s(active, begun - started), 3 * spent_s)
+        pause_s = interval_s or max(refresh_interval_s(active, begun - started), 3 * spent_s)
         _pause(fold, active, max(pause_s, min(pause_s * 2**misses, LONGEST_BACK_OFF_S)))
         begun = time.monotonic()
         try:
@@ -52,7 +54,26 @@ def watch(
             misses, spent_s, board.warning = 0, answered - begun, ""
 
 
-def _default_interval_s(active: list[Sheep], elapsed_s: float) -> float:
+def check_dashboard(options: TableOptions) -> None:
+    import_extra("textual", "dashboard")
+    if options.over:
+        raise UsageError("The dashboard shows single XPs. Leave out --over.")
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("The dashboard needs a terminal. Without one, use: gridlib status GRID")
+
+
+def open_dashboard(
+    fold: Fold, board: Board, interval_s: float | None, top_up: Callable[[], object] = bool
+) -> None:
+    check_dashboard(board.options)
+    from .dashboard import Dashboard
+
+    say = fold.say
+    Dashboard(fold, board, interval_s, top_up).run()
+    fold.say = say
+
+
+def refresh_interval_s(active: list[Sheep], elapsed_s: float) -> float:
     if active and not any(s._batch and s._batch.backend == "slurm" for s in active):
         return LOCAL_INTERVAL_S
     shortest, longest = SLURM_INTERVAL_S

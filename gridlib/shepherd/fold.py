@@ -10,16 +10,20 @@ from collections.abc import Callable, Iterable, Sequence
 from ..backends.base import Backend
 from ..backends.local import LocalBackend
 from ..backends.slurm import SlurmBackend
-from ..errors import SchedulerError, StoreError
+from ..errors import SchedulerError, StoreError, UsageError, unknown
 from ..experiment.state import State
 from ..experiment.xp import stored_xp
+from ..explore.patterns import select
 from ..settings import Settings
 from ..store.layout import Store
+from ..store.locator import recall_store
 from ..store.locks import locked
 from ..store.records import Batch
 from ..worker.task import tasks_of
 from .observer import Observer
+from .planner import is_cancellable
 from .sheep import Sheep
+from .wording import count
 
 STOP_TIMEOUT_S = 600
 CANCEL_PATIENCE_S = 15
@@ -129,6 +133,33 @@ class Fold:
         for name, batch_jobs in jobs.items():
             self.backends[name].cancel(batch_jobs)
 
+    def cancel_now(self, sheeps: Sequence[Sheep]) -> str:
+        """The whole of a cancel. Returns what to tell the user."""
+        with self.lock():
+            self.observe_to_act(sheeps, thorough=True)
+            under_way = [sheep for sheep in sheeps if is_cancellable(sheep)]
+            self.cancel(under_way)
+        self.await_gone(under_way, CANCEL_PATIENCE_S)
+        return f"Cancelled {count(len(under_way))}."
+
+    def archive(self, name: str) -> str:
+        """Cancel what no other grid holds, and hide the grid until it is next launched."""
+        grid = self.store.grid(name)
+        others = self.store.holders(grid.links(), besides=name)
+        message = self.cancel_now([self.stored_sheep(s) for s in grid.links() if s not in others])
+        with self.lock():
+            grid.write_order(grid.read_order(), archived=True)
+        return f"{message} Archived {name}: its results stay, and `status --all` lists it."
+
+    def grid_sheeps(self, name: str, patterns: Sequence[str] = ()) -> dict[int, Sheep]:
+        """By row, not yet observed."""
+        if name not in self.store.grid_names():
+            raise unknown("grid", name, self.store.grid_names())
+        rows = self.store.grid(name).rows()
+        sheeps = {row: self.stored_sheep(sig) for sig, row in rows.items()}
+        chosen = select({row: sheep.xp for row, sheep in sheeps.items()}, patterns)
+        return {row: sheeps[row] for row in chosen}
+
     def _shares_its_job(self, sheep: Sheep, batch: Batch) -> bool:
         """Whether a packed job has other XPs to run. Its pool then stops this one."""
         if batch.per_job == 1 or not sheep._record:
@@ -155,3 +186,16 @@ class Fold:
                 self.say("Waiting for the cancelled jobs to end.")
             if sheeps:
                 time.sleep(pause_s := min(pause_s * 2, 2))
+
+
+def existing_store(settings: Settings) -> Store:
+    """The project's store, found without importing its main."""
+    root = settings.store_dir()
+    if "dir" not in settings.overridden:
+        # A main may have chosen another, and the project may be a folder further up.
+        recalled = map(recall_store, (settings.root, *settings.root.parents))
+        own = root if Store(root).xps.is_dir() else None
+        root = next(recalled) or own or next(filter(None, recalled), root)
+    if not (store := Store(root)).xps.is_dir():
+        raise UsageError(f"There is no store at {root}. Launch a grid first, or give --dir.")
+    return store

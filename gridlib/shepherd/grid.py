@@ -255,7 +255,7 @@ class Grid:
             self._folder.unlink(sheep.xp.sig for sheep in plan.unlink)
             self._folder.link(s.xp.sig for s in self.sheeps if s.xp.sig not in self._held)
             order = [item.xp.sig for item in self._herd.declared.values()]
-            if order != self._folder.read_order():
+            if order != self._folder.read_order() or (plan.launch and self._folder.is_archived()):
                 self._folder.write_order(order)
         self._apply_workers()
         if plan.launch and self._shipment:

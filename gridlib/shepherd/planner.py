@@ -134,7 +134,7 @@ def _relaunch(item: Wanted, rules: SubmitRules) -> Launch | None:
     if state in (State.FAILED, State.LOST, State.CANCELLED):
         if not rules.retry:
             return None
-        more = _more_resources(with_options(item.slurm, grown), sheep._limit) if unchanged else {}
+        more = more_resources(with_options(item.slurm, grown), sheep._limit) if unchanged else {}
         why = f"retry after: {sheep.note or state.value}"
         why += "".join(f"; {option} raised to {value}" for option, value in more.items())
         return Launch(item, why, record.redo, grown | more)
@@ -145,7 +145,7 @@ def _relaunch(item: Wanted, rules: SubmitRules) -> Launch | None:
     return None
 
 
-def _more_resources(slurm: SlurmConfig, limit: str | None) -> dict[str, Any]:
+def more_resources(slurm: SlurmConfig, limit: str | None) -> dict[str, Any]:
     if limit == "time" and slurm.grow_time and slurm.time:
         minutes = int(min(math.ceil(slurm.time * slurm.grow_time), slurm.max_time or math.inf))
         return {"time": minutes} if minutes > slurm.time else {}

@@ -88,6 +88,7 @@ class Shipment:
             uid=os.getuid(),
             host=this_host(),
             created=time.time(),
+            snapshot_commands=list(self._rule.commands),
             workers=self._settings.workers,
             **self._code,
         )

@@ -77,6 +77,9 @@ class Submitter:
     def top_up(self, batch: Batch, sheeps: Sequence[Sheep], room: int) -> None:
         """Submit XPs of a held batch, with the code and resources that their launcher gave them."""
         self._previous = None
+        room = min(
+            room, _most_xps(self._fold.backends[batch.backend], SlurmConfig(**batch.resources))
+        )
         self._hand_over(batch, sheeps, -(-room // batch.per_job) * batch.per_job, fresh=False)
 
     def _hand_over(

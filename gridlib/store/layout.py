@@ -111,6 +111,10 @@ class XPFolder:
     def verdict_file(self) -> Path:
         return self.attempts / "verdict.json"
 
+    @property
+    def tracker_file(self) -> Path:
+        return self.attempts / "tracker.url"
+
     def attempt_file(self, number: int) -> Path:
         return self.attempts / f"{number}.json"
 
@@ -219,14 +223,20 @@ class GridFolder:
             (self.path / sig).unlink(missing_ok=True)
 
     def read_order(self) -> list[str]:
-        try:
-            return (GridRecord.read(self._order_file) or GridRecord([])).sigs
-        except StoreError:
-            return []  # Only the order is lost, and the next launch writes it again.
+        return self._read().sigs
 
-    def write_order(self, sigs: list[str]) -> None:
+    def is_archived(self) -> bool:
+        return self._read().archived
+
+    def _read(self) -> GridRecord:
+        try:
+            return GridRecord.read(self._order_file) or GridRecord([])
+        except StoreError:
+            return GridRecord([])  # Only the order is lost, and the next launch writes it again.
+
+    def write_order(self, sigs: list[str], archived: bool = False) -> None:
         self._order_file.parent.mkdir(exist_ok=True)
-        GridRecord(sigs).write(self._order_file)
+        GridRecord(sigs, archived).write(self._order_file)
 
     def rows(self) -> dict[str, int]:
         """The XPs that the grid holds, each with its row in the full table."""

@@ -138,6 +138,7 @@ class Batch(Record):
     commit: str | None = None
     patch: str | None = None
     snapshot: str | None = None
+    snapshot_commands: list[str] = field(default_factory=list)
     workers: int | None = None
     job_id: str | None = None
     """None until the scheduler is known to have accepted the batch."""
@@ -167,6 +168,7 @@ class GridRecord(Record):
     """A grid's XPs in the order of its table. The links say which of them it holds."""
 
     sigs: list[str]
+    archived: bool = False
 
 
 @dataclass

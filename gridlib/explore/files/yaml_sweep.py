@@ -11,6 +11,7 @@ from typing import Any
 from ...errors import UsageError
 from ...experiment.placeholders import IN_A_SHELL, PLACEHOLDER, fill, substitute
 from ...experiment.tags import CONTEXT, REPETITION, SWEEP
+from ...experiment.trackers import refuse_secrets
 from ...experiment.values import flatten, plain
 from ...mains.runners import RunnerMain
 from .. import helpers
@@ -28,6 +29,10 @@ KeyPath = tuple[str, ...]
 class Experiment:
     def __init__(self, document: Tree) -> None:
         self.document = document
+        with located("wandb"):
+            if not isinstance(document.get("wandb") or {}, dict):
+                raise UsageError("It must be a mapping.")
+            refuse_secrets(document.get("wandb"))
         with located("grid"):
             grid = helpers.product(self._axes("grid"))
         with located("ablative"):

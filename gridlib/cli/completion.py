@@ -1,0 +1,55 @@
+"""Print a script that completes commands, grids and signatures. In your shell's start-up file:
+
+eval "$(gridlib completion bash)"      # or zsh
+"""
+
+import argparse
+import contextlib
+
+from ..errors import GridlibError
+from . import COMMANDS
+from .flags import Parser, settings_from
+from .project import Project
+from .stored import open_fold
+
+_SCRIPT = """\
+_gridlib() {
+    local word
+    COMPREPLY=()
+    while IFS= read -r word; do
+        COMPREPLY+=("$(printf %q "$word")")
+    done < <(gridlib completion --after "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
+}
+complete -o default -F _gridlib gridlib"""
+_FOR_ZSH = "autoload -U +X compinit bashcompinit && compinit && bashcompinit\n"
+_TAKE_GRIDS = ("status", "watch", "plot", "info", "logs", "cancel")
+_TAKE_SIGS = ("info", "logs", "cancel", "export")
+
+
+def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+    if argv[:1] == ["--after"]:
+        *before, start = argv[1:] or [""]
+        with contextlib.suppress(GridlibError):
+            for word in _candidates(before, shared):
+                if word.startswith(start):
+                    print(word)
+        return 0
+    parser.add_argument("shell", choices=["bash", "zsh"])
+    print(_FOR_ZSH * (parser.read(argv, shared).shell == "zsh") + _SCRIPT)
+    return 0
+
+
+def _candidates(before: list[str], flags: argparse.Namespace) -> list[str]:
+    """Found without importing the user's code."""
+    if not before:
+        return list(COMMANDS)
+    if before == ["grid"]:
+        return list(Project(settings_from(flags)).grids())
+    store, command = open_fold(flags).store, before[0]
+    grids = (
+        store.grid_names()
+        if command in _TAKE_GRIDS and (command == "plot" or not before[1:])
+        else []
+    )
+    from_sig = command in ("run", "launch") and before[-1] in ("-f", "--from-sig", "--from_sig")
+    return grids + (store.sigs() if from_sig or command in _TAKE_SIGS else [])

@@ -1,0 +1,41 @@
+"""Draw curves, or a metric against a parameter, for one grid or several. Reads the store alone."""
+
+import argparse
+
+from ..monitor.curves import PlotOptions
+from ..monitor.results import Results
+from ..monitor.rows import Board, as_list
+from .console import say
+from .flags import Parser
+from .showing import table_options
+from .stored import grid_sheeps, open_fold, stored_name
+
+
+def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+    add = parser.add_argument
+    add("words", nargs="+", metavar="GRID", help="one or more grids, then patterns")
+    add("-m", "--metric", action="append", help="`loss` draws train.loss and valid.loss together")
+    add("--x", metavar="METRIC", help="the x axis, such as a step that the program pushes")
+    add("--against", metavar="KEY", help="draw final values against this parameter")
+    add("--over", action="append", metavar="KEY", help="a mean with its band, as over seed")
+    add("--panel", metavar="KEY", help="a panel for each value of this parameter")
+    add("--best", metavar="METRIC", help="with --against, take each XP at its best")
+    add("--limit", type=float, metavar="X", help="end the curves here")
+    add("--ylim", type=float, nargs=2, metavar=("LOW", "HIGH"))
+    add("--logy", action="store_true", help="a logarithmic y axis")
+    add("--title")
+    add("-o", "--output", default="plot.png", help="a .png, .svg or .pdf (default: plot.png)")
+    flags = parser.read(argv, shared)
+    fold = open_fold(flags)
+    names = [stored_name(fold, word) for word in flags.words]
+    grids = dict.fromkeys([names[0], *(name for name in names if name in fold.store.grid_names())])
+    patterns = [word for word, name in zip(flags.words, names, strict=True) if name not in grids]
+    sheeps = {name: grid_sheeps(fold, name, patterns) for name in grids}
+    fold.observe_to_show([sheep for own in sheeps.values() for sheep in own.values()])
+    first, *rest = (
+        Results(Board(n, own, options=table_options(flags))) for n, own in sheeps.items()
+    )
+    options = {name: getattr(flags, name) for name in vars(PlotOptions()) if name != "metrics"}
+    first.plot(*as_list(flags.metric), also=rest, file=flags.output, **options)
+    say(f"Saved {flags.output}")
+    return 0

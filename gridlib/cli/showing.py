@@ -1,0 +1,38 @@
+"""The flags that arrange a table, and the ways to print it."""
+
+import argparse
+
+from ..errors import UsageError
+from ..monitor.export import FORMATS
+from ..monitor.rows import TableOptions
+from ..monitor.views import ExportView, View, terminal_view
+
+
+def add_table_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the table").add_argument
+    add("--sort", metavar="NAME", help="by a metric, best first, or by a parameter")
+    add("--reverse", action="store_true", help="sort the other way")
+    add("--top", type=int, metavar="N", help="only the first N rows")
+    add("--columns", action="append", metavar="A,B", help="only these metrics; globs work")
+    add("--best", metavar="METRIC", help="show each XP as it was at its best, not at its last")
+    add("--over", action="append", metavar="KEY", help="fold XPs that differ only in this, as seed")
+    add("--maximize", action="append", metavar="METRIC", help="higher is better")
+    add("--minimize", action="append", metavar="METRIC", help="lower is better")
+
+
+def add_format_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("output").add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help="print one JSON object, and nothing else")
+    add("--format", choices=FORMATS, help="print the table in this format, and nothing else")
+
+
+def table_options(flags: argparse.Namespace) -> TableOptions:
+    return TableOptions.checked({name: getattr(flags, name, None) for name in vars(TableOptions())})
+
+
+def view_from(flags: argparse.Namespace) -> View:
+    if flags.json and flags.over:
+        raise UsageError("--json lists single XPs. For means, use --format csv.")
+    if flags.json or flags.format:
+        return ExportView(flags.format)
+    return terminal_view(every_refresh=getattr(flags, "interval", None) is not None)

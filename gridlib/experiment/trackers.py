@@ -1,0 +1,124 @@
+"""Mirroring an XP to experiment trackers, which must never slow it down or make it fail."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import pkgutil
+import queue
+import re
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from ..errors import UsageError, import_extra
+from ..store.files import replace_file
+from .placeholders import fill, in_this_job
+from .ranks import get_distrib_spec
+from .tags import SWEEP
+from .values import flatten
+from .xp import XP
+
+RETRY_PAUSES_S = (1, 4, 15)
+FINISH_WAIT_S = 60
+
+T = TypeVar("T")
+
+
+class Tracker:
+    """Subclass it, and name the class in the `trackers` setting. It runs in a thread of its own."""
+
+    def start(self, xp: XP, run_id: str, options: dict[str, Any]) -> str | None:
+        """Open the run `run_id`, or resume it. Returns its URL, if it has one."""
+        raise NotImplementedError
+
+    def log(self, metrics: dict[str, Any], entry: int) -> None:
+        """One entry of the history, by dotted names. `entry` counts from 1."""
+        raise NotImplementedError
+
+    def finish(self, succeeded: bool) -> None: ...
+
+
+class WandbTracker(Tracker):
+    def start(self, xp: XP, run_id: str, options: dict[str, Any]) -> str | None:
+        wandb = import_extra("wandb", "wandb")
+        defaults = {"name": xp.name or xp.sig, "dir": xp.folder, "settings": {"console": "off"}}
+        own = {"id": run_id, "resume": "allow", "config": xp.config}
+        self._run = wandb.init(**defaults | options | own)
+        self._run.define_metric("*", step_metric="entry")  # Its own steps cannot go back.
+        return None if self._run.offline else str(self._run.url)
+
+    def log(self, metrics: dict[str, Any], entry: int) -> None:
+        self._run.log(metrics | {"entry": entry})
+
+    def finish(self, succeeded: bool) -> None:
+        self._run.finish(exit_code=int(not succeeded))
+
+
+def refuse_secrets(options: Any) -> None:
+    for key in flatten(options) if isinstance(options, dict) else ():
+        if re.search(r"(^|[._])(api_?key|key|token|password|secret)$", key, re.IGNORECASE):
+            raise UsageError(f"{key}: Keys are not kept in files. Set it in the environment.")
+
+
+@contextlib.contextmanager
+def mirrored(xp: XP, chosen: Mapping[str, Mapping[str, Any]]) -> Iterator[None]:
+    """Send what the XP pushes to the trackers of the settings, and of its sweep file."""
+    options = {name: dict(own) for name, own in chosen.items()}
+    if block := xp._tags.get(SWEEP, {}).get("wandb"):
+        options["wandb"] = options.get("wandb", {}) | fill(block, in_this_job())
+    mirrors = [_Mirror(xp, *item) for item in options.items() if get_distrib_spec().rank == 0]
+    if mirrors:
+        xp.link._listen([mirror.entries.put for mirror in mirrors])
+    succeeded = False
+    try:
+        yield
+        succeeded = True
+    except SystemExit as exit:
+        succeeded = not exit.code
+        raise
+    finally:
+        for mirror in mirrors:
+            mirror.entries.put(succeeded)
+        for mirror in mirrors:
+            mirror.join(FINISH_WAIT_S)
+
+
+class _Mirror(threading.Thread):
+    def __init__(self, xp: XP, name: str, options: dict[str, Any]) -> None:
+        super().__init__(name=name, daemon=True)
+        self._xp, self._options = xp, options
+        self.entries: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        """Each entry with its number, then whether the program succeeded."""
+        self.start()
+
+    def run(self) -> None:
+        files = self._xp._files
+        try:
+            tracker = WandbTracker() if self.name == "wandb" else pkgutil.resolve_name(self.name)()
+            # The same across requeues and retries, and another after a clear.
+            first = files.read_attempt(1)
+            birth = hashlib.sha1(repr(first and first.started).encode()).hexdigest()[:6]
+            run_id = f"{self._xp.sig}-{birth}"
+            if url := _retried(tracker.start, self._xp, run_id, self._options):
+                replace_file(files.tracker_file, url.encode())
+            while not isinstance(item := self.entries.get(), bool):
+                _retried(tracker.log, flatten(item[1]), item[0])
+            tracker.finish(item)
+        except Exception as error:
+            # Its message could quote a key, unless it is one of ours.
+            cause = error if isinstance(error, UsageError | ImportError) else type(error).__name__
+            print(f"gridlib: going on without the tracker {self.name}: {cause}", file=sys.stderr)
+
+
+def _retried(call: Callable[..., T], *arguments: Any) -> T:
+    for pause_s in RETRY_PAUSES_S:
+        try:
+            return call(*arguments)
+        except (UsageError, TypeError):
+            raise
+        except Exception:
+            time.sleep(pause_s)
+    return call(*arguments)

@@ -1,0 +1,81 @@
+"""One XP's whole story, as data and in words."""
+
+import contextlib
+import shlex
+import time
+from typing import Any
+
+from ..errors import StoreError
+from ..experiment.resources import SlurmConfig, describe
+from ..experiment.values import flatten
+from ..shepherd.sheep import Sheep
+from ..store.files import read_tail
+from .rows import Row
+from .text import one_line
+from .views import row_data
+
+
+def gather(row: Row) -> dict[str, Any]:
+    sheep = row.sheep
+    store, files = sheep.xp._store, sheep.xp._files
+    data: dict[str, Any] = row_data(row) | {"tracker": read_tail(files.tracker_file)}
+    del data["index"]
+    data["grids"] = store.holders([sheep.xp.sig]).get(sheep.xp.sig, [])
+    data["attempts"] = []
+    for number in range(1, files.last_attempt_number() + 1):
+        with contextlib.suppress(StoreError):
+            if attempt := files.read_attempt(number):
+                log = files.log_file(number, attempt.rank)
+                data["attempts"].append(vars(attempt) | _code_paths(sheep, attempt) | {"log": log})
+    with contextlib.suppress(StoreError):
+        token = sheep._record and sheep._record.token
+        if token and (batch := store.batch(token).read()):
+            shown = ("backend", "resources", "user", "host", "created", "command_line", "commit")
+            data["launch"] = {key: getattr(batch, key) for key in shown} | _code_paths(sheep, batch)
+    return data
+
+
+def _code_paths(sheep: Sheep, record: Any) -> dict[str, Any]:
+    store = sheep.xp._store
+    return {
+        "patch": record.patch and store.patch_file(record.patch),
+        "snapshot": record.snapshot and store.snapshots / record.snapshot,
+    }
+
+
+def wording(data: dict[str, Any]) -> str:
+    lines = [
+        ("XP", f"{data['sig']}  {data['name']}"),
+        ("State", ": ".join(filter(None, [data["state"], data["note"]]))),
+        ("Job", data["job_id"]),
+        ("Tracker", data["tracker"]),
+        ("Grids", ", ".join(data["grids"])),
+        ("Folder", data["folder"]),
+        ("Arguments", shlex.join(data["argv"])),
+        ("Config", " ".join(f"{key}={value!r}" for key, value in data["config"].items())),
+        ("Metrics", " ".join(f"{key}={value}" for key, value in flatten(data["metrics"]).items())),
+    ]
+    if launch := data.get("launch"):
+        by = f"{_when(launch['created'])} by {launch['user']} on {launch['host']}"
+        lines += [("Launched", f"{by} (backend: {launch['backend']})")]
+        lines += [("  command", shlex.join(launch["command_line"]))]
+        lines += [("  asked", describe(SlurmConfig(**launch["resources"])))]
+        if not data["attempts"]:
+            lines += [(f"  {key}", launch[key]) for key in ("commit", "patch", "snapshot")]
+            lines += [("  log", data["log"])]
+    elif not data["attempts"]:
+        lines += [("Log", data["log"])]
+    for attempt in data["attempts"]:
+        outcome = ": ".join(filter(None, [attempt["outcome"] or "no outcome", attempt["cause"]]))
+        took = f", took {attempt['ended'] - attempt['started']:.0f} s" if attempt["ended"] else ""
+        job = f"job {attempt['job_id']}" if attempt["job_id"] else "foreground"
+        lines += [(f"Attempt {attempt['number']}", outcome)]
+        lines += [("  started", f"{_when(attempt['started'])} on {attempt['host']} ({job}){took}")]
+        lines += [("  exit code", attempt["exit_code"])]
+        shown = ("why", "python", "commit", "patch", "snapshot", "log")
+        lines += [(f"  {key}", attempt[key]) for key in shown]
+    return "\n".join(f"{label:12}{one_line(text)}".rstrip() for label, text in lines if text)
+
+
+def _when(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))

@@ -1,0 +1,58 @@
+"""Taking together the XPs that differ only in their seed, or in some other keys."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ..experiment.names import split_names
+from ..experiment.state import State
+from ..experiment.tags import REPETITION
+from .metrics import the_one
+from .rows import Row
+from .statistics import estimate, number_in
+
+
+def parameter_names(rows: Sequence[Row]) -> dict[str, None]:
+    return dict.fromkeys(key for row in rows for key in row.config)
+
+
+def fold_rows(rows: Sequence[Row], over: Iterable[str]) -> list[Row]:
+    """A row for each group. Only its completed XPs count in its means."""
+    names = parameter_names(rows)
+    keys = {the_one(word, names, "parameter") for word in over if word != "repetition" and rows}
+    keys.add(REPETITION)
+    varied = varied_keys(rows, besides=keys)
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(json.dumps([row.config.get(key) for key in varied]), []).append(row)
+    firsts = [members[0] for members in groups.values()]
+    deltas = [[item for item in row.sheep.xp.delta if item[0] in varied] for row in firsts]
+    labels, _ = split_names(deltas, [row.config for row in firsts])
+    folded = []
+    for label, members in zip(labels, groups.values(), strict=True):
+        done = [row.metrics for row in members if row.sheep._state is State.COMPLETED]
+        first = members[0]
+        folded.append(
+            Row(first.index, first.sheep, label or "(base)", _means(done), members=members)
+        )
+    return folded
+
+
+def varied_keys(rows: Sequence[Row], besides: Iterable[str] = ()) -> list[str]:
+    """The parameters that count in signatures, and that are not the same in every row."""
+    hashed = {key for row in rows for key, _ in row.sheep.xp.delta} | {
+        k for r in rows for k in r.kept
+    }
+    keys = sorted(hashed.difference(besides))
+    return [key for key in keys if len({json.dumps(row.config.get(key)) for row in rows}) > 1]
+
+
+def _means(trees: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    means: dict[str, Any] = {}
+    for key in dict.fromkeys(key for tree in trees for key in tree):
+        values = [tree[key] for tree in trees if key in tree]
+        if subtrees := [value for value in values if isinstance(value, Mapping)]:
+            means[key] = _means(subtrees)
+        elif numbers := [number for number in map(number_in, values) if number is not None]:
+            means[key] = estimate(numbers)
+    return means
