@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -44,6 +45,9 @@ class Herd:
         if first.xp is not xp and first.slurm != slurm:
             name = xp.name or "with the defaults"
             self.notes.append(f"XP {name} is declared again with other resources; the first count.")
+        if "@command" in xp.config and first.xp.argv != xp.argv:
+            lines = " and ".join(repr(shlex.join(own.argv)) for own in (first.xp, xp))
+            self.notes.append(f"{lines} differ only in order or style, and are one XP.")
         if len(self.declared) > MAX_XPS:
             raise UsageError(f"The explorer declares more than {MAX_XPS:,} XPs. Split the grid.")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,6 +21,8 @@ from .base import Argument, Main, Resolved, uncarriable
 from .command_line import STYLES, read, spell
 from .subprogram import Scraper, run_subprogram
 
+# shlex's own comments would also cut `a=b#c`.
+_COMMENT = re.compile(r"""('[^']*'|"(?:[^"\\]|\\.)*"|\\.)|(?<!\S)#.*""")
 _OF_A_SHELL = ("|", "||", "&&", ";", "&", ">", ">>", "<", "2>&1")
 
 
@@ -111,6 +114,7 @@ def command_main(
 
 def _split(text: str) -> list[str]:
     try:
-        return shlex.split(text.replace("\r\n", "\n").replace("\\\n", ""))
+        joined = text.replace("\r\n", "\n").replace("\\\n", "")
+        return shlex.split(_COMMENT.sub(lambda match: match[1] or "", joined))
     except ValueError as error:
         raise UsageError(f"{text!r} cannot be split as a shell would: {error}.") from None

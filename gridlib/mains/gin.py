@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -39,10 +41,16 @@ class GinMain(Main):
             base = self._values()
             bound = self._bind(argv)
             config = self._values()
-            references = self._gin.iterate_references(self._gin._CONFIG)
+            references = list(self._gin.iterate_references(self._gin._CONFIG))
             used = {"/".join(r.scopes) for r in references if r.configurable.selector == _MACRO}
             defaults = self._defaults() | base
+        for macro in used - config.keys():
+            raise UsageError(f"gin has no value for the macro %{macro}. Bind it.")
+        scopes = {scope for r in references for scope in r.scopes}
+        scopes |= {scope for key in base for scope in key.split("/")[:-1]}
         for key in bound:
+            if "." in key and not scopes.issuperset(key.split("/")[:-1]):
+                warnings.warn(f"{key!r} counts only if your code opens that scope.", stacklevel=1)
             if "." not in key and key not in used:
                 meant = [name for name in config if name.endswith(f".{key}")]
                 hint = f"Did you mean {' or '.join(map(repr, meant))}?" if meant else "Remove it."
@@ -87,9 +95,8 @@ class GinMain(Main):
         gin, values = self._gin, read_literal_words(argv)
         for key, value in values.items():
             try:
-                reference = isinstance(value, str) and value[:1] in ("@", "%")
                 target = key if "." in key else (key, _MACRO, "value")
-                gin.bind_parameter(target, gin.parse_value(value) if reference else value)
+                gin.bind_parameter(target, self._with_references(value))
             except (ValueError, KeyError, SyntaxError) as error:
                 hint = (
                     "" if key in self._values() else f" {unknown('parameter', key, self._values())}"
@@ -98,6 +105,14 @@ class GinMain(Main):
                     f"gin cannot bind {key!r}: {str(error).splitlines()[0]}{hint}"
                 ) from None
         return list(values)
+
+    def _with_references(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return type(value)(map(self._with_references, value))
+        if isinstance(value, dict):
+            return {key: self._with_references(item) for key, item in value.items()}
+        is_one = isinstance(value, str) and re.fullmatch(r"@[\w./]+(\(\))?|%[\w./]+", value)
+        return self._gin.parse_value(value) if is_one else value
 
     def _defaults(self) -> dict[str, Any]:
         """What the signatures say, of the project's configurables and of any with a binding."""

@@ -2,8 +2,9 @@
 
 import ast
 import enum
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -14,8 +15,12 @@ from .base import Argument, uncarriable
 _NAMES = {"inf": math.inf, "nan": math.nan, "true": True, "false": False, "null": None}
 
 
-def to_literal(value: Any) -> str:
-    """Text from which `from_literal` gives `value` back. Raises TypeError if there is none."""
+def to_literal(value: Any, order: Callable[..., Any] = sorted) -> str:
+    """Text from which `from_literal` gives `value` back. Raises TypeError if there is none.
+
+    By default dicts are sorted, so that equal ones are one XP.
+    """
+    inner = functools.partial(to_literal, order=order)
     value = unwrap(value)
     if isinstance(value, enum.Enum):
         return repr(value.name)
@@ -24,15 +29,14 @@ def to_literal(value: Any) -> str:
     if isinstance(value, PurePath):
         return f"Path({str(value)!r})"
     if isinstance(value, Mapping):
-        if not all(type(unwrap(key)) in (str, int) for key in value):
-            raise TypeError("its keys are not all text or whole numbers")
-        # Sorted, so that equal dicts are one XP.
-        items = sorted((to_literal(key), to_literal(item)) for key, item in value.items())
+        if not all(type(unwrap(key)) in (str, int, bool, float) for key in value):
+            raise TypeError("its keys are not all text or numbers")
+        items = order((inner(key), inner(item)) for key, item in value.items())
         return "{" + ", ".join(f"{key}: {item}" for key, item in items) + "}"
     if isinstance(value, list | range):
-        return f"[{', '.join(map(to_literal, value))}]"
+        return f"[{', '.join(map(inner, value))}]"
     if isinstance(value, tuple):
-        return f"({', '.join(map(to_literal, value))}{',' * (len(value) == 1)})"
+        return f"({', '.join(map(inner, value))}{',' * (len(value) == 1)})"
     raise TypeError(f"it is a {type(value).__name__}")
 
 
@@ -79,7 +83,7 @@ def literal_words(arguments: Sequence[Argument]) -> list[str]:
         try:
             if "=" in key:
                 raise TypeError("its name has a `=`")
-            words[key] = f"{key}={to_literal(value)}"
+            words[key] = f"{key}={to_literal(value, order=list)}"
         except TypeError as error:
             raise uncarriable(key, error) from None
     return list(words.values())

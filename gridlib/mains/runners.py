@@ -60,7 +60,7 @@ class WatchedConfig(dict[str, Any]):
             if isinstance(value, WatchedConfig):
                 yield from value.unread(f"{prefix}{key}.")
             elif key in self._unread:
-                yield prefix + key
+                yield f"{prefix}{key}"
 
 
 def _print_config(config: WatchedConfig) -> None:
@@ -90,11 +90,12 @@ class RunnerMain(Main):
         return literal_words(arguments)
 
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
-        config = plain(read_literal_words(argv))
+        values = read_literal_words(argv)
+        config = plain(values)
         if str(config.get("runner")) not in self._runners:
             hint = unknown("runner", str(config.get("runner")), self._runners)
             raise UsageError(f"{hint} Register yours with `main = gridlib.runner_main({{...}})`.")
-        return Resolved(nest(config), config, [[key, config[key]] for key in sorted(config)])
+        return Resolved(nest(values), config, [[key, config[key]] for key in sorted(config)])
 
     def _invoke(self, xp: XP) -> None:
         config, name = WatchedConfig(xp.cfg), xp.cfg["runner"]

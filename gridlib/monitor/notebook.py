@@ -10,8 +10,8 @@ from typing import Any
 
 from ..experiment.state import FAILURES, State
 from .arranging import arrange
-from .notes import notes_of
 from .columns import Column
+from .notes import notes_of
 from .rows import Board, Row
 from .table import render
 from .text import one_line

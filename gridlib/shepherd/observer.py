@@ -168,7 +168,14 @@ class Observer:
         if own and own.outcome in _FINAL and on_a_node:
             return  # The job is only winding down.
         sheep.job_id = report.job_ids[0]
-        if on_a_node and _ticket(sheep).batch.per_job > 1 and (not own or own.outcome):
+        packed = _ticket(sheep).batch.per_job > 1
+        if (
+            packed
+            and sheep._cancelled
+            and not (on_a_node and own and holder_lives(sheep.xp._files, own))
+        ):
+            sheep._set(State.CANCELLED)  # Its job goes on for the others.
+        elif packed and on_a_node and (not own or own.outcome):
             self._set_alive(sheep, State.PENDING, "waiting for its turn in its job")
         else:
             requeued = f"{own.cause}, requeued" if own and own.outcome == "requeued" else ""
@@ -211,6 +218,8 @@ class Observer:
             cause, limit = replies.ENDINGS[logged], replies.LIMITS.get(logged)
         else:
             return (State.FAILED, own.cause, own.limit) if own and own.outcome else None
+        if limit and not own and _ticket(sheep).batch.per_job > 1:
+            return state, f"its job ended before its turn: {cause}", limit
         if log and cause == replies.ENDINGS["FAILED"] and not own:
             cause = last_line(log) or cause
         return state, cause, limit

@@ -4,21 +4,24 @@ An XP that is forked from there must not be able to tell. So the import is watch
 anything that XPs would share, or reads anything that differs between them, each imports for itself.
 """
 
+import gc
 import os
 import random
 import select
 import signal
 import sys
+import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..mains.base import Main
 from .program import load_main
 from .task import Task
 
 _OWN_TO_EACH_XP = ("CUDA_VISIBLE_DEVICES", "GRIDLIB_XP_FOLDER")
-_GENERATORS = ("Random", "RandomState", "Generator")
+_GENERATORS = ("random.Random", "numpy.RandomState", "numpy.Generator", "torch.Generator")
 
 
 def preload(task: Task, still_wanted: Callable[[], bool]) -> None:
@@ -84,7 +87,7 @@ def _obstacles(task: Task) -> Iterator[str]:
 
     sys.argv = WatchedArguments([*sys.argv[:1], *task.argv])
     os.environ.__class__ = type("WatchedEnviron", (environ,), {"__getitem__": watched_get})
-    load_main(task)
+    main = load_main(task)
     os.environ.__class__ = environ
     yield from (f"read {what}" for what in sorted(read))
     sys.argv = list(sys.argv)
@@ -92,7 +95,7 @@ def _obstacles(task: Task) -> Iterator[str]:
         os._exit(0)
     os.waitpid(pid, 0)
     yield from (what for what, value in _footprint().items() if value != before[what])
-    yield from _random_state_used()
+    yield from _random_state_used(main)
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         yield "made a CUDA context"
     for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
@@ -108,17 +111,37 @@ def _footprint() -> dict[str, object]:
     }
 
 
-def _random_state_used() -> Iterator[str]:
+def _random_state_used(main: Main) -> Iterator[str]:
     if (numpy := sys.modules.get("numpy.random")) and numpy.get_state()[2] != 623:
         yield "seeded or drew NumPy's random numbers"  # 623 is where an unseeded one starts.
     if (torch := sys.modules.get("torch")) and hasattr(torch, "Generator"):
         fresh = torch.Generator().manual_seed(torch.initial_seed()).get_state()
         if torch.initial_seed() < 1 << 32 or not torch.equal(fresh, torch.get_rng_state()):
             yield "seeded or drew torch's random numbers"
+    if _generators() - _of_libraries(main):
+        yield "made a random generator"
+
+
+def _generators() -> set[int]:
+    everything = gc.get_objects()
+    everything += gc.get_referents(*everything)  # torch's are not tracked themselves.
+    kinds = set(filter(_is_generator, set(map(type, everything))))
+    return {id(item) for item in everything if type(item) in kinds}
+
+
+def _is_generator(kind: type) -> bool:
+    names = {f"{str(base.__module__).partition('.')[0]}.{base.__name__}" for base in kind.__mro__}
+    return not names.isdisjoint(_GENERATORS) and "random.SystemRandom" not in names
+
+
+def _of_libraries(main: Main) -> set[int]:
+    """Generators that libraries keep for themselves, such as the ones that XPs get reseeded."""
+    own, found = main._function.__module__.partition(".")[0], set[int]()
     for name, module in list(sys.modules.items()):
-        file = vars(module).get("__file__") if module else None
-        own = name == "__main__" or (
-            file and "-packages" not in file and sys.base_prefix not in file
-        )
-        if own and any(type(value).__name__ in _GENERATORS for value in vars(module).values()):
-            yield f"made a random generator in {name}"
+        file = vars(module).get("__file__") or "" if module else ""
+        if name.partition(".")[0] != own and (
+            "-packages" in file or file.startswith(sys.base_prefix)
+        ):
+            found.update(map(id, vars(module).values()))
+    names = vars(tempfile).get("_name_sequence")
+    return found | {id(getattr(names, "_rng", None))}

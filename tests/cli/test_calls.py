@@ -1,4 +1,7 @@
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -111,3 +114,19 @@ def test_run_from_a_signature_and_afresh(local):
     assert [(event["x"], event["lr"]) for event in local.events()] == [(1, 0.1), (1, 0.5), (1, 0.1)]
     assert len(local.info(row["sig"])["attempts"]) == 1
     assert "bad luck" in local.run("run", "mode=raise", status=1).stderr
+
+
+def test_completion_in_bash(local):
+    local.grid("launcher()", "rates")
+    (row,) = local.finish(grid="rates")
+    script = local.run("completion", "bash").stdout
+
+    def complete(*words):
+        call = 'COMP_WORDS=(gridlib "$@"); COMP_CWORD=$#; _gridlib; echo "${COMPREPLY[@]}"'
+        env = local.env | {"PATH": f"{Path(sys.executable).parent}:{local.env['PATH']}"}
+        command = ["bash", "-c", f"{script}\n{call}", "bash", *words]
+        return subprocess.check_output(command, cwd=local.root, env=env, text=True).split()
+
+    assert complete("g") == ["grid", "gc"]
+    assert complete("grid", "") == complete("status", "r") == ["rates"]
+    assert complete("logs", row["sig"][:2]) == complete("run", "-f", "") == [row["sig"]]

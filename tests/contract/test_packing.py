@@ -19,7 +19,7 @@ IMPORTS = """
 
     @function_main
     def main():
-        draws = [random.random(), numpy.random.rand(), *([rng.random()] if rng else [])]
+        draws = [random.random(), numpy.random.rand(), *([rng[0].random()] if rng else [])]
         get_xp().link.push_metrics({{"draws": draws, "cores": sorted(os.sched_getaffinity(0))}})
 """
 
@@ -78,6 +78,18 @@ def test_a_requeued_job_runs_only_what_is_unfinished(slurm):
     assert slurm.started() == [0, 1, 2, 2, 3] and len(slurm.events("checkpoint")) == 1
 
 
+def test_an_xp_that_is_cancelled_while_its_job_is_requeued_can_be_retried(slurm):
+    slurm.grid("for x in range(2): launcher.pack(per_job=2)(x=x, mode='stubborn')")
+    job_id = slurm.launch()[0]["job_id"]
+    slurm.await_starts(1)
+    slurm.cluster.run("scontrol", "requeuehold", job_id)
+    wait_for(lambda: slurm.cluster.queue()[job_id] == "PENDING")
+    slurm.run("cancel", "g", "x=0")
+    slurm.open()
+    slurm.finish("x=0", "--retry")
+    assert slurm.states() == ["completed", "pending"]
+
+
 def test_a_killed_supervisor_in_a_job_that_goes_on(slurm):
     slurm.grid("for x in range(2): launcher.pack(parallel=2)(x=x, mode='wait')")
     rows = slurm.launch()
@@ -110,7 +122,7 @@ class TestImportingOnce:
         assert len({own["draws"][1] for own in metrics}) == 1
 
     def test_a_generator_that_is_made_at_import_is_not_shared(self, local):
-        metrics, _ = repeat(local, "rng = numpy.random.default_rng()")
+        metrics, _ = repeat(local, "rng = [numpy.random.default_rng()]")
         assert len({own["draws"][2] for own in metrics}) == 3
 
     @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def table(capsys, explorer=explore, **options):
 
 def cells(text, row):
     (line,) = [line for line in text.splitlines() if line.startswith(f"{row} ")]
-    return line.partition("|")[2].replace("|", " ").split()
+    return line.partition("|")[2].replace("|", " ").replace("*", "").split()
 
 
 def test_metrics_are_found_and_shared_parameters_are_printed_once(capsys):

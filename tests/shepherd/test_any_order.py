@@ -105,7 +105,7 @@ class Experiments(RuleBasedStateMachine):
             (job.token, job.index): Report(State.RUNNING if job.claim else State.PENDING, [job.id])
             for job in self.jobs
         }
-        return [reports.get((batch.token, index)) for batch, index in tickets]
+        return [reports.get((batch.token, index)) for batch, index, _ in tickets]
 
     def explain(self, tickets):
         return [Report(State.FAILED, ["0_0"], "its node failed")] * len(tickets)

@@ -50,6 +50,8 @@ def test_the_command_and_every_word_are_hashed_but_not_their_order(here):
 def test_an_argument_string_is_split_as_a_shell_would(here):
     xp = declared(command_main("fit"), "task=atari/pong  t='Compose([A(), B()])' \\\n w='[1, 0.5]'")
     assert xp.argv == ["task=atari/pong", "t=Compose([A(), B()])", "w=[1, 0.5]"]
+    noted = declared(command_main("fit"), "a=b#c # it's a note\nd='#e # f'")
+    assert noted.argv == ["a=b#c", "d=#e # f"]
     with pytest.raises(UsageError, match="No closing quotation"):
         declared(command_main("fit"), "a='b")
     with pytest.raises(UsageError, match="no shell"):

@@ -70,3 +70,11 @@ def test_a_binding_that_is_added_to_the_base_is_drift(main, here):
         base.write("\nsgd.momentum = 0.9")
     with pytest.raises(DriftError, match=r"sgd\.momentum was 0\.0"):
         main({})
+
+
+def test_references_inside_values_and_text_that_only_looks_like_one(main):
+    assert main({"train.note": ["@sgd()", "%d-%m"]})[3] == [("sgd", 0.0), "%d-%m"]
+    with pytest.raises(UsageError, match="macro %LRR"):
+        declared(main, {"train.lr": "%LRR"})
+    with pytest.warns(UserWarning, match="opens that scope"):
+        declared(main, {"evl/train.lr": 1})

@@ -94,6 +94,8 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (HEAD + "scheduler: {agents_per_job: 0}", "scheduler: agents_per_job"),
         (HEAD + "a: '{config[vars][x]}'", "a: The config has nothing"),
         (HEAD + "a: '{config[a]}'", "a: .*lead back"),
+        (HEAD + "grid: {scheduler.repetitions: [2]}", "cannot be swept"),
+        (HEAD + "wandb: {settings: {api_key: x}}", "wandb: settings.api_key: .*environment"),
         ("name: A\nrunner: viod", "Did you mean 'void'"),
         (HEAD + "scheduler: {repetitions: 1000000000}", "at most"),
         (HEAD + "a: &a [*a]", "more than 200,000 values"),
@@ -175,3 +177,8 @@ def test_runners_get_their_filled_config_and_each_run_starts_once(project):
     project.edit("Fit})", "Fit}, strict=True)")
     (row,) = project.finish("0", "-D", "-p", "main", grid="conf/c.yaml:A", status=1)
     assert "never read: typo" in row["note"]
+
+
+def test_keys_keep_their_types_and_their_order(declare):
+    (xp,) = declare(HEAD + "weights: {0: 1.0, 1: 5.0}\nsteps: [{resize: 1, crop: 2}]")
+    assert xp.cfg["weights"] == {0: 1.0, 1: 5.0} and list(xp.cfg["steps"][0]) == ["resize", "crop"]

@@ -117,7 +117,7 @@ def _inspect(node: Any, sizes: dict[int, int], notes: list[str]) -> int:
 def undotted(tree: dict[Any, Any]) -> Tree:
     nested: Tree = {}
     for key, value in tree.items():
-        first, *rest = key.split(".") if isinstance(key, str) else [str(key)]
+        first, *rest = key.split(".") if isinstance(key, str) else [key]
         if len(rest) > MAX_DEPTH:
             raise UsageError(TOO_DEEP)
         if rest:

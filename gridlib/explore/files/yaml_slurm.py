@@ -71,6 +71,8 @@ def resources_of(block: Any) -> dict[str, Any]:
         raise UsageError("`ntasks` must be a whole number, and `nodes` must be 1.")
     if tasks > 1 and type(cpus := options.get("cpus_per_task", 1)) is int:
         options["cpus_per_task"] = cpus * tasks
+    if type(block.get("gpus_per_task")) is int:
+        options["gpus"] = block["gpus_per_task"] * tasks
     lines = block.get("sh_lines", [])
     setup = [f"source {block['venv']}"] if "venv" in block else []
     setup += lines if isinstance(lines, list) else [lines]

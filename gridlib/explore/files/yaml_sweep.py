@@ -92,19 +92,23 @@ class Experiment:
         tree = self.document.get(block) or {}
         if not isinstance(tree, dict):
             raise UsageError("It must be a mapping.")
+        if "scheduler" in tree:
+            raise UsageError("scheduler: It is one for all versions, and cannot be swept.")
         axes = dict(_list_leaves(tree, ()))
         for path, values in axes.items():
             if not (isinstance(values, list) and values):
-                raise UsageError(f"{'.'.join(path)}: It must be a list of values, not {values!r}.")
+                raise UsageError(
+                    f"{'.'.join(map(str, path))}: It must be a list of values, not {values!r}."
+                )
         return {json.dumps(path): values for path, values in axes.items()}
 
 
 def _list_leaves(tree: dict[Any, Any], path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
     for key, value in tree.items():
         if isinstance(value, dict):
-            yield from _list_leaves(value, (*path, str(key)))
+            yield from _list_leaves(value, (*path, key))
         else:
-            yield (*path, str(key)), value
+            yield (*path, key), value
 
 
 def _tree(path: list[str], value: Any) -> Tree:
@@ -112,15 +116,19 @@ def _tree(path: list[str], value: Any) -> Tree:
 
 
 def _label(path: list[str], value: Any) -> str:
-    initials = "".join(word[:1] for word in path[-1].split("_"))
-    return "".join(f"{parent[:3]}." for parent in path[:-1]) + f"{initials}{value}"
+    initials = "".join(word[:1] for word in str(path[-1]).split("_"))
+    return "".join(f"{str(parent)[:3]}." for parent in path[:-1]) + f"{initials}{value}"
 
 
 def _leaves(tree: Tree, prefix: str = "") -> dict[str, Any]:
-    """By dotted name. A mapping whose own keys have dots stays whole."""
+    """By dotted name. A mapping whose own keys have dots, or are not text, stays whole."""
     leaves: dict[str, Any] = {}
     for key, value in tree.items():
-        if isinstance(value, dict) and value and not any("." in str(inner) for inner in value):
+        if (
+            isinstance(value, dict)
+            and value
+            and all(type(k) is str and "." not in k for k in value)
+        ):
             leaves |= _leaves(value, f"{prefix}{key}.")
         else:
             leaves[f"{prefix}{key}"] = value

@@ -1,0 +1,30 @@
+"""Trains the example in a temporary store, and draws the README's pictures from it."""
+
+import io
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+import gridlib
+from gridlib.monitor.table import render
+
+HERE = Path(__file__).parent
+
+with tempfile.TemporaryDirectory() as store:
+    os.environ |= {"GRIDLIB_DIR": store, "GRIDLIB_BACKEND": "local"}
+    for grid in ("mygrid", "seeds"):
+        subprocess.run(
+            [sys.executable, "-m", "gridlib", "grid", grid], cwd=HERE.parents[1], check=True
+        )
+    console = Console(record=True, width=96, file=io.StringIO())
+    console.print(Text.from_ansi(render(gridlib.load_grid("mygrid")._updated(), 96, color=True)))
+    picture = console.export_svg(title="gridlib grid mygrid")
+    # rich would have the reader's browser fetch a font.
+    lines = (line for line in picture.splitlines() if 'url("http' not in line)
+    (HERE / "monitor.svg").write_text("\n".join(lines))
+    gridlib.load_grid("seeds").plot("accuracy", "loss", over="seed", file=HERE / "plot.png")

@@ -1,0 +1,83 @@
+import json
+
+from ..support.project import files_below, states
+
+TRACKER = """
+    import json, os
+    import gridlib, gridlib.experiment.trackers
+
+    gridlib.experiment.trackers.RETRY_PAUSES_S = (0, 0, 0)
+
+    class Noting(gridlib.Tracker):
+        def note(self, *words):
+            with open(gridlib.to_absolute_path("../calls"), "a") as file:
+                file.write(json.dumps(words) + "\\n")
+
+        def start(self, xp, run_id, options):
+            self.note("start", run_id, xp.config["x"], options)
+            return "https://tracker.example/" + run_id
+
+        def log(self, metrics, entry):
+            self.note(entry, sorted(metrics))
+            if "LAB_KEY" in os.environ:
+                raise ConnectionError("refused " + os.environ["LAB_KEY"])
+
+        def finish(self, succeeded):
+            self.note("finish", succeeded)
+"""
+
+
+def prepare(project, line):
+    project.write("lab/tracking.py", TRACKER)
+    project.write("gridlib.toml", '[trackers."lab.tracking:Noting"]\nteam = "a"')
+    project.grid(line)
+    return lambda: [
+        json.loads(line) for line in (project.folder / "calls").read_text().splitlines()
+    ]
+
+
+def test_one_xp_is_one_run_and_a_resumed_history_is_not_sent_again(local):
+    calls = prepare(local, "launcher(x=1, mode='raise')")
+    local.edit('    print(f"hello', '    xp.link.load()\n    print(f"hello')
+    (row,) = local.finish(status=1)
+    local.open("mended")
+    local.finish("--retry")
+    start, train = calls()[0], ["rank", "train.loss"]
+    assert start[2:] == [1, {"team": "a"}]
+    assert calls() == [
+        start,
+        [1, train],
+        ["finish", False],
+        start,
+        [2, train],
+        [3, ["valid.loss"]],
+        ["finish", True],
+    ]
+    assert local.info(row["sig"])["tracker"].endswith(start[1])
+    local.finish("--clear", "--yes")
+    assert calls()[7][1] != start[1]
+
+
+def test_an_outage_gets_bounded_retries_fails_nothing_and_leaks_no_key(local):
+    calls = prepare(local, "launcher()")
+    (row,) = local.finish(env={"LAB_KEY": "hunter2"})
+    assert row["state"] == "completed" and len(calls()) == 1 + 4
+    assert "going on without the tracker" in local.run("logs", row["sig"]).stdout
+    assert not any(b"hunter2" in d for d in files_below(local.store).values() if type(d) is bytes)
+
+
+def test_weights_and_biases_offline_with_a_sweeps_block(local):
+    local.write(
+        "c.yaml", "name: A\nwandb: {project: trial, name: 'run-{delta_desc}'}\ngrid: {x: [3]}"
+    )
+    key = "k" * 40
+    env = {"WANDB_MODE": "offline", "WANDB_API_KEY": key, "WANDB_ERROR_REPORTING": "false"}
+    env |= {
+        f"WANDB_{name}_DIR": str(local.folder / "wandb") for name in ("CACHE", "CONFIG", "DATA")
+    }
+    assert states(local.finish(grid="c.yaml", env=env)) == ["completed"]
+    (run,) = local.store.glob("xps/*/wandb/offline-run-*/run-*.wandb")
+    assert all(
+        word in run.read_bytes() for word in (b"trial", b"run-x3", b"valid.loss", b"threads")
+    )
+    assert not any(key.encode() in d for d in files_below(local.store).values() if type(d) is bytes)

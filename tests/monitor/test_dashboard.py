@@ -1,0 +1,62 @@
+import os
+from pathlib import Path
+
+from ..support.terminal import Terminal
+from ..support.waiting import is_running, wait_for
+
+
+def answer(terminal, key, question):
+    terminal.process.send(key)
+    terminal.await_text(question)
+    terminal.process.send("y")
+
+
+def test_finding_a_crash_retrying_it_cancelling_and_leaving(project):
+    project.grid("for x, mode in enumerate(['wait', 'raise', 'wait']): launcher(x=x, mode=mode)")
+    project.edit("bad luck", "[bold]bad luck\\x1b[2J")
+    project.commit()
+    terminal = Terminal(project, "grid", "g", "--dashboard", columns=130, rows=44)
+    terminal.await_text("2 running, 1 failed")
+    terminal.process.send("n")
+    terminal.await_text("raise ValueError")
+    assert "[bold]bad luck with 1" in terminal.await_text("exit code 1")
+
+    project.edit('if mode in ("raise", "late_raise")', "if False")
+    answer(terminal, "r", "Retry XP")
+    terminal.await_text("2 running, 1 completed")
+
+    terminal.process.send("/")
+    terminal.await_text("Patterns")
+    terminal.process.send("x=2\r")
+    terminal.await_text("(1 shown)")
+    answer(terminal, "C", "Cancel XP")
+    terminal.await_text("1 running, 1 completed, 1 cancelled")
+    terminal.process.send("q")
+    assert terminal.await_exit() == 0 and "The jobs go on" in terminal.text
+    assert is_running(project.await_starts(4)[0]["pid"])
+
+
+def test_archiving_cancels_hides_and_keeps_results_beside_a_huge_log(local):
+    local.grid("launcher(x=1); launcher(x=2, mode='wait')")
+    local.launch()
+    log = Path(local.await_states("completed", "running")[0]["log"])
+    os.truncate(log, 1 << 30)
+    with log.open("a") as file:
+        file.write("\nthe very end\n")
+    terminal = Terminal(local, "watch", "g")
+    terminal.await_text("the very end")
+    answer(terminal, "a", "hide the grid")
+    wait_for(lambda: terminal.text is not None and not terminal.process.isalive())
+    log.unlink()
+    assert (
+        "No grid" in local.run("status").stdout and "g  2/2" in local.run("status", "--all").stdout
+    )
+    assert local.states() == ["completed", "cancelled"]
+    local.launch("--retry")
+    assert "g  1/2" in local.run("status").stdout
+
+
+def test_it_needs_a_terminal_before_anything_is_launched(local):
+    local.grid("launcher()")
+    assert "needs a terminal" in local.run("grid", "g", "--dashboard", status=2).stderr
+    assert not local.store.exists()
