@@ -33,7 +33,7 @@ from ..store.files import read_tail
 from ..store.history import read_history
 from .arranging import Arranged, arrange
 from .curves import curve
-from .details import gather, wording
+from .details import brief, gather
 from .rows import Board, Row
 from .table import render_window
 from .text import one_line, without_escapes
@@ -167,7 +167,7 @@ class Dashboard(App[None]):
                 without_escapes(read_tail(path, 1 << 15)) if (path := sheep.log) else "No log yet."
             )
             row = next(row for row in self._board.rows if row.sheep is sheep)
-            self._on_screen(self._show_details, sheep, log, wording(gather(row)))
+            self._on_screen(self._show_details, sheep, log, brief(gather(row)))
             if self._curve_for != (key := (sheep, row.computed_for, self._metric)):
                 self._curve_for = key
                 entries = list(map(flatten, read_history(sheep.xp._files).entries))
@@ -221,7 +221,8 @@ class Dashboard(App[None]):
 
     def _show_curve(self, name: str, values: list[float]) -> None:
         span = f": {values[0]:.4g} to {values[-1]:.4g}" if values else "no curve yet"
-        self._spark.data, self._spark.border_title = values, Text(one_line(name) + span)
+        self._spark.data = values if values[1:] else []  # One point would fill the pane.
+        self._spark.border_title = Text(one_line(name) + span)
 
     def action_move(self, step: int) -> None:
         self._cursor += step

@@ -52,7 +52,7 @@ def wording(data: dict[str, Any]) -> str:
         ("Grids", ", ".join(data["grids"])),
         ("Folder", data["folder"]),
         ("Arguments", shlex.join(data["argv"])),
-        ("Config", " ".join(f"{key}={value!r}" for key, value in data["config"].items())),
+        ("Config", _config(data)),
         ("Metrics", " ".join(f"{key}={value}" for key, value in flatten(data["metrics"]).items())),
     ]
     if launch := data.get("launch"):
@@ -74,6 +74,24 @@ def wording(data: dict[str, Any]) -> str:
         lines += [("  exit code", attempt["exit_code"])]
         shown = ("why", "python", "commit", "patch", "snapshot", "log")
         lines += [(f"  {key}", attempt[key]) for key in shown]
+    return _labelled(lines)
+
+
+def brief(data: dict[str, Any]) -> str:
+    """What fits a small pane, with the latest attempt first."""
+    lines = [("Tracker", data["tracker"])]
+    for attempt in reversed(data["attempts"]):
+        code = attempt["exit_code"] and f"exit code {attempt['exit_code']}"
+        facts = filter(None, [attempt["outcome"], code, f"on {attempt['host']}"])
+        lines += [(f"Attempt {attempt['number']}", ", ".join(facts))]
+    return _labelled([*lines, ("Config", _config(data)), ("Grids", ", ".join(data["grids"]))])
+
+
+def _config(data: dict[str, Any]) -> str:
+    return " ".join(f"{key}={value!r}" for key, value in data["config"].items())
+
+
+def _labelled(lines: list[tuple[str, Any]]) -> str:
     return "\n".join(f"{label:12}{one_line(text)}".rstrip() for label, text in lines if text)
 
 
