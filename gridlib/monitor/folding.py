@@ -26,7 +26,8 @@ def fold_rows(rows: Sequence[Row], over: Iterable[str]) -> list[Row]:
     for row in rows:
         groups.setdefault(json.dumps([row.config.get(key) for key in varied]), []).append(row)
     firsts = [members[0] for members in groups.values()]
-    deltas = [[item for item in row.sheep.xp.delta if item[0] in varied] for row in firsts]
+    # A default is named too: a table in a paper has no base to compare with.
+    deltas = [[(key, row.config[key]) for key in varied if key in row.config] for row in firsts]
     labels, _ = split_names(deltas, [row.config for row in firsts])
     folded = []
     for label, members in zip(labels, groups.values(), strict=True):

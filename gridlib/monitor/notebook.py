@@ -43,7 +43,7 @@ def render_html(board: Board) -> str:
     head = [
         "".join(f'<th colspan="{n}" style="text-align:center">{escape(t)}</th>' for t, n in groups)
     ] * any(title for title, _ in groups)
-    styles = [f"text-align:{_ALIGNMENTS[column.align]}" for column in columns]
+    styles = [f"padding:0 .5em;text-align:{_ALIGNMENTS[column.align]}" for column in columns]
     pairs = list(zip(columns, styles, strict=True))
     head.append("".join(f'<th style="{style}">{escape(c.title)}</th>' for c, style in pairs))
     body = []

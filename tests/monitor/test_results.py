@@ -166,3 +166,11 @@ def test_from_the_shell(local, store):
     assert [row["index"] for row in local.xps("status", "g", "--sort=acc", "--top=1", *flags)] == [
         3
     ]
+
+
+def test_a_folded_row_names_defaults_too(local):
+    local.grid("launcher(); launcher(x=5); launcher(lr=0.5)")
+    local.finish()
+    table = local.run("status", "g", "--over", "seed", "--format", "markdown").stdout
+    names = [line.split("|")[1].strip() for line in table.splitlines()[2:]]
+    assert names == ["lr=0.1 x=0", "lr=0.1 x=5", "lr=0.5 x=0"]
