@@ -99,6 +99,7 @@ class Dashboard(App[None]):
         self._orders: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._curve_for: object = None
         self._left = False
+        self._background = threading.Thread(target=self._work, daemon=True)
 
     def compose(self) -> ComposeResult:
         yield Static(id="head")
@@ -117,10 +118,21 @@ class Dashboard(App[None]):
         self._parts = {part.id: part for part in self.query(Static)}
         self._spark, self._filter = self.query_one(Sparkline), self.query_one(Input)
         self._fold.say = self._tell
-        threading.Thread(target=self._work, daemon=True).start()
+        self._background.start()
 
-    def on_unmount(self) -> None:
-        self._left = True
+    def run_to_the_end(self) -> None:
+        """A cancel or retry that was confirmed is carried out, however soon the user leaves."""
+        say = self._fold.say
+        try:
+            self.run()
+        finally:
+            self._fold.say, self._left = say, True
+        self._orders.put(lambda: None)
+        if self._background.is_alive():
+            self._background.join()
+        while not self._orders.empty():
+            self._orders.get()()
+        self._board.warning = self._fold.observe_to_show(self._sheeps)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
@@ -177,11 +189,14 @@ class Dashboard(App[None]):
                 self._on_screen(self._show_curve, name, [y for _, y in points if math.isfinite(y)])
 
     def _on_screen(self, function: Callable[..., object], *arguments: object) -> None:
-        self.call_later(function, *arguments)
+        if not self._left:
+            self.call_later(function, *arguments)
 
     def _tell(self, message: str, grave: bool = False) -> None:
+        if self._left:
+            return self._fold.say(message)
         severity = "error" if grave else "information"
-        self.notify(without_escapes(message), severity=severity, markup=False)  # type: ignore[arg-type]
+        return self.notify(without_escapes(message), severity=severity, markup=False)  # type: ignore[arg-type]
 
     def _show_table(self, table: Arranged) -> None:
         selected, self._table = self._selected, table
@@ -270,7 +285,7 @@ class Dashboard(App[None]):
 
     def action_archive(self) -> None:
         def archive() -> None:
-            self._fold.archive(self._board.name)
+            self._tell(self._fold.archive(self._board.name))
             self._on_screen(self.exit)
 
         question = f"Cancel what is under way in {one_line(self._board.name)}, and hide the grid?"
@@ -293,6 +308,7 @@ class Dashboard(App[None]):
     def _confirm(self, question: str, act: Callable[[], object]) -> None:
         def answered(yes: bool | None) -> None:
             if yes:
+                self._tell("Working on it.")
                 self._orders.put(lambda: (act(), True))
 
         self.push_screen(Question(question), answered)

@@ -68,9 +68,7 @@ def open_dashboard(
     check_dashboard(board.options)
     from .dashboard import Dashboard
 
-    say = fold.say
-    Dashboard(fold, board, interval_s, top_up).run()
-    fold.say = say
+    Dashboard(fold, board, interval_s, top_up).run_to_the_end()
 
 
 def refresh_interval_s(active: list[Sheep], elapsed_s: float) -> float:

@@ -1,6 +1,8 @@
 import os
 from pathlib import Path
 
+from filelock import FileLock
+
 from ..support.terminal import Terminal
 from ..support.waiting import is_running, wait_for
 
@@ -60,3 +62,17 @@ def test_it_needs_a_terminal_before_anything_is_launched(local):
     local.grid("launcher()")
     assert "needs a terminal" in local.run("grid", "g", "--dashboard", status=2).stderr
     assert not local.store.exists()
+
+
+def test_a_confirmed_cancel_is_carried_out_and_shown_when_leaving_at_once(local):
+    local.grid("launcher(mode='wait')")
+    terminal = Terminal(local, "grid", "g", "--dashboard")
+    terminal.await_text("1 running")
+    with FileLock(local.store / ".lock"):  # The cancel cannot start before the user has left.
+        answer(terminal, "c", "Cancel XP")
+        wait_for(lambda: terminal.text is not None and "Working on it" in terminal.raw)
+        terminal.process.send("q")
+        wait_for(lambda: terminal.text is not None and "\x1b[?1049l" in terminal.raw)
+    terminal.await_exit()
+    assert "1 cancelled" in terminal.text and "The jobs go on" not in terminal.text
+    assert local.states() == ["cancelled"]
