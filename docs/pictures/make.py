@@ -23,7 +23,7 @@ with tempfile.TemporaryDirectory() as store:
         )
     console = Console(record=True, width=96, file=io.StringIO())
     console.print(Text.from_ansi(render(gridlib.load_grid("mygrid")._updated(), 96, color=True)))
-    picture = console.export_svg(title="gridlib grid mygrid")
+    picture = console.export_svg(title="gridlib status mygrid")
     # rich would have the reader's browser fetch a font.
     lines = (line for line in picture.splitlines() if 'url("http' not in line)
     (HERE / "monitor.svg").write_text("\n".join(lines))
