@@ -18,7 +18,7 @@ _gridlib() {
     COMPREPLY=()
     while IFS= read -r word; do
         COMPREPLY+=("$(printf %q "$word")")
-    done < <(gridlib completion --after "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
+    done < <(gridlib completion --after "${COMP_WORDS[@]:1:$COMP_CWORD}" 2>/dev/null)
 }
 complete -o default -F _gridlib gridlib"""
 _FOR_ZSH = "autoload -U +X compinit bashcompinit && compinit && bashcompinit\n"

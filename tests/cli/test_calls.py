@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from ..support.project import states
+from ..support.waiting import need
 
 
 def test_no_grid_or_an_unknown_one_lists_them(local):
@@ -116,15 +117,19 @@ def test_run_from_a_signature_and_afresh(local):
     assert "bad luck" in local.run("run", "mode=raise", status=1).stderr
 
 
-def test_completion_in_bash(local):
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_completion(local, shell):
+    need(shutil.which(shell), f"{shell} is not installed")
     local.grid("launcher()", "rates")
     (row,) = local.finish(grid="rates")
     script = local.run("completion", "bash").stdout
+    if shell == "zsh":  # As its bashcompinit calls the function.
+        script = f"setopt ksh_arrays; complete() {{ :; }}\n{script}"
 
     def complete(*words):
         call = 'COMP_WORDS=(gridlib "$@"); COMP_CWORD=$#; _gridlib; echo "${COMPREPLY[@]}"'
         env = local.env | {"PATH": f"{Path(sys.executable).parent}:{local.env['PATH']}"}
-        command = ["bash", "-c", f"{script}\n{call}", "bash", *words]
+        command = [shell, "-c", f"{script}\n{call}", shell, *words]
         return subprocess.check_output(command, cwd=local.root, env=env, text=True).split()
 
     assert complete("g") == ["grid", "gc"]
