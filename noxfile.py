@@ -19,6 +19,8 @@ def check(session):
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    # The tests start thousands of interpreters, which write no bytecode themselves.
+    session.run("python", "-m", "compileall", "-q", "gridlib")
     session.run(*PYTEST, *session.posargs)
 
 
