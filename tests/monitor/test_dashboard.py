@@ -70,7 +70,7 @@ def test_a_confirmed_cancel_is_carried_out_and_shown_when_leaving_at_once(local)
     terminal.await_text("1 running")
     with FileLock(local.store / ".lock"):  # The cancel cannot start before the user has left.
         answer(terminal, "c", "Cancel XP")
-        wait_for(lambda: terminal.text is not None and "Working on it" in terminal.raw)
+        terminal.await_text("Working on it")
         terminal.process.send("q")
         wait_for(lambda: terminal.text is not None and "\x1b[?1049l" in terminal.raw)
     terminal.await_exit()
