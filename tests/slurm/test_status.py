@@ -70,7 +70,7 @@ def test_accounting_explains_a_silent_death_that_squeue_forgot(slurm):
     slurm.await_starts(1)
     kill_silently(slurm, row)
     accounts = ("sacct", "-nX", "-j", row["job_id"], "-o", "state")
-    wait_for(lambda: "RUNNING" not in slurm.cluster.run(*accounts))
+    wait_for(lambda: slurm.cluster.run(*accounts).strip().startswith(("FAILED", "CANCELLED")))
     slurm.wrap("squeue", "true")
     assert slurm.states() in (["failed"], ["cancelled"])
     calls = slurm.count_calls("squeue", "sacct")
