@@ -4,8 +4,15 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False  # As typing's, which takes longer to import than all of this file.
 if TYPE_CHECKING:
-    from .api import RunGridArgs, load_grid, run_grid
-    from .errors import DriftError, GridlibError, SchedulerError, StoreError, UsageError
+    from .api import RunGridArgs, load_grid, pull_grid, run_grid
+    from .errors import (
+        DriftError,
+        GridlibError,
+        RemoteError,
+        SchedulerError,
+        StoreError,
+        UsageError,
+    )
     from .experiment.checkpoint import on_checkpoint
     from .experiment.link import Link
     from .experiment.resources import SlurmConfig
@@ -27,10 +34,17 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that a job imports only what it needs.
 _HOMES = {
-    "api": ("RunGridArgs", "load_grid", "run_grid"),
+    "api": ("RunGridArgs", "load_grid", "pull_grid", "run_grid"),
     "experiment.trackers": ("Tracker",),
     "monitor.results": ("Results",),
-    "errors": ("DriftError", "GridlibError", "SchedulerError", "StoreError", "UsageError"),
+    "errors": (
+        "DriftError",
+        "GridlibError",
+        "RemoteError",
+        "SchedulerError",
+        "StoreError",
+        "UsageError",
+    ),
     "experiment.checkpoint": ("on_checkpoint",),
     "experiment.link": ("Link",),
     "experiment.resources": ("SlurmConfig",),
@@ -57,6 +71,7 @@ __all__ = [
     "Launcher",
     "Link",
     "Main",
+    "RemoteError",
     "Results",
     "RunGridArgs",
     "SchedulerError",
@@ -76,6 +91,7 @@ __all__ = [
     "is_xp",
     "load_grid",
     "on_checkpoint",
+    "pull_grid",
     "run_grid",
     "runner_main",
     "to_absolute_path",

@@ -1,7 +1,7 @@
 """The errors that gridlib raises. Each message names the thing, its cause and the next step."""
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 
@@ -23,6 +23,16 @@ class SchedulerError(GridlibError):
 
 class DriftError(GridlibError):
     """A default changed under XPs that already ran, and the user has to choose what to do."""
+
+
+class RemoteError(GridlibError):
+    """A cluster cannot be reached over SSH, or cannot do what was asked."""
+
+
+def refuse_unknown(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown(kind, name, known)
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from .support.cluster import Cluster, why_unavailable
 from .support.project import LEAKS, Project
+from .support.sshd import Laptop, why_no_ssh
 from .support.waiting import need
 
 settings.register_profile(
@@ -59,6 +60,21 @@ def bare_slurm(tmp_path, bare_cluster):
         yield project
 
 
+@pytest.fixture
+def far(tmp_path):
+    """A laptop, and behind SSH a machine that runs jobs itself."""
+    need(not why_no_ssh(), why_no_ssh())
+    with contextlib.closing(Laptop(tmp_path)) as laptop:
+        yield laptop
+
+
+@pytest.fixture
+def far_slurm(tmp_path, cluster):
+    need(not why_no_ssh(), why_no_ssh())
+    with contextlib.closing(Laptop(tmp_path, cluster)) as laptop:
+        yield laptop
+
+
 @pytest.fixture(params=["local", pytest.param("slurm", marks=pytest.mark.slurm)])
 def project(request):
     """The contract: what uses this runs on both backends."""
@@ -82,6 +98,7 @@ def here(tmp_path, monkeypatch):
         if name.startswith(LEAKS):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("GRIDLIB_BACKEND", "local")
     monkeypatch.chdir(tmp_path)
     return tmp_path

@@ -18,8 +18,12 @@ import pytest
 import gridlib
 from gridlib.cli import COMMANDS
 
+from .support.project import states
+from .test_examples import use_examples
+
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+REMOTE = ROOT / "docs/remote.md"
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
@@ -30,10 +34,29 @@ def blocks(page):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+    "page", [page for page in PAGES if blocks(page) and page != REMOTE], ids=lambda page: page.name
 )
 def test_examples(page, local):
     shutil.rmtree(local.root / "lab")
+    follow(page, local)
+
+
+def test_the_example_goes_to_a_cluster_and_back(far_slurm):
+    laptop, home = far_slurm, far_slurm.sshd.home
+    use_examples(laptop)
+    shutil.rmtree(laptop.folder / "config")
+    del laptop.env["GRIDLIB_CLUSTER"]
+    laptop.wrap("ssh", f'real -F {laptop.sshd.config} "$@"')
+    (home / "venv").symlink_to(sys.prefix)
+    (home / ".bash_profile").write_text('module() { echo "Loading $2"; }')
+    follow(REMOTE, laptop)
+    rows = laptop.rows("far")
+    assert states(rows) == ["completed", "completed", "cancelled"]
+    assert rows[1]["metrics"]["valid"]["accuracy"] > 0.9 and (laptop.root / "far.png").exists()
+    assert Path(rows[0]["folder"], "checkpoint.pkl").exists()
+
+
+def follow(page, local):
     local.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{local.env['PATH']}"
     for language, code in blocks(page):
         if named := re.match(r"# (\S+\.\w+)\n", code):

@@ -4,8 +4,19 @@ from pathlib import Path
 import gridlib
 
 PACKAGE = Path(gridlib.__file__).parent
-ORDER = ["errors", "settings", "store", "experiment", "mains", "explore", "slurm", "worker"]
-ORDER += ["backends", "shepherd", "monitor", "api", "sweep", "distrib", "compat", "cli", "__main__"]
+ORDER = [
+    "errors",
+    "progress",
+    "settings",
+    "store",
+    "experiment",
+    "mains",
+    "explore",
+    "slurm",
+    "worker",
+]
+ORDER += ["backends", "shepherd", "monitor", "options", "gridrun", "remote", "api"]
+ORDER += ["sweep", "distrib", "compat", "cli", "__main__"]
 
 
 def test_a_package_imports_only_from_those_before_it():

@@ -6,13 +6,16 @@ import argparse
 import importlib
 import os
 import sys
-import traceback
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 
 from .. import __version__
 from ..errors import GridlibError, UsageError, unknown
-from .flags import Parser, add_project_flags
+from ..monitor.text import without_escapes
+from ..settings import Settings
+from .console import Console
+from .flags import Parser, add_project_flags, settings_from
 
 COMMANDS = {
     "grid": "launch what a grid lacks, and watch it",
@@ -24,6 +27,7 @@ COMMANDS = {
     "info": "show one XP: its config, attempts and provenance",
     "logs": "print or follow an XP's log",
     "cancel": "cancel XPs, from the store alone",
+    "pull": "bring a grid's results home from a cluster",
     "export": "print XPs as a text to share",
     "import": "create the XPs of such a text",
     "restore": "undo a clear",
@@ -31,6 +35,7 @@ COMMANDS = {
     "doctor": "check a cluster, and say what to set",
     "completion": "print the script for a shell's completion",
 }
+_OF_THIS_MACHINE = ("run", "plot", "export", "import")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -46,7 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception as error:
-        _report(error)
+        if text := explain(error):
+            print(without_escapes(f"gridlib: {text}"), file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
 
 
@@ -63,17 +69,42 @@ def _dispatch(argv: list[str]) -> int:
         return 2
     if shared.command not in COMMANDS:
         raise unknown("command", shared.command, COMMANDS)
-    command = importlib.import_module(f"{__name__}.{shared.command.replace('import', 'import_')}")
+    command = command_module(shared.command)
     # argparse may swallow a `--` that follows the command.
     rest = argv[len(argv) - len(shared.rest) :]
     rest = ["--", *rest] if rest and argv[-len(rest) - 1] == "--" else rest
-    status: int = command.run(Parser(f"gridlib {shared.command}", command.__doc__), rest, shared)
+    flags = command.read(Parser(f"gridlib {shared.command}", command.__doc__), rest, shared)
+    if settings := _remote_settings(flags):
+        from .remotely import run_remotely
+
+        return run_remotely(flags, settings, Console())
+    status: int = command.run(flags, Console())
     return status
 
 
-def _report(error: Exception) -> None:
-    """A traceback only for the user's own code."""
-    from ..monitor.text import without_escapes
+def command_module(name: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{name.replace('import', 'import_')}")
+
+
+def _remote_settings(flags: argparse.Namespace) -> Settings | None:
+    """The settings, if the command is for a cluster to run."""
+    lists_grids = flags.command == "grid" and flags.grid is None
+    if lists_grids or flags.command in ("pull", "completion"):
+        return None
+    if not (settings := settings_from(flags)).remote:
+        return None
+    if flags.command in _OF_THIS_MACHINE and flags.cluster:
+        other = "`gridlib launch`" if flags.command == "run" else "`gridlib pull` first"
+        raise UsageError(
+            f"`{flags.command}` works on this machine alone. For a cluster, use {other}."
+        )
+    return None if flags.command in _OF_THIS_MACHINE else settings
+
+
+def explain(error: Exception) -> str:
+    """The error in words. For one of the user's own code, its traceback is printed instead."""
+    import traceback
+
     from ..worker.program import print_user_error
 
     foreign = (str(Path(__file__).parents[1]) + os.sep, os.path.dirname(os.__file__), "<")
@@ -82,7 +113,6 @@ def _report(error: Exception) -> None:
         f for f in frames if not f.filename.startswith(foreign) and "-packages" not in f.filename
     ]
     if isinstance(error, GridlibError) or (isinstance(error, OSError) and not users):
-        where = f"\n  at {users[-1].filename}:{users[-1].lineno}" if users else ""
-        print(without_escapes(f"gridlib: {error}{where}"), file=sys.stderr)
-    else:
-        print_user_error(error)
+        return f"{error}\n  at {users[-1].filename}:{users[-1].lineno}" if users else str(error)
+    print_user_error(error)
+    return ""

@@ -3,35 +3,43 @@
 import argparse
 
 from ..errors import UsageError
+from ..progress import drawn_by
 from ..shepherd.fold import Fold
 from ..shepherd.planner import plan_cancel
 from ..shepherd.wording import describe_plan
-from .console import say
+from .console import Console
 from .flags import Parser
-from .stored import TARGET_HELP, find_sheeps, open_fold, stored_name
+from .stored import TARGET_HELP, find_sheeps, open_fold
 
 
-def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
     parser.add_argument("xps", nargs="+", help=TARGET_HELP)
     parser.add_argument("--dry-run", action="store_true", help="only list what would be cancelled")
     parser.add_argument("--archive", action="store_true", help="cancel a whole grid, and hide it")
     flags = parser.read(argv, shared)
-    fold = open_fold(flags)
+    if flags.archive and (flags.xps[1:] or flags.dry_run):
+        parser.error("--archive takes a grid's name alone")
+    return flags
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
+    view = console.view(flags)
+    with drawn_by(view.progress):
+        view.say(_cancel(open_fold(flags, view.say), flags))
+    return 0
+
+
+def _cancel(fold: Fold, flags: argparse.Namespace) -> str:
     if flags.archive:
-        if flags.xps[1:] or flags.dry_run:
-            parser.error("--archive takes a grid's name alone")
-        fold.grid_sheeps(name := stored_name(fold, flags.xps[0]))
-        say(fold.archive(name))
-        return 0
+        fold.grid_sheeps(name := fold.stored_name(flags.xps[0]))
+        return fold.archive(name)
     sheeps = find_sheeps(fold, flags.xps)
     if job_ids := {word for word in flags.xps if fold.sigs_of_job(word)}:
         _refuse_old_jobs(fold, job_ids)
     if flags.dry_run:
         fold.observe_to_act(sheeps, thorough=True)
-        say(describe_plan(plan_cancel(sheeps, {}), None))
-    else:
-        say(fold.cancel_now(sheeps))
-    return 0
+        return describe_plan(plan_cancel(sheeps, {}), None)
+    return fold.cancel_now(sheeps)
 
 
 def _refuse_old_jobs(fold: Fold, job_ids: set[str]) -> None:

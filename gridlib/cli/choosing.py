@@ -14,12 +14,13 @@ from .project import Project
 
 def read_xp_flags(
     parser: Parser, argv: list[str], shared: argparse.Namespace
-) -> tuple[argparse.Namespace, list[str]]:
-    """The parser's own flags, and the words that are the main's: the rest, and all after `--`."""
+) -> argparse.Namespace:
+    """The parser's own flags, and the `words` that are the main's: the rest, and all after `--`."""
     parser.add_argument("-f", "--from-sig", metavar="SIG", help="start from this XP's arguments")
     end = argv.index("--") if "--" in argv else len(argv)
     flags, words = parser.accept_underscores().parse_known_args(argv[:end], shared)
-    return flags, words + argv[end + 1 :]
+    flags.words, flags.separated = words + argv[end + 1 :], end < len(argv)
+    return flags
 
 
 def open_main(settings: Settings, words: list[str]) -> tuple[Main, Fold]:

@@ -8,6 +8,7 @@ import contextlib
 
 from ..errors import GridlibError
 from . import COMMANDS
+from .console import Console
 from .flags import Parser, settings_from
 from .project import Project
 from .stored import open_fold
@@ -26,16 +27,23 @@ _TAKE_GRIDS = ("status", "watch", "plot", "info", "logs", "cancel")
 _TAKE_SIGS = ("info", "logs", "cancel", "export")
 
 
-def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
     if argv[:1] == ["--after"]:
-        *before, start = argv[1:] or [""]
-        with contextlib.suppress(GridlibError):
-            for word in _candidates(before, shared):
-                if word.startswith(start):
-                    print(word)
-        return 0
+        return argparse.Namespace(**vars(shared), typed=argv[1:] or [""])
     parser.add_argument("shell", choices=["bash", "zsh"])
-    print(_FOR_ZSH * (parser.read(argv, shared).shell == "zsh") + _SCRIPT)
+    parser.set_defaults(typed=None)
+    return parser.read(argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
+    if flags.typed is None:
+        print(_FOR_ZSH * (flags.shell == "zsh") + _SCRIPT)
+        return 0
+    *before, start = flags.typed
+    with contextlib.suppress(GridlibError):
+        for word in _candidates(before, flags):
+            if word.startswith(start):
+                print(word)
     return 0
 
 
@@ -43,7 +51,7 @@ def _candidates(before: list[str], flags: argparse.Namespace) -> list[str]:
     """Found without importing the user's code."""
     if not before:
         return list(COMMANDS)
-    if before == ["grid"]:
+    if before in (["grid"], ["pull"]):
         return list(Project(settings_from(flags)).grids())
     store, command = open_fold(flags).store, before[0]
     grids = (

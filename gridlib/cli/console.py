@@ -1,26 +1,54 @@
 """Talking to the person at the terminal, or to the program that reads `--json`."""
 
+from __future__ import annotations
+
+import argparse
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError
 from ..monitor.text import without_escapes
+
+if TYPE_CHECKING:
+    from ..monitor.views import View
 
 
 def say(message: str) -> None:
     print(without_escapes(message), flush=True)
 
 
-def ask(text: str) -> bool:
-    print(without_escapes(text), file=sys.stderr)
-    if not sys.stdin.isatty():
-        raise UsageError(
-            "There is no terminal to ask on, so nothing was done. To agree, add --yes."
-        )
-    print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+class Console:
+    """The user. On a cluster's end of a connection, a subclass stands in for them."""
+
+    resume: Mapping[str, Any] | None = None
+    """The watch to take up, after a dropped connection."""
+
+    def __init__(self) -> None:
+        self.interactive = bool(sys.stdin) and sys.stdin.isatty()
+
+    def ask(self, text: str) -> bool:
+        print(without_escapes(text), file=sys.stderr)
+        if not self.interactive:
+            raise UsageError(
+                "There is no terminal to ask on, so nothing was done. To agree, add --yes."
+            )
+        print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    def view(self, flags: argparse.Namespace) -> View:
+        from ..monitor.views import ExportView, terminal_view
+
+        if exports(flags):
+            return ExportView(vars(flags).get("format"))
+        return terminal_view(every_refresh=vars(flags).get("interval") is not None)
+
+
+def exports(flags: argparse.Namespace) -> bool:
+    """Whether standard output is for a program."""
+    return bool(vars(flags).get("json") or vars(flags).get("format"))
 
 
 @contextlib.contextmanager
@@ -31,16 +59,9 @@ def stdout_reserved(reserved: bool = True) -> Iterator[None]:
     if reserved:
         os.dup2(2, 1)
     try:
-        yield
+        with contextlib.redirect_stdout(sys.stderr if reserved else sys.stdout):
+            yield
     finally:
         sys.stdout.flush()
         os.dup2(real, 1)
         os.close(real)
-
-
-def size_text(size: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if size < 999.5:
-            return f"{size:.3g} {unit}"
-        size /= 1000
-    return f"{size:.1f} TB"

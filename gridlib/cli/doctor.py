@@ -6,12 +6,14 @@ import shutil
 import time
 from typing import Any
 
-from ..api import GridRun, RunGridArgs, default_resources
 from ..errors import SchedulerError
 from ..experiment.resources import options_of
 from ..experiment.state import State
+from ..gridrun import GridRun, default_resources
 from ..monitor.views import View
-from ..settings import CHOICES, Settings
+from ..options import RunGridArgs
+from ..settings import Settings
+from ..settings.checks import CHOICES
 from ..shepherd.checkup import cures, examine, probe
 from ..shepherd.fold import Fold
 from ..shepherd.planner import SubmitRules, is_cancellable
@@ -20,15 +22,18 @@ from ..slurm.commands import Slurm
 from ..store.layout import Store, new_token
 from ..store.locks import is_held
 from ..worker.slots import machine_cpus, machine_gpus
-from .console import say
+from .console import Console, say
 from .flags import Parser, settings_from
 
 
-def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
     parser.add_argument("--backend", choices=CHOICES["backend"])
     parser.add_argument("-p", "--partition", help="the partition to try")
     parser.add_argument("--wait", type=float, default=300, metavar="SECONDS", help="for the job")
-    flags = parser.read(argv, shared)
+    return parser.read(argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
     flags.code = "off"
     settings = settings_from(flags)
     # Beside the real store, so that the job shows whether nodes can reach that.

@@ -4,13 +4,16 @@ import argparse
 
 from ..store.exchange import pack
 from .choosing import choose_xp, open_main
-from .console import stdout_reserved
+from .console import Console, stdout_reserved
 from .flags import Parser, settings_from
 
 
-def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
     parser.add_argument("sigs", nargs="+", help="signatures, or their starts")
-    flags = parser.read(argv, shared)
+    return parser.read(argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
     with stdout_reserved():
         main, fold = open_main(settings_from(flags), [])
         argvs = [choose_xp(main, fold, sig, [])._words for sig in flags.sigs]

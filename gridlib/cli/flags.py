@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import argparse
 import os
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from ..errors import UsageError, unknown
-
-if TYPE_CHECKING:
-    from ..settings import Settings
+from ..settings import Settings, load_settings
 
 _SETTINGS = ("package", "main_module", "dir", "cluster", "backend", "workers", "code")
 
@@ -53,8 +51,6 @@ def add_project_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def settings_from(flags: argparse.Namespace) -> Settings:
-    from ..settings import load_settings
-
     given = {name: getattr(flags, name, None) for name in _SETTINGS}
     for name in ("package", "main_module"):
         if not given[name] and f"GRIDLIB_{name.upper()}" not in os.environ:

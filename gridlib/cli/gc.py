@@ -5,18 +5,22 @@ An XP that only `gridlib run` made is in no grid, and so is listed. Removal is f
 
 import argparse
 
+from ..monitor.text import size_text
 from ..shepherd.tidy import KINDS, Garbage, find_garbage, remove_garbage
 from ..shepherd.wording import count
-from .console import ask, say, size_text
+from .console import Console, say
 from .flags import Parser
 from .stored import open_fold
 
 
-def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
     parser.add_argument("--only", action="append", choices=KINDS, help="may be repeated")
     parser.add_argument("--delete", action="store_true", help="remove it, after a question")
     parser.add_argument("-y", "--yes", action="store_true", help="remove it without a question")
-    flags = parser.read(argv, shared)
+    return parser.read(argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
     fold, kinds = open_fold(flags), flags.only or KINDS
     garbage, notes = find_garbage(fold, kinds)
     for item in garbage:
@@ -28,7 +32,9 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
         say(f"Nothing to remove in {fold.store.root}.")
     elif not (flags.delete or flags.yes):
         say(f"No grid holds these {_total(garbage)}. To remove them: gridlib gc --delete")
-    elif flags.yes or ask(f"This removes {_total(garbage)} from {fold.store.root}, for good."):
+    elif flags.yes or console.ask(
+        f"This removes {_total(garbage)} from {fold.store.root}, for good."
+    ):
         say(f"Removed {_total(remove_garbage(fold, kinds, [item.path for item in garbage]))}.")
     else:
         return 1

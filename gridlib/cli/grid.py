@@ -7,19 +7,19 @@ Patterns choose XPs, and all must match:
 import argparse
 import sys
 
-from ..api import GridRun
 from ..errors import UsageError
 from ..experiment.state import FAILURES, State
-from ..monitor.views import ExportView, strict_json
-from .console import ask, say, stdout_reserved
+from ..gridrun import GridRun
+from ..monitor.views import strict_json
+from .console import Console, exports, say, stdout_reserved
 from .flags import Parser, settings_from
 from .launching import add_launch_flags, options_from, resources_from
 from .project import Project
-from .showing import add_format_flags, add_table_flags, view_from
+from .showing import add_format_flags, add_table_flags, check_format
 from .sweeps import add_sweep_flags, command_from, load_sweep, names_a_sweep
 
 
-def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
     parser.add_argument(
         "grid", nargs="?", help="a grid, or a sweep file; without one, list the grids"
     )
@@ -30,7 +30,15 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     _add_watch_flags(parser)
     add_table_flags(parser)
     add_format_flags(parser)
-    flags = parser.read(argv, shared)
+    check_format(flags := parser.read(argv, shared))
+    if flags.json and _looks_at_one(flags):
+        raise UsageError(
+            "--json has each XP's folder and log. Leave out --folder, --log and --tail."
+        )
+    return flags
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
     settings = settings_from(flags)
     project = Project(settings)
     if flags.grid is None:
@@ -39,15 +47,9 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
                 project.ask_main()
         say(strict_json({"grids": [*project.grids()]}) if flags.json else project.listing())
         return 0
-    looks_at_one = any(row is not None for row in (flags.folder, flags.log, flags.tail))
-    if flags.json and looks_at_one:
-        raise UsageError(
-            "--json has each XP's folder and log. Leave out --folder, --log and --tail."
-        )
-    rules, args = options_from(flags)
-    view = view_from(flags)
-    exports = isinstance(view, ExportView)
-    with stdout_reserved(exports or looks_at_one):
+    rules, args = options_from(flags, console)
+    view = console.view(flags)
+    with stdout_reserved(exports(flags) or _looks_at_one(flags)):
         command_line, sys.argv = sys.argv, sys.argv[:1]  # A script may parse it when imported.
         if names_a_sweep(flags.grid, flags):
             main, explorer = load_sweep(project, flags.grid, flags)
@@ -57,16 +59,19 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
         sys.argv = command_line
         resources = resources_from(flags, settings)
         grid = GridRun(main, explorer, name, rules, resources, args, settings, view)
-    grid.ask_if_large = ask if sys.stdin.isatty() and not flags.yes else None
-    with stdout_reserved(exports):
-        board = grid.execute()
-    if isinstance(view, ExportView):
-        print(view.text, end="")
+    grid.ask_if_large = console.ask if console.interactive and not flags.yes else None
+    with stdout_reserved(exports(flags)):
+        board = grid.execute(console.resume)
+    print(view.text, end="")
     grid.raise_refusals()
     if grid.interrupted and not flags.dashboard:
         return 130
     unfinished = {*FAILURES, State.WAITING}.intersection(board.counts())
     return int(grid.declined or bool(grid.watched and unfinished))
+
+
+def _looks_at_one(flags: argparse.Namespace) -> bool:
+    return any(row is not None for row in (flags.folder, flags.log, flags.tail))
 
 
 def _add_watch_flags(parser: Parser) -> None:

@@ -6,13 +6,17 @@ import sys
 from ..store.exchange import MAX_BYTES, unpack
 from ..store.locator import remember_store
 from .choosing import open_main
-from .console import say
+from .console import Console, say
 from .flags import Parser, settings_from
 
 
-def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
-    settings = settings_from(parser.read(argv, shared))
-    if sys.stdin.isatty():
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+    return parser.read(argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
+    settings = settings_from(flags)
+    if console.interactive:
         say("Paste the text, then press Enter and Ctrl-D.")
     argvs = unpack(sys.stdin.buffer.read(MAX_BYTES))
     main, fold = open_main(settings, [])

@@ -9,7 +9,7 @@ import functools
 import re
 
 from ..errors import UsageError
-from ..monitor.details import gather, wording
+from ..monitor.details import gather, gather_origin, wording
 from ..monitor.logs import follow_log, print_log
 from ..monitor.rows import Board
 from ..monitor.views import strict_json
@@ -17,12 +17,12 @@ from ..shepherd.fold import Fold
 from ..shepherd.sheep import Sheep
 from ..store.history import read_history
 from .choosing import choose_xp, open_main, read_xp_flags
-from .console import say, stdout_reserved
+from .console import Console, say, stdout_reserved
 from .flags import Parser, add_project_flags, settings_from
 from .stored import find_sheep, open_fold
 
 
-def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
     add = functools.partial(parser.add_argument, action="store_true")
     parser.add_argument("-j", "--job-id", help="the XP of this job")
     add("-C", "--cancel", help="cancel it")
@@ -31,7 +31,11 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     add("-m", "--metrics", help="then print its last entry, as JSON")
     add("--json", help="print one JSON object")
     add_project_flags(parser)
-    flags, words = read_xp_flags(parser, argv, shared)
+    return read_xp_flags(parser, argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
+    words = flags.words
     with stdout_reserved():
         fold, sheep = _find(flags, words)
     if flags.cancel:
@@ -39,7 +43,7 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     fold.observe_to_show([sheep])
     board = Board("", {0: sheep})
     board.update()
-    data = gather(board.rows[0])
+    data = gather(board.rows[0]) | gather_origin(sheep)
     print(strict_json(data) if flags.json else wording(data), flush=True)
     if flags.metrics:
         entries = read_history(sheep.xp._files).entries

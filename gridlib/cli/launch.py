@@ -5,30 +5,33 @@ Words that are not among the flags below go to the main, as does everything afte
 
 import argparse
 
-from ..api import GridRun
 from ..experiment.state import FAILURES
 from ..experiment.tags import PARAMS
+from ..gridrun import GridRun
 from ..monitor.logs import follow_log
-from ..monitor.views import terminal_view
 from ..store.locator import remember_store
 from .choosing import choose_xp, open_main, read_xp_flags
-from .console import say
+from .console import Console, say
 from .flags import Parser, settings_from
 from .launching import add_launch_flags, options_from, resources_from
 
 
-def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
     add = parser.add_argument
     add("-a", "--attach", action="store_true", help="let Ctrl-C cancel the job")
     add("--no-tail", action="store_true", help="return once it is submitted")
     add_launch_flags(parser)
-    flags, words = read_xp_flags(parser, argv, shared)
+    return read_xp_flags(parser, argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
+    words = flags.words
     flags.monitor = False
     settings = settings_from(flags)
     main, fold = open_main(settings, words)
     xp = choose_xp(main, fold, flags.from_sig, words)
-    rules, args = options_from(flags)
-    resources, view = resources_from(flags, settings), terminal_view()
+    rules, args = options_from(flags, console)
+    resources, view = resources_from(flags, settings), console.view(flags)
     grid = GridRun(
         main,
         lambda launch: launch(
@@ -41,7 +44,7 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
         settings,
         view,
     )
-    (row,) = grid.execute().rows
+    (row,) = grid.execute(console.resume).rows
     grid.raise_refusals()
     remember_store(settings.root, fold.store.root)
     if flags.no_tail or flags.dry_run or flags.cancel or grid.declined:

@@ -3,12 +3,13 @@
 import argparse
 from typing import Any
 
-from ..api import RunGridArgs, merge_options
 from ..errors import UsageError
-from ..settings import CHOICES, Settings
+from ..options import RunGridArgs, merge_options
+from ..settings import Settings
+from ..settings.checks import CHOICES
 from ..shepherd.drift import ON_DRIFT
 from ..shepherd.planner import SubmitRules
-from .console import ask
+from .console import Console
 
 
 def add_launch_flags(parser: argparse.ArgumentParser) -> None:
@@ -63,8 +64,8 @@ def resources_from(flags: argparse.Namespace, settings: Settings) -> dict[str, A
     return resources
 
 
-def options_from(flags: argparse.Namespace) -> tuple[SubmitRules, RunGridArgs]:
+def options_from(flags: argparse.Namespace, console: Console) -> tuple[SubmitRules, RunGridArgs]:
     fields = {*vars(SubmitRules()), *vars(RunGridArgs())}
     options = {key: value for key, value in vars(flags).items() if key in fields}
-    options["confirm"] = (flags.confirm or flags.clear) and not flags.yes and ask
+    options["confirm"] = (flags.confirm or flags.clear) and not flags.yes and console.ask
     return merge_options(SubmitRules(), RunGridArgs(), options)

@@ -3,11 +3,12 @@
 import argparse
 
 from ..monitor.logs import follow_log, print_log
+from .console import Console
 from .flags import Parser
 from .stored import TARGET_HELP, find_sheep, open_fold
 
 
-def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
     parser.add_argument("xp", nargs="+", help=TARGET_HELP)
     parser.add_argument("-f", "--follow", action="store_true", help="go on until the XP has ended")
     parser.add_argument("--attempt", type=int, metavar="N", help="default: the last")
@@ -15,12 +16,16 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
         "--rank", type=int, metavar="N", help="default: the first that failed, or 0"
     )
     flags = parser.read(argv, shared)
+    if flags.follow and (flags.attempt is not None or flags.rank is not None):
+        parser.error("--follow takes the log in use, so leave out --attempt and --rank")
+    return flags
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
     fold = open_fold(flags)
     sheep = find_sheep(fold, flags.xp)
     fold.observe_to_show([sheep])
     if flags.attempt is not None or flags.rank is not None:
-        if flags.follow:
-            parser.error("--follow takes the log in use, so leave out --attempt and --rank")
         files = sheep.xp._files
         number = files.last_attempt_number() if flags.attempt is None else flags.attempt
         print_log(sheep, files.log_file(number, flags.rank or 0))

@@ -5,13 +5,13 @@ import argparse
 from ..monitor.curves import PlotOptions
 from ..monitor.results import Results
 from ..monitor.rows import Board, as_list
-from .console import say
+from .console import Console, say
 from .flags import Parser
 from .showing import table_options
-from .stored import grid_sheeps, open_fold, stored_name
+from .stored import open_fold
 
 
-def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
     add = parser.add_argument
     add("words", nargs="+", metavar="GRID", help="one or more grids, then patterns")
     add("-m", "--metric", action="append", help="`loss` draws train.loss and valid.loss together")
@@ -25,12 +25,15 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     add("--logy", action="store_true", help="a logarithmic y axis")
     add("--title")
     add("-o", "--output", default="plot.png", help="a .png, .svg or .pdf (default: plot.png)")
-    flags = parser.read(argv, shared)
+    return parser.read(argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
     fold = open_fold(flags)
-    names = [stored_name(fold, word) for word in flags.words]
+    names = [fold.stored_name(word) for word in flags.words]
     grids = dict.fromkeys([names[0], *(name for name in names if name in fold.store.grid_names())])
     patterns = [word for word, name in zip(flags.words, names, strict=True) if name not in grids]
-    sheeps = {name: grid_sheeps(fold, name, patterns) for name in grids}
+    sheeps = {name: fold.grid_sheeps(name, patterns) for name in grids}
     fold.observe_to_show([sheep for own in sheeps.values() for sheep in own.values()])
     first, *rest = (
         Results(Board(n, own, options=table_options(flags))) for n, own in sheeps.items()

@@ -9,16 +9,19 @@ from ..errors import UsageError
 from ..shepherd.tidy import restore
 from ..shepherd.wording import count
 from ..store.trash import SetAside, list_set_aside
-from .console import say
+from .console import Console, say
 from .flags import Parser
 from .stored import open_fold
 
 
-def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
     help = "signatures, their starts, or a time from --list; without any, the last clear"
     parser.add_argument("names", nargs="*", help=help)
     parser.add_argument("--list", action="store_true", help="only list what can be restored")
-    flags = parser.read(argv, shared)
+    return parser.read(argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
     fold = open_fold(flags)
     entries = list_set_aside(fold.store.trash, fold.store.archive)
     if flags.list:

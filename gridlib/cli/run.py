@@ -30,13 +30,13 @@ from ..store.trash import new_stamp, set_aside
 from ..worker.attached import run_attached
 from ..worker.slots import machine_gpus
 from .choosing import choose_xp, open_main, read_xp_flags
-from .console import ask, say
+from .console import Console, say
 from .flags import Parser, settings_from
 from .project import Project
 from .sweeps import add_sweep_flags, load_sweep
 
 
-def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
     add = functools.partial(parser.add_argument, action="store_true")
     add("--clear", help="move its folder to the trash first")
     add("-y", "--yes", help="agree to --clear")
@@ -44,9 +44,18 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
     add("-d", "--ddp", help="run one process for each GPU")
     parser.add_argument("--ddp-workers", type=int, metavar="N", help="run N processes")
     add("--git-save", help="run from a snapshot of the code, as a job does")
-    flags, words = read_xp_flags(parser, argv, shared)
+    return read_xp_flags(parser, argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
+    words = flags.words
     settings = settings_from(flags)
-    if words and "--" not in argv and is_sweep_file(words[0]) and not re.search("^-|=", words[0]):
+    if (
+        words
+        and not flags.separated
+        and is_sweep_file(words[0])
+        and not re.search("^-|=", words[0])
+    ):
         xp, fold = _first_of_sweep(settings, words)
         main = xp._owner
     else:
@@ -56,7 +65,7 @@ def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
             return 0
         xp = choose_xp(main, fold, flags.from_sig, words)
     size = _ranks(flags)
-    if flags.clear and not _clear(fold, Sheep(xp), flags.yes):
+    if flags.clear and not _clear(fold, Sheep(xp), flags.yes, console):
         return 1
     if get_distrib_spec().rank == 0:
         _refuse_foreign_job(fold, Sheep(xp))
@@ -113,12 +122,12 @@ def _refuse_foreign_job(fold: Fold, sheep: Sheep) -> None:
             raise ClaimRefused(f"XP {sheep.xp.sig} has job {sheep.job_id}. Cancel it, or wait.")
 
 
-def _clear(fold: Fold, sheep: Sheep, agreed: bool) -> bool:
+def _clear(fold: Fold, sheep: Sheep, agreed: bool, console: Console) -> bool:
     fold.observe_to_act([sheep], thorough=True)
     if not sheep.xp.folder.exists():
         return True
     plan = Plan(trash=[sheep], holders=fold.store.holders([sheep.xp.sig]))
-    if not (agreed or ask(describe_plan(plan, None))):
+    if not (agreed or console.ask(describe_plan(plan, None))):
         return False
     with fold.lock():
         fold.observe_to_act([sheep], thorough=True)

@@ -5,7 +5,6 @@ import argparse
 from ..errors import UsageError
 from ..monitor.export import FORMATS
 from ..monitor.rows import TableOptions
-from ..monitor.views import ExportView, View, terminal_view
 
 
 def add_table_flags(parser: argparse.ArgumentParser) -> None:
@@ -30,9 +29,6 @@ def table_options(flags: argparse.Namespace) -> TableOptions:
     return TableOptions.checked({name: getattr(flags, name, None) for name in vars(TableOptions())})
 
 
-def view_from(flags: argparse.Namespace) -> View:
+def check_format(flags: argparse.Namespace) -> None:
     if flags.json and flags.over:
         raise UsageError("--json lists single XPs. For means, use --format csv.")
-    if flags.json or flags.format:
-        return ExportView(flags.format)
-    return terminal_view(every_refresh=getattr(flags, "interval", None) is not None)

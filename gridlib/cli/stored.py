@@ -1,10 +1,9 @@
 """Reaching the store and its XPs without importing the user's code."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..errors import UsageError, unknown
-from ..explore.files.reading import grid_name, is_sweep_file
 from ..shepherd.fold import Fold, existing_store
 from ..shepherd.sheep import Sheep
 from .console import say
@@ -13,18 +12,14 @@ from .flags import settings_from
 TARGET_HELP = "signatures, starts of signatures or job ids; or a grid and then patterns"
 
 
-def open_fold(flags: argparse.Namespace) -> Fold:
+def open_fold(flags: argparse.Namespace, say: Callable[[str], None] = say) -> Fold:
     settings = settings_from(flags)
     return Fold(existing_store(settings), settings, say)
 
 
-def grid_sheeps(fold: Fold, name: str, patterns: Sequence[str] = ()) -> dict[int, Sheep]:
-    return fold.grid_sheeps(stored_name(fold, name), patterns)
-
-
 def find_sheeps(fold: Fold, words: Sequence[str]) -> list[Sheep]:
-    if stored_name(fold, words[0]) in fold.store.grid_names():
-        return list(grid_sheeps(fold, words[0], words[1:]).values())
+    if fold.stored_name(words[0]) in fold.store.grid_names():
+        return list(fold.grid_sheeps(words[0], words[1:]).values())
     sigs = []
     for word in words:
         found = fold.find(word)
@@ -42,12 +37,6 @@ def find_sheep(fold: Fold, words: Sequence[str]) -> Sheep:
     if len(sheeps) != 1:
         raise _ambiguous(" ".join(words), [sheep.xp.sig for sheep in sheeps])
     return sheeps[0]
-
-
-def stored_name(fold: Fold, word: str) -> str:
-    """A sweep's grid may be named by its file."""
-    known = word in fold.store.grid_names() or not is_sweep_file(word)
-    return word if known else grid_name([word])
 
 
 def _ambiguous(name: str, sigs: Sequence[str]) -> UsageError:

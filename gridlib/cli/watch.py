@@ -5,21 +5,30 @@ It reads the store alone, and launches nothing unless you retry. Leaving it stop
 
 import argparse
 
+from ..monitor.desk import StoreDesk
 from ..monitor.rows import Board
-from ..monitor.watch import open_dashboard
+from ..monitor.watch import interval_in_seconds
+from ..progress import drawn_by
+from .console import Console
 from .flags import Parser
 from .showing import add_table_flags, table_options
-from .stored import grid_sheeps, open_fold, stored_name
+from .stored import open_fold
 
 
-def run(parser: Parser, argv: list[str], shared: argparse.Namespace) -> int:
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
     parser.add_argument("grid")
     parser.add_argument("patterns", nargs="*", help="show only the XPs that match")
     parser.add_argument("-i", "--interval", type=float, metavar="MINUTES", help="between refreshes")
     add_table_flags(parser)
-    flags = parser.read(argv, shared)
-    fold = open_fold(flags)
-    name = stored_name(fold, flags.grid)
-    board = Board(name, grid_sheeps(fold, name, flags.patterns), options=table_options(flags))
-    open_dashboard(fold, board, flags.interval and flags.interval * 60)
+    return parser.read(argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
+    view, options = console.view(flags), table_options(flags)
+    fold = open_fold(flags, view.say)
+    name = fold.stored_name(flags.grid)
+    with drawn_by(view.progress):
+        board = Board(name, fold.grid_sheeps(name, flags.patterns), options=options)
+    view.check_dashboard(options)
+    view.open_dashboard(StoreDesk(fold, board, interval_in_seconds(flags.interval)))
     return 0

@@ -13,9 +13,9 @@ from typing import Any
 
 from ..errors import DriftError
 from ..settings import launch_dir
-from ..store.git import find_repository
 from ..store.layout import Store
 from ..store.locks import locked
+from ..store.trees import find_repository
 from .claim import Claim, ClaimRefused, is_complete
 from .identity import Registry, drifted_values
 from .ranks import XP_VARIABLE, get_distrib_spec

@@ -38,6 +38,7 @@ class SlurmConfig:
     partition: str | None = None
     account: str | None = None
     qos: str | None = None
+    reservation: str | None = None
     constraint: str | None = None
     exclude: str | list[str] | None = None
     nodelist: str | list[str] | None = None
@@ -161,7 +162,10 @@ def _tidied(name: str, value: Any) -> Any:
     if name in ("time", "max_time") and (match := _DURATION.fullmatch(str(value))):
         days, hours, minutes, seconds = (int(part or 0) for part in match.groups())
         return (days * 24 + hours) * 60 + minutes + bool(seconds)
-    if name in ("comment", "partition", "account", "qos", "constraint") and type(value) is int:
+    if (
+        name in ("comment", "partition", "account", "qos", "reservation", "constraint")
+        and type(value) is int
+    ):
         return str(value)
     if isinstance(value, float) and value.is_integer():
         return int(value)

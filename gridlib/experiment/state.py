@@ -1,6 +1,9 @@
 """The states of an XP. docs/grids.md says what each means."""
 
 import enum
+from collections.abc import Iterable
+
+from ..errors import refuse_unknown
 
 
 class State(str, enum.Enum):
@@ -18,3 +21,9 @@ class State(str, enum.Enum):
 
 FAILURES = frozenset({State.FAILED, State.LOST, State.UNREADABLE})
 ENDED = FAILURES | {State.COMPLETED, State.CANCELLED}
+
+
+def parse_states(names: Iterable[str]) -> frozenset[State]:
+    words = [name.lower() for name in names]
+    refuse_unknown("state", words, [state.value for state in State])
+    return frozenset(map(State, words))

@@ -26,6 +26,7 @@ from ..experiment.xp import XP
 from ..settings import Settings, launch_dir, load_settings, pin_launch_dir
 from ..store.history import read_history
 from ..store.layout import Store
+from ..store.records import Batch
 
 Argument = str | tuple[str, Any]
 """A word of the command line, or a parameter with its value."""
@@ -251,11 +252,12 @@ class Main(abc.ABC):
         Registry(xp._store).settle(xp)
         return xp
 
-    def _run(self, xp: XP, extra_args: Sequence[str] = ()) -> Any:
-        xp = self._as_run(xp, extra_args)
+    def _run(self, xp: XP, batch: Batch | None = None) -> Any:
+        """A job gives its batch, whose settings are those of its launch."""
+        xp = self._as_run(xp, batch.resources.get("extra_args", ()) if batch else ())
         outer = pin_launch_dir(launch_dir())  # The program, or Hydra, may change folder.
         try:
-            with xp.enter(stack=True), mirrored(xp, load_settings().trackers):
+            with xp.enter(stack=True), mirrored(xp, (batch or load_settings()).trackers):
                 return self._invoke(xp)
         finally:
             pin_launch_dir(outer)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..experiment.values import unwrap
+from ..explore.explorer import Explorer
 from .rows import Board, Row
 from .statistics import Estimate, number_in
 from .text import one_line
@@ -67,19 +69,27 @@ class Column:
 
 
 def columns_of(board: Board, rows: Sequence[Row]) -> list[Column]:
-    meta = list(_from_schema(board.explorer.get_grid_meta(), None, (), (), "<"))
+    meta, metrics = schema_of(board.explorer)
     for column in meta:
         column.meta, column.group = column.path[-1], ""
         if column.meta == "state" and board.options.over:
             column.title, column.align = "n", ">"
-    schema = board.explorer.get_grid_metrics()
-    return meta + (list(_from_schema(schema, None, (), (), ">")) if schema else _found(rows))
+    return meta + (metrics or _found(rows))
+
+
+def schema_of(explorer: Explorer) -> tuple[list[Column], list[Column]]:
+    """The leading columns, and those of the metrics."""
+    meta = _from_schema(explorer.get_grid_meta(), None, (), (), "<")
+    return list(meta), list(_from_schema(explorer.get_grid_metrics() or (), None, (), (), ">"))
 
 
 def _from_schema(
     nodes: Sequence[Any], parent: Any, path: tuple[Any, ...], titles: tuple[str, ...], align: str
 ) -> Iterator[Column]:
     for child in nodes:
+        if isinstance(child, Column):  # A schema from another machine comes laid out already.
+            yield dataclasses.replace(child)
+            continue
         if not hasattr(child, "inherit"):
             raise UsageError(
                 f"An Explorer's columns are treetable groups and leaves, not {child!r}."

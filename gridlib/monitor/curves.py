@@ -46,6 +46,10 @@ class Panel:
     lines: list[Line] = field(default_factory=list)
 
 
+def flat_history(row: Row) -> list[dict[str, Any]]:
+    return list(map(flatten, read_history(row.sheep.xp._files).entries))
+
+
 def curve(entries: Sequence[dict[str, Any]], metric: str, x: str | None) -> Points:
     """Against the latest value of the metric `x`, or else against the count of the values."""
     points: Points = []
@@ -65,7 +69,7 @@ def panels_of(boards: Sequence[Board], options: PlotOptions) -> dict[str, list[P
     over = [the_one(word, keys, "parameter") for word in options.over if word != "repetition"]
     folded = [*over, REPETITION] if options.over else []
     labelled = varied_keys(rows, besides=filter(None, [panel, against, *folded]))
-    histories = {id(row): _values(row, bool(against)) for row in rows}
+    histories = {id(row): [flatten(row.metrics)] if against else flat_history(row) for row in rows}
     names = dict.fromkeys(
         name
         for entries in histories.values()
@@ -106,10 +110,6 @@ def _groups(boards: Sequence[Board], options: PlotOptions) -> Iterator[tuple[Boa
     for board in boards:
         rows = fold_rows(board.rows, options.over) if options.over else board.rows
         yield from ((board, row) for row in rows)
-
-
-def _values(row: Row, final: bool) -> list[dict[str, Any]]:
-    return list(map(flatten, [row.metrics] if final else read_history(row.sheep.xp._files).entries))
 
 
 def _mean_curve(curves: list[Points], limit: float | None) -> tuple[list[Any], list[Estimate]]:

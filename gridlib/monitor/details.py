@@ -27,9 +27,15 @@ def gather(row: Row) -> dict[str, Any]:
             if attempt := files.read_attempt(number):
                 log = files.log_file(number, attempt.rank)
                 data["attempts"].append(vars(attempt) | _code_paths(sheep, attempt) | {"log": log})
+    return data
+
+
+def gather_origin(sheep: Sheep) -> dict[str, Any]:
+    """Who launched the XP, or where it was pulled from."""
+    record = sheep._record
+    data = {"pulled_from": record.pulled["cluster"]} if record and record.pulled else {}
     with contextlib.suppress(StoreError):
-        token = sheep._record and sheep._record.token
-        if token and (batch := store.batch(token).read()):
+        if record and record.token and (batch := sheep.xp._store.batch(record.token).read()):
             shown = ("backend", "resources", "user", "host", "created", "command_line", "commit")
             data["launch"] = {key: getattr(batch, key) for key in shown} | _code_paths(sheep, batch)
     return data
@@ -48,6 +54,7 @@ def wording(data: dict[str, Any]) -> str:
         ("XP", f"{data['sig']}  {data['name']}"),
         ("State", ": ".join(filter(None, [data["state"], data["note"]]))),
         ("Job", data["job_id"]),
+        ("Pulled from", data.get("pulled_from")),
         ("Tracker", data["tracker"]),
         ("Grids", ", ".join(data["grids"])),
         ("Folder", data["folder"]),

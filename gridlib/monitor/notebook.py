@@ -14,8 +14,8 @@ from .columns import Column
 from .notes import notes_of
 from .rows import Board, Row
 from .table import render
-from .text import one_line
-from .views import PlainView
+from .text import one_line, progress_line
+from .views import TextView
 
 _RED = "#d33"
 _COLORS = {
@@ -77,13 +77,21 @@ def _rows(rows: Iterable[str]) -> str:
     return "".join(f"<tr>{row}</tr>" for row in rows)
 
 
-class NotebookView(PlainView):
+class NotebookView(TextView):
     def __init__(self) -> None:
         self._handle: Any = None
         self._cell: object = None
 
+    def progress(self, label: str, done: int, total: int) -> None:
+        if label or self._has_bar:
+            self._has_bar = bool(label)
+            self._display({"text/plain": progress_line(label, done, total)})
+
     def show(self, board: Board) -> None:
-        bundle = {"text/html": render_html(board), "text/plain": render(board)}
+        self._display({"text/html": render_html(board), "text/plain": render(board)})
+        self._has_bar = False
+
+    def _display(self, bundle: dict[str, str]) -> None:
         if self._handle:
             self._handle.update(bundle, raw=True)
         else:

@@ -7,13 +7,12 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from ..errors import UsageError, import_extra, unknown
+from ..errors import UsageError, import_extra, refuse_unknown
 from ..experiment.state import State
 from ..experiment.values import flatten
 from ..shepherd.sheep import Sheep
-from ..store.history import read_history
 from .arranging import arrange
-from .curves import PlotOptions
+from .curves import PlotOptions, flat_history
 from .export import export, records
 from .folding import varied_keys
 from .metrics import best_position, needed_direction, the_one
@@ -46,7 +45,7 @@ class Results(list[Sheep]):
         """A pandas frame with a row for each entry of each history, and the varied parameters."""
         rows, lines = self._board.rows, []
         keys = varied_keys(rows)
-        histories = [list(map(flatten, read_history(row.sheep.xp._files).entries)) for row in rows]
+        histories = list(map(flat_history, rows))
         taken = {"sig", "entry", *(name for history in histories for e in history for name in e)}
         for row, history in zip(rows, histories, strict=True):
             own = {f"config.{key}" if key in taken else key: row.config.get(key) for key in keys}
@@ -83,8 +82,7 @@ class Results(list[Sheep]):
         **options: Any,
     ) -> Any:
         """A matplotlib Figure of these XPs and those of `also`. See docs/results.md."""
-        for name in options.keys() - vars(PlotOptions()):
-            raise unknown("option", name, vars(PlotOptions()))
+        refuse_unknown("option", options, vars(PlotOptions()))
         import_extra("matplotlib", "plots")
         from .plotting import draw
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import UsageError, unknown
+from ..errors import UsageError, refuse_unknown
 from ..experiment.foreground import summarize
 from ..experiment.names import name_of, split_names
 from ..experiment.state import State
@@ -43,8 +43,7 @@ class TableOptions:
     @staticmethod
     def checked(options: Mapping[str, Any]) -> TableOptions:
         defaults = vars(TableOptions())
-        for name in options.keys() - defaults:
-            raise unknown("option", name, defaults)
+        refuse_unknown("option", options, defaults)
         if (top := options.get("top")) is not None and top < 1:
             raise UsageError(f"`top` must be a number of rows, not {top}.")
         lists = {name: as_list(options.get(name)) for name in defaults if defaults[name] == ()}

@@ -16,9 +16,8 @@ from .columns import Column
 from .fitting import GAP, GROUP_GAP, Filled, groups_of, narrow
 from .notes import notes_of
 from .rows import Board, Row
-from .text import one_line
+from .text import bar, one_line
 
-_BAR = 20
 _BOLD, _DIM, _RED = "1", "2", "31"
 _STATE_COLORS = {
     State.COMPLETED: "32",
@@ -88,9 +87,8 @@ class _Page:
                 lines.append(self.paint(f"  log: {one_line(note.log)}", _DIM))
         if notes[most:]:
             lines += self.fitted(f"… and {count(len(notes) - most, 'more note')}", _DIM)
-        ended = sum(row.sheep.is_done() for row in board.rows) * _BAR // max(1, len(board.rows))
-        bar = f"{'━' * ended}{'·' * (_BAR - ended)} " if self._color else ""
-        return lines + self.fitted(bar + board.summary())
+        ended = bar(sum(row.sheep.is_done() for row in board.rows), len(board.rows))
+        return lines + self.fitted(f"{ended} " * self._color + board.summary())
 
     def body(self, arranged: Arranged, room: int | None) -> list[str]:
         order = {id(row): position for position, row in enumerate(arranged.rows)}

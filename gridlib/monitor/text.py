@@ -19,3 +19,20 @@ def one_line(text: object) -> str:
 def without_escapes(text: str) -> str:
     """For logs: colours and other escape sequences are left out, and lines stay lines."""
     return _CONTROL.sub("", _SEQUENCE.sub("", text))
+
+
+def bar(done: int, total: int, width: int = 20) -> str:
+    return ("━" * min(width, done * width // max(1, total))).ljust(width, "·")
+
+
+def progress_line(label: str, done: int, total: int) -> str:
+    amount = f"{bar(done, total)} {done:,}/{total:,}" if total else f"{done:,}"
+    return label and f"{one_line(label)} {amount}"
+
+
+def size_text(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:.1f} TB"

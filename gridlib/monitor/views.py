@@ -9,14 +9,19 @@ import shutil
 import sys
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from ..errors import UsageError, import_extra
 from ..experiment.values import plain
 from .arranging import arrange
 from .export import export
-from .rows import Board, Row
+from .rows import Board, Row, TableOptions
 from .table import render
-from .text import without_escapes
+from .text import progress_line, without_escapes
+
+if TYPE_CHECKING:
+    from .dashboard import Dashboard
+    from .desk import Desk
 
 PLAIN_TABLE_S = 60
 """A pipe gets a whole table at most this often, unless an interval was asked for."""
@@ -25,7 +30,18 @@ PLAIN_TABLE_S = 60
 class View:
     """Shows nothing."""
 
-    def say(self, message: str) -> None: ...
+    text = ""
+    """What is left for the command to print on standard output."""
+    _dashboard: Dashboard | None = None
+
+    def say(self, message: str) -> None:
+        if self._dashboard and self._dashboard.is_open:
+            self._dashboard.tell(message)
+        else:
+            self.progress("", 0, 0)
+            self._print(without_escapes(message))
+
+    def progress(self, label: str, done: int, total: int) -> None: ...
 
     def show(self, board: Board) -> None:
         """While watching."""
@@ -36,15 +52,42 @@ class View:
     def close(self) -> None:
         """Give the screen back."""
 
+    def check_dashboard(self, options: TableOptions) -> None:
+        import_extra("textual", "dashboard")
+        if options.over:
+            raise UsageError("The dashboard shows single XPs. Leave out --over.")
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise UsageError("The dashboard needs a terminal. Without one: gridlib status GRID")
 
-class PlainView(View):
+    def open_dashboard(self, desk: Desk) -> None:
+        from .dashboard import Dashboard
+
+        self._dashboard = Dashboard(desk, self.say)
+        self._dashboard.run_to_the_end()
+
+    def _print(self, message: str) -> None: ...
+
+
+class TextView(View):
+    """Messages are printed, and progress is a bar on standard error if that is a terminal."""
+
+    _has_bar = False
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        if (label or self._has_bar) and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            self._has_bar = bool(label)
+            line = progress_line(label, done, total)[: shutil.get_terminal_size().columns - 1]
+            print(f"\r{line}\x1b[K\r", end="", file=sys.stderr, flush=True)
+
+    def _print(self, message: str) -> None:
+        print(message, flush=True)
+
+
+class PlainView(TextView):
     def __init__(self, every_refresh: bool = False) -> None:
         self._pause_s = 0 if every_refresh else PLAIN_TABLE_S
         self._table_at = -math.inf
         self._table = self._summary = ""
-
-    def say(self, message: str) -> None:
-        print(without_escapes(message), flush=True)
 
     def show(self, board: Board) -> None:
         summary = " ".join(filter(None, [board.summary(), board.warning]))
@@ -61,6 +104,7 @@ class PlainView(View):
         table = render(board, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
         if table == self._table:
             return False
+        self.progress("", 0, 0)
         print("\n" * bool(self._table) + table, flush=True)
         self._table = table
         return True
@@ -85,7 +129,11 @@ class LiveView(PlainView):
 
     def finish(self, board: Board) -> None:
         self.close()
-        print(render(board, shutil.get_terminal_size().columns, color=True), flush=True)
+        width, height = shutil.get_terminal_size()
+        # Someone who has just left the dashboard has seen the rows.
+        table = render(board, width, height - 2 if self._dashboard else None, color=True)
+        self.progress("", 0, 0)
+        print(table, flush=True)
 
     def close(self) -> None:
         if self._live:
@@ -93,15 +141,14 @@ class LiveView(PlainView):
             self._live = None
 
 
-class ExportView(View):
+class ExportView(TextView):
     """One text at the end: in a format, or else JSON. Messages go to standard error."""
 
     def __init__(self, format: str | None) -> None:
         self._format = format
-        self.text = ""
 
-    def say(self, message: str) -> None:
-        print(without_escapes(message), file=sys.stderr, flush=True)
+    def _print(self, message: str) -> None:
+        print(message, file=sys.stderr, flush=True)
 
     def finish(self, board: Board) -> None:
         if self._format:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 
-from ..errors import SchedulerError, UsageError, import_extra
-from ..experiment.state import FAILURES, State
+from ..errors import SchedulerError, UsageError
+from ..experiment.state import State
+from ..shepherd.flock import Flock
 from ..shepherd.fold import Fold
-from ..shepherd.grid import Grid
 from ..shepherd.sheep import Sheep
 from ..store.locks import is_held
-from .rows import Board, TableOptions
+from .rows import Board
 from .views import View
 
 PEEK_S = 0.2
@@ -22,25 +21,42 @@ SLURM_INTERVAL_S = (2, 30)
 LONGEST_BACK_OFF_S = 300
 
 
+def interval_in_seconds(minutes: float | None) -> float | None:
+    if minutes is not None and not minutes >= 0:
+        raise UsageError(f"The interval must be a number of minutes, not {minutes!r}.")
+    return None if minutes is None else max(minutes * 60, 0.1)
+
+
+class Pace:
+    def __init__(self, interval_s: float | None) -> None:
+        self._interval_s = interval_s
+        self._started = time.monotonic()
+
+    def pause_s(self, active: list[Sheep], spent_s: float) -> float:
+        """Between refreshes that take `spent_s`: a huge grid must leave the machine to its XPs."""
+        shortest, longest = SLURM_INTERVAL_S
+        usual_s = min(max(shortest, (time.monotonic() - self._started) / 20), longest)
+        if active and not any(s._batch and s._batch.backend == "slurm" for s in active):
+            usual_s = LOCAL_INTERVAL_S
+        return self._interval_s or max(usual_s, 3 * spent_s)
+
+
 def watch(
-    fold: Fold, grid: Grid, board: Board, view: View, interval_s: float | None, fail_fast: bool
+    fold: Fold, flock: Flock, board: Board, view: View, interval_s: float | None, fail_fast: bool
 ) -> None:
-    sheeps = grid.sheeps
-    started = answered = time.monotonic()
+    sheeps, pace, answered = flock.sheeps, Pace(interval_s), time.monotonic()
     misses, spent_s = 0, 0.0
     while True:
-        if fail_fast and {s.xp.sig for s in sheeps if s._state in FAILURES} - grid.old_failures:
-            return grid.cancel_the_rest()
-        topping_up = grid.top_up() if not misses else True
-        active = [sheep for sheep in sheeps if sheep._alive or sheep._state is State.UNKNOWN]
+        if fail_fast and flock.has_new_failure():
+            return flock.cancel_the_rest()
+        topping_up = flock.top_up() if not misses else True
+        active = [s for s in sheeps if s._alive or (s._state is State.UNKNOWN and not s._pulled)]
         if not (active or topping_up or _being_relaunched(fold, sheeps)):
             return None
         begun = time.monotonic()
         board.update()
         view.show(board)
-        spent_s += time.monotonic() - begun
-        # Drawing a huge grid must leave the machine to the XPs.
-        pause_s = interval_s or max(refresh_interval_s(active, begun - started), 3 * spent_s)
+        pause_s = pace.pause_s(active, spent_s + time.monotonic() - begun)
         _pause(fold, active, max(pause_s, min(pause_s * 2**misses, LONGEST_BACK_OFF_S)))
         begun = time.monotonic()
         try:
@@ -54,30 +70,6 @@ def watch(
             misses, spent_s, board.warning = 0, answered - begun, ""
 
 
-def check_dashboard(options: TableOptions) -> None:
-    import_extra("textual", "dashboard")
-    if options.over:
-        raise UsageError("The dashboard shows single XPs. Leave out --over.")
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise UsageError("The dashboard needs a terminal. Without one, use: gridlib status GRID")
-
-
-def open_dashboard(
-    fold: Fold, board: Board, interval_s: float | None, top_up: Callable[[], object] = bool
-) -> None:
-    check_dashboard(board.options)
-    from .dashboard import Dashboard
-
-    Dashboard(fold, board, interval_s, top_up).run_to_the_end()
-
-
-def refresh_interval_s(active: list[Sheep], elapsed_s: float) -> float:
-    if active and not any(s._batch and s._batch.backend == "slurm" for s in active):
-        return LOCAL_INTERVAL_S
-    shortest, longest = SLURM_INTERVAL_S
-    return min(max(shortest, elapsed_s / 20), longest)
-
-
 def _pause(fold: Fold, active: list[Sheep], seconds: float) -> None:
     """Sleep, but only until the last outcome is recorded. One XP is read at a time."""
     deadline, waits_for_outcomes = time.monotonic() + seconds, bool(active)
@@ -89,7 +81,7 @@ def _pause(fold: Fold, active: list[Sheep], seconds: float) -> None:
             return
 
 
-def _being_relaunched(fold: Fold, sheeps: list[Sheep]) -> bool:
+def _being_relaunched(fold: Fold, sheeps: Sequence[Sheep]) -> bool:
     """Whether another command is between stopping some of these XPs and submitting them again."""
     between = (State.WAITING, State.CANCELLED, State.LOST)
     return any(sheep._state in between for sheep in sheeps) and bool(is_held(fold.store.lock_file))

@@ -151,9 +151,17 @@ class Fold:
             grid.write_order(grid.read_order(), archived=True)
         return f"{message} Archived {name}: its results stay, and `status --all` lists it."
 
+    def stored_name(self, word: str) -> str:
+        """A sweep's grid may be named by its file."""
+        if word in self.store.grid_names():
+            return word
+        from ..explore.files.reading import grid_name, is_sweep_file
+
+        return grid_name([word]) if is_sweep_file(word) else word
+
     def grid_sheeps(self, name: str, patterns: Sequence[str] = ()) -> dict[int, Sheep]:
         """By row, not yet observed."""
-        if name not in self.store.grid_names():
+        if (name := self.stored_name(name)) not in self.store.grid_names():
             raise unknown("grid", name, self.store.grid_names())
         rows = self.store.grid(name).rows()
         sheeps = {row: self.stored_sheep(sig) for sig, row in rows.items()}

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
-import time
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import StoreError
 from ..experiment.foreground import share
 from ..experiment.identity import Registry
+from ..experiment.resources import SlurmConfig
 from ..experiment.state import FAILURES, State
 from ..explore.launcher import Herd
 from ..explore.patterns import select
 from ..store.snapshots import written_by_jobs
 from ..store.trash import new_stamp, set_aside
 from .drift import Drift, drift_error, find_drift, keep, updated_record
+from .flock import Flock
 from .fold import CANCEL_PATIENCE_S, Fold
 from .planner import (
     Plan,
@@ -32,9 +32,6 @@ from .sheep import Sheep
 from .shipping import Shipment
 from .submitter import Submitter
 from .wording import count, describe_plan
-
-TOP_UP_S = 60
-"""How often a full queue is tried again when none of the watched XPs has ended."""
 
 
 @dataclass
@@ -62,9 +59,7 @@ class Grid:
         self._request = request
         self._submitter = Submitter(fold)
         self._shipment: Shipment | None = None
-        self.old_failures: set[str] = set()
-        """The XPs that had failed before this command, and that it has left so."""
-        self._last_top_up = (time.monotonic(), 0)
+        self._old_failures: set[str] = set()
         self.rows: dict[int, Wanted] = {}
         """The chosen XPs, by their row in the full table."""
 
@@ -116,53 +111,31 @@ class Grid:
             for note in self._prepare(plan)[0]:
                 self._fold.say(note)
             failed = {sheep.xp.sig for sheep in self.sheeps if sheep._state in FAILURES}
-            self.old_failures = failed - {launch.wanted.sheep.xp.sig for launch in plan.launch}
+            self._old_failures = failed - {launch.wanted.sheep.xp.sig for launch in plan.launch}
             self._apply(plan)
         if self._request.cancel:
             self._fold.await_gone(plan.cancel, CANCEL_PATIENCE_S)
-        self._reread([*plan.cancel, *(launch.wanted.sheep for launch in plan.launch)])
+        self._fold.observer.reread([*plan.cancel, *(launch.wanted.sheep for launch in plan.launch)])
         return True
 
-    def top_up(self) -> bool:
-        """Submit XPs that the site had no room for. False once none is left to wait for."""
-        if self.refusals or not (waiting := list(filter(_is_held, self.sheeps))):
-            return False
-        ended = sum(sheep.is_done() for sheep in self.sheeps)
-        then, ended_then = self._last_top_up
-        if ended > ended_then or time.monotonic() - then > TOP_UP_S:
-            self._last_top_up = (time.monotonic(), ended)
-            busy = [
-                sheep._batch.resources for sheep in self.sheeps if sheep._alive and sheep._batch
-            ]
-            with self._fold.lock():
-                self._reread(waiting)
-                by_token = defaultdict(list)
-                for sheep in filter(_is_held, waiting):
-                    by_token[sheep._batch and sheep._batch.token].append(sheep)
-                for sheeps in by_token.values():
-                    batch = sheeps[0]._batch
-                    assert batch
-                    # A second array would double what `array_parallelism` allows.
-                    if not (batch.resources.get("array_parallelism") and batch.resources in busy):
-                        busy.append(batch.resources)
-                        self._submitter.top_up(batch, sheeps, room=max(1, ended - ended_then))
-            self._reread(waiting)
-        return True
+    def resume(self, sigs: Mapping[int, str], failed: Collection[str]) -> None:
+        """Take up the rows of a watch that was cut off, whatever the explorer declares by now."""
+        self.settle()
+        declared = {wanted.sheep.xp.sig: wanted for wanted in self.rows.values()}
+        self.rows = {
+            row: declared.get(sig) or Wanted(self._fold.stored_sheep(sig), SlurmConfig())
+            for row, sig in sigs.items()
+        }
+        self._old_failures = set(failed)
+        self._fold.observe_to_show(self.sheeps)
+
+    def flock(self) -> Flock:
+        return Flock(self._fold, self._submitter, self._name, self.sheeps, self._old_failures)
 
     def stray_files(self) -> list[Path]:
         """What jobs have saved under relative paths, and so in this launch's snapshot."""
         snapshot = self._shipment and self._shipment.snapshot
         return written_by_jobs(self._fold.store, snapshot) if snapshot else []
-
-    def cancel_the_rest(self) -> None:
-        """Cancel the chosen XPs that have not ended, unless another grid holds them."""
-        with self._fold.lock():
-            self._fold.observe_to_act(self.sheeps, thorough=False)
-            holders = self._fold.store.holders((s.xp.sig for s in self.sheeps), self._name)
-            rest = [s for s in self.sheeps if is_cancellable(s) and s.xp.sig not in holders]
-            self._fold.cancel(rest)
-            self._fold.await_gone(rest)
-        self._fold.say(f"An XP failed, so --fail-fast cancelled {count(len(rest))}.")
 
     def _choose(self, registry: Registry) -> None:
         declared = list(self._herd.declared.values())
@@ -303,21 +276,3 @@ class Grid:
                 self._fold.store.batch(batch.token).write(
                     dataclasses.replace(batch, workers=workers)
                 )
-
-    def _reread(self, sheeps: Sequence[Sheep]) -> None:
-        """The states after a change, as far as they follow from it without another query."""
-        self._fold.observer.forget_batches()
-        for sheep in sheeps:
-            token = sheep._batch.token if sheep._batch else None
-            if self._fold.observer.read(sheep) or not (sheep._batch and sheep._record):
-                continue
-            if sheep._cancelled:
-                sheep._state, sheep.note = State.CANCELLED, "stopping"
-            elif sheep._batch.token != token:
-                accepted = sheep._batch.job_id and not sheep._batch.refusal
-                sheep._set(State.PENDING if accepted else State.WAITING, sheep._batch.refusal)
-                sheep._report, sheep._last_seen_alive = None, time.time() if accepted else 0
-
-
-def _is_held(sheep: Sheep) -> bool:
-    return sheep._state is State.WAITING and bool(sheep._batch and sheep._batch.held)

@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from ..backends.base import Backend, Report, Ticket
 from ..errors import SchedulerError, StoreError
@@ -14,7 +15,7 @@ from ..store.dora import DoraJob, DoraJobs
 from ..store.files import last_line, read_tail, stamp
 from ..store.layout import Store, XPFolder
 from ..store.locks import is_held
-from ..store.records import Attempt, Batch, Verdict
+from ..store.records import Attempt, Batch, Verdict, XPRecord
 from .sheep import Sheep
 
 _FINAL = {"failed": State.FAILED, "cancelled": State.CANCELLED}
@@ -59,14 +60,31 @@ class Observer:
         """Manifests are read once an observation, since a launcher may add a job id to one."""
         self._batches.clear()
 
+    def reread(self, sheeps: Sequence[Sheep]) -> None:
+        """The states after a change, as far as they follow from it without another query."""
+        self.forget_batches()
+        for sheep in sheeps:
+            token = sheep._batch.token if sheep._batch else None
+            if self.read(sheep) or not (sheep._batch and sheep._record):
+                continue
+            if sheep._cancelled:
+                sheep._state, sheep.note = State.CANCELLED, "stopping"
+            elif sheep._batch.token != token:
+                accepted = sheep._batch.job_id and not sheep._batch.refusal
+                sheep._set(State.PENDING if accepted else State.WAITING, sheep._batch.refusal)
+                sheep._report, sheep._last_seen_alive = None, time.time() if accepted else 0
+
     def read(self, sheep: Sheep) -> bool:
         """Read the XP's records. True if they alone tell its state."""
         files, had_record = sheep.xp._files, sheep._record is not None
         sheep._record = sheep._attempt = sheep._batch = sheep._foreign = None
+        sheep._pulled = False
         try:
             sheep._record_stamp = stamp(files.record_file)
             sheep._record = record = files.read_record() if sheep._record_stamp else None
             sheep._attempt = files.last_attempt()
+            if record and is_a_copy(files, record):
+                return _read_pulled(sheep, record.pulled or {})
             complete = is_complete(record, sheep._attempt)
             needs_batch = record and record.token and not complete
             sheep._batch = self._batch(record.token) if record and needs_batch else None
@@ -249,6 +267,17 @@ class Observer:
         if token not in self._batches:
             self._batches[token] = self._store.batch(token).read()
         return self._batches[token]
+
+
+def is_a_copy(files: XPFolder, record: XPRecord) -> bool:
+    """Whether the XP was pulled from a cluster, and has not run here since."""
+    return bool(record.pulled and files.last_attempt_number() <= record.pulled["attempts"])
+
+
+def _read_pulled(sheep: Sheep, pulled: Mapping[str, Any]) -> bool:
+    sheep._set(State(pulled["state"]), pulled["note"])
+    sheep.job_id, sheep._pulled, sheep._alive = pulled["job_id"], True, False
+    return True
 
 
 def _ticket(sheep: Sheep) -> Ticket:

@@ -15,7 +15,7 @@ from ..experiment.resources import (
     memory_text,
     with_options,
 )
-from ..experiment.state import State
+from ..experiment.state import ENDED, State
 from .sheep import Sheep
 
 
@@ -108,19 +108,19 @@ def plan_launch(
 
 
 def is_cancellable(sheep: Sheep) -> bool:
-    return sheep._alive or sheep._state in (State.WAITING, State.UNKNOWN)
+    return sheep._alive or (sheep._state in (State.WAITING, State.UNKNOWN) and not sheep._pulled)
 
 
 def has_other_resources(item: Wanted) -> bool:
     record = item.sheep._record
-    if item.sheep._state is not State.PENDING or record is None:
+    if item.sheep._state is not State.PENDING or record is None or item.sheep._pulled:
         return False
     return record.asked not in ("", fingerprint(item.slurm))
 
 
 def _relaunch(item: Wanted, rules: SubmitRules) -> Launch | None:
     sheep, record, state = item.sheep, item.sheep._record, item.sheep._state
-    if state is State.UNREADABLE:
+    if state is State.UNREADABLE or (sheep._pulled and state not in (*ENDED, State.NEW)):
         return None
     if state is State.COMPLETED:
         return Launch(item, "--replace_done", redo=True) if rules.replace_done else None

@@ -11,10 +11,10 @@ from typing import Any
 from ..errors import SchedulerError
 from ..experiment.resources import SlurmConfig, options_of, with_options
 from ..experiment.state import State
-from ..store.git import Repository
 from ..store.layout import new_token
 from ..store.records import Batch
 from ..store.snapshots import snapshot_files, take_snapshot
+from ..store.trees import find_repository
 from .fold import Fold
 from .planner import more_resources
 from .sheep import Sheep
@@ -53,8 +53,7 @@ def _renewed(fold: Fold, sheeps: Sequence[Sheep]) -> Batch:
     assert old
     more = more_resources(SlurmConfig(**old.resources), sheeps[0]._limit)
     code: dict[str, Any] = {}
-    if old.repository:
-        repository = Repository(Path(old.repository), store)
+    if old.repository and (repository := find_repository(Path(old.repository), store)):
         code = repository.provenance()
         if old.snapshot:
             files = snapshot_files(store, repository)

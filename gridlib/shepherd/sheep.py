@@ -34,6 +34,8 @@ class Sheep:
         self._batch: Batch | None = None
         self._foreign: DoraJob | None = None
         """Its job, if that is one that Dora launched."""
+        self._pulled = False
+        """Whether it is a copy of a cluster's XP, whose job cannot be reached from here."""
         self._report: Report | None = None
         self._last_seen_alive = 0.0
 

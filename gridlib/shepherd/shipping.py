@@ -15,10 +15,11 @@ from ..experiment.resources import SlurmConfig, options_of
 from ..experiment.xp import XP
 from ..mains.base import Main
 from ..settings import JOB_PRELOADS, Settings, launch_dir
-from ..store.git import Repository, find_repository
+from ..store.git import Repository
 from ..store.layout import Store, new_token
 from ..store.records import Batch
 from ..store.snapshots import snapshot_files, snapshot_tree, take_snapshot
+from ..store.trees import SentTree, find_repository
 
 MAX_PICKLE_BYTES = 1 << 30
 
@@ -33,8 +34,8 @@ class Shipment:
         self._store = store
         self._settings = settings
         self._grid = grid
-        self._reference = _importable_name(main)
-        self._pickle = None if self._reference else _pickled(main)
+        self._reference = importable_name(main)
+        self._pickle = None if self._reference else pickled(main)
         self._repository = find_repository(launch_dir(), store)
         self._rule = main._code_rule()
         self._files: list[str] | None = None
@@ -42,6 +43,8 @@ class Shipment:
         self.notes: list[str] = []
         self.sweep_files: list[str] = []
         policy = settings.code or (fallback if self._rule.policy == "off" else self._rule.policy)
+        if policy == "off" and isinstance(self._repository, SentTree):
+            policy = "snapshot"  # The next launch from afar would change the code under its jobs.
         if self._repository and policy != "off":
             _check_policy(
                 self._repository, policy, self._rule.grids_may_change and not settings.code
@@ -82,13 +85,14 @@ class Shipment:
             main=self._reference,
             preloads=sorted(JOB_PRELOADS),
             cwd=str(launch_dir()),
-            sys_path=_project_paths(),
+            sys_path=project_paths(),
             command_line=sys.argv,
             user=_user_name(),
             uid=os.getuid(),
             host=this_host(),
             created=time.time(),
             snapshot_commands=list(self._rule.commands),
+            trackers=self._settings.trackers,
             workers=self._settings.workers,
             **self._code,
         )
@@ -100,7 +104,7 @@ class Shipment:
             folder.main_file.write_bytes(self._pickle)
 
 
-def _importable_name(main: Main) -> str | None:
+def importable_name(main: Main) -> str | None:
     name = main._function.__module__
     module = sys.modules.get(name)
     if name == "__main__" or not getattr(module, "__file__", None):
@@ -108,7 +112,7 @@ def _importable_name(main: Main) -> str | None:
     return next((f"{name}:{key}" for key, value in vars(module).items() if value is main), None)
 
 
-def _pickled(main: Main) -> bytes:
+def pickled(main: Main) -> bytes:
     import cloudpickle
 
     try:
@@ -126,7 +130,7 @@ def _pickled(main: Main) -> bytes:
     return data
 
 
-def _project_paths() -> list[str]:
+def project_paths() -> list[str]:
     """`sys.path`, less what belongs to this interpreter: a job may use another one."""
     library = os.path.dirname(os.__file__)
     own = (

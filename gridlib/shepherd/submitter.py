@@ -163,6 +163,7 @@ def _launched(launch: Launch, token: str, index: int) -> XPRecord:
         why=launch.why,
         cancelled=None,
         dropped=False,
+        pulled=None,
     )
 
 

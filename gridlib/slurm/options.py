@@ -54,6 +54,7 @@ def sbatch_options(config: SlurmConfig, node_gpus: Callable[[str | None], int]) 
         "partition": config.partition,
         "account": config.account,
         "qos": config.qos,
+        "reservation": config.reservation,
         "constraint": config.constraint,
         "exclude": _node_list(config.exclude),
         "nodelist": _node_list(config.nodelist),

@@ -8,7 +8,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,19 @@ MAX_PATCHED_BYTES = 1 << 20
 """An untracked file above this size is data, and is left out of patches."""
 
 
+class GitError(StoreError):
+    def __init__(self, root: Path, cause: str) -> None:
+        super().__init__(
+            f"git failed in {root}: {cause}\n"
+            'Repair that, or run without a snapshot: set code = "off".'
+        )
+        self.cause = cause
+
+
 class Repository:
-    def __init__(self, root: Path, store: Store) -> None:
+    def __init__(self, root: Path, store: Store, env: Mapping[str, str] = {}) -> None:
         self.root = root
+        self._env = {"GIT_OPTIONAL_LOCKS": "0", **env}
         self._store = store
 
     @functools.cached_property
@@ -41,21 +51,21 @@ class Repository:
     @functools.cached_property
     def commit(self) -> str | None:
         return (
-            self._git("rev-parse", "--verify", "--quiet", "HEAD", fails=1).decode().strip() or None
+            self.git("rev-parse", "--verify", "--quiet", "HEAD", fails=1).decode().strip() or None
         )
 
     def changed(self) -> list[str]:
         if not self.commit:
             return self.tracked + self.untracked
-        return _paths(self._git("diff", "--name-only", "-z", "HEAD", *self._scope)) + self.untracked
+        return _paths(self.git("diff", "--name-only", "-z", "HEAD", *self._scope)) + self.untracked
 
     def is_pushed(self) -> bool:
-        return bool(self.commit and self._git("branch", "--remotes", "--contains", "HEAD"))
+        return bool(self.commit and self.git("branch", "--remotes", "--contains", "HEAD"))
 
     def provenance(self) -> dict[str, Any]:
         """The commit, and the name of the stored patch that leads from it to the working tree."""
         try:
-            patch = self._patch() if self.commit else b""
+            patch = self.patch() if self.commit else b""
         except StoreError:  # A note on where the code came from is no reason not to run it.
             return {}
         name = hashlib.sha1(patch).hexdigest()[:16]
@@ -64,7 +74,7 @@ class Repository:
             replace_file(path, patch)
         return {"commit": self.commit, "patch": name if patch else None}
 
-    def _patch(self) -> bytes:
+    def patch(self) -> bytes:
         diff = ["diff", "--binary", "--no-color", "--no-ext-diff", "--no-textconv"]
         diff += ["--src-prefix=a/", "--dst-prefix=b/", "HEAD", *self._scope]
         new = [
@@ -73,14 +83,14 @@ class Repository:
             if not path.endswith("/") and os.lstat(self.root / path).st_size < MAX_PATCHED_BYTES
         ]
         if not new:
-            return self._git(*diff)
+            return self.git(*diff)
         # git shows only files that are in an index, so they go into a copy of the user's.
-        index = os.fsdecode(self._git("rev-parse", "--git-path", "index").rstrip(b"\n"))
+        index = os.fsdecode(self.git("rev-parse", "--git-path", "index").rstrip(b"\n"))
         with tempfile.TemporaryDirectory() as folder:
             copy = shutil.copy2(self.root / index, folder)
             add = ["add", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul"]
-            self._git("--literal-pathspecs", *add, index=copy, stdin=b"\0".join(new))
-            return self._git(*diff, index=copy)
+            self.git("--literal-pathspecs", *add, index=copy, stdin=b"\0".join(new))
+            return self.git(*diff, index=copy)
 
     @property
     def _scope(self) -> Sequence[str]:
@@ -89,28 +99,16 @@ class Repository:
         return ["--", ".", f":(exclude,literal){self._store.root.relative_to(self.root)}"]
 
     def _list(self, *options: str) -> list[str]:
-        return _paths(self._git("ls-files", "-z", *options, *self._scope))
+        return _paths(self.git("ls-files", "-z", *options, *self._scope))
 
-    def _git(self, *words: str, fails: int = 0, index: str = "", stdin: bytes = b"") -> bytes:
-        env = (
-            os.environ | {"GIT_OPTIONAL_LOCKS": "0"} | ({"GIT_INDEX_FILE": index} if index else {})
-        )
+    def git(self, *words: str, fails: int = 0, index: str = "", stdin: bytes = b"") -> bytes:
+        env = os.environ | self._env | ({"GIT_INDEX_FILE": index} if index else {})
         done = subprocess.run(
             ["git", *words], cwd=self.root, env=env, input=stdin, capture_output=True
         )
         if done.returncode not in (0, fails):
-            raise StoreError(
-                f"git failed in {self.root}: {done.stderr.decode(errors='replace').strip()}\n"
-                'Repair that, or run without a snapshot: set code = "off".'
-            )
+            raise GitError(self.root, done.stderr.decode(errors="replace").strip())
         return done.stdout
-
-
-def find_repository(start: Path, store: Store) -> Repository | None:
-    for folder in (start, *start.parents):
-        if (folder / ".git").exists():
-            return Repository(folder, store) if shutil.which("git") else None
-    return None
 
 
 def _paths(output: bytes) -> list[str]:

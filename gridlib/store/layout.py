@@ -14,6 +14,8 @@ from ..errors import StoreError, UsageError
 from .files import list_folder, replace_file
 from .records import Aliases, Attempt, Batch, GridRecord, XPRecord
 
+SIG_PATTERN = re.compile(r"[0-9a-f]{8,40}")
+
 
 class Store:
     def __init__(self, root: Path) -> None:
@@ -208,7 +210,7 @@ class GridFolder:
     def links(self) -> set[str]:
         try:
             names = (entry.name for entry in os.scandir(self.path) if entry.is_symlink())
-            return set(filter(re.compile(r"[0-9a-f]{8,40}").fullmatch, names))
+            return set(filter(SIG_PATTERN.fullmatch, names))
         except FileNotFoundError:
             return set()
 

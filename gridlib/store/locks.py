@@ -12,22 +12,28 @@ from .layout import Store
 LOCK_TIMEOUT_S = 1800
 
 
-@contextlib.contextmanager
-def locked(store: Store, say: Callable[[str], None] = lambda _: None) -> Iterator[None]:
+def locked(
+    store: Store, say: Callable[[str], None] = lambda _: None
+) -> contextlib.AbstractContextManager[None]:
     """Be the only one to change records and links."""
+    store.create()
+    return exclusive(store.lock_file, store.root, say)
+
+
+@contextlib.contextmanager
+def exclusive(path: Path, guarded: Path, say: Callable[[str], None]) -> Iterator[None]:
     import filelock
 
-    store.create()
-    lock = filelock.FileLock(store.lock_file, mode=0o666)
+    lock = filelock.FileLock(path, mode=0o666)
     try:
         try:
             lock.acquire(timeout=2)
         except filelock.Timeout:
-            say(f"Waiting for another gridlib command to finish with {store.root}.")
+            say(f"Waiting for another gridlib command to finish with {guarded}.")
             lock.acquire(timeout=LOCK_TIMEOUT_S)
     except filelock.Timeout:
         raise StoreError(
-            f"Another command has held {store.lock_file} for {LOCK_TIMEOUT_S // 60} minutes. "
+            f"Another command has held {path} for {LOCK_TIMEOUT_S // 60} minutes. "
             "Stop it, or resume it if it is suspended, then try again."
         ) from None
     try:

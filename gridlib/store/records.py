@@ -73,6 +73,8 @@ class XPRecord(Record):
     cancelled: float | None = None
     dropped: bool = False
     """Whether it was gridlib that cancelled it, so that declaring it is enough to run it again."""
+    pulled: dict[str, Any] | None = None
+    """For a copy of a cluster's XP, how it stood there. See docs/store.md."""
 
 
 @dataclass
@@ -139,6 +141,7 @@ class Batch(Record):
     patch: str | None = None
     snapshot: str | None = None
     snapshot_commands: list[str] = field(default_factory=list)
+    trackers: dict[str, Any] = field(default_factory=dict)
     workers: int | None = None
     job_id: str | None = None
     """None until the scheduler is known to have accepted the batch."""
@@ -176,6 +179,19 @@ class SnapshotRecord(Record):
     """The files that were copied into a snapshot, each with its modification time."""
 
     files: dict[str, int]
+
+
+@dataclass
+class SentRecord(Record):
+    """The code that was last sent to a project folder over SSH."""
+
+    files: dict[str, list[str]]
+    """Each file's digest. While it is being replaced, both."""
+    commit: str | None = None
+    patch: str = ""
+    """In Base64."""
+    changed: list[str] = field(default_factory=list)
+    pushed: bool = False
 
 
 @dataclass

@@ -28,16 +28,16 @@ def snapshot_tree(store: Store, name: str, repository: Path) -> Path:
     return store.snapshots / name / repository.name
 
 
-def snapshot_files(store: Store, repository: Repository) -> list[str]:
+def snapshot_files(store: Store, repository: Repository, cure: str = _CURE) -> list[str]:
     """What a snapshot would hold. Refuses what is too large, before any of it is read."""
-    sizes = dict(_sizes(store, repository))
+    sizes = dict(_sizes(store, repository, cure))
     if len(sizes) > MAX_FILES or sum(sizes.values()) > MAX_BYTES:
         weights: Counter[str] = Counter()
         for path, size in sizes.items():
             weights[path.partition("/")[0]] += 1 if len(sizes) > MAX_FILES else size
         raise UsageError(
             f"The code snapshot would exceed {MAX_FILES:,} files or {MAX_BYTES >> 30} GB, mostly "
-            f"because of {repository.root / weights.most_common(1)[0][0]}. {_CURE}"
+            f"because of {repository.root / weights.most_common(1)[0][0]}. {cure}"
         )
     return sorted(sizes)
 
@@ -99,7 +99,7 @@ def _record_file(store: Store, name: str) -> Path:
     return store.snapshots / name / ".snapshot.json"
 
 
-def _sizes(store: Store, repository: Repository) -> Iterator[tuple[str, int]]:
+def _sizes(store: Store, repository: Repository, cure: str) -> Iterator[tuple[str, int]]:
     untracked = set(repository.untracked)
     for path in (*repository.tracked, *untracked):
         full = repository.root / path
@@ -109,12 +109,12 @@ def _sizes(store: Store, repository: Repository) -> Iterator[tuple[str, int]]:
             continue  # Deleted, and not committed yet.
         if stat.S_ISDIR(status.st_mode):
             if (full / ".git").exists():  # A submodule, or a repository inside this one.
-                for inner, size in _sizes(store, Repository(full, store)):
+                for inner, size in _sizes(store, Repository(full, store), cure):
                     yield os.path.join(path, inner), size
         elif path in untracked and status.st_size > MAX_UNTRACKED_FILE_BYTES:
             raise UsageError(
                 f"{full} is untracked and takes {status.st_size >> 20} MB, more than the "
-                f"{MAX_UNTRACKED_FILE_BYTES >> 20} MB that a code snapshot accepts. {_CURE}"
+                f"{MAX_UNTRACKED_FILE_BYTES >> 20} MB that a code snapshot accepts. {cure}"
             )
         else:
             yield path, status.st_size

@@ -41,7 +41,7 @@ def run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
         sys.argv[1:] = task.argv  # Before the import, for a script that parses them at its top.
         _reseed()
         main = load_main(task)
-        main._run(_rebuild_xp(task, main), task.slurm.extra_args)
+        main._run(_rebuild_xp(task, main), task.batch)
     except BaseException as error:
         asked = isinstance(error, SystemExit)
         if os.getpid() == pid and not (asked and error.code in (None, 0)):  # type: ignore[attr-defined]

@@ -31,7 +31,7 @@ class SrunCrew:
         line = f"exec {shlex.join([*srun, *task.slurm.srun_args])} {python} {rank}"
         several = os.environ.get("SLURM_NTASKS", "1") != "1"
         self._srun = subprocess.Popen(
-            ["bash", "-c", line],
+            ["bash", "--norc", "-c", line],  # Under sshd's variables, it would read ~/.bashrc.
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

@@ -25,7 +25,7 @@ def test_no_grid_or_an_unknown_one_lists_them(local):
     [
         (["gird"], "Did you mean 'grid'"),
         (["grid", "g", "--dry-rn"], "Did you mean '--dry-run'"),
-        (["grid", "g", "--workers", "0"], "above 0"),
+        (["grid", "g", "--workers", "0"], "1 or more"),
         (["grid", "g", "--state", "faild"], "Did you mean 'failed'"),
         (["grid", "g", "--cancel", "--retry"], "cannot go with"),
         (["grid", "g", "--log", "5"], "no row 5"),

@@ -52,12 +52,13 @@ class Experiments(RuleBasedStateMachine):
         self.fuse = None
         self.patches = contextlib.ExitStack()
         env = {"GRIDLIB_BACKEND": "slurm", "GRIDLIB_CODE": "off", "XDG_CACHE_HOME": str(self.root)}
+        env["XDG_CONFIG_HOME"] = str(self.root)
         scheduler = {"config": {}, "preview": lambda *_: ([], ""), "explain": self.explain}
         scheduler |= {"submit": self.submit, "poll": self.poll, "cancel": self.cancel_jobs}
         for patch in (
             mock.patch.dict(os.environ, env),
             mock.patch.multiple(SlurmBackend, **scheduler),
-            mock.patch("gridlib.shepherd.shipping._pickled", lambda _: b""),
+            mock.patch("gridlib.shepherd.shipping.pickled", lambda _: b""),
             mock.patch("gridlib.shepherd.shipping.find_repository", lambda *_: None),
             *(
                 mock.patch(f"os.{name}", self.mortal(getattr(os, name)))

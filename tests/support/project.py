@@ -29,6 +29,7 @@ class Project:
         self.env |= {
             "PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "XDG_CACHE_HOME": str(folder / "cache"),
+            "XDG_CONFIG_HOME": str(folder / "config"),
             "PYTHONDONTWRITEBYTECODE": "1",  # Edits come within a second, which a .pyc can miss.
             "GRIDLIB_GRACE_S": "3",
         }

@@ -31,7 +31,7 @@ class FileSweep(Explorer):
         self._library = Library()
         self._parts: list[tuple[str, Experiment | list[dict[str, object]]]] = []
         for target in targets:
-            path, names = _split(target)
+            path, names = split_target(target)
             if path.suffix.lower() == ".json":
                 with located(target):
                     if names:
@@ -72,7 +72,7 @@ def is_sweep_file(word: str) -> bool:
 
 def grid_name(targets: list[str]) -> str:
     root, parts = load_settings().root, []
-    for path, names in map(_split, targets):
+    for path, names in map(split_target, targets):
         chosen = f":{','.join(names)}" if names else ""
         parts.append(os.path.relpath(path.absolute(), root) + chosen)
     whole = "+".join(parts)
@@ -82,7 +82,7 @@ def grid_name(targets: list[str]) -> str:
     return name
 
 
-def _split(target: str) -> tuple[Path, list[str]]:
+def split_target(target: str) -> tuple[Path, list[str]]:
     if not (match := _TARGET.fullmatch(target)):
         raise UsageError(
             f"{target} is not a sweep file: its name must end in .json, .yaml or .yml."

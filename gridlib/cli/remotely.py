@@ -1,0 +1,61 @@
+"""Having a cluster run a command."""
+
+import argparse
+import os
+from pathlib import Path
+
+from ..errors import UsageError
+from ..explore.files.reading import split_target
+from ..options import can_be_repeated
+from ..remote.client import Client
+from ..settings import Settings
+from .console import Console
+from .launching import options_from
+from .showing import table_options
+from .sweeps import names_a_sweep
+
+_LAUNCHING = ("grid", "launch")
+_UNREPEATABLE = ("restore", "gc")
+
+
+def run_remotely(flags: argparse.Namespace, settings: Settings, console: Console) -> int:
+    view = console.view(flags)
+    client = Client(settings, view)
+    if flags.command == "watch" or vars(flags).get("dashboard"):
+        view.check_dashboard(table_options(flags))
+    if flags.command in _LAUNCHING:
+        options_from(flags, console)  # A wrong call is not worth a login.
+        files = client.offer_code().get("files")
+        if flags.command == "grid":
+            _relate_files(flags, client.top, files)
+    client.answers["ask"] = lambda message: console.ask(message["text"])
+    tail = vars(flags).get("tail")  # A switch, or a row.
+    follows = vars(flags).get("follow") or (tail is not None and tail is not False)
+
+    def repeatable() -> bool:
+        safe = flags.command not in _UNREPEATABLE and can_be_repeated(vars(flags))
+        return safe and (follows or not client.has_printed)
+
+    request = {"call": "command", "flags": vars(flags), "interactive": console.interactive}
+    try:
+        return int(client.call(request, repeatable))
+    finally:
+        print(view.text, end="")
+
+
+def _relate_files(flags: argparse.Namespace, top: Path, sent: dict[str, str] | None) -> None:
+    """Name files from the working folder, which has its counterpart there."""
+
+    def related(target: str) -> str:
+        path, names = split_target(target)
+        inner = os.path.relpath(path.absolute().parent.resolve() / path.name, top)
+        if path.exists() and sent is not None and inner not in sent:
+            raise UsageError(
+                f"{path} is ignored, or lies outside {top}, so the cluster would not get it."
+            )
+        return os.path.relpath(top / inner) + (f":{','.join(names)}" if names else "")
+
+    if names_a_sweep(flags.grid, flags):
+        flags.grid, *flags.also = map(related, [flags.grid, *flags.also])
+    elif flags.grid.endswith(".py"):
+        flags.grid = os.path.relpath(flags.grid)

@@ -1,0 +1,36 @@
+"""`python -m gridlib.cli.serve MARK FOLDER`: what ssh starts on a cluster."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from ..monitor.views import View
+from ..remote.declaring import serve_run_grid
+from ..remote.listing import serve_listing
+from ..remote.server import Session, serve
+from . import command_module, explain
+from .console import Console
+
+
+class FarConsole(Console):
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.interactive = session.request["interactive"]
+        self.resume = session.request.get("resume")
+
+    def ask(self, text: str) -> bool:
+        return self._session.ask(text)
+
+    def view(self, flags: argparse.Namespace) -> View:
+        return self._session
+
+
+def serve_command(session: Session) -> int:
+    flags = argparse.Namespace(**session.request["flags"])
+    status: int = command_module(flags.command).run(flags, FarConsole(session))
+    return status
+
+
+if __name__ == "__main__":
+    handlers = {"command": serve_command, "run_grid": serve_run_grid, "list": serve_listing}
+    serve(sys.argv[1], Path(sys.argv[2]), handlers, explain)

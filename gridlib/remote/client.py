@@ -1,0 +1,185 @@
+"""Asking a cluster to do something, showing what it says, and calling again if the line drops."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .. import errors
+from ..errors import RemoteError, UsageError
+from ..experiment.state import FAILURES
+from ..explore.explorer import Explorer
+from ..monitor.rows import Board
+from ..monitor.text import without_escapes
+from ..monitor.views import View
+from ..progress import drawn_by
+from ..settings import Settings, launch_dir
+from . import rsync
+from .boards import BoardReader
+from .connection import Connection
+from .offer import make_offer, project_top, unknown_to_git
+from .wire import Dropped, Message
+
+LONGEST_PAUSE_S = 60
+STEADY_S = 60
+"""A connection that has lasted this long starts the count of reconnects afresh."""
+PATIENCE_S = 10
+"""How long a cluster may be silent after Ctrl-C."""
+_ERRORS = ("UsageError", "StoreError", "SchedulerError", "DriftError")
+
+
+class Client:
+    def __init__(self, settings: Settings, view: View, explorer: Explorer | None = None) -> None:
+        assert settings.remote
+        self.remote = settings.remote
+        self.top = project_top(settings)
+        self.boards = BoardReader(explorer)
+        self.answers: dict[str, Callable[[Message], Any]] = {"want": self._send_code}
+        """For each kind of question that the cluster may ask."""
+        self.has_printed = False
+        self._settings = settings
+        self._view = view
+        self._offer: Message | None = None
+        self._patience_s: float | None = None
+
+    def offer_code(self) -> Message:
+        self._offer = make_offer(self._settings)
+        return self._offer
+
+    def call(
+        self,
+        request: Message,
+        repeatable: Callable[[], bool],
+        then: Callable[[Any], Any] = lambda result: result,
+    ) -> Any:
+        """`then` gets the result while the connection is open. A watch is resumed, not repeated."""
+        self._run_first()
+        folder = self.remote.folder.replace("{project}", self.top.name)
+        tries, connected = 0, False
+        while True:
+            opened_at = None
+            try:
+                with Connection(self.remote, folder) as self.line, drawn_by(self._view.progress):
+                    connected, opened_at = True, time.monotonic()
+                    self.line.send("request", **self._context(), **request)
+                    return then(self.await_result())
+            except Dropped as drop:
+                if self._patience_s:
+                    raise KeyboardInterrupt from None
+                if opened_at and not (self.boards.board or repeatable()):
+                    raise RemoteError(
+                        f"{drop}\nThe command may have done a part of its work, so it was not "
+                        "repeated. See `gridlib status`; a plain `gridlib grid` ends a launch."
+                    ) from None
+                tries = 1 if opened_at and time.monotonic() - opened_at > STEADY_S else tries + 1
+                if not connected or tries > self.remote.reconnects:
+                    jobs = "\nAny jobs go on. The same command takes up from here." * connected
+                    raise RemoteError(f"{drop}{jobs}") from None
+                cause = str(drop).partition("\n")[0]
+            finally:
+                self._view.close()
+            pause_s = min(2 ** (tries - 1), LONGEST_PAUSE_S)
+            self._view.say(f"{cause} Try {tries} of {self.remote.reconnects} in {pause_s} s.")
+            time.sleep(pause_s)
+
+    def await_result(self) -> Any:
+        while True:
+            try:
+                message = self.line.receive(self._patience_s)
+                if message["type"] in ("result", "error"):
+                    break
+                self._handle(message)
+            except KeyboardInterrupt:
+                if self._patience_s:
+                    raise
+                self._patience_s = PATIENCE_S
+                self.line.send("interrupt")
+        if message["type"] == "result":
+            return message["value"]
+        if message["kind"] == "KeyboardInterrupt":
+            raise KeyboardInterrupt
+        kind = getattr(errors, message["kind"]) if message["kind"] in _ERRORS else RemoteError
+        raise kind(without_escapes(message["text"]))
+
+    def _handle(self, message: Message) -> None:
+        view = self._view
+        match message["type"]:
+            case "print":
+                view.progress("", 0, 0)
+                stream = sys.stderr if message["stream"] == 2 else sys.stdout
+                print(without_escapes(message["text"]), end="", file=stream, flush=True)
+                self.has_printed |= stream is sys.stdout
+            case "say":
+                view.say(message["text"])
+            case "progress":
+                view.progress(message["label"], message["done"], message["total"])
+            case "board":
+                board = self.boards.read(message)
+                if message["action"] in ("show", "finish"):
+                    getattr(view, message["action"])(board)
+                elif message["action"] == "dashboard":
+                    view.open_dashboard(FarDesk(self, board))
+                    self.line.send("reply", value=None)
+            case question:
+                view.progress("", 0, 0)
+                self.line.send("reply", value=self.answers[question](message))
+
+    def _context(self) -> Message:
+        context: Message = {
+            "settings": self.remote.settings,
+            "root": os.path.relpath(self._settings.root, self.top),
+            "cwd": os.path.relpath(launch_dir(), self.top),
+            "command_line": sys.argv,
+            "code": self._offer,
+        }
+        if board := self.boards.board:
+            rows = [(row.index, row.sheep.xp.sig) for row in board.rows]
+            failed = [row.sheep.xp.sig for row in board.rows if row.sheep._state in FAILURES]
+            context |= {"code": None, "resume": {"rows": rows, "failed": failed}}
+        return context
+
+    def _send_code(self, message: Message) -> list[str]:
+        if not set(message["paths"]) <= (self._offer or {}).get("files", {}).keys():
+            raise RemoteError(f"{self.remote.host} asks for files that it was not offered.")
+        edits = unknown_to_git(self.top, message["digests"])
+        if message["paths"] and not edits:
+            rsync.send(self.line, self.top, message["to"], message["paths"])
+        return edits
+
+    def _run_first(self) -> None:
+        for command in self.remote.before:
+            output = None
+            with contextlib.suppress(OSError):  # Standard output may be promised to --json.
+                output = sys.stderr.fileno()
+            done = subprocess.run(command, shell=True, cwd=self._settings.root, stdout=output)
+            if done.returncode:
+                raise UsageError(
+                    f"`{command}` ended with status {done.returncode}, so {self.remote.host} was "
+                    f"not called. It is the `before` setting of cluster {self.remote.name!r}."
+                )
+
+
+class FarDesk:
+    def __init__(self, client: Client, board: Board) -> None:
+        self.board = board
+        self._client = client
+
+    def refresh(self) -> float:
+        return float(self._call("refresh"))
+
+    def details(self, row: int, metric: int) -> dict[str, Any]:
+        return dict(self._call("details", row, metric))
+
+    def question(self, action: str, rows: Sequence[int]) -> tuple[str, list[int]]:
+        text, fitting = self._call("question", action, rows)
+        return text, fitting
+
+    def act(self, action: str, rows: Sequence[int]) -> str:
+        return str(self._call("act", action, rows))
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        self._client.line.send("reply", value=[method, *arguments])
+        return self._client.await_result()

@@ -1,0 +1,229 @@
+"""Copying a grid's results into the local store. Nothing that the cluster says is trusted.
+
+Records are written here, from checked values. Manifests and pickles never come, so a copy can
+neither start a job nor name a path.
+"""
+
+import contextlib
+import dataclasses
+import os
+import re
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ..errors import RemoteError, StoreError, UsageError
+from ..experiment.identity import same_config
+from ..experiment.state import ENDED, State
+from ..experiment.xp import SIG_LENGTH, digest_of, stored_xp
+from ..monitor.text import size_text
+from ..monitor.views import View
+from ..progress import tracked
+from ..settings import Settings
+from ..shepherd.fold import existing_store
+from ..shepherd.observer import is_a_copy
+from ..shepherd.wording import count
+from ..store.files import list_folder
+from ..store.layout import SIG_PATTERN, Store, XPFolder
+from ..store.locator import remember_store
+from ..store.locks import locked
+from ..store.records import XPRecord
+from ..store.trash import new_stamp, set_aside
+from . import rsync
+from .client import Client
+from .wire import Message
+
+Files = Mapping[str, Sequence[int]]
+"""The size and the modification time of each path."""
+
+
+@dataclasses.dataclass
+class Copy:
+    record: XPRecord
+    results: Files
+    more: Files
+
+
+def pull(
+    settings: Settings, view: View, name: str, patterns: Sequence[str], globs: Sequence[str]
+) -> tuple[Store, str]:
+    """Returns the local store, and the grid's name."""
+    if not settings.remote:
+        raise UsageError("A pull needs a cluster that has a `host`. Name one with --cluster.")
+    store = Store(settings.store_dir())
+    with contextlib.suppress(UsageError):
+        store = existing_store(settings)
+    client = Client(settings, view)
+    request = {"call": "list", "name": name, "patterns": patterns, "globs": globs}
+    name = client.call(request, lambda: True, lambda got: _Pull(client, store, view).take(got))
+    remember_store(settings.root, store.root)
+    return store, name
+
+
+class _Pull:
+    def __init__(self, client: Client, store: Store, view: View) -> None:
+        self._client, self._store, self._view = client, store, view
+        self._cluster = client.remote.name
+        self._sizes: list[int] = []
+
+    def take(self, listing: Message) -> str:
+        store = self._store
+        try:
+            grid, order = store.grid(listing["name"]), [_sig(sig) for sig in listing["order"]]
+            offered = [_checked(entry, self._cluster) for entry in listing["xps"]]
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise RemoteError(f"The cluster's listing is refused: {error}") from None
+        with locked(store, self._view.say):
+            stamp = new_stamp()
+            copies = [c for c in tracked(offered, "Comparing") if self._make_way(c, stamp)]
+            self._link(grid.name, order, offered, copies)
+        self._fetch(listing["from"], {copy.record.sig: copy.results for copy in copies})
+        with locked(store, self._view.say):
+            for copy in tracked(copies, "Recording"):
+                folder = store.xp(copy.record.sig)
+                if (old := folder.read_record()) and old != copy.record and is_a_copy(folder, old):
+                    folder.write_record(copy.record, old)
+        self._fetch(listing["from"], {copy.record.sig: copy.more for copy in copies})
+        self._view.say(
+            f"Pulled {count(len(copies))} of {grid.name} into {store.root}: "
+            f"{count(len(self._sizes), 'file')} new or changed, {size_text(sum(self._sizes))}."
+        )
+        if spared := sorted({c.record.sig for c in offered} - {c.record.sig for c in copies}):
+            self._view.say(
+                f"Kept what is here already for {count(len(spared))}: {' '.join(spared[:10])}"
+                f"{' …' * bool(spared[10:])}. To have both, pull into another store with --dir."
+            )
+        return grid.name
+
+    def _make_way(self, copy: Copy, stamp: str) -> bool:
+        """Whether the XP may be copied. If so, it shows no result until all of it has come."""
+        folder, new = self._store.xp(copy.record.sig), copy.record.pulled or {}
+        try:
+            old = folder.read_record()
+        except StoreError:
+            return False
+        if not _is_replaceable(folder, old, copy.record):
+            return False
+        before = (old and old.pulled) or {}
+        if before and before["born"] not in (None, new["born"]):  # It was cleared there since.
+            set_aside(self._store, copy.record.sig, self._store.trash, stamp)
+            old, before = None, {}
+        if any(before.get(key) != new[key] for key in ("state", "attempts")):
+            note = f"its pull from {self._cluster} is not finished"
+            unsure = new | {"state": State.UNKNOWN.value, "note": note}
+            record = dataclasses.replace(copy.record, pulled=unsure if copy.results else new)
+            folder.write_record(record, old)
+        return True
+
+    def _link(self, name: str, order: list[str], offered: list[Copy], copies: list[Copy]) -> None:
+        store, grid = self._store, self._store.grid(name)
+        taken = {copy.record.sig for copy in copies}
+        twins = [c for c in offered if c.record.sig in taken or _has_twin(store, c.record)]
+        grid.link({copy.record.sig for copy in twins} - grid.links())
+        grid.unlink(sig for sig in grid.links().difference(order) if self._came_from_there(sig))
+        grid.write_order(list(dict.fromkeys([*order, *grid.rows()])))
+        digests = {digest_of(copy.record.delta): copy.record.sig for copy in copies}
+        aliases = {
+            digest: sig
+            for digest, sig in digests.items()
+            if sig != digest[:SIG_LENGTH] and not _has_delta(store.xp(digest[:SIG_LENGTH]), digest)
+        }
+        if aliases:
+            store.add_aliases(aliases | store.read_aliases())
+
+    def _came_from_there(self, sig: str) -> bool:
+        with contextlib.suppress(StoreError):
+            record = (folder := self._store.xp(sig)).read_record()
+            if record and record.pulled and is_a_copy(folder, record):
+                return bool(record.pulled["cluster"] == self._cluster)
+        return False
+
+    def _fetch(self, there: str, files: Mapping[str, Files]) -> None:
+        sizes = {
+            f"{sig}/{path}": size
+            for sig, own in files.items()
+            for path, (size, modified) in own.items()
+            if _size_and_time(self._store.xps, f"{sig}/{path}") != (size, modified)
+        }
+        if sizes:
+            rsync.fetch(self._client.line, self._store.xps, there, [*sizes], sum(sizes.values()))
+            self._sizes += sizes.values()
+
+
+def _is_replaceable(folder: XPFolder, old: XPRecord | None, new: XPRecord) -> bool:
+    if folder.path.is_symlink() or (old and digest_of(old.delta) != digest_of(new.delta)):
+        return False
+    if old and old.pulled and new.pulled:
+        elsewhere = old.pulled["cluster"] != new.pulled["cluster"]
+        return is_a_copy(folder, old) and not (elsewhere and old.pulled["state"] == "completed")
+    return not (list_folder(folder.path) or (old and old.asked))
+
+
+def _has_twin(store: Store, record: XPRecord) -> bool:
+    """Whether the XP that is here under that signature has the same config."""
+    with contextlib.suppress(StoreError):
+        own = store.xp(record.sig).read_record()
+        return bool(own and same_config(stored_xp(store, record.sig, record), own))
+    return False
+
+
+def _has_delta(folder: XPFolder, digest: str) -> bool:
+    with contextlib.suppress(StoreError):
+        return bool((record := folder.read_record()) and digest_of(record.delta) == digest)
+    return False
+
+
+def _size_and_time(top: Path, path: str) -> tuple[int, int] | None:
+    try:
+        status = os.lstat(os.path.join(top, path))
+    except OSError:
+        return None
+    return status.st_size, int(status.st_mtime)
+
+
+def _checked(entry: Message, cluster: str) -> Copy:
+    xp, state, past = entry["xp"], State(entry["state"]), entry["past"]
+    results, more = _checked_files(entry["results"]), _checked_files(entry["more"])
+    numbers = (re.fullmatch(r"attempts/([0-9]+)\.json", path) for path in results)
+    note = str(entry["note"])
+    if state not in (*ENDED, State.NEW):
+        note = f"on {cluster}, as pulled at {time.strftime('%Y-%m-%d %H:%M')}"
+    record = XPRecord(
+        sig=_sig(xp["sig"]),
+        main=str(xp["main"]),
+        argv=[str(word) for word in xp["argv"]],
+        delta=[[str(key), value] for key, value in xp["delta"]],
+        config=dict(xp["config"]),
+        interpolations=dict(entry["interpolations"]),
+        exports_history=bool(entry["exports_history"]),
+        kept=dict(past.get("kept", {})),
+        began_with=dict(past.get("began_with", {})),
+        asked="" if state is State.NEW else "pulled",
+        pulled={
+            "cluster": cluster,
+            "state": state.value,
+            "note": note,
+            "job_id": entry["job_id"] and str(entry["job_id"]),
+            "attempts": max((int(number[1]) for number in numbers if number), default=0),
+            "born": entry["born"],
+        },
+    )
+    return Copy(record, results, {p: f for p, f in more.items() if not p.startswith("attempts/")})
+
+
+def _sig(text: str) -> str:
+    if not SIG_PATTERN.fullmatch(text):
+        raise ValueError(f"{text!r} is no signature")
+    return text
+
+
+def _checked_files(files: Message) -> Files:
+    for path in files:
+        if "\0" in path or {"", ".", ".."}.intersection(path.split("/")):
+            raise ValueError(f"{path!r} leads out of its XP's folder")
+    ours = {XPFolder(Path()).record_file.name, XPFolder(Path()).argv_file.name}
+    return {
+        path: (int(size), int(modified))
+        for path, (size, modified) in files.items()
+        if path.partition("/")[0].lower() not in ours
+    }

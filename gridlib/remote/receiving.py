@@ -1,0 +1,126 @@
+"""Bringing the cluster's project folder up to the offered code, without losing an edit."""
+
+import contextlib
+import dataclasses
+import os
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from ..errors import RemoteError, StoreError, UsageError
+from ..settings import load_settings
+from ..shepherd.fold import Fold, existing_store
+from ..shepherd.planner import is_cancellable
+from ..store.git import GitError, Repository
+from ..store.layout import Store
+from ..store.records import SentRecord
+from ..store.trees import Inbox, content_digest
+from .offer import offer_tree, unknown_to_git
+from .wire import Message
+
+Source = Callable[[list[str], dict[str, str]], list[str]]
+"""Copies these paths to the inbox. If some of these digests are edits, returns those instead."""
+
+
+def receive_code(top: Path, offer: Message, source: Source) -> None:
+    inbox = Inbox(top)
+    if "url" in offer:
+        offer, source = _fetch_commit(inbox, offer)
+    old, new = (SentRecord.read(inbox.record_file) or SentRecord({})).files, offer["files"]
+    present = {path: content_digest(top / path) for path in old.keys() | new.keys()}
+    due = sorted(path for path, digest in present.items() if digest != new.get(path))
+    theirs = {path: own for path in due if (own := present[path]) and own not in old.get(path, ())}
+    _refuse_edits(top, [path for path in theirs if path in old])
+    wanted = [path for path in due if path in new]
+    if due:
+        _refuse_unprotected_jobs(top)
+        _refuse_edits(top, source(wanted, theirs))
+        _refuse_edits(top, [path for path in due if content_digest(top / path) != present[path]])
+    arrived = {path: str(content_digest(inbox.incoming / path)) for path in wanted}
+    record = SentRecord(**offer)
+    record.files = {path: [arrived.get(path, digest)] for path, digest in new.items()}
+    if due:
+        # After a crash here, neither version of a file is taken for an edit.
+        both = {path: [*record.files.get(path, ()), str(present[path])] for path in due}
+        dataclasses.replace(record, files=record.files | both).write(inbox.record_file)
+        _install(inbox, top, due, wanted)
+    record.write(inbox.record_file, durable=True)
+
+
+def _install(inbox: Inbox, top: Path, due: Sequence[str], wanted: Sequence[str]) -> None:
+    for file in (top / path for path in due):
+        # Python would trust these after an edit that keeps the size and the second.
+        for cache in (file.parent / "__pycache__").glob("*.pyc"):
+            if cache.name.startswith(f"{file.stem}."):
+                cache.unlink()
+    for file in (top / path for path in set(due).difference(wanted)):
+        file.unlink()
+        for emptied in (file.parent / "__pycache__", file.parent):
+            with contextlib.suppress(OSError):
+                os.removedirs(emptied)
+    for path in wanted:
+        (top / path).parent.mkdir(parents=True, exist_ok=True)
+        os.replace(inbox.incoming / path, top / path)
+    shutil.rmtree(inbox.incoming)
+
+
+def _refuse_edits(top: Path, paths: Sequence[str]) -> None:
+    if paths:
+        listing = "".join(f"\n  {path}" for path in paths[:20]) + "\n  …" * bool(paths[20:])
+        raise RemoteError(
+            f"These files in {top} were edited on the cluster, so nothing was done:{listing}\n"
+            "To keep the edits, copy the files to this machine. To drop them, delete the files "
+            "there. Meanwhile `status`, `cancel` and `pull` still work."
+        )
+
+
+def _refuse_unprotected_jobs(top: Path) -> None:
+    """Those that were launched on the cluster itself may have no snapshot."""
+    with contextlib.suppress(UsageError, StoreError):
+        settings = load_settings()
+        fold = Fold(store := existing_store(settings), settings)
+        batches = (store.batch(token).read() for token in store.tokens())
+        exposed = {
+            batch.token: batch.sigs
+            for batch in batches
+            if batch and not batch.snapshot and Path(batch.cwd).is_relative_to(top)
+        }
+        sheeps = [fold.stored_sheep(sig) for sigs in exposed.values() for sig in sigs]
+        fold.observe_to_act(sheeps, thorough=False)
+        for sheep in filter(is_cancellable, sheeps):
+            if sheep._batch and sheep._batch.token in exposed:
+                raise RemoteError(
+                    f"Job {sheep.job_id} of grid {sheep._batch.grid} runs the code in {top} "
+                    "itself, which this launch would change. Wait for that grid, or cancel it."
+                )
+
+
+def _fetch_commit(inbox: Inbox, offer: Message) -> tuple[Message, Source]:
+    """Into a clone of gridlib's own, which then stands in for the sender's working tree."""
+    inbox.clone.mkdir(exist_ok=True)
+    store = Store(inbox.clone)
+    clone = Repository(inbox.clone, store, {"GIT_TERMINAL_PROMPT": "0"})
+    origin = [
+        "-c",
+        f"remote.origin.url={offer['url']}",
+    ]  # It may hold a token, so it is not stored.
+    try:
+        clone.git("init", "--quiet")
+        clone.git(*origin, "fetch", "origin", f"+refs/heads/{offer['branch']}:refs/remotes/o/last")
+        clone.git("checkout", "--quiet", "--force", "--detach", offer["commit"])
+        clone.git(*origin, "submodule", "update", "--init", "--recursive", "--force")
+        clone.git("clean", "-ffdxq")
+    except GitError as error:
+        raise RemoteError(
+            f"The cluster cannot fetch commit {offer['commit'][:10]} of branch {offer['branch']}: "
+            f'{error.cause}\nPush it and give the cluster access, or set sync = "rsync".'
+        ) from None
+
+    def copy(paths: list[str], digests: Mapping[str, str]) -> list[str]:
+        for path in paths:
+            (target := inbox.incoming / path).parent.mkdir(parents=True, exist_ok=True)
+            target.unlink(missing_ok=True)
+            shutil.copy(inbox.clone / path, target, follow_symlinks=False)
+        return unknown_to_git(inbox.clone, digests)
+
+    return offer_tree(clone, store), copy

@@ -1,0 +1,79 @@
+"""Copying files over a connection's login. Every option is one that rsync 2.6.9 has, for macOS."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import RemoteError
+from ..progress import report
+from .connection import Connection
+from .wire import Dropped
+
+PARTIAL = ".partial"
+_LINK_FAULTS = (10, 12, 30, 255)
+
+# rsync takes any output of a start-up file for its peer's, so all before the mark is passed over.
+_SHELL = """\
+shift 2
+{ssh} {enter}" $*" | {{
+    while IFS= read -r line; do case $line in *{mark}) exec cat;; esac; done
+}}
+"""
+
+
+def send(line: Connection, here: Path, there: str, paths: Sequence[str]) -> None:
+    _copy(line, here, there, paths, ["--links", "--ignore-times", "./", "far:./"], "Sending kB", 0)
+
+
+def fetch(line: Connection, here: Path, there: str, paths: Sequence[str], size: int) -> None:
+    """Links arrive as the files that they point to, so none can lead out of `here`."""
+    options = ["--copy-links", "--times", f"--partial-dir={PARTIAL}", "far:./", "./"]
+    _copy(line, here, there, paths, options, "Pulling kB", size)
+
+
+def _copy(
+    line: Connection,
+    here: Path,
+    there: str,
+    paths: Sequence[str],
+    options: Sequence[str],
+    label: str,
+    size: int,
+) -> None:
+    host, program = line.remote.host, line.hello["rsync"]
+    if not (program and shutil.which("rsync")):
+        raise RemoteError(f"{'This machine' if program else host} has no `rsync`. Install it.")
+    enter = f"cd {shlex.quote(there)} && echo {line.mark} && exec {shlex.quote(program)}"
+    shell, listing = line.scratch / "shell", line.scratch / "files"
+    # The shell's first two arguments are rsync's idea of the host and of its own name there.
+    text = _SHELL.format(ssh=shlex.join(line.ssh), enter=shlex.quote(enter), mark=line.mark)
+    shell.write_bytes(os.fsencode(text))
+    listing.write_bytes(b"".join(os.fsencode(f"./{path}\0") for path in paths))
+    command = ["rsync", f"--rsh=sh {shell}", f"--files-from={listing}", "--from0", "--progress"]
+    command.append("--blocking-io")  # Or `cat` gives up when the pipe is full.
+    with tempfile.TemporaryFile("w+", errors="replace") as errors:
+        with subprocess.Popen(
+            [*command, *options],
+            cwd=here,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            errors="replace",
+        ) as process:
+            done = 0
+            for output in process.stdout or ():
+                if copied := re.match(r" +([\d,.]+) +\d+% ", output):
+                    so_far = done + int(re.sub(r"\D", "", copied[1]))
+                    done = so_far if "#" in output else done  # The last line on a file counts it.
+                    report(label, so_far // 1000, size // 1000)
+        errors.seek(0)
+        said = "".join(f"\n  {text}" for text in errors.read().splitlines()[-5:])
+    if process.returncode in _LINK_FAULTS and "No space" not in said and "quota" not in said:
+        raise Dropped(f"The connection to {host} dropped.{said}")
+    if process.returncode:
+        raise RemoteError(f"rsync could not copy all files to or from {host}.{said}")
