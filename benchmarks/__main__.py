@@ -1,0 +1,27 @@
+"""python -m benchmarks --dora PYTHON [WORK...]. `nox -s bench` prepares both environments."""
+
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from tests.support.cluster import why_unavailable
+
+from .works import WORKS
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("works", nargs="*", help=f"some of: {' '.join(WORKS)}")
+parser.add_argument("--dora", required=True, help="an interpreter that has dora-search")
+parser.add_argument("--demucs", type=Path, required=True, help="Demucs's source archive")
+parser.add_argument("--xps", type=Path, help="JSON lines with an `argv` each, for Demucs's config")
+options = parser.parse_args()
+if problem := why_unavailable() or ", ".join(set(options.works) - set(WORKS)):
+    parser.error(problem)
+
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+print("| Work | Peer | gridlib | Ratio |\n|---|---|---|---|")
+for name in options.works or WORKS:
+    with tempfile.TemporaryDirectory(prefix="bench-") as folder:
+        for row in WORKS[name](Path(folder), options):
+            print(f"| {' | '.join(row)} |", flush=True)

@@ -1,0 +1,124 @@
+"""A project for one tool, and the measuring of whole commands in it."""
+
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+TRAIN = """
+    import argparse
+    from TOOL import argparse_main, get_xp
+
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--x", type=int, default=-1)
+    parser.add_argument("--lr", type=float, default=0.1)
+
+    @argparse_main(parser)
+    def main():
+        get_xp().link.push_metrics({"train": {"m0": 0.5}})
+"""
+GRID = """
+import treetable as tt
+from TOOL import Explorer
+
+class Ten(Explorer):
+    def get_grid_metrics(self):
+        leaves = lambda: [tt.leaf(f"m{i}", ".3f") for i in range(5)]
+        return [tt.group(stage, leaves()) for stage in ("train", "valid")]
+
+@Ten
+def explorer(launcher):
+    launcher.slurm_(gpus=0, cpus_per_task=1, mem_per_gpu=1, time=10, partition="main")
+"""
+_LEAKS = ("PYTHON", "GRIDLIB_", "SLURM_", "SBATCH_")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+    def __str__(self):
+        return f"{duration(self.seconds)}, {self.megabytes:,.0f} MB"
+
+
+def duration(seconds):
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+class Subject:
+    def __init__(self, folder, python=None, cluster=None):
+        """With `python`, the tool is that interpreter's Dora."""
+        self.tool, self.interpreter = ("dora", python) if python else ("gridlib", sys.executable)
+        self.root = folder / self.tool
+        self.store = self.root / "outputs"
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith(_LEAKS)}
+        self.env |= cluster.env if cluster else {"GRIDLIB_BACKEND": "local"}
+        self.env |= dict.fromkeys(("XDG_CACHE_HOME", "XDG_CONFIG_HOME"), str(folder / "cache"))
+        self.env |= {"PYTHONWARNINGS": "ignore"}
+        for path in ("lab/__init__.py", "lab/grids/__init__.py"):
+            self.write(path, "")
+        self.write("lab/train.py", TRAIN)
+
+    def write(self, path, text):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_text(textwrap.dedent(text).replace("TOOL", self.tool))
+
+    def grid(self, body):
+        self.write("lab/grids/g.py", GRID + textwrap.indent(body, "    "))
+
+    def reset(self):
+        shutil.rmtree(self.store, ignore_errors=True)
+
+    def command(self, *words):
+        return [str(Path(self.interpreter).with_name(self.tool)), *words]
+
+    def python(self, code):
+        return [self.interpreter, "-c", textwrap.dedent(code)]
+
+    def measure(self, command, times=1, before=lambda: None):
+        """The median time, and the most memory. The last output is left in `printed`."""
+        costs = []
+        for _ in range(times):
+            before()
+            with open(self.root.with_suffix(".out"), "w+") as output:
+                started = time.perf_counter()
+                process = self.start(command, stdout=output, stderr=output)
+                _, status, usage = os.wait4(process.pid, 0)
+                costs.append(Cost(time.perf_counter() - started, usage.ru_maxrss / 1024))
+                process.returncode = status
+                output.seek(0)
+                self.printed = output.read(1 << 22)
+            assert status == 0, f"{command} failed:\n{self.printed[-3000:]}"
+        return Cost(statistics.median(c.seconds for c in costs), max(c.megabytes for c in costs))
+
+    def start(self, command, **options):
+        return subprocess.Popen(
+            command, cwd=self.root, env=self.env, stdin=subprocess.DEVNULL, **options
+        )
+
+    def file_operations(self, command):
+        """System calls that name a path in the store: on NFS, each may be a round trip."""
+        trace = self.root.with_suffix(".trace")
+        self.measure(["strace", "-qq", "-y", "-e", "trace=%file", "-o", trace, *command])
+        named = re.compile(rf'"({re.escape(str(self.root))}/)?outputs[/"]')
+        with trace.open() as lines:
+            return sum(bool(named.search(line)) for line in lines)
+
+    def entries(self):
+        """Files, links and folders in the store."""
+        return sum(len(folders) + len(files) for _, folders, files in os.walk(self.store))
+
+    def write_history(self, folder, entries):
+        if self.tool == "dora":
+            name, text = "history.json", json.dumps(entries, indent=2)
+        else:
+            name, text = "history.jsonl", "".join(f"{json.dumps(entry)}\n" for entry in entries)
+        (folder / ".next").write_text(text)
+        os.replace(folder / ".next", folder / name)

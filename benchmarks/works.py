@@ -1,0 +1,325 @@
+"""Each work yields rows: what was done, the peer's figure, gridlib's, and their ratio."""
+
+import contextlib
+import itertools
+import json
+import os
+import random
+import re
+import shutil
+import statistics
+import subprocess
+import tarfile
+import time
+
+from tests.support.cluster import Cluster
+
+from .subject import Subject, duration
+
+LOOP = "for x in range({}): launcher(x=x)"
+ARRAYS = """
+for first in range(0, 1000, 50):
+    with launcher.job_array():
+        for x in range(first, first + 50): launcher(x=x)
+"""
+LAUNCH = ("grid", "g", "--no_monitoring")
+SUBMITIT = """
+    import submitit, time
+    executor = submitit.SlurmExecutor("outputs")
+    executor.update_parameters(time=10, mem="1G", cpus_per_task=1, array_parallelism=1000)
+    jobs = executor.map_array(abs, range({}))
+"""
+SIG = re.compile(r"\b[0-9a-f]{8}\b")
+
+
+def times(slow, fast):
+    return f"{slow / fast:.3g}× faster" if slow >= fast else f"{fast / slow:.2g}× slower"
+
+
+@contextlib.contextmanager
+def closed_cluster():
+    """It takes jobs and starts none, so that they do not compete for the cores."""
+    with Cluster() as cluster:
+        cluster.run("scontrol", "update", "partition=main", "state=down")
+        yield cluster
+
+
+def start_up(folder, options):
+    dora, ours = Subject(folder, options.dora), Subject(folder)
+    ours.grid(LOOP.format(10))
+    ours.measure(ours.command("grid", "g"))
+    bare = ours.measure(ours.python("pass"), 21).seconds
+    for work, command in (
+        ("`import gridlib`", ours.python("import gridlib")),
+        ("`gridlib status`, 10 XPs", ours.command("status")),
+        ("`gridlib status GRID`, 10 XPs", ours.command("status", "g")),
+    ):
+        own = ours.measure(command, 21).seconds
+        yield work, f"`python -c pass` {duration(bare)}", duration(own), f"{own / bare:.3g}× that"
+    whole, torch = (dora.measure(dora.python(f"import {m}"), 3).seconds for m in ("dora", "torch"))
+    yield "`import dora`", f"{duration(whole)}, of which torch {duration(torch)}", "", ""
+
+
+def launch(folder, options):
+    with closed_cluster() as cluster:
+        dora, ours = Subject(folder, options.dora, cluster), Subject(folder, cluster=cluster)
+
+        def measure(subject, command, times=1):
+            cost = subject.measure(command, times, lambda: (cluster.drain(), subject.reset()))
+            assert len(cluster.queue()) == 1000
+            return cost.seconds
+
+        def operations(subject):
+            cluster.drain(), subject.reset()
+            return subject.file_operations(subject.command(*LAUNCH)) / 1000
+
+        ours.grid(LOOP.format(1000))
+        own = measure(ours, ours.command(*LAUNCH), 5)
+        for work, body in (
+            ("from a plain loop", LOOP.format(1000)),
+            ("Dora in arrays of 50", ARRAYS),
+        ):
+            dora.grid(body)
+            theirs = measure(dora, dora.command(*LAUNCH))
+            yield (
+                f"Launch 1,000 XPs, {work}",
+                f"Dora {duration(theirs)}",
+                duration(own),
+                times(theirs, own),
+            )
+        entries = dora.entries() / 1000, ours.entries() / 1000
+        calls = operations(dora), operations(ours)
+        for work, (theirs, mine) in (
+            ("Files, links and folders", entries),
+            ("File operations", calls),
+        ):
+            yield (
+                f"{work} an XP",
+                f"Dora {theirs:.1f}",
+                f"{mine:.1f}",
+                f"{theirs / mine:.2g}× fewer",
+            )
+        bare = measure(dora, dora.python(SUBMITIT.format(1000)), 3)
+        yield (
+            "The same 1,000 jobs, no store",
+            f"submitit {duration(bare)}",
+            duration(own),
+            times(bare, own),
+        )
+
+
+def table(folder, options):
+    noise = random.Random(0)
+
+    def entry():
+        return {s: {f"m{i}": noise.random() for i in range(5)} for s in ("train", "valid")}
+
+    history, figures = [entry() for _ in range(200)], []
+    with closed_cluster() as cluster:
+        for subject in (Subject(folder, options.dora, cluster), Subject(folder, cluster=cluster)):
+            subject.grid(ARRAYS)
+            subject.measure(command := subject.command(*LAUNCH))
+            xps = sorted((subject.store / "xps").iterdir())
+            for xp in xps:
+                subject.write_history(xp, history)
+            cost = subject.measure(command, 3)
+            assert subject.printed.count(f"{history[-1]['valid']['m4']:.3f}") >= 1000
+
+            def change(subject=subject, xps=xps):
+                longer = [*history, entry()]
+                for xp in xps[:10]:
+                    subject.write_history(xp, longer)
+
+            figures.append(
+                (cost, subject.file_operations(command) / 1000, *refresh(subject, change))
+            )
+            cluster.drain()
+    (theirs, their_calls, their_s, _), (own, own_calls, own_s, queries) = figures
+    work = "Table of 1,000 XPs × 200 epochs × 10 metrics"
+    yield work, f"Dora {theirs}", str(own), times(theirs.seconds, own.seconds)
+    ratio = f"{their_calls / own_calls:.2g}× fewer"
+    yield "File operations an XP", f"Dora {their_calls:.1f}", f"{own_calls:.1f}", ratio
+    own_text = f"{duration(own_s)}, {queries:g} scheduler call"
+    yield (
+        "A refresh with 10 XPs changed",
+        f"Dora {duration(their_s)}",
+        own_text,
+        times(their_s, own_s),
+    )
+
+
+def refresh(subject, change):
+    """The time between two tables of a watch, less its pause; and its scheduler calls."""
+    calls = subject.root.parent / "calls"
+    for name in ("squeue", "sacct", "scontrol"):
+        subject.write(
+            f"../bin/{name}", f'#!/bin/sh\necho >> {calls}\nexec {shutil.which(name)} "$@"'
+        )
+        (subject.root.parent / "bin" / name).chmod(0o755)
+    subject.env |= {
+        "PATH": f"{subject.root.parent}/bin:{os.environ['PATH']}",
+        "PYTHONUNBUFFERED": "1",
+    }
+    pause_s, wanted = (0, 4) if subject.tool == "dora" else (0.3, 12)
+    command = subject.command("grid", "g", "--interval", str(pause_s / 60))
+    calls.touch()
+    seen = []
+    with subject.start(command, stdout=subprocess.PIPE, text=True) as watch:
+        rows = (line for line in watch.stdout if SIG.search(line))
+        for _ in itertools.islice(rows, 999, 1000 * wanted, 1000):
+            seen.append((time.perf_counter(), calls.stat().st_size))
+            change()
+        watch.kill()
+    steps = [(t1 - t0 - pause_s, n1 - n0) for (t0, n0), (t1, n1) in itertools.pairwise(seen)]
+    return statistics.median(s for s, _ in steps), max(n for _, n in steps)
+
+
+def push(folder, options):
+    timed = """
+        import json, time
+        from lab.train import main
+        link = main.init_xp(main.get_xp([])).link
+        entry = {{s: {{f"m{{i}}": i / 7 for i in range(5)}} for s in ("train", "valid")}}
+        def append(entry):
+            with open("outputs/bare.jsonl", "a") as file:
+                file.write(json.dumps(entry) + "\\n")
+        for _ in range({}):
+            started = time.perf_counter()
+            for _ in range(1000):
+                {}(entry)
+            print(time.perf_counter() - started)
+    """
+
+    def thousands(subject, count, function):
+        subject.measure(subject.python(timed.format(count, function)), before=subject.reset)
+        return list(map(float, subject.printed.split()))
+
+    ours = Subject(folder)
+    (theirs,) = thousands(Subject(folder, options.dora), 1, "link.push_metrics")
+    bare = statistics.median(thousands(ours, 10, "append"))
+    own = thousands(ours, 100, "link.push_metrics")
+    first, last = statistics.median(own[:10]), statistics.median(own[-10:])
+    yield "1,000 `push_metrics`", f"Dora {duration(theirs)}", duration(first), times(theirs, first)
+    yield "The same", f"bare appends {duration(bare)}", duration(first), times(bare, first)
+    yield "The same, near 100,000 rows", "", duration(last), f"{last / first:.2f}× the first"
+
+
+def hydra(folder, options):
+    with tarfile.open(options.demucs) as archive:
+        configs = {
+            member.name.partition("/")[2]: archive.extractfile(member).read().decode()
+            for member in archive
+            if "/conf/" in member.name and member.isfile()
+        }
+    if options.xps:
+        argvs = [json.loads(line)["argv"] for line in options.xps.read_text().splitlines()]
+    else:
+        argvs = demucs_xps(configs)
+    dora, ours = Subject(folder, options.dora), Subject(folder)
+    for subject in (dora, ours):
+        for path, text in configs.items():
+            subject.write(path, text)
+        subject.write(
+            "lab/train.py",
+            """
+            from dora import hydra_main
+
+            @hydra_main(config_name="config", config_path="../conf", version_base="1.1")
+            def main(cfg): ...
+            """,
+        )
+        subject.grid(f"for argv in {argvs}: launcher(argv)")
+    words = ("grid", "g", "--dry_run", "--no_monitoring")
+    theirs = dora.measure(dora.command(*words)).seconds
+    cold = ours.measure(ours.command(*words), 3, lambda: shutil.rmtree(folder / "cache", True))
+    warm = ours.measure(ours.command(*words), 3)
+    sigs = set(SIG.findall(ours.printed))
+    assert len(sigs) == len(argvs) and sigs <= set(SIG.findall(dora.printed))
+    for kind, own in (("cold", cold.seconds), ("warm", warm.seconds)):
+        work = f"Resolve {len(argvs)} XPs of Demucs's config, {kind}"
+        yield work, f"Dora {duration(theirs)}", duration(own), times(theirs, own)
+
+
+def demucs_xps(configs):
+    """Shaped as Demucs's own grids are: 114 XPs, 15 choices of groups, 19 overrides each."""
+    import yaml
+
+    noise, config = random.Random(0), yaml.safe_load(configs["conf/config.yaml"])
+    keys = [
+        f"{part}.{key}"
+        for part in ("optim", "demucs", "hdemucs", "htdemucs")
+        for key, value in config[part].items()
+        if type(value) is int
+    ]
+    sets = sorted(path[10:-5] for path in configs if path.startswith("conf/dset/"))
+    groups = [[f"svd={svd}", f"dset={name}"] for svd in ("base", "base2") for name in sets][:15]
+    return [
+        groups[number % 15] + [f"{key}={noise.randrange(64)}" for key in noise.sample(keys, 17)]
+        for number in range(114)
+    ]
+
+
+def slurm(folder, options):
+    with Cluster() as cluster:
+        dora, ours = Subject(folder, options.dora, cluster), Subject(folder, cluster=cluster)
+
+        def measure(subject, command, times):
+            return subject.measure(
+                command, times, lambda: (cluster.drain(), subject.reset())
+            ).seconds
+
+        waiting = (
+            "    while not all(job.paths.result_pickle.exists() for job in jobs): time.sleep(0.1)"
+        )
+        bare = measure(dora, dora.python(SUBMITIT.format(100) + waiting), 1)
+        dora.grid(f"with launcher.job_array():\n    {LOOP.format(100)}")
+        theirs = measure(dora, dora.command("grid", "g", "--interval", "0.05"), 1)
+        peers = f"submitit {duration(bare)}; Dora {duration(theirs)}"
+        for kind, line in (("a job each", ""), ("packed", "launcher.pack_(per_job=50)\n")):
+            ours.grid(line + LOOP.format(100))
+            own = measure(ours, ours.command("grid", "g"), 3 if line else 1)
+            assert "100 completed" in ours.printed
+            ratios = f"{times(bare, own)}; {times(theirs, own)}"
+            yield f"100 trivial XPs to the end on Slurm, {kind}", peers, duration(own), ratios
+
+
+def local(folder, options):
+    peer, ours, cores = Subject(folder, options.dora), Subject(folder), os.cpu_count()
+    ours.grid(LOOP.format(1000))
+    own = ours.measure(ours.command("grid", "g", "--workers", str(cores))).seconds
+    assert "1,000 completed" in ours.printed
+    theirs = peer.measure(
+        peer.python(f"""
+            import concurrent.futures, submitit, time
+            def run(x):
+                job = submitit.LocalExecutor("outputs").submit(abs, x)
+                while not job.paths.result_pickle.exists():
+                    time.sleep(0.01)
+            list(concurrent.futures.ThreadPoolExecutor({cores}).map(run, range(1000)))
+        """)
+    ).seconds
+    own_text = f"{duration(own)}: {duration(own * cores / 1000)} of a slot an XP"
+    work = f"1,000 trivial XPs locally, {cores} at a time"
+    yield work, f"submitit {duration(theirs)}", own_text, times(theirs, own)
+
+
+def scale(folder, options):
+    costs = {}
+    for size in (10_000, 100_000):
+        with closed_cluster() as cluster:
+            (ours := Subject(folder / str(size), cluster=cluster)).grid(LOOP.format(size))
+            for work, words in (
+                ("Plan", (*LAUNCH, "--dry_run")),
+                ("Launch, up to the site's 10,000 jobs", LAUNCH),
+                ("Status", ("status", "g")),
+            ):
+                costs.setdefault(work, []).append(ours.measure(ours.command(*words)))
+            assert len(cluster.queue()) > 9900
+    for work, (small, large) in costs.items():
+        growth = f"{large.seconds / small.seconds:.2g}× the time"
+        yield f"{work}: 10,000 and 100,000 XPs", "", f"{small}; {large}", growth
+
+
+WORKS = {
+    work.__name__: work for work in (start_up, launch, table, push, hydra, slurm, local, scale)
+}
