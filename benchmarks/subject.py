@@ -22,7 +22,7 @@ TRAIN = """
 
     @argparse_main(parser)
     def main():
-        get_xp().link.push_metrics({"train": {"m0": 0.5}})
+        get_xp().link.push_metrics({"train": {"loss": 0.5}})
 """
 GRID = """
 import treetable as tt
@@ -30,8 +30,8 @@ from TOOL import Explorer
 
 class Ten(Explorer):
     def get_grid_metrics(self):
-        leaves = lambda: [tt.leaf(f"m{i}", ".3f") for i in range(5)]
-        return [tt.group(stage, leaves()) for stage in ("train", "valid")]
+        names = ("loss", "accuracy", "grad", "lr", "time")
+        return [tt.group(stage, [tt.leaf(n, ".3f") for n in names]) for stage in ("train", "valid")]
 
 @Ten
 def explorer(launcher):
@@ -75,6 +75,9 @@ class Subject:
 
     def reset(self):
         shutil.rmtree(self.store, ignore_errors=True)
+
+    def forget(self):
+        shutil.rmtree(self.env["XDG_CACHE_HOME"], ignore_errors=True)
 
     def command(self, *words):
         return [str(Path(self.interpreter).with_name(self.tool)), *words]

@@ -13,6 +13,7 @@ import tarfile
 import time
 
 from tests.support.cluster import Cluster
+from tests.support.waiting import wait_for
 
 from .subject import Subject, duration
 
@@ -34,6 +35,10 @@ SIG = re.compile(r"\b[0-9a-f]{8}\b")
 
 def times(slow, fast):
     return f"{slow / fast:.3g}× faster" if slow >= fast else f"{fast / slow:.2g}× slower"
+
+
+def fewer(work, theirs, own):
+    return work, f"Dora {theirs:.1f}", f"{own:.1f}", f"{theirs / own:.2g}× fewer"
 
 
 @contextlib.contextmanager
@@ -87,18 +92,8 @@ def launch(folder, options):
                 duration(own),
                 times(theirs, own),
             )
-        entries = dora.entries() / 1000, ours.entries() / 1000
-        calls = operations(dora), operations(ours)
-        for work, (theirs, mine) in (
-            ("Files, links and folders", entries),
-            ("File operations", calls),
-        ):
-            yield (
-                f"{work} an XP",
-                f"Dora {theirs:.1f}",
-                f"{mine:.1f}",
-                f"{theirs / mine:.2g}× fewer",
-            )
+        yield fewer("Files, links and folders an XP", dora.entries() / 1000, ours.entries() / 1000)
+        yield fewer("File operations an XP", operations(dora), operations(ours))
         bare = measure(dora, dora.python(SUBMITIT.format(1000)), 3)
         yield (
             "The same 1,000 jobs, no store",
@@ -109,43 +104,47 @@ def launch(folder, options):
 
 
 def table(folder, options):
+    with closed_cluster() as cluster:
+        theirs = table_figures(Subject(folder, options.dora, cluster), cluster)
+        own = table_figures(Subject(folder, cluster=cluster), cluster)
+    for kind, cost in (("first time", own[0]), ("again", own[1])):
+        work = f"Table of 1,000 XPs × 200 epochs × 10 metrics, {kind}"
+        yield work, f"Dora {theirs[1]}", str(cost), times(theirs[1].seconds, cost.seconds)
+    yield fewer("File operations an XP, again", theirs[2], own[2])
+    kinds = ("all queued", "950 ended")
+    for kind, (their_s, _), (own_s, calls) in zip(kinds, theirs[3:], own[3:], strict=True):
+        work, text = f"A refresh with 10 XPs changed, {kind}", f"{calls} scheduler call"
+        yield work, f"Dora {duration(their_s)}", f"{duration(own_s)}, {text}", times(their_s, own_s)
+
+
+def table_figures(subject, cluster):
     noise = random.Random(0)
 
     def entry():
-        return {s: {f"m{i}": noise.random() for i in range(5)} for s in ("train", "valid")}
+        names = ("loss", "accuracy", "grad", "lr", "time")
+        return {stage: {name: noise.random() for name in names} for stage in ("train", "valid")}
 
-    history, figures = [entry() for _ in range(200)], []
-    with closed_cluster() as cluster:
-        for subject in (Subject(folder, options.dora, cluster), Subject(folder, cluster=cluster)):
-            subject.grid(ARRAYS)
-            subject.measure(command := subject.command(*LAUNCH))
-            xps = sorted((subject.store / "xps").iterdir())
-            for xp in xps:
-                subject.write_history(xp, history)
-            cost = subject.measure(command, 3)
-            assert subject.printed.count(f"{history[-1]['valid']['m4']:.3f}") >= 1000
+    def change():
+        longer = [*history, entry()]
+        for xp in xps[:10]:
+            subject.write_history(xp, longer)
 
-            def change(subject=subject, xps=xps):
-                longer = [*history, entry()]
-                for xp in xps[:10]:
-                    subject.write_history(xp, longer)
-
-            figures.append(
-                (cost, subject.file_operations(command) / 1000, *refresh(subject, change))
-            )
-            cluster.drain()
-    (theirs, their_calls, their_s, _), (own, own_calls, own_s, queries) = figures
-    work = "Table of 1,000 XPs × 200 epochs × 10 metrics"
-    yield work, f"Dora {theirs}", str(own), times(theirs.seconds, own.seconds)
-    ratio = f"{their_calls / own_calls:.2g}× fewer"
-    yield "File operations an XP", f"Dora {their_calls:.1f}", f"{own_calls:.1f}", ratio
-    own_text = f"{duration(own_s)}, {queries:g} scheduler call"
-    yield (
-        "A refresh with 10 XPs changed",
-        f"Dora {duration(their_s)}",
-        own_text,
-        times(their_s, own_s),
-    )
+    subject.grid(ARRAYS)
+    subject.measure(command := subject.command(*LAUNCH))
+    history, xps = [entry() for _ in range(200)], sorted((subject.store / "xps").iterdir())
+    for xp in xps:
+        subject.write_history(xp, history)
+    figures = [subject.measure(command, 3 if subject.tool == "gridlib" else 1, subject.forget)]
+    figures += [subject.measure(command, 3), subject.file_operations(command) / 1000]
+    assert subject.printed.count(f"{history[-1]['valid']['time']:.3f}") >= 1000
+    figures.append(refresh(subject, change))
+    arrays = sorted({job.partition("_")[0] for job in cluster.queue()})[1:]
+    cluster.run("scancel", *arrays)
+    accounts = ("sacct", "-nX", f"--jobs={','.join(arrays)}", "--format=state")
+    wait_for(lambda: cluster.run(*accounts).count("CANCELLED") >= len(arrays))
+    figures.append(refresh(subject, change))
+    cluster.drain()
+    return figures
 
 
 def refresh(subject, change):
@@ -231,7 +230,7 @@ def hydra(folder, options):
         subject.grid(f"for argv in {argvs}: launcher(argv)")
     words = ("grid", "g", "--dry_run", "--no_monitoring")
     theirs = dora.measure(dora.command(*words)).seconds
-    cold = ours.measure(ours.command(*words), 3, lambda: shutil.rmtree(folder / "cache", True))
+    cold = ours.measure(ours.command(*words), 3, ours.forget)
     warm = ours.measure(ours.command(*words), 3)
     sigs = set(SIG.findall(ours.printed))
     assert len(sigs) == len(argvs) and sigs <= set(SIG.findall(dora.printed))

@@ -14,7 +14,8 @@ from .gridrun import GridRun
 from .mains.base import Main
 from .monitor.notebook import NotebookView, in_notebook
 from .monitor.results import Results
-from .monitor.rows import Board, TableOptions
+from .monitor.rows import Board
+from .monitor.table_options import TableOptions
 from .monitor.views import View, terminal_view
 from .options import RunGridArgs, merge_options
 from .settings import load_settings
@@ -53,7 +54,7 @@ def run_grid(
     if not isinstance(main, Main):
         raise UsageError(f"{main!r} is not a main. Decorate it with @gridlib.function_main.")
     if settings.remote:
-        from .remote.declaring import run_grid_there
+        from .remote.notebook import run_grid_there
 
         board = run_grid_there(main, explorer, grid_name, rules, resources, args, settings, view)
         return Results(board, view)

@@ -15,7 +15,8 @@ from .mains.base import Main
 from .monitor.arranging import arrange
 from .monitor.desk import StoreDesk
 from .monitor.logs import follow_log, print_log
-from .monitor.rows import Board, TableOptions, as_list
+from .monitor.rows import Board
+from .monitor.table_options import TableOptions, as_list
 from .monitor.views import View
 from .monitor.watch import interval_in_seconds, watch
 from .options import RunGridArgs
@@ -142,7 +143,7 @@ class GridRun:
             else:
                 self.declined = not grid.apply(ask)
             if self._name:
-                remember_store(self.fold.settings.root, self.fold.store.root)
+                remember_store(self.fold.settings, self.fold.store.root)
         if self.declined:
             self._view.say("Nothing was changed.")
         if not grid.rows and self._herd.declared:

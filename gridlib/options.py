@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .errors import UsageError, refuse_unknown, unknown
-from .monitor.rows import TableOptions
+from .monitor.table_options import TableOptions
 from .monitor.watch import interval_in_seconds
 from .shepherd.drift import ON_DRIFT
 from .shepherd.planner import SubmitRules

@@ -1,7 +1,6 @@
 """What the Shepherd needs of a place where jobs run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from ..errors import SchedulerError
@@ -25,8 +24,7 @@ class Ticket(NamedTuple):
     """The only job ids that count, where the batch's token alone is not unique."""
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     """What a scheduler says of a job. Only the job's own record can tell of success."""
 
     state: State

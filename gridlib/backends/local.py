@@ -13,7 +13,6 @@ from ..store.files import last_line
 from ..store.layout import Store
 from ..store.locks import hold, is_held
 from ..store.records import Batch
-from ..worker.queue import local_job_id
 from ..worker.slots import Slots
 from ..worker.task import worker_arguments, worker_python_path
 from .base import Report, Ticket
@@ -65,9 +64,7 @@ class LocalBackend:
         tokens = {batch.token for batch, *_ in tickets}
         alive = {token for token in tokens if is_held(self._store.batch(token).pool_lock)}
         return [
-            Report(State.PENDING, [local_job_id(batch, index or 0)])
-            if batch.token in alive
-            else None
+            Report(State.PENDING, [batch.job_id_of(index or 0)]) if batch.token in alive else None
             for batch, index, _ in tickets
         ]
 

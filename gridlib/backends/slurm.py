@@ -139,9 +139,11 @@ class SlurmBackend:
                 jobs[job.token, job.task].append(job)
         reports: list[Report | None] = []
         for batch, index, arrays in tickets:
-            own = jobs.get((batch.token, index)) or jobs.get((batch.token, None), [])
-            own = [job for job in own if not arrays or job.array in arrays]
-            reports.append(_report([job._replace(task=index) for job in own]) if own else None)
+            own = jobs.get((batch.token, index)) or [
+                job._replace(task=index) for job in jobs.get((batch.token, None), [])
+            ]
+            own = [job for job in own if job.array in arrays] if arrays else own
+            reports.append(_report(own) if own else None)
         return reports
 
     def _accepted_after_all(self, batch: Batch, error: str) -> tuple[str, str | None]:
@@ -185,13 +187,23 @@ class SlurmBackend:
 
 def _report(jobs: Sequence[Job]) -> Report:
     """Of several jobs for one XP, the one that matters: on a node, else alive, else the latest."""
-    job = max(jobs, key=lambda job: (job.state in _ON_A_NODE, job.alive, int(job.array)))
-    ids = (job.id, *(other.id for other in jobs if other.alive and other is not job))
+    job, others = jobs[0], []
+    if jobs[1:]:
+        job = max(jobs, key=lambda job: (job.state in _ON_A_NODE, job.alive, int(job.array)))
+        others = [other.id for other in jobs if other.alive and other is not job]
+    state, note, never_starts = _reading(job.state, job.reason)
     if job.alive:
-        state = State.RUNNING if job.state in _ON_A_NODE else State.PENDING
-        unusual = "" if job.state in ("PENDING", "RUNNING") else job.state.lower()
-        reason = job.reason if state is State.PENDING else ""
-        note = ": ".join(filter(None, [unusual, reason]))
-        return Report(state, ids, note, never_starts=replies.never_starts(reason))
-    state = State[job.state] if job.state in ("COMPLETED", "CANCELLED") else State.FAILED
-    return Report(state, ids, replies.ENDINGS[job.state], replies.LIMITS.get(job.state), job.ended)
+        return Report(state, (job.id, *others), note, None, None, never_starts)
+    return Report(state, (job.id, *others), note, replies.LIMITS.get(job.state), job.ended)
+
+
+@functools.lru_cache
+def _reading(word: str, reason: str) -> tuple[State, str, bool]:
+    """Of Slurm's state and reason: ours, a note, and whether the job can never start."""
+    if word in replies.ENDINGS:
+        state = State[word] if word in ("COMPLETED", "CANCELLED") else State.FAILED
+        return state, replies.ENDINGS[word], False
+    state = State.RUNNING if word in _ON_A_NODE else State.PENDING
+    unusual = "" if word in ("PENDING", "RUNNING") else word.lower()
+    reason = reason if state is State.PENDING else ""
+    return state, ": ".join(filter(None, [unusual, reason])), replies.never_starts(reason)

@@ -7,6 +7,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from gc import set_threshold
 from pathlib import Path
 from types import ModuleType
 
@@ -78,6 +79,8 @@ def _dispatch(argv: list[str]) -> int:
         from .remotely import run_remotely
 
         return run_remotely(flags, settings, Console())
+    if flags.command != "run":  # Collecting would take a fifth of the time of a large grid.
+        set_threshold(100_000)
     status: int = command.run(flags, Console())
     return status
 

@@ -24,5 +24,5 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         xps = [main.get_xp(words) for words in argvs]
     for xp in xps:
         say(f"Imported {main.init_xp(xp).sig}  {xp.name}")
-    remember_store(settings.root, fold.store.root)
+    remember_store(settings, fold.store.root)
     return 0

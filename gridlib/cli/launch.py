@@ -20,6 +20,7 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
     add = parser.add_argument
     add("-a", "--attach", action="store_true", help="let Ctrl-C cancel the job")
     add("--no-tail", action="store_true", help="return once it is submitted")
+    add("--cluster", metavar="NAME", help="use the settings of this cluster")
     add_launch_flags(parser)
     return read_xp_flags(parser, argv, shared)
 
@@ -46,7 +47,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     )
     (row,) = grid.execute(console.resume).rows
     grid.raise_refusals()
-    remember_store(settings.root, fold.store.root)
+    remember_store(settings, fold.store.root)
     if flags.no_tail or flags.dry_run or flags.cancel or grid.declined:
         return int(grid.declined)
     try:

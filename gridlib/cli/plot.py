@@ -4,7 +4,8 @@ import argparse
 
 from ..monitor.curves import PlotOptions
 from ..monitor.results import Results
-from ..monitor.rows import Board, as_list
+from ..monitor.rows import Board
+from ..monitor.table_options import as_list
 from .console import Console, say
 from .flags import Parser
 from .showing import table_options

@@ -5,10 +5,14 @@ own here is left alone. --dir names the local store.
 """
 
 import argparse
+import contextlib
 
 from ..remote.pulling import pull
+from ..settings import Settings
+from ..store.layout import Store
 from .console import Console
 from .flags import Parser, settings_from
+from .project import Project
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -20,5 +24,15 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    pull(settings_from(flags), console.view(flags), flags.grid, flags.patterns, flags.files)
+    settings, view = settings_from(flags), console.view(flags)
+    pull(settings, view, flags.grid, flags.patterns, flags.files, lambda: _mains_store(settings))
     return 0
+
+
+def _mains_store(settings: Settings) -> Store:
+    """Where a launch here would look, if the main imports here and its `dir` is no cluster's."""
+    with contextlib.suppress(Exception, SystemExit):
+        store = Project(settings).main()._store(settings)
+        if store.root.is_relative_to(settings.root) or store.root.parent.is_dir():
+            return store
+    return Store(settings.store_dir())

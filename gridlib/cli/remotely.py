@@ -34,7 +34,7 @@ def run_remotely(flags: argparse.Namespace, settings: Settings, console: Console
 
     def repeatable() -> bool:
         safe = flags.command not in _UNREPEATABLE and can_be_repeated(vars(flags))
-        return safe and (follows or not client.has_printed)
+        return safe and (follows or flags.command in _LAUNCHING or not client.has_printed)
 
     request = {"call": "command", "flags": vars(flags), "interactive": console.interactive}
     try:

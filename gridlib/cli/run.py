@@ -71,7 +71,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         _refuse_foreign_job(fold, Sheep(xp))
         print(f"Running XP {xp.sig} in {xp.folder}", file=sys.stderr)
         main.init_xp(xp)
-        remember_store(fold.settings.root, fold.store.root)
+        remember_store(fold.settings, fold.store.root)
     sys.argv[1:] = xp.argv
     program = main._run
     if size > 1 or flags.git_save:

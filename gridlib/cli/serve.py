@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from ..monitor.views import View
-from ..remote.declaring import serve_run_grid
 from ..remote.listing import serve_listing
+from ..remote.notebook import serve_run_grid
 from ..remote.server import Session, serve
 from . import command_module, explain
 from .console import Console

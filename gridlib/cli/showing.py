@@ -4,7 +4,7 @@ import argparse
 
 from ..errors import UsageError
 from ..monitor.export import FORMATS
-from ..monitor.rows import TableOptions
+from ..monitor.table_options import TableOptions
 
 
 def add_table_flags(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,8 @@ import argparse
 
 from ..experiment.state import parse_states
 from ..monitor.arranging import arrange
-from ..monitor.rows import Board, TableOptions, as_list
+from ..monitor.rows import Board
+from ..monitor.table_options import TableOptions, as_list
 from ..monitor.text import one_line, without_escapes
 from ..monitor.views import View, strict_json
 from ..progress import drawn_by

@@ -55,6 +55,11 @@ def is_complete(record: XPRecord | None, attempt: Attempt | None) -> bool:
     return not (record and record.redo and not record.cancelled and attempt.number <= record.after)
 
 
+def is_a_copy(files: XPFolder, record: XPRecord) -> bool:
+    """Whether the XP was pulled from a cluster, and has not run here since."""
+    return bool(record.pulled and files.last_attempt_number() <= record.pulled["attempts"])
+
+
 class Claim:
     """An attempt in progress. Creating its record is the claim: the file system lets one win."""
 

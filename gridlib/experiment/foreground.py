@@ -13,12 +13,13 @@ from typing import Any
 
 from ..errors import DriftError
 from ..settings import launch_dir
-from ..store.layout import Store
+from ..store.layout import ARGV, Store
 from ..store.locks import locked
 from ..store.trees import find_repository
-from .claim import Claim, ClaimRefused, is_complete
+from .claim import Claim, ClaimRefused, is_a_copy, is_complete
 from .identity import Registry, drifted_values
 from .ranks import XP_VARIABLE, get_distrib_spec
+from .state import ENDED, State
 from .xp import XP
 
 INTERRUPT_WAIT_S = 10
@@ -43,7 +44,7 @@ def share(xp: XP) -> None:
     if xp._owner and xp._owner.shared:
         folder = Store(xp._owner.shared).xp(xp.sig)
         try:
-            if not folder.argv_file.exists():
+            if not (folder.path / ARGV).exists():
                 if not folder.path.parent.exists():
                     folder.path.parent.mkdir(parents=True, exist_ok=True)
                     folder.path.parent.chmod(0o1777)  # Teammates may add theirs, as in /tmp.
@@ -59,6 +60,7 @@ def run_in_foreground(xp: XP, program: Callable[[XP], Any], redo: bool = False) 
     if get_distrib_spec().rank or os.environ.get(XP_VARIABLE) == str(xp.folder):
         return program(xp)
     _refuse_drift(xp)
+    _refuse_busy_copy(xp)
     informal = xp._owner._runs_informally
     _refuse_completed(xp, redo or informal)
     repository = find_repository(launch_dir(), xp._store)
@@ -102,6 +104,16 @@ def _refuse_drift(xp: XP) -> None:
         with locked(xp._store):
             if xp._files.read_record() == record:
                 xp._files.write_record(xp._new_record(), record)
+
+
+def _refuse_busy_copy(xp: XP) -> None:
+    record = xp._files.read_record()
+    pulled = record.pulled if record and is_a_copy(xp._files, record) else None
+    if pulled and State(pulled["state"]) not in (*ENDED, State.NEW):
+        raise ClaimRefused(
+            f"XP {xp.sig} was {pulled['state']} on {pulled['cluster']} when it was last pulled. "
+            "Pull again; or run it here all the same with `gridlib run --clear`."
+        )
 
 
 def _refuse_completed(xp: XP, redo: bool) -> None:

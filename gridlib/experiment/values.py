@@ -19,6 +19,8 @@ def plain(value: Any) -> Any:
     """`value` as JSON would give it back. Raises TypeError if it has no such form."""
     if type(value) in _SCALARS:
         return value
+    if type(value) is dict:
+        return {key if type(key) is str else _plain_key(key): plain(v) for key, v in value.items()}
     value = unwrap(value)
     if isinstance(value, enum.Enum):
         return value.name

@@ -7,10 +7,10 @@ import functools
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ..errors import StoreError
 from ..settings import launch_dir
@@ -34,6 +34,12 @@ class Config(SimpleNamespace):
         return vars(self)[key]
 
 
+class Later(NamedTuple):
+    """A config that is costly to make, and seldom needed."""
+
+    make: Callable[[], Any]
+
+
 class XP:
     """One experiment. Get one from `get_xp()`, a main, a launcher or a Sheep.
 
@@ -54,7 +60,7 @@ class XP:
         delta: list[list[Any]],
         config: dict[str, Any],
     ) -> None:
-        self.cfg = cfg
+        self._cfg = cfg
         self._words = argv
         """`argv` with its tags, from which the XP can be built again."""
         self.argv, self._tags = split_words(argv)
@@ -69,6 +75,10 @@ class XP:
         self._interpolations: dict[str, Any] = {}
         self._digest = digest_of(delta)
         self.sig = self._digest[:SIG_LENGTH]
+
+    @functools.cached_property
+    def cfg(self) -> Any:
+        return self._cfg.make() if isinstance(self._cfg, Later) else self._cfg
 
     @property
     def folder(self) -> Path:
@@ -113,9 +123,9 @@ class XP:
     def _files(self) -> XPFolder:
         return self._store.xp(self.sig)
 
-    def _new_record(self) -> XPRecord:
+    def _new_record(self, may_have_run: bool = True) -> XPRecord:
         exports = bool(self._owner and self._owner._exports_history)
-        exports = exports or bool(self._files.dora_job_file())
+        exports = exports or bool(may_have_run and self._files.dora_job_file())
         return XPRecord(
             self.sig,
             self._main,
@@ -129,7 +139,7 @@ class XP:
     def __getstate__(self) -> dict[str, Any]:
         # A copy in another process must not write through this one's open history.
         state = {key: value for key, value in vars(self).items() if key != "link"}
-        return state | {"_owner": None}
+        return state | {"_owner": None, "_cfg": self.cfg}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, XP) and self.folder == other.folder

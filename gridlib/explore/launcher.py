@@ -13,6 +13,7 @@ from ..errors import UsageError
 from ..experiment.resources import SlurmConfig, with_options
 from ..experiment.xp import XP
 from ..mains.base import Argument, Main, flat
+from ..progress import report
 from ..store.layout import Store
 
 MAX_XPS = 1_000_000
@@ -48,6 +49,7 @@ class Herd:
         if "@command" in xp.config and first.xp.argv != xp.argv:
             lines = " and ".join(repr(shlex.join(own.argv)) for own in (first.xp, xp))
             self.notes.append(f"{lines} differ only in order or style, and are one XP.")
+        report("Declaring", len(self.declared))
         if len(self.declared) > MAX_XPS:
             raise UsageError(f"The explorer declares more than {MAX_XPS:,} XPs. Split the grid.")
 

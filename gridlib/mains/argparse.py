@@ -25,15 +25,15 @@ class ArgparseMain(Main):
     ) -> None:
         super().__init__(function, *options)
         self.parser = parser
+        self._named: tuple[int, dict[str, list[argparse.Action]]] = (0, {})
 
     def _actions(self, key: str) -> list[argparse.Action]:
         """The actions that set a parameter, which is named by its flag or its destination."""
-        actions = [a for a in self.parser._actions if not isinstance(a, argparse._HelpAction)]
-        names = {_name(flag): action.dest for action in actions for flag in action.option_strings}
-        names |= {action.dest: action.dest for action in actions}
-        if _name(key) not in names:
-            raise unknown("parameter", key, {action.dest for action in actions})
-        return [action for action in actions if action.dest == names[_name(key)]]
+        if self._named[0] != len(self.parser._actions):  # A script may add some at any time.
+            self._named = len(self.parser._actions), _by_name(self.parser)
+        if actions := self._named[1].get(_name(key)):
+            return actions
+        raise unknown("parameter", key, {own[0].dest for own in self._named[1].values()})
 
     def _to_argv(self, arguments: Sequence[Argument]) -> list[str]:
         # Only the last value is spelt out: no later word could undo an earlier `--flag`.
@@ -146,6 +146,13 @@ def argparse_main(
     those of `function_main`.
     """
     return lambda function: ArgparseMain(parser, function, dir, exclude, slurm)
+
+
+def _by_name(parser: argparse.ArgumentParser) -> dict[str, list[argparse.Action]]:
+    actions = [a for a in parser._actions if not isinstance(a, argparse._HelpAction)]
+    names = {_name(flag): action.dest for action in actions for flag in action.option_strings}
+    names |= {action.dest: action.dest for action in actions}
+    return {name: [a for a in actions if a.dest == dest] for name, dest in names.items()}
 
 
 def _name(flag: str) -> str:

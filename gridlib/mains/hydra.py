@@ -64,7 +64,7 @@ class HydraMain(Main):
     def _exploring(self, grid: Path | None) -> Iterator[None]:
         outer, self._kept_composer = self._kept_composer, self._composer
         try:
-            with super()._exploring(grid):
+            with super()._exploring(grid), self._kept_composer.caching():
                 yield
         finally:
             self._kept_composer = outer

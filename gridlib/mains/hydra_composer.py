@@ -23,7 +23,9 @@ from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 from omegaconf.errors import OmegaConfBaseException
 
 from ..errors import UsageError, unknown
+from ..experiment.xp import Later
 from .base import Resolved
+from .hydra_cache import ResolvedCache
 from .hydra_delta import differences, leaves
 
 
@@ -31,7 +33,8 @@ class Composer:
     """Keeps what it has read of the config's files, so it serves one explorer or one call."""
 
     def __init__(self, path: str | None, name: str | None, job: str, options: Mapping[str, Any]):
-        self._name = name
+        self._path, self._name, self._options = path, name, options
+        self._cache: ResolvedCache | None = None
         self._version = options.get("version_base", version._UNSPECIFIED_)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Hydra's notes on versions go to the jobs' logs.
@@ -47,7 +50,25 @@ class Composer:
         """The config without arguments, less any group that must be chosen."""
         return self._compose([], RunMode.MULTIRUN)[0]
 
+    @contextlib.contextmanager
+    def caching(self) -> Iterator[None]:
+        """Around an explorer. Jobs and foreground runs always compose for themselves."""
+        self._cache = cache = ResolvedCache(self._path, self._name, self._options)
+        try:
+            yield
+        finally:
+            self._cache = None
+            cache.save()
+
     def resolve(self, argv: Sequence[str]) -> Resolved:
+        if self._cache and (known := self._cache.get(argv)):
+            return Resolved(Later(lambda: self._resolve(argv).cfg), *known)
+        resolved = self._resolve(argv)
+        if self._cache:
+            self._cache.put(argv, resolved[1:])
+        return resolved
+
+    def _resolve(self, argv: Sequence[str]) -> Resolved:
         chosen = tuple(word for word in argv if word.partition("=")[0] in self.groups)
         rest = [word for word in argv if word not in chosen]
         if chosen not in self._bases:

@@ -1,13 +1,14 @@
 """From a board to the rows and columns that a view shows: folded, sorted, cut and marked."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import UsageError, unknown
 from .columns import Column, columns_of
 from .folding import fold_rows, parameter_names
-from .metrics import best_position, direction, matching, the_one
+from .metrics import direction, matching, the_one
 from .rows import Board, Row
 from .statistics import number_in
 
@@ -20,18 +21,15 @@ class Arranged(NamedTuple):
 
 
 def arrange(board: Board, strict: bool = False) -> Arranged:
-    options, problems = board.options, []
+    options, directions, problems = board.options, board.directions, []
     rows = fold_rows(board.rows, options.over) if options.over else list(board.rows)
     columns = columns_of(board, rows)
     metrics = {column.name: column for column in columns if not column.meta}
     if options.over:
         columns = [column for column in columns if column.meta not in ("index", "sig", "sid")]
     for name, column in metrics.items():
-        values = [column.value(row) for row in rows]
-        way = direction(name, board.directions)
-        if way and sum(number_in(value) is not None for value in values) > 1:
-            best = best_position(values, way)
-            column.best = None if best is None else number_in(values[best])
+        if way := direction(name, directions):
+            column.best = _best_rows({row.index: number_in(column.value(row)) for row in rows}, way)
     if options.sort and rows:
         try:
             rows = _sorted(rows, options.sort, metrics, board)
@@ -47,6 +45,15 @@ def arrange(board: Board, strict: bool = False) -> Arranged:
     if problems and strict:
         raise UsageError(problems[0])
     return Arranged(rows[: options.top], columns, problems)
+
+
+def _best_rows(values: Mapping[int, float | None], way: str) -> set[int]:
+    """One value alone is not the best of anything."""
+    numbers = [value for value in values.values() if value is not None]
+    best = (min if way == "min" else max)(itertools.filterfalse(math.isnan, numbers), default=None)
+    if best is None or len(numbers) < 2:
+        return set()
+    return {row for row, value in values.items() if value == best}
 
 
 def _sorted(rows: Sequence[Row], word: str, metrics: dict[str, Column], board: Board) -> list[Row]:

@@ -4,18 +4,28 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..errors import UsageError
 from ..experiment.values import unwrap
 from ..explore.explorer import Explorer
+from ..progress import tracked
 from .rows import Board, Row
-from .statistics import Estimate, number_in
+from .statistics import Estimate
 from .text import one_line
 
 MAX_CELL = 40
+_MAPPINGS = (dict, Mapping)
+"""The first is much faster to test for."""
+_META: dict[str, Callable[[Row], object]] = {
+    "index": lambda row: row.index,
+    "name": lambda row: row.name,
+    "state": lambda row: row.sheep._state.value,
+    "sig": lambda row: row.sheep.xp.sig,
+    "sid": lambda row: row.sheep.job_id or "",
+}
 
 
 @dataclass
@@ -30,7 +40,8 @@ class Column:
     meta: str | None = None
     """Which of the leading columns it is, if it is one."""
 
-    best: float | None = None
+    best: Collection[int] = ()
+    """The rows that have the best value, if there is a best."""
 
     @property
     def name(self) -> str:
@@ -39,21 +50,19 @@ class Column:
     def value(self, row: Row) -> Any:
         value: Any = row.metrics
         for key in self.path:
-            value = value.get(key) if isinstance(value, Mapping) else None
+            value = value.get(key) if isinstance(value, _MAPPINGS) else None
         return value
 
     def is_best(self, row: Row) -> bool:
-        return self.best is not None and number_in(self.value(row)) == self.best
+        return row.index in self.best
 
     def cell(self, row: Row) -> str:
         if self.meta == "state" and row.members:
             missing = row.completed < len(row.members)
             return f"{row.completed} of {len(row.members)}" if missing else str(row.completed)
         if self.meta:
-            sheep = row.sheep
-            meta = {"index": row.index, "name": row.name, "state": sheep._state.value}
-            meta |= {"sig": sheep.xp.sig, "sid": sheep.job_id or ""}
-            return one_line(meta.get(self.meta, row.metrics.get(self.meta, "")))
+            read = _META.get(self.meta)
+            return one_line(read(row) if read else row.metrics.get(self.meta, ""))
         value = self.value(row)
         if isinstance(value, Estimate):
             fewer = f" (n={value.n})" if value.n < row.completed else ""
@@ -66,6 +75,17 @@ class Column:
             if len(text) <= MAX_CELL or self.wrap or "://" in text[:9]
             else text[: MAX_CELL - 1] + "…"
         )
+
+
+def cells_of(columns: Sequence[Column], rows: Sequence[Row]) -> list[list[str]]:
+    """By column. A row keeps its cells until it changes, so a refresh formats little."""
+    layout = repr([(c.path, c.format, c.missing, c.wrap, c.meta) for c in columns])
+    for row in tracked(rows, "Drawing"):
+        key = (layout, row.sheep._state, row.sheep.job_id)
+        if not (row.texts and row.texts[0] == key and row.texts[1] is row.metrics):
+            row.texts = key, row.metrics, [column.cell(row) for column in columns]
+    by_column = zip(*(row.texts[2] for row in rows), strict=True)
+    return list(map(list, by_column)) or [[] for _ in columns]
 
 
 def columns_of(board: Board, rows: Sequence[Row]) -> list[Column]:
@@ -117,7 +137,7 @@ def _found(rows: Sequence[Row]) -> list[Column]:
 
     def collect(metrics: Mapping[Any, Any], path: tuple[Any, ...]) -> None:
         for key, value in metrics.items():
-            if isinstance(value, Mapping):
+            if type(value) not in (float, int) and isinstance(value, Mapping):
                 collect(value, (*path, key))
             else:
                 groups.setdefault(path, {})[key] = None

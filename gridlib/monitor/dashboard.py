@@ -80,7 +80,8 @@ class Dashboard(App[None]):
     def __init__(self, desk: Desk, say: Callable[[str], None]) -> None:
         """`say` reaches the user whether or not the dashboard is still open."""
         super().__init__()
-        self.is_open = True
+        self.is_open, self.was_left = True, False
+        self._unfinished = 0
         self._desk, self._board, self._say = desk, desk.board, say
         self._table = Arranged([], [], [])
         self._chosen: set[int] | None = None
@@ -114,14 +115,18 @@ class Dashboard(App[None]):
         try:
             self.run()
         finally:
-            self.is_open = False
+            self.is_open, self.was_left = False, not self._fatal
         self._orders.put(lambda: None)
         if self._background.is_alive():
             self._background.join()
-        if self._fatal:
-            raise self._fatal
-        while not self._orders.empty():
-            self._orders.get()()
+        try:
+            if self._fatal:
+                raise self._fatal
+            while not self._orders.empty():
+                self._orders.get()()
+        finally:
+            if self._unfinished:
+                self._say("What you last confirmed may not have been carried out.")
         self._desk.refresh()
 
     def tell(self, message: str, grave: bool = False) -> None:
@@ -153,12 +158,15 @@ class Dashboard(App[None]):
             except queue.Empty:
                 continue
             except (GridlibError, OSError) as error:
-                self.tell(str(error), grave=True) if self.is_open else self._say(str(error))
+                self._report(error)
                 time.sleep(DETAIL_S)
             except Exception as error:  # A table that no longer changes must not look alive.
                 self._fatal = error
                 return self._on_screen(self.exit)
         return None
+
+    def _report(self, error: Exception) -> None:
+        self.tell(str(error), grave=True) if self.is_open else self._say(str(error))
 
     def _on_screen(self, function: Callable[..., object], *arguments: object) -> None:
         if self.is_open:
@@ -260,14 +268,19 @@ class Dashboard(App[None]):
 
     def _confirm(self, question: str, action: str, rows: list[int]) -> None:
         def act() -> bool:
-            self._say(self._desk.act(action, rows))
-            if action == "archive":
-                self._on_screen(self.exit)
+            try:
+                self._say(self._desk.act(action, rows))
+                if action == "archive":
+                    self._on_screen(self.exit)
+            except GridlibError as error:
+                self._report(error)
+            self._unfinished -= 1
             return True
 
         def answered(yes: bool | None) -> None:
             if yes:
                 self.tell("Working on it.")
+                self._unfinished += 1
                 self._orders.put(act)
 
         self.push_screen(Question(one_line(question)), answered)

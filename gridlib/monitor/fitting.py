@@ -20,8 +20,7 @@ class Filled(NamedTuple):
 
     @property
     def width(self) -> int:
-        texts = (self.column.title, *self.cells)
-        return max(len(line) for text in texts for line in text.split("\n"))
+        return max(map(len, "\n".join([self.column.title, *self.cells]).split("\n")))
 
 
 def groups_of(table: Sequence[Filled]) -> list[tuple[str, list[Filled]]]:

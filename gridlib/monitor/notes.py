@@ -1,5 +1,6 @@
 """What there is to say below a table. XPs with the same thing to say share a line."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,10 +27,7 @@ def notes_of(board: Board, problems: Sequence[str]) -> list[Note]:
                 True, f"will never start: {sheep.note}. Mend its resources, then --update."
             ].append(row)
         elif sheep.note or sheep._state in (*FAILURES, State.WAITING):
-            cause = without_escapes(sheep.note) or _WITHOUT_CAUSE.get(
-                sheep._state, "no cause given"
-            )
-            groups[sheep._state in FAILURES, f"{sheep._state.value}: {cause}"].append(row)
+            groups[_worded(sheep._state, sheep.note)].append(row)
         for remark in row.remarks:
             groups[False, remark].append(row)
     notes = [Note(True, one_line(text)) for text in (board.warning, *problems) if text]
@@ -39,7 +37,10 @@ def notes_of(board: Board, problems: Sequence[str]) -> list[Note]:
     return sorted(notes, key=lambda note: not note.grave)
 
 
-_WITHOUT_CAUSE = {State.WAITING: "no scheduler has it yet; launching submits it"}
+@functools.lru_cache
+def _worded(state: State, note: str) -> tuple[bool, str]:
+    usual = "no scheduler has it yet; launching submits it" if state is State.WAITING else ""
+    return state in FAILURES, f"{state.value}: {without_escapes(note) or usual or 'no cause given'}"
 
 
 def _row_numbers(rows: list[Row], most: int = 6) -> str:

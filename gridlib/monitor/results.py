@@ -17,8 +17,9 @@ from .export import export, records
 from .folding import varied_keys
 from .metrics import best_position, needed_direction, the_one
 from .notebook import NotebookView, render_html
-from .rows import Board, TableOptions, as_list
+from .rows import Board
 from .table import render
+from .table_options import TableOptions, as_list
 
 
 class Results(list[Sheep]):

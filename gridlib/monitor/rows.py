@@ -8,51 +8,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import UsageError, refuse_unknown
+from ..errors import UsageError
 from ..experiment.foreground import summarize
 from ..experiment.names import name_of, split_names
 from ..experiment.state import State
 from ..experiment.xp import XP
 from ..explore.explorer import Explorer
 from ..mains.base import Main
+from ..progress import tracked
 from ..shepherd.sheep import Sheep
 from ..shepherd.wording import count
-from ..store.history import history_stamp, read_history
+from ..store.history import Stamps, history_stamp, read_history
+from ..store.row_cache import RowCache
 from .metrics import up_to_best
-
-
-@dataclass(kw_only=True)
-class TableOptions:
-    """Attributes:
-    sort, reverse, top: Order by a metric, best first, or by a parameter; keep the first rows.
-    columns: Show only these metrics.
-    best: Show each XP as it was when this metric was at its best.
-    over: Fold the XPs that differ only in these parameters.
-    maximize, minimize: Which way these metrics are better.
-    """
-
-    sort: str | None = None
-    reverse: bool = False
-    top: int | None = None
-    columns: Sequence[str] = ()
-    best: str | None = None
-    over: Sequence[str] = ()
-    maximize: Sequence[str] = ()
-    minimize: Sequence[str] = ()
-
-    @staticmethod
-    def checked(options: Mapping[str, Any]) -> TableOptions:
-        defaults = vars(TableOptions())
-        refuse_unknown("option", options, defaults)
-        if (top := options.get("top")) is not None and top < 1:
-            raise UsageError(f"`top` must be a number of rows, not {top}.")
-        lists = {name: as_list(options.get(name)) for name in defaults if defaults[name] == ()}
-        return TableOptions(**{**options, **lists, "reverse": bool(options.get("reverse"))})
-
-
-def as_list(words: str | Sequence[str] | None) -> list[str]:
-    texts = [words] if isinstance(words, str) else words or []
-    return [word.strip() for text in texts for word in text.split(",") if word.strip()]
+from .table_options import TableOptions
 
 
 @dataclass
@@ -65,6 +34,8 @@ class Row:
     problem: str = ""
     """What went wrong in getting the metrics."""
     computed_for: object = None
+    texts: tuple[Any, ...] = ()
+    """Its cells as they were last drawn, and what for."""
     members: Sequence[Row] = ()
     """The rows that this one stands for, if it is a mean."""
 
@@ -83,8 +54,10 @@ class Row:
 
     @property
     def remarks(self) -> list[str]:
-        began = self.sheep._record.began_with if self.sheep._record else {}
-        past = {"ran": self.kept, "began": began}
+        record = self.sheep._record
+        if not (record and (record.kept or record.began_with)):
+            return [self.problem] if self.problem else []
+        past = {"ran": record.kept, "began": record.began_with}
         changes = [f"{verb} with {name_of(old.items())}" for verb, old in past.items() if old]
         return [self.problem, *changes] if self.problem else changes
 
@@ -135,18 +108,25 @@ class Board:
         }
         return own | asked
 
+    @property
+    def _view(self) -> object:
+        return self.options.best, self.directions
+
     def update(self) -> None:
-        view = (self.options.best, self.directions)
+        view = self._view
         if self._trim_among:
             # An XP that has not begun would empty the whole table.
             self.trimmed = min(filter(None, map(self._length, self._trim_among)), default=None)
-        own_hook = type(self.explorer).process_sheep is not Explorer.process_sheep
-        for row in self.rows:
+        own_hook = _is_overridden(self.explorer, Explorer, "process_sheep")
+        cache = self._cache()
+        for row in tracked(self.rows, "Reading histories"):
             sheep = row.sheep
-            key = (history_stamp(sheep.xp._files), sheep._state, self.trimmed, view)
+            key = (stamps := history_stamp(sheep.xp._files), sheep._state, self.trimmed, view)
             if key != row.computed_for or (own_hook and sheep._alive):
                 row.computed_for = key
-                row.metrics, row.problem = self._metrics(sheep)
+                row.metrics, row.problem = self._recalled_metrics(sheep, stamps, cache)
+        if cache:
+            cache.save()
 
     def counts(self) -> dict[State, int]:
         counted = Counter(row.sheep._state for row in self.rows)
@@ -178,9 +158,32 @@ class Board:
                 return 0
         return self._lengths[xp.sig][1]
 
-    def _metrics(self, sheep: Sheep) -> tuple[dict[str, Any], str]:
+    def _cache(self) -> RowCache | None:
+        """For the first update, unless the user has a hook, which may do anything."""
+        if not self.rows or self.rows[0].computed_for or self.trimmed or self.options.best:
+            return None
+        hooks, xp = ("process_history", "process_sheep"), self.rows[0].sheep.xp
+        hooked = any(_is_overridden(self.explorer, Explorer, name) for name in hooks)
+        if hooked or (xp._owner and _is_overridden(xp._owner, Main, "get_xp_history")):
+            return None
+        return RowCache(xp._store, self.name)
+
+    def _recalled_metrics(
+        self, sheep: Sheep, stamps: Stamps, cache: RowCache | None
+    ) -> tuple[dict[str, Any], str]:
+        if not cache or sheep._state is State.RUNNING:
+            return self._metrics(sheep, stamps)
+        run = sheep._state.value, sheep._attempt and (sheep._attempt.started, sheep._attempt.ended)
+        if metrics := cache.get(sheep.xp.sig, stamps, run):
+            return metrics, ""
+        metrics, problem = self._metrics(sheep, stamps)
+        if not problem:
+            cache.put(sheep.xp.sig, stamps, run, metrics)
+        return metrics, problem
+
+    def _metrics(self, sheep: Sheep, stamps: Stamps) -> tuple[dict[str, Any], str]:
         try:
-            history = read_history(sheep.xp._files)
+            history = read_history(sheep.xp._files, stamps)
         except OSError as error:
             return {}, f"its history is unreadable: {error.strerror}"
         problem = ""
@@ -206,12 +209,16 @@ class Board:
 
     def _process(self, sheep: Sheep, entries: list[dict[str, Any]]) -> dict[str, Any]:
         xp, main = sheep.xp, sheep.xp._owner
-        if main and getattr(main.get_xp_history, "__func__", None) is not Main.get_xp_history:
+        if main and _is_overridden(main, Main, "get_xp_history"):
             entries = main.get_xp_history(xp)
-        if type(self.explorer).process_sheep is Explorer.process_sheep:
+        if not _is_overridden(self.explorer, Explorer, "process_sheep"):
             return self.explorer.process_history(entries[: self.trimmed])
         before, xp.link.history = xp.link.history, entries
         try:
             return self.explorer.process_sheep(sheep, entries[: self.trimmed])
         finally:
             xp.link.history = before
+
+
+def _is_overridden(instance: object, base: type, method: str) -> bool:
+    return getattr(getattr(instance, method), "__func__", None) is not getattr(base, method)

@@ -27,6 +27,8 @@ def estimate(values: Sequence[float]) -> Estimate:
 
 def number_in(value: Any) -> float | None:
     """What a cell holds, if that is a number or a mean."""
+    if type(value) is float:
+        return value
     value = value.mean if isinstance(value, Estimate) else unwrap(value)
     return value if type(value) in (int, float) else None
 

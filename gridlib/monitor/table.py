@@ -7,12 +7,10 @@ import re
 import textwrap
 from collections.abc import Sequence
 
-import treetable
-
 from ..experiment.state import FAILURES, State
 from ..shepherd.wording import count
 from .arranging import Arranged, arrange
-from .columns import Column
+from .columns import Column, cells_of
 from .fitting import GAP, GROUP_GAP, Filled, groups_of, narrow
 from .notes import notes_of
 from .rows import Board, Row
@@ -53,12 +51,11 @@ def render_window(board: Board, table: Arranged, width: int) -> list[str]:
 
 
 def _filled(columns: Sequence[Column], rows: Sequence[Row]) -> list[Filled]:
-    def marked(column: Column, row: Row) -> str:
-        return column.cell(row) + (
-            "" if column.best is None else "*" if column.is_best(row) else " "
-        )
-
-    return [Filled(column, [marked(column, row) for row in rows]) for column in columns]
+    table = list(map(Filled, columns, cells_of(columns, rows)))
+    for column, cells in table:
+        if best := column.best:
+            cells[:] = [c + " *"[row.index in best] for c, row in zip(cells, rows, strict=True)]
+    return table
 
 
 class _Page:
@@ -91,15 +88,16 @@ class _Page:
         return lines + self.fitted(f"{ended} " * self._color + board.summary())
 
     def body(self, arranged: Arranged, room: int | None) -> list[str]:
-        order = {id(row): position for position, row in enumerate(arranged.rows)}
-        rows = (arranged.rows if self._board.options.sort else sorted(arranged.rows, key=_urgency))[
-            :room
-        ]
-        table = _filled(arranged.columns, rows)
+        rows = arranged.rows
+        if room and not self._board.options.sort:
+            rows = sorted(rows, key=_urgency)
+        table = _filled(arranged.columns, rows := rows[:room])
         table, hidden = narrow(table, self._width) if self._width else (table, [])
-        used = itertools.accumulate(_heights(table))
-        fitting = max(1, sum(lines <= room for lines in used)) if room else len(rows)
-        shown = sorted(range(fitting), key=lambda position: order[id(rows[position])])
+        shown = list(range(len(rows)))
+        if room:
+            fitting = sum(lines <= room for lines in itertools.accumulate(_heights(table)))
+            order = {id(row): position for position, row in enumerate(arranged.rows)}
+            shown = sorted(shown[: max(1, fitting)], key=lambda position: order[id(rows[position])])
         lines = self.block(table, rows, shown)
         # What the width has no room for follows in further blocks, unless the height has none.
         kinds = ("name",) if self._board.options.over else ("index", "sig")
@@ -107,7 +105,7 @@ class _Page:
         while hidden and self._width and not room:
             table, hidden = narrow(keys + hidden, self._width)
             lines += ["", *self.block(table, rows, shown)]
-        left_out = [(len(arranged.rows) - fitting, "more row"), (len(hidden), "more column")]
+        left_out = [(len(arranged.rows) - len(shown), "more row"), (len(hidden), "more column")]
         if parts := [count(number, noun) for number, noun in left_out if number]:
             lines += self.fitted(f"… {' and '.join(parts)}", _DIM)
         return lines
@@ -116,6 +114,8 @@ class _Page:
         table = [Filled(column, [cells[i] for i in shown]) for column, cells in whole]
         header, *body = _draw(table)
         lines = [self.paint(line, _BOLD) for line in header]
+        if not self._color:
+            return [*lines, *itertools.chain.from_iterable(body)]
         colors, offset = self._board.explorer.get_colors() or ["0"], _state_offset(table)
         for code, position, (first, *rest) in zip(itertools.cycle(colors), shown, body):
             state = rows[position].sheep._state
@@ -141,24 +141,25 @@ def _heights(table: Sequence[Filled]) -> list[int]:
 
 
 def _draw(table: Sequence[Filled]) -> list[list[str]]:
-    """The lines of the header, then those of each row."""
-    groups, heights = list(enumerate(groups_of(table))), _heights(table)
-    schema = [
-        treetable.group(
-            number,
-            [treetable.leaf(i, display=c.title, align=c.align) for i, (c, _) in enumerate(members)],
-            display=title,
-        )
-        for number, (title, members) in groups
-    ]
-    data = [
-        {n: {i: cells[row] for i, (_, cells) in enumerate(members)} for n, (_, members) in groups}
-        for row in range(len(heights))
-    ]
-    text = treetable.treetable(data, treetable.table(schema), separators=[GAP, GROUP_GAP])
-    lines = (line.rstrip() for line in text.split("\n"))
-    header = [line for line in itertools.islice(lines, 2) if line.strip(GROUP_GAP)]
-    return [header, *(list(itertools.islice(lines, height)) for height in heights)]
+    """The lines of the header, then those of each row. treetable's own drawing is far slower."""
+    titles, parts = [], []
+    for title, members in groups_of(table):
+        widths = [filled.width for filled in members]
+        span = sum(widths) + len(GAP) * (len(widths) - 1)
+        aligns = [filled.column.align.replace("=", "^") for filled in members]
+        fields = GAP.join(f"{{:{a}{width}}}" for a, width in zip(aligns, widths, strict=True))
+        titles.append(title.center(span))
+        parts.append(fields + " " * (len(title) - span))
+    line = GROUP_GAP.join(parts).format
+    header = [GROUP_GAP.join(titles).rstrip(), line(*(c.title for c, _ in table)).rstrip()]
+    lines = [[text for text in header if text.strip(GROUP_GAP)]]
+    for cells in zip(*(filled.cells for filled in table), strict=True):
+        if "\n" in (whole := line(*cells)):
+            wrapped = itertools.zip_longest(*(cell.split("\n") for cell in cells), fillvalue="")
+            lines.append([line(*texts).rstrip() for texts in wrapped])
+        else:
+            lines.append([whole.rstrip()])
+    return lines
 
 
 def _state_offset(table: Sequence[Filled]) -> int | None:

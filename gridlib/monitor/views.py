@@ -15,8 +15,9 @@ from ..errors import UsageError, import_extra
 from ..experiment.values import plain
 from .arranging import arrange
 from .export import export
-from .rows import Board, Row, TableOptions
+from .rows import Board, Row
 from .table import render
+from .table_options import TableOptions
 from .text import progress_line, without_escapes
 
 if TYPE_CHECKING:
@@ -33,6 +34,10 @@ class View:
     text = ""
     """What is left for the command to print on standard output."""
     _dashboard: Dashboard | None = None
+
+    @property
+    def dashboard_was_left(self) -> bool:
+        return bool(self._dashboard and self._dashboard.was_left)
 
     def say(self, message: str) -> None:
         if self._dashboard and self._dashboard.is_open:

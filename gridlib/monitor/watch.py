@@ -60,7 +60,7 @@ def watch(
         _pause(fold, active, max(pause_s, min(pause_s * 2**misses, LONGEST_BACK_OFF_S)))
         begun = time.monotonic()
         try:
-            fold.observer.observe(sheeps)
+            fold.observer.observe(sheeps, to_show=True)
         except SchedulerError as error:
             misses, spent_s = min(misses + 1, 16), 0
             age_s = time.monotonic() - answered

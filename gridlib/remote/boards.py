@@ -1,5 +1,6 @@
 """A board as messages, and back. After the first, a message has only the rows that changed."""
 
+import functools
 import json
 import re
 import tempfile
@@ -9,10 +10,12 @@ from typing import Any
 
 from ..backends.base import Report
 from ..experiment.state import State
-from ..experiment.xp import XP, Config
+from ..experiment.xp import XP, Config, Later
 from ..explore.explorer import Explorer
+from ..mains.base import Main
 from ..monitor.columns import Column, schema_of
-from ..monitor.rows import Board, Row, TableOptions
+from ..monitor.rows import Board, Row
+from ..monitor.table_options import TableOptions
 from ..monitor.text import one_line
 from ..shepherd.sheep import Sheep
 from ..store.history import read_history
@@ -50,8 +53,9 @@ class BoardWriter:
             "never_starts": bool(sheep._report and sheep._report.never_starts),
             "log": (log := sheep.log) and str(log),
         }
+        data |= {"metrics": as_data(row.metrics), "problem": row.problem}
         if not self._with_histories:
-            return data | {"metrics": as_data(row.metrics), "problem": row.problem}
+            return data
         entries = read_history(sheep.xp._files).entries
         text = "".join(f"{json.dumps(entry)}\n" for entry in entries)
         length, checksum = self._histories.get(row.index, (0, 0))
@@ -120,17 +124,19 @@ class FarExplorer(Explorer):
 
 
 class FarBoard(Board):
+    """Its metrics come with its rows. Only for another `best` are they computed here."""
+
+    view_there: object = None
+
     def update(self) -> None:
-        """Its metrics come with its rows."""
+        if self._view != self.view_there or any(row.computed_for for row in self.rows):
+            super().update()
 
 
 class BoardReader:
-    def __init__(self, explorer: Explorer | None = None) -> None:
-        """With an explorer of this machine's, rows come with their histories instead of metrics."""
+    def __init__(self, main: Main | None = None, explorer: Explorer | None = None) -> None:
         self.board: Board | None = None
-        self.cfgs: list[Any] = []
-        """By row, for the hooks of that explorer."""
-        self._explorer = explorer
+        self._main, self._explorer = main, explorer
 
     def read(self, message: Message) -> Board:
         if self.board is None or "head" in message:
@@ -141,7 +147,6 @@ class BoardReader:
         board.trimmed = message["trimmed"]
         for data in message["rows"]:
             _update(self._rows[data["index"]], data)
-        board.update()
         return board
 
     def _new_board(self, head: Message) -> Board:
@@ -149,13 +154,20 @@ class BoardReader:
         copies = tempfile.TemporaryDirectory(prefix="gridlib-")
         for index, own in head["xps"]:
             row = int(index)
-            cfg = self.cfgs[row] if row < len(self.cfgs) else Config(**own["config"])
+            cfg: Any = Config(**own["config"])
+            if self._main:
+                cfg = Later(functools.partial(_cfg_of, self._main, own["argv"], store))
             xp = FarXP(store, own["main"], cfg, own["argv"], own["delta"], own["config"])
             xp.sig, xp._copies, xp._row = own["sig"], copies, row
             sheeps[row] = FarSheep(xp)
-        kind = Board if self._explorer else FarBoard
         options = TableOptions.checked(head["options"])
-        return kind(head["name"], sheeps, self._explorer or FarExplorer(head), options=options)
+        board = FarBoard(head["name"], sheeps, self._explorer or FarExplorer(head), options=options)
+        board.view_there = board._view
+        return board
+
+
+def _cfg_of(main: Main, words: list[str], store: Store) -> Any:
+    return main._build(words, store).cfg
 
 
 def _update(row: Row, data: Message) -> None:
@@ -166,13 +178,11 @@ def _update(row: Row, data: Message) -> None:
     sheep._log = data["log"] and Path(data["log"])
     sheep._report = Report(sheep._state, (), never_starts=data["never_starts"])
     sheep._record = XPRecord(xp.sig, xp._main, xp._words, xp.delta, xp.config, **data["past"])
-    if "history" not in data:
-        row.metrics, row.problem = data["metrics"], data["problem"]
-    elif data["history"] or xp._files.path.exists():
+    row.metrics, row.problem = data["metrics"], data["problem"]
+    if "history" in data and (data["history"] or xp._files.path.exists()):
         xp._files.path.mkdir(exist_ok=True)
         with xp._files.history_file.open("a" if data["appended"] else "w") as file:
             file.write(data["history"])
-        row.computed_for = None
 
 
 def _column(data: Message) -> Column:

@@ -11,7 +11,6 @@ from typing import Any
 from .. import errors
 from ..errors import RemoteError, UsageError
 from ..experiment.state import FAILURES
-from ..explore.explorer import Explorer
 from ..monitor.rows import Board
 from ..monitor.text import without_escapes
 from ..monitor.views import View
@@ -21,7 +20,7 @@ from . import rsync
 from .boards import BoardReader
 from .connection import Connection
 from .offer import make_offer, project_top, unknown_to_git
-from .wire import Dropped, Message
+from .wire import SILENCE_S, Dropped, Message
 
 LONGEST_PAUSE_S = 60
 STEADY_S = 60
@@ -32,11 +31,11 @@ _ERRORS = ("UsageError", "StoreError", "SchedulerError", "DriftError")
 
 
 class Client:
-    def __init__(self, settings: Settings, view: View, explorer: Explorer | None = None) -> None:
+    def __init__(self, settings: Settings, view: View) -> None:
         assert settings.remote
         self.remote = settings.remote
         self.top = project_top(settings)
-        self.boards = BoardReader(explorer)
+        self.boards = BoardReader()
         self.answers: dict[str, Callable[[Message], Any]] = {"want": self._send_code}
         """For each kind of question that the cluster may ask."""
         self.has_printed = False
@@ -62,17 +61,22 @@ class Client:
         while True:
             opened_at = None
             try:
-                with Connection(self.remote, folder) as self.line, drawn_by(self._view.progress):
+                with (
+                    Connection(self.remote, folder, afresh=connected) as self.line,
+                    drawn_by(self._view.progress),
+                ):
                     connected, opened_at = True, time.monotonic()
                     self.line.send("request", **self._context(), **request)
                     return then(self.await_result())
             except Dropped as drop:
                 if self._patience_s:
                     raise KeyboardInterrupt from None
+                if self._view.dashboard_was_left:
+                    raise RemoteError(f"{drop} The jobs go on.") from None
                 if opened_at and not (self.boards.board or repeatable()):
                     raise RemoteError(
                         f"{drop}\nThe command may have done a part of its work, so it was not "
-                        "repeated. See `gridlib status`; a plain `gridlib grid` ends a launch."
+                        "repeated. See `gridlib status`. A plain `gridlib grid` completes a launch."
                     ) from None
                 tries = 1 if opened_at and time.monotonic() - opened_at > STEADY_S else tries + 1
                 if not connected or tries > self.remote.reconnects:
@@ -88,7 +92,7 @@ class Client:
     def await_result(self) -> Any:
         while True:
             try:
-                message = self.line.receive(self._patience_s)
+                message = self.line.receive(self._patience_s or SILENCE_S)
                 if message["type"] in ("result", "error"):
                     break
                 self._handle(message)
@@ -112,6 +116,8 @@ class Client:
                 stream = sys.stderr if message["stream"] == 2 else sys.stdout
                 print(without_escapes(message["text"]), end="", file=stream, flush=True)
                 self.has_printed |= stream is sys.stdout
+            case "ping":
+                pass
             case "say":
                 view.say(message["text"])
             case "progress":

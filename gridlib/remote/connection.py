@@ -24,8 +24,10 @@ _UNLESS_SET = {"serveraliveinterval": 15, "connecttimeout": 30}
 
 
 class Connection:
-    def __init__(self, remote: Remote, folder: str) -> None:
+    def __init__(self, remote: Remote, folder: str, afresh: bool) -> None:
+        """`afresh` passes over a login that the user shares, which may be the one that died."""
         self.remote = remote
+        self._afresh = afresh
         self.mark = f"gridlib-{os.urandom(8).hex()}:"
         self.hello: Message = {}
         self._folder = folder
@@ -39,7 +41,7 @@ class Connection:
         with contextlib.ExitStack() as stack:
             # Not under TMPDIR, which on macOS is too long for a socket's name.
             self.scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
-            self.ssh = _ssh_command(self.remote, self.scratch / "socket")
+            self.ssh = _ssh_command(self.remote, self.scratch / "socket", self._afresh)
             self._start()
             stack.callback(self._stop)
             self._await_hello()
@@ -136,7 +138,7 @@ class Connection:
                     print(text, end="", file=sys.stderr)
 
 
-def _ssh_command(remote: Remote, socket: Path) -> list[str]:
+def _ssh_command(remote: Remote, socket: Path, afresh: bool) -> list[str]:
     """The user's own configuration comes first, above all a login that it shares already."""
     try:
         shown = subprocess.run(
@@ -156,6 +158,7 @@ def _ssh_command(remote: Remote, socket: Path) -> list[str]:
     options = [*_ALWAYS]
     options += [f"{k}={v}" for k, v in _UNLESS_SET.items() if config.get(k) in ("0", "none")]
     shares = config.get("controlmaster", "").startswith("auto") and "controlpath" in config
-    if not (shares or os.path.exists(config.get("controlpath", ""))):
+    shares = shares or os.path.exists(config.get("controlpath", ""))
+    if afresh or not shares:
         options += ["ControlMaster=auto", f"ControlPath={socket}", "ControlPersist=no"]
     return ["ssh", *(f"-o{option}" for option in options), *remote.ssh_options, "--", remote.host]

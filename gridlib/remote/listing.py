@@ -21,20 +21,19 @@ from .wire import Message
 def serve_listing(session: Session) -> Message:
     request, settings = session.request, load_settings()
     fold = Fold(existing_store(settings), settings, session.say)
-    name = fold.stored_name(request["name"])
+    name = request["name"]
     sheeps = list(fold.grid_sheeps(name, request["patterns"]).values())
     # States come before files, so that the files of an XP that has ended are its last.
     if warning := fold.observe_to_show(sheeps):
         session.say(warning)
     return {
-        "name": name,
         "from": str(fold.store.xps),
         "order": list(fold.store.grid(name).rows()),
-        "xps": [_entry(sheep, request["globs"]) for sheep in tracked(sheeps, "Listing")],
+        "xps": [_entry(sheep, request) for sheep in tracked(sheeps, "Listing")],
     }
 
 
-def _entry(sheep: Sheep, globs: Sequence[str]) -> Message:
+def _entry(sheep: Sheep, request: Message) -> Message:
     files, record, born = sheep.xp._files, sheep._record, None
     with contextlib.suppress(StoreError):
         born = (first := files.read_attempt(1)) and first.started
@@ -46,7 +45,8 @@ def _entry(sheep: Sheep, globs: Sequence[str]) -> Message:
         "exports_history": bool(sheep._foreign or (record and record.exports_history)),
         "born": born,
         "results": _described(files, results),
-        "more": _described(files, list(_matching(files.path, globs))),
+        "had": _described(files, [files.path / p for p in request["have"].get(sheep.xp.sig, ())]),
+        "more": _described(files, list(_matching(files.path, request["globs"]))),
     }
 
 

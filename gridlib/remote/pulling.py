@@ -9,10 +9,11 @@ import dataclasses
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ..errors import RemoteError, StoreError, UsageError
+from ..experiment.claim import is_a_copy
 from ..experiment.identity import same_config
 from ..experiment.state import ENDED, State
 from ..experiment.xp import SIG_LENGTH, digest_of, stored_xp
@@ -20,11 +21,10 @@ from ..monitor.text import size_text
 from ..monitor.views import View
 from ..progress import tracked
 from ..settings import Settings
-from ..shepherd.fold import existing_store
-from ..shepherd.observer import is_a_copy
+from ..shepherd.fold import Fold, existing_store
 from ..shepherd.wording import count
 from ..store.files import list_folder
-from ..store.layout import SIG_PATTERN, Store, XPFolder
+from ..store.layout import ARGV, RECORD, SIG_PATTERN, Store, XPFolder
 from ..store.locator import remember_store
 from ..store.locks import locked
 from ..store.records import XPRecord
@@ -45,38 +45,52 @@ class Copy:
 
 
 def pull(
-    settings: Settings, view: View, name: str, patterns: Sequence[str], globs: Sequence[str]
+    settings: Settings,
+    view: View,
+    name: str,
+    patterns: Sequence[str],
+    globs: Sequence[str],
+    first_store: Callable[[], Store] | None = None,
 ) -> tuple[Store, str]:
-    """Returns the local store, and the grid's name."""
+    """Returns the local store, and the grid's name. `first_store` is asked if there is none yet."""
     if not settings.remote:
         raise UsageError("A pull needs a cluster that has a `host`. Name one with --cluster.")
-    store = Store(settings.store_dir())
-    with contextlib.suppress(UsageError):
+    try:
         store = existing_store(settings)
-    client = Client(settings, view)
+    except UsageError:
+        store = first_store() if first_store else Store(settings.store_dir())
+    name, client = Fold(store, settings).stored_name(name), Client(settings, view)
     request = {"call": "list", "name": name, "patterns": patterns, "globs": globs}
-    name = client.call(request, lambda: True, lambda got: _Pull(client, store, view).take(got))
-    remember_store(settings.root, store.root)
+    taker = _Pull(client, store, view, name)
+    client.call(request | {"have": taker.have}, lambda: True, taker.take)
+    if globs and not taker.has_matches:
+        view.say(f"No file matches {' or '.join(globs)}.")
+    remember_store(settings, store.root)
     return store, name
 
 
 class _Pull:
-    def __init__(self, client: Client, store: Store, view: View) -> None:
+    def __init__(self, client: Client, store: Store, view: View, name: str) -> None:
         self._client, self._store, self._view = client, store, view
+        self._grid = store.grid(name)
         self._cluster = client.remote.name
         self._sizes: list[int] = []
+        self.has_matches = False
+        self.have = {sig: paths for sig in self._grid.links() if (paths := self._extras(sig))}
+        """Further files of earlier pulls. They are kept up to date, or they would mislead."""
 
-    def take(self, listing: Message) -> str:
-        store = self._store
+    def take(self, listing: Message) -> None:
+        store, grid = self._store, self._grid
         try:
-            grid, order = store.grid(listing["name"]), [_sig(sig) for sig in listing["order"]]
+            order = [_sig(sig) for sig in listing["order"]]
             offered = [_checked(entry, self._cluster) for entry in listing["xps"]]
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise RemoteError(f"The cluster's listing is refused: {error}") from None
+        self.has_matches = any(copy.more for copy in offered)
         with locked(store, self._view.say):
             stamp = new_stamp()
             copies = [c for c in tracked(offered, "Comparing") if self._make_way(c, stamp)]
-            self._link(grid.name, order, offered, copies)
+            self._link(order, offered, copies)
         self._fetch(listing["from"], {copy.record.sig: copy.results for copy in copies})
         with locked(store, self._view.say):
             for copy in tracked(copies, "Recording"):
@@ -93,7 +107,6 @@ class _Pull:
                 f"Kept what is here already for {count(len(spared))}: {' '.join(spared[:10])}"
                 f"{' …' * bool(spared[10:])}. To have both, pull into another store with --dir."
             )
-        return grid.name
 
     def _make_way(self, copy: Copy, stamp: str) -> bool:
         """Whether the XP may be copied. If so, it shows no result until all of it has come."""
@@ -115,12 +128,16 @@ class _Pull:
             folder.write_record(record, old)
         return True
 
-    def _link(self, name: str, order: list[str], offered: list[Copy], copies: list[Copy]) -> None:
-        store, grid = self._store, self._store.grid(name)
+    def _link(self, order: list[str], offered: list[Copy], copies: list[Copy]) -> None:
+        store, grid = self._store, self._grid
         taken = {copy.record.sig for copy in copies}
         twins = [c for c in offered if c.record.sig in taken or _has_twin(store, c.record)]
         grid.link({copy.record.sig for copy in twins} - grid.links())
-        grid.unlink(sig for sig in grid.links().difference(order) if self._came_from_there(sig))
+        grid.unlink(
+            sig
+            for sig in grid.links().difference(order)
+            if self._pulled(sig).get("cluster") == self._cluster
+        )
         grid.write_order(list(dict.fromkeys([*order, *grid.rows()])))
         digests = {digest_of(copy.record.delta): copy.record.sig for copy in copies}
         aliases = {
@@ -131,12 +148,17 @@ class _Pull:
         if aliases:
             store.add_aliases(aliases | store.read_aliases())
 
-    def _came_from_there(self, sig: str) -> bool:
+    def _pulled(self, sig: str) -> Message:
+        """What its record says of the pull, if the XP is a copy."""
         with contextlib.suppress(StoreError):
             record = (folder := self._store.xp(sig)).read_record()
             if record and record.pulled and is_a_copy(folder, record):
-                return bool(record.pulled["cluster"] == self._cluster)
-        return False
+                return record.pulled
+        return {}
+
+    def _extras(self, sig: str) -> list[str]:
+        paths = self._pulled(sig).get("files", ())
+        return [path for path in paths if (self._store.xp(sig).path / path).exists()]
 
     def _fetch(self, there: str, files: Mapping[str, Files]) -> None:
         sizes = {
@@ -183,7 +205,8 @@ def _size_and_time(top: Path, path: str) -> tuple[int, int] | None:
 
 def _checked(entry: Message, cluster: str) -> Copy:
     xp, state, past = entry["xp"], State(entry["state"]), entry["past"]
-    results, more = _checked_files(entry["results"]), _checked_files(entry["more"])
+    results = _checked_files(entry["results"] | entry["had"])
+    more = _checked_files({p: f for p, f in entry["more"].items() if not p.startswith("attempts/")})
     numbers = (re.fullmatch(r"attempts/([0-9]+)\.json", path) for path in results)
     note = str(entry["note"])
     if state not in (*ENDED, State.NEW):
@@ -206,9 +229,10 @@ def _checked(entry: Message, cluster: str) -> Copy:
             "job_id": entry["job_id"] and str(entry["job_id"]),
             "attempts": max((int(number[1]) for number in numbers if number), default=0),
             "born": entry["born"],
+            "files": sorted({*more, *_checked_files(entry["had"])}),
         },
     )
-    return Copy(record, results, {p: f for p, f in more.items() if not p.startswith("attempts/")})
+    return Copy(record, results, more)
 
 
 def _sig(text: str) -> str:
@@ -221,9 +245,8 @@ def _checked_files(files: Message) -> Files:
     for path in files:
         if "\0" in path or {"", ".", ".."}.intersection(path.split("/")):
             raise ValueError(f"{path!r} leads out of its XP's folder")
-    ours = {XPFolder(Path()).record_file.name, XPFolder(Path()).argv_file.name}
     return {
         path: (int(size), int(modified))
         for path, (size, modified) in files.items()
-        if path.partition("/")[0].lower() not in ours
+        if path.partition("/")[0].lower() not in (RECORD, ARGV)
     }

@@ -32,6 +32,8 @@ def receive_code(top: Path, offer: Message, source: Source) -> None:
     theirs = {path: own for path in due if (own := present[path]) and own not in old.get(path, ())}
     _refuse_edits(top, [path for path in theirs if path in old])
     wanted = [path for path in due if path in new]
+    folders = [path for path in wanted if not present[path] and (top / path).is_dir()]
+    _refuse_edits(top, [f"{f}/" for f in folders if not any(p.startswith(f"{f}/") for p in old)])
     if due:
         _refuse_unprotected_jobs(top)
         _refuse_edits(top, source(wanted, theirs))
@@ -69,8 +71,8 @@ def _refuse_edits(top: Path, paths: Sequence[str]) -> None:
         listing = "".join(f"\n  {path}" for path in paths[:20]) + "\n  …" * bool(paths[20:])
         raise RemoteError(
             f"These files in {top} were edited on the cluster, so nothing was done:{listing}\n"
-            "To keep the edits, copy the files to this machine. To drop them, delete the files "
-            "there. Meanwhile `status`, `cancel` and `pull` still work."
+            "Copy them to this machine if you want the edits, then delete them there. "
+            "Meanwhile `gridlib status`, `gridlib cancel` and `gridlib pull` work."
         )
 
 

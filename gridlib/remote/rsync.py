@@ -12,7 +12,7 @@ from pathlib import Path
 from ..errors import RemoteError
 from ..progress import report
 from .connection import Connection
-from .wire import Dropped
+from .wire import SILENCE_S, Dropped
 
 PARTIAL = ".partial"
 _LINK_FAULTS = (10, 12, 30, 255)
@@ -55,7 +55,8 @@ def _copy(
     shell.write_bytes(os.fsencode(text))
     listing.write_bytes(b"".join(os.fsencode(f"./{path}\0") for path in paths))
     command = ["rsync", f"--rsh=sh {shell}", f"--files-from={listing}", "--from0", "--progress"]
-    command.append("--blocking-io")  # Or `cat` gives up when the pipe is full.
+    # Without blocking, `cat` gives up when the pipe is full.
+    command += ["--blocking-io", f"--timeout={4 * SILENCE_S}"]
     with tempfile.TemporaryFile("w+", errors="replace") as errors:
         with subprocess.Popen(
             [*command, *options],

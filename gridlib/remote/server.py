@@ -17,7 +17,8 @@ from typing import Any
 from .. import __version__
 from ..errors import GridlibError
 from ..monitor.desk import Desk
-from ..monitor.rows import Board, TableOptions
+from ..monitor.rows import Board
+from ..monitor.table_options import TableOptions
 from ..monitor.views import View
 from ..progress import drawn_by
 from ..settings import receive_settings
@@ -25,7 +26,7 @@ from ..store.locks import exclusive
 from ..store.trees import Inbox
 from .boards import BoardWriter
 from .receiving import receive_code
-from .wire import PROTOCOL, SILENCE_S, Message, encode
+from .wire import PING_S, PROTOCOL, SILENCE_S, Message, encode
 
 
 class Line:
@@ -60,7 +61,11 @@ class Line:
     def _speak(self) -> None:
         """In a thread, where no interrupt can cut a message in two."""
         with contextlib.suppress(OSError):
-            while data := memoryview(self._outbox.get()):
+            while True:
+                try:
+                    data = memoryview(self._outbox.get(timeout=PING_S))
+                except queue.Empty:
+                    data = memoryview(encode("ping", self._mark))
                 while data:
                     data = data[os.write(self._output, data) :]
         os._exit(1)
@@ -188,6 +193,8 @@ def serve(
         line.send("result", value=value)
     except KeyboardInterrupt:
         line.send("error", kind="KeyboardInterrupt")
+    except SystemExit as exit:
+        line.send("error", kind="", text=f"The code exited on the cluster: {exit.code}")
     except Exception as error:
         kinds = (
             kind.__name__ for kind in type(error).__mro__ if kind.__module__.endswith("errors")

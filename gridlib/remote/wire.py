@@ -8,8 +8,8 @@ from ..experiment.values import plain
 
 PROTOCOL = 1
 PING_S = 5
-SILENCE_S = 120
-"""The cluster's end gives up after this long without a word, and so frees its locks."""
+SILENCE_S = 45
+"""Either end gives up after this long without a word. The cluster's so frees its locks."""
 
 Message = dict[str, Any]
 

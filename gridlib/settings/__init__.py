@@ -73,8 +73,16 @@ class Settings:
         if self.dir and "dir" in self.overridden:
             base, chosen = launch_dir(), Path(self.dir)
         else:
-            base, chosen = self.root, Path(asked_by_main or self.dir or "outputs")
+            base, chosen = self.root, Path(asked_by_main or _expanded(self.dir or "outputs"))
         return (base / chosen.expanduser()).resolve()
+
+
+def _expanded(path: str) -> str:
+    """A `$VARIABLE` that is its whole first part is replaced."""
+    first, slash, rest = path.partition("/")
+    if first.startswith("$") and (first := os.path.expandvars(first))[:1] in ("$", ""):
+        raise UsageError(f"The setting dir = {path!r} names a variable that is not set.")
+    return first + slash + rest
 
 
 def launch_dir() -> Path:

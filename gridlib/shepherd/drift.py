@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ..errors import DriftError
 from ..experiment.identity import MAIN_KEY, Registry, drifted_values, same_config
 from ..experiment.xp import XP, digest_of
+from ..progress import tracked
 from ..store.layout import XPFolder
 from ..store.records import XPRecord
 
@@ -29,7 +30,7 @@ class Drift:
 def find_drift(xps: Sequence[XP], held: set[str], registry: Registry) -> Drift:
     """Compare all that a grid declares with its records, and with the XPs that it holds."""
     drift, homeless, intact = Drift(), [], set()
-    for xp in xps:
+    for xp in tracked(xps, "Comparing"):
         record = registry.record(xp.sig)
         if record is None or not _has_run(xp._files, record):
             homeless.append(xp)
@@ -62,7 +63,10 @@ def keep(drift: Drift, registry: Registry) -> None:
 def updated_record(xp: XP, record: XPRecord | None, has_run: bool) -> XPRecord:
     """`record` with the XP's present config, remembering the values that it ran with."""
     if record is None or not has_run:
-        return xp._new_record()
+        return xp._new_record(has_run)
+    as_it_was = (record.argv, record.config, record.main) == (xp._words, xp.config, xp._main)
+    if as_it_was and not record.kept:
+        return record
     drifted = drifted_values(xp, record)
     # Parameters that were added since are noted, so that a change of their default is seen too.
     config = xp.config | record.config | {key: xp.config[key] for key in drifted if key != MAIN_KEY}

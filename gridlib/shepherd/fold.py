@@ -5,7 +5,7 @@ import dataclasses
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from ..backends.base import Backend
 from ..backends.local import LocalBackend
@@ -14,6 +14,7 @@ from ..errors import SchedulerError, StoreError, UsageError, unknown
 from ..experiment.state import State
 from ..experiment.xp import stored_xp
 from ..explore.patterns import select
+from ..progress import tracked
 from ..settings import Settings
 from ..store.layout import Store
 from ..store.locator import recall_store
@@ -54,10 +55,11 @@ class Fold:
 
     def stored_sheep(self, sig: str) -> Sheep:
         """A Sheep from the store alone, not yet observed."""
-        record = None
+        record, stamp = None, (files := self.store.xp(sig)).record_stamp()
         with contextlib.suppress(StoreError):  # Observing reports it.
-            record = self.store.xp(sig).read_record()
+            record = files.read_record()
         sheep = Sheep(stored_xp(self.store, sig, record))
+        sheep._record, sheep._record_stamp = record, stamp
         if not record and not sheep.xp.folder.exists():
             sheep._set(State.LOST)
             sheep._record_stamp = ()
@@ -85,15 +87,15 @@ class Fold:
         sig = self.observer.dora_jobs.sig_of(job_id) if job_id[:1].isdecimal() else None
         return [sig] if sig else []
 
-    def observe_to_show(self, sheeps: Iterable[Sheep]) -> str:
+    def observe_to_show(self, sheeps: Collection[Sheep]) -> str:
         """Returns a warning if the scheduler does not answer."""
         try:
-            self.observer.observe(sheeps)
+            self.observer.observe(sheeps, to_show=True)
         except SchedulerError as error:
             return f"Slurm does not answer: {error}"
         return ""
 
-    def observe_to_act(self, sheeps: Iterable[Sheep], thorough: bool) -> None:
+    def observe_to_act(self, sheeps: Collection[Sheep], thorough: bool) -> None:
         try:
             self.observer.observe(sheeps, thorough)
         except SchedulerError as error:
@@ -117,7 +119,7 @@ class Fold:
     def cancel(self, sheeps: Sequence[Sheep], dropped: bool = False) -> None:
         """Under the lock, just after observing. The mark alone keeps a job from running its XP."""
         jobs: dict[str, list[tuple[Batch, str]]] = defaultdict(list)
-        for sheep in sheeps:
+        for sheep in tracked(sheeps, "Cancelling"):
             if old := sheep._record:
                 stays_cancelled = bool(old.cancelled) and not old.dropped
                 sheep._record = dataclasses.replace(
@@ -140,13 +142,17 @@ class Fold:
             under_way = [sheep for sheep in sheeps if is_cancellable(sheep)]
             self.cancel(under_way)
         self.await_gone(under_way, CANCEL_PATIENCE_S)
-        return f"Cancelled {count(len(under_way))}."
+        far = sum(sheep._pulled and not sheep.is_done() for sheep in sheeps)
+        rest = f" To cancel the {far:,} that were pulled from a cluster, add --cluster." * bool(far)
+        return f"Cancelled {count(len(under_way))}.{rest}"
 
     def archive(self, name: str) -> str:
         """Cancel what no other grid holds, and hide the grid until it is next launched."""
         grid = self.store.grid(name)
         others = self.store.holders(grid.links(), besides=name)
-        message = self.cancel_now([self.stored_sheep(s) for s in grid.links() if s not in others])
+        message = self.cancel_now(
+            [self.stored_sheep(s) for s in tracked(grid.links() - others.keys(), "Reading")]
+        )
         with self.lock():
             grid.write_order(grid.read_order(), archived=True)
         return f"{message} Archived {name}: its results stay, and `status --all` lists it."
@@ -164,7 +170,9 @@ class Fold:
         if (name := self.stored_name(name)) not in self.store.grid_names():
             raise unknown("grid", name, self.store.grid_names())
         rows = self.store.grid(name).rows()
-        sheeps = {row: self.stored_sheep(sig) for sig, row in rows.items()}
+        sheeps = {row: self.stored_sheep(sig) for sig, row in tracked(rows.items(), "Reading")}
+        if not patterns:
+            return sheeps
         chosen = select({row: sheep.xp for row, sheep in sheeps.items()}, patterns)
         return {row: sheeps[row] for row in chosen}
 
@@ -201,7 +209,7 @@ def existing_store(settings: Settings) -> Store:
     root = settings.store_dir()
     if "dir" not in settings.overridden:
         # A main may have chosen another, and the project may be a folder further up.
-        recalled = map(recall_store, (settings.root, *settings.root.parents))
+        recalled = (recall_store(f, settings) for f in (settings.root, *settings.root.parents))
         own = root if Store(root).xps.is_dir() else None
         root = next(recalled) or own or next(filter(None, recalled), root)
     if not (store := Store(root)).xps.is_dir():

@@ -10,10 +10,11 @@ from pathlib import Path
 from ..errors import StoreError
 from ..experiment.foreground import share
 from ..experiment.identity import Registry
-from ..experiment.resources import SlurmConfig
+from ..experiment.resources import SlurmConfig, fingerprint
 from ..experiment.state import FAILURES, State
 from ..explore.launcher import Herd
 from ..explore.patterns import select
+from ..progress import tracked
 from ..store.snapshots import written_by_jobs
 from ..store.trash import new_stamp, set_aside
 from .drift import Drift, drift_error, find_drift, keep, updated_record
@@ -91,7 +92,7 @@ class Grid:
             if registry.new_aliases:
                 self._fold.store.add_aliases(registry.new_aliases)
             for xp in (sheep.xp for sheep in self.sheeps):
-                if not xp._files.record_file.exists():
+                if not xp._files.record_stamp():
                     xp._files.write_record(xp._new_record(), None)
                 share(xp)
 
@@ -115,7 +116,7 @@ class Grid:
             self._apply(plan)
         if self._request.cancel:
             self._fold.await_gone(plan.cancel, CANCEL_PATIENCE_S)
-        self._fold.observer.reread([*plan.cancel, *(launch.wanted.sheep for launch in plan.launch)])
+        self._fold.observer.reread(list(set(plan.cancel) - {x.wanted.sheep for x in plan.launch}))
         return True
 
     def resume(self, sigs: Mapping[int, str], failed: Collection[str]) -> None:
@@ -123,7 +124,7 @@ class Grid:
         self.settle()
         declared = {wanted.sheep.xp.sig: wanted for wanted in self.rows.values()}
         self.rows = {
-            row: declared.get(sig) or Wanted(self._fold.stored_sheep(sig), SlurmConfig())
+            row: declared.get(sig) or Wanted(self._fold.stored_sheep(sig), SlurmConfig(), 0, "")
             for row, sig in sigs.items()
         }
         self._old_failures = set(failed)
@@ -139,13 +140,15 @@ class Grid:
 
     def _choose(self, registry: Registry) -> None:
         declared = list(self._herd.declared.values())
-        for item in declared:
+        for item in tracked(declared, "Planning"):
             registry.settle(item.xp)
         rows = select({row: item.xp for row, item in enumerate(declared)}, self._request.patterns)
-        self.rows = {
-            row: Wanted(Sheep(declared[row].xp), declared[row].slurm, declared[row].array)
-            for row in rows
-        }
+        resources = {id(item.slurm): item.slurm for item in declared}  # Usually a few.
+        asked = {key: fingerprint(slurm) for key, slurm in resources.items()}
+        self.rows = {}
+        for row in rows:
+            item = declared[row]
+            self.rows[row] = Wanted(Sheep(item.xp), item.slurm, item.array, asked[id(item.slurm)])
 
     def _plan(self) -> Plan:
         store, request, rules = self._fold.store, self._request, self._request.rules
@@ -226,7 +229,8 @@ class Grid:
         self._update_records(plan)
         if self._folder:
             self._folder.unlink(sheep.xp.sig for sheep in plan.unlink)
-            self._folder.link(s.xp.sig for s in self.sheeps if s.xp.sig not in self._held)
+            unlinked = [s.xp.sig for s in self.sheeps if s.xp.sig not in self._held]
+            self._folder.link(tracked(unlinked, "Linking"))
             order = [item.xp.sig for item in self._herd.declared.values()]
             if order != self._folder.read_order() or (plan.launch and self._folder.is_archived()):
                 self._folder.write_order(order)
@@ -235,6 +239,7 @@ class Grid:
             # One that completed while it was being cancelled does not run again.
             due = [x for x in plan.launch if x.redo or x.wanted.sheep._state is not State.COMPLETED]
             self._submitter.submit(self._shipment, due)
+            fold.observer.reread([launch.wanted.sheep for launch in due], just_launched=True)
 
     def _report_cancels(self, plan: Plan) -> None:
         if plan.cancel or self._request.cancel:
@@ -248,7 +253,7 @@ class Grid:
     def _set_aside(self, plan: Plan) -> None:
         store, stamp = self._fold.store, new_stamp()
         for sheeps, place in ((plan.trash, store.trash), (plan.archive, store.archive)):
-            for sheep in sheeps:
+            for sheep in tracked(sheeps, "Moving"):
                 set_aside(store, sheep.xp.sig, place, stamp)
                 sheep._record = sheep._attempt = sheep._foreign = None
                 sheep._set(State.NEW)
@@ -259,7 +264,7 @@ class Grid:
 
     def _update_records(self, plan: Plan) -> None:
         launched = {launch.wanted.sheep.xp.sig for launch in plan.launch}
-        for sheep in self.sheeps:
+        for sheep in tracked(self.sheeps, "Recording"):
             if sheep._record is None or sheep.xp.sig in launched:
                 share(sheep.xp)
             if sheep.xp.sig not in launched and sheep._state is not State.UNREADABLE:

@@ -3,19 +3,20 @@
 import contextlib
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ..backends.base import Backend, Report, Ticket
 from ..errors import SchedulerError, StoreError
-from ..experiment.claim import holder_lives, is_complete, last_heartbeat
+from ..experiment.claim import holder_lives, is_a_copy, is_complete, last_heartbeat
 from ..experiment.state import State
+from ..progress import tracked
 from ..slurm import replies
 from ..store.dora import DoraJob, DoraJobs
-from ..store.files import last_line, read_tail, stamp
+from ..store.files import last_line, read_tail
 from ..store.layout import Store, XPFolder
 from ..store.locks import is_held
-from ..store.records import Attempt, Batch, Verdict, XPRecord
+from ..store.records import Attempt, Batch, Verdict
 from .sheep import Sheep
 
 _FINAL = {"failed": State.FAILED, "cancelled": State.CANCELLED}
@@ -29,22 +30,26 @@ class Observer:
         self.dora_jobs = DoraJobs(store)
         self._batches: dict[str, Batch | None] = {}
 
-    def observe(self, sheeps: Iterable[Sheep], thorough: bool = False) -> None:
+    def observe(
+        self, sheeps: Collection[Sheep], thorough: bool = False, to_show: bool = False
+    ) -> None:
         """Bring `sheeps` up to date, with one query to each scheduler at most.
 
         If one does not answer, its XPs keep their last known state and SchedulerError is raised.
         `thorough` also asks about XPs that ended badly, in case someone has requeued their job.
+        `to_show` does not read a record again whose stamp is the same, though NFS may lag there.
         """
         self.forget_batches()
         doubtful, needed = defaultdict(list), set()
-        for sheep in sheeps:
-            settled = sheep.is_done() and not thorough
-            if settled and stamp(sheep.xp._files.record_file) == sheep._record_stamp:
+        for sheep in tracked(sheeps, "Observing"):
+            settled = not thorough and sheep.is_done()
+            if settled and sheep.xp._files.record_stamp() == sheep._record_stamp:
                 continue
-            known = self.read(sheep)
+            known = not (to_show and self._is_still_queued(sheep)) and self.read(sheep, to_show)
             if sheep._batch and (not known or (thorough and _could_be_requeued(sheep))):
                 doubtful[sheep._batch.backend].append(sheep)
-                needed |= set() if known else {sheep._batch.backend}
+                if not known:
+                    needed.add(sheep._batch.backend)
         failure = None
         for name, group in doubtful.items():
             try:
@@ -60,12 +65,17 @@ class Observer:
         """Manifests are read once an observation, since a launcher may add a job id to one."""
         self._batches.clear()
 
-    def reread(self, sheeps: Sequence[Sheep]) -> None:
+    def reread(self, sheeps: Sequence[Sheep], just_launched: bool = False) -> None:
         """The states after a change, as far as they follow from it without another query."""
         self.forget_batches()
-        for sheep in sheeps:
-            token = sheep._batch.token if sheep._batch else None
-            if self.read(sheep) or not (sheep._batch and sheep._record):
+        for sheep in tracked(sheeps, "Observing"):
+            token, record = sheep._batch.token if sheep._batch else None, sheep._record
+            if just_launched and record and record.token not in (None, token):
+                sheep._batch, sheep._foreign, sheep._pulled = self._batch(record.token), None, False
+                sheep.job_id, sheep._record_stamp = _batch_job_id(sheep), None
+            elif self.read(sheep):
+                continue
+            if not (sheep._batch and sheep._record):
                 continue
             if sheep._cancelled:
                 sheep._state, sheep.note = State.CANCELLED, "stopping"
@@ -74,44 +84,57 @@ class Observer:
                 sheep._set(State.PENDING if accepted else State.WAITING, sheep._batch.refusal)
                 sheep._report, sheep._last_seen_alive = None, time.time() if accepted else 0
 
-    def read(self, sheep: Sheep) -> bool:
+    def read(self, sheep: Sheep, to_show: bool = False) -> bool:
         """Read the XP's records. True if they alone tell its state."""
-        files, had_record = sheep.xp._files, sheep._record is not None
+        files, record, had_record = sheep.xp._files, sheep._record, sheep._record is not None
         sheep._record = sheep._attempt = sheep._batch = sheep._foreign = None
         sheep._pulled = False
         try:
-            sheep._record_stamp = stamp(files.record_file)
-            sheep._record = record = files.read_record() if sheep._record_stamp else None
-            sheep._attempt = files.last_attempt()
+            before, sheep._record_stamp = sheep._record_stamp, files.record_stamp()
+            if not (to_show and record and before == sheep._record_stamp):
+                record = files.read_record() if sheep._record_stamp else None
+            has_folder = bool(record) or files.exists()
+            sheep._record, sheep._attempt = record, files.last_attempt() if has_folder else None
             if record and is_a_copy(files, record):
                 return _read_pulled(sheep, record.pulled or {})
             complete = is_complete(record, sheep._attempt)
             needs_batch = record and record.token and not complete
             sheep._batch = self._batch(record.token) if record and needs_batch else None
-            foreign = None if complete else self._foreign_job(sheep)
+            foreign = self._foreign_job(sheep) if has_folder and not complete else None
         except StoreError as error:
             sheep._set(State.UNREADABLE, str(error))
             sheep._alive = _runs_all_the_same(files)
             return True
         if foreign:
             return self._read_foreign(sheep, foreign)
-        batch, attempt = sheep._batch, sheep._attempt if complete else sheep._fresh_attempt
-        if batch and record and not sheep._own_attempt and batch.job_id:
-            sheep.job_id = f"{batch.job_id}_{batch.job_of(record.index)}"
-        else:
-            sheep.job_id = attempt.job_id if attempt else None
+        attempt = sheep._attempt if complete else sheep._fresh_attempt
+        by_batch = None if sheep._own_attempt else _batch_job_id(sheep)
+        sheep.job_id = by_batch or (attempt.job_id if attempt else None)
         if complete:
             sheep._set(State.COMPLETED)
         elif record is None and attempt is None:
             gone = had_record or sheep._state is State.LOST
             sheep._set(*((State.LOST, "its folder was deleted") if gone else (State.NEW, "")))
         else:
-            return self._read_unfinished(sheep, attempt)
+            # While its job is known to live, no one else has a verdict that we lack.
+            known = self._read_unfinished(sheep, attempt)
+            return known or (not (to_show and sheep._alive) and self._recall_verdict(sheep))
+        return True
+
+    def _is_still_queued(self, sheep: Sheep) -> bool:
+        """Whether its records are as they were, for an XP whose job has yet to start."""
+        batch, files = sheep._batch, sheep.xp._files
+        if sheep._state is not State.PENDING or sheep._attempt or sheep._foreign:
+            return False
+        accepted = batch and batch.job_id and files.record_stamp() == sheep._record_stamp
+        if not (batch and accepted) or files.last_attempt_number():
+            return False
+        sheep._batch = self._batches.setdefault(batch.token, batch)
         return True
 
     def _foreign_job(self, sheep: Sheep) -> DoraJob | None:
         files, record, attempt = sheep.xp._files, sheep._record, sheep._attempt
-        if not (record.exports_history or not record.asked if record else files.path.exists()):
+        if record and record.asked and not record.exports_history:
             return None
         job = self.dora_jobs.read(files)
         superseded = job and record and record.dora_job == job.ids[0]
@@ -150,7 +173,7 @@ class Observer:
         elif batch.held and not attempt:
             sheep._set(State.WAITING, batch.refusal)
         else:
-            return self._recall_verdict(sheep)
+            return False
         return True
 
     def _ask(self, backend: Backend, sheeps: Sequence[Sheep]) -> None:
@@ -186,7 +209,7 @@ class Observer:
         if own and own.outcome in _FINAL and on_a_node:
             return  # The job is only winding down.
         sheep.job_id = report.job_ids[0]
-        packed = _ticket(sheep).batch.per_job > 1
+        packed = sheep._batch and sheep._batch.per_job > 1
         if (
             packed
             and sheep._cancelled
@@ -269,15 +292,15 @@ class Observer:
         return self._batches[token]
 
 
-def is_a_copy(files: XPFolder, record: XPRecord) -> bool:
-    """Whether the XP was pulled from a cluster, and has not run here since."""
-    return bool(record.pulled and files.last_attempt_number() <= record.pulled["attempts"])
-
-
 def _read_pulled(sheep: Sheep, pulled: Mapping[str, Any]) -> bool:
     sheep._set(State(pulled["state"]), pulled["note"])
     sheep.job_id, sheep._pulled, sheep._alive = pulled["job_id"], True, False
     return True
+
+
+def _batch_job_id(sheep: Sheep) -> str | None:
+    batch, record = sheep._batch, sheep._record
+    return batch.job_id_of(record.index) if record and batch and batch.job_id else None
 
 
 def _ticket(sheep: Sheep) -> Ticket:

@@ -10,7 +10,6 @@ from typing import Any
 from ..experiment.resources import (
     MEMORY_OPTIONS,
     SlurmConfig,
-    fingerprint,
     megabytes,
     memory_text,
     with_options,
@@ -42,7 +41,9 @@ class Wanted:
 
     sheep: Sheep
     slurm: SlurmConfig
-    array: int = 0
+    array: int
+    asked: str
+    """The fingerprint of `slurm`."""
 
 
 @dataclass
@@ -115,7 +116,7 @@ def has_other_resources(item: Wanted) -> bool:
     record = item.sheep._record
     if item.sheep._state is not State.PENDING or record is None or item.sheep._pulled:
         return False
-    return record.asked not in ("", fingerprint(item.slurm))
+    return record.asked not in ("", item.asked)
 
 
 def _relaunch(item: Wanted, rules: SubmitRules) -> Launch | None:
@@ -124,10 +125,10 @@ def _relaunch(item: Wanted, rules: SubmitRules) -> Launch | None:
         return None
     if state is State.COMPLETED:
         return Launch(item, "--replace_done", redo=True) if rules.replace_done else None
-    record = record or sheep.xp._new_record()
-    if not (record.asked or sheep._foreign):
+    if not ((record and record.asked) or sheep._foreign):
         return None if sheep._alive else Launch(item)
-    unchanged = record.asked == fingerprint(item.slurm)
+    record = record or sheep.xp._new_record(may_have_run=False)
+    unchanged = record.asked == item.asked
     grown = record.grown if unchanged else {}
     if state is State.WAITING or (state is State.CANCELLED and record.dropped):
         return Launch(item, record.why, record.redo, grown)

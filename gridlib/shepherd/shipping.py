@@ -34,8 +34,8 @@ class Shipment:
         self._store = store
         self._settings = settings
         self._grid = grid
-        self._reference = importable_name(main)
-        self._pickle = None if self._reference else pickled(main)
+        self._reference = importable_name(main, main._function)
+        self._pickle = None if self._reference else _pickled(main)
         self._repository = find_repository(launch_dir(), store)
         self._rule = main._code_rule()
         self._files: list[str] | None = None
@@ -104,15 +104,16 @@ class Shipment:
             folder.main_file.write_bytes(self._pickle)
 
 
-def importable_name(main: Main) -> str | None:
-    name = main._function.__module__
+def importable_name(wrapper: object, function: object) -> str | None:
+    """`module:name`, if the module of `function` holds what wraps it."""
+    name = getattr(function, "__module__", "")
     module = sys.modules.get(name)
     if name == "__main__" or not getattr(module, "__file__", None):
         return None
-    return next((f"{name}:{key}" for key, value in vars(module).items() if value is main), None)
+    return next((f"{name}:{key}" for key, value in vars(module).items() if value is wrapper), None)
 
 
-def pickled(main: Main) -> bytes:
+def _pickled(main: Main) -> bytes:
     import cloudpickle
 
     try:

@@ -5,6 +5,7 @@ then the scheduler. A job runs its XP only while the record still has its token.
 """
 
 import dataclasses
+import itertools
 import os
 import shutil
 import time
@@ -13,6 +14,8 @@ from collections.abc import Sequence
 from ..backends.base import Backend, QueueFull, TryAgain
 from ..errors import SchedulerError
 from ..experiment.resources import SlurmConfig, describe, fingerprint
+from ..progress import report
+from ..settings import NO_CLUSTER
 from ..store.layout import new_token
 from ..store.records import Batch, XPRecord
 from .drift import updated_record
@@ -28,8 +31,9 @@ RETRY_PAUSES_S = (1, 3, 9)
 def group_launches(launches: Sequence[Launch]) -> list[list[Launch]]:
     """XPs with equal resources share an array."""
     groups: dict[tuple[str, int], list[Launch]] = {}
-    for launch in launches:
-        groups.setdefault((fingerprint(launch.slurm), launch.wanted.array), []).append(launch)
+    for _, run in itertools.groupby(launches, lambda launch: (launch.slurm, launch.wanted.array)):
+        alike = list(run)
+        groups.setdefault((fingerprint(alike[0].slurm), alike[0].wanted.array), []).extend(alike)
     return list(groups.values())
 
 
@@ -57,7 +61,7 @@ class Submitter:
 
     def submit(self, shipment: Shipment, launches: Sequence[Launch]) -> None:
         backend = self._fold.backend()
-        held = []
+        held, written = [], itertools.count()
         for group in group_launches(launches):
             size = _most_xps(backend, group[0].slurm)
             self._previous = obstacle = None
@@ -69,6 +73,7 @@ class Submitter:
                 shipment.store(batch)
                 for index, launch in enumerate(chunk):
                     _write(launch.wanted.sheep, _launched(launch, batch.token, index))
+                    report("Submitting", next(written), len(launches))
                 obstacle = obstacle or self._hand_over(batch, sheeps, len(sheeps), fresh=True)
             held += [obstacle] if obstacle and obstacle.held else []
         if held:
@@ -109,7 +114,7 @@ class Submitter:
                     self.refusals.append(f"XPs{asked} could not be submitted:\n{error}")
                     break
             else:
-                self._fold.say(_receipt(batch))
+                self._fold.say(_receipt(batch, self._fold.settings.cluster))
                 self._previous, sheeps = batch, sheeps[size:]
         return batch if sheeps else None
 
@@ -158,7 +163,7 @@ def _launched(launch: Launch, token: str, index: int) -> XPRecord:
         index=index,
         after=sheep._attempt.number if sheep._attempt else 0,
         redo=launch.redo,
-        asked=fingerprint(launch.wanted.slurm),
+        asked=launch.wanted.asked,
         grown=launch.grown,
         why=launch.why,
         cancelled=None,
@@ -172,7 +177,8 @@ def _write(sheep: Sheep, record: XPRecord) -> None:
     sheep._record = record
 
 
-def _receipt(batch: Batch) -> str:
+def _receipt(batch: Batch, cluster: str | None) -> str:
     if batch.backend == "local":
-        return f"Queued {count(len(batch.sigs))} on this machine (backend: local)."
+        machine = "this machine" if cluster in (None, NO_CLUSTER) else batch.host
+        return f"Queued {count(len(batch.sigs))} on {machine} (backend: local)."
     return f"Submitted {count(len(batch.sigs))} as job array {batch.job_id} (backend: slurm)."

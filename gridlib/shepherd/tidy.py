@@ -30,9 +30,7 @@ def find_garbage(fold: Fold, kinds: Collection[str]) -> tuple[list[Garbage], lis
     store, notes = fold.store, []
     found: list[tuple[str, Path, str]] = []
     # A folder that neither tool has run anything in is the user's own.
-    sigs = [
-        s for s in store.sigs() if store.xp(s).record_file.exists() or store.xp(s).dora_job_file()
-    ]
+    sigs = [s for s in store.sigs() if store.xp(s).record_stamp() or store.xp(s).dora_job_file()]
     held = store.holders(sigs)
     loose = [fold.stored_sheep(sig) for sig in sigs if sig not in held and "xps" in kinds]
     fold.observe_to_act(loose, thorough=True)

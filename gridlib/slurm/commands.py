@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -44,22 +45,36 @@ class Slurm:
             env = {k: v for k, v in login_environment().items() if not k.startswith(_FILTERS)}
             env["SLURM_TIME_FORMAT"] = "%s"
         try:
-            done = subprocess.run(
+            process = subprocess.Popen(
                 [command[0], *self._cluster, *command[1:]],
                 env=env,
                 stdin=subprocess.DEVNULL,
-                capture_output=True,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 errors="replace",
-                timeout=self._timeout_s,
             )
-        except subprocess.TimeoutExpired:
-            raise SchedulerError(f"{command[0]} did not answer in {self._timeout_s} s") from None
         except OSError as error:
             raise SchedulerError(f"{command[0]} cannot be run here: {error.strerror}") from None
-        if done.returncode:
-            message = (done.stderr or done.stdout).strip()
-            raise SchedulerError(message or f"{command[0]} ended with status {done.returncode}")
-        return done.stdout
+        with process:
+            try:
+                output, errors = self._await(process, command[0])
+            finally:
+                process.kill()
+        if process.returncode:
+            message = (errors or output).strip()
+            raise SchedulerError(message or f"{command[0]} ended with status {process.returncode}")
+        return output
+
+    def _await(self, process: subprocess.Popen[str], name: str) -> tuple[str, str]:
+        deadline = time.monotonic() + self._timeout_s
+        while time.monotonic() < deadline:
+            try:
+                return process.communicate(timeout=0.1)
+            except subprocess.TimeoutExpired as pause:
+                # At MaxJobCount, sbatch would go on trying for minutes.
+                if replies.means_queue_full(said := os.fsdecode(pause.stderr or b"")):
+                    raise SchedulerError(said.strip()) from None
+        raise SchedulerError(f"{name} did not answer in {self._timeout_s} s")
 
     def config(self) -> dict[str, str]:
         return replies.parse_config(self.run(["scontrol", "show", "config"]))

@@ -27,7 +27,10 @@ _NEVER_STARTS = re.compile(
     r"|Invalid(Account|QOS)|(QOS|Account)NotAllowed|(QOS|Assoc)(Max\w+Per(Job|Node)|Min)"
     r"|launch.failed.requeued.held|JobHoldMaxRequeue"
 )
-_QUEUE_FULL = re.compile(r"MaxSubmitJob|GrpSubmitJob|Resource temporarily unavailable")
+_QUEUE_FULL = re.compile(
+    r"MaxSubmitJob|GrpSubmitJob|Resource temporarily unavailable"
+    r"|job queue full|temporarily unable to accept job"
+)
 _TRANSIENT = re.compile(
     r"timed out|did not answer|Unable to contact|Connection (refused|reset)|Zero Bytes"
     r"|temporarily|Transport endpoint|Communication \w+ failure|standby mode",
@@ -65,8 +68,9 @@ def parse_jobs(reply: str) -> Iterator[Job]:
         array, indices, state, end, reason, name = match.groups()
         ended = float(end) if end.isdecimal() else None
         reason = "" if reason == "None" else reason
-        for index in _expand(indices):
-            yield Job(array, index, state, ended, reason, re.split(r"[._]", name.strip())[-1])
+        token = name.strip().replace("_", ".").rpartition(".")[2]
+        for index in [int(indices)] if indices and indices.isdecimal() else _expand(indices):
+            yield Job(array, index, state, ended, reason, token)
 
 
 def _expand(indices: str | None) -> Iterator[int | None]:

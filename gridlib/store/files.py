@@ -8,24 +8,40 @@ from pathlib import Path
 _AFTERWORDS = ("srun: ", "slurmstepd", "Set the environment variable HYDRA_FULL_ERROR")
 
 
-def replace_file(path: Path, data: bytes, *, durable: bool = False) -> None:
+Stamp = tuple[int, int, int, int]
+"""A file's inode, its size, and when its content and its inode last changed."""
+AnyPath = str | Path
+"""Text too, since making a Path costs more than most system calls."""
+
+
+def read_file(path: AnyPath) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
+def replace_file(path: AnyPath, data: bytes, *, durable: bool = False) -> None:
     """Readers see the old content or the new, never a part."""
     with _staged(path, data, durable) as staged:
         os.replace(staged, path)
 
 
-def create_file(path: Path, data: bytes) -> bool:
+def create_file(path: AnyPath, data: bytes) -> bool:
     """Create `path`, whole. Of several processes that try, exactly one gets True."""
     with _staged(path, data, durable=False) as staged:
         # NFS can report a link that it made as failed, so the link count decides.
         with contextlib.suppress(FileExistsError):
             os.link(staged, path)
-        created = staged.stat().st_nlink == 2
-        staged.unlink()
+        created = os.stat(staged).st_nlink == 2
+        os.unlink(staged)
         return created
 
 
-def list_folder(path: Path) -> list[str]:
+def cache_folder() -> Path:
+    """For what can be deleted at any time."""
+    return Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or "~/.cache"), "gridlib")
+
+
+def list_folder(path: AnyPath) -> list[str]:
     """The names in a folder, less hidden ones. A missing folder is empty."""
     try:
         return [name for name in os.listdir(path) if not name.startswith(".")]
@@ -33,13 +49,13 @@ def list_folder(path: Path) -> list[str]:
         return []
 
 
-def stamp(path: Path) -> tuple[int, int, int] | None:
+def stamp(path: AnyPath) -> Stamp | None:
     """Changes whenever the file does."""
     try:
-        stat = path.stat()
+        stat = os.stat(path)
     except OSError:
         return None
-    return stat.st_ino, stat.st_size, stat.st_mtime_ns
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 def read_tail(path: Path, size: int = 8192) -> str:
@@ -69,15 +85,16 @@ def disk_usage(path: Path) -> int:
 
 
 @contextlib.contextmanager
-def _staged(path: Path, data: bytes, durable: bool) -> Iterator[Path]:
-    staged = path.with_name(f".{os.urandom(6).hex()}.tmp")
+def _staged(path: AnyPath, data: bytes, durable: bool) -> Iterator[str]:
+    staged = f"{os.path.dirname(path) or '.'}/.{os.urandom(6).hex()}.tmp"
     try:
-        with staged.open("wb") as file:
+        with open(staged, "wb") as file:
             file.write(data)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
         yield staged
     except BaseException:
-        staged.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(staged)
         raise

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import StoreError
-from .files import replace_file, stamp
+from .files import Stamp, read_file, replace_file, stamp
 from .layout import XPFolder
+
+Stamps = tuple[Stamp | None, Stamp | None]
 
 
 class History(NamedTuple):
@@ -19,26 +21,33 @@ class History(NamedTuple):
     """Whether the last line is incomplete, as it can be for an instant while a job writes it."""
 
 
-def read_history(folder: XPFolder) -> History:
-    if _dora_wrote_last(folder):
+def read_history(folder: XPFolder, stamps: Stamps | None = None) -> History:
+    """`stamps` saves a look, for a caller that has just taken them."""
+    if stamps == (None, None):
+        return History([])
+    if _dora_wrote_last(folder, stamps):
         return _read_dora_history(folder)
     try:
-        data = folder.history_file.read_bytes()
+        data = read_file(folder.history_names[0])
     except FileNotFoundError:
         return History([])
-    lines = data.splitlines()
+    import jiter  # Five times as fast as `json` here, and it takes NaN.
+
+    lines = data.split(b"\n")
+    lines = lines if lines[-1] else lines[:-1]
     with contextlib.suppress(ValueError):
-        entries = json.loads(b"[" + b",".join(lines) + b"]")
-        if len(entries) == len(lines) and all(type(entry) is dict for entry in entries):
+        entries = jiter.from_json(b"[%b]" % b",".join(lines), cache_mode="keys")
+        if len(entries) == len(lines) and set(map(type, entries)) <= {dict}:
             return History(entries)
     parsed = [_parse_line(line) for line in lines if line.strip()]
     cut = bool(parsed) and parsed[-1] is None and not data.endswith(b"\n")
     return History([entry for entry in parsed if entry is not None], parsed.count(None) - cut, cut)
 
 
-def history_stamp(folder: XPFolder) -> object:
+def history_stamp(folder: XPFolder) -> Stamps:
     """Changes whenever the history does."""
-    return stamp(folder.history_file), stamp(folder.dora_history_file)
+    ours, theirs = folder.history_names
+    return stamp(ours), stamp(theirs)
 
 
 def export_history(folder: XPFolder) -> None:
@@ -56,10 +65,10 @@ def export_history(folder: XPFolder) -> None:
         os.utime(folder.dora_history_file, ns=(folder.history_file.stat().st_mtime_ns,) * 2)
 
 
-def _dora_wrote_last(folder: XPFolder) -> bool:
-    if not (theirs := stamp(folder.dora_history_file)):
+def _dora_wrote_last(folder: XPFolder, stamps: Stamps | None = None) -> bool:
+    ours, theirs = stamps or history_stamp(folder)
+    if not theirs:
         return False
-    ours = stamp(folder.history_file)
     if not ours or theirs[2] <= ours[2]:
         return not ours
     with contextlib.suppress(StoreError):  # In other projects the name is the program's to use.
@@ -70,7 +79,7 @@ def _dora_wrote_last(folder: XPFolder) -> bool:
 
 def _read_dora_history(folder: XPFolder) -> History:
     try:
-        entries = json.loads(folder.dora_history_file.read_bytes())
+        entries = json.loads(read_file(folder.history_names[1]))
     except FileNotFoundError:
         return History([])
     except ValueError:

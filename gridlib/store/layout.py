@@ -11,9 +11,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import StoreError, UsageError
-from .files import list_folder, replace_file
+from .files import AnyPath, list_folder, read_file, replace_file, stamp
 from .records import Aliases, Attempt, Batch, GridRecord, XPRecord
 
+RECORD, ARGV = ".xp.json", ".argv.json"
 SIG_PATTERN = re.compile(r"[0-9a-f]{8,40}")
 
 
@@ -21,6 +22,7 @@ class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.xps = root / "xps"
+        self._xps_prefix = f"{self.xps}/"
         self.grids = root / "grids"
         self.batches = root / "batches"
         self.snapshots = root / "snapshots"
@@ -36,7 +38,7 @@ class Store:
         self.xps.mkdir(exist_ok=True)
 
     def xp(self, sig: str) -> XPFolder:
-        return XPFolder(self.xps / sig)
+        return XPFolder(self._xps_prefix + sig)
 
     def batch(self, token: str) -> BatchFolder:
         return BatchFolder(self.batches / token)
@@ -82,36 +84,47 @@ class Store:
 
 
 class XPFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    """What is done for every XP of a grid works on text, which is faster than on a Path."""
+
+    def __init__(self, path: AnyPath) -> None:
+        self._text = str(path)
 
     @property
-    def record_file(self) -> Path:
-        return self.path / ".xp.json"
+    def path(self) -> Path:
+        return Path(self._text)
+
+    def exists(self) -> bool:
+        return os.path.exists(self._text)
+
+    def record_stamp(self) -> object:
+        """Changes whenever the record does. None if there is none."""
+        return stamp(f"{self._text}/{RECORD}")
 
     @property
-    def argv_file(self) -> Path:
-        return self.path / ".argv.json"
+    def history_names(self) -> tuple[str, str]:
+        """gridlib's own, and Dora's."""
+        return f"{self._text}/history.jsonl", f"{self._text}/history.json"
 
     @property
     def history_file(self) -> Path:
-        return self.path / "history.jsonl"
+        return Path(self.history_names[0])
 
     @property
     def dora_history_file(self) -> Path:
-        return self.path / "history.json"
+        return Path(self.history_names[1])
 
     def dora_job_file(self) -> Path | None:
         """There is one if Dora has launched the XP."""
-        return next(filter(os.path.exists, (self.path / "job.json", self.path / "job.pkl")), None)
+        names = (f"{self._text}/job.json", f"{self._text}/job.pkl")
+        return next(map(Path, filter(os.path.exists, names)), None)
 
     @property
     def attempts(self) -> Path:
         return self.path / "attempts"
 
     @property
-    def verdict_file(self) -> Path:
-        return self.attempts / "verdict.json"
+    def verdict_file(self) -> str:
+        return f"{self._text}/attempts/verdict.json"
 
     @property
     def tracker_file(self) -> Path:
@@ -140,35 +153,36 @@ class XPFolder:
         return self.attempts / f"history.before-{self.last_attempt_number()}.jsonl"
 
     def read_record(self) -> XPRecord | None:
-        return XPRecord.read(self.record_file)
+        return XPRecord.read(f"{self._text}/{RECORD}")
 
     def read_argv(self) -> list[str] | None:
         try:
-            argv = json.loads(self.argv_file.read_bytes())
+            argv = json.loads(read_file(f"{self._text}/{ARGV}"))
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (OSError, ValueError):
             argv = None
         if not isinstance(argv, list):
-            raise StoreError(f"{self.argv_file} is not a JSON list of arguments. Repair it.")
+            raise StoreError(f"{self._text}/{ARGV} is not a JSON list of arguments. Repair it.")
         return [str(word) for word in argv]
 
     def write_argv(self, argv: list[str]) -> None:
-        replace_file(self.argv_file, json.dumps(argv).encode())
+        replace_file(f"{self._text}/{ARGV}", json.dumps(argv).encode())
 
     def write_record(self, record: XPRecord, previous: XPRecord | None) -> None:
         if previous is None:
-            self.path.mkdir(exist_ok=True)
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(self._text)
         if previous is None or previous.argv != record.argv:
             self.write_argv(record.argv)
-        record.write(self.record_file)
+        record.write(f"{self._text}/{RECORD}")
 
     def last_attempt_number(self) -> int:
-        names = (name.removesuffix(".json") for name in list_folder(self.attempts))
-        return max((int(name) for name in names if name.isdecimal()), default=0)
+        names = [name.removesuffix(".json") for name in list_folder(f"{self._text}/attempts")]
+        return max(map(int, filter(str.isdecimal, names)), default=0)
 
     def read_attempt(self, number: int) -> Attempt | None:
-        return Attempt.read(self.attempt_file(number))
+        return Attempt.read(f"{self._text}/attempts/{number}.json")
 
     def last_attempt(self) -> Attempt | None:
         number = self.last_attempt_number()
@@ -218,7 +232,7 @@ class GridFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         for sig in sigs:
             with contextlib.suppress(FileExistsError):
-                os.symlink(f"../../xps/{sig}", self.path / sig)
+                os.symlink(f"../../xps/{sig}", f"{self.path}/{sig}")
 
     def unlink(self, sigs: Iterable[str]) -> None:
         for sig in sigs:

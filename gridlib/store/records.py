@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import StoreError
-from .files import create_file, replace_file
+from .files import AnyPath, create_file, read_file, replace_file
 
 FORMAT_VERSION = 1
 
@@ -18,10 +17,10 @@ R = TypeVar("R", bound="Record")
 @dataclass
 class Record:
     @classmethod
-    def read(cls: type[R], path: Path) -> R | None:
+    def read(cls: type[R], path: AnyPath) -> R | None:
         """The record at `path`, or None if there is none. Raises StoreError if it is unreadable."""
         try:
-            fields = json.loads(path.read_bytes())
+            fields = json.loads(read_file(path))
             if fields["version"] > FORMAT_VERSION:
                 raise StoreError(f"{path} was written by a newer gridlib. Upgrade to read it.")
             return cls(**{key: fields[key] for key in cls.__dataclass_fields__ if key in fields})
@@ -30,10 +29,10 @@ class Record:
         except (OSError, ValueError, TypeError, KeyError) as error:
             raise StoreError(f"{path} is unreadable ({error}).") from None
 
-    def write(self, path: Path, *, durable: bool = False) -> None:
+    def write(self, path: AnyPath, *, durable: bool = False) -> None:
         replace_file(path, self._encoded(), durable=durable)
 
-    def create(self, path: Path) -> bool:
+    def create(self, path: AnyPath) -> bool:
         return create_file(path, self._encoded())
 
     def _encoded(self) -> bytes:
@@ -161,6 +160,9 @@ class Batch(Record):
     def job_of(self, index: int) -> int:
         """The task of the array that runs the XP at `index`."""
         return index // self.per_job
+
+    def job_id_of(self, index: int) -> str:
+        return f"{self.job_id}_{self.job_of(index)}"
 
     def indices_of(self, job: int) -> range:
         return range(len(self.sigs))[job * self.per_job : (job + 1) * self.per_job]

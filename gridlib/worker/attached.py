@@ -11,7 +11,8 @@ from ..errors import GridlibError
 from ..experiment.ranks import XP_VARIABLE
 from ..experiment.xp import XP
 from ..store.files import last_line
-from .crew import KILL_WAIT_S, Place, rendezvous
+from .crew import Place
+from .orders import KILL_WAIT_S, rendezvous
 
 
 def run_attached(xp: XP, size: int, folder: os.PathLike[str], env: Mapping[str, str]) -> None:

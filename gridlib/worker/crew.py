@@ -11,36 +11,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .events import Events, LineReader
+from .orders import KILL_WAIT_S, Exit
 from .program import run_program
 from .task import Task
 
-KILL_WAIT_S = 10
 EXIT_WAIT_S = 60
 """How long a program that has raised may take to end, as when a thread of its keeps it."""
 
 _RANK_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
-
-
-@dataclass
-class Exit:
-    rank: int
-    world_size: int
-    code: int
-    """Negative for a signal."""
-    error: str
-    time: float
-    """When it went wrong, or else when it ended."""
-    terminated: bool = False
-    """Whether Slurm had sent SIGTERM."""
-    warned: bool = False
-    """Whether it had been told to checkpoint."""
-
-
-def rendezvous(host: str) -> dict[str, str]:
-    """Where the ranks of an attempt meet, as torch.distributed reads it."""
-    with socket.socket() as probe:
-        probe.bind(("", 0))
-        return {"MASTER_ADDR": host, "MASTER_PORT": str(probe.getsockname()[1])}
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from ..slurm.commands import Slurm
 from ..store.files import read_tail
 from ..store.layout import Store
 from ..store.records import Batch
-from .crew import KILL_WAIT_S
 from .events import Events
+from .orders import KILL_WAIT_S
 from .outcome import failure, succeeded
 from .srun import SrunCrew
 from .task import Task, tasks_of

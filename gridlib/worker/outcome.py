@@ -6,7 +6,7 @@ from typing import Any
 
 from ..experiment.claim import Claim
 from ..store.files import last_line
-from .crew import Exit
+from .orders import Exit
 
 
 def succeeded(exits: Sequence[Exit]) -> bool:

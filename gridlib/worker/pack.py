@@ -9,10 +9,9 @@ from pathlib import Path
 
 from ..store.layout import Store
 from ..store.records import Batch
-from .crew import Exit
 from .events import Events, LineReader
+from .orders import STOP, WARN, Exit, report
 from .pool import Pool
-from .rank import STOP, WARN, report
 from .slots import Slots
 from .supervisor import PASS_ON_WARNING, STOP_NOW
 from .task import Task, tasks_of

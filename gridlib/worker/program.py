@@ -111,7 +111,7 @@ def print_user_error(error: BaseException) -> None:
 def _rebuild_xp(task: Task, main: Main) -> XP:
     record = task.folder.read_record()
     if record is None:
-        raise StoreError(f"{task.folder.record_file} is gone.")
+        raise StoreError(f"The record in {task.folder.path} is gone.")
     xp = main._build(task.words, task.store)
     xp.sig = task.sig
     for key, (launched, here) in drifted_values(xp, record).items():

@@ -19,10 +19,6 @@ from .slots import Slots
 from .task import Task, tasks_of
 
 
-def local_job_id(batch: Batch, index: int) -> str:
-    return f"{batch.job_id}_{index}"
-
-
 def run(store: Store, batch: Batch, alive_lock: int) -> int:
     """`alive_lock` was taken by the launcher, so there is no instant when the pool looks dead."""
     if os.fork():  # The launcher waits for the parent, and so leaves no zombie.
@@ -43,7 +39,7 @@ class Queue(Pool):
     _manifest_stamp: object = None
 
     def job_id(self, task: Task) -> str:
-        return local_job_id(task.batch, task.index)
+        return task.batch.job_id_of(task.index)
 
     def workers(self) -> int | None:
         """The limit as it is now: launching again with another one changes it."""

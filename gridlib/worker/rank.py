@@ -4,18 +4,15 @@ Orders come on standard input, which srun copies to every rank, and the exit goe
 output. Unlike a signal, that reaches no child of the program's; unlike a file, it is never late.
 """
 
-import json
 import os
 import signal
 
 from ..store.layout import Store
 from ..store.records import Batch
-from .crew import Exit, ForkedCrew, Place
+from .crew import ForkedCrew, Place
 from .events import Events, LineReader
+from .orders import KILL, STOP, WARN, report
 from .task import tasks_of
-
-WARN, STOP, KILL = "warn", "stop", "kill"
-EXIT_MARK = "gridlib-exit "
 
 
 def run(store: Store, batch: Batch, index: int, attempt: int) -> int:
@@ -41,7 +38,3 @@ def run(store: Store, batch: Batch, index: int, attempt: int) -> int:
     exit.warned = warning in events.seen or exit.code == -warning
     report(1, exit)
     return 0  # Any other status would make srun kill ranks that have not reported yet.
-
-
-def report(descriptor: int, exit: Exit) -> None:
-    os.write(descriptor, f"\n{EXIT_MARK}{json.dumps(vars(exit))}\n".encode())

@@ -8,9 +8,8 @@ import subprocess
 import sys
 
 from ..experiment.claim import Claim, this_host
-from .crew import Exit, rendezvous
 from .events import LineReader
-from .rank import EXIT_MARK, KILL, STOP, WARN
+from .orders import EXIT_MARK, KILL, STOP, WARN, Exit, rendezvous
 from .task import Task, worker_arguments
 
 

@@ -3,8 +3,9 @@
 import os
 import signal
 
-from .crew import ForkedCrew, Place, rendezvous
+from .crew import ForkedCrew, Place
 from .events import Events
+from .orders import rendezvous
 from .outcome import failure, succeeded
 from .task import Task
 

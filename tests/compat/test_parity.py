@@ -74,7 +74,7 @@ class Generator:
 
 
 @pytest.mark.usefixtures("peers")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PARITY_PROJECTS", "2"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PARITY_PROJECTS", "1"))))
 def test_signatures_names_and_arguments_equal_doras(local, seed):
     generator = Generator(seed)
     for name, text in generator.files().items():

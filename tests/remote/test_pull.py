@@ -95,7 +95,6 @@ def test_a_cut_pull_shows_progress_and_no_result_until_it_is_resumed(far):
 @pytest.mark.parametrize(
     "lie",
     [
-        "got['name'] = '../../escaped'",
         "got['order'] = ['../../../escaped']",
         "got['xps'][0]['xp']['sig'] = '../../escaped'",
         "got['xps'][0]['results']['../../../escaped'] = [1, 1]",

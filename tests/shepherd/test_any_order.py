@@ -58,7 +58,7 @@ class Experiments(RuleBasedStateMachine):
         for patch in (
             mock.patch.dict(os.environ, env),
             mock.patch.multiple(SlurmBackend, **scheduler),
-            mock.patch("gridlib.shepherd.shipping.pickled", lambda _: b""),
+            mock.patch("gridlib.shepherd.shipping._pickled", lambda _: b""),
             mock.patch("gridlib.shepherd.shipping.find_repository", lambda *_: None),
             *(
                 mock.patch(f"os.{name}", self.mortal(getattr(os, name)))

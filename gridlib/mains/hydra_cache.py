@@ -1,0 +1,94 @@
+"""Remembering what a Hydra config resolves to, for as long as nothing that it rests on changes."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import hydra
+import omegaconf
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_store import ConfigStore
+
+from .. import __version__
+from ..store.files import cache_folder, replace_file
+
+MAX_FILES = 5000
+MAX_KEPT = 20_000
+_CALL = re.compile(r"\$\{\s*(?:([\w.-]*)\s*:|[\w.]*\$\{[^}]*\}[\w.]*\s*:)\s*(?:(\w+)\s*[,}])?")
+_HYDRAS_OWN = {"hydra", "_dummy_empty_config_.yaml"}
+_PURE = ("oc.select", "oc.create", "oc.dict.keys", "oc.dict.values")
+_OF_A_RUN = ("now", "hydra")
+"""Usual in Hydra's own section. An XP that has them in its values is not remembered."""
+
+
+class ResolvedCache:
+    """A config that calls any other resolver, or has parts written in Python, is never kept."""
+
+    def __init__(self, path: str | None, name: str | None, options: object) -> None:
+        self._variables: set[str] = set()
+        self._key = _fingerprint(path, name, options, self._variables)
+        where = hashlib.sha1(repr((path, name)).encode()).hexdigest()
+        self._file = cache_folder() / "hydra" / f"{where}.json"
+        self._entries: dict[str, str] = {}
+        self._grown = False
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            if self._key and (stored := json.loads(self._file.read_bytes()))["key"] == self._key:
+                self._entries = dict(stored["entries"])
+
+    def get(self, argv: Sequence[str]) -> Any:
+        text = self._entries.get(self._name(argv))
+        return text and json.loads(text)
+
+    def put(self, argv: Sequence[str], value: Any) -> None:
+        text = json.dumps(value)
+        calls = {resolver for resolver, _ in _CALL.findall(text)}
+        if self._key and calls <= {*_PURE, "oc.env"} and not any(map(_CALL.search, argv)):
+            self._entries[self._name(argv)], self._grown = text, True
+
+    def _name(self, argv: Sequence[str]) -> str:
+        values = [os.environ.get(name) for name in sorted(self._variables)]
+        return hashlib.sha1(json.dumps([argv, values]).encode()).hexdigest()
+
+    def save(self) -> None:
+        with contextlib.suppress(OSError):
+            if self._grown:
+                self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                entries = list(self._entries.items())[-MAX_KEPT:]
+                replace_file(
+                    self._file, json.dumps({"key": self._key, "entries": entries}).encode()
+                )
+
+
+def _fingerprint(
+    path: str | None, name: str | None, options: object, variables: set[str]
+) -> str | None:
+    """Of the files and the libraries; None if more counts than those and the `variables` found."""
+    sources = [(s.provider, s.path) for s in create_config_search_path(path).get_path()]
+    foreign = {provider for provider, _ in sources} - {"hydra", "main", "schema", "hydra-colorlog"}
+    if not path or "://" in path or foreign or set(ConfigStore.instance().repo) - _HYDRAS_OWN:
+        return None
+    libraries = (__version__, hydra.__version__, omegaconf.__version__)
+    digest = hashlib.sha1(repr((name, options, sources, libraries)).encode())
+    for number, file in enumerate(_config_files(path)):
+        text = file.read_bytes().decode(errors="replace")
+        for resolver, word in _CALL.findall(text):
+            if resolver == "oc.env" and word:
+                variables.add(word)
+            elif resolver not in (*_PURE, *_OF_A_RUN):
+                return None
+        if number > MAX_FILES or "searchpath" in text:
+            return None
+        digest.update(repr((str(file), text)).encode())
+    return digest.hexdigest()
+
+
+def _config_files(path: str) -> Iterator[Path]:
+    for folder, inner, names in os.walk(path, followlinks=True):
+        inner.sort()
+        files = (Path(folder, name) for name in sorted(names) if name.endswith((".yaml", ".yml")))
+        yield from filter(Path.is_file, files)
