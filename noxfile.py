@@ -9,19 +9,23 @@ nox.options.sessions = ["check"]
 nox.options.reuse_venv = "yes"
 
 # The tests mostly wait for jobs, so more processes than cores still pay.
-PYTEST = ["pytest", "--numprocesses=4", "--dist=worksteal"]
+PYTEST = ["pytest", "--numprocesses=5", "--dist=worksteal"]
 
 
 @nox.session
 def check(session):
     """ruff, strict mypy and pytest."""
     # torch is a large download, so the tests that need it run in CI, or with `nox -s dora`.
-    session.install("--editable=.[dev,peers]" if os.environ.get("CI") else "--editable=.[dev]")
+    extras = "dev,peers" if os.environ.get("CI") else "dev"
+    session.install("--no-compile", f"--editable=.[{extras}]")
+    # The tests start thousands of interpreters, which write no bytecode. pip would compile on one
+    # core, and the libraries' own tests too.
+    folders = ["gridlib", Path(session.virtualenv.location, "lib")]
+    compiling = ["python", "-m", "compileall", "-qq", "-j0", "-x/tests/", *folders]
+    session.run(*compiling, success_codes=[0, 1])
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
-    # The tests start thousands of interpreters, which write no bytecode themselves.
-    session.run("python", "-m", "compileall", "-q", "gridlib")
     session.run(*PYTEST, *session.posargs)
 
 
@@ -43,7 +47,7 @@ def chaos(session):
 def dora(session):
     """The tests that need torch or the real Dora, with many more generated signatures."""
     session.install("--editable=.[dev,peers]")
-    session.run(*PYTEST, "tests/compat", *session.posargs, env={"PARITY_PROJECTS": "40"})
+    session.run(*PYTEST, "tests/compat", *session.posargs, env={"FULL_PARITY": "1"})
 
 
 @nox.session

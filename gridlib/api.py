@@ -15,11 +15,11 @@ from .mains.base import Main
 from .monitor.notebook import NotebookView, in_notebook
 from .monitor.results import Results
 from .monitor.rows import Board
-from .monitor.table_options import TableOptions
+from .monitor.table_options import checked_options
 from .monitor.views import View, terminal_view
 from .options import RunGridArgs, merge_options
 from .settings import load_settings
-from .shepherd.fold import Fold, existing_store
+from .shepherd.farm import Farm, existing_store
 from .shepherd.planner import SubmitRules
 
 __all__ = ["RunGridArgs", "load_grid", "pull_grid", "run_grid"]
@@ -75,10 +75,10 @@ def load_grid(
     The options arrange the table, as `sort` and `over` do for `run_grid`.
     """
     settings = load_settings(dir=dir and os.fspath(dir))
-    fold = Fold(existing_store(settings), settings)
-    sheeps = fold.grid_sheeps(name, _listed(patterns))
-    board = Board(name, sheeps, options=TableOptions.checked(options))
-    board.warning = fold.observe_to_show(sheeps.values())
+    farm = Farm(existing_store(settings), settings)
+    sheeps = farm.grid_sheeps(name, _listed(patterns))
+    board = Board(name, sheeps, options=checked_options(options))
+    board.warning = farm.observe_to_show(sheeps.values())
     return Results(board)
 
 

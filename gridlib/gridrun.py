@@ -16,13 +16,13 @@ from .monitor.arranging import arrange
 from .monitor.desk import StoreDesk
 from .monitor.logs import follow_log, print_log
 from .monitor.rows import Board
-from .monitor.table_options import TableOptions, as_list
+from .monitor.table_options import TableOptions, as_list, checked_options
 from .monitor.views import View
 from .monitor.watch import interval_in_seconds, watch
 from .options import RunGridArgs
 from .progress import drawn_by
 from .settings import Settings
-from .shepherd.fold import Fold
+from .shepherd.farm import Farm
 from .shepherd.grid import Grid, Request
 from .shepherd.planner import SubmitRules
 from .shepherd.sheep import Sheep
@@ -53,20 +53,18 @@ class GridRun:
         settings: Settings,
         view: View,
     ) -> None:
-        self._table_options = TableOptions.checked(
-            {k: getattr(args, k) for k in vars(TableOptions())}
-        )
+        self._table_options = checked_options({k: getattr(args, k) for k in vars(TableOptions())})
         self._args, self._view, self._name = args, view, name
         self._explorer = explorer if isinstance(explorer, Explorer) else Explorer(explorer)
         refuse_secrets(settings.trackers)
-        self.fold = Fold(main._store(settings), settings, view.say)
-        self._herd = Herd(main, self.fold.store, resources)
+        self.farm = Farm(main._store(settings), settings, view.say)
+        self._herd = Herd(main, self.farm.store, resources)
         patterns = [args.patterns] if isinstance(args.patterns, str | int) else args.patterns
         states = parse_states(as_list(args.state))
         request = Request(rules, patterns, states, args.cancel, args.clear, args.on_drift)
-        self._grid = Grid(self.fold, self._herd, name, request)
+        self._grid = Grid(self.farm, self._herd, name, request)
         base = default_resources(settings, main, resources)
-        folder = self.fold.store.grid(name).path if name else None
+        folder = self.farm.store.grid(name).path if name else None
         with main._exploring(folder), drawn_by(view.progress):
             self._explorer(Launcher(self._herd, base))
         for option, value in resources.items():
@@ -137,13 +135,13 @@ class GridRun:
             self._view.say(f"{grid.preview(args.verbose)[1]}\nThis was a dry run.")
         else:
             ask = ask_on_input if args.confirm is True else args.confirm or None
-            above = self.fold.settings.ask_above
+            above = self.farm.settings.ask_above
             if not ask and self.ask_if_large and len(self._herd.declared) > above:
                 self.declined = not grid.apply(self.ask_if_large, above)
             else:
                 self.declined = not grid.apply(ask)
             if self._name:
-                remember_store(self.fold.settings, self.fold.store.root)
+                remember_store(self.farm.settings, self.farm.store.root)
         if self.declined:
             self._view.say("Nothing was changed.")
         if not grid.rows and self._herd.declared:
@@ -154,10 +152,10 @@ class GridRun:
         try:
             with drawn_by(None):
                 if self._args.dashboard:
-                    self._view.open_dashboard(StoreDesk(self.fold, board, interval_s, flock.top_up))
+                    self._view.open_dashboard(StoreDesk(self.farm, board, interval_s, flock.top_up))
                     self.interrupted = any(sheep._alive for sheep in flock.sheeps)
                 else:
-                    watch(self.fold, flock, board, self._view, interval_s, self._args.fail_fast)
+                    watch(self.farm, flock, board, self._view, interval_s, self._args.fail_fast)
         except KeyboardInterrupt:
             self.interrupted = True
         finally:
@@ -183,11 +181,11 @@ class GridRun:
         self._grid.settle()
         sheep = self._declared(row)
         if args.folder is not None:
-            self.fold.observer.read(sheep)
+            self.farm.observer.read(sheep)
             print(sheep.xp.folder)
         else:
-            self.fold.observe_to_show([sheep])
-            print_log(sheep) if args.log is not None else follow_log(self.fold, sheep)
+            self.farm.observe_to_show([sheep])
+            print_log(sheep) if args.log is not None else follow_log(self.farm, sheep)
         return Board(self._name or "XP", {row: sheep}, self._explorer)
 
 

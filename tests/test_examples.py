@@ -101,7 +101,7 @@ def test_an_installed_copy_runs_a_grid_outside_the_checkout(local, source):
 )
 def test_each_sweep_format_runs_to_a_finished_table(slurm, words, count):
     use_examples(slurm)
-    scraping = ["--metric", r"valid.accuracy=accuracy (\S+)"] if "--command" in words else []
+    scraping = ["--scrape", r"valid.accuracy=accuracy (\S+)"] if "--command" in words else []
     rows = slurm.xps("grid", *words, *scraping)
     assert states(rows) == ["completed"] * count
     assert max(row["metrics"]["valid"]["accuracy"] for row in rows) > 0.9

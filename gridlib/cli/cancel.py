@@ -4,12 +4,12 @@ import argparse
 
 from ..errors import UsageError
 from ..progress import drawn_by
-from ..shepherd.fold import Fold
+from ..shepherd.farm import Farm
 from ..shepherd.planner import plan_cancel
 from ..shepherd.wording import describe_plan
 from .console import Console
 from .flags import Parser
-from .stored import TARGET_HELP, find_sheeps, open_fold
+from .stored import TARGET_HELP, find_sheeps, open_farm
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -25,27 +25,27 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 def run(flags: argparse.Namespace, console: Console) -> int:
     view = console.view(flags)
     with drawn_by(view.progress):
-        view.say(_cancel(open_fold(flags, view.say), flags))
+        view.say(_cancel(open_farm(flags, view.say), flags))
     return 0
 
 
-def _cancel(fold: Fold, flags: argparse.Namespace) -> str:
+def _cancel(farm: Farm, flags: argparse.Namespace) -> str:
     if flags.archive:
-        fold.grid_sheeps(name := fold.stored_name(flags.xps[0]))
-        return fold.archive(name)
-    sheeps = find_sheeps(fold, flags.xps)
-    if job_ids := {word for word in flags.xps if fold.sigs_of_job(word)}:
-        _refuse_old_jobs(fold, job_ids)
+        farm.grid_sheeps(name := farm.stored_name(flags.xps[0]))
+        return farm.archive(name)
+    sheeps = find_sheeps(farm, flags.xps)
+    if job_ids := {word for word in flags.xps if farm.sigs_of_job(word)}:
+        _refuse_old_jobs(farm, job_ids)
     if flags.dry_run:
-        fold.observe_to_act(sheeps, thorough=True)
+        farm.observe_to_act(sheeps, thorough=True)
         return describe_plan(plan_cancel(sheeps, {}), None)
-    return fold.cancel_now(sheeps)
+    return farm.cancel_now(sheeps)
 
 
-def _refuse_old_jobs(fold: Fold, job_ids: set[str]) -> None:
+def _refuse_old_jobs(farm: Farm, job_ids: set[str]) -> None:
     for job_id in job_ids:
-        for sheep in map(fold.stored_sheep, fold.sigs_of_job(job_id)):
-            fold.observer.read(sheep)
+        for sheep in map(farm.stored_sheep, farm.sigs_of_job(job_id)):
+            farm.observer.read(sheep)
             if sheep.job_id and sheep.job_id.partition("_")[0] != job_id.partition("_")[0]:
                 raise UsageError(
                     f"Job {job_id} no longer runs XP {sheep.xp.sig}: job {sheep.job_id} has "

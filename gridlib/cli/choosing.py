@@ -6,7 +6,7 @@ import sys
 from ..experiment.xp import XP
 from ..mains.base import Main
 from ..settings import Settings
-from ..shepherd.fold import Fold
+from ..shepherd.farm import Farm
 from .console import say
 from .flags import Parser
 from .project import Project
@@ -23,18 +23,18 @@ def read_xp_flags(
     return flags
 
 
-def open_main(settings: Settings, words: list[str]) -> tuple[Main, Fold]:
+def open_main(settings: Settings, words: list[str]) -> tuple[Main, Farm]:
     # A script may parse its arguments when it is imported, as it can in a job.
     command_line, sys.argv = sys.argv, [*sys.argv[:1], *words]
     main = Project(settings).main()
     sys.argv = command_line
     main._pinned_store = main._store(settings)
-    return main, Fold(main._pinned_store, settings, say)
+    return main, Farm(main._pinned_store, settings, say)
 
 
-def choose_xp(main: Main, fold: Fold, sig: str | None, words: list[str]) -> XP:
+def choose_xp(main: Main, farm: Farm, sig: str | None, words: list[str]) -> XP:
     if sig is None:
         return main.get_xp(words)
-    found = fold.find(sig)
+    found = farm.find(sig)
     base = main.get_xp_from_sig(found[0] if len(found) == 1 else sig)
     return main.get_xp([*base._words, *words]) if words else base

@@ -11,7 +11,7 @@ from . import COMMANDS
 from .console import Console
 from .flags import Parser, settings_from
 from .project import Project
-from .stored import open_fold
+from .stored import open_farm
 
 _SCRIPT = """\
 _gridlib() {
@@ -53,7 +53,7 @@ def _candidates(before: list[str], flags: argparse.Namespace) -> list[str]:
         return list(COMMANDS)
     if before in (["grid"], ["pull"]):
         return list(Project(settings_from(flags)).grids())
-    store, command = open_fold(flags).store, before[0]
+    store, command = open_farm(flags).store, before[0]
     grids = (
         store.grid_names()
         if command in _TAKE_GRIDS and (command == "plot" or not before[1:])

@@ -15,7 +15,7 @@ from ..options import RunGridArgs
 from ..settings import Settings
 from ..settings.checks import CHOICES
 from ..shepherd.checkup import cures, examine, probe
-from ..shepherd.fold import Fold
+from ..shepherd.farm import Farm
 from ..shepherd.planner import SubmitRules, is_cancellable
 from ..shepherd.sheep import Sheep
 from ..slurm.commands import Slurm
@@ -38,11 +38,11 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     settings = settings_from(flags)
     # Beside the real store, so that the job shows whether nodes can reach that.
     store = probe._pinned_store = Store(settings.store_dir().with_name(f".doctor-{new_token()}"))
-    fold = Fold(store, settings)
+    farm = Farm(store, settings)
     asked = {"partition": flags.partition} if flags.partition else {}
     try:
-        advice = _report_site(fold, asked)
-        healthy = _try_job(fold, asked, flags.wait)
+        advice = _report_site(farm, asked)
+        healthy = _try_job(farm, asked, flags.wait)
     finally:
         shutil.rmtree(store.root, ignore_errors=True)
     if advice:
@@ -58,19 +58,19 @@ def _line(topic: str, text: str) -> None:
     say(f"{topic:12}{text}")
 
 
-def _report_site(fold: Fold, asked: dict[str, Any]) -> dict[str, Any]:
-    settings = fold.settings
-    _line("Backend", name := fold.backend().name)
-    with fold.lock():
+def _report_site(farm: Farm, asked: dict[str, Any]) -> dict[str, Any]:
+    settings = farm.settings
+    _line("Backend", name := farm.backend().name)
+    with farm.lock():
         locks = (
-            "work" if is_held(fold.store.lock_file) else "are not supported here; mount with flock"
+            "work" if is_held(farm.store.lock_file) else "are not supported here; mount with flock"
         )
     _line("Store", f"{settings.store_dir()}; file locks {locks}")
     if name == "local":
         _line("Machine", f"{machine_cpus()} CPUs, {len(machine_gpus())} GPUs")
         return {}
     resources, advice = default_resources(settings, probe, asked), dict(asked)
-    for finding in examine(Slurm(settings.slurm_timeout_s), fold.slurm.config, resources):
+    for finding in examine(Slurm(settings.slurm_timeout_s), farm.slurm.config, resources):
         _line(finding.topic, finding.text)
         advice |= finding.settings or {}
     present = options_of(default_resources(settings, probe, {})) | {
@@ -79,9 +79,9 @@ def _report_site(fold: Fold, asked: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in advice.items() if present.get(key) != value}
 
 
-def _try_job(fold: Fold, asked: dict[str, Any], wait_s: float) -> bool:
+def _try_job(farm: Farm, asked: dict[str, Any], wait_s: float) -> bool:
     try:
-        sheep = _launch(fold.settings, asked)
+        sheep = _launch(farm.settings, asked)
     except SchedulerError as error:
         _line("Job", "\n".join([str(error), *cures(str(error).partition("\n")[2])]))
         return False
@@ -89,14 +89,14 @@ def _try_job(fold: Fold, asked: dict[str, Any], wait_s: float) -> bool:
     try:
         while not sheep.is_done() and time.monotonic() - started < wait_s:
             time.sleep(1)
-            fold.observe_to_show([sheep])
+            farm.observe_to_show([sheep])
             if sheep._report and sheep._report.never_starts:
                 break
         state, note, took_s = sheep._state, sheep.note, time.monotonic() - started
     finally:
         if is_cancellable(sheep):
-            fold.observe_to_show([sheep])
-            fold.cancel([sheep])
+            farm.observe_to_show([sheep])
+            farm.cancel([sheep])
     if state is State.COMPLETED:
         _line(
             "Job",

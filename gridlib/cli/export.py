@@ -15,7 +15,7 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 def run(flags: argparse.Namespace, console: Console) -> int:
     with stdout_reserved():
-        main, fold = open_main(settings_from(flags), [])
-        argvs = [choose_xp(main, fold, sig, [])._words for sig in flags.sigs]
+        main, farm = open_main(settings_from(flags), [])
+        argvs = [choose_xp(main, farm, sig, [])._words for sig in flags.sigs]
     print(pack(argvs))
     return 0

@@ -10,7 +10,7 @@ from ..shepherd.tidy import KINDS, Garbage, find_garbage, remove_garbage
 from ..shepherd.wording import count
 from .console import Console, say
 from .flags import Parser
-from .stored import open_fold
+from .stored import open_farm
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -21,21 +21,21 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    fold, kinds = open_fold(flags), flags.only or KINDS
-    garbage, notes = find_garbage(fold, kinds)
+    farm, kinds = open_farm(flags), flags.only or KINDS
+    garbage, notes = find_garbage(farm, kinds)
     for item in garbage:
-        path = item.path.relative_to(fold.store.root)
+        path = item.path.relative_to(farm.store.root)
         say(f"{size_text(item.size):>8}  {path}  {item.detail}".rstrip())
     for note in notes:
         say(note)
     if not garbage:
-        say(f"Nothing to remove in {fold.store.root}.")
+        say(f"Nothing to remove in {farm.store.root}.")
     elif not (flags.delete or flags.yes):
         say(f"No grid holds these {_total(garbage)}. To remove them: gridlib gc --delete")
     elif flags.yes or console.ask(
-        f"This removes {_total(garbage)} from {fold.store.root}, for good."
+        f"This removes {_total(garbage)} from {farm.store.root}, for good."
     ):
-        say(f"Removed {_total(remove_garbage(fold, kinds, [item.path for item in garbage]))}.")
+        say(f"Removed {_total(remove_garbage(farm, kinds, [item.path for item in garbage]))}.")
     else:
         return 1
     return 0

@@ -19,10 +19,10 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     if console.interactive:
         say("Paste the text, then press Enter and Ctrl-D.")
     argvs = unpack(sys.stdin.buffer.read(MAX_BYTES))
-    main, fold = open_main(settings, [])
+    main, farm = open_main(settings, [])
     with main._exploring(None):
         xps = [main.get_xp(words) for words in argvs]
     for xp in xps:
         say(f"Imported {main.init_xp(xp).sig}  {xp.name}")
-    remember_store(settings, fold.store.root)
+    remember_store(settings, farm.store.root)
     return 0

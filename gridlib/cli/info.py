@@ -13,13 +13,13 @@ from ..monitor.details import gather, gather_origin, wording
 from ..monitor.logs import follow_log, print_log
 from ..monitor.rows import Board
 from ..monitor.views import strict_json
-from ..shepherd.fold import Fold
+from ..shepherd.farm import Farm
 from ..shepherd.sheep import Sheep
 from ..store.history import read_history
 from .choosing import choose_xp, open_main, read_xp_flags
 from .console import Console, say, stdout_reserved
 from .flags import Parser, add_project_flags, settings_from
-from .stored import find_sheep, open_fold
+from .stored import find_sheep, open_farm
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -37,10 +37,10 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 def run(flags: argparse.Namespace, console: Console) -> int:
     words = flags.words
     with stdout_reserved():
-        fold, sheep = _find(flags, words)
+        farm, sheep = _find(flags, words)
     if flags.cancel:
-        say(fold.cancel_now([sheep]))
-    fold.observe_to_show([sheep])
+        say(farm.cancel_now([sheep]))
+    farm.observe_to_show([sheep])
     board = Board("", {0: sheep})
     board.update()
     data = gather(board.rows[0]) | gather_origin(sheep)
@@ -49,20 +49,20 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         entries = read_history(sheep.xp._files).entries
         print(f"Entry {len(entries)}: {strict_json(entries[-1])}" if entries else "No entry yet.")
     if flags.tail or flags.log:
-        follow_log(fold, sheep) if flags.tail else print_log(sheep)
+        follow_log(farm, sheep) if flags.tail else print_log(sheep)
     return 0
 
 
-def _find(flags: argparse.Namespace, words: list[str]) -> tuple[Fold, Sheep]:
+def _find(flags: argparse.Namespace, words: list[str]) -> tuple[Farm, Sheep]:
     """Only an XP that is named by its arguments, or is not in this store, needs the main."""
     name = flags.job_id or flags.from_sig
     if name and not words:
         try:
-            return (fold := open_fold(flags)), find_sheep(fold, [name])
+            return (farm := open_farm(flags)), find_sheep(farm, [name])
         except UsageError:
             if flags.job_id:
                 raise
     elif words and not name and not re.match(r"[-+~]|.*=", words[0]):
-        return (fold := open_fold(flags)), find_sheep(fold, words)
-    main, fold = open_main(settings_from(flags), words)
-    return fold, Sheep(choose_xp(main, fold, flags.from_sig, words))
+        return (farm := open_farm(flags)), find_sheep(farm, words)
+    main, farm = open_main(settings_from(flags), words)
+    return farm, Sheep(choose_xp(main, farm, flags.from_sig, words))

@@ -29,8 +29,8 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     words = flags.words
     flags.monitor = False
     settings = settings_from(flags)
-    main, fold = open_main(settings, words)
-    xp = choose_xp(main, fold, flags.from_sig, words)
+    main, farm = open_main(settings, words)
+    xp = choose_xp(main, farm, flags.from_sig, words)
     rules, args = options_from(flags, console)
     resources, view = resources_from(flags, settings), console.view(flags)
     grid = GridRun(
@@ -47,14 +47,14 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     )
     (row,) = grid.execute(console.resume).rows
     grid.raise_refusals()
-    remember_store(settings, fold.store.root)
+    remember_store(settings, farm.store.root)
     if flags.no_tail or flags.dry_run or flags.cancel or grid.declined:
         return int(grid.declined)
     try:
-        follow_log(fold, row.sheep)
+        follow_log(farm, row.sheep)
     except KeyboardInterrupt:
         if flags.attach:
-            say(fold.cancel_now([row.sheep]))
+            say(farm.cancel_now([row.sheep]))
         else:
             say(f"\nStopped following. The job goes on. To stop it: gridlib cancel {xp.sig}")
         return 130

@@ -5,7 +5,7 @@ import argparse
 from ..monitor.logs import follow_log, print_log
 from .console import Console
 from .flags import Parser
-from .stored import TARGET_HELP, find_sheep, open_fold
+from .stored import TARGET_HELP, find_sheep, open_farm
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -22,15 +22,15 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    fold = open_fold(flags)
-    sheep = find_sheep(fold, flags.xp)
-    fold.observe_to_show([sheep])
+    farm = open_farm(flags)
+    sheep = find_sheep(farm, flags.xp)
+    farm.observe_to_show([sheep])
     if flags.attempt is not None or flags.rank is not None:
         files = sheep.xp._files
         number = files.last_attempt_number() if flags.attempt is None else flags.attempt
         print_log(sheep, files.log_file(number, flags.rank or 0))
     elif flags.follow:
-        follow_log(fold, sheep)
+        follow_log(farm, sheep)
     else:
         print_log(sheep)
     return 0

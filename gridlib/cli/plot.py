@@ -9,7 +9,7 @@ from ..monitor.table_options import as_list
 from .console import Console, say
 from .flags import Parser
 from .showing import table_options
-from .stored import open_fold
+from .stored import open_farm
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -30,12 +30,12 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    fold = open_fold(flags)
-    names = [fold.stored_name(word) for word in flags.words]
-    grids = dict.fromkeys([names[0], *(name for name in names if name in fold.store.grid_names())])
+    farm = open_farm(flags)
+    names = [farm.stored_name(word) for word in flags.words]
+    grids = dict.fromkeys([names[0], *(name for name in names if name in farm.store.grid_names())])
     patterns = [word for word, name in zip(flags.words, names, strict=True) if name not in grids]
-    sheeps = {name: fold.grid_sheeps(name, patterns) for name in grids}
-    fold.observe_to_show([sheep for own in sheeps.values() for sheep in own.values()])
+    sheeps = {name: farm.grid_sheeps(name, patterns) for name in grids}
+    farm.observe_to_show([sheep for own in sheeps.values() for sheep in own.values()])
     first, *rest = (
         Results(Board(n, own, options=table_options(flags))) for n, own in sheeps.items()
     )

@@ -1,4 +1,4 @@
-"""Undo a clear, or an --on-drift=rerun: put folders back from the trash or the archive.
+"""Undo a clear, or an --on-drift=rerun: put back the folders that it set aside.
 
 An XP that has started afresh meanwhile is cancelled, and its folder goes to the trash in turn.
 """
@@ -11,7 +11,7 @@ from ..shepherd.wording import count
 from ..store.trash import SetAside, list_set_aside
 from .console import Console, say
 from .flags import Parser
-from .stored import open_fold
+from .stored import open_farm
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -22,18 +22,18 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    fold = open_fold(flags)
-    entries = list_set_aside(fold.store.trash, fold.store.archive)
+    farm = open_farm(flags)
+    entries = list_set_aside(farm.store.trash, farm.store.drifted)
     if flags.list:
         say("\n".join(f"{e.stamp}  {e.sig}  {e.path}" for e in entries) or "The trash is empty.")
         return 0
     if not entries:
         raise UsageError(
-            f"The trash of {fold.store.root} is empty, so there is nothing to restore."
+            f"The trash of {farm.store.root} is empty, so there is nothing to restore."
         )
     names = flags.names or [entries[-1].stamp]
     chosen = {entry.sig: entry for name in names for entry in _matching(name, entries)}
-    displaced = restore(fold, list(chosen.values()))
+    displaced = restore(farm, list(chosen.values()))
     say(f"Restored {count(len(chosen))}: {' '.join(chosen)}")
     if displaced:
         say(f"The {count(len(displaced), 'folder')} that had taken their place went to the trash.")

@@ -20,7 +20,7 @@ from ..explore.launcher import Herd, Launcher
 from ..explore.patterns import select
 from ..mains.base import Main
 from ..settings import Settings, launch_dir
-from ..shepherd.fold import Fold
+from ..shepherd.farm import Farm
 from ..shepherd.planner import Plan, is_cancellable
 from ..shepherd.sheep import Sheep
 from ..shepherd.shipping import Shipment
@@ -56,44 +56,44 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         and is_sweep_file(words[0])
         and not re.search("^-|=", words[0])
     ):
-        xp, fold = _first_of_sweep(settings, words)
+        xp, farm = _first_of_sweep(settings, words)
         main = xp._owner
     else:
-        main, fold = open_main(settings, words)
+        main, farm = open_main(settings, words)
         if {"-h", "--help"} & set(words):
             say(main._help())
             return 0
-        xp = choose_xp(main, fold, flags.from_sig, words)
+        xp = choose_xp(main, farm, flags.from_sig, words)
     size = _ranks(flags)
-    if flags.clear and not _clear(fold, Sheep(xp), flags.yes, console):
+    if flags.clear and not _clear(farm, Sheep(xp), flags.yes, console):
         return 1
     if get_distrib_spec().rank == 0:
-        _refuse_foreign_job(fold, Sheep(xp))
+        _refuse_foreign_job(farm, Sheep(xp))
         print(f"Running XP {xp.sig} in {xp.folder}", file=sys.stderr)
         main.init_xp(xp)
-        remember_store(fold.settings, fold.store.root)
+        remember_store(farm.settings, farm.store.root)
     sys.argv[1:] = xp.argv
     program = main._run
     if size > 1 or flags.git_save:
-        folder = _snapshot(main, fold) if flags.git_save else launch_dir()
-        env = fold.settings.as_variables() | {"GRIDLIB_DIR": str(fold.store.root)}
+        folder = _snapshot(main, farm) if flags.git_save else launch_dir()
+        env = farm.settings.as_variables() | {"GRIDLIB_DIR": str(farm.store.root)}
         program = functools.partial(run_attached, size=size, folder=folder, env=env)
     run_in_foreground(xp, program, flags.replace_done)
     return 0
 
 
-def _first_of_sweep(settings: Settings, words: list[str]) -> tuple[XP, Fold]:
+def _first_of_sweep(settings: Settings, words: list[str]) -> tuple[XP, Farm]:
     parser = Parser("gridlib run FILE", "Run the first XP of a sweep file that matches.")
     parser.add_argument("patterns", nargs="*")
     add_sweep_flags(parser)
     flags = parser.parse_intermixed_args(words[1:])
     main, sweep = load_sweep(Project(settings), words[0], flags)
-    fold = Fold(main._store(settings), settings, say)
-    sweep(Launcher(herd := Herd(main, fold.store), SlurmConfig()))
+    farm = Farm(main._store(settings), settings, say)
+    sweep(Launcher(herd := Herd(main, farm.store), SlurmConfig()))
     xps = dict(enumerate(main._settled(item.xp) for item in herd.declared.values()))
     if not (rows := select(xps, flags.patterns)):
         raise UsageError(f"No XP of {words[0]} matches.")
-    return xps[rows[0]], fold
+    return xps[rows[0]], farm
 
 
 def _ranks(flags: argparse.Namespace) -> int:
@@ -107,32 +107,32 @@ def _ranks(flags: argparse.Namespace) -> int:
     return size
 
 
-def _snapshot(main: Main, fold: Fold) -> os.PathLike[str]:
-    shipment = Shipment(main, fold.store, fold.settings, "run", fallback="snapshot")
-    with fold.lock():
+def _snapshot(main: Main, farm: Farm) -> os.PathLike[str]:
+    shipment = Shipment(main, farm.store, farm.settings, "run", fallback="snapshot")
+    with farm.lock():
         shipment.freeze_code()
     return shipment.working_folder()
 
 
-def _refuse_foreign_job(fold: Fold, sheep: Sheep) -> None:
+def _refuse_foreign_job(farm: Farm, sheep: Sheep) -> None:
     """A job that Dora launched holds no claim that a foreground run would meet."""
     if sheep.xp._files.dora_job_file():
-        fold.observe_to_show([sheep])
+        farm.observe_to_show([sheep])
         if sheep._foreign and sheep._alive:
             raise ClaimRefused(f"XP {sheep.xp.sig} has job {sheep.job_id}. Cancel it, or wait.")
 
 
-def _clear(fold: Fold, sheep: Sheep, agreed: bool, console: Console) -> bool:
-    fold.observe_to_act([sheep], thorough=True)
+def _clear(farm: Farm, sheep: Sheep, agreed: bool, console: Console) -> bool:
+    farm.observe_to_act([sheep], thorough=True)
     if not sheep.xp.folder.exists():
         return True
-    plan = Plan(trash=[sheep], holders=fold.store.holders([sheep.xp.sig]))
+    plan = Plan(trash=[sheep], holders=farm.store.holders([sheep.xp.sig]))
     if not (agreed or console.ask(describe_plan(plan, None))):
         return False
-    with fold.lock():
-        fold.observe_to_act([sheep], thorough=True)
+    with farm.lock():
+        farm.observe_to_act([sheep], thorough=True)
         if is_cancellable(sheep):
-            fold.cancel([sheep], dropped=True)
-            fold.await_gone([sheep])
-        set_aside(fold.store, sheep.xp.sig, fold.store.trash, new_stamp())
+            farm.cancel([sheep], dropped=True)
+            farm.await_gone([sheep])
+        set_aside(farm.store, sheep.xp.sig, farm.store.trash, new_stamp())
     return True

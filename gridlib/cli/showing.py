@@ -4,7 +4,7 @@ import argparse
 
 from ..errors import UsageError
 from ..monitor.export import FORMATS
-from ..monitor.table_options import TableOptions
+from ..monitor.table_options import TableOptions, checked_options
 
 
 def add_table_flags(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def add_format_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def table_options(flags: argparse.Namespace) -> TableOptions:
-    return TableOptions.checked({name: getattr(flags, name, None) for name in vars(TableOptions())})
+    return checked_options({name: getattr(flags, name, None) for name in vars(TableOptions())})
 
 
 def check_format(flags: argparse.Namespace) -> None:

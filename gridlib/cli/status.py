@@ -5,15 +5,15 @@ import argparse
 from ..experiment.state import parse_states
 from ..monitor.arranging import arrange
 from ..monitor.rows import Board
-from ..monitor.table_options import TableOptions, as_list
+from ..monitor.table_options import as_list, checked_options
 from ..monitor.text import one_line, without_escapes
 from ..monitor.views import View, strict_json
 from ..progress import drawn_by
-from ..shepherd.fold import Fold
+from ..shepherd.farm import Farm
 from .console import Console
 from .flags import Parser
 from .showing import add_format_flags, add_table_flags, check_format, table_options
-from .stored import open_fold
+from .stored import open_farm
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -32,12 +32,12 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 def run(flags: argparse.Namespace, console: Console) -> int:
     view, states = console.view(flags), parse_states(as_list(flags.state))
     with drawn_by(view.progress):
-        fold = open_fold(flags, view.say)
+        farm = open_farm(flags, view.say)
         if flags.grid is None:
-            text = _overview(fold, flags.json, flags.all)
+            text = _overview(farm, flags.json, flags.all)
         else:
-            sheeps = fold.grid_sheeps(flags.grid, flags.patterns)
-            warning = fold.observe_to_show(sheeps.values())
+            sheeps = farm.grid_sheeps(flags.grid, flags.patterns)
+            warning = farm.observe_to_show(sheeps.values())
             chosen = {row: s for row, s in sheeps.items() if not states or s._state in states}
             board = Board(flags.grid, chosen, options=table_options(flags))
             board.warning = warning
@@ -51,25 +51,25 @@ def _show(board: Board, view: View) -> None:
     board.update()
     if not board.rows:
         view.say("No XP matches.")
-    if board.options != TableOptions.checked({}):
+    if board.options != checked_options({}):
         arrange(board, strict=True)
     view.finish(board)
 
 
-def _overview(fold: Fold, as_json: bool, archived_too: bool) -> str:
+def _overview(farm: Farm, as_json: bool, archived_too: bool) -> str:
     names = [
-        n for n in fold.store.grid_names() if archived_too or not fold.store.grid(n).is_archived()
+        n for n in farm.store.grid_names() if archived_too or not farm.store.grid(n).is_archived()
     ]
-    grids = {name: fold.grid_sheeps(name) for name in names}
-    warning = fold.observe_to_show([s for sheeps in grids.values() for s in sheeps.values()])
+    grids = {name: farm.grid_sheeps(name) for name in names}
+    warning = farm.observe_to_show([s for sheeps in grids.values() for s in sheeps.values()])
     boards = [Board(name, sheeps) for name, sheeps in grids.items()]
     if as_json:
         summaries = [
             {"grid": b.name, "states": {state.value: n for state, n in b.counts().items()}}
             for b in boards
         ]
-        return strict_json({"store": fold.store.root, "grids": summaries}) + "\n"
+        return strict_json({"store": farm.store.root, "grids": summaries}) + "\n"
     width = max(map(len, grids), default=0)
     lines = [f"{one_line(board.name):{width}}  {board.summary()}" for board in boards]
-    text = "\n".join(filter(None, [*lines, warning])) or f"No grid in {fold.store.root}."
+    text = "\n".join(filter(None, [*lines, warning])) or f"No grid in {farm.store.root}."
     return without_escapes(text) + "\n"

@@ -24,7 +24,7 @@ def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
         help="its arguments: '--key value' (default), '--key=value' or 'key=value'",
     )
     add(
-        "--metric",
+        "--scrape",
         action="append",
         default=[],
         metavar="NAME=REGEX",
@@ -34,12 +34,12 @@ def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
 
 def command_from(flags: argparse.Namespace) -> Main | None:
     if flags.program is None:
-        if flags.style or flags.metric:
-            raise UsageError("--style and --metric describe a --command. Give one.")
+        if flags.style or flags.scrape:
+            raise UsageError("--style and --scrape describe a --command. Give one.")
         return None
-    if wrong := [word for word in flags.metric if "=" not in word]:
-        raise UsageError(f"--metric takes NAME=REGEX, not {wrong[0]!r}.")
-    metrics = dict(word.split("=", 1) for word in flags.metric)
+    if wrong := [word for word in flags.scrape if "=" not in word]:
+        raise UsageError(f"--scrape takes NAME=REGEX, not {wrong[0]!r}.")
+    metrics = dict(word.split("=", 1) for word in flags.scrape)
     style = flags.style or "space"
     return command_main(flags.program, style=_STYLES.get(style, style), metrics=metrics)
 

@@ -12,7 +12,7 @@ from ..progress import drawn_by
 from .console import Console
 from .flags import Parser
 from .showing import add_table_flags, table_options
-from .stored import open_fold
+from .stored import open_farm
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -25,10 +25,10 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 def run(flags: argparse.Namespace, console: Console) -> int:
     view, options = console.view(flags), table_options(flags)
-    fold = open_fold(flags, view.say)
-    name = fold.stored_name(flags.grid)
+    farm = open_farm(flags, view.say)
+    name = farm.stored_name(flags.grid)
     with drawn_by(view.progress):
-        board = Board(name, fold.grid_sheeps(name, flags.patterns), options=options)
+        board = Board(name, farm.grid_sheeps(name, flags.patterns), options=options)
     view.check_dashboard(options)
-    view.open_dashboard(StoreDesk(fold, board, interval_in_seconds(flags.interval)))
+    view.open_dashboard(StoreDesk(farm, board, interval_in_seconds(flags.interval)))
     return 0

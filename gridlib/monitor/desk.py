@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from ..shepherd.fold import Fold
+from ..shepherd.farm import Farm
 from ..shepherd.planner import is_cancellable
 from ..shepherd.relaunch import is_retriable, retry
 from ..shepherd.wording import count
@@ -37,13 +37,13 @@ class Desk(Protocol):
 class StoreDesk:
     def __init__(
         self,
-        fold: Fold,
+        farm: Farm,
         board: Board,
         interval_s: float | None,
         top_up: Callable[[], object] = bool,
     ) -> None:
         self.board = board
-        self._fold = fold
+        self._farm = farm
         self._top_up = top_up
         self._pace = Pace(interval_s)
         self._rows = {row.index: row for row in board.rows}
@@ -51,7 +51,7 @@ class StoreDesk:
 
     def refresh(self) -> float:
         begun, sheeps = time.monotonic(), [row.sheep for row in self.board.rows]
-        self.board.warning = self._fold.observe_to_show(sheeps)
+        self.board.warning = self._farm.observe_to_show(sheeps)
         if not self.board.warning:
             self._top_up()
         self.board.update()
@@ -74,7 +74,7 @@ class StoreDesk:
     def question(self, action: str, rows: Sequence[int]) -> tuple[str, list[int]]:
         fits = is_cancellable if action == "cancel" else is_retriable
         sigs = {row: self._rows[row].sheep.xp.sig for row in rows if fits(self._rows[row].sheep)}
-        holders = self._fold.store.holders(sigs.values(), self.board.name)
+        holders = self._farm.store.holders(sigs.values(), self.board.name)
         others = sorted({name for names in holders.values() for name in names})
         what = f"XP {next(iter(sigs.values()))}" if len(sigs) == 1 else count(len(sigs))
         also = f" Also in: {', '.join(others)}." if others else ""
@@ -83,7 +83,7 @@ class StoreDesk:
     def act(self, action: str, rows: Sequence[int]) -> str:
         sheeps = [self._rows[row].sheep for row in rows]
         if action == "archive":
-            return self._fold.archive(self.board.name)
+            return self._farm.archive(self.board.name)
         if action == "cancel":
-            return self._fold.cancel_now(sheeps)
-        return f"Retried {count(retry(self._fold, sheeps))}."
+            return self._farm.cancel_now(sheeps)
+        return f"Retried {count(retry(self._farm, sheeps))}."

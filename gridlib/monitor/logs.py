@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from ..errors import UsageError
-from ..shepherd.fold import Fold
+from ..shepherd.farm import Farm
 from ..shepherd.sheep import Sheep
 from ..store.files import read_tail
 from .text import without_escapes
@@ -22,7 +22,7 @@ def print_log(sheep: Sheep, path: Path | None = None) -> None:
     _copy(path, 0)
 
 
-def follow_log(fold: Fold, sheep: Sheep) -> None:
+def follow_log(farm: Farm, sheep: Sheep) -> None:
     """Print the end of the log, then what is added, across requeues, until the XP has ended."""
     path, offset, checked = None, 0, time.monotonic()
     if not sheep._alive and sheep.log is None:
@@ -37,9 +37,9 @@ def follow_log(fold: Fold, sheep: Sheep) -> None:
         if ended:
             return
         time.sleep(0.2)
-        if not fold.observer.read(sheep) and time.monotonic() - checked > STATE_CHECK_S:
+        if not farm.observer.read(sheep) and time.monotonic() - checked > STATE_CHECK_S:
             checked = time.monotonic()
-            fold.observe_to_show([sheep])
+            farm.observe_to_show([sheep])
 
 
 def _copy(path: Path, offset: int) -> int:

@@ -19,7 +19,7 @@ from .metrics import best_position, needed_direction, the_one
 from .notebook import NotebookView, render_html
 from .rows import Board
 from .table import render
-from .table_options import TableOptions, as_list
+from .table_options import as_list, checked_options
 
 
 class Results(list[Sheep]):
@@ -33,7 +33,7 @@ class Results(list[Sheep]):
     def table(self, **options: Any) -> Results:
         """The same XPs, shown otherwise. The options are the table's: `sort`, `over` and so on."""
         board = copy.copy(self._board)
-        board.options = TableOptions.checked(vars(board.options) | options)
+        board.options = checked_options(vars(board.options) | options)
         board.rows = [copy.copy(row) for row in board.rows]
         return Results(board)
 

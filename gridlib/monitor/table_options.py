@@ -28,14 +28,14 @@ class TableOptions:
     maximize: Sequence[str] = ()
     minimize: Sequence[str] = ()
 
-    @staticmethod
-    def checked(options: Mapping[str, Any]) -> TableOptions:
-        defaults = vars(TableOptions())
-        refuse_unknown("option", options, defaults)
-        if (top := options.get("top")) is not None and top < 1:
-            raise UsageError(f"`top` must be a number of rows, not {top}.")
-        lists = {name: as_list(options.get(name)) for name in defaults if defaults[name] == ()}
-        return TableOptions(**{**options, **lists, "reverse": bool(options.get("reverse"))})
+
+def checked_options(options: Mapping[str, Any]) -> TableOptions:
+    defaults = vars(TableOptions())
+    refuse_unknown("option", options, defaults)
+    if (top := options.get("top")) is not None and top < 1:
+        raise UsageError(f"`top` must be a number of rows, not {top}.")
+    lists = {name: as_list(options.get(name)) for name in defaults if defaults[name] == ()}
+    return TableOptions(**{**options, **lists, "reverse": bool(options.get("reverse"))})
 
 
 def as_list(words: str | Sequence[str] | None) -> list[str]:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from ..errors import SchedulerError, UsageError
 from ..experiment.state import State
+from ..shepherd.farm import Farm
 from ..shepherd.flock import Flock
-from ..shepherd.fold import Fold
 from ..shepherd.sheep import Sheep
 from ..store.locks import is_held
 from .rows import Board
@@ -42,7 +42,7 @@ class Pace:
 
 
 def watch(
-    fold: Fold, flock: Flock, board: Board, view: View, interval_s: float | None, fail_fast: bool
+    farm: Farm, flock: Flock, board: Board, view: View, interval_s: float | None, fail_fast: bool
 ) -> None:
     sheeps, pace, answered = flock.sheeps, Pace(interval_s), time.monotonic()
     misses, spent_s = 0, 0.0
@@ -51,16 +51,16 @@ def watch(
             return flock.cancel_the_rest()
         topping_up = flock.top_up() if not misses else True
         active = [s for s in sheeps if s._alive or (s._state is State.UNKNOWN and not s._pulled)]
-        if not (active or topping_up or _being_relaunched(fold, sheeps)):
+        if not (active or topping_up or _being_relaunched(farm, sheeps)):
             return None
         begun = time.monotonic()
         board.update()
         view.show(board)
         pause_s = pace.pause_s(active, spent_s + time.monotonic() - begun)
-        _pause(fold, active, max(pause_s, min(pause_s * 2**misses, LONGEST_BACK_OFF_S)))
+        _pause(farm, active, max(pause_s, min(pause_s * 2**misses, LONGEST_BACK_OFF_S)))
         begun = time.monotonic()
         try:
-            fold.observer.observe(sheeps, to_show=True)
+            farm.observer.observe(sheeps, to_show=True)
         except SchedulerError as error:
             misses, spent_s = min(misses + 1, 16), 0
             age_s = time.monotonic() - answered
@@ -70,18 +70,18 @@ def watch(
             misses, spent_s, board.warning = 0, answered - begun, ""
 
 
-def _pause(fold: Fold, active: list[Sheep], seconds: float) -> None:
+def _pause(farm: Farm, active: list[Sheep], seconds: float) -> None:
     """Sleep, but only until the last outcome is recorded. One XP is read at a time."""
     deadline, waits_for_outcomes = time.monotonic() + seconds, bool(active)
     while (left_s := deadline - time.monotonic()) > 0:
         time.sleep(min(PEEK_S, left_s))
-        while active and fold.observer.read(active[-1]) and active[-1].is_done():
+        while active and farm.observer.read(active[-1]) and active[-1].is_done():
             active.pop()
         if waits_for_outcomes and not active:
             return
 
 
-def _being_relaunched(fold: Fold, sheeps: Sequence[Sheep]) -> bool:
+def _being_relaunched(farm: Farm, sheeps: Sequence[Sheep]) -> bool:
     """Whether another command is between stopping some of these XPs and submitting them again."""
     between = (State.WAITING, State.CANCELLED, State.LOST)
-    return any(sheep._state in between for sheep in sheeps) and bool(is_held(fold.store.lock_file))
+    return any(sheep._state in between for sheep in sheeps) and bool(is_held(farm.store.lock_file))

@@ -15,7 +15,7 @@ from ..explore.explorer import Explorer
 from ..mains.base import Main
 from ..monitor.columns import Column, schema_of
 from ..monitor.rows import Board, Row
-from ..monitor.table_options import TableOptions
+from ..monitor.table_options import checked_options
 from ..monitor.text import one_line
 from ..shepherd.sheep import Sheep
 from ..store.history import read_history
@@ -160,7 +160,7 @@ class BoardReader:
             xp = FarXP(store, own["main"], cfg, own["argv"], own["delta"], own["config"])
             xp.sig, xp._copies, xp._row = own["sig"], copies, row
             sheeps[row] = FarSheep(xp)
-        options = TableOptions.checked(head["options"])
+        options = checked_options(head["options"])
         board = FarBoard(head["name"], sheeps, self._explorer or FarExplorer(head), options=options)
         board.view_there = board._view
         return board

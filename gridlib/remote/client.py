@@ -56,7 +56,7 @@ class Client:
     ) -> Any:
         """`then` gets the result while the connection is open. A watch is resumed, not repeated."""
         self._run_first()
-        folder = self.remote.folder.replace("{project}", self.top.name)
+        folder = self.remote.project_folder.replace("{project}", self.top.name)
         tries, connected = 0, False
         while True:
             opened_at = None

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..errors import StoreError
 from ..progress import tracked
 from ..settings import load_settings
-from ..shepherd.fold import Fold, existing_store
+from ..shepherd.farm import Farm, existing_store
 from ..shepherd.sheep import Sheep
 from ..store.files import list_folder
 from ..store.layout import XPFolder
@@ -20,15 +20,15 @@ from .wire import Message
 
 def serve_listing(session: Session) -> Message:
     request, settings = session.request, load_settings()
-    fold = Fold(existing_store(settings), settings, session.say)
+    farm = Farm(existing_store(settings), settings, session.say)
     name = request["name"]
-    sheeps = list(fold.grid_sheeps(name, request["patterns"]).values())
+    sheeps = list(farm.grid_sheeps(name, request["patterns"]).values())
     # States come before files, so that the files of an XP that has ended are its last.
-    if warning := fold.observe_to_show(sheeps):
+    if warning := farm.observe_to_show(sheeps):
         session.say(warning)
     return {
-        "from": str(fold.store.xps),
-        "order": list(fold.store.grid(name).rows()),
+        "from": str(farm.store.xps),
+        "order": list(farm.store.grid(name).rows()),
         "xps": [_entry(sheep, request) for sheep in tracked(sheeps, "Listing")],
     }
 

@@ -20,7 +20,7 @@ _CURE = "Add it to .gitignore, and copy it to the cluster's folder yourself."
 
 
 def project_top(settings: Settings) -> Path:
-    """The folder whose counterpart is the cluster's `folder`."""
+    """The folder whose counterpart is the cluster's `project_folder`."""
     folders = (settings.root, *settings.root.parents)
     ours = (folder for folder in folders if not Path.home().is_relative_to(folder))
     return next((folder for folder in ours if (folder / ".git").exists()), settings.root)

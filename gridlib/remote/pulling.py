@@ -7,41 +7,30 @@ neither start a job nor name a path.
 import contextlib
 import dataclasses
 import os
-import re
-import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ..errors import RemoteError, StoreError, UsageError
 from ..experiment.claim import is_a_copy
 from ..experiment.identity import same_config
-from ..experiment.state import ENDED, State
+from ..experiment.state import State
 from ..experiment.xp import SIG_LENGTH, digest_of, stored_xp
 from ..monitor.text import size_text
 from ..monitor.views import View
 from ..progress import tracked
 from ..settings import Settings
-from ..shepherd.fold import Fold, existing_store
+from ..shepherd.farm import Farm, existing_store
 from ..shepherd.wording import count
 from ..store.files import list_folder
-from ..store.layout import ARGV, RECORD, SIG_PATTERN, Store, XPFolder
+from ..store.layout import Store, XPFolder
 from ..store.locator import remember_store
 from ..store.locks import locked
 from ..store.records import XPRecord
 from ..store.trash import new_stamp, set_aside
 from . import rsync
 from .client import Client
+from .copies import Copy, Files, checked_copy, checked_sig
 from .wire import Message
-
-Files = Mapping[str, Sequence[int]]
-"""The size and the modification time of each path."""
-
-
-@dataclasses.dataclass
-class Copy:
-    record: XPRecord
-    results: Files
-    more: Files
 
 
 def pull(
@@ -59,7 +48,7 @@ def pull(
         store = existing_store(settings)
     except UsageError:
         store = first_store() if first_store else Store(settings.store_dir())
-    name, client = Fold(store, settings).stored_name(name), Client(settings, view)
+    name, client = Farm(store, settings).stored_name(name), Client(settings, view)
     request = {"call": "list", "name": name, "patterns": patterns, "globs": globs}
     taker = _Pull(client, store, view, name)
     client.call(request | {"have": taker.have}, lambda: True, taker.take)
@@ -82,8 +71,8 @@ class _Pull:
     def take(self, listing: Message) -> None:
         store, grid = self._store, self._grid
         try:
-            order = [_sig(sig) for sig in listing["order"]]
-            offered = [_checked(entry, self._cluster) for entry in listing["xps"]]
+            order = [checked_sig(sig) for sig in listing["order"]]
+            offered = [checked_copy(entry, self._cluster) for entry in listing["xps"]]
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise RemoteError(f"The cluster's listing is refused: {error}") from None
         self.has_matches = any(copy.more for copy in offered)
@@ -201,52 +190,3 @@ def _size_and_time(top: Path, path: str) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_size, int(status.st_mtime)
-
-
-def _checked(entry: Message, cluster: str) -> Copy:
-    xp, state, past = entry["xp"], State(entry["state"]), entry["past"]
-    results = _checked_files(entry["results"] | entry["had"])
-    more = _checked_files({p: f for p, f in entry["more"].items() if not p.startswith("attempts/")})
-    numbers = (re.fullmatch(r"attempts/([0-9]+)\.json", path) for path in results)
-    note = str(entry["note"])
-    if state not in (*ENDED, State.NEW):
-        note = f"on {cluster}, as pulled at {time.strftime('%Y-%m-%d %H:%M')}"
-    record = XPRecord(
-        sig=_sig(xp["sig"]),
-        main=str(xp["main"]),
-        argv=[str(word) for word in xp["argv"]],
-        delta=[[str(key), value] for key, value in xp["delta"]],
-        config=dict(xp["config"]),
-        interpolations=dict(entry["interpolations"]),
-        exports_history=bool(entry["exports_history"]),
-        kept=dict(past.get("kept", {})),
-        began_with=dict(past.get("began_with", {})),
-        asked="" if state is State.NEW else "pulled",
-        pulled={
-            "cluster": cluster,
-            "state": state.value,
-            "note": note,
-            "job_id": entry["job_id"] and str(entry["job_id"]),
-            "attempts": max((int(number[1]) for number in numbers if number), default=0),
-            "born": entry["born"],
-            "files": sorted({*more, *_checked_files(entry["had"])}),
-        },
-    )
-    return Copy(record, results, more)
-
-
-def _sig(text: str) -> str:
-    if not SIG_PATTERN.fullmatch(text):
-        raise ValueError(f"{text!r} is no signature")
-    return text
-
-
-def _checked_files(files: Message) -> Files:
-    for path in files:
-        if "\0" in path or {"", ".", ".."}.intersection(path.split("/")):
-            raise ValueError(f"{path!r} leads out of its XP's folder")
-    return {
-        path: (int(size), int(modified))
-        for path, (size, modified) in files.items()
-        if path.partition("/")[0].lower() not in (RECORD, ARGV)
-    }

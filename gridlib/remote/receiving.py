@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..errors import RemoteError, StoreError, UsageError
 from ..settings import load_settings
-from ..shepherd.fold import Fold, existing_store
+from ..shepherd.farm import Farm, existing_store
 from ..shepherd.planner import is_cancellable
 from ..store.git import GitError, Repository
 from ..store.layout import Store
@@ -80,15 +80,15 @@ def _refuse_unprotected_jobs(top: Path) -> None:
     """Those that were launched on the cluster itself may have no snapshot."""
     with contextlib.suppress(UsageError, StoreError):
         settings = load_settings()
-        fold = Fold(store := existing_store(settings), settings)
+        farm = Farm(store := existing_store(settings), settings)
         batches = (store.batch(token).read() for token in store.tokens())
         exposed = {
             batch.token: batch.sigs
             for batch in batches
             if batch and not batch.snapshot and Path(batch.cwd).is_relative_to(top)
         }
-        sheeps = [fold.stored_sheep(sig) for sigs in exposed.values() for sig in sigs]
-        fold.observe_to_act(sheeps, thorough=False)
+        sheeps = [farm.stored_sheep(sig) for sigs in exposed.values() for sig in sigs]
+        farm.observe_to_act(sheeps, thorough=False)
         for sheep in filter(is_cancellable, sheeps):
             if sheep._batch and sheep._batch.token in exposed:
                 raise RemoteError(

@@ -56,14 +56,14 @@ def diagnosis(remote: Remote, step: int | None, status: int, said: str) -> Excep
     if step is None:
         cure = f"Check that `ssh {host} bash -l` gives a shell without asking anything."
         return RemoteError(f"The shell on {host} ended before it had begun.{quoted}\n{cure}")
-    cure = f"of cluster {remote.name!r} in the settings."
+    cure = f"in the settings of cluster {remote.name!r}."
     if step == 0:
         return RemoteError(
-            f"The project's folder on {host} cannot be entered.{quoted}\nMend the `folder` {cure}"
+            f"The folder on {host} cannot be entered.{quoted}\nMend `project_folder` {cure}"
         )
     if step <= len(remote.setup):
         line = remote.setup[step - 1]
-        return RemoteError(f"`{line}` failed on {host}.{quoted}\nMend the `setup` {cure}")
+        return RemoteError(f"`{line}` failed on {host}.{quoted}\nMend `setup` {cure}")
     python = shlex.join(remote.python)
     return RemoteError(f"{python} on {host} cannot start gridlib.{quoted}\n{install_cure(remote)}")
 

@@ -32,7 +32,7 @@ class Remote:
     settings: dict[str, Any]
     """The settings that hold there."""
     host: str
-    folder: str
+    project_folder: str
     python: Sequence[str] = ("python3",)
     setup: Sequence[str] = ()
     before: Sequence[str] = ()
@@ -124,7 +124,7 @@ def load_settings(**flags: Any) -> Settings:
 
 
 def _remote(name: str, there: dict[str, Any], reach: dict[str, Any]) -> Remote:
-    for key, example in (("host", "me@login.example.org"), ("folder", "~/my-project")):
+    for key, example in (("host", "me@login.example.org"), ("project_folder", "~/my-project")):
         if not reach.get(key):
             raise UsageError(
                 f'Cluster {name!r} has settings for SSH, but no {key}. Add {key} = "{example}".'

@@ -25,7 +25,7 @@ SCALARS: dict[str, type] = {
 }
 OF_A_HOST: dict[str, type] = {
     "host": str,
-    "folder": str,
+    "project_folder": str,
     "python": list,
     "setup": list,
     "before": list,

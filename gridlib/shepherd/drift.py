@@ -104,7 +104,7 @@ def drift_error(drift: Drift) -> DriftError:
     lines += [
         "Choose one (in Python, on_drift=...):",
         "  --on-drift=keep   the existing XPs stand for these configs",
-        "  --on-drift=rerun  run them afresh; a folder that is in the way moves to the archive",
+        "  --on-drift=rerun  run them afresh; a folder that is in the way moves to drifted/",
     ]
     if any(MAIN_KEY in drifted_values(xp, record) for xp, record in drift.changed):
         lines.append("Or, if these are two programs, give each a store of its own with `dir=`.")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from ..experiment.state import FAILURES, State
-from .fold import Fold
+from .farm import Farm
 from .planner import is_cancellable
 from .sheep import Sheep
 from .submitter import Submitter
@@ -18,7 +18,7 @@ TOP_UP_S = 60
 class Flock:
     def __init__(
         self,
-        fold: Fold,
+        farm: Farm,
         submitter: Submitter,
         grid: str | None,
         sheeps: Sequence[Sheep],
@@ -26,7 +26,7 @@ class Flock:
     ) -> None:
         """`old_failures` had failed before this command, which has left them so."""
         self.sheeps = sheeps
-        self._fold = fold
+        self._farm = farm
         self._submitter = submitter
         self._grid = grid
         self._old_failures = old_failures
@@ -43,21 +43,21 @@ class Flock:
         then, ended_then = self._last_top_up
         if ended > ended_then or time.monotonic() - then > TOP_UP_S:
             self._last_top_up = (time.monotonic(), ended)
-            with self._fold.lock():
-                self._fold.observer.reread(waiting)
+            with self._farm.lock():
+                self._farm.observer.reread(waiting)
                 self._submit(list(filter(_is_held, waiting)), room=max(1, ended - ended_then))
-            self._fold.observer.reread(waiting)
+            self._farm.observer.reread(waiting)
         return True
 
     def cancel_the_rest(self) -> None:
         """Cancel the XPs that have not ended, unless another grid holds them."""
-        with self._fold.lock():
-            self._fold.observe_to_act(self.sheeps, thorough=False)
-            holders = self._fold.store.holders((s.xp.sig for s in self.sheeps), self._grid)
+        with self._farm.lock():
+            self._farm.observe_to_act(self.sheeps, thorough=False)
+            holders = self._farm.store.holders((s.xp.sig for s in self.sheeps), self._grid)
             rest = [s for s in self.sheeps if is_cancellable(s) and s.xp.sig not in holders]
-            self._fold.cancel(rest)
-            self._fold.await_gone(rest)
-        self._fold.say(f"An XP failed, so --fail-fast cancelled {count(len(rest))}.")
+            self._farm.cancel(rest)
+            self._farm.await_gone(rest)
+        self._farm.say(f"An XP failed, so --fail-fast cancelled {count(len(rest))}.")
 
     def _submit(self, waiting: Sequence[Sheep], room: int) -> None:
         busy = [sheep._batch.resources for sheep in self.sheeps if sheep._alive and sheep._batch]

@@ -18,8 +18,8 @@ from ..progress import tracked
 from ..store.snapshots import written_by_jobs
 from ..store.trash import new_stamp, set_aside
 from .drift import Drift, drift_error, find_drift, keep, updated_record
+from .farm import CANCEL_PATIENCE_S, Farm
 from .flock import Flock
-from .fold import CANCEL_PATIENCE_S, Fold
 from .planner import (
     Plan,
     SubmitRules,
@@ -52,13 +52,13 @@ class Request:
 class Grid:
     """One command's dealings with a grid. With no name, with XPs that belong to none."""
 
-    def __init__(self, fold: Fold, herd: Herd, name: str | None, request: Request) -> None:
-        self._fold = fold
+    def __init__(self, farm: Farm, herd: Herd, name: str | None, request: Request) -> None:
+        self._farm = farm
         self._herd = herd
         self._name = name
-        self._folder = fold.store.grid(name) if name is not None else None
+        self._folder = farm.store.grid(name) if name is not None else None
         self._request = request
-        self._submitter = Submitter(fold)
+        self._submitter = Submitter(farm)
         self._shipment: Shipment | None = None
         self._old_failures: set[str] = set()
         self.rows: dict[int, Wanted] = {}
@@ -74,23 +74,23 @@ class Grid:
 
     def settle(self) -> None:
         """Give the XPs their signatures, without observing them."""
-        self._choose(Registry(self._fold.store))
+        self._choose(Registry(self._farm.store))
 
     def preview(self, verbose: bool = False) -> tuple[Plan, str]:
         """The plan, and its wording. Changes nothing."""
         plan = self._plan()
         notes, scripts = self._prepare(plan)
-        backend = self._fold.backend().name if plan.launch else None
+        backend = self._farm.backend().name if plan.launch else None
         return plan, "\n".join(
             [describe_plan(plan, backend), *notes, *(scripts if verbose else [])]
         )
 
     def init(self) -> None:
         """Give the chosen XPs their folders, so that their signatures can be looked up."""
-        with self._fold.lock():
-            self._choose(registry := Registry(self._fold.store))
+        with self._farm.lock():
+            self._choose(registry := Registry(self._farm.store))
             if registry.new_aliases:
-                self._fold.store.add_aliases(registry.new_aliases)
+                self._farm.store.add_aliases(registry.new_aliases)
             for xp in (sheep.xp for sheep in self.sheeps):
                 if not xp._files.record_stamp():
                     xp._files.write_record(xp._new_record(), None)
@@ -105,18 +105,18 @@ class Grid:
             due = len(shown.launch) > above if above else approved or shown.unlink
             if due and not ask(text):
                 return False
-        with self._fold.lock():
+        with self._farm.lock():
             plan = self._plan()
             if approved is not None and not plan.actions() <= approved:
                 raise StoreError("The grid's XPs changed while you were deciding. Run it again.")
             for note in self._prepare(plan)[0]:
-                self._fold.say(note)
+                self._farm.say(note)
             failed = {sheep.xp.sig for sheep in self.sheeps if sheep._state in FAILURES}
             self._old_failures = failed - {launch.wanted.sheep.xp.sig for launch in plan.launch}
             self._apply(plan)
         if self._request.cancel:
-            self._fold.await_gone(plan.cancel, CANCEL_PATIENCE_S)
-        self._fold.observer.reread(list(set(plan.cancel) - {x.wanted.sheep for x in plan.launch}))
+            self._farm.await_gone(plan.cancel, CANCEL_PATIENCE_S)
+        self._farm.observer.reread(list(set(plan.cancel) - {x.wanted.sheep for x in plan.launch}))
         return True
 
     def resume(self, sigs: Mapping[int, str], failed: Collection[str]) -> None:
@@ -124,19 +124,19 @@ class Grid:
         self.settle()
         declared = {wanted.sheep.xp.sig: wanted for wanted in self.rows.values()}
         self.rows = {
-            row: declared.get(sig) or Wanted(self._fold.stored_sheep(sig), SlurmConfig(), 0, "")
+            row: declared.get(sig) or Wanted(self._farm.stored_sheep(sig), SlurmConfig(), 0, "")
             for row, sig in sigs.items()
         }
         self._old_failures = set(failed)
-        self._fold.observe_to_show(self.sheeps)
+        self._farm.observe_to_show(self.sheeps)
 
     def flock(self) -> Flock:
-        return Flock(self._fold, self._submitter, self._name, self.sheeps, self._old_failures)
+        return Flock(self._farm, self._submitter, self._name, self.sheeps, self._old_failures)
 
     def stray_files(self) -> list[Path]:
         """What jobs have saved under relative paths, and so in this launch's snapshot."""
         snapshot = self._shipment and self._shipment.snapshot
-        return written_by_jobs(self._fold.store, snapshot) if snapshot else []
+        return written_by_jobs(self._farm.store, snapshot) if snapshot else []
 
     def _choose(self, registry: Registry) -> None:
         declared = list(self._herd.declared.values())
@@ -151,16 +151,16 @@ class Grid:
             self.rows[row] = Wanted(Sheep(item.xp), item.slurm, item.array, asked[id(item.slurm)])
 
     def _plan(self) -> Plan:
-        store, request, rules = self._fold.store, self._request, self._request.rules
+        store, request, rules = self._farm.store, self._request, self._request.rules
         self._choose(registry := Registry(store))
         self._held = self._folder.links() if self._folder else set()
         outdated = self._settle_drift(registry)
         self._aliases = registry.new_aliases
         declared = {item.xp.sig for item in self._herd.declared.values()}
         gone = [] if request.narrowed else sorted(self._held - declared)
-        undeclared = [self._fold.stored_sheep(sig) for sig in gone]
+        undeclared = [self._farm.stored_sheep(sig) for sig in gone]
         thorough = request.cancel or request.clear or rules.retry or bool(outdated)
-        self._fold.observe_to_act([*self.sheeps, *undeclared], thorough)
+        self._farm.observe_to_act([*self.sheeps, *undeclared], thorough)
         if request.states:
             self.rows = {i: w for i, w in self.rows.items() if w.sheep._state in request.states}
         at_stake = self.sheeps if request.cancel or request.clear or outdated else []
@@ -202,30 +202,30 @@ class Grid:
                 notes.append(f"{count(stale)} pending with other resources. To replace: --update")
         if not plan.launch:
             return notes, []
-        fold = self._fold
+        farm = self._farm
         if self._shipment is None:
             self._shipment = Shipment(
-                self._herd.main, fold.store, fold.settings, self._name or "xp"
+                self._herd.main, farm.store, farm.settings, self._name or "xp"
             )
             self._shipment.sweep_files = self._herd.sweep_files
         more_notes, scripts = self._submitter.preview(self._shipment, plan.launch)
         return notes + more_notes, scripts
 
     def _apply(self, plan: Plan) -> None:
-        fold, request = self._fold, self._request
-        fold.adopt(self.sheeps)
+        farm, request = self._farm, self._request
+        farm.adopt(self.sheeps)
         if plan.launch and self._shipment:
             self._shipment.freeze_code()
         # Marked as dropped, an XP that is being replaced is launched again even after a crash here.
-        fold.cancel(plan.cancel, dropped=not request.cancel)
-        fold.cancel(plan.drop, dropped=True)
+        farm.cancel(plan.cancel, dropped=not request.cancel)
+        farm.cancel(plan.drop, dropped=True)
         self._report_cancels(plan)
         if request.cancel:
             return
-        fold.await_gone(plan.cancel)
+        farm.await_gone(plan.cancel)
         self._set_aside(plan)
         if self._aliases:
-            fold.store.add_aliases(self._aliases)
+            farm.store.add_aliases(self._aliases)
         self._update_records(plan)
         if self._folder:
             self._folder.unlink(sheep.xp.sig for sheep in plan.unlink)
@@ -239,26 +239,26 @@ class Grid:
             # One that completed while it was being cancelled does not run again.
             due = [x for x in plan.launch if x.redo or x.wanted.sheep._state is not State.COMPLETED]
             self._submitter.submit(self._shipment, due)
-            fold.observer.reread([launch.wanted.sheep for launch in due], just_launched=True)
+            farm.observer.reread([launch.wanted.sheep for launch in due], just_launched=True)
 
     def _report_cancels(self, plan: Plan) -> None:
         if plan.cancel or self._request.cancel:
-            self._fold.say(f"Cancelled {count(len(plan.cancel))}.")
+            self._farm.say(f"Cancelled {count(len(plan.cancel))}.")
         if plan.unlink or plan.drop:
-            self._fold.say(
+            self._farm.say(
                 f"The grid no longer declares {count(len(plan.unlink or plan.drop))}: "
                 f"{len(plan.drop)} cancelled, every folder kept."
             )
 
     def _set_aside(self, plan: Plan) -> None:
-        store, stamp = self._fold.store, new_stamp()
-        for sheeps, place in ((plan.trash, store.trash), (plan.archive, store.archive)):
+        store, stamp = self._farm.store, new_stamp()
+        for sheeps, place in ((plan.trash, store.trash), (plan.drifted, store.drifted)):
             for sheep in tracked(sheeps, "Moving"):
                 set_aside(store, sheep.xp.sig, place, stamp)
                 sheep._record = sheep._attempt = sheep._foreign = None
                 sheep._set(State.NEW)
             if sheeps:
-                self._fold.say(
+                self._farm.say(
                     f"Moved {count(len(sheeps))} to {place / stamp}. To undo: gridlib restore"
                 )
 
@@ -274,10 +274,10 @@ class Grid:
 
     def _apply_workers(self) -> None:
         """A new --workers also holds for XPs that are queued already."""
-        workers = self._fold.settings.workers
+        workers = self._farm.settings.workers
         queued = {s._batch.token: s._batch for s in self.sheeps if s._batch and s._alive}
         for batch in queued.values():
             if batch.backend == "local" and workers and batch.workers != workers:
-                self._fold.store.batch(batch.token).write(
+                self._farm.store.batch(batch.token).write(
                     dataclasses.replace(batch, workers=workers)
                 )

@@ -64,14 +64,14 @@ class Plan:
     drop: list[Sheep] = field(default_factory=list)
     """Cancelled because the grid no longer declares them."""
     trash: list[Sheep] = field(default_factory=list)
-    archive: list[Sheep] = field(default_factory=list)
+    drifted: list[Sheep] = field(default_factory=list)
     unlink: list[Sheep] = field(default_factory=list)
     launch: list[Launch] = field(default_factory=list)
     holders: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The other grids that hold an XP, by signature."""
 
     def actions(self) -> set[tuple[str, str]]:
-        lists = {"cancel": self.cancel + self.drop, "remove": self.trash + self.archive}
+        lists = {"cancel": self.cancel + self.drop, "remove": self.trash + self.drifted}
         lists["launch"] = [launch.wanted.sheep for launch in self.launch]
         return {(action, sheep.xp.sig) for action, sheeps in lists.items() for sheep in sheeps}
 
@@ -88,13 +88,13 @@ def plan_launch(
     clear: bool = False,
     outdated: frozenset[str] = frozenset(),
 ) -> Plan:
-    """`undeclared` are held by the grid and no longer declared; `outdated` go to the archive."""
+    """The grid holds `undeclared` and no longer declares them; `outdated` are set aside."""
     plan = Plan(unlink=list(undeclared), holders=holders)
     plan.drop = [s for s in undeclared if is_cancellable(s) and s.xp.sig not in holders]
     for item in wanted:
         sheep = item.sheep
         if sheep.xp.sig in outdated:
-            plan.archive.append(sheep)
+            plan.drifted.append(sheep)
             launch: Launch | None = Launch(item, "a default changed")
         elif clear:
             plan.trash += [sheep] if sheep._record or sheep._state is not State.NEW else []

@@ -15,7 +15,7 @@ from ..store.layout import new_token
 from ..store.records import Batch
 from ..store.snapshots import snapshot_files, take_snapshot
 from ..store.trees import find_repository
-from .fold import Fold
+from .farm import Farm
 from .planner import more_resources
 from .sheep import Sheep
 from .submitter import Submitter
@@ -29,26 +29,26 @@ def is_retriable(sheep: Sheep) -> bool:
     )
 
 
-def retry(fold: Fold, sheeps: Sequence[Sheep]) -> int:
+def retry(farm: Farm, sheeps: Sequence[Sheep]) -> int:
     """With the resources that each had, and the code as it is now. Returns how many were due."""
-    with fold.lock():
-        fold.observe_to_act(sheeps, thorough=True)
+    with farm.lock():
+        farm.observe_to_act(sheeps, thorough=True)
         due = [sheep for sheep in sheeps if is_retriable(sheep)]
-        fold.await_gone([sheep for sheep in due if sheep._alive])
+        farm.await_gone([sheep for sheep in due if sheep._alive])
         groups = defaultdict(list)
         for sheep in filter(is_retriable, due):
             groups[sheep._batch and sheep._batch.token, sheep._limit].append(sheep)
-        submitter = Submitter(fold)
+        submitter = Submitter(farm)
         for group in groups.values():
-            submitter.top_up(_renewed(fold, group), group, room=len(group))
+            submitter.top_up(_renewed(farm, group), group, room=len(group))
     if submitter.refusals:
         raise SchedulerError("\n".join(submitter.refusals))
     return len(due)
 
 
-def _renewed(fold: Fold, sheeps: Sequence[Sheep]) -> Batch:
+def _renewed(farm: Farm, sheeps: Sequence[Sheep]) -> Batch:
     """A held batch like their last one, which their records now point to."""
-    old, store = sheeps[0]._batch, fold.store
+    old, store = sheeps[0]._batch, farm.store
     records = [sheep._record for sheep in sheeps if sheep._record]
     assert old
     more = more_resources(SlurmConfig(**old.resources), sheeps[0]._limit)

@@ -19,7 +19,7 @@ from ..settings import NO_CLUSTER
 from ..store.layout import new_token
 from ..store.records import Batch, XPRecord
 from .drift import updated_record
-from .fold import Fold
+from .farm import Farm
 from .planner import Launch
 from .sheep import Sheep
 from .shipping import Shipment
@@ -40,9 +40,9 @@ def group_launches(launches: Sequence[Launch]) -> list[list[Launch]]:
 class Submitter:
     """Works under the store's lock."""
 
-    def __init__(self, fold: Fold) -> None:
-        self._fold = fold
-        self._store = fold.store
+    def __init__(self, farm: Farm) -> None:
+        self._farm = farm
+        self._store = farm.store
         self._previous: Batch | None = None
         self.refusals: list[str] = []
 
@@ -50,7 +50,7 @@ class Submitter:
         self, shipment: Shipment, launches: Sequence[Launch]
     ) -> tuple[list[str], list[str]]:
         """Notes and scripts. Raises for whatever can be seen to fail before anything is changed."""
-        backend, notes, scripts = self._fold.backend(), list(shipment.notes), []
+        backend, notes, scripts = self._farm.backend(), list(shipment.notes), []
         for group in group_launches(launches):
             xps = [launch.wanted.sheep.xp for launch in group[: _most_xps(backend, group[0].slurm)]]
             batch = shipment.manifest(backend.name, xps, group[0].slurm)
@@ -60,7 +60,7 @@ class Submitter:
         return list(dict.fromkeys(notes)), scripts
 
     def submit(self, shipment: Shipment, launches: Sequence[Launch]) -> None:
-        backend = self._fold.backend()
+        backend = self._farm.backend()
         held, written = [], itertools.count()
         for group in group_launches(launches):
             size = _most_xps(backend, group[0].slurm)
@@ -77,13 +77,13 @@ class Submitter:
                 obstacle = obstacle or self._hand_over(batch, sheeps, len(sheeps), fresh=True)
             held += [obstacle] if obstacle and obstacle.held else []
         if held:
-            self._fold.say(f"The site takes no more jobs for now, so some wait: {held[0].refusal}")
+            self._farm.say(f"The site takes no more jobs for now, so some wait: {held[0].refusal}")
 
     def top_up(self, batch: Batch, sheeps: Sequence[Sheep], room: int) -> None:
         """Submit XPs of a held batch, with the code and resources that their launcher gave them."""
         self._previous = None
         room = min(
-            room, _most_xps(self._fold.backends[batch.backend], SlurmConfig(**batch.resources))
+            room, _most_xps(self._farm.backends[batch.backend], SlurmConfig(**batch.resources))
         )
         self._hand_over(batch, sheeps, -(-room // batch.per_job) * batch.per_job, fresh=False)
 
@@ -91,7 +91,7 @@ class Submitter:
         self, source: Batch, sheeps: Sequence[Sheep], size: int, fresh: bool
     ) -> Batch | None:
         """Submit `size` at a time, and fewer if need be. Returns the batch that was not taken."""
-        backend, slurm = self._fold.backends[source.backend], SlurmConfig(**source.resources)
+        backend, slurm = self._farm.backends[source.backend], SlurmConfig(**source.resources)
         pauses, batches, batch = list(RETRY_PAUSES_S), {source.token: source}, source
         while sheeps and size:
             # Each try has its own token, which makes a late landing of an earlier one harmless.
@@ -114,7 +114,7 @@ class Submitter:
                     self.refusals.append(f"XPs{asked} could not be submitted:\n{error}")
                     break
             else:
-                self._fold.say(_receipt(batch, self._fold.settings.cluster))
+                self._farm.say(_receipt(batch, self._farm.settings.cluster))
                 self._previous, sheeps = batch, sheeps[size:]
         return batch if sheeps else None
 

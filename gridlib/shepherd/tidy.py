@@ -12,10 +12,10 @@ from ..store.files import disk_usage, list_folder
 from ..store.layout import Store, XPFolder
 from ..store.snapshots import written_by_jobs
 from ..store.trash import SetAside, list_set_aside, new_stamp, put_back, set_aside
-from .fold import Fold
+from .farm import Farm
 from .planner import is_cancellable
 
-KINDS = ("xps", "trash", "archive", "snapshots", "batches")
+KINDS = ("xps", "trash", "drifted", "snapshots", "batches")
 
 
 class Garbage(NamedTuple):
@@ -25,22 +25,22 @@ class Garbage(NamedTuple):
     detail: str = ""
 
 
-def find_garbage(fold: Fold, kinds: Collection[str]) -> tuple[list[Garbage], list[str]]:
+def find_garbage(farm: Farm, kinds: Collection[str]) -> tuple[list[Garbage], list[str]]:
     """What can go, and notes on what is spared although no grid holds it."""
-    store, notes = fold.store, []
+    store, notes = farm.store, []
     found: list[tuple[str, Path, str]] = []
     # A folder that neither tool has run anything in is the user's own.
     sigs = [s for s in store.sigs() if store.xp(s).record_stamp() or store.xp(s).dora_job_file()]
     held = store.holders(sigs)
-    loose = [fold.stored_sheep(sig) for sig in sigs if sig not in held and "xps" in kinds]
-    fold.observe_to_act(loose, thorough=True)
+    loose = [farm.stored_sheep(sig) for sig in sigs if sig not in held and "xps" in kinds]
+    farm.observe_to_act(loose, thorough=True)
     for sheep in loose:
         if is_cancellable(sheep) or sheep._state is State.UNREADABLE:
             notes.append(f"Sparing XP {sheep.xp.sig}, which is {sheep._state.value}.")
         else:
             found.append(("xps", sheep.xp.folder, f"{sheep._state.value} {sheep.xp.name}"))
     folders = [store.xp(sig).path for sig in sigs]
-    for kind, place in (("trash", store.trash), ("archive", store.archive)):
+    for kind, place in (("trash", store.trash), ("drifted", store.drifted)):
         entries = [entry.path for entry in list_set_aside(place)]
         found += [(kind, path, "") for path in entries if kind in kinds]
         folders += entries
@@ -61,31 +61,31 @@ def find_garbage(fold: Fold, kinds: Collection[str]) -> tuple[list[Garbage], lis
     return [Garbage(kind, path, disk_usage(path), detail) for kind, path, detail in found], notes
 
 
-def remove_garbage(fold: Fold, kinds: Collection[str], approved: Collection[Path]) -> list[Garbage]:
+def remove_garbage(farm: Farm, kinds: Collection[str], approved: Collection[Path]) -> list[Garbage]:
     """Remove those of `approved` that are still garbage once the store is locked."""
-    with fold.lock():
-        garbage = find_garbage(fold, kinds)[0]
+    with farm.lock():
+        garbage = find_garbage(farm, kinds)[0]
         if not {item.path for item in garbage} <= set(approved):
             raise StoreError("The store changed while you were deciding. Run it again.")
         for item in garbage:
             # A half-removed folder must never be taken for an XP or a snapshot.
             doomed = item.path.rename(item.path.with_name(f".removing-{item.path.name}"))
             doomed.unlink() if doomed.is_symlink() else shutil.rmtree(doomed)
-            if item.kind in ("trash", "archive"):
+            if item.kind in ("trash", "drifted"):
                 with contextlib.suppress(OSError):
                     item.path.parent.rmdir()
     return garbage
 
 
-def restore(fold: Fold, entries: Sequence[SetAside]) -> list[str]:
+def restore(farm: Farm, entries: Sequence[SetAside]) -> list[str]:
     """Put folders back. What has taken their place is cancelled, and goes to the trash."""
-    store, stamp = fold.store, new_stamp()
-    with fold.lock():
-        in_the_way = [fold.stored_sheep(e.sig) for e in entries if store.xp(e.sig).path.exists()]
-        fold.observe_to_act(in_the_way, thorough=True)
+    store, stamp = farm.store, new_stamp()
+    with farm.lock():
+        in_the_way = [farm.stored_sheep(e.sig) for e in entries if store.xp(e.sig).path.exists()]
+        farm.observe_to_act(in_the_way, thorough=True)
         under_way = [sheep for sheep in in_the_way if is_cancellable(sheep)]
-        fold.cancel(under_way, dropped=True)
-        fold.await_gone(under_way)
+        farm.cancel(under_way, dropped=True)
+        farm.await_gone(under_way)
         for entry in entries:
             set_aside(store, entry.sig, store.trash, stamp)
             put_back(store, entry)

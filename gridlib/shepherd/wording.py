@@ -11,7 +11,7 @@ def count(number: int, noun: str = "XP") -> str:
 
 
 def describe_plan(plan: Plan, backend: str | None) -> str:
-    moved = {*plan.trash, *plan.archive}
+    moved = {*plan.trash, *plan.drifted}
     launched = [launch.wanted.sheep for launch in plan.launch]
     afresh = f", and submit afresh (backend: {backend})" if launched else ""
     sections = [
@@ -19,7 +19,7 @@ def describe_plan(plan: Plan, backend: str | None) -> str:
         ("Cancel", plan.drop, " that the grid no longer declares"),
         ("Remove", plan.unlink, " from the grid, keeping each folder"),
         ("Move", plan.trash, f" to the trash{afresh}"),
-        ("Move", plan.archive, f" to the archive{afresh}"),
+        ("Move", plan.drifted, f" to drifted/{afresh}"),
         ("Submit", [sheep for sheep in launched if sheep not in moved], f" (backend: {backend})"),
     ]
     lines = []

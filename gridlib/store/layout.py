@@ -27,7 +27,7 @@ class Store:
         self.batches = root / "batches"
         self.snapshots = root / "snapshots"
         self.trash = root / "trash"
-        self.archive = root / "archive"
+        self.drifted = root / "drifted"
         self.lock_file = root / ".lock"
         self._aliases_file = root / "aliases.json"
 

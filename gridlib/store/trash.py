@@ -1,4 +1,4 @@
-"""XP folders that were set aside, whole: cleared ones in the trash, drifted ones in the archive."""
+"""XP folders that were set aside, whole: cleared ones, and those whose defaults drifted."""
 
 import os
 from datetime import datetime, timezone

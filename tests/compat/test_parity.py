@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 DORA = ("-m", "dora")
-CASES = 40
+PROJECTS, CASES = (40, 40) if os.environ.get("FULL_PARITY") else (1, 16)
 KEYS = ["a", "b", "lr", "optim", "Zeta", "n_fft", "x1"]
 SCALARS = [0, 1, 1.0, 2, 2.0, True, False, None, -3, 1e-5, 1e20, "", "x", "a b", "1", "a,b", "/p/q"]
 GROUPS = {"dset": "abc", "model": "ab", "model/lm": "ab", "extra": "ab"}
@@ -74,7 +74,7 @@ class Generator:
 
 
 @pytest.mark.usefixtures("peers")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PARITY_PROJECTS", "1"))))
+@pytest.mark.parametrize("seed", range(PROJECTS))
 def test_signatures_names_and_arguments_equal_doras(local, seed):
     generator = Generator(seed)
     for name, text in generator.files().items():

@@ -59,3 +59,11 @@ def test_a_debugger_works_in_run_and_the_grid_counts_the_result(local):
     assert terminal.await_exit() == 0
     local.grid("launcher(x=21)")
     assert states(local.finish()) == ["completed"] and local.started() == [21]
+
+
+def test_long_work_shows_a_bar_that_is_wiped_and_never_reaches_a_pipe(local):
+    local.grid("import time\nfor x in range(3): launcher(x=x); time.sleep(0.6)")
+    terminal = Terminal(local, "grid", "g", "--dry-run")
+    assert terminal.await_exit() == 0
+    assert "Declaring 3" in terminal.raw and "Declaring" not in terminal.text
+    assert local.run("grid", "g", "--dry-run").stderr == ""

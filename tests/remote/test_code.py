@@ -33,6 +33,14 @@ def test_the_working_tree_arrives_less_what_is_ignored_and_follows_deletions(far
     assert (far.far / "old").read_text() == "a file now" and (far.far / "notes").exists()
 
 
+def test_a_folder_on_the_cluster_is_not_replaced_by_a_link(far):
+    far.grid("launcher()")
+    (far.root / "data").symlink_to("/nowhere")
+    (far.far / "data/set").mkdir(parents=True)
+    assert "\n  data/\n" in far.run("grid", "g", status=1).stderr
+    assert (far.far / "data/set").is_dir() and not (far.far / "lab").exists()
+
+
 def test_queued_jobs_keep_their_code_even_with_snapshots_off(far):
     far.set(workers=1, code="off")
     far.grid("launcher.slurm_(preload=False); launcher(x=0, mode='wait'); launcher(x=1)")

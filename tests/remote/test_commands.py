@@ -84,7 +84,16 @@ def test_errors_keep_their_status_and_a_traceback_is_the_users_own(far):
     far.grid("print('noise'); 1 / 0")
     broken = far.run("grid", "g", "--json", status=1)
     assert "ZeroDivisionError" in broken.stderr and "noise" in broken.stderr and not broken.stdout
+    far.grid("raise SystemExit('set DATA first')")
+    assert "set DATA first" in far.run("grid", "g", status=1).stderr
     assert "gridlib launch" in far.run("--cluster", "north", "run", status=2).stderr
+
+
+def test_launch_follows_its_log_in_a_store_that_a_variable_names(far):
+    far.set(dir="$HOME/store")
+    del far.env["GRIDLIB_CLUSTER"]
+    assert "hello from 4" in far.run("launch", "--cluster", "north", "x=4").stdout
+    assert (far.sshd.home / "store/xps").is_dir() and not far.store.exists()
 
 
 def test_a_question_a_live_table_and_ctrl_c_on_a_terminal(far):
@@ -138,6 +147,7 @@ def test_run_grid_with_a_main_and_an_explorer_that_exist_only_in_this_process(fa
         except UsageError as error:
             refusal = str(error)
         states = [sheep.state() for sheep in results]
+        assert results.frame(best="loss")["sum"].tolist() == [1, 2]
         print(json.dumps([states, results.export("csv"), results[1].xp.link.load(), refusal]))
     """).stdout
     ended, table, history, refusal = json.loads(printed)
@@ -149,10 +159,16 @@ def test_run_grid_with_a_main_and_an_explorer_that_exist_only_in_this_process(fa
 
 def test_run_grid_with_a_main_of_the_project(far):
     far.python("""
+        import os
         from gridlib import pull_grid, run_grid
         from lab.train import main
 
-        run_grid(main, lambda launcher: launcher(x=3), "nb")
+        def explorer(launcher):
+            assert "SSH_CLIENT" in os.environ, "it must see the cluster's store"
+            launcher(x=3)
+
+        os.environ.pop("SSH_CLIENT", None)
+        run_grid(main, explorer, "nb")
         (sheep,) = pull_grid("nb")
         assert sheep.state() == "COMPLETED" and sheep.log.read_text() == "hello from 3\\n"
     """)

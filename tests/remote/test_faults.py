@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -22,7 +23,7 @@ OLD += "runpy.run_module('gridlib.cli.serve', run_name='__main__')"
         ({"python": [sys.executable, "-S"]}, ["No module named 'gridlib'", "pip install"]),
         ({"python": "no such python"}, ["no such python", "set `python`"]),
         ({"python": [sys.executable, "-c", OLD]}, ["has gridlib 0.0.1", "pip install"]),
-        ({"folder": "$NOT_SET/lab"}, ["NOT_SET", "Mend the `folder`"]),
+        ({"project_folder": "$NOT_SET/lab"}, ["NOT_SET", "`project_folder`"]),
     ],
 )
 def test_a_cluster_that_is_not_ready_gets_a_cure(far, settings, words):
@@ -68,7 +69,7 @@ def test_a_host_is_never_taken_for_an_option(far):
 def test_a_passphrase_is_asked_for_once_by_ssh_itself(far):
     key = far.sshd.folder / "user"
     subprocess.run(["ssh-keygen", "-q", "-p", "-a", "1", "-N", "sesame", "-f", key], check=True)
-    far.set(folder="~/{project}")
+    far.set(project_folder="~/{project}")
     far.grid("launcher()")
     terminal = Terminal(far, "grid", "g", columns=200)
     terminal.await_text("Enter passphrase")
@@ -89,6 +90,17 @@ def test_a_watch_reconnects_and_does_not_clear_a_second_time(far):
     out, _ = watching.communicate()
     assert watching.returncode == 0 and "Try 1 of 8" in out and "2 completed" in out
     assert far.started() == [1, 2]
+
+
+def test_a_link_that_falls_silent_counts_as_dropped(far):
+    far.grid("launcher(mode='wait')")
+    impatient = "import sys, gridlib.remote.client as c, gridlib.cli; c.SILENCE_S = 8\n"
+    watching = far.start(program=("-c", impatient + "sys.exit(gridlib.cli.main(['grid', 'g']))"))
+    while "1 running" not in watching.stdout.readline():
+        assert watching.poll() is None
+    far.sshd.cut(signal.SIGSTOP)
+    far.open()
+    assert "Try 1 of 8" in watching.communicate()[0] and watching.returncode == 0
 
 
 def test_reconnects_are_bounded(far):
@@ -129,6 +141,7 @@ def test_a_cut_launch_that_would_restart_xps_is_not_repeated(far_slurm):
 def test_ten_thousand_xps_with_a_cut_in_the_middle_of_their_launch(far_slurm):
     laptop = far_slurm
     laptop.grid(
+        "print('Output is no reason not to repeat it.')\n"
         "launcher.slurm_(sbatch={'hold': True})\nlauncher.pack_(per_job=2)\n"
         "for x in range(10_000): launcher(x=x)"
     )

@@ -22,7 +22,7 @@ def test_a_pull_is_incremental_and_its_results_work_offline(far):
     (Path(there[0]["folder"]) / "saved/last.pt").write_text("weights")
     (Path(there[0]["folder"]) / "best.pt").symlink_to("saved/last.pt")
     assert "Pulled 3 XPs of g" in far.run("pull", "g").stdout
-    assert "0 files new or changed" in far.run("pull", "g").stdout
+    assert "0 files new or changed" in far.run("pull", "g", "mode!=wait").stdout
     here = far.offline("status", "g")
     for key in ("sig", "state", "job_id", "config", "metrics"):
         assert [row[key] for row in here] == [row[key] for row in there]
@@ -30,13 +30,16 @@ def test_a_pull_is_incremental_and_its_results_work_offline(far):
     assert not list(far.store.rglob("*.pt"))
 
     far.offline("grid", "g", "--replace", status=1)  # It neither runs them here nor waits for them.
-    assert "Cancelled 0 XPs" in far.run("cancel", "g", *HERE).stdout
+    assert "add --cluster" in far.run("cancel", "g", *HERE).stdout
+    assert "when it was last pulled" in far.run("run", "x=2", "mode=wait", status=1).stderr
     far.open()
     far.finish(status=1)
     assert "4 files new or changed" in far.run("pull", "g", "--files", "*.pt").stdout
+    Path(there[0]["folder"], "saved/last.pt").write_text("better weights")
+    assert "No file matches *.ckpt" in far.run("pull", "g", "--files", "*.ckpt").stdout
     far.sshd.stop()
     best = Path(here[0]["folder"], "best.pt")
-    assert best.read_text() == "weights" and not best.is_symlink()
+    assert best.read_text() == "better weights" and not best.is_symlink()
     assert states(far.offline("status", "g")) == ["completed", "failed", "completed"]
     assert "bad luck" in far.run("logs", "g", "x=1", *HERE).stdout
     assert far.started() == [0, 1, 2]
@@ -68,6 +71,18 @@ def test_a_pull_follows_a_clear_and_a_dropped_xp(far):
     assert [row["sig"] for row in far.offline("status", "g")] == [first["sig"]]
     (stale,) = far.store.rglob("old.pt")
     assert stale.is_relative_to(far.store / "trash")
+
+
+def test_a_pull_goes_to_the_mains_own_store_and_another_does_not_displace_it(far):
+    far.edit("@function_main(", "@function_main(dir='runs', ")
+    far.grid("launcher(x=1)")
+    far.finish()
+    far.run("pull", "g")
+    far.run("pull", "g", "--dir", "other")
+    for command in ("status", "grid"):
+        (row,) = far.offline(command, "g")
+        assert Path(row["folder"]).is_relative_to(far.root / "runs")
+    assert far.started() == [1]
 
 
 def test_a_cut_pull_shows_progress_and_no_result_until_it_is_resumed(far):

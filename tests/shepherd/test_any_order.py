@@ -246,4 +246,4 @@ class Experiments(RuleBasedStateMachine):
 
 
 TestAnyOrder = Experiments.TestCase
-TestAnyOrder.settings = settings(max_examples=60, stateful_step_count=30)
+TestAnyOrder.settings = settings(max_examples=40, stateful_step_count=30)

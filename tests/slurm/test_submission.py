@@ -249,6 +249,14 @@ def test_a_grid_above_the_array_size_is_split_and_keeps_its_parallelism(bare_slu
     assert states(bare_slurm.finish()) == ["completed"] * 9
 
 
+def test_a_full_controller_is_not_waited_for(slurm):
+    slurm.grid("launcher(x=1); launcher(x=2)")
+    slurm.wrap("sbatch", 'echo "Slurm job queue full, sleeping and retrying." >&2; exec sleep 600')
+    assert states(slurm.launch(env={"GRIDLIB_SLURM_TIMEOUT_S": "600"})) == ["waiting"] * 2
+    slurm.unwrap("sbatch")
+    assert states(slurm.finish()) == ["completed"] * 2
+
+
 def test_a_grid_above_the_submit_limit_is_topped_up(slurm):
     slurm.grid("launcher.slurm_(qos='few')\nfor x in range(8): launcher(x=x, mode='wait')")
     assert states(slurm.launch()) == ["pending"] * 3 + ["waiting"] * 5

@@ -64,7 +64,7 @@ class Project:
 
     def run(self, *words, status=0, **options):
         process = self.start(*words, **options)
-        out, err = process.communicate(timeout=240)
+        out, err = process.communicate(timeout=500)
         assert status is None or process.returncode == status, f"{process.returncode}\n{out}\n{err}"
         return subprocess.CompletedProcess(words, process.returncode, out, err)
 

@@ -71,14 +71,14 @@ class Sshd:
     def logins(self):
         return (self.folder / "log").read_text().count("Accepted publickey")
 
-    def cut(self):
+    def cut(self, how=signal.SIGKILL):
         """End every connection without a goodbye."""
         found = subprocess.run(["pgrep", "-P", str(self._daemon.pid)], capture_output=True)
         for pid in map(int, found.stdout.split()):
             sessions = subprocess.run(["pgrep", "-P", str(pid), "sshd"], capture_output=True)
             for doomed in (*map(int, sessions.stdout.split()), pid):
                 with contextlib.suppress(ProcessLookupError):
-                    os.kill(doomed, signal.SIGKILL)
+                    os.kill(doomed, how)
 
     def stop(self):
         self._daemon.send_signal(signal.SIGSTOP)
@@ -98,7 +98,7 @@ class Laptop(Project):
         self.sshd = Sshd(folder / "sshd", kept | (cluster.env if cluster else {}))
         self.settings = {
             "host": "far",
-            "folder": str(self.far),
+            "project_folder": str(self.far),
             "python": sys.executable,
             "ssh_options": ["-F", str(self.sshd.config)],
         } | ({} if cluster else {"backend": "local", "workers": 8})

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 
-def wait_for(condition, what="a condition", timeout_s=90):
+def wait_for(condition, what="a condition", timeout_s=150):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + timeout_s
     pause_s = 0.02

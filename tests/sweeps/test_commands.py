@@ -64,7 +64,7 @@ def test_a_json_sweep_of_a_plain_script(project):
     project.write("b.json", '{"mode": "wait"}')
     project.write("gridlib.toml", '[slurm]\nextra_args = ["--site=1"]')
     flags = ["--also", "b.json", "--command", COMMAND + " {args} --out {folder}/{sig}"]
-    flags += ["--metric", r"train.loss=loss: (\S+)", "--metric", r"url=https://\S+"]
+    flags += ["--scrape", r"train.loss=loss: (\S+)", "--scrape", r"url=https://\S+"]
     project.launch(*flags, grid="a.json")
     name = "a.json+b.json"
     project.await_states("completed", "failed", "running", grid=name)

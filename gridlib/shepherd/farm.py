@@ -30,7 +30,7 @@ STOP_TIMEOUT_S = 600
 CANCEL_PATIENCE_S = 15
 
 
-class Fold:
+class Farm:
     def __init__(
         self, store: Store, settings: Settings, say: Callable[[str], None] = lambda _: None
     ) -> None:

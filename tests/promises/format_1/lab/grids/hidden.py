@@ -1,0 +1,5 @@
+from gridlib import Explorer
+
+@Explorer
+def explorer(launcher):
+    launcher(x=5)
