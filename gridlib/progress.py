@@ -45,7 +45,10 @@ def report(label: str, done: int, total: int = 0) -> None:
 
 
 def tracked(items: Collection[T], label: str) -> Iterable[T]:
-    return _tracked(items, label) if len(items) > 1 and _meter.get() else items
+    if not (meter := _meter.get()):
+        return items
+    meter.due = max(meter.due, time.monotonic() + REDRAW_S)  # A brief step is not worth a flash.
+    return _tracked(items, label)
 
 
 def _tracked(items: Collection[T], label: str) -> Iterator[T]:

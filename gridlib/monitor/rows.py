@@ -121,7 +121,12 @@ class Board:
         cache = self._cache()
         for row in tracked(self.rows, "Reading histories"):
             sheep = row.sheep
-            key = (stamps := history_stamp(sheep.xp._files), sheep._state, self.trimmed, view)
+            key = (
+                stamps := history_stamp(sheep.xp._files, sheep._record),
+                sheep._state,
+                self.trimmed,
+                view,
+            )
             if key != row.computed_for or (own_hook and sheep._alive):
                 row.computed_for = key
                 row.metrics, row.problem = self._recalled_metrics(sheep, stamps, cache)

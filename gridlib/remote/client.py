@@ -123,15 +123,21 @@ class Client:
             case "progress":
                 view.progress(message["label"], message["done"], message["total"])
             case "board":
-                board = self.boards.read(message)
-                if message["action"] in ("show", "finish"):
-                    getattr(view, message["action"])(board)
-                elif message["action"] == "dashboard":
-                    view.open_dashboard(FarDesk(self, board))
-                    self.line.send("reply", value=None)
+                self._draw(self.boards.read(message), message["action"])
             case question:
                 view.progress("", 0, 0)
                 self.line.send("reply", value=self.answers[question](message))
+
+    def _draw(self, board: Board, action: str) -> None:
+        if action == "finish":
+            self._view.finish(board)
+        elif action == "show":
+            with drawn_by(None):  # A bar would garble what is drawn in place.
+                self._view.show(board)
+        elif action == "dashboard":
+            with drawn_by(None):
+                self._view.open_dashboard(FarDesk(self, board))
+            self.line.send("reply", value=None)
 
     def _context(self) -> Message:
         context: Message = {

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..errors import StoreError
 from .files import Stamp, read_file, replace_file, stamp
 from .layout import XPFolder
+from .records import XPRecord
 
 Stamps = tuple[Stamp | None, Stamp | None]
 
@@ -44,10 +45,12 @@ def read_history(folder: XPFolder, stamps: Stamps | None = None) -> History:
     return History([entry for entry in parsed if entry is not None], parsed.count(None) - cut, cut)
 
 
-def history_stamp(folder: XPFolder) -> Stamps:
-    """Changes whenever the history does."""
+def history_stamp(folder: XPFolder, record: XPRecord | None = None) -> Stamps:
+    """Changes whenever the history does. `record` can save a look at Dora's."""
     ours, theirs = folder.history_names
-    return stamp(ours), stamp(theirs)
+    own = stamp(ours)
+    suffices = own and record and record.asked and not record.exports_history
+    return own, None if suffices else stamp(theirs)
 
 
 def export_history(folder: XPFolder) -> None:

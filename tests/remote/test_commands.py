@@ -101,7 +101,7 @@ def test_a_question_a_live_table_and_ctrl_c_on_a_terminal(far):
     terminal = Terminal(far, "grid", "g", "--confirm")
     terminal.await_text("Go ahead?")
     terminal.process.send("y\r")
-    terminal.await_text("1 running, 1 completed")
+    assert "[K" not in terminal.await_text("1 running, 1 completed")
     terminal.process.sendintr()
     assert terminal.await_exit() == 130 and "The jobs go on" in terminal.text
     assert far.states() == ["running", "completed"]
