@@ -33,12 +33,13 @@ SUBMITIT = """
 SIG = re.compile(r"\b[0-9a-f]{8}\b")
 
 
-def times(slow, fast):
-    return f"{slow / fast:.3g}× faster" if slow >= fast else f"{fast / slow:.2g}× slower"
+def times(theirs, own, better="faster", worse="slower"):
+    ratio = max(theirs / own, own / theirs)
+    return f"{ratio:.{int(ratio < 20)}f}× {better if theirs >= own else worse}"
 
 
 def fewer(work, theirs, own):
-    return work, f"Dora {theirs:.1f}", f"{own:.1f}", f"{theirs / own:.2g}× fewer"
+    return work, f"Dora {theirs:.1f}", f"{own:.1f}", times(theirs, own, "fewer", "more")
 
 
 @contextlib.contextmanager
@@ -128,21 +129,29 @@ def table_figures(subject, cluster):
         longer = [*history, entry()]
         for xp in xps[:10]:
             subject.write_history(xp, longer)
+        return " ".join(f"{value:.3f}" for value in [*longer[-1]["valid"].values()][2:])
+
+    def write_histories():
+        for xp in xps:
+            subject.write_history(xp, history)
 
     subject.grid(ARRAYS)
     subject.measure(command := subject.command(*LAUNCH))
     history, xps = [entry() for _ in range(200)], sorted((subject.store / "xps").iterdir())
-    for xp in xps:
-        subject.write_history(xp, history)
+    write_histories()
+    queued = refresh(subject, change)
+    if subject.tool == "dora":  # To run them would take an hour. It reads as much for either end.
+        arrays = sorted({job.partition("_")[0] for job in cluster.queue()})[1:]
+        cluster.run("scancel", *arrays)
+        accounts = ("sacct", "-nX", f"--jobs={','.join(arrays)}", "--format=state")
+        wait_for(lambda: cluster.run(*accounts).count("CANCELLED") >= len(arrays))
+    else:
+        subject.measure(subject.command("grid", "g", "x>=50", "--replace", "--backend=local"))
+    write_histories()
     figures = [subject.measure(command, 3 if subject.tool == "gridlib" else 1, subject.forget)]
     figures += [subject.measure(command, 3), subject.file_operations(command) / 1000]
     assert subject.printed.count(f"{history[-1]['valid']['time']:.3f}") >= 1000
-    figures.append(refresh(subject, change))
-    arrays = sorted({job.partition("_")[0] for job in cluster.queue()})[1:]
-    cluster.run("scancel", *arrays)
-    accounts = ("sacct", "-nX", f"--jobs={','.join(arrays)}", "--format=state")
-    wait_for(lambda: cluster.run(*accounts).count("CANCELLED") >= len(arrays))
-    figures.append(refresh(subject, change))
+    figures += [queued, refresh(subject, change)]
     cluster.drain()
     return figures
 
@@ -162,12 +171,15 @@ def refresh(subject, change):
     pause_s, wanted = (0, 4) if subject.tool == "dora" else (0.3, 12)
     command = subject.command("grid", "g", "--interval", str(pause_s / 60))
     calls.touch()
-    seen = []
+    seen, expected = [], ""
     with subject.start(command, stdout=subprocess.PIPE, text=True) as watch:
-        rows = (line for line in watch.stdout if SIG.search(line))
-        for _ in itertools.islice(rows, 999, 1000 * wanted, 1000):
+        rows = (line for line in watch.stdout if " x=" in line)
+        for _ in range(wanted):
+            table = "".join(itertools.islice(rows, 1000))
             seen.append((time.perf_counter(), calls.stat().st_size))
-            change()
+            # Dora has no pause, so it may have read these XPs before they changed.
+            assert subject.tool == "dora" or " ".join(table.split()).count(expected) >= 10
+            expected = change()
         watch.kill()
     steps = [(t1 - t0 - pause_s, n1 - n0) for (t0, n0), (t1, n1) in itertools.pairwise(seen)]
     return statistics.median(s for s, _ in steps), max(n for _, n in steps)

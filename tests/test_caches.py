@@ -79,6 +79,30 @@ class TestHydra:
             monkeypatch.setenv("LAB_DATA", choice)
             assert self.xp().config["model.width"] == width
 
+    @pytest.mark.parametrize(
+        ("defaults", "words"),
+        [
+            ("defaults: [../other/model/b@model]", []),
+            ("defaults:\n# A comment.\n\n- ../other/model/b@model\nn: 1", []),
+            ("n: 1", ["hydra.searchpath=['file://{here}/other']", "+model=b"]),
+        ],
+    )
+    def test_a_file_outside_the_configs_folder_counts(self, here, defaults, words):
+        self.write("config.yaml", defaults)
+        for width in (1, 2):
+            self.write("../other/model/b.yaml", f"width: {width}")
+            assert self.xp(*(w.format(here=here) for w in words)).config["model.width"] == width
+
+    def test_an_edit_that_is_made_and_undone_around_an_explorer_leaves_no_trace(self):
+        def explorer(launch):
+            self.write("model/a.yaml", "width: 222")
+            launch("model=a")
+
+        main = hydra_main("config", self.folder, version_base="1.2")(lambda cfg: None)
+        run_grid(main, explorer, "g", dry_run=True, silent=True)
+        self.write("model/a.yaml", "width: 111")
+        assert self.xp("model=a").config["model.width"] == 111
+
     def test_a_projects_own_resolver_is_asked_each_time(self):
         self.write("config.yaml", "n: ${lab.answer:}")
         for answer in (1, 2):

@@ -5,7 +5,7 @@ import sys
 from gridlib import Explorer, command_main
 
 main = command_main(
-    [sys.executable, "examples/sweeps/fit.py"], metrics={"valid.accuracy": r"accuracy (\S+)"}
+    [sys.executable, "examples/sweeps/fit.py"], scrape={"valid.accuracy": r"accuracy (\S+)"}
 )
 
 

@@ -39,9 +39,9 @@ def command_from(flags: argparse.Namespace) -> Main | None:
         return None
     if wrong := [word for word in flags.scrape if "=" not in word]:
         raise UsageError(f"--scrape takes NAME=REGEX, not {wrong[0]!r}.")
-    metrics = dict(word.split("=", 1) for word in flags.scrape)
+    scrape = dict(word.split("=", 1) for word in flags.scrape)
     style = flags.style or "space"
-    return command_main(flags.program, style=_STYLES.get(style, style), metrics=metrics)
+    return command_main(flags.program, style=_STYLES.get(style, style), scrape=scrape)
 
 
 def load_sweep(project: Project, target: str, flags: argparse.Namespace) -> tuple[Main, FileSweep]:

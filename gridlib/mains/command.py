@@ -96,7 +96,7 @@ def command_main(
     command: str | Sequence[str],
     *,
     style: str = "--key value",
-    metrics: Mapping[str, str] | None = None,
+    scrape: Mapping[str, str] | None = None,
     dir: str | os.PathLike[str] | None = None,
     exclude: Sequence[str] = (),
     slurm: SlurmConfig | None = None,
@@ -106,10 +106,10 @@ def command_main(
     Args:
         command: It may place `{args}`, `{folder}`, `{sig}`, `{job_id}` and `{config}`.
         style: `"--key value"`, `"--key=value"` or `"key=value"`.
-        metrics: For each metric's name, a regular expression that finds it in the output. The
+        scrape: For each metric's name, a regular expression that finds it in the output. The
             program may instead append JSON lines to the file that `GRIDLIB_METRICS` names.
     """
-    return CommandMain(command, style, Scraper(metrics or {}), dir, exclude, slurm)
+    return CommandMain(command, style, Scraper(scrape or {}), dir, exclude, slurm)
 
 
 def _split(text: str) -> list[str]:

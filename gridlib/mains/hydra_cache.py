@@ -1,6 +1,7 @@
 """Remembering what a Hydra config resolves to, for as long as nothing that it rests on changes."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
@@ -20,6 +21,7 @@ from ..store.files import cache_folder, replace_file
 MAX_FILES = 5000
 MAX_KEPT = 20_000
 _CALL = re.compile(r"\$\{\s*(?:([\w.-]*)\s*:|[\w.]*\$\{[^}]*\}[\w.]*\s*:)\s*(?:(\w+)\s*[,}])?")
+_DEFAULTS = re.compile(r"\bdefaults\W?\s*:.*(?:\n(?:[^\w\n].*)?)*")
 _HYDRAS_OWN = {"hydra", "_dummy_empty_config_.yaml"}
 _PURE = ("oc.select", "oc.create", "oc.dict.keys", "oc.dict.values")
 _OF_A_RUN = ("now", "hydra")
@@ -27,11 +29,12 @@ _OF_A_RUN = ("now", "hydra")
 
 
 class ResolvedCache:
-    """A config that calls any other resolver, or has parts written in Python, is never kept."""
+    """A config that calls another resolver, or has parts elsewhere or in Python, is never kept."""
 
     def __init__(self, path: str | None, name: str | None, options: object) -> None:
         self._variables: set[str] = set()
-        self._key = _fingerprint(path, name, options, self._variables)
+        self._fingerprint = functools.partial(_fingerprint, path, name, options, self._variables)
+        self._key = self._fingerprint()
         where = hashlib.sha1(repr((path, name)).encode()).hexdigest()
         self._file = cache_folder() / "hydra" / f"{where}.json"
         self._entries: dict[str, str] = {}
@@ -47,7 +50,9 @@ class ResolvedCache:
     def put(self, argv: Sequence[str], value: Any) -> None:
         text = json.dumps(value)
         calls = {resolver for resolver, _ in _CALL.findall(text)}
-        if self._key and calls <= {*_PURE, "oc.env"} and not any(map(_CALL.search, argv)):
+        words = " ".join([*argv, *(os.environ.get(name, "") for name in self._variables)])
+        reaches_out = _CALL.search(words) or ".." in words or "searchpath" in words
+        if self._key and calls <= {*_PURE, "oc.env"} and not reaches_out:
             self._entries[self._name(argv)], self._grown = text, True
 
     def _name(self, argv: Sequence[str]) -> str:
@@ -56,7 +61,7 @@ class ResolvedCache:
 
     def save(self) -> None:
         with contextlib.suppress(OSError):
-            if self._grown:
+            if self._grown and self._fingerprint() == self._key:  # Else it was edited meanwhile.
                 self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 entries = list(self._entries.items())[-MAX_KEPT:]
                 replace_file(
@@ -70,7 +75,13 @@ def _fingerprint(
     """Of the files and the libraries; None if more counts than those and the `variables` found."""
     sources = [(s.provider, s.path) for s in create_config_search_path(path).get_path()]
     foreign = {provider for provider, _ in sources} - {"hydra", "main", "schema", "hydra-colorlog"}
-    if not path or "://" in path or foreign or set(ConfigStore.instance().repo) - _HYDRAS_OWN:
+    if (
+        not path
+        or "://" in path
+        or ".." in str(name)
+        or foreign
+        or set(ConfigStore.instance().repo) - _HYDRAS_OWN
+    ):
         return None
     libraries = (__version__, hydra.__version__, omegaconf.__version__)
     digest = hashlib.sha1(repr((name, options, sources, libraries)).encode())
@@ -81,7 +92,7 @@ def _fingerprint(
                 variables.add(word)
             elif resolver not in (*_PURE, *_OF_A_RUN):
                 return None
-        if number > MAX_FILES or "searchpath" in text:
+        if number > MAX_FILES or "searchpath" in text or ".." in "".join(_DEFAULTS.findall(text)):
             return None
         digest.update(repr((str(file), text)).encode())
     return digest.hexdigest()

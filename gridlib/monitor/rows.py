@@ -110,7 +110,7 @@ class Board:
 
     @property
     def _view(self) -> object:
-        return self.options.best, self.directions
+        return self.options.best and (self.options.best, self.directions)
 
     def update(self) -> None:
         view = self._view

@@ -158,7 +158,7 @@ class BoardReader:
             if self._main:
                 cfg = Later(functools.partial(_cfg_of, self._main, own["argv"], store))
             xp = FarXP(store, own["main"], cfg, own["argv"], own["delta"], own["config"])
-            xp.sig, xp._copies, xp._row = own["sig"], copies, row
+            xp.sig, xp._owner, xp._copies, xp._row = own["sig"], self._main, copies, row
             sheeps[row] = FarSheep(xp)
         options = checked_options(head["options"])
         board = FarBoard(head["name"], sheeps, self._explorer or FarExplorer(head), options=options)

@@ -36,7 +36,7 @@ class Reader:
             token, record = sheep._batch.token if sheep._batch else None, sheep._record
             if just_launched and record and record.token not in (None, token):
                 sheep._batch, sheep._foreign, sheep._pulled = self._batch(record.token), None, False
-                sheep.job_id, sheep._record_stamp = _batch_job_id(sheep), None
+                sheep.job_id, sheep._record_stamp = _batch_job_id(sheep), ()
             elif self.read(sheep):
                 continue
             if not (sheep._batch and sheep._record):

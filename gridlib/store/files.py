@@ -53,8 +53,10 @@ def stamp(path: AnyPath) -> Stamp | None:
     """Changes whenever the file does."""
     try:
         stat = os.stat(path)
-    except OSError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
+    except OSError:
+        return 0, 0, 0, 0  # It may well be there: reading it tells what is wrong.
     return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 

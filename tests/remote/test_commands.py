@@ -147,6 +147,7 @@ def test_run_grid_with_a_main_and_an_explorer_that_exist_only_in_this_process(fa
         except UsageError as error:
             refusal = str(error)
         states = [sheep.state() for sheep in results]
+        assert results.frame(maximize="sum")["sum"].tolist() == [6, 9]
         assert results.frame(best="loss")["sum"].tolist() == [1, 2]
         print(json.dumps([states, results.export("csv"), results[1].xp.link.load(), refusal]))
     """).stdout
