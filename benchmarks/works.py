@@ -43,9 +43,9 @@ def fewer(work, theirs, own):
 
 
 @contextlib.contextmanager
-def closed_cluster():
+def closed_cluster(most_jobs=100_000):
     """It takes jobs and starts none, so that they do not compete for the cores."""
-    with Cluster() as cluster:
+    with Cluster(MaxJobCount=most_jobs) as cluster:
         cluster.run("scontrol", "update", "partition=main", "state=down")
         yield cluster
 
@@ -317,7 +317,7 @@ def local(folder, options):
 def scale(folder, options):
     costs = {}
     for size in (10_000, 100_000):
-        with closed_cluster() as cluster:
+        with closed_cluster(most_jobs=10_000) as cluster:
             (ours := Subject(folder / str(size), cluster=cluster)).grid(LOOP.format(size))
             for work, words in (
                 ("Plan", (*LAUNCH, "--dry_run")),
