@@ -31,7 +31,9 @@ def test_the_example_grids_train_to_the_end(project):
     assert states(project.xps("grid", "slow", "--dry-run")) == ["new"] * 2
 
 
-def test_the_notebook_runs_in_a_real_kernel(project):
+@pytest.mark.parametrize("where", ["local", "far", pytest.param("slurm", marks=pytest.mark.slurm)])
+def test_the_notebook_runs_in_a_real_kernel(request, where):
+    project = request.getfixturevalue(where)
     use_examples(project)
     project.python("""
         import nbclient, nbformat

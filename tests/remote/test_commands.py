@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -113,7 +114,8 @@ def test_the_dashboard_acts_on_the_cluster_and_outlives_a_cut(far):
     terminal.await_text("1 running, 1 failed")
     terminal.await_text("hello from 1")
     far.sshd.cut()
-    wait_for(lambda: terminal.text and terminal.raw.count("\x1b[?1049h") == 2, "it to open again")
+    reopened = re.compile(r"(\x1b\[\?1049h.*){2}hello from 1", re.DOTALL)
+    wait_for(lambda: terminal.text and reopened.search(terminal.raw), "it to open again")
     far.open("mended")
     for key, question in (("R", "Retry XP"), ("c", "Cancel XP")):
         wait_for(lambda: "hello from 1" in terminal.text and "y: yes" not in terminal.text)

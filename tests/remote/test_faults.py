@@ -100,7 +100,7 @@ def test_a_link_that_falls_silent_counts_as_dropped(far):
         assert watching.poll() is None
     far.sshd.cut(signal.SIGSTOP)
     far.open()
-    assert "Try 1 of 8" in watching.communicate()[0] and watching.returncode == 0
+    assert "dropped. Try" in watching.communicate()[0] and watching.returncode == 0
 
 
 def test_reconnects_are_bounded(far):

@@ -27,6 +27,7 @@ def free_ports(count):
     while len(ports) < count:
         port += 1
         with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # As the servers do.
             probe.bind(("", port))
             ports.append(port)
     return ports

@@ -81,10 +81,11 @@ class Sshd:
                     os.kill(doomed, how)
 
     def stop(self):
-        self._daemon.send_signal(signal.SIGSTOP)
-        self.cut()
-        self._daemon.kill()
-        self._daemon.wait()
+        if self._daemon.poll() is None:
+            self._daemon.send_signal(signal.SIGSTOP)
+            self.cut()
+            self._daemon.kill()
+            self._daemon.wait()
 
 
 class Laptop(Project):
