@@ -22,6 +22,7 @@ if problem := why_unavailable() or ", ".join(set(options.works) - set(WORKS)):
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
 print("| Work | Peer | gridlib | Ratio |\n|---|---|---|---|")
 for name in options.works or WORKS:
-    with tempfile.TemporaryDirectory(prefix="bench-") as folder:
+    # Not under nox's TMPDIR, where the projects would be a part of this repository.
+    with tempfile.TemporaryDirectory(prefix="bench-", dir="/tmp") as folder:
         for row in WORKS[name](Path(folder), options):
             print(f"| {' | '.join(row)} |", flush=True)

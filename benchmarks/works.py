@@ -35,7 +35,7 @@ SIG = re.compile(r"\b[0-9a-f]{8}\b")
 
 def times(theirs, own, better="faster", worse="slower"):
     ratio = max(theirs / own, own / theirs)
-    return f"{ratio:.{int(ratio < 20)}f}× {better if theirs >= own else worse}"
+    return f"{ratio:.{(ratio < 20) + (ratio < 2)}f}× {better if theirs >= own else worse}"
 
 
 def fewer(work, theirs, own):
@@ -309,7 +309,7 @@ def local(folder, options):
             list(concurrent.futures.ThreadPoolExecutor({cores}).map(run, range(1000)))
         """)
     ).seconds
-    own_text = f"{duration(own)}: {duration(own * cores / 1000)} of a slot an XP"
+    own_text = f"{duration(own)}: an XP each {duration(own / 1000)}"
     work = f"1,000 trivial XPs locally, {cores} at a time"
     yield work, f"submitit {duration(theirs)}", own_text, times(theirs, own)
 

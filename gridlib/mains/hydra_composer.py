@@ -40,6 +40,8 @@ class Composer:
             warnings.simplefilter("ignore")  # Hydra's notes on versions go to the jobs' logs.
             version.setbase(self._version)
         self._hydra = Hydra(job, ConfigLoaderImpl(create_config_search_path(path)))
+        parse = OverridesParser.create().parse_overrides
+        self._parsed = functools.cache(lambda word: parse([word])[0])
         self._bases: dict[tuple[str, ...], tuple[DictConfig, dict[str, Any], bool]] = {}
 
     @functools.cached_property
@@ -76,7 +78,7 @@ class Composer:
             leaves(self._bases[chosen][0])  # Fixes `${now:...}`, so that it makes no difference.
         base, choices, searches_further = self._bases[chosen]
         with _explained(base):
-            overrides = OverridesParser.create().parse_overrides(rest)
+            overrides = list(map(self._parsed, rest))
             loader = self._hydra.config_loader
             assert isinstance(loader, ConfigLoaderImpl)
             if searches_further or any(

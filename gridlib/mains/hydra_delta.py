@@ -12,9 +12,12 @@ from ..experiment.values import flatten, plain_or_described
 def differences(base: DictConfig, cfg: DictConfig, prefix: str = "") -> Iterator[list[Any]]:
     """Leaves are compared resolved. A list or a new subtree is one value, as it is written."""
     old_keys, new_keys = set(base.keys()), set(cfg.keys())
+    old_nodes, new_nodes = vars(base)["_content"], vars(cfg)["_content"]
     for key in sorted(old_keys, key=str):
         if key not in new_keys:
             yield [f"~{prefix}{key!s}", None]
+            continue
+        if _is_plainly_equal(old_nodes[key]._value(), new_nodes[key]._value()):
             continue
         old, new = _value(base, key), _value(cfg, key)
         if isinstance(old, DictConfig) and isinstance(new, DictConfig):
@@ -40,6 +43,12 @@ def leaves(cfg: DictConfig) -> tuple[dict[str, Any], dict[str, Any]]:
         except OmegaConfBaseException:
             continue
     return written | resolved, interpolations
+
+
+def _is_plainly_equal(old: Any, new: Any) -> bool:
+    """True of most leaves, and far quicker to see than through OmegaConf."""
+    simple = isinstance(old, int | float | None) or (isinstance(old, str) and "${" not in old)
+    return simple and type(old) is type(new) and bool(old == new)
 
 
 def _value(cfg: DictConfig, key: Any) -> Any:

@@ -1,6 +1,7 @@
 """The slot pool: it starts XPs as slots come free, on this machine or inside a packed job."""
 
 import contextlib
+import gc
 import os
 from collections.abc import Sequence
 
@@ -30,6 +31,7 @@ class Pool:
         side_by_side = min(slots.capacity(self.workers()), len(tasks))
         threads = min(slots.cpus_asked or machine_cpus() // side_by_side, machine_cpus())
         os.environ.setdefault("OMP_NUM_THREADS", str(max(1, threads)))
+        gc.freeze()  # Or each XP would walk the pool's objects as it exits. The user's come later.
         if tasks[1:] and tasks[0].slurm.preload is not False and slots.ranks(slots.gpus) == 1:
             preload(tasks[0], lambda: any(task.is_due() for task in tasks))
         self.events = self.listen()
