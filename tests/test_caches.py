@@ -83,7 +83,7 @@ class TestHydra:
         ("defaults", "words"),
         [
             ("defaults: [../other/model/b@model]", []),
-            ("defaults:\n# A comment.\n\n- ../other/model/b@model\nn: 1", []),
+            ("defaults:\n# A comment.\n\n- ../other/model/b@model\n- _self_\nn: 1", []),
             ("n: 1", ["hydra.searchpath=['file://{here}/other']", "+model=b"]),
         ],
     )

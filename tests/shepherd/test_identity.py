@@ -49,7 +49,7 @@ def test_a_changed_default_stops_the_launch_until_the_user_chooses(project):
 
     rerun, _ = project.finish("--on-drift=rerun")
     assert rerun["metrics"]["train"] == {"loss": 0.5}
-    (archived,) = project.store.glob(f"archive/*/{row['sig']}/history.jsonl")
+    (archived,) = project.store.glob(f"drifted/*/{row['sig']}/history.jsonl")
     assert json.loads(archived.read_text().split("\n")[0])["train"] == {"loss": 0.1}
     assert project.finish()[0] == rerun
 
