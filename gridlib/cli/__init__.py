@@ -79,7 +79,7 @@ def _dispatch(argv: list[str]) -> int:
         from .remotely import run_remotely
 
         return run_remotely(flags, settings, Console())
-    if flags.command != "run":  # Collecting would take a fifth of the time of a large grid.
+    if flags.command != "run":  # A large grid makes many objects, and little garbage.
         set_threshold(100_000)
     status: int = command.run(flags, Console())
     return status

@@ -80,7 +80,7 @@ class Client:
                     ) from None
                 tries = 1 if opened_at and time.monotonic() - opened_at > STEADY_S else tries + 1
                 if not connected or tries > self.remote.reconnects:
-                    jobs = "\nAny jobs go on. The same command takes up from here." * connected
+                    jobs = "\nAny jobs go on. `gridlib status` shows them." * connected
                     raise RemoteError(f"{drop}{jobs}") from None
                 cause = str(drop).partition("\n")[0]
             finally:
