@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from .events import Events, LineReader
 from .orders import KILL_WAIT_S, Exit
-from .program import run_program
+from .program import start_program
 from .task import Task
 
 EXIT_WAIT_S = 60
@@ -61,7 +61,7 @@ class ForkedCrew:
                 for descriptor in (ours, *(child.lifeline for child in self._children.values())):
                     os.close(descriptor)
                 _export(place)
-                run_program(task, task.folder.log_file(attempt, place.rank), theirs)
+                start_program(task, attempt, place.rank, theirs)
             with contextlib.suppress(OSError):  # Whichever of the two processes is first does it.
                 os.setpgid(pid, pid)
             os.close(theirs)

@@ -9,6 +9,7 @@ from ..errors import StoreError
 from ..experiment.claim import this_host
 from .events import Events
 from .preloading import preload
+from .program import fork_is_safe
 from .slots import Grant, Slots, machine_cpus
 from .supervisor import supervise
 from .task import Task
@@ -32,7 +33,7 @@ class Pool:
         threads = min(slots.cpus_asked or machine_cpus() // side_by_side, machine_cpus())
         os.environ.setdefault("OMP_NUM_THREADS", str(max(1, threads)))
         gc.freeze()  # Or each XP would walk the pool's objects as it exits. The user's come later.
-        if tasks[1:] and tasks[0].slurm.preload is not False and slots.ranks(slots.gpus) == 1:
+        if tasks[1:] and tasks[0].slurm.preload and slots.ranks(slots.gpus) == 1 and fork_is_safe():
             preload(tasks[0], lambda: any(task.is_due() for task in tasks))
         self.events = self.listen()
 

@@ -21,17 +21,41 @@ from ..experiment.checkpoint import WARNING_VARIABLE
 from ..experiment.foreground import summarize
 from ..experiment.identity import MAIN_KEY, drifted_values
 from ..experiment.ranks import XP_VARIABLE
+from ..experiment.running import RUNNING_VARIABLE
 from ..experiment.xp import XP
 from ..mains.base import Main
+from ..store.layout import Store
+from ..store.records import Batch
 from .code import enter_code
-from .task import Task
+from .task import Task, tasks_of, worker_arguments
 
 _loaded: list[Main] = []
 
 
-def run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
+def fork_is_safe() -> bool:
+    """Metal, and other system libraries of macOS, do not work in a process that was only forked."""
+    return sys.platform != "darwin"
+
+
+def start_program(task: Task, attempt: int, rank: int, lifeline: int) -> NoReturn:
     """Run the XP in this freshly forked process. An error's summary goes back over `lifeline`."""
     os.setpgid(0, 0)
+    if not fork_is_safe():
+        os.set_inheritable(lifeline, True)
+        numbers = task.index, attempt, rank, lifeline
+        arguments = worker_arguments("program", task.store, task.batch.token, *numbers)
+        os.execv(sys.executable, [sys.executable, *arguments])
+    _run_program(task, task.folder.log_file(attempt, rank), lifeline)
+
+
+def run(store: Store, batch: Batch, index: int, attempt: int, rank: int, lifeline: int) -> NoReturn:
+    """Where `start_program` goes on after its exec."""
+    os.set_inheritable(lifeline, False)
+    (task,) = tasks_of(store, batch, [index])
+    _run_program(task, task.folder.log_file(attempt, rank), lifeline)
+
+
+def _run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
     threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
     pid = os.getpid()
     atexit.register(_keep_modules)
@@ -58,6 +82,7 @@ def run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
 def load_main(task: Task) -> Main:
     """Once in a process: an XP that is forked from a pool may find it done."""
     if not _loaded:
+        os.environ.pop(RUNNING_VARIABLE, None)  # The launcher may itself have been an XP.
         os.environ[WARNING_VARIABLE] = task.warning.name
         os.environ.update({name: str(value) for name, value in task.slurm.env.items()})
         _loaded.append(_import_main(task))

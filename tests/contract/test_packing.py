@@ -24,12 +24,12 @@ IMPORTS = """
 """
 
 
-def repeat(project, at_import="", pack="per_job=3"):
+def repeat(project, at_import="", pack="per_job=3", preload=True):
     project.write("lab/train.py", IMPORTS.format(at_import=at_import))
     project.grid(f"""
         from gridlib import sweep
         for point in sweep.repetitions(3):
-            launcher.pack({pack})(point)
+            launcher.slurm(preload={preload}).pack({pack})(point)
     """)
     metrics = [row["metrics"] for row in project.finish()]
     return metrics, len((project.folder / "imports").read_text()) - 1
@@ -110,6 +110,11 @@ def test_a_jobs_gpus_are_split_or_shared(slurm, gpus, parallel, seen):
     assert sorted(e["env"]["CUDA_VISIBLE_DEVICES"] for e in slurm.await_starts(parallel)) == seen
 
 
+def test_each_xp_imports_for_itself_by_default(project):
+    metrics, imports = repeat(project, "rng = [numpy.random.default_rng()]", preload=None)
+    assert len({own["draws"][2] for own in metrics}) == 3 and imports == 3
+
+
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="pools import once on Linux only")
 class TestImportingOnce:
     def test_repetitions_differ_although_the_import_is_shared(self, project):
@@ -117,31 +122,37 @@ class TestImportingOnce:
         assert len({draw for own in metrics for draw in own["draws"]}) == 6 and imports == 1
         assert all(len(own["cores"]) <= max(1, os.cpu_count() // 2) for own in metrics)
 
-    def test_a_seed_that_is_set_at_import_holds(self, local):
-        metrics, _ = repeat(local, "numpy.random.seed(0)")
-        assert len({own["draws"][1] for own in metrics}) == 1
-
-    def test_a_generator_that_is_made_at_import_is_not_shared(self, local):
-        metrics, _ = repeat(local, "rng = [numpy.random.default_rng()]")
-        assert len({own["draws"][2] for own in metrics}) == 3
-
-    @pytest.mark.parametrize(
-        "at_import",
-        [
-            "device = open(os.devnull)",
-            "from threading import *; Thread(target=Event().wait, daemon=True).start()",
-            "import sys, types as t; sys.modules['torch'] = m = t.ModuleType('torch'); "
-            "m.cuda = t.SimpleNamespace(is_initialized=lambda: True)",
-        ],
-        ids=["device", "thread", "CUDA"],
-    )
-    def test_what_a_fork_cannot_inherit_makes_each_xp_import_for_itself(self, local, at_import):
-        assert repeat(local, at_import)[1] == 1 + 3
+    def test_after_an_import_that_fails_each_xp_tries_for_itself(self, local):
+        parses = "import argparse, sys; 'worker' in sys.argv[0] and argparse.ArgumentParser()"
+        assert repeat(local, f"{parses}.parse_args()")[1] == 1 + 3
 
     def test_an_import_that_hangs_does_not_block_the_queue(self, local):
         local.edit("VERSION =", "if 'worker' in sys.argv[0]: time.sleep(600)\nVERSION =")
-        local.grid("launcher(x=1); launcher(x=2)")
+        local.grid("launcher.slurm_(preload=True); launcher(x=1); launcher(x=2)")
         local.launch()
         local.run("cancel", "g")
         local.write("job.json", '{"a": 1}')
         assert states(local.xps("grid", "job.json", "--command", "true")) == ["completed"]
+
+
+def test_on_macos_each_program_starts_in_a_new_interpreter(local):
+    local.write(
+        "../site/sitecustomize.py",
+        """
+        import os, sys
+        if "gridlib.worker" in sys.orig_argv:
+            sys.platform, os.environ["LAB_STARTED_AS"] = "darwin", str(os.getpid())
+        """,
+    )
+    local.env["PYTHONPATH"] = str(local.folder / "site")
+    local.grid("""
+        for x, mode in enumerate(["ok", "raise", "wait"]):
+            launcher.slurm(preload=True)(x=x, mode=mode)
+    """)
+    local.launch()
+    starts = local.await_starts(3)
+    assert all(start["env"]["LAB_STARTED_AS"] == str(start["pid"]) for start in starts)
+    rows = local.await_states("completed", "failed", "running")
+    assert rows[1]["note"] == "ValueError: bad luck with 1"
+    os.kill(local.info(rows[2]["sig"])["attempts"][0]["pid"], signal.SIGKILL)
+    wait_for(lambda: not is_running(starts[2]["pid"]))

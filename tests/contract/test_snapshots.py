@@ -5,9 +5,7 @@ from pathlib import Path
 
 from ..support.project import states
 
-QUEUED = (
-    "launcher.slurm_(array_parallelism=1, preload=False)\nlauncher(x=1, mode='wait')\nlauncher(x=2)"
-)
+QUEUED = "launcher.slurm_(array_parallelism=1)\nlauncher(x=1, mode='wait')\nlauncher(x=2)"
 
 
 def test_a_queued_job_runs_the_code_as_it_was_submitted(project):

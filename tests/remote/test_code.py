@@ -43,7 +43,7 @@ def test_a_folder_on_the_cluster_is_not_replaced_by_a_link(far):
 
 def test_queued_jobs_keep_their_code_even_with_snapshots_off(far):
     far.set(workers=1, code="off")
-    far.grid("launcher.slurm_(preload=False); launcher(x=0, mode='wait'); launcher(x=1)")
+    far.grid("launcher(x=0, mode='wait'); launcher(x=1)")
     commit = far.commit()
     far.launch()
     far.edit('"first"', '"other"')
