@@ -13,7 +13,7 @@ from types import ModuleType
 
 from .. import __version__
 from ..errors import GridlibError, UsageError, unknown
-from ..monitor.text import without_escapes
+from ..experiment.text import without_escapes
 from ..settings import Settings
 from .console import Console
 from .flags import Parser, add_project_flags, settings_from

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError
-from ..monitor.text import without_escapes
+from ..experiment.text import without_escapes
 
 if TYPE_CHECKING:
     from ..monitor.views import View

@@ -5,7 +5,7 @@ An XP that only `gridlib run` made is in no grid, and so is listed. Removal is f
 
 import argparse
 
-from ..monitor.text import size_text
+from ..experiment.text import size_text
 from ..shepherd.tidy import KINDS, Garbage, find_garbage, remove_garbage
 from ..shepherd.wording import count
 from .console import Console, say

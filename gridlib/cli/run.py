@@ -72,7 +72,6 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         print(f"Running XP {xp.sig} in {xp.folder}", file=sys.stderr)
         main.init_xp(xp)
         remember_store(farm.settings, farm.store.root)
-    sys.argv[1:] = xp.argv
     program = main._run
     if size > 1 or flags.git_save:
         folder = _snapshot(main, farm) if flags.git_save else launch_dir()

@@ -3,10 +3,10 @@
 import argparse
 
 from ..experiment.state import parse_states
+from ..experiment.text import one_line, without_escapes
 from ..monitor.arranging import arrange
 from ..monitor.rows import Board
 from ..monitor.table_options import as_list, checked_options
-from ..monitor.text import one_line, without_escapes
 from ..monitor.views import View, strict_json
 from ..progress import drawn_by
 from ..shepherd.farm import Farm

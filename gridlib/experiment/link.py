@@ -1,59 +1,138 @@
 """The way from a running program to its history."""
 
-import json
+import dataclasses
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..errors import UsageError
-from ..store.history import HistoryWriter, export_history, read_history
+from ..store.history import STEP, export_history, read_history, step_of
+from ..store.history_writer import HistoryWriter
 from ..store.layout import XPFolder
+from ..store.records import Attempt, HistoryState
 from .ranks import get_distrib_spec
-from .values import plain
+from .running import runs_in
+from .values import plain, unwrap
 
 EXPORT_EVERY_S = 30
 
+Entry = dict[str, Any]
+
 
 class Link:
-    """An XP's metrics.
+    """An XP's metrics. Any thread or process of rank 0 may push; other ranks write nothing.
 
-    `history` starts empty. Call `load()` when resuming, to go on from the stored history;
-    otherwise the first write replaces it. In a job of several processes only rank 0 writes.
+    An attempt starts the history afresh, unless it pushes with `step`, or calls `load()` or
+    `update_history()` first. Outside an attempt a push appends.
+
+    Attributes:
+        history: The entries that this process has loaded, resumed from or pushed.
     """
 
     def __init__(self, folder: XPFolder, exports: bool = False) -> None:
-        self.history: list[dict[str, Any]] = []
+        self.history: list[Entry] = []
         self._folder = folder
-        self._listeners: Sequence[Callable[[tuple[int, dict[str, Any]]], None]] = ()
+        self._writer = HistoryWriter(folder)
+        self._listeners: Sequence[Callable[[tuple[int, Entry]], None]] = ()
         self._told = 0
         self._export_at = 0 if exports else math.inf
-        self._writer = HistoryWriter(folder) if get_distrib_spec().rank == 0 else None
+        self._has_loaded = self._has_written = self._has_stepped = False
 
-    def load(self) -> list[dict[str, Any]]:
-        """Read the stored history into `history`, and return it."""
+    def load(self) -> list[Entry]:
+        """Read the stored history into `history`, and return it. The attempt goes on from it."""
+        if not get_distrib_spec().rank and (attempt := self._attempt()):
+            with self._writer.locked():  # For the attempt's other processes to see.
+                if (state := self._folder.read_history_state()).attempt != attempt.started:
+                    self._save(dataclasses.replace(state, attempt=attempt.started, written=False))
         self.history[:] = read_history(self._folder).entries
+        self._has_loaded = True
         return self.history
 
-    def push_metrics(self, metrics: Mapping[str, Any]) -> None:
-        """Append one entry, in constant time. NumPy and torch values become plain numbers."""
+    def push_metrics(self, metrics: Mapping[str, Any], step: float | None = None) -> None:
+        """Append one entry, in constant time. NumPy and torch values become plain numbers.
+
+        Args:
+            step: How far the training is, in any unit. It is stored as the entry's `step`. A
+                resumed attempt keeps the entries before its first step, and replaces the others.
+        """
         entry = _entry(metrics)
-        self.history.append(entry)
-        if self._writer and self._writer.started:
-            self._writer.append(_line(entry))
-            self._after_writing()
-        elif self._writer:
-            self._told = min(self._told, len(self.history) - 1)
-            self.update_history(self.history)
+        if step is not None:
+            if (number := step_of({STEP: unwrap(step)})) is None:
+                raise UsageError(f"step must be a finite number, not {step!r}.")
+            if entry.setdefault(STEP, number) != number:
+                raise UsageError(f"step={number} and the metric {STEP!r} differ. Rename it.")
+            step = number
+        self._push(entry, step)
 
     def update_history(self, history: Iterable[Mapping[str, Any]]) -> None:
-        """Make `history` the XP's whole history."""
+        """Make `history` the XP's whole history. One that it does not continue is set aside."""
         self.history[:] = [_entry(metrics) for metrics in history]
-        if self._writer:
-            self._writer.set(b"".join(map(_line, self.history)))
+        if get_distrib_spec().rank:
+            return
+        with self._writer.locked():
+            state, attempt = self._folder.read_history_state(), self._attempt()
+            if attempt and not (state.attempt == attempt.started and state.written):
+                state = HistoryState(attempt.started, True, len(self.history), state.has_steps)
+            state.inherited = min(state.inherited, len(self.history))
+            state.has_steps = state.has_steps and any(STEP in entry for entry in self.history)
+            self._writer.set(self.history)
+            self._save(state)
+            self._has_written = True
             self._after_writing()
 
-    def _listen(self, listeners: Sequence[Callable[[tuple[int, dict[str, Any]]], None]]) -> None:
+    def _push_from_command(self, metrics: Mapping[str, Any]) -> None:
+        """A command has no other way to give a step than as a metric."""
+        entry = _entry(metrics)
+        self._push(entry, step_of(entry), from_command=True)
+
+    def _push(self, entry: Entry, step: float | None, from_command: bool = False) -> None:
+        if get_distrib_spec().rank:
+            self.history.append(entry)
+            return
+        with self._writer.locked():
+            if not self._has_written or (step is not None and not self._has_stepped):
+                self._begin(step, from_command)
+            self._writer.append(entry)
+            self.history.append(entry)
+            self._after_writing()
+
+    def _begin(self, step: float | None, from_command: bool) -> None:
+        """Before this Link's first push, and its first step. Another may have been earlier."""
+        state, attempt = self._folder.read_history_state(), self._attempt()
+        if not attempt:
+            self._writer.set(read_history(self._folder).entries)  # It may be cut, or Dora's.
+        elif not (state.attempt == attempt.started and state.written):
+            state = self._first_write(attempt, state, from_command or step is not None)
+        if attempt and step is not None and state.inherited:
+            entries = read_history(self._folder).entries
+            self.history[:] = _resumed(entries[: state.inherited], entries[state.inherited :], step)
+            self._writer.set(self.history)
+            state.inherited = 0
+        state.has_steps = state.has_steps or (step is not None and not from_command)
+        self._save(state)
+        self._told = min(self._told, len(self.history))
+        self._has_written, self._has_stepped = True, step is not None
+
+    def _first_write(self, attempt: Attempt, old: HistoryState, gives_steps: bool) -> HistoryState:
+        """The attempt's one decision: to go on from the stored history, or to start afresh."""
+        entries, lost = read_history(self._folder).entries, old.lost
+        by_step = old.has_steps or (gives_steps and any(STEP in entry for entry in entries))
+        if self.history or self._has_loaded:  # The program may have edited what it has loaded.
+            entries = [_entry(metrics) for metrics in self.history]
+        elif not (by_step or old.attempt == attempt.started):
+            entries, lost = [], lost + len(entries) if attempt.is_requeue else 0
+        self._writer.set(entries)
+        return HistoryState(attempt.started, True, len(entries), old.has_steps, lost)
+
+    def _attempt(self) -> Attempt | None:
+        return self._folder.last_attempt() if runs_in(self._folder.path) else None
+
+    def _save(self, state: HistoryState) -> None:
+        if state != self._folder.read_history_state():
+            state.write(self._folder.history_state_file)
+
+    def _listen(self, listeners: Sequence[Callable[[tuple[int, Entry]], None]]) -> None:
         """They get each new entry with its number, and not those that an attempt resumes from."""
         self._listeners, self._told = listeners, len(read_history(self._folder).entries)
 
@@ -67,7 +146,19 @@ class Link:
             self._export_at = time.monotonic() + EXPORT_EVERY_S
 
 
-def _entry(metrics: Mapping[str, Any]) -> dict[str, Any]:
+def _resumed(inherited: list[Entry], own: list[Entry], first_step: float) -> list[Entry]:
+    """What came before `first_step`, and what this attempt has pushed so far without a step."""
+    kept, is_past = [], False
+    for entry in inherited:
+        step = step_of(entry)
+        is_past = is_past or (step is not None and step >= first_step)
+        if not is_past or (step is not None and step < first_step):
+            kept.append(entry)
+    # A program often pushes the same facts, such as its model's size, each time that it starts.
+    return kept + [entry for entry in own if entry not in kept]
+
+
+def _entry(metrics: Mapping[str, Any]) -> Entry:
     if not isinstance(metrics, Mapping):
         raise UsageError(f"Metrics must be a dict, such as {{'loss': 0.3}}, not {metrics!r}.")
     entry = {}
@@ -77,7 +168,3 @@ def _entry(metrics: Mapping[str, Any]) -> dict[str, Any]:
         except TypeError as error:
             raise UsageError(f"Metric {key!r}: {error}. Push numbers, text or dicts.") from None
     return entry
-
-
-def _line(entry: dict[str, Any]) -> bytes:
-    return json.dumps(entry).encode() + b"\n"

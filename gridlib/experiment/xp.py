@@ -7,6 +7,8 @@ import functools
 import hashlib
 import json
 import os
+import pickle
+import pkgutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,6 +20,7 @@ from ..store.layout import Store, XPFolder
 from ..store.records import XPRecord
 from .link import Link
 from .names import name_of
+from .running import RUNNING_VARIABLE, Running, announcement
 from .tags import REPETITION, SWEEP, split_words
 
 SIG_LENGTH = 8
@@ -106,7 +109,9 @@ class XP:
 
     @functools.cached_property
     def link(self) -> Link:
-        return Link(self._files, exports=bool(self._owner and self._owner._exports_history))
+        link = Link(self._files, exports=bool(self._owner and self._owner._exports_history))
+        first: Link = vars(self).setdefault("link", link)  # Two threads may be here at once.
+        return first
 
     @contextlib.contextmanager
     def enter(self, stack: bool = False) -> Iterator[None]:
@@ -137,7 +142,7 @@ class XP:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        # A copy in another process must not write through this one's open history.
+        # A copy in another process makes a Link of its own.
         state = {key: value for key, value in vars(self).items() if key != "link"}
         return state | {"_owner": None, "_cfg": self.cfg}
 
@@ -171,18 +176,46 @@ def stored_xp(store: Store, sig: str, record: XPRecord | None) -> XP:
 
 
 def get_xp() -> XP:
-    """The XP that this process is running."""
-    if not _entered:
+    """The XP that this process is running, or that the process that started it is running."""
+    if _entered:
+        return _entered[-1]
+    if not is_xp():
         raise RuntimeError("Not in a xp!")
-    return _entered[-1]
+    return _inherited_xp(os.environ[RUNNING_VARIABLE])
 
 
 def is_xp() -> bool:
     """Whether this process is running an XP."""
-    return bool(_entered)
+    return bool(_entered) or RUNNING_VARIABLE in os.environ
+
+
+@functools.cache
+def _inherited_xp(announced: str) -> XP:
+    """The main is imported only if `cfg` is read: most workers want the folder or the Link."""
+    running = Running(*json.loads(announced))
+    folder = Path(running.folder)
+    store = Store(folder.parents[1])
+    xp = stored_xp(store, folder.name, store.xp(folder.name).read_record())
+    xp._words = xp._words if running.words is None else running.words
+    xp.argv = split_words(xp._words)[0]
+    xp._cfg = Later(lambda: _inherited_cfg(xp, running.main))
+    return xp
+
+
+def _inherited_cfg(xp: XP, reference: str | None) -> Any:
+    main: Any = None
+    if reference and os.path.isabs(reference):
+        main = pickle.loads(Path(reference).read_bytes())
+    elif reference:
+        # multiprocessing imports a script again as `__main__`. Any other child has its own.
+        with contextlib.suppress(AttributeError, ImportError):
+            main = pkgutil.resolve_name(reference)
+    return main._build(xp._words, xp._store).cfg if hasattr(main, "_build") else Config(**xp.config)
 
 
 def to_absolute_path(path: PathOrText) -> PathOrText:
     """`path` from the folder that the XP was launched in, also in a job that runs elsewhere."""
-    absolute = os.path.normpath(launch_dir() / os.path.expanduser(path))
+    running = announcement()
+    start = Path(running.launch_dir) if running else launch_dir()
+    absolute = os.path.normpath(start / os.path.expanduser(path))
     return absolute if isinstance(path, str) else Path(absolute)

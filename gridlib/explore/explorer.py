@@ -46,24 +46,24 @@ class Explorer:
 
     def process_history(self, history: list[dict[str, Any]]) -> dict[str, Any]:
         """A row's metrics. By default the latest value of each, and the entry count as `epoch`."""
-        return {"epoch": len(history)} | _latest(history)
+        return {"epoch": len(history)} | latest(history)
 
     def process_sheep(self, sheep: Any, history: list[dict[str, Any]]) -> dict[str, Any]:
         """`process_history`, for when the row also depends on the XP's `Sheep`."""
         return self.process_history(history)
 
 
-def _latest(entries: list[dict[str, Any]]) -> dict[str, Any]:
-    """Level by level, so that `update` does the work on each value."""
-    latest: dict[str, Any] = {}
+def latest(entries: list[dict[str, Any]]) -> dict[str, Any]:
+    """Each metric's last value. Level by level, so that `update` does the work on each value."""
+    found: dict[str, Any] = {}
     ends = entries[:1] + entries[-1:]
     uniform = {len(entry) for entry in ends} == {len(set().union(*entries))}
     for entry in ends if uniform else entries:
-        latest.update(entry)
-    for key, value in latest.items():
+        found.update(entry)
+    for key, value in found.items():
         if type(value) is dict:
             values = [entry[key] for entry in entries if key in entry]
             if set(map(type, values)) != {dict}:  # Only those since it was last something else.
                 values = values[max(i for i, v in enumerate(values) if type(v) is not dict) + 1 :]
-            latest[key] = _latest(values)
-    return latest
+            found[key] = latest(values)
+    return found

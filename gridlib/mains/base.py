@@ -19,6 +19,7 @@ from ..experiment.identity import Registry
 from ..experiment.names import split_names
 from ..experiment.placeholders import fill, in_this_job
 from ..experiment.resources import SlurmConfig, options_of, with_options
+from ..experiment.running import Running, announced
 from ..experiment.tags import CONTEXT, KEYS, PARAMS, REPETITION, SWEEP, join_words, split_words
 from ..experiment.trackers import mirrored
 from ..experiment.values import plain
@@ -242,7 +243,6 @@ class Main(abc.ABC):
             return xp
         amended = self._build([*words, *extra_args], xp._store)
         amended.sig, amended.delta = xp.sig, xp.delta
-        sys.argv[1:] = amended.argv
         return amended
 
     def _is_excluded(self, key: str) -> bool:
@@ -255,12 +255,24 @@ class Main(abc.ABC):
     def _run(self, xp: XP, batch: Batch | None = None) -> Any:
         """A job gives its batch, whose settings are those of its launch."""
         xp = self._as_run(xp, batch.resources.get("extra_args", ()) if batch else ())
+        running = Running(str(xp.folder), str(launch_dir()), self._reference(xp, batch), xp._words)
         outer = pin_launch_dir(launch_dir())  # The program, or Hydra, may change folder.
+        command_line, sys.argv = sys.argv, [*sys.argv[:1], *xp.argv]  # It may parse them itself.
+        trackers = (batch or load_settings()).trackers
         try:
-            with xp.enter(stack=True), mirrored(xp, (batch or load_settings()).trackers):
+            with announced(running), xp.enter(stack=True), mirrored(xp, trackers):
                 return self._invoke(xp)
         finally:
             pin_launch_dir(outer)
+            sys.argv = command_line
+
+    def _reference(self, xp: XP, batch: Batch | None) -> str | None:
+        """Where a process that the program starts can find this main."""
+        if batch:
+            return batch.main or str(xp._store.batch(batch.token).main_file)
+        module = self._function.__module__
+        names = vars(sys.modules[module]).items() if module in sys.modules else ()
+        return next((f"{module}:{name}" for name, value in names if value is self), None)
 
 
 @functools.lru_cache(maxsize=1 << 16)

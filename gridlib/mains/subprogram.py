@@ -1,6 +1,7 @@
 """Running a program that knows nothing of gridlib, and collecting its metrics as it goes."""
 
 import contextlib
+import functools
 import json
 import os
 import re
@@ -15,8 +16,8 @@ from typing import IO, Any
 from ..errors import UsageError
 from ..experiment.checkpoint import WARNING_VARIABLE
 from ..experiment.link import Link
+from ..experiment.text import without_escapes
 from ..experiment.values import nest
-from .literals import from_literal
 
 POLL_S = 0.2
 LONGEST_LINE = 1 << 16
@@ -35,22 +36,26 @@ class Scraper:
 
     def find(self, line: str) -> dict[str, Any]:
         """Each expression's first group, or its whole match, as a number where it is one."""
-        found = {}
+        found, uncoloured = {}, without_escapes(line)
         for name, pattern in self.patterns.items():
-            if (match := pattern.search(line)) and (text := match[min(1, pattern.groups)]):
-                number = from_literal(text.lower())
-                found[name] = number if type(number) in (int, float) else text
+            # An expression may spell the colours out.
+            match = pattern.search(uncoloured) or pattern.search(line)
+            if match and (text := without_escapes(match[min(1, pattern.groups)] or "")):
+                found[name] = _number_or_text(text)
         return nest(found)
+
+
+def _number_or_text(text: str) -> int | float | str:
+    digits = text.replace("\N{MINUS SIGN}", "-")
+    for read in (int, float, functools.partial(int, base=0)):
+        with contextlib.suppress(ValueError):
+            return read(digits)
+    return text
 
 
 def run_subprogram(words: Sequence[str], link: Link, metrics: Path, scraper: Scraper) -> None:
     """Exits as the program did, unless it succeeded."""
-    lock = threading.Lock()
-
-    def push(entry: Mapping[str, Any]) -> None:
-        with lock:
-            link.push_metrics(entry)
-
+    push = link._push_from_command
     metrics.parent.mkdir(exist_ok=True)
     metrics.touch()
     piped = bool(scraper.patterns)

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import UsageError
+from ..experiment.text import one_line
 from ..experiment.values import unwrap
 from ..explore.explorer import Explorer
 from ..progress import tracked
 from .rows import Board, Row
 from .statistics import Estimate
-from .text import one_line
 
 MAX_CELL = 40
 _MAPPINGS = (dict, Mapping)

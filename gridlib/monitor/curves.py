@@ -11,7 +11,7 @@ from ..experiment.names import name_of
 from ..experiment.state import State
 from ..experiment.tags import REPETITION
 from ..experiment.values import flatten
-from ..store.history import read_history
+from ..store.history import STEP, has_steps, read_history
 from .folding import fold_rows, parameter_names, varied_keys
 from .metrics import matching, the_one
 from .rows import Board, Row
@@ -43,11 +43,16 @@ class Line(NamedTuple):
 @dataclass
 class Panel:
     title: str
+    x: str
     lines: list[Line] = field(default_factory=list)
 
 
 def flat_history(row: Row) -> list[dict[str, Any]]:
     return list(map(flatten, read_history(row.sheep.xp._files).entries))
+
+
+def own_axis(row: Row, entries: list[dict[str, Any]]) -> str | None:
+    return STEP if has_steps(row.sheep.xp._files, entries) else None
 
 
 def curve(entries: Sequence[dict[str, Any]], metric: str, x: str | None) -> Points:
@@ -78,7 +83,9 @@ def panels_of(boards: Sequence[Board], options: PlotOptions) -> dict[str, list[P
         if number_in(value) is not None
     )
     x = options.x and the_one(options.x, names)
-    leaves = (name.rpartition(".")[2] for name in names if name not in (x, "epoch"))
+    axes = {id(row): x or own_axis(row, histories[id(row)]) for row in rows}
+    x_name = next(filter(None, axes.values()), "epoch")
+    leaves = (name.rpartition(".")[2] for name in names if name not in (x_name, "epoch"))
     figure: dict[str, list[Panel]] = {}
     for word in options.metrics or list(dict.fromkeys(leaves))[:6]:
         if not (metrics := matching(word, names)):
@@ -94,13 +101,15 @@ def panels_of(boards: Sequence[Board], options: PlotOptions) -> dict[str, list[P
             if not against and len(members) < len(group.members):
                 parts.append(f"({len(members)} of {len(group.members)})")
             for metric in metrics:
-                curves = [curve(histories[id(row)], metric, x) for row in members]
+                curves = [curve(histories[id(row)], metric, axes[id(row)]) for row in members]
                 xs, ys = _mean_curve(list(filter(None, curves)), options.limit)
                 line = Line(" ".join(filter(None, parts)), metric, xs, ys)
                 if against:
                     line = line._replace(xs=[config.get(against)] * len(ys))
-                panels.setdefault(title, Panel(title)).lines += [line] * bool(ys)
-        figure[word] = [Panel(p.title, _joined(p.lines)) if against else p for p in panels.values()]
+                panels.setdefault(title, Panel(title, x_name)).lines += [line] * bool(ys)
+        figure[word] = [
+            Panel(p.title, p.x, _joined(p.lines)) if against else p for p in panels.values()
+        ]
     if not any(panel.lines for panels_ in figure.values() for panel in panels_):
         raise UsageError("There is nothing to plot: no XP that counts has recorded such a metric.")
     return figure

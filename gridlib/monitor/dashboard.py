@@ -21,12 +21,12 @@ from textual.widgets import Footer, Input, Sparkline, Static
 
 from ..errors import GridlibError
 from ..experiment.state import FAILURES
+from ..experiment.text import one_line, without_escapes
 from ..explore.patterns import select
 from .arranging import Arranged, arrange
 from .desk import Desk
 from .rows import Row
 from .table import render_window
-from .text import one_line, without_escapes
 
 DETAIL_S = 1
 AFTER_AN_ERROR_S = 30

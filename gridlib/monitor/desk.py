@@ -10,7 +10,7 @@ from ..shepherd.planner import is_cancellable
 from ..shepherd.relaunch import is_retriable, retry
 from ..shepherd.wording import count
 from ..store.files import read_tail
-from .curves import curve, flat_history
+from .curves import curve, flat_history, own_axis
 from .details import brief, gather
 from .rows import Board
 from .watch import Pace
@@ -61,8 +61,9 @@ class StoreDesk:
         chosen = self._rows[row]
         if self._curve[0] != (key := (row, chosen.computed_for, metric)):
             entries = flat_history(chosen)
-            names = dict.fromkeys(name for entry in entries for name in entry)
-            curves = [(name, points) for name in names if (points := curve(entries, name, None))]
+            axis = own_axis(chosen, entries)
+            names = dict.fromkeys(name for entry in entries for name in entry if name != axis)
+            curves = [(name, points) for name in names if (points := curve(entries, name, axis))]
             name, points = curves[metric % len(curves)] if curves else ("", [])
             values = [y for _, y in points if math.isfinite(y)]
             # A pane has some hundred columns at most.

@@ -7,11 +7,11 @@ from typing import Any
 
 from ..errors import StoreError
 from ..experiment.resources import SlurmConfig, describe
+from ..experiment.text import one_line
 from ..experiment.values import flatten
 from ..shepherd.sheep import Sheep
 from ..store.files import read_tail
 from .rows import Row
-from .text import one_line
 from .views import row_data
 
 
@@ -21,6 +21,7 @@ def gather(row: Row) -> dict[str, Any]:
     data: dict[str, Any] = row_data(row) | {"tracker": read_tail(files.tracker_file)}
     del data["index"]
     data["grids"] = store.holders([sheep.xp.sig]).get(sheep.xp.sig, [])
+    data["histories_set_aside"] = files.histories_set_aside()
     data["attempts"] = []
     for number in range(1, files.last_attempt_number() + 1):
         with contextlib.suppress(StoreError):
@@ -62,6 +63,7 @@ def wording(data: dict[str, Any]) -> str:
         ("Config", _config(data)),
         ("Metrics", " ".join(f"{key}={value}" for key, value in flatten(data["metrics"]).items())),
     ]
+    lines += [("Set aside", path) for path in data["histories_set_aside"]]
     if launch := data.get("launch"):
         by = f"{_when(launch['created'])} by {launch['user']} on {launch['host']}"
         lines += [("Launched", f"{by} (backend: {launch['backend']})")]

@@ -10,12 +10,12 @@ from typing import Any
 from ..errors import unknown
 from ..experiment.state import State
 from ..experiment.tags import REPETITION
+from ..experiment.text import one_line
 from ..experiment.values import unwrap
 from .arranging import Arranged, arrange
 from .folding import varied_keys
 from .rows import Board, Row
 from .statistics import Estimate
-from .text import one_line
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},

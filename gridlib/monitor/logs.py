@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 
 from ..errors import UsageError
+from ..experiment.text import without_escapes
 from ..shepherd.farm import Farm
 from ..shepherd.sheep import Sheep
 from ..store.files import read_tail
-from .text import without_escapes
 
 TAIL_LINES = 200
 STATE_CHECK_S = 10

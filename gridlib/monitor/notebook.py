@@ -9,12 +9,12 @@ from html import escape
 from typing import Any
 
 from ..experiment.state import FAILURES, State
+from ..experiment.text import one_line, progress_line
 from .arranging import arrange
 from .columns import Column
 from .notes import notes_of
 from .rows import Board, Row
 from .table import render
-from .text import one_line, progress_line
 from .views import TextView
 
 _RED = "#d33"

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..experiment.state import FAILURES, State
+from ..experiment.text import one_line, without_escapes
 from .rows import Board, Row
-from .text import one_line, without_escapes
 
 
 class Note(NamedTuple):

@@ -11,9 +11,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from ..errors import UsageError
+from ..experiment.text import one_line
 from .curves import Line, Panel, PlotOptions, panels_of
 from .rows import Board
-from .text import one_line
 
 SUFFIXES = (".png", ".svg", ".pdf")
 MAX_PANELS = 60
@@ -75,7 +75,7 @@ def _draw_panel(
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     axes.set(
         title=_text(panel.title),
-        xlabel=_text(options.against or options.x or "epoch"),
+        xlabel=_text(options.against or options.x or panel.x),
         ylabel=_text(metrics[0] if len(metrics) == 1 else word),
         yscale="log" if options.logy else "linear",
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,12 +14,12 @@ from ..experiment.foreground import summarize
 from ..experiment.names import name_of, split_names
 from ..experiment.state import State
 from ..experiment.xp import XP
-from ..explore.explorer import Explorer
+from ..explore.explorer import Explorer, latest
 from ..mains.base import Main
 from ..progress import tracked
 from ..shepherd.sheep import Sheep
 from ..shepherd.wording import count
-from ..store.history import Stamps, history_stamp, read_history
+from ..store.history import STEP, History, Stamps, has_steps, history_stamp, read_history, step_of
 from ..store.row_cache import RowCache
 from .metrics import up_to_best
 from .table_options import TableOptions
@@ -94,9 +95,9 @@ class Board:
             for (index, sheep), name in zip(sheeps.items(), names, strict=True)
         ]
         self.warning = ""
-        self.trimmed: int | None = None
+        self.trimmed: float | None = None
         self._trim_among = [trim_to] if trim_to else xps if trim_last else []
-        self._lengths: dict[str, tuple[object, int]] = {}
+        self._lengths: dict[str, tuple[object, float]] = {}
 
     @property
     def directions(self) -> dict[str, str]:
@@ -154,13 +155,16 @@ class Board:
         parts += [f"histories trimmed to {self.trimmed}"] if self.trimmed else []
         return ", ".join(parts)
 
-    def _length(self, xp: XP) -> int:
+    def _length(self, xp: XP) -> float:
+        """Its last step, or else how many entries it has."""
         now = history_stamp(xp._files)
         if xp.sig not in self._lengths or self._lengths[xp.sig][0] != now:
             try:
-                self._lengths[xp.sig] = (now, len(read_history(xp._files).entries))
+                entries = read_history(xp._files).entries
             except OSError:
                 return 0
+            steps = [step_of(e) or 0 for e in entries] if has_steps(xp._files, entries) else []
+            self._lengths[xp.sig] = (now, max(steps, default=len(entries)))
         return self._lengths[xp.sig][1]
 
     def _cache(self) -> RowCache | None:
@@ -191,12 +195,8 @@ class Board:
             history = read_history(sheep.xp._files, stamps)
         except OSError as error:
             return {}, f"its history is unreadable: {error.strerror}"
-        problem = ""
-        if history.damaged_lines:
-            problem = f"its history has {count(history.damaged_lines, 'damaged line')}"
-        elif history.cut and not sheep._alive:
-            problem = "the last line of its history is cut"
-        entries = history.entries[: self.trimmed]
+        problem, by_step = _flaw(sheep, history), has_steps(sheep.xp._files, history.entries)
+        entries = self._trim(history.entries, by_step)
         if self.options.best and entries:
             try:
                 entries = up_to_best(entries, self.options.best, self.directions)
@@ -205,24 +205,52 @@ class Board:
             if not entries:
                 return {}, f"it has no best {self.options.best}"
         try:
-            metrics = self._process(sheep, entries)
+            metrics = self._process(sheep, entries, by_step)
             return dict(metrics), problem
         except Exception as error:  # The user's hook: one XP must not cost the whole table.
             if not history.entries:
                 return {}, problem  # Hooks rarely expect an XP that has nothing to show yet.
             return {}, f"the explorer could not process its history: {summarize(error)}"
 
-    def _process(self, sheep: Sheep, entries: list[dict[str, Any]]) -> dict[str, Any]:
-        xp, main = sheep.xp, sheep.xp._owner
+    def _trim(self, entries: list[dict[str, Any]], by_step: bool) -> list[dict[str, Any]]:
+        if (end := self.trimmed) is None:
+            return entries[:]
+        if by_step:
+            return list(itertools.takewhile(lambda entry: (step_of(entry) or 0) <= end, entries))
+        return entries[: int(end)]
+
+    def _process(
+        self, sheep: Sheep, entries: list[dict[str, Any]], by_step: bool
+    ) -> dict[str, Any]:
+        xp, main, explorer = sheep.xp, sheep.xp._owner, self.explorer
         if main and _is_overridden(main, Main, "get_xp_history"):
             entries = main.get_xp_history(xp)
-        if not _is_overridden(self.explorer, Explorer, "process_sheep"):
-            return self.explorer.process_history(entries[: self.trimmed])
-        before, xp.link.history = xp.link.history, entries
-        try:
-            return self.explorer.process_sheep(sheep, entries[: self.trimmed])
-        finally:
-            xp.link.history = before
+        trimmed = self._trim(entries, by_step)
+        if _is_overridden(explorer, Explorer, "process_sheep"):
+            before, xp.link.history = xp.link.history, entries
+            try:
+                return explorer.process_sheep(sheep, trimmed)
+            finally:
+                xp.link.history = before
+        if by_step and not _is_overridden(explorer, Explorer, "process_history"):
+            return {STEP: None} | latest(trimmed)  # The step leads, in place of a count.
+        return explorer.process_history(trimmed)
+
+
+def _flaw(sheep: Sheep, history: History) -> str:
+    """What the reader of a row must know about the history behind it."""
+    flaws = []
+    if history.damaged_lines:
+        flaws.append(f"its history has {count(history.damaged_lines, 'damaged line')}")
+    elif history.cut and not sheep._alive:
+        flaws.append("the last line of its history is cut")
+    ran_before = sheep._pulled or (sheep._attempt and sheep._attempt.number > 1)
+    if ran_before and (lost := sheep.xp._files.read_history_state().lost):
+        flaws.append(
+            f"a requeue restarted its history, and set aside {count(lost, 'earlier line')}; "
+            "push with step= to keep them"
+        )
+    return "; ".join(flaws)
 
 
 def _is_overridden(instance: object, base: type, method: str) -> bool:

@@ -8,13 +8,13 @@ import textwrap
 from collections.abc import Sequence
 
 from ..experiment.state import FAILURES, State
+from ..experiment.text import bar, one_line
 from ..shepherd.wording import count
 from .arranging import Arranged, arrange
 from .columns import Column, cells_of
 from .fitting import GAP, GROUP_GAP, Filled, groups_of, narrow
 from .notes import notes_of
 from .rows import Board, Row
-from .text import bar, one_line
 
 _BOLD, _DIM, _RED = "1", "2", "31"
 _STATE_COLORS = {

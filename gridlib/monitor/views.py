@@ -12,13 +12,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError, import_extra
+from ..experiment.text import progress_line, without_escapes
 from ..experiment.values import plain
 from .arranging import arrange
 from .export import export
 from .rows import Board, Row
 from .table import render
 from .table_options import TableOptions
-from .text import progress_line, without_escapes
 
 if TYPE_CHECKING:
     from .dashboard import Dashboard

@@ -10,17 +10,17 @@ from typing import Any
 
 from ..backends.base import Report
 from ..experiment.state import State
+from ..experiment.text import one_line
 from ..experiment.xp import XP, Config, Later
 from ..explore.explorer import Explorer
 from ..mains.base import Main
 from ..monitor.columns import Column, schema_of
 from ..monitor.rows import Board, Row
 from ..monitor.table_options import checked_options
-from ..monitor.text import one_line
 from ..shepherd.sheep import Sheep
-from ..store.history import read_history
+from ..store.history import has_steps, read_history
 from ..store.layout import Store, XPFolder
-from ..store.records import XPRecord
+from ..store.records import HistoryState, XPRecord
 from .wire import Message, as_data
 
 
@@ -61,6 +61,7 @@ class BoardWriter:
         length, checksum = self._histories.get(row.index, (0, 0))
         start = length if zlib.crc32(text[:length].encode()) == checksum else 0
         self._histories[row.index] = len(text), zlib.crc32(text.encode())
+        data["has_steps"] = has_steps(sheep.xp._files, entries)
         return data | {"history": text[start:], "appended": bool(start)}
 
 
@@ -180,7 +181,8 @@ def _update(row: Row, data: Message) -> None:
     sheep._record = XPRecord(xp.sig, xp._main, xp._words, xp.delta, xp.config, **data["past"])
     row.metrics, row.problem = data["metrics"], data["problem"]
     if "history" in data and (data["history"] or xp._files.path.exists()):
-        xp._files.path.mkdir(exist_ok=True)
+        xp._files.attempts.mkdir(parents=True, exist_ok=True)
+        HistoryState(has_steps=data["has_steps"]).write(xp._files.history_state_file)
         with xp._files.history_file.open("a" if data["appended"] else "w") as file:
             file.write(data["history"])
 

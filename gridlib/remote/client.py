@@ -11,8 +11,8 @@ from typing import Any
 from .. import errors
 from ..errors import RemoteError, UsageError
 from ..experiment.state import FAILURES
+from ..experiment.text import without_escapes
 from ..monitor.rows import Board
-from ..monitor.text import without_escapes
 from ..monitor.views import View
 from ..progress import drawn_by
 from ..settings import Settings, launch_dir

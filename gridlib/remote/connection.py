@@ -14,7 +14,7 @@ from typing import Any
 
 from .. import __version__
 from ..errors import RemoteError
-from ..monitor.text import one_line, without_escapes
+from ..experiment.text import one_line, without_escapes
 from ..settings import Remote
 from . import shell
 from .wire import PING_S, PROTOCOL, Dropped, Message, encode

@@ -14,8 +14,8 @@ from ..errors import RemoteError, StoreError, UsageError
 from ..experiment.claim import is_a_copy
 from ..experiment.identity import same_config
 from ..experiment.state import State
+from ..experiment.text import size_text
 from ..experiment.xp import SIG_LENGTH, digest_of, stored_xp
-from ..monitor.text import size_text
 from ..monitor.views import View
 from ..progress import tracked
 from ..settings import Settings

@@ -2,9 +2,9 @@
 
 import contextlib
 import json
+import math
 import os
-import weakref
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..errors import StoreError
@@ -13,6 +13,8 @@ from .layout import XPFolder
 from .records import XPRecord
 
 Stamps = tuple[Stamp | None, Stamp | None]
+
+STEP = "step"
 
 
 class History(NamedTuple):
@@ -45,6 +47,16 @@ def read_history(folder: XPFolder, stamps: Stamps | None = None) -> History:
     return History([entry for entry in parsed if entry is not None], parsed.count(None) - cut, cut)
 
 
+def step_of(entry: Mapping[str, Any]) -> float | None:
+    step: Any = entry.get(STEP)
+    return step if type(step) is int or (type(step) is float and math.isfinite(step)) else None
+
+
+def has_steps(folder: XPFolder, entries: list[dict[str, Any]]) -> bool:
+    """Whether they were pushed with `step=`. A program may also have a metric of that name."""
+    return any(STEP in entry for entry in entries) and folder.read_history_state().has_steps
+
+
 def history_stamp(folder: XPFolder, record: XPRecord | None = None) -> Stamps:
     """Changes whenever the history does. `record` can save a look at Dora's."""
     ours, theirs = folder.history_names
@@ -58,11 +70,7 @@ def export_history(folder: XPFolder) -> None:
     if folder.history_file.exists() and not _dora_wrote_last(folder):
         entries, old = read_history(folder).entries, _read_dora_history(folder)
         if old.damaged_lines or json.dumps(old.entries) != json.dumps(entries[: len(old.entries)]):
-            folder.attempts.mkdir(exist_ok=True)
-            with contextlib.suppress(FileExistsError):
-                os.link(
-                    folder.dora_history_file, folder.replaced_history_file().with_suffix(".json")
-                )
+            folder.set_history_aside(folder.dora_history_file)
         replace_file(folder.dora_history_file, json.dumps(entries, indent=2).encode())
         # It is a copy, and must not be taken for the newer of the two.
         os.utime(folder.dora_history_file, ns=(folder.history_file.stat().st_mtime_ns,) * 2)
@@ -98,41 +106,3 @@ def _parse_line(line: bytes) -> dict[str, Any] | None:
     except ValueError:
         return None
     return entry if isinstance(entry, dict) else None
-
-
-class HistoryWriter:
-    """Appends to a history. What it does not continue, it sets aside rather than destroys."""
-
-    def __init__(self, folder: XPFolder) -> None:
-        self._folder = folder
-        self._descriptor: int | None = None
-
-    @property
-    def started(self) -> bool:
-        return self._descriptor is not None
-
-    def append(self, data: bytes) -> None:
-        assert self._descriptor is not None
-        while data:
-            data = data[os.write(self._descriptor, data) :]
-
-    def set(self, data: bytes) -> None:
-        """Make `data` the whole history, by appending where that is enough."""
-        path = self._folder.history_file
-        path.parent.mkdir(parents=True, exist_ok=True)
-        old = path.read_bytes() if path.exists() else b""
-        if not data.startswith(old):
-            self._set_aside(path)
-            replace_file(path, data)
-            old = data
-        if self._descriptor is not None:
-            self._close()
-        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
-        self._close: weakref.finalize[..., Any] = weakref.finalize(self, os.close, self._descriptor)
-        self._close.atexit = False  # The user's own exit handlers may still push metrics.
-        self.append(data[len(old) :])
-
-    def _set_aside(self, path: Path) -> None:
-        self._folder.attempts.mkdir(exist_ok=True)
-        with contextlib.suppress(FileExistsError):
-            os.link(path, self._folder.replaced_history_file())

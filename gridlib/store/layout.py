@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from ..errors import StoreError, UsageError
 from .files import AnyPath, list_folder, read_file, replace_file, stamp
-from .records import Aliases, Attempt, Batch, GridRecord, XPRecord
+from .records import Aliases, Attempt, Batch, GridRecord, HistoryState, XPRecord
 
 RECORD, ARGV = ".xp.json", ".argv.json"
 SIG_PATTERN = re.compile(r"[0-9a-f]{8,40}")
@@ -148,9 +149,36 @@ class XPFolder:
         """Cancels an attempt whose XP has no readable record to carry the mark."""
         return self.attempts / f"{number}.stop"
 
-    def replaced_history_file(self) -> Path:
-        """Where the history that is about to be replaced is kept."""
-        return self.attempts / f"history.before-{self.last_attempt_number()}.jsonl"
+    @property
+    def history_lock(self) -> str:
+        return f"{self._text}/attempts/.history.lock"
+
+    @property
+    def history_state_file(self) -> str:
+        return f"{self._text}/attempts/history.state.json"
+
+    def read_history_state(self) -> HistoryState:
+        try:
+            return HistoryState.read(self.history_state_file) or HistoryState()
+        except StoreError:
+            return HistoryState()  # It must not stop a push, and the next one writes it again.
+
+    def set_history_aside(self, path: Path) -> None:
+        """Keep a history that is about to be replaced."""
+        self.attempts.mkdir(exist_ok=True)
+        stem = f"history.before-{self.last_attempt_number()}"
+        taken = len([name for name in list_folder(self.attempts) if name.startswith(f"{stem}.")])
+        for number in itertools.count(taken + 1):
+            with contextlib.suppress(FileExistsError):
+                name = f"{stem}.{number}" if number > 1 else stem
+                os.link(path, self.attempts / f"{name}{path.suffix}")
+                break
+
+    def histories_set_aside(self) -> list[Path]:
+        """The oldest first."""
+        names = [name for name in list_folder(self.attempts) if name.startswith("history.before-")]
+        names.sort(key=lambda name: [int(number) for number in re.findall("[0-9]+", name)])
+        return [self.attempts / name for name in names]
 
     def read_record(self) -> XPRecord | None:
         return XPRecord.read(f"{self._text}/{RECORD}")

@@ -102,6 +102,25 @@ class Attempt(Record):
     rank: int = 0
     """The rank whose log explains the outcome."""
 
+    @property
+    def is_requeue(self) -> bool:
+        return self.why.startswith("requeued")
+
+
+@dataclass
+class HistoryState(Record):
+    """What the processes that write a history have agreed on. Written under the history's lock."""
+
+    attempt: float = 0
+    """When the attempt began that last loaded or wrote the history."""
+    written: bool = False
+    """Whether that attempt has written, and so has decided how to go on."""
+    inherited: int = 0
+    """How many entries are from before it, until its first step replaces some."""
+    has_steps: bool = False
+    lost: int = 0
+    """How many entries were set aside because a requeue started afresh."""
+
 
 @dataclass
 class Verdict(Record):

@@ -33,14 +33,25 @@ def test_pushing_appends_and_copies(new_link, here):
     assert path.stat().st_ino == inode
 
 
-def test_the_old_history_shows_until_the_first_write_and_is_kept(new_link, here):
-    new_link().push_metrics({"run": 1})
-    second = new_link()
-    assert second.history == [] and new_link().load() == [{"run": 1}]
-    second.push_metrics({"run": 2})
-    assert new_link().load() == [{"run": 2}]
-    (kept,) = here.glob("outputs/xps/*/attempts/*.jsonl")
-    assert kept.read_text() == '{"run": 1}\n'
+def test_outside_an_attempt_a_push_appends(new_link):
+    new_link().push_metrics({"run": 1}, step=5)
+    new_link().push_metrics({"run": 2})
+    new_link().push_metrics({"run": 3}, step=0)
+    assert [entry["run"] for entry in new_link().load()] == [1, 2, 3]
+
+
+def test_a_push_goes_on_from_a_history_of_doras(here):
+    xp = (main := function_main(lambda: None)).init_xp(main.get_xp())
+    (xp.folder / "history.json").write_text('[{"n": 1}]')
+    xp.link.push_metrics({"n": 2})
+    assert xp.link.load() == [{"n": 1}, {"n": 2}]
+
+
+@pytest.mark.parametrize("step", ["3", True, math.nan, [1], 4])
+def test_a_bad_step_is_refused(new_link, step):
+    with pytest.raises(UsageError, match="step"):
+        new_link().push_metrics({"step": 3}, step=step)
+    assert new_link().load() == []
 
 
 def test_load_resumes_even_after_a_cut_line(new_link, here):

@@ -1,0 +1,82 @@
+"""Writing a history, from any number of threads and processes. Nothing is ever destroyed."""
+
+import contextlib
+import fcntl
+import json
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .files import replace_file
+from .layout import XPFolder
+
+_threads = threading.RLock()
+"""A file lock is the whole process's. Both can be taken again, as by a signal handler's push."""
+_open_lock: tuple[object, int] | None = None
+"""The last writer's lock file stays open, since opening one is slow on NFS."""
+
+
+def _forget_threads() -> None:
+    global _threads
+    _threads = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_forget_threads)
+
+
+class HistoryWriter:
+    def __init__(self, folder: XPFolder) -> None:
+        self._folder = folder
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Around every write, so that none goes to a file that another is just replacing."""
+        with _threads:
+            descriptor = self._lock_file()
+            _lock(descriptor, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                _lock(descriptor, fcntl.LOCK_UN)
+
+    def append(self, entry: dict[str, Any]) -> None:
+        self._append(_line(entry))
+
+    def set(self, entries: Iterable[dict[str, Any]]) -> None:
+        """Make `entries` the whole history. One that they do not continue is set aside."""
+        path, data = self._folder.history_file, b"".join(map(_line, entries))
+        old = path.read_bytes() if path.exists() else b""
+        if data.startswith(old):
+            self._append(data[len(old) :])
+        else:
+            self._folder.set_history_aside(path)
+            replace_file(path, data)
+
+    def _append(self, data: bytes) -> None:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        descriptor = os.open(self._folder.history_names[0], flags, 0o666)
+        try:
+            while data:
+                data = data[os.write(descriptor, data) :]
+        finally:
+            os.close(descriptor)
+
+    def _lock_file(self) -> int:
+        global _open_lock
+        if _open_lock is None or _open_lock[0] is not self:
+            self._folder.attempts.mkdir(parents=True, exist_ok=True)
+            descriptor = os.open(self._folder.history_lock, os.O_WRONLY | os.O_CREAT, 0o666)
+            former, _open_lock = _open_lock, (self, descriptor)
+            if former:
+                os.close(former[1])
+        return _open_lock[1]
+
+
+def _lock(descriptor: int, operation: int) -> None:
+    with contextlib.suppress(OSError):  # A file system without locks must not stop the training.
+        fcntl.lockf(descriptor, operation)
+
+
+def _line(entry: dict[str, Any]) -> bytes:
+    return json.dumps(entry).encode() + b"\n"

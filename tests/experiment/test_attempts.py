@@ -1,0 +1,242 @@
+"""What becomes of a history over several attempts, threads and processes."""
+
+import json
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gridlib import function_main, get_xp, load_grid, run_grid
+
+from ..support.waiting import wait_for
+
+
+@pytest.fixture
+def attempt(here):
+    """Runs a function of the Link as a further attempt of one XP, and returns the history."""
+    programs = []
+
+    @function_main
+    def main(seed=0):
+        programs.pop()(get_xp().link)
+        return get_xp()
+
+    def run(program, seed=0):
+        programs.append(program)
+        return main.get_xp_history(main(seed=seed))
+
+    return run
+
+
+def pushes(steps, **metrics):
+    return lambda link: [link.push_metrics(metrics, step=step) for step in steps]
+
+
+def set_aside(here):
+    paths = sorted(here.glob("outputs/xps/*/attempts/history.before-*"))
+    return [[json.loads(line) for line in path.read_text().splitlines()] for path in paths]
+
+
+def test_an_attempt_starts_afresh_at_its_first_push_and_keeps_the_old(attempt, here):
+    attempt(pushes([None], run=1))
+    assert attempt(lambda link: None) == [{"run": 1}]
+    assert attempt(pushes([None, None], run=2)) == [{"run": 2}] * 2
+    assert set_aside(here) == [[{"run": 1}]]
+
+
+def test_a_metric_called_step_resumes_nothing(attempt):
+    attempt(lambda link: link.push_metrics({"step": 1}))
+    assert attempt(lambda link: link.push_metrics({"step": 2})) == [{"step": 2}]
+
+
+def test_what_is_loaded_may_be_edited_before_the_first_push(attempt):
+    def resume(link):
+        del link.load()[1:]
+        link.push_metrics({"run": 2})
+
+    attempt(pushes([None] * 3, run=1))
+    assert attempt(resume) == [{"run": 1}, {"run": 2}]
+
+
+def test_every_replaced_history_is_kept(attempt, here):
+    attempt(lambda link: [link.update_history([{"n": n}]) for n in range(4)])
+    assert sorted(kept[0]["n"] for kept in set_aside(here)) == [0, 1, 2]
+
+
+def test_resuming_by_step_leaves_no_gap_and_no_double(attempt):
+    seeds = iter(range(1000))
+
+    @settings(max_examples=25)
+    @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 5)), min_size=1, max_size=4))
+    def check(attempts):
+        seed, expected = next(seeds), []
+        for run, (back, count) in enumerate(attempts):
+            first = max(0, len(expected) - back)
+
+            def train(link, run=run, steps=range(first, first + count)):
+                link.push_metrics({"weights": 10})
+                for step in steps:
+                    link.push_metrics({"train": run}, step=np.int64(step))
+                    link.push_metrics({"valid": run}, step=step)
+
+            history = attempt(train, seed)
+            expected = expected[:first] + [run] * count if count else expected
+            assert [entry for entry in history if "step" in entry] == [
+                {name: own, "step": step}
+                for step, own in enumerate(expected)
+                for name in ("train", "valid")
+            ]
+
+    check()
+
+
+def test_entries_without_a_step_go_with_those_around_them(attempt):
+    def train(steps):
+        def program(link):
+            link.push_metrics({"weights": 10})
+            for step in steps:
+                link.push_metrics({}, step=step)
+                link.push_metrics({"after": step})
+
+        return program
+
+    attempt(train([0, 1, 2]))
+    lines = [line for step in (0, 1) for line in ({"step": step}, {"after": step})]
+    assert attempt(train([1])) == [{"weights": 10}, *lines]
+    assert attempt(pushes([None], test=1)) == [{"weights": 10}, *lines, {"test": 1}]
+
+
+def test_tables_and_curves_use_the_step(here):
+    @function_main
+    def main(every=1):
+        for step in range(every, 31, every):
+            get_xp().link.push_metrics({"loss": 1 / step}, step=step)
+            get_xp().link.push_metrics({"acc": step}, step=step)
+
+    def explorer(launcher):
+        launcher(every=10)
+        launcher(every=4)
+
+    def metrics(results):
+        return results.frame().filter(["epoch", "step", "acc"]).to_dict("records")
+
+    run_grid(main, explorer, "g", silent=True)
+    assert metrics(load_grid("g")) == [{"step": 30, "acc": 30}, {"step": 28, "acc": 28}]
+    trimmed = run_grid(main, explorer, "g", silent=True, trim_last=True)
+    assert metrics(trimmed) == [{"step": 20, "acc": 20}, {"step": 28, "acc": 28}]
+    loss, _ = load_grid("g").plot().axes
+    assert (loss.get_xlabel(), list(loss.lines[0].get_xdata())) == ("step", [10, 20, 30])
+
+
+WORKERS = """
+    import multiprocessing, os, subprocess, sys, threading
+    from dataclasses import dataclass
+    from gridlib import function_main, get_xp, to_absolute_path
+
+    @dataclass
+    class Config:
+        how: str = "thread"
+        loads: bool = False
+        out: str = "{folder}/out"
+
+    def work(worker, barrier=None):
+        xp = get_xp()
+        assert type(xp.cfg).__name__ == "Config" and xp.cfg.out == f"{xp.folder}/out"
+        barrier and barrier.wait()
+        for i in range(50):
+            xp.link.push_metrics({"worker": worker, "i": i, "at": to_absolute_path("x")})
+
+    @function_main
+    def main(cfg: Config):
+        cfg.loads and get_xp().link.load()
+        os.chdir("/")
+        if cfg.how == "exec":
+            code = "from lab.train import work; work({})"
+            run = lambda n: subprocess.run(
+                [sys.executable, "-c", code.format(n)], cwd=to_absolute_path("."), check=True
+            )
+            workers = [threading.Thread(target=run, args=(n,)) for n in range(3)]
+        else:
+            home = threading if cfg.how == "thread" else multiprocessing.get_context(cfg.how)
+            start, barrier = getattr(home, "Process", threading.Thread), home.Barrier(3)
+            workers = [start(target=work, args=(n, barrier)) for n in range(3)]
+        [worker.start() for worker in workers]
+        [worker.join() for worker in workers]
+        work(3)
+
+    if __name__ == "__main__":
+        main()
+"""
+
+
+def pushed(row):
+    lines = Path(row["folder"], "history.jsonl").read_text().splitlines()
+    return sorted((entry["worker"], entry["i"], entry["at"]) for entry in map(json.loads, lines))
+
+
+def test_every_thread_and_process_only_appends(local):
+    local.write("lab/train.py", WORKERS)
+    local.grid("""
+        for how in ["thread", "fork", "spawn", "forkserver", "exec"]:
+            launcher(how=how)
+        launcher(how="spawn", loads=True)
+    """)
+    once = [(worker, i, str(local.root / "x")) for worker in range(4) for i in range(50)]
+    assert list(map(pushed, local.finish())) == [once] * 6
+    rows = local.finish("--replace-done")
+    assert list(map(pushed, rows)) == [once] * 5 + [sorted(once * 2)]
+    (kept,) = local.info(rows[0]["sig"])["histories_set_aside"]
+    assert kept in local.run("info", rows[0]["sig"]).stdout
+
+
+def test_the_workers_of_a_script_in_the_foreground_find_their_xp(local):
+    local.write("script.py", WORKERS)
+    local.run("how=spawn", program=["script.py"])
+    (folder,) = local.store.glob("xps/*")
+    assert len(set(pushed({"folder": folder}))) == 200
+
+
+def test_a_push_from_a_signal_handler_does_not_wait_for_the_one_that_it_interrupts(attempt):
+    class Interrupting(list):
+        def append(self, entry):
+            super().append(entry)
+            if entry == {"n": 1}:
+                signal.raise_signal(signal.SIGUSR1)
+
+    def program(link):
+        link.history = Interrupting()
+        before = signal.signal(signal.SIGUSR1, lambda *_: link.push_metrics({"n": 2}))
+        link.push_metrics({"n": 1})
+        signal.signal(signal.SIGUSR1, before)
+
+    assert attempt(program) == [{"n": 1}, {"n": 2}]
+
+
+def test_after_a_requeue_a_history_goes_on_or_the_row_says_that_it_did_not(slurm):
+    slurm.write(
+        "lab/train.py",
+        """
+        import time
+        from gridlib import function_main, get_xp
+
+        @function_main
+        def main(steps: bool = False):
+            saved = get_xp().folder / "saved"
+            for epoch in range(2, 6) if saved.exists() else range(4):
+                get_xp().link.push_metrics({"at": epoch}, step=epoch if steps else None)
+            if not saved.exists():
+                saved.touch()
+                time.sleep(600)
+        """,
+    )
+    slurm.grid("launcher(steps=True); launcher()")
+    for row in slurm.launch():
+        wait_for(Path(row["folder"], "saved").exists)
+        slurm.cluster.run("scancel", "--batch", "--signal=USR2", row["job_id"])
+    resumed, restarted = slurm.finish()
+    lines = Path(resumed["folder"], "history.jsonl").read_text().splitlines()
+    assert [json.loads(line)["at"] for line in lines] == list(range(6)) and not resumed["note"]
+    assert "a requeue restarted its history, and set aside 4 earlier lines" in restarted["note"]
