@@ -10,7 +10,12 @@ from ..mains.command import command_main
 from ..mains.runners import BUILT_IN, RunnerMain, runner_main
 from .project import NoMain, Project
 
-_STYLES = {"space": "--key value", "equals": "--key=value", "bare": "key=value"}
+_STYLES = {
+    "space": "--key value",
+    "no-key": "--no-key",
+    "equals": "--key=value",
+    "bare": "key=value",
+}
 
 
 def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +25,9 @@ def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--style",
         choices=[*_STYLES, *_STYLES.values()],
-        metavar="{space,equals,bare}",
-        help="its arguments: '--key value' (default), '--key=value' or 'key=value'",
+        metavar="{space,no-key,equals,bare}",
+        help="its arguments: '--key value' (default); the same with '--no-key' for false; "
+        "'--key=value'; or 'key=value'",
     )
     add(
         "--scrape",

@@ -6,7 +6,7 @@ import argparse
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,9 @@ from ..experiment import resources
 from ..experiment.xp import XP
 from ..mains import argparse as native_argparse
 from ..mains import hydra as native_hydra
-from ..mains.base import Argument, CodeRule, Main, flat
+from ..mains.argparse.lookup import actions_named
+from ..mains.base import CodeRule, Main, Resolved, flat
+from ..mains.delivery import Argument, Spelling
 
 
 @dataclass(kw_only=True, repr=False)
@@ -48,7 +50,7 @@ class DecoratedMain(Main):
         return self._function
 
     def value_to_argv(self, value: Any) -> list[str]:
-        return self._to_argv(flat(value))
+        return self._spell(flat(value)).argv
 
     def is_excluded(self, key: str) -> bool:
         return self._is_excluded(key)
@@ -82,15 +84,23 @@ class DecoratedMain(Main):
 
 
 class ArgparseMain(DecoratedMain, native_argparse.ArgparseMain):
-    def _to_argv(self, arguments: Sequence[Argument]) -> list[str]:
-        return super()._to_argv([self._as_dora_spells(argument) for argument in arguments])
+    _config_parser = None
+
+    def _spell(self, arguments: Sequence[Argument]) -> Spelling:
+        return super()._spell([self._as_dora_spells(argument) for argument in arguments])
+
+    def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
+        """Dora's signatures count the defaults of a sub-command."""
+        resolved = super()._resolve(argv, tags)
+        former = resolved.former and resolved.former()
+        return resolved._replace(delta=former.delta) if former else resolved
 
     def _as_dora_spells(self, argument: Argument) -> Argument:
         """Signatures depend on it: True gives the flag whatever that sets, and values append."""
         if isinstance(argument, str):
             return argument
         key, value = argument
-        for action in self._actions(key):
+        for action in actions_named(self.parser, key):
             for flag in action.option_strings:
                 if flag.lstrip("-").replace("-", "_") != key.replace("-", "_"):
                     continue
@@ -101,9 +111,6 @@ class ArgparseMain(DecoratedMain, native_argparse.ArgparseMain):
                 ):
                     return f"{flag}={value}"
         return argument
-
-    def _check_declared(self, xp: XP, arguments: Sequence[Argument]) -> None:
-        super()._check_declared(xp, [self._as_dora_spells(argument) for argument in arguments])
 
     def _invoke(self, xp: XP) -> Any:
         return self._function()

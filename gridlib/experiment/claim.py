@@ -12,7 +12,7 @@ from ..errors import StoreError
 from ..store.history import export_history
 from ..store.layout import XPFolder
 from ..store.locks import hold, is_held
-from ..store.records import Attempt, XPRecord
+from ..store.records import RULES, Attempt, XPRecord
 
 HEARTBEAT_S = 10
 SILENCE_S = 120
@@ -77,6 +77,7 @@ class Claim:
             python=sys.version.split()[0],
             token=token,
             why=record.why if token else "",
+            rules=RULES,
             **details,
         )
         self._check(previous)

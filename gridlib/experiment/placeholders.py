@@ -5,9 +5,11 @@ import random
 import re
 import tempfile
 from collections.abc import Callable, Mapping
+from pathlib import PurePath
 from typing import Any
 
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+(?:\[[^\]]*\])*)(?::([<>^+0-9.,]{0,6}[defgs%]?))?\}")
+_FOLDER = re.compile(r"(?<![${])\{folder\}")
 
 IN_A_SHELL = {
     "job_id": "${SLURM_ARRAY_JOB_ID}",
@@ -30,12 +32,27 @@ def fill(value: Any, known: Mapping[str, Any]) -> Any:
     return substitute(value, lambda m: format(known[m[1]], m[2] or "") if m[1] in known else m[0])
 
 
-def substitute(value: Any, replace: Callable[[re.Match[str]], str]) -> Any:
-    """In text, at any depth of lists and dicts."""
-    if isinstance(value, str):
-        return PLACEHOLDER.sub(replace, value)
-    if isinstance(value, list):
-        return [substitute(item, replace) for item in value]
+def names_the_folder(value: Any) -> bool:
+    """At any depth. A command's own `{folder}` is not a parameter's."""
     if isinstance(value, dict):
-        return {key: substitute(item, replace) for key, item in value.items()}
+        return any(names_the_folder(item) for key, item in value.items() if key != "@command")
+    return bool(_FOLDER.search(str(value)))
+
+
+def with_folder(value: Any, folder: str) -> Any:
+    return substitute(value, lambda _: folder, _FOLDER)
+
+
+def substitute(
+    value: Any, replace: Callable[[re.Match[str]], str], pattern: re.Pattern[str] = PLACEHOLDER
+) -> Any:
+    """In text and paths, at any depth of lists, tuples and dicts."""
+    if isinstance(value, str | PurePath) and pattern.search(str(value)):
+        text = pattern.sub(replace, str(value))
+        return text if isinstance(value, str) else type(value)(text)
+    if isinstance(value, list | tuple):
+        items = [substitute(item, replace, pattern) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, dict):
+        return {key: substitute(item, replace, pattern) for key, item in value.items()}
     return value

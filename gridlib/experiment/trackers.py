@@ -6,7 +6,6 @@ import contextlib
 import hashlib
 import pkgutil
 import queue
-import re
 import sys
 import threading
 import time
@@ -18,7 +17,7 @@ from ..store.files import replace_file
 from .placeholders import fill, in_this_job
 from .ranks import get_distrib_spec
 from .tags import SWEEP
-from .values import flatten
+from .values import flatten, is_secret
 from .xp import XP
 
 RETRY_PAUSES_S = (1, 4, 15)
@@ -59,7 +58,7 @@ class WandbTracker(Tracker):
 
 def refuse_secrets(options: Any) -> None:
     for key in flatten(options) if isinstance(options, dict) else ():
-        if re.search(r"(^|[._])(api_?key|key|token|password|secret)$", key, re.IGNORECASE):
+        if is_secret(key):
             raise UsageError(f"{key}: Keys are not kept in files. Set it in the environment.")
 
 

@@ -4,6 +4,7 @@ import copy
 import enum
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -46,6 +47,10 @@ def plain_or_described(value: Any) -> Any:
 def same(left: Any, right: Any) -> bool:
     """Equality of plain values, under which NaN is itself."""
     return bool(left == right) or json.dumps(left) == json.dumps(right)
+
+
+def is_secret(key: str) -> bool:
+    return bool(re.search(r"(^|[._])(api_?key|key|token|password|secret)$", key, re.IGNORECASE))
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 from ..errors import StoreError
 from ..settings import launch_dir
 from ..store.layout import Store, XPFolder
-from ..store.records import XPRecord
+from ..store.records import RULES, XPRecord
 from .link import Link
 from .names import name_of
 from .running import RUNNING_VARIABLE, Running, announcement
@@ -43,6 +43,15 @@ class Later(NamedTuple):
     make: Callable[[], Any]
 
 
+class Former(NamedTuple):
+    """What gridlib 0.1 made of an XP's arguments, where that is not what is made of them now."""
+
+    delta: list[list[Any]]
+    config: dict[str, Any]
+    was_misrun: Callable[[], bool] = bool
+    """Whether the program got other values than it gets now."""
+
+
 class XP:
     """One experiment. Get one from `get_xp()`, a main, a launcher or a Sheep.
 
@@ -53,6 +62,8 @@ class XP:
         delta: `[key, value]` for each value that differs from its default, less excluded keys.
         config: Every parameter by its dotted name, as plain JSON values.
     """
+
+    _find_former: Callable[[], Former | None] | None = None
 
     def __init__(
         self,
@@ -82,6 +93,10 @@ class XP:
     @functools.cached_property
     def cfg(self) -> Any:
         return self._cfg.make() if isinstance(self._cfg, Later) else self._cfg
+
+    @functools.cached_property
+    def _former(self) -> Former | None:
+        return self._find_former() if self._find_former else None
 
     @property
     def folder(self) -> Path:
@@ -139,11 +154,13 @@ class XP:
             self.config,
             self._interpolations,
             exports,
+            rules=RULES,
         )
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy in another process makes a Link of its own.
-        state = {key: value for key, value in vars(self).items() if key != "link"}
+        stays = ("link", "_former", "_find_former")
+        state = {key: value for key, value in vars(self).items() if key not in stays}
         return state | {"_owner": None, "_cfg": self.cfg}
 
     def __eq__(self, other: object) -> bool:

@@ -12,7 +12,9 @@ from typing import Any
 from ..errors import UsageError
 from ..experiment.resources import SlurmConfig, with_options
 from ..experiment.xp import XP
-from ..mains.base import Argument, Main, flat
+from ..mains.base import Main, flat
+from ..mains.command_line import left_out
+from ..mains.delivery import Argument
 from ..progress import report
 from ..store.layout import Store
 
@@ -46,7 +48,14 @@ class Herd:
         if first.xp is not xp and first.slurm != slurm:
             name = xp.name or "with the defaults"
             self.notes.append(f"XP {name} is declared again with other resources; the first count.")
-        if "@command" in xp.config and first.xp.argv != xp.argv:
+        for key in left_out(xp):
+            self.notes.append(
+                f"{key}=False is left out of the command line, so the program takes its default. "
+                f"To pass --no-{key.lstrip('-')}, use --style no-key."
+            )
+        if first.xp.argv != xp.argv and "@command" not in xp.config:
+            self.main._refuse_merging(first.xp, xp)
+        elif first.xp.argv != xp.argv:
             lines = " and ".join(repr(shlex.join(own.argv)) for own in (first.xp, xp))
             self.notes.append(f"{lines} differ only in order or style, and are one XP.")
         report("Declaring", len(self.declared))
@@ -121,7 +130,7 @@ class Launcher:
     @property
     def _argv(self) -> list[str]:
         """Grids written for Dora read this."""
-        return self._herd.main._to_argv(self._arguments)
+        return self._herd.main._spell(self._arguments).argv
 
     def _declare(self, args: tuple[Any, ...], params: dict[str, Any]) -> XP:
         return self._herd.main._declare([*self._arguments, *flat(*args, params)], self._herd.store)

@@ -17,20 +17,18 @@ from ..errors import GridlibError, UsageError
 from ..experiment.foreground import init_xp, run_in_foreground
 from ..experiment.identity import Registry
 from ..experiment.names import split_names
-from ..experiment.placeholders import fill, in_this_job
+from ..experiment.placeholders import fill, in_this_job, names_the_folder, with_folder
 from ..experiment.resources import SlurmConfig, options_of, with_options
 from ..experiment.running import Running, announced
 from ..experiment.tags import CONTEXT, KEYS, PARAMS, REPETITION, SWEEP, join_words, split_words
 from ..experiment.trackers import mirrored
-from ..experiment.values import plain
-from ..experiment.xp import XP
+from ..experiment.values import plain, same
+from ..experiment.xp import XP, Former
 from ..settings import Settings, launch_dir, load_settings, pin_launch_dir
 from ..store.history import read_history
 from ..store.layout import Store
 from ..store.records import Batch
-
-Argument = str | tuple[str, Any]
-"""A word of the command line, or a parameter with its value."""
+from .delivery import Argument, Spelling, arrives, undelivered
 
 
 class _NoSuchXP(UsageError, RuntimeError):
@@ -42,6 +40,8 @@ class Resolved(NamedTuple):
     config: dict[str, Any]
     delta: list[list[Any]]
     interpolations: Mapping[str, Any] = {}
+    """The values of `config` that are computed from others, as they are written."""
+    former: Callable[[], Former | None] | None = None
 
 
 class CodeRule(NamedTuple):
@@ -60,6 +60,8 @@ class Main(abc.ABC):
     _exports_history = False
     _runs_informally = False
     """Whether foreground runs are also used to inspect XPs, completed ones included."""
+    _cure = ""
+    """What to do about a value that would not reach the program."""
 
     def __init__(
         self,
@@ -132,7 +134,7 @@ class Main(abc.ABC):
         return argv
 
     @abc.abstractmethod
-    def _to_argv(self, arguments: Sequence[Argument]) -> list[str]:
+    def _spell(self, arguments: Sequence[Argument]) -> Spelling:
         """The command line for `arguments`, of which later ones win."""
 
     @abc.abstractmethod
@@ -143,6 +145,18 @@ class Main(abc.ABC):
 
     @abc.abstractmethod
     def _help(self) -> str: ...
+
+    def _received(self, xp: XP, key: str) -> Any:
+        """What the program will get for a parameter."""
+        return xp.config.get(key)
+
+    def _is_converted(self, xp: XP, key: str, declared: Any) -> bool:
+        """Whether the program's own code gets the declared value, and makes another of it."""
+        return False
+
+    def _inputs(self, xp: XP) -> dict[str, Any]:
+        """What the config is made from, by parameter. A tuple or a path may still be one."""
+        return xp.config | xp._interpolations
 
     def __call__(self, *args: Any, **params: Any) -> Any:
         """Run the XP for the given parameters, or for the command line if there are none."""
@@ -208,42 +222,78 @@ class Main(abc.ABC):
             for argument in arguments
             if isinstance(argument, str) or argument[0] not in KEYS
         ]
-        xp = self._build(join_words(self._to_argv(own), tags), store or self._store())
-        self._check_declared(xp, own)
+        argv, declared = self._spell(own)
+        xp = self._build(join_words(argv, tags), store or self._store())
+        for key, value in declared.items():
+            received = self._received(xp, key)
+            if not (arrives(value, received) or self._is_converted(xp, key, value)):
+                raise undelivered(key, value, received, self._cure)
         return xp
 
-    def _check_declared(self, xp: XP, arguments: Sequence[Argument]) -> None:  # noqa: B027
-        """Raise if the XP does not have the values that were given."""
+    def _refuse_merging(self, first: XP, second: XP) -> None:
+        """Raise unless two declarations with one signature give the program the same."""
+        one, other, hashed = self._inputs(first), self._inputs(second), dict(first.delta)
+        computed = first._interpolations.keys() | second._interpolations.keys()
+        for key in sorted((one.keys() | other.keys()) - first._excluded - second._excluded):
+            left, right = one.get(key), other.get(key)
+            if key in computed and same(first.config.get(key), second.config.get(key)):
+                continue
+            is_other_type = key in hashed and left != right and repr(left) != repr(right)
+            if (is_other_type or not arrives(left, right)) and not key.startswith("@"):
+                raise UsageError(
+                    f"{key}={left!r} and {key}={right!r} would be one XP, since signatures do not "
+                    "tell them apart. Declare only one, or vary another parameter too."
+                )
 
     def _build(self, words: list[str], store: Store) -> XP:
         argv, tags = split_words(words)
         argv = self._simplified(argv)
-        cfg, config, delta, interpolations = self._resolve(argv, tags)
+        cfg, config, delta, interpolations, former = self._resolve(argv, tags)
         counted = {f"@{key}": value for key, value in tags.get(CONTEXT, {}).items()}
         counted |= {REPETITION: tags[REPETITION]} if REPETITION in tags else {}
-        delta = [*delta, *([k, v] for k, v in counted.items() if (k, v) != (REPETITION, 0))]
-        hashed = [item for item in delta if not self._is_excluded(item[0])]
+        tagged = [[key, value] for key, value in counted.items() if (key, value) != (REPETITION, 0)]
+        hashed = self._hashed([*delta, *tagged])
         xp = XP(store, self._name, cfg, join_words(argv, tags), hashed, config | counted)
-        xp._changes_excluded = len(hashed) < len(delta)
+        xp._changes_excluded = len(hashed) < len(delta) + len(tagged)
         xp._owner, xp._interpolations = self, dict(interpolations)
         xp._excluded = frozenset(filter(self._is_excluded, config))
+        if former:
+            xp._find_former = functools.partial(self._hashed_former, former, tagged)
         return xp
+
+    def _hashed(self, delta: list[list[Any]]) -> list[list[Any]]:
+        return [item for item in delta if not self._is_excluded(item[0])]
+
+    def _hashed_former(
+        self, find: Callable[[], Former | None], tagged: list[list[Any]]
+    ) -> Former | None:
+        former = find()
+        return former and former._replace(delta=self._hashed([*former.delta, *tagged]))
 
     def _arguments_of(self, xp: XP) -> list[Argument]:
         return list(xp.argv)
 
     def _as_run(self, xp: XP, extra_args: Sequence[str]) -> XP:
         """The XP with what only its job can add. None of that reaches its signature."""
-        words = xp._words
+        amended = xp
         if late := xp._tags.get(SWEEP, {}).get("late"):
-            tags = [(key, value) for key, value in xp._tags.items() if key != PARAMS]
-            values = fill(late, in_this_job()).items()
-            words = self._declare([*self._arguments_of(xp), *values, *tags], xp._store)._words
-        elif not extra_args:
-            return xp
-        amended = self._build([*words, *extra_args], xp._store)
+            amended = self._with_values(amended, fill(late, in_this_job()))
+        if extra_args:
+            amended = self._build([*amended._words, *extra_args], xp._store)
+        if names_the_folder(amended.config):
+            amended = self._in_folder(amended, str(xp.folder))
         amended.sig, amended.delta = xp.sig, xp.delta
         return amended
+
+    def _in_folder(self, xp: XP, folder: str) -> XP:
+        """The XP with `{folder}` filled in."""
+        inputs = self._inputs(xp)
+        keys = [key for key in inputs if key[:1] != "@" and names_the_folder(inputs[key])]
+        return self._with_values(xp, {key: with_folder(inputs[key], folder) for key in keys})
+
+    def _with_values(self, xp: XP, values: Mapping[str, Any]) -> XP:
+        tags = [(key, value) for key, value in xp._tags.items() if key != PARAMS]
+        return self._declare([*self._arguments_of(xp), *values.items(), *tags], xp._store)
 
     def _is_excluded(self, key: str) -> bool:
         return _matches(key, tuple(self.exclude))
@@ -308,10 +358,3 @@ def flat(*values: Any) -> list[Argument]:
         else:
             raise UsageError(f"Give parameters as keywords, dicts or strings, not as {value!r}.")
     return arguments
-
-
-def uncarriable(key: str, reason: object) -> UsageError:
-    return UsageError(
-        f"Parameter {key!r} cannot be passed to a job: {reason}. "
-        "Pass numbers, text, paths, lists or dicts, and build the rest inside the program."
-    )

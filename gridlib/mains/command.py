@@ -10,15 +10,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import UsageError, unknown
-from ..experiment.placeholders import fill, in_this_job
+from ..experiment.placeholders import fill, in_this_job, with_folder
 from ..experiment.ranks import get_distrib_spec
 from ..experiment.resources import SlurmConfig
-from ..experiment.tags import PARAMS, join_words
-from ..experiment.values import nest, plain
+from ..experiment.tags import PARAMS, join_words, split_words
+from ..experiment.values import nest
 from ..experiment.xp import XP
 from ..store.files import replace_file
-from .base import Argument, Main, Resolved, uncarriable
-from .command_line import STYLES, read, spell
+from .base import Main, Resolved
+from .command_line import STYLES, names_in_words, read, spell
+from .delivery import Argument, Spelling, carried
 from .subprogram import Scraper, run_subprogram
 
 # shlex's own comments would also cut `a=b#c`.
@@ -27,6 +28,8 @@ _OF_A_SHELL = ("|", "||", "&&", ";", "&", ">", ">>", "<", "2>&1")
 
 
 class CommandMain(Main):
+    _cure = "Give it as a parameter both times, or use the style --no-key."
+
     def __init__(
         self, command: str | Sequence[str], style: str, scraper: Scraper, *options: Any
     ) -> None:
@@ -47,22 +50,44 @@ class CommandMain(Main):
         if any("{args}" in word and word != "{args}" for word in self._command):
             raise UsageError("{args} must be a word of its own in the command.")
 
-    def _to_argv(self, arguments: Sequence[Argument]) -> list[str]:
-        params = {}
-        for key, value in (argument for argument in arguments if not isinstance(argument, str)):
-            try:
-                params[key] = plain(value)
-            except TypeError as error:
-                raise uncarriable(key, error) from None
-        argv, unspelt = [], dict(params)
+    def _spell(self, arguments: Sequence[Argument]) -> Spelling:
+        """Words stay, since a program may take a flag several times. A parameter is spelt once."""
+        params: dict[str, Any] = {}
+        declared: dict[str, Any] = {}
+        parts: list[str | list[str]] = []
         for argument in arguments:
             if isinstance(argument, str):
-                argv += _split(argument)
-            elif argument[0] in unspelt:
-                argv += spell(argument[0], unspelt.pop(argument[0]), self._style)
+                parts.append(words := _split(argument))
+                said = read(words)[1]
+                for key in [
+                    key for key in params if not said.keys().isdisjoint(names_in_words(key))
+                ]:
+                    params[key] = said.get(names_in_words(key)[0], False)
+            else:
+                key, value = argument[0], carried(*argument)
+                if key not in params or params[key] is not declared[key]:
+                    parts = [*(part for part in parts if part != key), key]
+                params[key] = declared[key] = value
+        argv = [
+            word
+            for part in parts
+            for word in (spell(part, declared[part], self._style) if type(part) is str else part)
+        ]
         if any("\0" in word for word in argv):
             raise UsageError("A command line cannot hold a NUL character.")
-        return join_words(argv, {PARAMS: params} if params else {})
+        last = {key: value for key, value in declared.items() if value is params[key]}
+        return Spelling(join_words(argv, {PARAMS: params} if params else {}), last)
+
+    def _received(self, xp: XP, key: str) -> Any:
+        """No word can take back an earlier one, so a value that is left out may not count."""
+        value = xp.config[key]
+        if spell(key, value, self._style) or "{args}" not in self._command:
+            return value
+        return read(xp.argv)[1].get(names_in_words(key)[0], value)
+
+    def _in_folder(self, xp: XP, folder: str) -> XP:
+        words = join_words(with_folder(xp.argv, folder), with_folder(xp._tags, folder))
+        return self._build(words, xp._store)
 
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
         exact, loose = read(argv)
@@ -74,7 +99,9 @@ class CommandMain(Main):
         return Resolved(nest(loose | params), command | loose | params, delta)
 
     def _arguments_of(self, xp: XP) -> list[Argument]:
-        return list(xp._tags[PARAMS].items()) if PARAMS in xp._tags else [shlex.join(xp.argv)]
+        params: list[Argument] = list(xp._tags.get(PARAMS, {}).items())
+        is_all = split_words(self._spell(params).argv)[0] == xp.argv
+        return params if is_all else [shlex.join(xp.argv)]
 
     def _invoke(self, xp: XP) -> None:
         files, rank = xp._files, get_distrib_spec().rank
@@ -105,7 +132,8 @@ def command_main(
 
     Args:
         command: It may place `{args}`, `{folder}`, `{sig}`, `{job_id}` and `{config}`.
-        style: `"--key value"`, `"--key=value"` or `"key=value"`.
+        style: `"--key value"`, which leaves False out; `"--no-key"`, which is the same but passes
+            False as that flag; `"--key=value"`; or `"key=value"`.
         scrape: For each metric's name, a regular expression that finds it in the output. The
             program may instead append JSON lines to the file that `GRIDLIB_METRICS` names.
     """

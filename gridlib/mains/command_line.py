@@ -6,18 +6,22 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from ..experiment.tags import PARAMS
 from ..experiment.values import plain
+from ..experiment.xp import XP
 from .literals import from_literal
 
-STYLES = ("--key value", "--key=value", "key=value")
+STYLES = ("--key value", "--no-key", "--key=value", "key=value")
 _OPTION = re.compile(r"(--?[^\W\d][^=\s]*)(?:=(.*))?", re.DOTALL)
 _PAIR = re.compile(r"([+~]*[^\W\d][\w./@-]*)=(.*)", re.DOTALL)
 
 
 def spell(key: str, value: Any, style: str) -> list[str]:
     flag = key if key.startswith("-") or style == "key=value" else f"--{key}"
-    if style != "--key value":
+    if "=" in style:
         return [f"{flag}={_text(value)}"]
+    if value is False and style == "--no-key" and flag.startswith("--"):
+        return [f"--no-{flag[2:]}"]
     if value is None or value is False:
         return []
     if isinstance(value, list):
@@ -52,6 +56,20 @@ def read(argv: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
         exact[key] = once[0] if len(once) == 1 else {"repeated": once}
         loose[key] = _single([plain(from_literal(text)) for text in itertools.chain(*given)])
     return exact, loose
+
+
+def names_in_words(key: str) -> tuple[str, str]:
+    """What `read` calls a parameter, and its negation."""
+    return key.removeprefix("--"), f"no-{key.removeprefix('--')}"
+
+
+def left_out(xp: XP) -> list[str]:
+    """The parameters that are False, and of which a command hears nothing."""
+    off = [key for key, value in xp._tags.get(PARAMS, {}).items() if value is False]
+    if not off or "{config}" in xp.config.get("@command", ""):
+        return []
+    said = read(xp.argv)[0].keys()
+    return [key for key in off if said.isdisjoint(names_in_words(key))]
 
 
 def _single(values: list[Any]) -> Any:

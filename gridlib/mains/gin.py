@@ -15,10 +15,12 @@ from ..errors import UsageError, import_extra, unknown
 from ..experiment.resources import SlurmConfig
 from ..experiment.values import plain_or_described, same
 from ..experiment.xp import XP
-from .base import Argument, Main, Resolved, beside
-from .literals import literal_words, read_literal_words
+from .base import Main, Resolved, beside
+from .delivery import Argument, Spelling
+from .literals import literal_spelling, read_literal_words
 
 _MACRO = "gin.macro"
+_REFERENCE = re.compile(r"@[\w./]+(\(\))?|%[\w./]+")
 
 
 class GinMain(Main):
@@ -33,8 +35,27 @@ class GinMain(Main):
     def _gin(self) -> Any:
         return import_extra("gin.config", "gin")
 
-    def _to_argv(self, arguments: Sequence[Argument]) -> list[str]:
-        return literal_words(arguments)
+    def _spell(self, arguments: Sequence[Argument]) -> Spelling:
+        """gin knows a parameter by several selectors, so it is told which value is the last."""
+        last = {self._key(a if isinstance(a, str) else a[0]): a for a in arguments}
+        argv, declared = literal_spelling(list(last.values()))
+        return Spelling(argv, {self._key(key): value for key, value in declared.items()})
+
+    def _key(self, word: str) -> str:
+        """The name that a selector has in the config."""
+        key = word.partition("=")[0].strip()
+        scope, slash, selector = key.rpartition("/")
+        selector, _, name = selector.rpartition(".")
+        if len(found := self._gin._REGISTRY.matching_selectors(selector) if selector else []) != 1:
+            return key
+        return f"{scope}{slash}{self._gin._REGISTRY.minimal_selector(found[0])}.{name}"
+
+    def _is_converted(self, xp: XP, key: str, declared: Any) -> bool:
+        """gin respells references, and may know a selector only once the base is read."""
+        return key not in xp.config or bool(_REFERENCE.search(str(declared)))
+
+    def _inputs(self, xp: XP) -> dict[str, Any]:
+        return xp.config | {self._key(k): v for k, v in read_literal_words(xp.argv).items()}
 
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
         with self._configured():
@@ -111,7 +132,7 @@ class GinMain(Main):
             return type(value)(map(self._with_references, value))
         if isinstance(value, dict):
             return {key: self._with_references(item) for key, item in value.items()}
-        is_one = isinstance(value, str) and re.fullmatch(r"@[\w./]+(\(\))?|%[\w./]+", value)
+        is_one = isinstance(value, str) and _REFERENCE.fullmatch(value)
         return self._gin.parse_value(value) if is_one else value
 
     def _defaults(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..experiment.values import unwrap
-from .base import Argument, uncarriable
+from .delivery import Argument, Spelling, uncarriable
 
 _NAMES = {"inf": math.inf, "nan": math.nan, "true": True, "false": False, "null": None}
 
@@ -72,21 +72,22 @@ def _evaluate(node: ast.expr | None) -> Any:
     raise ValueError("not a literal")
 
 
-def literal_words(arguments: Sequence[Argument]) -> list[str]:
+def literal_spelling(arguments: Sequence[Argument]) -> Spelling:
     """`key=literal` for the last value of each key."""
-    words = {}
+    words, declared = {}, dict[str, Any]()
     for argument in arguments:
         if isinstance(argument, str):
-            words[argument.partition("=")[0].strip()] = argument
+            words[key := argument.partition("=")[0].strip()] = argument
+            declared.pop(key, None)
             continue
-        key, value = argument
+        key, declared[argument[0]] = argument
         try:
             if "=" in key:
                 raise TypeError("its name has a `=`")
-            words[key] = f"{key}={to_literal(value, order=list)}"
+            words[key] = f"{key}={to_literal(declared[key], order=list)}"
         except TypeError as error:
             raise uncarriable(key, error) from None
-    return list(words.values())
+    return Spelling(list(words.values()), declared)
 
 
 def read_literal_words(argv: Sequence[str]) -> dict[str, Any]:

@@ -13,8 +13,9 @@ from ..errors import GridlibError, UsageError, unknown
 from ..experiment.resources import SlurmConfig
 from ..experiment.values import nest, plain
 from ..experiment.xp import XP
-from .base import Argument, Main, Resolved
-from .literals import literal_words, read_literal_words
+from .base import Main, Resolved
+from .delivery import Argument, Spelling
+from .literals import literal_spelling, read_literal_words
 
 Runner = Callable[..., Any]
 
@@ -86,8 +87,11 @@ class RunnerMain(Main):
         self._runners = BUILT_IN | dict(runners)
         self._strict = strict
 
-    def _to_argv(self, arguments: Sequence[Argument]) -> list[str]:
-        return literal_words(arguments)
+    def _spell(self, arguments: Sequence[Argument]) -> Spelling:
+        return literal_spelling(arguments)
+
+    def _inputs(self, xp: XP) -> dict[str, Any]:
+        return read_literal_words(xp.argv)
 
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
         values = read_literal_words(argv)

@@ -16,6 +16,7 @@ from ..experiment.state import State
 from ..experiment.xp import XP
 from ..explore.explorer import Explorer, latest
 from ..mains.base import Main
+from ..mains.command_line import left_out
 from ..progress import tracked
 from ..shepherd.sheep import Sheep
 from ..shepherd.wording import count
@@ -46,8 +47,14 @@ class Row:
 
     @functools.cached_property
     def config(self) -> dict[str, Any]:
-        """As the XP ran."""
-        return dict(self.sheep.xp.delta) | self.sheep.xp.config | self.kept
+        return dict(self.sheep.xp.delta) | self.as_run
+
+    @property
+    def as_run(self) -> dict[str, Any]:
+        """The config. A value that is computed, or a default, may have changed since the run."""
+        xp, record = self.sheep.xp, self.sheep._record
+        then = record.config if record and xp._interpolations else {}
+        return xp.config | {key: then[key] for key in xp._interpolations if key in then} | self.kept
 
     @property
     def kept(self) -> dict[str, Any]:
@@ -56,11 +63,13 @@ class Row:
     @property
     def remarks(self) -> list[str]:
         record = self.sheep._record
-        if not (record and (record.kept or record.began_with)):
-            return [self.problem] if self.problem else []
-        past = {"ran": record.kept, "began": record.began_with}
-        changes = [f"{verb} with {name_of(old.items())}" for verb, old in past.items() if old]
-        return [self.problem, *changes] if self.problem else changes
+        remarks = [self.problem] if self.problem else []
+        if record and (record.kept or record.began_with):
+            past = {"ran": record.kept, "began": record.began_with}
+            remarks += [f"{verb} with {name_of(old.items())}" for verb, old in past.items() if old]
+        return remarks + [
+            f"{key}=False is left out of its command" for key in left_out(self.sheep.xp)
+        ]
 
 
 class Board:

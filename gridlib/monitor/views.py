@@ -178,7 +178,7 @@ def row_data(row: Row) -> dict[str, Any]:
         "job_id": sheep.job_id,
         "folder": xp.folder,
         "argv": xp.argv,
-        "config": xp.config | row.kept,
+        "config": row.as_run,
         "metrics": row.metrics,
         "note": "; ".join(filter(None, [sheep.note, *row.remarks])),
         "log": sheep.log,

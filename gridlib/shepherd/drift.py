@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..errors import DriftError
+from ..experiment.earlier import corrected, is_earlier
 from ..experiment.identity import MAIN_KEY, Registry, drifted_values, same_config
 from ..experiment.xp import XP, digest_of
 from ..progress import tracked
@@ -42,10 +43,15 @@ def find_drift(xps: Sequence[XP], held: set[str], registry: Registry) -> Drift:
     if homeless:
         store = xps[0]._store
         records = [registry.record(sig) for sig in sorted(held - intact)]
-        drift.moved = _match(
-            homeless,
-            [record for record in records if record and _has_run(store.xp(record.sig), record)],
-        )
+        have_run = [
+            record for record in records if record and _has_run(store.xp(record.sig), record)
+        ]
+        changed = {xp._digest for xp, _ in drift.changed}
+        for xp, record in _match(homeless, have_run):
+            if xp._former and is_earlier(record) and xp._digest not in changed:
+                registry.assign(xp, record.sig)  # It is gridlib's rules that moved, and no default.
+            else:
+                drift.moved.append((xp, record))
     return drift
 
 
@@ -67,6 +73,7 @@ def updated_record(xp: XP, record: XPRecord | None, has_run: bool) -> XPRecord:
     as_it_was = (record.argv, record.config, record.main) == (xp._words, xp.config, xp._main)
     if as_it_was and not record.kept:
         return record
+    record = corrected(xp, record)
     drifted = drifted_values(xp, record)
     # Parameters that were added since are noted, so that a change of their default is seen too.
     config = xp.config | record.config | {key: xp.config[key] for key in drifted if key != MAIN_KEY}

@@ -155,7 +155,7 @@ class Grid:
         self._choose(registry := Registry(store))
         self._held = self._folder.links() if self._folder else set()
         outdated = self._settle_drift(registry)
-        self._aliases = registry.new_aliases
+        self._aliases, self._misrun = registry.new_aliases, sorted(registry.misrun)
         declared = {item.xp.sig for item in self._herd.declared.values()}
         gone = [] if request.narrowed else sorted(self._held - declared)
         undeclared = [self._farm.stored_sheep(sig) for sig in gone]
@@ -196,6 +196,12 @@ class Grid:
     def _prepare(self, plan: Plan) -> tuple[list[str], list[str]]:
         """Raise now for whatever would stop the launch after part of the plan is done."""
         notes = []
+        if self._misrun and plan.launch:
+            notes.append(
+                f"gridlib 0.1 ran {count(len(self._misrun))} with other values than were declared: "
+                f"{' '.join(self._misrun[:20])}{' …' * bool(self._misrun[20:])}. Each keeps its "
+                "folder, and its config runs afresh under a longer signature."
+            )
         if stale := sum(has_other_resources(wanted) for wanted in self.rows.values()):
             rules = self._request.rules
             if not (rules.update or rules.replace or self._request.cancel or self._request.clear):

@@ -10,6 +10,8 @@ from ..errors import StoreError
 from .files import AnyPath, create_file, read_file, replace_file
 
 FORMAT_VERSION = 1
+RULES = 2
+"""The present rules by which arguments become a config. gridlib 0.1 had rules 1."""
 
 R = TypeVar("R", bound="Record")
 
@@ -74,6 +76,7 @@ class XPRecord(Record):
     """Whether it was gridlib that cancelled it, so that declaring it is enough to run it again."""
     pulled: dict[str, Any] | None = None
     """For a copy of a cluster's XP, how it stood there. See docs/store.md."""
+    rules: int = 1
 
 
 @dataclass
@@ -101,6 +104,7 @@ class Attempt(Record):
     """memory or time, if the program ran out of one."""
     rank: int = 0
     """The rank whose log explains the outcome."""
+    rules: int = 1
 
     @property
     def is_requeue(self) -> bool:

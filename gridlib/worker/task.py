@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..errors import StoreError
 from ..experiment.claim import HEARTBEAT_S, SILENCE_S, Claim, ClaimRefused, HolderStopping
+from ..experiment.placeholders import with_folder
 from ..experiment.resources import SlurmConfig, warning_signal
 from ..experiment.tags import split_words
 from ..store.layout import Store
@@ -57,7 +58,8 @@ class Task:
 
     @property
     def argv(self) -> list[str]:
-        return [*split_words(self.words)[0], *self.slurm.extra_args]
+        words = [*split_words(self.words)[0], *self.slurm.extra_args]
+        return [with_folder(word, str(self.folder.path)) for word in words]
 
     def outcome(self) -> str | None:
         with contextlib.suppress(StoreError):

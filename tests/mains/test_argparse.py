@@ -98,8 +98,7 @@ def test_a_remainder_swallows_no_option():
     train = argparse_main(own)(lambda: None)
     params = {"opts": ["A.B", "3"], "lr": 0.5, "steps": [1, 2]}
     assert vars(declared(train, params).cfg) == params
-    with pytest.raises(UsageError, match=r"'lr' would reach the program as 0\.1"):
-        declared(train, ["A.B", "3"], lr=0.5)
+    assert vars(declared(train, ["A.B", "3"], lr=0.5, steps=[1, 2]).cfg) == params
 
 
 def test_a_string_of_several_words():

@@ -10,7 +10,8 @@ from typing import Any
 from ...errors import UsageError, unknown
 from .. import helpers
 from ..helpers import Point
-from .source import check_depth, located, read_text
+from .foreign import refuse_foreign
+from .source import Allowance, check_depth, located, read_text
 
 _RANGE = ("dist", "start", "stop", "num")
 _FIELDS = (*_RANGE, "dtype", "key", "values", "one_hot_sweep")
@@ -27,6 +28,7 @@ def read_points(path: Path) -> list[Point]:
     check_depth(arguments)
     if not isinstance(arguments, dict):
         raise UsageError("It must be one object, from each argument's name to its values.")
+    refuse_foreign([arguments])
     fixed, axes, size = {}, [], 1
     keyed: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, spec in arguments.items():
@@ -43,6 +45,12 @@ def read_points(path: Path) -> list[Point]:
             helpers.check_size(sum(map(_length, members.values())) // 10)
             axes.append(_zipped(members))
         helpers.check_size(size := size * len(axes[-1]))
+    allowance = Allowance(size)
+    for part in [
+        fixed,
+        *(max(axis, key=lambda point: len(str(point)), default="") for axis in axes),
+    ]:
+        allowance.spend(part)
     return helpers.product([fixed], *axes)
 
 

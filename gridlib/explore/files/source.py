@@ -7,6 +7,10 @@ from pathlib import Path
 from ...errors import UsageError
 
 MAX_BYTES = 1 << 20
+MAX_EXPANDED_BYTES = 10 << 20
+"""Of a file with its aliases expanded, and of one run with its placeholders filled."""
+MAX_SWEEP_BYTES = 256 << 20
+"""Of all the runs together."""
 MAX_DEPTH = 50
 TOO_DEEP = f"It is nested more than {MAX_DEPTH} deep."
 
@@ -32,6 +36,21 @@ def read_text(path: Path) -> str:
     except ValueError as error:
         raise UsageError(f"It is not UTF-8 text ({error}). Save it as that.") from None
     raise UsageError(f"It is larger than {MAX_BYTES >> 20} MB, the most that a sweep file may be.")
+
+
+class Allowance:
+    """One run's share of the text that a sweep may expand to."""
+
+    def __init__(self, runs: int) -> None:
+        self._left = min(MAX_EXPANDED_BYTES, MAX_SWEEP_BYTES // max(1, runs))
+
+    def spend(self, value: object) -> None:
+        self._left -= len(str(value))
+        if self._left < 0:
+            raise UsageError(
+                f"It expands to more than {MAX_EXPANDED_BYTES >> 20} MB of text for a run, or "
+                f"{MAX_SWEEP_BYTES >> 20} MB for all. Keep long texts in files of their own."
+            )
 
 
 def check_depth(value: object, depth: int = 0) -> None:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...errors import UsageError, import_extra, unknown
-from .source import MAX_DEPTH, TOO_DEEP, check_depth, located, read_text
+from .foreign import refuse_foreign
+from .source import MAX_DEPTH, MAX_EXPANDED_BYTES, TOO_DEEP, check_depth, located, read_text
 
 MAX_VALUES = 200_000
 """In one file, once its aliases are expanded."""
@@ -60,11 +61,15 @@ class Library:
         yaml = import_extra("yaml", "yaml")
         documents: dict[str, Tree] = {}
         try:
-            loader, sizes, total = yaml.SafeLoader(read_text(path)), dict[int, int](), 0
+            loader, sizes, total = yaml.SafeLoader(read_text(path)), dict[int, _Size](), _Size(0, 0)
             while loader.check_node():
                 node, notes = loader.get_node(), list[str]()
-                if (total := total + _inspect(node, sizes, notes)) > MAX_VALUES:
-                    raise UsageError(f"With its aliases it has more than {MAX_VALUES:,} values.")
+                total = _sum([total, _inspect(node, sizes, notes)])
+                if total.values > MAX_VALUES or total.characters > MAX_EXPANDED_BYTES:
+                    raise UsageError(
+                        f"With its aliases it has more than {MAX_VALUES:,} values, or "
+                        f"{MAX_EXPANDED_BYTES >> 20} MB of text."
+                    )
                 if (tree := loader.construct_document(node)) is None:
                     continue
                 with located(f"line {node.start_mark.line + 1}"):
@@ -81,15 +86,25 @@ class Library:
         except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
             message = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
             raise UsageError(f"It is not valid YAML: {message}") from None
+        refuse_foreign(documents.values())
         return documents
 
 
-def _inspect(node: Any, sizes: dict[int, int], notes: list[str]) -> int:
-    """How many values a node stands for, without expanding it. Notes likely slips on the way."""
+class _Size(NamedTuple):
+    values: int
+    characters: int
+
+
+def _sum(sizes: list[_Size]) -> _Size:
+    return _Size(*map(sum, zip(*sizes, strict=True)))
+
+
+def _inspect(node: Any, sizes: dict[int, _Size], notes: list[str]) -> _Size:
+    """How much a node stands for, without expanding it. Notes likely slips on the way."""
     if id(node) in sizes:
         return sizes[id(node)]
     line = f"line {node.start_mark.line + 1}"
-    sizes[id(node)] = MAX_VALUES  # Stays if the node contains itself.
+    sizes[id(node)] = _Size(MAX_VALUES, 0)  # Stays if the node contains itself.
     children = node.value if node.id == "sequence" else []
     if node.tag in (f"{_TAG}timestamp", f"{_TAG}value"):
         node.tag = f"{_TAG}str"
@@ -110,7 +125,8 @@ def _inspect(node: Any, sizes: dict[int, int], notes: list[str]) -> int:
         and _LOOKS_LIKE_A_NUMBER.fullmatch(node.value)
     ):
         notes.append(f"{line}: YAML reads {node.value} as text. A number is written as 1.0e-3 is.")
-    sizes[id(node)] = 1 + sum(_inspect(child, sizes, notes) for child in children)
+    own = _Size(1, len(node.value) if node.id == "scalar" else 0)
+    sizes[id(node)] = _sum([own, *(_inspect(child, sizes, notes) for child in children)])
     return sizes[id(node)]
 
 

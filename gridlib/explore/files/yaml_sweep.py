@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from collections import Counter
@@ -16,7 +17,7 @@ from ...experiment.values import flatten, plain
 from ...mains.runners import RunnerMain
 from .. import helpers
 from ..launcher import Launcher
-from .source import MAX_BYTES, located
+from .source import Allowance, located
 from .yaml_documents import Tree, merge
 from .yaml_slurm import LOGS, resources_of, schedule_of
 
@@ -63,13 +64,15 @@ class Experiment:
             if not isinstance(herd.main, RunnerMain):
                 context = {key: own.pop(key) for key in _ONLY_FOR_RUNNERS if key in own}
             params = _leaves(own)
-            filled = {key: _frozen(value, config, known, key) for key, value in params.items()}
+            (allowance := Allowance(self._runs)).spend([params, context, label])
+            frozen = functools.partial(_frozen, config, known, allowance)
+            filled = {key: frozen(key, value) for key, value in params.items()}
             late = {
                 k: v
                 for k, v in filled.items()
                 if v is not params[k] and (v != params[k] or _is_late(v))
             }
-            tracker = _frozen(config.get("wandb"), config, known, "wandb")
+            tracker = frozen("wandb", config.get("wandb"))
             identity = json.dumps(plain([params, context]), sort_keys=True)
             tags = {
                 SWEEP: {"label": label, "late": late, "wandb": tracker},
@@ -81,7 +84,7 @@ class Experiment:
     def _launcher(self, launcher: Launcher, config: Tree) -> Launcher:
         herd, block = launcher._herd, config.get("slurm")
         with located("slurm"):
-            options = resources_of(_frozen(block, config, {}, "slurm"))
+            options = resources_of(_frozen(config, {}, Allowance(self._runs), "slurm", block))
             if block and not block.keys().isdisjoint(LOGS):
                 herd.notes.append("standard_output and standard_error give way to each XP's log.")
             options["setup"] = [*launcher._slurm.setup, *options["setup"]]
@@ -135,23 +138,27 @@ def _leaves(tree: Tree, prefix: str = "") -> dict[str, Any]:
     return leaves
 
 
-def _frozen(value: Any, config: Tree, known: dict[str, Any], key: str, depth: int = 0) -> Any:
+def _frozen(
+    config: Tree, known: dict[str, Any], allowance: Allowance, key: str, value: Any, depth: int = 0
+) -> Any:
     """With all that the config decides filled in. What only a job knows is left for it."""
 
     def look_up(match: re.Match[str]) -> str:
         if not match[1].startswith("config["):
+            with located(key):
+                allowance.spend(fill(match[0], known))
             return match[0]
         found: Any = config
         try:
             for part in re.findall(r"\[([^\]]*)\]", match[1]):
                 found = found[int(part)] if isinstance(found, list) else found[part]
-            text = format(_frozen(found, config, known, key, depth + 1), match[2] or "")
+            text = format(_frozen(config, known, allowance, key, found, depth + 1), match[2] or "")
         except UsageError:
             raise
         except (LookupError, TypeError, ValueError):
             raise UsageError(f"{key}: The config has nothing that fits {match[0]}.") from None
-        if len(text) * len(match.string) > MAX_BYTES * 16:
-            raise UsageError(f"{key}: Its placeholders expand beyond any use.")
+        with located(key):
+            allowance.spend(text or " ")
         return text
 
     if depth > 8:

@@ -15,8 +15,8 @@ import omegaconf
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_store import ConfigStore
 
-from .. import __version__
-from ..store.files import cache_folder, replace_file
+from ... import __version__
+from ...store.files import cache_folder, replace_file
 
 MAX_FILES = 5000
 MAX_KEPT = 20_000

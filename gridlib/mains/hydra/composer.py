@@ -8,7 +8,7 @@ import functools
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -16,17 +16,30 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 from omegaconf.errors import OmegaConfBaseException
 
-from ..errors import UsageError, unknown
-from ..experiment.xp import Later
-from .base import Resolved
-from .hydra_cache import ResolvedCache
-from .hydra_delta import differences, leaves
+from ...errors import UsageError, unknown
+from ...experiment.values import flatten
+from ...experiment.xp import Former, Later
+from ..base import Resolved
+from .cache import ResolvedCache
+from .delta import differences, leaves
+from .overrides import CONFIG_NAME, quoted
+from .resolvers import Resolvers
+
+_VARIABLES = "hydra.job.env_set."
+
+
+class _Composed(NamedTuple):
+    cfg: DictConfig
+    choices: dict[str, Any]
+    job: dict[str, Any]
+    searches_further: bool
+    sweep: str
+    """The keys that Hydra itself would sweep."""
 
 
 class Composer:
@@ -42,7 +55,8 @@ class Composer:
         self._hydra = Hydra(job, ConfigLoaderImpl(create_config_search_path(path)))
         parse = OverridesParser.create().parse_overrides
         self._parsed = functools.cache(lambda word: parse([word])[0])
-        self._bases: dict[tuple[str, ...], tuple[DictConfig, dict[str, Any], bool]] = {}
+        self._bases: dict[tuple[str, ...], _Composed] = {}
+        self._resolvers = Resolvers()
 
     @functools.cached_property
     def groups(self) -> frozenset[str]:
@@ -50,7 +64,7 @@ class Composer:
 
     def defaults(self) -> DictConfig:
         """The config without arguments, less any group that must be chosen."""
-        return self._compose([], RunMode.MULTIRUN)[0]
+        return self._compose([], RunMode.MULTIRUN).cfg
 
     @contextlib.contextmanager
     def caching(self) -> Iterator[None]:
@@ -66,53 +80,71 @@ class Composer:
         if self._cache and (known := self._cache.get(argv)):
             return Resolved(Later(lambda: self._resolve(argv).cfg), *known)
         resolved = self._resolve(argv)
-        if self._cache:
-            self._cache.put(argv, resolved[1:])
+        if self._cache and not resolved.former:
+            self._cache.put(argv, resolved[1:-1])
         return resolved
 
     def _resolve(self, argv: Sequence[str]) -> Resolved:
-        chosen = tuple(word for word in argv if word.partition("=")[0] in self.groups)
+        choosing = {*self.groups, CONFIG_NAME}
+        chosen = tuple(word for word in argv if word.partition("=")[0] in choosing)
         rest = [word for word in argv if word not in chosen]
         if chosen not in self._bases:
             self._bases[chosen] = self._compose(chosen)
-            leaves(self._bases[chosen][0])  # Fixes `${now:...}`, so that it makes no difference.
-        base, choices, searches_further = self._bases[chosen]
-        with _explained(base):
+        own = base = self._bases[chosen]
+        with _explained(base.cfg):
             overrides = list(map(self._parsed, rest))
             loader = self._hydra.config_loader
             assert isinstance(loader, ConfigLoaderImpl)
-            if searches_further or any(
-                override.is_hydra_override()
+            if base.searches_further or any(
+                re.match(r"hydra\b", override.key_or_group)
                 or loader.repository.group_exists(override.key_or_group)
                 for override in overrides
             ):
-                cfg, choices, _ = self._compose(argv)
-                OmegaConf.copy_cache(base, cfg)
+                own = self._compose(argv)
+                cfg = own.cfg
             else:  # Hydra applies plain values last, so a copy of the base is as good, and faster.
                 loader.validate_sweep_overrides_legal(overrides, RunMode.RUN, from_shell=False)
-                loader._apply_overrides_to_config(overrides, cfg := copy.deepcopy(base))
-        delta = [list(word.split("=", 1)) for word in chosen] + list(differences(base, cfg))
-        config, interpolations = leaves(cfg)
-        return Resolved(cfg, choices | config, delta, interpolations)
+                loader._apply_overrides_to_config(overrides, cfg := copy.deepcopy(base.cfg))
+        if own.sweep:
+            raise UsageError(f"hydra.sweeper.params sweeps {own.sweep}. Sweep with a grid instead.")
+        choices = [list(word.split("=", 1)) for word in chosen]
+        with self._resolvers.steady(for_signature=True) as stopped:
+            delta = choices + list(differences(base.cfg, cfg))
+        with self._resolvers.steady(for_signature=False):
+            config, interpolations = leaves(cfg)
+        keys = sorted(own.job.keys() | base.job.keys())
+        changed = {k: own.job.get(k) for k in keys if own.job.get(k) != base.job.get(k)}
+        variables = [[key, changed[key]] for key in changed if key.startswith(_VARIABLES)]
+        config |= {k: v for k, v in own.job.items() if k in changed or k.startswith(_VARIABLES)}
+        former = None
+        if stopped or variables:  # gridlib 0.1, like Dora, resolved all, and counted no variable.
+            leaves(base.cfg)
+            OmegaConf.copy_cache(base.cfg, cfg)
+            if (before := choices + list(differences(base.cfg, cfg))) != delta + variables:
+                former = functools.partial(Former, before, {})
+        return Resolved(cfg, own.choices | config, delta + variables, interpolations, former)
 
     def run(self, function: Any, argv: Sequence[str], folder: str) -> Any:
-        """As `@hydra.main` would, with the XP's folder as Hydra's output folder."""
+        """As `@hydra.main` would: once, and with the XP's folder as Hydra's output folder."""
         version.setbase(self._version)
-        output = quoted(folder.replace("${", "\\${"))
+        name, overrides = self._name_and_overrides(argv)
+        overrides += ["hydra.run.dir=" + quoted(folder.replace("${", "\\${")), "hydra.mode=RUN"]
         shared = GlobalHydra.instance()
         outer, shared.hydra = shared.hydra, self._hydra
         try:
-            return self._hydra.run(
-                self._name, function, [*argv, f"hydra.run.dir={output}"]
-            ).return_value
+            return self._hydra.run(name, function, overrides).return_value
         finally:
             GlobalHydra.instance().hydra = outer
 
-    def _compose(
-        self, argv: Sequence[str], mode: RunMode = RunMode.RUN
-    ) -> tuple[DictConfig, dict[str, Any], bool]:
+    def _name_and_overrides(self, argv: Sequence[str]) -> tuple[str | None, list[str]]:
+        names = [word.partition("=")[2] for word in argv if word.startswith(CONFIG_NAME)]
+        return [self._name, *names][-1], [word for word in argv if not word.startswith(CONFIG_NAME)]
+
+    def _compose(self, argv: Sequence[str], mode: RunMode = RunMode.RUN) -> _Composed:
         with _explained(None):
-            cfg = self._hydra.compose_config(self._name, list(argv), mode, from_shell=False)
+            cfg = self._hydra.compose_config(
+                *self._name_and_overrides(argv), mode, from_shell=False
+            )
         with read_write(cfg), open_dict(cfg):
             own = cfg.hydra
             choices = {
@@ -120,26 +152,22 @@ class Composer:
                 for k, v in own.runtime.choices.items_ex(resolve=False)
                 if not k.startswith("hydra/")
             }
-            searches_further = bool(own.searchpath)
+            swept = own.mode == RunMode.MULTIRUN and own.sweeper.get("params")
+            composed = _Composed(
+                cfg, choices, _job_options(own), bool(own.searchpath), ", ".join(swept or ())
+            )
             del cfg["hydra"]
-        return cfg, choices, searches_further
+        return composed
 
 
-def quoted(text: str) -> str:
-    return QuotedString(text, Quote.double).with_quotes()
-
-
-def override_text(value: Any) -> str:
-    """A plain value in Hydra's override grammar."""
-    if isinstance(value, str):
-        return quoted(value)
-    if isinstance(value, list):
-        return f"[{', '.join(map(override_text, value))}]"
-    if isinstance(value, dict):
-        keys = (re.sub(r"([\\()\[\]{}:=, \t])", r"\\\1", key) for key in value)
-        items = zip(keys, map(override_text, value.values()), strict=True)
-        return "{" + ", ".join(f"{key}: {text}" for key, text in items) + "}"
-    return "null" if value is None else str(value).lower()
+def _job_options(own: DictConfig) -> dict[str, Any]:
+    """What Hydra's own section has that changes how the program runs, as it is written."""
+    job: Any = OmegaConf.to_container(own.job)
+    # `env_copy` takes variables from the machine, which a record must not hold.
+    variables = {name: text for name, text in job["env_set"].items() if name not in job["env_copy"]}
+    options = {"job": {"name": job["name"], "chdir": job["chdir"], "env_set": variables}}
+    options["callbacks"] = OmegaConf.to_container(own.callbacks)  # type: ignore[assignment]
+    return {key: value for key, value in flatten(options, "hydra.").items() if value != {}}
 
 
 @contextlib.contextmanager

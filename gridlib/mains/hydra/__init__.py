@@ -9,15 +9,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import UsageError, import_extra, unknown
-from ..experiment.resources import SlurmConfig
-from ..experiment.values import plain
-from ..experiment.xp import XP
-from ..settings import launch_dir
-from .base import Argument, Main, Resolved, beside, uncarriable
+from ...errors import import_extra, unknown
+from ...experiment.resources import SlurmConfig
+from ...experiment.xp import XP
+from ...settings import launch_dir
+from ..base import Main, Resolved, beside
+from ..delivery import Argument, Spelling
 
 if TYPE_CHECKING:
-    from .hydra_composer import Composer
+    from .composer import Composer
 
 _SECTIONS = ("gridlib", "dora")
 
@@ -53,7 +53,7 @@ class HydraMain(Main):
 
     @property
     def _composer(self) -> Composer:
-        from .hydra_composer import Composer
+        from .composer import Composer
 
         job = self._name.partition(":")[0].rpartition(".")[2]
         return self._kept_composer or Composer(
@@ -80,28 +80,32 @@ class HydraMain(Main):
         options: Any = OmegaConf.to_container(section, resolve=True) if section else {}
         return {**options, **super()._resource_options()}
 
-    def _to_argv(self, arguments: Sequence[Argument]) -> list[str]:
-        return [word if isinstance(word, str) else self._override(*word) for word in arguments]
+    def _spell(self, arguments: Sequence[Argument]) -> Spelling:
+        from .overrides import spell
 
-    def _override(self, key: str, value: Any) -> str:
-        from .hydra_composer import override_text
-
-        try:
-            value = plain(value)
-        except TypeError as error:
-            raise uncarriable(key, error) from None
-        return f"{key}={value if key in self._composer.groups else override_text(value)}"
+        return spell(arguments, self._composer.groups)
 
     def _simplified(self, argv: list[str]) -> list[str]:
-        last = {word.partition("=")[0]: position for position, word in enumerate(argv)}
-        return [argv[position] for position in sorted(last.values())]
+        from .overrides import simplified
+
+        return simplified(argv)
 
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
-        if flags := [word for word in argv if word.startswith("-")]:
-            raise UsageError(
-                f"{flags[0]!r} is not an override. Write key=value; sweep with a grid."
-            )
         return self._composer.resolve(argv)
+
+    def _received(self, xp: XP, key: str) -> Any:
+        """As it is written, since text with `${...}` is declared as an interpolation."""
+        return xp._interpolations.get(key, xp.config.get(key))
+
+    def _is_converted(self, xp: XP, key: str, declared: Any) -> bool:
+        from .overrides import is_converted
+
+        return is_converted(xp.cfg, key, declared)
+
+    def _inputs(self, xp: XP) -> dict[str, Any]:
+        """Which choice of a group gave the values makes no difference."""
+        groups, inputs = self._composer.groups, super()._inputs(xp)
+        return {key: inputs[key] for key in inputs if key.partition("@")[0] not in groups}
 
     def _invoke(self, xp: XP) -> Any:
         return self._composer.run(self._function, xp.argv, str(xp.folder))

@@ -8,12 +8,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
+from .config_classes import is_config_class
+
+BUILDABLE = (
+    "Of other classes, gridlib builds only dataclasses, named tuples and pydantic 2's models"
+)
+
 
 def conform(value: Any, hint: Any) -> Any:
     """`value` as the type `hint`. Raises TypeError if it is something else. None always fits."""
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
     if value is None:
         return None
+    if origin is typing.Annotated:
+        return conform(value, arguments[0])
     if origin in (typing.Union, types.UnionType):
         for option in sorted(arguments, key=lambda option: option is not type(value)):
             with contextlib.suppress(TypeError):
@@ -35,13 +43,24 @@ def conform(value: Any, hint: Any) -> Any:
             return {key: conform(item, item_hint) for key, item in value.items()}
     elif (fitted := _conform_scalar(value, hint)) is not None:
         return fitted
-    raise TypeError(f"it takes {describe(hint)}, not {value!r}")
+    cure = f". {BUILDABLE}" if isinstance(value, dict) else ""
+    raise TypeError(f"it takes {describe(hint)}, not {value!r}{cure}")
+
+
+def is_own_class(hint: Any) -> bool:
+    """Whether it is a class of the user's or of a library, and no kind of dict."""
+    is_class = isinstance(hint, type) and not issubclass(hint, Mapping)
+    return is_class and hint.__module__ not in ("builtins", "typing", "collections.abc")
 
 
 def describe(hint: Any) -> str:
     if isinstance(hint, enum.EnumMeta):
         return " or ".join(hint.__members__)
-    return hint.__name__ if type(hint) is type else str(hint).replace("typing.", "")
+    return (
+        hint.__name__
+        if isinstance(hint, type) and not typing.get_args(hint)
+        else str(hint).replace("typing.", "")
+    )
 
 
 def _conform_scalar(value: Any, hint: Any) -> Any:
@@ -60,4 +79,8 @@ def _conform_scalar(value: Any, hint: Any) -> Any:
         return value if isinstance(value, hint) else (by_value | members).get(value)
     if hint in (Path, PurePath, type(Path())):
         return Path(value) if isinstance(value, str | PurePath) else None
+    if is_own_class(hint) and issubclass(hint, tuple) and hasattr(hint, "_fields"):
+        return hint(**value) if kind is dict else hint(*conform(value, tuple))
+    if is_config_class(hint) or (kind is dict and is_own_class(hint)):
+        return None
     return None if hint is types.NoneType else value

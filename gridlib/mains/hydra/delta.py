@@ -6,7 +6,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from ..experiment.values import flatten, plain_or_described
+from ...experiment.values import flatten, plain_or_described
 
 
 def differences(base: DictConfig, cfg: DictConfig, prefix: str = "") -> Iterator[list[Any]]:

@@ -1,0 +1,174 @@
+"""A main whose parameters are those of an argparse parser."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import functools
+import inspect
+import io
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from ...experiment.placeholders import names_the_folder, with_folder
+from ...experiment.resources import SlurmConfig
+from ...experiment.tags import join_words
+from ...experiment.values import plain, plain_or_described, unwrap
+from ...experiment.xp import XP, Former
+from ..base import Main, Resolved
+from ..delivery import Argument, Spelling, carried
+from .config_file import file_defaults, find_config_parser, joined
+from .lookup import Parser, default_of
+from .parsing import Parsed, parse, with_defaults
+from .spelling import spell, split
+
+SUBCOMMAND = "@subcommand"
+"""Stands in a config for a sub-command that has no destination."""
+
+
+class ArgparseMain(Main):
+    _cure = "Give its argument a `type`, an `action` or `nargs` that reads such a value."
+
+    def __init__(
+        self,
+        parser: Parser,
+        function: Callable[..., Any],
+        *options: Any,
+        config_parser: Parser | None = None,
+    ) -> None:
+        super().__init__(function, *options)
+        self.parser = parser
+        if config_parser:
+            self._config_parser = config_parser
+
+    @functools.cached_property
+    def _config_parser(self) -> Parser | None:
+        return find_config_parser(self._function, self.parser)
+
+    @contextlib.contextmanager
+    def _parser_for(self, arguments: Sequence[Argument]) -> Iterator[Parser]:
+        """With the defaults of the config file that the arguments name."""
+        if first := self._config_parser:
+            with with_defaults(self.parser, file_defaults(first, arguments)):
+                yield joined(first, self.parser)
+        else:
+            yield self.parser
+
+    def _spell(self, arguments: Sequence[Argument]) -> Spelling:
+        items = [item for argument in arguments for item in split(self.parser, argument)]
+        with self._parser_for(items) as parser:
+            return spell(parser, items)
+
+    def _received(self, xp: XP, key: str) -> Any:
+        return getattr(xp.cfg, key, None)
+
+    def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
+        with self._parser_for(argv) as parser:
+            parsed = parse(parser, argv)
+            config = {key: _stored(parsed, key) for key in vars(parsed.values)}
+            changed = {key: config[key] for key in config if self._counts(parsed, key)}
+        unnamed = [name for dest, name in parsed.commands if config.get(dest) != name]
+        changed |= {dest: name for dest, name in parsed.commands if config.get(dest) == name}
+        if unnamed:
+            config[SUBCOMMAND] = changed[SUBCOMMAND] = " ".join(unnamed)
+        delta = [[key, value] for key, value in changed.items()]
+        is_new = parsed.commands or self._config_parser
+        former = functools.partial(self._former, argv) if is_new else None
+        return Resolved(parsed.values, config, delta, former=former)
+
+    def _counts(self, parsed: Parsed, key: str) -> bool:
+        """Whether a value is part of the signature."""
+        value, default = getattr(parsed.values, key), default_of(parsed.parsers, key)
+        if not _differs(value, default):
+            return False
+        if isinstance(default, str) and parsed.texts.get(key, [default]) == [default]:
+            # It is a default that `type` has converted. Dora counts it, and signatures must hold.
+            is_doras = default is parsed.parsers[0].get_default(key) and _is_plain(value)
+            if key in parsed.texts or _is_converted_default(parsed, key):
+                return is_doras
+        if not _is_plain(value) and (key not in parsed.texts or isinstance(value, io.IOBase)):
+            carried(key, value)
+        return True
+
+    def _former(self, argv: list[str]) -> Former | None:
+        """gridlib 0.1 knew only the defaults of the parser itself, as Dora does."""
+        with contextlib.suppress(ValueError):
+            values = vars(parse(self.parser, argv).values)
+            config = {key: plain_or_described(value) for key, value in values.items()}
+            keys = [key for key in values if _differs(values[key], self.parser.get_default(key))]
+            return Former([[key, carried(key, values[key])] for key in keys], config)
+        return None
+
+    def _in_folder(self, xp: XP, folder: str) -> XP:
+        """In the words, since a `type` may have made something else of them."""
+        with self._parser_for(xp.argv) as parser:
+            parsed = parse(parser, xp.argv)
+            defaults = {
+                k: default_of(parsed.parsers, k) for k in xp.config if k not in parsed.texts
+            }
+        words = join_words(with_folder(xp.argv, folder), xp._tags)
+        values = {k: with_folder(v, folder) for k, v in defaults.items() if names_the_folder(v)}
+        return self._with_values(self._build(words, xp._store), values)
+
+    def _invoke(self, xp: XP) -> Any:
+        parameters = inspect.signature(self._function).parameters
+        return self._function(xp.cfg) if parameters else self._function()
+
+    def _help(self) -> str:
+        with self._parser_for([]) as parser:
+            return parser.format_help()
+
+
+def argparse_main(
+    parser: argparse.ArgumentParser,
+    *,
+    dir: str | os.PathLike[str] | None = None,
+    exclude: Sequence[str] = (),
+    slurm: SlurmConfig | None = None,
+    config_parser: argparse.ArgumentParser | None = None,
+) -> Callable[[Callable[..., Any]], Main]:
+    """Make a function a main whose parameters are `parser`'s.
+
+    The function takes the parsed arguments, or nothing and reads `get_xp().cfg`. The other options
+    are those of `function_main`.
+
+    Args:
+        config_parser: A first parser, whose `--config` names a YAML or JSON file with defaults for
+            `parser`. One that the function's module uses in this way is found by itself.
+    """
+    return lambda function: ArgparseMain(
+        parser, function, dir, exclude, slurm, config_parser=config_parser
+    )
+
+
+def _stored(parsed: Parsed, key: str) -> Any:
+    """An object that JSON cannot hold, such as a device, goes by the words that made it."""
+    value = getattr(parsed.values, key)
+    if _is_plain(value):
+        return plain(value)
+    default = default_of(parsed.parsers, key)
+    if key in parsed.texts and _differs(value, default):
+        return parsed.texts[key][0] if len(parsed.texts[key]) == 1 else parsed.texts[key]
+    return plain_or_described(default if isinstance(default, str) else value)
+
+
+def _is_converted_default(parsed: Parsed, key: str) -> bool:
+    """Whether no word has set it, nor the action of another argument."""
+    actions = [own for parser in parsed.parsers for own in parser._actions if own.dest == key]
+    if not actions or not callable(convert := actions[-1].type):
+        return False
+    value = getattr(parsed.values, key)
+    return not _is_plain(value) or not _differs(value, convert(actions[-1].default))
+
+
+def _is_plain(value: Any) -> bool:
+    try:
+        plain(value)
+    except TypeError:
+        return False
+    return True
+
+
+def _differs(value: Any, default: Any) -> bool:
+    return value is not default and bool(unwrap(value) != unwrap(default))

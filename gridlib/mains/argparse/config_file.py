@@ -1,0 +1,65 @@
+"""Scripts that read `-c config.yaml` with a first parser, and make its keys their defaults."""
+
+import argparse
+import contextlib
+import inspect
+import json
+import re
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ...errors import UsageError, import_extra
+from ..delivery import Argument
+from .lookup import Parser, actions_named
+from .parsing import with_actions
+
+
+def find_config_parser(function: Callable[..., Any], parser: Parser) -> Parser | None:
+    """The parser in the function's module that does this, if the module's text shows the habit."""
+    module = sys.modules.get(function.__module__)
+    parsers = [own for own in getattr(module, "__dict__", {}).values() if isinstance(own, Parser)]
+    firsts = sorted(filter(_config_action, parsers), key=lambda own: own is parser)
+    with contextlib.suppress(OSError, TypeError):
+        text = inspect.getsource(module) if firsts and module else ""
+        if "parse_known_args(" in text and re.search(r"set_defaults\(\s*\*\*", text):
+            return firsts[0]
+    return None
+
+
+def joined(first: Parser, parser: Parser) -> Parser:
+    """`parser`, with the options of `first` that it lacks."""
+    known = parser._option_string_actions.keys()
+    more = [own for own in first._actions if known.isdisjoint(own.option_strings)]
+    return with_actions(parser, [*more, *parser._actions])
+
+
+def file_defaults(first: Parser, arguments: Sequence[Argument]) -> dict[str, Any]:
+    """What the file says that the arguments name last."""
+    if not (action := _config_action(first)):
+        raise UsageError("config_parser needs an option for the file, such as --config.")
+    path = action.default
+    for before, argument in zip([None, *arguments], arguments, strict=False):
+        if not isinstance(argument, str):
+            path = argument[1] if action in actions_named(first, argument[0]) else path
+        elif before in action.option_strings:
+            path = argument
+        elif argument.partition("=")[0] in action.option_strings:
+            path = argument.partition("=")[2]
+    if (suffix := Path(path or "").suffix.lower()) not in (".yaml", ".yml", ".json"):
+        return {}
+    read = json.loads if suffix == ".json" else import_extra("yaml", "yaml").safe_load
+    try:
+        values = read(Path(path).read_bytes()) or {}
+    except Exception as error:
+        raise UsageError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
+    if not (isinstance(values, dict) and all(type(key) is str for key in values)):
+        raise UsageError(f"{path} must map the names of parameters to their values.")
+    return values
+
+
+def _config_action(parser: Parser) -> argparse.Action | None:
+    options = [own for own in parser._actions if own.option_strings and own.nargs in (None, "?")]
+    named = (own for own in options if re.fullmatch(r"(conf(ig)?|cfg)(_?(file|path))?", own.dest))
+    return next(named, options[0] if len(parser._actions) == len(options) == 1 else None)

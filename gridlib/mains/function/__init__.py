@@ -1,0 +1,230 @@
+"""A main whose parameters are a function's keywords, or the fields of its config class."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, overload
+
+from ...errors import UsageError, unknown
+from ...experiment.resources import SlurmConfig
+from ...experiment.values import is_secret, plain, same
+from ...experiment.xp import XP, Config, Former
+from ..base import Main, Resolved
+from ..delivery import Argument, Spelling
+from .annotations import BUILDABLE, describe, is_own_class
+from .config_classes import ABSENT, Recipe, are_equal, field_of, make, read
+from .earlier import EarlierParameter, EarlierRules, restore_annotations
+from .parameters import Parameter
+from .resolution import Given, Resolution, Text
+
+_Parameter = EarlierParameter
+"""The name under which the pickles of gridlib 0.1 look for it."""
+
+
+class FunctionMain(Main):
+    _cure = "Its config class overwrites it."
+
+    def __init__(self, function: Callable[..., Any], *options: Any) -> None:
+        super().__init__(function, *options)
+        self._read_signature()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_earlier" not in state:  # gridlib 0.1 pickled it, for a job that it queued.
+            restore_annotations(state)
+            self._read_signature()
+
+    def _read_signature(self) -> None:
+        function = self._function
+        keywords = {
+            keyword.name: (keyword.annotation, keyword.default)
+            for keyword in inspect.signature(function).parameters.values()
+            if keyword.kind not in (keyword.VAR_POSITIONAL, keyword.VAR_KEYWORD)
+        }
+        self._parameters = {
+            name: Parameter(field_of(*own, function)) for name, own in keywords.items()
+        }
+        self._config_keyword = None
+        """The function's one keyword, if that takes a config class, whose fields have no prefix."""
+        if len(keywords) == 1:
+            ((name, only),) = self._parameters.items()
+            if isinstance(only.default, Recipe) or (only.default is ABSENT and only.only_class):
+                self._config_keyword = name
+        self._earlier = EarlierRules(function, keywords)
+        self._may_differ_from_0_1 = any(
+            own.holds_classes or own.must_pass_default for own in self._parameters.values()
+        )
+        self._is_exploring = False
+
+    @contextlib.contextmanager
+    def _exploring(self, grid: Path | None) -> Iterator[None]:
+        outer, self._is_exploring = self._is_exploring, True
+        try:
+            yield
+        finally:
+            self._is_exploring = outer
+
+    def _spell(self, arguments: Sequence[Argument]) -> Spelling:
+        resolution, _ = self._walk(given := self._given(arguments))
+        mentioned = dict.fromkeys(key.partition(".")[0].replace("-", "_") for key, _ in given)
+        places = {name: place for place, name in enumerate(mentioned)}
+        keys = sorted(resolution.words, key=lambda key: (places[key.partition(".")[0]], key))
+        return Spelling([f"{key}={resolution.words[key]}" for key in keys], resolution.given)
+
+    def _given(self, arguments: Sequence[Argument]) -> Given:
+        """Words may be `key=value`, `--key=value`, `--key value` and `--flag`."""
+        given: Given = []
+        words = list(reversed(arguments))
+        while words:
+            if not isinstance(word := words.pop(), str):
+                given.append(word)
+                continue
+            key, equals, text = word.removeprefix("--").partition("=")
+            if not key or not (equals or word.startswith("--")):
+                raise UsageError(f"Argument {word!r} is not of the form key=value.")
+            following = words[-1] if words and isinstance(words[-1], str) else None
+            if not equals and self._is_switch(key.replace("-", "_")):
+                is_spelt = following and following.lower() in ("true", "false", "0", "1")
+                text = str(words.pop()) if is_spelt else "True"
+            elif not equals:
+                if following is None:
+                    self._walk([(key, None)])
+                    raise UsageError(f"Argument {word!r} needs a value.")
+                text = str(words.pop())
+            given.append((key, Text(text)))
+        return given
+
+    def _is_switch(self, key: str) -> bool:
+        first, *rest = f"{self._config_keyword or ''}.{key}".lstrip(".").split(".")
+        found = [self._parameters[first]] if first in self._parameters else []
+        for name in rest:
+            found = [
+                p.fields(kind)[name] for p in found for kind in p.classes if name in p.fields(kind)
+            ]
+        return any(own.hint is bool or type(own.default) is bool for own in found)
+
+    def _walk(self, given: Given, ignored: str | None = None) -> tuple[Resolution, Any]:
+        """Also returns the config, with recipes for its instances."""
+        resolution = Resolution(ignored)
+        if self._config_keyword:
+            recipes = resolution.value("", self._parameters[self._config_keyword], given)
+            resolution.inputs.pop("", None)
+        else:
+            recipes = resolution.arguments("", self._parameters, given, every=True)
+        if resolution.unknown:
+            raise self._unknown(resolution.unknown[0], resolution)
+        return resolution, recipes
+
+    def _unknown(self, key: str, resolution: Resolution) -> UsageError:
+        error = unknown("parameter", key, resolution.inputs)
+        for name, hint in resolution.hints.items():
+            is_meant = key.startswith(f"{name}.") or len(resolution.inputs) == 1
+            if is_meant and is_own_class(hint):
+                return UsageError(f"{error} {name!r} is a {describe(hint)}. {BUILDABLE}.")
+        return error
+
+    def _made(self, recipes: Any) -> Any:
+        return make(recipes) if self._config_keyword else Config(**make(recipes))
+
+    def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
+        resolution, recipes = self._walk(self._given(argv))
+        for key in resolution.missing:
+            hint = resolution.hints.get(key)
+            value = f"a value of {describe(hint)}" if is_own_class(hint) else "a value"
+            raise UsageError(f"Parameter {key!r} has no default. Give it {value}.")
+        cfg, inputs = self._made(recipes), resolution.inputs
+        computed = self._computed(cfg, inputs) if resolution.may_change_values else {}
+        if computed and self._is_exploring:  # A job builds its own, with another time or id.
+            again = self._computed(self._made(recipes), inputs)
+            computed = {k: v for k, v in computed.items() if k in again and same(v, again[k])}
+        delta = [[key, resolution.changed[key]] for key in sorted(resolution.changed)]
+        written = {key: inputs[key] for key in computed}
+        former = functools.partial(self._former, argv) if self._may_differ_from_0_1 else None
+        return Resolved(cfg, inputs | computed, delta, written, former)
+
+    def _computed(self, cfg: Any, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """The values that the config's classes have changed, as the program gets them."""
+        computed = {}
+        for key, value in inputs.items():
+            with contextlib.suppress(TypeError):
+                if not (same(final := plain(read(cfg, key)), value) or is_secret(key)):
+                    computed[key] = final
+        return computed
+
+    def _former(self, argv: list[str]) -> Former | None:
+        resolution, recipes = self._walk(given := self._given(argv))
+        keys = [key for key in resolution.inputs if not self._is_excluded(key)]
+        return self._earlier.former(given, resolution, keys, lambda: self._made(recipes))
+
+    def _received(self, xp: XP, key: str) -> Any:
+        return read(xp.cfg, key)
+
+    def _is_converted(self, xp: XP, key: str, declared: Any) -> bool:
+        """A class may scale or tidy a value, as long as that makes some difference."""
+        given = self._given(xp.argv)
+        if read(xp.cfg, key) is ABSENT or key not in self._walk(given)[0].changed:
+            return True
+        resolution, recipes = self._walk(given, ignored=key)
+        with contextlib.suppress(Exception):  # The class may refuse to go without it.
+            others = self._made(recipes)
+            pair = (others, xp.cfg) if self._config_keyword else (vars(others), vars(xp.cfg))
+            return bool(resolution.missing) or not are_equal(*pair)
+        return True
+
+    def _inputs(self, xp: XP) -> dict[str, Any]:
+        return self._walk(self._given(xp.argv))[0].values
+
+    def _invoke(self, xp: XP) -> Any:
+        if self._config_keyword:
+            return self._function(**{self._config_keyword: xp.cfg})
+        return self._function(**vars(xp.cfg))
+
+    def _help(self) -> str:
+        lines = [inspect.getdoc(self._function) or "", "Parameters, given as key=value:"]
+        resolution, _ = self._walk([])
+        for key, value in (resolution.inputs | resolution.values).items():
+            kind = f": {describe(resolution.hints[key])}" if key in resolution.hints else ""
+            lines.append(f"  {key}{kind}" + ("" if value is ABSENT else f" = {value!r}"))
+        return "\n".join(lines).strip()
+
+
+@overload
+def function_main(function: Callable[..., Any], /) -> Main: ...
+
+
+@overload
+def function_main(
+    *,
+    dir: str | os.PathLike[str] | None = None,
+    exclude: Sequence[str] = (),
+    slurm: SlurmConfig | None = None,
+) -> Callable[[Callable[..., Any]], Main]: ...
+
+
+def function_main(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    dir: str | os.PathLike[str] | None = None,
+    exclude: Sequence[str] = (),
+    slurm: SlurmConfig | None = None,
+) -> Main | Callable[[Callable[..., Any]], Main]:
+    """Make a function a main. Its keywords, or its config class's fields, are the parameters.
+
+    A config class is a dataclass or a pydantic model.
+
+    Args:
+        dir: The store. By default the `dir` setting, or else `outputs`.
+        exclude: Names or globs of parameters that do not change results, and so no signature.
+        slurm: Default resources.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Main:
+        return FunctionMain(function, dir, exclude, slurm)
+
+    return decorate(function) if function else decorate
