@@ -54,7 +54,7 @@ class Herd:
                 f"To pass --no-{key.lstrip('-')}, use --style no-key."
             )
         if first.xp.argv != xp.argv and "@command" not in xp.config:
-            self.main._refuse_merging(first.xp, xp)
+            self.notes += self.main._check_merging(first.xp, xp)
         elif first.xp.argv != xp.argv:
             lines = " and ".join(repr(shlex.join(own.argv)) for own in (first.xp, xp))
             self.notes.append(f"{lines} differ only in order or style, and are one XP.")

@@ -9,7 +9,7 @@ import functools
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -230,20 +230,27 @@ class Main(abc.ABC):
                 raise undelivered(key, value, received, self._cure)
         return xp
 
-    def _refuse_merging(self, first: XP, second: XP) -> None:
-        """Raise unless two declarations with one signature give the program the same."""
+    def _check_merging(self, first: XP, second: XP) -> Iterator[str]:
+        """Raise unless two declarations with one signature give the program the same.
+
+        Yields a note for values that are equal but of different types, as 1 and 1.0 are.
+        """
         one, other, hashed = self._inputs(first), self._inputs(second), dict(first.delta)
         computed = first._interpolations.keys() | second._interpolations.keys()
         for key in sorted((one.keys() | other.keys()) - first._excluded - second._excluded):
             left, right = one.get(key), other.get(key)
-            if key in computed and same(first.config.get(key), second.config.get(key)):
+            if key[:1] == "@" or (
+                key in computed and same(first.config.get(key), second.config.get(key))
+            ):
                 continue
             is_other_type = key in hashed and left != right and repr(left) != repr(right)
-            if (is_other_type or not arrives(left, right)) and not key.startswith("@"):
+            if is_other_type or not arrives(left, right):
                 raise UsageError(
                     f"{key}={left!r} and {key}={right!r} would be one XP, since signatures do not "
                     "tell them apart. Declare only one, or vary another parameter too."
                 )
+            if isinstance(left, int | float) and type(left) is not type(right):
+                yield f"{key}={left!r} and {key}={right!r} are one XP, which runs with the first."
 
     def _build(self, words: list[str], store: Store) -> XP:
         argv, tags = split_words(words)

@@ -4,7 +4,7 @@ import pytest
 
 from gridlib import UsageError, argparse_main, get_xp, run_grid
 
-from .test_function import declared
+from ..support.declaring import declared, received
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -123,3 +123,119 @@ def test_a_script_that_parses_its_arguments_when_imported(local):
     local.run("run", "--lr", 0.2)
     metrics = [row["metrics"] for row in local.finish()]
     assert [(own["top"], own["inner"]) for own in metrics] == [(0.2, 0.2), (0.3, 0.3)]
+
+
+def main_of(own, **options):
+    return argparse_main(own, **options)(lambda args: dict(vars(args)))
+
+
+def test_a_switch_is_turned_off_by_the_name_of_its_flag():
+    own = argparse.ArgumentParser()
+    own.add_argument("--shuffle", dest="mix", action=argparse.BooleanOptionalAction, default=True)
+    own.add_argument("--stuck", dest="on", action="store_true", default=True)
+    assert received(main_of(own), shuffle=False) == {"mix": False, "on": True}
+    with pytest.raises(UsageError, match="'stuck'"):
+        declared(main_of(own), stuck=False)
+
+
+def test_an_action_of_the_users_takes_its_words_or_its_result():
+    class Pairs(argparse.Action):
+        def __call__(self, parser, values, words, flag=None):
+            setattr(values, self.dest, dict(word.split("=") for word in words))
+
+    own = argparse.ArgumentParser()
+    own.add_argument("--extra", nargs="*", default={}, action=Pairs)
+    for extra in (["depth=3"], {"depth": "3"}):
+        assert received(main_of(own), {"extra": ["a=b"]}, extra=extra) == {"extra": {"depth": "3"}}
+    with pytest.raises(UsageError, match="--extra"):
+        declared(main_of(own), extra={"depth": 3})
+    with pytest.raises(UsageError, match="The parser fails on --extra depth: ValueError"):
+        declared(main_of(own), extra=["depth"])
+
+
+def fit(args):
+    pass
+
+
+def with_commands(dest="verb"):
+    own = argparse.ArgumentParser()
+    own.add_argument("--lr", type=float, default=0.1)
+    commands = own.add_subparsers(dest=dest)
+    commands.add_parser("test").set_defaults(func=print)
+    (inner := commands.add_parser("fit")).set_defaults(func=fit)
+    inner.add_argument("--depth", type=int, default=18)
+    return own, inner
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        [{"depth": 3, "verb": "fit", "lr": 0.5}],
+        ["fit", {"lr": 0.5, "depth": 3}],
+        ["fit --depth 3", {"lr": 0.5}],
+        [{"verb": "test", "lr": 0.5}, {"func": fit, "depth": 3}],
+    ],
+)
+def test_keywords_drive_sub_commands(args):
+    own = main_of(with_commands()[0])
+    assert received(own, *args) == {"lr": 0.5, "verb": "fit", "depth": 3, "func": fit}
+    assert declared(own, *args).name == "lr=0.5 verb=fit depth=3"
+
+
+def test_an_option_of_another_sub_command_is_refused():
+    with pytest.raises(UsageError, match="'depth' belongs to the sub-command fit"):
+        declared(main_of(with_commands()[0]), "test", depth=3)
+
+
+def test_a_sub_command_counts_without_a_destination_and_its_defaults_do_not():
+    own, inner = with_commands(dest=argparse.SUPPRESS)
+    before = declared(main_of(own), "fit").sig
+    assert before not in (declared(main_of(own), "test").sig, declared(main_of(own)).sig)
+    inner.add_argument("--extra", default="x")
+    assert declared(main_of(own), "fit", depth=18).sig == before
+
+
+def test_a_script_that_reads_its_defaults_from_a_file_with_a_first_parser(local):
+    local.write(
+        "lab/train.py",
+        """
+        import argparse, gridlib, yaml
+        first = argparse.ArgumentParser(add_help=False)
+        first.add_argument("-c", "--config", default="")
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--lr", type=float, default=0.1)
+        parser.add_argument("--model", default="small")
+
+        def parse():
+            known, rest = first.parse_known_args()
+            if known.config:
+                parser.set_defaults(**yaml.safe_load(open(known.config)))
+            return parser.parse_args(rest)
+
+        @gridlib.argparse_main(parser)
+        def main():
+            gridlib.get_xp().link.push_metrics(vars(parse()))
+        """,
+    )
+    local.write("big.yaml", "{model: big, lr: 0.5}")
+    local.grid("""
+        launcher()
+        launcher(config="big.yaml")
+        launcher("-c big.yaml", lr=0.1)
+    """)
+    rows = local.finish()
+    for kind in ("config", "metrics"):
+        values = [(row[kind]["model"], row[kind]["lr"]) for row in rows]
+        assert values == [("small", 0.1), ("big", 0.5), ("big", 0.1)]
+    local.edit("0.5", "0.25", "big.yaml")
+    assert "lr was 0.5" in local.run("grid", "g", status=1).stderr
+
+
+def test_a_first_parser_can_be_named(here):
+    first = argparse.ArgumentParser(add_help=False)
+    first.add_argument("--recipe")
+    (here / "a.json").write_text('{"lr": 0.5}')
+    own = main_of(parser, config_parser=first)
+    assert received(own, recipe="a.json")["lr"] == 0.5
+    with pytest.raises(UsageError, match=r"b\.json cannot be read"):
+        declared(own, recipe="b.json")

@@ -11,7 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridlib import UsageError, function_main, get_xp, is_xp, run_grid
+from gridlib import UsageError, function_main, get_xp, is_xp
+
+from ..support.declaring import declared
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -47,13 +49,6 @@ def main(
     activation=math.tanh,
 ):
     return get_xp()
-
-
-def declared(main, *args, **params):
-    xps = []
-    explorer = lambda launcher: xps.append(launcher.get_xp(*args, **params))  # noqa: E731
-    run_grid(main, explorer, "g", dry_run=True, silent=True)
-    return xps[0]
 
 
 def test_signatures_are_doras():

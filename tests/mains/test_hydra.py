@@ -1,5 +1,7 @@
 import math
+import os
 import textwrap
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,8 @@ from omegaconf import OmegaConf
 
 from gridlib import DriftError, UsageError, get_xp, hydra_main, run_grid
 
+from ..support.declaring import declared, signatures
 from ..support.hydra_project import CONFIGS
-from .test_function import declared
 
 
 @pytest.fixture
@@ -126,3 +128,66 @@ def test_drift_compares_interpolations_as_written(main, here, monkeypatch):
     edit(here, "${name}/d", "${name}/e")
     with pytest.raises(DriftError, match=r"path was '\$\{name\}/d'"):
         launch()
+
+
+def test_a_variable_that_hydra_sets_counts(main, here):
+    @hydra_main("config", here / "conf", version_base="1.2")
+    def own(cfg):
+        get_xp().link.push_metrics({"kernel": os.environ["KERNEL"]})
+
+    def explorer(launcher):
+        launcher({"+hydra.job.env_set.KERNEL": "a"})
+        launcher({"+hydra.job.env_set": {"KERNEL": "b"}})
+
+    sheeps = run_grid(own, explorer, "g", silent=True)
+    assert [sheep.xp.link.load() for sheep in sheeps] == [[{"kernel": "a"}], [{"kernel": "b"}]]
+
+
+def test_two_configs_that_a_signature_cannot_tell_apart_are_refused(main):
+    points = [{"hydra.job.chdir": True}, {"hydra.job.chdir": False}]
+    assert signatures(main, points) == ["97d170e1", None]
+
+
+def test_equal_numbers_of_two_types_are_said_to_be_one_xp(main, capsys):
+    run_grid(main, lambda launcher: [launcher(z=z) for z in (2.0, 2)], "g", dry_run=True)
+    assert "z=2.0 and z=2 are one XP, which runs with the first" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("text", ["${fresh:}", "run-${fresh:${n}}", "['${fresh:}']"])
+def test_a_resolver_that_gives_a_new_value_each_time_moves_no_signature(main, here, text):
+    OmegaConf.register_new_resolver("fresh", lambda *_: uuid.uuid4().hex, replace=True)
+    edit(here, "z: 2", f"z: {text}")
+    first, again = (run_grid(main, lambda go: go(name="y"), g, silent=True)[0] for g in "gh")
+    assert (first.xp.name, first.state()) == ("name=y path=y/d", "COMPLETED")
+    assert again.job_id == first.job_id
+
+
+def test_a_config_in_multirun_mode_runs_once_unless_hydra_would_sweep(main, here):
+    edit(here, "z: 2", "hydra: {mode: MULTIRUN}")
+    assert main(n=2).n == 2
+    edit(here, "MULTIRUN", "MULTIRUN, sweeper: {params: {n: '1,2'}}")
+    with pytest.raises(UsageError, match=r"hydra\.sweeper\.params sweeps n"):
+        declared(main)
+
+
+@pytest.mark.parametrize(
+    ("params", "words"),
+    [
+        ({"~z": None}, ["~z"]),
+        ({"~z": 2}, ["~z=2"]),
+        ({"~dset": None}, ["~dset"]),
+        ({"++z": 3, "+new.a": [1]}, ["++z=3", "+new.a=[1]"]),
+        ({"+dset@other": "b"}, ["+dset@other=b"]),
+        ({"model": ["small", "big"]}, ["model=[small,big]"]),
+        ({"lst.0": 5}, ["lst.0=5"]),
+        ({"z": "${n}"}, ["z=${n}"]),
+        ({"z": "???"}, ["z=???"]),
+        ({"opt": {"lr": 1}}, ["opt={lr: 1}"]),
+        ({"none": {1: "a"}}, ["none={1: a}"]),
+        ({"--config-name": "dset/b"}, ["-cn", "dset/b"]),
+    ],
+)
+def test_a_dict_says_whatever_the_command_line_can(main, params, words):
+    by_dict, by_words = declared(main, params), main.get_xp(words)
+    assert OmegaConf.to_container(by_dict.cfg) == OmegaConf.to_container(by_words.cfg)
+    assert OmegaConf.to_container(by_dict.cfg) != OmegaConf.to_container(declared(main).cfg)

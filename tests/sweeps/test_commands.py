@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from gridlib import UsageError, command_main
+from gridlib import UsageError, command_main, run_grid
 
-from ..mains.test_function import declared
+from ..support.declaring import declared
 from ..support.project import states
 from ..support.terminal import Terminal
 from ..support.waiting import is_running, wait_for
@@ -28,6 +28,7 @@ COMMAND = f"{sys.executable} fit.py"
     ("style", "argv"),
     [
         ("--key value", ["--a", "1", "2", "--on", "--lr=-1e-05", "--s", "x y"]),
+        ("--no-key", ["--a", "1", "2", "--on", "--no-off", "--lr=-1e-05", "--s", "x y"]),
         ("--key=value", ["--a=[1,2]", "--on=true", "--off=false", "--lr=-1e-05", "--s=x y"]),
         ("key=value", ["a=[1,2]", "on=true", "off=false", "lr=-1e-05", "s=x y"]),
     ],
@@ -101,3 +102,43 @@ def test_a_large_launch_asks_first_on_a_terminal(local):
     assert "Submit 3 XPs" in terminal.await_text("Go ahead?")
     terminal.process.sendline("y")
     assert terminal.await_exit() == 0 and states(local.rows("a.json")) == ["completed"] * 3
+
+
+def test_false_is_passed_as_a_flag_or_said_to_be_left_out(local):
+    local.write(
+        "fit.py",
+        """
+        import argparse
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--anneal-lr", action=argparse.BooleanOptionalAction, default=True)
+        print("anneals:", parser.parse_args().anneal_lr)
+        """,
+    )
+    local.write("a.json", '{"anneal-lr": [true, false]}')
+    flags = ["--command", COMMAND, "--scrape", r"on=anneals: (\w+)"]
+    warning = local.run("grid", "a.json", *flags, "--json").stderr
+    assert "anneal-lr=False is left out" in warning and "--style no-key" in warning
+    assert "#1 anneal-lr=False is left out" in local.run("status", "a.json").stdout
+    rows = local.finish(*flags, "--style", "no-key", grid="a.json")
+    assert [(row["metrics"]["on"], row["note"]) for row in rows] == [("True", ""), ("False", "")]
+    assert local.info(rows[0]["sig"])["attempts"][1:] == []
+
+
+def test_false_cannot_take_back_a_word(here):
+    with pytest.raises(UsageError, match="'amp' would reach the program as True"):
+        declared(command_main("fit"), "--amp", amp=False)
+
+
+@pytest.mark.parametrize(
+    ("printed", "value"),
+    [
+        ("loss: \x1b[1;32m0.25\x1b[0m", 0.25),
+        ("\x1b[36mloss\x1b[0m: +0.5", 0.5),
+        ("loss: \N{MINUS SIGN}1e-3", -0.001),
+        ("loss: -7", -7),
+    ],
+)
+def test_coloured_and_signed_numbers_are_numbers(here, printed, value):
+    main = command_main([sys.executable, "-c", f"print({printed!r})"], scrape={"v": r"loss: (\S+)"})
+    (sheep,) = run_grid(main, lambda launcher: launcher(), "g", silent=True)
+    assert sheep.xp.link.load() == [{"v": value}]

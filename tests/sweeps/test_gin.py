@@ -3,7 +3,7 @@ import pytest
 
 from gridlib import DriftError, UsageError, gin_main
 
-from ..mains.test_function import declared
+from ..support.declaring import declared
 
 
 @gin.configurable
@@ -78,3 +78,8 @@ def test_references_inside_values_and_text_that_only_looks_like_one(main):
         declared(main, {"train.lr": "%LRR"})
     with pytest.warns(UserWarning, match="opens that scope"):
         declared(main, {"evl/train.lr": 1})
+
+
+def test_the_folder_as_a_value(main, here):
+    folder = declared(main, {"train.note": "{folder}/x"}).folder
+    assert main({"train.note": "{folder}/x"})[3] == f"{folder}/x"

@@ -43,6 +43,10 @@ def parse(parser: Parser, argv: Sequence[str]) -> Parsed:
             values, extra = parser.parse_known_args(list(argv))
         except argparse.ArgumentError as error:  # From a parser with exit_on_error=False.
             _refuse(str(error))
+        except UsageError:
+            raise
+        except Exception as error:  # From a `type` or an action of the user's.
+            raise UsageError(f"The parser fails on {' '.join(argv)}: {error!r}") from error
     if extra:
         flags = [flag for own in parsed.parsers for flag in own._option_string_actions]
         raise unknown("argument", extra[0].partition("=")[0], flags)

@@ -18,8 +18,9 @@ from ..base import Main, Resolved
 from ..delivery import Argument, Spelling
 from .annotations import BUILDABLE, describe, is_own_class
 from .config_classes import ABSENT, Recipe, are_equal, field_of, make, read
-from .earlier import EarlierParameter, EarlierRules, restore_annotations
+from .earlier import EarlierParameter, EarlierRules, earlier_hints
 from .parameters import Parameter
+from .pickling import evaluated_hints, restore_hints
 from .resolution import Given, Resolution, Text
 
 _Parameter = EarlierParameter
@@ -33,11 +34,15 @@ class FunctionMain(Main):
         super().__init__(function, *options)
         self._read_signature()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without gridlib's own objects, so that a later release can read it."""
+        state = {k: v for k, v in vars(self).items() if k not in ("_parameters", "_earlier")}
+        return {"_hints": evaluated_hints(self._parameters)} | state
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if "_earlier" not in state:  # gridlib 0.1 pickled it, for a job that it queued.
-            restore_annotations(state)
-            self._read_signature()
+        restore_hints(self._function, state.get("_hints") or earlier_hints(state))
+        self._read_signature()
 
     def _read_signature(self) -> None:
         function = self._function

@@ -58,6 +58,11 @@ def changes_values(kind: type) -> bool:
     return hasattr(kind, "__post_init__") or _is_pydantic(kind)
 
 
+def is_missing(value: Any) -> bool:
+    """A class that was pickled has its own copy of this marker."""
+    return type(value) is type(dataclasses.MISSING)
+
+
 def _fields_of(kind: Any) -> dict[str, Field]:
     """What the constructor takes."""
     if _is_pydantic(kind):
@@ -69,8 +74,8 @@ def _fields_of(kind: Any) -> dict[str, Field]:
     for name, own in _declared(kind).items():
         if own.init and own._field_type.name != "_FIELD_CLASSVAR":
             home = next(base for base in kind.__mro__[::-1] if _declared(base).get(name) is own)
-            default = ABSENT if own.default is dataclasses.MISSING else own.default
-            factory = None if own.default_factory is dataclasses.MISSING else own.default_factory
+            default = ABSENT if is_missing(own.default) else own.default
+            factory = None if is_missing(own.default_factory) else own.default_factory
             fields[name] = field_of(own.type, default, home, factory)
     return fields
 

@@ -6,14 +6,14 @@ It took a nested dataclass's defaults from a finished instance, and built no oth
 import contextlib
 import dataclasses
 import functools
-import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...experiment.xp import Config, Former
 from ..literals import from_literal
-from .config_classes import ABSENT, Field, are_equal, hint_of, make, read
+from .config_classes import ABSENT, Field, are_equal, fields_of, hint_of, is_missing, make, read
 from .parameters import Parameter, differs, stored
+from .pickling import Hints
 from .resolution import Given, Resolution
 
 
@@ -23,20 +23,15 @@ class EarlierParameter(NamedTuple):
     is_annotated: bool
 
 
-def restore_annotations(pickled: Mapping[str, Any]) -> None:
-    """Put the types that a pickled main knew in place of annotations that are text.
-
-    The job lacks the notebook's globals, from which that text would be evaluated.
-    """
-    groups = pickled["_groups"]
+def earlier_hints(pickled: Mapping[str, Any]) -> Hints:
+    """The types that a main of gridlib 0.1 knew when it was pickled."""
+    groups, found = pickled["_groups"], Hints()
     hints = {key: own.hint for key, own in pickled["_parameters"].items() if own.is_annotated}
-    annotations = inspect.unwrap(pickled["_function"]).__annotations__
     for key, hint in (hints | groups).items():
         parent, _, name = key.rpartition(".")
-        if key and parent in groups:
-            groups[parent].__dataclass_fields__[name].type = hint
-        else:
-            annotations[key or pickled["_keywords"][0]] = hint
+        owner = groups.get(parent) if key else None
+        found.setdefault(owner, {})[name or pickled["_keywords"][0]] = hint
+    return found
 
 
 class EarlierRules:
@@ -64,11 +59,11 @@ class EarlierRules:
         for own in _init_fields(kind):
             if field.default is not ABSENT:
                 default = getattr(field.default, own.name)
-            elif own.default_factory is not dataclasses.MISSING:
+            elif not is_missing(own.default_factory):
                 default = own.default_factory()
             else:
-                default = ABSENT if own.default is dataclasses.MISSING else own.default
-            inner = Field(hint_of(own.type, kind), default)
+                default = ABSENT if is_missing(own.default) else own.default
+            inner = Field(fields_of(kind)[own.name].hint, default)
             yield from self._below(f"{key}.{own.name}".lstrip("."), inner)
 
     def former(
@@ -117,5 +112,5 @@ def _dataclass_of(field: Field) -> Any:
     return kind if dataclasses.is_dataclass(kind) else None
 
 
-def _init_fields(kind: Any) -> list[dataclasses.Field[Any]]:
+def _init_fields(kind: Any) -> list[Any]:
     return [own for own in dataclasses.fields(kind) if own.init]

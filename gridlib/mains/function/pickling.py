@@ -1,0 +1,48 @@
+"""Annotations that are text, for a main that is pickled: a notebook's globals stay behind."""
+
+import inspect
+import typing
+from collections.abc import Mapping
+from typing import Any
+
+from .config_classes import fields_of, is_config_class
+from .parameters import Parameter
+
+Hints = dict[Any, dict[str, Any]]
+"""The types of each class's fields, and under None those of the function's keywords."""
+
+
+def evaluated_hints(parameters: Mapping[str, Parameter]) -> Hints:
+    """Of every config class that the function can be given, and of the function.
+
+    Inner classes come first. In another order, pickled pydantic models may fail to load.
+    """
+    found, seen = Hints(), set()
+
+    def visit(hint: Any) -> None:
+        inner = typing.get_args(hint)
+        if is_config_class(hint) and hint not in seen:
+            seen.add(hint)
+            own, inner = (
+                {k: field.hint for k, field in fields_of(hint).items()},
+                hint.__subclasses__(),
+            )
+            for part in own.values():
+                visit(part)
+            if hint.__module__ == "__main__":
+                found[hint] = own
+        for part in inner:
+            visit(part)
+
+    keywords = {name: own.hint for name, own in parameters.items() if own.is_annotated}
+    for hint in keywords.values():
+        visit(hint)
+    return found | {None: keywords}
+
+
+def restore_hints(function: Any, hints: Hints) -> None:
+    """Put the types in the place of the text."""
+    inspect.unwrap(function).__annotations__.update(hints.get(None, {}))
+    for kind, own in hints.items():
+        for name in own.keys() & getattr(kind, "__dataclass_fields__", {}).keys():
+            kind.__dataclass_fields__[name].type = own[name]

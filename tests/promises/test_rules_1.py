@@ -1,0 +1,85 @@
+"""XPs of gridlib 0.1, whose arguments became configs by other rules. It wrote rules_1/ itself."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ..support.project import files_below
+
+STORED = Path(__file__).with_name("rules_1")
+
+
+@pytest.fixture
+def old(local):
+    shutil.copytree(STORED / "store", local.store, symlinks=True)
+    shutil.rmtree(local.root / "lab")
+    shutil.copytree(STORED / "lab", local.root / "lab")
+    local.env["GRIDLIB_PACKAGE"] = "lab"
+    for manifest in local.store.glob("batches/*/manifest.json"):
+        manifest.write_text(manifest.read_text().replace("/home/user/project", str(local.root)))
+    return local
+
+
+@pytest.mark.parametrize(
+    ("grid", "wanted"),
+    [
+        (
+            "classes",
+            [
+                ("6c3a68e5", "256 None"),
+                ("4e2f62f7", "7 None"),
+                (None, "512 None"),
+                (None, "256 Ema(decay=0.5)"),
+            ],
+        ),
+        ("folder", [("396da7d1", "False"), (None, "True")]),
+        ("commands", [("43221fc6", "18 True"), ("f8cc928f", "3 True")]),
+        ("variables", [("c49751e8", "2 a"), (None, "2 b")]),
+    ],
+)
+def test_a_right_xp_stays_and_a_wrong_one_is_not_shown(old, grid, wanted):
+    """`wanted` has each row's signature of 0.1, or None if it must run now, and what it got."""
+    before = {path.name: files_below(path / "attempts") for path in (old.store / "xps").iterdir()}
+    rows = old.finish(grid=grid)
+    found = [(row["sig"] if row["sig"] in before else None, row["metrics"]["got"]) for row in rows]
+    assert found == wanted
+    assert old.finish(grid=grid) == rows
+    assert [row["metrics"] for row in old.rows(grid)] == [row["metrics"] for row in rows]
+    assert {sig: files_below(old.store / "xps" / sig / "attempts") for sig in before} == before
+
+
+def test_the_launch_says_which_xps_were_wrong(old):
+    said = old.run("grid", "folder", "--dry-run").stdout
+    assert "gridlib 0.1 ran 1 XP with other values than were declared: 29cc341a" in said
+
+
+def test_another_spelling_in_another_grid_finds_a_right_xp(old):
+    old.edit(
+        'launcher("fit", "--depth=3")', 'launcher(depth=3, verb="fit")', "lab/grids/commands.py"
+    )
+    (old.root / "lab/grids/commands.py").rename(old.root / "lab/grids/other.py")
+    assert [row["sig"] for row in old.launch(grid="other")] == ["43221fc6", "f8cc928f"]
+
+
+@pytest.mark.parametrize(
+    ("grid", "got"),
+    [
+        ("queued0", "8 None"),
+        ("queued1", "True"),
+        ("queued2", "3 None"),
+        ("queued3", "4"),
+        ("queued4", 5),
+    ],
+    ids=["config class", "folder", "Hydra", "runner", "command"],
+)
+def test_a_job_that_was_queued_with_a_pickled_main_runs(old, grid, got):
+    (link,) = (old.store / "grids" / grid).iterdir()
+    token = json.loads((link / ".xp.json").read_text())["token"]
+    with open(os.devnull) as lock:  # What a launcher would hand to its queue.
+        words = ["queue", old.store, token, lock.fileno()]
+        old.run(*words, program=("-m", "gridlib.worker"), pass_fds=[lock.fileno()])
+    (row,) = old.rows(grid)
+    assert (row["state"], row["metrics"].get("got")) == ("completed", got)
