@@ -10,12 +10,13 @@ import shutil
 import statistics
 import subprocess
 import tarfile
+import textwrap
 import time
 
 from tests.support.cluster import Cluster
 from tests.support.waiting import wait_for
 
-from .subject import Subject, duration
+from .subject import TRAIN, Subject, duration
 
 LOOP = "for x in range({}): launcher(x=x)"
 ARRAYS = """
@@ -314,6 +315,25 @@ def local(folder, options):
     yield work, f"submitit {duration(theirs)}", own_text, times(theirs, own)
 
 
+def preload(folder, options):
+    """The peer's interpreter has torch, so its packages stand for a user's."""
+    ours, cores = Subject(folder), os.cpu_count()
+    (peer := Subject(folder, options.dora)).measure(
+        peer.python("import site; print(site.getsitepackages()[0])")
+    )
+    torch = f"import sys; sys.path.append({peer.printed.strip()!r}); import torch\n"
+    for kind, count, imports in (("trivial XPs", 1000, ""), ("XPs that import torch", 20, torch)):
+        ours.write("lab/train.py", imports + textwrap.dedent(TRAIN))
+        seconds = []
+        for line in ("", "launcher.slurm_(preload=True)\n"):
+            ours.grid(line + LOOP.format(count))
+            command = ours.command("grid", "g", "--workers", str(cores))
+            seconds.append(ours.measure(command, before=ours.reset).seconds)
+            assert f"{count:,} completed" in ours.printed
+        work = f"{count:,} {kind} locally, with `preload=True`"
+        yield work, f"without it {duration(seconds[0])}", duration(seconds[1]), times(*seconds)
+
+
 def scale(folder, options):
     costs = {}
     for size in (10_000, 100_000):
@@ -332,5 +352,6 @@ def scale(folder, options):
 
 
 WORKS = {
-    work.__name__: work for work in (start_up, launch, table, push, hydra, slurm, local, scale)
+    work.__name__: work
+    for work in (start_up, launch, table, push, hydra, slurm, local, preload, scale)
 }
