@@ -1,23 +1,23 @@
 """The way from a running program to its history."""
 
+import contextlib
 import dataclasses
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ..errors import UsageError
+from ..errors import StoreError, UsageError
 from ..store.history import STEP, export_history, read_history, step_of
 from ..store.history_writer import HistoryWriter
 from ..store.layout import XPFolder
 from ..store.records import Attempt, HistoryState
-from .ranks import get_distrib_spec
+from .ranks import is_other_rank
+from .resuming import Entry, Resumption, had_steps, steps_rise
 from .running import runs_in
 from .values import plain, unwrap
 
 EXPORT_EVERY_S = 30
-
-Entry = dict[str, Any]
 
 
 class Link:
@@ -38,14 +38,16 @@ class Link:
         self._told = 0
         self._export_at = 0 if exports else math.inf
         self._has_loaded = self._has_written = self._has_stepped = False
+        self._began_inside = runs_in(folder.path)
+        self._resumption: Resumption | None = None
 
     def load(self) -> list[Entry]:
         """Read the stored history into `history`, and return it. The attempt goes on from it."""
-        if not get_distrib_spec().rank and (attempt := self._attempt()):
+        if not is_other_rank() and (attempt := self._attempt()):
             with self._writer.locked():  # For the attempt's other processes to see.
                 if (state := self._folder.read_history_state()).attempt != attempt.started:
                     self._save(dataclasses.replace(state, attempt=attempt.started, written=False))
-        self.history[:] = read_history(self._folder).entries
+        self.history[:] = self._stored()
         self._has_loaded = True
         return self.history
 
@@ -68,7 +70,7 @@ class Link:
     def update_history(self, history: Iterable[Mapping[str, Any]]) -> None:
         """Make `history` the XP's whole history. One that it does not continue is set aside."""
         self.history[:] = [_entry(metrics) for metrics in history]
-        if get_distrib_spec().rank:
+        if is_other_rank():
             return
         with self._writer.locked():
             state, attempt = self._folder.read_history_state(), self._attempt()
@@ -78,7 +80,7 @@ class Link:
             state.has_steps = state.has_steps and any(STEP in entry for entry in self.history)
             self._writer.set(self.history)
             self._save(state)
-            self._has_written = True
+            self._has_written, self._resumption = True, None
             self._after_writing()
 
     def _push_from_command(self, metrics: Mapping[str, Any]) -> None:
@@ -87,46 +89,74 @@ class Link:
         self._push(entry, step_of(entry), from_command=True)
 
     def _push(self, entry: Entry, step: float | None, from_command: bool = False) -> None:
-        if get_distrib_spec().rank:
+        if is_other_rank():
             self.history.append(entry)
             return
         with self._writer.locked():
             if not self._has_written or (step is not None and not self._has_stepped):
-                self._begin(step, from_command)
+                self._begin(entry, step, from_command)
+            if step is not None and self._resumption and self._resumption.is_changed_by(step):
+                self.history[:] = self._resumption.history_before(entry, self._stored())
+                self._writer.set(self.history)
             self._writer.append(entry)
+            self._told = len(self.history)
             self.history.append(entry)
             self._after_writing()
 
-    def _begin(self, step: float | None, from_command: bool) -> None:
+    def _begin(self, entry: Entry, step: float | None, from_command: bool) -> None:
         """Before this Link's first push, and its first step. Another may have been earlier."""
         state, attempt = self._folder.read_history_state(), self._attempt()
+        gives_step = step is not None and not from_command
         if not attempt:
-            self._writer.set(read_history(self._folder).entries)  # It may be cut, or Dora's.
+            self._writer.set(entries := self._stored())  # It may be cut, or Dora's.
+            gives_step = gives_step and not entries  # One late step must not hide the curves.
         elif not (state.attempt == attempt.started and state.written):
-            state = self._first_write(attempt, state, from_command or step is not None)
+            state = self._first_write(attempt, state, entry, gives_step, from_command)
         if attempt and step is not None and state.inherited:
-            entries = read_history(self._folder).entries
-            self.history[:] = _resumed(entries[: state.inherited], entries[state.inherited :], step)
-            self._writer.set(self.history)
-            state.inherited = 0
-        state.has_steps = state.has_steps or (step is not None and not from_command)
+            self._resumption, state.inherited = Resumption(self._stored()[: state.inherited]), 0
+        state.has_steps = state.has_steps or gives_step
         self._save(state)
-        self._told = min(self._told, len(self.history))
         self._has_written, self._has_stepped = True, step is not None
 
-    def _first_write(self, attempt: Attempt, old: HistoryState, gives_steps: bool) -> HistoryState:
+    def _first_write(
+        self, attempt: Attempt, old: HistoryState, entry: Entry, gives_step: bool, of_command: bool
+    ) -> HistoryState:
         """The attempt's one decision: to go on from the stored history, or to start afresh."""
-        entries, lost = read_history(self._folder).entries, old.lost
-        by_step = old.has_steps or (gives_steps and any(STEP in entry for entry in entries))
+        entries, lost = self._stored(), old.lost
+        if gives_step:
+            may_resume = any(STEP in earlier for earlier in entries)
+        elif of_command:
+            may_resume = steps_rise(entries) and not self._is_a_rerun(attempt)
+        else:  # Its first step may be yet to come, unless the program no longer gives any.
+            may_resume = old.has_steps and not (
+                self._is_a_rerun(attempt) and had_steps(entry, entries)
+            )
         if self.history or self._has_loaded:  # The program may have edited what it has loaded.
             entries = [_entry(metrics) for metrics in self.history]
-        elif not (by_step or old.attempt == attempt.started):
-            entries, lost = [], lost + len(entries) if attempt.is_requeue else 0
+        elif not (may_resume or old.attempt == attempt.started):
+            lost = (lost + len(entries)) if attempt.is_requeue else 0
+            entries = []
         self._writer.set(entries)
-        return HistoryState(attempt.started, True, len(entries), old.has_steps, lost)
+        has_steps = old.has_steps and bool(entries)
+        return HistoryState(
+            attempt.started, written=True, inherited=len(entries), has_steps=has_steps, lost=lost
+        )
+
+    def _stored(self) -> list[Entry]:
+        return read_history(self._folder).entries
 
     def _attempt(self) -> Attempt | None:
-        return self._folder.last_attempt() if runs_in(self._folder.path) else None
+        """The attempt that this Link is part of. It may have been sent to an older worker."""
+        if self._began_inside or runs_in(self._folder.path):
+            attempt = self._folder.last_attempt()
+            return attempt if attempt and not attempt.ended else None
+        return None
+
+    def _is_a_rerun(self, attempt: Attempt) -> bool:
+        with contextlib.suppress(StoreError):
+            before = self._folder.read_attempt(attempt.number - 1)
+            return bool(before and before.outcome == "completed")
+        return False
 
     def _save(self, state: HistoryState) -> None:
         if state != self._folder.read_history_state():
@@ -134,7 +164,7 @@ class Link:
 
     def _listen(self, listeners: Sequence[Callable[[tuple[int, Entry]], None]]) -> None:
         """They get each new entry with its number, and not those that an attempt resumes from."""
-        self._listeners, self._told = listeners, len(read_history(self._folder).entries)
+        self._listeners, self._told = listeners, len(self._stored())
 
     def _after_writing(self) -> None:
         for listener in self._listeners:
@@ -144,18 +174,6 @@ class Link:
         if time.monotonic() >= self._export_at:
             export_history(self._folder)
             self._export_at = time.monotonic() + EXPORT_EVERY_S
-
-
-def _resumed(inherited: list[Entry], own: list[Entry], first_step: float) -> list[Entry]:
-    """What came before `first_step`, and what this attempt has pushed so far without a step."""
-    kept, is_past = [], False
-    for entry in inherited:
-        step = step_of(entry)
-        is_past = is_past or (step is not None and step >= first_step)
-        if not is_past or (step is not None and step < first_step):
-            kept.append(entry)
-    # A program often pushes the same facts, such as its model's size, each time that it starts.
-    return kept + [entry for entry in own if entry not in kept]
 
 
 def _entry(metrics: Mapping[str, Any]) -> Entry:

@@ -1,6 +1,7 @@
 """This process's place among those that run one XP."""
 
 import os
+import sys
 from typing import NamedTuple
 
 XP_VARIABLE = "GRIDLIB_XP_FOLDER"
@@ -32,3 +33,10 @@ def get_distrib_spec() -> DistribSpec:
         rank, local_rank, node, nodes = (int(env[f"SLURM_{name}"]) for name in names)
         return DistribSpec(rank, size, local_rank, node, nodes, "srun")
     return DistribSpec(0, 1, 0, 0, 1, "empty")
+
+
+def is_other_rank() -> bool:
+    """Whether this is not rank 0. Ranks that a program spawns itself are known only to torch."""
+    group = sys.modules.get("torch.distributed")
+    is_joined = group and hasattr(group, "get_rank") and group.is_initialized()
+    return bool(get_distrib_spec().rank or (group and is_joined and group.get_rank()))

@@ -21,6 +21,8 @@ class Running(NamedTuple):
     """`module:name`, or the absolute path of its pickle."""
     words: list[str] | None
     """The arguments as the program got them. Without them, those of the record will do."""
+    began: float | None
+    """When a run in the foreground began. Its process may go on to other XPs, unlike a job's."""
 
 
 @contextlib.contextmanager
@@ -31,8 +33,9 @@ def announced(running: Running) -> Iterator[None]:
     try:
         yield
     finally:
-        os.environ.pop(RUNNING_VARIABLE, None)
-        os.environ.update({RUNNING_VARIABLE: outer} if outer else {})
+        if running.began:  # In a job, threads and exit handlers may still push.
+            os.environ.pop(RUNNING_VARIABLE, None)
+            os.environ.update({RUNNING_VARIABLE: outer} if outer else {})
 
 
 def announcement() -> Running | None:

@@ -196,14 +196,22 @@ def get_xp() -> XP:
     """The XP that this process is running, or that the process that started it is running."""
     if _entered:
         return _entered[-1]
-    if not is_xp():
+    if RUNNING_VARIABLE not in os.environ:
         raise RuntimeError("Not in a xp!")
+    if not is_xp():
+        raise RuntimeError(
+            "Not in a xp! This worker was started by an XP that has ended. Give it the present "
+            "one's `get_xp().link` as an argument, or start new workers for each XP."
+        )
     return _inherited_xp(os.environ[RUNNING_VARIABLE])
 
 
 def is_xp() -> bool:
     """Whether this process is running an XP."""
-    return bool(_entered) or RUNNING_VARIABLE in os.environ
+    if _entered or not (running := announcement()):
+        return bool(_entered)
+    attempt = running.began and XPFolder(Path(running.folder)).last_attempt()
+    return not (attempt and attempt.ended and running.began and attempt.ended > running.began)
 
 
 @functools.cache

@@ -9,6 +9,7 @@ import functools
 import inspect
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -312,7 +313,8 @@ class Main(abc.ABC):
     def _run(self, xp: XP, batch: Batch | None = None) -> Any:
         """A job gives its batch, whose settings are those of its launch."""
         xp = self._as_run(xp, batch.resources.get("extra_args", ()) if batch else ())
-        running = Running(str(xp.folder), str(launch_dir()), self._reference(xp, batch), xp._words)
+        reference, began = self._reference(xp, batch), None if batch else time.time()
+        running = Running(str(xp.folder), str(launch_dir()), reference, xp._words, began)
         outer = pin_launch_dir(launch_dir())  # The program, or Hydra, may change folder.
         command_line, sys.argv = sys.argv, [*sys.argv[:1], *xp.argv]  # It may parse them itself.
         trackers = (batch or load_settings()).trackers

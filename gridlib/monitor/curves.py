@@ -82,10 +82,10 @@ def panels_of(boards: Sequence[Board], options: PlotOptions) -> dict[str, list[P
         for name, value in entry.items()
         if number_in(value) is not None
     )
-    x = options.x and the_one(options.x, names)
-    axes = {id(row): x or own_axis(row, histories[id(row)]) for row in rows}
-    x_name = next(filter(None, axes.values()), "epoch")
-    leaves = (name.rpartition(".")[2] for name in names if name not in (x_name, "epoch"))
+    axes = {own_axis(row, histories[id(row)]) for row in rows if histories[id(row)]}
+    x = the_one(options.x, names) if options.x else STEP if axes == {STEP} else None
+    x_name = x or "epoch"
+    leaves = (name.rpartition(".")[2] for name in names if name not in (x_name, "epoch", *axes))
     figure: dict[str, list[Panel]] = {}
     for word in options.metrics or list(dict.fromkeys(leaves))[:6]:
         if not (metrics := matching(word, names)):
@@ -101,7 +101,7 @@ def panels_of(boards: Sequence[Board], options: PlotOptions) -> dict[str, list[P
             if not against and len(members) < len(group.members):
                 parts.append(f"({len(members)} of {len(group.members)})")
             for metric in metrics:
-                curves = [curve(histories[id(row)], metric, axes[id(row)]) for row in members]
+                curves = [curve(histories[id(row)], metric, x) for row in members]
                 xs, ys = _mean_curve(list(filter(None, curves)), options.limit)
                 line = Line(" ".join(filter(None, parts)), metric, xs, ys)
                 if against:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import UsageError, unknown
 from ..experiment.values import flatten
+from ..store.history import STEP
 from .statistics import number_in
 
 _USUALLY = {
@@ -55,7 +56,7 @@ def best_position(values: Sequence[Any], way: str) -> int | None:
 
 
 def up_to_best(
-    entries: list[dict[str, Any]], word: str, chosen: Mapping[str, str]
+    entries: list[dict[str, Any]], word: str, chosen: Mapping[str, str], by_step: bool
 ) -> list[dict[str, Any]]:
     """The history as it was when the metric was at its best. Empty if it never had a value."""
     flat = [flatten(entry) for entry in entries]
@@ -64,4 +65,8 @@ def up_to_best(
         return []
     name = the_one(word, names)
     position = best_position([entry.get(name) for entry in flat], needed_direction(name, chosen))
-    return [] if position is None else entries[: position + 1]
+    if position is None:
+        return []
+    step = entries[position].get(STEP) if by_step else None
+    later = entries[position + 1 :] if step is not None else []
+    return entries[: position + 1] + [entry for entry in later if entry.get(STEP) == step]

@@ -106,7 +106,8 @@ class Board:
         self.warning = ""
         self.trimmed: float | None = None
         self._trim_among = [trim_to] if trim_to else xps if trim_last else []
-        self._lengths: dict[str, tuple[object, float]] = {}
+        self._lengths: dict[str, tuple[object, int, float | None]] = {}
+        self._trims_by_step = False
 
     @property
     def directions(self) -> dict[str, str]:
@@ -125,8 +126,7 @@ class Board:
     def update(self) -> None:
         view = self._view
         if self._trim_among:
-            # An XP that has not begun would empty the whole table.
-            self.trimmed = min(filter(None, map(self._length, self._trim_among)), default=None)
+            self._choose_trim()
         own_hook = _is_overridden(self.explorer, Explorer, "process_sheep")
         cache = self._cache()
         for row in tracked(self.rows, "Reading histories"):
@@ -134,7 +134,7 @@ class Board:
             key = (
                 stamps := history_stamp(sheep.xp._files, sheep._record),
                 sheep._state,
-                self.trimmed,
+                (self.trimmed, self._trims_by_step),
                 view,
             )
             if key != row.computed_for or (own_hook and sheep._alive):
@@ -164,17 +164,25 @@ class Board:
         parts += [f"histories trimmed to {self.trimmed}"] if self.trimmed else []
         return ", ".join(parts)
 
-    def _length(self, xp: XP) -> float:
-        """Its last step, or else how many entries it has."""
+    def _choose_trim(self) -> None:
+        """By step only if every history has steps, since a count of entries is another unit."""
+        lengths = [self._length(xp) for xp in (*self._trim_among, *(r.sheep.xp for r in self.rows))]
+        self._trims_by_step = all(step is not None for entries, step in lengths if entries)
+        ends = (length[self._trims_by_step] for length in lengths[: len(self._trim_among)])
+        # An XP that has not begun would empty the whole table.
+        self.trimmed = min(filter(None, ends), default=None)
+
+    def _length(self, xp: XP) -> tuple[int, float | None]:
+        """How many entries it has, and its last step."""
         now = history_stamp(xp._files)
         if xp.sig not in self._lengths or self._lengths[xp.sig][0] != now:
             try:
                 entries = read_history(xp._files).entries
             except OSError:
-                return 0
+                return 0, None
             steps = [step_of(e) or 0 for e in entries] if has_steps(xp._files, entries) else []
-            self._lengths[xp.sig] = (now, max(steps, default=len(entries)))
-        return self._lengths[xp.sig][1]
+            self._lengths[xp.sig] = (now, len(entries), max(steps, default=None))
+        return self._lengths[xp.sig][1:]
 
     def _cache(self) -> RowCache | None:
         """For the first update, unless the user has a hook, which may do anything."""
@@ -205,10 +213,10 @@ class Board:
         except OSError as error:
             return {}, f"its history is unreadable: {error.strerror}"
         problem, by_step = _flaw(sheep, history), has_steps(sheep.xp._files, history.entries)
-        entries = self._trim(history.entries, by_step)
+        entries = self._trim(history.entries)
         if self.options.best and entries:
             try:
-                entries = up_to_best(entries, self.options.best, self.directions)
+                entries = up_to_best(entries, self.options.best, self.directions, by_step)
             except UsageError as error:
                 entries, self.best_problem = [], str(error)
             if not entries:
@@ -221,10 +229,10 @@ class Board:
                 return {}, problem  # Hooks rarely expect an XP that has nothing to show yet.
             return {}, f"the explorer could not process its history: {summarize(error)}"
 
-    def _trim(self, entries: list[dict[str, Any]], by_step: bool) -> list[dict[str, Any]]:
+    def _trim(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if (end := self.trimmed) is None:
             return entries[:]
-        if by_step:
+        if self._trims_by_step:
             return list(itertools.takewhile(lambda entry: (step_of(entry) or 0) <= end, entries))
         return entries[: int(end)]
 
@@ -234,7 +242,7 @@ class Board:
         xp, main, explorer = sheep.xp, sheep.xp._owner, self.explorer
         if main and _is_overridden(main, Main, "get_xp_history"):
             entries = main.get_xp_history(xp)
-        trimmed = self._trim(entries, by_step)
+        trimmed = self._trim(entries)
         if _is_overridden(explorer, Explorer, "process_sheep"):
             before, xp.link.history = xp.link.history, entries
             try:

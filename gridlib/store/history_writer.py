@@ -49,9 +49,11 @@ class HistoryWriter:
         old = path.read_bytes() if path.exists() else b""
         if data.startswith(old):
             self._append(data[len(old) :])
-        else:
+            return
+        lines = data.splitlines()
+        if len(old.splitlines()) > len(lines) or not all(map(_only_grew, old.splitlines(), lines)):
             self._folder.set_history_aside(path)
-            replace_file(path, data)
+        replace_file(path, data)
 
     def _append(self, data: bytes) -> None:
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
@@ -71,6 +73,11 @@ class HistoryWriter:
             if former:
                 os.close(former[1])
         return _open_lock[1]
+
+
+def _only_grew(old: bytes, new: bytes) -> bool:
+    """Whether an entry is the same, or has only got more metrics at its end."""
+    return new == old or (old.endswith(b"}") and new.startswith(old.rstrip(b"}") + b", "))
 
 
 def _lock(descriptor: int, operation: int) -> None:

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gridlib import function_main, get_xp, load_grid, run_grid
+from gridlib import command_main, function_main, get_xp, load_grid, run_grid
 
 from ..support.waiting import wait_for
 
@@ -107,6 +107,73 @@ def test_entries_without_a_step_go_with_those_around_them(attempt):
     lines = [line for step in (0, 1) for line in ({"step": step}, {"after": step})]
     assert attempt(train([1])) == [{"weights": 10}, *lines]
     assert attempt(pushes([None], test=1)) == [{"weights": 10}, *lines, {"test": 1}]
+
+
+def steps_of(history, name):
+    return [(entry["step"], entry[name]) for entry in history if name in entry]
+
+
+def test_what_is_pushed_at_an_old_step_as_the_program_starts_costs_no_history(attempt):
+    def train(link, run, steps):
+        link.push_metrics({"weights": 10}, step=0)
+        link.push_metrics({"valid": run}, step=steps[0] - 1)
+        for step in steps:
+            link.push_metrics({"train": run}, step=step)
+            link.push_metrics({"valid": run}, step=step)
+
+    attempt(lambda link: train(link, "a", [1, 2, 3, 4, 5]))
+    history = attempt(lambda link: train(link, "b", [3, 4]))
+    assert steps_of(history, "weights") == [(0, 10)]
+    assert steps_of(history, "train") == [(1, "a"), (2, "a"), (3, "b"), (4, "b")]
+    assert steps_of(history, "valid") == [(0, "a"), (1, "a"), (2, "b"), (3, "b"), (4, "b")]
+
+
+def test_a_step_that_comes_late_replaces_its_old_entry(attempt):
+    attempt(pushes([1, 2, 3], run=1))
+    assert sorted(steps_of(attempt(pushes([3, 2], run=2)), "run")) == [(1, 1), (2, 2), (3, 2)]
+
+
+def test_a_program_that_no_longer_gives_steps_starts_afresh(attempt):
+    attempt(pushes([1, 2], run=1))
+    assert attempt(pushes([None], run=2)) == [{"run": 2}]
+
+
+def test_entries_that_only_gain_metrics_set_nothing_aside(attempt, here):
+    def train(link):
+        for epoch in range(3):
+            link.update_history([*link.history, {"train": epoch}])
+            link.history[-1]["valid"] = epoch
+            link.update_history(link.history)
+
+    assert attempt(train) == [{"train": n, "valid": n} for n in range(3)]
+    assert set_aside(here) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "ending", "history"),
+    [("1 2 3", "fail", [1, 2]), ("1 3 1", "fail", [2]), ("1 2 3", "complete", [2])],
+)
+def test_a_command_resumes_by_a_rising_step_if_it_was_cut_short(here, before, ending, history):
+    main = command_main("sh fit.sh", scrape={"step": r"\d+"})
+    for steps, end in ((before, ending), ("2", "complete")):
+        (here / "fit.sh").write_text(f"printf '%s\\n' {steps}; test {end} = complete")
+        (sheep,) = run_grid(main, lambda go: go(), "g", silent=True, retry=True, replace_done=True)
+    assert [entry["step"] for entry in sheep.xp.link.load()] == history
+
+
+def test_the_best_of_a_step_has_all_its_metrics_and_a_mixed_grid_counts_entries(here):
+    @function_main
+    def main(unit=None):
+        for epoch, loss in enumerate([3, 1, 2], 1):
+            get_xp().link.push_metrics({"loss": loss}, step=unit and epoch * unit)
+            get_xp().link.push_metrics({"test": epoch}, step=unit and epoch * unit)
+
+    run_grid(main, lambda launcher: launcher(unit=100), "g", silent=True)
+    assert load_grid("g", best="loss").frame()["test"].tolist() == [2]
+    mixed = run_grid(main, lambda go: [go(unit=100), go()], "g", silent=True, trim_last=True)
+    assert mixed.frame()["test"].tolist() == [3, 3]
+    loss, _ = mixed.plot().axes
+    assert [list(line.get_xdata()) for line in loss.lines] == [[1, 2, 3]] * 2
 
 
 def test_tables_and_curves_use_the_step(here):
@@ -240,3 +307,66 @@ def test_after_a_requeue_a_history_goes_on_or_the_row_says_that_it_did_not(slurm
     lines = Path(resumed["folder"], "history.jsonl").read_text().splitlines()
     assert [json.loads(line)["at"] for line in lines] == list(range(6)) and not resumed["note"]
     assert "a requeue restarted its history, and set aside 4 earlier lines" in restarted["note"]
+
+
+def test_an_exit_handler_still_pushes(local):
+    local.write(
+        "lab/train.py",
+        """
+        import atexit, gridlib
+
+        @gridlib.function_main
+        def main():
+            gridlib.get_xp().link.push_metrics({"train": 1})
+            atexit.register(lambda: gridlib.get_xp().link.push_metrics({"test": 2}))
+        """,
+    )
+    local.grid("launcher()")
+    assert local.finish()[0]["metrics"] == {"epoch": 2, "train": 1, "test": 2}
+
+
+def test_a_worker_that_is_kept_from_an_earlier_xp_never_pushes_there(local):
+    local.write(
+        "script.py",
+        """
+        import concurrent.futures, multiprocessing, gridlib
+
+        def work(link):
+            (link or gridlib.get_xp().link).push_metrics({"given": bool(link)})
+
+        @gridlib.function_main
+        def main(seed=0):
+            link = gridlib.get_xp().link
+            errors = [pool.submit(work, own).exception() for own in (link, None)]
+            link.push_metrics({"errors": sum(map(bool, errors))})
+            return link
+
+        if __name__ == "__main__":
+            pool = concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+            first, second = main(seed=1), main(seed=2)
+            assert first.load() == [{"given": True}, {"given": False}, {"errors": 0}]
+            assert second.load() == [{"given": True}, {"errors": 1}]
+        """,
+    )
+    local.run(program=["script.py"])
+
+
+def test_of_the_ranks_that_a_program_spawns_itself_only_the_first_writes(local, peers):
+    local.write(
+        "lab/train.py",
+        """
+        import gridlib, torch
+
+        def work(rank):
+            meeting = f"file://{gridlib.get_xp().folder}/meeting"
+            torch.distributed.init_process_group("gloo", meeting, rank=rank, world_size=2)
+            gridlib.get_xp().link.push_metrics({"rank": rank})
+            torch.distributed.barrier()
+
+        @gridlib.function_main
+        def main():
+            torch.multiprocessing.spawn(work, nprocs=2)
+        """,
+    )
+    local.grid("launcher()")
+    assert local.finish()[0]["metrics"] == {"epoch": 1, "rank": 0}
