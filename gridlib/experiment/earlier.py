@@ -10,7 +10,7 @@ from ..errors import GridlibError
 from ..store.records import RULES, XPRecord
 from .placeholders import names_the_folder
 from .values import same
-from .xp import XP
+from .xp import XP, digest_of
 
 
 def is_earlier(record: XPRecord) -> bool:
@@ -43,6 +43,8 @@ def was_misrun(xp: XP, record: XPRecord) -> bool:
 def corrected(xp: XP, record: XPRecord) -> XPRecord:
     """The record, with today's account of the values that have not changed since it was written."""
     former = xp._former.config if is_earlier(record) and xp._former else {}
+    if is_earlier(record) and "@command" in xp.config and digest_of(record.delta) == xp._digest:
+        former = record.config  # The words are the same. Only the reading of them may differ.
     shared = former.keys() & record.config.keys() & xp.config.keys()
     if not (keys := [key for key in shared if same(former[key], record.config[key])]):
         return record

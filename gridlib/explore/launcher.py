@@ -48,10 +48,11 @@ class Herd:
         if first.xp is not xp and first.slurm != slurm:
             name = xp.name or "with the defaults"
             self.notes.append(f"XP {name} is declared again with other resources; the first count.")
-        for key in left_out(xp):
+        for key, value in left_out(xp).items():
+            cure = f" To pass --no-{key.lstrip('-')}, use --style no-key." * (value is False)
             self.notes.append(
-                f"{key}=False is left out of the command line, so the program takes its default. "
-                f"To pass --no-{key.lstrip('-')}, use --style no-key."
+                f"{key}={value} is left out of the command line, so the program takes its "
+                f"default.{cure}"
             )
         if first.xp.argv != xp.argv and "@command" not in xp.config:
             self.notes += self.main._check_merging(first.xp, xp)

@@ -65,6 +65,13 @@ class CommandMain(Main):
                     params[key] = said.get(names_in_words(key)[0], False)
             else:
                 key, value = argument[0], carried(*argument)
+                if self._style == "--no-key" and isinstance(
+                    value, bool
+                ):  # It replaces either flag.
+                    flags = {f"--{name}" for name in names_in_words(key)}
+                    parts = [
+                        p if type(p) is str else [w for w in p if w not in flags] for p in parts
+                    ]
                 if key not in params or params[key] is not declared[key]:
                     parts = [*(part for part in parts if part != key), key]
                 params[key] = declared[key] = value

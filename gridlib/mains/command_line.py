@@ -63,13 +63,13 @@ def names_in_words(key: str) -> tuple[str, str]:
     return key.removeprefix("--"), f"no-{key.removeprefix('--')}"
 
 
-def left_out(xp: XP) -> list[str]:
-    """The parameters that are False, and of which a command hears nothing."""
-    off = [key for key, value in xp._tags.get(PARAMS, {}).items() if value is False]
+def left_out(xp: XP) -> dict[str, bool | None]:
+    """The parameters that are False or None, and of which a command hears nothing."""
+    off = {k: v for k, v in xp._tags.get(PARAMS, {}).items() if v is False or v is None}
     if not off or "{config}" in xp.config.get("@command", ""):
-        return []
+        return {}
     said = read(xp.argv)[0].keys()
-    return [key for key in off if said.isdisjoint(names_in_words(key))]
+    return {key: off[key] for key in off if said.isdisjoint(names_in_words(key))}
 
 
 def _single(values: list[Any]) -> Any:

@@ -68,7 +68,8 @@ class Row:
             past = {"ran": record.kept, "began": record.began_with}
             remarks += [f"{verb} with {name_of(old.items())}" for verb, old in past.items() if old]
         return remarks + [
-            f"{key}=False is left out of its command" for key in left_out(self.sheep.xp)
+            f"{key}={value} is left out of its command"
+            for key, value in left_out(self.sheep.xp).items()
         ]
 
 

@@ -160,7 +160,7 @@ def test_instances_arrive_equal_or_are_refused_and_the_last_one_wins(flavour, da
     try:
         got = received(main_of(kind), made(earlier.arguments), made(call.arguments))
     except UsageError as error:
-        assert flavour.startswith("scaling") and "changes its values" in str(error)
+        assert flavour.startswith("scaling") and "does not tell" in str(error)
     else:
         assert repr(got) == repr(made(call))
 

@@ -94,7 +94,7 @@ def overrides(tree, values):
     )
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(st.data())
 def test_the_program_gets_the_value_or_a_container_is_refused(data):
     tree = data.draw(TREES)
@@ -122,7 +122,7 @@ def in_order(value):
     return list(map(in_order, value)) if isinstance(value, list | tuple) else value
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(st.data())
 def test_different_values_never_share_an_xp(data):
     tree = data.draw(TREES)

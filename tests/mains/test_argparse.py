@@ -1,4 +1,5 @@
 import argparse
+import ast
 
 import pytest
 
@@ -236,6 +237,18 @@ def test_a_first_parser_can_be_named(here):
     first.add_argument("--recipe")
     (here / "a.json").write_text('{"lr": 0.5}')
     own = main_of(parser, config_parser=first)
-    assert received(own, recipe="a.json")["lr"] == 0.5
+    (here / "a.cfg").write_text("lr: 0.5")
+    for words in ({"recipe": "a.json"}, "--rec a.cfg", "--recipe=a.json"):
+        assert received(own, words)["lr"] == 0.5
     with pytest.raises(UsageError, match=r"b\.json cannot be read"):
         declared(own, recipe="b.json")
+
+
+def test_paired_flags_a_remainder_option_and_keys_that_are_numbers():
+    own = argparse.ArgumentParser()
+    own.add_argument("--cache", action="store_true", default=True)
+    own.add_argument("--no_cache", action="store_false", dest="cache", default=False)
+    own.add_argument("--set", nargs=argparse.REMAINDER)
+    own.add_argument("--weights", type=ast.literal_eval)
+    got = received(main_of(own), set=["A", "1"], no_cache=True, weights={0: 1.0})
+    assert got == {"cache": False, "set": ["A", "1"], "weights": {0: 1.0}}

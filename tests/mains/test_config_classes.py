@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import uuid
 from dataclasses import InitVar, dataclass, field
 from typing import Literal
 
@@ -143,9 +144,10 @@ def test_a_value_that_the_class_overwrites_is_refused():
     class Fixed:
         batch: int = 8
         steps: int = 0
+        name: str = ""
 
         def __post_init__(self):
-            self.steps = 800 // self.batch
+            self.name, self.steps = f"{self.steps} steps", 800 // self.batch
 
     with pytest.raises(UsageError, match="'steps' would reach the program as 100, not as 5"):
         declared(main_of(Fixed), steps=5)
@@ -215,6 +217,44 @@ def test_a_pydantic_model():
     assert declared(own, name="B").config["name"] == "b"
     with pytest.raises(UsageError, match=r"Model\.lr refuses -1\.0: .*greater than 0"):
         declared(own, lr=-1)
+
+
+def test_a_default_that_is_given_counts_if_the_model_notices():
+    class Schedule(pydantic.BaseModel):
+        steps: int = 1000
+        warmup: int = 100
+
+        @pydantic.model_validator(mode="after")
+        def derive(self):
+            self.warmup = self.warmup if "warmup" in self.model_fields_set else self.steps // 10
+            return self
+
+    own = main_of(Schedule)
+    assert [received(own, steps=50, **more).warmup for more in ({}, {"warmup": 100})] == [5, 100]
+    assert declared(own, steps=50, warmup=100).sig != declared(own, steps=50).sig
+    assert declared(own, warmup=100).sig == declared(own).sig
+
+
+@dataclass
+class Named:
+    name: str = ""
+
+    def __post_init__(self):
+        self.name = self.name or uuid.uuid4().hex
+
+
+class Open(pydantic.BaseModel, extra="allow"):
+    pass
+
+
+@pytest.mark.parametrize("instance", [Named(), Open(momentum=0.9)])
+def test_an_instance_that_cannot_be_made_again_is_refused(instance):
+    def train(part, n=0):
+        pass
+
+    train.__annotations__["part"] = type(instance)
+    with pytest.raises(UsageError, match=r"'part': an instance of .* does not tell"):
+        declared(function_main(train), part=instance)
 
 
 def test_a_pydantic_field_stands_for_its_default():

@@ -191,3 +191,9 @@ def test_a_dict_says_whatever_the_command_line_can(main, params, words):
     by_dict, by_words = declared(main, params), main.get_xp(words)
     assert OmegaConf.to_container(by_dict.cfg) == OmegaConf.to_container(by_words.cfg)
     assert OmegaConf.to_container(by_dict.cfg) != OmegaConf.to_container(declared(main).cfg)
+
+
+def test_an_excluded_key_counts_where_a_resolver_computes_with_it(main, here):
+    OmegaConf.register_new_resolver("times", lambda a, b: a * b, replace=True)
+    edit(here, "leak: ${workers}", "base: ${times:2,3}\nleak: ${times:${base},${workers}}")
+    assert declared(main, workers=2).delta == [["leak", 12]]

@@ -142,3 +142,14 @@ def test_coloured_and_signed_numbers_are_numbers(here, printed, value):
     main = command_main([sys.executable, "-c", f"print({printed!r})"], scrape={"v": r"loss: (\S+)"})
     (sheep,) = run_grid(main, lambda launcher: launcher(), "g", silent=True)
     assert sheep.xp.link.load() == [{"v": value}]
+
+
+def test_with_no_key_a_parameter_replaces_either_flag(here):
+    main = command_main("fit", style="--no-key")
+    assert declared(main, "--amp --n 1", amp=False).argv == ["--n", "1", "--no-amp"]
+    assert declared(main, "--no-amp", amp=True).argv == ["--amp"]
+
+
+def test_a_none_is_said_to_be_left_out(here, capsys):
+    run_grid(command_main("fit"), lambda launcher: launcher(clip=None), "g", dry_run=True)
+    assert "clip=None is left out of the command line" in capsys.readouterr().out

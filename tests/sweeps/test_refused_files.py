@@ -26,6 +26,9 @@ def declare(here):
         ("a.yaml", "name: SLURM\ntime: 60\n---\nname: A\ngrid: {lr: [1]}", "cw2"),
         ("a.yaml", "seml: {executable: fit.py}\ngrid: {lr: {type: choice}}", "seml"),
         ("a.yaml", "defaults: [_self_, {model: small}]\nlr: 1", "Hydra"),
+        ("a.yaml", "pong: {run: PPO, config: {lr: {grid_search: [1]}}}", "Ray Tune"),
+        ("a.yaml", "lr: {_type: choice, _value: [1, 2]}", "NNI"),
+        ("a.yaml", "train: {main: fit, flags: {lr: [1, 2]}}", "Guild"),
         ("a.json", '{"lr": {"grid_search": [1, 2]}}', "Ray Tune"),
     ],
 )
@@ -35,8 +38,10 @@ def test_another_tools_file_is_refused_by_name(declare, name, text, tool):
 
 
 def test_parameters_that_only_share_a_name_with_those_are_launched(declare):
-    assert len(declare("a.yaml", "name: A\nmethod: ppo\nparameters: 7\ngrid: {lr: [1, 2]}")) == 2
-    assert len(declare("a.json", '{"method": ["a", "b"], "list": "x", "repetitions": 3}')) == 2
+    assert (
+        len(declare("a.yaml", "name: A\nmethod: ppo\nparameters: {n: 7}\ngrid: {lr: [1, 2]}")) == 2
+    )
+    assert len(declare("a.json", '{"method": ["a", "b"], "path": "x", "repetitions": 3}')) == 2
 
 
 LONG = "x" * 200_000

@@ -7,19 +7,18 @@ from ...errors import UsageError
 
 _TELLTALE_KEYS = {
     "a Weights & Biases sweep": [
-        {"parameters", "method"},
         {"parameters", "program"},
-        {"parameters", "metric"},
         {"parameters", "command"},
     ],
     "a cw2 file": [
         {"params", "repetitions"},
-        {"path", "repetitions"},
+        {"path", "repetitions", "name"},
+        {"params", "iterations"},
         {"params", "list"},
         {"params", "grid", "path"},
         {"list", "repetitions"},
         {"list", "path"},
-        {"import_path"},
+        {"import_path", "name"},
         {"import_exp"},
         {"reps_per_job"},
         {"reps_in_parallel"},
@@ -28,6 +27,10 @@ _TELLTALE_KEYS = {
     "an NNI file": [{"searchSpace"}, {"searchSpaceFile"}, {"trialCommand"}],
     "a Determined file": [{"hyperparameters", "searcher"}],
     "an Azure ML sweep": [{"search_space", "sampling_algorithm"}],
+    "a Comet file": [{"algorithm", "parameters", "spec"}],
+    "a Vertex AI study": [{"studySpec"}],
+    "an Amulet file": [{"target", "environment", "search"}, {"target", "environment", "jobs"}],
+    "a Polyaxon file": [{"kind", "matrix"}, {"kind", "component"}],
     "a Kubernetes or Katib file": [{"apiVersion", "kind"}],
 }
 _BLOCKS = ("parameters", "params", "list", "hyperparameters", "seml")
@@ -41,7 +44,8 @@ def refuse_foreign(documents: Collection[Mapping[Any, Any]]) -> None:
     if not is_ours and (tool := _tool_of(documents)):
         raise UsageError(
             f"It looks like {tool}, which gridlib does not read. Write the sweep as a grid, or "
-            "in one of gridlib's formats: see docs/yaml.md and docs/json.md."
+            "in one of gridlib's formats: see docs/yaml.md and docs/json.md. If it is a YAML file "
+            "of gridlib's, give one of its documents an `import` or a `runner`."
         )
 
 
@@ -55,8 +59,11 @@ def _tool_of(documents: Collection[Mapping[Any, Any]]) -> str | None:
     for tool, telltales in _TELLTALE_KEYS.items():
         if telltale := next((keys for keys in telltales if keys <= found.keys()), None):
             return f"{tool} (it has {' and '.join(sorted(telltale))})"
-    if any(_has(spec, "values", "value", "distribution") for spec in _values(found, "parameters")):
-        return "a Weights & Biases sweep (its parameters have values or a distribution)"
+    specs = _values(found, "parameters")
+    if any(_has(spec, "values", "value", "distribution", "min") for spec in specs) or (
+        specs and found.get("method") in ("grid", "random", "bayes")
+    ):
+        return "a Weights & Biases sweep (it has a method, or ranges for its parameters)"
     if "SLURM" in [document.get("name") for document in documents]:
         return "a cw2 file (it has a document called SLURM)"
     if (axes := _values(found, "list")) and all(isinstance(axis, list | dict) for axis in axes):
@@ -64,11 +71,17 @@ def _tool_of(documents: Collection[Mapping[Any, Any]]) -> str | None:
     defaults = found["defaults"] if isinstance(found.get("defaults"), list) else []
     if _has(found.get("hydra"), "sweeper") or any(d == "_self_" or _has(d) for d in defaults):
         return "a Hydra config (it has a defaults list or a sweeper)"
-    if any(
-        _has(spec, "grid_search") for key in found for spec in (found[key], *_values(found, key))
-    ):
-        return "a Ray Tune file (it has grid_search)"
-    return None
+    if _holds(found, "main", "flags"):
+        return "a Guild file (it has an operation with main and flags)"
+    if _holds(found, "_type", "_value"):
+        return "an NNI search space (it has _type and _value)"
+    return "a Ray Tune file (it has grid_search)" if _holds(found, "grid_search") else None
+
+
+def _holds(tree: Mapping[Any, Any], *keys: str) -> bool:
+    """Whether some mapping within it has all the keys."""
+    inner = [value for value in tree.values() if isinstance(value, dict)]
+    return any(own.keys() >= {*keys} or _holds(own, *keys) for own in inner)
 
 
 def _values(tree: Mapping[Any, Any], key: str) -> list[Any]:

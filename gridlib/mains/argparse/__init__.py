@@ -50,7 +50,7 @@ class ArgparseMain(Main):
     def _parser_for(self, arguments: Sequence[Argument]) -> Iterator[Parser]:
         """With the defaults of the config file that the arguments name."""
         if first := self._config_parser:
-            with with_defaults(self.parser, file_defaults(first, arguments)):
+            with with_defaults(self.parser, file_defaults(first, self.parser, arguments)):
                 yield joined(first, self.parser)
         else:
             yield self.parser

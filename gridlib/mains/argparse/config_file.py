@@ -12,8 +12,8 @@ from typing import Any
 
 from ...errors import UsageError, import_extra
 from ..delivery import Argument
-from .lookup import Parser, actions_named
-from .parsing import with_actions
+from .lookup import Parser, action_of_word, actions_named
+from .parsing import parse_alone, with_actions
 
 
 def find_config_parser(function: Callable[..., Any], parser: Parser) -> Parser | None:
@@ -35,23 +35,33 @@ def joined(first: Parser, parser: Parser) -> Parser:
     return with_actions(parser, [*more, *parser._actions])
 
 
-def file_defaults(first: Parser, arguments: Sequence[Argument]) -> dict[str, Any]:
+def file_defaults(first: Parser, parser: Parser, arguments: Sequence[Argument]) -> dict[str, Any]:
     """What the file says that the arguments name last."""
     if not (action := _config_action(first)):
         raise UsageError("config_parser needs an option for the file, such as --config.")
-    path = action.default
-    for before, argument in zip([None, *arguments], arguments, strict=False):
+    path, parser = action.default, with_actions(first, [*parser._actions, *first._actions])
+    for before, argument in zip(["", *arguments], arguments, strict=False):
         if not isinstance(argument, str):
-            path = argument[1] if action in actions_named(first, argument[0]) else path
-        elif before in action.option_strings:
-            path = argument
-        elif argument.partition("=")[0] in action.option_strings:
-            path = argument.partition("=")[2]
-    if (suffix := Path(path or "").suffix.lower()) not in (".yaml", ".yml", ".json"):
+            path = argument[1] if action in actions_named(parser, argument[0]) else path
+            continue
+        for words in ([argument], [before, argument]):
+            if str(words[0])[:1] == "-" and action_of_word(parser, str(words[0])) is action:
+                with contextlib.suppress(UsageError):
+                    path = parse_alone(parser, [action], list(map(str, words)))
+    if not path:
         return {}
-    read = json.loads if suffix == ".json" else import_extra("yaml", "yaml").safe_load
     try:
-        values = read(Path(path).read_bytes()) or {}
+        return _read(Path(path))
+    except UsageError:
+        if Path(path).suffix.lower() in (".yaml", ".yml", ".json"):
+            raise
+    return {}  # It has a format of the script's own.
+
+
+def _read(path: Path) -> dict[str, Any]:
+    read = json.loads if path.suffix.lower() == ".json" else import_extra("yaml", "yaml").safe_load
+    try:
+        values = read(path.read_bytes()) or {}
     except Exception as error:
         raise UsageError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
     if not (isinstance(values, dict) and all(type(key) is str for key in values)):

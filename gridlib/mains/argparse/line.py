@@ -44,4 +44,5 @@ def in_order(parser: Parser, parts: Sequence[Part], command: Sequence[str]) -> l
         bare, tail = [], ["--", *bare, *tail[1:]]
     if command or tail[:1] not in ([], ["--"]):  # A list's flag must not swallow those.
         options.sort(key=lambda part: not part.is_open_ended)
+    options.sort(key=lambda part: getattr(part.action, "nargs", None) == argparse.REMAINDER)
     return [*bare, *(word for part in options for word in part.words), *tail, *command]

@@ -59,7 +59,7 @@ def parse(parser: Parser, argv: Sequence[str]) -> Parsed:
 
 def parse_alone(parser: Parser, actions: Sequence[argparse.Action], words: Sequence[str]) -> Any:
     """What the words make of the destination of `actions`, in a parser that has only those."""
-    alone: Any = with_actions(parser, actions)
+    alone: Any = with_actions(parser, [own for own in parser._actions if own in actions])
     alone.error, alone._mutually_exclusive_groups = _refuse, []
     values, extra = Parser.parse_known_args(alone, list(words))
     if extra:

@@ -28,8 +28,9 @@ def words_for(
 ) -> tuple[list[str], Any]:
     """The words, and what they are to produce. `actions` share a destination."""
     first = actions[0]
+    has_other_keys = isinstance(value, dict) and not all(isinstance(name, str) for name in value)
     with contextlib.suppress(TypeError):
-        value = value if isinstance(value, enum.Enum) else plain(value)
+        value = value if isinstance(value, enum.Enum) or has_other_keys else plain(value)
     is_exclusive = any(first in group._group_actions for group in parser._mutually_exclusive_groups)
     prefers_no_words = first.nargs == 0 or value is None or is_exclusive
     if prefers_no_words and arrives(value, _tried(parser, actions, [])):

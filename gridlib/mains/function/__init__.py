@@ -113,9 +113,9 @@ class FunctionMain(Main):
             ]
         return any(own.hint is bool or type(own.default) is bool for own in found)
 
-    def _walk(self, given: Given, ignored: str | None = None) -> tuple[Resolution, Any]:
+    def _walk(self, given: Given, **options: Any) -> tuple[Resolution, Any]:
         """Also returns the config, with recipes for its instances."""
-        resolution = Resolution(ignored)
+        resolution = Resolution(**options)
         if self._config_keyword:
             recipes = resolution.value("", self._parameters[self._config_keyword], given)
             resolution.inputs.pop("", None)
@@ -137,11 +137,16 @@ class FunctionMain(Main):
         return make(recipes) if self._config_keyword else Config(**make(recipes))
 
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
-        resolution, recipes = self._walk(self._given(argv))
+        resolution, recipes = self._walk(given := self._given(argv))
         for key in resolution.missing:
             hint = resolution.hints.get(key)
             value = f"a value of {describe(hint)}" if is_own_class(hint) else "a value"
             raise UsageError(f"Parameter {key!r} has no default. Give it {value}.")
+        if resolution.has_pydantic and (restated := resolution.given.keys() - resolution.changed):
+            # A model may treat a default that is given otherwise than one that is not.
+            left, passed = self._made(recipes), self._made(self._walk(given, counted=restated)[1])
+            counted = [key for key in restated if not are_equal(read(left, key), read(passed, key))]
+            resolution, recipes = self._walk(given, counted=counted)
         cfg, inputs = self._made(recipes), resolution.inputs
         computed = self._computed(cfg, inputs) if resolution.may_change_values else {}
         if computed and self._is_exploring:  # A job builds its own, with another time or id.
@@ -170,15 +175,14 @@ class FunctionMain(Main):
         return read(xp.cfg, key)
 
     def _is_converted(self, xp: XP, key: str, declared: Any) -> bool:
-        """A class may scale or tidy a value, as long as that makes some difference."""
+        """A class may scale or tidy a value, as long as the result depends on it."""
         given = self._given(xp.argv)
         if read(xp.cfg, key) is ABSENT or key not in self._walk(given)[0].changed:
             return True
         resolution, recipes = self._walk(given, ignored=key)
         with contextlib.suppress(Exception):  # The class may refuse to go without it.
-            others = self._made(recipes)
-            pair = (others, xp.cfg) if self._config_keyword else (vars(others), vars(xp.cfg))
-            return bool(resolution.missing) or not are_equal(*pair)
+            without = read(self._made(recipes), key)
+            return bool(resolution.missing) or not are_equal(without, read(xp.cfg, key))
         return True
 
     def _inputs(self, xp: XP) -> dict[str, Any]:

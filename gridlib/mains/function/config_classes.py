@@ -51,11 +51,11 @@ class Recipe:
 
 
 def is_config_class(kind: Any) -> bool:
-    return isinstance(kind, type) and (dataclasses.is_dataclass(kind) or _is_pydantic(kind))
+    return isinstance(kind, type) and (dataclasses.is_dataclass(kind) or is_pydantic(kind))
 
 
 def changes_values(kind: type) -> bool:
-    return hasattr(kind, "__post_init__") or _is_pydantic(kind)
+    return hasattr(kind, "__post_init__") or is_pydantic(kind)
 
 
 def is_missing(value: Any) -> bool:
@@ -65,7 +65,7 @@ def is_missing(value: Any) -> bool:
 
 def _fields_of(kind: Any) -> dict[str, Field]:
     """What the constructor takes."""
-    if _is_pydantic(kind):
+    if is_pydantic(kind):
         if hasattr(kind, "model_rebuild"):
             kind.model_rebuild(raise_errors=False)  # It may name a class that is defined later.
         infos = getattr(kind, "__pydantic_fields__", None) or kind.model_fields
@@ -138,7 +138,7 @@ def make(value: Any, for_pydantic: bool = False) -> Any:
         return copy.deepcopy(value.original)
     kind, fields = value.kind, fields_of(value.kind)
     arguments = {
-        fields[name].keyword or name: make(item, _is_pydantic(kind))
+        fields[name].keyword or name: make(item, is_pydantic(kind))
         for name, item in value.arguments.items()
     }
     if for_pydantic and value.is_only_kind:
@@ -146,7 +146,7 @@ def make(value: Any, for_pydantic: bool = False) -> Any:
     try:
         return kind(**arguments)
     except ValueError as error:
-        if not (_is_pydantic(kind) and hasattr(error, "errors")):
+        if not (is_pydantic(kind) and hasattr(error, "errors")):
             raise
         first = error.errors()[0]
         where = ".".join(map(str, [kind.__name__, *first["loc"]]))
@@ -190,6 +190,8 @@ def are_equal(one: Any, other: Any) -> bool:
 def _recipe(instance: Any, calls: Calls) -> Recipe:
     kind, values = type(instance), parts_of(instance) or {}
     arguments = with_recipes(values, calls)
+    if _holds_more(instance):
+        return Recipe(kind, arguments, original=instance)
     if not changes_values(kind):
         return Recipe(kind, arguments)
 
@@ -205,13 +207,25 @@ def _recipe(instance: Any, calls: Calls) -> Recipe:
     # Leave out each field that the class would give this value by itself.
     fields = fields_of(kind)
     needed = {k: v for k, v in arguments.items() if not are_equal(values[k], fields[k].default)}
+
+    def without(name: str) -> Any:
+        return getattr(made({k: v for k, v in needed.items() if k != name}), name, ABSENT)
+
     for name in [*needed, *reversed(needed)]:
-        fewer = {key: value for key, value in needed.items() if key != name}
-        if name in needed and are_equal(getattr(made(fewer), name, ABSENT), values[name]):
-            needed = fewer
-    if are_equal(made(needed), instance):
+        if name in needed and are_equal(without(name), values[name]):
+            del needed[name]
+    # An id that the class makes up would be a new signature at every launch.
+    if are_equal(made(needed), instance) and all(are_equal(without(k), without(k)) for k in needed):
         return Recipe(kind, needed)
     return Recipe(kind, arguments, original=instance)
+
+
+def _holds_more(instance: Any) -> bool:
+    """Whether it has been given a value for which its constructor has no field."""
+    if changes_values(kind := type(instance)):
+        return bool(getattr(instance, "__pydantic_extra__", None))
+    late = [own for own in dataclasses.fields(kind) if not own.init and not is_missing(own.default)]
+    return any(not are_equal(getattr(instance, own.name), own.default) for own in late)
 
 
 def _classes_in(value: Any) -> Iterator[type]:
@@ -254,7 +268,7 @@ def _is_init_var(kind: type, name: str) -> bool:
     return name in _declared(kind) and _declared(kind)[name]._field_type.name == "_FIELD_INITVAR"
 
 
-def _is_pydantic(kind: Any) -> bool:
+def is_pydantic(kind: Any) -> bool:
     return hasattr(kind, "__pydantic_validator__")
 
 

@@ -129,6 +129,8 @@ class Parameter:
         with _naming(key):
             value = self.fit(from_literal(literal))
         if _loses_an_enum(given, value):
+            if isinstance(given, enum.Enum) and given == given.value:  # Text will do as well.
+                return self.spell(key, given.value)
             raise undelivered(key, given, value, "Annotate the parameter with its enum.")
         if isinstance(value, str | PurePath) and str(value).isprintable():
             with contextlib.suppress(TypeError):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import typing
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from ...errors import UsageError, unknown
@@ -18,6 +18,7 @@ from .config_classes import (
     changes_values,
     default_of,
     fields_of,
+    is_pydantic,
     make,
     parts_of,
     with_recipes,
@@ -49,8 +50,8 @@ class Resolution:
         changed: The inputs that are not their default.
     """
 
-    def __init__(self, ignored: str | None = None) -> None:
-        """`ignored` keeps its default, whatever is given."""
+    def __init__(self, ignored: str | None = None, counted: Collection[str] = ()) -> None:
+        """`ignored` keeps its default, whatever is given. `counted` are changes, even to that."""
         self.words: dict[str, str] = {}
         self.given: dict[str, Any] = {}
         self.values: dict[str, Any] = {}
@@ -60,7 +61,8 @@ class Resolution:
         self.missing: list[str] = []
         self.unknown: list[str] = []
         self.may_change_values = False
-        self._ignored = ignored
+        self.has_pydantic = False
+        self._ignored, self._counted = ignored, counted
         self._departures = 0
         """How many values so far are other than a constructor would take by itself."""
 
@@ -128,7 +130,8 @@ class Resolution:
         if value is None and parameter.only_class:
             raise UsageError(f"Parameter {key!r} takes {describe(parameter.hint)}, not None.")
         self.given[key], own = value, stored(value)
-        if parameter.default is not ABSENT and not differs(own, parameter.stored_default):
+        is_default = parameter.default is not ABSENT and not differs(own, parameter.stored_default)
+        if is_default and key not in self._counted:
             return self._default(key, parameter)
         self._change(key, own)
         self.values[key] = value
@@ -147,6 +150,7 @@ class Resolution:
         elif kind is not parameter.only_class:
             self.inputs[key] = parameter.label(kind)
         self.may_change_values = self.may_change_values or changes_values(kind)
+        self.has_pydantic = self.has_pydantic or is_pydantic(kind)
         before = len(self.changed)
         arguments = self.arguments(key and f"{key}.", parameter.fields(kind), given)
         if preset and default.original is not None:
@@ -262,6 +266,6 @@ def _shape(parameter: Parameter, value: Any) -> Any:
 
 def _untraceable(key: str, kind: type, cure: str) -> UsageError:
     return UsageError(
-        f"Parameter {key or 'config'!r}: {kind.__name__} changes its values as it is built, so an "
-        f"instance does not tell what it was given. {cure}"
+        f"Parameter {key or 'config'!r}: an instance of {kind.__name__} does not tell what its "
+        f"constructor was given. {cure}"
     )

@@ -176,9 +176,12 @@ def _explained(base: DictConfig | None) -> Iterator[None]:
         yield
     except UsageError:
         raise
+    except (AttributeError, AssertionError) as error:  # As for a field of a section that is None.
+        raise UsageError(f"Hydra cannot apply these overrides: {error!r}") from error
     except (HydraException, OmegaConfBaseException, ValueError) as error:
         message = str(error).partition("\nConfig search path")[0].strip()
-        if base is not None and (key := re.match(r"Could not override '(.*)'\.\n", message)):
+        key = re.match(r"Could not override '(.*)'\.\n", message)
+        if base is not None and key and key[1] not in base:
             hint = unknown("parameter", key[1], leaves(base)[0])
             raise UsageError(f"{hint} To add it, write +{key[1]}.") from None
         cause = error.__cause__ or error.__context__

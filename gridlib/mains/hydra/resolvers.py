@@ -12,30 +12,37 @@ from omegaconf.basecontainer import BaseContainer
 TRIES = 24
 """So that even a resolver that tosses a coin gives itself away."""
 TRIES_S = 0.1
+_OF_A_RUN = ("now", "hydra")
 
 
 class Resolvers:
     def __init__(self) -> None:
-        self._varies = {"now": True, "hydra": True}
+        self._varies: dict[tuple[str, Any], bool] = {}
+        self._fixed: dict[tuple[str, Any], Any] = {}
+        """The first value of each call with fixed arguments, so that no tick makes a difference."""
 
     @contextlib.contextmanager
     def steady(self, for_signature: bool) -> Iterator[list[str]]:
         """Within it a varying resolver fails, so that its value stays as it is written.
 
-        A call with fixed arguments may be a clock that has not ticked yet, so a signature never
-        takes its value. Yields the names of the resolvers that were stopped.
+        Text that a call makes of fixed arguments, or any value that it makes of none, may be from
+        a clock that has not ticked yet. So a signature never takes it. Yields the names of the
+        resolvers that were stopped.
         """
         registered, stopped = dict(BaseContainer._resolvers), list[str]()
 
         def guarded(name: str, config: Any, *call: Any) -> Any:
-            resolve = functools.partial(registered[name], config, *call)
-            is_fixed = for_signature and not any("${" in text for text in call[-1])
-            if not is_fixed and name not in self._varies:
-                self._varies[name] = _varies(config, resolve)
-            if is_fixed or self._varies[name]:
-                stopped.append(name)
-                raise ValueError(f"{name} is resolved in the job")
-            return resolve()
+            resolve, texts = functools.partial(registered[name], config, *call), call[-1]
+            is_fixed = not any("${" in text for text in texts)
+            key = (name, texts if is_fixed else None)
+            if name not in _OF_A_RUN and key not in self._varies:
+                self._varies[key] = _varies(config, resolve)
+            if not self._varies.get(key, True):
+                value = self._fixed.setdefault(key, resolve()) if is_fixed else resolve()
+                if not (for_signature and is_fixed and (isinstance(value, str) or not any(texts))):
+                    return value
+            stopped.append(name)
+            raise ValueError(f"{name} is resolved in the job")
 
         own = [name for name in registered if not name.startswith("oc.")]
         BaseContainer._resolvers.update({name: functools.partial(guarded, name) for name in own})
