@@ -37,6 +37,9 @@ def words_for(
         return [], value
     usual = None if first.nargs == 0 else next(_spellings(first, value))
     if usual is not None:
+        is_simple = type(first) is argparse._StoreAction and not (first.nargs or actions[1:])
+        if is_simple and type(value) is (first.type or str) in (int, float, str):
+            return usual, value  # Most are like this, and a trial would double their cost.
         produced = _tried(parser, actions, usual)
         if arrives(value, produced):
             return usual, value
