@@ -65,13 +65,8 @@ class CommandMain(Main):
                     params[key] = said.get(names_in_words(key)[0], False)
             else:
                 key, value = argument[0], carried(*argument)
-                if self._style == "--no-key" and isinstance(
-                    value, bool
-                ):  # It replaces either flag.
-                    flags = {f"--{name}" for name in names_in_words(key)}
-                    parts = [
-                        p if type(p) is str else [w for w in p if w not in flags] for p in parts
-                    ]
+                if self._style == "--no-key" and isinstance(value, bool):
+                    parts = [_without_flags(key, part) for part in parts]
                 if key not in params or params[key] is not declared[key]:
                     parts = [*(part for part in parts if part != key), key]
                 params[key] = declared[key] = value
@@ -145,6 +140,12 @@ def command_main(
             program may instead append JSON lines to the file that `GRIDLIB_METRICS` names.
     """
     return CommandMain(command, style, Scraper(scrape or {}), dir, exclude, slurm)
+
+
+def _without_flags(key: str, part: str | list[str]) -> str | list[str]:
+    """Or `--amp --no-amp` and its reverse would share a signature."""
+    flags = [f"--{name}" for name in names_in_words(key)]
+    return part if isinstance(part, str) else [word for word in part if word not in flags]
 
 
 def _split(text: str) -> list[str]:

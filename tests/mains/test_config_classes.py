@@ -238,9 +238,19 @@ def test_a_default_that_is_given_counts_if_the_model_notices():
 @dataclass
 class Named:
     name: str = ""
+    n: int = 0
 
     def __post_init__(self):
         self.name = self.name or uuid.uuid4().hex
+
+
+def test_a_factory_may_make_an_instance_that_gives_itself_an_id():
+    @dataclass
+    class Holder:
+        run: Named = field(default_factory=lambda: Named(n=1))
+
+    one, other = (received(main_of(Holder), {"run.n": 2}).run for _ in range(2))
+    assert one.n == other.n == 2 and one.name != other.name
 
 
 class Open(pydantic.BaseModel, extra="allow"):

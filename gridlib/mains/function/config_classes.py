@@ -202,7 +202,9 @@ def _recipe(instance: Any, calls: Calls) -> Recipe:
 
     if id(instance) in calls:
         given = with_recipes(calls[id(instance)][1], calls)
-        if are_equal(made(given), instance):
+        first, second = (parts_of(made(given)) or {} for _ in range(2))
+        steady = [name for name in values if are_equal(first.get(name), second.get(name))]
+        if all(are_equal(first.get(name, ABSENT), values[name]) for name in steady):
             return Recipe(kind, given)
     # Leave out each field that the class would give this value by itself.
     fields = fields_of(kind)
