@@ -49,6 +49,8 @@ def conform(value: Any, hint: Any) -> Any:
 
 def is_own_class(hint: Any) -> bool:
     """Whether it is a class of the user's or of a library, and no kind of dict."""
+    if typing.get_origin(hint):  # Python 3.10 takes `list[int]` for a class.
+        return False
     is_class = isinstance(hint, type) and not issubclass(hint, Mapping)
     return is_class and hint.__module__ not in ("builtins", "typing", "collections.abc")
 
