@@ -208,10 +208,14 @@ def get_xp() -> XP:
 
 def is_xp() -> bool:
     """Whether this process is running an XP."""
-    if _entered or not (running := announcement()):
-        return bool(_entered)
-    attempt = running.began and XPFolder(Path(running.folder)).last_attempt()
-    return not (attempt and attempt.ended and running.began and attempt.ended > running.began)
+    if _entered:
+        return True
+    if not (running := announcement()):
+        return False
+    if running.began is None:
+        return True
+    attempt = XPFolder(running.folder).last_attempt()
+    return not (attempt and attempt.ended and attempt.ended > running.began)
 
 
 @functools.cache

@@ -169,7 +169,8 @@ class Board:
         """By step only if every history has steps, since a count of entries is another unit."""
         lengths = [self._length(xp) for xp in (*self._trim_among, *(r.sheep.xp for r in self.rows))]
         self._trims_by_step = all(step is not None for entries, step in lengths if entries)
-        ends = (length[self._trims_by_step] for length in lengths[: len(self._trim_among)])
+        among = lengths[: len(self._trim_among)]
+        ends = (step if self._trims_by_step else entries for entries, step in among)
         # An XP that has not begun would empty the whole table.
         self.trimmed = min(filter(None, ends), default=None)
 

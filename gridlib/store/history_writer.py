@@ -50,8 +50,8 @@ class HistoryWriter:
         if data.startswith(old):
             self._append(data[len(old) :])
             return
-        lines = data.splitlines()
-        if len(old.splitlines()) > len(lines) or not all(map(_only_grew, old.splitlines(), lines)):
+        before, after = old.splitlines(), data.splitlines()
+        if len(before) > len(after) or not all(map(_only_grew, before, after)):
             self._folder.set_history_aside(path)
         replace_file(path, data)
 

@@ -1,7 +1,6 @@
 """A store of format 1 opens, whole. format_1/ was written by real runs, and is never edited."""
 
 import math
-import shutil
 from pathlib import Path
 
 import pytest
@@ -15,9 +14,7 @@ STORED = Path(__file__).with_name("format_1")
 
 @pytest.fixture
 def old(local):
-    shutil.copytree(STORED / "store", local.store, symlinks=True)
-    shutil.rmtree(local.root / "lab")
-    shutil.copytree(STORED / "lab", local.root / "lab")
+    local.restore(STORED)
     return local
 
 

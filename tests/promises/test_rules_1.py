@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -14,9 +13,7 @@ STORED = Path(__file__).with_name("rules_1")
 
 @pytest.fixture
 def old(local):
-    shutil.copytree(STORED / "store", local.store, symlinks=True)
-    shutil.rmtree(local.root / "lab")
-    shutil.copytree(STORED / "lab", local.root / "lab")
+    local.restore(STORED)
     local.env["GRIDLIB_PACKAGE"] = "lab"
     for manifest in local.store.glob("batches/*/manifest.json"):
         manifest.write_text(manifest.read_text().replace("/home/user/project", str(local.root)))

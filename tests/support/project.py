@@ -41,6 +41,12 @@ class Project:
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).write_text(textwrap.dedent(text))
 
+    def restore(self, stored):
+        """Take the store and the code that an earlier release left in the folder `stored`."""
+        shutil.copytree(stored / "store", self.store, symlinks=True)
+        shutil.rmtree(self.root / "lab")
+        shutil.copytree(stored / "lab", self.root / "lab")
+
     def edit(self, old, new, path="lab/train.py"):
         text = (self.root / path).read_text()
         assert old in text

@@ -146,7 +146,8 @@ class FunctionMain(Main):
             # A model may treat a default that is given otherwise than one that is not.
             left, passed = self._made(recipes), self._made(self._walk(given, counted=restated)[1])
             counted = [key for key in restated if not are_equal(read(left, key), read(passed, key))]
-            resolution, recipes = self._walk(given, counted=counted)
+            if counted:
+                resolution, recipes = self._walk(given, counted=counted)
         cfg, inputs = self._made(recipes), resolution.inputs
         computed = self._computed(cfg, inputs) if resolution.may_change_values else {}
         if computed and self._is_exploring:  # A job builds its own, with another time or id.

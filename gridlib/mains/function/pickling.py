@@ -20,19 +20,18 @@ def evaluated_hints(parameters: Mapping[str, Parameter]) -> Hints:
     found, seen = Hints(), set()
 
     def visit(hint: Any) -> None:
-        inner = typing.get_args(hint)
-        if is_config_class(hint) and hint not in seen:
-            seen.add(hint)
-            own, inner = (
-                {k: field.hint for k, field in fields_of(hint).items()},
-                hint.__subclasses__(),
-            )
-            for part in own.values():
-                visit(part)
-            if hint.__module__ == "__main__":
-                found[hint] = own
-        for part in inner:
-            visit(part)
+        for argument in typing.get_args(hint):
+            visit(argument)
+        if not is_config_class(hint) or hint in seen:
+            return
+        seen.add(hint)
+        own = {name: field.hint for name, field in fields_of(hint).items()}
+        for inner in own.values():
+            visit(inner)
+        if hint.__module__ == "__main__":
+            found[hint] = own
+        for subclass in hint.__subclasses__():
+            visit(subclass)
 
     keywords = {name: own.hint for name, own in parameters.items() if own.is_annotated}
     for hint in keywords.values():

@@ -17,6 +17,7 @@ from hydra.core.config_store import ConfigStore
 
 from ... import __version__
 from ...store.files import cache_folder, replace_file
+from .resolvers import OF_A_RUN
 
 MAX_FILES = 5000
 MAX_KEPT = 20_000
@@ -24,8 +25,6 @@ _CALL = re.compile(r"\$\{\s*(?:([\w.-]*)\s*:|[\w.]*\$\{[^}]*\}[\w.]*\s*:)\s*(?:(
 _DEFAULTS = re.compile(r"\bdefaults\W?\s*:.*(?:\n(?:[^\w\n].*)?)*")
 _HYDRAS_OWN = {"hydra", "_dummy_empty_config_.yaml"}
 _PURE = ("oc.select", "oc.create", "oc.dict.keys", "oc.dict.values")
-_OF_A_RUN = ("now", "hydra")
-"""Usual in Hydra's own section. An XP that has them in its values is not remembered."""
 
 
 class ResolvedCache:
@@ -90,7 +89,7 @@ def _fingerprint(
         for resolver, word in _CALL.findall(text):
             if resolver == "oc.env" and word:
                 variables.add(word)
-            elif resolver not in (*_PURE, *_OF_A_RUN):
+            elif resolver not in (*_PURE, *OF_A_RUN):  # An XP with those in its values is not kept.
                 return None
         if number > MAX_FILES or "searchpath" in text or ".." in "".join(_DEFAULTS.findall(text)):
             return None

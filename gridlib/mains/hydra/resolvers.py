@@ -12,7 +12,8 @@ from omegaconf.basecontainer import BaseContainer
 TRIES = 24
 """So that even a resolver that tosses a coin gives itself away."""
 TRIES_S = 0.1
-_OF_A_RUN = ("now", "hydra")
+OF_A_RUN = ("now", "hydra")
+"""Hydra's own resolvers, whose values belong to one run."""
 
 
 class Resolvers:
@@ -35,10 +36,12 @@ class Resolvers:
             resolve, texts = functools.partial(registered[name], config, *call), call[-1]
             is_fixed = not any("${" in text for text in texts)
             key = (name, texts if is_fixed else None)
-            if name not in _OF_A_RUN and key not in self._varies:
+            if name not in OF_A_RUN and key not in self._varies:
                 self._varies[key] = _varies(config, resolve)
             if not self._varies.get(key, True):
-                value = self._fixed.setdefault(key, resolve()) if is_fixed else resolve()
+                if is_fixed and key not in self._fixed:
+                    self._fixed[key] = resolve()
+                value = self._fixed[key] if is_fixed else resolve()
                 if not (for_signature and is_fixed and (isinstance(value, str) or not any(texts))):
                     return value
             stopped.append(name)
