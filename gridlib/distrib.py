@@ -42,7 +42,7 @@ def set_distrib_env() -> None:
     spec, env = get_distrib_spec(), os.environ
     host = "127.0.0.1"
     if spec.source == "srun" and spec.num_nodes > 1 and "MASTER_ADDR" not in env:
-        from .slurm.commands import Slurm
+        from .backends.slurm.commands import Slurm
 
         host = Slurm(timeout_s=60).first_address(env["SLURM_STEP_NODELIST"])
     step = f"{env['SLURM_JOB_ID']}.{env['SLURM_STEP_ID']}" if spec.source == "srun" else None

@@ -9,10 +9,10 @@ ORDER = [
     "progress",
     "settings",
     "store",
+    "code",
     "experiment",
     "mains",
     "explore",
-    "slurm",
     "worker",
 ]
 ORDER += ["backends", "shepherd", "monitor", "options", "gridrun", "remote", "api"]

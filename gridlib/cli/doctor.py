@@ -6,6 +6,8 @@ import shutil
 import time
 from typing import Any
 
+from ..backends.slurm.checkup import cures, examine, probe
+from ..backends.slurm.commands import Slurm
 from ..errors import SchedulerError
 from ..experiment.resources import options_of
 from ..experiment.state import State
@@ -14,11 +16,9 @@ from ..monitor.views import View
 from ..options import RunGridArgs
 from ..settings import Settings
 from ..settings.checks import CHOICES
-from ..shepherd.checkup import cures, examine, probe
 from ..shepherd.farm import Farm
 from ..shepherd.planner import SubmitRules, is_cancellable
 from ..shepherd.sheep import Sheep
-from ..slurm.commands import Slurm
 from ..store.layout import Store, new_token
 from ..store.locks import is_held
 from ..worker.slots import machine_cpus, machine_gpus

@@ -11,11 +11,11 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from ..code.trees import find_repository
 from ..errors import DriftError
 from ..settings import launch_dir
 from ..store.layout import ARGV, Store
 from ..store.locks import locked
-from ..store.trees import find_repository
 from .claim import Claim, ClaimRefused, is_a_copy, is_complete
 from .identity import Registry, drifted_values
 from .ranks import XP_VARIABLE, get_distrib_spec

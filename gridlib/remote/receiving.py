@@ -7,14 +7,14 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from ..code.git import GitError, Repository
+from ..code.trees import Inbox, content_digest
 from ..errors import RemoteError, StoreError, UsageError
 from ..settings import load_settings
 from ..shepherd.farm import Farm, existing_store
 from ..shepherd.planner import is_cancellable
-from ..store.git import GitError, Repository
 from ..store.layout import Store
 from ..store.records import SentRecord
-from ..store.trees import Inbox, content_digest
 from .offer import offer_tree, unknown_to_git
 from .wire import Message
 

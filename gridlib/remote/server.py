@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
+from ..code.trees import Inbox
 from ..errors import GridlibError
 from ..monitor.desk import Desk
 from ..monitor.rows import Board
@@ -17,7 +18,6 @@ from ..monitor.views import View
 from ..progress import drawn_by
 from ..settings import receive_settings
 from ..store.locks import exclusive
-from ..store.trees import Inbox
 from .boards import BoardWriter
 from .line import Line
 from .receiving import receive_code

@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from ..backends.base import Backend
-from ..backends.local import LocalBackend
-from ..backends.slurm import SlurmBackend
+from ..backends.local.backend import LocalBackend
+from ..backends.slurm.backend import SlurmBackend
 from ..errors import SchedulerError, StoreError, UsageError, unknown
 from ..experiment.state import State
 from ..experiment.xp import stored_xp

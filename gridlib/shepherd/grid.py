@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..code.snapshots import written_by_jobs
 from ..errors import StoreError
 from ..experiment.foreground import share
 from ..experiment.identity import Registry
@@ -15,7 +16,6 @@ from ..experiment.state import FAILURES, State
 from ..explore.launcher import Herd
 from ..explore.patterns import select
 from ..progress import tracked
-from ..store.snapshots import written_by_jobs
 from ..store.trash import new_stamp, set_aside
 from .drift import Drift, drift_error, find_drift, keep, updated_record
 from .farm import CANCEL_PATIENCE_S, Farm

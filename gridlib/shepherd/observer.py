@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from ..backends.base import Backend, Report
+from ..backends.slurm import replies
 from ..errors import SchedulerError
 from ..experiment.claim import holder_lives, last_heartbeat
 from ..experiment.state import State
 from ..progress import tracked
-from ..slurm import replies
 from ..store.files import last_line, read_tail
 from ..store.layout import Store
 from .reader import FINAL, Reader, set_as_attempt_ended, ticket_of

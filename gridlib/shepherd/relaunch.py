@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..code.snapshots import snapshot_files, take_snapshot
+from ..code.trees import find_repository
 from ..errors import SchedulerError
 from ..experiment.resources import SlurmConfig, options_of, with_options
 from ..experiment.state import State
 from ..store.layout import new_token
 from ..store.records import Batch
-from ..store.snapshots import snapshot_files, take_snapshot
-from ..store.trees import find_repository
 from .farm import Farm
 from .planner import more_resources
 from .sheep import Sheep

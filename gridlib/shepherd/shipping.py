@@ -9,17 +9,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..code.git import Repository
+from ..code.snapshots import snapshot_files, snapshot_tree, take_snapshot
+from ..code.trees import SentTree, find_repository
 from ..errors import UsageError
 from ..experiment.claim import this_host
 from ..experiment.resources import SlurmConfig, options_of
 from ..experiment.xp import XP
 from ..mains.base import Main
 from ..settings import JOB_PRELOADS, Settings, launch_dir
-from ..store.git import Repository
 from ..store.layout import Store, new_token
 from ..store.records import Batch
-from ..store.snapshots import snapshot_files, snapshot_tree, take_snapshot
-from ..store.trees import SentTree, find_repository
 
 MAX_PICKLE_BYTES = 1 << 30
 

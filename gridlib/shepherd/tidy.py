@@ -6,11 +6,11 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ..code.snapshots import written_by_jobs
 from ..errors import StoreError
 from ..experiment.state import State
 from ..store.files import disk_usage, list_folder
 from ..store.layout import Store, XPFolder
-from ..store.snapshots import written_by_jobs
 from ..store.trash import SetAside, list_set_aside, new_stamp, put_back, set_aside
 from .farm import Farm
 from .planner import is_cancellable

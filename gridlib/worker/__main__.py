@@ -7,11 +7,20 @@ from pathlib import Path
 from ..store.layout import Store
 from .task import read_batch
 
+# Queued jobs name their role, so these words never change.
+_ROLES = {
+    "program": "worker.program",
+    "queue": "backends.local.queue",
+    "job": "backends.slurm.job",
+    "rank": "backends.slurm.rank",
+    "pack": "backends.slurm.pack",
+}
+
 
 def _main() -> int:
     role, root, token, *numbers = sys.argv[1:]
     store = Store(Path(root))
-    module = importlib.import_module(f"{__package__}.{role}")
+    module = importlib.import_module(f"gridlib.{_ROLES[role]}")
     status: int = module.run(store, read_batch(store, token), *map(int, numbers))
     return status
 

@@ -11,8 +11,8 @@ from ..errors import GridlibError
 from ..experiment.ranks import XP_VARIABLE
 from ..experiment.xp import XP
 from ..store.files import last_line
-from .crew import Place
 from .orders import KILL_WAIT_S, rendezvous
+from .ranks import Place
 
 
 def run_attached(xp: XP, size: int, folder: os.PathLike[str], env: Mapping[str, str]) -> None:

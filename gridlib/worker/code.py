@@ -8,10 +8,10 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 
+from ..code.snapshots import snapshot_tree
 from ..settings import pin_launch_dir
 from ..store.layout import Store
 from ..store.records import Batch
-from ..store.snapshots import snapshot_tree
 
 
 def enter_code(store: Store, batch: Batch) -> None:

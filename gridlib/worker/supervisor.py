@@ -3,10 +3,10 @@
 import os
 import signal
 
-from .crew import ForkedCrew, Place
 from .events import Events
 from .orders import rendezvous
 from .outcome import failure, succeeded
+from .ranks import ForkedRanks, Place
 from .task import Task
 
 POLL_S = 0.25
@@ -22,24 +22,24 @@ def supervise(task: Task, job_id: str, size: int, in_a_job: bool) -> None:
     if size > 1:
         os.environ.update(rendezvous("127.0.0.1"))
     places = [Place(rank, size, rank, size) for rank in range(size)]
-    crew = ForkedCrew(task, claim.attempt.number, places, events)
+    ranks = ForkedRanks(task, claim.attempt.number, places, events)
     cancelled = False
-    while not crew.poll():
+    while not ranks.poll():
         cancelled = claim.revoked() or cancelled
         if PASS_ON_WARNING in events.seen and task.warning not in events.seen:
             events.seen.add(task.warning)
-            crew.warn()
+            ranks.warn()
         # Slurm sends SIGTERM to the program itself, and decides how long it then has.
         told = STOP_NOW in events.seen or (signal.SIGTERM in events.seen and not in_a_job)
-        if cancelled or told or any(exit.code for exit in crew.exits):
-            crew.stop(at_once=claim.displaced())
+        if cancelled or told or any(exit.code for exit in ranks.exits):
+            ranks.stop(at_once=claim.displaced())
         events.wait(POLL_S)
     signalled = not events.seen.isdisjoint([signal.SIGTERM, task.warning])
-    if succeeded(crew.exits) and not (cancelled or signalled):
+    if succeeded(ranks.exits) and not (cancelled or signalled):
         claim.finish("completed", exit_code=0)
     elif cancelled or claim.revoked():
         claim.finish("cancelled")
     elif signalled:
         claim.finish("interrupted" if in_a_job else "failed", cause="its job was stopped")
     else:
-        claim.finish("failed", **failure(claim, crew.exits))
+        claim.finish("failed", **failure(claim, ranks.exits))

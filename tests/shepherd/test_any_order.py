@@ -18,7 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 import gridlib
 from gridlib.backends.base import Report
-from gridlib.backends.slurm import SlurmBackend
+from gridlib.backends.slurm.backend import SlurmBackend
 from gridlib.experiment.claim import Claim, ClaimRefused
 from gridlib.experiment.state import State
 

@@ -3,9 +3,9 @@
 import pytest
 
 from gridlib import SlurmConfig, UsageError
-from gridlib.slurm import replies
-from gridlib.slurm.executor import ArrayExecutor
-from gridlib.slurm.options import sbatch_options
+from gridlib.backends.slurm import replies
+from gridlib.backends.slurm.executor import ArrayExecutor
+from gridlib.backends.slurm.options import sbatch_options
 
 
 def options(**config):

@@ -43,7 +43,7 @@ class _Child:
     error: str = ""
 
 
-class ForkedCrew:
+class ForkedRanks:
     """Ranks that are children of this process, each with a process group of its own.
 
     A child leaves the constructor by SystemExit, so no caller may hold a `finally` or `with`.

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ..settings import INBOX
+from ..store.layout import Store
+from ..store.records import SentRecord
 from .git import Repository
-from .layout import Store
-from .records import SentRecord
 
 
 class Inbox:

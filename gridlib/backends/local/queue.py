@@ -8,15 +8,15 @@ import contextlib
 import functools
 import os
 
-from ..errors import StoreError
-from ..experiment.claim import this_host
-from ..store.files import stamp
-from ..store.layout import Store
-from ..store.locks import hold, release
-from ..store.records import Batch
-from .pool import Pool
-from .slots import Slots
-from .task import Task, tasks_of
+from ...errors import StoreError
+from ...experiment.claim import this_host
+from ...store.files import stamp
+from ...store.layout import Store
+from ...store.locks import hold, release
+from ...store.records import Batch
+from ...worker.pool import Pool
+from ...worker.slots import Slots
+from ...worker.task import Task, tasks_of
 
 
 def run(store: Store, batch: Batch, alive_lock: int) -> int:

@@ -12,9 +12,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..errors import UsageError
+from ..store.layout import Store, new_token
+from ..store.records import SnapshotRecord
 from .git import Repository
-from .layout import Store, new_token
-from .records import SnapshotRecord
 
 MAX_UNTRACKED_FILE_BYTES = 50 << 20
 MAX_BYTES = 2 << 30

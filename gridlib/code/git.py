@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import StoreError
-from .files import replace_file
-from .layout import Store
+from ..store.files import replace_file
+from ..store.layout import Store
 
 MAX_PATCHED_BYTES = 1 << 20
 """An untracked file above this size is data, and is left out of patches."""

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Mapping
 
-from ..errors import UsageError
-from ..experiment.resources import (
+from ...errors import UsageError
+from ...experiment.resources import (
     SlurmConfig,
     is_packed,
     megabytes,

@@ -1,4 +1,4 @@
-"""Jobs on this machine, through a queue that outlives the terminal."""
+"""Submitting to this machine's queue, and asking whether that is still there."""
 
 import os
 import subprocess
@@ -6,16 +6,16 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..errors import SchedulerError
-from ..experiment.resources import SlurmConfig
-from ..experiment.state import State
-from ..store.files import last_line
-from ..store.layout import Store
-from ..store.locks import hold, is_held
-from ..store.records import Batch
-from ..worker.slots import Slots
-from ..worker.task import worker_arguments, worker_python_path
-from .base import Report, Ticket
+from ...errors import SchedulerError
+from ...experiment.resources import SlurmConfig
+from ...experiment.state import State
+from ...store.files import last_line
+from ...store.layout import Store
+from ...store.locks import hold, is_held
+from ...store.records import Batch
+from ...worker.slots import Slots
+from ...worker.task import worker_arguments, worker_python_path
+from ..base import Report, Ticket
 
 
 class LocalBackend:

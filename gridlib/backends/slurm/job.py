@@ -8,19 +8,19 @@ import sys
 import time
 from typing import Any
 
-from ..errors import SchedulerError
-from ..experiment.claim import Claim
-from ..experiment.resources import is_packed, requeue_limit, warning_lead_s
-from ..slurm import replies
-from ..slurm.commands import Slurm
-from ..store.files import read_tail
-from ..store.layout import Store
-from ..store.records import Batch
-from .events import Events
-from .orders import KILL_WAIT_S
-from .outcome import failure, succeeded
-from .srun import SrunCrew
-from .task import Task, tasks_of
+from ...errors import SchedulerError
+from ...experiment.claim import Claim
+from ...experiment.resources import is_packed, requeue_limit, warning_lead_s
+from ...store.files import read_tail
+from ...store.layout import Store
+from ...store.records import Batch
+from ...worker.events import Events
+from ...worker.orders import KILL_WAIT_S
+from ...worker.outcome import failure, succeeded
+from ...worker.task import Task, tasks_of
+from . import replies
+from .commands import Slurm
+from .srun import SrunRanks
 
 POLL_S = 2
 EARLY_S = 90
@@ -59,26 +59,26 @@ class Job:
         self._timed_out = False
 
     def run(self) -> int:
-        claim, crew = self._claim, SrunCrew(self._task, self._claim)
+        claim, ranks = self._claim, SrunRanks(self._task, self._claim)
         cancelled = False
-        while not crew.poll():
+        while not ranks.poll():
             cancelled = self._revoked() or cancelled
             if self._task.warning in self._events.seen:
                 self._events.seen.remove(self._task.warning)
                 self._warn_at = time.monotonic()
             if time.monotonic() >= self._warn_at and self._warning_is_due():
-                crew.warn()
-            crashed = any(e.code and not (e.warned or e.terminated) for e in crew.exits)
+                ranks.warn()
+            crashed = any(e.code and not (e.warned or e.terminated) for e in ranks.exits)
             if cancelled or crashed or time.monotonic() > self._stop_at:
-                crew.stop(at_once=bool(claim and claim.displaced()))
-            self._events.wait(POLL_S, *crew.descriptors)
-        terminated = signal.SIGTERM in self._events.seen or any(e.terminated for e in crew.exits)
+                ranks.stop(at_once=bool(claim and claim.displaced()))
+            self._events.wait(POLL_S, *ranks.descriptors)
+        terminated = signal.SIGTERM in self._events.seen or any(e.terminated for e in ranks.exits)
         # A program that returns after a signal has saved its state, and has not finished.
-        warned = any(exit.warned for exit in crew.exits)
-        if succeeded(crew.exits) and not (cancelled or terminated or warned):
+        warned = any(exit.warned for exit in ranks.exits)
+        if succeeded(ranks.exits) and not (cancelled or terminated or warned):
             self._record("completed", exit_code=0)
             return 0
-        ending, details = self._ending(), failure(claim, crew.exits) if claim else {}
+        ending, details = self._ending(), failure(claim, ranks.exits) if claim else {}
         if cancelled or self._revoked():
             self._record("cancelled")
         elif ending == "OUT_OF_MEMORY" and claim:

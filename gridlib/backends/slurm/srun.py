@@ -7,13 +7,13 @@ import shlex
 import subprocess
 import sys
 
-from ..experiment.claim import Claim, this_host
-from .events import LineReader
-from .orders import EXIT_MARK, KILL, STOP, WARN, Exit, rendezvous
-from .task import Task, worker_arguments
+from ...experiment.claim import Claim, this_host
+from ...worker.events import LineReader
+from ...worker.orders import EXIT_MARK, KILL, STOP, WARN, Exit, rendezvous
+from ...worker.task import Task, worker_arguments
 
 
-class SrunCrew:
+class SrunRanks:
     def __init__(self, task: Task, claim: Claim | None) -> None:
         """Without a claim, it starts the pool of a packed job."""
         self.exits: list[Exit] = []

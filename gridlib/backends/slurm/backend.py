@@ -11,20 +11,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from ..errors import SchedulerError, UsageError
-from ..experiment.resources import SlurmConfig, warning_signal
-from ..experiment.state import State
-from ..slurm import replies
-from ..slurm.commands import Slurm
-from ..slurm.options import sbatch_options
-from ..slurm.replies import Job
-from ..store.layout import Store
-from ..store.records import Batch
-from ..worker.task import worker_arguments, worker_python_path
-from .base import QueueFull, Report, Ticket, TryAgain
+from ...errors import SchedulerError, UsageError
+from ...experiment.resources import SlurmConfig, warning_signal
+from ...experiment.state import State
+from ...store.layout import Store
+from ...store.records import Batch
+from ...worker.task import worker_arguments, worker_python_path
+from ..base import QueueFull, Report, Ticket, TryAgain
+from . import replies
+from .commands import Slurm
+from .options import sbatch_options
+from .replies import Job
 
 if TYPE_CHECKING:
-    from ..slurm.executor import ArrayExecutor
+    from .executor import ArrayExecutor
 
 _ON_A_NODE = ("RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED", "STOPPED", "STAGE_OUT")
 
@@ -160,7 +160,7 @@ class SlurmBackend:
         return report.job_ids[0].partition("_")[0], batch.cluster
 
     def _executor(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> "ArrayExecutor":
-        from ..slurm.executor import ArrayExecutor  # submitit is slow to import.
+        from .executor import ArrayExecutor  # submitit is slow to import.
 
         folder = self._store.batch(batch.token)
         options = {"chdir": batch.cwd} | sbatch_options(slurm, self._node_gpus)

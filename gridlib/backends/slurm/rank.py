@@ -7,12 +7,12 @@ output. Unlike a signal, that reaches no child of the program's; unlike a file, 
 import os
 import signal
 
-from ..store.layout import Store
-from ..store.records import Batch
-from .crew import ForkedCrew, Place
-from .events import Events, LineReader
-from .orders import KILL, STOP, WARN, report
-from .task import tasks_of
+from ...store.layout import Store
+from ...store.records import Batch
+from ...worker.events import Events, LineReader
+from ...worker.orders import KILL, STOP, WARN, report
+from ...worker.ranks import ForkedRanks, Place
+from ...worker.task import tasks_of
 
 
 def run(store: Store, batch: Batch, index: int, attempt: int) -> int:
@@ -23,17 +23,17 @@ def run(store: Store, batch: Batch, index: int, attempt: int) -> int:
     place = Place(
         int(os.environ["SLURM_PROCID"]), size, int(os.environ["SLURM_LOCALID"]), -(-size // nodes)
     )
-    crew = ForkedCrew(task, attempt, [place], events)
+    ranks = ForkedRanks(task, attempt, [place], events)
     orders = LineReader(0)
-    while not crew.poll():
+    while not ranks.poll():
         lines = orders.lines()
         if WARN in lines:
             events.seen.add(warning)
-            crew.warn()
+            ranks.warn()
         if STOP in lines or KILL in lines:
-            crew.stop(at_once=KILL in lines)
+            ranks.stop(at_once=KILL in lines)
         events.wait(1, *orders.descriptors)
-    (exit,) = crew.exits
+    (exit,) = ranks.exits
     exit.terminated = signal.SIGTERM in events.seen
     exit.warned = warning in events.seen or exit.code == -warning
     report(1, exit)

@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..errors import SchedulerError
-from ..experiment.resources import GPU_SYNTAXES, SlurmConfig, with_options
-from ..experiment.xp import get_xp
-from ..mains.function import function_main
-from ..slurm import replies
-from ..slurm.commands import Slurm, login_environment
-from ..slurm.options import as_flags, sbatch_options
+from ...errors import SchedulerError
+from ...experiment.resources import GPU_SYNTAXES, SlurmConfig, with_options
+from ...experiment.xp import get_xp
+from ...mains.function import function_main
+from . import replies
+from .commands import Slurm, login_environment
+from .options import as_flags, sbatch_options
 
 _CURES = {
     "account": "Set `account` to one of yours; `sacctmgr show assoc user=$USER` lists them.",

@@ -7,14 +7,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from ..store.layout import Store
-from ..store.records import Batch
-from .events import Events, LineReader
-from .orders import STOP, WARN, Exit, report
-from .pool import Pool
-from .slots import Slots
-from .supervisor import PASS_ON_WARNING, STOP_NOW
-from .task import Task, tasks_of
+from ...store.layout import Store
+from ...store.records import Batch
+from ...worker.events import Events, LineReader
+from ...worker.orders import STOP, WARN, Exit, report
+from ...worker.pool import Pool
+from ...worker.slots import Slots
+from ...worker.supervisor import PASS_ON_WARNING, STOP_NOW
+from ...worker.task import Task, tasks_of
 
 
 def run(store: Store, batch: Batch, job: int) -> int:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from ..errors import SchedulerError
+from ...errors import SchedulerError
 from . import replies
 from .replies import Job
 

@@ -1,0 +1,1 @@
+"""Jobs on this machine, through a queue that outlives the terminal."""

@@ -1,1 +1,0 @@
-"""Slurm's options, commands and replies."""
