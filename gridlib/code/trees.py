@@ -70,6 +70,12 @@ def find_repository(start: Path, store: Store) -> Repository | None:
     return None
 
 
+def provenance(start: Path, store: Store) -> dict[str, Any]:
+    """The commit and the patch of the code at `start`, if git knows it."""
+    repository = find_repository(start, store)
+    return repository.provenance() if repository else {}
+
+
 def content_digest(path: Path) -> str | None:
     """A letter for the kind of file, then git's name for its content. None if it is no file."""
     try:

@@ -9,10 +9,12 @@ import time
 from typing import Any
 
 from ..errors import StoreError
+from ..store.files import clock_of, stamp
 from ..store.history import export_history
 from ..store.layout import XPFolder
-from ..store.locks import hold, is_held
+from ..store.locks import hold, is_held, let_go
 from ..store.records import RULES, Attempt, XPRecord
+from .outcome import Outcome, decide
 
 HEARTBEAT_S = 10
 SILENCE_S = 120
@@ -31,11 +33,10 @@ def this_host() -> str:
     return os.uname().nodename
 
 
-def last_heartbeat(folder: XPFolder, attempt: Attempt) -> float:
-    try:
-        return folder.attempt_file(attempt.number).stat().st_mtime
-    except OSError:
-        return attempt.started
+def silence_s(folder: XPFolder, attempt: Attempt) -> float:
+    """How old an attempt's last heartbeat is, by the file system's clock, which dated it."""
+    beat = stamp(folder.attempt_file(attempt.number))
+    return clock_of(folder.path.parent) - (beat[2] / 1e9 if beat and beat[2] else attempt.started)
 
 
 def holder_lives(folder: XPFolder, attempt: Attempt) -> bool:
@@ -46,11 +47,11 @@ def holder_lives(folder: XPFolder, attempt: Attempt) -> bool:
     if held or (held is False and attempt.host == this_host()):
         return held
     # Locks may not reach across hosts.
-    return time.time() - last_heartbeat(folder, attempt) < SILENCE_S
+    return silence_s(folder, attempt) < SILENCE_S
 
 
 def is_complete(record: XPRecord | None, attempt: Attempt | None) -> bool:
-    if attempt is None or attempt.outcome != "completed":
+    if attempt is None or attempt.outcome != Outcome.COMPLETED:
         return False
     return not (record and record.redo and not record.cancelled and attempt.number <= record.after)
 
@@ -83,9 +84,19 @@ class Claim:
         self._check(previous)
         self.log = self._take()
         self._last_beat = time.monotonic()
+        self._was_revoked = False
 
     def revoked(self) -> bool:
         """Whether the XP was cancelled, or given to another job. Keeps the heartbeat going."""
+        self._was_revoked = self._reads_as_revoked() or self._was_revoked
+        return self._was_revoked
+
+    def outcome(self, succeeded: bool, signalled: bool = False) -> Outcome:
+        """A cancel does not undo a success that came before the program was told of it."""
+        cancelled = self._was_revoked if succeeded and not signalled else self.revoked()
+        return decide(succeeded, signalled, cancelled)
+
+    def _reads_as_revoked(self) -> bool:
         with contextlib.suppress(OSError, StoreError):  # Not knowing never stops a program.
             if time.monotonic() - self._last_beat > HEARTBEAT_S:
                 self._last_beat = time.monotonic()
@@ -106,8 +117,9 @@ class Claim:
         # A store that is out of sight altogether may come back.
         return now.started != self.attempt.started if now else self.folder.path.parent.exists()
 
-    def finish(self, outcome: str, **details: Any) -> None:
+    def finish(self, outcome: Outcome, **details: Any) -> None:
         """Record how the attempt ended."""
+        self.attempt.exit_code = 0 if outcome is Outcome.COMPLETED else None
         vars(self.attempt).update(details, outcome=outcome, ended=time.time())
         if not self.displaced():
             if self.record.exports_history:
@@ -127,10 +139,13 @@ class Claim:
             attempt.token,
             attempt.job_id,
         )
-        if restarted or (previous.token == attempt.token and previous.outcome == "requeued"):
-            attempt.requeues = previous.requeues + (previous.outcome == "requeued")
+        requeued = previous.outcome == Outcome.REQUEUED
+        if restarted or (previous.token == attempt.token and requeued):
+            attempt.requeues = previous.requeues + requeued
             attempt.why = f"requeued after: {previous.cause or 'no outcome'}"
-        elif attempt.token and previous.token == attempt.token and previous.outcome == "failed":
+        elif (
+            attempt.token and previous.token == attempt.token and previous.outcome == Outcome.FAILED
+        ):
             raise ClaimRefused(f"XP {record.sig} has run already, in job {previous.job_id}.")
         # The scheduler has said that such a holder is gone, though its heartbeat may be fresh.
         known_dead = restarted or (attempt.token and previous.number <= record.after)
@@ -155,5 +170,5 @@ class Claim:
         if log is not None:
             if self.attempt.create(self.folder.attempt_file(number)):
                 return log
-            os.close(log)
+            let_go(log)
         raise ClaimRefused(f"Another process has just started XP {self.record.sig}.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import signal
 import sys
@@ -11,32 +12,30 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from ..code.trees import find_repository
+from ..code.trees import provenance
 from ..errors import DriftError
 from ..settings import launch_dir
 from ..store.layout import ARGV, Store
-from ..store.locks import locked
+from ..store.locks import keep_locks_from_children, locked, release
+from ..store.records import Attempt, XPRecord
 from .claim import Claim, ClaimRefused, is_a_copy, is_complete
 from .identity import Registry, drifted_values
+from .outcome import Outcome
 from .ranks import XP_VARIABLE, get_distrib_spec
 from .state import ENDED, State
 from .xp import XP
 
 INTERRUPT_WAIT_S = 10
 
+Code = Callable[[], dict[str, Any]]
+
 
 def init_xp(xp: XP) -> None:
     """Give the XP its folder and record, if it has none."""
     share(xp)
-    if xp._files.read_record():
-        return
-    with locked(xp._store):
-        registry = Registry(xp._store)
-        registry.settle(xp)
-        if registry.new_aliases:
-            xp._store.add_aliases(registry.new_aliases)
-        if not xp._files.read_record():
-            xp._files.write_record(xp._new_record(), None)
+    if not xp._files.read_record():
+        with locked(xp._store):
+            _ensure_record(xp)
 
 
 def share(xp: XP) -> None:
@@ -54,36 +53,42 @@ def share(xp: XP) -> None:
             warnings.warn(f"{xp._owner.shared} cannot be written: {error.strerror}", stacklevel=1)
 
 
-def run_in_foreground(xp: XP, program: Callable[[XP], Any], redo: bool = False) -> Any:
-    """Run `program` as an attempt of `xp`, so that grids see it running and then done."""
+def run_in_foreground(
+    xp: XP, program: Callable[[XP], Any], redo: bool = False, code: Code | None = None
+) -> Any:
+    """Run `program` as an attempt of `xp`, so that grids see it running and then done.
+
+    `code` returns the attempt's commit, patch and snapshot. It is called under the store's lock.
+    """
     init_xp(xp)
     if get_distrib_spec().rank or os.environ.get(XP_VARIABLE) == str(xp.folder):
         return program(xp)
-    _refuse_drift(xp)
-    _refuse_busy_copy(xp)
     informal = xp._owner._runs_informally
-    _refuse_completed(xp, redo or informal)
-    repository = find_repository(launch_dir(), xp._store)
-    claim = Claim(xp._files, **(repository.provenance() if repository else {}))
+    # Under the lock, no other command can clear or remove what the attempt is about to use.
+    with locked(xp._store, functools.partial(print, file=sys.stderr)):
+        record, previous = _ensure_record(xp), xp._files.last_attempt()
+        _refuse_drift(xp, record, previous)
+        _refuse_busy_copy(xp, record)
+        _refuse_completed(record, previous, redo or informal)
+        claim = Claim(xp._files, **(code() if code else provenance(launch_dir(), xp._store)))
+    keep_locks_from_children()
     ended = threading.Event()
     threading.Thread(target=_stop_when_cancelled, args=(claim, ended), daemon=True).start()
     os.write(claim.log, b"This attempt ran in the foreground: its output went to the terminal.\n")
+    error = None
     try:
-        result = program(xp)
-    except BaseException as error:
-        if os.getpid() == claim.attempt.pid:  # A forked child's exit is not the attempt's.
-            _record_failure(claim, error)
+        return program(xp)
+    except BaseException as raised:
+        error = raised
         raise
-    else:
-        claim.finish("cancelled" if claim.revoked() else "completed", exit_code=0)
-        return result
     finally:
-        ended.set()
-        # With `show=true`, say, a run that ends well has trained nothing.
-        counts = claim.attempt.outcome == "completed" and not xp._changes_excluded
-        if informal and claim.attempt.outcome and not counts and not claim.revoked():
-            xp._files.attempt_file(claim.attempt.number).unlink()
-        os.close(claim.log)
+        if os.getpid() == claim.attempt.pid:  # A forked child's exit is not the attempt's.
+            ended.set()
+            _finish(claim, error)
+            # With `show=true`, say, a run that ends well has trained nothing.
+            counts = claim.attempt.outcome == Outcome.COMPLETED and not xp._changes_excluded
+            if informal and not counts and not claim.revoked():
+                xp._files.attempt_file(claim.attempt.number).unlink()
 
 
 def summarize(error: BaseException) -> str:
@@ -92,23 +97,29 @@ def summarize(error: BaseException) -> str:
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
 
-def _refuse_drift(xp: XP) -> None:
-    record, previous = xp._files.read_record(), xp._files.last_attempt()
-    if record and (drifted := drifted_values(xp, record)):
+def _ensure_record(xp: XP) -> XPRecord:
+    if record := xp._files.read_record():
+        return record
+    (registry := Registry(xp._store)).settle(xp)
+    xp._store.add_aliases(registry.new_aliases)
+    if not (record := xp._files.read_record()):
+        xp._files.write_record(record := xp._new_record(), None)
+    return record
+
+
+def _refuse_drift(xp: XP, record: XPRecord, previous: Attempt | None) -> None:
+    if drifted := drifted_values(xp, record):
         if previous or record.token or xp._files.dora_job_file():
             changes = ", ".join(f"{k} was {old!r}, is {new!r}" for k, (old, new) in drifted.items())
             raise DriftError(
                 f"XP {xp.sig} ran with other defaults ({changes}). Start it afresh with "
                 "`gridlib run --clear`, or keep it with `gridlib grid NAME --on-drift=keep`."
             )
-        with locked(xp._store):
-            if xp._files.read_record() == record:
-                xp._files.write_record(xp._new_record(), record)
+        xp._files.write_record(xp._new_record(), record)
 
 
-def _refuse_busy_copy(xp: XP) -> None:
-    record = xp._files.read_record()
-    pulled = record.pulled if record and is_a_copy(xp._files, record) else None
+def _refuse_busy_copy(xp: XP, record: XPRecord) -> None:
+    pulled = record.pulled if is_a_copy(xp._files, record) else None
     if pulled and State(pulled["state"]) not in (*ENDED, State.NEW):
         raise ClaimRefused(
             f"XP {xp.sig} was {pulled['state']} on {pulled['cluster']} when it was last pulled. "
@@ -116,27 +127,31 @@ def _refuse_busy_copy(xp: XP) -> None:
         )
 
 
-def _refuse_completed(xp: XP, redo: bool) -> None:
+def _refuse_completed(record: XPRecord, previous: Attempt | None, redo: bool) -> None:
     """What a job has computed is not overwritten by a try at the keyboard."""
-    previous = xp._files.last_attempt()
-    if previous and is_complete(xp._files.read_record(), previous):
+    if previous and is_complete(record, previous):
         if previous.token and not redo:
             raise ClaimRefused(
-                f"XP {xp.sig} has completed, in job {previous.job_id}. To run it again, use "
+                f"XP {record.sig} has completed, in job {previous.job_id}. To run it again, use "
                 "`gridlib run --replace-done` for its folder as it is, or `--clear` for a new one."
             )
-        print(f"XP {xp.sig} has completed before; running it again.", file=sys.stderr)
+        print(f"XP {record.sig} has completed before; running it again.", file=sys.stderr)
 
 
-def _record_failure(claim: Claim, error: BaseException) -> None:
-    if isinstance(error, SystemExit) and error.code in (None, 0):
-        claim.finish("completed", exit_code=0)
-    elif isinstance(error, KeyboardInterrupt):
-        claim.finish("cancelled")
-    else:
-        os.write(claim.log, traceback.format_exc().encode(errors="replace"))
-        code = error.code if isinstance(error, SystemExit) else 1
-        claim.finish("failed", cause=summarize(error), exit_code=code if type(code) is int else 1)
+def _finish(claim: Claim, error: BaseException | None) -> None:
+    code = error.code if isinstance(error, SystemExit) else error
+    outcome = claim.outcome(succeeded=code in (None, 0))
+    try:
+        if isinstance(error, KeyboardInterrupt):
+            claim.finish(Outcome.CANCELLED)
+        elif error and outcome is Outcome.FAILED:
+            os.write(claim.log, traceback.format_exc().encode(errors="replace"))
+            exit_code = code if type(code) is int else 1
+            claim.finish(outcome, cause=summarize(error), exit_code=exit_code)
+        else:
+            claim.finish(outcome)
+    finally:
+        release(claim.log)
 
 
 def _stop_when_cancelled(claim: Claim, ended: threading.Event) -> None:
@@ -146,5 +161,5 @@ def _stop_when_cancelled(claim: Claim, ended: threading.Event) -> None:
     os.kill(os.getpid(), signal.SIGINT)
     # A process that a script has put in the background ignores that, and a program may catch it.
     if not ended.wait(INTERRUPT_WAIT_S):
-        claim.finish("cancelled")
+        claim.finish(Outcome.CANCELLED)
         os.kill(os.getpid(), signal.SIGKILL)

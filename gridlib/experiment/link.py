@@ -12,6 +12,7 @@ from ..store.history import STEP, export_history, read_history, step_of
 from ..store.history_writer import HistoryWriter
 from ..store.layout import XPFolder
 from ..store.records import Attempt, HistoryState
+from .outcome import Outcome
 from .ranks import is_other_rank
 from .resuming import Entry, Resumption, had_steps, steps_rise
 from .running import runs_in
@@ -155,11 +156,12 @@ class Link:
     def _is_a_rerun(self, attempt: Attempt) -> bool:
         with contextlib.suppress(StoreError):
             before = self._folder.read_attempt(attempt.number - 1)
-            return bool(before and before.outcome == "completed")
+            return bool(before and before.outcome == Outcome.COMPLETED)
         return False
 
     def _save(self, state: HistoryState) -> None:
-        if state != self._folder.read_history_state():
+        state.other_keys = (stored := self._folder.read_history_state()).other_keys
+        if state != stored:
             state.write(self._folder.history_state_file)
 
     def _listen(self, listeners: Sequence[Callable[[tuple[int, Entry]], None]]) -> None:

@@ -27,7 +27,9 @@ def gather(row: Row) -> dict[str, Any]:
         with contextlib.suppress(StoreError):
             if attempt := files.read_attempt(number):
                 log = files.log_file(number, attempt.rank)
-                data["attempts"].append(vars(attempt) | _code_paths(sheep, attempt) | {"log": log})
+                data["attempts"].append(
+                    attempt.as_dict() | _code_paths(sheep, attempt) | {"log": log}
+                )
     return data
 
 

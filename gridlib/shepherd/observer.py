@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from ..backends.base import Backend, Report
 from ..backends.slurm import replies
 from ..errors import SchedulerError
-from ..experiment.claim import holder_lives, last_heartbeat
+from ..experiment.claim import holder_lives, silence_s
 from ..experiment.state import State
 from ..progress import tracked
 from ..store.files import last_line, read_tail
@@ -115,7 +115,7 @@ class Observer(Reader):
             self._keep_verdict(sheep)
         else:
             signs = [batch.created, sheep._last_seen_alive, (report and report.ended) or 0]
-            signs += [last_heartbeat(sheep.xp._files, own)] if own else []
+            signs += [time.time() - silence_s(sheep.xp._files, own)] if own else []
             if time.time() - max(signs) < self._grace_s:
                 sheep._set(State.UNKNOWN, "its job is gone; waiting for its record")
             else:
@@ -139,7 +139,7 @@ class Observer(Reader):
         if limit and not own and ticket_of(sheep).batch.per_job > 1:
             return state, f"its job ended before its turn: {cause}", limit
         if log and cause == replies.ENDINGS["FAILED"] and not own:
-            cause = last_line(log) or cause
+            cause = last_line(log, replies.OWN_LINES) or cause
         return state, cause, limit
 
 

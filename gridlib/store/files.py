@@ -1,12 +1,13 @@
 """File operations that stay whole under crashes and concurrent readers, on NFS too."""
 
 import contextlib
+import functools
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-_AFTERWORDS = ("srun: ", "slurmstepd", "Set the environment variable HYDRA_FULL_ERROR")
-
+_HYDRAS_ADVICE = "Set the environment variable HYDRA_FULL_ERROR"
 
 Stamp = tuple[int, int, int, int]
 """A file's inode, its size, and when its content and its inode last changed."""
@@ -60,6 +61,22 @@ def stamp(path: AnyPath) -> Stamp | None:
     return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
+def clock_of(folder: Path) -> float:
+    """The time by the clock that dates the files in `folder`. A host's own may be minutes off."""
+    return _clock_in_this_second(folder, int(time.monotonic()))
+
+
+@functools.lru_cache(maxsize=1)
+def _clock_in_this_second(folder: Path, _: int) -> float:
+    try:
+        with _staged(folder / "clock", b"", durable=False) as staged:
+            now = os.stat(staged).st_mtime
+            os.unlink(staged)
+            return now
+    except OSError:  # Who cannot write here can only look, and so cannot run anything twice.
+        return time.time()
+
+
 def read_tail(path: Path, size: int = 8192) -> str:
     """The end of a text file, or nothing if it cannot be read."""
     try:
@@ -70,10 +87,10 @@ def read_tail(path: Path, size: int = 8192) -> str:
         return ""
 
 
-def last_line(log: Path) -> str:
-    """A log's last words, rather than those that Slurm or Hydra add to them."""
+def last_line(log: Path, besides: tuple[str, ...] = ()) -> str:
+    """A log's last line. One that starts with any of `besides` counts only if no other is there."""
     lines = [line for line in read_tail(log).splitlines() if line.strip()]
-    lines = [line for line in lines if not line.startswith(_AFTERWORDS)] or lines
+    lines = [line for line in lines if not line.startswith((*besides, _HYDRAS_ADVICE))] or lines
     return lines[-1].strip() if lines else ""
 
 

@@ -81,7 +81,10 @@ class Store:
         return (Aliases.read(self._aliases_file) or Aliases()).sigs
 
     def add_aliases(self, aliases: dict[str, str]) -> None:
-        Aliases(self.read_aliases() | aliases).write(self._aliases_file, durable=True)
+        if aliases:
+            record = Aliases.read(self._aliases_file) or Aliases()
+            record.sigs |= aliases
+            record.write(self._aliases_file, durable=True)
 
 
 class XPFolder:
@@ -201,6 +204,8 @@ class XPFolder:
         if previous is None:
             with contextlib.suppress(FileExistsError):
                 os.mkdir(self._text)
+        else:
+            record.other_keys = previous.other_keys
         if previous is None or previous.argv != record.argv:
             self.write_argv(record.argv)
         record.write(f"{self._text}/{RECORD}")
@@ -280,7 +285,7 @@ class GridFolder:
 
     def write_order(self, sigs: list[str], archived: bool = False) -> None:
         self._order_file.parent.mkdir(exist_ok=True)
-        GridRecord(sigs, archived).write(self._order_file)
+        GridRecord(sigs, archived, other_keys=self._read().other_keys).write(self._order_file)
 
     def rows(self) -> dict[str, int]:
         """The XPs that the grid holds, each with its row in the full table."""

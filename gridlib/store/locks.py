@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,6 +11,8 @@ from ..errors import StoreError
 from .layout import Store
 
 LOCK_TIMEOUT_S = 1800
+
+_held: set[int] = set()
 
 
 def locked(
@@ -55,13 +58,29 @@ def hold(path: Path, *, wait: bool = False) -> int | None:
         if isinstance(error, BlockingIOError):
             return None
         raise
+    _held.add(descriptor)
     return descriptor
 
 
-def release(descriptor: int) -> None:
-    """Unlock, even if a stray child still has the descriptor."""
-    fcntl.flock(descriptor, fcntl.LOCK_UN)
-    os.close(descriptor)
+def let_go(*descriptors: int) -> None:
+    """Close them. Each lock stays for as long as another process has its descriptor."""
+    for descriptor in descriptors:
+        _held.discard(descriptor)
+        os.close(descriptor)
+
+
+def release(*descriptors: int) -> None:
+    """Unlock, even if a stray child still has a descriptor."""
+    for descriptor in descriptors:
+        with contextlib.suppress(OSError):  # This file system has no locks.
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+    let_go(*descriptors)
+
+
+@functools.cache
+def keep_locks_from_children() -> None:
+    """For a process that runs the user's code. A daemon that it forks may outlive the attempt."""
+    os.register_at_fork(after_in_child=lambda: let_go(*_held))
 
 
 def is_held(path: Path) -> bool | None:

@@ -18,17 +18,21 @@ R = TypeVar("R", bound="Record")
 
 @dataclass
 class Record:
+    other_keys: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    """What a later gridlib has added. It is written back as it was."""
+
     @classmethod
     def read(cls: type[R], path: AnyPath) -> R | None:
         """The record at `path`, or None if there is none. Raises StoreError if it is unreadable."""
         try:
             fields = json.loads(read_file(path))
-            if fields["version"] > FORMAT_VERSION:
+            if fields.pop("version") > FORMAT_VERSION:
                 raise StoreError(f"{path} was written by a newer gridlib. Upgrade to read it.")
-            return cls(**{key: fields[key] for key in cls.__dataclass_fields__ if key in fields})
+            others = {key: fields.pop(key) for key in fields.keys() - cls.__dataclass_fields__}
+            return cls(**fields, other_keys=others)
         except FileNotFoundError:
             return None
-        except (OSError, ValueError, TypeError, KeyError) as error:
+        except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
             raise StoreError(f"{path} is unreadable ({error}).") from None
 
     def write(self, path: AnyPath, *, durable: bool = False) -> None:
@@ -37,8 +41,12 @@ class Record:
     def create(self, path: AnyPath) -> bool:
         return create_file(path, self._encoded())
 
+    def as_dict(self) -> dict[str, Any]:
+        fields = dict(vars(self))
+        return {**fields.pop("other_keys"), **fields}
+
     def _encoded(self) -> bytes:
-        return json.dumps({"version": FORMAT_VERSION, **vars(self)}).encode() + b"\n"
+        return json.dumps({"version": FORMAT_VERSION, **self.as_dict()}).encode() + b"\n"
 
 
 @dataclass
@@ -97,7 +105,7 @@ class Attempt(Record):
     snapshot: str | None = None
     ended: float | None = None
     outcome: str | None = None
-    """completed, failed, cancelled, requeued or interrupted. None while the program runs."""
+    """The value of an `Outcome`. None while the program runs."""
     exit_code: int | None = None
     cause: str = ""
     limit: str | None = None

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from ..errors import StoreError
 from ..experiment.claim import this_host
+from ..experiment.outcome import Outcome
+from ..store.locks import let_go, release
 from .events import Events
 from .preloading import preload
 from .program import fork_is_safe
@@ -70,17 +72,16 @@ class Pool:
     def _start(self, task: Task, grant: Grant) -> None:
         if pid := os.fork():
             self.running[pid] = task
-            grant.hand_over()
+            let_go(*grant.locks)  # The child has them.
             return
         self.events.close()
-        for lock in self.locks:
-            os.close(lock)
+        let_go(*self.locks)
         if task.slurm.gpus is not None and (grant.gpus or not self.in_a_job):
             os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(grant.gpus)
         if task.slurm.pin and hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, grant.cores)
         supervise(task, self.job_id(task), self._slots.ranks(len(grant.gpus)), self.in_a_job)
-        grant.release()
+        release(*grant.locks)
         os._exit(0)
 
     def _note_silent_death(self, task: Task, pid: int) -> None:
@@ -92,5 +93,5 @@ class Pool:
                 and not attempt.outcome
                 and (attempt.host, attempt.pid) == (this_host(), pid)
             ):
-                attempt.outcome, attempt.cause = "failed", "its supervisor was killed"
+                attempt.outcome, attempt.cause = Outcome.FAILED, "its supervisor was killed"
                 attempt.write(task.folder.attempt_file(attempt.number))

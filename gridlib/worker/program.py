@@ -25,6 +25,7 @@ from ..experiment.running import RUNNING_VARIABLE
 from ..experiment.xp import XP
 from ..mains.base import Main
 from ..store.layout import Store
+from ..store.locks import keep_locks_from_children
 from ..store.records import Batch
 from .code import enter_code
 from .task import Task, tasks_of, worker_arguments
@@ -40,6 +41,7 @@ def fork_is_safe() -> bool:
 def start_program(task: Task, attempt: int, rank: int, lifeline: int) -> NoReturn:
     """Run the XP in this freshly forked process. An error's summary goes back over `lifeline`."""
     os.setpgid(0, 0)
+    keep_locks_from_children()
     if not fork_is_safe():
         os.set_inheritable(lifeline, True)
         numbers = task.index, attempt, rank, lifeline

@@ -36,15 +36,6 @@ class Grant:
     gpus: list[str]
     cores: list[int]
 
-    def hand_over(self) -> None:
-        """Leave the locks to the child that was forked with them."""
-        for lock in self.locks:
-            os.close(lock)
-
-    def release(self) -> None:
-        for lock in self.locks:
-            release(lock)
-
 
 class Slots:
     """Hands out what one XP of a batch needs: if it is packed, its share of its job."""
@@ -97,7 +88,7 @@ class Slots:
                 self._all_gpus[(first + i) % len(self._all_gpus)] for i in range(self.gpus)
             ]
         else:
-            grant.release()
+            release(*grant.locks)
             return None
         return grant
 
@@ -110,6 +101,5 @@ class Slots:
                 taken[position] = lock
         if len(taken) == count:
             return taken
-        for lock in taken.values():
-            release(lock)
+        release(*taken.values())
         return None

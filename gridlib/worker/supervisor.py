@@ -3,9 +3,10 @@
 import os
 import signal
 
+from ..experiment.outcome import Outcome
 from .events import Events
+from .exits import failure, succeeded
 from .orders import rendezvous
-from .outcome import failure, succeeded
 from .ranks import ForkedRanks, Place
 from .task import Task
 
@@ -23,23 +24,20 @@ def supervise(task: Task, job_id: str, size: int, in_a_job: bool) -> None:
         os.environ.update(rendezvous("127.0.0.1"))
     places = [Place(rank, size, rank, size) for rank in range(size)]
     ranks = ForkedRanks(task, claim.attempt.number, places, events)
-    cancelled = False
     while not ranks.poll():
-        cancelled = claim.revoked() or cancelled
         if PASS_ON_WARNING in events.seen and task.warning not in events.seen:
             events.seen.add(task.warning)
             ranks.warn()
         # Slurm sends SIGTERM to the program itself, and decides how long it then has.
         told = STOP_NOW in events.seen or (signal.SIGTERM in events.seen and not in_a_job)
-        if cancelled or told or any(exit.code for exit in ranks.exits):
+        if claim.revoked() or told or any(exit.code for exit in ranks.exits):
             ranks.stop(at_once=claim.displaced())
         events.wait(POLL_S)
     signalled = not events.seen.isdisjoint([signal.SIGTERM, task.warning])
-    if succeeded(ranks.exits) and not (cancelled or signalled):
-        claim.finish("completed", exit_code=0)
-    elif cancelled or claim.revoked():
-        claim.finish("cancelled")
-    elif signalled:
-        claim.finish("interrupted" if in_a_job else "failed", cause="its job was stopped")
-    else:
-        claim.finish("failed", **failure(claim, ranks.exits))
+    match outcome := claim.outcome(succeeded(ranks.exits), signalled):
+        case Outcome.FAILED:
+            claim.finish(outcome, **failure(claim, ranks.exits))
+        case Outcome.INTERRUPTED:  # Outside a scheduler's job, nothing would start it again.
+            claim.finish(outcome if in_a_job else Outcome.FAILED, cause="its job was stopped")
+        case _:
+            claim.finish(outcome)

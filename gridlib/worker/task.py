@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..errors import StoreError
 from ..experiment.claim import HEARTBEAT_S, SILENCE_S, Claim, ClaimRefused, HolderStopping
+from ..experiment.outcome import FINAL
 from ..experiment.placeholders import with_folder
 from ..experiment.resources import SlurmConfig, warning_signal
 from ..experiment.tags import split_words
@@ -72,7 +73,7 @@ class Task:
         with contextlib.suppress(StoreError):
             record = self.folder.read_record()
             if record and record.token == self.batch.token and not record.cancelled:
-                return self.outcome() not in ("completed", "failed", "cancelled")
+                return self.outcome() not in FINAL
         return False
 
     def await_record(self) -> None:

@@ -11,7 +11,7 @@ from ...experiment.resources import SlurmConfig
 from ...experiment.state import State
 from ...store.files import last_line
 from ...store.layout import Store
-from ...store.locks import hold, is_held
+from ...store.locks import hold, is_held, let_go
 from ...store.records import Batch
 from ...worker.slots import Slots
 from ...worker.task import worker_arguments, worker_python_path
@@ -56,7 +56,7 @@ class LocalBackend:
                     env=os.environ | ({"PYTHONPATH": path} if path else {}),
                 )
         finally:
-            os.close(lock)
+            let_go(lock)
         if started.returncode:
             raise SchedulerError(f"The local queue did not start: {last_line(folder.pool_log)}")
 

@@ -10,13 +10,14 @@ from typing import Any
 
 from ...errors import SchedulerError
 from ...experiment.claim import Claim
+from ...experiment.outcome import Outcome, decide
 from ...experiment.resources import is_packed, requeue_limit, warning_lead_s
 from ...store.files import read_tail
 from ...store.layout import Store
 from ...store.records import Batch
 from ...worker.events import Events
+from ...worker.exits import failure, succeeded
 from ...worker.orders import KILL_WAIT_S
-from ...worker.outcome import failure, succeeded
 from ...worker.task import Task, tasks_of
 from . import replies
 from .commands import Slurm
@@ -60,29 +61,30 @@ class Job:
 
     def run(self) -> int:
         claim, ranks = self._claim, SrunRanks(self._task, self._claim)
-        cancelled = False
         while not ranks.poll():
-            cancelled = self._revoked() or cancelled
             if self._task.warning in self._events.seen:
                 self._events.seen.remove(self._task.warning)
                 self._warn_at = time.monotonic()
             if time.monotonic() >= self._warn_at and self._warning_is_due():
                 ranks.warn()
             crashed = any(e.code and not (e.warned or e.terminated) for e in ranks.exits)
-            if cancelled or crashed or time.monotonic() > self._stop_at:
+            if (claim and claim.revoked()) or crashed or time.monotonic() > self._stop_at:
                 ranks.stop(at_once=bool(claim and claim.displaced()))
             self._events.wait(POLL_S, *ranks.descriptors)
         terminated = signal.SIGTERM in self._events.seen or any(e.terminated for e in ranks.exits)
-        # A program that returns after a signal has saved its state, and has not finished.
         warned = any(exit.warned for exit in ranks.exits)
-        if succeeded(ranks.exits) and not (cancelled or terminated or warned):
-            self._record("completed", exit_code=0)
+        signs = succeeded(ranks.exits), terminated or warned
+        outcome = claim.outcome(*signs) if claim else decide(*signs, cancelled=False)
+        if outcome is Outcome.COMPLETED:
+            self._record(outcome)
             return 0
-        ending, details = self._ending(), failure(claim, ranks.exits) if claim else {}
-        if cancelled or self._revoked():
-            self._record("cancelled")
+        ending = self._ending()
+        details = failure(claim, ranks.exits, replies.OWN_LINES) if claim else {}
+        if outcome is Outcome.CANCELLED:
+            self._record(outcome)
         elif ending == "OUT_OF_MEMORY" and claim:
-            self._record("failed", **details | {"cause": replies.ENDINGS[ending]}, limit="memory")
+            cause = {"cause": replies.ENDINGS[ending], "limit": "memory"}
+            self._record(Outcome.FAILED, **details | cause)
         elif terminated:
             self._after_termination(ending)
         elif warned:
@@ -90,14 +92,11 @@ class Job:
         elif self._task.slurm.dependents:  # They follow any failure.
             self._requeue("FAILED", **details)
         else:
-            self._record("failed", **details)
+            self._record(outcome, **details)
         code: int = details.get("exit_code", 1)
         return code if code > 0 else 128 - code
 
-    def _revoked(self) -> bool:
-        return bool(self._claim and self._claim.revoked())
-
-    def _record(self, outcome: str, **details: Any) -> None:
+    def _record(self, outcome: Outcome, **details: Any) -> None:
         if self._claim:
             self._claim.finish(outcome, **details)
 
@@ -133,7 +132,7 @@ class Job:
     def _after_termination(self, ending: str | None) -> None:
         # SIGKILL follows soon, so the record comes first.
         cause = replies.ENDINGS.get(ending or "", "requeued" if ending else "got SIGTERM")
-        self._record("interrupted", cause=cause, limit=replies.LIMITS.get(ending or ""))
+        self._record(Outcome.INTERRUPTED, cause=cause, limit=replies.LIMITS.get(ending or ""))
         if ending == "TIMEOUT":
             self._requeue(ending)
         elif ending in ("PREEMPTED", None):
@@ -148,7 +147,7 @@ class Job:
         details = {"cause": replies.ENDINGS[ending], "limit": replies.LIMITS.get(ending)} | details
         problem = f" after requeue {self._requeues}" if self._requeues else ""
         if self._may_requeue:
-            self._record("requeued", **details)
+            self._record(Outcome.REQUEUED, **details)
             for pause_s in (0, 1, 4):
                 time.sleep(pause_s)
                 try:
@@ -158,4 +157,4 @@ class Job:
                     return self._slurm.submit_again(script, task.index, self._id)
                 except SchedulerError as error:
                     problem = f", and the requeue failed: {error}"
-        return self._record("failed", **details | {"cause": details["cause"] + problem})
+        return self._record(Outcome.FAILED, **details | {"cause": details["cause"] + problem})

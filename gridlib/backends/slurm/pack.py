@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from ...experiment.outcome import Outcome
 from ...store.layout import Store
 from ...store.records import Batch
 from ...worker.events import Events, LineReader
@@ -29,7 +30,7 @@ def run(store: Store, batch: Batch, job: int) -> int:
     pool.await_all()
     shutil.rmtree(locks)
     unfinished = any(task.is_due() for task in tasks)
-    exit = Exit(0, 1, int(any(task.outcome() == "failed" for task in tasks)), "", time.time())
+    exit = Exit(0, 1, int(any(task.outcome() == Outcome.FAILED for task in tasks)), "", time.time())
     exit.terminated = unfinished and signal.SIGTERM in pool.events.seen
     exit.warned = unfinished and tasks[0].warning in pool.events.seen
     report(reports, exit)

@@ -22,6 +22,9 @@ ENDINGS = {
 
 LIMITS = {"TIMEOUT": "time", "OUT_OF_MEMORY": "memory"}
 
+OWN_LINES = ("srun: ", "slurmstepd")
+"""How the lines begin that Slurm adds to a log after the program's last."""
+
 _NEVER_STARTS = re.compile(
     r"DependencyNeverSatisfied|Partition(TimeLimit|NodeLimit|Config)|BadConstraints"
     r"|Invalid(Account|QOS)|(QOS|Account)NotAllowed|(QOS|Assoc)(Max\w+Per(Job|Node)|Min)"

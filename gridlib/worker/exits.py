@@ -13,12 +13,15 @@ def succeeded(exits: Sequence[Exit]) -> bool:
     return bool(exits) and [exit.code for exit in exits] == [0] * exits[0].world_size
 
 
-def failure(claim: Claim, exits: Sequence[Exit]) -> dict[str, Any]:
-    """The first rank to fail is the cause: the others usually fail because it is gone."""
+def failure(claim: Claim, exits: Sequence[Exit], besides: tuple[str, ...] = ()) -> dict[str, Any]:
+    """The cause of a failure, for its record. `besides` starts the scheduler's lines in a log.
+
+    The first rank to fail is the cause: the others usually fail because it is gone.
+    """
     first = min((exit for exit in exits if exit.code), key=lambda exit: exit.time, default=None)
     rank = first.rank if first else 0
     log = claim.folder.log_file(claim.attempt.number, rank)
-    last_words = last_line(log)[:500]
+    last_words = last_line(log, besides)[:500]
     if first is None:
         return {"cause": last_words or "the program did not start"}
     if first.error:
