@@ -27,40 +27,33 @@ if TYPE_CHECKING:
     from .mains.gin import gin_main
     from .mains.hydra import hydra_main
     from .mains.runners import runner_main
-    from .monitor.results import Results
-    from .shepherd.planner import SubmitRules
+    from .shepherd.request import SubmitRules
     from .shepherd.sheep import Sheep
-    from .shepherd.shepherd import Shepherd
+    from .shepherd.shepherd import PlanSummary, Shepherd
+    from .views.results import Results
 
 # Names load on first use, so that a job imports only what it needs.
 _HOMES = {
-    "api": ("RunGridArgs", "load_grid", "pull_grid", "run_grid"),
-    "experiment.trackers": ("Tracker",),
-    "monitor.results": ("Results",),
-    "errors": (
-        "DriftError",
-        "GridlibError",
-        "RemoteError",
-        "SchedulerError",
-        "StoreError",
-        "UsageError",
-    ),
-    "experiment.checkpoint": ("on_checkpoint",),
-    "experiment.link": ("Link",),
-    "experiment.resources": ("SlurmConfig",),
-    "experiment.xp": ("XP", "get_xp", "is_xp", "to_absolute_path"),
-    "explore.explorer": ("Explorer",),
-    "explore.launcher": ("Launcher",),
-    "mains.argparse": ("argparse_main",),
-    "mains.base": ("Main",),
-    "mains.command": ("command_main",),
-    "mains.gin": ("gin_main",),
-    "mains.runners": ("runner_main",),
-    "mains.function": ("function_main",),
-    "mains.hydra": ("hydra_main",),
-    "shepherd.planner": ("SubmitRules",),
-    "shepherd.sheep": ("Sheep",),
-    "shepherd.shepherd": ("Shepherd",),
+    "api": "RunGridArgs load_grid pull_grid run_grid",
+    "errors": "DriftError GridlibError RemoteError SchedulerError StoreError UsageError",
+    "experiment.checkpoint": "on_checkpoint",
+    "experiment.link": "Link",
+    "experiment.resources": "SlurmConfig",
+    "experiment.trackers": "Tracker",
+    "experiment.xp": "XP get_xp is_xp to_absolute_path",
+    "explore.explorer": "Explorer",
+    "explore.launcher": "Launcher",
+    "mains.argparse": "argparse_main",
+    "mains.base": "Main",
+    "mains.command": "command_main",
+    "mains.function": "function_main",
+    "mains.gin": "gin_main",
+    "mains.hydra": "hydra_main",
+    "mains.runners": "runner_main",
+    "shepherd.request": "SubmitRules",
+    "shepherd.sheep": "Sheep",
+    "shepherd.shepherd": "PlanSummary Shepherd",
+    "views.results": "Results",
 }
 
 __all__ = [
@@ -71,6 +64,7 @@ __all__ = [
     "Launcher",
     "Link",
     "Main",
+    "PlanSummary",
     "RemoteError",
     "Results",
     "RunGridArgs",
@@ -103,8 +97,8 @@ if not TYPE_CHECKING:
         if name in ("compat", "distrib", "sweep"):
             return __import__(f"{__name__}.{name}", fromlist=[name])
         for home, names in _HOMES.items():
-            if name in names:
-                return getattr(__import__(f"{__name__}.{home}", fromlist=names), name)
+            if name in names.split():
+                return getattr(__import__(f"{__name__}.{home}", fromlist=[name]), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():

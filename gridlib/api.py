@@ -4,23 +4,35 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .errors import UsageError
-from .experiment.resources import SlurmConfig, options_of
-from .explore.explorer import Explorer
+from .collector import few_collections
+from .experiment.resources import SlurmConfig
+from .explore.explorer import Explorer, as_explorer
 from .explore.launcher import Launcher
-from .gridrun import GridRun
+from .gridrun import run_declared
 from .mains.base import Main
-from .monitor.notebook import NotebookView, in_notebook
-from .monitor.results import Results
-from .monitor.rows import Board
-from .monitor.table_options import checked_options
-from .monitor.views import View, terminal_view
+from .mains.program import Program
 from .options import RunGridArgs, merge_options
+from .progress import drawn_by
+from .results.builder import TableBuilder
+from .results.options import checked_options, options_in
 from .settings import load_settings
-from .shepherd.farm import Farm, existing_store
-from .shepherd.planner import SubmitRules
+from .shepherd.declare import declare
+from .shepherd.lookup import existing_store, stored_grid
+from .shepherd.passes import raise_refusals
+from .shepherd.refresh import look
+from .shepherd.request import SubmitRules
+from .shepherd.sheep import Sheep
+from .shepherd.workspace import Workspace
+from .views.notebook import NotebookView, in_notebook
+from .views.results import Results
+from .views.view import View, terminal_view
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from .keywords import GridKeywords, TableKeywords
 
 __all__ = ["RunGridArgs", "load_grid", "pull_grid", "run_grid"]
 
@@ -32,54 +44,59 @@ def run_grid(
     rules: SubmitRules | None = None,
     slurm: SlurmConfig | Mapping[str, Any] | None = None,
     args: RunGridArgs | None = None,
-    **options: Any,
+    **options: Unpack[GridKeywords],
 ) -> Results:
     """Launch what the grid lacks, cancel what it has dropped, and watch it until it has ended.
 
     Calling it again is always safe. Interrupting it stops the watching, not the jobs.
 
     Args:
+        main: The decorated program.
+        explorer: A function that declares XPs by calling its `launcher`, or an Explorer.
+        grid_name: The grid's name in the store.
+        rules, args: The options below as objects, as code written for Dora passes them.
         slurm: Resources on top of the main's. The explorer's own come on top of these.
         options: Any field of `RunGridArgs` or `SubmitRules`.
 
     Returns:
         The chosen XPs in the grid's order, as a list that a notebook draws as a table.
     """
-    rules, args = merge_options(rules or SubmitRules(), args or RunGridArgs(), options)
+    request, args = merge_options(rules or SubmitRules(), args or RunGridArgs(), options)
     settings = load_settings(
         backend=args.backend, workers=args.workers, cluster=args.cluster, code=args.code
     )
-    view = _view(args)
-    resources = slurm if isinstance(slurm, Mapping) else options_of(slurm) if slurm else {}
-    if not isinstance(main, Main):
-        raise UsageError(f"{main!r} is not a main. Decorate it with @gridlib.function_main.")
-    if settings.remote:
-        from .remote.notebook import run_grid_there
+    program, view = Program(main), _view(args)
+    with few_collections(), drawn_by(view.progress):
+        if settings.remote:
+            from .remote.notebook import run_grid_there
 
-        board = run_grid_there(main, explorer, grid_name, rules, resources, args, settings, view)
-        return Results(board, view)
-    run = GridRun(main, explorer, grid_name, rules, resources, args, settings, view)
-    board = run.execute()
-    run.raise_refusals()
-    return Results(board, view)
+            ran = run_grid_there(program, explorer, grid_name, request, slurm, args, settings, view)
+        else:
+            declaration = declare(program, explorer, grid_name, slurm, settings)
+            workspace = Workspace(declaration.store, settings, view.say)
+            ran = run_declared(workspace, declaration, as_explorer(explorer), request, args, view)
+    raise_refusals(ran.refusals)
+    return Results(list(map(Sheep, ran.statuses)), ran.builder, options_in(args), ran.warning, view)
 
 
 def load_grid(
     name: str,
     patterns: Sequence[str] = (),
     dir: str | os.PathLike[str] | None = None,
-    **options: Any,
+    **options: Unpack[TableKeywords],
 ) -> Results:
     """A grid's XPs from the store alone: it needs no training code, and launches nothing.
 
-    The options arrange the table, as `sort` and `over` do for `run_grid`.
+    Args:
+        name: The grid.
+        patterns: Load only the XPs that match all of these.
+        dir: The store. By default the project's.
+        options: They arrange the table, as `sort` and `over` do for `run_grid`.
     """
     settings = load_settings(dir=dir and os.fspath(dir))
-    farm = Farm(existing_store(settings), settings)
-    sheeps = farm.grid_sheeps(name, _listed(patterns))
-    board = Board(name, sheeps, options=checked_options(options))
-    board.warning = farm.observe_to_show(sheeps.values())
-    return Results(board)
+    workspace, arrangement = Workspace(existing_store(settings), settings), checked_options(options)
+    statuses, warning = look(workspace, stored_grid(workspace.store, name, _listed(patterns)))
+    return Results(list(map(Sheep, statuses)), TableBuilder(name, statuses), arrangement, warning)
 
 
 def pull_grid(
@@ -93,6 +110,8 @@ def pull_grid(
     """Bring a grid home from a cluster, as `gridlib pull` does, and load it.
 
     Args:
+        name, patterns, dir: As for `load_grid`. `dir` is the store on this machine.
+        cluster: Which of the settings' clusters to pull from.
         files: Globs of further files to bring, such as `"*.pt"`.
     """
     from .remote.pulling import pull

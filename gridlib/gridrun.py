@@ -1,193 +1,170 @@
-"""One way through the five steps: declare, observe, plan, apply, watch."""
+"""What `run_grid` and `gridlib grid` do with a Declaration: one pass, and then the watch."""
 
-from __future__ import annotations
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from collections.abc import Callable, Mapping
-from typing import Any
-
-from .errors import SchedulerError, UsageError
-from .experiment.resources import SlurmConfig, with_options
-from .experiment.state import parse_states
-from .experiment.trackers import refuse_secrets
+from .code.snapshots import written_by_jobs
+from .errors import UsageError
+from .experiment.identity import Registry
+from .experiment.state import FAILURES
+from .experiment.text import count
+from .explore.declaration import Declaration
 from .explore.explorer import Explorer
-from .explore.launcher import Herd, Launcher
-from .mains.base import Main
-from .monitor.arranging import arrange
-from .monitor.desk import StoreDesk
-from .monitor.logs import follow_log, print_log
-from .monitor.rows import Board
-from .monitor.table_options import TableOptions, as_list, checked_options
-from .monitor.views import View
-from .monitor.watch import interval_in_seconds, watch
-from .options import RunGridArgs
-from .progress import drawn_by
-from .settings import Settings
-from .shepherd.farm import Farm
-from .shepherd.grid import Grid, Request
-from .shepherd.planner import SubmitRules
-from .shepherd.sheep import Sheep
-from .shepherd.wording import count
-from .store.locator import remember_store
+from .options import RunGridArgs, again, only_row
+from .results.builder import TableBuilder
+from .results.columns import schema_of
+from .results.folding import folded_keys
+from .results.histories import Trimmer
+from .results.options import options_in
+from .shepherd.apply import Applied
+from .shepherd.follower import Follower
+from .shepherd.lookup import stored
+from .shepherd.observe import settled
+from .shepherd.passes import Preview, preview, run_pass
+from .shepherd.refresh import look, peek
+from .shepherd.request import Action, Request
+from .shepherd.status import Status
+from .shepherd.workspace import Workspace
+from .views.view import View
+from .watch.logs import follow_log, print_log
+from .watch.loop import interval_in_seconds, watch
+
+Ask = Callable[[str], bool]
 
 
-def default_resources(settings: Settings, main: Main, asked: Mapping[str, Any]) -> SlurmConfig:
-    """The site's settings fill the gaps that the caller and the main leave."""
+class Ran(NamedTuple):
+    statuses: Sequence[Status]
+    builder: TableBuilder
+    refusals: Sequence[str] = ()
+    warning: str = ""
+    declined: bool = False
+    watched: bool = False
+    interrupted: bool = False
+
+
+def run_declared(
+    workspace: Workspace,
+    declaration: Declaration,
+    explorer: Explorer,
+    request: Request,
+    args: RunGridArgs,
+    view: View,
+    resume: Mapping[str, Any] | None = None,
+    ask_if_large: Ask | None = None,
+) -> Ran:
+    """After a dropped connection, `resume` has the watch's `rows` and `failed` XPs.
+
+    The watch then goes on without launching again. `ask_if_large` is asked if more XPs would be
+    submitted than the `ask_above` setting allows.
+    """
+    name, options = declaration.grid or "XP", options_in(args)
+    if (row := only_row(args)) is not None:
+        settled(declaration, Registry(workspace.store))
+        status = _show_one(workspace, _declared(declaration, row), args)
+        return Ran([status], TableBuilder(name, [status], explorer))
+    if resume:
+        applied = Applied(_resumed(workspace, declaration, resume["rows"]), [])
+    else:
+        _check(declaration, explorer, args, view)
+        applied = _first_pass(workspace, declaration, request, args, ask_if_large)
+    statuses = applied.statuses
+    among = statuses if args.trim_last else []
+    among = among if args.trim is None else [_declared(declaration, args.trim)]
+    builder = TableBuilder(name, statuses, explorer, Trimmer(among) if among else None)
+    follower = Follower(workspace, declaration.grid, statuses, interval_in_seconds(args.interval))
+    follower.tops_up, follower.refusals = True, applied.refusals
+    if args.fail_fast:
+        failed = {status.xp.sig for status in statuses if status.state in FAILURES}
+        follower.tolerated = set(resume["failed"]) if resume else failed
+    watched = args.monitor and not (args.dry_run or args.cancel or applied.was_declined)
+    interrupted = False
     try:
-        site = with_options(SlurmConfig(**main._fallback_resources), settings.slurm)
-    except UsageError as error:
-        raise UsageError(f"In the settings of {settings.root}: {error}") from None
-    return with_options(with_options(site, main._resource_options()), asked)
-
-
-class GridRun:
-    """One call of `run_grid`, or one `gridlib grid`."""
-
-    def __init__(
-        self,
-        main: Main,
-        explorer: Explorer | Callable[[Launcher], object],
-        name: str | None,
-        rules: SubmitRules,
-        resources: Mapping[str, Any],
-        args: RunGridArgs,
-        settings: Settings,
-        view: View,
-    ) -> None:
-        self._table_options = checked_options({k: getattr(args, k) for k in vars(TableOptions())})
-        self._args, self._view, self._name = args, view, name
-        self._explorer = explorer if isinstance(explorer, Explorer) else Explorer(explorer)
-        refuse_secrets(settings.trackers)
-        self.farm = Farm(main._store(settings), settings, view.say)
-        self._herd = Herd(main, self.farm.store, resources)
-        patterns = [args.patterns] if isinstance(args.patterns, str | int) else args.patterns
-        states = parse_states(as_list(args.state))
-        request = Request(rules, patterns, states, args.cancel, args.clear, args.on_drift)
-        self._grid = Grid(self.farm, self._herd, name, request)
-        base = default_resources(settings, main, resources)
-        folder = self.farm.store.grid(name).path if name else None
-        with main._exploring(folder), drawn_by(view.progress):
-            self._explorer(Launcher(self._herd, base))
-        for option, value in resources.items():
-            if any(
-                getattr(item.slurm, option) != getattr(base, option)
-                for item in self._herd.declared.values()
-            ):
-                self._herd.notes.append(
-                    f"The explorer sets {option} itself, which beats {value!r}."
-                )
-        self.ask_if_large: Callable[[str], bool] | None = None
-        self.watched = self.interrupted = self.declined = False
-
-    def execute(self, resume: Mapping[str, Any] | None = None) -> Board:
-        """`resume` has the `rows` and the `failed` XPs of a watch that is only to go on."""
-        args, view = self._args, self._view
-        if any(row is not None for row in (args.folder, args.log, args.tail)):
-            return self._show_one()
-        with drawn_by(view.progress):
-            if resume:
-                self._grid.resume(dict(resume["rows"]), resume["failed"])
-            else:
-                self._check()
-                self._launch()
-            board = self._board()
-            board.update()
-            self.watched = args.monitor and not (args.dry_run or args.cancel or self.declined)
-            if self.watched:
-                self._watch(board)
-                board.update()
-            view.finish(board)
-        if self.watched and (stray := self._grid.stray_files()):
-            view.say(
-                f"Jobs saved {count(len(stray), 'file')} in their code snapshot, such as "
-                f"{stray[0]}. Save in get_xp().folder, or use to_absolute_path()."
-            )
-        if self.interrupted:
-            view.say("Stopped watching. The jobs go on: run this again to watch, or cancel them.")
-        return board
-
-    def raise_refusals(self) -> None:
-        if self._grid.refusals:
-            raise SchedulerError("\n".join(self._grid.refusals))
-
-    def _check(self) -> None:
-        args = self._args
-        if args.trim is not None:
-            self._declared(args.trim)
-        # A faulty schema or option must not wait for a launch.
-        sample = {
-            row: Sheep(item.xp)
-            for row, item in enumerate(self._herd.declared.values())
-            if row < 1000
-        }
-        arrange(Board("", sample, self._explorer, options=self._table_options))
-        if args.dashboard:
-            self._view.check_dashboard(self._table_options)
-        if not self._herd.declared:
-            self._view.say("The explorer declares no XP. To declare one, call launcher(...).")
-        for note in dict.fromkeys(self._herd.notes):
-            self._view.say(note)
-
-    def _launch(self) -> None:
-        args, grid = self._args, self._grid
-        if args.dry_run:
-            if args.init:
-                grid.init()
-            self._view.say(f"{grid.preview(args.verbose)[1]}\nThis was a dry run.")
-        else:
-            ask = ask_on_input if args.confirm is True else args.confirm or None
-            above = self.farm.settings.ask_above
-            if not ask and self.ask_if_large and len(self._herd.declared) > above:
-                self.declined = not grid.apply(self.ask_if_large, above)
-            else:
-                self.declined = not grid.apply(ask)
-            if self._name:
-                remember_store(self.farm.settings, self.farm.store.root)
-        if self.declined:
-            self._view.say("Nothing was changed.")
-        if not grid.rows and self._herd.declared:
-            self._view.say("No XP matches.")
-
-    def _watch(self, board: Board) -> None:
-        flock, interval_s = self._grid.flock(), interval_in_seconds(self._args.interval)
-        try:
-            with drawn_by(None):
-                if self._args.dashboard:
-                    self._view.open_dashboard(StoreDesk(self.farm, board, interval_s, flock.top_up))
-                    self.interrupted = any(sheep._alive for sheep in flock.sheeps)
-                else:
-                    watch(self.farm, flock, board, self._view, interval_s, self._args.fail_fast)
-        except KeyboardInterrupt:
-            self.interrupted = True
-        finally:
-            self._view.close()
-
-    def _board(self) -> Board:
-        args = self._args
-        sheeps = {row: wanted.sheep for row, wanted in self._grid.rows.items()}
-        trim_to = None if args.trim is None else self._declared(args.trim).xp
-        return Board(
-            self._name or "XP", sheeps, self._explorer, trim_to, args.trim_last, self._table_options
+        if watched:
+            watch(follower, builder, options, view, args.dashboard)
+            interrupted = args.dashboard and any(status.alive for status in follower.statuses)
+    except KeyboardInterrupt:
+        interrupted = True
+    view.finish(builder.table(follower.statuses, options, follower.warning))
+    if stray := watched and applied.snapshot and written_by_jobs(workspace.store, applied.snapshot):
+        view.say(
+            f"Jobs saved {count(len(stray), 'file')} in their code snapshot, such as {stray[0]}. "
+            "Save in get_xp().folder, or use to_absolute_path()."
         )
-
-    def _declared(self, row: int) -> Sheep:
-        declared = list(self._herd.declared.values())
-        if not 0 <= row < len(declared):
-            raise UsageError(f"There is no row {row}: the table ends at row {len(declared) - 1}.")
-        return Sheep(declared[row].xp)
-
-    def _show_one(self) -> Board:
-        args = self._args
-        row = next(row for row in (args.folder, args.log, args.tail) if row is not None)
-        self._grid.settle()
-        sheep = self._declared(row)
-        if args.folder is not None:
-            self.farm.observer.read(sheep)
-            print(sheep.xp.folder)
-        else:
-            self.farm.observe_to_show([sheep])
-            print_log(sheep) if args.log is not None else follow_log(self.farm, sheep)
-        return Board(self._name or "XP", {row: sheep}, self._explorer)
+    if interrupted:
+        advice = again(vars(request.rules) | vars(args))
+        view.say(f"Stopped watching. The jobs go on: run this {advice} to watch, or cancel them.")
+    outcome = applied.was_declined, watched, interrupted
+    return Ran(follower.statuses, builder, follower.refusals, follower.warning, *outcome)
 
 
 def ask_on_input(plan: str) -> bool:
     return input(f"{plan}\nGo ahead? [y/N] ").strip().lower() in ("y", "yes")
+
+
+def _check(declaration: Declaration, explorer: Explorer, args: RunGridArgs, view: View) -> None:
+    """A faulty schema or option must not wait until the XPs are launched."""
+    if args.trim is not None:
+        _declared(declaration, args.trim)
+    schema_of(explorer)
+    if (options := options_in(args)).over and declaration.xps:
+        xps = (declared.xp for declared in declaration.xps.values())
+        folded_keys(options.over, {key for xp in xps for key in (*dict(xp.delta), *xp.config)})
+    if args.dashboard:
+        view.check_dashboard(options)
+    for note in dict.fromkeys(declaration.notes):
+        view.say(note)
+
+
+def _first_pass(
+    workspace: Workspace,
+    declaration: Declaration,
+    request: Request,
+    args: RunGridArgs,
+    ask_if_large: Ask | None,
+) -> Applied:
+    ask, most = ask_on_input if args.confirm is True else args.confirm, workspace.settings.ask_above
+
+    def consent(shown: Preview) -> bool:
+        if ask:
+            return not (shown.plan.actions() or shown.plan.unlink) or ask(shown.text)
+        return not ask_if_large or len(shown.plan.launch) <= most or ask_if_large(shown.text)
+
+    if args.dry_run:
+        if args.init:
+            run_pass(workspace, declaration, Request(Action.INIT, patterns=request.patterns))
+        plan, text, scripts = preview(workspace, declaration, request)
+        workspace.say("\n".join([text, *scripts * args.verbose, "This was a dry run."]))
+        applied = Applied(list(plan.chosen), [])
+    else:
+        may_ask = ask or (ask_if_large and len(declaration.xps) > most)
+        applied = run_pass(workspace, declaration, request, consent if may_ask else None)
+    if applied.was_declined:
+        workspace.say("Nothing was changed.")
+    if declaration.xps and not applied.statuses:
+        workspace.say("No XP matches.")
+    return applied
+
+
+def _resumed(workspace: Workspace, declaration: Declaration, rows: Any) -> list[Status]:
+    """The rows that were being watched, whatever the explorer declares by now."""
+    xps = {s.xp.sig: s.xp for s in settled(declaration, Registry(workspace.store))}
+    last = [Status(xps[s], row) if s in xps else stored(workspace.store, s, row) for row, s in rows]
+    return look(workspace, last)[0]
+
+
+def _declared(declaration: Declaration, row: int) -> Status:
+    xps = [declared.xp for declared in declaration.xps.values()]
+    if not 0 <= row < len(xps):
+        raise UsageError(f"There is no row {row}: the table ends at row {len(xps) - 1}.")
+    return Status(xps[row], row)
+
+
+def _show_one(workspace: Workspace, status: Status, args: RunGridArgs) -> Status:
+    if args.folder is not None:
+        print(status.xp.folder)
+        return peek(workspace, status)
+    (status,), _ = look(workspace, [status])
+    if args.tail is not None:
+        return follow_log(workspace, status)
+    print_log(status)
+    return status

@@ -7,11 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .errors import UsageError, refuse_unknown, unknown
-from .monitor.table_options import TableOptions
-from .monitor.watch import interval_in_seconds
-from .shepherd.drift import ON_DRIFT
-from .shepherd.planner import SubmitRules
+from .errors import UsageError, refuse_unknown
+from .results.options import TableOptions, options_in
+from .shepherd.request import Action, Request, SubmitRules, request_for
+from .watch.loop import interval_in_seconds
 
 
 @dataclass(kw_only=True)
@@ -32,7 +31,14 @@ class RunGridArgs(TableOptions):
         interval: Minutes between refreshes. By default a few seconds, growing to 30 on Slurm.
         fail_fast: When an XP fails while being watched, cancel the others.
         dashboard: Watch in the full-screen dashboard.
-        sort, reverse, top, columns, best, over, maximize, minimize: Arrange the table.
+        sort: Order the rows by this metric, best first, or by this parameter.
+        reverse: Sort the other way.
+        top: Show only so many rows.
+        columns: Show only these metrics. Globs work.
+        best: Show each XP as it was when this metric was at its best.
+        over: Show means over the XPs that differ only in these parameters, such as `seed`.
+        maximize: For these metrics, higher is better.
+        minimize: For these metrics, lower is better.
         trim: Cut all histories to the length of this row's.
         trim_last: Cut all histories to the length of the shortest.
         folder: Only print this row's folder.
@@ -40,7 +46,10 @@ class RunGridArgs(TableOptions):
         tail: Only follow this row's log.
         silent: Print nothing.
         jupyter: Draw HTML. By default, in a notebook.
-        backend, workers, cluster, code: Override the settings of these names.
+        backend: `"auto"`, `"local"` or `"slurm"`. This and the next three beat the settings.
+        workers: How many XPs run at a time on this machine.
+        cluster: Use the settings of this cluster, or with `"none"` of no cluster.
+        code: Which code jobs run: `"snapshot"`, `"clean"`, `"pushed"` or `"off"`.
     """
 
     patterns: Sequence[str] = field(default_factory=list)
@@ -71,21 +80,31 @@ class RunGridArgs(TableOptions):
 
 def merge_options(
     rules: SubmitRules, args: RunGridArgs, options: Mapping[str, Any]
-) -> tuple[SubmitRules, RunGridArgs]:
+) -> tuple[Request, RunGridArgs]:
+    """With `options` on top of both. Whatever is wrong with them is raised here."""
     refuse_unknown("option", options, [*vars(rules), *vars(args)])
-    rules = dataclasses.replace(rules, **{k: v for k, v in options.items() if k in vars(rules)})
     args = dataclasses.replace(args, **{k: v for k, v in options.items() if k in vars(args)})
-    if args.cancel and (args.clear or any(vars(rules).values())):
+    action = Action.CANCEL if args.cancel else Action.CLEAR if args.clear else Action.LAUNCH
+    request = request_for(action, {**vars(rules), **vars(args), **options})
+    if args.cancel and (args.clear or any(vars(request.rules).values())):
         raise UsageError("--cancel launches nothing, so it cannot go with an option that does.")
-    if args.dashboard and args.fail_fast:
-        raise UsageError("--fail-fast belongs to the plain watch. Leave out it or --dashboard.")
-    if args.on_drift not in (None, *ON_DRIFT):
-        raise unknown("on_drift choice", str(args.on_drift), ON_DRIFT)
     interval_in_seconds(args.interval)
-    return rules, args
+    options_in(args)
+    return request, args
+
+
+def only_row(args: Any) -> int | None:
+    """The row whose folder or log is all that is asked for."""
+    return next((row for row in (args.folder, args.log, args.tail) if row is not None), None)
 
 
 def can_be_repeated(options: Mapping[str, Any]) -> bool:
     """Whether a second call with these options would start nothing that the first has started."""
-    again = any(options.get(name) for name in ("retry", "replace", "replace_done", "clear"))
-    return bool(options.get("dry_run")) or not again
+    return again(options) == "again"
+
+
+def again(options: Mapping[str, Any]) -> str:
+    """How to repeat a command with these options, so that nothing starts a second time."""
+    names = () if options.get("dry_run") else ("clear", "replace", "replace_done", "retry")
+    flags = " and ".join(f"--{name.replace('_', '-')}" for name in names if options.get(name))
+    return f"again without {flags}" if flags else "again"

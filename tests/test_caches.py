@@ -9,6 +9,7 @@ from hydra.core.config_store import ConfigStore
 from omegaconf import OmegaConf
 
 from gridlib import Explorer, function_main, hydra_main, run_grid
+from gridlib.experiment.xp import experiment_of
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -42,7 +43,8 @@ class TestHydra:
 
     def test_it_is_used_and_may_be_damaged(self, here):
         cold = self.xp("n=2")
-        assert vars(self.xp("n=2")._new_record()) == vars(cold._new_record())
+        records = [experiment_of(xp).new_record(False) for xp in (self.xp("n=2"), cold)]
+        assert records[0] == records[1]
         doctor(cache_file(here, "hydra"), ": 111", ": 222")
         warm = self.xp("n=2")
         assert warm.config["model.width"] == 222 and warm.cfg == cold.cfg

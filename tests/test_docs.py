@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 import gridlib
-from gridlib.cli import COMMANDS
+from gridlib.cli.commands import COMMANDS
 
 from .support.project import states
 from .test_examples import use_examples

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 import gridlib
-from gridlib.monitor.table import render
+from gridlib.views.terminal import render
 
 HERE = Path(__file__).parent
 
@@ -22,7 +22,7 @@ with tempfile.TemporaryDirectory() as store:
             [sys.executable, "-m", "gridlib", "grid", grid], cwd=HERE.parents[1], check=True
         )
     console = Console(record=True, width=96, file=io.StringIO())
-    console.print(Text.from_ansi(render(gridlib.load_grid("mygrid")._updated(), 96, color=True)))
+    console.print(Text.from_ansi(render(gridlib.load_grid("mygrid")._table(), 96, color=True)))
     picture = console.export_svg(title="gridlib status mygrid")
     # rich would have the reader's browser fetch a font.
     lines = (line for line in picture.splitlines() if 'url("http' not in line)

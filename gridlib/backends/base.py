@@ -1,7 +1,7 @@
 """What the Shepherd needs of a place where jobs run."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 from ..errors import SchedulerError
 from ..experiment.resources import SlurmConfig
@@ -18,10 +18,13 @@ class TryAgain(SchedulerError):
 
 
 class Ticket(NamedTuple):
+    """Names one job to its backend."""
+
     batch: Batch
     position: int | None
+    """Its index in the batch's array."""
     arrays: frozenset[str] = frozenset()
-    """The only job ids that count, where the batch's token alone is not unique."""
+    """For a job of Dora's, whose token is not unique: the only job ids that count."""
 
 
 class Report(NamedTuple):
@@ -40,8 +43,34 @@ class Report(NamedTuple):
         return self.state in (State.PENDING, State.RUNNING)
 
 
+class Gone(NamedTuple):
+    """A job that is no longer alive, and has recorded no outcome."""
+
+    ticket: Ticket
+    report: Report | None
+    """What `poll` said of it."""
+    log: str | None
+    has_begun: bool
+    """Whether it got as far as an attempt."""
+
+
+class Finding(NamedTuple):
+    """One line of `gridlib doctor`."""
+
+    topic: str
+    text: str
+    settings: dict[str, Any] | None = None
+    """Slurm options that the site should have."""
+
+
 class Backend(Protocol):
     name: str
+    requeues: bool
+    """Whether a job may start its XP again. Then only the scheduler can say that it is over."""
+    has_workers: bool
+    """Whether a queued batch follows the number of `workers` in its manifest."""
+    interval_s: tuple[float, float]
+    """How often a watch should ask: at first, and once it has grown long."""
 
     def is_configured(self) -> bool:
         """Whether it exists here at all. Raises if it does, and does not answer."""
@@ -51,8 +80,8 @@ class Backend(Protocol):
     def preview(self, batch: Batch, slurm: SlurmConfig) -> tuple[list[str], str]:
         """Notes for the user, and the script if there is one. Refuses what cannot be submitted."""
 
-    def submit(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> None:
-        """Hand over a batch whose manifest is stored, and store its job id.
+    def submit(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> str:
+        """Hand over a batch whose manifest is stored, store its job id, and say what was done.
 
         `after` is the batch before it, when an array had to be split.
         """
@@ -60,8 +89,14 @@ class Backend(Protocol):
     def poll(self, tickets: Sequence[Ticket]) -> list[Report | None]:
         """A report for each ticket, or None if its job is unknown. One query for them all."""
 
-    def explain(self, tickets: Sequence[Ticket]) -> list[Report | None]:
-        """How jobs that `poll` no longer knows ended, where that can be found out."""
+    def explain(self, jobs: Sequence[Gone]) -> list[Report | None]:
+        """How each has ended, where that can be found out."""
 
     def cancel(self, jobs: Sequence[tuple[Batch, str]]) -> None:
         """Stop jobs that `poll` has just reported alive, and whose XPs are marked as cancelled."""
+
+    def examine(self, resources: SlurmConfig) -> Iterable[Finding]:
+        """The site's limits, and what they mean for jobs with these resources."""
+
+    def cures(self, refusal: str) -> list[str]:
+        """The settings that could mend a refused submission."""

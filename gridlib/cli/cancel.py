@@ -4,12 +4,14 @@ import argparse
 
 from ..errors import UsageError
 from ..progress import drawn_by
-from ..shepherd.farm import Farm
-from ..shepherd.planner import plan_cancel
-from ..shepherd.wording import describe_plan
+from ..shepherd.lookup import sigs_of_job, stored, stored_grid, stored_name
+from ..shepherd.passes import preview, run_pass
+from ..shepherd.refresh import peek
+from ..shepherd.request import Action, Request, Selection
+from ..shepherd.workspace import Workspace
 from .console import Console
 from .flags import Parser
-from .stored import TARGET_HELP, find_sheeps, open_farm
+from .stored import TARGET_HELP, find_xps, open_store
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -23,31 +25,26 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    view = console.view(flags)
-    with drawn_by(view.progress):
-        view.say(_cancel(open_farm(flags, view.say), flags))
+    workspace = open_store(console.settings, console.view.say)
+    store, request = workspace.store, Request(Action.ARCHIVE if flags.archive else Action.CANCEL)
+    with drawn_by(console.view.progress):
+        name = stored_name(store, flags.xps[0])  # If it is no grid's, nothing depends on it.
+        xps = stored_grid(store, name) if flags.archive else find_xps(store, flags.xps)
+        chosen = Selection(name, xps)
+        _refuse_old_jobs(workspace, flags.xps)
+        if flags.dry_run:
+            workspace.say(preview(workspace, chosen, request).text)
+        else:
+            run_pass(workspace, chosen, request)
     return 0
 
 
-def _cancel(farm: Farm, flags: argparse.Namespace) -> str:
-    if flags.archive:
-        farm.grid_sheeps(name := farm.stored_name(flags.xps[0]))
-        return farm.archive(name)
-    sheeps = find_sheeps(farm, flags.xps)
-    if job_ids := {word for word in flags.xps if farm.sigs_of_job(word)}:
-        _refuse_old_jobs(farm, job_ids)
-    if flags.dry_run:
-        farm.observe_to_act(sheeps, thorough=True)
-        return describe_plan(plan_cancel(sheeps, {}), None)
-    return farm.cancel_now(sheeps)
-
-
-def _refuse_old_jobs(farm: Farm, job_ids: set[str]) -> None:
-    for job_id in job_ids:
-        for sheep in map(farm.stored_sheep, farm.sigs_of_job(job_id)):
-            farm.observer.read(sheep)
-            if sheep.job_id and sheep.job_id.partition("_")[0] != job_id.partition("_")[0]:
+def _refuse_old_jobs(workspace: Workspace, words: list[str]) -> None:
+    for word in words:
+        for sig in sigs_of_job(workspace.store, word):
+            job_id = peek(workspace, stored(workspace.store, sig)).job_id
+            if job_id and job_id.partition("_")[0] != word.partition("_")[0]:
                 raise UsageError(
-                    f"Job {job_id} no longer runs XP {sheep.xp.sig}: job {sheep.job_id} has "
-                    "replaced it. Name that job, or the signature."
+                    f"Job {word} no longer runs XP {sig}: job {job_id} has replaced it. Name that "
+                    "job, or the signature."
                 )

@@ -3,10 +3,13 @@
 import argparse
 import sys
 
-from ..experiment.xp import XP
+from ..experiment.core import Experiment
+from ..experiment.xp import experiment_of
 from ..mains.base import Main
+from ..mains.program import Program
 from ..settings import Settings
-from ..shepherd.farm import Farm
+from ..shepherd.lookup import sigs_named
+from ..shepherd.workspace import Workspace
 from .console import say
 from .flags import Parser
 from .project import Project
@@ -23,18 +26,20 @@ def read_xp_flags(
     return flags
 
 
-def open_main(settings: Settings, words: list[str]) -> tuple[Main, Farm]:
+def open_main(settings: Settings, words: list[str]) -> tuple[Program, Workspace]:
     # A script may parse its arguments when it is imported, as it can in a job.
     command_line, sys.argv = sys.argv, [*sys.argv[:1], *words]
-    main = Project(settings).main()
+    program = Program(Project(settings).main())
     sys.argv = command_line
-    main._pinned_store = main._store(settings)
-    return main, Farm(main._pinned_store, settings, say)
+    program.pin(store := program.store(settings))
+    return program, Workspace(store, settings, say)
 
 
-def choose_xp(main: Main, farm: Farm, sig: str | None, words: list[str]) -> XP:
+def choose_xp(program: Program, sig: str | None, words: list[str]) -> Experiment:
+    main = program.main
+    assert isinstance(main, Main)
     if sig is None:
-        return main.get_xp(words)
-    found = farm.find(sig)
-    base = main.get_xp_from_sig(found[0] if len(found) == 1 else sig)
-    return main.get_xp([*base._words, *words]) if words else base
+        return experiment_of(main.get_xp(words))
+    found = sigs_named(program.store(), sig)
+    base = experiment_of(main.get_xp_from_sig(found[0] if len(found) == 1 else sig))
+    return experiment_of(main.get_xp([*base.words, *words])) if words else base

@@ -7,11 +7,11 @@ import argparse
 import contextlib
 
 from ..errors import GridlibError
-from . import COMMANDS
+from .commands import COMMANDS
 from .console import Console
-from .flags import Parser, settings_from
+from .flags import Parser
 from .project import Project
-from .stored import open_farm
+from .stored import open_store
 
 _SCRIPT = """\
 _gridlib() {
@@ -41,19 +41,19 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         return 0
     *before, start = flags.typed
     with contextlib.suppress(GridlibError):
-        for word in _candidates(before, flags):
+        for word in _candidates(before, console):
             if word.startswith(start):
                 print(word)
     return 0
 
 
-def _candidates(before: list[str], flags: argparse.Namespace) -> list[str]:
+def _candidates(before: list[str], console: Console) -> list[str]:
     """Found without importing the user's code."""
     if not before:
         return list(COMMANDS)
     if before in (["grid"], ["pull"]):
-        return list(Project(settings_from(flags)).grids())
-    store, command = open_farm(flags).store, before[0]
+        return list(Project(console.settings).grids())
+    store, command = open_store(console.settings).store, before[0]
     grids = (
         store.grid_names()
         if command in _TAKE_GRIDS and (command == "plot" or not before[1:])

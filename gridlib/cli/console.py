@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -11,9 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError
 from ..experiment.text import without_escapes
+from ..settings import Settings
+from .flags import settings_from
 
 if TYPE_CHECKING:
-    from ..monitor.views import View
+    from ..views.view import View
 
 
 def say(message: str) -> None:
@@ -21,13 +24,18 @@ def say(message: str) -> None:
 
 
 class Console:
-    """The user. On a cluster's end of a connection, a subclass stands in for them."""
+    """The user of one command. Over SSH, a subclass stands in for them on the cluster."""
 
     resume: Mapping[str, Any] | None = None
     """The watch to take up, after a dropped connection."""
 
-    def __init__(self) -> None:
+    def __init__(self, flags: argparse.Namespace) -> None:
+        self._flags = flags
         self.interactive = bool(sys.stdin) and sys.stdin.isatty()
+
+    @functools.cached_property
+    def settings(self) -> Settings:
+        return settings_from(self._flags)
 
     def ask(self, text: str) -> bool:
         print(without_escapes(text), file=sys.stderr)
@@ -38,12 +46,13 @@ class Console:
         print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
-    def view(self, flags: argparse.Namespace) -> View:
-        from ..monitor.views import ExportView, terminal_view
+    @functools.cached_property
+    def view(self) -> View:
+        from ..views.view import ExportView, terminal_view
 
-        if exports(flags):
-            return ExportView(vars(flags).get("format"))
-        return terminal_view(every_refresh=vars(flags).get("interval") is not None)
+        if exports(self._flags):
+            return ExportView(vars(self._flags).get("format"))
+        return terminal_view(every_refresh=vars(self._flags).get("interval") is not None)
 
 
 def exports(flags: argparse.Namespace) -> bool:

@@ -1,29 +1,35 @@
 """Check a site: read its limits, run one tiny job through gridlib, and say what to set."""
 
 import argparse
+import dataclasses
 import json
+import os
 import shutil
 import time
 from typing import Any
 
-from ..backends.slurm.checkup import cures, examine, probe
-from ..backends.slurm.commands import Slurm
 from ..errors import SchedulerError
 from ..experiment.resources import options_of
 from ..experiment.state import State
-from ..gridrun import GridRun, default_resources
-from ..monitor.views import View
-from ..options import RunGridArgs
-from ..settings import Settings
+from ..experiment.xp import get_xp
+from ..mains.function import function_main
+from ..mains.program import Program
 from ..settings.checks import CHOICES
-from ..shepherd.farm import Farm
-from ..shepherd.planner import SubmitRules, is_cancellable
-from ..shepherd.sheep import Sheep
+from ..shepherd.declare import declare
+from ..shepherd.passes import raise_refusals, run_pass
+from ..shepherd.refresh import look
+from ..shepherd.request import Action, Request, Selection
+from ..shepherd.workspace import Workspace
 from ..store.layout import Store, new_token
 from ..store.locks import is_held
-from ..worker.slots import machine_cpus, machine_gpus
 from .console import Console, say
-from .flags import Parser, settings_from
+from .flags import Parser
+
+
+@function_main
+def probe() -> None:
+    """The tiny job."""
+    get_xp().link.push_metrics({"host": os.uname().nodename})
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -34,15 +40,15 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    flags.code = "off"
-    settings = settings_from(flags)
+    settings = dataclasses.replace(console.settings, code="off")
     # Beside the real store, so that the job shows whether nodes can reach that.
-    store = probe._pinned_store = Store(settings.store_dir().with_name(f".doctor-{new_token()}"))
-    farm = Farm(store, settings)
+    store = Store(settings.store_dir().with_name(f".doctor-{new_token()}"))
+    (program := Program(probe)).pin(store)
+    workspace = Workspace(store, settings)
     asked = {"partition": flags.partition} if flags.partition else {}
     try:
-        advice = _report_site(farm, asked)
-        healthy = _try_job(farm, asked, flags.wait)
+        advice = _report_site(workspace, program, asked)
+        healthy = _try_job(workspace, program, asked, flags.wait)
     finally:
         shutil.rmtree(store.root, ignore_errors=True)
     if advice:
@@ -58,70 +64,52 @@ def _line(topic: str, text: str) -> None:
     say(f"{topic:12}{text}")
 
 
-def _report_site(farm: Farm, asked: dict[str, Any]) -> dict[str, Any]:
-    settings = farm.settings
-    _line("Backend", name := farm.backend().name)
-    with farm.lock():
-        locks = (
-            "work" if is_held(farm.store.lock_file) else "are not supported here; mount with flock"
-        )
+def _report_site(workspace: Workspace, program: Program, asked: dict[str, Any]) -> dict[str, Any]:
+    settings, backend = workspace.settings, workspace.backend()
+    _line("Backend", backend.name)
+    with workspace.lock():
+        can_lock = is_held(workspace.store.lock_file)
+    locks = "work" if can_lock else "are not supported here; mount with flock"
     _line("Store", f"{settings.store_dir()}; file locks {locks}")
-    if name == "local":
-        _line("Machine", f"{machine_cpus()} CPUs, {len(machine_gpus())} GPUs")
-        return {}
-    resources, advice = default_resources(settings, probe, asked), dict(asked)
-    for finding in examine(Slurm(settings.slurm_timeout_s), farm.slurm.config, resources):
+    advice = dict(asked)
+    for finding in backend.examine(program.resources(settings, asked)):
         _line(finding.topic, finding.text)
         advice |= finding.settings or {}
-    present = options_of(default_resources(settings, probe, {})) | {
-        "gpu_syntax": resources.gpu_syntax or "gres"
-    }
+    present = {"gpu_syntax": "gres"} | options_of(program.resources(settings, {}))
     return {key: value for key, value in advice.items() if present.get(key) != value}
 
 
-def _try_job(farm: Farm, asked: dict[str, Any], wait_s: float) -> bool:
+def _try_job(workspace: Workspace, program: Program, asked: dict[str, Any], wait_s: float) -> bool:
+    resources = {"time": 2, "max_num_timeout": 0, **asked}
+    declaration = declare(program, lambda launch: launch(), None, resources, workspace.settings)
     try:
-        sheep = _launch(farm.settings, asked)
+        (status,), refusals, *_ = run_pass(workspace, declaration, Request(Action.LAUNCH))
+        raise_refusals(refusals)
     except SchedulerError as error:
-        _line("Job", "\n".join([str(error), *cures(str(error).partition("\n")[2])]))
+        cures = workspace.backend().cures(str(error).partition("\n")[2])
+        _line("Job", "\n".join([str(error), *cures]))
         return False
     started = time.monotonic()
     try:
-        while not sheep.is_done() and time.monotonic() - started < wait_s:
+        while not (status.is_done or status.never_starts or time.monotonic() - started > wait_s):
             time.sleep(1)
-            farm.observe_to_show([sheep])
-            if sheep._report and sheep._report.never_starts:
-                break
-        state, note, took_s = sheep._state, sheep.note, time.monotonic() - started
+            (status,), _ = look(workspace, [status])
+        took_s = time.monotonic() - started
     finally:
-        if is_cancellable(sheep):
-            farm.observe_to_show([sheep])
-            farm.cancel([sheep])
-    if state is State.COMPLETED:
-        _line(
-            "Job",
-            f"{sheep.job_id} completed in {took_s:.0f} s on {sheep.xp.link.load()[0]['host']}",
-        )
+        if status.is_cancellable:
+            run_pass(workspace, Selection(None, [status]), Request(Action.CANCEL))
+    if status.state is State.COMPLETED:
+        host = status.xp.link.load()[0]["host"]
+        _line("Job", f"{status.job_id} completed in {took_s:.0f} s on {host}")
         return True
-    _line("Job", f"{sheep.job_id} is {state.value} after {took_s:.0f} s: {note}")
-    if state is State.PENDING:
+    _line("Job", f"{status.job_id} is {status.state.value} after {took_s:.0f} s: {status.note}")
+    if status.state is State.PENDING:
         say("It was cancelled. Try another partition with -p, or a longer --wait.")
-    elif sheep.log is None:
+    elif status.facts.log is None:
         say("It left no log, so the nodes may not see this folder. Set `dir` to a shared one.")
     else:
         say("Check that `setup` and `python` give the nodes an interpreter that has gridlib.")
     return False
-
-
-def _launch(settings: Settings, asked: dict[str, Any]) -> Sheep:
-    resources = {"time": 2, "max_num_timeout": 0, **asked}
-    args = RunGridArgs(monitor=False)
-    grid = GridRun(
-        probe, lambda launch: launch(), None, SubmitRules(), resources, args, settings, View()
-    )
-    (row,) = grid.execute().rows
-    grid.raise_refusals()
-    return row.sheep
 
 
 def _toml(value: Any) -> str:

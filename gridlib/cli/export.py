@@ -5,7 +5,7 @@ import argparse
 from ..store.exchange import pack
 from .choosing import choose_xp, open_main
 from .console import Console, stdout_reserved
-from .flags import Parser, settings_from
+from .flags import Parser
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -15,7 +15,7 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 def run(flags: argparse.Namespace, console: Console) -> int:
     with stdout_reserved():
-        main, farm = open_main(settings_from(flags), [])
-        argvs = [choose_xp(main, farm, sig, [])._words for sig in flags.sigs]
+        program, _ = open_main(console.settings, [])
+        argvs = [choose_xp(program, sig, []).words for sig in flags.sigs]
     print(pack(argvs))
     return 0

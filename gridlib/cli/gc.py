@@ -5,12 +5,11 @@ An XP that only `gridlib run` made is in no grid, and so is listed. Removal is f
 
 import argparse
 
-from ..experiment.text import size_text
-from ..shepherd.tidy import KINDS, Garbage, find_garbage, remove_garbage
-from ..shepherd.wording import count
+from ..experiment.text import count, size_text
+from ..shepherd.garbage import KINDS, Garbage, find_garbage, remove_garbage
 from .console import Console, say
 from .flags import Parser
-from .stored import open_farm
+from .stored import open_store
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -21,21 +20,21 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    farm, kinds = open_farm(flags), flags.only or KINDS
-    garbage, notes = find_garbage(farm, kinds)
+    workspace, kinds = open_store(console.settings), flags.only or KINDS
+    garbage, notes = find_garbage(workspace, kinds)
     for item in garbage:
-        path = item.path.relative_to(farm.store.root)
+        path = item.path.relative_to(workspace.store.root)
         say(f"{size_text(item.size):>8}  {path}  {item.detail}".rstrip())
     for note in notes:
         say(note)
     if not garbage:
-        say(f"Nothing to remove in {farm.store.root}.")
+        say(f"Nothing to remove in {workspace.store.root}.")
     elif not (flags.delete or flags.yes):
         say(f"No grid holds these {_total(garbage)}. To remove them: gridlib gc --delete")
     elif flags.yes or console.ask(
-        f"This removes {_total(garbage)} from {farm.store.root}, for good."
+        f"This removes {_total(garbage)} from {workspace.store.root}, for good."
     ):
-        say(f"Removed {_total(remove_garbage(farm, kinds, [item.path for item in garbage]))}.")
+        say(f"Removed {_total(remove_garbage(workspace, kinds, garbage))}.")
     else:
         return 1
     return 0

@@ -6,13 +6,22 @@ Patterns choose XPs, and all must match:
 
 import argparse
 import sys
+from typing import Any
 
 from ..errors import UsageError
 from ..experiment.state import FAILURES, State
-from ..gridrun import GridRun
-from ..monitor.views import strict_json
+from ..explore.explorer import as_explorer
+from ..gridrun import run_declared
+from ..mains.base import Main
+from ..mains.program import Program
+from ..options import only_row
+from ..progress import drawn_by
+from ..shepherd.declare import declare
+from ..shepherd.passes import raise_refusals
+from ..shepherd.workspace import Workspace
+from ..views.export import strict_json
 from .console import Console, exports, say, stdout_reserved
-from .flags import Parser, settings_from
+from .flags import Parser
 from .launching import add_launch_flags, options_from, resources_from
 from .project import Project
 from .showing import add_format_flags, add_table_flags, check_format
@@ -31,7 +40,7 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
     add_table_flags(parser)
     add_format_flags(parser)
     check_format(flags := parser.read(argv, shared))
-    if flags.json and _looks_at_one(flags):
+    if flags.json and only_row(flags) is not None:
         raise UsageError(
             "--json has each XP's folder and log. Leave out --folder, --log and --tail."
         )
@@ -39,7 +48,7 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    settings = settings_from(flags)
+    settings = console.settings
     project = Project(settings)
     if flags.grid is None:
         if not project.grids():
@@ -47,31 +56,43 @@ def run(flags: argparse.Namespace, console: Console) -> int:
                 project.ask_main()
         say(strict_json({"grids": [*project.grids()]}) if flags.json else project.listing())
         return 0
-    rules, args = options_from(flags, console)
-    view = console.view(flags)
-    with stdout_reserved(exports(flags) or _looks_at_one(flags)):
-        command_line, sys.argv = sys.argv, sys.argv[:1]  # A script may parse it when imported.
-        if names_a_sweep(flags.grid, flags):
-            main, explorer = load_sweep(project, flags.grid, flags)
-            name = explorer.name
-        else:
-            name, main, explorer = project.load_grid(flags.grid, command_from(flags))
-        sys.argv = command_line
-        resources = resources_from(flags, settings)
-        grid = GridRun(main, explorer, name, rules, resources, args, settings, view)
-    grid.ask_if_large = console.ask if console.interactive and not flags.yes else None
-    with stdout_reserved(exports(flags)):
-        board = grid.execute(console.resume)
+    (request, args), view = options_from(flags, console), console.view
+    with drawn_by(view.progress):
+        with stdout_reserved(exports(flags) or only_row(flags) is not None):
+            name, main, explorer = _load(project, flags)
+            resources = resources_from(flags, settings)
+            declaration = declare(Program(main), explorer, name, resources, settings)
+        workspace = Workspace(declaration.store, settings, view.say)
+        ask = console.ask if console.interactive and not flags.yes else None
+        with stdout_reserved(exports(flags)):
+            ran = run_declared(
+                workspace,
+                declaration,
+                as_explorer(explorer),
+                request,
+                args,
+                view,
+                console.resume,
+                ask,
+            )
     print(view.text, end="")
-    grid.raise_refusals()
-    if grid.interrupted and not flags.dashboard:
+    raise_refusals(ran.refusals)
+    if ran.interrupted and not flags.dashboard:
         return 130
-    unfinished = {*FAILURES, State.WAITING}.intersection(board.counts())
-    return int(grid.declined or bool(grid.watched and unfinished))
+    unfinished = any(status.state in (*FAILURES, State.WAITING) for status in ran.statuses)
+    return int(ran.declined or (ran.watched and unfinished))
 
 
-def _looks_at_one(flags: argparse.Namespace) -> bool:
-    return any(row is not None for row in (flags.folder, flags.log, flags.tail))
+def _load(project: Project, flags: argparse.Namespace) -> tuple[str, Main, Any]:
+    """The grid's name, its main and its explorer."""
+    command_line, sys.argv = sys.argv, sys.argv[:1]  # A script may parse it when it is imported.
+    try:
+        if not names_a_sweep(flags.grid, flags):
+            return project.load_grid(flags.grid, command_from(flags))
+        main, sweep = load_sweep(project, flags.grid, flags)
+        return sweep.name, main, sweep
+    finally:
+        sys.argv = command_line
 
 
 def _add_watch_flags(parser: Parser) -> None:

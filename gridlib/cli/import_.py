@@ -3,11 +3,12 @@
 import argparse
 import sys
 
+from ..experiment.foreground import init_xp
 from ..store.exchange import MAX_BYTES, unpack
 from ..store.locator import remember_store
-from .choosing import open_main
+from .choosing import choose_xp, open_main
 from .console import Console, say
-from .flags import Parser, settings_from
+from .flags import Parser
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -15,14 +16,15 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    settings = settings_from(flags)
+    settings = console.settings
     if console.interactive:
         say("Paste the text, then press Enter and Ctrl-D.")
     argvs = unpack(sys.stdin.buffer.read(MAX_BYTES))
-    main, farm = open_main(settings, [])
-    with main._exploring(None):
-        xps = [main.get_xp(words) for words in argvs]
+    program, workspace = open_main(settings, [])
+    with program.exploring(None):
+        xps = [choose_xp(program, None, words) for words in argvs]
     for xp in xps:
-        say(f"Imported {main.init_xp(xp).sig}  {xp.name}")
-    remember_store(settings, farm.store.root)
+        init_xp(xp)
+        say(f"Imported {xp.sig}  {xp.name}")
+    remember_store(settings, workspace.store.root)
     return 0

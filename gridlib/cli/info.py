@@ -9,17 +9,23 @@ import functools
 import re
 
 from ..errors import UsageError
-from ..monitor.details import gather, gather_origin, wording
-from ..monitor.logs import follow_log, print_log
-from ..monitor.rows import Board
-from ..monitor.views import strict_json
-from ..shepherd.farm import Farm
-from ..shepherd.sheep import Sheep
-from ..store.history import read_history
+from ..results.builder import TableBuilder
+from ..results.details import details_of
+from ..results.histories import history_of
+from ..results.options import TableOptions
+from ..settings import Settings
+from ..shepherd.passes import run_pass
+from ..shepherd.refresh import look
+from ..shepherd.request import Action, Request, Selection
+from ..shepherd.status import Status
+from ..shepherd.workspace import Workspace
+from ..views.details import wording
+from ..views.export import strict_json
+from ..watch.logs import follow_log, print_log
 from .choosing import choose_xp, open_main, read_xp_flags
-from .console import Console, say, stdout_reserved
-from .flags import Parser, add_project_flags, settings_from
-from .stored import find_sheep, open_farm
+from .console import Console, stdout_reserved
+from .flags import Parser, add_project_flags
+from .stored import find_xp, open_store
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -35,34 +41,32 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    words = flags.words
     with stdout_reserved():
-        farm, sheep = _find(flags, words)
+        workspace, status = _find(flags, console.settings)
     if flags.cancel:
-        say(farm.cancel_now([sheep]))
-    farm.observe_to_show([sheep])
-    board = Board("", {0: sheep})
-    board.update()
-    data = gather(board.rows[0]) | gather_origin(sheep)
+        run_pass(workspace, Selection(None, [status]), Request(Action.CANCEL))
+    (status,), _ = look(workspace, [status])
+    (row,) = TableBuilder("", [status]).table([status], TableOptions()).rows
+    data = details_of(status, row)
     print(strict_json(data) if flags.json else wording(data), flush=True)
     if flags.metrics:
-        entries = read_history(sheep.xp._files).entries
+        entries = history_of(status).entries
         print(f"Entry {len(entries)}: {strict_json(entries[-1])}" if entries else "No entry yet.")
     if flags.tail or flags.log:
-        follow_log(farm, sheep) if flags.tail else print_log(sheep)
+        follow_log(workspace, status) if flags.tail else print_log(status)
     return 0
 
 
-def _find(flags: argparse.Namespace, words: list[str]) -> tuple[Farm, Sheep]:
+def _find(flags: argparse.Namespace, settings: Settings) -> tuple[Workspace, Status]:
     """Only an XP that is named by its arguments, or is not in this store, needs the main."""
-    name = flags.job_id or flags.from_sig
+    name, words = flags.job_id or flags.from_sig, flags.words
     if name and not words:
         try:
-            return (farm := open_farm(flags)), find_sheep(farm, [name])
+            return (workspace := open_store(settings)), find_xp(workspace.store, [name])
         except UsageError:
             if flags.job_id:
                 raise
     elif words and not name and not re.match(r"[-+~]|.*=", words[0]):
-        return (farm := open_farm(flags)), find_sheep(farm, words)
-    main, farm = open_main(settings_from(flags), words)
-    return farm, Sheep(choose_xp(main, farm, flags.from_sig, words))
+        return (workspace := open_store(settings)), find_xp(workspace.store, words)
+    program, workspace = open_main(settings, words)
+    return workspace, Status(choose_xp(program, flags.from_sig, words))

@@ -6,13 +6,16 @@ Words that are not among the flags below go to the main, as does everything afte
 import argparse
 
 from ..experiment.state import FAILURES
-from ..experiment.tags import PARAMS
-from ..gridrun import GridRun
-from ..monitor.logs import follow_log
+from ..explore.explorer import Explorer
+from ..gridrun import run_declared
+from ..shepherd.declare import declare
+from ..shepherd.passes import raise_refusals, run_pass
+from ..shepherd.request import Action, Request, Selection
 from ..store.locator import remember_store
+from ..watch.logs import follow_log
 from .choosing import choose_xp, open_main, read_xp_flags
 from .console import Console, say
-from .flags import Parser, settings_from
+from .flags import Parser
 from .launching import add_launch_flags, options_from, resources_from
 
 
@@ -26,37 +29,25 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    words = flags.words
-    flags.monitor = False
-    settings = settings_from(flags)
-    main, farm = open_main(settings, words)
-    xp = choose_xp(main, farm, flags.from_sig, words)
-    rules, args = options_from(flags, console)
-    resources, view = resources_from(flags, settings), console.view(flags)
-    grid = GridRun(
-        main,
-        lambda launch: launch(
-            main._arguments_of(xp), {k: v for k, v in xp._tags.items() if k != PARAMS}
-        ),
-        None,
-        rules,
-        resources,
-        args,
-        settings,
-        view,
-    )
-    (row,) = grid.execute(console.resume).rows
-    grid.raise_refusals()
-    remember_store(settings, farm.store.root)
-    if flags.no_tail or flags.dry_run or flags.cancel or grid.declined:
-        return int(grid.declined)
+    flags.monitor, settings, view = False, console.settings, console.view
+    program, workspace = open_main(settings, flags.words)
+    xp = choose_xp(program, flags.from_sig, flags.words)
+    request, args = options_from(flags, console)
+    arguments = [a if isinstance(a, str) else dict([a]) for a in program.arguments_of(xp)]
+    explorer = Explorer(lambda launch: launch(arguments))
+    declaration = declare(program, explorer, None, resources_from(flags, settings), settings)
+    ran = run_declared(workspace, declaration, explorer, request, args, view, console.resume)
+    raise_refusals(ran.refusals)
+    remember_store(settings, workspace.store.root)
+    if flags.no_tail or flags.dry_run or flags.cancel or ran.declined:
+        return int(ran.declined)
     try:
-        follow_log(farm, row.sheep)
+        status = follow_log(workspace, ran.statuses[0])
     except KeyboardInterrupt:
         if flags.attach:
-            say(farm.cancel_now([row.sheep]))
+            run_pass(workspace, Selection(None, ran.statuses), Request(Action.CANCEL))
         else:
             say(f"\nStopped following. The job goes on. To stop it: gridlib cancel {xp.sig}")
         return 130
-    say(f"XP {xp.sig} is {': '.join(filter(None, [row.sheep._state.value, row.sheep.note]))}")
-    return int(row.sheep._state in FAILURES)
+    say(f"XP {xp.sig} is {': '.join(filter(None, [status.state.value, status.note]))}")
+    return int(status.state in FAILURES)

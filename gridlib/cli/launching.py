@@ -7,8 +7,7 @@ from ..errors import UsageError
 from ..options import RunGridArgs, merge_options
 from ..settings import Settings
 from ..settings.checks import CHOICES
-from ..shepherd.drift import ON_DRIFT
-from ..shepherd.planner import SubmitRules
+from ..shepherd.request import ON_DRIFT, Request, SubmitRules
 from .console import Console
 
 
@@ -64,7 +63,7 @@ def resources_from(flags: argparse.Namespace, settings: Settings) -> dict[str, A
     return resources
 
 
-def options_from(flags: argparse.Namespace, console: Console) -> tuple[SubmitRules, RunGridArgs]:
+def options_from(flags: argparse.Namespace, console: Console) -> tuple[Request, RunGridArgs]:
     fields = {*vars(SubmitRules()), *vars(RunGridArgs())}
     options = {key: value for key, value in vars(flags).items() if key in fields}
     options["confirm"] = (flags.confirm or flags.clear) and not flags.yes and console.ask

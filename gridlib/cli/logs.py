@@ -2,10 +2,11 @@
 
 import argparse
 
-from ..monitor.logs import follow_log, print_log
+from ..shepherd.refresh import look
+from ..watch.logs import follow_log, print_log
 from .console import Console
 from .flags import Parser
-from .stored import TARGET_HELP, find_sheep, open_farm
+from .stored import TARGET_HELP, find_xp, open_store
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -22,15 +23,14 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    farm = open_farm(flags)
-    sheep = find_sheep(farm, flags.xp)
-    farm.observe_to_show([sheep])
+    workspace = open_store(console.settings)
+    (status,), _ = look(workspace, [find_xp(workspace.store, flags.xp)])
     if flags.attempt is not None or flags.rank is not None:
-        files = sheep.xp._files
+        files = status.xp.files
         number = files.last_attempt_number() if flags.attempt is None else flags.attempt
-        print_log(sheep, files.log_file(number, flags.rank or 0))
+        print_log(status, files.log_name(number, flags.rank or 0))
     elif flags.follow:
-        follow_log(farm, sheep)
+        follow_log(workspace, status)
     else:
-        print_log(sheep)
+        print_log(status)
     return 0

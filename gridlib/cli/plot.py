@@ -2,14 +2,12 @@
 
 import argparse
 
-from ..monitor.curves import PlotOptions
-from ..monitor.results import Results
-from ..monitor.rows import Board
-from ..monitor.table_options import as_list
+from ..api import load_grid
+from ..experiment.text import as_list
+from ..results.curves import PlotOptions
+from ..shepherd.lookup import existing_store, stored_name
 from .console import Console, say
 from .flags import Parser
-from .showing import table_options
-from .stored import open_farm
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -30,15 +28,11 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    farm = open_farm(flags)
-    names = [farm.stored_name(word) for word in flags.words]
-    grids = dict.fromkeys([names[0], *(name for name in names if name in farm.store.grid_names())])
+    store = existing_store(console.settings)
+    names = [stored_name(store, word) for word in flags.words]
+    grids = dict.fromkeys([names[0], *(name for name in names if name in store.grid_names())])
     patterns = [word for word, name in zip(flags.words, names, strict=True) if name not in grids]
-    sheeps = {name: farm.grid_sheeps(name, patterns) for name in grids}
-    farm.observe_to_show([sheep for own in sheeps.values() for sheep in own.values()])
-    first, *rest = (
-        Results(Board(n, own, options=table_options(flags))) for n, own in sheeps.items()
-    )
+    first, *rest = (load_grid(name, patterns, store.root, best=flags.best) for name in grids)
     options = {name: getattr(flags, name) for name in vars(PlotOptions()) if name != "metrics"}
     first.plot(*as_list(flags.metric), also=rest, file=flags.output, **options)
     say(f"Saved {flags.output}")

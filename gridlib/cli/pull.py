@@ -7,11 +7,12 @@ own here is left alone. --dir names the local store.
 import argparse
 import contextlib
 
+from ..mains.program import Program
 from ..remote.pulling import pull
 from ..settings import Settings
 from ..store.layout import Store
 from .console import Console
-from .flags import Parser, settings_from
+from .flags import Parser
 from .project import Project
 
 
@@ -24,7 +25,7 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    settings, view = settings_from(flags), console.view(flags)
+    settings, view = console.settings, console.view
     pull(settings, view, flags.grid, flags.patterns, flags.files, lambda: _mains_store(settings))
     return 0
 
@@ -32,7 +33,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
 def _mains_store(settings: Settings) -> Store:
     """Where a launch here would look, if the main imports here and its `dir` is no cluster's."""
     with contextlib.suppress(Exception, SystemExit):
-        store = Project(settings).main()._store(settings)
+        store = Program(Project(settings).main()).store(settings)
         if store.root.is_relative_to(settings.root) or store.root.parent.is_dir():
             return store
     return Store(settings.store_dir())

@@ -8,24 +8,23 @@ from ..errors import UsageError
 from ..explore.files.reading import split_target
 from ..options import can_be_repeated
 from ..remote.client import Client
-from ..settings import Settings
+from ..results.options import options_in
 from .console import Console
 from .launching import options_from
-from .showing import table_options
 from .sweeps import names_a_sweep
 
 _LAUNCHING = ("grid", "launch")
 _UNREPEATABLE = ("restore", "gc")
 
 
-def run_remotely(flags: argparse.Namespace, settings: Settings, console: Console) -> int:
-    view = console.view(flags)
-    client = Client(settings, view)
+def run_remotely(flags: argparse.Namespace, console: Console) -> int:
+    view = console.view
+    client = Client(console.settings, view)
     if flags.command == "watch" or vars(flags).get("dashboard"):
-        view.check_dashboard(table_options(flags))
+        view.check_dashboard(options_in(flags))
     if flags.command in _LAUNCHING:
         options_from(flags, console)  # A wrong call is not worth a login.
-        files = client.offer_code().get("files")
+        files = client.describe_code().get("files")
         if flags.command == "grid":
             _relate_files(flags, client.top, files)
     client.answers["ask"] = lambda message: console.ask(message["text"])

@@ -5,13 +5,12 @@ An XP that has started afresh meanwhile is cancelled, and its folder goes to the
 
 import argparse
 
-from ..errors import UsageError
-from ..shepherd.tidy import restore
-from ..shepherd.wording import count
-from ..store.trash import SetAside, list_set_aside
+from ..experiment.text import count, some
+from ..shepherd.restore import restore
+from ..store.trash import list_set_aside
 from .console import Console, say
 from .flags import Parser
-from .stored import open_farm
+from .stored import open_store
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -22,30 +21,11 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    farm = open_farm(flags)
-    entries = list_set_aside(farm.store.trash, farm.store.drifted)
+    workspace = open_store(console.settings)
     if flags.list:
+        entries = list_set_aside(workspace.store.trash, workspace.store.drifted)
         say("\n".join(f"{e.stamp}  {e.sig}  {e.path}" for e in entries) or "The trash is empty.")
-        return 0
-    if not entries:
-        raise UsageError(
-            f"The trash of {farm.store.root} is empty, so there is nothing to restore."
-        )
-    names = flags.names or [entries[-1].stamp]
-    chosen = {entry.sig: entry for name in names for entry in _matching(name, entries)}
-    displaced = restore(farm, list(chosen.values()))
-    say(f"Restored {count(len(chosen))}: {' '.join(chosen)}")
-    if displaced:
-        say(f"The {count(len(displaced), 'folder')} that had taken their place went to the trash.")
+    else:
+        sigs = restore(workspace, flags.names)
+        say(f"Restored {count(len(sigs))}: {some(sigs, 50)}")
     return 0
-
-
-def _matching(name: str, entries: list[SetAside]) -> list[SetAside]:
-    if of_one_command := [entry for entry in entries if entry.stamp == name]:
-        return of_one_command
-    latest = {entry.sig: entry for entry in entries if name and entry.sig.startswith(name)}
-    if len(latest) != 1:
-        raise UsageError(
-            f"{name!r} stands for {count(len(latest))} in the trash. See: gridlib restore --list"
-        )
-    return list(latest.values())

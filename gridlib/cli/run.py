@@ -5,33 +5,33 @@ Words that are not among the flags below go to the main, as does everything afte
 
 import argparse
 import functools
-import os
 import re
 import sys
 
 from ..errors import UsageError
 from ..experiment.claim import ClaimRefused
-from ..experiment.foreground import run_in_foreground
+from ..experiment.core import Experiment
+from ..experiment.foreground import init_xp, run_in_foreground
+from ..experiment.identity import Registry
 from ..experiment.ranks import get_distrib_spec
-from ..experiment.resources import SlurmConfig
-from ..experiment.xp import XP
 from ..explore.files.reading import is_sweep_file
-from ..explore.launcher import Herd, Launcher
 from ..explore.patterns import select
-from ..mains.base import Main
+from ..mains.program import Program
 from ..settings import Settings, launch_dir
-from ..shepherd.farm import Farm
-from ..shepherd.planner import Plan, is_cancellable
-from ..shepherd.sheep import Sheep
-from ..shepherd.shipping import Shipment
-from ..shepherd.wording import describe_plan
+from ..shepherd.bundle import bundle_of_program
+from ..shepherd.declare import declare
+from ..shepherd.observe import settled
+from ..shepherd.passes import run_pass
+from ..shepherd.refresh import look
+from ..shepherd.request import Action, Request, Selection
+from ..shepherd.status import Status
+from ..shepherd.workspace import Workspace
 from ..store.locator import remember_store
-from ..store.trash import new_stamp, set_aside
 from ..worker.attached import run_attached
 from ..worker.slots import machine_gpus
 from .choosing import choose_xp, open_main, read_xp_flags
 from .console import Console, say
-from .flags import Parser, settings_from
+from .flags import Parser
 from .project import Project
 from .sweeps import add_sweep_flags, load_sweep
 
@@ -48,51 +48,50 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    words = flags.words
-    settings = settings_from(flags)
-    if (
-        words
-        and not flags.separated
-        and is_sweep_file(words[0])
-        and not re.search("^-|=", words[0])
-    ):
-        xp, farm = _first_of_sweep(settings, words)
-        main = xp._owner
+    words, settings = flags.words, console.settings
+    names_a_file = words and not flags.separated and not re.search("^-|=", words[0])
+    if names_a_file and is_sweep_file(words[0]):
+        program, xp = _first_of_sweep(settings, words)
+        workspace = Workspace(xp.store, settings, say)
     else:
-        main, farm = open_main(settings, words)
+        program, workspace = open_main(settings, words)
         if {"-h", "--help"} & set(words):
-            say(main._help())
+            say(program.help())
             return 0
-        xp = choose_xp(main, farm, flags.from_sig, words)
+        xp = choose_xp(program, flags.from_sig, words)
     size = _ranks(flags)
-    if flags.clear and not _clear(farm, Sheep(xp), flags.yes, console):
-        return 1
+    if flags.clear and xp.folder.exists():
+        consent = None if flags.yes else lambda shown: console.ask(shown.text)
+        chosen = Selection(None, [Status(xp)])
+        if run_pass(workspace, chosen, Request(Action.SET_ASIDE), consent).was_declined:
+            return 1
     if get_distrib_spec().rank == 0:
-        _refuse_foreign_job(farm, Sheep(xp))
+        _refuse_doras_job(workspace, xp)
         print(f"Running XP {xp.sig} in {xp.folder}", file=sys.stderr)
-        main.init_xp(xp)
-        remember_store(farm.settings, farm.store.root)
-    program = main._run
-    if size > 1 or flags.git_save:
-        folder = _snapshot(main, farm) if flags.git_save else launch_dir()
-        env = farm.settings.as_variables() | {"GRIDLIB_DIR": str(farm.store.root)}
-        program = functools.partial(run_attached, size=size, folder=folder, env=env)
-    run_in_foreground(xp, program, flags.replace_done)
+        init_xp(xp)
+        remember_store(settings, workspace.store.root)
+    bundle = bundle_of_program(workspace, program, always=True) if flags.git_save else None
+
+    def attached(xp: Experiment) -> None:
+        env = settings.as_variables() | {"GRIDLIB_DIR": str(workspace.store.root)}
+        run_attached(xp, size, bundle.working_folder() if bundle else launch_dir(), env)
+
+    body = attached if size > 1 or bundle else program.run
+    run_in_foreground(xp, body, flags.replace_done, bundle.freeze if bundle else None)
     return 0
 
 
-def _first_of_sweep(settings: Settings, words: list[str]) -> tuple[XP, Farm]:
+def _first_of_sweep(settings: Settings, words: list[str]) -> tuple[Program, Experiment]:
     parser = Parser("gridlib run FILE", "Run the first XP of a sweep file that matches.")
     parser.add_argument("patterns", nargs="*")
     add_sweep_flags(parser)
     flags = parser.parse_intermixed_args(words[1:])
     main, sweep = load_sweep(Project(settings), words[0], flags)
-    farm = Farm(main._store(settings), settings, say)
-    sweep(Launcher(herd := Herd(main, farm.store), SlurmConfig()))
-    xps = dict(enumerate(main._settled(item.xp) for item in herd.declared.values()))
+    declaration = declare(program := Program(main), sweep, None, None, settings)
+    xps = {status.row: status.xp for status in settled(declaration, Registry(declaration.store))}
     if not (rows := select(xps, flags.patterns)):
         raise UsageError(f"No XP of {words[0]} matches.")
-    return xps[rows[0]], farm
+    return program, xps[rows[0]]
 
 
 def _ranks(flags: argparse.Namespace) -> int:
@@ -106,32 +105,9 @@ def _ranks(flags: argparse.Namespace) -> int:
     return size
 
 
-def _snapshot(main: Main, farm: Farm) -> os.PathLike[str]:
-    shipment = Shipment(main, farm.store, farm.settings, "run", fallback="snapshot")
-    with farm.lock():
-        shipment.freeze_code()
-    return shipment.working_folder()
-
-
-def _refuse_foreign_job(farm: Farm, sheep: Sheep) -> None:
+def _refuse_doras_job(workspace: Workspace, xp: Experiment) -> None:
     """A job that Dora launched holds no claim that a foreground run would meet."""
-    if sheep.xp._files.dora_job_file():
-        farm.observe_to_show([sheep])
-        if sheep._foreign and sheep._alive:
-            raise ClaimRefused(f"XP {sheep.xp.sig} has job {sheep.job_id}. Cancel it, or wait.")
-
-
-def _clear(farm: Farm, sheep: Sheep, agreed: bool, console: Console) -> bool:
-    farm.observe_to_act([sheep], thorough=True)
-    if not sheep.xp.folder.exists():
-        return True
-    plan = Plan(trash=[sheep], holders=farm.store.holders([sheep.xp.sig]))
-    if not (agreed or console.ask(describe_plan(plan, None))):
-        return False
-    with farm.lock():
-        farm.observe_to_act([sheep], thorough=True)
-        if is_cancellable(sheep):
-            farm.cancel([sheep], dropped=True)
-            farm.await_gone([sheep])
-        set_aside(farm.store, sheep.xp.sig, farm.store.trash, new_stamp())
-    return True
+    if xp.files.dora_job_file():
+        (status,), _ = look(workspace, [Status(xp)])
+        if status.facts.dora and status.alive:
+            raise ClaimRefused(f"XP {xp.sig} has job {status.job_id}. Cancel it, or wait.")

@@ -4,30 +4,28 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..monitor.views import View
 from ..remote.listing import serve_listing
 from ..remote.notebook import serve_run_grid
 from ..remote.server import Session, serve
-from . import command_module, explain
+from . import explain
+from .commands import command_module
 from .console import Console
 
 
 class FarConsole(Console):
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, flags: argparse.Namespace, session: Session) -> None:
+        super().__init__(flags)
+        self.view = self._session = session
         self.interactive = session.request["interactive"]
         self.resume = session.request.get("resume")
 
     def ask(self, text: str) -> bool:
         return self._session.ask(text)
 
-    def view(self, flags: argparse.Namespace) -> View:
-        return self._session
-
 
 def serve_command(session: Session) -> int:
     flags = argparse.Namespace(**session.request["flags"])
-    status: int = command_module(flags.command).run(flags, FarConsole(session))
+    status: int = command_module(flags.command).run(flags, FarConsole(flags, session))
     return status
 
 

@@ -3,8 +3,7 @@
 import argparse
 
 from ..errors import UsageError
-from ..monitor.export import FORMATS
-from ..monitor.table_options import TableOptions, checked_options
+from ..views.export import FORMATS
 
 
 def add_table_flags(parser: argparse.ArgumentParser) -> None:
@@ -23,10 +22,6 @@ def add_format_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="print one JSON object, and nothing else")
     add("--format", choices=FORMATS, help="print the table in this format, and nothing else")
-
-
-def table_options(flags: argparse.Namespace) -> TableOptions:
-    return checked_options({name: getattr(flags, name, None) for name in vars(TableOptions())})
 
 
 def check_format(flags: argparse.Namespace) -> None:

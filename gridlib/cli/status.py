@@ -3,17 +3,20 @@
 import argparse
 
 from ..experiment.state import parse_states
-from ..experiment.text import one_line, without_escapes
-from ..monitor.arranging import arrange
-from ..monitor.rows import Board
-from ..monitor.table_options import as_list, checked_options
-from ..monitor.views import View, strict_json
+from ..experiment.text import as_list, one_line, without_escapes
 from ..progress import drawn_by
-from ..shepherd.farm import Farm
+from ..results.arranging import arrange
+from ..results.builder import TableBuilder
+from ..results.options import checked_options, options_in
+from ..results.table import counts, summary
+from ..shepherd.lookup import stored_grid
+from ..shepherd.refresh import look
+from ..shepherd.workspace import Workspace
+from ..views.export import strict_json
 from .console import Console
 from .flags import Parser
-from .showing import add_format_flags, add_table_flags, check_format, table_options
-from .stored import open_farm
+from .showing import add_format_flags, add_table_flags, check_format
+from .stored import open_store
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -30,46 +33,38 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    view, states = console.view(flags), parse_states(as_list(flags.state))
+    view, states = console.view, parse_states(as_list(flags.state))
     with drawn_by(view.progress):
-        farm = open_farm(flags, view.say)
+        workspace = open_store(console.settings, view.say)
         if flags.grid is None:
-            text = _overview(farm, flags.json, flags.all)
+            text = _overview(workspace, flags.json, flags.all)
         else:
-            sheeps = farm.grid_sheeps(flags.grid, flags.patterns)
-            warning = farm.observe_to_show(sheeps.values())
-            chosen = {row: s for row, s in sheeps.items() if not states or s._state in states}
-            board = Board(flags.grid, chosen, options=table_options(flags))
-            board.warning = warning
-            _show(board, view)
+            statuses, warning = look(
+                workspace, stored_grid(workspace.store, flags.grid, flags.patterns)
+            )
+            chosen = [status for status in statuses if not states or status.state in states]
+            table = TableBuilder(flags.grid, chosen).table(chosen, options_in(flags), warning)
+            if not chosen:
+                view.say("No XP matches.")
+            if table.options != checked_options({}):
+                arrange(table, strict=True)
+            view.finish(table)
             text = view.text
     print(text, end="")
     return 0
 
 
-def _show(board: Board, view: View) -> None:
-    board.update()
-    if not board.rows:
-        view.say("No XP matches.")
-    if board.options != checked_options({}):
-        arrange(board, strict=True)
-    view.finish(board)
-
-
-def _overview(farm: Farm, as_json: bool, archived_too: bool) -> str:
-    names = [
-        n for n in farm.store.grid_names() if archived_too or not farm.store.grid(n).is_archived()
-    ]
-    grids = {name: farm.grid_sheeps(name) for name in names}
-    warning = farm.observe_to_show([s for sheeps in grids.values() for s in sheeps.values()])
-    boards = [Board(name, sheeps) for name, sheeps in grids.items()]
+def _overview(workspace: Workspace, as_json: bool, archived_too: bool) -> str:
+    store = workspace.store
+    names = [n for n in store.grid_names() if archived_too or not store.grid(n).is_archived()]
+    last = {name: stored_grid(store, name) for name in names}
+    statuses, warning = look(workspace, [status for own in last.values() for status in own])
+    rest = iter(statuses)
+    grids = {name: [next(rest) for _ in own] for name, own in last.items()}
     if as_json:
-        summaries = [
-            {"grid": b.name, "states": {state.value: n for state, n in b.counts().items()}}
-            for b in boards
-        ]
-        return strict_json({"store": farm.store.root, "grids": summaries}) + "\n"
+        summaries = [{"grid": name, "states": counts(own)} for name, own in grids.items()]
+        return strict_json({"store": store.root, "grids": summaries}) + "\n"
     width = max(map(len, grids), default=0)
-    lines = [f"{one_line(board.name):{width}}  {board.summary()}" for board in boards]
-    text = "\n".join(filter(None, [*lines, warning])) or f"No grid in {farm.store.root}."
+    lines = [f"{one_line(name):{width}}  {summary(own)}" for name, own in grids.items()]
+    text = "\n".join(filter(None, [*lines, warning])) or f"No grid in {store.root}."
     return without_escapes(text) + "\n"

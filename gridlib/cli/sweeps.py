@@ -4,7 +4,7 @@ import argparse
 import contextlib
 
 from ..errors import UsageError
-from ..explore.files.reading import FileSweep, is_sweep_file, read
+from ..explore.files.reading import FileSweep, is_sweep_file, read, runners_of
 from ..mains.base import Main
 from ..mains.command import command_main
 from ..mains.runners import BUILT_IN, RunnerMain, runner_main
@@ -54,7 +54,7 @@ def load_sweep(project: Project, target: str, flags: argparse.Namespace) -> tupl
     sweep = read(target, *flags.also)
     if main := command_from(flags):
         return main, sweep
-    if not sweep._runners:
+    if not (runners := runners_of(sweep)):
         try:
             return project.main(), sweep
         except NoMain as error:
@@ -63,7 +63,7 @@ def load_sweep(project: Project, target: str, flags: argparse.Namespace) -> tupl
         if isinstance(main := project.main(), RunnerMain):
             return main, sweep
     # A dry run shows what the file declares, even before its runners are written.
-    unwritten = sweep._runners - BUILT_IN.keys() if getattr(flags, "dry_run", False) else ()
+    unwritten = runners - BUILT_IN.keys() if getattr(flags, "dry_run", False) else ()
     return runner_main(dict.fromkeys(unwritten, BUILT_IN["void"])), sweep
 
 

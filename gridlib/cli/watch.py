@@ -5,14 +5,17 @@ It reads the store alone, and launches nothing unless you retry. Leaving it stop
 
 import argparse
 
-from ..monitor.desk import StoreDesk
-from ..monitor.rows import Board
-from ..monitor.watch import interval_in_seconds
 from ..progress import drawn_by
+from ..results.builder import TableBuilder
+from ..results.options import options_in
+from ..shepherd.follower import Follower
+from ..shepherd.lookup import stored_grid, stored_name
+from ..shepherd.refresh import look
+from ..watch.loop import interval_in_seconds, watch
 from .console import Console
 from .flags import Parser
-from .showing import add_table_flags, table_options
-from .stored import open_farm
+from .showing import add_table_flags
+from .stored import open_store
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
@@ -24,11 +27,12 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    view, options = console.view(flags), table_options(flags)
-    farm = open_farm(flags, view.say)
-    name = farm.stored_name(flags.grid)
-    with drawn_by(view.progress):
-        board = Board(name, farm.grid_sheeps(name, flags.patterns), options=options)
+    view, options = console.view, options_in(flags)
+    workspace = open_store(console.settings, view.say)
+    name = stored_name(workspace.store, flags.grid)
     view.check_dashboard(options)
-    view.open_dashboard(StoreDesk(farm, board, interval_in_seconds(flags.interval)))
+    with drawn_by(view.progress):
+        statuses, _ = look(workspace, stored_grid(workspace.store, name, flags.patterns))
+        follower = Follower(workspace, name, statuses, interval_in_seconds(flags.interval))
+        watch(follower, TableBuilder(name, statuses), options, view, dashboard=True)
     return 0

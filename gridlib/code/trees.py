@@ -28,7 +28,7 @@ class Inbox:
         self.clone = self.path / "clone"
 
     def create(self) -> None:
-        self.incoming.mkdir(parents=True, exist_ok=True)
+        self.path.mkdir(parents=True, exist_ok=True)
         (self.path / ".gitignore").write_text("*\n")
 
 

@@ -13,12 +13,13 @@ from typing import Any
 
 from ..errors import UsageError
 from ..experiment import resources
-from ..experiment.xp import XP
+from ..experiment.core import Experiment
 from ..mains import argparse as native_argparse
 from ..mains import hydra as native_hydra
 from ..mains.argparse.lookup import actions_named
-from ..mains.base import CodeRule, Main, Resolved, flat
+from ..mains.base import Main, flat
 from ..mains.delivery import Argument, Spelling
+from ..mains.kind import CodeRule, Resolved
 
 
 @dataclass(kw_only=True, repr=False)
@@ -112,7 +113,7 @@ class ArgparseMain(DecoratedMain, native_argparse.ArgparseMain):
                     return f"{flag}={value}"
         return argument
 
-    def _invoke(self, xp: XP) -> Any:
+    def _invoke(self, xp: Experiment) -> Any:
         return self._function()
 
 

@@ -8,42 +8,41 @@ import dataclasses
 
 from ..errors import GridlibError
 from ..store.records import RULES, XPRecord
+from .core import Experiment, digest_of
 from .placeholders import names_the_folder
 from .values import same
-from .xp import XP, digest_of
 
 
 def is_earlier(record: XPRecord) -> bool:
     return record.rules < RULES
 
 
-def rebuilt(xp: XP, words: list[str]) -> XP | None:
+def rebuilt(xp: Experiment, words: list[str]) -> Experiment | None:
     """The XP that stored arguments give today, by the main of `xp`."""
-    if words == xp._words:
+    if words == xp.words:
         return xp
     with contextlib.suppress(GridlibError):
-        other: XP | None = xp._owner and xp._owner._build(words, xp._store)
-        return other
+        return xp.owner.build(words, xp.store) if xp.owner else None
     return None
 
 
-def was_misrun(xp: XP, record: XPRecord) -> bool:
+def was_misrun(xp: Experiment, record: XPRecord) -> bool:
     """Whether the record's XP ran with something else than its arguments declare."""
-    if not (is_earlier(record) and xp._owner and (stored := rebuilt(xp, record.argv))):
+    if not (is_earlier(record) and xp.owner and (stored := rebuilt(xp, record.argv))):
         return False
-    counted = {key: value for key, value in stored.config.items() if key not in stored._excluded}
-    if not (names_the_folder(counted) or (stored._former and stored._former.was_misrun())):
+    counted = {key: value for key, value in stored.config.items() if key not in stored.excluded}
+    if not (names_the_folder(counted) or (stored.former and stored.former.was_misrun())):
         return False
     with contextlib.suppress(GridlibError):
-        first = xp._store.xp(record.sig).read_attempt(1)
+        first = xp.store.xp(record.sig).read_attempt(1)
         return bool(first and first.rules < RULES)  # A job that was still queued runs rightly.
     return True
 
 
-def corrected(xp: XP, record: XPRecord) -> XPRecord:
+def corrected(xp: Experiment, record: XPRecord) -> XPRecord:
     """The record, with today's account of the values that have not changed since it was written."""
-    former = xp._former.config if is_earlier(record) and xp._former else {}
-    if is_earlier(record) and "@command" in xp.config and digest_of(record.delta) == xp._digest:
+    former = xp.former.config if is_earlier(record) and xp.former else {}
+    if is_earlier(record) and "@command" in xp.config and digest_of(record.delta) == xp.digest:
         former = record.config  # The words are the same. Only the reading of them may differ.
     shared = former.keys() & record.config.keys() & xp.config.keys()
     if not (keys := [key for key in shared if same(former[key], record.config[key])]):
@@ -52,5 +51,5 @@ def corrected(xp: XP, record: XPRecord) -> XPRecord:
         record,
         config=record.config | {key: xp.config[key] for key in keys},
         interpolations=record.interpolations
-        | {key: xp._interpolations[key] for key in keys if key in xp._interpolations},
+        | {key: xp.interpolations[key] for key in keys if key in xp.interpolations},
     )

@@ -19,42 +19,46 @@ from ..store.layout import ARGV, Store
 from ..store.locks import keep_locks_from_children, locked, release
 from ..store.records import Attempt, XPRecord
 from .claim import Claim, ClaimRefused, is_a_copy, is_complete
+from .core import Experiment
 from .identity import Registry, drifted_values
 from .outcome import Outcome
 from .ranks import XP_VARIABLE, get_distrib_spec
 from .state import ENDED, State
-from .xp import XP
+from .text import summarize
 
 INTERRUPT_WAIT_S = 10
 
 Code = Callable[[], dict[str, Any]]
 
 
-def init_xp(xp: XP) -> None:
+def init_xp(xp: Experiment) -> None:
     """Give the XP its folder and record, if it has none."""
     share(xp)
-    if not xp._files.read_record():
-        with locked(xp._store):
+    if not xp.files.read_record():
+        with locked(xp.store):
             _ensure_record(xp)
 
 
-def share(xp: XP) -> None:
+def share(xp: Experiment) -> None:
     """Enter the XP in the team's repository of signatures, if its main has one."""
-    if xp._owner and xp._owner.shared:
-        folder = Store(xp._owner.shared).xp(xp.sig)
+    if shared := xp.owner and xp.owner.main.shared:
+        folder = Store(shared).xp(xp.sig)
         try:
             if not (folder.path / ARGV).exists():
                 if not folder.path.parent.exists():
                     folder.path.parent.mkdir(parents=True, exist_ok=True)
                     folder.path.parent.chmod(0o1777)  # Teammates may add theirs, as in /tmp.
                 folder.path.mkdir(exist_ok=True)
-                folder.write_argv(xp._words)
+                folder.write_argv(xp.words)
         except OSError as error:
-            warnings.warn(f"{xp._owner.shared} cannot be written: {error.strerror}", stacklevel=1)
+            warnings.warn(f"{shared} cannot be written: {error.strerror}", stacklevel=1)
 
 
 def run_in_foreground(
-    xp: XP, program: Callable[[XP], Any], redo: bool = False, code: Code | None = None
+    xp: Experiment,
+    program: Callable[[Experiment], Any],
+    redo: bool = False,
+    code: Code | None = None,
 ) -> Any:
     """Run `program` as an attempt of `xp`, so that grids see it running and then done.
 
@@ -63,14 +67,14 @@ def run_in_foreground(
     init_xp(xp)
     if get_distrib_spec().rank or os.environ.get(XP_VARIABLE) == str(xp.folder):
         return program(xp)
-    informal = xp._owner._runs_informally
+    informal = bool(xp.owner and xp.owner.runs_informally)
     # Under the lock, no other command can clear or remove what the attempt is about to use.
-    with locked(xp._store, functools.partial(print, file=sys.stderr)):
-        record, previous = _ensure_record(xp), xp._files.last_attempt()
+    with locked(xp.store, functools.partial(print, file=sys.stderr)):
+        record, previous = _ensure_record(xp), xp.files.last_attempt()
         _refuse_drift(xp, record, previous)
         _refuse_busy_copy(xp, record)
         _refuse_completed(record, previous, redo or informal)
-        claim = Claim(xp._files, **(code() if code else provenance(launch_dir(), xp._store)))
+        claim = Claim(xp.files, **(code() if code else provenance(launch_dir(), xp.store)))
     keep_locks_from_children()
     ended = threading.Event()
     threading.Thread(target=_stop_when_cancelled, args=(claim, ended), daemon=True).start()
@@ -86,40 +90,34 @@ def run_in_foreground(
             ended.set()
             _finish(claim, error)
             # With `show=true`, say, a run that ends well has trained nothing.
-            counts = claim.attempt.outcome == Outcome.COMPLETED and not xp._changes_excluded
+            counts = claim.attempt.outcome == Outcome.COMPLETED and not xp.changes_excluded
             if informal and not counts and not claim.revoked():
-                xp._files.attempt_file(claim.attempt.number).unlink()
+                xp.files.attempt_file(claim.attempt.number).unlink()
 
 
-def summarize(error: BaseException) -> str:
-    """One line for the table: the error's type and the start of its message."""
-    message = str(error).strip().partition("\n")[0][:500]
-    return f"{type(error).__name__}: {message}" if message else type(error).__name__
-
-
-def _ensure_record(xp: XP) -> XPRecord:
-    if record := xp._files.read_record():
+def _ensure_record(xp: Experiment) -> XPRecord:
+    if record := xp.files.read_record():
         return record
-    (registry := Registry(xp._store)).settle(xp)
-    xp._store.add_aliases(registry.new_aliases)
-    if not (record := xp._files.read_record()):
-        xp._files.write_record(record := xp._new_record(), None)
+    (registry := Registry(xp.store)).settle(xp)
+    xp.store.add_aliases(registry.new_aliases)
+    if not (record := xp.files.read_record()):
+        xp.files.write_record(record := xp.new_record(bool(xp.files.dora_job_file())), None)
     return record
 
 
-def _refuse_drift(xp: XP, record: XPRecord, previous: Attempt | None) -> None:
+def _refuse_drift(xp: Experiment, record: XPRecord, previous: Attempt | None) -> None:
     if drifted := drifted_values(xp, record):
-        if previous or record.token or xp._files.dora_job_file():
+        if previous or record.token or xp.files.dora_job_file():
             changes = ", ".join(f"{k} was {old!r}, is {new!r}" for k, (old, new) in drifted.items())
             raise DriftError(
                 f"XP {xp.sig} ran with other defaults ({changes}). Start it afresh with "
                 "`gridlib run --clear`, or keep it with `gridlib grid NAME --on-drift=keep`."
             )
-        xp._files.write_record(xp._new_record(), record)
+        xp.files.write_record(xp.new_record(ran_in_dora=False), record)
 
 
-def _refuse_busy_copy(xp: XP, record: XPRecord) -> None:
-    pulled = record.pulled if is_a_copy(xp._files, record) else None
+def _refuse_busy_copy(xp: Experiment, record: XPRecord) -> None:
+    pulled = record.pulled if is_a_copy(xp.files, record) else None
     if pulled and State(pulled["state"]) not in (*ENDED, State.NEW):
         raise ClaimRefused(
             f"XP {xp.sig} was {pulled['state']} on {pulled['cluster']} when it was last pulled. "

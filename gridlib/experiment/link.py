@@ -84,11 +84,6 @@ class Link:
             self._has_written, self._resumption = True, None
             self._after_writing()
 
-    def _push_from_command(self, metrics: Mapping[str, Any]) -> None:
-        """A command has no other way to give a step than as a metric."""
-        entry = _entry(metrics)
-        self._push(entry, step_of(entry), from_command=True)
-
     def _push(self, entry: Entry, step: float | None, from_command: bool = False) -> None:
         if is_other_rank():
             self.history.append(entry)
@@ -176,6 +171,12 @@ class Link:
         if time.monotonic() >= self._export_at:
             export_history(self._folder)
             self._export_at = time.monotonic() + EXPORT_EVERY_S
+
+
+def push_from_command(link: Link, metrics: Mapping[str, Any]) -> None:
+    """A command has no other way to give a step than as a metric."""
+    entry = _entry(metrics)
+    link._push(entry, step_of(entry), from_command=True)
 
 
 def _entry(metrics: Mapping[str, Any]) -> Entry:

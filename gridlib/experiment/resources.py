@@ -23,7 +23,42 @@ _MEMORY = re.compile(r"(\d+(?:\.\d+)?) ?(?:([MGT])B?)?", re.IGNORECASE)
 
 @dataclass(kw_only=True)
 class SlurmConfig:
-    """Resources for one XP. An option left at None is not sent. docs/slurm.md lists them all."""
+    """Resources for one XP. An option that is left at None is not sent.
+
+    An amount of memory is a number of gigabytes, or text such as `"500M"`.
+
+    Attributes:
+        gpus: GPUs in all, spread evenly over as few nodes as can hold them, with a process each.
+        time: The time limit, in minutes or as `"1-12:00:00"`.
+        cpus_per_task, cpus_per_gpu: CPUs for each process, or for each GPU.
+        mem, mem_per_gpu, mem_per_cpu: Memory for each node, GPU or CPU. Give only one.
+        nodes, tasks_per_node: The number of nodes, and of processes on each, stated directly.
+        one_task_per_node: One process a node, instead of one a GPU.
+        partition, account, qos, reservation, constraint, comment: As in `sbatch`.
+        exclude, nodelist: Nodes to avoid, and nodes to use.
+        array_parallelism: How many XPs of an array run at once.
+        gpus_per_node: The size of the site's nodes. By default `sinfo` is asked.
+        gpu_type: Such as `"a100"`.
+        gpu_syntax: How GPUs are asked for: `"gres"` (default), `"gpus-per-node"`, `"gpus"`, or
+            `"none"` at a site without any.
+        setup: Shell lines that run before the program.
+        python: The interpreter, with any container prefix. It must have gridlib.
+        srun_args: Further options for `srun`.
+        sbatch: Any other long options of `sbatch`. True is a bare flag, and False removes one.
+        env: Variables for the program. They are stored, so they must hold no secret.
+        max_num_timeout: How often a job is requeued after a time limit or preemption. Default 3.
+        signal: The signal that warns the program of its time limit. Default `"USR2"`.
+        signal_delay_s: How many seconds before the limit the warning comes. Default 90.
+        grow_mem, max_mem: The factor by which a retry raises memory that ran out, and its cap.
+        grow_time, max_time: The same for the time limit. The cap is in minutes.
+        per_job: How many XPs are packed into one job.
+        parallel: How many XPs of a packed job run at a time.
+        pin: Give each XP of a packed job cores of its own.
+        preload: Import the main once for all XPs of a pool. They then share what the import made.
+        extra_args: Arguments that every job adds to its XP's. They do not count in signatures.
+        dependents: How many new jobs may follow one that fails, instead of requeues.
+        container_chdir, force_chdir: Accepted for projects written for Dora, with no effect.
+    """
 
     gpus: int | None = None
     time: int | None = None

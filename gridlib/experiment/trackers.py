@@ -12,8 +12,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from ..errors import UsageError, import_extra
+from ..errors import UsageError
 from ..store.files import replace_file
+from .core import Experiment
 from .placeholders import fill, in_this_job
 from .ranks import get_distrib_spec
 from .tags import SWEEP
@@ -22,6 +23,7 @@ from .xp import XP
 
 RETRY_PAUSES_S = (1, 4, 15)
 FINISH_WAIT_S = 60
+_BUILT_IN = {"wandb": "gridlib.integrations.wandb:WandbTracker"}
 
 T = TypeVar("T")
 
@@ -37,23 +39,8 @@ class Tracker:
         """One entry of the history, by dotted names. `entry` counts from 1."""
         raise NotImplementedError
 
-    def finish(self, succeeded: bool) -> None: ...
-
-
-class WandbTracker(Tracker):
-    def start(self, xp: XP, run_id: str, options: dict[str, Any]) -> str | None:
-        wandb = import_extra("wandb", "wandb")
-        defaults = {"name": xp.name or xp.sig, "dir": xp.folder, "settings": {"console": "off"}}
-        own = {"id": run_id, "resume": "allow", "config": xp.config}
-        self._run = wandb.init(**defaults | options | own)
-        self._run.define_metric("*", step_metric="entry")  # Its own steps cannot go back.
-        return None if self._run.offline else str(self._run.url)
-
-    def log(self, metrics: dict[str, Any], entry: int) -> None:
-        self._run.log(metrics | {"entry": entry})
-
     def finish(self, succeeded: bool) -> None:
-        self._run.finish(exit_code=int(not succeeded))
+        """Close the run, once the program has returned or raised."""
 
 
 def refuse_secrets(options: Any) -> None:
@@ -63,10 +50,10 @@ def refuse_secrets(options: Any) -> None:
 
 
 @contextlib.contextmanager
-def mirrored(xp: XP, chosen: Mapping[str, Mapping[str, Any]]) -> Iterator[None]:
+def mirrored(xp: Experiment, chosen: Mapping[str, Mapping[str, Any]]) -> Iterator[None]:
     """Send what the XP pushes to the trackers of the settings, and of its sweep file."""
     options = {name: dict(own) for name, own in chosen.items()}
-    if block := xp._tags.get(SWEEP, {}).get("wandb"):
+    if block := xp.tags.get(SWEEP, {}).get("wandb"):
         options["wandb"] = options.get("wandb", {}) | fill(block, in_this_job())
     mirrors = [_Mirror(xp, *item) for item in options.items() if get_distrib_spec().rank == 0]
     if mirrors:
@@ -86,7 +73,7 @@ def mirrored(xp: XP, chosen: Mapping[str, Mapping[str, Any]]) -> Iterator[None]:
 
 
 class _Mirror(threading.Thread):
-    def __init__(self, xp: XP, name: str, options: dict[str, Any]) -> None:
+    def __init__(self, xp: Experiment, name: str, options: dict[str, Any]) -> None:
         super().__init__(name=name, daemon=True)
         self._xp, self._options = xp, options
         self.entries: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -94,14 +81,14 @@ class _Mirror(threading.Thread):
         self.start()
 
     def run(self) -> None:
-        files = self._xp._files
+        files = self._xp.files
         try:
-            tracker = WandbTracker() if self.name == "wandb" else pkgutil.resolve_name(self.name)()
+            tracker = pkgutil.resolve_name(_BUILT_IN.get(self.name, self.name))()
             # The same across requeues and retries, and another after a clear.
             first = files.read_attempt(1)
             birth = hashlib.sha1(repr(first and first.started).encode()).hexdigest()[:6]
             run_id = f"{self._xp.sig}-{birth}"
-            if url := _retried(tracker.start, self._xp, run_id, self._options):
+            if url := _retried(tracker.start, XP(self._xp), run_id, self._options):
                 replace_file(files.tracker_file, url.encode())
             while not isinstance(item := self.entries.get(), bool):
                 _retried(tracker.log, flatten(item[1]), item[0])

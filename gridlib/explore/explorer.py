@@ -53,6 +53,10 @@ class Explorer:
         return self.process_history(history)
 
 
+def as_explorer(explore: Callable[[Launcher], object]) -> Explorer:
+    return explore if isinstance(explore, Explorer) else Explorer(explore)
+
+
 def latest(entries: list[dict[str, Any]]) -> dict[str, Any]:
     """Each metric's last value. Level by level, so that `update` does the work on each value."""
     found: dict[str, Any] = {}

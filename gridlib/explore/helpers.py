@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..experiment.tags import REPETITION
-from .launcher import MAX_XPS
+from .declaration import MAX_XPS
 
 Point = dict[str, Any]
 Axes = Mapping[str, Iterable[Any]]

@@ -4,64 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import shlex
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
-from ..errors import UsageError
+from ..experiment.core import Experiment
 from ..experiment.resources import SlurmConfig, with_options
 from ..experiment.xp import XP
-from ..mains.base import Main, flat
-from ..mains.command_line import left_out
+from ..mains.base import flat
 from ..mains.delivery import Argument
-from ..progress import report
-from ..store.layout import Store
+from .declaration import Declaration
 
-MAX_XPS = 1_000_000
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
-
-@dataclass
-class Declared:
-    xp: XP
-    slurm: SlurmConfig
-    array: int = 0
-    """The `job_array` block that it was declared in, or 0."""
-
-
-@dataclass
-class Herd:
-    """All that an explorer has declared, in order and without duplicates."""
-
-    main: Main
-    store: Store
-    asked: Mapping[str, Any] = field(default_factory=dict)
-    """The caller's resources, which beat those of a sweep file."""
-    sweep_files: list[str] = field(default_factory=list)
-    declared: dict[str, Declared] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    arrays: int = 0
-    open_array: int = 0
-
-    def add(self, xp: XP, slurm: SlurmConfig) -> None:
-        first = self.declared.setdefault(xp._digest, Declared(xp, slurm, self.open_array))
-        if first.xp is not xp and first.slurm != slurm:
-            name = xp.name or "with the defaults"
-            self.notes.append(f"XP {name} is declared again with other resources; the first count.")
-        for key, value in left_out(xp).items():
-            cure = f" To pass --no-{key.lstrip('-')}, use --style no-key." * (value is False)
-            self.notes.append(
-                f"{key}={value} is left out of the command line, so the program takes its "
-                f"default.{cure}"
-            )
-        if first.xp.argv != xp.argv and "@command" not in xp.config:
-            self.notes += self.main._check_merging(first.xp, xp)
-        elif first.xp.argv != xp.argv:
-            lines = " and ".join(repr(shlex.join(own.argv)) for own in (first.xp, xp))
-            self.notes.append(f"{lines} differ only in order or style, and are one XP.")
-        report("Declaring", len(self.declared))
-        if len(self.declared) > MAX_XPS:
-            raise UsageError(f"The explorer declares more than {MAX_XPS:,} XPs. Split the grid.")
+    from ..keywords import SlurmKeywords
 
 
 class Launcher:
@@ -71,14 +27,14 @@ class Launcher:
     Later ones win.
     """
 
-    def __init__(self, herd: Herd, slurm: SlurmConfig) -> None:
-        self._herd = herd
+    def __init__(self, declaration: Declaration, slurm: SlurmConfig) -> None:
+        self._declaration = declaration
         self._slurm = slurm
         self._arguments: list[Argument] = []
 
     def __call__(self, /, *args: Any, **params: Any) -> None:
         """Declare the XP with the bound parameters and these."""
-        self._herd.add(self._declare(args, params), self._slurm)
+        self._declaration.add(self._declare(args, params), self._slurm)
 
     def bind(self, /, *args: Any, **params: Any) -> Launcher:
         """A new launcher that adds these parameters to every XP."""
@@ -89,11 +45,11 @@ class Launcher:
         self._arguments = [*self._arguments, *map(_detached, flat(*args, params))]
         return self
 
-    def slurm(self, **options: Any) -> Launcher:
+    def slurm(self, **options: Unpack[SlurmKeywords]) -> Launcher:
         """A new launcher with these fields of `SlurmConfig` changed. None unsets one."""
         return copy.copy(self).slurm_(**options)
 
-    def slurm_(self, **options: Any) -> Launcher:
+    def slurm_(self, **options: Unpack[SlurmKeywords]) -> Launcher:
         """`slurm`, in place."""
         self._slurm = with_options(self._slurm, options)
         return self
@@ -116,25 +72,26 @@ class Launcher:
     @contextlib.contextmanager
     def job_array(self) -> Iterator[None]:
         """Keep the XPs declared inside in arrays of their own. Arrays form without this too."""
-        herd, outer = self._herd, self._herd.open_array
-        herd.arrays += 1
-        herd.open_array = herd.arrays
+        declaration, outer = self._declaration, self._declaration.open_array
+        declaration.arrays += 1
+        declaration.open_array = declaration.arrays
         try:
             yield
         finally:
-            herd.open_array = outer
+            declaration.open_array = outer
 
     def get_xp(self, /, *args: Any, **params: Any) -> XP:
         """The XP that calling the launcher would declare, without declaring it."""
-        return self._herd.main._settled(self._declare(args, params))
+        return XP(self._declaration.program.settled(self._declare(args, params)))
 
     @property
     def _argv(self) -> list[str]:
         """Grids written for Dora read this."""
-        return self._herd.main._spell(self._arguments).argv
+        return self._declaration.program.spell(self._arguments).argv
 
-    def _declare(self, args: tuple[Any, ...], params: dict[str, Any]) -> XP:
-        return self._herd.main._declare([*self._arguments, *flat(*args, params)], self._herd.store)
+    def _declare(self, args: tuple[Any, ...], params: dict[str, Any]) -> Experiment:
+        arguments = [*self._arguments, *flat(*args, params)]
+        return self._declaration.program.declare(arguments, self._declaration.store)
 
 
 def _detached(argument: Argument) -> Argument:

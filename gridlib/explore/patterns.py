@@ -6,19 +6,34 @@ import fnmatch
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from ..errors import UsageError, unknown
+from ..experiment.core import SIG_LENGTH
 from ..experiment.names import short_key, split_names
 from ..experiment.values import flatten, plain, same
-from ..experiment.xp import SIG_LENGTH, XP
 from ..mains.literals import from_literal
 
 _COMPARISON = re.compile(r"([^=<>!]*)(==|!=|<=|>=|=|<|>)(.*)", re.DOTALL)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def select(xps: Mapping[int, XP], patterns: Sequence[str | int]) -> list[int]:
+class Selectable(Protocol):
+    """An XP, or its row in a table."""
+
+    @property
+    def sig(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def label(self) -> str | None: ...
+    @property
+    def delta(self) -> list[list[Any]]: ...
+    @property
+    def config(self) -> dict[str, Any]: ...
+
+
+def select(xps: Mapping[int, Selectable], patterns: Sequence[str | int]) -> list[int]:
     """The rows that match. `xps` is the full table, by row."""
     chosen = set(xps)
     rows: set[int] = set()
@@ -39,7 +54,7 @@ def select(xps: Mapping[int, XP], patterns: Sequence[str | int]) -> list[int]:
     return sorted(chosen & rows if rows else chosen)
 
 
-def _rows(text: str, xps: Mapping[int, XP]) -> set[int] | None:
+def _rows(text: str, xps: Mapping[int, Selectable]) -> set[int] | None:
     """`3`, `0-3` or `1,4-6`, as the table's notes write them."""
     if not re.fullmatch(r"-?[0-9]{1,40}([-,][0-9]{1,7})*", text):
         return None
@@ -55,7 +70,7 @@ def _rows(text: str, xps: Mapping[int, XP]) -> set[int] | None:
     return {row for span in spans for row in range(min(span), max(span) + 1)}.intersection(xps)
 
 
-def _matches(text: str, xps: Mapping[int, XP]) -> set[int]:
+def _matches(text: str, xps: Mapping[int, Selectable]) -> set[int]:
     comparison = _COMPARISON.fullmatch(text)
     if not comparison:
         shown, _ = split_names(
@@ -64,7 +79,7 @@ def _matches(text: str, xps: Mapping[int, XP]) -> set[int]:
         return {
             row
             for (row, xp), name in zip(xps.items(), shown, strict=True)
-            if xp.sig.startswith(text) or _glob(f"{xp.name} {name} {xp._label or ''}", f"*{text}*")
+            if xp.sig.startswith(text) or _glob(f"{xp.name} {name} {xp.label or ''}", f"*{text}*")
         }
     values = {row: flatten(xp.config) | xp.config | dict(xp.delta) for row, xp in xps.items()}
     key = _key(comparison[1].strip(), {key for own in values.values() for key in own}, text)

@@ -10,16 +10,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import UsageError, unknown
+from ..experiment.core import Experiment
 from ..experiment.placeholders import fill, in_this_job, with_folder
 from ..experiment.ranks import get_distrib_spec
 from ..experiment.resources import SlurmConfig
 from ..experiment.tags import PARAMS, join_words, split_words
 from ..experiment.values import nest
-from ..experiment.xp import XP
 from ..store.files import replace_file
-from .base import Main, Resolved
+from .base import Main
 from .command_line import STYLES, names_in_words, read, spell
 from .delivery import Argument, Spelling, carried
+from .kind import Resolved
 from .subprogram import Scraper, run_subprogram
 
 # shlex's own comments would also cut `a=b#c`.
@@ -80,16 +81,15 @@ class CommandMain(Main):
         last = {key: value for key, value in declared.items() if value is params[key]}
         return Spelling(join_words(argv, {PARAMS: params} if params else {}), last)
 
-    def _received(self, xp: XP, key: str) -> Any:
+    def _received(self, xp: Experiment, key: str) -> Any:
         """No word can take back an earlier one, so a value that is left out may not count."""
         value = xp.config[key]
         if spell(key, value, self._style) or "{args}" not in self._command:
             return value
         return read(xp.argv)[1].get(names_in_words(key)[0], value)
 
-    def _in_folder(self, xp: XP, folder: str) -> XP:
-        words = join_words(with_folder(xp.argv, folder), with_folder(xp._tags, folder))
-        return self._build(words, xp._store)
+    def _in_folder(self, xp: Experiment, folder: str) -> tuple[list[str], dict[str, Any]]:
+        return join_words(with_folder(xp.argv, folder), with_folder(xp.tags, folder)), {}
 
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
         exact, loose = read(argv)
@@ -100,13 +100,13 @@ class CommandMain(Main):
         delta = [[key, hashed[key]] for key in sorted(hashed)]
         return Resolved(nest(loose | params), command | loose | params, delta)
 
-    def _arguments_of(self, xp: XP) -> list[Argument]:
-        params: list[Argument] = list(xp._tags.get(PARAMS, {}).items())
+    def _arguments_of(self, xp: Experiment) -> list[Argument]:
+        params: list[Argument] = list(xp.tags.get(PARAMS, {}).items())
         is_all = split_words(self._spell(params).argv)[0] == xp.argv
         return params if is_all else [shlex.join(xp.argv)]
 
-    def _invoke(self, xp: XP) -> None:
-        files, rank = xp._files, get_distrib_spec().rank
+    def _invoke(self, xp: Experiment) -> None:
+        files, rank = xp.files, get_distrib_spec().rank
         config = files.config_file(files.last_attempt_number())
         if self._reads_file:
             replace_file(config, json.dumps(xp.cfg, indent=2).encode())

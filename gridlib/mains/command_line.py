@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from ..experiment.core import Experiment
 from ..experiment.tags import PARAMS
 from ..experiment.values import plain
-from ..experiment.xp import XP
 from .literals import from_literal
 
 STYLES = ("--key value", "--no-key", "--key=value", "key=value")
@@ -63,9 +63,9 @@ def names_in_words(key: str) -> tuple[str, str]:
     return key.removeprefix("--"), f"no-{key.removeprefix('--')}"
 
 
-def left_out(xp: XP) -> dict[str, bool | None]:
+def left_out(xp: Experiment) -> dict[str, bool | None]:
     """The parameters that are False or None, and of which a command hears nothing."""
-    off = {k: v for k, v in xp._tags.get(PARAMS, {}).items() if v is False or v is None}
+    off = {k: v for k, v in xp.tags.get(PARAMS, {}).items() if v is False or v is None}
     if not off or "{config}" in xp.config.get("@command", ""):
         return {}
     said = read(xp.argv)[0].keys()

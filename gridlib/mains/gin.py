@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError, import_extra, unknown
+from ..experiment.core import Experiment
 from ..experiment.resources import SlurmConfig
 from ..experiment.values import plain_or_described, same
-from ..experiment.xp import XP
-from .base import Main, Resolved, beside
+from .base import Main, beside
 from .delivery import Argument, Spelling
+from .kind import Resolved
 from .literals import literal_spelling, read_literal_words
 
 _MACRO = "gin.macro"
@@ -50,11 +51,11 @@ class GinMain(Main):
             return key
         return f"{scope}{slash}{self._gin._REGISTRY.minimal_selector(found[0])}.{name}"
 
-    def _is_converted(self, xp: XP, key: str, declared: Any) -> bool:
+    def _is_converted(self, xp: Experiment, key: str, declared: Any) -> bool:
         """gin respells references, and may know a selector only once the base is read."""
         return key not in xp.config or bool(_REFERENCE.search(str(declared)))
 
-    def _inputs(self, xp: XP) -> dict[str, Any]:
+    def _inputs(self, xp: Experiment) -> dict[str, Any]:
         return xp.config | {self._key(k): v for k, v in read_literal_words(xp.argv).items()}
 
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
@@ -81,7 +82,7 @@ class GinMain(Main):
         ]
         return Resolved(dict(config), config, [[key, config[key]] for key in changed])
 
-    def _invoke(self, xp: XP) -> Any:
+    def _invoke(self, xp: Experiment) -> Any:
         with self._configured():
             self._bind(xp.argv)
             return self._function()

@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import GridlibError, UsageError, unknown
+from ..experiment.core import Experiment
 from ..experiment.resources import SlurmConfig
 from ..experiment.values import nest, plain
-from ..experiment.xp import XP
-from .base import Main, Resolved
+from .base import Main
 from .delivery import Argument, Spelling
+from .kind import Resolved
 from .literals import literal_spelling, read_literal_words
 
 Runner = Callable[..., Any]
@@ -90,7 +91,7 @@ class RunnerMain(Main):
     def _spell(self, arguments: Sequence[Argument]) -> Spelling:
         return literal_spelling(arguments)
 
-    def _inputs(self, xp: XP) -> dict[str, Any]:
+    def _inputs(self, xp: Experiment) -> dict[str, Any]:
         return read_literal_words(xp.argv)
 
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
@@ -101,7 +102,7 @@ class RunnerMain(Main):
             raise UsageError(f"{hint} Register yours with `main = gridlib.runner_main({{...}})`.")
         return Resolved(nest(values), config, [[key, config[key]] for key in sorted(config)])
 
-    def _invoke(self, xp: XP) -> None:
+    def _invoke(self, xp: Experiment) -> None:
         config, name = WatchedConfig(xp.cfg), xp.cfg["runner"]
         runner = self._runners[name]
         if inspect.isclass(runner):

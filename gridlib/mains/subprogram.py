@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from ..errors import UsageError
 from ..experiment.checkpoint import WARNING_VARIABLE
-from ..experiment.link import Link
+from ..experiment.link import Link, push_from_command
 from ..experiment.text import without_escapes
 from ..experiment.values import nest
 
@@ -55,7 +55,7 @@ def _number_or_text(text: str) -> int | float | str:
 
 def run_subprogram(words: Sequence[str], link: Link, metrics: Path, scraper: Scraper) -> None:
     """Exits as the program did, unless it succeeded."""
-    push = link._push_from_command
+    push = functools.partial(push_from_command, link)
     metrics.parent.mkdir(exist_ok=True)
     metrics.touch()
     piped = bool(scraper.patterns)

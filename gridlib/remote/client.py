@@ -12,14 +12,14 @@ from .. import errors
 from ..errors import RemoteError, UsageError
 from ..experiment.state import FAILURES
 from ..experiment.text import without_escapes
-from ..monitor.rows import Board
-from ..monitor.views import View
 from ..progress import drawn_by
+from ..results.table import Table
 from ..settings import Settings, launch_dir
+from ..views.view import View
 from . import rsync
-from .boards import BoardReader
 from .connection import Connection
-from .offer import make_offer, project_top, unknown_to_git
+from .sending import describe_code, project_top, unknown_to_git
+from .tables import decode_table
 from .wire import SILENCE_S, Dropped, Message
 
 LONGEST_PAUSE_S = 60
@@ -35,18 +35,18 @@ class Client:
         assert settings.remote
         self.remote = settings.remote
         self.top = project_top(settings)
-        self.boards = BoardReader()
+        self.table: Table | None = None
         self.answers: dict[str, Callable[[Message], Any]] = {"want": self._send_code}
         """For each kind of question that the cluster may ask."""
         self.has_printed = False
         self._settings = settings
         self._view = view
-        self._offer: Message | None = None
+        self._code: Message | None = None
         self._patience_s: float | None = None
 
-    def offer_code(self) -> Message:
-        self._offer = make_offer(self._settings)
-        return self._offer
+    def describe_code(self) -> Message:
+        self._code = describe_code(self._settings)
+        return self._code
 
     def call(
         self,
@@ -62,18 +62,18 @@ class Client:
             opened_at = None
             try:
                 with (
-                    Connection(self.remote, folder, afresh=connected) as self.line,
+                    Connection(self.remote, folder, afresh=connected) as self.channel,
                     drawn_by(self._view.progress),
                 ):
                     connected, opened_at = True, time.monotonic()
-                    self.line.send("request", **self._context(), **request)
+                    self.channel.send("request", **self._context(), **request)
                     return then(self.await_result())
             except Dropped as drop:
                 if self._patience_s:
                     raise KeyboardInterrupt from None
                 if self._view.dashboard_was_left:
                     raise RemoteError(f"{drop} The jobs go on.") from None
-                if opened_at and not (self.boards.board or repeatable()):
+                if opened_at and not (self.table or repeatable()):
                     raise RemoteError(
                         f"{drop}\nThe command may have done a part of its work, so it was not "
                         "repeated. See `gridlib status`. A plain `gridlib grid` completes a launch."
@@ -92,7 +92,7 @@ class Client:
     def await_result(self) -> Any:
         while True:
             try:
-                message = self.line.receive(self._patience_s or SILENCE_S)
+                message = self.channel.receive(self._patience_s or SILENCE_S)
                 if message["type"] in ("result", "error"):
                     break
                 self._handle(message)
@@ -100,7 +100,7 @@ class Client:
                 if self._patience_s:
                     raise
                 self._patience_s = PATIENCE_S
-                self.line.send("interrupt")
+                self.channel.send("interrupt")
         if message["type"] == "result":
             return message["value"]
         if message["kind"] == "KeyboardInterrupt":
@@ -122,22 +122,23 @@ class Client:
                 view.say(message["text"])
             case "progress":
                 view.progress(message["label"], message["done"], message["total"])
-            case "board":
-                self._draw(self.boards.read(message), message["action"])
+            case "table":
+                self.table = decode_table(message["table"], self.table)
+                self._draw(self.table, message["action"])
             case question:
                 view.progress("", 0, 0)
-                self.line.send("reply", value=self.answers[question](message))
+                self.channel.send("reply", value=self.answers[question](message))
 
-    def _draw(self, board: Board, action: str) -> None:
+    def _draw(self, table: Table, action: str) -> None:
         if action == "finish":
-            self._view.finish(board)
+            self._view.finish(table)
         elif action == "show":
             with drawn_by(None):  # A bar would garble what is drawn in place.
-                self._view.show(board)
+                self._view.show(table)
         elif action == "dashboard":
             with drawn_by(None):
-                self._view.open_dashboard(FarDesk(self, board))
-            self.line.send("reply", value=None)
+                self._view.open_dashboard(FarControls(self))
+            self.channel.send("reply", value=None)
 
     def _context(self) -> Message:
         context: Message = {
@@ -145,20 +146,20 @@ class Client:
             "root": os.path.relpath(self._settings.root, self.top),
             "cwd": os.path.relpath(launch_dir(), self.top),
             "command_line": sys.argv,
-            "code": self._offer,
+            "code": self._code,
         }
-        if board := self.boards.board:
-            rows = [(row.index, row.sheep.xp.sig) for row in board.rows]
-            failed = [row.sheep.xp.sig for row in board.rows if row.sheep._state in FAILURES]
+        if self.table:
+            rows = [(row.index, row.sig) for row in self.table.rows]
+            failed = [row.sig for row in self.table.rows if row.state in FAILURES]
             context |= {"code": None, "resume": {"rows": rows, "failed": failed}}
         return context
 
     def _send_code(self, message: Message) -> list[str]:
-        if not set(message["paths"]) <= (self._offer or {}).get("files", {}).keys():
+        if not set(message["paths"]) <= (self._code or {}).get("files", {}).keys():
             raise RemoteError(f"{self.remote.host} asks for files that it was not offered.")
         edits = unknown_to_git(self.top, message["digests"])
         if message["paths"] and not edits:
-            rsync.send(self.line, self.top, message["to"], message["paths"])
+            rsync.send(self.channel, self.top, message["to"], message["paths"])
         return edits
 
     def _run_first(self) -> None:
@@ -174,10 +175,14 @@ class Client:
                 )
 
 
-class FarDesk:
-    def __init__(self, client: Client, board: Board) -> None:
-        self.board = board
+class FarControls:
+    def __init__(self, client: Client) -> None:
         self._client = client
+
+    @property
+    def table(self) -> Table:
+        assert self._client.table
+        return self._client.table
 
     def refresh(self) -> float:
         return float(self._call("refresh"))
@@ -189,9 +194,9 @@ class FarDesk:
         text, fitting = self._call("question", action, rows)
         return text, fitting
 
-    def act(self, action: str, rows: Sequence[int]) -> str:
-        return str(self._call("act", action, rows))
+    def act(self, action: str, rows: Sequence[int]) -> None:
+        self._call("act", action, rows)
 
     def _call(self, method: str, *arguments: object) -> Any:
-        self._client.line.send("reply", value=[method, *arguments])
+        self._client.channel.send("reply", value=[method, *arguments])
         return self._client.await_result()

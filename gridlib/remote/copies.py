@@ -22,7 +22,7 @@ class Copy:
 
 
 def checked_copy(entry: Message, cluster: str) -> Copy:
-    xp, state, past = entry["xp"], State(entry["state"]), entry["past"]
+    xp, state = entry["xp"], State(entry["state"])
     results = _checked_files(entry["results"] | entry["had"])
     more = _checked_files({p: f for p, f in entry["more"].items() if not p.startswith("attempts/")})
     numbers = (re.fullmatch(r"attempts/([0-9]+)\.json", path) for path in results)
@@ -35,10 +35,10 @@ def checked_copy(entry: Message, cluster: str) -> Copy:
         argv=[str(word) for word in xp["argv"]],
         delta=[[str(key), value] for key, value in xp["delta"]],
         config=dict(xp["config"]),
-        interpolations=dict(entry["interpolations"]),
+        interpolations=dict(xp["interpolations"]),
         exports_history=bool(entry["exports_history"]),
-        kept=dict(past.get("kept", {})),
-        began_with=dict(past.get("began_with", {})),
+        kept=dict(xp["kept"]),
+        began_with=dict(xp["began_with"]),
         asked="" if state is State.NEW else "pulled",
         pulled={
             "cluster": cluster,

@@ -9,43 +9,48 @@ from pathlib import Path
 from ..errors import StoreError
 from ..progress import tracked
 from ..settings import load_settings
-from ..shepherd.farm import Farm, existing_store
-from ..shepherd.sheep import Sheep
+from ..shepherd.lookup import existing_store, stored_grid
+from ..shepherd.refresh import look
+from ..shepherd.status import Status
+from ..shepherd.workspace import Workspace
 from ..store.files import list_folder
 from ..store.layout import XPFolder
-from .boards import identity_of, status_of
 from .server import Session
 from .wire import Message
 
 
 def serve_listing(session: Session) -> Message:
     request, settings = session.request, load_settings()
-    farm = Farm(existing_store(settings), settings, session.say)
-    name = request["name"]
-    sheeps = list(farm.grid_sheeps(name, request["patterns"]).values())
+    store, name = existing_store(settings), request["name"]
     # States come before files, so that the files of an XP that has ended are its last.
-    if warning := farm.observe_to_show(sheeps):
+    statuses, warning = look(
+        Workspace(store, settings), stored_grid(store, name, request["patterns"])
+    )
+    if warning:
         session.say(warning)
     return {
-        "from": str(farm.store.xps),
-        "order": list(farm.store.grid(name).rows()),
-        "xps": [_entry(sheep, request) for sheep in tracked(sheeps, "Listing")],
+        "from": str(store.xps),
+        "order": list(store.grid(name).rows()),
+        "xps": [_entry(status, request) for status in tracked(statuses, "Listing")],
     }
 
 
-def _entry(sheep: Sheep, request: Message) -> Message:
-    files, record, born = sheep.xp._files, sheep._record, None
+def _entry(status: Status, request: Message) -> Message:
+    xp, files, born = status.xp, status.xp.files, None
+    record = status.facts.record or xp.new_record(ran_in_dora=False)
     with contextlib.suppress(StoreError):
         born = (first := files.read_attempt(1)) and first.started
     results = [files.history_file, files.dora_history_file]
     results += [files.attempts / name for name in list_folder(files.attempts)]
-    return status_of(sheep) | {
-        "xp": identity_of(sheep.xp),
-        "interpolations": record.interpolations if record else {},
-        "exports_history": bool(sheep._foreign or (record and record.exports_history)),
+    return {
+        "xp": record.as_dict() | {"sig": xp.sig},
+        "state": status.state.value,
+        "note": status.note,
+        "job_id": status.job_id,
+        "exports_history": bool(status.facts.dora or record.exports_history),
         "born": born,
         "results": _described(files, results),
-        "had": _described(files, [files.path / p for p in request["have"].get(sheep.xp.sig, ())]),
+        "had": _described(files, [files.path / p for p in request["have"].get(xp.sig, ())]),
         "more": _described(files, list(_matching(files.path, request["globs"]))),
     }
 
@@ -65,6 +70,6 @@ def _described(files: XPFolder, paths: Sequence[Path]) -> dict[str, tuple[int, i
     for path in paths:
         with contextlib.suppress(OSError):
             if path.is_file():
-                status = path.stat()
-                described[str(path.relative_to(files.path))] = status.st_size, int(status.st_mtime)
+                stat = path.stat()
+                described[str(path.relative_to(files.path))] = stat.st_size, int(stat.st_mtime)
     return described

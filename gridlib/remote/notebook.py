@@ -1,7 +1,6 @@
 """`run_grid` on a cluster. The main and the explorer travel by name where they can, or by value."""
 
 import base64
-import dataclasses
 import io
 import os
 import pickle
@@ -15,19 +14,23 @@ from typing import Any
 import cloudpickle
 
 from ..errors import RemoteError, UsageError
-from ..explore.explorer import Explorer
+from ..experiment.resources import SlurmConfig, options_of
+from ..explore.explorer import Explorer, as_explorer
 from ..explore.launcher import Launcher
-from ..gridrun import GridRun, ask_on_input
+from ..gridrun import Ran, ask_on_input, run_declared
 from ..mains.base import Main
-from ..monitor.rows import Board
-from ..monitor.table_options import TableOptions
-from ..monitor.views import View
-from ..options import RunGridArgs, can_be_repeated
+from ..mains.program import Program, importable_name
+from ..options import RunGridArgs, can_be_repeated, merge_options
+from ..results.options import options_in
 from ..settings import JOB_PRELOADS, Settings, load_settings
-from ..shepherd.planner import SubmitRules
-from ..shepherd.shipping import importable_name, project_paths
-from .boards import BoardReader
+from ..shepherd.bundle import project_paths
+from ..shepherd.declare import declare
+from ..shepherd.passes import raise_refusals
+from ..shepherd.request import Request, SubmitRules
+from ..shepherd.workspace import Workspace
+from ..views.view import View
 from .client import Client
+from .results import ReceivedResults, describe
 from .server import Session
 from .wire import Message, as_data
 
@@ -35,53 +38,53 @@ _PYTHON = "{}.{}".format(*sys.version_info)
 
 
 def run_grid_there(
-    main: Main,
-    explorer: Explorer | Callable[[Launcher], object],
+    program: Program,
+    explorer: Callable[[Launcher], object],
     name: str,
-    rules: SubmitRules,
-    resources: Mapping[str, Any],
+    request: Request,
+    slurm: SlurmConfig | Mapping[str, Any] | None,
     args: RunGridArgs,
     settings: Settings,
     view: View,
-) -> Board:
+) -> Ran:
     if args.dashboard:
-        view.check_dashboard(TableOptions(over=args.over))
+        view.check_dashboard(options_in(args))
     client = Client(settings, view)
-    client.boards = BoardReader(main, explorer if isinstance(explorer, Explorer) else None)
-    client.offer_code()
+    client.describe_code()
     ask = args.confirm if callable(args.confirm) else ask_on_input
     client.answers["ask"] = lambda message: bool(ask(message["text"]))
     paths = [Path(path) for path in project_paths()]
-    request = {
+    options = vars(request.rules) | vars(args) | {"confirm": bool(args.confirm)}
+    call = {
         "call": "run_grid",
-        "with_histories": True,
         "name": name,
-        "objects": _packed(main, explorer),
+        "objects": _packed(program.main, explorer),
         "preloads": sorted(JOB_PRELOADS),
         "paths": [os.path.relpath(p, client.top) for p in paths if p.is_relative_to(client.top)],
-        "rules": vars(rules),
-        "args": as_data(vars(dataclasses.replace(args, confirm=bool(args.confirm)))),
-        "resources": as_data(resources),
+        "options": as_data(options),
+        "slurm": as_data(options_of(slurm) if isinstance(slurm, SlurmConfig) else slurm),
     }
-    client.call(request, lambda: can_be_repeated(vars(rules) | vars(args)))
-    assert client.boards.board
-    return client.boards.board
+    described = client.call(call, lambda: can_be_repeated(options))
+    assert client.table
+    results = ReceivedResults(client.table, described, program, as_explorer(explorer))
+    return Ran(results.statuses, results)
 
 
-def serve_run_grid(session: Session) -> None:
-    request = session.request
-    sys.path[:0] = [os.path.normpath(session.top / path) for path in request["paths"]]
-    for preload in request["preloads"]:
+def serve_run_grid(session: Session) -> list[Message]:
+    call = session.request
+    sys.path[:0] = [os.path.normpath(session.top / path) for path in call["paths"]]
+    for preload in call["preloads"]:
         pkgutil.resolve_name(preload)()
-    main, explorer = _unpacked(request["objects"])
-    rules, args = SubmitRules(**request["rules"]), RunGridArgs(**request["args"])
+    main, explorer = _unpacked(call["objects"])
+    request, args = merge_options(SubmitRules(), RunGridArgs(), call["options"])
     args.confirm = args.confirm and session.ask
     settings = load_settings(backend=args.backend, workers=args.workers, code=args.code)
-    run = GridRun(
-        main, explorer, request["name"], rules, request["resources"], args, settings, session
-    )
-    session.send_board(run.execute(request.get("resume")), "keep")
-    run.raise_refusals()
+    declaration = declare(Program(main), explorer, call["name"], call["slurm"], settings)
+    workspace, explorer = Workspace(declaration.store, settings, session.say), as_explorer(explorer)
+    ran = run_declared(workspace, declaration, explorer, request, args, session, call.get("resume"))
+    raise_refusals(ran.refusals)
+    session.send_table(ran.builder.table(ran.statuses, options_in(args), ran.warning), "keep")
+    return list(map(describe, ran.statuses))
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -90,7 +93,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def persistent_id(self, item: object) -> str | None:
         self.has_bytecode |= isinstance(item, types.CodeType)
         if isinstance(item, Main | Explorer):
-            return importable_name(item, item._function if isinstance(item, Main) else item.explore)
+            return importable_name(
+                item, Program(item).function if isinstance(item, Main) else item.explore
+            )
         return None
 
 

@@ -4,29 +4,25 @@ Records are written here, from checked values. Manifests and pickles never come,
 neither start a job nor name a path.
 """
 
-import contextlib
 import dataclasses
-import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 
 from ..errors import RemoteError, StoreError, UsageError
 from ..experiment.claim import is_a_copy
+from ..experiment.core import SIG_LENGTH, digest_of, stored_xp
 from ..experiment.identity import same_config
 from ..experiment.state import State
-from ..experiment.text import size_text
-from ..experiment.xp import SIG_LENGTH, digest_of, stored_xp
-from ..monitor.views import View
+from ..experiment.text import count, size_text, some
 from ..progress import tracked
 from ..settings import Settings
-from ..shepherd.farm import Farm, existing_store
-from ..shepherd.wording import count
-from ..store.files import list_folder
+from ..shepherd.lookup import existing_store, stored_name
+from ..store.files import list_folder, stamp
 from ..store.layout import Store, XPFolder
 from ..store.locator import remember_store
 from ..store.locks import locked
 from ..store.records import XPRecord
 from ..store.trash import new_stamp, set_aside
+from ..views.view import View
 from . import rsync
 from .client import Client
 from .copies import Copy, Files, checked_copy, checked_sig
@@ -48,7 +44,7 @@ def pull(
         store = existing_store(settings)
     except UsageError:
         store = first_store() if first_store else Store(settings.store_dir())
-    name, client = Farm(store, settings).stored_name(name), Client(settings, view)
+    name, client = stored_name(store, name), Client(settings, view)
     request = {"call": "list", "name": name, "patterns": patterns, "globs": globs}
     taker = _Pull(client, store, view, name)
     client.call(request | {"have": taker.have}, lambda: True, taker.take)
@@ -77,8 +73,8 @@ class _Pull:
             raise RemoteError(f"The cluster's listing is refused: {error}") from None
         self.has_matches = any(copy.more for copy in offered)
         with locked(store, self._view.say):
-            stamp = new_stamp()
-            copies = [c for c in tracked(offered, "Comparing") if self._make_way(c, stamp)]
+            now = new_stamp()
+            copies = [c for c in tracked(offered, "Comparing") if self._make_way(c, now)]
             self._link(order, offered, copies)
         self._fetch(listing["from"], {copy.record.sig: copy.results for copy in copies})
         with locked(store, self._view.say):
@@ -93,11 +89,11 @@ class _Pull:
         )
         if spared := sorted({c.record.sig for c in offered} - {c.record.sig for c in copies}):
             self._view.say(
-                f"Kept what is here already for {count(len(spared))}: {' '.join(spared[:10])}"
-                f"{' …' * bool(spared[10:])}. To have both, pull into another store with --dir."
+                f"Kept what is here already for {count(len(spared))}: {some(spared)}. "
+                "To have both, pull into another store with --dir."
             )
 
-    def _make_way(self, copy: Copy, stamp: str) -> bool:
+    def _make_way(self, copy: Copy, now: str) -> bool:
         """Whether the XP may be copied. If so, it shows no result until all of it has come."""
         folder, new = self._store.xp(copy.record.sig), copy.record.pulled or {}
         try:
@@ -108,7 +104,7 @@ class _Pull:
             return False
         before = (old and old.pulled) or {}
         if before and before["born"] not in (None, new["born"]):  # It was cleared there since.
-            set_aside(self._store, copy.record.sig, self._store.trash, stamp)
+            set_aside(self._store, copy.record.sig, self._store.trash, now)
             old, before = None, {}
         if any(before.get(key) != new[key] for key in ("state", "attempts")):
             note = f"its pull from {self._cluster} is not finished"
@@ -134,16 +130,12 @@ class _Pull:
             for digest, sig in digests.items()
             if sig != digest[:SIG_LENGTH] and not _has_delta(store.xp(digest[:SIG_LENGTH]), digest)
         }
-        if aliases:
-            store.add_aliases(aliases | store.read_aliases())
+        store.add_aliases(aliases and aliases | store.read_aliases())
 
     def _pulled(self, sig: str) -> Message:
         """What its record says of the pull, if the XP is a copy."""
-        with contextlib.suppress(StoreError):
-            record = (folder := self._store.xp(sig)).read_record()
-            if record and record.pulled and is_a_copy(folder, record):
-                return record.pulled
-        return {}
+        record = (folder := self._store.xp(sig)).record_if_readable()
+        return record.pulled if record and record.pulled and is_a_copy(folder, record) else {}
 
     def _extras(self, sig: str) -> list[str]:
         paths = self._pulled(sig).get("files", ())
@@ -154,10 +146,10 @@ class _Pull:
             f"{sig}/{path}": size
             for sig, own in files.items()
             for path, (size, modified) in own.items()
-            if _size_and_time(self._store.xps, f"{sig}/{path}") != (size, modified)
+            if _size_and_time(f"{self._store.xps}/{sig}/{path}") != (size, modified)
         }
         if sizes:
-            rsync.fetch(self._client.line, self._store.xps, there, [*sizes], sum(sizes.values()))
+            rsync.fetch(self._client.channel, self._store.xps, there, [*sizes], sum(sizes.values()))
             self._sizes += sizes.values()
 
 
@@ -172,21 +164,13 @@ def _is_replaceable(folder: XPFolder, old: XPRecord | None, new: XPRecord) -> bo
 
 def _has_twin(store: Store, record: XPRecord) -> bool:
     """Whether the XP that is here under that signature has the same config."""
-    with contextlib.suppress(StoreError):
-        own = store.xp(record.sig).read_record()
-        return bool(own and same_config(stored_xp(store, record.sig, record), own))
-    return False
+    own = store.xp(record.sig).record_if_readable()
+    return bool(own and same_config(stored_xp(store, record.sig, record), own))
 
 
 def _has_delta(folder: XPFolder, digest: str) -> bool:
-    with contextlib.suppress(StoreError):
-        return bool((record := folder.read_record()) and digest_of(record.delta) == digest)
-    return False
+    return bool((record := folder.record_if_readable()) and digest_of(record.delta) == digest)
 
 
-def _size_and_time(top: Path, path: str) -> tuple[int, int] | None:
-    try:
-        status = os.lstat(os.path.join(top, path))
-    except OSError:
-        return None
-    return status.st_size, int(status.st_mtime)
+def _size_and_time(path: str) -> tuple[int, int] | None:
+    return (found[1], found[2] // 10**9) if (found := stamp(path)) else None

@@ -1,4 +1,4 @@
-"""Bringing the cluster's project folder up to the offered code, without losing an edit."""
+"""Bringing the cluster's project folder up to the code that is sent, without losing an edit."""
 
 import contextlib
 import dataclasses
@@ -11,22 +11,23 @@ from ..code.git import GitError, Repository
 from ..code.trees import Inbox, content_digest
 from ..errors import RemoteError, StoreError, UsageError
 from ..settings import load_settings
-from ..shepherd.farm import Farm, existing_store
-from ..shepherd.planner import is_cancellable
+from ..shepherd.lookup import existing_store, stored
+from ..shepherd.refresh import refresh
+from ..shepherd.workspace import Workspace
 from ..store.layout import Store
 from ..store.records import SentRecord
-from .offer import offer_tree, unknown_to_git
+from .sending import describe_tree, unknown_to_git
 from .wire import Message
 
 Source = Callable[[list[str], dict[str, str]], list[str]]
 """Copies these paths to the inbox. If some of these digests are edits, returns those instead."""
 
 
-def receive_code(top: Path, offer: Message, source: Source) -> None:
+def receive_code(top: Path, code: Message, source: Source) -> None:
     inbox = Inbox(top)
-    if "url" in offer:
-        offer, source = _fetch_commit(inbox, offer)
-    old, new = (SentRecord.read(inbox.record_file) or SentRecord({})).files, offer["files"]
+    if "url" in code:
+        code, source = _fetch_commit(inbox, code)
+    old, new = (SentRecord.read(inbox.record_file) or SentRecord({})).files, code["files"]
     present = {path: content_digest(top / path) for path in old.keys() | new.keys()}
     due = sorted(path for path, digest in present.items() if digest != new.get(path))
     theirs = {path: own for path in due if (own := present[path]) and own not in old.get(path, ())}
@@ -39,7 +40,7 @@ def receive_code(top: Path, offer: Message, source: Source) -> None:
         _refuse_edits(top, source(wanted, theirs))
         _refuse_edits(top, [path for path in due if content_digest(top / path) != present[path]])
     arrived = {path: str(content_digest(inbox.incoming / path)) for path in wanted}
-    record = SentRecord(**offer)
+    record = SentRecord(**code)
     record.files = {path: [arrived.get(path, digest)] for path, digest in new.items()}
     if due:
         # After a crash here, neither version of a file is taken for an edit.
@@ -79,42 +80,38 @@ def _refuse_edits(top: Path, paths: Sequence[str]) -> None:
 def _refuse_unprotected_jobs(top: Path) -> None:
     """Those that were launched on the cluster itself may have no snapshot."""
     with contextlib.suppress(UsageError, StoreError):
-        settings = load_settings()
-        farm = Farm(store := existing_store(settings), settings)
+        store = existing_store(settings := load_settings())
         batches = (store.batch(token).read() for token in store.tokens())
         exposed = {
             batch.token: batch.sigs
             for batch in batches
             if batch and not batch.snapshot and Path(batch.cwd).is_relative_to(top)
         }
-        sheeps = [farm.stored_sheep(sig) for sigs in exposed.values() for sig in sigs]
-        farm.observe_to_act(sheeps, thorough=False)
-        for sheep in filter(is_cancellable, sheeps):
-            if sheep._batch and sheep._batch.token in exposed:
+        last = [stored(store, sig) for sigs in exposed.values() for sig in sigs]
+        for status in refresh(Workspace(store, settings), last):
+            if status.is_cancellable and (batch := status.facts.batch) and batch.token in exposed:
                 raise RemoteError(
-                    f"Job {sheep.job_id} of grid {sheep._batch.grid} runs the code in {top} "
-                    "itself, which this launch would change. Wait for that grid, or cancel it."
+                    f"Job {status.job_id} of grid {batch.grid} runs the code in {top} itself, "
+                    "which this launch would change. Wait for that grid, or cancel it."
                 )
 
 
-def _fetch_commit(inbox: Inbox, offer: Message) -> tuple[Message, Source]:
+def _fetch_commit(inbox: Inbox, code: Message) -> tuple[Message, Source]:
     """Into a clone of gridlib's own, which then stands in for the sender's working tree."""
     inbox.clone.mkdir(exist_ok=True)
     store = Store(inbox.clone)
     clone = Repository(inbox.clone, store, {"GIT_TERMINAL_PROMPT": "0"})
-    origin = [
-        "-c",
-        f"remote.origin.url={offer['url']}",
-    ]  # It may hold a token, so it is not stored.
+    # The URL may hold a token, so it is not stored.
+    origin = ["-c", f"remote.origin.url={code['url']}"]
     try:
         clone.git("init", "--quiet")
-        clone.git(*origin, "fetch", "origin", f"+refs/heads/{offer['branch']}:refs/remotes/o/last")
-        clone.git("checkout", "--quiet", "--force", "--detach", offer["commit"])
+        clone.git(*origin, "fetch", "origin", f"+refs/heads/{code['branch']}:refs/remotes/o/last")
+        clone.git("checkout", "--quiet", "--force", "--detach", code["commit"])
         clone.git(*origin, "submodule", "update", "--init", "--recursive", "--force")
         clone.git("clean", "-ffdxq")
     except GitError as error:
         raise RemoteError(
-            f"The cluster cannot fetch commit {offer['commit'][:10]} of branch {offer['branch']}: "
+            f"The cluster cannot fetch commit {code['commit'][:10]} of branch {code['branch']}: "
             f'{error.cause}\nPush it and give the cluster access, or set sync = "rsync".'
         ) from None
 
@@ -125,4 +122,4 @@ def _fetch_commit(inbox: Inbox, offer: Message) -> tuple[Message, Source]:
             shutil.copy(inbox.clone / path, target, follow_symlinks=False)
         return unknown_to_git(inbox.clone, digests)
 
-    return offer_tree(clone, store), copy
+    return describe_tree(clone, store), copy

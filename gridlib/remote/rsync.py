@@ -26,18 +26,20 @@ shift 2
 """
 
 
-def send(line: Connection, here: Path, there: str, paths: Sequence[str]) -> None:
-    _copy(line, here, there, paths, ["--links", "--ignore-times", "./", "far:./"], "Sending kB", 0)
+def send(channel: Connection, here: Path, there: str, paths: Sequence[str]) -> None:
+    _copy(
+        channel, here, there, paths, ["--links", "--ignore-times", "./", "far:./"], "Sending kB", 0
+    )
 
 
-def fetch(line: Connection, here: Path, there: str, paths: Sequence[str], size: int) -> None:
+def fetch(channel: Connection, here: Path, there: str, paths: Sequence[str], size: int) -> None:
     """Links arrive as the files that they point to, so none can lead out of `here`."""
     options = ["--copy-links", "--times", f"--partial-dir={PARTIAL}", "far:./", "./"]
-    _copy(line, here, there, paths, options, "Pulling kB", size)
+    _copy(channel, here, there, paths, options, "Pulling kB", size)
 
 
 def _copy(
-    line: Connection,
+    channel: Connection,
     here: Path,
     there: str,
     paths: Sequence[str],
@@ -45,13 +47,13 @@ def _copy(
     label: str,
     size: int,
 ) -> None:
-    host, program = line.remote.host, line.hello["rsync"]
+    host, program = channel.remote.host, channel.hello["rsync"]
     if not (program and shutil.which("rsync")):
         raise RemoteError(f"{'This machine' if program else host} has no `rsync`. Install it.")
-    enter = f"cd {shlex.quote(there)} && echo {line.mark} && exec {shlex.quote(program)}"
-    shell, listing = line.scratch / "shell", line.scratch / "files"
+    enter = f"cd {shlex.quote(there)} && echo {channel.mark} && exec {shlex.quote(program)}"
+    shell, listing = channel.scratch / "shell", channel.scratch / "files"
     # The shell's first two arguments are rsync's idea of the host and of its own name there.
-    text = _SHELL.format(ssh=shlex.join(line.ssh), enter=shlex.quote(enter), mark=line.mark)
+    text = _SHELL.format(ssh=shlex.join(channel.ssh), enter=shlex.quote(enter), mark=channel.mark)
     shell.write_bytes(os.fsencode(text))
     listing.write_bytes(b"".join(os.fsencode(f"./{path}\0") for path in paths))
     command = ["rsync", f"--rsh=sh {shell}", f"--files-from={listing}", "--from0", "--progress"]

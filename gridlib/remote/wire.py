@@ -6,7 +6,7 @@ from typing import Any
 
 from ..experiment.values import plain
 
-PROTOCOL = 1
+PROTOCOL = 2
 PING_S = 5
 SILENCE_S = 45
 """Either end gives up after this long without a word. The cluster's so frees its locks."""

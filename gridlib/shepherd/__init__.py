@@ -1,1 +1,1 @@
-"""Observing XPs, planning what to change, and applying the plan."""
+"""Passes: `declare`, `observe`, `plan` and `apply`, which `passes` runs one after another."""

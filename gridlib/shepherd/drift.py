@@ -7,33 +7,55 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..errors import DriftError
+from ..experiment.core import Experiment, digest_of
 from ..experiment.earlier import corrected, is_earlier
 from ..experiment.identity import MAIN_KEY, Registry, drifted_values, same_config
-from ..experiment.xp import XP, digest_of
 from ..progress import tracked
 from ..store.layout import XPFolder
 from ..store.records import XPRecord
-
-ON_DRIFT = ("rerun", "keep")
+from .request import Action, Request
 
 
 @dataclass
 class Drift:
-    changed: list[tuple[XP, XPRecord]] = field(default_factory=list)
+    changed: list[tuple[Experiment, XPRecord]] = field(default_factory=list)
     """XPs whose signature now stands for another config than the one that ran."""
-    moved: list[tuple[XP, XPRecord]] = field(default_factory=list)
+    moved: list[tuple[Experiment, XPRecord]] = field(default_factory=list)
     """XPs whose config ran under another signature."""
 
-    def __bool__(self) -> bool:
-        return bool(self.changed or self.moved)
+
+def settle_drift(
+    xps: Sequence[Experiment],
+    chosen: set[str],
+    held: frozenset[str],
+    registry: Registry,
+    request: Request,
+) -> frozenset[str]:
+    """Do as the request says for the `chosen` digests. Returns the folders that must make way."""
+    found = Drift() if request.action is Action.INIT else _find(xps, held, registry)
+    drift = Drift(
+        [pair for pair in found.changed if pair[0].digest in chosen],
+        [pair for pair in found.moved if pair[0].digest in chosen],
+    )
+    # A cancel goes to the job that runs the config, under whatever signature.
+    if request.on_drift == "keep" or request.action is Action.CANCEL:
+        # An XP outside the patterns may be the rightful owner of a chosen one's folder.
+        contested = {record.sig for _, record in drift.changed}
+        drift.moved = [p for p in found.moved if p[0].digest in chosen or p[1].sig in contested]
+        _keep(drift, registry)
+    elif request.on_drift == "rerun":
+        return frozenset(xp.sig for xp, _ in drift.changed)
+    elif drift.moved or (drift.changed and request.action is not Action.CLEAR):
+        raise _error(drift)
+    return frozenset()
 
 
-def find_drift(xps: Sequence[XP], held: set[str], registry: Registry) -> Drift:
+def _find(xps: Sequence[Experiment], held: frozenset[str], registry: Registry) -> Drift:
     """Compare all that a grid declares with its records, and with the XPs that it holds."""
     drift, homeless, intact = Drift(), [], set()
     for xp in tracked(xps, "Comparing"):
         record = registry.record(xp.sig)
-        if record is None or not _has_run(xp._files, record):
+        if record is None or not _has_run(xp.files, record):
             homeless.append(xp)
         elif drifted_values(xp, record):
             drift.changed.append((xp, record))
@@ -41,36 +63,34 @@ def find_drift(xps: Sequence[XP], held: set[str], registry: Registry) -> Drift:
         else:
             intact.add(xp.sig)
     if homeless:
-        store = xps[0]._store
+        store = xps[0].store
         records = [registry.record(sig) for sig in sorted(held - intact)]
         have_run = [
             record for record in records if record and _has_run(store.xp(record.sig), record)
         ]
-        changed = {xp._digest for xp, _ in drift.changed}
+        changed = {xp.digest for xp, _ in drift.changed}
         for xp, record in _match(homeless, have_run):
-            if xp._former and is_earlier(record) and xp._digest not in changed:
+            if xp.former and is_earlier(record) and xp.digest not in changed:
                 registry.assign(xp, record.sig)  # It is gridlib's rules that moved, and no default.
             else:
                 drift.moved.append((xp, record))
     return drift
 
 
-def keep(drift: Drift, registry: Registry) -> None:
+def _keep(drift: Drift, registry: Registry) -> None:
     """Give each XP the folder in which its config ran."""
-    moved = {xp._digest for xp, _ in drift.moved}
+    moved = {xp.digest for xp, _ in drift.moved}
     taken = {record.sig for _, record in drift.moved}
     for xp, record in drift.moved:
         registry.assign(xp, record.sig)
     for xp, record in drift.changed:
-        if xp._digest not in moved and record.sig in taken:
+        if xp.digest not in moved and record.sig in taken:
             registry.assign(xp, next(registry.candidates(xp)))
 
 
-def updated_record(xp: XP, record: XPRecord | None, has_run: bool) -> XPRecord:
+def updated_record(xp: Experiment, record: XPRecord) -> XPRecord:
     """`record` with the XP's present config, remembering the values that it ran with."""
-    if record is None or not has_run:
-        return xp._new_record(has_run)
-    as_it_was = (record.argv, record.config, record.main) == (xp._words, xp.config, xp._main)
+    as_it_was = (record.argv, record.config, record.main) == (xp.words, xp.config, xp.main_name)
     if as_it_was and not record.kept:
         return record
     record = corrected(xp, record)
@@ -79,20 +99,20 @@ def updated_record(xp: XP, record: XPRecord | None, has_run: bool) -> XPRecord:
     config = xp.config | record.config | {key: xp.config[key] for key in drifted if key != MAIN_KEY}
     kept = {key: old for key, (old, _) in drifted.items() if key != MAIN_KEY} | record.kept
     kept = {key: old for key, old in kept.items() if old != config.get(key)}
-    main = xp._main if MAIN_KEY in drifted else record.main
+    main = xp.main_name if MAIN_KEY in drifted else record.main
     renewed = [key for key in xp.config if key in drifted or key not in record.config]
     interpolations = {
         key: text for key, text in record.interpolations.items() if key not in renewed
     }
-    interpolations |= {key: xp._interpolations[key] for key in renewed if key in xp._interpolations}
+    interpolations |= {key: xp.interpolations[key] for key in renewed if key in xp.interpolations}
     # The old arguments of an XP that was carried over would now give another config.
-    argv = record.argv if digest_of(record.delta) == xp._digest else xp._words
+    argv = record.argv if digest_of(record.delta) == xp.digest else xp.words
     return dataclasses.replace(
         record, main=main, argv=argv, config=config, interpolations=interpolations, kept=kept
     )
 
 
-def drift_error(drift: Drift) -> DriftError:
+def _error(drift: Drift) -> DriftError:
     by_change = defaultdict(list)
     for xp, record in drift.changed:
         for key, (old, new) in drifted_values(xp, record).items():
@@ -126,12 +146,14 @@ def _has_run(folder: XPFolder, record: XPRecord) -> bool:
     return bool(record.asked or folder.last_attempt_number() or folder.dora_job_file())
 
 
-def _match(xps: Sequence[XP], records: Sequence[XPRecord]) -> list[tuple[XP, XPRecord]]:
+def _match(
+    xps: Sequence[Experiment], records: Sequence[XPRecord]
+) -> list[tuple[Experiment, XPRecord]]:
     """Pairs with one config, found through the keys that all of them have, in linear time."""
     if not records:
         return []
     shared = set.intersection(*(set(item.config) for item in (*xps, *records)))  # type: ignore[attr-defined]
-    keys = sorted(shared - xps[0]._excluded - {key for xp in xps for key in xp._interpolations})
+    keys = sorted(shared - xps[0].excluded - {key for xp in xps for key in xp.interpolations})
     by_values = defaultdict(list)
     for record in records:
         by_values[json.dumps([record.config[key] for key in keys])].append(record)

@@ -1,39 +1,147 @@
-"""Looking up a main's XPs and their jobs from Python."""
+"""Passes and lookups, from Python."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ..errors import UsageError, refuse_unknown
+from ..experiment.xp import XP, experiment_of
+from ..explore.declaration import Declaration
+from ..explore.launcher import Launcher
 from ..mains.base import Main
+from ..mains.program import Program
 from ..settings import load_settings
-from .farm import Farm
+from .declare import declare
+from .lookup import sigs_of_job
+from .passes import preview, raise_refusals, run_pass
+from .refresh import refresh
+from .request import OPTIONS, Action, Request, request_for
 from .sheep import Sheep
+from .status import Status
+from .workspace import Workspace
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ..keywords import ChoiceKeywords, LaunchKeywords
+
+Explore = Callable[[Launcher], object]
+
+
+@dataclass(frozen=True)
+class PlanSummary:
+    """What a launch would do. Printing it gives the text of a dry run.
+
+    Attributes:
+        submit: The XPs that would be launched.
+        cancel: Those whose jobs would be cancelled.
+        set_aside: Those whose folders would move to `trash/` or `drifted/`.
+        unlink: Those that would leave the grid, and keep their folders.
+        text: All of that in words, with any notes.
+    """
+
+    submit: list[Sheep]
+    cancel: list[Sheep]
+    set_aside: list[Sheep]
+    unlink: list[Sheep]
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Shepherd:
-    """Finds the Sheep of a main's XPs. It only looks: `run_grid` launches and cancels."""
+    """Launches, cancels and looks up a main's XPs. It prints nothing, and waits for no XP to end.
+
+    Its methods take an explorer, its grid's name and options as `run_grid` does, and return the
+    chosen XPs in the grid's order. For a cluster behind SSH, use `run_grid`.
+
+    Attributes:
+        main: The main whose XPs it looks after.
+    """
 
     def __init__(self, main: Main) -> None:
         self.main = main
-        settings = load_settings()
-        self._farm = Farm(main._store(settings), settings)
+        self._program, settings = Program(main), load_settings()
+        self._workspace = Workspace(self._program.store(settings), settings)
         self._sheeps: list[Sheep] = []
 
+    def plan(
+        self, explorer: Explore, grid_name: str, **options: Unpack[LaunchKeywords]
+    ) -> PlanSummary:
+        """What `launch` would do. It changes nothing."""
+        plan, text, _ = preview(*self._declare(Action.LAUNCH, explorer, grid_name, options))
+        launched = [launch.status for launch in plan.launch]
+        lists = launched, plan.cancel + plan.drop, plan.trash + plan.drifted, plan.unlink
+        submit, cancel, set_aside, unlink = (list(map(Sheep, own)) for own in lists)
+        return PlanSummary(submit, cancel, set_aside, unlink, text)
+
+    def launch(
+        self, explorer: Explore, grid_name: str, **options: Unpack[LaunchKeywords]
+    ) -> list[Sheep]:
+        """Submit what the grid lacks, and cancel what it has dropped. It is safe to repeat."""
+        return self._run(Action.LAUNCH, explorer, grid_name, options)
+
+    def cancel(
+        self, explorer: Explore, grid_name: str, **options: Unpack[ChoiceKeywords]
+    ) -> list[Sheep]:
+        """Cancel the XPs. Their folders stay, and `retry=True` launches them again."""
+        return self._run(Action.CANCEL, explorer, grid_name, options)
+
+    def clear(
+        self, explorer: Explore, grid_name: str, **options: Unpack[LaunchKeywords]
+    ) -> list[Sheep]:
+        """Cancel the XPs, move their folders to the trash, and launch them afresh."""
+        return self._run(Action.CLEAR, explorer, grid_name, options)
+
     def get_sheep_from_argv(self, argv: Sequence[str]) -> Sheep:
-        return self._observed(Sheep(self.main.get_xp(argv)))
+        """The XP for a command line, whether or not it was ever launched."""
+        return self._observed(self.main.get_xp(argv))
 
     def get_sheep_from_sig(self, sig: str) -> Sheep | None:
-        if not self._farm.store.xp(sig).path.is_dir():
-            return None
-        return self._observed(Sheep(self.main.get_xp_from_sig(sig)))
+        """None if the store has no such XP."""
+        exists = self._workspace.store.xp(sig).path.is_dir()
+        return self._observed(self.main.get_xp_from_sig(sig)) if exists else None
 
     def get_sheep_from_job_id(self, job_id: str) -> Sheep | None:
-        sigs = self._farm.sigs_of_job(str(job_id))
+        """None unless the job, such as `1234_5`, has exactly one XP."""
+        sigs = sigs_of_job(self._workspace.store, str(job_id))
         return self.get_sheep_from_sig(sigs[0]) if len(sigs) == 1 else None
 
     def update(self, sheeps: Sequence[Sheep] | None = None) -> None:
         """Refresh `sheeps`, or all those that this Shepherd has returned, with one query."""
-        self._farm.observer.observe(self._sheeps if sheeps is None else sheeps)
+        sheeps = self._sheeps if sheeps is None else sheeps
+        statuses = refresh(self._workspace, [sheep._status for sheep in sheeps])
+        for sheep, status in zip(sheeps, statuses, strict=True):
+            sheep._show(status)
 
-    def _observed(self, sheep: Sheep) -> Sheep:
-        self._sheeps.append(sheep)
-        self.update([sheep])
+    def _observed(self, xp: XP) -> Sheep:
+        (sheep,) = self._kept(refresh(self._workspace, [Status(experiment_of(xp))]))
         return sheep
+
+    def _kept(self, statuses: Sequence[Status]) -> list[Sheep]:
+        self._sheeps += (sheeps := list(map(Sheep, statuses)))
+        return sheeps
+
+    def _run(
+        self, action: Action, explorer: Explore, grid: str, options: Mapping[str, Any]
+    ) -> list[Sheep]:
+        applied = run_pass(*self._declare(action, explorer, grid, options))
+        raise_refusals(applied.refusals)
+        return self._kept(applied.statuses)
+
+    def _declare(
+        self, action: Action, explorer: Explore, grid: str, options: Mapping[str, Any]
+    ) -> tuple[Workspace, Declaration, Request]:
+        overrides = {name: options.get(name) for name in ("backend", "workers", "cluster", "code")}
+        refuse_unknown("option", options, [*OPTIONS, *overrides, "slurm"])
+        request, settings = request_for(action, options), load_settings(**overrides)
+        if settings.remote:
+            raise UsageError(
+                f"Cluster {settings.remote.name!r} is reached over SSH, which a Shepherd does not "
+                'do. Call run_grid with monitor=False, or pass cluster="none" to work here.'
+            )
+        declaration = declare(self._program, explorer, grid, options.get("slurm"), settings)
+        return Workspace(declaration.store, settings), declaration, request

@@ -77,17 +77,17 @@ def _clock_in_this_second(folder: Path, _: int) -> float:
         return time.time()
 
 
-def read_tail(path: Path, size: int = 8192) -> str:
+def read_tail(path: AnyPath, size: int = 8192) -> str:
     """The end of a text file, or nothing if it cannot be read."""
     try:
-        with path.open("rb") as file:
+        with open(path, "rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - size))
             return file.read(size).decode(errors="replace")
     except OSError:
         return ""
 
 
-def last_line(log: Path, besides: tuple[str, ...] = ()) -> str:
+def last_line(log: AnyPath, besides: tuple[str, ...] = ()) -> str:
     """A log's last line. One that starts with any of `besides` counts only if no other is there."""
     lines = [line for line in read_tail(log).splitlines() if line.strip()]
     lines = [line for line in lines if not line.startswith((*besides, _HYDRAS_ADVICE))] or lines

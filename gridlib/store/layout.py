@@ -30,6 +30,7 @@ class Store:
         self.trash = root / "trash"
         self.drifted = root / "drifted"
         self.lock_file = root / ".lock"
+        self.restoring_file = root / ".restoring.json"
         self._aliases_file = root / "aliases.json"
 
     def create(self) -> None:
@@ -43,6 +44,10 @@ class Store:
 
     def batch(self, token: str) -> BatchFolder:
         return BatchFolder(self.batches / token)
+
+    def job_log(self, token: str, job: int) -> str:
+        """What a scheduler's job printed before its attempt began."""
+        return f"{self.batches}/{token}/{job}.log"
 
     def grid(self, name: str) -> GridFolder:
         if not re.fullmatch(r"\w[\w .+=@,:-]*", name) or len(name.encode()) > 200:
@@ -97,6 +102,9 @@ class XPFolder:
     def path(self) -> Path:
         return Path(self._text)
 
+    def __str__(self) -> str:
+        return self._text
+
     def exists(self) -> bool:
         return os.path.exists(self._text)
 
@@ -138,7 +146,10 @@ class XPFolder:
         return self.attempts / f"{number}.json"
 
     def log_file(self, number: int, rank: int = 0) -> Path:
-        return self.attempts / (f"{number}.rank{rank}.log" if rank else f"{number}.log")
+        return Path(self.log_name(number, rank))
+
+    def log_name(self, number: int, rank: int = 0) -> str:
+        return f"{self._text}/attempts/{number}{f'.rank{rank}' if rank else ''}.log"
 
     def config_file(self, number: int) -> Path:
         """The config, for a command that reads it from a file."""
@@ -149,7 +160,7 @@ class XPFolder:
         return self.attempts / f"{number}.rank{rank}.metrics.jsonl"
 
     def stop_file(self, number: int) -> Path:
-        """Cancels an attempt whose XP has no readable record to carry the mark."""
+        """Cancels an attempt whose record cannot take the mark. It is empty, for a full disk."""
         return self.attempts / f"{number}.stop"
 
     @property
@@ -186,6 +197,11 @@ class XPFolder:
     def read_record(self) -> XPRecord | None:
         return XPRecord.read(f"{self._text}/{RECORD}")
 
+    def record_if_readable(self) -> XPRecord | None:
+        with contextlib.suppress(StoreError):  # Observing the XP reports the damage.
+            return self.read_record()
+        return None
+
     def read_argv(self) -> list[str] | None:
         try:
             argv = json.loads(read_file(f"{self._text}/{ARGV}"))
@@ -214,6 +230,9 @@ class XPFolder:
         names = [name.removesuffix(".json") for name in list_folder(f"{self._text}/attempts")]
         return max(map(int, filter(str.isdecimal, names)), default=0)
 
+    def has_attempt(self, number: int) -> bool:
+        return os.access(f"{self._text}/attempts/{number}.json", os.F_OK)
+
     def read_attempt(self, number: int) -> Attempt | None:
         return Attempt.read(f"{self._text}/attempts/{number}.json")
 
@@ -231,13 +250,9 @@ class BatchFolder:
         self.pool_lock = path / "pool.lock"
         self.pool_log = path / "pool.log"
 
-    def log_file(self, index: int) -> Path:
-        """What a Slurm job printed before its attempt began."""
-        return self.path / f"{index}.log"
-
     @property
     def log_pattern(self) -> str:
-        """`log_file` as sbatch spells it."""
+        """`Store.job_log` as sbatch spells it."""
         return str(self.path).replace("%", "%%") + "/%a.log"
 
     def read(self) -> Batch | None:

@@ -171,6 +171,9 @@ class Batch(Record):
     patch: str | None = None
     snapshot: str | None = None
     snapshot_commands: list[str] = field(default_factory=list)
+    policy: str | None = None
+    """The `code` policy of its launch, which a retry from the store obeys too."""
+    grids_may_change: bool = False
     trackers: dict[str, Any] = field(default_factory=dict)
     workers: int | None = None
     job_id: str | None = None
@@ -225,6 +228,18 @@ class SentRecord(Record):
     """In Base64."""
     changed: list[str] = field(default_factory=list)
     pushed: bool = False
+
+
+@dataclass
+class Restoring(Record):
+    """A restore that has begun. It is removed at the end, so that an interrupted one can go on."""
+
+    names: list[str]
+    """What the user asked for."""
+    folders: list[list[str]]
+    """The stamp and the signature of each folder that this stood for."""
+    stamp: str
+    """Where the folders go that are in the way."""
 
 
 @dataclass

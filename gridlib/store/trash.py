@@ -1,5 +1,6 @@
 """XP folders that were set aside, whole: cleared ones, and those whose defaults drifted."""
 
+import contextlib
 import os
 from datetime import datetime, timezone
 from pathlib import Path
@@ -38,5 +39,5 @@ def list_set_aside(*places: Path) -> list[SetAside]:
 
 def put_back(store: Store, entry: SetAside) -> None:
     os.rename(entry.path, store.xp(entry.sig).path)
-    if not os.listdir(entry.path.parent):
+    with contextlib.suppress(OSError):  # Only the last one leaves it empty.
         entry.path.parent.rmdir()

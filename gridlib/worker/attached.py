@@ -8,24 +8,24 @@ import time
 from collections.abc import Mapping
 
 from ..errors import GridlibError
+from ..experiment.core import Experiment
 from ..experiment.ranks import XP_VARIABLE
-from ..experiment.xp import XP
 from ..store.files import last_line
 from .orders import KILL_WAIT_S, rendezvous
 from .ranks import Place
 
 
-def run_attached(xp: XP, size: int, folder: os.PathLike[str], env: Mapping[str, str]) -> None:
+def run_attached(
+    xp: Experiment, size: int, folder: os.PathLike[str], env: Mapping[str, str]
+) -> None:
     """Raises when the first rank fails, after stopping the others."""
-    attempt = xp._files.last_attempt_number()
+    attempt = xp.files.last_attempt_number()
     shared = {**os.environ, **env, **rendezvous("127.0.0.1"), XP_VARIABLE: str(xp.folder)}
-    command = [sys.executable, "-u", "-m", "gridlib", "run", "--from-sig", xp.sig, "--", *xp._words]
+    command = [sys.executable, "-u", "-m", "gridlib", "run", "--from-sig", xp.sig, "--", *xp.words]
     with contextlib.ExitStack() as stack:
         ranks = []
         for rank in range(size):
-            log = (
-                stack.enter_context(xp._files.log_file(attempt, rank).open("ab")) if rank else None
-            )
+            log = stack.enter_context(xp.files.log_file(attempt, rank).open("ab")) if rank else None
             process = subprocess.Popen(
                 command,
                 cwd=folder,
@@ -41,7 +41,7 @@ def run_attached(xp: XP, size: int, folder: os.PathLike[str], env: Mapping[str, 
     # A rank that fails usually takes the first with it, whose error is on the terminal anyway.
     for rank, code in reversed(list(enumerate(codes))):
         if code:
-            path = xp._files.log_file(attempt, rank)
+            path = xp.files.log_file(attempt, rank)
             where = f": {last_line(path)}\nIts log is {path}" if rank else "."
             raise GridlibError(f"Rank {rank} ended with status {code}{where}")
 

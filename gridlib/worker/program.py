@@ -18,19 +18,19 @@ from typing import NoReturn
 
 from ..errors import DriftError, GridlibError, StoreError
 from ..experiment.checkpoint import WARNING_VARIABLE
-from ..experiment.foreground import summarize
+from ..experiment.core import Experiment
 from ..experiment.identity import MAIN_KEY, drifted_values
 from ..experiment.ranks import XP_VARIABLE
 from ..experiment.running import RUNNING_VARIABLE
-from ..experiment.xp import XP
-from ..mains.base import Main
+from ..experiment.text import summarize
+from ..mains.program import Program
 from ..store.layout import Store
 from ..store.locks import keep_locks_from_children
 from ..store.records import Batch
 from .code import enter_code
 from .task import Task, tasks_of, worker_arguments
 
-_loaded: list[Main] = []
+_loaded: list[Program] = []
 
 
 def fork_is_safe() -> bool:
@@ -66,8 +66,8 @@ def _run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
         os.environ[XP_VARIABLE] = str(task.folder.path)
         sys.argv[1:] = task.argv  # Before the import, for a script that parses them at its top.
         _reseed()
-        main = load_main(task)
-        main._run(_rebuild_xp(task, main), task.batch)
+        program = load_main(task)
+        program.run(_rebuild_xp(task, program), task.batch)
     except BaseException as error:
         asked = isinstance(error, SystemExit)
         if os.getpid() == pid and not (asked and error.code in (None, 0)):  # type: ignore[attr-defined]
@@ -81,7 +81,7 @@ def _run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
     sys.exit(0)
 
 
-def load_main(task: Task) -> Main:
+def load_main(task: Task) -> Program:
     """Once in a process: an XP that is forked from a pool may find it done."""
     if not _loaded:
         os.environ.pop(RUNNING_VARIABLE, None)  # The launcher may itself have been an XP.
@@ -103,20 +103,20 @@ def _reseed() -> None:
             sys.modules[module].seed()
 
 
-def _import_main(task: Task) -> Main:
+def _import_main(task: Task) -> Program:
     enter_code(task.store, task.batch)
     for preload in task.batch.preloads:
         pkgutil.resolve_name(preload)()
     if task.batch.main is None:
-        main: Main = pickle.loads(task.store.batch(task.batch.token).main_file.read_bytes())
+        program = Program(pickle.loads(task.store.batch(task.batch.token).main_file.read_bytes()))
         # pickle, and so multiprocessing, looks the script's own functions and classes up there.
-        if main._function.__module__ == "__main__":
-            defined = inspect.unwrap(main._function).__globals__.items()
+        if program.function.__module__ == "__main__":
+            defined = inspect.unwrap(program.function).__globals__.items()
             vars(sys.modules["__main__"]).update(item for item in defined if item[0][:2] != "__")
     else:
-        main = pkgutil.resolve_name(task.batch.main)
-    main._pinned_store = task.store
-    return main
+        program = Program(pkgutil.resolve_name(task.batch.main))
+    program.pin(task.store)
+    return program
 
 
 def print_user_error(error: BaseException) -> None:
@@ -135,11 +135,11 @@ def print_user_error(error: BaseException) -> None:
     traceback.print_exception(type(error), error, trace)
 
 
-def _rebuild_xp(task: Task, main: Main) -> XP:
+def _rebuild_xp(task: Task, program: Program) -> Experiment:
     record = task.folder.read_record()
     if record is None:
         raise StoreError(f"The record in {task.folder.path} is gone.")
-    xp = main._build(task.words, task.store)
+    xp = program.build(task.words, task.store)
     xp.sig = task.sig
     for key, (launched, here) in drifted_values(xp, record).items():
         if key != MAIN_KEY and key not in record.kept:

@@ -70,20 +70,17 @@ class Task:
 
     def is_due(self) -> bool:
         """Whether this batch is still to run the XP, or to go on with it."""
-        with contextlib.suppress(StoreError):
-            record = self.folder.read_record()
-            if record and record.token == self.batch.token and not record.cancelled:
-                return self.outcome() not in FINAL
-        return False
+        record = self.folder.record_if_readable()
+        is_ours = record and record.token == self.batch.token and not record.cancelled
+        return bool(is_ours) and self.outcome() not in FINAL
 
     def await_record(self) -> None:
         """Let a slow file system catch up with the launcher."""
         deadline = time.monotonic() + STALE_READ_S
-        with contextlib.suppress(StoreError):
-            while (record := self.folder.read_record()) and time.monotonic() < deadline:
-                if (record.token or "") >= self.batch.token:
-                    return
-                time.sleep(1)
+        while (record := self.folder.record_if_readable()) and time.monotonic() < deadline:
+            if (record.token or "") >= self.batch.token:
+                return
+            time.sleep(1)
 
     def claim(self, job_id: str) -> Claim | None:
         batch = self.batch

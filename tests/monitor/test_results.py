@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gridlib import UsageError, function_main, get_xp, load_grid, run_grid
-from gridlib.monitor.statistics import estimate
+from gridlib.results.statistics import estimate
 
 NASTY = "=1+$x^2$ <b>_&\\input|*\x1b[2J"
 

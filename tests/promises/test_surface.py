@@ -10,7 +10,7 @@ from pathlib import Path
 
 import gridlib
 from gridlib import compat, distrib, sweep
-from gridlib.cli import COMMANDS, command_module
+from gridlib.cli.commands import COMMANDS, command_module
 from gridlib.cli.flags import Parser
 from gridlib.settings.checks import CHOICES, OF_A_HOST, SCALARS
 

@@ -20,7 +20,9 @@ import gridlib
 from gridlib.backends.base import Report
 from gridlib.backends.slurm.backend import SlurmBackend
 from gridlib.experiment.claim import Claim, ClaimRefused
+from gridlib.experiment.outcome import Outcome
 from gridlib.experiment.state import State
+from gridlib.store.locks import release
 
 XS = range(3)
 GRIDS = ["a", "b"]
@@ -58,8 +60,8 @@ class Experiments(RuleBasedStateMachine):
         for patch in (
             mock.patch.dict(os.environ, env),
             mock.patch.multiple(SlurmBackend, **scheduler),
-            mock.patch("gridlib.shepherd.shipping._pickled", lambda _: b""),
-            mock.patch("gridlib.shepherd.shipping.find_repository", lambda *_: None),
+            mock.patch("gridlib.shepherd.bundle._pickled", lambda _: b""),
+            mock.patch("gridlib.shepherd.bundle.find_repository", lambda *_: None),
             *(
                 mock.patch(f"os.{name}", self.mortal(getattr(os, name)))
                 for name in ("replace", "rename", "symlink")
@@ -97,6 +99,7 @@ class Experiments(RuleBasedStateMachine):
         self.jobs += jobs
         batch.job_id = str(self.arrays)
         store.batch(batch.token).write(batch)
+        return ""
 
     def poll(self, tickets):
         for job in list(self.jobs):  # As supervisors do.
@@ -119,12 +122,12 @@ class Experiments(RuleBasedStateMachine):
     def end(self, job, outcome):
         fuse, self.fuse = self.fuse, None
         if outcome:
-            job.claim.finish(outcome)
+            job.claim.finish(Outcome(outcome))
         if outcome == "completed":
             self.completed.add(x := self.x_of[job.folder.path.name])
             self.results.add(name := f"result-{x}-{job.id}")
             (job.folder.path / name).touch()
-        os.close(job.claim.log)
+        release(job.claim.log)
         self.jobs.remove(job)
         self.fuse = fuse
 
@@ -179,7 +182,7 @@ class Experiments(RuleBasedStateMachine):
 
     @rule(grid=grids, x=st.sampled_from(XS), fuse=fuses)
     def cancel(self, grid, x, fuse):
-        with mock.patch("gridlib.shepherd.grid.CANCEL_PATIENCE_S", 0):
+        with mock.patch("gridlib.shepherd.passes.CANCEL_PATIENCE_S", 0):
             self.command(grid, fuse, cancel=True, patterns=[f"x={x}"])
 
     @rule(grid=grids, x=st.sampled_from(XS), fuse=fuses)

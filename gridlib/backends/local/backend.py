@@ -9,20 +9,24 @@ from pathlib import Path
 from ...errors import SchedulerError
 from ...experiment.resources import SlurmConfig
 from ...experiment.state import State
+from ...experiment.text import count
+from ...settings import NO_CLUSTER, Settings
 from ...store.files import last_line
 from ...store.layout import Store
 from ...store.locks import hold, is_held, let_go
 from ...store.records import Batch
-from ...worker.slots import Slots
+from ...worker.slots import Slots, machine_cpus, machine_gpus
 from ...worker.task import worker_arguments, worker_python_path
-from ..base import Report, Ticket
+from ..base import Finding, Gone, Report, Ticket
 
 
 class LocalBackend:
     name = "local"
+    requeues, has_workers, interval_s = False, True, (0.5, 0.5)
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
+        self._is_on_a_cluster = settings.cluster not in (None, NO_CLUSTER)
 
     def is_configured(self) -> bool:
         return True
@@ -37,7 +41,7 @@ class LocalBackend:
         have = f"only {gpus}" if gpus else "no GPU"
         return [f"gpus={slurm.gpus} was asked, but this machine has {have}; running anyway."], ""
 
-    def submit(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> None:
+    def submit(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> str:
         folder = self._store.batch(batch.token)
         lock = hold(folder.pool_lock, wait=True)
         assert lock is not None
@@ -59,6 +63,8 @@ class LocalBackend:
             let_go(lock)
         if started.returncode:
             raise SchedulerError(f"The local queue did not start: {last_line(folder.pool_log)}")
+        machine = batch.host if self._is_on_a_cluster else "this machine"
+        return f"Queued {count(len(batch.sigs))} on {machine} (backend: local)."
 
     def poll(self, tickets: Sequence[Ticket]) -> list[Report | None]:
         tokens = {batch.token for batch, *_ in tickets}
@@ -68,8 +74,15 @@ class LocalBackend:
             for batch, index, _ in tickets
         ]
 
-    def explain(self, tickets: Sequence[Ticket]) -> list[Report | None]:
-        return [None] * len(tickets)
+    def explain(self, jobs: Sequence[Gone]) -> list[Report | None]:
+        """The pool died before their turn, as in a reboot, so the next launch queues them again."""
+        return [Report(State.WAITING, ())] * len(jobs)
 
     def cancel(self, jobs: Sequence[tuple[Batch, str]]) -> None:
         """Each supervisor sees the mark and stops its own children, so no pid is ever trusted."""
+
+    def examine(self, resources: SlurmConfig) -> list[Finding]:
+        return [Finding("Machine", f"{machine_cpus()} CPUs, {len(machine_gpus())} GPUs")]
+
+    def cures(self, refusal: str) -> list[str]:
+        return []

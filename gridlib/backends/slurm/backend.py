@@ -14,11 +14,14 @@ from typing import TYPE_CHECKING
 from ...errors import SchedulerError, UsageError
 from ...experiment.resources import SlurmConfig, warning_signal
 from ...experiment.state import State
+from ...experiment.text import count
+from ...settings import Settings
+from ...store.files import last_line, read_tail
 from ...store.layout import Store
 from ...store.records import Batch
 from ...worker.task import worker_arguments, worker_python_path
-from ..base import QueueFull, Report, Ticket, TryAgain
-from . import replies
+from ..base import Finding, Gone, QueueFull, Report, Ticket, TryAgain
+from . import checkup, replies
 from .commands import Slurm
 from .options import sbatch_options
 from .replies import Job
@@ -31,11 +34,12 @@ _ON_A_NODE = ("RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED", "STOPPED", "S
 
 class SlurmBackend:
     name = "slurm"
+    requeues, has_workers, interval_s = True, False, (2.0, 30.0)
 
-    def __init__(self, store: Store, timeout_s: float) -> None:
+    def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
-        self._timeout_s = timeout_s
-        self._slurm = Slurm(timeout_s)
+        self._timeout_s = settings.slurm_timeout_s
+        self._slurm = Slurm(self._timeout_s)
         self._node_gpus = functools.cache(self._slurm.node_gpus)
 
     @functools.cached_property
@@ -77,7 +81,7 @@ class SlurmBackend:
             )
         return [], self._executor(batch, slurm, None).script(self._command(batch, slurm))
 
-    def submit(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> None:
+    def submit(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> str:
         folder = self._store.batch(batch.token)
         executor = self._executor(batch, slurm, after)
         folder.script_file.write_text(executor.script(self._command(batch, slurm)), "utf-8")
@@ -94,22 +98,29 @@ class SlurmBackend:
             accepted = self._accepted_after_all(batch, str(error))
         batch.job_id, batch.cluster = accepted
         folder.write(batch)
+        return f"Submitted {count(len(batch.sigs))} as job array {batch.job_id} (backend: slurm)."
 
     def poll(self, tickets: Sequence[Ticket]) -> list[Report | None]:
         return self._ask(tickets, lambda slurm, own: slurm.queue({t.batch.uid for t in own}))
 
-    def explain(self, tickets: Sequence[Ticket]) -> list[Report | None]:
+    def explain(self, jobs: Sequence[Gone]) -> list[Report | None]:
         def accounts(slurm: Slurm, own: list[Ticket]) -> list[Job]:
             with contextlib.suppress(SchedulerError):  # Many sites keep no accounts.
                 if arrays := {id for t in own for id in (t.batch.job_id, *t.arrays) if id}:
                     return [job for job in slurm.accounts(arrays) if not job.alive]
             return []
 
-        reports = self._ask(tickets, accounts)
+        told = iter(self._ask([job.ticket for job in jobs if not job.report], accounts))
         return [
-            report or self._hidden(batch)
-            for report, (batch, *_) in zip(reports, tickets, strict=True)
+            _with_its_log(job, job.report or next(told) or self._hidden(job.ticket.batch))
+            for job in jobs
         ]
+
+    def examine(self, resources: SlurmConfig) -> Iterable[Finding]:
+        return checkup.examine(self._slurm, self.config, resources)
+
+    def cures(self, refusal: str) -> list[str]:
+        return checkup.cures(refusal)
 
     def _hidden(self, batch: Batch) -> Report | None:
         """That a job is not listed says nothing where it could not have been."""
@@ -195,6 +206,21 @@ def _report(jobs: Sequence[Job]) -> Report:
     if job.alive:
         return Report(state, (job.id, *others), note, None, None, never_starts)
     return Report(state, (job.id, *others), note, replies.LIMITS.get(job.state), job.ended)
+
+
+def _with_its_log(job: Gone, report: Report | None) -> Report | None:
+    """Slurm's lines in the log fill in for the accounts, which also miss some lacks of memory."""
+    state = report and report.state
+    if not job.log or state is State.UNKNOWN or (state is State.COMPLETED and job.ticket.arrays):
+        return report
+    logged = replies.ending_in_log(read_tail(job.log)) or ""
+    says_more = logged == "OUT_OF_MEMORY" or state in (None, State.COMPLETED)
+    if says_more and logged in replies.ENDINGS:
+        state, cause, _ = _reading(logged, "")
+        report = Report(state, (), cause, replies.LIMITS.get(logged))
+    if report and report.note == replies.ENDINGS["FAILED"] and not job.has_begun:
+        return report._replace(note=last_line(job.log, replies.OWN_LINES) or report.note)
+    return report
 
 
 @functools.lru_cache

@@ -5,12 +5,10 @@ import getpass
 import os
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
 
 from ...errors import SchedulerError
 from ...experiment.resources import GPU_SYNTAXES, SlurmConfig, with_options
-from ...experiment.xp import get_xp
-from ...mains.function import function_main
+from ..base import Finding
 from . import replies
 from .commands import Slurm, login_environment
 from .options import as_flags, sbatch_options
@@ -25,19 +23,6 @@ _CURES = {
     "gres|gpu": "Set `gpu_syntax`, or `gpu_type`.",
     "feature": "Check `constraint`.",
 }
-
-
-class Finding(NamedTuple):
-    topic: str
-    text: str
-    settings: dict[str, Any] | None = None
-    """Slurm options that the site should have."""
-
-
-@function_main
-def probe() -> None:
-    """The tiny job."""
-    get_xp().link.push_metrics({"host": os.uname().nodename})
 
 
 def examine(slurm: Slurm, config: dict[str, str], resources: SlurmConfig) -> Iterator[Finding]:

@@ -122,9 +122,7 @@ class Job:
 
     def _ending(self) -> str | None:
         task, claim = self._task, self._claim
-        job_log = read_tail(
-            task.store.batch(task.batch.token).log_file(task.batch.job_of(task.index))
-        )
+        job_log = read_tail(task.store.job_log(task.batch.token, task.batch.job_of(task.index)))
         own_log = read_tail(task.folder.log_file(claim.attempt.number)) if claim else ""
         # The job's log goes on across requeues; this run's part starts at the last line of ours.
         return replies.ending_in_log(own_log + job_log.rpartition("gridlib: ")[2])

@@ -14,7 +14,7 @@ from ..launcher import Launcher
 from .json_sweep import read_points
 from .source import located
 from .yaml_documents import Library
-from .yaml_sweep import Experiment
+from .yaml_sweep import YamlExperiment
 
 _TARGET = re.compile(r"(.+?\.(?:json|ya?ml))(?::(.*))?", re.IGNORECASE | re.DOTALL)
 
@@ -29,7 +29,7 @@ class FileSweep(Explorer):
         self.name = grid_name(targets)
         self._targets = targets
         self._library = Library()
-        self._parts: list[tuple[str, Experiment | list[dict[str, object]]]] = []
+        self._parts: list[tuple[str, YamlExperiment | list[dict[str, object]]]] = []
         for target in targets:
             path, names = split_target(target)
             if path.suffix.lower() == ".json":
@@ -42,23 +42,23 @@ class FileSweep(Explorer):
                 names = names or [_only(list(self._library.documents(path)))]
             for name in names:
                 with located(where := f"{path}:{name}"):
-                    self._parts.append((where, Experiment(self._library.resolve(path, name))))
-
-    @property
-    def _runners(self) -> set[str]:
-        documents = [part.document for _, part in self._parts if isinstance(part, Experiment)]
-        return {str(document["runner"]) for document in documents if "runner" in document}
+                    self._parts.append((where, YamlExperiment(self._library.resolve(path, name))))
 
     def _declare(self, launcher: Launcher) -> None:
-        launcher._herd.notes += self._library.notes
-        launcher._herd.sweep_files += self._targets
+        launcher._declaration.notes += self._library.notes
+        launcher._declaration.sweep_files += self._targets
         for where, part in self._parts:
             with located(where):
-                if isinstance(part, Experiment):
+                if isinstance(part, YamlExperiment):
                     part.declare(launcher)
                 else:
                     for point in part:
                         launcher(point)
+
+
+def runners_of(sweep: FileSweep) -> set[str]:
+    documents = [part.document for _, part in sweep._parts if isinstance(part, YamlExperiment)]
+    return {str(document["runner"]) for document in documents if "runner" in document}
 
 
 def read(target: str | os.PathLike[str], *more: str | os.PathLike[str]) -> FileSweep:

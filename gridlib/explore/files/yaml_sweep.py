@@ -27,7 +27,7 @@ _ONLY_FOR_RUNNERS = ("name", "runner", "vars")
 KeyPath = tuple[str, ...]
 
 
-class Experiment:
+class YamlExperiment:
     def __init__(self, document: Tree) -> None:
         self.document = document
         with located("wandb"):
@@ -46,9 +46,9 @@ class Experiment:
             helpers.check_size(self._runs)
 
     def declare(self, launcher: Launcher) -> None:
-        herd, versions = launcher._herd, len(self._versions)
+        declaration, versions = launcher._declaration, len(self._versions)
         if self._runs < versions:
-            herd.notes.append(
+            declaration.notes.append(
                 f"{self._runs} repetitions leave out some of the {versions} versions."
             )
         seen: Counter[str] = Counter()
@@ -61,7 +61,7 @@ class Experiment:
             known = {"delta_desc": label, "run_id": run}
             own = {key: value for key, value in config.items() if key not in _BLOCKS}
             context = {}
-            if not isinstance(herd.main, RunnerMain):
+            if not isinstance(declaration.program.main, RunnerMain):
                 context = {key: own.pop(key) for key in _ONLY_FOR_RUNNERS if key in own}
             params = _leaves(own)
             (allowance := Allowance(self._runs)).spend([params, context, label])
@@ -82,13 +82,15 @@ class Experiment:
             seen[identity] += 1
 
     def _launcher(self, launcher: Launcher, config: Tree) -> Launcher:
-        herd, block = launcher._herd, config.get("slurm")
+        declaration, block = launcher._declaration, config.get("slurm")
         with located("slurm"):
             options = resources_of(_frozen(config, {}, Allowance(self._runs), "slurm", block))
             if block and not block.keys().isdisjoint(LOGS):
-                herd.notes.append("standard_output and standard_error give way to each XP's log.")
+                declaration.notes.append(
+                    "standard_output and standard_error give way to each XP's log."
+                )
             options["setup"] = [*launcher._slurm.setup, *options["setup"]]
-            return launcher.slurm(**options, **self._packing).slurm_(**herd.asked)
+            return launcher.slurm(**options, **self._packing).slurm_(**declaration.asked)
 
     def _axes(self, block: str) -> dict[str, Any]:
         """By their paths as JSON, since a key below `parameters` may itself have dots."""

@@ -11,13 +11,14 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from ...experiment.core import Experiment, Former
 from ...experiment.placeholders import names_the_folder, with_folder
 from ...experiment.resources import SlurmConfig
 from ...experiment.tags import join_words
 from ...experiment.values import plain, plain_or_described, unwrap
-from ...experiment.xp import XP, Former
-from ..base import Main, Resolved
+from ..base import Main
 from ..delivery import Argument, Spelling, carried
+from ..kind import Resolved
 from .config_file import file_defaults, find_config_parser, joined
 from .lookup import Parser, default_of
 from .parsing import Parsed, parse, with_defaults
@@ -60,7 +61,7 @@ class ArgparseMain(Main):
         with self._parser_for(items) as parser:
             return spell(parser, items)
 
-    def _received(self, xp: XP, key: str) -> Any:
+    def _received(self, xp: Experiment, key: str) -> Any:
         return getattr(xp.cfg, key, None)
 
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
@@ -100,18 +101,18 @@ class ArgparseMain(Main):
             return Former([[key, carried(key, values[key])] for key in keys], config)
         return None
 
-    def _in_folder(self, xp: XP, folder: str) -> XP:
+    def _in_folder(self, xp: Experiment, folder: str) -> tuple[list[str], dict[str, Any]]:
         """In the words, since a `type` may have made something else of them."""
         with self._parser_for(xp.argv) as parser:
             parsed = parse(parser, xp.argv)
             defaults = {
                 k: default_of(parsed.parsers, k) for k in xp.config if k not in parsed.texts
             }
-        words = join_words(with_folder(xp.argv, folder), xp._tags)
+        words = join_words(with_folder(xp.argv, folder), xp.tags)
         values = {k: with_folder(v, folder) for k, v in defaults.items() if names_the_folder(v)}
-        return self._with_values(self._build(words, xp._store), values)
+        return words, values
 
-    def _invoke(self, xp: XP) -> Any:
+    def _invoke(self, xp: Experiment) -> Any:
         parameters = inspect.signature(self._function).parameters
         return self._function(xp.cfg) if parameters else self._function()
 

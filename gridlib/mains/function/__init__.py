@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any, overload
 
 from ...errors import UsageError, unknown
+from ...experiment.core import Config, Experiment, Former
 from ...experiment.resources import SlurmConfig
 from ...experiment.values import is_secret, plain, same
-from ...experiment.xp import XP, Config, Former
-from ..base import Main, Resolved
+from ..base import Main
 from ..delivery import Argument, Spelling
+from ..kind import Resolved
 from .annotations import BUILDABLE, describe, is_own_class
 from .config_classes import ABSENT, Recipe, are_equal, field_of, make, read
 from .earlier import EarlierParameter, EarlierRules, earlier_hints
@@ -172,10 +173,10 @@ class FunctionMain(Main):
         keys = [key for key in resolution.inputs if not self._is_excluded(key)]
         return self._earlier.former(given, resolution, keys, lambda: self._made(recipes))
 
-    def _received(self, xp: XP, key: str) -> Any:
+    def _received(self, xp: Experiment, key: str) -> Any:
         return read(xp.cfg, key)
 
-    def _is_converted(self, xp: XP, key: str, declared: Any) -> bool:
+    def _is_converted(self, xp: Experiment, key: str, declared: Any) -> bool:
         """A class may scale or tidy a value, as long as the result depends on it."""
         given = self._given(xp.argv)
         if read(xp.cfg, key) is ABSENT or key not in self._walk(given)[0].changed:
@@ -186,10 +187,10 @@ class FunctionMain(Main):
             return bool(resolution.missing) or not are_equal(without, read(xp.cfg, key))
         return True
 
-    def _inputs(self, xp: XP) -> dict[str, Any]:
+    def _inputs(self, xp: Experiment) -> dict[str, Any]:
         return self._walk(self._given(xp.argv))[0].values
 
-    def _invoke(self, xp: XP) -> Any:
+    def _invoke(self, xp: Experiment) -> Any:
         if self._config_keyword:
             return self._function(**{self._config_keyword: xp.cfg})
         return self._function(**vars(xp.cfg))

@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...experiment.xp import Config, Former
+from ...experiment.core import Config, Former
 from ..literals import from_literal
 from .config_classes import ABSENT, Field, are_equal, fields_of, hint_of, is_missing, make, read
 from .parameters import Parameter, differs, stored

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...errors import import_extra, unknown
+from ...experiment.core import Experiment
 from ...experiment.resources import SlurmConfig
-from ...experiment.xp import XP
 from ...settings import launch_dir
-from ..base import Main, Resolved, beside
+from ..base import Main, beside
 from ..delivery import Argument, Spelling
+from ..kind import Resolved
 
 if TYPE_CHECKING:
     from .composer import Composer
@@ -93,21 +94,21 @@ class HydraMain(Main):
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
         return self._composer.resolve(argv)
 
-    def _received(self, xp: XP, key: str) -> Any:
+    def _received(self, xp: Experiment, key: str) -> Any:
         """As it is written, since text with `${...}` is declared as an interpolation."""
-        return xp._interpolations.get(key, xp.config.get(key))
+        return xp.interpolations.get(key, xp.config.get(key))
 
-    def _is_converted(self, xp: XP, key: str, declared: Any) -> bool:
+    def _is_converted(self, xp: Experiment, key: str, declared: Any) -> bool:
         from .overrides import is_converted
 
         return is_converted(xp.cfg, key, declared)
 
-    def _inputs(self, xp: XP) -> dict[str, Any]:
+    def _inputs(self, xp: Experiment) -> dict[str, Any]:
         """Which choice of a group gave the values makes no difference."""
         groups, inputs = self._composer.groups, super()._inputs(xp)
         return {key: inputs[key] for key in inputs if key.partition("@")[0] not in groups}
 
-    def _invoke(self, xp: XP) -> Any:
+    def _invoke(self, xp: Experiment) -> Any:
         return self._composer.run(self._function, xp.argv, str(xp.folder))
 
     def _help(self) -> str:

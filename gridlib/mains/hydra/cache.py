@@ -1,6 +1,5 @@
 """Remembering what a Hydra config resolves to, for as long as nothing that it rests on changes."""
 
-import contextlib
 import functools
 import hashlib
 import json
@@ -16,7 +15,7 @@ from hydra._internal.utils import create_config_search_path
 from hydra.core.config_store import ConfigStore
 
 from ... import __version__
-from ...store.files import cache_folder, replace_file
+from ...store.cache_file import CacheFile
 from .resolvers import OF_A_RUN
 
 MAX_FILES = 5000
@@ -34,16 +33,10 @@ class ResolvedCache:
         self._variables: set[str] = set()
         self._fingerprint = functools.partial(_fingerprint, path, name, options, self._variables)
         self._key = self._fingerprint()
-        where = hashlib.sha1(repr((path, name)).encode()).hexdigest()
-        self._file = cache_folder() / "hydra" / f"{where}.json"
-        self._entries: dict[str, str] = {}
-        self._grown = False
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            if self._key and (stored := json.loads(self._file.read_bytes()))["key"] == self._key:
-                self._entries = dict(stored["entries"])
+        self._file = CacheFile("hydra", (path, name), self._key)
 
     def get(self, argv: Sequence[str]) -> Any:
-        text = self._entries.get(self._name(argv))
+        text = self._file.entries.get(self._name(argv))
         return text and json.loads(text)
 
     def put(self, argv: Sequence[str], value: Any) -> None:
@@ -52,20 +45,15 @@ class ResolvedCache:
         words = " ".join([*argv, *(os.environ.get(name, "") for name in self._variables)])
         reaches_out = _CALL.search(words) or ".." in words or "searchpath" in words
         if self._key and calls <= {*_PURE, "oc.env"} and not reaches_out:
-            self._entries[self._name(argv)], self._grown = text, True
+            self._file.put(self._name(argv), text)
 
     def _name(self, argv: Sequence[str]) -> str:
         values = [os.environ.get(name) for name in sorted(self._variables)]
         return hashlib.sha1(json.dumps([argv, values]).encode()).hexdigest()
 
     def save(self) -> None:
-        with contextlib.suppress(OSError):
-            if self._grown and self._fingerprint() == self._key:  # Else it was edited meanwhile.
-                self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                entries = list(self._entries.items())[-MAX_KEPT:]
-                replace_file(
-                    self._file, json.dumps({"key": self._key, "entries": entries}).encode()
-                )
+        if self._file.has_grown and self._fingerprint() == self._key:  # Or it was edited meanwhile.
+            self._file.save(MAX_KEPT)
 
 
 def _fingerprint(

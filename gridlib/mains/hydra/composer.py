@@ -22,9 +22,9 @@ from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 from omegaconf.errors import OmegaConfBaseException
 
 from ...errors import UsageError, unknown
+from ...experiment.core import Former, Later
 from ...experiment.values import flatten
-from ...experiment.xp import Former, Later
-from ..base import Resolved
+from ..kind import Resolved
 from .cache import ResolvedCache
 from .delta import differences, leaves
 from .overrides import CONFIG_NAME, quoted

@@ -1,0 +1,27 @@
+"""The commands, each of which is a module with `read` and `run`."""
+
+import importlib
+from types import ModuleType
+
+COMMANDS = {
+    "grid": "launch what a grid lacks, and watch it",
+    "run": "run one XP here, in the foreground",
+    "launch": "submit one XP, and follow its log",
+    "status": "show all grids, or one, from the store alone",
+    "watch": "open a grid's dashboard",
+    "plot": "draw a grid's curves",
+    "info": "show one XP: its config, attempts and provenance",
+    "logs": "print or follow an XP's log",
+    "cancel": "cancel XPs, from the store alone",
+    "pull": "bring a grid's results home from a cluster",
+    "export": "print XPs as a text to share",
+    "import": "create the XPs of such a text",
+    "restore": "undo a clear",
+    "gc": "list what no grid holds, and remove it when told",
+    "doctor": "check a cluster, and say what to set",
+    "completion": "print the script for a shell's completion",
+}
+
+
+def command_module(name: str) -> ModuleType:
+    return importlib.import_module(f"{__package__}.{name.replace('import', 'import_')}")

@@ -1,0 +1,152 @@
+"""An XP as gridlib itself knows it. Users get an `XP`, which wraps this."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NamedTuple, Protocol
+
+from ..errors import StoreError
+from ..store.layout import Store, XPFolder
+from ..store.records import RULES, XPRecord
+from .link import Link
+from .names import name_of
+from .tags import REPETITION, SWEEP, split_words
+
+SIG_LENGTH = 8
+
+
+class Config(SimpleNamespace):
+    """Parameters, read as `cfg.lr` or as `cfg["lr"]`."""
+
+    def __getitem__(self, key: str) -> Any:
+        return vars(self)[key] if key in vars(self) else self._group(key, KeyError)
+
+    def __getattr__(self, key: str) -> Any:
+        return self._group(key, AttributeError)
+
+    def _group(self, key: str, error: type[Exception]) -> Config:
+        """A stored config has dotted names, and is read as `cfg.opt.lr` all the same."""
+        prefix, items = f"{key}.", vars(self).items()
+        if inner := {k.removeprefix(prefix): v for k, v in items if k.startswith(prefix)}:
+            return Config(**inner)
+        raise error(f"The config has no {key!r}.")
+
+
+class Later(NamedTuple):
+    """A config that is costly to make, and seldom needed."""
+
+    make: Callable[[], Any]
+
+
+class Former(NamedTuple):
+    """What gridlib 0.1 made of an XP's arguments, where that is not what is made of them now."""
+
+    delta: list[list[Any]]
+    config: dict[str, Any]
+    was_misrun: Callable[[], bool] = bool
+    """Whether the program got other values than it gets now."""
+
+
+class Owner(Protocol):
+    """What an experiment needs of the program that made it."""
+
+    main: Any
+    exports_history: bool
+    runs_informally: bool
+
+    def build(self, words: list[str], store: Store) -> Experiment: ...
+
+
+class Experiment:
+    owner: Owner | None = None
+    """None if it comes from the store alone."""
+    excluded: frozenset[str] = frozenset()
+    changes_excluded = False
+    find_former: Callable[[], Former | None] | None = None
+
+    def __init__(
+        self,
+        store: Store,
+        main_name: str,
+        cfg: Any,
+        words: list[str],
+        delta: list[list[Any]],
+        config: dict[str, Any],
+    ) -> None:
+        self.store = store
+        self.main_name = main_name
+        self._cfg = cfg
+        self.words = words
+        """`argv` with its tags, from which the XP can be built again."""
+        self.argv, self.tags = split_words(words)
+        self.delta = delta
+        self.config = config
+        self.interpolations: dict[str, Any] = {}
+        self.digest = digest_of(delta)
+        self.sig = self.digest[:SIG_LENGTH]
+
+    @functools.cached_property
+    def cfg(self) -> Any:
+        return self._cfg.make() if isinstance(self._cfg, Later) else self._cfg
+
+    @functools.cached_property
+    def former(self) -> Former | None:
+        return self.find_former() if self.find_former else None
+
+    @property
+    def folder(self) -> Path:
+        return self.store.xps / self.sig
+
+    @property
+    def files(self) -> XPFolder:
+        return self.store.xp(self.sig)
+
+    @property
+    def name(self) -> str:
+        return name_of(self.delta)
+
+    @property
+    def repetition(self) -> int:
+        return int(self.tags.get(REPETITION, 0))
+
+    @property
+    def label(self) -> str | None:
+        label: str | None = self.tags.get(SWEEP, {}).get("label")
+        return label
+
+    @functools.cached_property
+    def link(self) -> Link:
+        link = Link(self.files, exports=bool(self.owner and self.owner.exports_history))
+        first: Link = vars(self).setdefault("link", link)  # Two threads may be here at once.
+        return first
+
+    def new_record(self, ran_in_dora: bool) -> XPRecord:
+        exports = ran_in_dora or bool(self.owner and self.owner.exports_history)
+        identity = self.sig, self.main_name, self.words, self.delta, self.config
+        return XPRecord(*identity, self.interpolations, exports, rules=RULES)
+
+
+def digest_of(delta: list[list[Any]]) -> str:
+    ordered = sorted(delta, key=lambda item: (item[0], str(item[1])))
+    return hashlib.sha1(json.dumps(ordered).encode()).hexdigest()
+
+
+def stored_xp(store: Store, sig: str, record: XPRecord | None) -> Experiment:
+    """An XP as its record tells it, without the user's code."""
+    if record is None:  # The arguments are the nearest thing to a name.
+        argv = []
+        with contextlib.suppress(StoreError):
+            argv = store.xp(sig).read_argv() or []
+        pairs = (word.lstrip("-").partition("=") for word in argv)
+        delta: list[list[Any]] = [[key, text if equals else True] for key, equals, text in pairs]
+        record = XPRecord(sig, "", argv, delta, {})
+    cfg = Config(**record.config)
+    xp = Experiment(store, record.main, cfg, record.argv, record.delta, record.config)
+    xp.sig, xp.interpolations = sig, record.interpolations
+    return xp

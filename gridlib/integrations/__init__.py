@@ -1,0 +1,1 @@
+"""Other tools that gridlib works with. Each is imported only when it is used."""

@@ -1,0 +1,178 @@
+"""What each kind of main tells gridlib: how to spell, resolve and run its parameters."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import fnmatch
+import functools
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..errors import UsageError
+from ..experiment.core import Experiment, Former
+from ..experiment.placeholders import names_the_folder, with_folder
+from ..experiment.resources import SlurmConfig, options_of
+from ..settings import Settings, launch_dir, load_settings
+from ..store.layout import Store
+from .delivery import Argument, Spelling
+
+
+class Resolved(NamedTuple):
+    cfg: Any
+    config: dict[str, Any]
+    delta: list[list[Any]]
+    interpolations: Mapping[str, Any] = {}
+    """The values of `config` that are computed from others, as they are written."""
+    former: Callable[[], Former | None] | None = None
+
+
+class CodeRule(NamedTuple):
+    """Which code a main's jobs run, unless the `code` setting says otherwise."""
+
+    policy: str = "snapshot"
+    grids_may_change: bool = False
+    commands: Sequence[str] = ()
+    """Shell commands to run once in each new snapshot."""
+
+
+class Kind(abc.ABC):
+    """Queued jobs hold pickles of mains, so the attributes of `__init__` must keep their names."""
+
+    _fallback_resources: Mapping[str, Any] = {}
+    _exports_history = False
+    _runs_informally = False
+    """Whether foreground runs are also used to inspect XPs, completed ones included."""
+    _cure = ""
+    """What to do about a value that would not reach the program."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        dir: str | os.PathLike[str] | None,
+        exclude: Sequence[str],
+        slurm: SlurmConfig | None,
+    ) -> None:
+        if isinstance(exclude, str):
+            raise UsageError(f"exclude must be a list of names, as in exclude=[{exclude!r}].")
+        functools.update_wrapper(self, function, updated=())  # type: ignore[arg-type]
+        self._places = {"dir": dir} if dir else {}
+        self._given_exclude = list(exclude)
+        self._function = function
+        self._slurm = slurm or SlurmConfig()
+        self._name = f"{_home_of(function)}:{function.__name__}"
+        self._pinned_store: Store | None = None
+
+    @property
+    def dir(self) -> Path:
+        """The store's folder."""
+        return self._store().root
+
+    @dir.setter
+    def dir(self, path: str | os.PathLike[str]) -> None:
+        self._places["dir"] = path
+
+    @property
+    def shared(self) -> Path | None:
+        """A folder in which a team records its signatures, so that each can look up the others'."""
+        path = self._place("shared")
+        return load_settings().root / Path(path).expanduser() if path else None
+
+    @shared.setter
+    def shared(self, path: str | os.PathLike[str] | None) -> None:
+        self._places["shared"] = path or ""
+
+    @functools.cached_property
+    def exclude(self) -> list[str]:
+        """Globs of the parameters that do not count in signatures."""
+        return [*self._given_exclude, *(self._section.get("exclude") or ())]
+
+    @functools.cached_property
+    def grid_package(self) -> str | None:
+        """The package that has this main's grids, if its own config names one."""
+        return self._section.get("grid_package")
+
+    @property
+    def dora(self) -> Any:
+        """The main itself, under the name by which projects written for Dora set `dir`."""
+        return self
+
+    @property
+    def _section(self) -> Mapping[str, Any]:
+        """gridlib's options in the program's own config, for a main that has one."""
+        return {}
+
+    def _place(self, name: str) -> str | os.PathLike[str] | None:
+        return self._places[name] if name in self._places else self._section.get(name)
+
+    def _resource_options(self) -> dict[str, Any]:
+        return options_of(self._slurm)
+
+    def _code_rule(self) -> CodeRule:
+        return CodeRule()
+
+    def _exploring(self, grid: Path | None) -> contextlib.AbstractContextManager[None]:
+        """Around the declaration of many XPs. `grid` is their grid's folder."""
+        return contextlib.nullcontext()
+
+    def _simplified(self, argv: list[str]) -> list[str]:
+        return argv
+
+    @abc.abstractmethod
+    def _spell(self, arguments: Sequence[Argument]) -> Spelling:
+        """The command line for `arguments`, of which later ones win."""
+
+    @abc.abstractmethod
+    def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved: ...
+
+    @abc.abstractmethod
+    def _invoke(self, xp: Experiment) -> Any: ...
+
+    @abc.abstractmethod
+    def _help(self) -> str: ...
+
+    def _received(self, xp: Experiment, key: str) -> Any:
+        """What the program will get for a parameter."""
+        return xp.config.get(key)
+
+    def _is_converted(self, xp: Experiment, key: str, declared: Any) -> bool:
+        """Whether the program's own code gets the declared value, and makes another of it."""
+        return False
+
+    def _inputs(self, xp: Experiment) -> dict[str, Any]:
+        """What the config is made from, by parameter. A tuple or a path may still be one."""
+        return xp.config | xp.interpolations
+
+    def _arguments_of(self, xp: Experiment) -> list[Argument]:
+        return list(xp.argv)
+
+    def _in_folder(self, xp: Experiment, folder: str) -> tuple[list[str], dict[str, Any]]:
+        """The XP's words, and values to put on top, so that `{folder}` is filled in."""
+        inputs = self._inputs(xp)
+        keys = [key for key in inputs if key[:1] != "@" and names_the_folder(inputs[key])]
+        return xp.words, {key: with_folder(inputs[key], folder) for key in keys}
+
+    def _is_excluded(self, key: str) -> bool:
+        return _matches(key, tuple(self.exclude))
+
+    def _store(self, settings: Settings | None = None) -> Store:
+        return self._pinned_store or Store(
+            (settings or load_settings()).store_dir(self._place("dir"))
+        )
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _matches(key: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatch.fnmatchcase(key, pattern) for pattern in patterns)
+
+
+def _home_of(function: Callable[..., Any]) -> str:
+    """The function's module. A script goes by its file, since every one is called __main__."""
+    file = getattr(sys.modules.get(function.__module__), "__file__", None)
+    if function.__module__ != "__main__" or not file:
+        return function.__module__
+    path = Path(os.path.relpath(file, launch_dir())).with_suffix("")
+    return ".".join(part for part in path.parts if part != "..")

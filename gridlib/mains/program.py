@@ -1,0 +1,175 @@
+"""A main as the rest of gridlib uses it: from declared values to an XP, and from that to a run."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from ..errors import UsageError
+from ..experiment.core import Experiment, Former
+from ..experiment.identity import Registry
+from ..experiment.placeholders import fill, in_this_job, names_the_folder
+from ..experiment.resources import SlurmConfig, with_options
+from ..experiment.running import Running, announced
+from ..experiment.tags import CONTEXT, KEYS, PARAMS, REPETITION, SWEEP, join_words, split_words
+from ..experiment.trackers import mirrored
+from ..experiment.values import plain, same
+from ..experiment.xp import XP
+from ..settings import Settings, launch_dir, load_settings, pin_launch_dir
+from ..store.layout import Store
+from ..store.records import Batch
+from .delivery import Argument, arrives, undelivered
+from .kind import Kind
+
+
+class Program:
+    def __init__(self, main: Kind) -> None:
+        if not isinstance(main, Kind):
+            raise UsageError(f"{main!r} is not a main. Decorate it with @gridlib.function_main.")
+        self.main = main
+        self.name, self.function = main._name, main._function
+        self.exports_history, self.runs_informally = main._exports_history, main._runs_informally
+        self.store, self.exploring, self.code_rule = main._store, main._exploring, main._code_rule
+        self.spell, self.help = main._spell, main._help
+
+    def pin(self, store: Store) -> None:
+        """From now on the main uses this store, whatever the settings say."""
+        self.main._pinned_store = store
+
+    def resources(self, site: Settings | None, asked: Mapping[str, Any]) -> SlurmConfig:
+        """What the caller asks beats the main's own, which beat the site's settings."""
+        resources = SlurmConfig(**self.main._fallback_resources)
+        if site:
+            try:
+                resources = with_options(resources, site.slurm)
+            except UsageError as error:
+                raise UsageError(f"In the settings of {site.root}: {error}") from None
+        return with_options(with_options(resources, self.main._resource_options()), asked)
+
+    def arguments_of(self, xp: Experiment) -> list[Argument]:
+        """What declares this XP again."""
+        tags = [(key, value) for key, value in xp.tags.items() if key != PARAMS]
+        return [*self.main._arguments_of(xp), *tags]
+
+    def declare(self, arguments: Sequence[Argument], store: Store | None = None) -> Experiment:
+        tags = {a[0]: plain(a[1]) for a in arguments if not isinstance(a, str) and a[0] in KEYS}
+        own = [
+            argument
+            for argument in arguments
+            if isinstance(argument, str) or argument[0] not in KEYS
+        ]
+        argv, declared = self.main._spell(own)
+        xp = self.build(join_words(argv, tags), store or self.store())
+        for key, value in declared.items():
+            received = self.main._received(xp, key)
+            if not (arrives(value, received) or self.main._is_converted(xp, key, value)):
+                raise undelivered(key, value, received, self.main._cure)
+        return xp
+
+    def check_merging(self, first: Experiment, second: Experiment) -> Iterator[str]:
+        """Raise unless two declarations with one signature give the program the same.
+
+        Yields a note for values that are equal but of different types, as 1 and 1.0 are.
+        """
+        one, other, hashed = self.main._inputs(first), self.main._inputs(second), dict(first.delta)
+        computed = first.interpolations.keys() | second.interpolations.keys()
+        for key in sorted((one.keys() | other.keys()) - first.excluded - second.excluded):
+            left, right = one.get(key), other.get(key)
+            if key[:1] == "@" or (
+                key in computed and same(first.config.get(key), second.config.get(key))
+            ):
+                continue
+            is_other_type = key in hashed and left != right and repr(left) != repr(right)
+            if is_other_type or not arrives(left, right):
+                raise UsageError(
+                    f"{key}={left!r} and {key}={right!r} would be one XP, since signatures do not "
+                    "tell them apart. Declare only one, or vary another parameter too."
+                )
+            if isinstance(left, int | float) and type(left) is not type(right):
+                yield f"{key}={left!r} and {key}={right!r} are one XP, which runs with the first."
+
+    def build(self, words: list[str], store: Store) -> Experiment:
+        argv, tags = split_words(words)
+        argv = self.main._simplified(argv)
+        cfg, config, delta, interpolations, former = self.main._resolve(argv, tags)
+        counted = {f"@{key}": value for key, value in tags.get(CONTEXT, {}).items()}
+        counted |= {REPETITION: tags[REPETITION]} if REPETITION in tags else {}
+        tagged = [[key, value] for key, value in counted.items() if (key, value) != (REPETITION, 0)]
+        hashed = self._hashed([*delta, *tagged])
+        xp = Experiment(
+            store, self.main._name, cfg, join_words(argv, tags), hashed, config | counted
+        )
+        xp.changes_excluded = len(hashed) < len(delta) + len(tagged)
+        xp.owner, xp.interpolations = self, dict(interpolations)
+        xp.excluded = frozenset(filter(self.main._is_excluded, config))
+        if former:
+            xp.find_former = functools.partial(self._hashed_former, former, tagged)
+        return xp
+
+    def _hashed(self, delta: list[list[Any]]) -> list[list[Any]]:
+        return [item for item in delta if not self.main._is_excluded(item[0])]
+
+    def _hashed_former(
+        self, find: Callable[[], Former | None], tagged: list[list[Any]]
+    ) -> Former | None:
+        former = find()
+        return former and former._replace(delta=self._hashed([*former.delta, *tagged]))
+
+    def _as_run(self, xp: Experiment, extra_args: Sequence[str]) -> Experiment:
+        """The XP with what only its job can add. None of that reaches its signature."""
+        amended = xp
+        if late := xp.tags.get(SWEEP, {}).get("late"):
+            amended = self._with_values(amended, fill(late, in_this_job()))
+        if extra_args:
+            amended = self.build([*amended.words, *extra_args], xp.store)
+        if names_the_folder(amended.config):
+            words, values = self.main._in_folder(amended, str(xp.folder))
+            amended = self.build(words, xp.store)
+            amended = self._with_values(amended, values) if values else amended
+        amended.sig, amended.delta = xp.sig, xp.delta
+        return amended
+
+    def _with_values(self, xp: Experiment, values: Mapping[str, Any]) -> Experiment:
+        return self.declare([*self.arguments_of(xp), *values.items()], xp.store)
+
+    def settled(self, xp: Experiment) -> Experiment:
+        Registry(xp.store).settle(xp)
+        return xp
+
+    def run(self, xp: Experiment, batch: Batch | None = None) -> Any:
+        """A job gives its batch, whose settings are those of its launch."""
+        xp = self._as_run(xp, batch.resources.get("extra_args", ()) if batch else ())
+        reference, began = self._reference(xp, batch), None if batch else time.time()
+        running = Running(str(xp.folder), str(launch_dir()), reference, xp.words, began)
+        outer = pin_launch_dir(launch_dir())  # The program, or Hydra, may change folder.
+        command_line, sys.argv = sys.argv, [*sys.argv[:1], *xp.argv]  # It may parse them itself.
+        trackers = (batch or load_settings()).trackers
+        try:
+            with announced(running), XP(xp).enter(stack=True), mirrored(xp, trackers):
+                return self.main._invoke(xp)
+        finally:
+            pin_launch_dir(outer)
+            sys.argv = command_line
+
+    def _reference(self, xp: Experiment, batch: Batch | None) -> str | None:
+        """Where a process that the program starts can find this main."""
+        if batch:
+            return batch.main or str(xp.store.batch(batch.token).main_file)
+        return name_in_module(self.main, self.function)
+
+
+def name_in_module(wrapper: object, function: object) -> str | None:
+    """`module:name`, if the module of `function` holds what wraps it."""
+    module = getattr(function, "__module__", "")
+    names = vars(sys.modules[module]).items() if module in sys.modules else ()
+    return next((f"{module}:{name}" for name, value in names if value is wrapper), None)
+
+
+def importable_name(wrapper: object, function: object) -> str | None:
+    """The same, if another interpreter can import that module."""
+    module = getattr(function, "__module__", "")
+    has_file = module != "__main__" and getattr(sys.modules.get(module), "__file__", None)
+    return name_in_module(wrapper, function) if has_file else None

@@ -1,1 +1,0 @@
-"""Showing how XPs are doing. One row model is behind every view."""

@@ -1,0 +1,46 @@
+"""A Table as messages, and back. After the first, a message has only the rows that changed."""
+
+import re
+from typing import Any
+
+from ..experiment.state import State
+from ..experiment.text import one_line
+from ..results.columns import Column
+from ..results.histories import Trim
+from ..results.options import checked_options
+from ..results.row import Row
+from ..results.table import Table
+from .wire import Message, as_data
+
+
+def encode_table(table: Table, before: Table | None) -> Message:
+    sent = set(before.rows if before else ())
+    return table._asdict() | {
+        "rows": [_encode_row(row) for row in table.rows if row not in sent],
+        "options": vars(table.options),
+        **{part: [as_data(vars(c)) for c in getattr(table, part)] for part in ("meta", "metrics")},
+    }
+
+
+def decode_table(data: Message, before: Table | None) -> Table:
+    rows = {row.index: row for row in before.rows} if before else {}
+    rows |= {row["index"]: Row(**row | {"state": State(row["state"])}) for row in data["rows"]}
+    return Table(**data)._replace(
+        rows=list(rows.values()),
+        options=checked_options(data["options"]),
+        meta=list(map(_column, data["meta"])),
+        metrics=list(map(_column, data["metrics"])),
+        colors=[code for code in data["colors"] if re.fullmatch(r"[\d;]+", code)],
+        trim=data["trim"] and Trim(*data["trim"]),
+    )
+
+
+def _encode_row(row: Row) -> Message:
+    fields = {name: getattr(row, name) for name in Row.__dataclass_fields__}
+    return fields | {"metrics": as_data(row.metrics)}
+
+
+def _column(data: Message) -> Column:
+    texts: dict[str, Any] = {k: one_line(v) for k, v in data.items() if isinstance(v, str)}
+    texts["path"] = tuple(map(str, data["path"]))
+    return Column(**data | texts)

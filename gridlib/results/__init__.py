@@ -1,0 +1,1 @@
+"""Histories, and the tables and curves that are made of them, as plain data."""

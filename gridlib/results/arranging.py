@@ -1,0 +1,77 @@
+"""From a Table to the rows and columns that a view shows: folded, sorted, cut and marked."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ..errors import UsageError, unknown
+from .columns import Column, found_in
+from .folding import fold_rows, parameter_names
+from .metrics import direction, matching, the_one
+from .row import Row
+from .statistics import number_in
+from .table import Table
+
+
+class Arranged(NamedTuple):
+    rows: list[Row]
+    columns: list[Column]
+    problems: list[str]
+    """Names that fit nothing. While XPs run, such a metric may be yet to come."""
+
+
+def arrange(table: Table, strict: bool = False) -> Arranged:
+    options, problems, meta = table.options, [], table.meta
+    rows = fold_rows(table.rows, options.over) if options.over else table.rows
+    if options.over:
+        meta = [column for column in meta if column.meta not in ("index", "sig", "sid")]
+        meta = [replace(c, title="n", align=">") if c.meta == "state" else c for c in meta]
+    columns = [_with_best(c, rows, table.directions) for c in table.metrics or found_in(rows)]
+    metrics = {column.name: column for column in columns}
+    if options.sort and rows:
+        try:
+            rows = _sorted(rows, options.sort, metrics, table)
+        except UsageError as error:
+            problems.append(str(error))
+    if options.columns:
+        problems += [
+            str(unknown("metric", w, metrics)) for w in options.columns if not matching(w, metrics)
+        ]
+        chosen = dict.fromkeys(name for word in options.columns for name in matching(word, metrics))
+        columns = [metrics[name] for name in chosen]
+    problems += [table.problem] if table.problem else []
+    if problems and strict:
+        raise UsageError(problems[0])
+    return Arranged(rows[: options.top], meta + columns, problems)
+
+
+def _with_best(column: Column, rows: Sequence[Row], directions: Mapping[str, str]) -> Column:
+    if not (way := direction(column.name, directions)):
+        return column
+    values = {row.index: number_in(column.value(row)) for row in rows}
+    numbers = [value for value in values.values() if value is not None]
+    best = (min if way == "min" else max)(itertools.filterfalse(math.isnan, numbers), default=None)
+    if best is None or len(numbers) < 2:  # One value alone is not the best of anything.
+        return column
+    return replace(column, best={row for row, value in values.items() if value == best})
+
+
+def _sorted(rows: Sequence[Row], word: str, metrics: dict[str, Column], table: Table) -> list[Row]:
+    """The best first, where there is a best. Rows without a value go last either way."""
+    name = the_one(
+        word, metrics if matching(word, metrics) else {**parameter_names(rows), **metrics}
+    )
+    descending = name in metrics and direction(name, table.directions) == "max"
+    valued: list[tuple[Any, Row]] = []
+    rest = []
+    for row in rows:
+        value = metrics[name].value(row) if name in metrics else row.parameters.get(name)
+        number = number_in(value)
+        if value is None or (number is not None and math.isnan(number)):
+            rest.append(row)
+        else:
+            valued.append(((1, str(value)) if number is None else (0, number), row))
+    valued.sort(key=lambda item: item[0], reverse=descending != table.options.reverse)
+    return [row for _, row in valued] + rest

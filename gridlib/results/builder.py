@@ -1,0 +1,187 @@
+"""From statuses and histories to a Table. A row is made again only when something has changed."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ..errors import UsageError
+from ..experiment.core import Experiment
+from ..experiment.names import name_of, split_names
+from ..experiment.state import State
+from ..experiment.text import summarize
+from ..explore.explorer import Explorer, latest
+from ..mains.command_line import left_out
+from ..progress import tracked
+from ..shepherd.sheep import Sheep
+from ..shepherd.status import Status
+from ..store.history import STEP, Stamps, history_stamp
+from ..store.row_cache import RowCache
+from .columns import schema_of
+from .histories import History, Trim, has_own_history, history_of, is_overridden
+from .metrics import up_to_best
+from .options import TableOptions
+from .row import Row
+from .table import Table
+
+
+class _Lens(NamedTuple):
+    """Which part of each history counts."""
+
+    trim: Trim | None
+    best: str | None
+    directions: dict[str, str]
+
+
+class _Metrics(NamedTuple):
+    values: dict[str, Any]
+    remark: str = ""
+    problem: str = ""
+
+
+class TableBuilder:
+    """It serves one set of XPs, whose statuses each call gives anew, in the same order."""
+
+    def __init__(
+        self,
+        name: str,
+        statuses: Sequence[Status],
+        explorer: Explorer | None = None,
+        trimmer: Callable[[Sequence[Status]], Trim | None] | None = None,
+    ) -> None:
+        self._name, self._trimmer = name, trimmer
+        self._explorer = explorer or Explorer(lambda _: None)
+        self._short_names, self._shared = _names([status.xp for status in statuses])
+        self._takes_sheep = is_overridden(self._explorer, Explorer, "process_sheep")
+        self._takes_history = is_overridden(self._explorer, Explorer, "process_history")
+        self._known: dict[int, tuple[object, _Metrics, object, Row]] = {}
+
+    def table(self, statuses: Sequence[Status], options: TableOptions, warning: str = "") -> Table:
+        explorer, directions = self._explorer, self.directions(options)
+        trim = self._trimmer(statuses) if self._trimmer else None
+        lens = _Lens(trim, options.best, directions if options.best else {})
+        # A hook may do anything, so its result is never kept on disk, nor for an XP that runs.
+        reads_more = self._takes_sheep or any(has_own_history(s.xp) for s in statuses[:1])
+        is_plain = not (reads_more or self._takes_history or trim or options.best)
+        is_first = statuses and not self._known
+        cache = RowCache(statuses[0].xp.store, self._name) if is_first and is_plain else None
+        rows, problem = [], ""
+        for status, name in zip(
+            tracked(statuses, "Reading histories"), self._short_names, strict=True
+        ):
+            was_key, metrics, was_shown, row = self._known.get(status.row) or (None,) * 4
+            facts = status.facts
+            stamps = history_stamp(status.xp.files, facts.record)
+            key = stamps, status.state, lens
+            shown = status.note, status.job_id, status.alive, facts.log, facts.stamp
+            if not metrics or key != was_key or (reads_more and status.alive):
+                metrics, row = self._recalled(status, stamps, lens, cache), None
+            if not row or shown != was_shown:
+                row = _row(status, name, metrics)
+                self._known[status.row] = key, metrics, shown, row
+            rows.append(row)
+            problem = problem or metrics.problem
+        if cache:
+            cache.save()
+        look = (*schema_of(explorer), directions, explorer.get_colors())
+        return Table(self._name, self._shared, rows, options, *look, trim, warning, problem)
+
+    def directions(self, options: TableOptions) -> dict[str, str]:
+        """The last that fits a metric counts, so the options come after the explorer's."""
+        asked = dict.fromkeys(options.maximize, "max") | dict.fromkeys(options.minimize, "min")
+        return {
+            k: way for k, way in self._explorer.get_directions().items() if k not in asked
+        } | asked
+
+    def history(self, status: Status, stamps: Stamps | None = None) -> History:
+        return history_of(status, stamps)
+
+    def _recalled(
+        self, status: Status, stamps: Stamps, lens: _Lens, cache: RowCache | None
+    ) -> _Metrics:
+        if not cache or status.state is State.RUNNING:
+            return self._computed(status, stamps, lens)
+        attempt = status.facts.attempt
+        run = status.state.value, attempt and (attempt.started, attempt.ended)
+        if values := cache.get(status.xp.sig, stamps, run):
+            return _Metrics(values)
+        if not (metrics := self._computed(status, stamps, lens)).remark:
+            cache.offer(status.xp.sig, stamps, run, metrics.values)
+        return metrics
+
+    def _computed(self, status: Status, stamps: Stamps, lens: _Lens) -> _Metrics:
+        whole, by_step, flaw = self.history(status, stamps)
+        entries = lens.trim.cut(whole) if lens.trim else whole
+        if lens.best and entries:
+            try:
+                entries, problem = up_to_best(entries, lens.best, lens.directions, by_step), ""
+            except UsageError as error:
+                entries, problem = [], str(error)
+            if not entries:
+                return _Metrics({}, f"it has no best {lens.best}", problem)
+        try:
+            values = {} if flaw and not whole else self._processed(status, entries[:], by_step)
+            return _Metrics(dict(values), flaw)
+        except Exception as error:  # The user's hook: one XP must not cost the whole table.
+            failure = f"the explorer could not process its history: {summarize(error)}"
+            return _Metrics({}, failure if whole else flaw)  # Hooks rarely expect an empty one.
+
+    def _processed(
+        self, status: Status, entries: list[dict[str, Any]], by_step: bool
+    ) -> dict[str, Any]:
+        if self._takes_sheep:
+            link = status.xp.link  # Explorers that were written for Dora read the history there.
+            before, link.history = link.history, entries[:]
+            try:
+                return self._explorer.process_sheep(Sheep(status), entries)
+            finally:
+                link.history = before
+        if by_step and not self._takes_history:
+            return {STEP: None} | latest(entries)  # The step leads, in place of a count.
+        return self._explorer.process_history(entries)
+
+
+def _row(status: Status, short_name: str, metrics: _Metrics) -> Row:
+    xp, record = status.xp, status.facts.record
+    config, remarks = xp.config, [metrics.remark] if metrics.remark else []
+    if record and (record.kept or record.began_with or xp.interpolations):
+        computed = {key: record.config[key] for key in xp.interpolations if key in record.config}
+        config, past = (
+            config | computed | record.kept,
+            {"ran": record.kept, "began": record.began_with},
+        )
+        remarks += [f"{verb} with {name_of(old.items())}" for verb, old in past.items() if old]
+    remarks += [f"{key}={value} is left out of its command" for key, value in left_out(xp).items()]
+    return Row(
+        status.row,
+        xp.sig,
+        short_name,
+        xp.label,
+        xp.repetition,
+        str(xp.store.xp(xp.sig)),
+        xp.argv,
+        xp.delta,
+        config,
+        list(record.kept) if record else [],
+        status.state,
+        status.is_done,
+        status.job_id,
+        status.note,
+        status.never_starts,
+        status.facts.log,
+        metrics.values,
+        remarks,
+    )
+
+
+def _names(xps: Sequence[Experiment]) -> tuple[list[str], str]:
+    """Each XP's short name, and the parameters that they share."""
+    if xps and all(xp.label for xp in xps):
+        experiments = [str(xp.config.get("name", xp.config.get("@name", ""))) for xp in xps]
+        several = len(set(experiments)) > 1
+        return [
+            f"{name} " * several + f"{xp.label}" + f" #{xp.repetition}" * bool(xp.repetition)
+            for xp, name in zip(xps, experiments, strict=True)
+        ], ""
+    names, shared = split_names([xp.delta for xp in xps], [xp.config for xp in xps])
+    if len(xps) == 1:
+        names, shared = [shared], ""
+    return [name or ("(base)" if shared else "(defaults)") for name in names], shared

@@ -1,0 +1,156 @@
+"""What a plot shows, apart from how it is drawn."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..errors import UsageError, unknown
+from ..experiment.names import name_of
+from ..experiment.state import State
+from ..experiment.values import flatten
+from ..store.history import STEP
+from .folding import fold_rows, folded_keys, parameter_names, varied_keys
+from .histories import History
+from .metrics import matching, the_one
+from .row import Row
+from .statistics import Estimate, estimate, number_in
+from .table import Table
+
+Points = list[tuple[float, float]]
+
+
+@dataclass(kw_only=True)
+class PlotOptions:
+    metrics: Sequence[str] = ()
+    x: str | None = None
+    against: str | None = None
+    over: Sequence[str] = ()
+    panel: str | None = None
+    limit: float | None = None
+    ylim: Sequence[float] | None = None
+    logy: bool = False
+    title: str | None = None
+
+
+class Curve(NamedTuple):
+    label: str
+    metric: str
+    xs: list[Any]
+    ys: list[Estimate]
+
+
+@dataclass
+class Panel:
+    title: str
+    x: str
+    lines: list[Curve] = field(default_factory=list)
+
+
+def flat(history: History) -> list[dict[str, Any]]:
+    return list(map(flatten, history.entries))
+
+
+def curve(entries: Sequence[dict[str, Any]], metric: str, x: str | None) -> Points:
+    """Against the latest value of the metric `x`, or else against the count of the values."""
+    points: Points = []
+    latest = None
+    for entry in entries:
+        latest = number_in(entry[x]) if x in entry else latest
+        if (y := number_in(entry.get(metric))) is not None and (x is None or latest is not None):
+            points.append((len(points) + 1 if latest is None else latest, y))
+    return points
+
+
+def panels_of(
+    tables: Sequence[Table], history: Callable[[Row], History], options: PlotOptions
+) -> dict[str, list[Panel]]:
+    """A row of panels for each metric asked for, with one panel for each value of `panel`."""
+    rows = [row for table in tables for row in table.rows]
+    keys = parameter_names(rows)
+    panel, against = (w and the_one(w, keys, "parameter") for w in (options.panel, options.against))
+    folded = folded_keys(options.over, keys) if options.over else []
+    labelled = varied_keys(rows, besides=filter(None, [panel, against, *folded]))
+    whole = {row: History([row.metrics]) if against else history(row) for row in rows}
+    histories = {row: flat(own) for row, own in whole.items()}
+    names = dict.fromkeys(
+        name
+        for entries in histories.values()
+        for entry in entries
+        for name, value in entry.items()
+        if number_in(value) is not None
+    )
+    axes = {STEP if own.by_step else None for own in whole.values() if own.entries}
+    x = the_one(options.x, names) if options.x else STEP if axes == {STEP} else None
+    x_name, no_metric = x or "epoch", (x, "epoch", against and STEP, *axes)
+    leaves = (name.rpartition(".")[2] for name in names if name not in no_metric)
+    figure: dict[str, list[Panel]] = {}
+    for word in options.metrics or list(dict.fromkeys(leaves))[:6]:
+        if not (metrics := matching(word, names)):
+            raise unknown("metric", word, names)
+        panels: dict[str, Panel] = {}
+        for table, group in _groups(tables, options):
+            config, members = group.parameters, group.members or [group]
+            title = name_of([(panel, config.get(panel))]) if panel else ""
+            parts = [table.name] * (len(tables) > 1)
+            parts += [name_of((key, config[key]) for key in labelled if key in config)]
+            if options.over or against:  # A mean, or a final value, is of completed XPs.
+                members = [row for row in members if row.state is State.COMPLETED]
+            if not against and len(members) < len(group.members):
+                parts.append(f"({len(members)} of {len(group.members)})")
+            for metric in metrics:
+                curves = [curve(histories[row], metric, x) for row in members]
+                xs, ys = _mean_curve(list(filter(None, curves)), options.limit)
+                line = Curve(" ".join(filter(None, parts)), metric, xs, ys)
+                if against:
+                    line = line._replace(xs=[config.get(against)] * len(ys))
+                panels.setdefault(title, Panel(title, x_name)).lines += [line] * bool(ys)
+        figure[word] = [
+            Panel(p.title, p.x, _joined(p.lines)) if against else p for p in panels.values()
+        ]
+    if not any(panel.lines for panels_ in figure.values() for panel in panels_):
+        raise UsageError("There is nothing to plot: no XP that counts has recorded such a metric.")
+    return figure
+
+
+def _groups(tables: Sequence[Table], options: PlotOptions) -> Iterator[tuple[Table, Row]]:
+    for table in tables:
+        rows = fold_rows(table.rows, options.over) if options.over else table.rows
+        yield from ((table, row) for row in rows)
+
+
+def _mean_curve(curves: list[Points], limit: float | None) -> tuple[list[Any], list[Estimate]]:
+    """At the first curve's positions, where all have been, so that n is the same throughout."""
+    if not curves:
+        return [], []
+    if curves[1:]:
+        curves = [sorted(points, key=lambda point: point[0]) for points in curves]
+        low, high = max(points[0][0] for points in curves), min(points[-1][0] for points in curves)
+        curves[0] = [point for point in curves[0] if low <= point[0] <= high]
+    first = [point for point in curves[0] if limit is None or point[0] <= limit]
+    means = [estimate([y, *(_between(points, x) for points in curves[1:])]) for x, y in first]
+    return [x for x, _ in first], means
+
+
+def _between(points: Points, x: float) -> float:
+    after = bisect.bisect_left(points, x, key=lambda point: point[0])
+    if points[after][0] == x:
+        return points[after][1]
+    (x0, y0), (x1, y1) = points[after - 1], points[after]
+    return y0 + (y1 - y0) * (x - x0) / (x1 - x0)
+
+
+def _joined(points: Sequence[Curve]) -> list[Curve]:
+    """Single values, as one line for each label."""
+    pairs: dict[tuple[str, str], list[tuple[Any, Estimate]]] = defaultdict(list)
+    for line in points:
+        pairs[line.label, line.metric] += zip(line.xs, line.ys, strict=True)
+    numeric = all(number_in(x) is not None for line in points for x in line.xs)
+    lines = []
+    for (label, metric), own in pairs.items():
+        ordered = (
+            sorted(own, key=lambda pair: pair[0]) if numeric else [(str(x), y) for x, y in own]
+        )
+        lines.append(Curve(label, metric, [x for x, _ in ordered], [y for _, y in ordered]))
+    return lines

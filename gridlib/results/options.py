@@ -1,0 +1,38 @@
+"""How the user wants a table arranged."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import UsageError, refuse_unknown
+from ..experiment.text import as_list
+
+
+@dataclass(kw_only=True)
+class TableOptions:
+    """See `RunGridArgs`, which has these fields too."""
+
+    sort: str | None = None
+    reverse: bool = False
+    top: int | None = None
+    columns: Sequence[str] = ()
+    best: str | None = None
+    over: Sequence[str] = ()
+    maximize: Sequence[str] = ()
+    minimize: Sequence[str] = ()
+
+
+def options_in(source: object) -> TableOptions:
+    """The table's among the attributes of `source`."""
+    return checked_options({name: getattr(source, name, None) for name in vars(TableOptions())})
+
+
+def checked_options(options: Mapping[str, Any]) -> TableOptions:
+    defaults = vars(TableOptions())
+    refuse_unknown("option", options, defaults)
+    if (top := options.get("top")) is not None and top < 1:
+        raise UsageError(f"`top` must be a number of rows, not {top}.")
+    lists = {name: as_list(options.get(name)) for name in defaults if defaults[name] == ()}
+    return TableOptions(**{**options, **lists, "reverse": bool(options.get("reverse"))})

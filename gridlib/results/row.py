@@ -1,0 +1,61 @@
+"""One line of a table."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..experiment.names import name_of
+from ..experiment.state import State
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """Plain data. While nothing changes for its XP, later tables have this very object."""
+
+    index: int
+    sig: str
+    short_name: str
+    """Without the parameters that all rows share."""
+    label: str | None
+    repetition: int
+    folder: str
+    argv: list[str]
+    delta: list[list[Any]]
+    config: dict[str, Any]
+    """As the XP ran. A value that is computed, or a default, may have changed since."""
+    kept: list[str]
+    """The parameters whose default has changed since it ran."""
+    state: State
+    is_done: bool
+    job_id: str | None
+    note: str
+    never_starts: bool
+    log: str | None
+    metrics: dict[str, Any]
+    remarks: list[str]
+    """What a reader must know about its history or its config."""
+    members: Sequence[Row] = ()
+    """The rows that this one stands for, if it is a mean."""
+
+    @property
+    def name(self) -> str:
+        return name_of(self.delta)
+
+    @property
+    def completed(self) -> int:
+        return sum(row.state is State.COMPLETED for row in self.members)
+
+    @functools.cached_property
+    def parameters(self) -> dict[str, Any]:
+        """The config, and whatever else the delta names, such as a choice of a Hydra group."""
+        return dict(self.delta) | self.config
+
+    def as_json(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        names = "index sig name state job_id folder argv config metrics note log label repetition"
+        note = "; ".join(filter(None, [self.note, *self.remarks]))
+        data = {name: getattr(self, name) for name in names.split()}
+        return data | {"state": self.state.value, "note": note}

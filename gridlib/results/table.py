@@ -1,0 +1,49 @@
+"""A grid as plain data: all that any view needs to draw it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..experiment.state import State
+from ..experiment.text import count
+from ..shepherd.status import Status
+from .columns import Column
+from .histories import Trim
+from .options import TableOptions
+from .row import Row
+
+
+class Table(NamedTuple):
+    name: str
+    shared: str
+    """The parameters that all rows have."""
+    rows: list[Row]
+    options: TableOptions
+    meta: list[Column]
+    metrics: list[Column]
+    """The columns that the explorer names. With none, every metric is shown."""
+    directions: dict[str, str]
+    """For the metrics that the explorer or the options name, `min` or `max`."""
+    colors: list[str]
+    trim: Trim | None
+    warning: str
+    problem: str
+    """Why `best` could not be applied."""
+
+    def title(self) -> str:
+        options, parts = self.options, [f"{self.name}: {count(len(self.rows))}"]
+        parts += [f"all with {self.shared}"] if self.shared else []
+        parts += [f"each at its best {options.best}"] if options.best else []
+        parts += [f"mean ± 95% interval over {', '.join(options.over)}"] if options.over else []
+        parts += [f"histories trimmed to {self.trim.end}"] if self.trim else []
+        return ", ".join(parts)
+
+
+def counts(xps: Sequence[Row] | Sequence[Status]) -> dict[str, int]:
+    counted = Counter(xp.state for xp in xps)
+    return {state.value: counted[state] for state in State if counted[state]}
+
+
+def summary(xps: Sequence[Row] | Sequence[Status]) -> str:
+    parts = ", ".join(f"{number:,} {state}" for state, number in counts(xps).items())
+    return f"{sum(xp.is_done for xp in xps):,}/{len(xps):,} done" + (parts and f": {parts}")

@@ -1,0 +1,107 @@
+"""Step 4: do what the Plan says, under the store's lock.
+
+A process can die between any two changes. They are ordered so that a second pass finishes the work.
+"""
+
+from typing import NamedTuple
+
+from ..experiment.foreground import share
+from ..experiment.state import State
+from ..experiment.text import count
+from ..progress import tracked
+from ..store.trash import new_stamp, set_aside
+from .cancel import await_gone, cancel
+from .plan import Launch, Plan
+from .prepare import Group, prepare
+from .request import CANCELS, Action
+from .status import Status
+from .submitter import Submitter
+from .workspace import Workspace
+
+
+class Applied(NamedTuple):
+    statuses: list[Status]
+    """The chosen XPs, as the pass has left them."""
+    refusals: list[str]
+    """Why a scheduler did not take some of them."""
+    snapshot: str | None = None
+    was_declined: bool = False
+
+
+def apply(workspace: Workspace, plan: Plan) -> Applied:
+    store, submitter = workspace.store, Submitter(workspace)
+    groups, notes, _ = prepare(workspace, plan)
+    for note in notes:
+        workspace.say(note)
+    for batch in plan.manifests:
+        store.batch(batch.token).write(batch)
+    for bundle in {group.bundle for group in groups}:
+        bundle.freeze()
+    now = {status.xp.sig: status for status in (*plan.chosen, *_stop(workspace, plan))}
+    now |= {status.xp.sig: status for status in _set_aside(workspace, plan)}
+    _record(workspace, plan, now)
+    submitter.submit([_brought_up_to_date(group, now) for group in groups])
+    for waiting in plan.top_up:
+        submitter.top_up(waiting, plan.request.room)
+    statuses = [submitter.status_after(now[status.xp.sig]) for status in plan.chosen]
+    return Applied(
+        statuses, submitter.refusals, groups[0].bundle.template.snapshot if groups else None
+    )
+
+
+def _stop(workspace: Workspace, plan: Plan) -> list[Status]:
+    """Returns the new statuses of the XPs that had to be gone before the rest could be done."""
+    is_final = plan.request.action in CANCELS
+    # As a dropped XP, one that is being replaced is launched again even after a crash here.
+    final, replaced = (plan.cancel, []) if is_final else ([], plan.cancel)
+    cancel(workspace, final, replaced + plan.drop)
+    if plan.cancel or is_final:
+        workspace.say(f"Cancelled {count(len(plan.cancel))}.")
+    if plan.unlink or plan.drop:
+        workspace.say(
+            f"The grid no longer declares {count(len(plan.unlink or plan.drop))}: "
+            f"{len(plan.drop)} cancelled, every folder kept."
+        )
+    return await_gone(workspace, replaced)
+
+
+def _set_aside(workspace: Workspace, plan: Plan) -> list[Status]:
+    store, stamp = workspace.store, plan.request.stamp or new_stamp()
+    for statuses, place in ((plan.trash, store.trash), (plan.drifted, store.drifted)):
+        for status in tracked(statuses, "Moving"):
+            set_aside(store, status.xp.sig, place, stamp)
+        if statuses:
+            workspace.say(
+                f"Moved {count(len(statuses))} to {place / stamp}. To undo: gridlib restore {stamp}"
+            )
+    return [Status(status.xp, status.row) for status in plan.trash + plan.drifted]
+
+
+def _record(workspace: Workspace, plan: Plan, now: dict[str, Status]) -> None:
+    """Aliases, records and links."""
+    workspace.store.add_aliases(dict(plan.aliases))
+    for status, record in tracked(plan.records, "Recording"):
+        status.xp.files.write_record(record, status.facts.record)
+        now[status.xp.sig] = status._replace(facts=status.facts._replace(record=record, stamp=()))
+    for xp in plan.share:
+        share(xp)
+    if plan.grid is not None:
+        folder = workspace.store.grid(plan.grid)
+        folder.unlink(status.xp.sig for status in plan.unlink)
+        folder.link(tracked(plan.link, "Linking"))
+        if plan.order is not None:
+            folder.write_order(list(plan.order), archived := plan.request.action is Action.ARCHIVE)
+            if archived:
+                workspace.say(
+                    f"Archived {plan.grid}: its results stay, and `status --all` lists it."
+                )
+
+
+def _brought_up_to_date(group: Group, now: dict[str, Status]) -> Group:
+    launches: list[Launch] = []
+    for launch in group.launches:
+        status = now[launch.status.xp.sig]
+        # One that completed while it was being cancelled does not run again.
+        if launch.redo or status.state is not State.COMPLETED:
+            launches.append(launch if status is launch.status else launch._replace(status=status))
+    return group._replace(launches=launches)

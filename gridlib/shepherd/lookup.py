@@ -1,0 +1,74 @@
+"""Finding a store, its grids and its XPs by name, without the user's code."""
+
+import contextlib
+from collections.abc import Sequence
+
+from ..errors import StoreError, UsageError, unknown
+from ..experiment.core import stored_xp
+from ..explore.patterns import select
+from ..progress import tracked
+from ..settings import Settings
+from ..store.dora import DoraJobs
+from ..store.layout import Store
+from ..store.locator import recall_store
+from .status import Facts, Status
+
+
+def existing_store(settings: Settings) -> Store:
+    """The project's store, found without importing its main."""
+    root = settings.store_dir()
+    if "dir" not in settings.overridden:
+        # A main may have chosen another, and the project may be a folder further up.
+        recalled = (recall_store(f, settings) for f in (settings.root, *settings.root.parents))
+        own = root if Store(root).xps.is_dir() else None
+        root = next(recalled) or own or next(filter(None, recalled), root)
+    if not (store := Store(root)).xps.is_dir():
+        raise UsageError(f"There is no store at {root}. Launch a grid first, or give --dir.")
+    return store
+
+
+def stored(store: Store, sig: str, row: int = 0) -> Status:
+    """An XP that the store is thought to have. It is not observed yet."""
+    stamp, record = (files := store.xp(sig)).record_stamp(), files.record_if_readable()
+    facts = Facts(record, stamp, was_there=not (record or files.exists()))
+    return Status(stored_xp(store, sig, record), row, facts)
+
+
+def stored_grid(store: Store, name: str, patterns: Sequence[str] = ()) -> list[Status]:
+    """Those of a grid's XPs that match. They are not observed yet."""
+    if (name := stored_name(store, name)) not in store.grid_names():
+        raise unknown("grid", name, store.grid_names())
+    rows = tracked(store.grid(name).rows().items(), "Reading")
+    statuses = {row: stored(store, sig, row) for sig, row in rows}
+    return [statuses[row] for row in select({s.row: s.xp for s in statuses.values()}, patterns)]
+
+
+def stored_name(store: Store, word: str) -> str:
+    """A sweep's grid may be named by its file."""
+    if word in store.grid_names():
+        return word
+    from ..explore.files.reading import grid_name, is_sweep_file
+
+    return grid_name([word]) if is_sweep_file(word) else word
+
+
+def sigs_named(store: Store, name: str) -> list[str]:
+    """The signatures that `name` stands for: one, the start of one, or a job id."""
+    if not name.replace("_", "").isalnum():
+        return []
+    if store.xp(name).path.is_dir():
+        return [name]
+    return sigs_of_job(store, name) or [sig for sig in store.sigs() if sig.startswith(name)]
+
+
+def sigs_of_job(store: Store, job_id: str) -> list[str]:
+    array, _, job = job_id.partition("_")
+    for token in reversed(store.tokens()):
+        with contextlib.suppress(StoreError):
+            batch = store.batch(token).read()
+            if batch and batch.job_id == array:
+                return [
+                    sig for i, sig in enumerate(batch.sigs) if job in ("", str(batch.job_of(i)))
+                ]
+    sig = DoraJobs(store).sig_of(job_id) if job_id[:1].isdecimal() else None
+    return [sig] if sig else []

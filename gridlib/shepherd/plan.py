@@ -1,0 +1,279 @@
+"""Step 3: from what should be and what is, to what must change. It uses no file and no clock."""
+
+import dataclasses
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..experiment.core import Experiment
+from ..experiment.resources import (
+    MEMORY_OPTIONS,
+    SlurmConfig,
+    fingerprint,
+    megabytes,
+    memory_text,
+    with_options,
+)
+from ..experiment.state import ENDED, State
+from ..experiment.text import count, some
+from ..explore.declaration import Declaration
+from ..store.records import Batch, XPRecord
+from .drift import updated_record
+from .observe import Observation
+from .request import CANCELS, Action, Request, SubmitRules
+from .status import Status
+
+
+class Launch(NamedTuple):
+    status: Status
+    origin: Declaration | Batch
+    """Where its job gets its main: from the explorer's, or from the manifest of its last job."""
+    slurm: SlurmConfig
+    asked: str
+    """The fingerprint of the declared resources, to which `grown` has been added in `slurm`."""
+    array: int = 0
+    why: str = ""
+    redo: bool = False
+    grown: Mapping[str, Any] = {}
+
+
+@dataclass
+class Plan:
+    """Every change that `apply` will make, in the order in which it makes them."""
+
+    request: Request
+    chosen: Sequence[Status]
+    holders: Mapping[str, Sequence[str]]
+    notes: list[str] = field(default_factory=list)
+    manifests: list[Batch] = field(default_factory=list)
+    """To write again, with a job id that has turned up or a new number of workers."""
+    cancel: list[Status] = field(default_factory=list)
+    drop: list[Status] = field(default_factory=list)
+    """To cancel because the grid no longer declares them."""
+    trash: list[Status] = field(default_factory=list)
+    drifted: list[Status] = field(default_factory=list)
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    records: list[tuple[Status, XPRecord]] = field(default_factory=list)
+    """New records of XPs that are not launched."""
+    share: list[Experiment] = field(default_factory=list)
+    """To enter in the team's repository of signatures."""
+    grid: str | None = None
+    """The grid whose links and order follow, if they are this pass's to keep."""
+    unlink: list[Status] = field(default_factory=list)
+    link: list[str] = field(default_factory=list)
+    order: Sequence[str] | None = None
+    launch: list[Launch] = field(default_factory=list)
+    top_up: list[list[Status]] = field(default_factory=list)
+    """The XPs of each batch that the site had no room for."""
+
+    def actions(self) -> set[tuple[str, str]]:
+        """What needs the user's consent."""
+        lists = {"cancel": self.cancel + self.drop, "remove": self.trash + self.drifted}
+        lists["launch"] = [launch.status for launch in self.launch]
+        return {(action, status.xp.sig) for action, own in lists.items() for status in own}
+
+
+def make_plan(seen: Observation, request: Request, workers: int | None) -> Plan:
+    """`workers` is the setting, which also holds for XPs that are queued already."""
+    plan, action = Plan(request, seen.chosen, seen.holders), request.action
+    plan.manifests = _amended_manifests(seen.chosen, workers if _launches(action) else None)
+    if action is Action.TOP_UP:
+        plan.top_up = _held_batches(seen.chosen)
+    elif action is Action.INIT:
+        plan.aliases, plan.share = seen.aliases, [status.xp for status in seen.chosen]
+        plan.records = [(s, _record_of(s)) for s in seen.chosen if not s.facts.stamp]
+    elif action is Action.SET_ASIDE:
+        plan.trash = list(seen.chosen)
+        plan.cancel = [status for status in seen.chosen if status.is_cancellable]
+    else:
+        plan.drop = [
+            s for s in seen.undeclared if s.is_cancellable and s.xp.sig not in seen.holders
+        ]
+        _plan_cancel(plan, seen) if action in CANCELS else _plan_launch(plan, seen)
+    return plan
+
+
+def launched_record(launch: Launch, token: str, index: int) -> XPRecord:
+    """The record that gives an XP to a batch. `launch.status` is from after any cancel."""
+    xp, facts = launch.status.xp, launch.status.facts
+    has_begun = facts.attempt or facts.dora or (facts.record and facts.record.dora_job)
+    record = _record_of(launch.status) if has_begun else xp.new_record(ran_in_dora=False)
+    return dataclasses.replace(
+        record,
+        argv=xp.words,
+        config=record.config | xp.config,
+        interpolations=xp.interpolations,
+        dora_job=facts.dora.ids[0] if facts.dora else record.dora_job,
+        exports_history=record.exports_history or bool(facts.dora),
+        kept={},
+        began_with=record.kept | record.began_with,
+        token=token,
+        index=index,
+        after=facts.attempt.number if facts.attempt else 0,
+        redo=launch.redo,
+        asked=launch.asked,
+        grown=dict(launch.grown),
+        why=launch.why,
+        cancelled=None,
+        dropped=False,
+        pulled=None,
+    )
+
+
+def _launches(action: Action) -> bool:
+    return action in (Action.LAUNCH, Action.CLEAR)
+
+
+def _plan_cancel(plan: Plan, seen: Observation) -> None:
+    action = plan.request.action
+    own = [s for s in seen.chosen if action is Action.CANCEL or s.xp.sig not in seen.holders]
+    plan.cancel = [status for status in own if status.is_cancellable]
+    if far := sum(status.facts.is_copy and not status.is_done for status in own):
+        plan.notes.append(f"To cancel the {far:,} that were pulled from a cluster, add --cluster.")
+    if action is Action.ARCHIVE:
+        plan.grid, plan.order = seen.source.grid, seen.order
+
+
+def _plan_launch(plan: Plan, seen: Observation) -> None:
+    rules, stale = plan.request.rules, 0
+    for wanted in _wanted(seen):
+        status, launch = wanted.status, None
+        if status.xp.sig in seen.outdated:
+            plan.drifted.append(status)
+            launch = wanted._replace(why="a default changed")
+        elif plan.request.action is Action.CLEAR:
+            plan.trash += [status] if status.facts.record or status.state is not State.NEW else []
+            launch = wanted
+        elif not (launch := _by_the_rules(wanted, rules)):
+            stale += _has_other_resources(wanted)
+        if launch:
+            plan.launch.append(launch)
+            plan.cancel += [status] if status.is_under_way else []
+        elif status.state is not State.UNREADABLE:
+            record = _record_of(status)
+            plan.records += [(status, record)] if record != status.facts.record else []
+        if launch or not status.facts.record:
+            plan.share.append(status.xp)
+    if seen.misrun and plan.launch:
+        plan.notes.append(
+            f"gridlib 0.1 ran {count(len(seen.misrun))} with other values than were declared: "
+            f"{some(seen.misrun, 20)}. Each keeps its folder, and its config runs afresh under a "
+            "longer signature."
+        )
+    if stale:
+        plan.notes.append(f"{count(stale)} pending with other resources. To replace: --update")
+    plan.aliases = seen.aliases
+    if isinstance(seen.source, Declaration) and seen.source.grid is not None:
+        plan.grid, plan.unlink = seen.source.grid, list(seen.undeclared)
+        plan.link = [status.xp.sig for status in seen.chosen if status.xp.sig not in seen.links]
+        order = [declared.xp.sig for declared in seen.source.xps.values()]
+        plan.order = order if order != seen.order or (plan.launch and seen.is_archived) else None
+
+
+def _wanted(seen: Observation) -> list[Launch]:
+    """What a first launch of each chosen XP would be."""
+    if not isinstance(source := seen.source, Declaration):
+        return [
+            Launch(status, batch, SlurmConfig(**batch.resources), record.asked)
+            for status in seen.chosen
+            if status.is_retriable and (batch := status.facts.batch)
+            if (record := status.facts.record)
+        ]
+    declared = [source.xps[status.xp.digest] for status in seen.chosen]
+    resources = {id(item.slurm): item.slurm for item in declared}  # Usually a few.
+    asked = {key: fingerprint(slurm) for key, slurm in resources.items()}
+    return [
+        Launch(status, source, item.slurm, asked[id(item.slurm)], item.array)
+        for status, item in zip(seen.chosen, declared, strict=True)
+    ]
+
+
+def _by_the_rules(wanted: Launch, rules: SubmitRules) -> Launch | None:
+    status = wanted.status
+    state, facts = status.state, status.facts
+    if state is State.UNREADABLE or (facts.is_copy and state not in (*ENDED, State.NEW)):
+        return None
+    if state is State.COMPLETED:
+        return wanted._replace(why="--replace_done", redo=True) if rules.replace_done else None
+    if not ((facts.record and facts.record.asked) or facts.dora):
+        return None if status.alive else wanted
+    record = facts.record or status.xp.new_record(ran_in_dora=True)
+    is_unchanged = record.asked == wanted.asked
+    grown = record.grown if is_unchanged else {}
+    if state is State.WAITING or (state is State.CANCELLED and record.dropped):
+        why = record.why
+    elif state in ENDED and rules.retry:
+        more = _more(with_options(wanted.slurm, grown), status.limit) if is_unchanged else {}
+        why, grown = f"retry after: {status.note or state.value}", grown | more
+        why += "".join(f"; {option} raised to {value}" for option, value in more.items())
+    elif state not in ENDED and rules.replace:
+        why = "--replace"
+    elif rules.update and _has_other_resources(wanted):
+        why = "--update"
+    else:
+        return None
+    slurm = with_options(wanted.slurm, grown) if grown else wanted.slurm
+    return wanted._replace(slurm=slurm, why=why, redo=record.redo, grown=grown)
+
+
+def _has_other_resources(wanted: Launch) -> bool:
+    facts = wanted.status.facts
+    is_queued = wanted.status.state is State.PENDING and not facts.is_copy
+    return bool(is_queued and facts.record and facts.record.asked not in ("", wanted.asked))
+
+
+def _more(slurm: SlurmConfig, limit: str | None) -> dict[str, Any]:
+    """The options that grow, for an XP that has run out of time or memory."""
+    if limit == "time" and slurm.grow_time and slurm.time:
+        minutes = int(min(math.ceil(slurm.time * slurm.grow_time), slurm.max_time or math.inf))
+        return {"time": minutes} if minutes > slurm.time else {}
+    for option in MEMORY_OPTIONS:
+        if limit == "memory" and slurm.grow_mem and (amount := getattr(slurm, option)):
+            cap = megabytes(slurm.max_mem) if slurm.max_mem else math.inf
+            size = int(min(math.ceil(megabytes(amount) * slurm.grow_mem), cap))
+            return {option: memory_text(size)} if size > megabytes(amount) else {}
+    return {}
+
+
+def _record_of(status: Status) -> XPRecord:
+    xp, facts = status.xp, status.facts
+    return updated_record(xp, facts.record) if facts.record else xp.new_record(bool(facts.dora))
+
+
+def _amended_manifests(statuses: Sequence[Status], workers: int | None) -> list[Batch]:
+    amended: dict[str, Batch] = {}
+    for status in statuses:
+        if not (batch := status.facts.batch) or batch.token in amended:
+            continue
+        new, backend = batch, status.facts.backend
+        # Its launcher died before it could store the id.
+        if not batch.job_id and status.job_id and (status.report or status.facts.own_attempt):
+            new = dataclasses.replace(new, job_id=status.job_id.partition("_")[0], refusal="")
+        if (
+            status.alive
+            and backend
+            and backend.has_workers
+            and workers not in (None, batch.workers)
+        ):
+            new = dataclasses.replace(new, workers=workers)
+        if new is not batch:
+            amended[batch.token] = new
+    return list(amended.values())
+
+
+def _held_batches(statuses: Sequence[Status]) -> list[list[Status]]:
+    busy = [s.facts.batch.resources for s in statuses if s.alive and s.facts.batch]
+    waiting, resources = defaultdict(list), {}
+    for status in statuses:
+        if status.awaits_room and (batch := status.facts.batch):
+            waiting[batch.token].append(status)
+            resources[batch.token] = batch.resources
+    due = []
+    for token, own in resources.items():
+        # A second array would double what `array_parallelism` allows.
+        if not (own.get("array_parallelism") and own in busy):
+            busy.append(own)
+            due.append(waiting[token])
+    return due

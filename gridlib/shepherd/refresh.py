@@ -1,0 +1,155 @@
+"""From XPs' last statuses to their present ones: by their own records, then by their scheduler."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ..backends.base import Backend, Gone, Report
+from ..errors import SchedulerError
+from ..experiment.claim import silence_s
+from ..experiment.state import State
+from ..progress import tracked
+from . import judge
+from .reader import Reader, keep_verdict, with_kept_verdict
+from .status import Facts, Judgement, Status
+from .workspace import Workspace
+
+
+def refresh(workspace: Workspace, last: Sequence[Status], thorough: bool = False) -> list[Status]:
+    """For acting on. `thorough` also asks about XPs that ended badly: a job can be requeued."""
+    own = _Refresh(workspace, last, thorough, to_show=False)
+    if error := own.run():
+        raise SchedulerError(
+            f"Slurm does not say how the jobs are doing, so nothing was changed: {error}"
+        )
+    return own.statuses
+
+
+def look(workspace: Workspace, last: Sequence[Status]) -> tuple[list[Status], str]:
+    """For showing. If a scheduler does not answer, its XPs stay as they were, with a warning."""
+    own = _Refresh(workspace, last, thorough=False, to_show=True)
+    error = own.run()
+    return own.statuses, f"Slurm does not answer: {error}" if error else ""
+
+
+def peek(workspace: Workspace, last: Status) -> Status:
+    """By its records alone. If they do not tell, its state stays as it was."""
+    own = _Refresh(workspace, [last], thorough=False, to_show=False)
+    own.read(0)
+    return own.statuses[0]
+
+
+class _Refresh:
+    """It replaces `statuses` one by one, with one query to each scheduler at most."""
+
+    def __init__(
+        self, workspace: Workspace, last: Sequence[Status], thorough: bool, to_show: bool
+    ) -> None:
+        self.statuses = list(last)
+        self._workspace, self._thorough, self._to_show = workspace, thorough, to_show
+        self._reader = Reader(workspace)
+        self._now = time.time()
+
+    def run(self) -> SchedulerError | None:
+        doubtful, needed = defaultdict(list), set()
+        for i, last in enumerate(tracked(self.statuses, "Observing")):
+            if last.is_done and not self._thorough and _is_untouched(last):
+                continue
+            is_known = not (self._to_show and _is_still_queued(last)) and self.read(
+                i, self._to_show
+            )
+            status = self.statuses[i]
+            if (backend := status.facts.backend) and not is_known:
+                needed.add(backend)
+            if backend and (not is_known or (self._thorough and _could_be_requeued(status))):
+                doubtful[backend].append(i)
+        failure = None
+        for backend, positions in doubtful.items():
+            try:
+                self._ask(backend, positions)
+            except SchedulerError as error:
+                for i in positions:
+                    if not (self.statuses[i].seen_alive or self.read(i)):
+                        self._set(i, Judgement(State.UNKNOWN, "the scheduler does not answer"))
+                # A store that was copied off its cluster has no job here that could be requeued.
+                if backend in needed or backend.is_configured():
+                    failure = error
+        return failure
+
+    def read(self, i: int, to_show: bool = False) -> bool:
+        """True if the XP's records alone tell its state."""
+        last = self.statuses[i]
+        facts = self._reader.read(last, trusts_stamps=to_show)
+        judgement = judge.by_records(facts)
+        if not judgement and not (to_show and last.alive):  # Nobody has a verdict on a live job.
+            judgement = (facts := with_kept_verdict(last.xp.files, facts)).told
+        if judgement:
+            self._set(i, judgement, facts)
+        else:
+            self.statuses[i] = last._replace(facts=facts)
+        return bool(judgement)
+
+    def _ask(self, backend: Backend, positions: list[int]) -> None:
+        tickets = [ticket for i in positions if (ticket := self.statuses[i].facts.ticket)]
+        gone, relaunched = {}, []
+        for i, ticket, report in zip(positions, tickets, backend.poll(tickets), strict=True):
+            if report and report.alive:
+                self._set(i, judge.by_live_job(self.statuses[i].facts, report), report=report)
+            elif not self.read(i):  # The job may have written its outcome in the meantime.
+                facts = self.statuses[i].facts
+                if not facts.batch or facts.batch.token != ticket.batch.token:
+                    relaunched.append(i)
+                elif report or facts.batch.job_id or facts.own_attempt:
+                    gone[i] = Gone(ticket, report, facts.log, bool(facts.own_attempt))
+                else:  # No scheduler is known to have taken it.
+                    self._judge_gone(i, None)
+        for i, report in zip(gone, backend.explain(list(gone.values())), strict=True):
+            self._judge_gone(i, report)
+        # Another command has launched these meanwhile, so the answer was about their former jobs.
+        again = refresh(self._workspace, [self.statuses[i] for i in relaunched])
+        for i, status in zip(relaunched, again, strict=True):
+            self.statuses[i] = status
+
+    def _judge_gone(self, i: int, report: Report | None) -> None:
+        files, facts = (last := self.statuses[i]).xp.files, last.facts
+        signs = [
+            last.seen_alive,
+            facts.ticket and facts.ticket.batch.created,
+            report and report.ended,
+        ]
+        quiet_s = time.time() - max(filter(None, signs), default=0)
+        if own := facts.own_attempt:
+            quiet_s = min(quiet_s, silence_s(files, own))
+        is_overdue = quiet_s >= self._workspace.settings.grace_s
+        judgement, is_verdict = judge.by_gone_job(facts, report, is_overdue)
+        self._set(i, judgement)
+        if is_verdict:
+            keep_verdict(files, facts, judgement)
+
+    def _set(
+        self, i: int, judgement: Judgement, facts: Facts | None = None, report: Report | None = None
+    ) -> None:
+        last = self.statuses[i]
+        seen = self._now if judgement.alive else last.seen_alive
+        self.statuses[i] = Status(last.xp, last.row, facts or last.facts, *judgement, report, seen)
+
+
+def _is_untouched(status: Status) -> bool:
+    """Whether its record is as it was, and no attempt has begun or is left to end."""
+    files, facts = status.xp.files, status.facts
+    if files.record_stamp() != facts.stamp or (facts.attempt and not facts.attempt.outcome):
+        return False
+    return not files.has_attempt(facts.attempt.number + 1 if facts.attempt else 1)
+
+
+def _is_still_queued(status: Status) -> bool:
+    facts = status.facts
+    if status.state is not State.PENDING or facts.dora or facts.own_attempt:
+        return False
+    return bool(facts.batch and facts.batch.job_id) and _is_untouched(status)
+
+
+def _could_be_requeued(status: Status) -> bool:
+    backend, batch = status.facts.backend, status.facts.batch
+    # A packed job that is requeued runs only what is unfinished.
+    return bool(backend and backend.requeues and batch and batch.per_job == 1 and not status.alive)

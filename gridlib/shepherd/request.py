@@ -1,0 +1,80 @@
+"""What a pass is asked to do, and to which XPs."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..errors import refuse_unknown
+from ..experiment.state import State, parse_states
+from ..experiment.text import as_list
+from .status import Status
+
+ON_DRIFT = ("rerun", "keep")
+
+
+@dataclass
+class SubmitRules:
+    """Which XPs that were launched before are launched again.
+
+    Attributes:
+        retry: Those that failed, were lost or were cancelled.
+        update: Pending ones whose resources have changed in the grid.
+        replace: Pending and running ones, after cancelling them.
+        replace_done: Completed ones. Their folders stay, so programs resume from them.
+    """
+
+    retry: bool = False
+    update: bool = False
+    replace: bool = False
+    replace_done: bool = False
+
+
+class Action(enum.Enum):
+    LAUNCH = "submit what is missing, and drop what the grid no longer declares"
+    CLEAR = "move the folders to the trash, and launch afresh"
+    SET_ASIDE = "move the folders to the trash"
+    CANCEL = "cancel"
+    CANCEL_OWN = "cancel what no other grid holds"
+    ARCHIVE = "cancel what no other grid holds, and hide the grid"
+    TOP_UP = "submit what waits for room at the site"
+    INIT = "only create the folders"
+
+
+CANCELS = (Action.CANCEL, Action.CANCEL_OWN, Action.ARCHIVE)
+
+
+class Selection(NamedTuple):
+    """XPs from the store, which a pass takes in place of an explorer's Declaration."""
+
+    grid: str | None
+    statuses: Sequence[Status]
+
+
+@dataclass(frozen=True)
+class Request:
+    action: Action
+    rules: SubmitRules = field(default_factory=SubmitRules)
+    patterns: Sequence[str | int] = ()
+    states: frozenset[State] = frozenset()
+    on_drift: str | None = None
+    room: int = 0
+    """For a top-up, how many jobs the site is thought to take."""
+    stamp: str | None = None
+    """The folder in the trash that XPs move to. By default it is named by the time."""
+
+
+OPTIONS = ("patterns", "state", "on_drift", *vars(SubmitRules()))
+
+
+def request_for(action: Action, options: Mapping[str, Any]) -> Request:
+    """From the `OPTIONS` among a user's keywords."""
+    patterns, on_drift = options.get("patterns", ()), options.get("on_drift")
+    refuse_unknown("on_drift choice", [] if on_drift is None else [str(on_drift)], ON_DRIFT)
+    return Request(
+        action,
+        SubmitRules(*(options.get(name, False) for name in vars(SubmitRules()))),
+        [patterns] if isinstance(patterns, str | int) else patterns,
+        parse_states(as_list(options.get("state"))),
+        on_drift,
+    )

@@ -1,0 +1,1 @@
+"""Drawing plain data: in a terminal, a notebook, a dashboard, a file or a figure."""

@@ -1,0 +1,67 @@
+"""One XP's whole story, in words."""
+
+import shlex
+import time
+from typing import Any
+
+from ..experiment.resources import SlurmConfig, describe
+from ..experiment.text import one_line
+from ..experiment.values import flatten
+
+
+def wording(data: dict[str, Any]) -> str:
+    lines = [
+        ("XP", f"{data['sig']}  {data['name']}"),
+        ("State", ": ".join(filter(None, [data["state"], data["note"]]))),
+        ("Job", data["job_id"]),
+        ("Pulled from", data.get("pulled_from")),
+        ("Tracker", data["tracker"]),
+        ("Grids", ", ".join(data["grids"])),
+        ("Folder", data["folder"]),
+        ("Arguments", shlex.join(data["argv"])),
+        ("Config", _config(data)),
+        ("Metrics", " ".join(f"{key}={value}" for key, value in flatten(data["metrics"]).items())),
+    ]
+    lines += [("Set aside", path) for path in data["histories_set_aside"]]
+    if launch := data.get("launch"):
+        by = f"{_when(launch['created'])} by {launch['user']} on {launch['host']}"
+        lines += [("Launched", f"{by} (backend: {launch['backend']})")]
+        lines += [("  command", shlex.join(launch["command_line"]))]
+        lines += [("  asked", describe(SlurmConfig(**launch["resources"])))]
+        if not data["attempts"]:
+            lines += [(f"  {key}", launch[key]) for key in ("commit", "patch", "snapshot")]
+            lines += [("  log", data["log"])]
+    elif not data["attempts"]:
+        lines += [("Log", data["log"])]
+    for attempt in data["attempts"]:
+        outcome = ": ".join(filter(None, [attempt["outcome"] or "no outcome", attempt["cause"]]))
+        took = f", took {attempt['ended'] - attempt['started']:.0f} s" if attempt["ended"] else ""
+        job = f"job {attempt['job_id']}" if attempt["job_id"] else "foreground"
+        lines += [(f"Attempt {attempt['number']}", outcome)]
+        lines += [("  started", f"{_when(attempt['started'])} on {attempt['host']} ({job}){took}")]
+        lines += [("  exit code", attempt["exit_code"])]
+        shown = ("why", "python", "commit", "patch", "snapshot", "log")
+        lines += [(f"  {key}", attempt[key]) for key in shown]
+    return _labelled(lines)
+
+
+def brief(data: dict[str, Any]) -> str:
+    """What fits a small pane, with the latest attempt first."""
+    lines = [("Tracker", data["tracker"])]
+    for attempt in reversed(data["attempts"]):
+        code = attempt["exit_code"] and f"exit code {attempt['exit_code']}"
+        facts = filter(None, [attempt["outcome"], code, f"on {attempt['host']}"])
+        lines += [(f"Attempt {attempt['number']}", ", ".join(facts))]
+    return _labelled([*lines, ("Config", _config(data)), ("Grids", ", ".join(data["grids"]))])
+
+
+def _config(data: dict[str, Any]) -> str:
+    return " ".join(f"{key}={value!r}" for key, value in data["config"].items())
+
+
+def _labelled(lines: list[tuple[str, Any]]) -> str:
+    return "\n".join(f"{label:12}{one_line(text)}".rstrip() for label, text in lines if text)
+
+
+def _when(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))

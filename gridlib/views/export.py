@@ -1,0 +1,165 @@
+"""A table for a spreadsheet, a page or a paper. Users' text stays text in each."""
+
+import csv
+import io
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..errors import unknown
+from ..experiment.state import State
+from ..experiment.tags import REPETITION
+from ..experiment.text import one_line
+from ..experiment.values import plain, unwrap
+from ..results.arranging import Arranged, arrange
+from ..results.folding import varied_keys
+from ..results.row import Row
+from ..results.statistics import Estimate
+from ..results.table import Table
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+}
+
+
+def export(table: Table, format: str) -> str:
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    return FORMATS[format](arrange(table, strict=True))
+
+
+def records(arranged: Arranged, every_parameter: bool = False) -> list[dict[str, Any]]:
+    """A dict a row, with values in full. A parameter with a taken name gets `config.` before it."""
+    members = [member for row in arranged.rows for member in row.members or [row]]
+    metrics = [column for column in arranged.columns if not column.meta]
+    keys: Iterable[str] = varied_keys(members)
+    if every_parameter:
+        keys = dict.fromkeys(key for row in members for key in row.parameters)
+    keys = [
+        key
+        for key in keys
+        if all(
+            len({repr(m.parameters.get(key)) for m in row.members}) <= 1 for row in arranged.rows
+        )
+        and not (key == REPETITION and arranged.rows[0].members)
+    ]
+    taken = {"row", "sig", "name", "state", "n", "of", *(column.name for column in metrics)}
+    result = []
+    for row in arranged.rows:
+        record = _identity(row)
+        record |= {
+            f"config.{key}" if key in taken else key: row.parameters.get(key) for key in keys
+        }
+        for column in metrics:
+            value = column.value(row)
+            name = f"metric.{column.name}" if column.name in _identity(row) else column.name
+            record[name] = value.mean if isinstance(value, Estimate) else unwrap(value)
+            if row.members:
+                record[f"{name}.ci95"], record[f"{name}.n"] = value[1:] if value else (None, 0)
+        result.append(record)
+    return result
+
+
+def _identity(row: Row) -> dict[str, Any]:
+    if row.members:
+        return {"name": row.short_name, "n": row.completed, "of": len(row.members)}
+    return {
+        "row": row.index,
+        "sig": row.sig,
+        "name": row.short_name,
+        "state": row.state.value,
+    }
+
+
+def _csv(arranged: Arranged) -> str:
+    def cell(value: Any) -> Any:
+        if value is None or isinstance(value, int | float):
+            return value
+        text = one_line(value)
+        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+    rows, output = records(arranged), io.StringIO()
+    lines = [list(rows[0]), *(list(row.values()) for row in rows)] if rows else []
+    csv.writer(output, lineterminator="\n").writerows([map(cell, line) for line in lines])
+    return output.getvalue()
+
+
+def _for_readers(arranged: Arranged) -> Arranged:
+    """Without signatures and jobs, and without states when all has completed."""
+    whole = all(not row.members and row.state is State.COMPLETED for row in arranged.rows)
+    wanted = (None, "name") if whole else (None, "name", "state")
+    return arranged._replace(
+        columns=[column for column in arranged.columns if column.meta in wanted]
+    )
+
+
+def _markdown(arranged: Arranged) -> str:
+    rows, columns, _ = _for_readers(arranged)
+
+    def text(cell: str, bold: bool = False) -> str:
+        escaped = re.sub(
+            r"([\\`*_\[\]|~$!#])", r"\\\1", cell.replace("&", "&amp;").replace("<", "&lt;")
+        )
+        return f"**{escaped}**" if bold else escaped
+
+    lines = [[text(f"{column.group} {column.title}".strip()) for column in columns]]
+    lines.append(["---:" if column.align == ">" else "---" for column in columns])
+    lines += [[text(c.cell(row), c.is_best(row)) for c in columns] for row in rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def _latex(arranged: Arranged) -> str:
+    rows, columns, _ = _for_readers(arranged)
+
+    def text(cell: str, bold: bool = False) -> str:
+        escaped = "".join(_LATEX.get(character, character) for character in cell)
+        return rf"\textbf{{{escaped}}}" if bold else escaped
+
+    def line(cells: Iterable[str]) -> str:
+        return " & ".join(cells) + r" \\"
+
+    alignments = "".join("r" if column.align == ">" else "l" for column in columns)
+    lines = [rf"\begin{{tabular}}{{{alignments}}}", r"\toprule"]
+    groups = [(title, len([*own])) for title, own in itertools.groupby(c.group for c in columns)]
+    if any(title for title, _ in groups):
+        lines.append(line(rf"\multicolumn{{{n}}}{{c}}{{{text(title)}}}" for title, n in groups))
+        ends = itertools.accumulate(n for _, n in groups)
+        spans = [(end - n + 1, end) for (title, n), end in zip(groups, ends, strict=True) if title]
+        lines.append(" ".join(rf"\cmidrule(lr){{{first}-{last}}}" for first, last in spans))
+    lines += [line(text(column.title) for column in columns), r"\midrule"]
+    lines += [line(text(c.cell(row), c.is_best(row)) for c in columns) for row in rows]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+FORMATS = {"csv": _csv, "markdown": _markdown, "latex": _latex}
+
+
+def strict_json(data: Any) -> str:
+    """JSON that every reader takes: NaN and infinities become text."""
+    return json.dumps(_strict(data), allow_nan=False)
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    try:
+        simple = plain(value)
+    except TypeError:
+        return str(value)
+    return simple if simple is value else _strict(simple)

@@ -1,0 +1,68 @@
+"""Fitting a table's columns to a width."""
+
+from __future__ import annotations
+
+import itertools
+import textwrap
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..results.columns import Column
+
+GAP, GROUP_GAP = "  ", " | "
+_NARROWEST_NAME = 18
+_LEAST_MISSED = ("train", "training")
+
+
+class Filled(NamedTuple):
+    column: Column
+    cells: list[str]
+
+    @property
+    def width(self) -> int:
+        return max(map(len, "\n".join([self.column.title, *self.cells]).split("\n")))
+
+
+def groups_of(table: Sequence[Filled]) -> list[tuple[str, list[Filled]]]:
+    grouped = itertools.groupby(table, lambda filled: (filled.column.group, not filled.column.meta))
+    return [(title, list(members)) for (title, _), members in grouped]
+
+
+def narrow(table: Sequence[Filled], width: int) -> tuple[list[Filled], list[Filled]]:
+    """Give up the job, then metrics, until names fit two lines. Returns the lost metrics too."""
+    widths = {id(filled): filled.width for filled in table}
+    name_width = sum(widths[id(filled)] for filled in table if filled.column.meta == "name")
+    kept = list(table)
+
+    def room_for_name() -> int:
+        spans = [
+            max(len(title), sum(widths[id(f)] for f in members) + len(GAP) * (len(members) - 1))
+            for title, members in groups_of(kept)
+        ]
+        return width - sum(spans) - len(GROUP_GAP) * (len(spans) - 1) + name_width
+
+    if room_for_name() < name_width:
+        kept = [filled for filled in kept if filled.column.meta != "sid"]
+    enough = min(name_width, max(_NARROWEST_NAME, min(name_width * 2 // 3, width // 3)))
+    metrics = [filled for filled in table if not filled.column.meta]
+    spare = sorted(metrics, key=lambda filled: filled.column.group in _LEAST_MISSED)
+    while room_for_name() < enough and spare[1:]:
+        lost = spare.pop()
+        kept = [filled for filled in kept if filled is not lost]
+    room = max(8, room_for_name())
+    wrapped = [
+        _wrapped(
+            filled,
+            min(filled.column.wrap or width, room if filled.column.meta == "name" else width),
+        )
+        for filled in kept
+    ]
+    return wrapped, [filled for filled in metrics if not any(filled is other for other in kept)]
+
+
+def _wrapped(filled: Filled, limit: int) -> Filled:
+    cells = [
+        cell if len(cell) <= limit else textwrap.fill(cell, limit, break_on_hyphens=False)
+        for cell in filled.cells
+    ]
+    return Filled(filled.column, cells)

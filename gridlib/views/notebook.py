@@ -1,0 +1,111 @@
+"""A Table as HTML that updates in place."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Iterable
+from html import escape
+from typing import Any
+
+from ..experiment.state import FAILURES, State
+from ..experiment.text import one_line, progress_line
+from ..results.arranging import arrange
+from ..results.columns import Column
+from ..results.row import Row
+from ..results.table import Table, summary
+from .notes import notes_of
+from .terminal import render
+from .view import TextView
+
+_RED = "#d33"
+_COLORS = {
+    State.COMPLETED: "#2a9d4a",
+    State.RUNNING: "#1e88c7",
+    State.PENDING: "#b58900",
+    State.WAITING: "#b58900",
+    **dict.fromkeys(FAILURES, _RED),
+}
+_ALIGNMENTS = {"<": "left", ">": "right", "=": "center"}
+
+
+def _shell() -> Any:
+    ipython = sys.modules.get("IPython")
+    return ipython.get_ipython() if ipython else None
+
+
+def in_notebook() -> bool:
+    return hasattr(_shell(), "kernel")
+
+
+def render_html(table: Table) -> str:
+    rows, columns, problems = arrange(table)
+    groups = [(title, len([*own])) for title, own in itertools.groupby(c.group for c in columns)]
+    head = [
+        "".join(f'<th colspan="{n}" style="text-align:center">{escape(t)}</th>' for t, n in groups)
+    ] * any(title for title, _ in groups)
+    styles = [f"padding:0 .5em;text-align:{_ALIGNMENTS[column.align]}" for column in columns]
+    pairs = list(zip(columns, styles, strict=True))
+    head.append("".join(f'<th style="{style}">{escape(c.title)}</th>' for c, style in pairs))
+    body = []
+    for row in rows:
+        body.append("".join(_cell(column, style, row) for column, style in pairs))
+    notes = "".join(
+        f'<div style="color:{_RED if note.grave else "gray"}">{escape(note.text)}'
+        f"{f'<br><small>log: {escape(one_line(note.log))}</small>' if note.log else ''}</div>"
+        for note in notes_of(table, problems)
+    )
+    ended = sum(row.is_done for row in table.rows)
+    # The classes keep MathJax from reading a value such as $x$ as a formula.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore">'
+        f"<b>{escape(one_line(table.title()))}</b>"
+        '<div style="max-height:32em;overflow:auto"><table>'
+        f"<thead>{_rows(head)}</thead><tbody>{_rows(body)}</tbody></table></div>{notes}"
+        f'<div><progress value="{ended}" max="{len(table.rows)}"></progress> '
+        f"{escape(summary(table.rows))}</div></div>"
+    )
+
+
+def _cell(column: Column, style: str, row: Row) -> str:
+    if column.meta == "state" and not row.members:
+        style += f";color:{_COLORS.get(row.state, 'inherit')}"
+    style += ";font-weight:bold" * column.is_best(row)
+    return f'<td style="{style}">{escape(column.cell(row))}</td>'
+
+
+def _rows(rows: Iterable[str]) -> str:
+    return "".join(f"<tr>{row}</tr>" for row in rows)
+
+
+class NotebookView(TextView):
+    def __init__(self) -> None:
+        self._handle: Any = None
+        self._cell: object = None
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        if label or self._has_bar:
+            self._has_bar = bool(label)
+            self._display({"text/plain": progress_line(label, done, total)})
+
+    def show(self, table: Table) -> None:
+        self._display({"text/html": render_html(table), "text/plain": render(table)})
+        self._has_bar = False
+
+    def _display(self, bundle: dict[str, str]) -> None:
+        if self._handle:
+            self._handle.update(bundle, raw=True)
+        else:
+            display = sys.modules["IPython"].display.display
+            self._handle, self._cell = display(bundle, raw=True, display_id=True), _current_cell()
+
+    finish = show
+
+    def give_way(self) -> None:
+        """The returned list is about to draw the same table, in the same cell."""
+        if self._handle and self._cell == _current_cell():
+            self._handle.update({"text/plain": ""}, raw=True)
+
+
+def _current_cell() -> object:
+    return getattr(_shell(), "execution_count", None)

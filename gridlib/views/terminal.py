@@ -1,0 +1,185 @@
+"""A Table as text that fits a screen."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import textwrap
+from collections.abc import Sequence
+from weakref import WeakKeyDictionary
+
+from ..experiment.state import FAILURES, State
+from ..experiment.text import bar, count, one_line
+from ..progress import tracked
+from ..results.arranging import Arranged, arrange
+from ..results.columns import Column
+from ..results.row import Row
+from ..results.table import Table, summary
+from .fitting import GAP, GROUP_GAP, Filled, groups_of, narrow
+from .notes import notes_of
+
+_BOLD, _DIM, _RED = "1", "2", "31"
+_STATE_COLORS = {
+    State.COMPLETED: "32",
+    State.RUNNING: "36",
+    State.PENDING: "33",
+    State.WAITING: "33",
+    State.CANCELLED: _DIM,
+    **dict.fromkeys(FAILURES, "1;31"),
+}
+_drawn: WeakKeyDictionary[Row, tuple[str, list[str]]] = WeakKeyDictionary()
+
+
+def render(
+    table: Table, width: int | None = None, height: int | None = None, color: bool = False
+) -> str:
+    """With a `height`, only what fits is shown. Without, nothing is left out."""
+    page = _Page(table, width, height, color)
+    arranged = arrange(table)
+    above, below = page.fitted(one_line(table.title()), _BOLD), page.footer(arranged.problems)
+    if not table.rows:
+        return "\n".join(above)
+    room = height and max(1, height - len(above) - len(below) - 4)
+    return "\n".join([*above, *page.body(arranged, room), *below])
+
+
+def render_window(table: Table, arranged: Arranged, width: int) -> list[str]:
+    """The header, then exactly one line a row."""
+    filled, _ = narrow(_filled(arranged.columns, rows := arranged.rows), width)
+    cut = [
+        Filled(c, [re.sub(r".\n.*", "…", cell, flags=re.S) for cell in cells])
+        for c, cells in filled
+    ]
+    return _Page(table, width, None, True).block(cut, rows, list(range(len(rows))))
+
+
+def _filled(columns: Sequence[Column], rows: Sequence[Row]) -> list[Filled]:
+    parts = list(map(Filled, columns, _cells(columns, rows)))
+    for column, cells in parts:
+        if best := column.best:
+            cells[:] = [c + " *"[row.index in best] for c, row in zip(cells, rows, strict=True)]
+    return parts
+
+
+def _cells(columns: Sequence[Column], rows: Sequence[Row]) -> list[list[str]]:
+    """By column. They are remembered while their row lives, so a refresh formats little."""
+    layout, texts = repr([(c.path, c.format, c.missing, c.wrap, c.meta) for c in columns]), []
+    for row in tracked(rows, "Drawing"):
+        if (known := _drawn.get(row)) is None or known[0] != layout:
+            known = _drawn[row] = layout, [column.cell(row) for column in columns]
+        texts.append(known[1])
+    return list(map(list, zip(*texts, strict=True))) or [[] for _ in columns]
+
+
+class _Page:
+    def __init__(self, table: Table, width: int | None, height: int | None, color: bool) -> None:
+        self._table = table
+        self._width = width
+        self._height = height
+        self._color = color
+
+    def paint(self, text: str, code: str | None) -> str:
+        return f"\x1b[{code}m{text}\x1b[0m" if self._color and code not in (None, "0") else text
+
+    def fitted(self, text: str, code: str | None = None) -> list[str]:
+        if self._width is None:
+            return [self.paint(text, code)]
+        most = 2 if self._height else None
+        lines = textwrap.wrap(text, self._width, subsequent_indent="  ", max_lines=most)
+        return [self.paint(line, code) for line in lines]
+
+    def footer(self, problems: Sequence[str]) -> list[str]:
+        table, notes, lines = self._table, notes_of(self._table, problems), []
+        most = max(1, self._height // 8) if self._height else len(notes)
+        for note in notes[:most]:
+            lines += self.fitted(note.text, _RED if note.grave else _DIM)
+            if note.log and not self._height:
+                lines.append(self.paint(f"  log: {one_line(note.log)}", _DIM))
+        if notes[most:]:
+            lines += self.fitted(f"… and {count(len(notes) - most, 'more note')}", _DIM)
+        ended = bar(sum(row.is_done for row in table.rows), len(table.rows))
+        return lines + self.fitted(f"{ended} " * self._color + summary(table.rows))
+
+    def body(self, arranged: Arranged, room: int | None) -> list[str]:
+        rows = arranged.rows
+        if room and not self._table.options.sort:
+            rows = sorted(rows, key=_urgency)
+        parts = _filled(arranged.columns, rows := rows[:room])
+        parts, hidden = narrow(parts, self._width) if self._width else (parts, [])
+        shown = list(range(len(rows)))
+        if room:
+            fitting = sum(lines <= room for lines in itertools.accumulate(_heights(parts)))
+            order = {id(row): position for position, row in enumerate(arranged.rows)}
+            shown = sorted(shown[: max(1, fitting)], key=lambda position: order[id(rows[position])])
+        lines = self.block(parts, rows, shown)
+        # What the width has no room for follows in further blocks, unless the height has none.
+        kinds = ("name",) if self._table.options.over else ("index", "sig")
+        keys = [part for part in parts if part.column.meta in kinds]
+        while hidden and self._width and not room:
+            parts, hidden = narrow(keys + hidden, self._width)
+            lines += ["", *self.block(parts, rows, shown)]
+        left_out = [(len(arranged.rows) - len(shown), "more row"), (len(hidden), "more column")]
+        if missing := [count(number, noun) for number, noun in left_out if number]:
+            lines += self.fitted(f"… {' and '.join(missing)}", _DIM)
+        return lines
+
+    def block(self, whole: Sequence[Filled], rows: Sequence[Row], shown: list[int]) -> list[str]:
+        parts = [Filled(column, [cells[i] for i in shown]) for column, cells in whole]
+        header, *body = _draw(parts)
+        lines = [self.paint(line, _BOLD) for line in header]
+        if not self._color:
+            return [*lines, *itertools.chain.from_iterable(body)]
+        colors, offset = self._table.colors or ["0"], _state_offset(parts)
+        for code, position, (first, *rest) in zip(itertools.cycle(colors), shown, body):
+            state = rows[position].state
+            if offset is None:
+                lines.append(self.paint(first, code))
+            else:
+                before, after = first[:offset], first[offset + len(state.value) :]
+                word = self.paint(state.value, _STATE_COLORS.get(state))
+                lines.append(self.paint(before, code) + word + self.paint(after, code))
+            lines += [self.paint(line, code) for line in rest]
+        return lines
+
+
+def _urgency(row: Row) -> tuple[bool, bool, int]:
+    """Running XPs, then those with results. The notes tell of failures."""
+    state = row.state
+    return state is not State.RUNNING, state is not State.COMPLETED, row.index
+
+
+def _heights(parts: Sequence[Filled]) -> list[int]:
+    rows = zip(*(part.cells for part in parts), strict=True)
+    return [1 + max(cell.count("\n") for cell in row) for row in rows]
+
+
+def _draw(parts: Sequence[Filled]) -> list[list[str]]:
+    """The lines of the header, then those of each row. treetable's own drawing is far slower."""
+    titles, formats = [], []
+    for title, members in groups_of(parts):
+        widths = [part.width for part in members]
+        span = sum(widths) + len(GAP) * (len(widths) - 1)
+        aligns = [part.column.align.replace("=", "^") for part in members]
+        fields = GAP.join(f"{{:{a}{width}}}" for a, width in zip(aligns, widths, strict=True))
+        titles.append(title.center(span))
+        formats.append(fields + " " * (len(title) - span))
+    line = GROUP_GAP.join(formats).format
+    header = [GROUP_GAP.join(titles).rstrip(), line(*(c.title for c, _ in parts)).rstrip()]
+    lines = [[text for text in header if text.strip(GROUP_GAP)]]
+    for cells in zip(*(part.cells for part in parts), strict=True):
+        if "\n" in (whole := line(*cells)):
+            wrapped = itertools.zip_longest(*(cell.split("\n") for cell in cells), fillvalue="")
+            lines.append([line(*texts).rstrip() for texts in wrapped])
+        else:
+            lines.append([whole.rstrip()])
+    return lines
+
+
+def _state_offset(parts: Sequence[Filled]) -> int | None:
+    offset = 0
+    for part in parts:
+        if part.column.meta == "state":
+            whole = not any("\n" in cell for cell in part.cells)
+            return offset if part.column.align == "<" and whole else None
+        offset += part.width + len(GAP)
+    return None

@@ -1,0 +1,167 @@
+"""Where a Table is shown: a terminal, a pipe, a JSON reader or nowhere."""
+
+from __future__ import annotations
+
+import math
+import os
+import shutil
+import sys
+import time
+from typing import TYPE_CHECKING, Any
+
+from ..errors import UsageError, import_extra
+from ..experiment.text import progress_line, without_escapes
+from ..results.arranging import arrange
+from ..results.options import TableOptions
+from ..results.table import Table, summary
+from .export import export, strict_json
+from .terminal import render
+
+if TYPE_CHECKING:
+    from .controls import Controls
+    from .dashboard import Dashboard
+
+PLAIN_TABLE_S = 60
+"""A pipe gets a whole table at most this often, unless an interval was asked for."""
+
+
+class View:
+    """Shows nothing."""
+
+    text = ""
+    """What is left for the command to print on standard output."""
+    _dashboard: Dashboard | None = None
+
+    @property
+    def dashboard_was_left(self) -> bool:
+        return bool(self._dashboard and self._dashboard.was_left)
+
+    def say(self, message: str) -> None:
+        if self._dashboard and self._dashboard.is_open:
+            self._dashboard.tell(message)
+        else:
+            self.progress("", 0, 0)
+            self._print(without_escapes(message))
+
+    def progress(self, label: str, done: int, total: int) -> None: ...
+
+    def show(self, table: Table) -> None:
+        """While watching."""
+
+    def finish(self, table: Table) -> None:
+        """Once, at the end."""
+
+    def close(self) -> None:
+        """Give the screen back."""
+
+    def check_dashboard(self, options: TableOptions) -> None:
+        import_extra("textual", "dashboard")
+        if options.over:
+            raise UsageError("The dashboard shows single XPs. Leave out --over.")
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise UsageError("The dashboard needs a terminal. Without one: gridlib status GRID")
+
+    def open_dashboard(self, controls: Controls) -> None:
+        from .dashboard import Dashboard
+
+        self._dashboard = Dashboard(controls, self.say)
+        self._dashboard.run_to_the_end()
+
+    def _print(self, message: str) -> None: ...
+
+
+class TextView(View):
+    """Messages are printed, and progress is a bar on standard error if that is a terminal."""
+
+    _has_bar = False
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        if (label or self._has_bar) and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            self._has_bar = bool(label)
+            line = progress_line(label, done, total)[: shutil.get_terminal_size().columns - 1]
+            print(f"\r{line}\x1b[K\r", end="", file=sys.stderr, flush=True)
+
+    def _print(self, message: str) -> None:
+        print(message, flush=True)
+
+
+class PlainView(TextView):
+    def __init__(self, every_refresh: bool = False) -> None:
+        self._pause_s = 0 if every_refresh else PLAIN_TABLE_S
+        self._table_at = -math.inf
+        self._table = self._summary = ""
+
+    def show(self, table: Table) -> None:
+        line = " ".join(filter(None, [summary(table.rows), table.warning]))
+        if time.monotonic() - self._table_at >= self._pause_s and self._print_table(table):
+            self._table_at = time.monotonic()
+        elif line != self._summary:
+            self.say(line)
+        self._summary = line
+
+    def finish(self, table: Table) -> None:
+        self._print_table(table)
+
+    def _print_table(self, table: Table) -> bool:
+        text = render(table, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
+        if text == self._table:
+            return False
+        self.progress("", 0, 0)
+        print("\n" * bool(self._table) + text, flush=True)
+        self._table = text
+        return True
+
+
+class LiveView(PlainView):
+    """Redraws in place what fits the screen, and leaves the whole table behind."""
+
+    def __init__(self) -> None:
+        self._live: Any = None
+
+    def show(self, table: Table) -> None:
+        from rich.live import Live
+        from rich.text import Text
+
+        if self._live is None:
+            self._live = Live(auto_refresh=False, transient=True)
+            self._live.start()
+        width, height = shutil.get_terminal_size()
+        text = Text.from_ansi(render(table, width, height - 1, color=True), no_wrap=True)
+        self._live.update(text, refresh=True)
+
+    def finish(self, table: Table) -> None:
+        self.close()
+        width, height = shutil.get_terminal_size()
+        # Someone who has just left the dashboard has seen the rows.
+        text = render(table, width, height - 2 if self._dashboard else None, color=True)
+        self.progress("", 0, 0)
+        print(text, flush=True)
+
+    def close(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+
+class ExportView(TextView):
+    """One text at the end: in a format, or else JSON. Messages go to standard error."""
+
+    def __init__(self, format: str | None) -> None:
+        self._format = format
+
+    def _print(self, message: str) -> None:
+        print(message, file=sys.stderr, flush=True)
+
+    def finish(self, table: Table) -> None:
+        if self._format:
+            self.text = export(table, self._format)
+        else:
+            rows = arrange(table).rows if table.options.sort or table.options.top else table.rows
+            self.text = (
+                strict_json({"grid": table.name, "xps": [row.as_json() for row in rows]}) + "\n"
+            )
+
+
+def terminal_view(every_refresh: bool = False) -> View:
+    plain_text = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return LiveView() if sys.stdout.isatty() and not plain_text else PlainView(every_refresh)
