@@ -95,7 +95,8 @@ class Laptop(Project):
         super().__init__(folder)
         self.slurm = cluster
         self.far = folder / "far $HOME; it's `here`"
-        kept = {name: self.env[name] for name in ("GRIDLIB_GRACE_S", "PYTHONDONTWRITEBYTECODE")}
+        names = ("GRIDLIB_GRACE_S", "OPENBLAS_NUM_THREADS", "PYTHONDONTWRITEBYTECODE")
+        kept = {name: self.env[name] for name in names}
         self.sshd = Sshd(folder / "sshd", kept | (cluster.env if cluster else {}))
         self.settings = {
             "host": "far",
