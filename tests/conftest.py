@@ -25,6 +25,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"cluster", "bare_cluster"} & set(item.fixturenames):
             item.add_marker("slurm")
+    # These wait minutes for real time limits, which costs nothing while there is other work.
+    items.sort(key=lambda item: item.path.name != "test_requeue.py")
 
 
 @pytest.fixture(scope="session")
