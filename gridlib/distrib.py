@@ -59,16 +59,19 @@ def set_distrib_env() -> None:
 
 
 def rank() -> int:
+    """This process's number among those of its XP, from 0."""
     group = _process_group()
     return int(group.get_rank()) if group else get_distrib_spec().rank
 
 
 def world_size() -> int:
+    """How many processes run this XP."""
     group = _process_group()
     return int(group.get_world_size()) if group else get_distrib_spec().world_size
 
 
 def is_master() -> bool:
+    """Whether this is rank 0, the one whose metrics are kept."""
     return rank() == 0
 
 

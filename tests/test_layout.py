@@ -1,34 +1,86 @@
+"""The rules of docs/architecture.md, checked on the source. Lazy and typing imports count too."""
+
 import ast
+import graphlib
+from collections import defaultdict
 from pathlib import Path
 
 import gridlib
 
 PACKAGE = Path(gridlib.__file__).parent
-ORDER = [
-    "errors",
-    "progress",
-    "settings",
-    "store",
-    "code",
-    "experiment",
-    "mains",
-    "explore",
-    "worker",
-]
-ORDER += ["backends", "shepherd", "monitor", "options", "gridrun", "remote", "api"]
-ORDER += ["sweep", "distrib", "compat", "cli", "__main__"]
+ORDER = """errors progress collector settings store code experiment keywords mains explore worker
+backends shepherd results views watch options gridrun remote api integrations sweep distrib compat
+cli __main__""".split()  # noqa: SIM905
+TREES = {
+    file.relative_to(PACKAGE).with_suffix("").parts: ast.parse(file.read_text())
+    for file in PACKAGE.rglob("*.py")
+    if file != PACKAGE / "__init__.py"
+}
+
+
+def imports(parts):
+    """The module and the name of each import from gridlib, in the module `parts`."""
+    for node in ast.walk(TREES[parts]):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = (*parts[: -node.level], *(node.module.split(".") if node.module else ()))
+            for name in {alias.name for alias in node.names} - {"__version__"}:
+                places = [(*base, name), (*base, name, "__init__"), base, (*base, "__init__")]
+                yield next(place for place in places if place in TREES), name
 
 
 def test_a_package_imports_only_from_those_before_it():
-    wrong = []
-    for file in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
-        parts = file.relative_to(PACKAGE).with_suffix("").parts
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                names = [node.module] if node.module else [alias.name for alias in node.names]
-                for imported in {name.partition(".")[0] for name in names} - {"__version__"}:
-                    wrong += [(file, imported)] * (ORDER.index(imported) > ORDER.index(parts[0]))
+    wrong = [
+        (parts, other)
+        for parts in TREES
+        for other, _ in imports(parts)
+        if ORDER.index(other[0]) > ORDER.index(parts[0])
+    ]
     assert wrong == []
+
+
+def test_no_imports_form_a_circle():
+    graph = {parts: {other for other, _ in imports(parts)} for parts in TREES}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(TREES)
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+def is_self(node):
+    return ast.unparse(node) in ("self", "cls", "super()")
+
+
+def private_uses(trees):
+    """Where a package uses a `_` attribute that only the classes of other packages have."""
+    homes = defaultdict(set)
+    for parts, tree in trees.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ClassDef):
+                for member in node.body:
+                    targets = getattr(member, "targets", [getattr(member, "target", member)])
+                    for target in targets:
+                        homes[getattr(target, "id", getattr(target, "name", ""))].add(parts[0])
+            elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+                homes[node.attr] |= {parts[0]} if is_self(node.value) else set()
+    return [
+        f"{'/'.join(parts)}.py:{node.lineno} {ast.unparse(node)}"
+        for parts, tree in trees.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Attribute) and is_private(node.attr) and not is_self(node.value)
+        if homes[node.attr] and parts[0] not in homes[node.attr]
+    ]
+
+
+def test_no_package_touches_anothers_private_names():
+    assert private_uses(TREES) == []
+    imported = [(parts, *item) for parts in TREES for item in imports(parts)]
+    assert [item for item in imported if is_private(item[2]) and item[0][0] != item[1][0]] == []
+
+
+def test_that_check_finds_such_a_use():
+    prying = {("cli", "prying"): ast.parse("sheep._status, xp._inner.sig, main._function")}
+    assert len(private_uses(TREES | prying)) == 3
 
 
 def test_importing_gridlib_loads_no_dependency(local):

@@ -9,13 +9,21 @@ XP_VARIABLE = "GRIDLIB_XP_FOLDER"
 
 
 class DistribSpec(NamedTuple):
+    """A process's place among those that run one XP.
+
+    Attributes:
+        rank, world_size: Its number from 0, and how many processes there are.
+        local_rank: Its number on its own node, which is also that of its GPU.
+        node_rank, num_nodes: Its node's number from 0, and how many nodes there are.
+        source: `env` for torchrun's variables, which gridlib sets too; `srun`; or `empty`.
+    """
+
     rank: int
     world_size: int
     local_rank: int
     node_rank: int
     num_nodes: int
     source: str
-    """`env` for torchrun's variables, which gridlib's workers set too; `srun`; or `empty`."""
 
 
 def get_distrib_spec() -> DistribSpec:

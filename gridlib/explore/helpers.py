@@ -70,10 +70,12 @@ def sample(count: int, axes: Mapping[str, Any], seed: int = 0) -> list[Point]:
 
 
 def uniform(low: float, high: float) -> Draw:
+    """An axis for `sample`: any value between the two is equally likely."""
     return lambda source: _tidy(low + (high - low) * source.random())
 
 
 def log_uniform(low: float, high: float) -> Draw:
+    """An axis for `sample`: any order of magnitude between the two is equally likely."""
     exponent = uniform(*_exponents(low, high))
     return lambda source: _tidy(10 ** exponent(source))
 

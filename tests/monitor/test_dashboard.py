@@ -38,6 +38,35 @@ def test_finding_a_crash_retrying_it_cancelling_and_leaving(project):
     assert is_running(project.await_starts(4)[0]["pid"])
 
 
+def test_a_retry_obeys_the_code_policy_of_the_launch(local):
+    local.grid("launcher(mode='raise')")
+    local.commit()
+    local.finish("--code", "clean", status=1)
+    local.edit('if mode in ("raise", "late_raise")', "if False")
+    terminal = Terminal(local, "watch", "g", columns=130, rows=44)
+    terminal.await_text("1 failed")
+    answer(terminal, "r", "Retry XP")
+    terminal.await_text("refuses uncommitted")
+    assert local.states() == ["failed"] and len(local.events()) == 1
+    commit = local.commit()
+    answer(terminal, "r", "Retry XP")
+    terminal.await_text("1 completed")
+    terminal.process.send("q")
+    terminal.await_exit()
+    attempt = local.info(local.rows()[0]["sig"])["attempts"][1]
+    assert (attempt["commit"], attempt["patch"]) == (commit, None)
+
+
+def test_fail_fast_works_behind_the_dashboard(local):
+    local.grid("launcher(x=1, mode='late_raise'); launcher(x=2, mode='wait')")
+    terminal = Terminal(local, "grid", "g", "--dashboard", "--fail-fast")
+    terminal.await_text("2 running")
+    local.open("failure")
+    terminal.await_text("1 cancelled, 1 failed")
+    terminal.process.send("q")
+    assert terminal.await_exit() == 1
+
+
 def test_archiving_cancels_hides_and_keeps_results_beside_a_huge_log(local):
     local.grid("launcher(x=1); launcher(x=2, mode='wait')")
     local.launch()

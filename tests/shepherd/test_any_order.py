@@ -1,10 +1,11 @@
-"""Any order of edit, launch, cancel, clear, finish and crash keeps the promises.
+"""Any order of edit, launch, run, cancel, clear, restore, gc, finish and crash is safe.
 
 The planner, the store and the claims are the real ones. The scheduler is a list, so that the test
 decides when each job starts, ends or dies; tests/slurm does the same things to a real one.
 """
 
 import contextlib
+import itertools
 import os
 import shutil
 import tempfile
@@ -12,11 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 import gridlib
+import gridlib.cli
 from gridlib.backends.base import Report
 from gridlib.backends.slurm.backend import SlurmBackend
 from gridlib.experiment.claim import Claim, ClaimRefused
@@ -45,16 +48,15 @@ class Experiments(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.root = Path(tempfile.mkdtemp())
-        self.main = gridlib.function_main(dir=self.root / "store")(lambda x=-1: None)
+        self.main = gridlib.function_main(dir=self.root / "store")(lambda x=-1: self.program())
         self.x_of = {self.main.get_xp([f"x={x}"]).sig: x for x in XS}
         self.declared = {}
         self.jobs, self.in_flight, self.arrays = [], [], 0
-        self.completed = set()
         self.results = set()
-        self.fuse = None
+        self.fuse, self.numbers = None, itertools.count()
         self.patches = contextlib.ExitStack()
         env = {"GRIDLIB_BACKEND": "slurm", "GRIDLIB_CODE": "off", "XDG_CACHE_HOME": str(self.root)}
-        env["XDG_CONFIG_HOME"] = str(self.root)
+        env |= {"XDG_CONFIG_HOME": str(self.root), "GRIDLIB_DIR": str(self.root / "store")}
         scheduler = {"config": {}, "preview": lambda *_: ([], ""), "explain": self.explain}
         scheduler |= {"submit": self.submit, "poll": self.poll, "cancel": self.cancel_jobs}
         for patch in (
@@ -62,9 +64,11 @@ class Experiments(RuleBasedStateMachine):
             mock.patch.multiple(SlurmBackend, **scheduler),
             mock.patch("gridlib.shepherd.bundle._pickled", lambda _: b""),
             mock.patch("gridlib.shepherd.bundle.find_repository", lambda *_: None),
+            mock.patch("gridlib.experiment.foreground.provenance", lambda *_: {}),
+            mock.patch("gridlib.experiment.foreground._stop_when_cancelled", lambda *_: None),
             *(
                 mock.patch(f"os.{name}", self.mortal(getattr(os, name)))
-                for name in ("replace", "rename", "symlink")
+                for name in ("replace", "rename", "symlink", "rmdir")
             ),
         ):
             self.patches.enter_context(patch)
@@ -124,12 +128,29 @@ class Experiments(RuleBasedStateMachine):
         if outcome:
             job.claim.finish(Outcome(outcome))
         if outcome == "completed":
-            self.completed.add(x := self.x_of[job.folder.path.name])
-            self.results.add(name := f"result-{x}-{job.id}")
-            (job.folder.path / name).touch()
+            self.leave_result(job.folder.path)
         release(job.claim.log)
         self.jobs.remove(job)
         self.fuse = fuse
+
+    def leave_result(self, folder):
+        self.results.add(name := f"result-{self.x_of[folder.name]}-{next(self.numbers)}")
+        (folder / name).touch()
+
+    @property
+    def completed(self):
+        return {self.x_of[path.parent.name] for path in self.root.glob("store/xps/[!.]*/result-*")}
+
+    def shell(self, *words, fuse=None):
+        """Returns whether the command came to its end."""
+        self.fuse = fuse
+        try:
+            assert gridlib.cli.main(words) == 0
+        except Killed:
+            return False
+        finally:
+            self.fuse = None
+        return True
 
     def command(self, grid, fuse=None, **options):
         def explorer(launcher):
@@ -188,8 +209,41 @@ class Experiments(RuleBasedStateMachine):
     @rule(grid=grids, x=st.sampled_from(XS), fuse=fuses)
     def clear(self, grid, x, fuse):
         self.command(grid, fuse, clear=True, patterns=[f"x={x}"])
-        if not list(self.root.glob(f"store/xps/*/result-{x}-*")):
-            self.completed.discard(x)
+
+    @precondition(lambda self: list(self.root.glob("store/trash/[!.]*/*")))
+    @rule(fuse=fuses)
+    def restore(self, fuse):
+        last = max(self.root.glob("store/trash/[!.]*/*")).parent
+        folders = {path.name: path.stat().st_ino for path in last.iterdir()}
+        assert self.shell("restore", fuse=fuse) or self.shell("restore")
+        assert folders == {sig: (self.root / "store/xps" / sig).stat().st_ino for sig in folders}
+
+    @rule(fuse=fuses)
+    def gc(self, fuse):
+        held = {path.name for path in self.root.glob("store/grids/*/*") if path.exists()}
+        held |= {job.folder.path.name for job in self.jobs if job.claim and not job.claim.revoked()}
+        assert self.shell("gc", "--yes", fuse=fuse) or self.shell("gc", "--yes")
+        assert all((self.root / "store/xps" / sig).exists() for sig in held)
+        assert not list(self.root.glob("store/*/.removing*"))
+        self.results &= {path.name for path in self.root.rglob("result-*")}
+
+    @rule(x=st.sampled_from(XS), fails=st.booleans(), meanwhile=st.sampled_from(["gc", *GRIDS]))
+    def run_in_the_foreground(self, x, fails, meanwhile):
+        def program():
+            folder = gridlib.get_xp().folder
+            assert not any(job.claim and job.folder.path == folder for job in self.jobs)
+            self.gc(None) if meanwhile == "gc" else self.command(meanwhile, retry=True)
+            for job in [job for job in self.jobs if job.folder.path == folder]:
+                with pytest.raises(ClaimRefused):
+                    Claim(job.folder, job.token, job_id=job.id)
+            if fails:
+                raise Killed
+            self.leave_result(folder)
+
+        self.program = program
+        if x not in self.completed:
+            with contextlib.suppress(ClaimRefused, Killed):
+                self.main(x=x)
 
     @precondition(lambda self: self.in_flight)
     @rule()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ..support.project import files_below, states
-from ..support.waiting import need
+from ..support.waiting import is_running, need, wait_for
 
 TWO = "for x in (1, 2): launcher(x=x)"
 
@@ -63,6 +63,16 @@ def test_a_full_disk_loses_nothing_and_fakes_no_success(local, small_disk):
     (small_disk / "filler").unlink()
     assert states(local.finish("--retry")) == ["completed"] * 3
     assert local.started() == [1, 2, 2, 3]
+
+
+def test_a_running_xp_is_stopped_on_a_full_disk(local, small_disk):
+    local.grid("launcher(mode='wait')")
+    local.launch()
+    (started,) = local.await_starts(1)
+    fill(small_disk)
+    error = local.run("cancel", "g", status=1).stderr
+    assert "No space left" in error and "told to stop" in error
+    wait_for(lambda: not is_running(started["pid"]), "the program to stop")
 
 
 def test_looking_works_on_a_read_only_store(local, small_disk):
