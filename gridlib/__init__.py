@@ -4,33 +4,43 @@ __version__ = "0.2.0"
 
 TYPE_CHECKING = False  # As typing's, which takes longer to import than all of this file.
 if TYPE_CHECKING:
-    from .api import RunGridArgs, load_grid, pull_grid, run_grid
-    from .errors import (
-        DriftError,
-        GridlibError,
-        RemoteError,
-        SchedulerError,
-        StoreError,
-        UsageError,
+    from .api import (
+        RunGridArgs as RunGridArgs,
+        load_grid as load_grid,
+        pull_grid as pull_grid,
+        run_grid as run_grid,
     )
-    from .experiment.checkpoint import on_checkpoint
-    from .experiment.link import Link
-    from .experiment.resources import SlurmConfig
-    from .experiment.trackers import Tracker
-    from .experiment.xp import XP, get_xp, is_xp, to_absolute_path
-    from .explore.explorer import Explorer
-    from .explore.launcher import Launcher
-    from .mains.argparse import argparse_main
-    from .mains.base import Main
-    from .mains.command import command_main
-    from .mains.function import function_main
-    from .mains.gin import gin_main
-    from .mains.hydra import hydra_main
-    from .mains.runners import runner_main
-    from .shepherd.request import SubmitRules
-    from .shepherd.sheep import Sheep
-    from .shepherd.shepherd import PlanSummary, Shepherd
-    from .views.results import Results
+    from .errors import (
+        DriftError as DriftError,
+        GridlibError as GridlibError,
+        RemoteError as RemoteError,
+        SchedulerError as SchedulerError,
+        StoreError as StoreError,
+        UsageError as UsageError,
+    )
+    from .experiment.checkpoint import on_checkpoint as on_checkpoint
+    from .experiment.link import Link as Link
+    from .experiment.resources import SlurmConfig as SlurmConfig
+    from .experiment.trackers import Tracker as Tracker
+    from .experiment.xp import (
+        XP as XP,
+        get_xp as get_xp,
+        is_xp as is_xp,
+        to_absolute_path as to_absolute_path,
+    )
+    from .explore.explorer import Explorer as Explorer
+    from .explore.launcher import Launcher as Launcher
+    from .mains.argparse import argparse_main as argparse_main
+    from .mains.base import Main as Main
+    from .mains.command import command_main as command_main
+    from .mains.function import function_main as function_main
+    from .mains.gin import gin_main as gin_main
+    from .mains.hydra import hydra_main as hydra_main
+    from .mains.runners import runner_main as runner_main
+    from .shepherd.request import SubmitRules as SubmitRules
+    from .shepherd.sheep import Sheep as Sheep
+    from .shepherd.shepherd import PlanSummary as PlanSummary, Shepherd as Shepherd
+    from .views.results import Results as Results
 
 # Names load on first use, so that a job imports only what it needs.
 _HOMES = {
@@ -56,42 +66,8 @@ _HOMES = {
     "views.results": "Results",
 }
 
-__all__ = [
-    "XP",
-    "DriftError",
-    "Explorer",
-    "GridlibError",
-    "Launcher",
-    "Link",
-    "Main",
-    "PlanSummary",
-    "RemoteError",
-    "Results",
-    "RunGridArgs",
-    "SchedulerError",
-    "Sheep",
-    "Shepherd",
-    "SlurmConfig",
-    "StoreError",
-    "SubmitRules",
-    "Tracker",
-    "UsageError",
-    "argparse_main",
-    "command_main",
-    "function_main",
-    "get_xp",
-    "gin_main",
-    "hydra_main",
-    "is_xp",
-    "load_grid",
-    "on_checkpoint",
-    "pull_grid",
-    "run_grid",
-    "runner_main",
-    "to_absolute_path",
-]
-
 if not TYPE_CHECKING:
+    __all__ = [name for names in _HOMES.values() for name in names.split()]
 
     def __getattr__(name):
         if name in ("compat", "distrib", "sweep"):

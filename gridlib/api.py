@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from .collector import few_collections
 from .experiment.resources import SlurmConfig
-from .explore.explorer import Explorer, as_explorer
+from .explore.explorer import Explorer
 from .explore.launcher import Launcher
 from .gridrun import run_declared
 from .mains.base import Main
@@ -21,7 +21,7 @@ from .settings import load_settings
 from .shepherd.declare import declare
 from .shepherd.lookup import existing_store, stored_grid
 from .shepherd.passes import raise_refusals
-from .shepherd.refresh import look
+from .shepherd.refresh import refresh_to_show
 from .shepherd.request import SubmitRules
 from .shepherd.sheep import Sheep
 from .shepherd.workspace import Workspace
@@ -73,8 +73,7 @@ def run_grid(
             ran = run_grid_there(program, explorer, grid_name, request, slurm, args, settings, view)
         else:
             declaration = declare(program, explorer, grid_name, slurm, settings)
-            workspace = Workspace(declaration.store, settings, view.say)
-            ran = run_declared(workspace, declaration, as_explorer(explorer), request, args, view)
+            ran = run_declared(declaration, request, args, view)
     raise_refusals(ran.refusals)
     return Results(list(map(Sheep, ran.statuses)), ran.builder, options_in(args), ran.warning, view)
 
@@ -95,7 +94,7 @@ def load_grid(
     """
     settings = load_settings(dir=dir and os.fspath(dir))
     workspace, arrangement = Workspace(existing_store(settings), settings), checked_options(options)
-    statuses, warning = look(workspace, stored_grid(workspace.store, name, _listed(patterns)))
+    statuses, warning = refresh_to_show(workspace, stored_grid(workspace.store, name, patterns))
     return Results(list(map(Sheep, statuses)), TableBuilder(name, statuses), arrangement, warning)
 
 
@@ -117,7 +116,8 @@ def pull_grid(
     from .remote.pulling import pull
 
     settings = load_settings(cluster=cluster, dir=dir and os.fspath(dir))
-    store, name = pull(settings, _view(RunGridArgs()), name, _listed(patterns), _listed(files))
+    globs = [files] if isinstance(files, str) else files
+    store, name = pull(settings, _view(RunGridArgs()), name, patterns, globs)
     return load_grid(name, patterns, store.root)
 
 
@@ -127,7 +127,3 @@ def _view(args: RunGridArgs) -> View:
     if in_notebook() and args.jupyter is not False:
         return NotebookView()
     return terminal_view(every_refresh=args.interval is not None)
-
-
-def _listed(words: Sequence[str]) -> list[str]:
-    return [words] if isinstance(words, str) else list(words)

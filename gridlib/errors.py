@@ -56,7 +56,6 @@ def import_extra(module: str, extra: str | None) -> Any:
     except ModuleNotFoundError as error:
         if error.name != module.partition(".")[0]:
             raise
-        cure = (
-            f"gridlib with its `{extra}` extra, as in pip install '.[{extra}]'" if extra else "it"
-        )
+        cure = f"gridlib with its `{extra}` extra, as in pip install '.[{extra}]'"
+        cure = cure if extra else "it"
         raise UsageError(f"This needs the package {error.name}. Install {cure}.") from None

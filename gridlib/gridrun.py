@@ -9,7 +9,6 @@ from .experiment.identity import Registry
 from .experiment.state import FAILURES
 from .experiment.text import count
 from .explore.declaration import Declaration
-from .explore.explorer import Explorer
 from .options import RunGridArgs, again, only_row
 from .results.builder import TableBuilder
 from .results.columns import schema_of
@@ -21,7 +20,7 @@ from .shepherd.follower import Follower
 from .shepherd.lookup import stored
 from .shepherd.observe import settled
 from .shepherd.passes import Preview, preview, run_pass
-from .shepherd.refresh import look, peek
+from .shepherd.refresh import read_records, refresh_to_show
 from .shepherd.request import Action, Request
 from .shepherd.status import Status
 from .shepherd.workspace import Workspace
@@ -32,7 +31,7 @@ from .watch.loop import interval_in_seconds, watch
 Ask = Callable[[str], bool]
 
 
-class Ran(NamedTuple):
+class GridRun(NamedTuple):
     statuses: Sequence[Status]
     builder: TableBuilder
     refusals: Sequence[str] = ()
@@ -43,48 +42,48 @@ class Ran(NamedTuple):
 
 
 def run_declared(
-    workspace: Workspace,
     declaration: Declaration,
-    explorer: Explorer,
     request: Request,
     args: RunGridArgs,
     view: View,
     resume: Mapping[str, Any] | None = None,
     ask_if_large: Ask | None = None,
-) -> Ran:
+) -> GridRun:
     """After a dropped connection, `resume` has the watch's `rows` and `failed` XPs.
 
     The watch then goes on without launching again. `ask_if_large` is asked if more XPs would be
     submitted than the `ask_above` setting allows.
     """
-    name, options = declaration.grid or "XP", options_in(args)
+    name, explorer, options = declaration.grid or "XP", declaration.explorer, options_in(args)
+    workspace = Workspace(declaration.store, declaration.settings, view.say)
     if (row := only_row(args)) is not None:
         settled(declaration, Registry(workspace.store))
-        status = _show_one(workspace, _declared(declaration, row), args)
-        return Ran([status], TableBuilder(name, [status], explorer))
+        status = _show_one(workspace, _xp_at_row(declaration, row), args)
+        return GridRun([status], TableBuilder(name, [status], explorer))
     if resume:
         applied = Applied(_resumed(workspace, declaration, resume["rows"]), [])
     else:
-        _check(declaration, explorer, args, view)
+        _check(declaration, args, view)
         applied = _first_pass(workspace, declaration, request, args, ask_if_large)
     statuses = applied.statuses
     among = statuses if args.trim_last else []
-    among = among if args.trim is None else [_declared(declaration, args.trim)]
+    among = among if args.trim is None else [_xp_at_row(declaration, args.trim)]
     builder = TableBuilder(name, statuses, explorer, Trimmer(among) if among else None)
     follower = Follower(workspace, declaration.grid, statuses, interval_in_seconds(args.interval))
     follower.tops_up, follower.refusals = True, applied.refusals
     if args.fail_fast:
         failed = {status.xp.sig for status in statuses if status.state in FAILURES}
-        follower.tolerated = set(resume["failed"]) if resume else failed
+        follower.old_failures = set(resume["failed"]) if resume else failed
     watched = args.monitor and not (args.dry_run or args.cancel or applied.was_declined)
-    interrupted = False
-    try:
-        if watched:
+    table, interrupted = builder.table(statuses, options), False
+    if watched:
+        try:
             watch(follower, builder, options, view, args.dashboard)
             interrupted = args.dashboard and any(status.alive for status in follower.statuses)
-    except KeyboardInterrupt:
-        interrupted = True
-    view.finish(builder.table(follower.statuses, options, follower.warning))
+        except KeyboardInterrupt:
+            interrupted = True
+        table = builder.table(follower.statuses, options, follower.warning)
+    view.finish(table)
     if stray := watched and applied.snapshot and written_by_jobs(workspace.store, applied.snapshot):
         view.say(
             f"Jobs saved {count(len(stray), 'file')} in their code snapshot, such as {stray[0]}. "
@@ -93,19 +92,19 @@ def run_declared(
     if interrupted:
         advice = again(vars(request.rules) | vars(args))
         view.say(f"Stopped watching. The jobs go on: run this {advice} to watch, or cancel them.")
-    outcome = applied.was_declined, watched, interrupted
-    return Ran(follower.statuses, builder, follower.refusals, follower.warning, *outcome)
+    how = applied.was_declined, watched, interrupted
+    return GridRun(follower.statuses, builder, follower.refusals, follower.warning, *how)
 
 
 def ask_on_input(plan: str) -> bool:
     return input(f"{plan}\nGo ahead? [y/N] ").strip().lower() in ("y", "yes")
 
 
-def _check(declaration: Declaration, explorer: Explorer, args: RunGridArgs, view: View) -> None:
+def _check(declaration: Declaration, args: RunGridArgs, view: View) -> None:
     """A faulty schema or option must not wait until the XPs are launched."""
     if args.trim is not None:
-        _declared(declaration, args.trim)
-    schema_of(explorer)
+        _xp_at_row(declaration, args.trim)
+    schema_of(declaration.explorer)
     if (options := options_in(args)).over and declaration.xps:
         xps = (declared.xp for declared in declaration.xps.values())
         folded_keys(options.over, {key for xp in xps for key in (*dict(xp.delta), *xp.config)})
@@ -149,10 +148,10 @@ def _resumed(workspace: Workspace, declaration: Declaration, rows: Any) -> list[
     """The rows that were being watched, whatever the explorer declares by now."""
     xps = {s.xp.sig: s.xp for s in settled(declaration, Registry(workspace.store))}
     last = [Status(xps[s], row) if s in xps else stored(workspace.store, s, row) for row, s in rows]
-    return look(workspace, last)[0]
+    return refresh_to_show(workspace, last)[0]
 
 
-def _declared(declaration: Declaration, row: int) -> Status:
+def _xp_at_row(declaration: Declaration, row: int) -> Status:
     xps = [declared.xp for declared in declaration.xps.values()]
     if not 0 <= row < len(xps):
         raise UsageError(f"There is no row {row}: the table ends at row {len(xps) - 1}.")
@@ -162,8 +161,8 @@ def _declared(declaration: Declaration, row: int) -> Status:
 def _show_one(workspace: Workspace, status: Status, args: RunGridArgs) -> Status:
     if args.folder is not None:
         print(status.xp.folder)
-        return peek(workspace, status)
-    (status,), _ = look(workspace, [status])
+        return read_records(workspace, status)
+    (status,), _ = refresh_to_show(workspace, [status])
     if args.tail is not None:
         return follow_log(workspace, status)
     print_log(status)

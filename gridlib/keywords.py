@@ -1,4 +1,4 @@
-"""The keywords of the public functions, for editors and type checkers. Nothing imports it to run.
+"""The keywords of the public functions, for editors and mypy. Only type checkers import it.
 
 `SlurmConfig`, `SubmitRules` and `RunGridArgs` say what they mean.
 """
@@ -13,7 +13,7 @@ Words = str | Sequence[str]
 
 class SlurmKeywords(TypedDict, total=False):
     gpus: int | None
-    time: int | str | None
+    time: float | str | None
     cpus_per_task: int | None
     cpus_per_gpu: int | None
     mem: float | str | None
@@ -22,14 +22,14 @@ class SlurmKeywords(TypedDict, total=False):
     nodes: int | None
     tasks_per_node: int | None
     one_task_per_node: bool | None
-    partition: str | None
-    account: str | None
-    qos: str | None
-    reservation: str | None
-    constraint: str | None
+    partition: str | int | None
+    account: str | int | None
+    qos: str | int | None
+    reservation: str | int | None
+    constraint: str | int | None
     exclude: str | Sequence[str] | None
     nodelist: str | Sequence[str] | None
-    comment: str | None
+    comment: str | int | None
     array_parallelism: int | None
     gpus_per_node: int | None
     gpu_type: str | None
@@ -45,7 +45,7 @@ class SlurmKeywords(TypedDict, total=False):
     grow_mem: float | None
     max_mem: float | str | None
     grow_time: float | None
-    max_time: int | str | None
+    max_time: float | str | None
     per_job: int | None
     parallel: int | None
     pin: bool | None
@@ -73,7 +73,7 @@ class PlotKeywords(TypedDict, total=False):
     over: Words | None
     panel: str | None
     limit: float | None
-    ylim: Sequence[float] | None
+    ylim: Sequence[float | None] | None
     logy: bool
     title: str | None
 
@@ -81,6 +81,9 @@ class PlotKeywords(TypedDict, total=False):
 class ChoiceKeywords(TypedDict, total=False):
     patterns: str | int | Sequence[str | int]
     state: Words | None
+
+
+class SettingKeywords(TypedDict, total=False):
     backend: str | None
     workers: int | None
     cluster: str | None
@@ -99,7 +102,7 @@ class LaunchKeywords(RuleKeywords, total=False):
     slurm: SlurmConfig | Mapping[str, Any] | None
 
 
-class GridKeywords(RuleKeywords, TableKeywords, total=False):
+class GridKeywords(RuleKeywords, SettingKeywords, TableKeywords, total=False):
     cancel: bool
     clear: bool
     dry_run: bool

@@ -98,13 +98,13 @@ def only_row(args: Any) -> int | None:
     return next((row for row in (args.folder, args.log, args.tail) if row is not None), None)
 
 
-def can_be_repeated(options: Mapping[str, Any]) -> bool:
-    """Whether a second call with these options would start nothing that the first has started."""
-    return again(options) == "again"
+def relaunching_flags(options: Mapping[str, Any]) -> list[str]:
+    """Those with which a second call would start again what the first has started."""
+    names = () if options.get("dry_run") else ("clear", "replace", "replace_done", "retry")
+    return [f"--{name.replace('_', '-')}" for name in names if options.get(name)]
 
 
 def again(options: Mapping[str, Any]) -> str:
     """How to repeat a command with these options, so that nothing starts a second time."""
-    names = () if options.get("dry_run") else ("clear", "replace", "replace_done", "retry")
-    flags = " and ".join(f"--{name.replace('_', '-')}" for name in names if options.get(name))
+    flags = " and ".join(relaunching_flags(options))
     return f"again without {flags}" if flags else "again"

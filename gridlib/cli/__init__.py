@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(argv: list[str], shared: argparse.Namespace) -> int:
-    """It fills `shared` with the flags."""
+    """It leaves the flags in `shared`, since the advice after Ctrl-C depends on them."""
     listing = "\n".join(f"  {name:12}{summary}" for name, summary in COMMANDS.items())
     parser = Parser("gridlib", f"Run grids of experiments.\n\ncommands:\n{listing}")
     parser.add_argument("--version", action="version", version=f"gridlib {__version__}")
@@ -88,11 +88,9 @@ def explain(error: Exception) -> str:
 
     from ..worker.program import print_user_error
 
-    foreign = (str(Path(__file__).parents[1]) + os.sep, os.path.dirname(os.__file__), "<")
+    own = (str(Path(__file__).parents[1]) + os.sep, os.path.dirname(os.__file__), "<")
     frames = traceback.extract_tb(error.__traceback__)
-    users = [
-        f for f in frames if not f.filename.startswith(foreign) and "-packages" not in f.filename
-    ]
+    users = [f for f in frames if not (f.filename.startswith(own) or "-packages" in f.filename)]
     if isinstance(error, GridlibError) or (isinstance(error, OSError) and not users):
         return f"{error}\n  at {users[-1].filename}:{users[-1].lineno}" if users else str(error)
     print_user_error(error)

@@ -6,7 +6,7 @@ from ..errors import UsageError
 from ..progress import drawn_by
 from ..shepherd.lookup import sigs_of_job, stored, stored_grid, stored_name
 from ..shepherd.passes import preview, run_pass
-from ..shepherd.refresh import peek
+from ..shepherd.refresh import read_records
 from ..shepherd.request import Action, Request, Selection
 from ..shepherd.workspace import Workspace
 from .console import Console
@@ -42,7 +42,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
 def _refuse_old_jobs(workspace: Workspace, words: list[str]) -> None:
     for word in words:
         for sig in sigs_of_job(workspace.store, word):
-            job_id = peek(workspace, stored(workspace.store, sig)).job_id
+            job_id = read_records(workspace, stored(workspace.store, sig)).job_id
             if job_id and job_id.partition("_")[0] != word.partition("_")[0]:
                 raise UsageError(
                     f"Job {word} no longer runs XP {sig}: job {job_id} has replaced it. Name that "

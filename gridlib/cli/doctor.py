@@ -17,7 +17,7 @@ from ..mains.program import Program
 from ..settings.checks import CHOICES
 from ..shepherd.declare import declare
 from ..shepherd.passes import raise_refusals, run_pass
-from ..shepherd.refresh import look
+from ..shepherd.refresh import refresh_to_show
 from ..shepherd.request import Action, Request, Selection
 from ..shepherd.workspace import Workspace
 from ..store.layout import Store, new_token
@@ -65,7 +65,7 @@ def _line(topic: str, text: str) -> None:
 
 
 def _report_site(workspace: Workspace, program: Program, asked: dict[str, Any]) -> dict[str, Any]:
-    settings, backend = workspace.settings, workspace.backend()
+    settings, backend = workspace.settings, workspace.chosen_backend()
     _line("Backend", backend.name)
     with workspace.lock():
         can_lock = is_held(workspace.store.lock_file)
@@ -86,14 +86,14 @@ def _try_job(workspace: Workspace, program: Program, asked: dict[str, Any], wait
         (status,), refusals, *_ = run_pass(workspace, declaration, Request(Action.LAUNCH))
         raise_refusals(refusals)
     except SchedulerError as error:
-        cures = workspace.backend().cures(str(error).partition("\n")[2])
+        cures = workspace.chosen_backend().cures(str(error).partition("\n")[2])
         _line("Job", "\n".join([str(error), *cures]))
         return False
     started = time.monotonic()
     try:
         while not (status.is_done or status.never_starts or time.monotonic() - started > wait_s):
             time.sleep(1)
-            (status,), _ = look(workspace, [status])
+            (status,), _ = refresh_to_show(workspace, [status])
         took_s = time.monotonic() - started
     finally:
         if status.is_cancellable:

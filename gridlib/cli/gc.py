@@ -21,20 +21,17 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 def run(flags: argparse.Namespace, console: Console) -> int:
     workspace, kinds = open_store(console.settings), flags.only or KINDS
-    garbage, notes = find_garbage(workspace, kinds)
+    (garbage, notes), root = find_garbage(workspace, kinds), workspace.store.root
     for item in garbage:
-        path = item.path.relative_to(workspace.store.root)
-        say(f"{size_text(item.size):>8}  {path}  {item.detail}".rstrip())
+        say(f"{size_text(item.size):>8}  {item.path.relative_to(root)}  {item.detail}".rstrip())
     for note in notes:
         say(note)
     if not garbage:
-        say(f"Nothing to remove in {workspace.store.root}.")
+        say(f"Nothing to remove in {root}.")
     elif not (flags.delete or flags.yes):
         say(f"No grid holds these {_total(garbage)}. To remove them: gridlib gc --delete")
-    elif flags.yes or console.ask(
-        f"This removes {_total(garbage)} from {workspace.store.root}, for good."
-    ):
-        say(f"Removed {_total(remove_garbage(workspace, kinds, garbage))}.")
+    elif flags.yes or console.ask(f"This removes {_total(garbage)} from {root}, for good."):
+        say(f"Removed {_total(remove_garbage(workspace, kinds, None if flags.yes else garbage))}.")
     else:
         return 1
     return 0

@@ -10,7 +10,6 @@ from typing import Any
 
 from ..errors import UsageError
 from ..experiment.state import FAILURES, State
-from ..explore.explorer import as_explorer
 from ..gridrun import run_declared
 from ..mains.base import Main
 from ..mains.program import Program
@@ -18,7 +17,6 @@ from ..options import only_row
 from ..progress import drawn_by
 from ..shepherd.declare import declare
 from ..shepherd.passes import raise_refusals
-from ..shepherd.workspace import Workspace
 from ..views.export import strict_json
 from .console import Console, exports, say, stdout_reserved
 from .flags import Parser
@@ -29,9 +27,7 @@ from .sweeps import add_sweep_flags, command_from, load_sweep, names_a_sweep
 
 
 def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
-    parser.add_argument(
-        "grid", nargs="?", help="a grid, or a sweep file; without one, list the grids"
-    )
+    parser.add_argument("grid", nargs="?", help="a grid or a sweep file; without one, list them")
     parser.add_argument("patterns", nargs="*", help="handle only the XPs that match")
     parser.add_argument("--state", action="append", help="handle only the XPs in this state")
     add_launch_flags(parser)
@@ -62,19 +58,9 @@ def run(flags: argparse.Namespace, console: Console) -> int:
             name, main, explorer = _load(project, flags)
             resources = resources_from(flags, settings)
             declaration = declare(Program(main), explorer, name, resources, settings)
-        workspace = Workspace(declaration.store, settings, view.say)
         ask = console.ask if console.interactive and not flags.yes else None
         with stdout_reserved(exports(flags)):
-            ran = run_declared(
-                workspace,
-                declaration,
-                as_explorer(explorer),
-                request,
-                args,
-                view,
-                console.resume,
-                ask,
-            )
+            ran = run_declared(declaration, request, args, view, console.resume, ask)
     print(view.text, end="")
     raise_refusals(ran.refusals)
     if ran.interrupted and not flags.dashboard:

@@ -15,7 +15,7 @@ from ..results.histories import history_of
 from ..results.options import TableOptions
 from ..settings import Settings
 from ..shepherd.passes import run_pass
-from ..shepherd.refresh import look
+from ..shepherd.refresh import refresh_to_show
 from ..shepherd.request import Action, Request, Selection
 from ..shepherd.status import Status
 from ..shepherd.workspace import Workspace
@@ -45,7 +45,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         workspace, status = _find(flags, console.settings)
     if flags.cancel:
         run_pass(workspace, Selection(None, [status]), Request(Action.CANCEL))
-    (status,), _ = look(workspace, [status])
+    (status,), _ = refresh_to_show(workspace, [status])
     (row,) = TableBuilder("", [status]).table([status], TableOptions()).rows
     data = details_of(status, row)
     print(strict_json(data) if flags.json else wording(data), flush=True)

@@ -6,7 +6,6 @@ Words that are not among the flags below go to the main, as does everything afte
 import argparse
 
 from ..experiment.state import FAILURES
-from ..explore.explorer import Explorer
 from ..gridrun import run_declared
 from ..shepherd.declare import declare
 from ..shepherd.passes import raise_refusals, run_pass
@@ -34,9 +33,9 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     xp = choose_xp(program, flags.from_sig, flags.words)
     request, args = options_from(flags, console)
     arguments = [a if isinstance(a, str) else dict([a]) for a in program.arguments_of(xp)]
-    explorer = Explorer(lambda launch: launch(arguments))
-    declaration = declare(program, explorer, None, resources_from(flags, settings), settings)
-    ran = run_declared(workspace, declaration, explorer, request, args, view, console.resume)
+    resources = resources_from(flags, settings)
+    declaration = declare(program, lambda launch: launch(arguments), None, resources, settings)
+    ran = run_declared(declaration, request, args, view, console.resume)
     raise_refusals(ran.refusals)
     remember_store(settings, workspace.store.root)
     if flags.no_tail or flags.dry_run or flags.cancel or ran.declined:

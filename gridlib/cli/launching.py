@@ -37,13 +37,8 @@ def add_launch_flags(parser: argparse.ArgumentParser) -> None:
     add("-c", "--comment", help="likewise")
     add("--constraint", help="likewise")
     switch("--dev", help="use the partition that the dev_partition setting names")
-    add(
-        "--slurm",
-        action="append",
-        default=[],
-        metavar="OPTION=VALUE",
-        help="any other field of SlurmConfig, as in --slurm time=60; may be repeated",
-    )
+    help = "any other field of SlurmConfig, as in --slurm time=60; may be repeated"
+    add("--slurm", action="append", default=[], metavar="OPTION=VALUE", help=help)
 
 
 def resources_from(flags: argparse.Namespace, settings: Settings) -> dict[str, Any]:

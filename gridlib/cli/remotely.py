@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..explore.files.reading import split_target
-from ..options import can_be_repeated
+from ..options import relaunching_flags
 from ..remote.client import Client
 from ..results.options import options_in
 from .console import Console
@@ -32,7 +32,7 @@ def run_remotely(flags: argparse.Namespace, console: Console) -> int:
     follows = vars(flags).get("follow") or (tail is not None and tail is not False)
 
     def repeatable() -> bool:
-        safe = flags.command not in _UNREPEATABLE and can_be_repeated(vars(flags))
+        safe = flags.command not in _UNREPEATABLE and not relaunching_flags(vars(flags))
         return safe and (follows or flags.command in _LAUNCHING or not client.has_printed)
 
     request = {"call": "command", "flags": vars(flags), "interactive": console.interactive}

@@ -22,7 +22,7 @@ from ..shepherd.bundle import bundle_of_program
 from ..shepherd.declare import declare
 from ..shepherd.observe import settled
 from ..shepherd.passes import run_pass
-from ..shepherd.refresh import look
+from ..shepherd.refresh import refresh_to_show
 from ..shepherd.request import Action, Request, Selection
 from ..shepherd.status import Status
 from ..shepherd.workspace import Workspace
@@ -59,6 +59,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
             say(program.help())
             return 0
         xp = choose_xp(program, flags.from_sig, words)
+    workspace.say = functools.partial(print, file=sys.stderr)  # Standard output is the program's.
     size = _ranks(flags)
     if flags.clear and xp.folder.exists():
         consent = None if flags.yes else lambda shown: console.ask(shown.text)
@@ -67,7 +68,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
             return 1
     if get_distrib_spec().rank == 0:
         _refuse_doras_job(workspace, xp)
-        print(f"Running XP {xp.sig} in {xp.folder}", file=sys.stderr)
+        workspace.say(f"Running XP {xp.sig} in {xp.folder}")
         init_xp(xp)
         remember_store(settings, workspace.store.root)
     bundle = bundle_of_program(workspace, program, always=True) if flags.git_save else None
@@ -108,6 +109,6 @@ def _ranks(flags: argparse.Namespace) -> int:
 def _refuse_doras_job(workspace: Workspace, xp: Experiment) -> None:
     """A job that Dora launched holds no claim that a foreground run would meet."""
     if xp.files.dora_job_file():
-        (status,), _ = look(workspace, [Status(xp)])
+        (status,), _ = refresh_to_show(workspace, [Status(xp)])
         if status.facts.dora and status.alive:
             raise ClaimRefused(f"XP {xp.sig} has job {status.job_id}. Cancel it, or wait.")

@@ -12,7 +12,7 @@ from .commands import command_module
 from .console import Console
 
 
-class FarConsole(Console):
+class RemoteConsole(Console):
     def __init__(self, flags: argparse.Namespace, session: Session) -> None:
         super().__init__(flags)
         self.view = self._session = session
@@ -25,7 +25,7 @@ class FarConsole(Console):
 
 def serve_command(session: Session) -> int:
     flags = argparse.Namespace(**session.request["flags"])
-    status: int = command_module(flags.command).run(flags, FarConsole(flags, session))
+    status: int = command_module(flags.command).run(flags, RemoteConsole(flags, session))
     return status
 
 

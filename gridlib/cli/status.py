@@ -10,7 +10,7 @@ from ..results.builder import TableBuilder
 from ..results.options import checked_options, options_in
 from ..results.table import counts, summary
 from ..shepherd.lookup import stored_grid
-from ..shepherd.refresh import look
+from ..shepherd.refresh import refresh_to_show
 from ..shepherd.workspace import Workspace
 from ..views.export import strict_json
 from .console import Console
@@ -39,7 +39,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         if flags.grid is None:
             text = _overview(workspace, flags.json, flags.all)
         else:
-            statuses, warning = look(
+            statuses, warning = refresh_to_show(
                 workspace, stored_grid(workspace.store, flags.grid, flags.patterns)
             )
             chosen = [status for status in statuses if not states or status.state in states]
@@ -56,9 +56,9 @@ def run(flags: argparse.Namespace, console: Console) -> int:
 
 def _overview(workspace: Workspace, as_json: bool, archived_too: bool) -> str:
     store = workspace.store
-    names = [n for n in store.grid_names() if archived_too or not store.grid(n).is_archived()]
+    names = [n for n in store.grid_names() if archived_too or not store.grid(n).read().archived]
     last = {name: stored_grid(store, name) for name in names}
-    statuses, warning = look(workspace, [status for own in last.values() for status in own])
+    statuses, warning = refresh_to_show(workspace, [s for own in last.values() for s in own])
     rest = iter(statuses)
     grids = {name: [next(rest) for _ in own] for name, own in last.items()}
     if as_json:

@@ -29,13 +29,8 @@ def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
         help="its arguments: '--key value' (default); the same with '--no-key' for false; "
         "'--key=value'; or 'key=value'",
     )
-    add(
-        "--scrape",
-        action="append",
-        default=[],
-        metavar="NAME=REGEX",
-        help="find a metric in its output, as in 'loss=loss: (\\S+)'; may be repeated",
-    )
+    help = "find a metric in its output, as in 'loss=loss: (\\S+)'; may be repeated"
+    add("--scrape", action="append", default=[], metavar="NAME=REGEX", help=help)
 
 
 def command_from(flags: argparse.Namespace) -> Main | None:

@@ -10,7 +10,7 @@ from ..results.builder import TableBuilder
 from ..results.options import options_in
 from ..shepherd.follower import Follower
 from ..shepherd.lookup import stored_grid, stored_name
-from ..shepherd.refresh import look
+from ..shepherd.refresh import refresh_to_show
 from ..watch.loop import interval_in_seconds, watch
 from .console import Console
 from .flags import Parser
@@ -32,7 +32,8 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     name = stored_name(workspace.store, flags.grid)
     view.check_dashboard(options)
     with drawn_by(view.progress):
-        statuses, _ = look(workspace, stored_grid(workspace.store, name, flags.patterns))
+        statuses, _ = refresh_to_show(workspace, stored_grid(workspace.store, name, flags.patterns))
         follower = Follower(workspace, name, statuses, interval_in_seconds(flags.interval))
-        watch(follower, TableBuilder(name, statuses), options, view, dashboard=True)
+        (builder := TableBuilder(name, statuses)).table(statuses, options)  # This may need a bar.
+        watch(follower, builder, options, view, dashboard=True)
     return 0

@@ -43,16 +43,13 @@ class Repository:
     def untracked(self) -> list[str]:
         """Less what is ignored, the store, virtual environments and bytecode."""
         paths = self._list("--others", "--exclude-standard", "--exclude=__pycache__")
-        environments = tuple(
-            p.removesuffix("pyvenv.cfg") for p in paths if p.endswith("/pyvenv.cfg")
-        )
-        return [path for path in paths if not path.startswith(environments)]
+        venvs = tuple(p.removesuffix("pyvenv.cfg") for p in paths if p.endswith("/pyvenv.cfg"))
+        return [path for path in paths if not path.startswith(venvs)]
 
     @functools.cached_property
     def commit(self) -> str | None:
-        return (
-            self.git("rev-parse", "--verify", "--quiet", "HEAD", fails=1).decode().strip() or None
-        )
+        found = self.git("rev-parse", "--verify", "--quiet", "HEAD", fails=1)
+        return found.decode().strip() or None
 
     def changed(self) -> list[str]:
         if not self.commit:

@@ -14,8 +14,7 @@ from typing import Any
 from ..errors import UsageError
 from ..experiment import resources
 from ..experiment.core import Experiment
-from ..mains import argparse as native_argparse
-from ..mains import hydra as native_hydra
+from ..mains import argparse as native_argparse, hydra as native_hydra
 from ..mains.argparse.lookup import actions_named
 from ..mains.base import Main, flat
 from ..mains.delivery import Argument, Spelling
@@ -107,9 +106,8 @@ class ArgparseMain(DecoratedMain, native_argparse.ArgparseMain):
                     continue
                 if value is True and (action.nargs == "?" or action.const is False):
                     return flag
-                if isinstance(action, argparse._AppendAction) and not isinstance(
-                    value, list | tuple
-                ):
+                is_one_item = not isinstance(value, list | tuple)
+                if is_one_item and isinstance(action, argparse._AppendAction):
                     return f"{flag}={value}"
         return argument
 

@@ -12,7 +12,7 @@ from ..errors import StoreError
 from ..store.files import clock_of, stamp
 from ..store.history import export_history
 from ..store.layout import XPFolder
-from ..store.locks import hold, is_held, let_go
+from ..store.locks import close_locks, hold, is_held
 from ..store.records import RULES, Attempt, XPRecord
 from .outcome import Outcome, decide
 
@@ -135,17 +135,13 @@ class Claim:
             return
         if attempt.token and is_complete(record, previous):
             raise ClaimRefused(f"XP {record.sig} has completed already.")
-        restarted = attempt.token and (previous.token, previous.job_id) == (
-            attempt.token,
-            attempt.job_id,
-        )
+        is_same_batch = attempt.token and previous.token == attempt.token
+        restarted = is_same_batch and previous.job_id == attempt.job_id
         requeued = previous.outcome == Outcome.REQUEUED
         if restarted or (previous.token == attempt.token and requeued):
             attempt.requeues = previous.requeues + requeued
             attempt.why = f"requeued after: {previous.cause or 'no outcome'}"
-        elif (
-            attempt.token and previous.token == attempt.token and previous.outcome == Outcome.FAILED
-        ):
+        elif is_same_batch and previous.outcome == Outcome.FAILED:
             raise ClaimRefused(f"XP {record.sig} has run already, in job {previous.job_id}.")
         # The scheduler has said that such a holder is gone, though its heartbeat may be fresh.
         known_dead = restarted or (attempt.token and previous.number <= record.after)
@@ -170,5 +166,5 @@ class Claim:
         if log is not None:
             if self.attempt.create(self.folder.attempt_file(number)):
                 return log
-            let_go(log)
+            close_locks(log)
         raise ClaimRefused(f"Another process has just started XP {self.record.sig}.")

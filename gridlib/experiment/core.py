@@ -126,6 +126,11 @@ class Experiment:
         first: Link = vars(self).setdefault("link", link)  # Two threads may be here at once.
         return first
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has no main, and makes a Link of its own."""
+        stays = ("link", "owner", "former", "find_former")
+        return {k: v for k, v in vars(self).items() if k not in stays} | {"_cfg": self.cfg}
+
     def new_record(self, ran_in_dora: bool) -> XPRecord:
         exports = ran_in_dora or bool(self.owner and self.owner.exports_history)
         identity = self.sig, self.main_name, self.words, self.delta, self.config

@@ -4,7 +4,7 @@ Such an XP keeps its folder if its program got what was declared. If not, it is 
 """
 
 import contextlib
-import dataclasses
+from dataclasses import replace
 
 from ..errors import GridlibError
 from ..store.records import RULES, XPRecord
@@ -47,9 +47,6 @@ def corrected(xp: Experiment, record: XPRecord) -> XPRecord:
     shared = former.keys() & record.config.keys() & xp.config.keys()
     if not (keys := [key for key in shared if same(former[key], record.config[key])]):
         return record
-    return dataclasses.replace(
-        record,
-        config=record.config | {key: xp.config[key] for key in keys},
-        interpolations=record.interpolations
-        | {key: xp.interpolations[key] for key in keys if key in xp.interpolations},
-    )
+    config = record.config | {key: xp.config[key] for key in keys}
+    written = {key: xp.interpolations[key] for key in keys if key in xp.interpolations}
+    return replace(record, config=config, interpolations=record.interpolations | written)

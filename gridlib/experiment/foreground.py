@@ -68,13 +68,14 @@ def run_in_foreground(
     if get_distrib_spec().rank or os.environ.get(XP_VARIABLE) == str(xp.folder):
         return program(xp)
     informal = bool(xp.owner and xp.owner.runs_informally)
+    known = {} if code else provenance(launch_dir(), xp.store)
     # Under the lock, no other command can clear or remove what the attempt is about to use.
     with locked(xp.store, functools.partial(print, file=sys.stderr)):
         record, previous = _ensure_record(xp), xp.files.last_attempt()
         _refuse_drift(xp, record, previous)
         _refuse_busy_copy(xp, record)
         _refuse_completed(record, previous, redo or informal)
-        claim = Claim(xp.files, **(code() if code else provenance(launch_dir(), xp.store)))
+        claim = Claim(xp.files, **(code() if code else known))
     keep_locks_from_children()
     ended = threading.Event()
     threading.Thread(target=_stop_when_cancelled, args=(claim, ended), daemon=True).start()

@@ -124,9 +124,8 @@ class Link:
         elif of_command:
             may_resume = steps_rise(entries) and not self._is_a_rerun(attempt)
         else:  # Its first step may be yet to come, unless the program no longer gives any.
-            may_resume = old.has_steps and not (
-                self._is_a_rerun(attempt) and had_steps(entry, entries)
-            )
+            has_dropped_steps = self._is_a_rerun(attempt) and had_steps(entry, entries)
+            may_resume = old.has_steps and not has_dropped_steps
         if self.history or self._has_loaded:  # The program may have edited what it has loaded.
             entries = [_entry(metrics) for metrics in self.history]
         elif not (may_resume or old.attempt == attempt.started):

@@ -33,9 +33,8 @@ def get_distrib_spec() -> DistribSpec:
         rank = int(env.get("RANK") or env.get("LOCAL_RANK") or 0)
         local_size = int(env.get("LOCAL_WORLD_SIZE") or size)
         local_rank = int(env.get("LOCAL_RANK") or rank % local_size)
-        return DistribSpec(
-            rank, size, local_rank, rank // local_size, -(-size // local_size), "env"
-        )
+        node, nodes = rank // local_size, -(-size // local_size)
+        return DistribSpec(rank, size, local_rank, node, nodes, "env")
     if (size := int(env.get("SLURM_STEP_NUM_TASKS") or 0)) > 1 and XP_VARIABLE not in env:
         names = ("PROCID", "LOCALID", "NODEID", "STEP_NUM_NODES")
         rank, local_rank, node, nodes = (int(env[f"SLURM_{name}"]) for name in names)

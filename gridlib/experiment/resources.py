@@ -111,9 +111,8 @@ class SlurmConfig:
                 raise UsageError(f"Slurm option {name!r} must be {expected}, not {value!r}.")
         if len(given := [name for name in MEMORY_OPTIONS if getattr(self, name) is not None]) > 1:
             raise UsageError(f"Slurm options {' and '.join(given)} exclude each other. Give one.")
-        if is_packed(self) and (
-            (self.nodes or 1) * (self.tasks_per_node or 1) > 1 or self.dependents
-        ):
+        tasks = (self.nodes or 1) * (self.tasks_per_node or 1)
+        if is_packed(self) and (tasks > 1 or self.dependents):
             raise UsageError("A packed job has one node, one process an XP, and no `dependents`.")
 
     def __repr__(self) -> str:
@@ -170,6 +169,19 @@ def memory_text(size_mb: int) -> str:
     return f"{size_mb}M" if size_mb % 1024 else f"{size_mb // 1024}G"
 
 
+def grown_options(slurm: SlurmConfig, limit: str | None) -> dict[str, Any]:
+    """The options that grow, for an XP that has run out of time or memory."""
+    if limit == "time" and slurm.grow_time and slurm.time:
+        minutes = int(min(math.ceil(slurm.time * slurm.grow_time), slurm.max_time or math.inf))
+        return {"time": minutes} if minutes > slurm.time else {}
+    for option in MEMORY_OPTIONS:
+        if limit == "memory" and slurm.grow_mem and (amount := getattr(slurm, option)):
+            cap = megabytes(slurm.max_mem) if slurm.max_mem else math.inf
+            size = int(min(math.ceil(megabytes(amount) * slurm.grow_mem), cap))
+            return {option: memory_text(size)} if size > megabytes(amount) else {}
+    return {}
+
+
 def warning_signal(config: SlurmConfig) -> signal.Signals:
     return signal.Signals[f"SIG{(config.signal or 'USR2').removeprefix('SIG')}"]
 
@@ -190,17 +202,13 @@ def requeue_limit(config: SlurmConfig) -> int:
 def _tidied(name: str, value: Any) -> Any:
     value = unwrap(value)
     if isinstance(value, Mapping):
-        keys = (
-            str(key).lstrip("-").replace("_", "-") if name == "sbatch" else key for key in value
-        )
+        keys = (str(k).lstrip("-").replace("_", "-") if name == "sbatch" else k for k in value)
         return dict(zip(keys, map(unwrap, value.values()), strict=True))
     if name in ("time", "max_time") and (match := _DURATION.fullmatch(str(value))):
         days, hours, minutes, seconds = (int(part or 0) for part in match.groups())
         return (days * 24 + hours) * 60 + minutes + bool(seconds)
-    if (
-        name in ("comment", "partition", "account", "qos", "reservation", "constraint")
-        and type(value) is int
-    ):
+    may_be_digits = name in ("comment", "partition", "account", "qos", "reservation", "constraint")
+    if may_be_digits and type(value) is int:
         return str(value)
     if isinstance(value, float) and value.is_integer():
         return int(value)
@@ -225,16 +233,11 @@ def _is_memory(value: Any) -> bool:
     return isinstance(value, str) and bool(_MEMORY.fullmatch(value))
 
 
-def _is_table(key_pattern: str, kinds: tuple[type, ...]) -> Callable[[Any], bool]:
-    return lambda table: (
-        isinstance(table, dict)
-        and all(
-            re.fullmatch(key_pattern, str(key))
-            and isinstance(value, kinds)
-            and _is_line(str(value))
-            for key, value in table.items()
-        )
-    )
+def _is_table(keys: str, kinds: tuple[type, ...]) -> Callable[[Any], bool]:
+    def fits(key: Any, value: Any) -> Any:
+        return re.fullmatch(keys, str(key)) and isinstance(value, kinds) and _is_line(str(value))
+
+    return lambda table: isinstance(table, dict) and all(fits(*item) for item in table.items())
 
 
 _COUNT = ("a whole number above 0", _is_count(1))

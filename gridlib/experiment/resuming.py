@@ -43,9 +43,8 @@ class Resumption:
         first_steps: dict[str, float] = {}
         for entry in own:
             if not self._is_settled and (step := step_of(entry)) is not None:
-                self._is_settled = any(
-                    first_steps.setdefault(k, step) != step for k in _names(entry)
-                )
+                firsts = (first_steps.setdefault(name, step) for name in _names(entry))
+                self._is_settled = any(first != step for first in firsts)
                 self._step = self._step if self._is_settled else max(self._step, step)
 
 

@@ -9,12 +9,9 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def one_line(text: object) -> str:
     """Control characters are spelt out, as in `\\n`."""
-    line = str(text)
-    return (
-        line
-        if line.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
-    )
+    if (line := str(text)).isprintable():
+        return line
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
 
 
 def without_escapes(text: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import json
 import os
@@ -46,12 +47,12 @@ class XP:
     @functools.cached_property
     def link(self) -> Link:
         """The way to the XP's history, as in `link.push_metrics({"loss": 0.3})`."""
-        return self._inner.link
+        return experiment_of(self).link
 
     @property
     def folder(self) -> Path:
         """Where the XP keeps its history, its logs and whatever the program saves."""
-        return self._inner.folder
+        return self._inner.store.xps / self.sig
 
     @property
     def name(self) -> str:
@@ -80,16 +81,13 @@ class XP:
             _entered.pop()
 
     def __getstate__(self) -> dict[str, Any]:
-        """These keys are in users' pickles. A copy has no main, and makes a Link of its own."""
-        inner = self._inner
-        own = {"_store": inner.store, "_main": inner.main_name, "_words": inner.words}
-        return own | {"_cfg": self.cfg, "sig": self.sig, "delta": self.delta, "config": self.config}
+        return {key: value for key, value in vars(self).items() if key != "link"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        keys = ("_store", "_main", "_cfg", "_words", "delta", "config")
-        inner = Experiment(*(state[key] for key in keys))
-        inner.sig = state["sig"]
-        XP.__init__(self, inner)
+        vars(self).update(state)
+        if "_inner" not in state:  # gridlib 0.1 pickled it.
+            keys = ("_store", "_main", "_cfg", "_words", "delta", "config")
+            self._inner = Experiment(*(state[key] for key in keys))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, XP) and self.folder == other.folder
@@ -102,7 +100,10 @@ class XP:
 
 
 def experiment_of(xp: XP) -> Experiment:
-    return xp._inner
+    if (inner := xp._inner).sig != xp.sig:  # The user has pointed it at another folder.
+        inner = copy.copy(inner)
+        inner.sig = xp.sig
+    return inner
 
 
 def get_xp() -> XP:
@@ -155,10 +156,9 @@ def _inherited_cfg(stored: Experiment, words: list[str], reference: str | None) 
             main = pkgutil.resolve_name(reference)
     if not hasattr(main, "get_xp"):
         return Config(**stored.config)
-    # By name, since mains are built on this package. The main's own import has loaded it.
-    return (
-        pkgutil.resolve_name("gridlib.mains.program:Program")(main).build(words, stored.store).cfg
-    )
+    # That package lies above this one, so it is found by name. The main's import has loaded it.
+    program = pkgutil.resolve_name("gridlib.mains.program:Program")(main)
+    return program.build(words, stored.store).cfg
 
 
 def to_absolute_path(path: PathOrText) -> PathOrText:

@@ -11,6 +11,7 @@ from ..experiment.resources import SlurmConfig
 from ..mains.command_line import left_out
 from ..mains.program import Program
 from ..progress import report
+from ..settings import Settings
 from ..store.layout import Store
 
 MAX_XPS = 1_000_000
@@ -27,6 +28,9 @@ class Declared:
 @dataclass
 class Declaration:
     program: Program
+    explorer: Any
+    """The Explorer, which also says how the table looks."""
+    settings: Settings
     store: Store
     grid: str | None
     """None for `gridlib launch`, whose XP is in no grid."""

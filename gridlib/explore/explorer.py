@@ -28,13 +28,8 @@ class Explorer:
         """The leading columns: leaves among `index`, `name`, `state`, `sig` and `sid`."""
         from treetable import leaf
 
-        return [
-            leaf("index", display="#", align=">"),
-            leaf("name"),
-            leaf("state"),
-            leaf("sig"),
-            leaf("sid", display="job"),
-        ]
+        named = map(leaf, ("name", "state", "sig"))
+        return [leaf("index", display="#", align=">"), *named, leaf("sid", display="job")]
 
     def get_directions(self) -> dict[str, str]:
         """For metrics whose name does not tell, whether `"min"` or `"max"` is better."""

@@ -116,9 +116,8 @@ def _factors(*sweeps: Axes | Iterable[Point]) -> list[list[Point]]:
 
 
 def _values(key: str, values: Any) -> list[Any]:
-    if isinstance(values, str | bytes | Mapping | set | frozenset) or not isinstance(
-        values, Iterable
-    ):
+    is_unfit = isinstance(values, str | bytes | Mapping | set | frozenset)
+    if is_unfit or not isinstance(values, Iterable):
         raise UsageError(f"The axis {key!r} must be a list of values, not {values!r}.")
     check_size(len(listed := list(itertools.islice(values, MAX_XPS + 1))))
     if not listed:

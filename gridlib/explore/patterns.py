@@ -37,7 +37,7 @@ def select(xps: Mapping[int, Selectable], patterns: Sequence[str | int]) -> list
     """The rows that match. `xps` is the full table, by row."""
     chosen = set(xps)
     rows: set[int] = set()
-    for pattern in map(str, patterns):
+    for pattern in map(str, [patterns] if isinstance(patterns, str) else patterns):
         text = pattern.strip()
         negated = text.startswith("!")
         text = text.removeprefix("!").strip()
@@ -60,9 +60,8 @@ def _rows(text: str, xps: Mapping[int, Selectable]) -> set[int] | None:
         return None
     spans = [[int(end) for end in re.split(r"(?<=\d)-", span)] for span in text.split(",")]
     missing = [end for span in spans for end in span if end not in xps]
-    if len(text) >= (4 if missing else SIG_LENGTH) and any(
-        xp.sig.startswith(text) for xp in xps.values()
-    ):
+    is_long = len(text) >= (4 if missing else SIG_LENGTH)
+    if is_long and any(xp.sig.startswith(text) for xp in xps.values()):
         return None
     if missing:
         last = max(xps, default=0)
@@ -73,9 +72,7 @@ def _rows(text: str, xps: Mapping[int, Selectable]) -> set[int] | None:
 def _matches(text: str, xps: Mapping[int, Selectable]) -> set[int]:
     comparison = _COMPARISON.fullmatch(text)
     if not comparison:
-        shown, _ = split_names(
-            [xp.delta for xp in xps.values()], [xp.config for xp in xps.values()]
-        )
+        shown, _ = split_names([x.delta for x in xps.values()], [x.config for x in xps.values()])
         return {
             row
             for (row, xp), name in zip(xps.items(), shown, strict=True)

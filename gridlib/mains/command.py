@@ -60,9 +60,7 @@ class CommandMain(Main):
             if isinstance(argument, str):
                 parts.append(words := _split(argument))
                 said = read(words)[1]
-                for key in [
-                    key for key in params if not said.keys().isdisjoint(names_in_words(key))
-                ]:
+                for key in [key for key in params if said.keys() & names_in_words(key)]:
                     params[key] = said.get(names_in_words(key)[0], False)
             else:
                 key, value = argument[0], carried(*argument)
@@ -71,11 +69,8 @@ class CommandMain(Main):
                 if key not in params or params[key] is not declared[key]:
                     parts = [*(part for part in parts if part != key), key]
                 params[key] = declared[key] = value
-        argv = [
-            word
-            for part in parts
-            for word in (spell(part, declared[part], self._style) if type(part) is str else part)
-        ]
+        spelt = (spell(p, declared[p], self._style) if type(p) is str else p for p in parts)
+        argv = [word for own in spelt for word in own]
         if any("\0" in word for word in argv):
             raise UsageError("A command line cannot hold a NUL character.")
         last = {key: value for key, value in declared.items() if value is params[key]}

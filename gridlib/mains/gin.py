@@ -77,10 +77,8 @@ class GinMain(Main):
                 meant = [name for name in config if name.endswith(f".{key}")]
                 hint = f"Did you mean {' or '.join(map(repr, meant))}?" if meant else "Remove it."
                 raise UsageError(f"gin takes {key!r} for a macro, which nothing uses. {hint}")
-        changed = [
-            k for k in sorted(config) if k not in defaults or not same(config[k], defaults[k])
-        ]
-        return Resolved(dict(config), config, [[key, config[key]] for key in changed])
+        kept = {key for key in config if key in defaults and same(config[key], defaults[key])}
+        return Resolved(dict(config), config, [[k, config[k]] for k in sorted({*config} - kept)])
 
     def _invoke(self, xp: Experiment) -> Any:
         with self._configured():
@@ -120,9 +118,8 @@ class GinMain(Main):
                 target = key if "." in key else (key, _MACRO, "value")
                 gin.bind_parameter(target, self._with_references(value))
             except (ValueError, KeyError, SyntaxError) as error:
-                hint = (
-                    "" if key in self._values() else f" {unknown('parameter', key, self._values())}"
-                )
+                known = self._values()
+                hint = "" if key in known else f" {unknown('parameter', key, known)}"
                 raise UsageError(
                     f"gin cannot bind {key!r}: {str(error).splitlines()[0]}{hint}"
                 ) from None

@@ -159,9 +159,9 @@ class Kind(abc.ABC):
         return _matches(key, tuple(self.exclude))
 
     def _store(self, settings: Settings | None = None) -> Store:
-        return self._pinned_store or Store(
-            (settings or load_settings()).store_dir(self._place("dir"))
-        )
+        if self._pinned_store:
+            return self._pinned_store
+        return Store((settings or load_settings()).store_dir(self._place("dir")))
 
 
 @functools.lru_cache(maxsize=1 << 16)

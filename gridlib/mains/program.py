@@ -56,11 +56,7 @@ class Program:
 
     def declare(self, arguments: Sequence[Argument], store: Store | None = None) -> Experiment:
         tags = {a[0]: plain(a[1]) for a in arguments if not isinstance(a, str) and a[0] in KEYS}
-        own = [
-            argument
-            for argument in arguments
-            if isinstance(argument, str) or argument[0] not in KEYS
-        ]
+        own = [a for a in arguments if isinstance(a, str) or a[0] not in KEYS]
         argv, declared = self.main._spell(own)
         xp = self.build(join_words(argv, tags), store or self.store())
         for key, value in declared.items():
@@ -78,9 +74,8 @@ class Program:
         computed = first.interpolations.keys() | second.interpolations.keys()
         for key in sorted((one.keys() | other.keys()) - first.excluded - second.excluded):
             left, right = one.get(key), other.get(key)
-            if key[:1] == "@" or (
-                key in computed and same(first.config.get(key), second.config.get(key))
-            ):
+            is_alike = key in computed and same(first.config.get(key), second.config.get(key))
+            if key[:1] == "@" or is_alike:
                 continue
             is_other_type = key in hashed and left != right and repr(left) != repr(right)
             if is_other_type or not arrives(left, right):
@@ -99,9 +94,7 @@ class Program:
         counted |= {REPETITION: tags[REPETITION]} if REPETITION in tags else {}
         tagged = [[key, value] for key, value in counted.items() if (key, value) != (REPETITION, 0)]
         hashed = self._hashed([*delta, *tagged])
-        xp = Experiment(
-            store, self.main._name, cfg, join_words(argv, tags), hashed, config | counted
-        )
+        xp = Experiment(store, self.name, cfg, join_words(argv, tags), hashed, config | counted)
         xp.changes_excluded = len(hashed) < len(delta) + len(tagged)
         xp.owner, xp.interpolations = self, dict(interpolations)
         xp.excluded = frozenset(filter(self.main._is_excluded, config))

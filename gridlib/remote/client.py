@@ -137,7 +137,7 @@ class Client:
                 self._view.show(table)
         elif action == "dashboard":
             with drawn_by(None):
-                self._view.open_dashboard(FarControls(self))
+                self._view.open_dashboard(RemoteControls(self))
             self.channel.send("reply", value=None)
 
     def _context(self) -> Message:
@@ -175,7 +175,7 @@ class Client:
                 )
 
 
-class FarControls:
+class RemoteControls:
     def __init__(self, client: Client) -> None:
         self._client = client
 

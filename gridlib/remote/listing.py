@@ -10,7 +10,7 @@ from ..errors import StoreError
 from ..progress import tracked
 from ..settings import load_settings
 from ..shepherd.lookup import existing_store, stored_grid
-from ..shepherd.refresh import look
+from ..shepherd.refresh import refresh_to_show
 from ..shepherd.status import Status
 from ..shepherd.workspace import Workspace
 from ..store.files import list_folder
@@ -23,7 +23,7 @@ def serve_listing(session: Session) -> Message:
     request, settings = session.request, load_settings()
     store, name = existing_store(settings), request["name"]
     # States come before files, so that the files of an XP that has ended are its last.
-    statuses, warning = look(
+    statuses, warning = refresh_to_show(
         Workspace(store, settings), stored_grid(store, name, request["patterns"])
     )
     if warning:
@@ -40,7 +40,7 @@ def _entry(status: Status, request: Message) -> Message:
     record = status.facts.record or xp.new_record(ran_in_dora=False)
     with contextlib.suppress(StoreError):
         born = (first := files.read_attempt(1)) and first.started
-    results = [files.history_file, files.dora_history_file]
+    results = [Path(files.history_file), Path(files.dora_history_file)]
     results += [files.attempts / name for name in list_folder(files.attempts)]
     return {
         "xp": record.as_dict() | {"sig": xp.sig},

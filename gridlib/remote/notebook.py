@@ -17,20 +17,19 @@ from ..errors import RemoteError, UsageError
 from ..experiment.resources import SlurmConfig, options_of
 from ..explore.explorer import Explorer, as_explorer
 from ..explore.launcher import Launcher
-from ..gridrun import Ran, ask_on_input, run_declared
+from ..gridrun import GridRun, ask_on_input, run_declared
 from ..mains.base import Main
 from ..mains.program import Program, importable_name
-from ..options import RunGridArgs, can_be_repeated, merge_options
+from ..options import RunGridArgs, merge_options, relaunching_flags
 from ..results.options import options_in
 from ..settings import JOB_PRELOADS, Settings, load_settings
 from ..shepherd.bundle import project_paths
 from ..shepherd.declare import declare
 from ..shepherd.passes import raise_refusals
 from ..shepherd.request import Request, SubmitRules
-from ..shepherd.workspace import Workspace
 from ..views.view import View
 from .client import Client
-from .results import ReceivedResults, describe
+from .results import RemoteTableBuilder, beyond_the_row
 from .server import Session
 from .wire import Message, as_data
 
@@ -46,7 +45,7 @@ def run_grid_there(
     args: RunGridArgs,
     settings: Settings,
     view: View,
-) -> Ran:
+) -> GridRun:
     if args.dashboard:
         view.check_dashboard(options_in(args))
     client = Client(settings, view)
@@ -64,10 +63,10 @@ def run_grid_there(
         "options": as_data(options),
         "slurm": as_data(options_of(slurm) if isinstance(slurm, SlurmConfig) else slurm),
     }
-    described = client.call(call, lambda: can_be_repeated(options))
+    described = client.call(call, lambda: not relaunching_flags(options))
     assert client.table
-    results = ReceivedResults(client.table, described, program, as_explorer(explorer))
-    return Ran(results.statuses, results)
+    results = RemoteTableBuilder(client.table, described, program, as_explorer(explorer))
+    return GridRun(results.statuses, results)
 
 
 def serve_run_grid(session: Session) -> list[Message]:
@@ -80,11 +79,10 @@ def serve_run_grid(session: Session) -> list[Message]:
     args.confirm = args.confirm and session.ask
     settings = load_settings(backend=args.backend, workers=args.workers, code=args.code)
     declaration = declare(Program(main), explorer, call["name"], call["slurm"], settings)
-    workspace, explorer = Workspace(declaration.store, settings, session.say), as_explorer(explorer)
-    ran = run_declared(workspace, declaration, explorer, request, args, session, call.get("resume"))
+    ran = run_declared(declaration, request, args, session, call.get("resume"))
     raise_refusals(ran.refusals)
     session.send_table(ran.builder.table(ran.statuses, options_in(args), ran.warning), "keep")
-    return list(map(describe, ran.statuses))
+    return list(map(beyond_the_row, ran.statuses))
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -93,9 +91,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def persistent_id(self, item: object) -> str | None:
         self.has_bytecode |= isinstance(item, types.CodeType)
         if isinstance(item, Main | Explorer):
-            return importable_name(
-                item, Program(item).function if isinstance(item, Main) else item.explore
-            )
+            function = Program(item).function if isinstance(item, Main) else item.explore
+            return importable_name(item, function)
         return None
 
 

@@ -118,11 +118,8 @@ class _Pull:
         taken = {copy.record.sig for copy in copies}
         twins = [c for c in offered if c.record.sig in taken or _has_twin(store, c.record)]
         grid.link({copy.record.sig for copy in twins} - grid.links())
-        grid.unlink(
-            sig
-            for sig in grid.links().difference(order)
-            if self._pulled(sig).get("cluster") == self._cluster
-        )
+        gone = grid.links().difference(order)
+        grid.unlink(sig for sig in gone if self._pulled(sig).get("cluster") == self._cluster)
         grid.write_order(list(dict.fromkeys([*order, *grid.rows()])))
         digests = {digest_of(copy.record.delta): copy.record.sig for copy in copies}
         aliases = {

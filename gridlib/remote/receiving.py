@@ -12,15 +12,15 @@ from ..code.trees import Inbox, content_digest
 from ..errors import RemoteError, StoreError, UsageError
 from ..settings import load_settings
 from ..shepherd.lookup import existing_store, stored
-from ..shepherd.refresh import refresh
+from ..shepherd.refresh import refresh_to_act
 from ..shepherd.workspace import Workspace
 from ..store.layout import Store
 from ..store.records import SentRecord
 from .sending import describe_tree, unknown_to_git
 from .wire import Message
 
-Source = Callable[[list[str], dict[str, str]], list[str]]
-"""Copies these paths to the inbox. If some of these digests are edits, returns those instead."""
+Source = Callable[..., list[str]]
+"""Copies `paths` to the inbox. If some of the `digests` are edits, returns those instead."""
 
 
 def receive_code(top: Path, code: Message, source: Source) -> None:
@@ -37,7 +37,7 @@ def receive_code(top: Path, code: Message, source: Source) -> None:
     _refuse_edits(top, [f"{f}/" for f in folders if not any(p.startswith(f"{f}/") for p in old)])
     if due:
         _refuse_unprotected_jobs(top)
-        _refuse_edits(top, source(wanted, theirs))
+        _refuse_edits(top, source(paths=wanted, digests=theirs))
         _refuse_edits(top, [path for path in due if content_digest(top / path) != present[path]])
     arrived = {path: str(content_digest(inbox.incoming / path)) for path in wanted}
     record = SentRecord(**code)
@@ -88,7 +88,7 @@ def _refuse_unprotected_jobs(top: Path) -> None:
             if batch and not batch.snapshot and Path(batch.cwd).is_relative_to(top)
         }
         last = [stored(store, sig) for sigs in exposed.values() for sig in sigs]
-        for status in refresh(Workspace(store, settings), last):
+        for status in refresh_to_act(Workspace(store, settings), last):
             if status.is_cancellable and (batch := status.facts.batch) and batch.token in exposed:
                 raise RemoteError(
                     f"Job {status.job_id} of grid {batch.grid} runs the code in {top} itself, "

@@ -1,4 +1,4 @@
-"""What `run_grid` returns from a cluster: each XP, with a passing copy of its history."""
+"""What `run_grid` returns from a cluster: each XP, with a temporary copy of its history."""
 
 import tempfile
 from collections.abc import Sequence
@@ -16,19 +16,26 @@ from ..shepherd.status import Facts, Status
 from ..store.history import Stamps, has_steps, read_history
 from ..store.history_writer import HistoryWriter
 from ..store.layout import Store, XPFolder
-from ..store.records import HistoryState
+from ..store.records import HistoryState, XPRecord
 from .wire import Message, as_data
 
 
-def describe(status: Status) -> Message:
+def beyond_the_row(status: Status) -> Message:
     """What a row leaves out."""
-    xp, entries = status.xp, read_history(status.xp.files).entries
-    shown = as_data(history_of(status)) if has_own_history(xp) else None
-    data = {"words": xp.words, "alive": status.alive, "entries": entries, "shown": shown}
-    return data | {"has_steps": has_steps(xp.files, entries)}
+    xp, record, entries = status.xp, status.facts.record, read_history(status.xp.files).entries
+    data: Message = {
+        "words": xp.words,
+        "record": record and record.as_dict(),
+        "alive": status.alive,
+    }
+    data |= {"entries": entries, "has_steps": has_steps(xp.files, entries)}
+    if has_own_history(xp):
+        own = history_of(status)
+        data["hooked"] = own._replace(entries=list(map(as_data, own.entries)))
+    return data
 
 
-class ReceivedResults(TableBuilder):
+class RemoteTableBuilder(TableBuilder):
     """The cluster has computed the metrics. Only for another `best` are they computed here."""
 
     def __init__(
@@ -37,7 +44,7 @@ class ReceivedResults(TableBuilder):
         copies = tempfile.TemporaryDirectory(prefix="gridlib-")
         pairs = list(zip(table.rows, described, strict=True))
         self.statuses = [_status(row, data, program, copies) for row, data in pairs]
-        self._shown = {row.index: History(*data["shown"]) for row, data in pairs if data["shown"]}
+        self._hooked = {r.index: History(*data["hooked"]) for r, data in pairs if "hooked" in data}
         self._received = table
         super().__init__(table.name, self.statuses, explorer, lambda _: table.trim)
 
@@ -49,10 +56,10 @@ class ReceivedResults(TableBuilder):
         return super().table(statuses, options, warning)
 
     def history(self, status: Status, stamps: Stamps | None = None) -> History:
-        return self._shown.get(status.row) or history_of(status, stamps)
+        return self._hooked.get(status.row) or history_of(status, stamps)
 
 
-class _FarExperiment(Experiment):
+class _RemoteExperiment(Experiment):
     """Its `folder` is on the cluster."""
 
     copies: tempfile.TemporaryDirectory[str]
@@ -68,11 +75,11 @@ def _status(
 ) -> Status:
     store = Store(Path(row.folder).parents[1])
     cfg = Later(lambda: program.build(data["words"], store).cfg)
-    xp = _FarExperiment(store, program.name, cfg, data["words"], row.delta, row.config)
+    xp = _RemoteExperiment(store, program.name, cfg, data["words"], row.delta, row.config)
     xp.sig, xp.owner, xp.copies, xp.row = row.sig, program, copies, int(row.index)
     if data["entries"]:
         xp.files.attempts.mkdir(parents=True)
         HistoryState(has_steps=data["has_steps"]).write(xp.files.history_state_file)
         HistoryWriter(xp.files).set(data["entries"])
-    facts = Facts(job_id=row.job_id, log=row.log)
+    facts = Facts(data["record"] and XPRecord.of(data["record"]), job_id=row.job_id, log=row.log)
     return Status(xp, row.index, facts, row.state, row.note, alive=data["alive"])

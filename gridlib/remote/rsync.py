@@ -27,9 +27,8 @@ shift 2
 
 
 def send(channel: Connection, here: Path, there: str, paths: Sequence[str]) -> None:
-    _copy(
-        channel, here, there, paths, ["--links", "--ignore-times", "./", "far:./"], "Sending kB", 0
-    )
+    options = ["--links", "--ignore-times", "./", "far:./"]
+    _copy(channel, here, there, paths, options, "Sending kB", 0)
 
 
 def fetch(channel: Connection, here: Path, there: str, paths: Sequence[str], size: int) -> None:

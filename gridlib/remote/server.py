@@ -1,6 +1,7 @@
 """The cluster's end of a connection. It serves one request, and ends with the connection."""
 
 import contextlib
+import functools
 import os
 import shutil
 import sys
@@ -82,13 +83,8 @@ class Session(View):
             self.code_lock.enter_context(exclusive(inbox.lock_file, self.top, self.say))
             shutil.rmtree(inbox.incoming, ignore_errors=True)
             inbox.incoming.mkdir()
-            receive_code(
-                self.top,
-                request["code"],
-                lambda paths, digests: self.channel.ask(
-                    "want", paths=paths, digests=digests, to=str(inbox.incoming)
-                ),
-            )
+            want = functools.partial(self.channel.ask, "want", to=str(inbox.incoming))
+            receive_code(self.top, request["code"], want)
             cwd.mkdir(parents=True, exist_ok=True)
         os.chdir(cwd if cwd.is_dir() else self.top)
 

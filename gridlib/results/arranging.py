@@ -36,9 +36,8 @@ def arrange(table: Table, strict: bool = False) -> Arranged:
         except UsageError as error:
             problems.append(str(error))
     if options.columns:
-        problems += [
-            str(unknown("metric", w, metrics)) for w in options.columns if not matching(w, metrics)
-        ]
+        missing = [word for word in options.columns if not matching(word, metrics)]
+        problems += [str(unknown("metric", word, metrics)) for word in missing]
         chosen = dict.fromkeys(name for word in options.columns for name in matching(word, metrics))
         columns = [metrics[name] for name in chosen]
     problems += [table.problem] if table.problem else []
@@ -60,9 +59,8 @@ def _with_best(column: Column, rows: Sequence[Row], directions: Mapping[str, str
 
 def _sorted(rows: Sequence[Row], word: str, metrics: dict[str, Column], table: Table) -> list[Row]:
     """The best first, where there is a best. Rows without a value go last either way."""
-    name = the_one(
-        word, metrics if matching(word, metrics) else {**parameter_names(rows), **metrics}
-    )
+    names = metrics if matching(word, metrics) else {**parameter_names(rows), **metrics}
+    name = the_one(word, names)
     descending = name in metrics and direction(name, table.directions) == "max"
     valued: list[tuple[Any, Row]] = []
     rest = []

@@ -23,7 +23,7 @@ from .row import Row
 from .table import Table
 
 
-class _Lens(NamedTuple):
+class _Part(NamedTuple):
     """Which part of each history counts."""
 
     trim: Trim | None
@@ -57,66 +57,63 @@ class TableBuilder:
     def table(self, statuses: Sequence[Status], options: TableOptions, warning: str = "") -> Table:
         explorer, directions = self._explorer, self.directions(options)
         trim = self._trimmer(statuses) if self._trimmer else None
-        lens = _Lens(trim, options.best, directions if options.best else {})
+        part = _Part(trim, options.best, directions if options.best else {})
         # A hook may do anything, so its result is never kept on disk, nor for an XP that runs.
-        reads_more = self._takes_sheep or any(has_own_history(s.xp) for s in statuses[:1])
-        is_plain = not (reads_more or self._takes_history or trim or options.best)
+        hook_reads_files = self._takes_sheep or any(has_own_history(s.xp) for s in statuses[:1])
+        is_plain = not (hook_reads_files or self._takes_history or trim or options.best)
         is_first = statuses and not self._known
         cache = RowCache(statuses[0].xp.store, self._name) if is_first and is_plain else None
         rows, problem = [], ""
-        for status, name in zip(
-            tracked(statuses, "Reading histories"), self._short_names, strict=True
-        ):
+        for position, status in enumerate(tracked(statuses, "Reading histories")):
             was_key, metrics, was_shown, row = self._known.get(status.row) or (None,) * 4
             facts = status.facts
             stamps = history_stamp(status.xp.files, facts.record)
-            key = stamps, status.state, lens
+            key = stamps, status.state, part
             shown = status.note, status.job_id, status.alive, facts.log, facts.stamp
-            if not metrics or key != was_key or (reads_more and status.alive):
-                metrics, row = self._recalled(status, stamps, lens, cache), None
+            if not metrics or key != was_key or (hook_reads_files and status.alive):
+                metrics, row = self._cached_metrics(status, stamps, part, cache), None
             if not row or shown != was_shown:
-                row = _row(status, name, metrics)
+                row = _row(status, self._short_names[position], metrics)
                 self._known[status.row] = key, metrics, shown, row
             rows.append(row)
             problem = problem or metrics.problem
         if cache:
             cache.save()
-        look = (*schema_of(explorer), directions, explorer.get_colors())
-        return Table(self._name, self._shared, rows, options, *look, trim, warning, problem)
+        style = (*schema_of(explorer), directions, explorer.get_colors())
+        return Table(self._name, self._shared, rows, options, *style, trim, warning, problem)
 
     def directions(self, options: TableOptions) -> dict[str, str]:
         """The last that fits a metric counts, so the options come after the explorer's."""
         asked = dict.fromkeys(options.maximize, "max") | dict.fromkeys(options.minimize, "min")
-        return {
-            k: way for k, way in self._explorer.get_directions().items() if k not in asked
-        } | asked
+        own = self._explorer.get_directions()
+        return {name: own[name] for name in own if name not in asked} | asked
 
     def history(self, status: Status, stamps: Stamps | None = None) -> History:
         return history_of(status, stamps)
 
-    def _recalled(
-        self, status: Status, stamps: Stamps, lens: _Lens, cache: RowCache | None
+    def _cached_metrics(
+        self, status: Status, stamps: Stamps, part: _Part, cache: RowCache | None
     ) -> _Metrics:
         if not cache or status.state is State.RUNNING:
-            return self._computed(status, stamps, lens)
+            return self._metrics(status, stamps, part)
         attempt = status.facts.attempt
         run = status.state.value, attempt and (attempt.started, attempt.ended)
         if values := cache.get(status.xp.sig, stamps, run):
             return _Metrics(values)
-        if not (metrics := self._computed(status, stamps, lens)).remark:
+        if not (metrics := self._metrics(status, stamps, part)).remark:
             cache.offer(status.xp.sig, stamps, run, metrics.values)
         return metrics
 
-    def _computed(self, status: Status, stamps: Stamps, lens: _Lens) -> _Metrics:
+    def _metrics(self, status: Status, stamps: Stamps, part: _Part) -> _Metrics:
         whole, by_step, flaw = self.history(status, stamps)
-        entries = lens.trim.cut(whole) if lens.trim else whole
-        if lens.best and entries:
+        entries = part.trim.cut(whole) if part.trim else whole
+        if part.best and entries:
             try:
-                entries, problem = up_to_best(entries, lens.best, lens.directions, by_step), ""
+                entries, problem = up_to_best(entries, part.best, part.directions, by_step), ""
             except UsageError as error:
                 entries, problem = [], str(error)
             if not entries:
-                return _Metrics({}, f"it has no best {lens.best}", problem)
+                return _Metrics({}, f"it has no best {part.best}", problem)
         try:
             values = {} if flaw and not whole else self._processed(status, entries[:], by_step)
             return _Metrics(dict(values), flaw)
@@ -144,32 +141,14 @@ def _row(status: Status, short_name: str, metrics: _Metrics) -> Row:
     config, remarks = xp.config, [metrics.remark] if metrics.remark else []
     if record and (record.kept or record.began_with or xp.interpolations):
         computed = {key: record.config[key] for key in xp.interpolations if key in record.config}
-        config, past = (
-            config | computed | record.kept,
-            {"ran": record.kept, "began": record.began_with},
-        )
+        config = config | computed | record.kept
+        past = {"ran": record.kept, "began": record.began_with}
         remarks += [f"{verb} with {name_of(old.items())}" for verb, old in past.items() if old]
     remarks += [f"{key}={value} is left out of its command" for key, value in left_out(xp).items()]
-    return Row(
-        status.row,
-        xp.sig,
-        short_name,
-        xp.label,
-        xp.repetition,
-        str(xp.store.xp(xp.sig)),
-        xp.argv,
-        xp.delta,
-        config,
-        list(record.kept) if record else [],
-        status.state,
-        status.is_done,
-        status.job_id,
-        status.note,
-        status.never_starts,
-        status.facts.log,
-        metrics.values,
-        remarks,
-    )
+    names = status.row, xp.sig, short_name, xp.label, xp.repetition, str(xp.store.xp(xp.sig))
+    kept, log = list(record.kept) if record else [], status.facts.log
+    state = status.state, status.is_done, status.job_id, status.note, status.never_starts, log
+    return Row(*names, xp.argv, xp.delta, config, kept, *state, metrics.values, remarks)
 
 
 def _names(xps: Sequence[Experiment]) -> tuple[list[str], str]:

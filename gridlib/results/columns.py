@@ -69,11 +69,8 @@ class Column:
         if value is None:
             return "-" if self.missing is None else self.missing
         text = one_line(_formatted(unwrap(value), self.format))
-        return (
-            text
-            if len(text) <= MAX_CELL or self.wrap or "://" in text[:9]
-            else text[: MAX_CELL - 1] + "…"
-        )
+        is_whole = len(text) <= MAX_CELL or self.wrap or "://" in text[:9]
+        return text if is_whole else text[: MAX_CELL - 1] + "…"
 
 
 def schema_of(explorer: Explorer) -> tuple[list[Column], list[Column]]:
@@ -97,15 +94,8 @@ def _from_schema(
             yield from _from_schema(node.groups, node, (*path, node.key), (*titles, title), align)
         else:
             spec = node.format or (parent.format if parent else "") or ""
-            yield Column(
-                (*path, node.key),
-                " ".join(titles),
-                title,
-                spec,
-                node.align or align,
-                node.missing,
-                node.wrap,
-            )
+            look = spec, node.align or align, node.missing, node.wrap
+            yield Column((*path, node.key), " ".join(titles), title, *look)
 
 
 def found_in(rows: Sequence[Row]) -> list[Column]:

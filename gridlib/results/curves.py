@@ -2,7 +2,7 @@
 
 import bisect
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -64,7 +64,7 @@ def curve(entries: Sequence[dict[str, Any]], metric: str, x: str | None) -> Poin
 
 
 def panels_of(
-    tables: Sequence[Table], history: Callable[[Row], History], options: PlotOptions
+    tables: Sequence[Table], whole: Mapping[Row, History], options: PlotOptions
 ) -> dict[str, list[Panel]]:
     """A row of panels for each metric asked for, with one panel for each value of `panel`."""
     rows = [row for table in tables for row in table.rows]
@@ -72,15 +72,9 @@ def panels_of(
     panel, against = (w and the_one(w, keys, "parameter") for w in (options.panel, options.against))
     folded = folded_keys(options.over, keys) if options.over else []
     labelled = varied_keys(rows, besides=filter(None, [panel, against, *folded]))
-    whole = {row: History([row.metrics]) if against else history(row) for row in rows}
-    histories = {row: flat(own) for row, own in whole.items()}
-    names = dict.fromkeys(
-        name
-        for entries in histories.values()
-        for entry in entries
-        for name, value in entry.items()
-        if number_in(value) is not None
-    )
+    histories = {row: [flatten(row.metrics)] if against else flat(whole[row]) for row in rows}
+    items = (item for entries in histories.values() for e in entries for item in e.items())
+    names = dict.fromkeys(name for name, value in items if number_in(value) is not None)
     axes = {STEP if own.by_step else None for own in whole.values() if own.entries}
     x = the_one(options.x, names) if options.x else STEP if axes == {STEP} else None
     x_name, no_metric = x or "epoch", (x, "epoch", against and STEP, *axes)
@@ -106,9 +100,9 @@ def panels_of(
                 if against:
                     line = line._replace(xs=[config.get(against)] * len(ys))
                 panels.setdefault(title, Panel(title, x_name)).lines += [line] * bool(ys)
-        figure[word] = [
-            Panel(p.title, p.x, _joined(p.lines)) if against else p for p in panels.values()
-        ]
+        figure[word] = list(panels.values())
+        for own in figure[word] if against else ():
+            own.lines = _joined(own.lines)
     if not any(panel.lines for panels_ in figure.values() for panel in panels_):
         raise UsageError("There is nothing to plot: no XP that counts has recorded such a metric.")
     return figure
@@ -149,8 +143,6 @@ def _joined(points: Sequence[Curve]) -> list[Curve]:
     numeric = all(number_in(x) is not None for line in points for x in line.xs)
     lines = []
     for (label, metric), own in pairs.items():
-        ordered = (
-            sorted(own, key=lambda pair: pair[0]) if numeric else [(str(x), y) for x, y in own]
-        )
+        ordered = sorted(own, key=lambda p: p[0]) if numeric else [(str(x), y) for x, y in own]
         lines.append(Curve(label, metric, [x for x, _ in ordered], [y for _, y in ordered]))
     return lines

@@ -18,10 +18,8 @@ def parameter_names(rows: Sequence[Row]) -> dict[str, None]:
 
 
 def folded_keys(over: Iterable[str], names: Collection[str]) -> list[str]:
-    return [
-        *(the_one(word, names, "parameter") for word in over if word != "repetition"),
-        REPETITION,
-    ]
+    keys = [the_one(word, names, "parameter") for word in over if word != "repetition"]
+    return [*keys, REPETITION]
 
 
 def fold_rows(rows: Sequence[Row], over: Iterable[str]) -> list[Row]:
@@ -30,12 +28,10 @@ def fold_rows(rows: Sequence[Row], over: Iterable[str]) -> list[Row]:
     groups: dict[str, list[Row]] = {}
     for row in rows:
         groups.setdefault(json.dumps([row.parameters.get(key) for key in varied]), []).append(row)
-    firsts = [members[0] for members in groups.values()]
+    firsts = [members[0].parameters for members in groups.values()]
     # A default is named too: a table in a paper has no base to compare with.
-    deltas = [
-        [(key, row.parameters[key]) for key in varied if key in row.parameters] for row in firsts
-    ]
-    labels, _ = split_names(deltas, [row.parameters for row in firsts])
+    deltas = [[(key, own[key]) for key in varied if key in own] for own in firsts]
+    labels, _ = split_names(deltas, firsts)
     folded = []
     for label, members in zip(labels, groups.values(), strict=True):
         done = [row.metrics for row in members if row.state is State.COMPLETED]

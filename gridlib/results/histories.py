@@ -32,7 +32,7 @@ class Trim(NamedTuple):
 
 
 def history_of(status: Status, stamps: Stamps | None = None) -> History:
-    """`stamps` saves a look, for a caller that has just taken them."""
+    """A caller that has just taken the `stamps` gives them, which avoids a second stat."""
     xp, files, flaws = status.xp, status.xp.files, []
     try:
         entries, damaged_lines, is_cut = read_history(files, stamps)
@@ -51,7 +51,7 @@ def history_of(status: Status, stamps: Stamps | None = None) -> History:
         )
     if xp.owner and has_own_history(xp):
         try:
-            entries = list(xp.owner.main.get_xp_history(XP(xp)))
+            entries = xp.owner.main.get_xp_history(XP(xp))
         except Exception as error:  # The user's hook: one XP must not cost the whole table.
             # Hooks rarely expect an XP that has not begun.
             flaws += [f"get_xp_history raised {summarize(error)}"] * bool(entries or attempt)
@@ -76,9 +76,10 @@ class Trimmer:
 
     def __call__(self, statuses: Sequence[Status]) -> Trim | None:
         """By step only if every history has steps, since a count of entries is another unit."""
-        lengths = [self._length(status) for status in (*self._among, *statuses)]
-        by_step = all(step is not None for entries, step in lengths if entries)
-        ends = (step if by_step else entries for entries, step in lengths[: len(self._among)])
+        latest = {status.row: status for status in (*self._among, *statuses)}
+        lengths = {row: self._length(status) for row, status in latest.items()}
+        by_step = all(step is not None for entries, step in lengths.values() if entries)
+        ends = (lengths[status.row][by_step] for status in self._among)
         # An XP that has not begun would empty the whole table.
         end = min(filter(None, ends), default=None)
         return Trim(end, by_step) if end else None
@@ -86,8 +87,9 @@ class Trimmer:
     def _length(self, status: Status) -> tuple[int, float | None]:
         """How many entries it has, and its last step."""
         sig, now = status.xp.sig, history_stamp(status.xp.files)
-        if self._lengths.get(sig, (None,))[0] != now or has_own_history(status.xp):
+        may_differ = not status.is_done and has_own_history(status.xp)
+        if may_differ or self._lengths.get(sig, (None,))[0] != (now, status.state):
             entries, by_step, _ = history_of(status, now)
             steps = [step_of(entry) or 0 for entry in entries] if by_step else []
-            self._lengths[sig] = (now, len(entries), max(steps, default=None))
+            self._lengths[sig] = ((now, status.state), len(entries), max(steps, default=None))
         return self._lengths[sig][1:]

@@ -10,28 +10,13 @@ CHOICES = {
     "sync": ("rsync", "git"),
 }
 SCALARS: dict[str, type] = {
-    "package": str,
-    "main_module": str,
-    "grid_package": str,
-    "dir": str,
-    "backend": str,
-    "workers": int,
-    "cluster": str,
-    "code": str,
-    "ask_above": int,
-    "grace_s": int,
-    "slurm_timeout_s": int,
-    "dev_partition": str,
+    **dict.fromkeys(["package", "main_module", "grid_package", "dir", "backend"], str),
+    **dict.fromkeys(["cluster", "code", "dev_partition"], str),
+    **dict.fromkeys(["workers", "ask_above", "grace_s", "slurm_timeout_s"], int),
 }
 OF_A_HOST: dict[str, type] = {
-    "host": str,
-    "project_folder": str,
-    "python": list,
-    "setup": list,
-    "before": list,
-    "ssh_options": list,
-    "sync": str,
-    "branch": str,
+    **dict.fromkeys(["host", "project_folder", "sync", "branch"], str),
+    **dict.fromkeys(["python", "setup", "before", "ssh_options"], list),
     "reconnects": int,
 }
 

@@ -36,6 +36,7 @@ def from_environment() -> dict[str, Any]:
 
 
 def merged(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
+    """Mappings merge deeply, and other values replace."""
     both = [key for key in top if isinstance(top[key], dict) and isinstance(base.get(key), dict)]
     return base | top | {key: merged(base[key], top[key]) for key in both}
 

@@ -29,30 +29,27 @@ class Applied(NamedTuple):
 
 
 def apply(workspace: Workspace, plan: Plan) -> Applied:
-    store, submitter = workspace.store, Submitter(workspace)
+    submitter = Submitter(workspace)
     groups, notes, _ = prepare(workspace, plan)
     for note in notes:
         workspace.say(note)
-    for batch in plan.manifests:
-        store.batch(batch.token).write(batch)
     for bundle in {group.bundle for group in groups}:
         bundle.freeze()
     now = {status.xp.sig: status for status in (*plan.chosen, *_stop(workspace, plan))}
     now |= {status.xp.sig: status for status in _set_aside(workspace, plan)}
     _record(workspace, plan, now)
-    submitter.submit([_brought_up_to_date(group, now) for group in groups])
+    submitter.submit([_still_due(group, now) for group in groups])
     for waiting in plan.top_up:
         submitter.top_up(waiting, plan.request.room)
     statuses = [submitter.status_after(now[status.xp.sig]) for status in plan.chosen]
-    return Applied(
-        statuses, submitter.refusals, groups[0].bundle.template.snapshot if groups else None
-    )
+    snapshot = groups[0].bundle.template.snapshot if groups else None
+    return Applied(statuses, submitter.refusals, snapshot)
 
 
 def _stop(workspace: Workspace, plan: Plan) -> list[Status]:
     """Returns the new statuses of the XPs that had to be gone before the rest could be done."""
     is_final = plan.request.action in CANCELS
-    # As a dropped XP, one that is being replaced is launched again even after a crash here.
+    # An XP that is being replaced is marked as dropped. If we die here, the next launch starts it.
     final, replaced = (plan.cancel, []) if is_final else ([], plan.cancel)
     cancel(workspace, final, replaced + plan.drop)
     if plan.cancel or is_final:
@@ -71,14 +68,15 @@ def _set_aside(workspace: Workspace, plan: Plan) -> list[Status]:
         for status in tracked(statuses, "Moving"):
             set_aside(store, status.xp.sig, place, stamp)
         if statuses:
-            workspace.say(
-                f"Moved {count(len(statuses))} to {place / stamp}. To undo: gridlib restore {stamp}"
-            )
+            undo = f"To undo: gridlib restore {stamp}"
+            workspace.say(f"Moved {count(len(statuses))} to {place / stamp}. {undo}")
     return [Status(status.xp, status.row) for status in plan.trash + plan.drifted]
 
 
 def _record(workspace: Workspace, plan: Plan, now: dict[str, Status]) -> None:
-    """Aliases, records and links."""
+    """Manifests, aliases, records and links."""
+    for batch in plan.manifests:
+        workspace.store.batch(batch.token).write(batch)
     workspace.store.add_aliases(dict(plan.aliases))
     for status, record in tracked(plan.records, "Recording"):
         status.xp.files.write_record(record, status.facts.record)
@@ -90,14 +88,12 @@ def _record(workspace: Workspace, plan: Plan, now: dict[str, Status]) -> None:
         folder.unlink(status.xp.sig for status in plan.unlink)
         folder.link(tracked(plan.link, "Linking"))
         if plan.order is not None:
-            folder.write_order(list(plan.order), archived := plan.request.action is Action.ARCHIVE)
-            if archived:
-                workspace.say(
-                    f"Archived {plan.grid}: its results stay, and `status --all` lists it."
-                )
+            folder.write_order(plan.order, archived=plan.request.action is Action.ARCHIVE)
+    if plan.request.action is Action.ARCHIVE:
+        workspace.say(f"Archived {plan.grid}: its results stay, and `status --all` lists it.")
 
 
-def _brought_up_to_date(group: Group, now: dict[str, Status]) -> Group:
+def _still_due(group: Group, now: dict[str, Status]) -> Group:
     launches: list[Launch] = []
     for launch in group.launches:
         status = now[launch.status.xp.sig]

@@ -15,7 +15,6 @@ from ..code.snapshots import snapshot_files, snapshot_tree, take_snapshot
 from ..code.trees import SentTree, find_repository
 from ..errors import UsageError
 from ..experiment.claim import this_host
-from ..experiment.core import Experiment
 from ..experiment.resources import SlurmConfig, options_of
 from ..experiment.text import some
 from ..mains.program import Program, importable_name
@@ -43,10 +42,7 @@ class CodeBundle:
         if self._repository and template.policy != "off":
             _check_policy(self._repository, template)
             self._files = snapshot_files(self._store, self._repository)
-
-    @property
-    def lacks_its_snapshot(self) -> bool:
-        return self.template.policy != "off" and not self._repository
+        self.lacks_its_snapshot = template.policy != "off" and not self._repository
 
     def freeze(self) -> dict[str, Any]:
         """Take the snapshot, under the store's lock. Returns its name, the commit and the patch."""
@@ -67,13 +63,14 @@ class CodeBundle:
         root, name = self._repository.root, self.template.snapshot
         return snapshot_tree(self._store, name, root) / launch_dir().relative_to(root)
 
-    def manifest(self, xps: Sequence[Experiment], slurm: SlurmConfig) -> Batch:
+    def manifest(self, xps: Sequence[tuple[str, list[str]]], slurm: SlurmConfig) -> Batch:
+        """`xps` has each one's signature and arguments."""
         return dataclasses.replace(
             self.template,
             token=new_token(),
             created=time.time(),
-            sigs=[xp.sig for xp in xps],
-            argvs=[xp.words for xp in xps],
+            sigs=[sig for sig, _ in xps],
+            argvs=[words for _, words in xps],
             resources=options_of(slurm),
         )
 
@@ -115,12 +112,8 @@ def bundle_like(workspace: Workspace, batch: Batch) -> CodeBundle:
 
 def project_paths() -> list[str]:
     """`sys.path`, less what belongs to this interpreter: a job may use another one."""
-    library = os.path.dirname(os.__file__)
-    own = (
-        os.path.join(os.path.dirname(library), "python3"),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-    )
+    library = Path(os.__file__).parents[1]
+    own = (f"{library}/python3", *site.getsitepackages(), site.getusersitepackages())
     paths = (os.path.abspath(path) for path in sys.path)
     return list(dict.fromkeys(p for p in paths if not p.startswith(own) and os.path.exists(p)))
 

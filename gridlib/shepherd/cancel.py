@@ -1,13 +1,13 @@
-"""The one way to cancel: a mark in the XP's record, and then a word to its scheduler.
+"""The one way to cancel: mark the XP's record, and then tell its scheduler.
 
 The mark alone keeps a job from running its XP, and makes a supervisor stop its program.
 """
 
 import contextlib
-import dataclasses
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from ..backends.base import Backend
 from ..errors import SchedulerError, StoreError
@@ -16,7 +16,7 @@ from ..progress import tracked
 from ..store.layout import Store
 from ..store.records import Batch
 from ..worker.task import tasks_of
-from .refresh import refresh
+from .refresh import refresh_to_act
 from .status import Status
 from .workspace import Workspace
 
@@ -49,7 +49,7 @@ def await_gone(
     """Wait until cancelled XPs have no process, or for `patience_s`. Returns their statuses."""
     started, pause_s, told = time.monotonic(), 0.05, False
     while True:
-        statuses = refresh(workspace, statuses)
+        statuses = refresh_to_act(workspace, statuses)
         left, waited_s = [s for s in statuses if s.alive], time.monotonic() - started
         if not left or (patience_s is not None and waited_s > patience_s):
             return statuses
@@ -69,9 +69,7 @@ def _mark(status: Status, dropped: bool) -> OSError | None:
     try:
         if old:
             dropped = dropped and (old.dropped or not old.cancelled)  # A user's cancel stays.
-            files.write_record(
-                dataclasses.replace(old, cancelled=time.time(), dropped=dropped), old
-            )
+            files.write_record(replace(old, cancelled=time.time(), dropped=dropped), old)
             return None
     except OSError as error:
         failure = error

@@ -19,13 +19,13 @@ def declare(
     slurm: SlurmConfig | Mapping[str, Any] | None,
     settings: Settings,
 ) -> Declaration:
-    """`slurm` has the caller's resources, which the explorer's own beat."""
+    """`slurm` has the caller's resources. The explorer may override them."""
     refuse_secrets(settings.trackers)
     asked = options_of(slurm) if isinstance(slurm, SlurmConfig) else slurm or {}
     store, base = program.store(settings), program.resources(settings, asked)
-    declaration = Declaration(program, store, grid, asked)
+    declaration = Declaration(program, as_explorer(explorer), settings, store, grid, asked)
     with program.exploring(None if grid is None else store.grid(grid).path):
-        as_explorer(explorer)(Launcher(declaration, base))
+        declaration.explorer(Launcher(declaration, base))
     for option, value in asked.items():
         if any(getattr(d.slurm, option) != getattr(base, option) for d in declaration.xps.values()):
             declaration.notes.append(f"The explorer sets {option} itself, which beats {value!r}.")

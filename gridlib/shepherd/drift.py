@@ -33,10 +33,8 @@ def settle_drift(
 ) -> frozenset[str]:
     """Do as the request says for the `chosen` digests. Returns the folders that must make way."""
     found = Drift() if request.action is Action.INIT else _find(xps, held, registry)
-    drift = Drift(
-        [pair for pair in found.changed if pair[0].digest in chosen],
-        [pair for pair in found.moved if pair[0].digest in chosen],
-    )
+    changed = [pair for pair in found.changed if pair[0].digest in chosen]
+    drift = Drift(changed, [pair for pair in found.moved if pair[0].digest in chosen])
     # A cancel goes to the job that runs the config, under whatever signature.
     if request.on_drift == "keep" or request.action is Action.CANCEL:
         # An XP outside the patterns may be the rightful owner of a chosen one's folder.
@@ -65,9 +63,7 @@ def _find(xps: Sequence[Experiment], held: frozenset[str], registry: Registry) -
     if homeless:
         store = xps[0].store
         records = [registry.record(sig) for sig in sorted(held - intact)]
-        have_run = [
-            record for record in records if record and _has_run(store.xp(record.sig), record)
-        ]
+        have_run = [old for old in records if old and _has_run(store.xp(old.sig), old)]
         changed = {xp.digest for xp, _ in drift.changed}
         for xp, record in _match(homeless, have_run):
             if xp.former and is_earlier(record) and xp.digest not in changed:
@@ -101,9 +97,7 @@ def updated_record(xp: Experiment, record: XPRecord) -> XPRecord:
     kept = {key: old for key, old in kept.items() if old != config.get(key)}
     main = xp.main_name if MAIN_KEY in drifted else record.main
     renewed = [key for key in xp.config if key in drifted or key not in record.config]
-    interpolations = {
-        key: text for key, text in record.interpolations.items() if key not in renewed
-    }
+    interpolations = {k: text for k, text in record.interpolations.items() if k not in renewed}
     interpolations |= {key: xp.interpolations[key] for key in renewed if key in xp.interpolations}
     # The old arguments of an XP that was carried over would now give another config.
     argv = record.argv if digest_of(record.delta) == xp.digest else xp.words
@@ -136,9 +130,7 @@ def _error(drift: Drift) -> DriftError:
     if any(MAIN_KEY in drifted_values(xp, record) for xp, record in drift.changed):
         lines.append("Or, if these are two programs, give each a store of its own with `dir=`.")
     elif drift.changed:
-        lines.append(
-            "Or, if the parameter does not change results, add it to the main's `exclude`."
-        )
+        lines.append("Or, if the parameter changes no result, add it to the main's `exclude`.")
     return DriftError("\n".join(lines))
 
 

@@ -8,7 +8,7 @@ from ..experiment.state import FAILURES, State
 from ..store.locks import is_held
 from .cancel import await_gone
 from .passes import run_pass
-from .refresh import look, peek
+from .refresh import read_records, refresh_to_show
 from .request import Action, Request, Selection
 from .status import Status
 from .workspace import Workspace
@@ -33,8 +33,8 @@ class Follower:
         self.warning = ""
         self.refusals: list[str] = []
         self.tops_up = False
-        self.tolerated: Collection[str] | None = None
-        """For --fail-fast: the XPs that had failed before. Any other failure cancels the rest."""
+        self.old_failures: Collection[str] | None = None
+        """If it is set, as by --fail-fast, a failure of any other XP cancels the rest."""
         self._interval_s = interval_s
         self._started = self._answered = self._busy_since = time.monotonic()
         self._last_top_up = (self._started, 0)
@@ -42,15 +42,15 @@ class Follower:
 
     def observe(self) -> None:
         self._busy_since = time.monotonic()
-        self.statuses, warning = look(self.workspace, self.statuses)
+        self.statuses, warning = refresh_to_show(self.workspace, self.statuses)
         self._note(warning)
 
     def advance(self) -> bool:
         """Run the pass that is due, if one is. False once there is nothing left to wait for."""
         failed = {status.xp.sig for status in self.statuses if status.state in FAILURES}
-        if self.tolerated is not None and failed.difference(self.tolerated):
+        if self.old_failures is not None and failed.difference(self.old_failures):
             self.workspace.say("An XP failed, so --fail-fast cancels the others.")
-            self.tolerated = None
+            self.old_failures = None
             self.run(Request(Action.CANCEL_OWN))
             await_gone(self.workspace, [s for s in self.statuses if s.state is State.CANCELLED])
             self.observe()
@@ -86,7 +86,7 @@ class Follower:
         deadline, awaits_outcomes = time.monotonic() + self.pause_s(), bool(active)
         while (left_s := deadline - time.monotonic()) > 0 and (active or not awaits_outcomes):
             time.sleep(min(PEEK_S, left_s))
-            while active and peek(self.workspace, active[-1]).is_done:
+            while active and read_records(self.workspace, active[-1]).is_done:
                 active.pop()
 
     def _top_up(self) -> None:
@@ -101,14 +101,14 @@ class Follower:
 
     def _note(self, warning: str) -> None:
         if warning:
-            age = f"; these states are {time.monotonic() - self._answered:.0f} s old: "
-            self._misses, self.warning = min(self._misses + 1, 16), warning.replace(": ", age, 1)
+            age_s = time.monotonic() - self._answered
+            self._misses = min(self._misses + 1, 16)
+            self.warning = f"These states are {age_s:.0f} s old. {warning}"
         else:
             self._misses, self.warning, self._answered = 0, "", time.monotonic()
 
     def _is_being_relaunched(self) -> bool:
         """Whether another command may be between stopping some of these XPs and submitting them."""
-        between = any(
-            s.state in (State.WAITING, State.CANCELLED, State.LOST) for s in self.statuses
-        )
+        states = (State.WAITING, State.CANCELLED, State.LOST)
+        between = any(status.state in states for status in self.statuses)
         return between and bool(is_held(self.workspace.store.lock_file))

@@ -17,7 +17,7 @@ from ..store.files import disk_usage, list_folder
 from ..store.layout import Store, XPFolder, new_token
 from ..store.trash import list_set_aside
 from .lookup import stored
-from .refresh import refresh
+from .refresh import refresh_to_act
 from .workspace import Workspace
 
 KINDS = ("xps", "trash", "drifted", "snapshots", "batches")
@@ -61,13 +61,15 @@ def find_garbage(workspace: Workspace, kinds: Collection[str]) -> tuple[list[Gar
 
 
 def remove_garbage(
-    workspace: Workspace, kinds: Collection[str], approved: Collection[Garbage]
+    workspace: Workspace, kinds: Collection[str], approved: Collection[Garbage] | None
 ) -> list[Garbage]:
-    """Look again under the lock, and remove what is garbage then, if all of that was approved."""
+    """Remove what is garbage under the lock. If the user was asked, it must be as `approved`."""
     with workspace.lock():
         garbage, root = find_garbage(workspace, kinds)[0], workspace.store.root
-        if not set(garbage) <= set(approved):
+        if approved is not None and not set(garbage) <= set(approved):
             raise StoreError("The store changed while you were deciding. Run it again.")
+        if {"trash", "drifted"}.intersection(kinds):
+            workspace.store.restoring_file.unlink(missing_ok=True)  # Its folders are going.
         for path, *_ in garbage:
             # A half-removed folder must never be taken for an XP or a snapshot.
             top = root / path.relative_to(root).parts[0]
@@ -82,7 +84,7 @@ def remove_garbage(
 def _loose_xps(workspace: Workspace, sigs: list[str]) -> tuple[dict[Path, str], list[str]]:
     held = workspace.store.holders(sigs)
     loose = [stored(workspace.store, sig) for sig in sigs if sig not in held]
-    loose = refresh(workspace, loose, thorough=True)
+    loose = refresh_to_act(workspace, loose, thorough=True)
     reasons = {
         status.xp.sig: f"which is {status.state.value}"
         for status in loose

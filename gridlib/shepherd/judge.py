@@ -11,22 +11,24 @@ from .status import Facts, Judgement
 def by_records(facts: Facts) -> Judgement | None:
     """None if only the scheduler can tell."""
     record, batch = facts.record, facts.batch
-    if facts.told:
-        return facts.told
+    if facts.recorded:
+        return facts.recorded
     if is_complete(record, facts.attempt):
         return Judgement(State.COMPLETED)
     if facts.dora:
         return None
     attempt, own = facts.fresh_attempt, facts.own_attempt
     cancelled, in_a_job = record and record.cancelled, facts.may_be_requeued
-    if not (record or attempt) and facts.was_there:
+    if not (record or attempt) and facts.should_exist:
         return Judgement(State.LOST, "its folder was deleted")
-    if attempt and facts.is_held and not in_a_job:
+    if attempt and facts.process_lives and not in_a_job:
         return _alive(facts, State.RUNNING, "")
     if own and own.outcome in FINAL:
         return _as_it_ended(own)
+    # An attempt that is open in a job may still be stopping, which only the scheduler knows.
     if cancelled and (not attempt or (own and (own.outcome or not in_a_job))):
         return Judgement(State.CANCELLED)
+    # After a foreground attempt, a job that is still queued may yet run the XP.
     if attempt and not in_a_job and (own or not batch or cancelled):
         return _as_it_ended(attempt)
     if not batch:
@@ -39,7 +41,7 @@ def by_live_job(facts: Facts, report: Report) -> Judgement:
     is_packed = facts.ticket and facts.ticket.batch.per_job > 1
     if own and own.outcome in FINAL and on_a_node:  # The job is only winding down.
         return _as_it_ended(own)
-    if is_packed and facts.is_cancelled and not (on_a_node and own and facts.is_held):
+    if is_packed and facts.is_cancelled and not (on_a_node and own and facts.process_lives):
         return Judgement(State.CANCELLED)  # Its job goes on for the others.
     if is_packed and on_a_node and (not own or own.outcome):
         return _alive(facts, State.PENDING, "waiting for its turn in its job")
@@ -70,10 +72,9 @@ def by_gone_job(facts: Facts, report: Report | None, is_overdue: bool) -> tuple[
     if facts.dora and facts.dora.error:
         return Judgement(State.FAILED, facts.dora.error), True
     if report and said in (State.FAILED, State.CANCELLED):
-        early = "its job ended before its turn: " * bool(
-            report.limit and not own and batch.per_job > 1
-        )
-        return Judgement(report.state, early + report.note, report.limit), True
+        missed_its_turn = report.limit and not own and batch.per_job > 1
+        note = f"its job ended before its turn: {report.note}" if missed_its_turn else report.note
+        return Judgement(report.state, note, report.limit), True
     if own and own.outcome:
         return _as_it_ended(own), True
     if is_overdue:

@@ -30,7 +30,7 @@ def existing_store(settings: Settings) -> Store:
 def stored(store: Store, sig: str, row: int = 0) -> Status:
     """An XP that the store is thought to have. It is not observed yet."""
     stamp, record = (files := store.xp(sig)).record_stamp(), files.record_if_readable()
-    facts = Facts(record, stamp, was_there=not (record or files.exists()))
+    facts = Facts(record, stamp, should_exist=not (record or files.exists()))
     return Status(stored_xp(store, sig, record), row, facts)
 
 
@@ -67,8 +67,6 @@ def sigs_of_job(store: Store, job_id: str) -> list[str]:
         with contextlib.suppress(StoreError):
             batch = store.batch(token).read()
             if batch and batch.job_id == array:
-                return [
-                    sig for i, sig in enumerate(batch.sigs) if job in ("", str(batch.job_of(i)))
-                ]
+                return [s for i, s in enumerate(batch.sigs) if job in ("", str(batch.job_of(i)))]
     sig = DoraJobs(store).sig_of(job_id) if job_id[:1].isdecimal() else None
     return [sig] if sig else []

@@ -7,9 +7,10 @@ from ..experiment.identity import Registry
 from ..explore.declaration import Declaration
 from ..explore.patterns import select
 from ..progress import tracked
+from ..store.records import GridRecord
 from .drift import settle_drift
 from .lookup import stored
-from .refresh import refresh
+from .refresh import refresh_to_act
 from .request import Action, Request, Selection
 from .status import Status
 from .workspace import Workspace
@@ -24,8 +25,7 @@ class Observation(NamedTuple):
     holders: Mapping[str, Sequence[str]] = {}
     """The other grids that hold an XP, by signature."""
     links: frozenset[str] = frozenset()
-    order: Sequence[str] = ()
-    is_archived: bool = False
+    order: GridRecord = GridRecord([])
     aliases: Mapping[str, str] = {}
     """Signatures that are new, and are not the first 8 digits of their digest."""
     outdated: frozenset[str] = frozenset()
@@ -39,17 +39,14 @@ def observe(workspace: Workspace, source: Declaration | Selection, request: Requ
     found = Observation(source, ())
     if source.grid is not None and (isinstance(source, Declaration) or action is Action.ARCHIVE):
         folder = store.grid(source.grid)
-        order = folder.read_order()
-        found = found._replace(
-            links=frozenset(folder.links()), order=order, is_archived=folder.is_archived()
-        )
+        found = found._replace(links=frozenset(folder.links()), order=folder.read())
     if isinstance(source, Selection):
         found = found._replace(chosen=source.statuses)
     else:
         found = _with_signatures(found, source, request)
     only_adds = action in (Action.LAUNCH, Action.TOP_UP, Action.INIT) and not found.outdated
     both = [*found.chosen, *found.undeclared]
-    both = refresh(workspace, both, thorough=request.rules.retry or not only_adds)
+    both = refresh_to_act(workspace, both, thorough=request.rules.retry or not only_adds)
     chosen, undeclared = both[: len(found.chosen)], both[len(found.chosen) :]
     return found._replace(
         chosen=[s for s in chosen if not request.states or s.state in request.states],

@@ -1,28 +1,18 @@
 """Step 3: from what should be and what is, to what must change. It uses no file and no clock."""
 
-import dataclasses
-import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ..experiment.core import Experiment
-from ..experiment.resources import (
-    MEMORY_OPTIONS,
-    SlurmConfig,
-    fingerprint,
-    megabytes,
-    memory_text,
-    with_options,
-)
+from ..experiment.resources import SlurmConfig, fingerprint, grown_options, with_options
 from ..experiment.state import ENDED, State
 from ..experiment.text import count, some
 from ..explore.declaration import Declaration
 from ..store.records import Batch, XPRecord
 from .drift import updated_record
 from .observe import Observation
-from .request import CANCELS, Action, Request, SubmitRules
+from .request import Action, Request, SubmitRules
 from .status import Status
 
 
@@ -31,12 +21,18 @@ class Launch(NamedTuple):
     origin: Declaration | Batch
     """Where its job gets its main: from the explorer's, or from the manifest of its last job."""
     slurm: SlurmConfig
-    asked: str
-    """The fingerprint of the declared resources, to which `grown` has been added in `slurm`."""
+    fingerprint: str
+    """Of the declared resources. `slurm` has `grown` on top of those."""
     array: int = 0
     why: str = ""
     redo: bool = False
     grown: Mapping[str, Any] = {}
+
+    @property
+    def command(self) -> tuple[str, list[str]]:
+        """Its signature and arguments. A stored XP's record may be newer than the loaded XP."""
+        xp, record = self.status.xp, self.status.facts.record
+        return xp.sig, record.argv if record and isinstance(self.origin, Batch) else xp.words
 
 
 @dataclass
@@ -47,23 +43,23 @@ class Plan:
     chosen: Sequence[Status]
     holders: Mapping[str, Sequence[str]]
     notes: list[str] = field(default_factory=list)
-    manifests: list[Batch] = field(default_factory=list)
-    """To write again, with a job id that has turned up or a new number of workers."""
     cancel: list[Status] = field(default_factory=list)
     drop: list[Status] = field(default_factory=list)
     """To cancel because the grid no longer declares them."""
     trash: list[Status] = field(default_factory=list)
     drifted: list[Status] = field(default_factory=list)
+    manifests: list[Batch] = field(default_factory=list)
+    """To write again, with a job id that has turned up or a new number of workers."""
     aliases: Mapping[str, str] = field(default_factory=dict)
     records: list[tuple[Status, XPRecord]] = field(default_factory=list)
     """New records of XPs that are not launched."""
     share: list[Experiment] = field(default_factory=list)
     """To enter in the team's repository of signatures."""
     grid: str | None = None
-    """The grid whose links and order follow, if they are this pass's to keep."""
+    """The grid that the next three change. None if this pass leaves every grid's links alone."""
     unlink: list[Status] = field(default_factory=list)
     link: list[str] = field(default_factory=list)
-    order: Sequence[str] | None = None
+    order: list[str] | None = None
     launch: list[Launch] = field(default_factory=list)
     top_up: list[list[Status]] = field(default_factory=list)
     """The XPs of each batch that the site had no room for."""
@@ -78,7 +74,8 @@ class Plan:
 def make_plan(seen: Observation, request: Request, workers: int | None) -> Plan:
     """`workers` is the setting, which also holds for XPs that are queued already."""
     plan, action = Plan(request, seen.chosen, seen.holders), request.action
-    plan.manifests = _amended_manifests(seen.chosen, workers if _launches(action) else None)
+    launches = action in (Action.LAUNCH, Action.CLEAR)
+    plan.manifests = _amended_manifests(seen.chosen, workers if launches else None)
     if action is Action.TOP_UP:
         plan.top_up = _held_batches(seen.chosen)
     elif action is Action.INIT:
@@ -88,23 +85,24 @@ def make_plan(seen: Observation, request: Request, workers: int | None) -> Plan:
         plan.trash = list(seen.chosen)
         plan.cancel = [status for status in seen.chosen if status.is_cancellable]
     else:
-        plan.drop = [
-            s for s in seen.undeclared if s.is_cancellable and s.xp.sig not in seen.holders
-        ]
-        _plan_cancel(plan, seen) if action in CANCELS else _plan_launch(plan, seen)
+        unheld = [status for status in seen.undeclared if status.xp.sig not in seen.holders]
+        plan.drop = [status for status in unheld if status.is_cancellable]
+        _plan_launch(plan, seen) if launches else _plan_cancel(plan, seen)
     return plan
 
 
 def launched_record(launch: Launch, token: str, index: int) -> XPRecord:
     """The record that gives an XP to a batch. `launch.status` is from after any cancel."""
     xp, facts = launch.status.xp, launch.status.facts
-    has_begun = facts.attempt or facts.dora or (facts.record and facts.record.dora_job)
-    record = _record_of(launch.status) if has_begun else xp.new_record(ran_in_dora=False)
-    return dataclasses.replace(
+    if facts.record and isinstance(launch.origin, Batch):
+        record = facts.record
+    elif facts.attempt or facts.dora or (facts.record and facts.record.dora_job):
+        config = (record := _record_of(launch.status)).config | xp.config
+        record = replace(record, argv=xp.words, config=config, interpolations=xp.interpolations)
+    else:
+        record = xp.new_record(ran_in_dora=False)
+    return replace(
         record,
-        argv=xp.words,
-        config=record.config | xp.config,
-        interpolations=xp.interpolations,
         dora_job=facts.dora.ids[0] if facts.dora else record.dora_job,
         exports_history=record.exports_history or bool(facts.dora),
         kept={},
@@ -113,17 +111,13 @@ def launched_record(launch: Launch, token: str, index: int) -> XPRecord:
         index=index,
         after=facts.attempt.number if facts.attempt else 0,
         redo=launch.redo,
-        asked=launch.asked,
+        asked=launch.fingerprint,
         grown=dict(launch.grown),
         why=launch.why,
         cancelled=None,
         dropped=False,
         pulled=None,
     )
-
-
-def _launches(action: Action) -> bool:
-    return action in (Action.LAUNCH, Action.CLEAR)
 
 
 def _plan_cancel(plan: Plan, seen: Observation) -> None:
@@ -133,7 +127,7 @@ def _plan_cancel(plan: Plan, seen: Observation) -> None:
     if far := sum(status.facts.is_copy and not status.is_done for status in own):
         plan.notes.append(f"To cancel the {far:,} that were pulled from a cluster, add --cluster.")
     if action is Action.ARCHIVE:
-        plan.grid, plan.order = seen.source.grid, seen.order
+        plan.grid, plan.order = seen.source.grid, seen.order.sigs
 
 
 def _plan_launch(plan: Plan, seen: Observation) -> None:
@@ -151,7 +145,7 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
         if launch:
             plan.launch.append(launch)
             plan.cancel += [status] if status.is_under_way else []
-        elif status.state is not State.UNREADABLE:
+        elif status.state is not State.UNREADABLE and isinstance(wanted.origin, Declaration):
             record = _record_of(status)
             plan.records += [(status, record)] if record != status.facts.record else []
         if launch or not status.facts.record:
@@ -169,7 +163,8 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
         plan.grid, plan.unlink = seen.source.grid, list(seen.undeclared)
         plan.link = [status.xp.sig for status in seen.chosen if status.xp.sig not in seen.links]
         order = [declared.xp.sig for declared in seen.source.xps.values()]
-        plan.order = order if order != seen.order or (plan.launch and seen.is_archived) else None
+        is_news = order != seen.order.sigs or (plan.launch and seen.order.archived)
+        plan.order = order if is_news else None
 
 
 def _wanted(seen: Observation) -> list[Launch]:
@@ -200,12 +195,13 @@ def _by_the_rules(wanted: Launch, rules: SubmitRules) -> Launch | None:
     if not ((facts.record and facts.record.asked) or facts.dora):
         return None if status.alive else wanted
     record = facts.record or status.xp.new_record(ran_in_dora=True)
-    is_unchanged = record.asked == wanted.asked
+    is_unchanged = record.asked == wanted.fingerprint
     grown = record.grown if is_unchanged else {}
     if state is State.WAITING or (state is State.CANCELLED and record.dropped):
         why = record.why
     elif state in ENDED and rules.retry:
-        more = _more(with_options(wanted.slurm, grown), status.limit) if is_unchanged else {}
+        limit = status.limit if is_unchanged else None
+        more = grown_options(with_options(wanted.slurm, grown), limit)
         why, grown = f"retry after: {status.note or state.value}", grown | more
         why += "".join(f"; {option} raised to {value}" for option, value in more.items())
     elif state not in ENDED and rules.replace:
@@ -221,20 +217,7 @@ def _by_the_rules(wanted: Launch, rules: SubmitRules) -> Launch | None:
 def _has_other_resources(wanted: Launch) -> bool:
     facts = wanted.status.facts
     is_queued = wanted.status.state is State.PENDING and not facts.is_copy
-    return bool(is_queued and facts.record and facts.record.asked not in ("", wanted.asked))
-
-
-def _more(slurm: SlurmConfig, limit: str | None) -> dict[str, Any]:
-    """The options that grow, for an XP that has run out of time or memory."""
-    if limit == "time" and slurm.grow_time and slurm.time:
-        minutes = int(min(math.ceil(slurm.time * slurm.grow_time), slurm.max_time or math.inf))
-        return {"time": minutes} if minutes > slurm.time else {}
-    for option in MEMORY_OPTIONS:
-        if limit == "memory" and slurm.grow_mem and (amount := getattr(slurm, option)):
-            cap = megabytes(slurm.max_mem) if slurm.max_mem else math.inf
-            size = int(min(math.ceil(megabytes(amount) * slurm.grow_mem), cap))
-            return {option: memory_text(size)} if size > megabytes(amount) else {}
-    return {}
+    return bool(is_queued and facts.record and facts.record.asked not in ("", wanted.fingerprint))
 
 
 def _record_of(status: Status) -> XPRecord:
@@ -250,30 +233,23 @@ def _amended_manifests(statuses: Sequence[Status], workers: int | None) -> list[
         new, backend = batch, status.facts.backend
         # Its launcher died before it could store the id.
         if not batch.job_id and status.job_id and (status.report or status.facts.own_attempt):
-            new = dataclasses.replace(new, job_id=status.job_id.partition("_")[0], refusal="")
-        if (
-            status.alive
-            and backend
-            and backend.has_workers
-            and workers not in (None, batch.workers)
-        ):
-            new = dataclasses.replace(new, workers=workers)
+            new = replace(new, job_id=status.job_id.partition("_")[0], refusal="")
+        is_queued_here = status.alive and backend and backend.has_workers
+        if is_queued_here and workers not in (None, batch.workers):
+            new = replace(new, workers=workers)
         if new is not batch:
             amended[batch.token] = new
     return list(amended.values())
 
 
 def _held_batches(statuses: Sequence[Status]) -> list[list[Status]]:
-    busy = [s.facts.batch.resources for s in statuses if s.alive and s.facts.batch]
-    waiting, resources = defaultdict(list), {}
+    busy = {b.token: b.resources for s in statuses if s.alive and (b := s.facts.batch)}
+    due: dict[str, list[Status]] = {}
     for status in statuses:
         if status.awaits_room and (batch := status.facts.batch):
-            waiting[batch.token].append(status)
-            resources[batch.token] = batch.resources
-    due = []
-    for token, own in resources.items():
-        # A second array would double what `array_parallelism` allows.
-        if not (own.get("array_parallelism") and own in busy):
-            busy.append(own)
-            due.append(waiting[token])
-    return due
+            # A second array would double what `array_parallelism` allows.
+            is_capped = batch.resources.get("array_parallelism")
+            if batch.token in due or not (is_capped and batch.resources in busy.values()):
+                busy[batch.token] = batch.resources
+                due.setdefault(batch.token, []).append(status)
+    return list(due.values())

@@ -40,7 +40,7 @@ def prepare(workspace: Workspace, plan: Plan) -> Prepared:
             groups[key] = Group(bundle, workspace.backends[bundle.template.backend], slurm, [])
         groups[key].launches.append(launch)
     for bundle, backend, slurm, launches in groups.values():
-        xps = [launch.status.xp for launch in launches[: most_xps(backend, slurm)]]
+        xps = [launch.command for launch in launches[: most_xps(backend, slurm)]]
         more_notes, script = backend.preview(bundle.manifest(xps, slurm), slurm)
         notes += more_notes
         scripts += [script] if script else []
@@ -56,7 +56,7 @@ def _bundle(workspace: Workspace, origin: Declaration | Batch, notes: list[str])
     if isinstance(origin, Batch):
         return bundle_like(workspace, origin)
     bundle = bundle_of_program(workspace, origin.program)
-    bundle.template.backend = workspace.backend().name
+    bundle.template.backend = workspace.chosen_backend().name
     bundle.template.grid, bundle.template.sweep_files = origin.grid or "xp", origin.sweep_files
     if bundle.lacks_its_snapshot and origin.program.function.__module__ != "__main__":
         notes.append("Outside git there is no snapshot: edits reach jobs until they start.")

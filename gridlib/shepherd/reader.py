@@ -26,25 +26,26 @@ class Reader:
     def read(self, last: Status, trusts_stamps: bool = False) -> Facts:
         """With `trusts_stamps`, a record with an unchanged stamp is not read. NFS may lag there."""
         files, before = last.xp.files, last.facts
-        facts = Facts(stamp=files.record_stamp(), was_there=before.was_there or bool(before.record))
+        should_exist = before.should_exist or bool(before.record)
+        facts = Facts(stamp=files.record_stamp(), should_exist=should_exist)
         try:
             record = before.record if trusts_stamps and facts.stamp == before.stamp else None
             record = record or (files.read_record() if facts.stamp else None)
             if not (record or files.exists()):
                 return facts
-            facts = Facts(record, facts.stamp, was_there=facts.was_there)
+            facts = Facts(record, facts.stamp, should_exist=facts.should_exist)
             return self._with_attempt(files, facts)
         except StoreError as error:
             damage = Judgement(State.UNREADABLE, str(error), alive=_has_a_process(files))
-            return facts._replace(told=damage)
+            return facts._replace(recorded=damage)
 
     def _with_attempt(self, files: XPFolder, facts: Facts) -> Facts:
         record, attempt = facts.record, files.last_attempt()
         log = files.log_name(attempt.number, attempt.rank) if attempt else None
-        facts = Facts(record, facts.stamp, attempt, was_there=facts.was_there, log=log)
+        facts = Facts(record, facts.stamp, attempt, should_exist=facts.should_exist, log=log)
         if record and record.pulled and is_a_copy(files, record):
             told = Judgement(State(record.pulled["state"]), record.pulled["note"])
-            return facts._replace(told=told, is_copy=True, job_id=record.pulled["job_id"])
+            return facts._replace(recorded=told, is_copy=True, job_id=record.pulled["job_id"])
         if attempt and is_complete(record, attempt):
             return facts._replace(job_id=attempt.job_id)
         if job := self._doras_job(files, facts):
@@ -60,7 +61,7 @@ class Reader:
         if fresh.outcome or (facts.may_be_requeued and not facts.is_cancelled):
             return facts
         if holder_lives(files, fresh):
-            return facts._replace(is_held=True)
+            return facts._replace(process_lives=True)
         # It may have ended between the two looks.
         return facts if files.last_attempt() == fresh else self._with_attempt(files, facts)
 
@@ -76,20 +77,17 @@ class Reader:
     def _with_doras_job(self, facts: Facts, job: DoraJob) -> Facts:
         facts = facts._replace(dora=job, job_id=job.ids[0], log=str(job.log) if job.log else None)
         if job.succeeded:
-            return facts._replace(told=Judgement(State.COMPLETED))
+            return facts._replace(recorded=Judgement(State.COMPLETED))
         return facts._replace(
             ticket=Ticket(job.batch, job.task, frozenset(id.partition("_")[0] for id in job.ids)),
             backend=self._workspace.backends[job.batch.backend],
-            told=Judgement(State.FAILED, job.error) if job.error and not job.ids[1:] else None,
+            recorded=Judgement(State.FAILED, job.error) if job.error and not job.ids[1:] else None,
         )
 
 
 def with_batch(workspace: Workspace, facts: Facts, batch: Batch, index: int) -> Facts:
-    return facts._replace(
-        ticket=Ticket(batch, batch.job_of(index)),
-        backend=workspace.backends[batch.backend],
-        job_id=batch.job_id and batch.job_id_of(index),
-    )
+    ticket, job_id = Ticket(batch, batch.job_of(index)), batch.job_id and batch.job_id_of(index)
+    return facts._replace(ticket=ticket, backend=workspace.backends[batch.backend], job_id=job_id)
 
 
 def with_kept_verdict(files: XPFolder, facts: Facts) -> Facts:
@@ -97,9 +95,8 @@ def with_kept_verdict(files: XPFolder, facts: Facts) -> Facts:
     with contextlib.suppress(StoreError):
         verdict = Verdict.read(files.verdict_file)
         if verdict and (verdict.token, verdict.attempt) == _verdict_key(facts):
-            return facts._replace(
-                told=Judgement(State(verdict.state), verdict.cause, verdict.limit)
-            )
+            kept = Judgement(State(verdict.state), verdict.cause, verdict.limit)
+            return facts._replace(recorded=kept)
     return facts
 
 

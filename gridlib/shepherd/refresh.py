@@ -15,28 +15,30 @@ from .status import Facts, Judgement, Status
 from .workspace import Workspace
 
 
-def refresh(workspace: Workspace, last: Sequence[Status], thorough: bool = False) -> list[Status]:
+def refresh_to_act(
+    workspace: Workspace, last: Sequence[Status], thorough: bool = False
+) -> list[Status]:
     """For acting on. `thorough` also asks about XPs that ended badly: a job can be requeued."""
-    own = _Refresh(workspace, last, thorough, to_show=False)
-    if error := own.run():
+    work = _Refresh(workspace, last, thorough, to_show=False)
+    if error := work.run():
         raise SchedulerError(
             f"Slurm does not say how the jobs are doing, so nothing was changed: {error}"
         )
-    return own.statuses
+    return work.statuses
 
 
-def look(workspace: Workspace, last: Sequence[Status]) -> tuple[list[Status], str]:
+def refresh_to_show(workspace: Workspace, last: Sequence[Status]) -> tuple[list[Status], str]:
     """For showing. If a scheduler does not answer, its XPs stay as they were, with a warning."""
-    own = _Refresh(workspace, last, thorough=False, to_show=True)
-    error = own.run()
-    return own.statuses, f"Slurm does not answer: {error}" if error else ""
+    work = _Refresh(workspace, last, thorough=False, to_show=True)
+    error = work.run()
+    return work.statuses, f"Slurm does not answer: {error}" if error else ""
 
 
-def peek(workspace: Workspace, last: Status) -> Status:
+def read_records(workspace: Workspace, last: Status) -> Status:
     """By its records alone. If they do not tell, its state stays as it was."""
-    own = _Refresh(workspace, [last], thorough=False, to_show=False)
-    own.read(0)
-    return own.statuses[0]
+    work = _Refresh(workspace, [last], thorough=False, to_show=False)
+    work.read(0)
+    return work.statuses[0]
 
 
 class _Refresh:
@@ -50,14 +52,14 @@ class _Refresh:
         self._reader = Reader(workspace)
         self._now = time.time()
 
-    def run(self) -> SchedulerError | None:
+    def run(self, only: Sequence[int] = ()) -> SchedulerError | None:
         doubtful, needed = defaultdict(list), set()
-        for i, last in enumerate(tracked(self.statuses, "Observing")):
-            if last.is_done and not self._thorough and _is_untouched(last):
+        for i in tracked(only or range(len(self.statuses)), "Observing"):
+            last = self.statuses[i]
+            if last.is_done and not self._thorough and _has_same_records(last):
                 continue
-            is_known = not (self._to_show and _is_still_queued(last)) and self.read(
-                i, self._to_show
-            )
+            is_still_queued = self._to_show and _is_still_queued(last)
+            is_known = not is_still_queued and self.read(i, self._to_show)
             status = self.statuses[i]
             if (backend := status.facts.backend) and not is_known:
                 needed.add(backend)
@@ -81,8 +83,8 @@ class _Refresh:
         last = self.statuses[i]
         facts = self._reader.read(last, trusts_stamps=to_show)
         judgement = judge.by_records(facts)
-        if not judgement and not (to_show and last.alive):  # Nobody has a verdict on a live job.
-            judgement = (facts := with_kept_verdict(last.xp.files, facts)).told
+        if not judgement and not (to_show and last.alive):  # Only a gone job has a verdict.
+            judgement = (facts := with_kept_verdict(last.xp.files, facts)).recorded
         if judgement:
             self._set(i, judgement, facts)
         else:
@@ -106,18 +108,14 @@ class _Refresh:
         for i, report in zip(gone, backend.explain(list(gone.values())), strict=True):
             self._judge_gone(i, report)
         # Another command has launched these meanwhile, so the answer was about their former jobs.
-        again = refresh(self._workspace, [self.statuses[i] for i in relaunched])
-        for i, status in zip(relaunched, again, strict=True):
-            self.statuses[i] = status
+        self._reader = Reader(self._workspace)
+        if relaunched and (error := self.run(relaunched)):
+            raise error
 
     def _judge_gone(self, i: int, report: Report | None) -> None:
         files, facts = (last := self.statuses[i]).xp.files, last.facts
-        signs = [
-            last.seen_alive,
-            facts.ticket and facts.ticket.batch.created,
-            report and report.ended,
-        ]
-        quiet_s = time.time() - max(filter(None, signs), default=0)
+        created = facts.batch.created if facts.batch else 0
+        quiet_s = time.time() - max(created, last.seen_alive, (report and report.ended) or 0)
         if own := facts.own_attempt:
             quiet_s = min(quiet_s, silence_s(files, own))
         is_overdue = quiet_s >= self._workspace.settings.grace_s
@@ -134,7 +132,7 @@ class _Refresh:
         self.statuses[i] = Status(last.xp, last.row, facts or last.facts, *judgement, report, seen)
 
 
-def _is_untouched(status: Status) -> bool:
+def _has_same_records(status: Status) -> bool:
     """Whether its record is as it was, and no attempt has begun or is left to end."""
     files, facts = status.xp.files, status.facts
     if files.record_stamp() != facts.stamp or (facts.attempt and not facts.attempt.outcome):
@@ -146,7 +144,7 @@ def _is_still_queued(status: Status) -> bool:
     facts = status.facts
     if status.state is not State.PENDING or facts.dora or facts.own_attempt:
         return False
-    return bool(facts.batch and facts.batch.job_id) and _is_untouched(status)
+    return bool(facts.batch and facts.batch.job_id) and _has_same_records(status)
 
 
 def _could_be_requeued(status: Status) -> bool:

@@ -64,11 +64,8 @@ class Request:
     """The folder in the trash that XPs move to. By default it is named by the time."""
 
 
-OPTIONS = ("patterns", "state", "on_drift", *vars(SubmitRules()))
-
-
 def request_for(action: Action, options: Mapping[str, Any]) -> Request:
-    """From the `OPTIONS` among a user's keywords."""
+    """From a user's keywords. It passes over those that are not about the pass."""
     patterns, on_drift = options.get("patterns", ()), options.get("on_drift")
     refuse_unknown("on_drift choice", [] if on_drift is None else [str(on_drift)], ON_DRIFT)
     return Request(

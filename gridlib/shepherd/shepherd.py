@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
-from ..errors import UsageError, refuse_unknown
+from ..errors import SchedulerError, UsageError, refuse_unknown
 from ..experiment.xp import XP, experiment_of
 from ..explore.declaration import Declaration
 from ..explore.launcher import Launcher
@@ -16,8 +17,8 @@ from ..settings import load_settings
 from .declare import declare
 from .lookup import sigs_of_job
 from .passes import preview, raise_refusals, run_pass
-from .refresh import refresh
-from .request import OPTIONS, Action, Request, request_for
+from .refresh import refresh_to_show
+from .request import Action, Request, SubmitRules, request_for
 from .sheep import Sheep
 from .status import Status
 from .workspace import Workspace
@@ -25,7 +26,7 @@ from .workspace import Workspace
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ..keywords import ChoiceKeywords, LaunchKeywords
+    from ..keywords import ChoiceKeywords, LaunchKeywords, SettingKeywords
 
 Explore = Callable[[Launcher], object]
 
@@ -58,24 +59,27 @@ class Shepherd:
     Its methods take an explorer, its grid's name and options as `run_grid` does, and return the
     chosen XPs in the grid's order. For a cluster behind SSH, use `run_grid`.
 
-    Attributes:
+    Args:
         main: The main whose XPs it looks after.
+        backend, workers, cluster, code: These beat the settings, as in `RunGridArgs`.
     """
 
-    def __init__(self, main: Main) -> None:
-        self.main = main
-        self._program, settings = Program(main), load_settings()
-        self._workspace = Workspace(self._program.store(settings), settings)
-        self._sheeps: list[Sheep] = []
+    def __init__(self, main: Main, **settings: Unpack[SettingKeywords]) -> None:
+        refuse_unknown("option", settings, ("backend", "workers", "cluster", "code"))
+        self.main, self._program, loaded = main, Program(main), load_settings(**settings)
+        self._workspace = Workspace(self._program.store(loaded), loaded)
+        self._sheeps: WeakSet[Sheep] = WeakSet()
 
     def plan(
         self, explorer: Explore, grid_name: str, **options: Unpack[LaunchKeywords]
     ) -> PlanSummary:
         """What `launch` would do. It changes nothing."""
-        plan, text, _ = preview(*self._declare(Action.LAUNCH, explorer, grid_name, options))
+        workspace, declaration, request = self._declare(Action.LAUNCH, explorer, grid_name, options)
+        plan, text, _ = preview(workspace, declaration, request)
         launched = [launch.status for launch in plan.launch]
         lists = launched, plan.cancel + plan.drop, plan.trash + plan.drifted, plan.unlink
         submit, cancel, set_aside, unlink = (list(map(Sheep, own)) for own in lists)
+        text = "\n".join([*dict.fromkeys(declaration.notes), text])
         return PlanSummary(submit, cancel, set_aside, unlink, text)
 
     def launch(
@@ -112,36 +116,35 @@ class Shepherd:
 
     def update(self, sheeps: Sequence[Sheep] | None = None) -> None:
         """Refresh `sheeps`, or all those that this Shepherd has returned, with one query."""
-        sheeps = self._sheeps if sheeps is None else sheeps
-        statuses = refresh(self._workspace, [sheep._status for sheep in sheeps])
+        sheeps = list(self._sheeps if sheeps is None else sheeps)
+        statuses, warning = refresh_to_show(self._workspace, [sheep._status for sheep in sheeps])
         for sheep, status in zip(sheeps, statuses, strict=True):
             sheep._show(status)
+        if warning:
+            raise SchedulerError(warning)
 
     def _observed(self, xp: XP) -> Sheep:
-        (sheep,) = self._kept(refresh(self._workspace, [Status(experiment_of(xp))]))
+        self._sheeps.add(sheep := Sheep(Status(experiment_of(xp))))
+        self.update([sheep])
         return sheep
 
-    def _kept(self, statuses: Sequence[Status]) -> list[Sheep]:
-        self._sheeps += (sheeps := list(map(Sheep, statuses)))
-        return sheeps
-
-    def _run(
-        self, action: Action, explorer: Explore, grid: str, options: Mapping[str, Any]
-    ) -> list[Sheep]:
-        applied = run_pass(*self._declare(action, explorer, grid, options))
+    def _run(self, action: Action, *call: Any) -> list[Sheep]:
+        applied = run_pass(*self._declare(action, *call))
         raise_refusals(applied.refusals)
-        return self._kept(applied.statuses)
+        self._sheeps.update(sheeps := list(map(Sheep, applied.statuses)))
+        return sheeps
 
     def _declare(
         self, action: Action, explorer: Explore, grid: str, options: Mapping[str, Any]
     ) -> tuple[Workspace, Declaration, Request]:
-        overrides = {name: options.get(name) for name in ("backend", "workers", "cluster", "code")}
-        refuse_unknown("option", options, [*OPTIONS, *overrides, "slurm"])
-        request, settings = request_for(action, options), load_settings(**overrides)
+        of_a_launch = () if action is Action.CANCEL else ("slurm", "on_drift", *vars(SubmitRules()))
+        refuse_unknown("option", options, ["patterns", "state", *of_a_launch])
+        request, settings = request_for(action, options), self._workspace.settings
         if settings.remote:
             raise UsageError(
                 f"Cluster {settings.remote.name!r} is reached over SSH, which a Shepherd does not "
-                'do. Call run_grid with monitor=False, or pass cluster="none" to work here.'
+                'do. Call run_grid, or work here with Shepherd(main, cluster="none").'
             )
         declaration = declare(self._program, explorer, grid, options.get("slurm"), settings)
-        return Workspace(declaration.store, settings), declaration, request
+        self._workspace = Workspace(declaration.store, settings)  # The main's `dir` can be set.
+        return self._workspace, declaration, request

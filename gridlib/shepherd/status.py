@@ -23,22 +23,22 @@ class Facts(NamedTuple):
 
     record: XPRecord | None = None
     stamp: object = ()
-    """The stamp of the record's file, or None if there is no such file."""
+    """The stamp of the record's file. None if there is no such file, and () if nobody looked."""
     attempt: Attempt | None = None
     """The last one."""
     ticket: Ticket | None = None
     """The job that it was last given to. A completed XP needs none."""
     backend: Backend | None = None
-    is_held: bool = False
+    process_lives: bool = False
     """Whether the attempt's process lives. It is not asked where only the scheduler knows."""
-    told: Judgement | None = None
+    recorded: Judgement | None = None
     """A state that is written down: damage, a pull's copy, Dora's result or a kept verdict."""
     dora: DoraJob | None = None
     """Its job, if Dora launched that."""
     is_copy: bool = False
     """Whether it was pulled from a cluster, where its job cannot be reached."""
-    was_there: bool = False
-    """Whether it is known to have had a folder."""
+    should_exist: bool = False
+    """Whether a grid links it or it had a record, so that a missing folder is a loss."""
     job_id: str | None = None
     log: str | None = None
     """The log that tells most: the last attempt's, from the first rank that failed."""

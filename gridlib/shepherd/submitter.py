@@ -44,7 +44,7 @@ class Submitter:
             size = most_xps(backend, slurm)
             self._previous = obstacle = None
             for chunk in (launches[i : i + size] for i in range(0, len(launches), size)):
-                batch = bundle.manifest([launch.status.xp for launch in chunk], slurm)
+                batch = bundle.manifest([launch.command for launch in chunk], slurm)
                 if obstacle:  # Recorded all the same, so that these XPs count as waiting.
                     batch.held, batch.refusal = obstacle.held, obstacle.refusal
                 bundle.store(batch)
@@ -72,14 +72,12 @@ class Submitter:
         """It follows from what was submitted, so no query is needed."""
         if not (record := self._records.get(before.xp.sig)):
             return before
-        batch = self._batches[record.token]
+        xp, row, batch = before.xp, before.row, self._batches[record.token]
         facts = Facts(record, attempt=before.facts.attempt, log=before.facts.log)
         facts = with_batch(self._workspace, facts, batch, record.index)
         if batch.refusal or not batch.job_id:
-            return Status(before.xp, before.row, facts, State.WAITING, batch.refusal)
-        return Status(
-            before.xp, before.row, facts, State.PENDING, alive=True, seen_alive=time.time()
-        )
+            return Status(xp, row, facts, State.WAITING, batch.refusal)
+        return Status(xp, row, facts, State.PENDING, alive=True, seen_alive=time.time())
 
     def _hand_over(self, source: Batch, sigs: list[str], size: int, fresh: bool) -> Batch | None:
         """Submit `size` at a time, and fewer if need be. Returns the batch that was not taken."""
@@ -92,10 +90,8 @@ class Submitter:
             try:
                 receipt = backend.submit(batch, slurm, self._previous)
             except SchedulerError as error:
-                batch.held, batch.refusal = (
-                    isinstance(error, QueueFull),
-                    " ".join(str(error).split()),
-                )
+                batch.held = isinstance(error, QueueFull)
+                batch.refusal = " ".join(str(error).split())
                 self._store.batch(batch.token).write(batch)
                 if batch.held:
                     size = (batch.job_of(len(batch.sigs) - 1) + 1) // 2 * batch.per_job
@@ -114,15 +110,9 @@ class Submitter:
         """Move XPs from the batches that they are in, which are all alike, to a new one."""
         records = [self._records[sig] for sig in sigs]
         first = self._batches[records[0].token]
-        batch = dataclasses.replace(
-            first,
-            token=new_token(),
-            created=time.time(),
-            sigs=sigs,
-            argvs=[self._batches[record.token].argvs[record.index] for record in records],
-            held=False,
-            refusal="",
-        )
+        argvs = [self._batches[record.token].argvs[record.index] for record in records]
+        batch = dataclasses.replace(first, token=new_token(), sigs=sigs, argvs=argvs)
+        batch.created, batch.held, batch.refusal = time.time(), False, ""
         old, new = self._store.batch(first.token), self._store.batch(batch.token)
         new.write(batch)
         self._batches[batch.token] = batch

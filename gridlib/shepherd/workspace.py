@@ -26,7 +26,7 @@ class Workspace:
         }
         self._is_locked = False
 
-    def backend(self) -> Backend:
+    def chosen_backend(self) -> Backend:
         """Where new jobs go. A cluster that does not answer is an error, not a reason to go on."""
         chosen = self.backends.get(self.settings.backend)
         return chosen or next(own for own in self.backends.values() if own.is_configured())

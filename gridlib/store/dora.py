@@ -84,9 +84,8 @@ class DoraJobs:
     @functools.cached_property
     def _latest_ids(self) -> dict[str | None, str]:
         """For versions of Dora that wrote no job.json."""
-        ids = [
-            id for id in list_folder(self._store.root / "by_id") if id.replace("_", "").isdecimal()
-        ]
+        names = list_folder(self._store.root / "by_id")
+        ids = [name for name in names if name.replace("_", "").isdecimal()]
         return {self.sig_of(id): id for id in sorted(ids, key=lambda id: int(id.partition("_")[0]))}
 
     def _array_folder(self, folder: XPFolder, job_id: str) -> Path | None:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -63,18 +64,16 @@ def stamp(path: AnyPath) -> Stamp | None:
 
 def clock_of(folder: Path) -> float:
     """The time by the clock that dates the files in `folder`. A host's own may be minutes off."""
-    return _clock_in_this_second(folder, int(time.monotonic()))
+    return time.monotonic() + _clock_offset_s(folder, minute=time.monotonic() // 60)
 
 
 @functools.lru_cache(maxsize=1)
-def _clock_in_this_second(folder: Path, _: int) -> float:
-    try:
-        with _staged(folder / "clock", b"", durable=False) as staged:
-            now = os.stat(staged).st_mtime
-            os.unlink(staged)
-            return now
-    except OSError:  # Who cannot write here can only look, and so cannot run anything twice.
-        return time.time()
+def _clock_offset_s(folder: Path, minute: float) -> float:
+    """It is measured once a minute, by the date of a new file."""
+    with contextlib.suppress(OSError), tempfile.TemporaryFile(dir=folder) as file:
+        return os.fstat(file.fileno()).st_mtime - time.monotonic()
+    # A process that cannot write here cannot start an XP either, so its own clock does no harm.
+    return time.time() - time.monotonic()
 
 
 def read_tail(path: AnyPath, size: int = 8192) -> str:
@@ -96,11 +95,8 @@ def last_line(log: AnyPath, besides: tuple[str, ...] = ()) -> str:
 
 def disk_usage(path: Path) -> int:
     """Bytes below `path`. Links are not followed."""
-    return sum(
-        os.lstat(os.path.join(folder, name)).st_size
-        for folder, _, names in os.walk(path)
-        for name in names
-    )
+    files = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+    return sum(os.lstat(file).st_size for file in files)
 
 
 @contextlib.contextmanager

@@ -25,13 +25,13 @@ class History(NamedTuple):
 
 
 def read_history(folder: XPFolder, stamps: Stamps | None = None) -> History:
-    """`stamps` saves a look, for a caller that has just taken them."""
+    """A caller that has just taken the `stamps` gives them, which avoids a second stat."""
     if stamps == (None, None):
         return History([])
     if _dora_wrote_last(folder, stamps):
         return _read_dora_history(folder)
     try:
-        data = read_file(folder.history_names[0])
+        data = read_file(folder.history_file)
     except FileNotFoundError:
         return History([])
     import jiter  # Five times as fast as `json` here, and it takes NaN.
@@ -54,26 +54,26 @@ def step_of(entry: Mapping[str, Any]) -> float | None:
 
 def has_steps(folder: XPFolder, entries: list[dict[str, Any]]) -> bool:
     """Whether they were pushed with `step=`. A program may also have a metric of that name."""
-    return any(STEP in entry for entry in entries) and folder.read_history_state().has_steps
+    names_one = any(type(entry) is dict and STEP in entry for entry in entries)
+    return names_one and folder.read_history_state().has_steps
 
 
 def history_stamp(folder: XPFolder, record: XPRecord | None = None) -> Stamps:
-    """Changes whenever the history does. `record` can save a look at Dora's."""
-    ours, theirs = folder.history_names
-    own = stamp(ours)
+    """Changes whenever the history does. With `record`, Dora's file may need no stat."""
+    own = stamp(folder.history_file)
     suffices = own and record and record.asked and not record.exports_history
-    return own, None if suffices else stamp(theirs)
+    return own, None if suffices else stamp(folder.dora_history_file)
 
 
 def export_history(folder: XPFolder) -> None:
     """Leave the history where Dora reads it. One of Dora's that it does not continue is kept."""
-    if folder.history_file.exists() and not _dora_wrote_last(folder):
+    if os.path.exists(folder.history_file) and not _dora_wrote_last(folder):
         entries, old = read_history(folder).entries, _read_dora_history(folder)
         if old.damaged_lines or json.dumps(old.entries) != json.dumps(entries[: len(old.entries)]):
             folder.set_history_aside(folder.dora_history_file)
         replace_file(folder.dora_history_file, json.dumps(entries, indent=2).encode())
         # It is a copy, and must not be taken for the newer of the two.
-        os.utime(folder.dora_history_file, ns=(folder.history_file.stat().st_mtime_ns,) * 2)
+        os.utime(folder.dora_history_file, ns=(os.stat(folder.history_file).st_mtime_ns,) * 2)
 
 
 def _dora_wrote_last(folder: XPFolder, stamps: Stamps | None = None) -> bool:
@@ -90,7 +90,7 @@ def _dora_wrote_last(folder: XPFolder, stamps: Stamps | None = None) -> bool:
 
 def _read_dora_history(folder: XPFolder) -> History:
     try:
-        entries = json.loads(read_file(folder.history_names[1]))
+        entries = json.loads(read_file(folder.dora_history_file))
     except FileNotFoundError:
         return History([])
     except ValueError:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .files import replace_file
+from .files import read_file, replace_file
 from .layout import XPFolder
 
 _threads = threading.RLock()
@@ -46,7 +46,7 @@ class HistoryWriter:
     def set(self, entries: Iterable[dict[str, Any]]) -> None:
         """Make `entries` the whole history. One that they do not continue is set aside."""
         path, data = self._folder.history_file, b"".join(map(_line, entries))
-        old = path.read_bytes() if path.exists() else b""
+        old = read_file(path) if os.path.exists(path) else b""
         if data.startswith(old):
             self._append(data[len(old) :])
             return
@@ -57,7 +57,7 @@ class HistoryWriter:
 
     def _append(self, data: bytes) -> None:
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-        descriptor = os.open(self._folder.history_names[0], flags, 0o666)
+        descriptor = os.open(self._folder.history_file, flags, 0o666)
         try:
             while data:
                 data = data[os.write(descriptor, data) :]

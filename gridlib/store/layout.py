@@ -92,8 +92,25 @@ class Store:
             record.write(self._aliases_file, durable=True)
 
 
+class _Inside:
+    """An attribute of an XPFolder: the path of a file in it, as text."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, folder: XPFolder, _: object) -> str:
+        return f"{folder._text}/{self._name}"
+
+
 class XPFolder:
     """What is done for every XP of a grid works on text, which is faster than on a Path."""
+
+    history_file = _Inside("history.jsonl")
+    dora_history_file = _Inside("history.json")
+    verdict_file = _Inside("attempts/verdict.json")
+    tracker_file = _Inside("attempts/tracker.url")
+    history_lock = _Inside("attempts/.history.lock")
+    history_state_file = _Inside("attempts/history.state.json")
 
     def __init__(self, path: AnyPath) -> None:
         self._text = str(path)
@@ -112,19 +129,6 @@ class XPFolder:
         """Changes whenever the record does. None if there is none."""
         return stamp(f"{self._text}/{RECORD}")
 
-    @property
-    def history_names(self) -> tuple[str, str]:
-        """gridlib's own, and Dora's."""
-        return f"{self._text}/history.jsonl", f"{self._text}/history.json"
-
-    @property
-    def history_file(self) -> Path:
-        return Path(self.history_names[0])
-
-    @property
-    def dora_history_file(self) -> Path:
-        return Path(self.history_names[1])
-
     def dora_job_file(self) -> Path | None:
         """There is one if Dora has launched the XP."""
         names = (f"{self._text}/job.json", f"{self._text}/job.pkl")
@@ -133,14 +137,6 @@ class XPFolder:
     @property
     def attempts(self) -> Path:
         return self.path / "attempts"
-
-    @property
-    def verdict_file(self) -> str:
-        return f"{self._text}/attempts/verdict.json"
-
-    @property
-    def tracker_file(self) -> Path:
-        return self.attempts / "tracker.url"
 
     def attempt_file(self, number: int) -> Path:
         return self.attempts / f"{number}.json"
@@ -163,21 +159,13 @@ class XPFolder:
         """Cancels an attempt whose record cannot take the mark. It is empty, for a full disk."""
         return self.attempts / f"{number}.stop"
 
-    @property
-    def history_lock(self) -> str:
-        return f"{self._text}/attempts/.history.lock"
-
-    @property
-    def history_state_file(self) -> str:
-        return f"{self._text}/attempts/history.state.json"
-
     def read_history_state(self) -> HistoryState:
         try:
             return HistoryState.read(self.history_state_file) or HistoryState()
         except StoreError:
             return HistoryState()  # It must not stop a push, and the next one writes it again.
 
-    def set_history_aside(self, path: Path) -> None:
+    def set_history_aside(self, path: str) -> None:
         """Keep a history that is about to be replaced."""
         self.attempts.mkdir(exist_ok=True)
         stem = f"history.before-{self.last_attempt_number()}"
@@ -185,7 +173,7 @@ class XPFolder:
         for number in itertools.count(taken + 1):
             with contextlib.suppress(FileExistsError):
                 name = f"{stem}.{number}" if number > 1 else stem
-                os.link(path, self.attempts / f"{name}{path.suffix}")
+                os.link(path, self.attempts / f"{name}{Path(path).suffix}")
                 break
 
     def histories_set_aside(self) -> list[Path]:
@@ -286,13 +274,7 @@ class GridFolder:
         for sig in sigs:
             (self.path / sig).unlink(missing_ok=True)
 
-    def read_order(self) -> list[str]:
-        return self._read().sigs
-
-    def is_archived(self) -> bool:
-        return self._read().archived
-
-    def _read(self) -> GridRecord:
+    def read(self) -> GridRecord:
         try:
             return GridRecord.read(self._order_file) or GridRecord([])
         except StoreError:
@@ -300,12 +282,11 @@ class GridFolder:
 
     def write_order(self, sigs: list[str], archived: bool = False) -> None:
         self._order_file.parent.mkdir(exist_ok=True)
-        GridRecord(sigs, archived, other_keys=self._read().other_keys).write(self._order_file)
+        GridRecord(sigs, archived, other_keys=self.read().other_keys).write(self._order_file)
 
     def rows(self) -> dict[str, int]:
         """The XPs that the grid holds, each with its row in the full table."""
-        links = self.links()
-        order = self.read_order()
+        links, order = self.links(), self.read().sigs
         order += sorted(links.difference(order))
         return {sig: row for row, sig in enumerate(order) if sig in links}
 

@@ -62,8 +62,8 @@ def hold(path: Path, *, wait: bool = False) -> int | None:
     return descriptor
 
 
-def let_go(*descriptors: int) -> None:
-    """Close them. Each lock stays for as long as another process has its descriptor."""
+def close_locks(*descriptors: int) -> None:
+    """Each lock stays for as long as another process has its descriptor."""
     for descriptor in descriptors:
         _held.discard(descriptor)
         os.close(descriptor)
@@ -74,13 +74,13 @@ def release(*descriptors: int) -> None:
     for descriptor in descriptors:
         with contextlib.suppress(OSError):  # This file system has no locks.
             fcntl.flock(descriptor, fcntl.LOCK_UN)
-    let_go(*descriptors)
+    close_locks(*descriptors)
 
 
 @functools.cache
 def keep_locks_from_children() -> None:
     """For a process that runs the user's code. A daemon that it forks may outlive the attempt."""
-    os.register_at_fork(after_in_child=lambda: let_go(*_held))
+    os.register_at_fork(after_in_child=lambda: close_locks(*_held))
 
 
 def is_held(path: Path) -> bool | None:

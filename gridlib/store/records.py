@@ -28,12 +28,16 @@ class Record:
             fields = json.loads(read_file(path))
             if fields.pop("version") > FORMAT_VERSION:
                 raise StoreError(f"{path} was written by a newer gridlib. Upgrade to read it.")
-            others = {key: fields.pop(key) for key in fields.keys() - cls.__dataclass_fields__}
-            return cls(**fields, other_keys=others)
+            return cls.of(fields)
         except FileNotFoundError:
             return None
         except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
             raise StoreError(f"{path} is unreadable ({error}).") from None
+
+    @classmethod
+    def of(cls: type[R], fields: dict[str, Any]) -> R:
+        others = {key: fields.pop(key) for key in fields.keys() - cls.__dataclass_fields__}
+        return cls(**fields, other_keys=others)
 
     def write(self, path: AnyPath, *, durable: bool = False) -> None:
         replace_file(path, self._encoded(), durable=durable)

@@ -198,11 +198,8 @@ class Dashboard(App[None]):
     def _show_details(self, row: Row, details: dict[str, Any]) -> None:
         pane, log = self._parts["log"], without_escapes(details["log"])
         # A progress bar redraws its line, of which the last state counts.
-        lines = Text(
-            "\n".join(
-                line.rstrip("\r").rpartition("\r")[2] for line in log.split("\n")[-200:]
-            ).rstrip()
-        )
+        last = (line.rstrip("\r").rpartition("\r")[2] for line in log.split("\n")[-200:])
+        lines = Text("\n".join(last).rstrip())
         wrapped = lines.wrap(self.console, max(10, pane.size.width))
         pane.update(Text("\n").join(wrapped[-max(1, pane.size.height) :]))
         pane.border_title = Text(f"log of {row.sig}")
@@ -227,9 +224,8 @@ class Dashboard(App[None]):
         crashes = [i for i, row in enumerate(self._rows) if row.state in FAILURES]
         if not crashes:
             return self.tell("No XP here has failed.")
-        return self.action_move(
-            next((i for i in crashes if i > self._cursor), crashes[0]) - self._cursor
-        )
+        following = next((i for i in crashes if i > self._cursor), crashes[0])
+        return self.action_move(following - self._cursor)
 
     def action_filter(self) -> None:
         self._filter.disabled, self._filter.display = False, True

@@ -47,21 +47,14 @@ def records(arranged: Arranged, every_parameter: bool = False) -> list[dict[str,
     keys: Iterable[str] = varied_keys(members)
     if every_parameter:
         keys = dict.fromkeys(key for row in members for key in row.parameters)
-    keys = [
-        key
-        for key in keys
-        if all(
-            len({repr(m.parameters.get(key)) for m in row.members}) <= 1 for row in arranged.rows
-        )
-        and not (key == REPETITION and arranged.rows[0].members)
-    ]
+    means = [row.members for row in arranged.rows if row.members]
+    folded = {k for k in keys for own in means if len({repr(m.parameters.get(k)) for m in own}) > 1}
+    keys = [key for key in keys if key not in folded and not (means and key == REPETITION)]
     taken = {"row", "sig", "name", "state", "n", "of", *(column.name for column in metrics)}
     result = []
     for row in arranged.rows:
         record = _identity(row)
-        record |= {
-            f"config.{key}" if key in taken else key: row.parameters.get(key) for key in keys
-        }
+        record |= {f"config.{k}" if k in taken else k: row.parameters.get(k) for k in keys}
         for column in metrics:
             value = column.value(row)
             name = f"metric.{column.name}" if column.name in _identity(row) else column.name
@@ -75,12 +68,7 @@ def records(arranged: Arranged, every_parameter: bool = False) -> list[dict[str,
 def _identity(row: Row) -> dict[str, Any]:
     if row.members:
         return {"name": row.short_name, "n": row.completed, "of": len(row.members)}
-    return {
-        "row": row.index,
-        "sig": row.sig,
-        "name": row.short_name,
-        "state": row.state.value,
-    }
+    return {"row": row.index, "sig": row.sig, "name": row.short_name, "state": row.state.value}
 
 
 def _csv(arranged: Arranged) -> str:
@@ -100,18 +88,15 @@ def _for_readers(arranged: Arranged) -> Arranged:
     """Without signatures and jobs, and without states when all has completed."""
     whole = all(not row.members and row.state is State.COMPLETED for row in arranged.rows)
     wanted = (None, "name") if whole else (None, "name", "state")
-    return arranged._replace(
-        columns=[column for column in arranged.columns if column.meta in wanted]
-    )
+    return arranged._replace(columns=[c for c in arranged.columns if c.meta in wanted])
 
 
 def _markdown(arranged: Arranged) -> str:
     rows, columns, _ = _for_readers(arranged)
 
     def text(cell: str, bold: bool = False) -> str:
-        escaped = re.sub(
-            r"([\\`*_\[\]|~$!#])", r"\\\1", cell.replace("&", "&amp;").replace("<", "&lt;")
-        )
+        without_html = cell.replace("&", "&amp;").replace("<", "&lt;")
+        escaped = re.sub(r"([\\`*_\[\]|~$!#])", r"\\\1", without_html)
         return f"**{escaped}**" if bold else escaped
 
     lines = [[text(f"{column.group} {column.title}".strip()) for column in columns]]

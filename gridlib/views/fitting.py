@@ -50,13 +50,8 @@ def narrow(table: Sequence[Filled], width: int) -> tuple[list[Filled], list[Fill
         lost = spare.pop()
         kept = [filled for filled in kept if filled is not lost]
     room = max(8, room_for_name())
-    wrapped = [
-        _wrapped(
-            filled,
-            min(filled.column.wrap or width, room if filled.column.meta == "name" else width),
-        )
-        for filled in kept
-    ]
+    limits = (min(c.wrap or width, room if c.meta == "name" else width) for c, _ in kept)
+    wrapped = list(map(_wrapped, kept, limits))
     return wrapped, [filled for filled in metrics if not any(filled is other for other in kept)]
 
 

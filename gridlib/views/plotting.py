@@ -60,9 +60,8 @@ def _draw_panel(
     metrics.sort(key=lambda metric: metric.startswith("train"))  # Evaluation gets the solid line.
     styles = {metric: _STYLES[number % len(_STYLES)] for number, metric in enumerate(metrics)}
     for line in panel.lines:
-        _draw_line(
-            axes, line, _look(labels, line.label) | {"linestyle": styles[line.metric]}, options
-        )
+        look = _look(labels, line.label) | {"linestyle": styles[line.metric]}
+        _draw_line(axes, line, look, options)
     if metrics[1:]:
         handles = [Line2D([], [], color="gray", linestyle=style) for style in styles.values()]
         axes.legend(handles, map(_text, metrics), frameon=False)

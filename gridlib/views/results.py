@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import os
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +15,10 @@ from ..results.arranging import arrange
 from ..results.builder import TableBuilder
 from ..results.curves import PlotOptions, flat, panels_of
 from ..results.folding import varied_keys
+from ..results.histories import History
 from ..results.metrics import best_position, needed_direction, the_one
 from ..results.options import TableOptions, checked_options
+from ..results.row import Row
 from ..results.table import Table
 from ..shepherd.sheep import Sheep, status_of
 from .export import export, records
@@ -61,7 +63,7 @@ class Results(list[Sheep]):
         """A pandas frame with a row for each entry of each history, and the varied parameters."""
         rows, lines = self._table().rows, []
         keys = varied_keys(rows)
-        histories = [flat(self._builder.history(status_of(sheep))) for sheep in self._sheeps]
+        histories = list(map(flat, self._histories(rows).values()))
         taken = {"sig", "entry", *(name for history in histories for e in history for name in e)}
         for row, history in zip(rows, histories, strict=True):
             own = {f"config.{k}" if k in taken else k: row.parameters.get(k) for k in keys}
@@ -76,9 +78,7 @@ class Results(list[Sheep]):
     def best(self, metric: str, **options: Unpack[TableKeywords]) -> Sheep:
         """The completed XP with the best value of `metric`."""
         table = self.table(**options)._table()
-        values = [
-            flatten(row.metrics) if row.state is State.COMPLETED else {} for row in table.rows
-        ]
+        values = [flatten(r.metrics) if r.state is State.COMPLETED else {} for r in table.rows]
         if not any(row.state is State.COMPLETED for row in table.rows):
             raise UsageError(f"No XP of {table.name} has completed, so none is best.")
         name = the_one(metric, dict.fromkeys(key for own in values for key in own))
@@ -116,12 +116,19 @@ class Results(list[Sheep]):
 
         over = as_list(options.get("over") or self._options.over)
         given: dict[str, Any] = {"metrics": metrics, **options, "over": over}
-        tables, sources = [results._table() for results in (self, *also)], {}
-        for results, table in zip((self, *also), tables, strict=True):
-            for row, sheep in zip(table.rows, results._sheeps, strict=True):
-                sources[row] = functools.partial(results._builder.history, status_of(sheep))
-        chosen = PlotOptions(**given)
-        return draw(panels_of(tables, lambda row: sources[row](), chosen), chosen, file)
+        chosen, tables, histories = PlotOptions(**given), [], dict[Row, History]()
+        for results in (self, *also):
+            tables.append(table := results._table())
+            histories |= {} if chosen.against else results._histories(table.rows)
+        return draw(panels_of(tables, histories, chosen), chosen, file)
+
+    def _histories(self, rows: Sequence[Row]) -> dict[Row, History]:
+        histories = (self._builder.history(status_of(sheep)) for sheep in self._sheeps)
+        found = dict(zip(rows, histories, strict=True))
+        for row, history in found.items():
+            if history.flaw and not history.entries:
+                warnings.warn(f"XP {row.sig} is left out: {history.flaw}", stacklevel=3)
+        return found
 
     def _table(self) -> Table:
         return self._builder.table(list(map(status_of, self._sheeps)), self._options, self._warning)

@@ -157,9 +157,8 @@ class ExportView(TextView):
             self.text = export(table, self._format)
         else:
             rows = arrange(table).rows if table.options.sort or table.options.top else table.rows
-            self.text = (
-                strict_json({"grid": table.name, "xps": [row.as_json() for row in rows]}) + "\n"
-            )
+            xps = [row.as_json() for row in rows]
+            self.text = strict_json({"grid": table.name, "xps": xps}) + "\n"
 
 
 def terminal_view(every_refresh: bool = False) -> View:

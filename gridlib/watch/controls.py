@@ -62,6 +62,5 @@ class StoreControls:
         elif action == "cancel":
             self._follower.run(Request(Action.CANCEL), set(rows))
         else:
-            raise_refusals(
-                self._follower.run(Request(Action.LAUNCH, SubmitRules(retry=True)), set(rows))
-            )
+            retry = Request(Action.LAUNCH, SubmitRules(retry=True))
+            raise_refusals(self._follower.run(retry, set(rows)))

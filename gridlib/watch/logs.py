@@ -7,7 +7,7 @@ import time
 
 from ..errors import UsageError
 from ..experiment.text import without_escapes
-from ..shepherd.refresh import look, peek
+from ..shepherd.refresh import read_records, refresh_to_show
 from ..shepherd.status import Status
 from ..shepherd.workspace import Workspace
 from ..store.files import read_tail
@@ -37,8 +37,9 @@ def follow_log(workspace: Workspace, status: Status) -> Status:
         if not status.alive:
             return status
         time.sleep(0.2)
-        if (status := peek(workspace, status)).alive and time.monotonic() - checked > STATE_CHECK_S:
-            checked, ((status,), _) = time.monotonic(), look(workspace, [status])
+        status = read_records(workspace, status)
+        if status.alive and time.monotonic() - checked > STATE_CHECK_S:
+            checked, ((status,), _) = time.monotonic(), refresh_to_show(workspace, [status])
 
 
 def _copy(path: str, offset: int) -> int:

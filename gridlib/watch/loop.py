@@ -13,12 +13,9 @@ def watch(
     follower: Follower, builder: TableBuilder, options: TableOptions, view: View, dashboard: bool
 ) -> None:
     try:
-        if dashboard:
-            controls = StoreControls(follower, builder, options)
-            with drawn_by(None):  # A bar would garble what is drawn in place.
-                return view.open_dashboard(controls)
-        builder.table(follower.statuses, options)  # The first reading may be worth a bar.
-        with drawn_by(None):
+        with drawn_by(None):  # A bar would garble what is drawn in place.
+            if dashboard:
+                return view.open_dashboard(StoreControls(follower, builder, options))
             while follower.advance():
                 view.show(builder.table(follower.statuses, options, follower.warning))
                 follower.sleep()

@@ -1,9 +1,15 @@
-"""What passes between a supervisor and its ranks."""
+"""What passes between a supervisor and its ranks: orders one way, and exits the other."""
 
 import json
 import os
+import signal
 import socket
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
+
+from ..experiment.claim import Claim
+from ..store.files import last_line
 
 WARN, STOP, KILL = "warn", "stop", "kill"
 EXIT_MARK = "gridlib-exit "
@@ -34,3 +40,33 @@ def rendezvous(host: str) -> dict[str, str]:
 
 def report(descriptor: int, exit: Exit) -> None:
     os.write(descriptor, f"\n{EXIT_MARK}{json.dumps(vars(exit))}\n".encode())
+
+
+def succeeded(exits: Sequence[Exit]) -> bool:
+    return bool(exits) and [exit.code for exit in exits] == [0] * exits[0].world_size
+
+
+def failure(claim: Claim, exits: Sequence[Exit], besides: tuple[str, ...] = ()) -> dict[str, Any]:
+    """The cause of a failure, for its record. `besides` starts the scheduler's lines in a log.
+
+    The first rank to fail is the cause: the others usually fail because it is gone.
+    """
+    first = min((exit for exit in exits if exit.code), key=lambda exit: exit.time, default=None)
+    rank = first.rank if first else 0
+    log = claim.folder.log_file(claim.attempt.number, rank)
+    last_words = last_line(log, besides)[:500]
+    if first is None:
+        return {"cause": last_words or "the program did not start"}
+    if first.error:
+        cause = first.error
+    elif first.code < 0:
+        cause = f"killed by {_signal_name(-first.code)}"
+    else:
+        cause = f"exit code {first.code}" + (f": {last_words}" if last_words else "")
+    if first.world_size > 1:
+        cause = f"rank {rank}: {cause}"
+    return {"cause": cause, "rank": rank, "exit_code": first.code}
+
+
+def _signal_name(number: int) -> str:
+    return next((known.name for known in signal.Signals if known == number), f"signal {number}")

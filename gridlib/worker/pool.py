@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ..errors import StoreError
 from ..experiment.claim import this_host
 from ..experiment.outcome import Outcome
-from ..store.locks import let_go, release
+from ..store.locks import close_locks, release
 from .events import Events
 from .preloading import preload
 from .program import fork_is_safe
@@ -72,10 +72,10 @@ class Pool:
     def _start(self, task: Task, grant: Grant) -> None:
         if pid := os.fork():
             self.running[pid] = task
-            let_go(*grant.locks)  # The child has them.
+            close_locks(*grant.locks)  # The child has them.
             return
         self.events.close()
-        let_go(*self.locks)
+        close_locks(*self.locks)
         if task.slurm.gpus is not None and (grant.gpus or not self.in_a_job):
             os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(grant.gpus)
         if task.slurm.pin and hasattr(os, "sched_setaffinity"):
@@ -88,10 +88,6 @@ class Pool:
         """The job goes on, so nothing else would show that this XP no longer runs."""
         with contextlib.suppress(OSError, StoreError):
             attempt = task.folder.last_attempt() if self.in_a_job else None
-            if (
-                attempt
-                and not attempt.outcome
-                and (attempt.host, attempt.pid) == (this_host(), pid)
-            ):
+            if attempt and (attempt.outcome, attempt.host, attempt.pid) == (None, this_host(), pid):
                 attempt.outcome, attempt.cause = Outcome.FAILED, "its supervisor was killed"
                 attempt.write(task.folder.attempt_file(attempt.number))

@@ -121,12 +121,7 @@ def _import_main(task: Task) -> Program:
 
 def print_user_error(error: BaseException) -> None:
     """The traceback, from the first frame that is the user's."""
-    own = (
-        str(Path(__file__).parents[1]) + os.sep,
-        "<frozen ",
-        importlib.__file__,
-        pkgutil.__file__,
-    )
+    own = (f"{Path(__file__).parents[1]}/", "<frozen ", importlib.__file__, pkgutil.__file__)
     trace = error.__traceback__
     while trace and trace.tb_frame.f_code.co_filename.startswith(own):
         trace = trace.tb_next

@@ -84,9 +84,8 @@ class Slots:
             grant.gpus = [self._all_gpus[position] for position in devices]
         elif workers:  # That number is the only limit, so GPUs are shared, evenly.
             first = min(slots) * self.gpus
-            grant.gpus = [
-                self._all_gpus[(first + i) % len(self._all_gpus)] for i in range(self.gpus)
-            ]
+            gpus = self._all_gpus
+            grant.gpus = [gpus[(first + i) % len(gpus)] for i in range(self.gpus)]
         else:
             release(*grant.locks)
             return None

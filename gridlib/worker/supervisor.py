@@ -5,8 +5,7 @@ import signal
 
 from ..experiment.outcome import Outcome
 from .events import Events
-from .exits import failure, succeeded
-from .orders import rendezvous
+from .orders import failure, rendezvous, succeeded
 from .ranks import ForkedRanks, Place
 from .task import Task
 

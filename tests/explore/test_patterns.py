@@ -2,8 +2,7 @@ import contextlib
 from dataclasses import dataclass, field
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from gridlib import UsageError, function_main, run_grid
 

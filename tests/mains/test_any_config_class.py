@@ -8,8 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import pydantic
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from gridlib import UsageError, function_main
 

@@ -57,6 +57,24 @@ def test_a_retry_obeys_the_code_policy_of_the_launch(local):
     assert (attempt["commit"], attempt["patch"]) == (commit, None)
 
 
+def test_a_retry_runs_the_xp_as_it_was_last_launched(local):
+    local.grid("launcher(mode='raise')")
+    local.finish(status=1)
+    terminal = Terminal(local, "watch", "g", columns=130, rows=44)
+    terminal.await_text("1 failed")
+    local.edit("lr: float = 0.1", "lr: float = 0.25")
+    local.edit("bad luck", "worse luck")
+    local.finish("--on-drift=rerun", status=1)
+    terminal.await_text("worse luck with 0")
+    local.open("mended")
+    answer(terminal, "r", "Retry XP")
+    terminal.await_text("1 completed")
+    terminal.process.send("q")
+    terminal.await_exit()
+    (row,) = local.finish()
+    assert (row["config"]["lr"], row["note"], local.events()[-1]["lr"]) == (0.25, "", 0.25)
+
+
 def test_fail_fast_works_behind_the_dashboard(local):
     local.grid("launcher(x=1, mode='late_raise'); launcher(x=2, mode='wait')")
     terminal = Terminal(local, "grid", "g", "--dashboard", "--fail-fast")

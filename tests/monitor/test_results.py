@@ -3,8 +3,7 @@ import io
 import math
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import stats
 
 from gridlib import UsageError, function_main, get_xp, load_grid, run_grid

@@ -120,6 +120,12 @@ def test_a_second_restore_finishes_an_interrupted_one(main, by_name, function, c
     assert len(list(Path().glob("outputs/trash/*/*/result"))) == 3
 
 
+def test_a_restore_whose_folders_gc_has_removed_claims_nothing(main):
+    cleared_and_run_again(main)
+    assert interrupted(["restore"], "rename", 1)
+    assert gridlib(["gc", "--yes", "--only", "trash"]) == 0 and gridlib(["restore"]) == 2
+
+
 def test_a_finished_restore_can_itself_be_undone(main):
     cleared_and_run_again(main)
     assert gridlib(["restore"]) == gridlib(["restore"]) == 0 and results() == [3, 4, 5]

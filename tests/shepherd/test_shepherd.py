@@ -1,7 +1,9 @@
 """Passes from Python, with no view."""
 
+import copy
 import json
 import os
+import pickle
 import subprocess
 import sys
 
@@ -37,7 +39,8 @@ def test_plan_launch_cancel_and_clear(project):
         sheeps = shepherd.launch(explorer, "g", slurm={"time": 5})
         assert [sheep.state() for sheep in sheeps] == ["PENDING"] * 2
         wait("COMPLETED", "RUNNING")
-        assert str(shepherd.plan(explorer, "g")) == "Nothing to do."
+        assert str(shepherd.plan(explorer, "g", slurm={"time": 5})) == "Nothing to do."
+        assert "declares no XP" in str(shepherd.plan(lambda _: None, "empty"))
 
         xs = [1]
         plan = shepherd.plan(explorer, "g")
@@ -64,7 +67,7 @@ def test_a_wrong_option_or_a_cluster_behind_ssh_changes_nothing(here):
     settings = 'cluster = "far"\n[clusters.far]\nhost = "far.invalid"\nproject_folder = "lab"\n'
     (here / "gridlib.toml").write_text(settings)
     with pytest.raises(UsageError, match="Call run_grid"):
-        shepherd.launch(lambda launch: launch(), "g")
+        Shepherd(shepherd.main).launch(lambda launch: launch(), "g")
     assert not (here / "outputs").exists()
 
 
@@ -156,6 +159,32 @@ def test_every_result_goes_through_an_overridden_history(here):
     assert list(results().steps()["loss"]) == [3, 1, 2, 6, 2, 4]
     curves = results().plot("loss").axes[0].lines
     assert [list(curve.get_ydata()) for curve in curves] == [[3, 1, 2], [6, 2, 4]]
+
+
+def plain_explorer(launcher):
+    launcher(x=1)
+
+
+def test_results_can_be_pickled_and_an_xp_copied(here):
+    main = function_main(lambda x=0: gridlib.get_xp().link.push_metrics({"loss": x}))
+    main(x=1), main(x=2)
+    results = gridlib.run_grid(main, plain_explorer, "g", silent=True)
+    results[0].xp.mine = 3
+    (sheep,) = copied = pickle.loads(pickle.dumps(results))
+    assert (sheep.state(), sheep.xp, sheep.xp.mine) == ("COMPLETED", results[0].xp, 3)
+    assert str(copied) == str(results)
+    (other := copy.copy(sheep.xp)).sig = main.get_xp(["x=2"]).sig
+    assert [main.get_xp_history(xp) for xp in (sheep.xp, other)] == [[{"loss": 1}], [{"loss": 2}]]
+
+
+def test_a_history_that_the_hook_cannot_give_is_not_left_out_in_silence(here):
+    main = function_main(lambda x=0: None)
+    main(x=1)
+    main.get_xp_history = lambda xp: 1 / 0
+    results = gridlib.run_grid(main, plain_explorer, "g", silent=True)
+    assert "get_xp_history raised ZeroDivisionError" in str(results)
+    with pytest.warns(UserWarning, match="is left out: get_xp_history raised"):
+        results.steps()
 
 
 def test_an_xp_and_its_config_that_the_first_release_pickled_still_load(here):

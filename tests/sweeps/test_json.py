@@ -2,8 +2,7 @@ import contextlib
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from gridlib import UsageError, command_main, run_grid, sweep
 

@@ -3,8 +3,7 @@ import textwrap
 
 import pytest
 import yaml
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from gridlib import UsageError, run_grid, runner_main, sweep
 

@@ -13,7 +13,7 @@ from ...experiment.text import count
 from ...settings import NO_CLUSTER, Settings
 from ...store.files import last_line
 from ...store.layout import Store
-from ...store.locks import hold, is_held, let_go
+from ...store.locks import close_locks, hold, is_held
 from ...store.records import Batch
 from ...worker.slots import Slots, machine_cpus, machine_gpus
 from ...worker.task import worker_arguments, worker_python_path
@@ -60,7 +60,7 @@ class LocalBackend:
                     env=os.environ | ({"PYTHONPATH": path} if path else {}),
                 )
         finally:
-            let_go(lock)
+            close_locks(lock)
         if started.returncode:
             raise SchedulerError(f"The local queue did not start: {last_line(folder.pool_log)}")
         machine = batch.host if self._is_on_a_cluster else "this machine"

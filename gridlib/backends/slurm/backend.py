@@ -40,7 +40,6 @@ class SlurmBackend:
         self._store = store
         self._timeout_s = settings.slurm_timeout_s
         self._slurm = Slurm(self._timeout_s)
-        self._node_gpus = functools.cache(self._slurm.node_gpus)
 
     @functools.cached_property
     def config(self) -> dict[str, str]:
@@ -123,7 +122,7 @@ class SlurmBackend:
         return checkup.cures(refusal)
 
     def _hidden(self, batch: Batch) -> Report | None:
-        """That a job is not listed says nothing where it could not have been."""
+        """For a job that this user cannot see from here, and that so may well be alive."""
         if batch.site and not batch.cluster and batch.site != self.config.get("ClusterName"):
             return Report(State.UNKNOWN, (), f"its job is on cluster {batch.site}")
         if batch.uid != os.getuid() and "jobs" in self.config.get("PrivateData", ""):
@@ -174,12 +173,10 @@ class SlurmBackend:
         from .executor import ArrayExecutor  # submitit is slow to import.
 
         folder = self._store.batch(batch.token)
-        options = {"chdir": batch.cwd} | sbatch_options(slurm, self._node_gpus)
+        options = {"chdir": batch.cwd} | sbatch_options(slurm, self._slurm.node_gpus)
         throttle = f"%{slurm.array_parallelism}" if slurm.array_parallelism else ""
         options["array"] = f"0-{batch.job_of(len(batch.sigs) - 1)}{throttle}"
-        options["job-name"] = replies.job_name(
-            str(options.get("job-name", batch.grid)), batch.token
-        )
+        options["job-name"] = f"{options.get('job-name', batch.grid)}.{batch.token}"
         options |= {"output": folder.log_pattern, "open-mode": "append"}
         if after and throttle:  # Side by side, each array would take the whole allowance.
             waits = [options.get("dependency"), f"afterany:{after.job_id}"]

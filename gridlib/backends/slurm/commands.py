@@ -12,17 +12,8 @@ from . import replies
 from .replies import Job
 
 _OF_THE_SITE = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
-_OF_A_JOB = (
-    "SLURM_",
-    "SLURMD_",
-    "SRUN_",
-    "SUBMITIT_",
-    "PMI_",
-    "PMIX_",
-    "CUDA_VISIBLE_DEVICES",
-    "ROCR_VISIBLE_DEVICES",
-    "GPU_DEVICE_ORDINAL",
-)
+_GPUS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+_OF_A_JOB = ("SLURM_", "SLURMD_", "SRUN_", "SUBMITIT_", "PMI_", "PMIX_", *_GPUS)
 _FILTERS = ("SQUEUE_", "SACCT_", "SCANCEL_", "SINFO_", "SCONTROL_")
 _IDS_A_CALL = 2000
 
@@ -38,6 +29,7 @@ class Slurm:
     def __init__(self, timeout_s: float, cluster: str | None = None) -> None:
         self._timeout_s = timeout_s
         self._cluster = [f"--clusters={cluster}"] if cluster else []
+        self._gres = ""
 
     def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> str:
         """The command's output. Raises SchedulerError with Slurm's own message."""
@@ -80,7 +72,8 @@ class Slurm:
         return replies.parse_config(self.run(["scontrol", "show", "config"]))
 
     def node_gpus(self, partition: str | None) -> int:
-        return replies.node_gpus(self.run(["sinfo", "-h", "--all", "-o", "%P|%G"]), partition)
+        self._gres = self._gres or self.run(["sinfo", "-h", "--all", "-o", "%P|%G"])
+        return replies.node_gpus(self._gres, partition)
 
     def queue(self, uids: Iterable[int]) -> list[Job]:
         """These users' jobs that the controller knows, in hidden partitions too."""
@@ -111,10 +104,8 @@ class Slurm:
         lines = script.read_text("utf-8").splitlines()
         flags = [shlex.split(line)[1] for line in lines if line.startswith("#SBATCH --")]
         flags += [f"--array={index}", f"--dependency=afterany:{after}"]
-        self.run(
-            ["sbatch", *flags, str(script)],
-            {k: v for k, v in login_environment().items() if k != "SBATCH_WAIT"},
-        )
+        env = {k: v for k, v in login_environment().items() if k != "SBATCH_WAIT"}
+        self.run(["sbatch", *flags, str(script)], env)
 
     def requeue(self, job_id: str) -> None:
         self.run(["scontrol", "requeue", job_id])

@@ -16,8 +16,7 @@ from ...store.files import read_tail
 from ...store.layout import Store
 from ...store.records import Batch
 from ...worker.events import Events
-from ...worker.exits import failure, succeeded
-from ...worker.orders import KILL_WAIT_S
+from ...worker.orders import KILL_WAIT_S, failure, succeeded
 from ...worker.task import Task, tasks_of
 from . import replies
 from .commands import Slurm

@@ -37,9 +37,8 @@ def sbatch_options(config: SlurmConfig, node_gpus: Callable[[str | None], int]) 
             "Ask for a multiple of that, or set `nodes`."
         )
     gpus //= nodes
-    tasks = config.tasks_per_node or (
-        1 if config.one_task_per_node or is_packed(config) else gpus or 1
-    )
+    is_one_task = config.one_task_per_node or is_packed(config)
+    tasks = config.tasks_per_node or (1 if is_one_task else gpus or 1)
     lead_s = warning_lead_s(config, config.time and config.time * 60)
     options: dict[str, str | int | bool | None] = {
         "nodes": nodes,

@@ -19,10 +19,9 @@ def run(store: Store, batch: Batch, index: int, attempt: int) -> int:
     (task,) = tasks_of(store, batch, [index])
     warning = task.warning
     events = Events(signal.SIGTERM, warning)
-    size, nodes = int(os.environ["SLURM_NTASKS"]), int(os.environ["SLURM_JOB_NUM_NODES"])
-    place = Place(
-        int(os.environ["SLURM_PROCID"]), size, int(os.environ["SLURM_LOCALID"]), -(-size // nodes)
-    )
+    names = ("PROCID", "NTASKS", "LOCALID", "JOB_NUM_NODES")
+    rank, size, local_rank, nodes = (int(os.environ[f"SLURM_{name}"]) for name in names)
+    place = Place(rank, size, local_rank, -(-size // nodes))
     ranks = ForkedRanks(task, attempt, [place], events)
     orders = LineReader(0)
     while not ranks.poll():

@@ -61,10 +61,6 @@ class Job(NamedTuple):
         return self.state not in ENDINGS
 
 
-def job_name(label: str, token: str) -> str:
-    return f"{label}.{token}"
-
-
 def parse_jobs(reply: str) -> Iterator[Job]:
     """One Job for each task in squeue's or sacct's rows."""
     for match in filter(None, map(_JOB.fullmatch, reply.splitlines())):
@@ -124,10 +120,8 @@ def ending_in_log(log: str) -> str | None:
     """The final state that Slurm's own lines in a job's log tell of."""
     if re.search(r"error: .*(oom.kill|exceeded memory limit|Out Of Memory)", log):
         return "OUT_OF_MEMORY"
-    causes = re.findall(
-        r"\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT \S+ (?:DUE (.*) )?\*\*\*", log
-    )
-    if not causes:
+    cancel = r"\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT \S+ (?:DUE (.*) )?\*\*\*"
+    if not (causes := re.findall(cancel, log)):
         return "FAILED" if re.search(r"srun: error: .* Exited with exit code", log) else None
     words = {"TIME LIMIT": "TIMEOUT", "PREEMPT": "PREEMPTED", "NODE": "NODE_FAIL"}
     words |= {"REQUEUE": "REQUEUED"}

@@ -6,33 +6,21 @@ from typing import Any
 from ...errors import UsageError
 
 _TELLTALE_KEYS = {
-    "a Weights & Biases sweep": [
-        {"parameters", "program"},
-        {"parameters", "command"},
-    ],
-    "a cw2 file": [
-        {"params", "repetitions"},
-        {"path", "repetitions", "name"},
-        {"params", "iterations"},
-        {"params", "list"},
-        {"params", "grid", "path"},
-        {"list", "repetitions"},
-        {"list", "path"},
-        {"import_path", "name"},
-        {"import_exp"},
-        {"reps_per_job"},
-        {"reps_in_parallel"},
-    ],
-    "a seml file": [{"seml"}],
-    "an NNI file": [{"searchSpace"}, {"searchSpaceFile"}, {"trialCommand"}],
-    "a Determined file": [{"hyperparameters", "searcher"}],
-    "an Azure ML sweep": [{"search_space", "sampling_algorithm"}],
-    "a Comet file": [{"algorithm", "parameters", "spec"}],
-    "a Vertex AI study": [{"studySpec"}],
-    "an Amulet file": [{"target", "environment", "search"}, {"target", "environment", "jobs"}],
-    "a Polyaxon file": [{"kind", "matrix"}, {"kind", "component"}],
-    "a Kubernetes or Katib file": [{"apiVersion", "kind"}],
+    "a Weights & Biases sweep": "parameters+program parameters+command",
+    "a cw2 file": "params+repetitions path+repetitions+name params+iterations params+list "
+    "params+grid+path list+repetitions list+path import_path+name import_exp reps_per_job "
+    "reps_in_parallel",
+    "a seml file": "seml",
+    "an NNI file": "searchSpace searchSpaceFile trialCommand",
+    "a Determined file": "hyperparameters+searcher",
+    "an Azure ML sweep": "search_space+sampling_algorithm",
+    "a Comet file": "algorithm+parameters+spec",
+    "a Vertex AI study": "studySpec",
+    "an Amulet file": "target+environment+search target+environment+jobs",
+    "a Polyaxon file": "kind+matrix kind+component",
+    "a Kubernetes or Katib file": "apiVersion+kind",
 }
+"""Each word gives a tool away, if a file has all the keys that it joins."""
 _BLOCKS = ("parameters", "params", "list", "hyperparameters", "seml")
 """With a plain value, these are only parameters that have such a name."""
 _OWN_KEYS = ("import", "runner")
@@ -57,8 +45,9 @@ def _tool_of(documents: Collection[Mapping[Any, Any]]) -> str | None:
         if key not in _BLOCKS or isinstance(value, dict)
     }
     for tool, telltales in _TELLTALE_KEYS.items():
-        if telltale := next((keys for keys in telltales if keys <= found.keys()), None):
-            return f"{tool} (it has {' and '.join(sorted(telltale))})"
+        for keys in (set(word.split("+")) for word in telltales.split()):
+            if keys <= found.keys():
+                return f"{tool} (it has {' and '.join(sorted(keys))})"
     specs = _values(found, "parameters")
     if any(_has(spec, "values", "value", "distribution", "min") for spec in specs) or (
         specs and found.get("method") in ("grid", "random", "bayes")

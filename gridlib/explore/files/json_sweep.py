@@ -46,10 +46,8 @@ def read_points(path: Path) -> list[Point]:
             axes.append(_zipped(members))
         helpers.check_size(size := size * len(axes[-1]))
     allowance = Allowance(size)
-    for part in [
-        fixed,
-        *(max(axis, key=lambda point: len(str(point)), default="") for axis in axes),
-    ]:
+    longest = (max(axis, key=lambda point: len(str(point)), default="") for axis in axes)
+    for part in (fixed, *longest):
         allowance.spend(part)
     return helpers.product([fixed], *axes)
 
@@ -97,9 +95,7 @@ def _values(spec: Any) -> Any:
         raise unknown("dtype", str(spec["dtype"]), ["int", "float"])
     if not all(type(spec[end]) in (int, float) for end in ("start", "stop")):
         raise UsageError('"start" and "stop" must be numbers, without quotes.')
-    num = (
-        int(spec["num"]) if type(spec["num"]) is float and spec["num"].is_integer() else spec["num"]
-    )
+    num = int(num) if type(num := spec["num"]) is float and num.is_integer() else num
     base = _base(str(spec["dist"]))
     try:
         points = helpers.spaced(spec["start"], spec["stop"], num)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import UsageError, import_extra, unknown
+from ...settings.sources import merged
 from .foreign import refuse_foreign
 from .source import MAX_DEPTH, MAX_EXPANDED_BYTES, TOO_DEEP, check_depth, located, read_text
 
@@ -44,17 +45,15 @@ class Library:
                 raise unknown("experiment", name, self.documents(path))
             own = dict(self.documents(path)[name])
             self.notes += self._line_notes[key]
-            imports, merged = own.pop("import", None) or "", own
+            imports = own.pop("import", None) or ""
             if not isinstance(imports, str):
                 raise UsageError("import: It must be text, with commas between the names.")
             for item in filter(None, map(str.strip, imports.split(","))):
                 file, _, other = item.removeprefix("$").partition(":")
                 with located(f"import {item}"):
                     source = path.parent / file if file else path
-                    merged = merge(
-                        self.resolve(source, other or "DEFAULT", (*importers, key)), merged
-                    )
-            self._resolved[key] = merged
+                    own = merged(self.resolve(source, other or "DEFAULT", (*importers, key)), own)
+            self._resolved[key] = own
         return self._resolved[key]
 
     def _parse(self, path: Path) -> dict[str, Tree]:
@@ -110,20 +109,12 @@ def _inspect(node: Any, sizes: dict[int, _Size], notes: list[str]) -> _Size:
         node.tag = f"{_TAG}str"
     if node.tag in (f"{_TAG}binary", f"{_TAG}set"):
         raise UsageError(f"{line}: Parameters cannot be bytes or sets.")
+    is_bare_text = node.id == "scalar" and not node.style and node.tag == f"{_TAG}str"
     if node.id == "mapping":
         children = [child for pair in node.value for child in pair]
-        keys = Counter(
-            key.value for key, _ in node.value if key.id == "scalar" and key.value != "<<"
-        )
-        notes += [
-            f"{line}: {key} is given twice, and the last counts." for key in keys if keys[key] > 1
-        ]
-    elif (
-        node.id == "scalar"
-        and not node.style
-        and node.tag == f"{_TAG}str"
-        and _LOOKS_LIKE_A_NUMBER.fullmatch(node.value)
-    ):
+        keys = Counter(k.value for k, _ in node.value if k.id == "scalar" and k.value != "<<")
+        notes += [f"{line}: {k} is given twice, and the last counts." for k in keys if keys[k] > 1]
+    elif is_bare_text and _LOOKS_LIKE_A_NUMBER.fullmatch(node.value):
         notes.append(f"{line}: YAML reads {node.value} as text. A number is written as 1.0e-3 is.")
     own = _Size(1, len(node.value) if node.id == "scalar" else 0)
     sizes[id(node)] = _sum([own, *(_inspect(child, sizes, notes) for child in children)])
@@ -142,14 +133,5 @@ def undotted(tree: dict[Any, Any]) -> Tree:
         else:
             item = undotted(value) if isinstance(value, dict) and first != "parameters" else value
         both = isinstance(item, dict) and isinstance(nested.get(first), dict)
-        nested[first] = merge(nested[first], item) if both else item
+        nested[first] = merged(nested[first], item) if both else item
     return nested
-
-
-def merge(base: Tree, top: Tree) -> Tree:
-    """Mappings merge deeply, and lists replace."""
-    merged = dict(base)
-    for key, value in top.items():
-        both = isinstance(value, dict) and isinstance(merged.get(key), dict)
-        merged[key] = merge(merged[key], value) if both else value
-    return merged

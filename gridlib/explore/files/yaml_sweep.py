@@ -15,10 +15,11 @@ from ...experiment.tags import CONTEXT, REPETITION, SWEEP
 from ...experiment.trackers import refuse_secrets
 from ...experiment.values import flatten, plain
 from ...mains.runners import RunnerMain
+from ...settings.sources import merged
 from .. import helpers
 from ..launcher import Launcher
 from .source import Allowance, located
-from .yaml_documents import Tree, merge
+from .yaml_documents import Tree
 from .yaml_slurm import LOGS, resources_of, schedule_of
 
 _BLOCKS = ("grid", "ablative", "slurm", "scheduler", "wandb")
@@ -56,7 +57,7 @@ class YamlExperiment:
             changes = [item for point in self._versions[run % versions] for item in point.items()]
             config = self.document
             for key, value in changes:
-                config = merge(config, _tree(json.loads(key), value))
+                config = merged(config, _tree(json.loads(key), value))
             label = "_".join(_label(json.loads(key), value) for key, value in changes) or "BASE"
             known = {"delta_desc": label, "run_id": run}
             own = {key: value for key, value in config.items() if key not in _BLOCKS}
@@ -67,17 +68,12 @@ class YamlExperiment:
             (allowance := Allowance(self._runs)).spend([params, context, label])
             frozen = functools.partial(_frozen, config, known, allowance)
             filled = {key: frozen(key, value) for key, value in params.items()}
-            late = {
-                k: v
-                for k, v in filled.items()
-                if v is not params[k] and (v != params[k] or _is_late(v))
-            }
+            made = {k: v for k, v in filled.items() if v is not params[k]}
+            late = {k: v for k, v in made.items() if v != params[k] or _is_late(v)}
             tracker = frozen("wandb", config.get("wandb"))
             identity = json.dumps(plain([params, context]), sort_keys=True)
-            tags = {
-                SWEEP: {"label": label, "late": late, "wandb": tracker},
-                CONTEXT: flatten(context),
-            }
+            sweep = {"label": label, "late": late, "wandb": tracker}
+            tags = {SWEEP: sweep, CONTEXT: flatten(context)}
             self._launcher(launcher, config)(params, tags, {REPETITION: seen[identity]})
             seen[identity] += 1
 
@@ -86,9 +82,7 @@ class YamlExperiment:
         with located("slurm"):
             options = resources_of(_frozen(config, {}, Allowance(self._runs), "slurm", block))
             if block and not block.keys().isdisjoint(LOGS):
-                declaration.notes.append(
-                    "standard_output and standard_error give way to each XP's log."
-                )
+                declaration.notes.append(f"{' and '.join(LOGS)} give way to each XP's log.")
             options["setup"] = [*launcher._slurm.setup, *options["setup"]]
             return launcher.slurm(**options, **self._packing).slurm_(**declaration.asked)
 
@@ -129,11 +123,8 @@ def _leaves(tree: Tree, prefix: str = "") -> dict[str, Any]:
     """By dotted name. A mapping whose own keys have dots, or are not text, stays whole."""
     leaves: dict[str, Any] = {}
     for key, value in tree.items():
-        if (
-            isinstance(value, dict)
-            and value
-            and all(type(k) is str and "." not in k for k in value)
-        ):
+        is_tree = isinstance(value, dict) and all(type(k) is str and "." not in k for k in value)
+        if is_tree and value:
             leaves |= _leaves(value, f"{prefix}{key}.")
         else:
             leaves[f"{prefix}{key}"] = value

@@ -105,9 +105,8 @@ class ArgparseMain(Main):
         """In the words, since a `type` may have made something else of them."""
         with self._parser_for(xp.argv) as parser:
             parsed = parse(parser, xp.argv)
-            defaults = {
-                k: default_of(parsed.parsers, k) for k in xp.config if k not in parsed.texts
-            }
+            unset = [key for key in xp.config if key not in parsed.texts]
+            defaults = {key: default_of(parsed.parsers, key) for key in unset}
         words = join_words(with_folder(xp.argv, folder), xp.tags)
         values = {k: with_folder(v, folder) for k, v in defaults.items() if names_the_folder(v)}
         return words, values

@@ -52,9 +52,7 @@ class FunctionMain(Main):
             for keyword in inspect.signature(function).parameters.values()
             if keyword.kind not in (keyword.VAR_POSITIONAL, keyword.VAR_KEYWORD)
         }
-        self._parameters = {
-            name: Parameter(field_of(*own, function)) for name, own in keywords.items()
-        }
+        self._parameters = {k: Parameter(field_of(*own, function)) for k, own in keywords.items()}
         self._config_keyword = None
         """The function's one keyword, if that takes a config class, whose fields have no prefix."""
         if len(keywords) == 1:
@@ -109,9 +107,8 @@ class FunctionMain(Main):
         first, *rest = f"{self._config_keyword or ''}.{key}".lstrip(".").split(".")
         found = [self._parameters[first]] if first in self._parameters else []
         for name in rest:
-            found = [
-                p.fields(kind)[name] for p in found for kind in p.classes if name in p.fields(kind)
-            ]
+            fields = (parent.fields(kind) for parent in found for kind in parent.classes)
+            found = [own[name] for own in fields if name in own]
         return any(own.hint is bool or type(own.default) is bool for own in found)
 
     def _walk(self, given: Given, **options: Any) -> tuple[Resolution, Any]:

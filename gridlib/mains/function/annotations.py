@@ -58,11 +58,8 @@ def is_own_class(hint: Any) -> bool:
 def describe(hint: Any) -> str:
     if isinstance(hint, enum.EnumMeta):
         return " or ".join(hint.__members__)
-    return (
-        hint.__name__
-        if isinstance(hint, type) and not typing.get_args(hint)
-        else str(hint).replace("typing.", "")
-    )
+    is_plain_class = isinstance(hint, type) and not typing.get_args(hint)
+    return str(hint.__name__) if is_plain_class else str(hint).replace("typing.", "")
 
 
 def _conform_scalar(value: Any, hint: Any) -> Any:

@@ -280,6 +280,5 @@ def _of_pydantic(info: Any) -> Field:
     if getattr(info, "default_factory_takes_validated_data", False):
         return Field(info.annotation, Computed, None, keyword)
     has_default = not (info.is_required() or info.default_factory)
-    return Field(
-        info.annotation, info.default if has_default else ABSENT, info.default_factory, keyword
-    )
+    default = info.default if has_default else ABSENT
+    return Field(info.annotation, default, info.default_factory, keyword)

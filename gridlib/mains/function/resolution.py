@@ -169,11 +169,8 @@ class Resolution:
         if any({".", "="} & {*str(place)} for place in items):
             raise uncarriable(key, "one of its keys has a `.` or a `=`")
         firsts = [
-            (
-                str(place),
-                Recipe(None, item) if type(item) is dict and items[place].classes else item,
-            )
-            for place, item in given.items()
+            (str(at), Recipe(None, item) if type(item) is dict and items[at].classes else item)
+            for at, item in given.items()
         ]
         values = self.arguments(f"{key}.", items, firsts + parts, every=True)
         for place in items:
@@ -212,9 +209,8 @@ def _folded(key: str, parameter: Parameter, given: Given) -> tuple[Any, Given]:
             if not (isinstance(whole, _Instance) or parameter.container_option(container)):
                 whole = _Instance() if parameter.classes else whole
         elif kind := parameter.classes and parameter.class_for(value):
-            whole = (
-                whole if isinstance(whole, _Instance) and whole.kind is kind else _Instance(kind)
-            )
+            is_that_class = isinstance(whole, _Instance) and whole.kind is kind
+            whole = whole if is_that_class else _Instance(kind)
         elif isinstance(value, Recipe) and parameter.classes:
             if value.original is not None:
                 raise _untraceable(key, value.kind, "Give its arguments as a dict.")

@@ -62,13 +62,8 @@ def _fingerprint(
     """Of the files and the libraries; None if more counts than those and the `variables` found."""
     sources = [(s.provider, s.path) for s in create_config_search_path(path).get_path()]
     foreign = {provider for provider, _ in sources} - {"hydra", "main", "schema", "hydra-colorlog"}
-    if (
-        not path
-        or "://" in path
-        or ".." in str(name)
-        or foreign
-        or set(ConfigStore.instance().repo) - _HYDRAS_OWN
-    ):
+    has_parts_elsewhere = foreign or set(ConfigStore.instance().repo) - _HYDRAS_OWN
+    if not path or "://" in path or ".." in str(name) or has_parts_elsewhere:
         return None
     libraries = (__version__, hydra.__version__, omegaconf.__version__)
     digest = hashlib.sha1(repr((name, options, sources, libraries)).encode())

@@ -95,11 +95,9 @@ class Composer:
             overrides = list(map(self._parsed, rest))
             loader = self._hydra.config_loader
             assert isinstance(loader, ConfigLoaderImpl)
-            if base.searches_further or any(
-                re.match(r"hydra\b", override.key_or_group)
-                or loader.repository.group_exists(override.key_or_group)
-                for override in overrides
-            ):
+            keys = [override.key_or_group for override in overrides]
+            deep = any(re.match(r"hydra\b", k) or loader.repository.group_exists(k) for k in keys)
+            if base.searches_further or deep:
                 own = self._compose(argv)
                 cfg = own.cfg
             else:  # Hydra applies plain values last, so a copy of the base is as good, and faster.
@@ -142,20 +140,15 @@ class Composer:
 
     def _compose(self, argv: Sequence[str], mode: RunMode = RunMode.RUN) -> _Composed:
         with _explained(None):
-            cfg = self._hydra.compose_config(
-                *self._name_and_overrides(argv), mode, from_shell=False
-            )
+            name, overrides = self._name_and_overrides(argv)
+            cfg = self._hydra.compose_config(name, overrides, mode, from_shell=False)
         with read_write(cfg), open_dict(cfg):
             own = cfg.hydra
-            choices = {
-                k: str(v)
-                for k, v in own.runtime.choices.items_ex(resolve=False)
-                if not k.startswith("hydra/")
-            }
+            chosen = own.runtime.choices.items_ex(resolve=False)
+            choices = {k: str(v) for k, v in chosen if not k.startswith("hydra/")}
             swept = own.mode == RunMode.MULTIRUN and own.sweeper.get("params")
-            composed = _Composed(
-                cfg, choices, _job_options(own), bool(own.searchpath), ", ".join(swept or ())
-            )
+            job, keys = _job_options(own), ", ".join(swept or ())
+            composed = _Composed(cfg, choices, job, bool(own.searchpath), keys)
             del cfg["hydra"]
         return composed
 
@@ -185,7 +178,6 @@ def _explained(base: DictConfig | None) -> Iterator[None]:
             hint = unknown("parameter", key[1], leaves(base)[0])
             raise UsageError(f"{hint} To add it, write +{key[1]}.") from None
         cause = error.__cause__ or error.__context__
-        detail = (
-            f": {str(cause).splitlines()[0]}" if isinstance(cause, OmegaConfBaseException) else ""
-        )
+        says_more = isinstance(cause, OmegaConfBaseException)
+        detail = f": {str(cause).splitlines()[0]}" if says_more else ""
         raise UsageError(f"Hydra: {message}{detail}") from None

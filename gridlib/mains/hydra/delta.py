@@ -1,5 +1,6 @@
 """How one Hydra config differs from another. Published signatures depend on every detail here."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,14 +35,9 @@ def leaves(cfg: DictConfig) -> tuple[dict[str, Any], dict[str, Any]]:
     interpolations = {key: value for key, value in written.items() if "${" in str(value)}
     resolved = {}
     for key in interpolations:
-        try:
+        with contextlib.suppress(OmegaConfBaseException):
             value = OmegaConf.select(cfg, key, throw_on_missing=True)
-            value = (
-                OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
-            )
-            resolved[key] = plain_or_described(value)
-        except OmegaConfBaseException:
-            continue
+            resolved[key] = _as_written(value, resolve=True)
     return written | resolved, interpolations
 
 
@@ -65,7 +61,6 @@ def _unequal(old: Any, new: Any) -> bool:
         return bool(_as_written(old) != _as_written(new))
 
 
-def _as_written(value: Any) -> Any:
-    return plain_or_described(
-        OmegaConf.to_container(value) if OmegaConf.is_config(value) else value
-    )
+def _as_written(value: Any, resolve: bool = False) -> Any:
+    nests = OmegaConf.is_config(value)
+    return plain_or_described(OmegaConf.to_container(value, resolve=resolve) if nests else value)
