@@ -48,7 +48,8 @@ def test_the_notebook_runs_in_a_real_kernel(request, where):
             "".join(o["data"]["text/html"]) for o in shown if "text/html" in o.get("data", {})
         ]
         assert summary in table and "accuracy" in table
-    assert ("slurm" if project.cluster else "local") in str(outputs[1][0]["text"])
+    said = [output["text"] for output in outputs[1] if output["output_type"] == "stream"]
+    assert ("slurm" if project.cluster else "local") in str(said)
     assert all(output["output_type"] != "stream" for output in outputs[2])
     assert "Best:" in str(outputs[3])
 

@@ -5,8 +5,10 @@ Words that are not among the flags below go to the main, as does everything afte
 
 import argparse
 import functools
+import os
 import re
 import sys
+from pathlib import Path
 
 from ..errors import UsageError
 from ..experiment.claim import ClaimRefused
@@ -17,7 +19,7 @@ from ..experiment.ranks import get_distrib_spec
 from ..explore.files.reading import is_sweep_file
 from ..explore.patterns import select
 from ..mains.program import Program
-from ..settings import Settings, launch_dir
+from ..settings import Settings, launch_dir, pin_launch_dir
 from ..shepherd.bundle import bundle_of_program
 from ..shepherd.declare import declare
 from ..shepherd.observe import settled
@@ -27,7 +29,7 @@ from ..shepherd.request import Action, Request, Selection
 from ..shepherd.status import Status
 from ..shepherd.workspace import Workspace
 from ..store.locator import remember_store
-from ..worker.attached import run_attached
+from ..worker.attached import LAUNCH_VARIABLE, run_attached
 from ..worker.slots import machine_gpus
 from .choosing import choose_xp, open_main, read_xp_flags
 from .console import Console, say
@@ -71,6 +73,8 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         workspace.say(f"Running XP {xp.sig} in {xp.folder}")
         init_xp(xp)
         remember_store(settings, workspace.store.root)
+    if launched_in := os.environ.pop(LAUNCH_VARIABLE, None):
+        pin_launch_dir(Path(launched_in))
     bundle = bundle_of_program(workspace, program, always=True) if flags.git_save else None
 
     def attached(xp: Experiment) -> None:

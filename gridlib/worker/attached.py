@@ -10,9 +10,13 @@ from collections.abc import Mapping
 from ..errors import GridlibError
 from ..experiment.core import Experiment
 from ..experiment.ranks import XP_VARIABLE
+from ..settings import launch_dir
 from ..store.files import last_line
 from .orders import KILL_WAIT_S, rendezvous
 from .ranks import Place
+
+LAUNCH_VARIABLE = "GRIDLIB_LAUNCHED_IN"
+"""A rank may work in a snapshot, but `to_absolute_path` starts from the user's own folder."""
 
 
 def run_attached(
@@ -21,6 +25,7 @@ def run_attached(
     """Raises when the first rank fails, after stopping the others."""
     attempt = xp.files.last_attempt_number()
     shared = {**os.environ, **env, **rendezvous("127.0.0.1"), XP_VARIABLE: str(xp.folder)}
+    shared[LAUNCH_VARIABLE] = str(launch_dir())
     command = [sys.executable, "-u", "-m", "gridlib", "run", "--from-sig", xp.sig, "--", *xp.words]
     with contextlib.ExitStack() as stack:
         ranks = []

@@ -33,7 +33,7 @@ def test_gc_spares_what_a_held_xp_names_by_signature(local):
 def test_gc_spares_the_snapshot_of_a_foreground_run(local):
     local.commit()
     running = local.start("run", "--git-save", "mode=wait")
-    local.await_starts(1)
+    local.await_starts(1)  # It records its start by `to_absolute_path`, so outside the snapshot.
     local.run("gc", "--yes")
     assert list(local.store.glob("snapshots/*/project/lab/train.py"))
     local.open()

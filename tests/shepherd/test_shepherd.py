@@ -224,7 +224,7 @@ def test_a_heartbeat_is_judged_by_the_file_systems_clock(local):
     running.kill()
     running.communicate()
     (attempt,) = local.store.glob("xps/*/attempts/1.json")
-    os.utime(attempt, (0, 0))
+    os.utime(attempt, (1, 1))
     seen = local.python(other_host.format(["status", "g", "--json"]))
     assert states(json.loads(seen.stdout)["xps"]) == ["lost"] and local.started() == [1]
 
