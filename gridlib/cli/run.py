@@ -68,13 +68,13 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         chosen = Selection(None, [Status(xp)])
         if run_pass(workspace, chosen, Request(Action.SET_ASIDE), consent).was_declined:
             return 1
-    if get_distrib_spec().rank == 0:
+    if launched_in := os.environ.pop(LAUNCH_VARIABLE, None):  # `run_attached` started this rank.
+        pin_launch_dir(Path(launched_in))
+    elif get_distrib_spec().rank == 0:
         _refuse_doras_job(workspace, xp)
         workspace.say(f"Running XP {xp.sig} in {xp.folder}")
         init_xp(xp)
         remember_store(settings, workspace.store.root)
-    if launched_in := os.environ.pop(LAUNCH_VARIABLE, None):
-        pin_launch_dir(Path(launched_in))
     bundle = bundle_of_program(workspace, program, always=True) if flags.git_save else None
 
     def attached(xp: Experiment) -> None:

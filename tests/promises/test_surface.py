@@ -33,7 +33,8 @@ def class_lines(name, kind):
     if kind.__name__ not in MADE_BY_GRIDLIB:
         yield from callable_lines(name, kind)
     fields = [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
-    for member in set(dir(kind)) - set(fields) - set(dir(list)):
+    inherited = dir(list if issubclass(kind, list | tuple) else object)
+    for member in set(dir(kind)) - set(fields) - set(inherited):
         if not member.startswith("_") or member == "__call__":
             value, path = getattr(kind, member), f"{name}.{member}"
             yield from callable_lines(path, value) if inspect.isfunction(value) else [path]

@@ -37,8 +37,7 @@ def test_gc_spares_the_snapshot_of_a_foreground_run(local):
     local.run("gc", "--yes")
     assert list(local.store.glob("snapshots/*/project/lab/train.py"))
     local.open()
-    running.communicate()
-    assert running.returncode == 0
+    assert running.communicate()[1].count("Running XP") == 1 and running.returncode == 0
 
 
 def test_a_foreground_run_does_not_begin_while_the_store_is_locked(local):
