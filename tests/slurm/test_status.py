@@ -120,7 +120,7 @@ def test_a_controller_that_is_down_changes_nothing_and_stops_no_job(bare_slurm):
     project.await_starts(1)
     project.cluster.stop_controller()
     try:
-        while "Slurm does not answer; these states are" not in watching.stdout.readline():
+        while " s old. Slurm does not answer" not in watching.stdout.readline():
             assert watching.poll() is None
         assert project.states() == ["unknown"]
         project.grid("launcher(x=2)", "new")
