@@ -23,6 +23,7 @@ from ..experiment.identity import MAIN_KEY, drifted_values
 from ..experiment.ranks import XP_VARIABLE
 from ..experiment.running import RUNNING_VARIABLE
 from ..experiment.text import summarize
+from ..mains import base  # noqa: F401  Every program needs it, so it is imported before the fork.
 from ..mains.program import Program
 from ..store.layout import Store
 from ..store.locks import keep_locks_from_children
