@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from .code.snapshots import written_by_jobs
 from .errors import UsageError
 from .experiment.identity import Registry
-from .experiment.state import FAILURES
 from .experiment.text import count
 from .explore.declaration import Declaration
 from .options import RunGridArgs, again, only_row
@@ -16,7 +15,7 @@ from .results.folding import folded_keys
 from .results.histories import Trimmer
 from .results.options import options_in
 from .shepherd.apply import Applied
-from .shepherd.follower import Follower
+from .shepherd.follower import Duties, Follower, failed_sigs
 from .shepherd.lookup import stored
 from .shepherd.observe import settled
 from .shepherd.passes import Preview, preview, run_pass
@@ -69,21 +68,20 @@ def run_declared(
     among = statuses if args.trim_last else []
     among = among if args.trim is None else [_xp_at_row(declaration, args.trim)]
     builder = TableBuilder(name, statuses, explorer, Trimmer(among) if among else None)
-    follower = Follower(workspace, declaration.grid, statuses, interval_in_seconds(args.interval))
-    follower.tops_up, follower.refusals = True, applied.refusals
-    if args.fail_fast:
-        failed = {status.xp.sig for status in statuses if status.state in FAILURES}
-        follower.old_failures = set(resume["failed"]) if resume else failed
+    failed = set(resume["failed"]) if resume else failed_sigs(statuses)
+    duties = Duties(applied.refusals, old_failures=failed if args.fail_fast else None)
+    interval_s = interval_in_seconds(args.interval)
+    follower = Follower(workspace, declaration.grid, statuses, interval_s, duties)
     watched = args.monitor and not (args.dry_run or args.cancel or applied.was_declined)
-    table, interrupted = builder.table(statuses, options), False
+    interrupted = False
     if watched:
         try:
+            builder.table(statuses, options)  # Histories are read here, where a bar can be drawn.
             watch(follower, builder, options, view, args.dashboard)
             interrupted = args.dashboard and any(status.alive for status in follower.statuses)
         except KeyboardInterrupt:
             interrupted = True
-        table = builder.table(follower.statuses, options, follower.warning)
-    view.finish(table)
+    view.finish(builder.table(follower.statuses, options, follower.warning))
     if stray := watched and applied.snapshot and written_by_jobs(workspace.store, applied.snapshot):
         view.say(
             f"Jobs saved {count(len(stray), 'file')} in their code snapshot, such as {stray[0]}. "

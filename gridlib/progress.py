@@ -48,10 +48,11 @@ def tracked(items: Collection[T], label: str) -> Iterable[T]:
     if not (meter := _meter.get()):
         return items
     meter.due = max(meter.due, time.monotonic() + REDRAW_S)  # A brief step is not worth a flash.
-    return _tracked(items, label)
+    return _tracked(items, label, meter)
 
 
-def _tracked(items: Collection[T], label: str) -> Iterator[T]:
+def _tracked(items: Collection[T], label: str, meter: _Meter) -> Iterator[T]:
     for done, item in enumerate(items):
-        report(label, done, len(items))
+        if time.monotonic() >= meter.due:
+            report(label, done, len(items))
         yield item

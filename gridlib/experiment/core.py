@@ -78,6 +78,7 @@ class Experiment:
         words: list[str],
         delta: list[list[Any]],
         config: dict[str, Any],
+        sig: str | None = None,
     ) -> None:
         self.store = store
         self.main_name = main_name
@@ -88,8 +89,11 @@ class Experiment:
         self.delta = delta
         self.config = config
         self.interpolations: dict[str, Any] = {}
-        self.digest = digest_of(delta)
-        self.sig = self.digest[:SIG_LENGTH]
+        self.sig = sig or self.digest[:SIG_LENGTH]
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return digest_of(self.delta)
 
     @functools.cached_property
     def cfg(self) -> Any:
@@ -152,6 +156,6 @@ def stored_xp(store: Store, sig: str, record: XPRecord | None) -> Experiment:
         delta: list[list[Any]] = [[key, text if equals else True] for key, equals, text in pairs]
         record = XPRecord(sig, "", argv, delta, {})
     cfg = Config(**record.config)
-    xp = Experiment(store, record.main, cfg, record.argv, record.delta, record.config)
-    xp.sig, xp.interpolations = sig, record.interpolations
+    xp = Experiment(store, record.main, cfg, record.argv, record.delta, record.config, sig)
+    xp.interpolations = record.interpolations
     return xp

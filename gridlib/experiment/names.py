@@ -7,6 +7,8 @@ from typing import Any
 
 def short_key(key: str) -> str:
     """`optim.lr` is `opt.lr`."""
+    if "." not in key:
+        return key
     *parents, leaf = key.split(".")
     return ".".join([*(parent[:3] for parent in parents), leaf])
 

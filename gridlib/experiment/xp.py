@@ -141,9 +141,8 @@ def _inherited_xp(announced: str) -> XP:
     stored = stored_xp(store, folder.name, store.xp(folder.name).read_record())
     words = stored.words if running.words is None else running.words
     cfg = Later(lambda: _inherited_cfg(stored, words, running.main))
-    inner = Experiment(store, stored.main_name, cfg, words, stored.delta, stored.config)
-    inner.sig = stored.sig
-    return XP(inner)
+    identity = stored.delta, stored.config, stored.sig
+    return XP(Experiment(store, stored.main_name, cfg, words, *identity))
 
 
 def _inherited_cfg(stored: Experiment, words: list[str], reference: str | None) -> Any:

@@ -94,7 +94,7 @@ class TableBuilder:
     def _cached_metrics(
         self, status: Status, stamps: Stamps, part: _Part, cache: RowCache | None
     ) -> _Metrics:
-        if not cache or status.state is State.RUNNING:
+        if not (cache and any(stamps)) or status.state is State.RUNNING:
             return self._metrics(status, stamps, part)
         attempt = status.facts.attempt
         run = status.state.value, attempt and (attempt.started, attempt.ended)
@@ -144,8 +144,9 @@ def _row(status: Status, short_name: str, metrics: _Metrics) -> Row:
         config = config | computed | record.kept
         past = {"ran": record.kept, "began": record.began_with}
         remarks += [f"{verb} with {name_of(old.items())}" for verb, old in past.items() if old]
-    remarks += [f"{key}={value} is left out of its command" for key, value in left_out(xp).items()]
-    names = status.row, xp.sig, short_name, xp.label, xp.repetition, str(xp.store.xp(xp.sig))
+    if xp.tags:
+        remarks += [f"{k}={value} is left out of its command" for k, value in left_out(xp).items()]
+    names = status.row, xp.sig, short_name, xp.label, xp.repetition, xp.store.xp_path(xp.sig)
     kept, log = list(record.kept) if record else [], status.facts.log
     state = status.state, status.is_done, status.job_id, status.note, status.never_starts, log
     return Row(*names, xp.argv, xp.delta, config, kept, *state, metrics.values, remarks)

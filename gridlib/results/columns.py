@@ -18,12 +18,12 @@ from .statistics import Estimate
 MAX_CELL = 40
 _MAPPINGS = (dict, Mapping)
 """The first is much faster to test for."""
-_META: dict[str, Callable[[Row], object]] = {
-    "index": lambda row: row.index,
-    "name": lambda row: row.short_name,
-    "state": lambda row: row.state.value,
-    "sig": lambda row: row.sig,
-    "sid": lambda row: row.job_id or "",
+_META: dict[str, Callable[[Row], str]] = {
+    "index": lambda row: one_line(row.index),
+    "name": lambda row: one_line(row.short_name),
+    "state": lambda row: _share_completed(row) if row.members else row.state.value,
+    "sig": lambda row: one_line(row.sig),
+    "sid": lambda row: one_line(row.job_id) if row.job_id else "",
 }
 
 
@@ -56,12 +56,9 @@ class Column:
         return row.index in self.best
 
     def cell(self, row: Row) -> str:
-        if self.meta == "state" and row.members:
-            missing = row.completed < len(row.members)
-            return f"{row.completed} of {len(row.members)}" if missing else str(row.completed)
         if self.meta:
             read = _META.get(self.meta)
-            return one_line(read(row) if read else row.metrics.get(self.meta, ""))
+            return read(row) if read else one_line(row.metrics.get(self.meta, ""))
         value = self.value(row)
         if isinstance(value, Estimate):
             fewer = f" (n={value.n})" if value.n < row.completed else ""
@@ -116,6 +113,11 @@ def found_in(rows: Sequence[Row]) -> list[Column]:
         for path, keys in groups.items()
         for key in keys
     ]
+
+
+def _share_completed(row: Row) -> str:
+    missing = row.completed < len(row.members)
+    return f"{row.completed} of {len(row.members)}" if missing else str(row.completed)
 
 
 def _with_margin(estimate: Estimate, spec: str) -> str:

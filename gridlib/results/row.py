@@ -11,7 +11,7 @@ from ..experiment.names import name_of
 from ..experiment.state import State
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)  # Not frozen, which would make it four times as slow to create.
 class Row:
     """Plain data. While nothing changes for its XP, later tables have this very object."""
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from ..errors import SchedulerError
 from ..experiment.state import FAILURES, State
@@ -19,6 +20,15 @@ PEEK_S = 0.2
 LONGEST_BACK_OFF_S = 300
 
 
+class Duties(NamedTuple):
+    """What the watch of a launch does besides looking. It submits what waits for room."""
+
+    refusals: Sequence[str]
+    """After a refusal for another reason than room, nothing more is submitted."""
+    old_failures: Collection[str] | None
+    """If it is set, as by --fail-fast, a failure of any other XP cancels the rest."""
+
+
 class Follower:
     """Call `advance`, `sleep` and `observe` in turn. It draws nothing."""
 
@@ -28,13 +38,12 @@ class Follower:
         grid: str | None,
         statuses: Sequence[Status],
         interval_s: float | None,
+        duties: Duties | None = None,
     ) -> None:
         self.workspace, self.grid, self.statuses = workspace, grid, statuses
         self.warning = ""
-        self.refusals: list[str] = []
-        self.tops_up = False
-        self.old_failures: Collection[str] | None = None
-        """If it is set, as by --fail-fast, a failure of any other XP cancels the rest."""
+        self.refusals = list(duties.refusals if duties else ())
+        self._tops_up, self._old_failures = bool(duties), duties.old_failures if duties else None
         self._interval_s = interval_s
         self._started = self._answered = self._busy_since = time.monotonic()
         self._last_top_up = (self._started, 0)
@@ -47,15 +56,15 @@ class Follower:
 
     def advance(self) -> bool:
         """Run the pass that is due, if one is. False once there is nothing left to wait for."""
-        failed = {status.xp.sig for status in self.statuses if status.state in FAILURES}
-        if self.old_failures is not None and failed.difference(self.old_failures):
+        old = self._old_failures
+        if old is not None and failed_sigs(self.statuses).difference(old):
             self.workspace.say("An XP failed, so --fail-fast cancels the others.")
-            self.old_failures = None
+            self._old_failures = None
             self.run(Request(Action.CANCEL_OWN))
             await_gone(self.workspace, [s for s in self.statuses if s.state is State.CANCELLED])
             self.observe()
             return False
-        waits = self.tops_up and not self.refusals and any(s.awaits_room for s in self.statuses)
+        waits = self._tops_up and not self.refusals and any(s.awaits_room for s in self.statuses)
         if waits and not self._misses:
             self._top_up()
         is_busy = waits or self._misses or any(status.is_under_way for status in self.statuses)
@@ -112,3 +121,7 @@ class Follower:
         states = (State.WAITING, State.CANCELLED, State.LOST)
         between = any(status.state in states for status in self.statuses)
         return between and bool(is_held(self.workspace.store.lock_file))
+
+
+def failed_sigs(statuses: Sequence[Status]) -> set[str]:
+    return {status.xp.sig for status in statuses if status.state in FAILURES}

@@ -170,8 +170,10 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
 def _wanted(seen: Observation) -> list[Launch]:
     """What a first launch of each chosen XP would be."""
     if not isinstance(source := seen.source, Declaration):
+        batches = {b.token: b for status in seen.chosen if (b := status.facts.batch)}
+        slurms = {token: SlurmConfig(**batch.resources) for token, batch in batches.items()}
         return [
-            Launch(status, batch, SlurmConfig(**batch.resources), record.asked)
+            Launch(status, batch, slurms[batch.token], record.asked)
             for status in seen.chosen
             if status.is_retriable and (batch := status.facts.batch)
             if (record := status.facts.record)

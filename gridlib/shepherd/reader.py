@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 
 from ..backends.base import Ticket
 from ..errors import StoreError
@@ -11,38 +10,40 @@ from ..experiment.state import State
 from ..store.dora import DoraJob
 from ..store.layout import XPFolder
 from ..store.locks import is_held
-from ..store.records import Batch, Verdict
+from ..store.records import Batch, Verdict, XPRecord
 from .status import Facts, Judgement, Status
 from .workspace import Workspace
 
 
 class Reader:
-    """It serves one refresh, and reads each manifest once."""
+    """It serves one refresh, and reads each batch's manifest and folder once."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._batch = functools.cache(lambda token: workspace.store.batch(token).read())
+        self._job_logs = functools.cache(workspace.store.job_logs)
 
     def read(self, last: Status, trusts_stamps: bool = False) -> Facts:
         """With `trusts_stamps`, a record with an unchanged stamp is not read. NFS may lag there."""
         files, before = last.xp.files, last.facts
         should_exist = before.should_exist or bool(before.record)
-        facts = Facts(stamp=files.record_stamp(), should_exist=should_exist)
+        stamp, record = files.record_stamp(), None
         try:
-            record = before.record if trusts_stamps and facts.stamp == before.stamp else None
-            record = record or (files.read_record() if facts.stamp else None)
+            record = before.record if trusts_stamps and stamp == before.stamp else None
+            record = record or (files.read_record() if stamp else None)
             if not (record or files.exists()):
-                return facts
-            facts = Facts(record, facts.stamp, should_exist=facts.should_exist)
-            return self._with_attempt(files, facts)
+                return Facts(None, stamp, should_exist=should_exist)
+            return self._facts(files, record, stamp, should_exist)
         except StoreError as error:
             damage = Judgement(State.UNREADABLE, str(error), alive=_has_a_process(files))
-            return facts._replace(recorded=damage)
+            return Facts(record, stamp, recorded=damage, should_exist=should_exist)
 
-    def _with_attempt(self, files: XPFolder, facts: Facts) -> Facts:
-        record, attempt = facts.record, files.last_attempt()
+    def _facts(
+        self, files: XPFolder, record: XPRecord | None, stamp: object, should_exist: bool
+    ) -> Facts:
+        attempt = files.last_attempt()
         log = files.log_name(attempt.number, attempt.rank) if attempt else None
-        facts = Facts(record, facts.stamp, attempt, should_exist=facts.should_exist, log=log)
+        facts = Facts(record, stamp, attempt, should_exist=should_exist, log=log)
         if record and record.pulled and is_a_copy(files, record):
             told = Judgement(State(record.pulled["state"]), record.pulled["note"])
             return facts._replace(recorded=told, is_copy=True, job_id=record.pulled["job_id"])
@@ -54,16 +55,16 @@ class Reader:
             facts = with_batch(self._workspace, facts, batch, record.index)
         if not (fresh := facts.fresh_attempt):
             ticket = facts.ticket
-            log = ticket and self._workspace.store.job_log(ticket.batch.token, ticket.position or 0)
-            return facts._replace(log=log) if log and os.access(log, os.F_OK) else facts
+            log = ticket and self._job_logs(ticket.batch.token).get(ticket.position or 0)
+            return facts._replace(log=log) if log else facts
         if facts.own_attempt or not facts.job_id:
             facts = facts._replace(job_id=fresh.job_id)
         if fresh.outcome or (facts.may_be_requeued and not facts.is_cancelled):
             return facts
         if holder_lives(files, fresh):
             return facts._replace(process_lives=True)
-        # It may have ended between the two looks.
-        return facts if files.last_attempt() == fresh else self._with_attempt(files, facts)
+        has_just_ended = files.last_attempt() != fresh
+        return self._facts(files, record, stamp, should_exist) if has_just_ended else facts
 
     def _doras_job(self, files: XPFolder, facts: Facts) -> DoraJob | None:
         """Unless gridlib has launched the XP since, or is running it."""
@@ -103,7 +104,8 @@ def with_kept_verdict(files: XPFolder, facts: Facts) -> Facts:
 def keep_verdict(files: XPFolder, facts: Facts, judgement: Judgement) -> None:
     with contextlib.suppress(OSError):  # The store may be read-only.
         files.attempts.mkdir(exist_ok=True)
-        Verdict(*_verdict_key(facts), judgement.state, *judgement[1:3]).write(files.verdict_file)
+        verdict = Verdict(*_verdict_key(facts), judgement.state, judgement.note, judgement.limit)
+        verdict.write(files.verdict_file)
 
 
 def _verdict_key(facts: Facts) -> tuple[str, int]:

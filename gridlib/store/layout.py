@@ -42,12 +42,20 @@ class Store:
     def xp(self, sig: str) -> XPFolder:
         return XPFolder(self._xps_prefix + sig)
 
+    def xp_path(self, sig: str) -> str:
+        return self._xps_prefix + sig
+
     def batch(self, token: str) -> BatchFolder:
         return BatchFolder(self.batches / token)
 
     def job_log(self, token: str, job: int) -> str:
         """What a scheduler's job printed before its attempt began."""
         return f"{self.batches}/{token}/{job}.log"
+
+    def job_logs(self, token: str) -> dict[int, str]:
+        """Those that exist, by job."""
+        names = (name.removesuffix(".log") for name in list_folder(self.batches / token))
+        return {job: self.job_log(token, job) for job in map(int, filter(str.isdecimal, names))}
 
     def grid(self, name: str) -> GridFolder:
         if not re.fullmatch(r"\w[\w .+=@,:-]*", name) or len(name.encode()) > 200:
@@ -119,9 +127,6 @@ class XPFolder:
     def path(self) -> Path:
         return Path(self._text)
 
-    def __str__(self) -> str:
-        return self._text
-
     def exists(self) -> bool:
         return os.path.exists(self._text)
 
@@ -186,9 +191,10 @@ class XPFolder:
         return XPRecord.read(f"{self._text}/{RECORD}")
 
     def record_if_readable(self) -> XPRecord | None:
-        with contextlib.suppress(StoreError):  # Observing the XP reports the damage.
+        try:
             return self.read_record()
-        return None
+        except StoreError:
+            return None  # Observing the XP reports the damage.
 
     def read_argv(self) -> list[str] | None:
         try:

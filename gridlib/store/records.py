@@ -36,7 +36,10 @@ class Record:
 
     @classmethod
     def of(cls: type[R], fields: dict[str, Any]) -> R:
-        others = {key: fields.pop(key) for key in fields.keys() - cls.__dataclass_fields__}
+        known = cls.__dataclass_fields__.keys()
+        if fields.keys() <= known:
+            return cls(**fields)
+        others = {key: fields.pop(key) for key in fields.keys() - known}
         return cls(**fields, other_keys=others)
 
     def write(self, path: AnyPath, *, durable: bool = False) -> None:
