@@ -37,8 +37,8 @@ if TYPE_CHECKING:
     from .mains.gin import gin_main as gin_main
     from .mains.hydra import hydra_main as hydra_main
     from .mains.runners import runner_main as runner_main
+    from .results.sheep import Sheep as Sheep
     from .shepherd.request import SubmitRules as SubmitRules
-    from .shepherd.sheep import Sheep as Sheep
     from .shepherd.shepherd import PlanSummary as PlanSummary, Shepherd as Shepherd
     from .views.results import Results as Results
 
@@ -61,7 +61,7 @@ _HOMES = {
     "mains.hydra": "hydra_main",
     "mains.runners": "runner_main",
     "shepherd.request": "SubmitRules",
-    "shepherd.sheep": "Sheep",
+    "results.sheep": "Sheep",
     "shepherd.shepherd": "PlanSummary Shepherd",
     "views.results": "Results",
 }

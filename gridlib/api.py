@@ -17,13 +17,14 @@ from .options import RunGridArgs, merge_options
 from .progress import drawn_by
 from .results.builder import TableBuilder
 from .results.options import checked_options, options_in
+from .results.outlook import outlook_of
+from .results.sheep import Sheep
 from .settings import load_settings
 from .shepherd.declare import declare
-from .shepherd.lookup import existing_store, stored_grid
+from .shepherd.lookup import existing_store, stored_grid, stored_name
 from .shepherd.passes import raise_refusals
 from .shepherd.refresh import refresh_to_show
 from .shepherd.request import SubmitRules
-from .shepherd.sheep import Sheep
 from .shepherd.workspace import Workspace
 from .views.notebook import NotebookView, in_notebook
 from .views.results import Results
@@ -95,7 +96,9 @@ def load_grid(
     settings = load_settings(dir=dir and os.fspath(dir))
     workspace, arrangement = Workspace(existing_store(settings), settings), checked_options(options)
     statuses, warning = refresh_to_show(workspace, stored_grid(workspace.store, name, patterns))
-    return Results(list(map(Sheep, statuses)), TableBuilder(name, statuses), arrangement, warning)
+    outlook = outlook_of(workspace.store, stored_name(workspace.store, name), not patterns)
+    builder = TableBuilder(name, statuses, outlook=lambda: outlook)
+    return Results(list(map(Sheep, statuses)), builder, arrangement, warning)
 
 
 def pull_grid(

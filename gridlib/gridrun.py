@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from .code.snapshots import written_by_jobs
 from .errors import UsageError
 from .experiment.identity import Registry
+from .experiment.inputs import described
 from .experiment.text import count
 from .explore.declaration import Declaration
 from .options import RunGridArgs, again, only_row
@@ -14,6 +15,8 @@ from .results.columns import schema_of
 from .results.folding import folded_keys
 from .results.histories import Trimmer
 from .results.options import options_in
+from .results.outlook import outlook_of
+from .results.status import Status
 from .shepherd.apply import Applied
 from .shepherd.follower import Duties, Follower, failed_sigs
 from .shepherd.lookup import stored
@@ -21,8 +24,8 @@ from .shepherd.observe import settled
 from .shepherd.passes import Preview, preview, run_pass
 from .shepherd.refresh import read_records, refresh_to_show
 from .shepherd.request import Action, Request
-from .shepherd.status import Status
 from .shepherd.workspace import Workspace
+from .store.records import Outlook
 from .views.view import View
 from .watch.logs import follow_log, print_log
 from .watch.loop import interval_in_seconds, watch
@@ -64,14 +67,27 @@ def run_declared(
     else:
         _check(declaration, args, view)
         applied = _first_pass(workspace, declaration, request, args, ask_if_large)
-    statuses = applied.statuses
+    statuses, store = applied.statuses, workspace.store
+    declaration = applied.source if isinstance(applied.source, Declaration) else declaration
+
+    def outlook() -> Outlook:
+        if args.dry_run or applied.was_declined or declaration.grid is None:
+            return declaration.outlook
+        return outlook_of(store, declaration.grid, not (request.patterns or request.states))
+
     among = statuses if args.trim_last else []
     among = among if args.trim is None else [_xp_at_row(declaration, args.trim)]
-    builder = TableBuilder(name, statuses, explorer, Trimmer(among) if among else None)
+    builder = TableBuilder(name, statuses, explorer, Trimmer(among) if among else None, outlook)
     failed = set(resume["failed"]) if resume else failed_sigs(statuses)
     duties = Duties(applied.refusals, old_failures=failed if args.fail_fast else None)
     interval_s = interval_in_seconds(args.interval)
-    follower = Follower(workspace, declaration.grid, statuses, interval_s, duties)
+    # After a dropped connection, the watch takes in the rows that passes have added meanwhile.
+    is_whole = resume and not (request.patterns or request.states)
+    order = None if is_whole else [declared.xp.sig for declared in declaration.xps.values()]
+    follower = Follower(workspace, declaration.grid, statuses, interval_s, duties, order)
+    follower.mains = declaration.mains
+    if applied.calls_for_a_pass:
+        follower.observe()
     watched = args.monitor and not (args.dry_run or args.cancel or applied.was_declined)
     interrupted = False
     if watched:
@@ -103,8 +119,8 @@ def _check(declaration: Declaration, args: RunGridArgs, view: View) -> None:
     if args.trim is not None:
         _xp_at_row(declaration, args.trim)
     schema_of(declaration.explorer)
-    if (options := options_in(args)).over and declaration.xps:
-        xps = (declared.xp for declared in declaration.xps.values())
+    if (options := options_in(args)).over and declaration.xps and declaration.outlook.is_whole:
+        xps = described(declared.xp for declared in declaration.xps.values())
         folded_keys(options.over, {key for xp in xps for key in (*dict(xp.delta), *xp.config)})
     if args.dashboard:
         view.check_dashboard(options)
@@ -131,7 +147,7 @@ def _first_pass(
             run_pass(workspace, declaration, Request(Action.INIT, patterns=request.patterns))
         plan, text, scripts = preview(workspace, declaration, request)
         workspace.say("\n".join([text, *scripts * args.verbose, "This was a dry run."]))
-        applied = Applied(list(plan.chosen), [])
+        applied = Applied(list(plan.chosen), [], source=plan.source)
     else:
         may_ask = ask or (ask_if_large and len(declaration.xps) > most)
         applied = run_pass(workspace, declaration, request, consent if may_ask else None)

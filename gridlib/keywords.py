@@ -67,6 +67,12 @@ class TableKeywords(TypedDict, total=False):
     minimize: Words | None
 
 
+class BestKeywords(TypedDict, total=False):
+    over: Words | None
+    maximize: Words | bool | None
+    minimize: Words | bool | None
+
+
 class PlotKeywords(TypedDict, total=False):
     x: str | None
     against: str | None

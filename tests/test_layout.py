@@ -9,7 +9,7 @@ import gridlib
 
 PACKAGE = Path(gridlib.__file__).parent
 ORDER = """errors progress collector settings store code experiment keywords mains explore worker
-backends shepherd results views watch options gridrun remote api integrations sweep distrib compat
+backends results shepherd views watch options gridrun remote api integrations sweep distrib compat
 cli __main__""".split()  # noqa: SIM905
 TREES = {
     file.relative_to(PACKAGE).with_suffix("").parts: ast.parse(file.read_text())

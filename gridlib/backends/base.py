@@ -69,6 +69,8 @@ class Backend(Protocol):
     """Whether a job may start its XP again. Then only the scheduler can say that it is over."""
     has_workers: bool
     """Whether a queued batch follows the number of `workers` in its manifest."""
+    has_guards: bool
+    """Whether its jobs can die without a word, and it can run a job once they are gone."""
     interval_s: tuple[float, float]
     """How often a watch should ask: at first, and once it has grown long."""
 
@@ -85,6 +87,12 @@ class Backend(Protocol):
 
         `after` is the batch before it, when an array had to be split.
         """
+
+    def submit_guard(self, batch: Batch, slurm: SlurmConfig, delay_s: int) -> None:
+        """Like `submit`, for a batch without XPs. Its job runs a pass after the delay."""
+
+    def aim_guard(self, guard: Batch, after: Sequence[Batch]) -> None:
+        """Let it start once the jobs of these batches are gone, instead of after its delay."""
 
     def poll(self, tickets: Sequence[Ticket]) -> list[Report | None]:
         """A report for each ticket, or None if its job is unknown. One query for them all."""

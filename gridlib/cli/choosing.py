@@ -1,9 +1,12 @@
 """Naming one XP on a command line: by its arguments, from a signature, or both."""
 
 import argparse
+import contextlib
+import pkgutil
 import sys
 
 from ..experiment.core import Experiment
+from ..experiment.tags import MAIN
 from ..experiment.xp import experiment_of
 from ..mains.base import Main
 from ..mains.program import Program
@@ -26,12 +29,21 @@ def read_xp_flags(
     return flags
 
 
-def open_main(settings: Settings, words: list[str]) -> tuple[Program, Workspace]:
+def open_main(
+    settings: Settings, words: list[str], sig: str | None = None
+) -> tuple[Program, Workspace]:
+    """The project's main, or the one that the XP `sig` belongs to."""
     # A script may parse its arguments when it is imported, as it can in a job.
     command_line, sys.argv = sys.argv, [*sys.argv[:1], *words]
     program = Program(Project(settings).main())
+    found = sigs_named(store := program.store(settings), sig or "")
+    record = store.xp(found[0]).record_if_readable() if len(found) == 1 else None
+    if record and record.config.get(MAIN) != program.given_name:
+        batch = store.batch(record.token).read() if record.token else None
+        with contextlib.suppress(ImportError, AttributeError):  # `choose_xp` will say whose it is.
+            program = Program(pkgutil.resolve_name((batch and batch.main) or record.main))
     sys.argv = command_line
-    program.pin(store := program.store(settings))
+    program.pin(store)
     return program, Workspace(store, settings, say)
 
 

@@ -7,6 +7,7 @@ COMMANDS = {
     "grid": "launch what a grid lacks, and watch it",
     "run": "run one XP here, in the foreground",
     "launch": "submit one XP, and follow its log",
+    "advance": "submit what has come due, as jobs do by themselves",
     "status": "show all grids, or one, from the store alone",
     "watch": "open a grid's dashboard",
     "plot": "draw a grid's curves",

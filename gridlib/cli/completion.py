@@ -23,7 +23,7 @@ _gridlib() {
 }
 complete -o default -F _gridlib gridlib"""
 _FOR_ZSH = "autoload -U +X compinit bashcompinit && compinit && bashcompinit\n"
-_TAKE_GRIDS = ("status", "watch", "plot", "info", "logs", "cancel")
+_TAKE_GRIDS = ("advance", "status", "watch", "plot", "info", "logs", "cancel")
 _TAKE_SIGS = ("info", "logs", "cancel", "export")
 
 

@@ -4,7 +4,9 @@ import argparse
 import dataclasses
 import json
 import os
+import shlex
 import shutil
+import sys
 import time
 from typing import Any
 
@@ -12,13 +14,15 @@ from ..errors import SchedulerError
 from ..experiment.resources import options_of
 from ..experiment.state import State
 from ..experiment.xp import get_xp
+from ..explore.launcher import Launcher
 from ..mains.function import function_main
 from ..mains.program import Program
+from ..results.status import Status
 from ..settings.checks import CHOICES
 from ..shepherd.declare import declare
 from ..shepherd.passes import raise_refusals, run_pass
 from ..shepherd.refresh import refresh_to_show
-from ..shepherd.request import Action, Request, Selection
+from ..shepherd.request import NO_GRID, Action, Request, Selection
 from ..shepherd.workspace import Workspace
 from ..store.layout import Store, new_token
 from ..store.locks import is_held
@@ -27,8 +31,8 @@ from .flags import Parser
 
 
 @function_main
-def probe() -> None:
-    """The tiny job."""
+def probe(stage: int = 1) -> None:
+    """The tiny job. The first one submits the second, as any stage does."""
     get_xp().link.push_metrics({"host": os.uname().nodename})
 
 
@@ -40,7 +44,7 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    settings = dataclasses.replace(console.settings, code="off")
+    settings = dataclasses.replace(console.settings, code="off", on_finish=None)
     # Beside the real store, so that the job shows whether nodes can reach that.
     store = Store(settings.store_dir().with_name(f".doctor-{new_token()}"))
     (program := Program(probe)).pin(store)
@@ -81,9 +85,9 @@ def _report_site(workspace: Workspace, program: Program, asked: dict[str, Any]) 
 
 def _try_job(workspace: Workspace, program: Program, asked: dict[str, Any], wait_s: float) -> bool:
     resources = {"time": 2, "max_num_timeout": 0, **asked}
-    declaration = declare(program, lambda launch: launch(), None, resources, workspace.settings)
+    declaration = declare(program, _explore, None, resources, workspace.settings)
     try:
-        (status,), refusals, *_ = run_pass(workspace, declaration, Request(Action.LAUNCH))
+        (status, second), refusals, *_ = run_pass(workspace, declaration, Request(Action.LAUNCH))
         raise_refusals(refusals)
     except SchedulerError as error:
         cures = workspace.chosen_backend().cures(str(error).partition("\n")[2])
@@ -95,12 +99,14 @@ def _try_job(workspace: Workspace, program: Program, asked: dict[str, Any], wait
             time.sleep(1)
             (status,), _ = refresh_to_show(workspace, [status])
         took_s = time.monotonic() - started
+        findings = _from_a_node(workspace, second) if status.state is State.COMPLETED else []
     finally:
-        if status.is_cancellable:
-            run_pass(workspace, Selection(None, [status]), Request(Action.CANCEL))
+        run_pass(workspace, Selection(None, [status, second]), Request(Action.CANCEL_OWN))
     if status.state is State.COMPLETED:
         host = status.xp.link.load()[0]["host"]
         _line("Job", f"{status.job_id} completed in {took_s:.0f} s on {host}")
+        for finding in findings:
+            _line("Unattended", finding)
         return True
     _line("Job", f"{status.job_id} is {status.state.value} after {took_s:.0f} s: {status.note}")
     if status.state is State.PENDING:
@@ -110,6 +116,31 @@ def _try_job(workspace: Workspace, program: Program, asked: dict[str, Any], wait
     else:
         say("Check that `setup` and `python` give the nodes an interpreter that has gridlib.")
     return False
+
+
+def _explore(launcher: Launcher) -> None:
+    launcher.after(launcher())(stage=2)
+
+
+def _from_a_node(workspace: Workspace, second: Status) -> list[str]:
+    """Whether the pass at the first job's end could submit the second."""
+    deadline = time.monotonic() + workspace.settings.slurm_timeout_s
+    while True:
+        with workspace.lock():
+            (second,), _ = refresh_to_show(workspace, [second])
+            agenda = workspace.store.agenda(NO_GRID).read()
+        errors = agenda.errors if agenda else {}
+        if second.job_id:
+            return ["a job can submit the next, so grids go on by themselves", *errors.values()]
+        if errors.keys() - {"guard"} or time.monotonic() > deadline:
+            break
+        time.sleep(0.5)
+    return [
+        f"a job could not submit the next: {second.note if errors else 'no pass ran on its node'}",
+        "Stages go on only while you watch, or with this line in `crontab -e` on the login node:",
+        f"*/5 * * * * cd {shlex.quote(str(workspace.settings.root))} && "
+        f"{shlex.quote(sys.executable)} -m gridlib advance GRID",
+    ]
 
 
 def _toml(value: Any) -> str:

@@ -15,6 +15,7 @@ from ..mains.base import Main
 from ..mains.program import Program
 from ..options import only_row
 from ..progress import drawn_by
+from ..results.outlook import outlook_of
 from ..shepherd.declare import declare
 from ..shepherd.passes import raise_refusals
 from ..views.export import strict_json
@@ -65,7 +66,8 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     raise_refusals(ran.refusals)
     if ran.interrupted and not flags.dashboard:
         return 130
-    unfinished = any(status.state in (*FAILURES, State.WAITING) for status in ran.statuses)
+    unfinished = any(s.state in (*FAILURES, State.WAITING, State.BLOCKED) for s in ran.statuses)
+    unfinished |= bool(outlook_of(declaration.store, name).problems)
     return int(ran.declined or (ran.watched and unfinished))
 
 

@@ -13,11 +13,11 @@ from ..results.builder import TableBuilder
 from ..results.details import details_of
 from ..results.histories import history_of
 from ..results.options import TableOptions
+from ..results.status import Status
 from ..settings import Settings
 from ..shepherd.passes import run_pass
 from ..shepherd.refresh import refresh_to_show
 from ..shepherd.request import Action, Request, Selection
-from ..shepherd.status import Status
 from ..shepherd.workspace import Workspace
 from ..views.details import wording
 from ..views.export import strict_json
@@ -68,5 +68,5 @@ def _find(flags: argparse.Namespace, settings: Settings) -> tuple[Workspace, Sta
                 raise
     elif words and not name and not re.match(r"[-+~]|.*=", words[0]):
         return (workspace := open_store(settings)), find_xp(workspace.store, words)
-    program, workspace = open_main(settings, words)
+    program, workspace = open_main(settings, words, flags.from_sig)
     return workspace, Status(choose_xp(program, flags.from_sig, words))

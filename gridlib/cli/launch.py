@@ -29,7 +29,7 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 def run(flags: argparse.Namespace, console: Console) -> int:
     flags.monitor, settings, view = False, console.settings, console.view
-    program, workspace = open_main(settings, flags.words)
+    program, workspace = open_main(settings, flags.words, flags.from_sig)
     xp = choose_xp(program, flags.from_sig, flags.words)
     request, args = options_from(flags, console)
     arguments = [a if isinstance(a, str) else dict([a]) for a in program.arguments_of(xp)]

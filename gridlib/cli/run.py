@@ -19,6 +19,7 @@ from ..experiment.ranks import get_distrib_spec
 from ..explore.files.reading import is_sweep_file
 from ..explore.patterns import select
 from ..mains.program import Program
+from ..results.status import Status
 from ..settings import Settings, launch_dir, pin_launch_dir
 from ..shepherd.bundle import bundle_of_program
 from ..shepherd.declare import declare
@@ -26,7 +27,6 @@ from ..shepherd.observe import settled
 from ..shepherd.passes import run_pass
 from ..shepherd.refresh import refresh_to_show
 from ..shepherd.request import Action, Request, Selection
-from ..shepherd.status import Status
 from ..shepherd.workspace import Workspace
 from ..store.locator import remember_store
 from ..worker.attached import LAUNCH_VARIABLE, run_attached
@@ -56,7 +56,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         program, xp = _first_of_sweep(settings, words)
         workspace = Workspace(xp.store, settings, say)
     else:
-        program, workspace = open_main(settings, words)
+        program, workspace = open_main(settings, words, flags.from_sig)
         if {"-h", "--help"} & set(words):
             say(program.help())
             return 0

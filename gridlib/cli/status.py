@@ -8,8 +8,11 @@ from ..progress import drawn_by
 from ..results.arranging import arrange
 from ..results.builder import TableBuilder
 from ..results.options import checked_options, options_in
+from ..results.outlook import later_rows, outlook_of
+from ..results.row import Row
+from ..results.status import Status
 from ..results.table import counts, summary
-from ..shepherd.lookup import stored_grid
+from ..shepherd.lookup import stored_grid, stored_name
 from ..shepherd.refresh import refresh_to_show
 from ..shepherd.workspace import Workspace
 from ..views.export import strict_json
@@ -42,9 +45,16 @@ def run(flags: argparse.Namespace, console: Console) -> int:
             statuses, warning = refresh_to_show(
                 workspace, stored_grid(workspace.store, flags.grid, flags.patterns)
             )
-            chosen = [status for status in statuses if not states or status.state in states]
-            table = TableBuilder(flags.grid, chosen).table(chosen, options_in(flags), warning)
-            if not chosen:
+            chosen = [status for status in statuses if status.is_in(states)]
+            name, is_whole = (
+                stored_name(workspace.store, flags.grid),
+                not (flags.patterns or states),
+            )
+            builder = TableBuilder(
+                flags.grid, chosen, outlook=lambda: outlook_of(workspace.store, name, is_whole)
+            )
+            table = builder.table(chosen, options_in(flags), warning)
+            if not table.all_rows:
                 view.say("No XP matches.")
             if table.options != checked_options({}):
                 arrange(table, strict=True)
@@ -60,11 +70,16 @@ def _overview(workspace: Workspace, as_json: bool, archived_too: bool) -> str:
     last = {name: stored_grid(store, name) for name in names}
     statuses, warning = refresh_to_show(workspace, [s for own in last.values() for s in own])
     rest = iter(statuses)
-    grids = {name: [next(rest) for _ in own] for name, own in last.items()}
+    outlooks = {name: outlook_of(store, name) for name in names}
+    grids: dict[str, list[Status | Row]] = {
+        name: [*(next(rest) for _ in own), *later_rows(outlooks[name], 0)]
+        for name, own in last.items()
+    }
     if as_json:
         summaries = [{"grid": name, "states": counts(own)} for name, own in grids.items()]
         return strict_json({"store": store.root, "grids": summaries}) + "\n"
     width = max(map(len, grids), default=0)
     lines = [f"{one_line(name):{width}}  {summary(own)}" for name, own in grids.items()]
+    lines += [f"{name}: {one_line(text)}" for name in names for text in outlooks[name].problems]
     text = "\n".join(filter(None, [*lines, warning])) or f"No grid in {store.root}."
     return without_escapes(text) + "\n"

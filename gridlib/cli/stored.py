@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ..errors import UsageError, unknown
 from ..experiment.text import some
+from ..results.status import Status
 from ..settings import Settings
 from ..shepherd.lookup import (
     existing_store,
@@ -13,7 +14,6 @@ from ..shepherd.lookup import (
     stored_grid,
     stored_name,
 )
-from ..shepherd.status import Status
 from ..shepherd.workspace import Workspace
 from ..store.layout import Store
 from .console import say

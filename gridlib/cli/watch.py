@@ -4,10 +4,12 @@ It reads the store alone, and launches nothing unless you retry. Leaving it stop
 """
 
 import argparse
+import functools
 
 from ..progress import drawn_by
 from ..results.builder import TableBuilder
 from ..results.options import options_in
+from ..results.outlook import outlook_of
 from ..shepherd.follower import Follower
 from ..shepherd.lookup import stored_grid, stored_name
 from ..shepherd.refresh import refresh_to_show
@@ -33,7 +35,12 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     view.check_dashboard(options)
     with drawn_by(view.progress):
         statuses, _ = refresh_to_show(workspace, stored_grid(workspace.store, name, flags.patterns))
-        follower = Follower(workspace, name, statuses, interval_in_seconds(flags.interval))
-        (builder := TableBuilder(name, statuses)).table(statuses, options)  # This may need a bar.
+        order = list(workspace.store.grid(name).rows())
+        follower = Follower(
+            workspace, name, statuses, interval_in_seconds(flags.interval), order=order
+        )
+        outlook = functools.partial(outlook_of, workspace.store, name, not flags.patterns)
+        builder = TableBuilder(name, statuses, outlook=outlook)
+        builder.table(statuses, options)  # This may need a bar.
         watch(follower, builder, options, view, dashboard=True)
     return 0

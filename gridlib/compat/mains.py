@@ -129,23 +129,24 @@ def argparse_main(
     dir: str | os.PathLike[str] | None = None,
     exclude: Sequence[str] = (),
     slurm: resources.SlurmConfig | None = None,
+    name: str | None = None,
     use_underscore: bool = True,
     **settings: Any,
 ) -> Callable[[Callable[..., Any]], Main]:
     """`use_underscore` is moot, since the parser says how its flags are spelt."""
 
     def decorate(function: Callable[..., Any]) -> Main:
-        main = ArgparseMain(parser, function, dir, exclude, slurm)
-        for name, value in settings.items():
-            setattr(main, name, value)
+        main = ArgparseMain(parser, function, dir, exclude, slurm, name)
+        for option, value in settings.items():
+            setattr(main, option, value)
         return main
 
     return decorate
 
 
 def hydra_main(
-    config_name: str, config_path: str, **hydra_options: Any
+    config_name: str, config_path: str, *, name: str | None = None, **hydra_options: Any
 ) -> Callable[[Callable[..., Any]], Main]:
     return lambda function: HydraMain(
-        function, config_name, config_path, hydra_options, None, (), None
+        function, config_name, config_path, hydra_options, None, (), None, name
     )

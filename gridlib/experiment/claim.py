@@ -82,6 +82,8 @@ class Claim:
             **details,
         )
         self._check(previous)
+        self.lacking = self._note_inputs(previous)
+        """A need that has not completed, if there is one. The program must then not start."""
         self.log = self._take()
         self._last_beat = time.monotonic()
         self._was_revoked = False
@@ -155,6 +157,20 @@ class Claim:
                 f"XP {record.sig} is already running, as process {previous.pid} on "
                 f"{previous.host}. Wait for it, or stop it with: gridlib cancel {record.sig}"
             )
+
+    def _note_inputs(self, previous: Attempt | None) -> str | None:
+        for sig in self.record.needs:
+            need = XPFolder(self.folder.path.with_name(sig))
+            attempt = need.last_attempt()
+            if attempt and is_complete(need.record_if_readable(), attempt):
+                self.attempt.inputs[sig] = attempt.started
+            elif not (need.dora_job_file() and not attempt):  # Dora's jobs leave no attempts.
+                if not self.attempt.token:
+                    raise ClaimRefused(f"XP {self.record.sig} needs XP {sig}. Complete that first.")
+                return sig
+        if previous and self.attempt.is_requeue:  # It goes on from what it made of those.
+            self.attempt.inputs |= previous.inputs
+        return None
 
     def _take(self) -> int:
         number = self.attempt.number

@@ -16,7 +16,8 @@ from ..store.layout import Store, XPFolder
 from ..store.records import RULES, XPRecord
 from .link import Link
 from .names import name_of
-from .tags import REPETITION, SWEEP, split_words
+from .placeholders import INPUT
+from .tags import MAIN, REPETITION, SWEEP, split_words
 
 SIG_LENGTH = 8
 
@@ -116,6 +117,16 @@ class Experiment:
         return name_of(self.delta)
 
     @property
+    def inputs(self) -> list[str]:
+        """The signatures of the XPs that are among its values."""
+        return list(dict.fromkeys(INPUT.findall("\n".join(self.words))))
+
+    @property
+    def stage(self) -> str:
+        """What a table calls its main."""
+        return str(self.config.get(MAIN) or self.main_name.rpartition(":")[2])
+
+    @property
     def repetition(self) -> int:
         return int(self.tags.get(REPETITION, 0))
 
@@ -138,7 +149,7 @@ class Experiment:
     def new_record(self, ran_in_dora: bool) -> XPRecord:
         exports = ran_in_dora or bool(self.owner and self.owner.exports_history)
         identity = self.sig, self.main_name, self.words, self.delta, self.config
-        return XPRecord(*identity, self.interpolations, exports, rules=RULES)
+        return XPRecord(*identity, self.interpolations, exports, rules=RULES, needs=self.inputs)
 
 
 def digest_of(delta: list[list[Any]]) -> str:

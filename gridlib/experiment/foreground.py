@@ -25,6 +25,7 @@ from .outcome import Outcome
 from .ranks import XP_VARIABLE, get_distrib_spec
 from .state import ENDED, State
 from .text import summarize
+from .waking import wake
 
 INTERRUPT_WAIT_S = 10
 
@@ -94,6 +95,7 @@ def run_in_foreground(
             counts = claim.attempt.outcome == Outcome.COMPLETED and not xp.changes_excluded
             if informal and not counts and not claim.revoked():
                 xp.files.attempt_file(claim.attempt.number).unlink()
+            wake(xp.store, [xp.sig])
 
 
 def _ensure_record(xp: Experiment) -> XPRecord:

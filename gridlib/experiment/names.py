@@ -1,7 +1,7 @@
 """Names for people: of one XP, and of XPs side by side."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 
@@ -13,19 +13,22 @@ def short_key(key: str) -> str:
     return ".".join([*(parent[:3] for parent in parents), leaf])
 
 
-def name_of(items: Iterable[Sequence[Any]]) -> str:
-    return " ".join(_part(key, value) for key, value in items)
+def name_of(items: Iterable[Sequence[Any]], inputs: Collection[str] = ()) -> str:
+    """The keys below those in `inputs` are not shortened."""
+    return " ".join(_part(key, value, inputs) for key, value in items)
 
 
 def split_names(
-    deltas: Sequence[Sequence[Sequence[Any]]], configs: Sequence[Mapping[str, Any]] | None = None
+    deltas: Sequence[Sequence[Sequence[Any]]],
+    configs: Sequence[Mapping[str, Any]] | None = None,
+    inputs: Collection[str] = (),
 ) -> tuple[list[str], str]:
     """Each XP's name without what all of them share, and the shared part.
 
     With `configs`, a key that at least half of the XPs change counts as an axis of the grid, and
     is named even where it has its default.
     """
-    parts = [{key: _part(key, value) for key, value in delta} for delta in deltas]
+    parts = [{key: _part(key, value, inputs) for key, value in delta} for delta in deltas]
     first = parts[0] if parts else {}
     shared = {key: part for key, part in first.items() if all(p.get(key) == part for p in parts)}
     counts = Counter(key for own in parts for key in own if key not in shared)
@@ -33,11 +36,12 @@ def split_names(
     names = []
     for row, own in enumerate(parts):
         config = configs[row] if configs else {}
-        named = {key: _part(key, config[key]) for key in axes if key in config} | own
+        named = {key: _part(key, config[key], inputs) for key in axes if key in config} | own
         keys = sorted(named) if configs else named
         names.append(" ".join(named[key] for key in keys if key not in shared))
     return names, " ".join(shared.values())
 
 
-def _part(key: str, value: Any) -> str:
-    return short_key(key) if value is True else f"{short_key(key)}={value}"
+def _part(key: str, value: Any, inputs: Collection[str]) -> str:
+    name = key if inputs and key.startswith(tuple(f"{own}." for own in inputs)) else short_key(key)
+    return name if value is True else f"{name}={value}"

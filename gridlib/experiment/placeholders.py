@@ -9,7 +9,9 @@ from pathlib import PurePath
 from typing import Any
 
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+(?:\[[^\]]*\])*)(?::([<>^+0-9.,]{0,6}[defgs%]?))?\}")
-_FOLDER = re.compile(r"(?<![${])\{folder\}")
+INPUT = re.compile(r"\{xp-([0-9a-f]{8,40})\}")
+"""The folder of another XP. A signature has this text, wherever the store lies."""
+_FOLDER = re.compile(rf"(?<![${{])\{{folder\}}|{INPUT.pattern}")
 
 IN_A_SHELL = {
     "job_id": "${SLURM_ARRAY_JOB_ID}",
@@ -33,14 +35,16 @@ def fill(value: Any, known: Mapping[str, Any]) -> Any:
 
 
 def names_the_folder(value: Any) -> bool:
-    """At any depth. A command's own `{folder}` is not a parameter's."""
+    """Its own or an input's, at any depth. A command's own `{folder}` is not a parameter's."""
     if isinstance(value, dict):
         return any(names_the_folder(item) for key, item in value.items() if key != "@command")
     return bool(_FOLDER.search(str(value)))
 
 
 def with_folder(value: Any, folder: str) -> Any:
-    return substitute(value, lambda _: folder, _FOLDER)
+    """Fill in the XP's own `folder`, and those of its inputs, which lie beside it."""
+    xps = os.path.dirname(folder)
+    return substitute(value, lambda match: f"{xps}/{match[1]}" if match[1] else folder, _FOLDER)
 
 
 def substitute(

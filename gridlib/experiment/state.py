@@ -14,16 +14,19 @@ class State(str, enum.Enum):
     UNKNOWN = "unknown"
     COMPLETED = "completed"
     CANCELLED = "cancelled"
+    BLOCKED = "blocked"
     FAILED = "failed"
     LOST = "lost"
     UNREADABLE = "unreadable"
 
 
 FAILURES = frozenset({State.FAILED, State.LOST, State.UNREADABLE})
-ENDED = FAILURES | {State.COMPLETED, State.CANCELLED}
+ENDED = FAILURES | {State.COMPLETED, State.CANCELLED, State.BLOCKED}
+STALE = "stale"
+"""No state, but chosen like one: a completed XP whose input has run again since."""
 
 
-def parse_states(names: Iterable[str]) -> frozenset[State]:
+def parse_states(names: Iterable[str]) -> frozenset[str]:
     words = [name.lower() for name in names]
-    refuse_unknown("state", words, [state.value for state in State])
-    return frozenset(map(State, words))
+    refuse_unknown("state", words, [state.value for state in State] + [STALE])
+    return frozenset(words)

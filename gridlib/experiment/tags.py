@@ -12,6 +12,8 @@ SWEEP = "@sweep"
 """What a sweep file says of the XP: its label, its placeholders, its tracker. It does not count."""
 PARAMS = "@params"
 """The parameters with their types, where a command line cannot tell them."""
+MAIN = "@main"
+"""The `name` of the XP's main. It is in the config and the signature, and is no word."""
 
 KEYS = (REPETITION, CONTEXT, SWEEP, PARAMS)
 _WORD = re.compile(f"({'|'.join(KEYS)})=(.*)", re.DOTALL)

@@ -9,10 +9,12 @@ import json
 import os
 import pickle
 import pkgutil
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
+from ..errors import UsageError
 from ..settings import launch_dir
 from ..store.layout import Store, XPFolder
 from .core import Config, Experiment, Later, stored_xp  # Users' pickles look for Config here.
@@ -22,22 +24,35 @@ from .running import RUNNING_VARIABLE, Running, announcement
 PathOrText = TypeVar("PathOrText", str, Path)
 
 _entered: list[XP] = []
+_UNPICKLED = ("link", "_settle")
 
 
 class XP:
     """One experiment. Get one from `get_xp()`, a main, a launcher or a Sheep.
 
+    Given to a launcher as a value, it or `xp / "file"` is an input: the new XP starts once this
+    one has completed, and gets the path.
+
     Attributes:
-        sig: The signature, which names the XP's folder.
         argv: The arguments that give this config.
         delta: `[key, value]` for each value that differs from its default, less excluded keys.
         config: Every parameter by its dotted name, as plain JSON values.
     """
 
-    def __init__(self, inner: Experiment) -> None:
-        self._inner = inner
-        self.sig, self.argv = inner.sig, inner.argv
+    def __init__(
+        self, inner: Experiment, settle: Callable[[Experiment], str] | None = None
+    ) -> None:
+        self._inner, self.argv = inner, inner.argv
         self.delta, self.config = inner.delta, inner.config
+        if settle:  # It reads the store, and few explorers ask for the signatures of their XPs.
+            self._settle = settle
+        else:
+            self.sig = inner.sig
+
+    @functools.cached_property
+    def sig(self) -> str:
+        """The signature, which names the XP's folder."""
+        return self._settle(self._inner)
 
     @functools.cached_property
     def cfg(self) -> Any:
@@ -80,8 +95,11 @@ class XP:
         finally:
             _entered.pop()
 
+    def __truediv__(self, path: str | os.PathLike[str]) -> XPFile:
+        return XPFile(self, PurePosixPath()) / path
+
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "link"}
+        return {"sig": self.sig} | {k: v for k, v in vars(self).items() if k not in _UNPICKLED}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -99,8 +117,29 @@ class XP:
         return f"XP({self.sig} {self.name})" if self.delta else f"XP({self.sig})"
 
 
+@dataclass(frozen=True)
+class XPFile:
+    """What `xp / "file"` gives. It can be opened like a path, and be a parameter's value."""
+
+    xp: XP
+    relative: PurePosixPath
+
+    def __truediv__(self, path: str | os.PathLike[str]) -> XPFile:
+        relative = self.relative / path
+        if relative.is_absolute() or ".." in relative.parts:
+            raise UsageError(f"{os.fspath(path)!r} is not inside the XP's folder. Name what is.")
+        return XPFile(self.xp, relative)
+
+    def __fspath__(self) -> str:
+        return str(self.xp.folder / self.relative)
+
+    def __str__(self) -> str:
+        """As a parameter has it, so that it may also stand in a word of a command line."""
+        return str(f"{{xp-{self.xp.sig}}}" / self.relative)
+
+
 def experiment_of(xp: XP) -> Experiment:
-    if (inner := xp._inner).sig != xp.sig:  # The user has pointed it at another folder.
+    if xp.sig != (inner := xp._inner).sig:  # The user has pointed it at another folder.
         inner = copy.copy(inner)
         inner.sig = xp.sig
     return inner

@@ -1,18 +1,23 @@
 """All that an explorer has declared."""
 
+import contextlib
+import functools
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import UsageError
 from ..experiment.core import Experiment
+from ..experiment.identity import Registry
 from ..experiment.resources import SlurmConfig
 from ..mains.command_line import left_out
+from ..mains.kind import Kind
 from ..mains.program import Program
 from ..progress import report
 from ..settings import Settings
 from ..store.layout import Store
+from ..store.records import Outlook
 
 MAX_XPS = 1_000_000
 
@@ -23,6 +28,24 @@ class Declared:
     slurm: SlurmConfig
     array: int = 0
     """The `job_array` block that it was declared in, or 0."""
+    needs: Sequence[str] = ()
+    """The signatures of the XPs that must have completed before it starts."""
+
+
+class Question(NamedTuple):
+    """What `launcher.best` asks."""
+
+    candidates: list[Experiment]
+    metric: str
+    over: list[str]
+    directions: dict[str, str]
+
+
+class Answer(NamedTuple):
+    ranking: list[Experiment]
+    """The best first. It is empty while candidates are under way, and if none can be ranked."""
+    why_none: str = ""
+    is_blocked: bool = False
 
 
 @dataclass
@@ -34,6 +57,7 @@ class Declaration:
     store: Store
     grid: str | None
     """None for `gridlib launch`, whose XP is in no grid."""
+    rank: Callable[["Declaration", Question], Answer]
     asked: Mapping[str, Any] = field(default_factory=dict)
     """The caller's resources, which beat those of a sweep file."""
     sweep_files: list[str] = field(default_factory=list)
@@ -42,9 +66,42 @@ class Declaration:
     notes: list[str] = field(default_factory=list)
     arrays: int = 0
     open_array: int = 0
+    mains: dict[str | None, Program] = field(default_factory=dict)
+    """Those that have XPs, by their `name`."""
+    used_sigs: dict[str, str] = field(default_factory=dict)
+    """By digest, the signatures that the explorer has been told."""
+    outlook: Outlook = field(default_factory=Outlook)
+    exploring: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+    """It is open while the explorer runs."""
+    _programs: dict[int, Program] = field(default_factory=dict)
 
-    def add(self, xp: Experiment, slurm: SlurmConfig) -> None:
+    def program_of(self, main: Kind) -> Program:
+        """Ready to declare many XPs."""
+        if id(main) not in self._programs:
+            self._programs[id(main)] = program = Program(main)
+            folder = None if self.grid is None else self.store.grid(self.grid).path
+            self.exploring.enter_context(program.exploring(folder))
+        return self._programs[id(main)]
+
+    @functools.cached_property
+    def _registry(self) -> Registry:
+        return Registry(self.store)
+
+    def settle(self, xp: Experiment) -> str:
+        if xp.digest not in self.used_sigs:
+            self._registry.settle(xp)
+            self.used_sigs[xp.digest] = xp.sig
+        xp.sig = self.used_sigs[xp.digest]
+        return xp.sig
+
+    def add(
+        self, program: Program, xp: Experiment, slurm: SlurmConfig, after: Sequence[str]
+    ) -> Experiment:
+        """Returns the XP as it was first declared."""
+        self.add_main(program)
         first = self.xps.setdefault(xp.digest, Declared(xp, slurm, self.open_array))
+        if needs := [*xp.inputs, *after]:
+            first.needs = list(dict.fromkeys([*first.needs, *needs]))
         if first.xp is not xp and first.slurm != slurm:
             name = xp.name or "with the defaults"
             self.notes.append(f"XP {name} is declared again with other resources; the first count.")
@@ -55,10 +112,23 @@ class Declaration:
                 f"default.{cure}"
             )
         if first.xp.argv != xp.argv and "@command" not in xp.config:
-            self.notes += self.program.check_merging(first.xp, xp)
+            self.notes += program.check_merging(first.xp, xp)
         elif first.xp.argv != xp.argv:
             lines = " and ".join(repr(shlex.join(own.argv)) for own in (first.xp, xp))
             self.notes.append(f"{lines} differ only in order or style, and are one XP.")
         report("Declaring", len(self.xps))
         if len(self.xps) > MAX_XPS:
             raise UsageError(f"The explorer declares more than {MAX_XPS:,} XPs. Split the grid.")
+        return first.xp
+
+    def add_main(self, program: Program) -> None:
+        other = self.mains.setdefault(program.given_name, program)
+        if other.main is not program.main:
+            fault = (
+                f"are both named {program.given_name!r}" if program.given_name else "have no name"
+            )
+            raise UsageError(
+                f"The mains {other.name} and {program.name} {fault}, so their XPs could get one "
+                "signature. A grid may have only one main without a name: give the others each "
+                'their own, as in @function_main(name="evaluate").'
+            )

@@ -4,37 +4,55 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
 
-from ..experiment.core import Experiment
+from ..errors import UsageError
+from ..experiment.core import Experiment, stored_xp
+from ..experiment.inputs import spelt, with_inputs
 from ..experiment.resources import SlurmConfig, with_options
-from ..experiment.xp import XP
-from ..mains.base import flat
+from ..experiment.xp import XP, XPFile, experiment_of
+from ..mains.base import Main, flat
 from ..mains.delivery import Argument
+from ..mains.program import Program
+from .best import best_of
 from .declaration import Declaration
+from .undecided import Undecided
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ..keywords import SlurmKeywords
+    from ..keywords import BestKeywords, SlurmKeywords
 
 
 class Launcher:
     """Records XPs. Nothing is submitted until the explorer has returned.
 
     Parameters are keywords, dicts, words of the main's command line, or lists of those.
-    Later ones win.
+    Later ones win. An XP, or `xp / "file"`, as a value is an input: see `XP`.
     """
 
     def __init__(self, declaration: Declaration, slurm: SlurmConfig) -> None:
         self._declaration = declaration
+        self._program = declaration.program_of(declaration.program.main)
         self._slurm = slurm
+        self._options = declaration.asked
+        """The resources that beat a main's own."""
         self._arguments: list[Argument] = []
+        self._after: list[XP] = []
+        self._like: Undecided | None = None
 
-    def __call__(self, /, *args: Any, **params: Any) -> None:
-        """Declare the XP with the bound parameters and these."""
-        self._declaration.add(self._declare(args, params), self._slurm)
+    def __call__(self, /, *args: Any, **params: Any) -> XP:
+        """Declare the XP with the bound parameters and these, and return it."""
+        declaration = self._declaration
+        if isinstance(xp := self._declare(args, params), Undecided):
+            declaration.add_main(self._program)
+            name = xp.text[1:-1] or "(defaults)"
+            declaration.outlook.add_row(self._program.given_name, name, xp.why, xp.is_blocked)
+            return xp
+        after = [need.sig for need in self._after]
+        return XP(declaration.add(self._program, xp, self._slurm, after), declaration.settle)
 
     def bind(self, /, *args: Any, **params: Any) -> Launcher:
         """A new launcher that adds these parameters to every XP."""
@@ -51,7 +69,10 @@ class Launcher:
 
     def slurm_(self, **options: Unpack[SlurmKeywords]) -> Launcher:
         """`slurm`, in place."""
-        self._slurm = with_options(self._slurm, options)
+        self._slurm, self._options = (
+            with_options(self._slurm, options),
+            {**self._options, **options},
+        )
         return self
 
     def pack(
@@ -69,6 +90,58 @@ class Launcher:
         """`pack`, in place."""
         return self.slurm_(per_job=per_job, parallel=parallel, pin=pin)
 
+    def after(self, *xps: XP | Iterable[XP]) -> Launcher:
+        """A new launcher whose XPs start once these have completed. No signature changes."""
+        launcher = copy.copy(self)
+        launcher._after = [*self._after, *self._own_xps("after", xps)]
+        return launcher
+
+    def using(self, main: Main) -> Launcher:
+        """A new launcher for another main, in this store and without the bound parameters.
+
+        It keeps the resources, except those that the main states and that no `slurm()` has set.
+        """
+        return self._with_program(self._declaration.program_of(main))
+
+    def like(self, xp: XP) -> Launcher:
+        """A new launcher with that XP's main and parameters, and what it needs."""
+        (xp,) = self._own_xps("like", [xp])
+        if isinstance(xp, Undecided):
+            launcher = self._with_program(xp.program or self._program)
+            launcher._like = xp
+            return launcher
+        if not isinstance(program := (inner := experiment_of(xp)).owner, Program):
+            raise UsageError(f"XP {xp.sig} has no main here. Get it with main.get_xp_from_sig().")
+        launcher = self._with_program(self._declaration.program_of(program.main))
+        launcher._arguments = program.arguments_of(inner)
+        declared = self._declaration.xps.get(inner.digest)
+        needs = (stored_xp(inner.store, sig, None) for sig in (declared.needs if declared else ()))
+        return launcher.after(map(XP, needs))
+
+    @overload
+    def best(
+        self, xps: Iterable[XP], metric: str, *, top: int, **how: Unpack[BestKeywords]
+    ) -> list[XP]: ...
+
+    @overload
+    def best(
+        self, xps: Iterable[XP], metric: str, *, top: None = None, **how: Unpack[BestKeywords]
+    ) -> XP: ...
+
+    def best(
+        self, xps: Iterable[XP], metric: str, *, top: int | None = None, **how: Unpack[BestKeywords]
+    ) -> XP | list[XP]:
+        """The completed XP whose row has the best `metric`, once all of `xps` have ended.
+
+        Until then the result can be passed on, and reading from it ends the explorer for now.
+
+        Args:
+            top: Return a list of so many, the best first.
+            over: Rank configs by their mean over these parameters, such as `"seed"`.
+            maximize, minimize: The metric's name, or True, if that name does not tell.
+        """
+        return best_of(self._declaration, self._own_xps("best", [xps]), metric, top, how)
+
     @contextlib.contextmanager
     def job_array(self) -> Iterator[None]:
         """Keep the XPs declared inside in arrays of their own. Arrays form without this too."""
@@ -82,20 +155,64 @@ class Launcher:
 
     def get_xp(self, /, *args: Any, **params: Any) -> XP:
         """The XP that calling the launcher would declare, without declaring it."""
-        return XP(self._declaration.program.settled(self._declare(args, params)))
+        xp = self._declare(args, params)
+        return xp if isinstance(xp, Undecided) else XP(xp, self._declaration.settle)
 
     @property
     def _argv(self) -> list[str]:
         """Grids written for Dora read this."""
-        return self._declaration.program.spell(self._arguments).argv
+        return self._program.spell(self._spelt(self._arguments, [])).argv
 
-    def _declare(self, args: tuple[Any, ...], params: dict[str, Any]) -> Experiment:
-        arguments = [*self._arguments, *flat(*args, params)]
-        return self._declaration.program.declare(arguments, self._declaration.store)
+    def _with_program(self, program: Program) -> Launcher:
+        launcher = copy.copy(self)
+        launcher._program, launcher._arguments, launcher._like = program, [], None
+        if program.main is not self._program.main:
+            own = with_options(self._slurm, program.own_resources())
+            launcher._slurm = with_options(own, self._options)
+        return launcher
+
+    def _declare(self, args: tuple[Any, ...], params: dict[str, Any]) -> Experiment | Undecided:
+        unknown = [xp for xp in (self._like, *self._after) if isinstance(xp, Undecided)]
+        arguments = self._spelt([*self._arguments, *flat(*args, params)], unknown)
+        if not unknown:
+            return self._program.declare(arguments, self._declaration.store)
+        words = [f"like {self._like.text}"] if self._like else []
+        words += [own if isinstance(own, str) else "{}={}".format(*own) for own in arguments]
+        first = max(unknown, key=lambda xp: xp.is_blocked)
+        return Undecided(f"({' '.join(words)})", first.why, first.is_blocked, self._program)
+
+    def _spelt(self, arguments: list[Argument], unknown: list[Undecided]) -> list[Argument]:
+        """With a path for each input. Those that are undecided are added to `unknown`."""
+
+        def spell(value: XP | XPFile) -> Path | str:
+            if isinstance(value, Undecided):
+                unknown.append(value)
+                return value.text
+            return spelt(value, self._declaration.store)
+
+        return [
+            own if isinstance(own, str) else (own[0], with_inputs(own[1], spell))
+            for own in arguments
+        ]
+
+    def _own_xps(self, call: str, values: Iterable[Any]) -> list[XP]:
+        xps = []
+        for value in values:
+            is_many = isinstance(value, Iterable) and not isinstance(value, str)
+            for xp in value if is_many else [value]:
+                if not isinstance(xp, XP):
+                    raise UsageError(
+                        f"launcher.{call} takes XPs, which launcher(...) returns, not {xp!r}."
+                    )
+                self._spelt([("", xp)], [])
+                xps.append(xp)
+        return xps
 
 
 def _detached(argument: Argument) -> Argument:
     """A bound list or dict must not change when the explorer reuses it."""
     if isinstance(argument, tuple) and isinstance(argument[1], list | dict):
-        return copy.deepcopy(argument)
+        kept: dict[int, Any] = {}  # A copy of an XP would have lost its main.
+        with_inputs(argument[1], lambda xp: kept.setdefault(id(xp), xp))
+        return copy.deepcopy(argument, kept)
     return argument

@@ -9,7 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from ..errors import UsageError, unknown
-from ..experiment.core import SIG_LENGTH
+from ..experiment.core import SIG_LENGTH, Experiment
+from ..experiment.inputs import described
 from ..experiment.names import short_key, split_names
 from ..experiment.values import flatten, plain, same
 from ..mains.literals import from_literal
@@ -31,6 +32,13 @@ class Selectable(Protocol):
     def delta(self) -> list[list[Any]]: ...
     @property
     def config(self) -> dict[str, Any]: ...
+
+
+def select_xps(xps: Mapping[int, Experiment], patterns: Sequence[str | int]) -> list[int]:
+    """`select`, where a pattern may also name a parameter of an input, as `data.vocab=8000`."""
+    return select(
+        dict(zip(xps, described(xps.values()), strict=True)) if patterns else xps, patterns
+    )
 
 
 def select(xps: Mapping[int, Selectable], patterns: Sequence[str | int]) -> list[int]:

@@ -11,8 +11,10 @@ from typing import Any
 
 from ..errors import GridlibError, UsageError
 from ..experiment.foreground import init_xp, run_in_foreground
+from ..experiment.inputs import spelt, with_inputs
 from ..experiment.names import split_names
 from ..experiment.resources import SlurmConfig
+from ..experiment.tags import MAIN
 from ..experiment.xp import XP, experiment_of
 from ..store.history import read_history
 from ..store.layout import Store
@@ -32,7 +34,8 @@ class Main(Kind):
         """Run the XP for the given parameters, or for the command line if there are none."""
         program = Program(self)
         if args or params or "ipykernel" in sys.modules:
-            xp = program.settled(program.declare(flat(*args, params)))
+            arguments = with_inputs(flat(*args, params), lambda own: spelt(own, self._store()))
+            xp = program.settled(program.declare(arguments))
             return run_in_foreground(xp, program.run)
         if {"-h", "--help"} & set(sys.argv[1:]):
             return print(self._help())
@@ -60,6 +63,11 @@ class Main(Kind):
 
     def get_xp_from_sig(self, sig: str | Path) -> XP:
         """A stored XP, built from its arguments with today's code."""
+        record = self._store().xp(Path(sig).name).record_if_readable()
+        if record and record.config.get(MAIN) != self._given_name:
+            raise _NoSuchXP(
+                f"XP {record.sig} belongs to another main, {record.main}. Ask that one."
+            )
         xp = Program(self).build(self.get_argv_from_sig(sig), self._store())
         xp.sig = Path(sig).name
         return XP(xp)

@@ -124,6 +124,7 @@ def command_main(
     dir: str | os.PathLike[str] | None = None,
     exclude: Sequence[str] = (),
     slurm: SlurmConfig | None = None,
+    name: str | None = None,
 ) -> Main:
     """A main that runs `command` with each XP's parameters as its arguments.
 
@@ -134,7 +135,7 @@ def command_main(
         scrape: For each metric's name, a regular expression that finds it in the output. The
             program may instead append JSON lines to the file that `GRIDLIB_METRICS` names.
     """
-    return CommandMain(command, style, Scraper(scrape or {}), dir, exclude, slurm)
+    return CommandMain(command, style, Scraper(scrape or {}), dir, exclude, slurm, name)
 
 
 def _without_flags(key: str, part: str | list[str]) -> str | list[str]:

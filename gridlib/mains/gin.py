@@ -172,10 +172,11 @@ def gin_main(
     dir: str | os.PathLike[str] | None = None,
     exclude: Sequence[str] = (),
     slurm: SlurmConfig | None = None,
+    name: str | None = None,
 ) -> Callable[[Callable[..., Any]], Main]:
     """Make a function a main that gin configures from the file `base`, relative to its own.
 
     Launchers take selectors, as in `launcher({"train.lr": 1e-3})`. Text that starts with `@` or `%`
     is a reference. The options are those of `function_main`.
     """
-    return lambda function: GinMain(function, beside(function, base), dir, exclude, slurm)
+    return lambda function: GinMain(function, beside(function, base), dir, exclude, slurm, name)

@@ -7,6 +7,7 @@ import contextlib
 import fnmatch
 import functools
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -48,6 +49,7 @@ class Kind(abc.ABC):
     """Whether foreground runs are also used to inspect XPs, completed ones included."""
     _cure = ""
     """What to do about a value that would not reach the program."""
+    _given_name: str | None = None
 
     def __init__(
         self,
@@ -55,7 +57,10 @@ class Kind(abc.ABC):
         dir: str | os.PathLike[str] | None,
         exclude: Sequence[str],
         slurm: SlurmConfig | None,
+        name: str | None = None,
     ) -> None:
+        if name is not None and not (isinstance(name, str) and re.fullmatch(r"[\w.-]+", name)):
+            raise UsageError(f"{name!r} cannot name a main. Use letters, digits and _.-")
         if isinstance(exclude, str):
             raise UsageError(f"exclude must be a list of names, as in exclude=[{exclude!r}].")
         functools.update_wrapper(self, function, updated=())  # type: ignore[arg-type]
@@ -64,6 +69,7 @@ class Kind(abc.ABC):
         self._function = function
         self._slurm = slurm or SlurmConfig()
         self._name = f"{_home_of(function)}:{function.__name__}"
+        self._given_name = name
         self._pinned_store: Store | None = None
 
     @property

@@ -14,7 +14,16 @@ from ..experiment.identity import Registry
 from ..experiment.placeholders import fill, in_this_job, names_the_folder
 from ..experiment.resources import SlurmConfig, with_options
 from ..experiment.running import Running, announced
-from ..experiment.tags import CONTEXT, KEYS, PARAMS, REPETITION, SWEEP, join_words, split_words
+from ..experiment.tags import (
+    CONTEXT,
+    KEYS,
+    MAIN,
+    PARAMS,
+    REPETITION,
+    SWEEP,
+    join_words,
+    split_words,
+)
 from ..experiment.trackers import mirrored
 from ..experiment.values import plain, same
 from ..experiment.xp import XP
@@ -30,7 +39,8 @@ class Program:
         if not isinstance(main, Kind):
             raise UsageError(f"{main!r} is not a main. Decorate it with @gridlib.function_main.")
         self.main = main
-        self.name, self.function = main._name, main._function
+        self.name, self.function, self.given_name = main._name, main._function, main._given_name
+        self.own_resources = main._resource_options
         self.exports_history, self.runs_informally = main._exports_history, main._runs_informally
         self.store, self.exploring, self.code_rule = main._store, main._exploring, main._code_rule
         self.spell, self.help = main._spell, main._help
@@ -47,7 +57,7 @@ class Program:
                 resources = with_options(resources, site.slurm)
             except UsageError as error:
                 raise UsageError(f"In the settings of {site.root}: {error}") from None
-        return with_options(with_options(resources, self.main._resource_options()), asked)
+        return with_options(with_options(resources, self.own_resources()), asked)
 
     def arguments_of(self, xp: Experiment) -> list[Argument]:
         """What declares this XP again."""
@@ -92,18 +102,19 @@ class Program:
         cfg, config, delta, interpolations, former = self.main._resolve(argv, tags)
         counted = {f"@{key}": value for key, value in tags.get(CONTEXT, {}).items()}
         counted |= {REPETITION: tags[REPETITION]} if REPETITION in tags else {}
+        counted |= {MAIN: self.given_name} if self.given_name else {}
         tagged = [[key, value] for key, value in counted.items() if (key, value) != (REPETITION, 0)]
         hashed = self._hashed([*delta, *tagged])
         xp = Experiment(store, self.name, cfg, join_words(argv, tags), hashed, config | counted)
         xp.changes_excluded = len(hashed) < len(delta) + len(tagged)
         xp.owner, xp.interpolations = self, dict(interpolations)
         xp.excluded = frozenset(filter(self.main._is_excluded, config))
-        if former:
+        if former and not self.given_name:  # gridlib 0.1 had no names.
             xp.find_former = functools.partial(self._hashed_former, former, tagged)
         return xp
 
     def _hashed(self, delta: list[list[Any]]) -> list[list[Any]]:
-        return [item for item in delta if not self.main._is_excluded(item[0])]
+        return [item for item in delta if item[0] == MAIN or not self.main._is_excluded(item[0])]
 
     def _hashed_former(
         self, find: Callable[[], Former | None], tagged: list[list[Any]]

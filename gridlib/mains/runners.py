@@ -133,6 +133,7 @@ def runner_main(
     dir: str | os.PathLike[str] | None = None,
     exclude: Sequence[str] = (),
     slurm: SlurmConfig | None = None,
+    name: str | None = None,
 ) -> Main:
     """A main for YAML sweeps, whose `runner` key picks one of `runners`.
 
@@ -140,4 +141,4 @@ def runner_main(
     those two get the config if they take an argument. With `strict`, a key that the runner never
     read fails the XP; otherwise the log names it.
     """
-    return RunnerMain(runners, strict, dir, exclude, slurm)
+    return RunnerMain(runners, strict, dir, exclude, slurm, name)

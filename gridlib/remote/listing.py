@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ..errors import StoreError
 from ..progress import tracked
+from ..results.status import Status
 from ..settings import load_settings
 from ..shepherd.lookup import existing_store, stored_grid
 from ..shepherd.refresh import refresh_to_show
-from ..shepherd.status import Status
 from ..shepherd.workspace import Workspace
 from ..store.files import list_folder
 from ..store.layout import XPFolder

@@ -1,25 +1,20 @@
 """`run_grid` on a cluster. The main and the explorer travel by name where they can, or by value."""
 
 import base64
-import io
 import os
-import pickle
 import pkgutil
 import sys
-import types
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
-from ..errors import RemoteError, UsageError
+from ..errors import RemoteError
 from ..experiment.resources import SlurmConfig, options_of
-from ..explore.explorer import Explorer, as_explorer
+from ..explore import shipping
+from ..explore.explorer import as_explorer
 from ..explore.launcher import Launcher
 from ..gridrun import GridRun, ask_on_input, run_declared
-from ..mains.base import Main
-from ..mains.program import Program, importable_name
+from ..mains.program import Program
 from ..options import RunGridArgs, merge_options, relaunching_flags
 from ..results.options import options_in
 from ..settings import JOB_PRELOADS, Settings, load_settings
@@ -85,33 +80,9 @@ def serve_run_grid(session: Session) -> list[Message]:
     return list(map(beyond_the_row, ran.statuses))
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    has_bytecode = False
-
-    def persistent_id(self, item: object) -> str | None:
-        self.has_bytecode |= isinstance(item, types.CodeType)
-        if isinstance(item, Main | Explorer):
-            function = Program(item).function if isinstance(item, Main) else item.explore
-            return importable_name(item, function)
-        return None
-
-
-class _Unpickler(pickle.Unpickler):
-    def persistent_load(self, name: str) -> Any:
-        return pkgutil.resolve_name(name)
-
-
 def _packed(*objects: object) -> Message:
-    pickler = _Pickler(data := io.BytesIO())
-    try:
-        pickler.dump(objects)
-    except Exception as error:
-        raise UsageError(
-            f"The main or the explorer cannot be sent to the cluster: {error}. It uses a global "
-            "that cannot be pickled. Create that inside the function, or move it to a module."
-        ) from None
-    python = _PYTHON if pickler.has_bytecode else None
-    return {"pickle": base64.b64encode(data.getvalue()).decode(), "python": python}
+    data, has_bytecode = shipping.packed(*objects, to="the cluster")
+    return {"pickle": base64.b64encode(data).decode(), "python": _PYTHON if has_bytecode else None}
 
 
 def _unpacked(packed: Message) -> Any:
@@ -121,4 +92,4 @@ def _unpacked(packed: Message) -> Any:
             f"{packed['python']} here and {_PYTHON} on the cluster. Move the main and the "
             "explorer to modules of the project, and import them."
         )
-    return _Unpickler(io.BytesIO(base64.b64decode(packed["pickle"]))).load()
+    return shipping.unpacked(base64.b64decode(packed["pickle"]))

@@ -4,15 +4,15 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..experiment.core import Experiment, Later
+from ..experiment.core import Config, Experiment, Later
 from ..explore.explorer import Explorer
 from ..mains.program import Program
 from ..results.builder import TableBuilder
 from ..results.histories import History, has_own_history, history_of
 from ..results.options import TableOptions
 from ..results.row import Row
+from ..results.status import Facts, Status
 from ..results.table import Table
-from ..shepherd.status import Facts, Status
 from ..store.history import Stamps, has_steps, read_history
 from ..store.history_writer import HistoryWriter
 from ..store.layout import Store, XPFolder
@@ -25,6 +25,8 @@ def beyond_the_row(status: Status) -> Message:
     xp, record, entries = status.xp, status.facts.record, read_history(status.xp.files).entries
     data: Message = {
         "words": xp.words,
+        "main": xp.main_name,
+        "identity": (xp.delta, xp.config) if xp.inputs else None,
         "record": record and record.as_dict(),
         "alive": status.alive,
     }
@@ -74,9 +76,11 @@ def _status(
     row: Row, data: Message, program: Program, copies: tempfile.TemporaryDirectory[str]
 ) -> Status:
     store = Store(Path(row.folder).parents[1])
-    cfg = Later(lambda: program.build(data["words"], store).cfg)
-    xp = _RemoteExperiment(store, program.name, cfg, data["words"], row.delta, row.config)
-    xp.sig, xp.owner, xp.copies, xp.row = row.sig, program, copies, int(row.index)
+    owner = program if row.main == (program.given_name or "") else None
+    cfg = Later(lambda: program.build(data["words"], store).cfg) if owner else Config(**row.config)
+    delta, config = data["identity"] or (row.delta, row.config)
+    xp = _RemoteExperiment(store, data["main"], cfg, data["words"], delta, config)
+    xp.sig, xp.owner, xp.copies, xp.row = row.sig, owner, copies, int(row.index)
     if data["entries"]:
         xp.files.attempts.mkdir(parents=True)
         HistoryState(has_steps=data["has_steps"]).write(xp.files.history_state_file)

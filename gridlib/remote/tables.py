@@ -17,16 +17,20 @@ def encode_table(table: Table, before: Table | None) -> Message:
     sent = set(before.rows if before else ())
     return table._asdict() | {
         "rows": [_encode_row(row) for row in table.rows if row not in sent],
+        "is_whole": sent.isdisjoint(table.rows),
+        "later": list(map(_encode_row, table.later)),
         "options": vars(table.options),
         **{part: [as_data(vars(c)) for c in getattr(table, part)] for part in ("meta", "metrics")},
     }
 
 
 def decode_table(data: Message, before: Table | None) -> Table:
-    rows = {row.index: row for row in before.rows} if before else {}
-    rows |= {row["index"]: Row(**row | {"state": State(row["state"])}) for row in data["rows"]}
+    is_whole = data.pop("is_whole")  # As it is once the grid has gained rows.
+    rows = {row.index: row for row in before.rows} if before and not is_whole else {}
+    rows |= {row["index"]: _decode_row(row) for row in data["rows"]}
     return Table(**data)._replace(
         rows=list(rows.values()),
+        later=list(map(_decode_row, data["later"])),
         options=checked_options(data["options"]),
         meta=list(map(_column, data["meta"])),
         metrics=list(map(_column, data["metrics"])),
@@ -38,6 +42,12 @@ def decode_table(data: Message, before: Table | None) -> Table:
 def _encode_row(row: Row) -> Message:
     fields = {name: getattr(row, name) for name in Row.__dataclass_fields__}
     return fields | {"metrics": as_data(row.metrics)}
+
+
+def _decode_row(data: Message) -> Row:
+    row = Row(**data)
+    row.state = State(row.state)
+    return row
 
 
 def _column(data: Message) -> Column:

@@ -1,1 +1,1 @@
-"""Histories, and the tables and curves that are made of them, as plain data."""
+"""How XPs stand, their histories, and the tables and curves made of both, as plain data."""

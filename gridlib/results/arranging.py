@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -20,9 +21,48 @@ class Arranged(NamedTuple):
     columns: list[Column]
     problems: list[str]
     """Names that fit nothing. While XPs run, such a metric may be yet to come."""
+    blocks: Sequence[tuple[str, "Arranged"]] = ()
+    """If there are several mains: each one's heading, and its rows with columns of their own."""
 
 
 def arrange(table: Table, strict: bool = False) -> Arranged:
+    """A `strict` one is for exports: it has only real XPs, and raises its problems."""
+    table = table._replace(later=()) if strict else table
+    # The explorer's columns may be for one main, and must not hide what the others measure.
+    others = [
+        c
+        for main in table.headings
+        if not (own := _block(table, main)).metrics
+        for c in found_in(own.rows)
+    ]
+    metrics = {column.name: column for column in (*others, *table.metrics)} if table.metrics else {}
+    whole = _arranged(table._replace(metrics=list(metrics.values())) if others else table)
+    if whole.problems and strict:
+        raise UsageError(whole.problems[0])
+    if not table.headings:
+        return whole
+    blocks = [(title, _arranged(_block(table, main))) for main, title in table.headings.items()]
+    blocks = [(title, block) for title, block in blocks if block.rows]
+    best: dict[str, set[int]] = defaultdict(set)
+    for column in (column for _, block in blocks for column in block.columns):
+        best[column.name].update(column.best)
+    columns = [Column(("main",), "", "main", align="<", meta="main")]
+    columns += [replace(column, best=best[column.name]) for column in whole.columns]
+    return Arranged([row for _, own in blocks for row in own.rows], columns, whole.problems, blocks)
+
+
+def _block(table: Table, main: str) -> Table:
+    """One main's part, with the options and columns that fit it."""
+    rows, later = ([row for row in own if row.main == main] for own in (table.rows, table.later))
+    names = parameter_names(rows)
+    over = [word for word in table.options.over if word == "repetition" or matching(word, names)]
+    metrics = [c for c in table.metrics if any(c.value(row) is not None for row in rows)]
+    return table._replace(
+        rows=rows, later=later, metrics=metrics, options=replace(table.options, over=over)
+    )
+
+
+def _arranged(table: Table) -> Arranged:
     options, problems, meta = table.options, [], table.meta
     rows = fold_rows(table.rows, options.over) if options.over else table.rows
     if options.over:
@@ -41,9 +81,7 @@ def arrange(table: Table, strict: bool = False) -> Arranged:
         chosen = dict.fromkeys(name for word in options.columns for name in matching(word, metrics))
         columns = [metrics[name] for name in chosen]
     problems += [table.problem] if table.problem else []
-    if problems and strict:
-        raise UsageError(problems[0])
-    return Arranged(rows[: options.top], meta + columns, problems)
+    return Arranged([*rows, *table.later][: options.top], meta + columns, problems)
 
 
 def _with_best(column: Column, rows: Sequence[Row], directions: Mapping[str, str]) -> Column:

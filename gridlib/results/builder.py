@@ -5,21 +5,27 @@ from typing import Any, NamedTuple
 
 from ..errors import UsageError
 from ..experiment.core import Experiment
-from ..experiment.names import name_of, split_names
+from ..experiment.inputs import Described
+from ..experiment.names import name_of
+from ..experiment.placeholders import INPUT, substitute
 from ..experiment.state import State
-from ..experiment.text import summarize
+from ..experiment.tags import MAIN
+from ..experiment.text import some, summarize
 from ..explore.explorer import Explorer, latest
 from ..mains.command_line import left_out
 from ..progress import tracked
-from ..shepherd.sheep import Sheep
-from ..shepherd.status import Status
 from ..store.history import STEP, Stamps, history_stamp
+from ..store.records import Outlook
 from ..store.row_cache import RowCache
 from .columns import schema_of
 from .histories import History, Trim, has_own_history, history_of, is_overridden
 from .metrics import up_to_best
+from .naming import names_of
 from .options import TableOptions
+from .outlook import later_rows
 from .row import Row
+from .sheep import Sheep
+from .status import Status
 from .table import Table
 
 
@@ -38,7 +44,7 @@ class _Metrics(NamedTuple):
 
 
 class TableBuilder:
-    """It serves one set of XPs, whose statuses each call gives anew, in the same order."""
+    """It serves one grid, whose statuses each call gives anew."""
 
     def __init__(
         self,
@@ -46,20 +52,27 @@ class TableBuilder:
         statuses: Sequence[Status],
         explorer: Explorer | None = None,
         trimmer: Callable[[Sequence[Status]], Trim | None] | None = None,
+        outlook: Callable[[], Outlook] = Outlook,
     ) -> None:
-        self._name, self._trimmer = name, trimmer
+        self._name, self._trimmer, self._outlook = name, trimmer, outlook
         self._explorer = explorer or Explorer(lambda _: None)
-        self._short_names, self._shared = _names([status.xp for status in statuses])
+        self._name_rows([status.xp for status in statuses])
         self._takes_sheep = is_overridden(self._explorer, Explorer, "process_sheep")
         self._takes_history = is_overridden(self._explorer, Explorer, "process_history")
+
+    def _name_rows(self, xps: list[Experiment]) -> None:
+        self._xps, self._names = xps, names_of(xps)
+        self._has_own_histories = any(map(has_own_history, {xp.owner: xp for xp in xps}.values()))
         self._known: dict[int, tuple[object, _Metrics, object, Row]] = {}
 
     def table(self, statuses: Sequence[Status], options: TableOptions, warning: str = "") -> Table:
+        if (xps := [status.xp for status in statuses]) != self._xps:
+            self._name_rows(xps)
         explorer, directions = self._explorer, self.directions(options)
         trim = self._trimmer(statuses) if self._trimmer else None
         part = _Part(trim, options.best, directions if options.best else {})
         # A hook may do anything, so its result is never kept on disk, nor for an XP that runs.
-        hook_reads_files = self._takes_sheep or any(has_own_history(s.xp) for s in statuses[:1])
+        hook_reads_files = self._takes_sheep or self._has_own_histories
         is_plain = not (hook_reads_files or self._takes_history or trim or options.best)
         is_first = statuses and not self._known
         cache = RowCache(statuses[0].xp.store, self._name) if is_first and is_plain else None
@@ -69,18 +82,27 @@ class TableBuilder:
             facts = status.facts
             stamps = history_stamp(status.xp.files, facts.record)
             key = stamps, status.state, part
-            shown = status.note, status.job_id, status.alive, facts.log, facts.stamp
+            shown = status.note, status.job_id, status.alive, facts.log, facts.stamp, status.stale
             if not metrics or key != was_key or (hook_reads_files and status.alive):
                 metrics, row = self._cached_metrics(status, stamps, part, cache), None
             if not row or shown != was_shown:
-                row = _row(status, self._short_names[position], metrics)
+                row = _row(status, self._names.short[position], metrics)
+                _add_stages(row, status, self._names.described[position])
                 self._known[status.row] = key, metrics, shown, row
             rows.append(row)
             problem = problem or metrics.problem
         if cache:
             cache.save()
         style = (*schema_of(explorer), directions, explorer.get_colors())
-        return Table(self._name, self._shared, rows, options, *style, trim, warning, problem)
+        table = Table(self._name, self._names.shared, rows, options, *style, trim, warning, problem)
+        outlook = self._outlook()
+        later = later_rows(outlook, first_index=rows[-1].index + 1 if rows else 0)
+        headings = dict(self._names.headings)
+        headings |= {row.main: row.main or "main" for row in later if row.main not in headings}
+        headings = headings if len(headings) > 1 else {}
+        return table._replace(
+            headings=headings, later=later, notes=outlook.notes, faults=outlook.problems
+        )
 
     def directions(self, options: TableOptions) -> dict[str, str]:
         """The last that fits a metric counts, so the options come after the explorer's."""
@@ -118,6 +140,8 @@ class TableBuilder:
             values = {} if flaw and not whole else self._processed(status, entries[:], by_step)
             return _Metrics(dict(values), flaw)
         except Exception as error:  # The user's hook: one XP must not cost the whole table.
+            if len(self._names.headings) > 1 and MAIN in status.xp.config:
+                return _Metrics(latest(entries), flaw)  # It was written for another main's.
             failure = f"the explorer could not process its history: {summarize(error)}"
             return _Metrics({}, failure if whole else flaw)  # Hooks rarely expect an empty one.
 
@@ -152,16 +176,15 @@ def _row(status: Status, short_name: str, metrics: _Metrics) -> Row:
     return Row(*names, xp.argv, xp.delta, config, kept, *state, metrics.values, remarks)
 
 
-def _names(xps: Sequence[Experiment]) -> tuple[list[str], str]:
-    """Each XP's short name, and the parameters that they share."""
-    if xps and all(xp.label for xp in xps):
-        experiments = [str(xp.config.get("name", xp.config.get("@name", ""))) for xp in xps]
-        several = len(set(experiments)) > 1
-        return [
-            f"{name} " * several + f"{xp.label}" + f" #{xp.repetition}" * bool(xp.repetition)
-            for xp, name in zip(xps, experiments, strict=True)
-        ], ""
-    names, shared = split_names([xp.delta for xp in xps], [xp.config for xp in xps])
-    if len(xps) == 1:
-        names, shared = [shared], ""
-    return [name or ("(base)" if shared else "(defaults)") for name in names], shared
+def _add_stages(row: Row, status: Status, told: Experiment | Described) -> None:
+    xp, record = status.xp, status.facts.record
+    row.main, row.needs = xp.config.get(MAIN, ""), record.needs if record else xp.inputs
+    if status.stale:
+        row.stale = True
+        row.remarks.append(f"stale: its input {some(status.stale)} has changed since it ran")
+    if isinstance(told, Described):
+        row.config = substitute(row.config, lambda match: xp.store.xp_path(match[1]), INPUT)
+        row.delta, row.input_keys = told.delta, told.input_keys
+        row.of_inputs = {
+            k: v for k, v in told.config.items() if k not in xp.config or v != xp.config[k]
+        }

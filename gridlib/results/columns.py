@@ -20,8 +20,9 @@ _MAPPINGS = (dict, Mapping)
 """The first is much faster to test for."""
 _META: dict[str, Callable[[Row], str]] = {
     "index": lambda row: one_line(row.index),
+    "main": lambda row: one_line(row.main),
     "name": lambda row: one_line(row.short_name),
-    "state": lambda row: _share_completed(row) if row.members else row.state.value,
+    "state": lambda row: _share_completed(row) if row.members else row.state_text,
     "sig": lambda row: one_line(row.sig),
     "sid": lambda row: one_line(row.job_id) if row.job_id else "",
 }
@@ -117,7 +118,8 @@ def found_in(rows: Sequence[Row]) -> list[Column]:
 
 def _share_completed(row: Row) -> str:
     missing = row.completed < len(row.members)
-    return f"{row.completed} of {len(row.members)}" if missing else str(row.completed)
+    share = f"{row.completed} of {len(row.members)}" if missing else str(row.completed)
+    return share + " (stale)" * row.stale
 
 
 def _with_margin(estimate: Estimate, spec: str) -> str:

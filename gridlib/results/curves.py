@@ -86,9 +86,9 @@ def panels_of(
         panels: dict[str, Panel] = {}
         for table, group in _groups(tables, options):
             config, members = group.parameters, group.members or [group]
-            title = name_of([(panel, config.get(panel))]) if panel else ""
+            title = name_of([(panel, config.get(panel))], group.input_keys) if panel else ""
             parts = [table.name] * (len(tables) > 1)
-            parts += [name_of((key, config[key]) for key in labelled if key in config)]
+            parts += [name_of(((k, config[k]) for k in labelled if k in config), group.input_keys)]
             if options.over or against:  # A mean, or a final value, is of completed XPs.
                 members = [row for row in members if row.state is State.COMPLETED]
             if not against and len(members) < len(group.members):

@@ -4,11 +4,11 @@ import contextlib
 from typing import Any
 
 from ..errors import StoreError
-from ..shepherd.status import Status
 from ..store.files import read_tail
 from ..store.layout import Store
 from ..store.records import Attempt, Batch
 from .row import Row
+from .status import Status
 
 
 def details_of(status: Status, row: Row) -> dict[str, Any]:

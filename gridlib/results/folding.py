@@ -1,14 +1,17 @@
 """Taking together the XPs that differ only in their seed, or in some other keys."""
 
 import json
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..errors import UsageError
 from ..experiment.names import split_names
 from ..experiment.state import State
 from ..experiment.tags import REPETITION
-from .metrics import the_one
+from ..experiment.values import flatten
+from .metrics import needed_direction, the_one
 from .row import Row
 from .statistics import estimate, number_in
 
@@ -31,13 +34,37 @@ def fold_rows(rows: Sequence[Row], over: Iterable[str]) -> list[Row]:
     firsts = [members[0].parameters for members in groups.values()]
     # A default is named too: a table in a paper has no base to compare with.
     deltas = [[(key, own[key]) for key in varied if key in own] for own in firsts]
-    labels, _ = split_names(deltas, firsts)
+    labels, _ = split_names(deltas, firsts, {key for row in rows for key in row.input_keys})
     folded = []
     for label, members in zip(labels, groups.values(), strict=True):
         done = [row.metrics for row in members if row.state is State.COMPLETED]
         name, means = label or "(base)", _means(done)
         folded.append(replace(members[0], short_name=name, metrics=means, members=members))
+        folded[-1].stale = any(row.stale for row in members)
     return folded
+
+
+def ranked(
+    rows: Sequence[Row], metric: str, over: Sequence[str], directions: Mapping[str, str]
+) -> tuple[list[Row], list[Row]]:
+    """The completed rows, the best first, and those that have no number for the metric.
+
+    With `over`, groups are ranked by their means, and each is represented by its best row.
+    """
+    done = {row: flatten(row.metrics) for row in rows if row.state is State.COMPLETED}
+    name = the_one(metric, {key for values in done.values() for key in values})
+    sign = 1 if needed_direction(name, directions) == "min" else -1
+    numbers = {row: number_in(values.get(name)) for row, values in done.items()}
+    scores = {row: sign * n for row, n in numbers.items() if n is not None and not math.isnan(n)}
+    groups = [own.members for own in fold_rows(rows, over)] if over else [[row] for row in rows]
+    # As in a table, a NaN spoils its group's mean.
+    groups = [[row for row in group if numbers.get(row) is not None] for group in groups]
+    groups = [group for group in groups if group and all(row in scores for row in group)]
+    if not groups:
+        raise UsageError(f"no completed XP has a number for {name}.")
+    groups.sort(key=lambda group: sum(scores[row] for row in group) / len(group))
+    unranked = [row for row in done if row not in scores]
+    return [min(group, key=scores.__getitem__) for group in groups], unranked
 
 
 def varied_keys(rows: Sequence[Row], besides: Iterable[str] = ()) -> list[str]:

@@ -8,8 +8,8 @@ from ..experiment.core import Experiment
 from ..experiment.text import count, summarize
 from ..experiment.xp import XP
 from ..mains.base import Main
-from ..shepherd.status import Status
 from ..store.history import Stamps, has_steps, history_stamp, read_history, step_of
+from .status import Status
 
 
 class History(NamedTuple):

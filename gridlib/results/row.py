@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..experiment.names import name_of
-from ..experiment.state import State
+from ..experiment.state import STALE, State
 
 
 @dataclass(eq=False)  # Not frozen, which would make it four times as slow to create.
@@ -39,23 +39,36 @@ class Row:
     """What a reader must know about its history or its config."""
     members: Sequence[Row] = ()
     """The rows that this one stands for, if it is a mean."""
+    main: str = ""
+    """The `name` of its main."""
+    needs: Sequence[str] = ()
+    stale: bool = False
+    input_keys: Sequence[str] = ()
+    """The parameters whose value is another XP."""
+    of_inputs: Mapping[str, Any] = field(default_factory=dict)
+    """Those XPs' own parameters, as `data.vocab`. `delta` has them too."""
 
     @property
     def name(self) -> str:
-        return name_of(self.delta)
+        return name_of(self.delta, self.input_keys) if self.sig else self.short_name
 
     @property
     def completed(self) -> int:
-        return sum(row.state is State.COMPLETED for row in self.members)
+        return sum(row.state is State.COMPLETED for row in self.members or [self])
+
+    @property
+    def state_text(self) -> str:
+        return STALE if self.stale else self.state.value
 
     @functools.cached_property
     def parameters(self) -> dict[str, Any]:
         """The config, and whatever else the delta names, such as a choice of a Hydra group."""
-        return dict(self.delta) | self.config
+        return dict(self.delta) | self.config | dict(self.of_inputs)
 
     def as_json(self) -> dict[str, Any]:
         """What `--json` prints."""
         names = "index sig name state job_id folder argv config metrics note log label repetition"
         note = "; ".join(filter(None, [self.note, *self.remarks]))
         data = {name: getattr(self, name) for name in names.split()}
-        return data | {"state": self.state.value, "note": note}
+        data |= {"state": self.state.value, "note": note, "needs": self.needs, "stale": self.stale}
+        return data if self.sig else data | {"sig": None, "folder": None}

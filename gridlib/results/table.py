@@ -1,16 +1,16 @@
 """A grid as plain data: all that any view needs to draw it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..experiment.state import State
 from ..experiment.text import count
-from ..shepherd.status import Status
 from .columns import Column
 from .histories import Trim
 from .options import TableOptions
 from .row import Row
+from .status import Status
 
 
 class Table(NamedTuple):
@@ -29,9 +29,20 @@ class Table(NamedTuple):
     warning: str
     problem: str
     """Why `best` could not be applied."""
+    headings: Mapping[str, str] = {}
+    """If there are several mains: by name, the line above each one's block."""
+    later: Sequence[Row] = ()
+    """What has no signature until a `best` is chosen."""
+    notes: Sequence[str] = ()
+    faults: Sequence[str] = ()
+    """What keeps the grid from going on."""
+
+    @property
+    def all_rows(self) -> list[Row]:
+        return [*self.rows, *self.later] if self.later else self.rows
 
     def title(self) -> str:
-        options, parts = self.options, [f"{self.name}: {count(len(self.rows))}"]
+        options, parts = self.options, [f"{self.name}: {count(len(self.all_rows))}"]
         parts += [f"all with {self.shared}"] if self.shared else []
         parts += [f"each at its best {options.best}"] if options.best else []
         parts += [f"mean ± 95% interval over {', '.join(options.over)}"] if options.over else []
@@ -39,11 +50,11 @@ class Table(NamedTuple):
         return ", ".join(parts)
 
 
-def counts(xps: Sequence[Row] | Sequence[Status]) -> dict[str, int]:
+def counts(xps: Sequence[Row | Status]) -> dict[str, int]:
     counted = Counter(xp.state for xp in xps)
     return {state.value: counted[state] for state in State if counted[state]}
 
 
-def summary(xps: Sequence[Row] | Sequence[Status]) -> str:
+def summary(xps: Sequence[Row | Status]) -> str:
     parts = ", ".join(f"{number:,} {state}" for state, number in counts(xps).items())
     return f"{sum(xp.is_done for xp in xps):,}/{len(xps):,} done" + (parts and f": {parts}")

@@ -58,7 +58,9 @@ class Settings:
     grace_s: int = 60
     slurm_timeout_s: int = 60
     dev_partition: str | None = None
+    on_finish: str | None = None
     slurm: dict[str, Any] = field(default_factory=dict)
+    guard: dict[str, Any] = field(default_factory=dict)
     trackers: dict[str, Any] = field(default_factory=dict)
     remote: Remote | None = None
     """The chosen cluster, if it has a host. The other fields are then this machine's own."""

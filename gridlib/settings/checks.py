@@ -11,7 +11,7 @@ CHOICES = {
 }
 SCALARS: dict[str, type] = {
     **dict.fromkeys(["package", "main_module", "grid_package", "dir", "backend"], str),
-    **dict.fromkeys(["cluster", "code", "dev_partition"], str),
+    **dict.fromkeys(["cluster", "code", "dev_partition", "on_finish"], str),
     **dict.fromkeys(["workers", "ask_above", "grace_s", "slurm_timeout_s"], int),
 }
 OF_A_HOST: dict[str, type] = {
@@ -35,8 +35,8 @@ def checked_file(table: dict[str, Any], path: object) -> dict[str, Any]:
 def checked(table: dict[str, Any], where: str, kinds: dict[str, type] = SCALARS) -> dict[str, Any]:
     values = {key.replace("-", "_"): value for key, value in table.items()}
     for key, value in values.items():
-        if key == "slurm":
-            as_table(value, f"{where} 'slurm'")
+        if key in ("slurm", "guard"):
+            as_table(value, f"{where} {key!r}")
         elif key == "trackers":
             for name, options in as_table(value, f"{where} 'trackers'").items():
                 as_table(options, f"{where} 'trackers.{name}'")
@@ -45,7 +45,7 @@ def checked(table: dict[str, Any], where: str, kinds: dict[str, type] = SCALARS)
         elif key in OF_A_HOST and key not in kinds:
             raise UsageError(f"{where} {key!r} belongs to a cluster. Put it in [clusters.NAME].")
         elif key not in kinds:
-            hint = unknown("setting", key, [*kinds, "slurm", "trackers", "clusters"])
+            hint = unknown("setting", key, [*kinds, "slurm", "guard", "trackers", "clusters"])
             raise UsageError(f"{where.removesuffix(' setting').rstrip(':')}: {hint}")
         elif key in CHOICES and value not in CHOICES[key]:
             raise UsageError(f"{where} {key!r} is {value!r}. Use {' or '.join(CHOICES[key])}.")

@@ -8,13 +8,16 @@ from typing import NamedTuple
 from ..experiment.foreground import share
 from ..experiment.state import State
 from ..experiment.text import count
+from ..explore.declaration import Declaration
 from ..progress import tracked
+from ..results.status import Status
 from ..store.trash import new_stamp, set_aside
 from .cancel import await_gone, cancel
+from .handover import Handover
 from .plan import Launch, Plan
 from .prepare import Group, prepare
-from .request import CANCELS, Action
-from .status import Status
+from .refresh import with_needs
+from .request import CANCELS, Action, Selection
 from .submitter import Submitter
 from .workspace import Workspace
 
@@ -26,24 +29,30 @@ class Applied(NamedTuple):
     """Why a scheduler did not take some of them."""
     snapshot: str | None = None
     was_declined: bool = False
+    calls_for_a_pass: bool = False
+    """Whether an unattended pass has something to do at once."""
+    source: Declaration | Selection | None = None
 
 
 def apply(workspace: Workspace, plan: Plan) -> Applied:
-    submitter = Submitter(workspace)
-    groups, notes, _ = prepare(workspace, plan)
-    for note in notes:
+    prepared, handover = prepare(workspace, plan), Handover(workspace, plan)
+    groups, submitter = prepared.groups, Submitter(workspace, handover.guard)
+    for note in prepared.notes:
         workspace.say(note)
-    for bundle in {group.bundle for group in groups}:
+    for bundle in prepared.bundles:
         bundle.freeze()
+    if plan.stops_the_grid:
+        handover.stop()
     now = {status.xp.sig: status for status in (*plan.chosen, *_stop(workspace, plan))}
     now |= {status.xp.sig: status for status in _set_aside(workspace, plan)}
     _record(workspace, plan, now)
+    handover.reserve(prepared)
     submitter.submit([_still_due(group, now) for group in groups])
-    for waiting in plan.top_up:
-        submitter.top_up(waiting, plan.request.room)
     statuses = [submitter.status_after(now[status.xp.sig]) for status in plan.chosen]
+    is_due = handover.leave(prepared, statuses, submitter.is_full)
+    statuses = with_needs(workspace, statuses)
     snapshot = groups[0].bundle.template.snapshot if groups else None
-    return Applied(statuses, submitter.refusals, snapshot)
+    return Applied(statuses, submitter.refusals, snapshot, False, is_due, plan.source)
 
 
 def _stop(workspace: Workspace, plan: Plan) -> list[Status]:
@@ -54,9 +63,10 @@ def _stop(workspace: Workspace, plan: Plan) -> list[Status]:
     cancel(workspace, final, replaced + plan.drop)
     if plan.cancel or is_final:
         workspace.say(f"Cancelled {count(len(plan.cancel))}.")
-    if plan.unlink or plan.drop:
+    cleared = {status.xp for status in plan.trash}
+    if gone := [status for status in plan.unlink if status.xp not in cleared] or plan.drop:
         workspace.say(
-            f"The grid no longer declares {count(len(plan.unlink or plan.drop))}: "
+            f"The grid no longer declares {count(len(gone))}: "
             f"{len(plan.drop)} cancelled, every folder kept."
         )
     return await_gone(workspace, replaced)

@@ -29,10 +29,12 @@ MAX_PICKLE_BYTES = 1 << 30
 class CodeBundle:
     """All that the batches of one launch share. Making it checks the code, and writes nothing."""
 
-    def __init__(self, workspace: Workspace, template: Batch, pickle: bytes | None) -> None:
-        """`template` is a manifest whose XPs, resources and code are yet to be filled in."""
+    def __init__(
+        self, workspace: Workspace, template: Batch, pickle: bytes | None, is_frozen: bool = False
+    ) -> None:
+        """`template` is a manifest without XPs and resources. Unless frozen, it has no code yet."""
         self._store, self._pickle = workspace.store, pickle
-        self._repository = find_repository(Path(template.cwd), self._store)
+        self._repository = None if is_frozen else find_repository(Path(template.cwd), self._store)
         self._files: list[str] | None = None
         self.template = template
         if chosen := workspace.settings.code:
@@ -100,6 +102,13 @@ def bundle_of_program(workspace: Workspace, program: Program, always: bool = Fal
         **_launcher(),
     )
     return CodeBundle(workspace, template, None if reference else _pickled(program))
+
+
+def bundle_in(code: Batch, workspace: Workspace, program: Program) -> CodeBundle:
+    """A main in the code that an earlier launch has frozen."""
+    reference = importable_name(program.main, program.function)
+    template = dataclasses.replace(code, main=reference)
+    return CodeBundle(workspace, template, None if reference else _pickled(program), is_frozen=True)
 
 
 def bundle_like(workspace: Workspace, batch: Batch) -> CodeBundle:

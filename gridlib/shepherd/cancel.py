@@ -13,11 +13,11 @@ from ..backends.base import Backend
 from ..errors import SchedulerError, StoreError
 from ..experiment.text import count
 from ..progress import tracked
+from ..results.status import Status
 from ..store.layout import Store
 from ..store.records import Batch
 from ..worker.task import tasks_of
 from .refresh import refresh_to_act
-from .status import Status
 from .workspace import Workspace
 
 STOP_TIMEOUT_S = 600

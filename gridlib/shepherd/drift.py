@@ -10,6 +10,7 @@ from ..errors import DriftError
 from ..experiment.core import Experiment, digest_of
 from ..experiment.earlier import corrected, is_earlier
 from ..experiment.identity import MAIN_KEY, Registry, drifted_values, same_config
+from ..experiment.tags import MAIN
 from ..progress import tracked
 from ..store.layout import XPFolder
 from ..store.records import XPRecord
@@ -128,7 +129,9 @@ def _error(drift: Drift) -> DriftError:
         "  --on-drift=rerun  run them afresh; a folder that is in the way moves to drifted/",
     ]
     if any(MAIN_KEY in drifted_values(xp, record) for xp, record in drift.changed):
-        lines.append("Or, if these are two programs, give each a store of its own with `dir=`.")
+        lines.append(
+            "Or, if these are two programs, give one a `name=`, or another store with `dir=`."
+        )
     elif drift.changed:
         lines.append("Or, if the parameter changes no result, add it to the main's `exclude`.")
     return DriftError("\n".join(lines))
@@ -144,6 +147,13 @@ def _match(
     """Pairs with one config, found through the keys that all of them have, in linear time."""
     if not records:
         return []
+    if len(names := {item.config.get(MAIN) for item in (*xps, *records)}) > 1:  # type: ignore[attr-defined]
+        return [
+            pair
+            for name in names
+            if (own := [xp for xp in xps if xp.config.get(MAIN) == name])
+            for pair in _match(own, [old for old in records if old.config.get(MAIN) == name])
+        ]
     shared = set.intersection(*(set(item.config) for item in (*xps, *records)))  # type: ignore[attr-defined]
     keys = sorted(shared - xps[0].excluded - {key for xp in xps for key in xp.interpolations})
     by_values = defaultdict(list)

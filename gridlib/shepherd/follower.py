@@ -1,27 +1,30 @@
 """Following XPs to their end: further passes, whenever their states call for one."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from ..errors import SchedulerError
 from ..experiment.state import FAILURES, State
+from ..experiment.tags import MAIN
+from ..experiment.waking import wake, wake_grid
+from ..mains.program import Program
+from ..results.status import Status
 from ..store.locks import is_held
 from .cancel import await_gone
+from .lookup import stored
 from .passes import run_pass
 from .refresh import read_records, refresh_to_show
-from .request import Action, Request, Selection
-from .status import Status
+from .request import NO_GRID, Action, Request, Selection
 from .workspace import Workspace
 
-TOP_UP_S = 60
-"""How often a full queue is tried again when none of the XPs has ended."""
+WAKE_S = 60
+"""How often a pass is run for what waits, when none of the XPs has ended."""
 PEEK_S = 0.2
 LONGEST_BACK_OFF_S = 300
 
 
 class Duties(NamedTuple):
-    """What the watch of a launch does besides looking. It submits what waits for room."""
+    """What the watch of a launch does besides looking. It runs the passes that come due."""
 
     refusals: Sequence[str]
     """After a refusal for another reason than room, nothing more is submitted."""
@@ -39,18 +42,26 @@ class Follower:
         statuses: Sequence[Status],
         interval_s: float | None,
         duties: Duties | None = None,
+        order: Sequence[str] | None = None,
     ) -> None:
+        """`order` has the grid's signatures, if `statuses` are only those that were chosen."""
         self.workspace, self.grid, self.statuses = workspace, grid, statuses
         self.warning = ""
         self.refusals = list(duties.refusals if duties else ())
-        self._tops_up, self._old_failures = bool(duties), duties.old_failures if duties else None
+        self.mains: Mapping[str | None, Program] = {}
+        """By name, for XPs that turn up later."""
+        self._has_duties, self._old_failures = bool(duties), duties.old_failures if duties else None
+        self._agenda = workspace.store.agenda(grid or NO_GRID)
+        self._order_stamp: object = None
+        self._order = [status.xp.sig for status in statuses] if order is None else order
         self._interval_s = interval_s
         self._started = self._answered = self._busy_since = time.monotonic()
-        self._last_top_up = (self._started, 0)
+        self._woken_for, self._woken_at = self._ended(), self._started
         self._misses = 0
 
     def observe(self) -> None:
         self._busy_since = time.monotonic()
+        self._take_in_new_rows()
         self.statuses, warning = refresh_to_show(self.workspace, self.statuses)
         self._note(warning)
 
@@ -64,11 +75,15 @@ class Follower:
             await_gone(self.workspace, [s for s in self.statuses if s.state is State.CANCELLED])
             self.observe()
             return False
-        waits = self._tops_up and not self.refusals and any(s.awaits_room for s in self.statuses)
-        if waits and not self._misses:
-            self._top_up()
-        is_busy = waits or self._misses or any(status.is_under_way for status in self.statuses)
-        return bool(is_busy) or self._is_being_relaunched()
+        if self._has_duties and self._agenda.is_open() and not (self.refusals or self._misses):
+            self._wake()
+        waits = not self.refusals and self._waits_for_passes()
+        if not (waits or self._is_busy()) and self._agenda.path.exists():
+            self.observe()  # The last pass may have ended since we looked.
+        return waits or self._is_busy() or self._is_being_relaunched()
+
+    def _is_busy(self) -> bool:
+        return bool(self._misses) or any(status.is_under_way for status in self.statuses)
 
     def run(self, request: Request, rows: Collection[int] | None = None) -> list[str]:
         """A pass over these rows, or over all. Returns the scheduler's refusals."""
@@ -98,15 +113,49 @@ class Follower:
             while active and read_records(self.workspace, active[-1]).is_done:
                 active.pop()
 
-    def _top_up(self) -> None:
-        ended, (then, ended_then) = sum(s.is_done for s in self.statuses), self._last_top_up
-        if ended > ended_then or time.monotonic() - then > TOP_UP_S:
-            self._last_top_up = (time.monotonic(), ended)
-            try:
-                self.refusals += self.run(Request(Action.TOP_UP, room=max(1, ended - ended_then)))
-            except SchedulerError as error:
-                self._note(str(error))
-            self._busy_since = time.monotonic()  # Waiting for Slurm is no load on this machine.
+    def _wake(self) -> None:
+        """Jobs run these passes too, but a site may not let them submit."""
+        store, now = self.workspace.store, time.monotonic()
+        ended, is_idle = self._ended(), not any(s.is_under_way for s in self.statuses)
+        if ended != self._woken_for:
+            wake(store, ended - self._woken_for)
+        if ended != self._woken_for or now - self._woken_at > WAKE_S:
+            self._woken_for, self._woken_at = ended, now
+            wake_grid(store, self._agenda.name, *["--whole"] * is_idle)
+            self.observe()
+
+    def _ended(self) -> set[str]:
+        """Also those whose local queue has died."""
+        return {s.xp.sig for s in self.statuses if s.is_done or (s.is_unsubmitted and s.job_id)}
+
+    def _waits_for_passes(self) -> bool:
+        if not (agenda := self._agenda.is_open() and self._agenda.read_if_whole()):
+            return False
+        if self._has_duties and self._ended() != self._woken_for:
+            return True
+        if refusal := self._has_duties and agenda.errors.get("submit"):
+            self.refusals.append(refusal)
+        is_undecided = not all(choice.is_made for choice in agenda.choices)
+        is_held = any(s.is_unsubmitted and not s.is_done for s in self.statuses)
+        return not refusal and (is_held or (is_undecided and "explorer" not in agenda.errors))
+
+    def _take_in_new_rows(self) -> None:
+        """A pass may have added XPs, once a `best` was chosen."""
+        folder = self.grid and self.workspace.store.grid(self.grid)
+        if not (folder and self._agenda.path.exists()):
+            return
+        if (stamp := folder.order_stamp()) == self._order_stamp:
+            return
+        self._order_stamp, before, self._order = stamp, set(self._order), folder.read().sigs
+        old, links = {status.xp.sig: status for status in self.statuses}, folder.links()
+        statuses, gone = [], sorted(old.keys() - set(self._order), key=lambda sig: old[sig].row)
+        for row, sig in enumerate([*self._order, *gone]):
+            if sig in old:
+                statuses.append(old[sig]._replace(row=row))
+            elif sig in links and sig not in before:
+                statuses.append(status := stored(self.workspace.store, sig, row))
+                status.xp.owner = self.mains.get(status.xp.config.get(MAIN))
+        self.statuses = statuses
 
     def _note(self, warning: str) -> None:
         if warning:

@@ -97,13 +97,14 @@ def _loose_xps(workspace: Workspace, sigs: list[str]) -> tuple[dict[Path, str], 
 
 
 def _named_by(store: Store, staying: list[str], candidates: Iterable[str]) -> dict[str, str]:
-    """The candidates whose signature is a parameter of an XP that stays, as in `init_from=`."""
+    """The candidates that an XP which stays needs, or names in a parameter such as `init_from`."""
     by_start, named = defaultdict(list), dict[str, str]()
     for sig in candidates:
         by_start[sig[:SIG_LENGTH]].append(sig)
     while staying and by_start:
-        xp = stored(store, staying.pop()).xp
-        for start in _SIGS.findall(json.dumps([xp.words, xp.config])):
+        xp, _, facts, *_ = stored(store, staying.pop())
+        needs = facts.record.needs if facts.record else []
+        for start in _SIGS.findall(json.dumps([xp.words, xp.config, needs])):
             staying += (sigs := by_start.pop(start, []))
             named |= dict.fromkeys(sigs, f"which XP {xp.sig} names")
     return named
@@ -117,5 +118,8 @@ def _in_use(store: Store, folders: Sequence[XPFolder]) -> tuple[set[str], set[st
         attempts = list(filter(None, map(folder.read_attempt, numbers)))
         tokens |= {item.token for item in (folder.read_record(), *attempts) if item and item.token}
         snapshots |= {attempt.snapshot for attempt in attempts}
+    for agenda in filter(None, (store.agenda(name).read() for name in store.agenda_names())):
+        tokens |= {agenda.guard} if agenda.guard else set()
+        snapshots |= {agenda.launch.get("snapshot")} if agenda.choices else set()
     batches = (store.batch(token).read() for token in tokens)
     return tokens, snapshots | {batch.snapshot for batch in batches if batch}

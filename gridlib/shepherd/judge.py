@@ -4,8 +4,8 @@ from ..backends.base import Report
 from ..experiment.claim import is_complete
 from ..experiment.outcome import FINAL, Outcome
 from ..experiment.state import State
+from ..results.status import Facts, Judgement
 from ..store.records import Attempt
-from .status import Facts, Judgement
 
 
 def by_records(facts: Facts) -> Judgement | None:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from ..errors import StoreError, UsageError, unknown
 from ..experiment.core import stored_xp
-from ..explore.patterns import select
+from ..explore.patterns import select_xps
 from ..progress import tracked
+from ..results.status import Facts, Status
 from ..settings import Settings
 from ..store.dora import DoraJobs
 from ..store.layout import Store
 from ..store.locator import recall_store
-from .status import Facts, Status
 
 
 def existing_store(settings: Settings) -> Store:
@@ -40,7 +40,7 @@ def stored_grid(store: Store, name: str, patterns: Sequence[str] = ()) -> list[S
         raise unknown("grid", name, store.grid_names())
     rows = tracked(store.grid(name).rows().items(), "Reading")
     statuses = {row: stored(store, sig, row) for sig, row in rows}
-    return [statuses[row] for row in select({s.row: s.xp for s in statuses.values()}, patterns)]
+    return [statuses[row] for row in select_xps({s.row: s.xp for s in statuses.values()}, patterns)]
 
 
 def stored_name(store: Store, word: str) -> str:

@@ -1,18 +1,19 @@
 """Step 2: read all that the plan depends on, from the store and the backends."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..experiment.identity import Registry
 from ..explore.declaration import Declaration
-from ..explore.patterns import select
+from ..explore.patterns import select_xps
 from ..progress import tracked
+from ..results.status import Status
 from ..store.records import GridRecord
 from .drift import settle_drift
 from .lookup import stored
 from .refresh import refresh_to_act
-from .request import Action, Request, Selection
-from .status import Status
+from .request import CANCELS, Action, Request, Selection
 from .workspace import Workspace
 
 
@@ -22,6 +23,10 @@ class Observation(NamedTuple):
     """The XPs that the request is about, in the order of the table."""
     undeclared: Sequence[Status] = ()
     """Those that the grid holds, and that its explorer no longer declares."""
+    to_clear: Sequence[Status] = ()
+    """Undeclared ones that a clear takes along."""
+    needs: Sequence[Status] = ()
+    """The XPs that chosen ones need, and that are not chosen themselves."""
     holders: Mapping[str, Sequence[str]] = {}
     """The other grids that hold an XP, by signature."""
     links: frozenset[str] = frozenset()
@@ -37,22 +42,28 @@ class Observation(NamedTuple):
 def observe(workspace: Workspace, source: Declaration | Selection, request: Request) -> Observation:
     store, action = workspace.store, request.action
     found = Observation(source, ())
-    if source.grid is not None and (isinstance(source, Declaration) or action is Action.ARCHIVE):
+    if source.grid is not None and (isinstance(source, Declaration) or action in CANCELS):
         folder = store.grid(source.grid)
         found = found._replace(links=frozenset(folder.links()), order=folder.read())
     if isinstance(source, Selection):
         found = found._replace(chosen=source.statuses)
     else:
         found = _with_signatures(found, source, request)
-    only_adds = action in (Action.LAUNCH, Action.TOP_UP, Action.INIT) and not found.outdated
-    both = [*found.chosen, *found.undeclared]
-    both = refresh_to_act(workspace, both, thorough=request.rules.retry or not only_adds)
-    chosen, undeclared = both[: len(found.chosen)], both[len(found.chosen) :]
-    return found._replace(
-        chosen=[s for s in chosen if not request.states or s.state in request.states],
+    only_adds = action in (Action.LAUNCH, Action.ADD, Action.INIT) and not found.outdated
+    clears = action is Action.CLEAR
+    parts = [found.chosen, found.undeclared, _others(found, every=clears)]
+    thorough = request.rules.retry or not only_adds
+    fresh = iter(refresh_to_act(workspace, [s for part in parts for s in part], thorough))
+    chosen, undeclared, others = ([next(fresh) for _ in part] for part in parts)
+    found = found._replace(
+        chosen=[status for status in chosen if status.is_in(request.states)],
         undeclared=undeclared,
-        holders=store.holders((s.xp.sig for s in (undeclared if only_adds else both)), source.grid),
+        needs=[*others, *(status for status in chosen if not status.is_in(request.states))],
     )
+    if clears and isinstance(source, Declaration):
+        found = _with_dependents(found, source, request)
+    touched = undeclared if only_adds else [*found.chosen, *undeclared, *found.to_clear]
+    return found._replace(holders=store.holders((s.xp.sig for s in touched), source.grid))
 
 
 def settled(declaration: Declaration, registry: Registry) -> list[Status]:
@@ -66,14 +77,54 @@ def settled(declaration: Declaration, registry: Registry) -> list[Status]:
 def _with_signatures(found: Observation, declaration: Declaration, request: Request) -> Observation:
     statuses = settled(declaration, registry := Registry(declaration.store))
     xps = [status.xp for status in statuses]
-    chosen = [statuses[row] for row in select(dict(enumerate(xps)), request.patterns)]
+    if request.only is None:
+        chosen = [statuses[row] for row in select_xps(dict(enumerate(xps)), request.patterns)]
+    else:
+        chosen = [status for status in statuses if status.xp.sig in request.only]
     outdated = settle_drift(xps, {s.xp.digest for s in chosen}, found.links, registry, request)
-    is_narrowed = request.patterns or request.states
-    gone = () if is_narrowed else sorted(found.links.difference(xp.sig for xp in xps))
+    may_come_back = not declaration.outlook.is_whole and request.action not in CANCELS
+    keeps_all = request.patterns or request.states or may_come_back or request.action is Action.ADD
+    gone = () if keeps_all else sorted(found.links.difference(xp.sig for xp in xps))
     return found._replace(
         chosen=chosen,
         undeclared=[stored(declaration.store, sig) for sig in gone],
         aliases=registry.new_aliases,
         outdated=outdated,
         misrun=sorted(registry.misrun),
+    )
+
+
+def _others(found: Observation, every: bool) -> list[Status]:
+    """What the chosen XPs need. With `every`, also the rest of a grid that has stages."""
+    if not isinstance(source := found.source, Declaration):
+        return []
+    wanted = {sig for status in found.chosen for sig in source.xps[status.xp.digest].needs}
+    if every and (source.outlook.choices or any(own.needs for own in source.xps.values())):
+        wanted |= found.links
+    if not wanted:
+        return []
+    wanted.difference_update(status.xp.sig for status in (*found.chosen, *found.undeclared))
+    declared = {own.xp.sig: Status(own.xp, row) for row, own in enumerate(source.xps.values())}
+    return [declared.get(sig) or stored(source.store, sig) for sig in sorted(wanted)]
+
+
+def _with_dependents(found: Observation, source: Declaration, request: Request) -> Observation:
+    """A clear also takes the grid's XPs that depend on what it has matched."""
+    declared = {own.xp.sig: own.needs for own in source.xps.values()}
+    rest = {s.xp.sig: s for s in (*found.undeclared, *found.needs) if s.xp.sig in found.links}
+    users = defaultdict(list)
+    for sig, status in rest.items():
+        record = status.facts.record
+        for need in {*declared.get(sig, ()), *(record.needs if record else ())}:
+            users[need].append(sig)
+    taken = {sig: rest[sig] for sig in request.only or () if sig in rest}
+    left = [*taken, *(status.xp.sig for status in found.chosen)]
+    while left:
+        left += (sigs := users.pop(left.pop(), []))
+        taken |= {sig: rest[sig] for sig in sigs}
+    again = [status for sig, status in taken.items() if sig in declared]
+    return found._replace(
+        chosen=sorted([*found.chosen, *again], key=lambda status: status.row),
+        undeclared=[status for status in found.undeclared if status.xp.sig not in taken],
+        to_clear=[status for sig, status in taken.items() if sig not in declared],
     )

@@ -1,17 +1,21 @@
 """A pass: observe, plan and apply, once. It needs no terminal and no view."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..errors import SchedulerError, StoreError
+from ..experiment.waking import wake, wake_grid
 from ..explore.declaration import Declaration
 from ..store.locator import remember_store
 from .apply import Applied, apply
 from .cancel import await_gone
+from .declare import declare
 from .observe import observe
 from .plan import Plan, make_plan
 from .prepare import prepare
-from .request import CANCELS, Request, Selection
+from .refresh import with_needs
+from .request import CANCELS, NO_GRID, Request, Selection
 from .wording import describe_plan
 from .workspace import Workspace
 
@@ -35,7 +39,7 @@ def run_pass(
     if consent and shown and not consent(shown):
         return Applied(list(shown.plan.chosen), [], was_declined=True)
     with workspace.lock():
-        plan = make_plan(observe(workspace, source, request), request, workspace.settings.workers)
+        plan = _plan(workspace, source, request)
         if shown and not plan.actions() <= shown.plan.actions():
             raise StoreError("The XPs changed while you were deciding. Run it again.")
         applied = apply(workspace, plan)
@@ -43,16 +47,47 @@ def run_pass(
         remember_store(workspace.settings, workspace.store.root)
     if request.action in CANCELS:  # Nothing depends on this wait, so it does not hold the lock.
         stopped = {s.xp: s for s in await_gone(workspace, plan.cancel, CANCEL_PATIENCE_S)}
-        return applied._replace(statuses=[stopped.get(s.xp, s) for s in applied.statuses])
+        statuses = with_needs(workspace, [stopped.get(s.xp, s) for s in applied.statuses])
+        applied = applied._replace(statuses=statuses)
+    if not workspace.is_locked:  # A job that is cancelled in the queue starts no pass itself.
+        wake(workspace.store, [status.xp.sig for status in plan.cancel + plan.drop])
+        if applied.calls_for_a_pass:
+            wake_grid(workspace.store, source.grid or NO_GRID)
     return applied
 
 
 def preview(workspace: Workspace, source: Declaration | Selection, request: Request) -> Preview:
     """A pass that stops before `apply`."""
-    plan = make_plan(observe(workspace, source, request), request, workspace.settings.workers)
-    groups, notes, scripts = prepare(workspace, plan)
+    plan = _plan(workspace, source, request)
+    groups, notes, scripts, *_ = prepare(workspace, plan)
     text = describe_plan(plan, groups[0].backend.name if groups else None)
     return Preview(plan, "\n".join([text, *notes]), scripts)
+
+
+def _plan(workspace: Workspace, source: Declaration | Selection, request: Request) -> Plan:
+    """The explorer runs again if the plan undoes what it was told: a signature, or a `best`."""
+    unfinished, retried = set[str](), set[str]()
+    while True:
+        plan = make_plan(observe(workspace, source, request), request, workspace.settings.workers)
+        launched = {launch.status.xp.sig for launch in plan.launch}
+        plan.to_retry = sorted(retried - launched)
+        if not isinstance(source, Declaration):
+            return plan
+        sigs = {
+            d: source.xps[d].xp.sig if d in source.xps else s for d, s in source.used_sigs.items()
+        }
+        chosen_from = {
+            sig for own in source.outlook.choices if own.is_made for sig in own.candidates
+        }
+        if sigs == source.used_sigs:
+            if launched.isdisjoint(chosen_from):
+                return plan
+            unfinished |= launched
+            retried |= launched if request.rules.retry else set()
+            chosen = frozenset(status.xp.sig for status in plan.chosen).union(request.only or ())
+            request = dataclasses.replace(request, only=chosen)
+        given = source.program, source.explorer, source.grid, source.asked, source.settings
+        source = declare(*given, unfinished, sigs)
 
 
 def raise_refusals(refusals: Sequence[str]) -> None:

@@ -9,11 +9,11 @@ from ..experiment.resources import SlurmConfig, fingerprint, grown_options, with
 from ..experiment.state import ENDED, State
 from ..experiment.text import count, some
 from ..explore.declaration import Declaration
+from ..results.status import Status
 from ..store.records import Batch, XPRecord
 from .drift import updated_record
 from .observe import Observation
-from .request import Action, Request, SubmitRules
-from .status import Status
+from .request import Action, Request, Selection, SubmitRules
 
 
 class Launch(NamedTuple):
@@ -27,6 +27,9 @@ class Launch(NamedTuple):
     why: str = ""
     redo: bool = False
     grown: Mapping[str, Any] = {}
+    needs: Sequence[str] = ()
+    is_held: bool = False
+    """Whether it is only recorded for now, since something that it needs has not completed."""
 
     @property
     def command(self) -> tuple[str, list[str]]:
@@ -40,6 +43,7 @@ class Plan:
     """Every change that `apply` will make, in the order in which it makes them."""
 
     request: Request
+    source: Declaration | Selection
     chosen: Sequence[Status]
     holders: Mapping[str, Sequence[str]]
     notes: list[str] = field(default_factory=list)
@@ -61,8 +65,12 @@ class Plan:
     link: list[str] = field(default_factory=list)
     order: list[str] | None = None
     launch: list[Launch] = field(default_factory=list)
-    top_up: list[list[Status]] = field(default_factory=list)
-    """The XPs of each batch that the site had no room for."""
+    stops_the_grid: bool = False
+    """Whether unattended passes must start nothing more for it."""
+    left_out: list[str] = field(default_factory=list)
+    """What is declared, and is neither chosen nor in the grid."""
+    to_retry: list[str] = field(default_factory=list)
+    """What --retry must leave until a `best` is chosen again."""
 
     def actions(self) -> set[tuple[str, str]]:
         """What needs the user's consent."""
@@ -73,12 +81,10 @@ class Plan:
 
 def make_plan(seen: Observation, request: Request, workers: int | None) -> Plan:
     """`workers` is the setting, which also holds for XPs that are queued already."""
-    plan, action = Plan(request, seen.chosen, seen.holders), request.action
-    launches = action in (Action.LAUNCH, Action.CLEAR)
+    plan, action = Plan(request, seen.source, seen.chosen, seen.holders), request.action
+    launches = action in (Action.LAUNCH, Action.CLEAR, Action.ADD)
     plan.manifests = _amended_manifests(seen.chosen, workers if launches else None)
-    if action is Action.TOP_UP:
-        plan.top_up = _held_batches(seen.chosen)
-    elif action is Action.INIT:
+    if action is Action.INIT:
         plan.aliases, plan.share = seen.aliases, [status.xp for status in seen.chosen]
         plan.records = [(s, _record_of(s)) for s in seen.chosen if not s.facts.stamp]
     elif action is Action.SET_ASIDE:
@@ -117,6 +123,7 @@ def launched_record(launch: Launch, token: str, index: int) -> XPRecord:
         cancelled=None,
         dropped=False,
         pulled=None,
+        needs=list(launch.needs),
     )
 
 
@@ -126,12 +133,15 @@ def _plan_cancel(plan: Plan, seen: Observation) -> None:
     plan.cancel = [status for status in own if status.is_cancellable]
     if far := sum(status.facts.is_copy and not status.is_done for status in own):
         plan.notes.append(f"To cancel the {far:,} that were pulled from a cluster, add --cluster.")
+    is_all = seen.links and seen.links <= {s.xp.sig for s in (*seen.chosen, *seen.undeclared)}
+    plan.stops_the_grid = bool(is_all and not plan.request.states) or action is not Action.CANCEL
     if action is Action.ARCHIVE:
         plan.grid, plan.order = seen.source.grid, seen.order.sigs
 
 
 def _plan_launch(plan: Plan, seen: Observation) -> None:
-    rules, stale = plan.request.rules, 0
+    request, stale = plan.request, 0
+    plan.trash, plan.cancel = list(seen.to_clear), [s for s in seen.to_clear if s.is_under_way]
     for wanted in _wanted(seen):
         status, launch = wanted.status, None
         if status.xp.sig in seen.outdated:
@@ -140,7 +150,7 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
         elif plan.request.action is Action.CLEAR:
             plan.trash += [status] if status.facts.record or status.state is not State.NEW else []
             launch = wanted
-        elif not (launch := _by_the_rules(wanted, rules)):
+        elif not (launch := _by_the_rules(wanted, request)):
             stale += _has_other_resources(wanted)
         if launch:
             plan.launch.append(launch)
@@ -150,6 +160,7 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
             plan.records += [(status, record)] if record != status.facts.record else []
         if launch or not status.facts.record:
             plan.share.append(status.xp)
+    plan.launch = _with_needs(plan.launch, seen, request.action is Action.CLEAR)
     if seen.misrun and plan.launch:
         plan.notes.append(
             f"gridlib 0.1 ran {count(len(seen.misrun))} with other values than were declared: "
@@ -160,11 +171,37 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
         plan.notes.append(f"{count(stale)} pending with other resources. To replace: --update")
     plan.aliases = seen.aliases
     if isinstance(seen.source, Declaration) and seen.source.grid is not None:
-        plan.grid, plan.unlink = seen.source.grid, list(seen.undeclared)
+        plan.grid, plan.unlink = seen.source.grid, [*seen.undeclared, *seen.to_clear]
         plan.link = [status.xp.sig for status in seen.chosen if status.xp.sig not in seen.links]
         order = [declared.xp.sig for declared in seen.source.xps.values()]
         is_news = order != seen.order.sigs or (plan.launch and seen.order.archived)
         plan.order = order if is_news else None
+        if len(order) > len(seen.chosen):
+            plan.left_out = sorted(set(order).difference(seen.links, plan.link))
+
+
+def _with_needs(launches: list[Launch], seen: Observation, clears: bool) -> list[Launch]:
+    """Hold those whose needs have not completed, and leave alone those that stay blocked."""
+    if not any(launch.needs or launch.status.blocker for launch in launches):
+        return launches
+    launched = {launch.status.xp.sig for launch in launches}
+    statuses = (*seen.chosen, *seen.undeclared, *seen.needs)
+    complete = {status.xp.sig for status in statuses if status.state is State.COMPLETED} - launched
+
+    def stays_blocked(launch: Launch) -> bool:
+        status, record = launch.status, launch.status.facts.record
+        is_same = (
+            record
+            and record.needs == list(launch.needs)
+            and not (clears or status.xp.sig in seen.outdated)
+        )
+        return bool(status.blocker and is_same and status.blocker not in launched)
+
+    return [
+        launch._replace(is_held=not complete.issuperset(launch.needs))
+        for launch in launches
+        if not stays_blocked(launch)
+    ]
 
 
 def _wanted(seen: Observation) -> list[Launch]:
@@ -173,7 +210,7 @@ def _wanted(seen: Observation) -> list[Launch]:
         batches = {b.token: b for status in seen.chosen if (b := status.facts.batch)}
         slurms = {token: SlurmConfig(**batch.resources) for token, batch in batches.items()}
         return [
-            Launch(status, batch, slurms[batch.token], record.asked)
+            Launch(status, batch, slurms[batch.token], record.asked, needs=record.needs)
             for status in seen.chosen
             if status.is_retriable and (batch := status.facts.batch)
             if (record := status.facts.record)
@@ -182,13 +219,14 @@ def _wanted(seen: Observation) -> list[Launch]:
     resources = {id(item.slurm): item.slurm for item in declared}  # Usually a few.
     asked = {key: fingerprint(slurm) for key, slurm in resources.items()}
     return [
-        Launch(status, source, item.slurm, asked[id(item.slurm)], item.array)
+        Launch(status, source, item.slurm, asked[id(item.slurm)], item.array, needs=item.needs)
         for status, item in zip(seen.chosen, declared, strict=True)
     ]
 
 
-def _by_the_rules(wanted: Launch, rules: SubmitRules) -> Launch | None:
+def _by_the_rules(wanted: Launch, request: Request) -> Launch | None:
     status = wanted.status
+    rules = SubmitRules(retry=True) if status.xp.sig in request.to_retry else request.rules
     state, facts = status.state, status.facts
     if state is State.UNREADABLE or (facts.is_copy and state not in (*ENDED, State.NEW)):
         return None
@@ -199,7 +237,9 @@ def _by_the_rules(wanted: Launch, rules: SubmitRules) -> Launch | None:
     record = facts.record or status.xp.new_record(ran_in_dora=True)
     is_unchanged = record.asked == wanted.fingerprint
     grown = record.grown if is_unchanged else {}
-    if state is State.WAITING or (state is State.CANCELLED and record.dropped):
+    if status.is_unsubmitted and request.action is Action.ADD:
+        return None
+    if status.is_unsubmitted or (state is State.CANCELLED and record.dropped):
         why = record.why
     elif state in ENDED and rules.retry:
         limit = status.limit if is_unchanged else None
@@ -242,16 +282,3 @@ def _amended_manifests(statuses: Sequence[Status], workers: int | None) -> list[
         if new is not batch:
             amended[batch.token] = new
     return list(amended.values())
-
-
-def _held_batches(statuses: Sequence[Status]) -> list[list[Status]]:
-    busy = {b.token: b.resources for s in statuses if s.alive and (b := s.facts.batch)}
-    due: dict[str, list[Status]] = {}
-    for status in statuses:
-        if status.awaits_room and (batch := status.facts.batch):
-            # A second array would double what `array_parallelism` allows.
-            is_capped = batch.resources.get("array_parallelism")
-            if batch.token in due or not (is_capped and batch.resources in busy.values()):
-                busy[batch.token] = batch.resources
-                due.setdefault(batch.token, []).append(status)
-    return list(due.values())

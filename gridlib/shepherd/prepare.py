@@ -5,9 +5,13 @@ from typing import NamedTuple
 from ..backends.base import Backend
 from ..experiment.resources import SlurmConfig, fingerprint
 from ..explore.declaration import Declaration
+from ..explore.shipping import packed
+from ..mains.program import Program
 from ..store.records import Batch
-from .bundle import CodeBundle, bundle_like, bundle_of_program
+from .bundle import CodeBundle, bundle_in, bundle_like, bundle_of_program
+from .guard import guard_resources
 from .plan import Launch, Plan
+from .request import LAUNCHES, NO_GRID
 from .workspace import Workspace
 
 
@@ -24,18 +28,23 @@ class Prepared(NamedTuple):
     groups: list[Group]
     notes: list[str]
     scripts: list[str]
+    bundles: list[CodeBundle]
+    explorer: bytes | None
+    """If later passes may have to run it: pickled, with its main."""
 
 
 def prepare(workspace: Workspace, plan: Plan) -> Prepared:
     bundles: dict[int, CodeBundle] = {}
-    groups: dict[tuple[int, str, int], Group] = {}
+    groups: dict[tuple[int, str, int, bool], Group] = {}
     notes, scripts, slurm, asked = list(plan.notes), [], None, ""
     for launch in plan.launch:
-        if id(origin := launch.origin) not in bundles:
-            bundles[id(origin)] = _bundle(workspace, origin, notes)
+        origin = launch.origin if isinstance(launch.origin, Batch) else launch.status.xp.owner
+        if id(origin) not in bundles:
+            assert isinstance(origin, Batch | Program)
+            bundles[id(origin)] = _bundle(workspace, plan, origin, notes)
         if launch.slurm is not slurm:
             slurm, asked = launch.slurm, fingerprint(launch.slurm)
-        if (key := (id(origin), asked, launch.array)) not in groups:
+        if (key := (id(origin), asked, launch.array, launch.is_held)) not in groups:
             bundle = bundles[id(origin)]
             groups[key] = Group(bundle, workspace.backends[bundle.template.backend], slurm, [])
         groups[key].launches.append(launch)
@@ -44,7 +53,15 @@ def prepare(workspace: Workspace, plan: Plan) -> Prepared:
         more_notes, script = backend.preview(bundle.manifest(xps, slurm), slurm)
         notes += more_notes
         scripts += [script] if script else []
-    return Prepared(list(groups.values()), list(dict.fromkeys(notes)), scripts)
+    guard_resources(workspace.settings, {})
+    explorer, source = None, plan.source
+    if isinstance(source, Declaration) and plan.request.action in LAUNCHES:
+        if not (bundles or all(choice.is_made for choice in source.outlook.choices)):
+            bundles[0] = _bundle(workspace, plan, source.program, notes)
+        if bundles and source.outlook.choices:
+            explorer = packed(source.program.main, source.explorer, to="a job").data
+    notes = list(dict.fromkeys(notes))
+    return Prepared(list(groups.values()), notes, scripts, list(bundles.values()), explorer)
 
 
 def most_xps(backend: Backend, slurm: SlurmConfig) -> int:
@@ -52,12 +69,18 @@ def most_xps(backend: Backend, slurm: SlurmConfig) -> int:
     return backend.max_batch_size() * (slurm.per_job or slurm.parallel or 1)
 
 
-def _bundle(workspace: Workspace, origin: Declaration | Batch, notes: list[str]) -> CodeBundle:
+def _bundle(
+    workspace: Workspace, plan: Plan, origin: Program | Batch, notes: list[str]
+) -> CodeBundle:
     if isinstance(origin, Batch):
         return bundle_like(workspace, origin)
-    bundle = bundle_of_program(workspace, origin.program)
+    if plan.request.code:
+        return bundle_in(plan.request.code, workspace, origin)
+    source = plan.source
+    assert isinstance(source, Declaration)
+    bundle = bundle_of_program(workspace, origin)
     bundle.template.backend = workspace.chosen_backend().name
-    bundle.template.grid, bundle.template.sweep_files = origin.grid or "xp", origin.sweep_files
-    if bundle.lacks_its_snapshot and origin.program.function.__module__ != "__main__":
+    bundle.template.grid, bundle.template.sweep_files = source.grid or NO_GRID, source.sweep_files
+    if bundle.lacks_its_snapshot and origin.function.__module__ != "__main__":
         notes.append("Outside git there is no snapshot: edits reach jobs until they start.")
     return bundle

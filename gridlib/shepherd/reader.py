@@ -7,11 +7,11 @@ from ..backends.base import Ticket
 from ..errors import StoreError
 from ..experiment.claim import holder_lives, is_a_copy, is_complete
 from ..experiment.state import State
+from ..results.status import Facts, Judgement, Status
 from ..store.dora import DoraJob
 from ..store.layout import XPFolder
 from ..store.locks import is_held
 from ..store.records import Batch, Verdict, XPRecord
-from .status import Facts, Judgement, Status
 from .workspace import Workspace
 
 

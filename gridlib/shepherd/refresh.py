@@ -1,5 +1,6 @@
 """From XPs' last statuses to their present ones: by their own records, then by their scheduler."""
 
+import functools
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,9 +10,11 @@ from ..errors import SchedulerError
 from ..experiment.claim import silence_s
 from ..experiment.state import State
 from ..progress import tracked
+from ..results.status import Facts, Judgement, Status
 from . import judge
+from .lookup import stored
+from .needs import judge_needs, needs_of
 from .reader import Reader, keep_verdict, with_kept_verdict
-from .status import Facts, Judgement, Status
 from .workspace import Workspace
 
 
@@ -20,7 +23,7 @@ def refresh_to_act(
 ) -> list[Status]:
     """For acting on. `thorough` also asks about XPs that ended badly: a job can be requeued."""
     work = _Refresh(workspace, last, thorough, to_show=False)
-    if error := work.run():
+    if error := work.run() or work.follow_needs():
         raise SchedulerError(
             f"Slurm does not say how the jobs are doing, so nothing was changed: {error}"
         )
@@ -31,7 +34,14 @@ def refresh_to_show(workspace: Workspace, last: Sequence[Status]) -> tuple[list[
     """For showing. If a scheduler does not answer, its XPs stay as they were, with a warning."""
     work = _Refresh(workspace, last, thorough=False, to_show=True)
     error = work.run()
+    error = work.follow_needs() or error
     return work.statuses, f"Slurm does not answer: {error}" if error else ""
+
+
+def with_needs(workspace: Workspace, statuses: Sequence[Status]) -> list[Status]:
+    """For statuses that are fresh, but for what their needs mean."""
+    (work := _Refresh(workspace, statuses, thorough=False, to_show=True)).follow_needs()
+    return work.statuses
 
 
 def read_records(workspace: Workspace, last: Status) -> Status:
@@ -56,7 +66,8 @@ class _Refresh:
         doubtful, needed = defaultdict(list), set()
         for i in tracked(only or range(len(self.statuses)), "Observing"):
             last = self.statuses[i]
-            if last.is_done and not self._thorough and _has_same_records(last):
+            is_over = last.is_done and last.state is not State.BLOCKED
+            if is_over and not self._thorough and _has_same_records(last):
                 continue
             is_still_queued = self._to_show and _is_still_queued(last)
             is_known = not is_still_queued and self.read(i, self._to_show)
@@ -76,6 +87,23 @@ class _Refresh:
                 # A store that was copied off its cluster has no job here that could be requeued.
                 if backend in needed or backend.is_configured():
                     failure = error
+        return failure
+
+    def follow_needs(self) -> SchedulerError | None:
+        """Judge the XPs that have needs. Needs that are not among `statuses` are observed too."""
+        new, failure = [status for status in self.statuses if needs_of(status)], None
+        if not new:
+            return None
+        known, store = {status.xp.sig: status for status in self.statuses}, self._workspace.store
+        while sigs := {sig for status in new for sig in needs_of(status) if sig not in known}:
+            others = [stored(store, sig) for sig in sigs]
+            work = _Refresh(self._workspace, others, thorough=False, to_show=self._to_show)
+            failure, new = work.run() or failure, work.statuses
+            known |= {status.xp.sig: status for status in new}
+        judged = judge_needs(known, functools.cache(lambda grid: store.agenda(grid).is_open()))
+        for i, status in enumerate(self.statuses):
+            if needs_of(status):  # Several grids' rows may be here, so an XP may be here twice.
+                self.statuses[i] = judged[status.xp.sig]._replace(xp=status.xp, row=status.row)
         return failure
 
     def read(self, i: int, to_show: bool = False) -> bool:

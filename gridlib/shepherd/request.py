@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..errors import refuse_unknown
-from ..experiment.state import State, parse_states
+from ..experiment.state import parse_states
 from ..experiment.text import as_list
-from .status import Status
+from ..results.status import Status
+from ..store.records import Batch
 
 ON_DRIFT = ("rerun", "keep")
 
@@ -37,11 +38,14 @@ class Action(enum.Enum):
     CANCEL = "cancel"
     CANCEL_OWN = "cancel what no other grid holds"
     ARCHIVE = "cancel what no other grid holds, and hide the grid"
-    TOP_UP = "submit what waits for room at the site"
+    ADD = "submit what the explorer has declared since the launch"
     INIT = "only create the folders"
 
 
 CANCELS = (Action.CANCEL, Action.CANCEL_OWN, Action.ARCHIVE)
+LAUNCHES = (Action.LAUNCH, Action.CLEAR)
+NO_GRID = "xp"
+"""What stands for a grid in the job name and the agenda of an XP that is in none."""
 
 
 class Selection(NamedTuple):
@@ -56,10 +60,14 @@ class Request:
     action: Action
     rules: SubmitRules = field(default_factory=SubmitRules)
     patterns: Sequence[str | int] = ()
-    states: frozenset[State] = frozenset()
+    states: frozenset[str] = frozenset()
     on_drift: str | None = None
-    room: int = 0
-    """For a top-up, how many jobs the site is thought to take."""
+    only: frozenset[str] | None = None
+    """Signatures that choose the XPs, in place of the patterns."""
+    code: Batch | None = None
+    """For an unattended pass, the manifest that names its launch's backend and code."""
+    to_retry: frozenset[str] = frozenset()
+    """Signatures of XPs for which the rules are those of --retry."""
     stamp: str | None = None
     """The folder in the trash that XPs move to. By default it is named by the time."""
 

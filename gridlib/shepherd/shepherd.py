@@ -13,14 +13,14 @@ from ..explore.declaration import Declaration
 from ..explore.launcher import Launcher
 from ..mains.base import Main
 from ..mains.program import Program
+from ..results.sheep import Sheep
+from ..results.status import Status
 from ..settings import load_settings
 from .declare import declare
 from .lookup import sigs_of_job
 from .passes import preview, raise_refusals, run_pass
 from .refresh import refresh_to_show
 from .request import Action, Request, SubmitRules, request_for
-from .sheep import Sheep
-from .status import Status
 from .workspace import Workspace
 
 if TYPE_CHECKING:

@@ -15,12 +15,13 @@ from ..errors import SchedulerError
 from ..experiment.resources import SlurmConfig, describe
 from ..experiment.state import State
 from ..progress import report
+from ..results.status import Facts, Status
 from ..store.layout import new_token
 from ..store.records import Batch, XPRecord
+from .guard import Guard
 from .plan import launched_record
 from .prepare import Group, most_xps
 from .reader import with_batch
-from .status import Facts, Status
 from .workspace import Workspace
 
 RETRY_PAUSES_S = (1, 3, 9)
@@ -29,14 +30,16 @@ RETRY_PAUSES_S = (1, 3, 9)
 class Submitter:
     """It serves one pass, under the store's lock."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, guard: Guard) -> None:
+        self._workspace, self._guard = workspace, guard
         self._store = workspace.store
         self._records: dict[str, XPRecord] = {}
         """Those that were written, by signature."""
         self._batches: dict[str | None, Batch] = {}
         self._previous: Batch | None = None
         self.refusals: list[str] = []
+        self.is_full = False
+        """Whether the site has refused a batch for lack of room."""
 
     def submit(self, groups: Sequence[Group]) -> None:
         held, total = [], sum(len(group.launches) for group in groups)
@@ -45,6 +48,7 @@ class Submitter:
             self._previous = obstacle = None
             for chunk in (launches[i : i + size] for i in range(0, len(launches), size)):
                 batch = bundle.manifest([launch.command for launch in chunk], slurm)
+                batch.held = chunk[0].is_held
                 if obstacle:  # Recorded all the same, so that these XPs count as waiting.
                     batch.held, batch.refusal = obstacle.held, obstacle.refusal
                 bundle.store(batch)
@@ -53,19 +57,21 @@ class Submitter:
                     record = launched_record(launch, batch.token, index)
                     self._write(launch.status.xp.sig, record, launch.status.facts.record)
                     report("Submitting", len(self._records), total)
-                obstacle = obstacle or self._hand_over(batch, batch.sigs, len(chunk), fresh=True)
+                if not (obstacle or batch.held):
+                    obstacle = self._hand_over(batch, batch.sigs, len(chunk), fresh=True)
             held += [obstacle.refusal] if obstacle and obstacle.held else []
         if held:
             self._workspace.say(f"The site takes no more jobs for now, so some wait: {held[0]}")
 
-    def top_up(self, waiting: Sequence[Status], room: int) -> None:
-        """Submit XPs of one held batch, with the code and resources that its launch gave them."""
+    def top_up(self, waiting: Sequence[Status]) -> None:
+        """Submit XPs of one batch that no scheduler has, with its code and resources."""
         batch, backend = waiting[0].facts.batch, waiting[0].facts.backend
         assert batch and backend
-        self._previous, self._batches[batch.token] = None, batch
+        self._batches[batch.token] = batch
+        if self._previous and self._previous.resources != batch.resources:
+            self._previous = None
         self._records |= {s.xp.sig: s.facts.record for s in waiting if s.facts.record}
-        room = min(room, most_xps(backend, SlurmConfig(**batch.resources)))
-        size = -(-room // batch.per_job) * batch.per_job
+        size = most_xps(backend, SlurmConfig(**batch.resources))
         self._hand_over(batch, [status.xp.sig for status in waiting], size, fresh=False)
 
     def status_after(self, before: Status) -> Status:
@@ -94,6 +100,8 @@ class Submitter:
                 batch.refusal = " ".join(str(error).split())
                 self._store.batch(batch.token).write(batch)
                 if batch.held:
+                    self.is_full = True
+                    self._guard.reserve(batch)
                     size = (batch.job_of(len(batch.sigs) - 1) + 1) // 2 * batch.per_job
                 elif isinstance(error, TryAgain) and pauses:
                     time.sleep(pauses.pop(0))
@@ -113,6 +121,7 @@ class Submitter:
         argvs = [self._batches[record.token].argvs[record.index] for record in records]
         batch = dataclasses.replace(first, token=new_token(), sigs=sigs, argvs=argvs)
         batch.created, batch.held, batch.refusal = time.time(), False, ""
+        batch.job_id = None
         old, new = self._store.batch(first.token), self._store.batch(batch.token)
         new.write(batch)
         self._batches[batch.token] = batch

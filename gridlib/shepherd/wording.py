@@ -3,21 +3,28 @@
 from collections.abc import Sequence
 
 from ..experiment.text import count
+from ..results.status import Status
 from .plan import Plan
-from .status import Status
 
 
 def describe_plan(plan: Plan, backend: str | None) -> str:
     moved = {status.xp for status in plan.trash + plan.drifted}
     launched = [launch.status for launch in plan.launch]
+    new = [status for status in launched if status.xp not in moved]
+    held = {launch.status.xp for launch in plan.launch if launch.is_held}
     afresh = f", and submit afresh (backend: {backend})" if launched else ""
     sections = [
         ("Cancel", [status for status in plan.cancel if status.xp not in moved], ""),
         ("Cancel", plan.drop, " that the grid no longer declares"),
-        ("Remove", plan.unlink, " from the grid, keeping each folder"),
+        (
+            "Remove",
+            [s for s in plan.unlink if s.xp not in moved],
+            " from the grid, keeping each folder",
+        ),
         ("Move", plan.trash, f" to the trash{afresh}"),
         ("Move", plan.drifted, f" to drifted/{afresh}"),
-        ("Submit", [s for s in launched if s.xp not in moved], f" (backend: {backend})"),
+        ("Submit", [s for s in new if s.xp not in held], f" (backend: {backend})"),
+        ("Submit", [s for s in new if s.xp in held], " later, each once its needs have completed"),
     ]
     lines = []
     for verb, statuses, rest in sections:

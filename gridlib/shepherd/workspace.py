@@ -24,7 +24,7 @@ class Workspace:
         self.backends: dict[str, Backend] = {
             kind.name: kind(store, settings) for kind in (SlurmBackend, LocalBackend)
         }
-        self._is_locked = False
+        self.is_locked = False
 
     def chosen_backend(self) -> Backend:
         """Where new jobs go. A cluster that does not answer is an error, not a reason to go on."""
@@ -35,12 +35,12 @@ class Workspace:
     def lock(self) -> Iterator[None]:
         """It may be taken again inside. A read-only store needs none, since nothing can change."""
         root = self.store.root
-        if self._is_locked or (root.exists() and not os.access(root, os.W_OK)):
+        if self.is_locked or (root.exists() and not os.access(root, os.W_OK)):
             yield
             return
         with locked(self.store, self.say):
-            self._is_locked = True
+            self.is_locked = True
             try:
                 yield
             finally:
-                self._is_locked = False
+                self.is_locked = False

@@ -21,9 +21,9 @@ def read_file(path: AnyPath) -> bytes:
         return file.readall()
 
 
-def replace_file(path: AnyPath, data: bytes, *, durable: bool = False) -> None:
+def replace_file(path: AnyPath, data: bytes, *, durable: bool = False, mode: int = 0o666) -> None:
     """Readers see the old content or the new, never a part."""
-    with _staged(path, data, durable) as staged:
+    with _staged(path, data, durable, mode) as staged:
         os.replace(staged, path)
 
 
@@ -100,10 +100,10 @@ def disk_usage(path: Path) -> int:
 
 
 @contextlib.contextmanager
-def _staged(path: AnyPath, data: bytes, durable: bool) -> Iterator[str]:
+def _staged(path: AnyPath, data: bytes, durable: bool, mode: int = 0o666) -> Iterator[str]:
     staged = f"{os.path.dirname(path) or '.'}/.{os.urandom(6).hex()}.tmp"
     try:
-        with open(staged, "wb") as file:
+        with open(os.open(staged, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
             file.write(data)
             if durable:
                 file.flush()

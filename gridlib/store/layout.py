@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..errors import StoreError, UsageError
 from .files import AnyPath, list_folder, read_file, replace_file, stamp
-from .records import Aliases, Attempt, Batch, GridRecord, HistoryState, XPRecord
+from .records import Agenda, Aliases, Attempt, Batch, GridRecord, HistoryState, XPRecord
 
 RECORD, ARGV = ".xp.json", ".argv.json"
 SIG_PATTERN = re.compile(r"[0-9a-f]{8,40}")
@@ -27,6 +27,8 @@ class Store:
         self.grids = root / "grids"
         self.batches = root / "batches"
         self.snapshots = root / "snapshots"
+        self.open_agendas = root / "agendas" / "open"
+        self._agendas = root / "agendas" / "grids"
         self.trash = root / "trash"
         self.drifted = root / "drifted"
         self.lock_file = root / ".lock"
@@ -63,6 +65,12 @@ class Store:
                 f"{name!r} cannot name a grid. Use up to 200 letters, digits, spaces and _.+=@,:-"
             )
         return GridFolder(self.grids / name, self.root / "orders" / f"{name}.json")
+
+    def agenda(self, grid: str) -> AgendaFolder:
+        return AgendaFolder(self._agendas / grid, self.open_agendas / grid)
+
+    def agenda_names(self) -> list[str]:
+        return list_folder(self._agendas)
 
     def patch_file(self, name: str) -> Path:
         return self.root / "patches" / f"{name}.diff"
@@ -280,6 +288,9 @@ class GridFolder:
         for sig in sigs:
             (self.path / sig).unlink(missing_ok=True)
 
+    def order_stamp(self) -> object:
+        return stamp(self._order_file)
+
     def read(self) -> GridRecord:
         try:
             return GridRecord.read(self._order_file) or GridRecord([])
@@ -295,6 +306,57 @@ class GridFolder:
         links, order = self.links(), self.read().sigs
         order += sorted(links.difference(order))
         return {sig: row for row, sig in enumerate(order) if sig in links}
+
+
+class AgendaFolder:
+    """A grid has one only once something of it had to wait."""
+
+    def __init__(self, path: Path, environment_file: Path) -> None:
+        self.path = path
+        self.name = path.name
+        self.explorer_file = path / "explorer.pkl"
+        self.log_file = path / "passes.log"
+        self.next_lock = path / "next.lock"
+        self.pass_lock = path / "pass.lock"
+        self._file = path / "agenda.json"
+        self._ended = path / "ended"
+        self._environment_file = environment_file
+
+    def read(self) -> Agenda | None:
+        return Agenda.read(self._file)
+
+    def read_if_whole(self) -> Agenda | None:
+        try:
+            return self.read()
+        except StoreError:
+            return None  # No result is in it, and the next launch writes it again.
+
+    def write(self, agenda: Agenda) -> None:
+        self._ended.mkdir(parents=True, exist_ok=True)
+        agenda.write(self._file)
+
+    def is_open(self) -> bool:
+        """Whether unattended passes are to go on with it."""
+        return self._environment_file.exists()
+
+    def open(self, environment: dict[str, str]) -> None:
+        """Keep the environment for those passes. Only its user can read it."""
+        self._environment_file.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(self._environment_file, json.dumps(environment).encode(), mode=0o600)
+
+    def close(self) -> None:
+        self._environment_file.unlink(missing_ok=True)
+
+    def environment(self) -> dict[str, str]:
+        return dict(json.loads(read_file(self._environment_file)))
+
+    def mark_ended(self, sigs: Iterable[str]) -> None:
+        """Each mark is a new file, so a pass that removes those it has read cannot lose one."""
+        for sig in sigs:
+            (self._ended / f"{sig}.{new_token()}").touch()
+
+    def marks(self) -> dict[Path, str]:
+        return {self._ended / name: name.partition(".")[0] for name in list_folder(self._ended)}
 
 
 def new_token() -> str:

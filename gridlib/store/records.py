@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ..errors import StoreError
 from .files import AnyPath, create_file, read_file, replace_file
@@ -92,6 +92,8 @@ class XPRecord(Record):
     pulled: dict[str, Any] | None = None
     """For a copy of a cluster's XP, how it stood there. See docs/store.md."""
     rules: int = 1
+    needs: list[str] = field(default_factory=list)
+    """The XPs that must have completed before it starts."""
 
 
 @dataclass
@@ -120,6 +122,8 @@ class Attempt(Record):
     rank: int = 0
     """The rank whose log explains the outcome."""
     rules: int = 1
+    inputs: dict[str, float] = field(default_factory=dict)
+    """For each XP that it needed, when the attempt had started whose results it used."""
 
     @property
     def is_requeue(self) -> bool:
@@ -191,7 +195,7 @@ class Batch(Record):
     """The name of the cluster that it was launched from."""
     refusal: str = ""
     held: bool = False
-    """Whether the refusal was only that the site had no room, so that a watch tries again."""
+    """Whether its XPs wait for what they need, or for room at the site. A later pass goes on."""
 
     @property
     def per_job(self) -> int:
@@ -215,6 +219,76 @@ class GridRecord(Record):
 
     sigs: list[str]
     archived: bool = False
+
+
+class Choice(NamedTuple):
+    """One call of `launcher.best`."""
+
+    candidates: list[str]
+    is_made: bool
+
+
+@dataclass
+class Outlook(Record):
+    """What an explorer has said beyond its XPs."""
+
+    choices: list[Choice] = field(default_factory=list)
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    """For the table, the XPs that have no signature until a choice is made."""
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.choices = [Choice(*choice) for choice in self.choices]
+
+    def add_row(self, main: str | None, name: str, note: str, is_blocked: bool) -> None:
+        state = "blocked" if is_blocked else "pending"
+        self.rows.append({"main": main or "", "name": name, "note": note, "state": state})
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the explorer has declared all that it ever will."""
+        return not (self.rows or self.problems) and all(own.is_made for own in self.choices)
+
+
+@dataclass
+class Agenda(Outlook):
+    """What is left to do of a grid's latest launch. Written under the store's lock.
+
+    `held` and `queued` are an index of the XPs' own records, which a pass can always build again.
+    """
+
+    launch: dict[str, Any] = field(default_factory=dict)
+    """A manifest without XPs: the launch's backend, user, host and code."""
+    python: str = ""
+    root: str = ""
+    """The folder of the launch's settings."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    asked: dict[str, Any] = field(default_factory=dict)
+    patterns: list[list[str]] = field(default_factory=list)
+    """An XP that the explorer declares later is launched if it matches all of one of these."""
+    left_out: list[str] = field(default_factory=list)
+    to_retry: list[str] = field(default_factory=list)
+    """XPs that --retry has left until it is known whether the explorer still declares them."""
+    is_indexed: bool = False
+    held: dict[str, list[Any]] = field(default_factory=dict)
+    """XPs that no scheduler has: each one's digest of resources, and the needs that it awaits."""
+    queued: dict[str, list[str]] = field(default_factory=dict)
+    """XPs that are under way: each one's digest of resources, and its batch."""
+    caps: dict[str, int] = field(default_factory=dict)
+    """How many XPs `array_parallelism` allows at once, by digest of resources."""
+    alarms: list[str] = field(default_factory=list)
+    """XPs whose start calls for a pass."""
+    is_full: bool = False
+    """Whether the site had no room at the last try."""
+    guard: str | None = None
+    idle: int = 0
+    """How many guards in a row have found nothing under way."""
+    errors: dict[str, str] = field(default_factory=dict)
+    """The last one of each part of a pass."""
+    is_cancelled: bool = False
+    is_finished: bool = False
+    """Whether nothing was left, so that the `on_finish` command has had its one run."""
 
 
 @dataclass

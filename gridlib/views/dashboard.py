@@ -192,7 +192,8 @@ class Dashboard(App[None]):
             texts[len(texts) - len(window.rows) + self._cursor - self._first].stylize("reverse")
         area.update(Text("\n").join(texts))
         shown = f"  ({len(rows):,} shown)" if self._chosen is not None else ""
-        head = f"{self._table.name}  {summary(self._table.rows)}{shown}  {self._table.warning}"
+        faults = " ".join([self._table.warning, *self._table.faults])
+        head = f"{self._table.name}  {summary(self._table.all_rows)}{shown}  {faults}"
         self._parts["head"].update(Text(one_line(head), "bold"))
 
     def _show_details(self, row: Row, details: dict[str, Any]) -> None:

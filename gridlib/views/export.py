@@ -10,7 +10,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..errors import unknown
-from ..experiment.state import State
 from ..experiment.tags import REPETITION
 from ..experiment.text import one_line
 from ..experiment.values import plain, unwrap
@@ -51,23 +50,30 @@ def records(arranged: Arranged, every_parameter: bool = False) -> list[dict[str,
     folded = {k for k in keys for own in means if len({repr(m.parameters.get(k)) for m in own}) > 1}
     keys = [key for key in keys if key not in folded and not (means and key == REPETITION)]
     taken = {"row", "sig", "name", "state", "n", "of", *(column.name for column in metrics)}
-    result = []
+    result, has_stale = [], any(row.stale for row in members)
     for row in arranged.rows:
-        record = _identity(row)
+        record = _identity(row, has_means=bool(means)) | ({"stale": row.stale} if has_stale else {})
         record |= {f"config.{k}" if k in taken else k: row.parameters.get(k) for k in keys}
         for column in metrics:
             value = column.value(row)
-            name = f"metric.{column.name}" if column.name in _identity(row) else column.name
+            name = (
+                f"metric.{column.name}"
+                if column.name in _identity(row, bool(means))
+                else column.name
+            )
             record[name] = value.mean if isinstance(value, Estimate) else unwrap(value)
-            if row.members:
-                record[f"{name}.ci95"], record[f"{name}.n"] = value[1:] if value else (None, 0)
+            if means:
+                spread = (
+                    value[1:] if isinstance(value, Estimate) else (None, int(value is not None))
+                )
+                record[f"{name}.ci95"], record[f"{name}.n"] = spread
         result.append(record)
     return result
 
 
-def _identity(row: Row) -> dict[str, Any]:
-    if row.members:
-        return {"name": row.short_name, "n": row.completed, "of": len(row.members)}
+def _identity(row: Row, has_means: bool) -> dict[str, Any]:
+    if has_means:
+        return {"name": row.short_name, "n": row.completed, "of": len(row.members) or 1}
     return {"row": row.index, "sig": row.sig, "name": row.short_name, "state": row.state.value}
 
 
@@ -86,13 +92,13 @@ def _csv(arranged: Arranged) -> str:
 
 def _for_readers(arranged: Arranged) -> Arranged:
     """Without signatures and jobs, and without states when all has completed."""
-    whole = all(not row.members and row.state is State.COMPLETED for row in arranged.rows)
-    wanted = (None, "name") if whole else (None, "name", "state")
+    whole = all(not row.members and row.state_text == "completed" for row in arranged.rows)
+    wanted = (None, "main", "name") if whole else (None, "main", "name", "state")
     return arranged._replace(columns=[c for c in arranged.columns if c.meta in wanted])
 
 
 def _markdown(arranged: Arranged) -> str:
-    rows, columns, _ = _for_readers(arranged)
+    rows, columns, *_ = _for_readers(arranged)
 
     def text(cell: str, bold: bool = False) -> str:
         without_html = cell.replace("&", "&amp;").replace("<", "&lt;")
@@ -106,7 +112,7 @@ def _markdown(arranged: Arranged) -> str:
 
 
 def _latex(arranged: Arranged) -> str:
-    rows, columns, _ = _for_readers(arranged)
+    rows, columns, *_ = _for_readers(arranged)
 
     def text(cell: str, bold: bool = False) -> str:
         escaped = "".join(_LATEX.get(character, character) for character in cell)

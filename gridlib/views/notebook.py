@@ -10,7 +10,7 @@ from typing import Any
 
 from ..experiment.state import FAILURES, State
 from ..experiment.text import one_line, progress_line
-from ..results.arranging import arrange
+from ..results.arranging import Arranged, arrange
 from ..results.columns import Column
 from ..results.row import Row
 from ..results.table import Table, summary
@@ -39,7 +39,26 @@ def in_notebook() -> bool:
 
 
 def render_html(table: Table) -> str:
-    rows, columns, problems = arrange(table)
+    arranged = arrange(table)
+    blocks = "".join(_block(*own) for own in arranged.blocks or [("", arranged)])
+    notes = "".join(
+        f'<div style="color:{_RED if note.grave else "gray"}">{escape(note.text)}'
+        f"{f'<br><small>log: {escape(one_line(note.log))}</small>' if note.log else ''}</div>"
+        for note in notes_of(table, arranged.problems)
+    )
+    ended = sum(row.is_done for row in table.all_rows)
+    # The classes keep MathJax from reading a value such as $x$ as a formula.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore">'
+        f"<b>{escape(one_line(table.title()))}</b>"
+        f"{blocks}{notes}"
+        f'<div><progress value="{ended}" max="{len(table.all_rows)}"></progress> '
+        f"{escape(summary(table.all_rows))}</div></div>"
+    )
+
+
+def _block(heading: str, arranged: Arranged) -> str:
+    rows, columns, *_ = arranged
     groups = [(title, len([*own])) for title, own in itertools.groupby(c.group for c in columns)]
     head = [
         "".join(f'<th colspan="{n}" style="text-align:center">{escape(t)}</th>' for t, n in groups)
@@ -50,20 +69,11 @@ def render_html(table: Table) -> str:
     body = []
     for row in rows:
         body.append("".join(_cell(column, style, row) for column, style in pairs))
-    notes = "".join(
-        f'<div style="color:{_RED if note.grave else "gray"}">{escape(note.text)}'
-        f"{f'<br><small>log: {escape(one_line(note.log))}</small>' if note.log else ''}</div>"
-        for note in notes_of(table, problems)
-    )
-    ended = sum(row.is_done for row in table.rows)
-    # The classes keep MathJax from reading a value such as $x$ as a formula.
     return (
-        '<div class="tex2jax_ignore mathjax_ignore">'
-        f"<b>{escape(one_line(table.title()))}</b>"
-        '<div style="max-height:32em;overflow:auto"><table>'
-        f"<thead>{_rows(head)}</thead><tbody>{_rows(body)}</tbody></table></div>{notes}"
-        f'<div><progress value="{ended}" max="{len(table.rows)}"></progress> '
-        f"{escape(summary(table.rows))}</div></div>"
+        f"<div><b>{escape(one_line(heading))}</b></div>"
+        * bool(heading)
+        + '<div style="max-height:32em;overflow:auto"><table>'
+        f"<thead>{_rows(head)}</thead><tbody>{_rows(body)}</tbody></table></div>"
     )
 
 

@@ -20,7 +20,7 @@ class Note(NamedTuple):
 def notes_of(table: Table, problems: Sequence[str]) -> list[Note]:
     """The grave ones first."""
     groups: dict[tuple[bool, str], list[Row]] = defaultdict(list)
-    for row in table.rows:
+    for row in table.all_rows:
         if row.never_starts:
             cure = "Mend its resources, then --update."
             groups[True, f"will never start: {row.note}. {cure}"].append(row)
@@ -28,7 +28,10 @@ def notes_of(table: Table, problems: Sequence[str]) -> list[Note]:
             groups[_worded(row.state, row.note)].append(row)
         for remark in row.remarks:
             groups[False, remark].append(row)
-    notes = [Note(True, one_line(text)) for text in (table.warning, *problems) if text]
+    notes = [
+        Note(True, one_line(text)) for text in (table.warning, *table.faults, *problems) if text
+    ]
+    notes += [Note(False, one_line(text)) for text in table.notes]
     for (grave, text), rows in groups.items():
         log = rows[0].log if grave else None
         notes.append(Note(grave, f"{_row_numbers(rows)} {one_line(text)}", log))
@@ -38,7 +41,10 @@ def notes_of(table: Table, problems: Sequence[str]) -> list[Note]:
 @functools.lru_cache
 def _worded(state: State, note: str) -> tuple[bool, str]:
     usual = "no scheduler has it yet; launching submits it" if state is State.WAITING else ""
-    return state in FAILURES, f"{state.value}: {without_escapes(note) or usual or 'no cause given'}"
+    return state in (
+        *FAILURES,
+        State.BLOCKED,
+    ), f"{state.value}: {without_escapes(note) or usual or 'no cause given'}"
 
 
 def _row_numbers(rows: list[Row], most: int = 6) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError, import_extra, refuse_unknown
 from ..experiment.state import State
-from ..experiment.text import as_list
+from ..experiment.text import as_list, some
 from ..experiment.values import flatten
 from ..results.arranging import arrange
 from ..results.builder import TableBuilder
@@ -19,8 +19,8 @@ from ..results.histories import History
 from ..results.metrics import best_position, needed_direction, the_one
 from ..results.options import TableOptions, checked_options
 from ..results.row import Row
+from ..results.sheep import Sheep, status_of
 from ..results.table import Table
-from ..shepherd.sheep import Sheep, status_of
 from .export import export, records
 from .notebook import NotebookView, render_html
 from .terminal import render
@@ -85,6 +85,8 @@ class Results(list[Sheep]):
         way = needed_direction(name, table.directions)
         if (position := best_position([own.get(name) for own in values], way)) is None:
             raise UsageError(f"No completed XP of {table.name} has a number for {name}.")
+        if stale := [row.sig for row in table.rows if row.stale]:
+            warnings.warn(f"The best {name} counts stale XPs: {some(stale)}", stacklevel=2)
         return self._sheeps[position]
 
     def export(self, format: str, **options: Unpack[TableKeywords]) -> str:

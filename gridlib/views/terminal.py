@@ -25,6 +25,7 @@ _STATE_COLORS = {
     State.PENDING: "33",
     State.WAITING: "33",
     State.CANCELLED: _DIM,
+    State.BLOCKED: _RED,
     **dict.fromkeys(FAILURES, "1;31"),
 }
 _drawn: WeakKeyDictionary[Row, tuple[str, list[str]]] = WeakKeyDictionary()
@@ -37,10 +38,24 @@ def render(
     page = _Page(table, width, height, color)
     arranged = arrange(table)
     above, below = page.fitted(one_line(table.title()), _BOLD), page.footer(arranged.problems)
-    if not table.rows:
+    if not table.all_rows:
         return "\n".join(above)
-    room = height and max(1, height - len(above) - len(below) - 4)
-    return "\n".join([*above, *page.body(arranged, room), *below])
+    blocks = arranged.blocks or [("", arranged)]
+    room = height and height - len(above) - len(below) - (6 if arranged.blocks else 4) * len(blocks)
+    rooms = _shared_out(room or 0, [len(block.rows) for _, block in blocks])
+    for (heading, block), own in zip(blocks, rooms, strict=True):
+        above += ["", *page.fitted(one_line(heading), _BOLD)] if heading else []
+        above += page.body(block, height and own)
+    return "\n".join([*above, *[""] * bool(arranged.blocks), *below])
+
+
+def _shared_out(room: int, sizes: list[int]) -> list[int]:
+    """Equal shares, and what a short block leaves goes to the longer ones."""
+    rooms = [0] * len(sizes)
+    for done, i in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+        rooms[i] = max(1, room // (len(sizes) - done))
+        room -= min(rooms[i], sizes[i])
+    return rooms
 
 
 def render_window(table: Table, arranged: Arranged, width: int) -> list[str]:
@@ -97,8 +112,8 @@ class _Page:
                 lines.append(self.paint(f"  log: {one_line(note.log)}", _DIM))
         if notes[most:]:
             lines += self.fitted(f"… and {count(len(notes) - most, 'more note')}", _DIM)
-        ended = bar(sum(row.is_done for row in table.rows), len(table.rows))
-        return lines + self.fitted(f"{ended} " * self._color + summary(table.rows))
+        ended = bar(sum(row.is_done for row in table.all_rows), len(table.all_rows))
+        return lines + self.fitted(f"{ended} " * self._color + summary(table.all_rows))
 
     def body(self, arranged: Arranged, room: int | None) -> list[str]:
         rows = arranged.rows
@@ -113,7 +128,7 @@ class _Page:
             shown = sorted(shown[: max(1, fitting)], key=lambda position: order[id(rows[position])])
         lines = self.block(parts, rows, shown)
         # What the width has no room for follows in further blocks, unless the height has none.
-        kinds = ("name",) if self._table.options.over else ("index", "sig")
+        kinds = ("name",) if any(row.members for row in rows) else ("index", "sig")
         keys = [part for part in parts if part.column.meta in kinds]
         while hidden and self._width and not room:
             parts, hidden = narrow(keys + hidden, self._width)
@@ -131,12 +146,12 @@ class _Page:
             return [*lines, *itertools.chain.from_iterable(body)]
         colors, offset = self._table.colors or ["0"], _state_offset(parts)
         for code, position, (first, *rest) in zip(itertools.cycle(colors), shown, body):
-            state = rows[position].state
+            state, text = rows[position].state, rows[position].state_text
             if offset is None:
                 lines.append(self.paint(first, code))
             else:
-                before, after = first[:offset], first[offset + len(state.value) :]
-                word = self.paint(state.value, _STATE_COLORS.get(state))
+                before, after = first[:offset], first[offset + len(text) :]
+                word = self.paint(text, "33" if rows[position].stale else _STATE_COLORS.get(state))
                 lines.append(self.paint(before, code) + word + self.paint(after, code))
             lines += [self.paint(line, code) for line in rest]
         return lines

@@ -92,7 +92,7 @@ class PlainView(TextView):
         self._table = self._summary = ""
 
     def show(self, table: Table) -> None:
-        line = " ".join(filter(None, [summary(table.rows), table.warning]))
+        line = " ".join(filter(None, [summary(table.all_rows), table.warning]))
         if time.monotonic() - self._table_at >= self._pause_s and self._print_table(table):
             self._table_at = time.monotonic()
         elif line != self._summary:
@@ -156,7 +156,9 @@ class ExportView(TextView):
         if self._format:
             self.text = export(table, self._format)
         else:
-            rows = arrange(table).rows if table.options.sort or table.options.top else table.rows
+            rows = (
+                arrange(table).rows if table.options.sort or table.options.top else table.all_rows
+            )
             xps = [row.as_json() for row in rows]
             self.text = strict_json({"grid": table.name, "xps": xps}) + "\n"
 

@@ -22,7 +22,6 @@ class StoreControls:
     def __init__(self, follower: Follower, builder: TableBuilder, options: TableOptions) -> None:
         self._follower, self._builder, self._store = follower, builder, follower.workspace.store
         self.table = builder.table(follower.statuses, options)
-        self._positions = {status.row: i for i, status in enumerate(follower.statuses)}
         self._curve: tuple[object, dict[str, Any]] = (None, {})
 
     def refresh(self) -> float:
@@ -32,7 +31,10 @@ class StoreControls:
         return follower.pause_s()
 
     def details(self, row: int, metric: int) -> dict[str, Any]:
-        status, shown = self._follower.statuses[i := self._positions[row]], self.table.rows[i]
+        shown = next((own for own in self.table.rows if own.index == row), None)
+        if not shown:
+            return {"log": "It has no signature yet.", "facts": "", "metric": "", "values": []}
+        status = next(own for own in self._follower.statuses if own.xp.sig == shown.sig)
         if self._curve[0] != (shown, metric):
             entries = flat(history := self._builder.history(status))
             axis = STEP if history.by_step else None
@@ -47,7 +49,8 @@ class StoreControls:
         return {"log": log, "facts": brief(details_of(status, shown)), **self._curve[1]}
 
     def question(self, action: str, rows: Sequence[int]) -> tuple[str, list[int]]:
-        shown = (self._follower.statuses[self._positions[row]] for row in rows)
+        wanted = set(rows)
+        shown = (status for status in self._follower.statuses if status.row in wanted)
         due = [s for s in shown if (s.is_cancellable if action == "cancel" else s.is_retriable)]
         holders = self._store.holders((status.xp.sig for status in due), self.table.name)
         others = sorted({name for names in holders.values() for name in names})

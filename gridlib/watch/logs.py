@@ -7,8 +7,8 @@ import time
 
 from ..errors import UsageError
 from ..experiment.text import without_escapes
+from ..results.status import Status
 from ..shepherd.refresh import read_records, refresh_to_show
-from ..shepherd.status import Status
 from ..shepherd.workspace import Workspace
 from ..store.files import read_tail
 

@@ -13,6 +13,7 @@ _ROLES = {
     "queue": "backends.local.queue",
     "job": "backends.slurm.job",
     "rank": "backends.slurm.rank",
+    "guard": "experiment.waking",
     "pack": "backends.slurm.pack",
 }
 

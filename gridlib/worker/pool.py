@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from ..errors import StoreError
 from ..experiment.claim import this_host
-from ..experiment.outcome import Outcome
+from ..experiment.outcome import FINAL, Outcome
+from ..experiment.waking import wake
 from ..store.locks import close_locks, release
 from .events import Events
 from .preloading import preload
@@ -66,8 +67,11 @@ class Pool:
     def wait(self, *descriptors: int) -> None:
         self.events.wait(POLL_S, *descriptors)
         for pid in list(self.running):
-            if os.waitpid(pid, os.WNOHANG)[0]:
-                self._note_silent_death(self.running.pop(pid), pid)
+            has_ended, status = os.waitpid(pid, os.WNOHANG)
+            if has_ended:
+                self._note_silent_death(task := self.running.pop(pid), pid)
+                if status and self.is_open():  # It did not get as far as its own pass.
+                    wake(task.store, [task.sig])
 
     def _start(self, task: Task, grant: Grant) -> None:
         if pid := os.fork():
@@ -82,6 +86,8 @@ class Pool:
             os.sched_setaffinity(0, grant.cores)
         supervise(task, self.job_id(task), self._slots.ranks(len(grant.gpus)), self.in_a_job)
         release(*grant.locks)
+        if task.outcome() in FINAL:
+            wake(task.store, [task.sig])
         os._exit(0)
 
     def _note_silent_death(self, task: Task, pid: int) -> None:

@@ -4,6 +4,7 @@ import os
 import signal
 
 from ..experiment.outcome import Outcome
+from ..experiment.waking import wake_at_start
 from .events import Events
 from .orders import failure, rendezvous, succeeded
 from .ranks import ForkedRanks, Place
@@ -19,6 +20,7 @@ def supervise(task: Task, job_id: str, size: int, in_a_job: bool) -> None:
     claim = task.claim(job_id)
     if claim is None:
         return
+    wake_at_start(task.store, task.sig)
     if size > 1:
         os.environ.update(rendezvous("127.0.0.1"))
     places = [Place(rank, size, rank, size) for rank in range(size)]

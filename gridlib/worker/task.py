@@ -9,12 +9,12 @@ from pathlib import Path
 
 from ..errors import StoreError
 from ..experiment.claim import HEARTBEAT_S, SILENCE_S, Claim, ClaimRefused, HolderStopping
-from ..experiment.outcome import FINAL
+from ..experiment.outcome import FINAL, Outcome
 from ..experiment.placeholders import with_folder
 from ..experiment.resources import SlurmConfig, warning_signal
 from ..experiment.tags import split_words
 from ..store.layout import Store
-from ..store.records import Batch
+from ..store.records import Batch, XPRecord
 
 STALE_READ_S = 60
 """How long NFS may go on showing a file that has been replaced."""
@@ -78,9 +78,18 @@ class Task:
         """Let a slow file system catch up with the launcher."""
         deadline = time.monotonic() + STALE_READ_S
         while (record := self.folder.record_if_readable()) and time.monotonic() < deadline:
-            if (record.token or "") >= self.batch.token:
+            is_ours = record.token == self.batch.token
+            if (record.token or "") >= self.batch.token and not (is_ours and self._lags(record)):
                 return
             time.sleep(1)
+
+    def _lags(self, record: XPRecord) -> bool:
+        """Whether a need still looks as if it were running. It had ended before the submit."""
+        with contextlib.suppress(StoreError):
+            needs = [self.store.xp(sig) for sig in record.needs]
+            attempts = (need.last_attempt() for need in needs if not need.dora_job_file())
+            return any(not (attempt and attempt.outcome) for attempt in attempts)
+        return False
 
     def claim(self, job_id: str) -> Claim | None:
         batch = self.batch
@@ -88,7 +97,13 @@ class Task:
         deadline = time.monotonic() + SILENCE_S + HEARTBEAT_S
         while True:
             try:
-                return Claim(self.folder, batch.token, job_id=job_id, **code)
+                claim = Claim(self.folder, batch.token, job_id=job_id, **code)
+                if not claim.lacking:
+                    return claim
+                claim.finish(
+                    Outcome.FAILED, cause=f"it needs {claim.lacking}, which is no longer complete"
+                )
+                return None
             except ClaimRefused as refusal:
                 if not isinstance(refusal, HolderStopping) or time.monotonic() > deadline:
                     print(f"gridlib: nothing to do. {refusal}", file=sys.stderr)

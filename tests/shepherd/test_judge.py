@@ -9,8 +9,8 @@ from gridlib.backends.local.backend import LocalBackend
 from gridlib.backends.slurm.backend import SlurmBackend
 from gridlib.experiment.outcome import decide
 from gridlib.experiment.state import State
+from gridlib.results.status import Facts, Judgement
 from gridlib.shepherd import judge
-from gridlib.shepherd.status import Facts, Judgement
 from gridlib.store.dora import DoraJob
 from gridlib.store.records import Attempt, Batch, XPRecord
 

@@ -22,7 +22,7 @@ from ..base import Finding, Gone, Report, Ticket
 
 class LocalBackend:
     name = "local"
-    requeues, has_workers, interval_s = False, True, (0.5, 0.5)
+    requeues, has_workers, has_guards, interval_s = False, True, False, (0.5, 0.5)
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
@@ -65,6 +65,12 @@ class LocalBackend:
             raise SchedulerError(f"The local queue did not start: {last_line(folder.pool_log)}")
         machine = batch.host if self._is_on_a_cluster else "this machine"
         return f"Queued {count(len(batch.sigs))} on {machine} (backend: local)."
+
+    def submit_guard(self, batch: Batch, slurm: SlurmConfig, delay_s: int) -> None:
+        """A pool sees its own children die, and needs none."""
+
+    def aim_guard(self, guard: Batch, after: Sequence[Batch]) -> None:
+        """There is none."""
 
     def poll(self, tickets: Sequence[Ticket]) -> list[Report | None]:
         tokens = {batch.token for batch, *_ in tickets}

@@ -1,6 +1,7 @@
 """Jobs on a Slurm cluster, as job arrays whose name carries their batch's token."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 import re
@@ -34,7 +35,7 @@ _ON_A_NODE = ("RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED", "STOPPED", "S
 
 class SlurmBackend:
     name = "slurm"
-    requeues, has_workers, interval_s = True, False, (2.0, 30.0)
+    requeues, has_workers, has_guards, interval_s = True, False, True, (2.0, 30.0)
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
@@ -98,6 +99,18 @@ class SlurmBackend:
         batch.job_id, batch.cluster = accepted
         folder.write(batch)
         return f"Submitted {count(len(batch.sigs))} as job array {batch.job_id} (backend: slurm)."
+
+    def submit_guard(self, batch: Batch, slurm: SlurmConfig, delay_s: int) -> None:
+        name = f"{batch.grid}.guard"
+        sbatch = {"job-name": name, **slurm.sbatch, "begin": f"now+{delay_s}"}
+        self.submit(batch, dataclasses.replace(slurm, sbatch=sbatch), None)
+
+    def aim_guard(self, guard: Batch, after: Sequence[Batch]) -> None:
+        own = (
+            batch for batch in after if (batch.backend, batch.cluster) == (self.name, guard.cluster)
+        )
+        if arrays := [batch.job_id for batch in own if batch.job_id]:
+            Slurm(self._timeout_s, guard.cluster).start_after(str(guard.job_id), arrays)
 
     def poll(self, tickets: Sequence[Ticket]) -> list[Report | None]:
         return self._ask(tickets, lambda slurm, own: slurm.queue({t.batch.uid for t in own}))
@@ -175,7 +188,7 @@ class SlurmBackend:
         folder = self._store.batch(batch.token)
         options = {"chdir": batch.cwd} | sbatch_options(slurm, self._slurm.node_gpus)
         throttle = f"%{slurm.array_parallelism}" if slurm.array_parallelism else ""
-        options["array"] = f"0-{batch.job_of(len(batch.sigs) - 1)}{throttle}"
+        options["array"] = f"0-{batch.job_of(len(batch.sigs) - 1) if batch.sigs else 0}{throttle}"
         options["job-name"] = f"{options.get('job-name', batch.grid)}.{batch.token}"
         options |= {"output": folder.log_pattern, "open-mode": "append"}
         if after and throttle:  # Side by side, each array would take the whole allowance.
@@ -190,7 +203,8 @@ class SlurmBackend:
         # The supervisor needs Slurm's commands, which a container prefix would hide from it.
         plain = slurm.python and len(slurm.python.split()) == 1
         python = slurm.python if plain else shlex.quote(sys.executable)
-        return f"exec {python} {shlex.join(worker_arguments('job', self._store, batch.token))}"
+        arguments = worker_arguments("job" if batch.sigs else "guard", self._store, batch.token)
+        return f"exec {python} {shlex.join(arguments)}"
 
 
 def _report(jobs: Sequence[Job]) -> Report:

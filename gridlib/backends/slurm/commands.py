@@ -107,5 +107,9 @@ class Slurm:
         env = {k: v for k, v in login_environment().items() if k != "SBATCH_WAIT"}
         self.run(["sbatch", *flags, str(script)], env)
 
+    def start_after(self, job_id: str, arrays: Sequence[str]) -> None:
+        dependency = f"Dependency=afterany:{':'.join(arrays)}"
+        self.run(["scontrol", "update", f"JobId={job_id}", dependency, "StartTime=now"])
+
     def requeue(self, job_id: str) -> None:
         self.run(["scontrol", "requeue", job_id])

@@ -10,8 +10,9 @@ from typing import Any
 
 from ...errors import SchedulerError
 from ...experiment.claim import Claim
-from ...experiment.outcome import Outcome, decide
+from ...experiment.outcome import FINAL, Outcome, decide
 from ...experiment.resources import is_packed, requeue_limit, warning_lead_s
+from ...experiment.waking import wake, wake_at_start
 from ...store.files import read_tail
 from ...store.layout import Store
 from ...store.records import Batch
@@ -29,17 +30,25 @@ EARLY_S = 90
 
 def run(store: Store, batch: Batch) -> int:
     job = int(os.environ["SLURM_ARRAY_TASK_ID"])
-    (task,) = tasks_of(store, batch, batch.indices_of(job)[:1])
+    tasks = tasks_of(store, batch, batch.indices_of(job))
+    status = _supervise(tasks[0], job)
+    wake(store, [task.sig for task in tasks if task.outcome() in FINAL])
+    return status
+
+
+def _supervise(task: Task, job: int) -> int:
     task.await_record()
     events = Events(signal.SIGTERM, task.warning)
     job_id = f"{os.environ['SLURM_ARRAY_JOB_ID']}_{job}"
     if is_packed(task.slurm):
-        print(f"gridlib: {len(batch.indices_of(job))} XPs, each with its own log", file=sys.stderr)
+        size = len(task.batch.indices_of(job))
+        print(f"gridlib: {size} XPs, each with its own log", file=sys.stderr)
         return Job(task, None, events, job_id).run()
     claim = task.claim(job_id)
     if claim is None:
         return 0
     print(f"gridlib: the log is {task.folder.log_file(claim.attempt.number)}", file=sys.stderr)
+    wake_at_start(task.store, task.sig)
     return Job(task, claim, events, job_id).run()
 
 

@@ -126,6 +126,7 @@ def argparse_main(
     dir: str | os.PathLike[str] | None = None,
     exclude: Sequence[str] = (),
     slurm: SlurmConfig | None = None,
+    name: str | None = None,
     config_parser: argparse.ArgumentParser | None = None,
 ) -> Callable[[Callable[..., Any]], Main]:
     """Make a function a main whose parameters are `parser`'s.
@@ -138,7 +139,7 @@ def argparse_main(
             `parser`. One that the function's module uses in this way is found by itself.
     """
     return lambda function: ArgparseMain(
-        parser, function, dir, exclude, slurm, config_parser=config_parser
+        parser, function, dir, exclude, slurm, name, config_parser=config_parser
     )
 
 

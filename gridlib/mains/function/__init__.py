@@ -211,6 +211,7 @@ def function_main(
     dir: str | os.PathLike[str] | None = None,
     exclude: Sequence[str] = (),
     slurm: SlurmConfig | None = None,
+    name: str | None = None,
 ) -> Callable[[Callable[..., Any]], Main]: ...
 
 
@@ -221,6 +222,7 @@ def function_main(
     dir: str | os.PathLike[str] | None = None,
     exclude: Sequence[str] = (),
     slurm: SlurmConfig | None = None,
+    name: str | None = None,
 ) -> Main | Callable[[Callable[..., Any]], Main]:
     """Make a function a main. Its keywords, or its config class's fields, are the parameters.
 
@@ -230,9 +232,10 @@ def function_main(
         dir: The store. By default the `dir` setting, or else `outputs`.
         exclude: Names or globs of parameters that do not change results, and so no signature.
         slurm: Default resources.
+        name: Part of each of its signatures. All of a grid's mains but one must have a name.
     """
 
     def decorate(function: Callable[..., Any]) -> Main:
-        return FunctionMain(function, dir, exclude, slurm)
+        return FunctionMain(function, dir, exclude, slurm, name)
 
     return decorate(function) if function else decorate

@@ -137,6 +137,7 @@ def hydra_main(
     dir: str | os.PathLike[str] | None = None,
     exclude: Sequence[str] = (),
     slurm: SlurmConfig | None = None,
+    name: str | None = None,
     **hydra_options: Any,
 ) -> Callable[[Callable[..., Any]], Main]:
     """Use in place of `@hydra.main`. Launchers take overrides, and choices of config groups.
@@ -145,5 +146,5 @@ def hydra_main(
     the config: `dir` and `exclude` under `gridlib:`, and resources under `slurm:`.
     """
     return lambda function: HydraMain(
-        function, config_name, config_path, hydra_options, dir, exclude, slurm
+        function, config_name, config_path, hydra_options, dir, exclude, slurm, name
     )

@@ -1,10 +1,11 @@
 """How an XP stood at one moment, and what was read to know it. Neither ever changes."""
 
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ..backends.base import Backend, Report, Ticket
 from ..experiment.core import Experiment
-from ..experiment.state import ENDED, FAILURES, State
+from ..experiment.state import ENDED, FAILURES, STALE, State
 from ..store.dora import DoraJob
 from ..store.records import Attempt, Batch, XPRecord
 
@@ -89,6 +90,16 @@ class Status(NamedTuple):
     """What the scheduler said, if its job was alive."""
     seen_alive: float = 0
     """When it was last seen alive."""
+    awaited: Sequence[str] = ()
+    """If no scheduler has it: those of its needs that have not completed."""
+    blocker: str = ""
+    """If it is blocked: the XP at the start of the chain, which did not complete."""
+    stale: Sequence[str] = ()
+    """If it has completed: its inputs that have run again since, or are stale themselves."""
+
+    def is_in(self, states: Collection[str]) -> bool:
+        """With no `states`, any will do."""
+        return not states or self.state.value in states or bool(self.stale and STALE in states)
 
     @property
     def job_id(self) -> str | None:
@@ -109,7 +120,7 @@ class Status(NamedTuple):
 
     @property
     def is_cancellable(self) -> bool:
-        return self.is_under_way or (self.state is State.WAITING and not self.facts.is_copy)
+        return self.is_under_way or self.is_unsubmitted
 
     @property
     def is_retriable(self) -> bool:
@@ -118,6 +129,7 @@ class Status(NamedTuple):
         return bool(has_manifest) and self.state in (*FAILURES, State.CANCELLED)
 
     @property
-    def awaits_room(self) -> bool:
-        """Whether it waits only because the site took no more jobs."""
-        return self.state is State.WAITING and bool((batch := self.facts.batch) and batch.held)
+    def is_unsubmitted(self) -> bool:
+        """Whether it was launched, and no scheduler has it."""
+        is_so = self.state in (State.WAITING, State.PENDING, State.BLOCKED)
+        return is_so and not (self.alive or self.facts.is_copy)

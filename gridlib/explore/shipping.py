@@ -1,0 +1,51 @@
+"""Mains and explorers, for another interpreter: by name where it can import them, or by value."""
+
+import io
+import pickle
+import pkgutil
+import types
+from typing import Any, NamedTuple
+
+from ..errors import UsageError
+from ..mains.base import Main
+from ..mains.program import Program, importable_name
+from .explorer import Explorer
+
+
+class Packed(NamedTuple):
+    data: bytes
+    has_bytecode: bool
+    """If so, only the same version of Python can read it."""
+
+
+def packed(*objects: object, to: str) -> Packed:
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        has_bytecode = False
+
+        def persistent_id(self, item: object) -> str | None:
+            self.has_bytecode |= isinstance(item, types.CodeType)
+            if isinstance(item, Main | Explorer):
+                function = Program(item).function if isinstance(item, Main) else item.explore
+                return importable_name(item, function)
+            return None
+
+    pickler = Pickler(data := io.BytesIO())
+    try:
+        pickler.dump(objects)
+    except Exception as error:
+        raise UsageError(
+            f"The main or the explorer cannot be sent to {to}: {error}. It uses a global "
+            "that cannot be pickled. Create that inside the function, or move it to a module."
+        ) from None
+    return Packed(data.getvalue(), pickler.has_bytecode)
+
+
+def unpacked(data: bytes) -> Any:
+    return _Unpickler(io.BytesIO(data)).load()
+
+
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, name: str) -> Any:
+        return pkgutil.resolve_name(name)

@@ -1,0 +1,53 @@
+"""Naming the rows of a table by what differs among the XPs of each main."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..experiment.core import Experiment
+from ..experiment.inputs import Described, described
+from ..experiment.names import split_names
+from ..experiment.tags import MAIN
+
+
+class Names(NamedTuple):
+    short: list[str]
+    described: list[Experiment | Described]
+    shared: str
+    """If there is one main: the parameters that all its XPs have."""
+    headings: dict[str, str]
+    """By the `name` of each main."""
+
+
+def names_of(xps: Sequence[Experiment]) -> Names:
+    told, blocks = described(xps), defaultdict(list)
+    for position, xp in enumerate(xps):
+        blocks[xp.config.get(MAIN, "")].append(position)
+    short, headings, shared, said = [""] * len(xps), {}, "", list[list[Any]]()
+    for main, positions in blocks.items():
+        names, shared = _names([told[position] for position in positions], said)
+        headings[main] = xps[positions[0]].stage + f", all with {shared}" * bool(shared)
+        for position, name in zip(positions, names, strict=True):
+            short[position] = name
+    return Names(short, told, "" if len(blocks) > 1 else shared, headings)
+
+
+def _names(xps: Sequence[Experiment | Described], said: list[list[Any]]) -> tuple[list[str], str]:
+    """`said` has what earlier blocks' XPs share. It is not repeated where those are inputs."""
+    if all(xp.label for xp in xps):
+        experiments = [str(xp.config.get("name", xp.config.get("@name", ""))) for xp in xps]
+        several = len(set(experiments)) > 1
+        return [
+            f"{name} " * several + f"{xp.label}" + f" #{xp.repetition}" * bool(xp.repetition)
+            for xp, name in zip(xps, experiments, strict=True)
+        ], ""
+    inputs = {key for xp in xps if isinstance(xp, Described) for key in xp.input_keys}
+    common = [item for item in xps[0].delta if all(item in xp.delta for xp in xps)]
+    known = [[f"{key}.{name}", value] for key in inputs for name, value in said]
+    needless = [item for item in common if item[0] == MAIN or item in known]
+    said += common
+    deltas = [[i for i in xp.delta if i not in needless] if needless else xp.delta for xp in xps]
+    names, shared = split_names(deltas, [xp.config for xp in xps], inputs)
+    if len(xps) == 1:
+        names, shared = [shared], ""
+    return [name or ("(base)" if shared else "(defaults)") for name in names], shared

@@ -1,0 +1,131 @@
+"""Submitting what an Agenda holds, as it comes due. It needs none of the user's code."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from ..experiment.claim import this_host
+from ..experiment.state import State
+from ..results.status import Status
+from ..store.layout import AgendaFolder
+from ..store.records import Agenda, Batch
+from . import agenda as index
+from .guard import Guard
+from .lookup import stored
+from .refresh import refresh_to_act
+from .submitter import Submitter
+from .workspace import Workspace
+
+LONGEST_DELAY_S = 1800
+IDLE_GUARDS = 3
+"""After so many, XPs that the scheduler refuses for another reason than room are given up."""
+
+
+class Advance:
+    """It serves one pass, under the store's lock. The caller writes the agenda."""
+
+    def __init__(
+        self, workspace: Workspace, folder: AgendaFolder, agenda: Agenda, guard: Guard
+    ) -> None:
+        self._workspace, self._store, self._folder = workspace, workspace.store, folder
+        self._agenda, self._guard = agenda, guard
+
+    def observe_all(self) -> None:
+        """Build the index afresh: of the grid's XPs, and of all others that they wait for."""
+        agenda = self._agenda
+        own = dict.fromkeys([*self._store.grid(self._folder.name).rows(), *agenda.held])
+        candidates = [sig for choice in agenda.choices for sig in choice.candidates]
+        # Those that are queued stay in the order in which they were submitted.
+        statuses = self._observed(dict.fromkeys([*agenda.queued, *own, *candidates]))
+        seen = {status.xp.sig for status in statuses}
+        statuses += self._observed({sig for s in statuses for sig in s.awaited} - seen)
+        agenda.held, agenda.queued, agenda.is_indexed = {}, {}, True
+        index.note(agenda, statuses, own.__contains__)
+        # No pass will ever launch a candidate that the launch has left out.
+        new = {status.xp.sig for status in statuses if status.state is State.NEW}
+        if any(not new.isdisjoint(choice.candidates) for choice in agenda.choices):
+            agenda.choices = [own for own in agenda.choices if new.isdisjoint(own.candidates)]
+            agenda.problems.append("A best cannot be chosen until all its candidates are launched.")
+
+    def observe(self, sigs: Iterable[str]) -> list[Status]:
+        agenda = self._agenda
+        statuses = self._observed(s for s in sigs if s in agenda.queued or s in agenda.held)
+        links = self._store.grid(self._folder.name).path
+        index.note(agenda, statuses, lambda sig: sig in agenda.held or (links / sig).is_symlink())
+        return statuses
+
+    def submit(self, room: int) -> None:
+        """`room` is how many XPs to try first, if the site was full."""
+        agenda, guard = self._agenda, self._guard
+        while sigs := index.due(agenda, self._has_started):
+            sigs = sigs[: room if agenda.is_full else None]
+            if not self._submit(sigs) and not agenda.queued and agenda.is_full and guard.batch:
+                guard.dismiss()  # Under a very low limit, it has the only place.
+                guard.refusal = ""
+                self._submit(sigs[:1])
+                guard.refusal = None
+                break
+            if agenda.is_cancelled or not set(sigs).isdisjoint(index.ready(agenda)):
+                break
+            agenda.is_full, room = len(sigs) == room, room * 2
+
+    def keep_guard(self) -> None:
+        """One stays in the queue for as long as a later pass has work."""
+        agenda, guard = self._agenda, self._guard
+        if agenda.idle > IDLE_GUARDS and "submit" in agenda.errors and not agenda.queued:
+            agenda.held = {}
+        if agenda.is_cancelled or not index.has_work(agenda):
+            guard.dismiss()
+        elif not guard.is_aimed:
+            delay_s = self._workspace.settings.grace_s * 2 ** min(agenda.idle, 16)
+            guard.reserve(Batch.of(dict(agenda.launch)), min(delay_s, LONGEST_DELAY_S))
+            tokens = {token for _, token in agenda.queued.values() if token} if guard.batch else ()
+            guard.aim([batch for token in tokens if (batch := self._store.batch(token).read())])
+        agenda.guard = guard.token
+        if guard.refusal is not None or not index.has_work(agenda):
+            cure = "Give it resources that the site takes, with the `guard` setting."
+            error = f"The job that looks after this grid was refused: {guard.refusal} {cure}"
+            self._note_error("guard", guard.refusal and error)
+
+    def _submit(self, sigs: Collection[str]) -> bool:
+        """False if the scheduler took none of them."""
+        agenda, guard, batches = self._agenda, self._guard, defaultdict(list)
+        for status in self.observe(sigs):  # The index only says where to look.
+            if status.is_unsubmitted and not status.awaited and (batch := status.facts.batch):
+                batches[batch.token].append(status)
+        if batches and self.is_cancelled():
+            return False
+        if len(agenda.held) > len(sigs):
+            guard.reserve(Batch.of(dict(agenda.launch)))
+        submitter = Submitter(self._workspace, guard)
+        for waiting in batches.values():
+            if not submitter.is_full:
+                submitter.top_up(waiting)
+        after = [submitter.status_after(status) for own in batches.values() for status in own]
+        index.note(agenda, [status for status in after if status.alive], lambda _: True)
+        agenda.is_full = submitter.is_full
+        refusal = " ".join("".join(submitter.refusals[:1]).split())
+        cure = (
+            "If nodes may not call sbatch, keep a watch open, or have the login node run "
+            f"`gridlib advance {self._folder.name}`."
+        )
+        self._note_error("submit", refusal and f"On {this_host()}, {refusal} {cure}")
+        return any(status.alive for status in after)
+
+    def is_cancelled(self) -> bool:
+        """Whether the user has cancelled the guard, as `scancel --me` does."""
+        if self._guard.was_cancelled():
+            self._agenda.is_cancelled = True
+            error = "The job that looks after this grid was cancelled, so nothing more will start."
+            self._note_error("cancel", f"{error} To go on, launch the grid again.")
+        return self._agenda.is_cancelled
+
+    def _note_error(self, part: str, error: str | None) -> None:
+        self._agenda.errors.pop(part, None)
+        self._agenda.errors |= {part: error} if error else {}
+
+    def _observed(self, sigs: Iterable[str]) -> list[Status]:
+        return refresh_to_act(self._workspace, [stored(self._store, sig) for sig in sigs])
+
+    def _has_started(self, sig: str) -> bool:
+        files = self._store.xp(sig)
+        return not (record := files.record_if_readable()) or files.has_attempt(record.after + 1)

@@ -1,0 +1,92 @@
+"""Keeping a grid's Agenda, and reading from it what is due. It uses no file and no clock."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from ..experiment.state import State
+from ..results.status import Status
+from ..store.records import Agenda, Choice
+
+BACKLOG, SHARE = 16, 8
+"""XPs are kept back while this many like them have yet to start, and `SHARE` times their number."""
+
+
+def note(agenda: Agenda, statuses: Iterable[Status], own: Callable[[str], bool]) -> None:
+    """Bring the index up to date for these XPs. Only the grid's `own` are its to submit."""
+    completed, failed = set[str](), set[str]()
+    for status in statuses:
+        sig, record, batch = status.xp.sig, status.facts.record, status.facts.batch
+        kind = record.asked if record else ""
+        if status.is_done or status.state is State.NEW:
+            (completed if status.state is State.COMPLETED else failed).add(sig)
+        elif status.is_unsubmitted and batch and own(sig):
+            agenda.queued.pop(sig, None)
+            agenda.held[sig] = [kind, list(status.awaited)]
+            if cap := batch.resources.get("array_parallelism"):
+                agenda.caps[kind] = cap * batch.per_job
+        else:
+            agenda.held.pop(sig, None)
+            agenda.queued[sig] = [kind, batch.token if batch and status.alive else ""]
+    _strike(agenda, completed, failed)
+    agenda.choices = [
+        Choice(candidates, is_made and not _is_open(agenda, candidates))
+        for candidates, is_made in agenda.choices
+    ]
+
+
+def ready(agenda: Agenda) -> list[str]:
+    return [sig for sig, (_, awaited) in agenda.held.items() if not awaited]
+
+
+def due(agenda: Agenda, has_started: Callable[[str], bool]) -> list[str]:
+    """The XPs to submit now. It sets the alarms for those that had better go with later ones.
+
+    An XP would queue behind those with equal resources anyway. So it loses nothing by waiting
+    here while they are many, and a thousand chains take few arrays.
+    """
+    waiting, ahead, chosen = defaultdict(list), defaultdict(list), []
+    for sig in ready(agenda):
+        waiting[agenda.held[sig][0]].append(sig)
+    for sig, (kind, _) in agenda.queued.items():
+        ahead[kind].append(sig)
+    agenda.alarms = []
+    for kind, sigs in waiting.items():
+        before, enough = ahead[kind], max(BACKLOG, SHARE * len(sigs))
+        if before and kind in agenda.caps:  # A second array has an allowance of its own.
+            chosen += sigs[: max(0, agenda.caps[kind] - len(before))]
+        elif len(before) >= enough and not has_started(before[-enough]):
+            agenda.alarms.append(before[-enough])
+        else:
+            chosen += sigs
+    return chosen
+
+
+def can_choose(agenda: Agenda) -> bool:
+    """Whether the explorer would get further than it did."""
+    return any(not (own.is_made or _is_open(agenda, own.candidates)) for own in agenda.choices)
+
+
+def has_work(agenda: Agenda) -> bool:
+    """Whether a later pass has anything to do."""
+    is_undecided = not all(choice.is_made for choice in agenda.choices)
+    must_report = is_undecided or agenda.settings.get("on_finish")
+    return bool(agenda.held or (agenda.queued and must_report) or not agenda.is_indexed)
+
+
+def _strike(agenda: Agenda, completed: set[str], failed: set[str]) -> None:
+    """Take XPs that have ended off the agenda, and with the failed ones all that they block."""
+    users = defaultdict(list)
+    for sig, entry in agenda.held.items():
+        entry[1] = [need for need in entry[1] if need not in completed]
+        for need in entry[1]:
+            users[need].append(sig)
+    ended = [*completed, *failed]
+    while ended:
+        sig = ended.pop()
+        ended += users.pop(sig, [])
+        agenda.held.pop(sig, None)
+        agenda.queued.pop(sig, None)
+
+
+def _is_open(agenda: Agenda, sigs: list[str]) -> bool:
+    return any(sig in agenda.queued or sig in agenda.held for sig in sigs)

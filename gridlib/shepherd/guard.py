@@ -1,0 +1,92 @@
+"""A grid's guard: one tiny job that runs a pass once the grid's other jobs are gone.
+
+It covers jobs that die without a word, and it is how a pass learns of `scancel` of all jobs.
+"""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..backends.base import QueueFull, Ticket
+from ..errors import SchedulerError, UsageError
+from ..experiment.resources import SlurmConfig, options_of, with_options
+from ..experiment.state import State
+from ..settings import Settings
+from ..store.layout import new_token
+from ..store.records import Batch
+from .workspace import Workspace
+
+TIME_MIN = 15
+_OF_THE_SITE = ("partition", "account", "qos", "reservation", "setup", "python")
+
+
+def guard_resources(settings: Settings, of_xps: Mapping[str, Any]) -> SlurmConfig:
+    """One CPU where the XPs run, unless the `guard` setting says otherwise."""
+    options = {key: of_xps[key] for key in _OF_THE_SITE if key in of_xps}
+    options["time"] = min(of_xps.get("time") or TIME_MIN, TIME_MIN)
+    if cluster := of_xps.get("sbatch", {}).get("clusters"):
+        options["sbatch"] = {"clusters": cluster}
+    try:
+        return with_options(SlurmConfig(**options), settings.guard)
+    except UsageError as error:
+        raise UsageError(f"In the `guard` setting of {settings.root}: {error}") from None
+
+
+class Guard:
+    """It serves one pass, under the store's lock."""
+
+    def __init__(self, workspace: Workspace, grid: str, token: str | None) -> None:
+        self._workspace, self._grid = workspace, grid
+        self.batch = workspace.store.batch(token).read() if token else None
+        self.refusal: str | None = None
+        """None unless one was asked for. Empty if that went well, or only room was lacking."""
+        self.is_aimed = bool(self.batch)
+        self._is_checked = False
+
+    @property
+    def token(self) -> str | None:
+        return self.batch.token if self.batch else None
+
+    def was_cancelled(self) -> bool:
+        """Also forgets a guard that is gone for any reason."""
+        if self._is_checked or not (batch := self.batch):
+            return False
+        self._is_checked = True
+        (report,) = self._workspace.backends[batch.backend].poll([Ticket(batch, 0)])
+        if report and report.alive:
+            return False
+        self.batch, self.is_aimed = None, False
+        # Slurm forgets a job within minutes. One that is gone without a log never began.
+        has_begun = self._workspace.store.job_logs(batch.token)
+        return report.state is State.CANCELLED if report else not has_begun
+
+    def reserve(self, like: Batch, delay_s: int | None = None) -> None:
+        """Have one in the queue, before XPs take all the room. Until it is aimed, it is a timer."""
+        backend, settings = self._workspace.backends[like.backend], self._workspace.settings
+        self.was_cancelled()
+        if self.batch or self.refusal is not None or not backend.has_guards:
+            return
+        slurm = guard_resources(settings, like.resources)
+        batch = dataclasses.replace(like, token=new_token(), created=time.time(), grid=self._grid)
+        batch.sigs, batch.argvs, batch.resources = [], [], options_of(slurm)
+        batch.job_id, batch.held, batch.refusal, self.refusal = None, False, "", ""
+        self._workspace.store.batch(batch.token).write(batch)
+        try:
+            backend.submit_guard(batch, slurm, delay_s or settings.grace_s)
+            self.batch, self._is_checked = batch, True
+        except SchedulerError as error:
+            self.refusal = "" if isinstance(error, QueueFull) else " ".join(str(error).split())
+
+    def aim(self, after: Sequence[Batch]) -> None:
+        """If this fails, it stays a timer."""
+        if self.batch and after:
+            with contextlib.suppress(SchedulerError):
+                self._workspace.backends[self.batch.backend].aim_guard(self.batch, after)
+
+    def dismiss(self) -> None:
+        self.was_cancelled()
+        if batch := self.batch:
+            self._workspace.backends[batch.backend].cancel([(batch, f"{batch.job_id}_0")])
+        self.batch, self.is_aimed, self.refusal = None, False, None

@@ -1,0 +1,75 @@
+"""Answering `launcher.best` from the store, with the numbers that a table would show."""
+
+from collections.abc import Collection, Sequence
+
+from ..errors import UsageError
+from ..experiment.inputs import described
+from ..experiment.state import State
+from ..experiment.text import count, some
+from ..experiment.values import flatten
+from ..explore.declaration import Answer, Declaration, Question
+from ..results.builder import TableBuilder
+from ..results.folding import folded_keys, ranked
+from ..results.metrics import direction, matching
+from ..results.options import TableOptions
+from ..results.status import Status
+from ..store.records import Choice
+from .refresh import refresh_to_show
+from .workspace import Workspace
+
+
+def rank(unfinished: Collection[str], declaration: Declaration, question: Question) -> Answer:
+    """`unfinished` has the signatures of XPs that are known to be running, or to run again."""
+    xps, metric, outlook = question.candidates, question.metric, declaration.outlook
+    _check(question)
+    if not xps:
+        return Answer([])
+    statuses = [Status(xp, row) for row, xp in enumerate(xps)]
+    if all(xp.sig not in unfinished for xp in xps):
+        workspace = Workspace(declaration.store, declaration.settings)
+        statuses = refresh_to_show(workspace, statuses)[0]
+    is_made = all(status.is_done for status in statuses)
+    outlook.choices.append(Choice([xp.sig for xp in xps], is_made))
+    if not is_made:
+        return Answer([], f"waits for the best {metric} of {count(len(xps))}")
+    try:
+        return Answer([xps[row] for row in _ranked_rows(declaration, question, statuses)])
+    except UsageError as error:
+        outlook.problems.append(f"There is no best {metric}: {error}")
+        return Answer([], f"there is no best {metric}: {error}", is_blocked=True)
+
+
+def _check(question: Question) -> None:
+    """What is wrong with the question must not wait until the candidates have run."""
+    metric = question.metric
+    if not (direction(metric, question.directions) or matching(metric, question.directions)):
+        raise UsageError(
+            f"Which {metric} is best? Tell launcher.best, with maximize={metric!r} or "
+            f"minimize={metric!r}."
+        )
+    if question.over and (xps := described(question.candidates)):
+        folded_keys(question.over, {key for xp in xps for key in (*dict(xp.delta), *xp.config)})
+
+
+def _ranked_rows(
+    declaration: Declaration, asked: Question, statuses: Sequence[Status]
+) -> list[int]:
+    builder = TableBuilder("", statuses, declaration.explorer)
+    rows = builder.table(statuses, TableOptions()).rows
+    done = [row for row in rows if row.state is State.COMPLETED]
+    if not done:
+        raise UsageError(f"none of its {count(len(rows), 'candidate')} has completed.")
+    names = sorted({name for row in done for name in flatten(row.metrics)})
+    if not matching(asked.metric, names):
+        raise UsageError(f"no candidate has it. They have: {some(names, 30, ', ') or 'no metric'}.")
+    winners, unranked = ranked(rows, asked.metric, asked.over, asked.directions)
+    remarks = {
+        "passes over {} that did not complete": [row for row in rows if row not in done],
+        "passes over {} without a number for it": unranked,
+        "counts {} whose inputs have run again since": [row for row in done if row.stale],
+    }
+    for text, own in remarks.items():
+        if own:
+            what = f"{text.format(count(len(own)))}: {some([row.sig for row in own])}"
+            declaration.outlook.notes.append(f"The best {asked.metric} {what}")
+    return [row.index for row in winners]

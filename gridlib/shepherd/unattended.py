@@ -1,0 +1,231 @@
+"""An unattended pass: `python -m gridlib.shepherd.unattended STORE GRID`, as `waking` starts it.
+
+It only adds. It can be killed at any moment, since the XPs' own records decide what it submits.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import pkgutil
+import subprocess
+import time
+import traceback
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..errors import GridlibError, UsageError
+from ..experiment.claim import this_host
+from ..experiment.identity import Registry
+from ..experiment.text import summarize
+from ..explore.declaration import Declaration
+from ..explore.patterns import select_xps
+from ..explore.shipping import unpacked
+from ..mains.program import Program
+from ..settings import Settings, receive_settings
+from ..store.layout import AgendaFolder, Store
+from ..store.locks import exclusive, release
+from ..store.records import Agenda, Batch
+from ..worker.code import enter_code
+from . import agenda as index
+from .advancing import Advance
+from .guard import Guard
+from .lookup import stored_grid
+from .refresh import refresh_to_show
+from .workspace import Workspace
+
+LAST_HOPE_PAUSES_S = (2, 5, 10)
+"""With no job and no guard left, a pass waits so long for ending jobs to make room."""
+
+
+class Pass:
+    def __init__(self, store: Store, folder: AgendaFolder, agenda: Agenda) -> None:
+        self._folder, self._launch = folder, Batch.of(dict(agenda.launch))
+        settings = Settings(Path(agenda.root), **agenda.settings)
+        self._has_entered = False
+        self._workspace = Workspace(store, settings, _log)
+
+    def run(self, is_whole: bool, guard: str | None) -> None:
+        agenda = self._advance(is_whole, guard)
+        while agenda and index.can_choose(agenda) and "explorer" not in agenda.errors:
+            with self.keeping_errors("explorer"):
+                self._explore(agenda)
+            agenda = self._advance()
+        for pause_s in LAST_HOPE_PAUSES_S:
+            if agenda and agenda.is_full and agenda.held and not (agenda.queued or agenda.guard):
+                time.sleep(pause_s)
+                agenda = self._advance()
+        with self.keeping_errors("on_finish"):
+            self._finish()
+
+    @contextlib.contextmanager
+    def keeping_errors(self, part: str) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            traceback.print_exc()
+            cause = (
+                " ".join(str(error).split())
+                if isinstance(error, GridlibError)
+                else summarize(error)
+            )
+            who = {"explorer": "The explorer", "on_finish": "`on_finish`"}.get(part, "A pass")
+            with self._current() as agenda:
+                if agenda:
+                    where = f"on {this_host()}: {cause} (see {self._folder.log_file})"
+                    agenda.errors[part] = f"{who} failed {where}"
+
+    @contextlib.contextmanager
+    def _current(self) -> Iterator[Agenda | None]:
+        """The agenda, to change under the lock. None once a later launch has replaced it."""
+        with self._workspace.lock():
+            agenda = self._folder.read()
+            if not agenda or agenda.launch["token"] != self._launch.token:
+                yield None
+                return
+            yield agenda
+            self._folder.write(agenda)
+
+    def _advance(self, is_whole: bool = False, own_job: str | None = None) -> Agenda | None:
+        folder = self._folder
+        with self._workspace.lock():
+            if not (folder.is_open() and (agenda := folder.read())):
+                return None
+            is_guard, marks = bool(own_job and own_job == agenda.guard), folder.marks()
+            guard = Guard(self._workspace, folder.name, None if is_guard else agenda.guard)
+            advance = Advance(self._workspace, folder, agenda, guard)
+            if is_whole or not agenda.is_indexed:
+                advance.observe_all()
+            else:
+                advance.observe(set(marks.values()))
+            agenda.errors.pop("pass", None)
+            if is_whole:
+                agenda.errors.pop("explorer", None)
+            if is_whole or index.can_choose(agenda):
+                advance.is_cancelled()
+            if not agenda.is_cancelled:
+                advance.submit(room=len(marks) + 1)
+            is_busy = marks or any(token for _, token in agenda.queued.values())
+            agenda.idle = 0 if is_busy else agenda.idle + is_guard
+            advance.keep_guard()
+            folder.write(agenda)
+            for mark in marks:
+                mark.unlink(missing_ok=True)
+            if agenda.is_cancelled:
+                folder.close()
+            is_ours = agenda.launch["token"] == self._launch.token
+            return agenda if is_ours and not agenda.is_cancelled else None
+
+    def _explore(self, agenda: Agenda) -> None:
+        from .passes import run_pass
+        from .request import Action, Request
+
+        declaration = self._declare(agenda)
+        with self._workspace.lock():
+            with self._current() as now:
+                if not (now and self._folder.is_open()):
+                    return
+                only = _chosen(declaration, now)
+                retry, now.to_retry = (
+                    only.intersection(now.to_retry),
+                    sorted(set(now.to_retry) - only),
+                )
+                now.is_indexed = False
+            request = Request(Action.ADD, only=only, to_retry=retry, code=self._launch)
+            run_pass(self._workspace, declaration, request)
+
+    def _declare(self, agenda: Agenda) -> Declaration:
+        from .declare import declare
+
+        store, settings, environment = (
+            self._workspace.store,
+            self._workspace.settings,
+            dict(os.environ),
+        )
+        if not (data := self._folder.explorer_file.read_bytes()):
+            raise UsageError("The launch has kept no explorer. Launch the grid again.")
+        try:
+            if not self._has_entered:
+                enter_code(store, self._launch)
+                self._has_entered = True
+            receive_settings(settings.root, dict(agenda.settings))
+            for preload in self._launch.preloads:
+                pkgutil.resolve_name(preload)()
+            main, explorer = unpacked(data)
+            (program := Program(main)).pin(store)
+            unfinished = {*agenda.held, *agenda.queued}
+            return declare(program, explorer, self._folder.name, agenda.asked, settings, unfinished)
+        finally:
+            os.environ.clear()  # Jobs inherit it, and they enter their code themselves.
+            os.environ.update(environment)
+
+    def _finish(self) -> None:
+        """Close the agenda if nothing is left of it."""
+        with self._current() as agenda:
+            if not agenda or not self._folder.is_open() or index.has_work(agenda):
+                return
+            if index.can_choose(agenda) and "explorer" not in agenda.errors:
+                return
+            must_tell, agenda.is_finished = not agenda.is_finished, True
+        self._folder.close()
+        if must_tell and (command := self._workspace.settings.on_finish):
+            summary = json.dumps(self._summary(agenda)) + "\n"
+            subprocess.run(
+                command, shell=True, input=summary.encode(), cwd=self._launch.cwd, check=True
+            )
+
+    def _summary(self, agenda: Agenda) -> dict[str, object]:
+        store, name = self._workspace.store, self._folder.name
+        xps = stored_grid(store, name) if name in store.grid_names() else []
+        statuses, _ = refresh_to_show(self._workspace, xps)
+        return {
+            "grid": name,
+            "store": str(store.root),
+            "states": Counter(status.state.value for status in statuses),
+            "problems": [*agenda.problems, *agenda.errors.values()],
+            "xps": [
+                {"sig": s.xp.sig, "name": s.xp.name, "state": s.state.value, "note": s.note}
+                for s in statuses
+            ],
+        }
+
+
+def _chosen(declaration: Declaration, agenda: Agenda) -> frozenset[str]:
+    """What the launch would have chosen, had it been declared then."""
+    from .observe import settled
+
+    xps = {s.row: s.xp for s in settled(declaration, Registry(declaration.store))}
+    sigs = set(agenda.to_retry).intersection(xp.sig for xp in xps.values())
+    for patterns in agenda.patterns:
+        with contextlib.suppress(UsageError):  # The XPs that had its key may not be declared.
+            sigs.update(xps[row].sig for row in select_xps(xps, patterns))
+    return frozenset(sigs.difference(agenda.left_out))
+
+
+def _log(text: str) -> None:
+    print(time.strftime("%Y-%m-%d %H:%M:%S"), text, flush=True)
+
+
+def _main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("store", type=Path)
+    parser.add_argument("grid")
+    parser.add_argument(
+        "--whole", action="store_true", help="observe every XP, not only marked ones"
+    )
+    parser.add_argument("--guard", help="the token of the guard whose job this is")
+    parser.add_argument("--lock", type=int, help="the descriptor that holds `next_lock`")
+    flags = parser.parse_args()
+    folder = (store := Store(flags.store)).agenda(flags.grid)
+    with exclusive(folder.pass_lock, folder.path, lambda _: None):
+        if flags.lock:  # An XP that ends from now on needs another pass.
+            release(flags.lock)
+        if folder.is_open() and (agenda := folder.read()):
+            work = Pass(store, folder, agenda)
+            with work.keeping_errors("pass"):
+                work.run(flags.whole, flags.guard)
+
+
+if __name__ == "__main__":
+    _main()
