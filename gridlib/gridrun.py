@@ -1,5 +1,7 @@
 """What `run_grid` and `gridlib grid` do with a Declaration: one pass, and then the watch."""
 
+import copy
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -25,7 +27,6 @@ from .shepherd.passes import Preview, preview, run_pass
 from .shepherd.refresh import read_records, refresh_to_show
 from .shepherd.request import Action, Request
 from .shepherd.workspace import Workspace
-from .store.records import Outlook
 from .views.view import View
 from .watch.logs import follow_log, print_log
 from .watch.loop import interval_in_seconds, watch
@@ -69,12 +70,10 @@ def run_declared(
         applied = _first_pass(workspace, declaration, request, args, ask_if_large)
     statuses, store = applied.statuses, workspace.store
     declaration = applied.source if isinstance(applied.source, Declaration) else declaration
-
-    def outlook() -> Outlook:
-        if args.dry_run or applied.was_declined or declaration.grid is None:
-            return declaration.outlook
-        return outlook_of(store, declaration.grid, not (request.patterns or request.states))
-
+    is_filtered = bool(request.patterns or request.states)
+    outlook = functools.partial(copy.copy, declaration.outlook)
+    if not (args.dry_run or applied.was_declined or declaration.grid is None):
+        outlook = functools.partial(outlook_of, store, declaration.grid, not is_filtered)
     among = statuses if args.trim_last else []
     among = among if args.trim is None else [_xp_at_row(declaration, args.trim)]
     builder = TableBuilder(name, statuses, explorer, Trimmer(among) if among else None, outlook)
@@ -82,7 +81,7 @@ def run_declared(
     duties = Duties(applied.refusals, old_failures=failed if args.fail_fast else None)
     interval_s = interval_in_seconds(args.interval)
     # After a dropped connection, the watch takes in the rows that passes have added meanwhile.
-    is_whole = resume and not (request.patterns or request.states)
+    is_whole = resume and not is_filtered
     order = None if is_whole else [declared.xp.sig for declared in declaration.xps.values()]
     follower = Follower(workspace, declaration.grid, statuses, interval_s, duties, order)
     follower.mains = declaration.mains

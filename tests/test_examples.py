@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from .support.project import states
+from .support.waiting import wait_for
 
 ROOT = Path(__file__).parents[1]
 
@@ -29,6 +30,25 @@ def test_the_example_grids_train_to_the_end(project):
     assert "97." in project.run("grid", "seeds", "seed=0").stdout
     assert project.finish("0", grid="configs")[0]["metrics"]["valid"]["accuracy"] > 0.85
     assert states(project.xps("grid", "slow", "--dry-run")) == ["new"] * 2
+
+
+def test_the_study_ends_on_slurm_under_a_limit_of_four_jobs_with_the_laptop_gone(far_slurm):
+    laptop, summary = far_slurm, far_slurm.folder / "summary.json"
+    use_examples(laptop)
+    laptop.commit()
+    laptop.set(on_finish=f"cat > {summary}.part && mv {summary}.part {summary}")
+    rows = laptop.launch("--slurm", "qos=four", grid="study")
+    assert len(rows) == 10 and "completed" not in states(rows)[1:]
+    laptop.sshd.stop()
+    wait_for(summary.exists, laptop.slurm.queue, timeout_s=300)
+    assert json.loads(summary.read_text())["states"] == {"completed": 10}
+    wait_for(lambda: not laptop.slurm.queue(), laptop.slurm.queue)
+    laptop.sshd.start()
+    scores = [row["metrics"].get("test") for row in laptop.rows("study")]
+    assert [score["accuracy"] > 0.9 for score in scores if score] == [True] * 3
+    assert "model.seed=2" in laptop.run("status", "study").stdout
+    laptop.run("pull", "study")
+    assert states(laptop.offline("status", "study")) == ["completed"] * 10
 
 
 @pytest.mark.parametrize("where", ["local", "far", pytest.param("slurm", marks=pytest.mark.slurm)])

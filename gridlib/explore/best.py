@@ -6,7 +6,6 @@ from typing import Any
 from ..errors import UsageError, refuse_unknown
 from ..experiment.text import as_list
 from ..experiment.xp import XP, experiment_of
-from ..mains.program import Program
 from .declaration import Answer, Declaration, Question
 from .undecided import Undecided
 
@@ -44,9 +43,8 @@ def best_of(
         answer = Answer([], open_one.why, open_one.is_blocked)
     winners = list(map(XP, answer.ranking[:top]))
     if not winners:
-        owner = unknown[0].program if unknown else question.candidates[0].owner
-        program = owner if isinstance(owner, Program) else None
+        example = unknown[0].example if unknown else xps[0]
         ranks = [f" #{n + 1}" for n in range(min(top, len(xps)))] if top else [""]
         why = answer.why_none, answer.is_blocked
-        winners = [Undecided(f"(best {metric}{rank})", *why, program) for rank in ranks]
+        winners = [Undecided(f"(best {metric}{rank})", *why, example) for rank in ranks]
     return winners if top else winners[0]

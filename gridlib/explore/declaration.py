@@ -84,12 +84,12 @@ class Declaration:
         return self._programs[id(main)]
 
     @functools.cached_property
-    def _registry(self) -> Registry:
+    def _signatures(self) -> Registry:
         return Registry(self.store)
 
     def settle(self, xp: Experiment) -> str:
         if xp.digest not in self.used_sigs:
-            self._registry.settle(xp)
+            self._signatures.settle(xp)
             self.used_sigs[xp.digest] = xp.sig
         xp.sig = self.used_sigs[xp.digest]
         return xp.sig

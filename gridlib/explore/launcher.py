@@ -6,7 +6,7 @@ import contextlib
 import copy
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, cast, overload
 
 from ..errors import UsageError
 from ..experiment.core import Experiment, stored_xp
@@ -18,7 +18,7 @@ from ..mains.delivery import Argument
 from ..mains.program import Program
 from .best import best_of
 from .declaration import Declaration
-from .undecided import Undecided
+from .undecided import Undecided, in_a_row
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -42,6 +42,8 @@ class Launcher:
         self._arguments: list[Argument] = []
         self._after: list[XP] = []
         self._like: Undecided | None = None
+        self._unnamed = 0
+        """How many arguments are those of the example for `_like`, which a row must not show."""
 
     def __call__(self, /, *args: Any, **params: Any) -> XP:
         """Declare the XP with the bound parameters and these, and return it."""
@@ -107,8 +109,8 @@ class Launcher:
         """A new launcher with that XP's main and parameters, and what it needs."""
         (xp,) = self._own_xps("like", [xp])
         if isinstance(xp, Undecided):
-            launcher = self._with_program(xp.program or self._program)
-            launcher._like = xp
+            launcher = self.like(cast(XP, xp.example))
+            launcher._like, launcher._unnamed = xp, len(launcher._arguments)
             return launcher
         if not isinstance(program := (inner := experiment_of(xp)).owner, Program):
             raise UsageError(f"XP {xp.sig} has no main here. Get it with main.get_xp_from_sig().")
@@ -165,7 +167,8 @@ class Launcher:
 
     def _with_program(self, program: Program) -> Launcher:
         launcher = copy.copy(self)
-        launcher._program, launcher._arguments, launcher._like = program, [], None
+        launcher._program, launcher._arguments = program, []
+        launcher._like, launcher._unnamed = None, 0
         if program.main is not self._program.main:
             own = with_options(self._slurm, program.own_resources())
             launcher._slurm = with_options(own, self._options)
@@ -173,21 +176,22 @@ class Launcher:
 
     def _declare(self, args: tuple[Any, ...], params: dict[str, Any]) -> Experiment | Undecided:
         unknown = [xp for xp in (self._like, *self._after) if isinstance(xp, Undecided)]
-        arguments = self._spelt([*self._arguments, *flat(*args, params)], unknown)
+        arguments = [*self._arguments, *flat(*args, params)]
+        xp = self._program.declare(self._spelt(arguments, unknown), self._declaration.store)
         if not unknown:
-            return self._program.declare(arguments, self._declaration.store)
+            return xp
         words = [f"like {self._like.text}"] if self._like else []
-        words += [own if isinstance(own, str) else "{}={}".format(*own) for own in arguments]
+        words += map(in_a_row, arguments[self._unnamed :])
         first = max(unknown, key=lambda xp: xp.is_blocked)
-        return Undecided(f"({' '.join(words)})", first.why, first.is_blocked, self._program)
+        return Undecided(f"({' '.join(words)})", first.why, first.is_blocked, XP(xp))
 
     def _spelt(self, arguments: list[Argument], unknown: list[Undecided]) -> list[Argument]:
         """With a path for each input. Those that are undecided are added to `unknown`."""
 
-        def spell(value: XP | XPFile) -> Path | str:
+        def spell(value: XP | XPFile) -> Path:
             if isinstance(value, Undecided):
                 unknown.append(value)
-                return value.text
+                value = value.example
             return spelt(value, self._declaration.store)
 
         return [
@@ -200,7 +204,7 @@ class Launcher:
         for value in values:
             is_many = isinstance(value, Iterable) and not isinstance(value, str)
             for xp in value if is_many else [value]:
-                if not isinstance(xp, XP):
+                if not isinstance(xp.example if isinstance(xp, Undecided) else xp, XP):
                     raise UsageError(
                         f"launcher.{call} takes XPs, which launcher(...) returns, not {xp!r}."
                     )

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 from typing import Any, NoReturn
 
-from ..experiment.xp import XP
-from ..mains.program import Program
+from ..experiment.inputs import with_inputs
+from ..experiment.tags import MAIN
+from ..experiment.xp import XP, XPFile, experiment_of
+from ..mains.delivery import Argument
 
 
 class NotYetKnown(BaseException):
@@ -16,12 +18,21 @@ class NotYetKnown(BaseException):
 class Undecided(XP):
     """It can be passed on. Reading anything from it raises NotYetKnown."""
 
-    def __init__(self, text: str, why: str, is_blocked: bool, program: Program | None) -> None:
-        """`text` names it in a row, and `why` is that row's note."""
-        self.text, self.why, self.is_blocked, self.program = text, why, is_blocked, program
+    def __init__(self, text: str, why: str, is_blocked: bool, example: XP | XPFile) -> None:
+        """`text` names it in a row, and `why` is that row's note.
+
+        `example` is what it could turn out to be, so that a mistake shows at the launch.
+        """
+        self.text, self.why, self.is_blocked, self.example = text, why, is_blocked, example
+
+    @property
+    def main_name(self) -> str | None:
+        xp = self.example.xp if isinstance(self.example, XPFile) else self.example
+        return xp.config.get(MAIN)
 
     def __truediv__(self, path: str | os.PathLike[str]) -> Any:
-        return Undecided(f"{self.text}/{os.fspath(path)}", self.why, self.is_blocked, self.program)
+        text = f"{self.text}/{os.fspath(path)}"
+        return Undecided(text, self.why, self.is_blocked, self.example / path)
 
     def __repr__(self) -> str:
         return self.text
@@ -30,3 +41,17 @@ class Undecided(XP):
         raise NotYetKnown(self)
 
     __getattr__ = __str__ = __fspath__ = __eq__ = __hash__ = _read
+
+
+def in_a_row(argument: Argument) -> str:
+    """As the name of an XP without a signature shows it."""
+    if isinstance(argument, str):
+        return argument
+    return f"{argument[0]}={with_inputs(argument[1], _named)}"
+
+
+def _named(value: XP | XPFile) -> str:
+    if isinstance(value, Undecided):
+        return value.text
+    file = value / "" if isinstance(value, XP) else value
+    return str((experiment_of(file.xp).stage or file.xp.sig) / file.relative)

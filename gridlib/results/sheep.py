@@ -18,7 +18,7 @@ class Sheep:
 
     def __init__(self, status: Status) -> None:
         self.xp = XP(status.xp)
-        self._show(status)
+        self._status, self.job_id, self.note = status, status.job_id, status.note
 
     def state(self, mode: str = "standard") -> str | None:
         """The state in capitals, such as `"COMPLETED"`, or None if it was never launched.
@@ -36,9 +36,6 @@ class Sheep:
         """The log that tells most: the last attempt's, from the first rank that failed."""
         return Path(log) if (log := self._status.facts.log) else None
 
-    def _show(self, status: Status) -> None:
-        self._status, self.job_id, self.note = status, status.job_id, status.note
-
     def __repr__(self) -> str:
         job = f" job={self.job_id}" if self.job_id else ""
         return f"Sheep({self.xp.sig} {self._status.state.value}{job} {self.xp.name!r})"
@@ -46,3 +43,7 @@ class Sheep:
 
 def status_of(sheep: Sheep) -> Status:
     return sheep._status
+
+
+def set_status(sheep: Sheep, status: Status) -> None:
+    sheep._status, sheep.job_id, sheep.note = status, status.job_id, status.note

@@ -41,7 +41,7 @@ def declare(
             declaration.explorer(Launcher(declaration, base))
     except NotYetKnown as stop:
         (read,) = stop.args
-        main = read.program and read.program.given_name
+        main = read.main_name
         declaration.outlook.add_row(main, "(the rest of the explorer)", read.why, read.is_blocked)
     _refuse_circles(declaration)
     for option, value in asked.items():

@@ -70,7 +70,7 @@ def _plan(workspace: Workspace, source: Declaration | Selection, request: Reques
     while True:
         plan = make_plan(observe(workspace, source, request), request, workspace.settings.workers)
         launched = {launch.status.xp.sig for launch in plan.launch}
-        plan.to_retry = sorted(retried - launched)
+        plan.to_retry = sorted(retried.union(plan.to_retry) - launched)
         if not isinstance(source, Declaration):
             return plan
         sigs = {

@@ -70,7 +70,7 @@ class Plan:
     left_out: list[str] = field(default_factory=list)
     """What is declared, and is neither chosen nor in the grid."""
     to_retry: list[str] = field(default_factory=list)
-    """What --retry must leave until a `best` is chosen again."""
+    """What --retry or --clear must leave until a `best` is chosen again."""
 
     def actions(self) -> set[tuple[str, str]]:
         """What needs the user's consent."""
@@ -142,6 +142,7 @@ def _plan_cancel(plan: Plan, seen: Observation) -> None:
 def _plan_launch(plan: Plan, seen: Observation) -> None:
     request, stale = plan.request, 0
     plan.trash, plan.cancel = list(seen.to_clear), [s for s in seen.to_clear if s.is_under_way]
+    plan.to_retry = [status.xp.sig for status in seen.to_clear]
     for wanted in _wanted(seen):
         status, launch = wanted.status, None
         if status.xp.sig in seen.outdated:

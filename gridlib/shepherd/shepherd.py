@@ -13,7 +13,7 @@ from ..explore.declaration import Declaration
 from ..explore.launcher import Launcher
 from ..mains.base import Main
 from ..mains.program import Program
-from ..results.sheep import Sheep
+from ..results.sheep import Sheep, set_status, status_of
 from ..results.status import Status
 from ..settings import load_settings
 from .declare import declare
@@ -117,9 +117,9 @@ class Shepherd:
     def update(self, sheeps: Sequence[Sheep] | None = None) -> None:
         """Refresh `sheeps`, or all those that this Shepherd has returned, with one query."""
         sheeps = list(self._sheeps if sheeps is None else sheeps)
-        statuses, warning = refresh_to_show(self._workspace, [sheep._status for sheep in sheeps])
+        statuses, warning = refresh_to_show(self._workspace, list(map(status_of, sheeps)))
         for sheep, status in zip(sheeps, statuses, strict=True):
-            sheep._show(status)
+            set_status(sheep, status)
         if warning:
             raise SchedulerError(warning)
 

@@ -269,7 +269,7 @@ class Agenda(Outlook):
     """An XP that the explorer declares later is launched if it matches all of one of these."""
     left_out: list[str] = field(default_factory=list)
     to_retry: list[str] = field(default_factory=list)
-    """XPs that --retry has left until it is known whether the explorer still declares them."""
+    """XPs that --retry or --clear has left, to launch if the explorer declares them again."""
     is_indexed: bool = False
     held: dict[str, list[Any]] = field(default_factory=dict)
     """XPs that no scheduler has: each one's digest of resources, and the needs that it awaits."""

@@ -61,7 +61,7 @@ class Experiments(RuleBasedStateMachine):
         for patch in (
             mock.patch.dict(os.environ, env),
             mock.patch.multiple(SlurmBackend, **scheduler),
-            mock.patch("gridlib.shepherd.bundle._pickled", lambda _: b""),
+            mock.patch("gridlib.shepherd.bundle._pickled", lambda _: b"main"),
             mock.patch("gridlib.shepherd.bundle.find_repository", lambda *_: None),
             mock.patch("gridlib.experiment.foreground.provenance", lambda *_: {}),
             mock.patch("gridlib.experiment.foreground._stop_when_cancelled", lambda *_: None),
@@ -151,15 +151,14 @@ class Experiments(RuleBasedStateMachine):
             self.fuse = None
         return True
 
-    def command(self, grid, fuse=None, **options):
-        def explorer(launcher):
-            for x in self.declared[grid]:
-                launcher(x=x)
+    def explorer(self, grid):
+        return lambda launcher: [launcher(x=x) for x in self.declared[grid]]
 
+    def command(self, grid, fuse=None, **options):
         self.fuse = fuse
         try:
             return gridlib.run_grid(
-                self.main, explorer, grid, monitor=False, silent=True, **options
+                self.main, self.explorer(grid), grid, monitor=False, silent=True, **options
             )
         except Killed:
             return None

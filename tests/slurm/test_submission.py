@@ -259,8 +259,8 @@ def test_a_full_controller_is_not_waited_for(slurm):
 
 def test_a_grid_above_the_submit_limit_is_topped_up(slurm):
     slurm.grid("launcher.slurm_(qos='few')\nfor x in range(8): launcher(x=x, mode='wait')")
-    assert states(slurm.launch()) == ["pending"] * 3 + ["waiting"] * 5
-    assert states(slurm.launch()).count("waiting") == 5
+    assert states(slurm.launch()) == ["pending"] * 2 + ["waiting"] * 6  # And the guard.
+    assert states(slurm.launch()).count("waiting") == 6
     slurm.open()
     assert states(slurm.finish()) == ["completed"] * 8
     assert slurm.started() == list(range(8))

@@ -35,7 +35,8 @@ def free_ports(count):
 
 class Cluster:
     """Partitions: `main` (default), `short` (a minute), `hidden`, and two that `main` preempts:
-    `low` by requeueing and `spot` by cancelling. With accounting, the QOS `few` allows 3 jobs."""
+    `low` by requeueing and `spot` by cancelling. With accounting, the QOS `few` allows 3 jobs,
+    and `four` 4."""
 
     def __init__(self, accounting=True, **overrides):
         self.folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))  # Short, for sockets.
@@ -173,7 +174,8 @@ class Cluster:
         wait_for(lambda: "normal" in self.run("sacctmgr", "show", "qos", check=False), "slurmdbd")
         self.run("sacctmgr", "-i", "add", "cluster", "tests")
         self.run("sacctmgr", "-i", "add", "qos", "few", "MaxSubmitJobsPerUser=3")
-        self.run("sacctmgr", "-i", "modify", "user", "root", "set", "qos=normal,few")
+        self.run("sacctmgr", "-i", "add", "qos", "four", "MaxSubmitJobsPerUser=4")
+        self.run("sacctmgr", "-i", "modify", "user", "root", "set", "qos=normal,few,four")
 
     def _write(self, name, settings, lines=()):
         text = "\n".join([*(f"{key}={value}" for key, value in settings.items()), *lines, ""])
