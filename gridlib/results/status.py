@@ -114,6 +114,10 @@ class Status(NamedTuple):
         return self.state in ENDED and not self.alive
 
     @property
+    def is_deleted(self) -> bool:
+        return self.state is State.LOST and not (self.facts.record or self.facts.attempt)
+
+    @property
     def is_under_way(self) -> bool:
         """Whether a job or a process here is, or may be, working on it."""
         return self.alive or (self.state is State.UNKNOWN and not self.facts.is_copy)

@@ -41,7 +41,7 @@ class Advance:
         agenda.held, agenda.queued, agenda.is_indexed = {}, {}, True
         index.note(agenda, statuses, own.__contains__)
         # No pass will ever launch a candidate that the launch has left out.
-        new = {status.xp.sig for status in statuses if status.state is State.NEW}
+        new = {s.xp.sig for s in statuses if s.state is State.NEW or s.is_deleted}
         if any(not new.isdisjoint(choice.candidates) for choice in agenda.choices):
             agenda.choices = [own for own in agenda.choices if new.isdisjoint(own.candidates)]
             agenda.problems.append("A best cannot be chosen until all its candidates are launched.")

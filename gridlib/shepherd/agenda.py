@@ -66,6 +66,16 @@ def can_choose(agenda: Agenda) -> bool:
     return any(not (own.is_made or _is_open(agenda, own.candidates)) for own in agenda.choices)
 
 
+def forgets_a_choice(before: list[Choice], now: list[Choice]) -> bool:
+    """Whether the explorer, with the same answers up to there, no longer asks what it awaited."""
+    for choice in before:
+        if not choice.is_made:
+            return not any(set(choice.candidates).issubset(own.candidates) for own in now)
+        if choice not in now:
+            break
+    return False
+
+
 def has_work(agenda: Agenda) -> bool:
     """Whether a later pass has anything to do."""
     is_undecided = not all(choice.is_made for choice in agenda.choices)

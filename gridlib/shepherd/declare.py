@@ -16,6 +16,11 @@ from ..mains.program import Program
 from ..settings import Settings
 from .ranking import rank
 
+NOT_REPEATABLE = (
+    "The explorer runs again once a best is known, and it declares other XPs each time. Seed its "
+    "random numbers inside it, as in `rng = random.Random(0)`, and keep the time out of parameters."
+)
+
 
 def declare(
     program: Program,
@@ -33,16 +38,24 @@ def declare(
     refuse_secrets(settings.trackers)
     asked = options_of(slurm) if isinstance(slurm, SlurmConfig) else slurm or {}
     store, base = program.store(settings), program.resources(settings, asked)
-    ranker = functools.partial(rank, unfinished)
-    declaration = Declaration(program, as_explorer(explorer), settings, store, grid, ranker, asked)
-    declaration.used_sigs |= sigs
-    try:
-        with declaration.exploring:
-            declaration.explorer(Launcher(declaration, base))
-    except NotYetKnown as stop:
-        (read,) = stop.args
-        main = read.main_name
-        declaration.outlook.add_row(main, "(the rest of the explorer)", read.why, read.is_blocked)
+
+    def explored(unfinished: Collection[str]) -> Declaration:
+        ranker = functools.partial(rank, unfinished)
+        own = Declaration(program, as_explorer(explorer), settings, store, grid, ranker, asked)
+        own.used_sigs |= sigs
+        try:
+            with own.exploring:
+                own.explorer(Launcher(own, base))
+        except NotYetKnown as stop:
+            (read,) = stop.args
+            name = "(the rest of the explorer)"
+            own.outlook.add_row(read.main_name, name, read.why, read.is_blocked)
+        return own
+
+    declaration = explored(unfinished)
+    awaited = {s for own in declaration.outlook.choices if not own.is_made for s in own.candidates}
+    if awaited and explored(awaited.union(unfinished)).xps.keys() != declaration.xps.keys():
+        raise UsageError(NOT_REPEATABLE)
     _refuse_circles(declaration)
     for option, value in asked.items():
         if any(getattr(d.slurm, option) != getattr(base, option) for d in declaration.xps.values()):

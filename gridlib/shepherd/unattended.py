@@ -37,6 +37,8 @@ from .workspace import Workspace
 
 LAST_HOPE_PAUSES_S = (2, 5, 10)
 """With no job and no guard left, a pass waits so long for ending jobs to make room."""
+TRIES = 3
+"""How often a pass runs the explorer for the same choices."""
 
 
 class Pass:
@@ -47,9 +49,12 @@ class Pass:
         self._workspace = Workspace(store, settings, _log)
 
     def run(self, is_whole: bool, guard: str | None) -> None:
-        agenda = self._advance(is_whole, guard)
+        agenda, tries = self._advance(is_whole, guard), Counter[str]()
         while agenda and index.can_choose(agenda) and "explorer" not in agenda.errors:
+            tries[state := repr(agenda.choices)] += 1
             with self.keeping_errors("explorer"):
+                if tries[state] > TRIES:
+                    raise UsageError("It gets no further. Launch the grid again.")
                 self._explore(agenda)
             agenda = self._advance()
         for pause_s in LAST_HOPE_PAUSES_S:
@@ -118,10 +123,13 @@ class Pass:
             return agenda if is_ours and not agenda.is_cancelled else None
 
     def _explore(self, agenda: Agenda) -> None:
+        from .declare import NOT_REPEATABLE
         from .passes import run_pass
         from .request import Action, Request
 
         declaration = self._declare(agenda)
+        if index.forgets_a_choice(agenda.choices, declaration.outlook.choices):
+            raise UsageError(NOT_REPEATABLE)  # It would wait for new candidates for ever.
         with self._workspace.lock():
             with self._current() as now:
                 if not (now and self._folder.is_open()):

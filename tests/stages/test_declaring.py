@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -147,6 +148,7 @@ def elsewhere():
         (lambda go: go.best([go()], "loss", over="sead"), "sead"),
         (lambda go: go.best([go()], "loss", top=0), "`top` must be"),
         (lambda go: go.best([go().sig], "loss"), "takes XPs"),
+        (lambda go: go.best([go(x=time.time_ns())], "loss"), "declares other XPs each time"),
         (lambda go: go.after(go())(), "none could start"),
         (lambda go: go(source=go() / "../other"), "not inside"),
         (lambda go: go.using(print), "is not a main"),

@@ -90,6 +90,24 @@ def test_an_explorer_that_raises_unattended_shows_in_the_status(local):
     assert len(finished()) == 1 and "failed" not in local.run("status", "g").stdout
 
 
+def test_an_explorer_that_has_new_candidates_in_each_pass_does_not_go_on_for_ever(local):
+    staged(local, "import os\nlauncher.best([launcher(x=os.getpid())], 'valid.loss')")
+    finished = tell_finish(local)
+    local.launch()
+    assert "declares other XPs each time" in finished()[0]["problems"][0]
+    assert len(local.started()) == 1
+
+
+def test_a_candidate_that_the_patterns_leave_out_ends_the_passes(local):
+    staged(local, CHOICE.format([(1, "ok"), (2, "ok")]))
+    finished = tell_finish(local)
+    local.launch("x=1")
+    assert finished()[0]["problems"] == [
+        "A best cannot be chosen until all its candidates are launched."
+    ]
+    assert local.started() == [1]
+
+
 def test_a_cancelled_grid_starts_nothing_and_a_cancelled_straggler_is_passed_over(local):
     staged(local, CHOICE.format([(2, "ok"), (1, "wait")]) + "    use(x=11, source=runs[1])")
     local.launch()
