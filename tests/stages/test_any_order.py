@@ -150,7 +150,9 @@ class Studies(plain.Experiments):
     @rule(fuse=fuses)
     def a_guard_runs(self, fuse):
         del self.guards[token := self.free_guards()[0]]
-        (folder := self.store.batch(token)).path.joinpath("0.log").touch()
+        if not (folder := self.store.batch(token)).read():
+            return  # Its launcher died before any agenda knew it, and gc has been since.
+        (folder.path / "0.log").touch()
         with self.killable(fuse):
             waking.run(self.store, folder.read())
             return
