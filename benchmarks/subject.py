@@ -1,5 +1,6 @@
 """A project for one tool, and the measuring of whole commands in it."""
 
+import contextlib
 import json
 import os
 import re
@@ -11,6 +12,8 @@ import textwrap
 import time
 from pathlib import Path
 from typing import NamedTuple
+
+from tests.support.cluster import Cluster
 
 TRAIN = """
     import argparse
@@ -50,6 +53,14 @@ class Cost(NamedTuple):
 
 def duration(seconds):
     return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+@contextlib.contextmanager
+def closed_cluster(most_jobs=100_000):
+    """It takes jobs and starts none, so that they do not compete for the cores."""
+    with Cluster(MaxJobCount=most_jobs) as cluster:
+        cluster.run("scontrol", "update", "partition=main", "state=down")
+        yield cluster
 
 
 class Subject:
@@ -110,9 +121,22 @@ class Subject:
         """System calls that name a path in the store: on NFS, each may be a round trip."""
         trace = self.root.with_suffix(".trace")
         self.measure(["strace", "-qq", "-y", "-e", "trace=%file", "-o", trace, *command])
+        return self.operations_in(trace)
+
+    def operations_in(self, trace):
         named = re.compile(rf'"({re.escape(str(self.root))}/)?outputs[/"]')
         with trace.open() as lines:
             return sum(bool(named.search(line)) for line in lines)
+
+    def count_calls(self, *names):
+        """Returns a function that tells how often these commands have been called."""
+        (calls := self.root.parent / "calls").touch()
+        for name in names:
+            script = f'#!/bin/sh\necho >> "{calls}"\nexec {shutil.which(name)} "$@"'
+            self.write(f"../bin/{name}", script)
+            (self.root.parent / "bin" / name).chmod(0o755)
+        self.env["PATH"] = f"{self.root.parent}/bin:{os.environ['PATH']}"
+        return lambda: calls.stat().st_size
 
     def entries(self):
         """Files, links and folders in the store."""

@@ -1,12 +1,10 @@
 """Each work yields rows: what was done, the peer's figure, gridlib's, and their ratio."""
 
-import contextlib
 import itertools
 import json
 import os
 import random
 import re
-import shutil
 import statistics
 import subprocess
 import tarfile
@@ -16,7 +14,8 @@ import time
 from tests.support.cluster import Cluster
 from tests.support.waiting import wait_for
 
-from .subject import TRAIN, Subject, duration
+from .stages import chains, delay, one_pass
+from .subject import TRAIN, Subject, closed_cluster, duration
 
 LOOP = "for x in range({}): launcher(x=x)"
 ARRAYS = """
@@ -41,14 +40,6 @@ def times(theirs, own, better="faster", worse="slower"):
 
 def fewer(work, theirs, own):
     return work, f"Dora {theirs:.1f}", f"{own:.1f}", times(theirs, own, "fewer", "more")
-
-
-@contextlib.contextmanager
-def closed_cluster(most_jobs=100_000):
-    """It takes jobs and starts none, so that they do not compete for the cores."""
-    with Cluster(MaxJobCount=most_jobs) as cluster:
-        cluster.run("scontrol", "update", "partition=main", "state=down")
-        yield cluster
 
 
 def start_up(folder, options):
@@ -159,25 +150,16 @@ def table_figures(subject, cluster):
 
 def refresh(subject, change):
     """The time between two tables of a watch, less its pause; and its scheduler calls."""
-    calls = subject.root.parent / "calls"
-    for name in ("squeue", "sacct", "scontrol"):
-        subject.write(
-            f"../bin/{name}", f'#!/bin/sh\necho >> {calls}\nexec {shutil.which(name)} "$@"'
-        )
-        (subject.root.parent / "bin" / name).chmod(0o755)
-    subject.env |= {
-        "PATH": f"{subject.root.parent}/bin:{os.environ['PATH']}",
-        "PYTHONUNBUFFERED": "1",
-    }
+    calls = subject.count_calls("squeue", "sacct", "scontrol")
+    subject.env["PYTHONUNBUFFERED"] = "1"
     pause_s, wanted = (0, 4) if subject.tool == "dora" else (0.3, 12)
     command = subject.command("grid", "g", "--interval", str(pause_s / 60))
-    calls.touch()
     seen, expected = [], ""
     with subject.start(command, stdout=subprocess.PIPE, text=True) as watch:
         rows = (line for line in watch.stdout if " x=" in line)
         for _ in range(wanted):
             table = "".join(itertools.islice(rows, 1000))
-            seen.append((time.perf_counter(), calls.stat().st_size))
+            seen.append((time.perf_counter(), calls()))
             # Dora has no pause, so it may have read these XPs before they changed.
             assert subject.tool == "dora" or " ".join(table.split()).count(expected) >= 10
             expected = change()
@@ -354,4 +336,4 @@ def scale(folder, options):
 WORKS = {
     work.__name__: work
     for work in (start_up, launch, table, push, hydra, slurm, local, preload, scale)
-}
+} | {work.__name__: work for work in (delay, chains, one_pass)}

@@ -1,4 +1,4 @@
-"""`nox -s chaos`: a grid on real Slurm while everything around it is being killed."""
+"""`nox -s chaos`: grids on real Slurm while everything around it is being killed."""
 
 import contextlib
 import json
@@ -8,9 +8,11 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
+from .stages.study import tell_finish
 from .support.cluster import Cluster, why_unavailable
 from .support.project import Project, states
 from .support.waiting import need, wait_for
@@ -28,17 +30,34 @@ def note(event, x):
         file.write(json.dumps({"event": event, "x": x}) + "\\n")
 
 @function_main
-def main(x: int = -1):
+def main(x: int = -1, source=None, seconds: float = 6):
     global witness  # Held until the process is gone, by a lock that gridlib knows nothing of.
     witness = open(to_absolute_path(f"../witness-{x}"), "w")
     try:
         fcntl.flock(witness, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         note("overlap", x)
+    if source and not (source / "result").exists():
+        note("early", x)
     note("start", x)
-    time.sleep(6)
+    time.sleep(seconds)
     get_xp().link.push_metrics({"x": x})
+    (get_xp().folder / "result").touch()
     note("end", x)
+"""
+STUDY = """
+    launcher.bind_(seconds=1).slurm_(qos="twenty")
+    ends = []
+    for x in range(0, 180, 3):
+        ends.append(launcher(x=x + 2, source=launcher(x=x + 1, source=launcher(x=x))))
+    for x in range(180, XPS, 5):
+        best = launcher.best(ends, "x", maximize="x")
+        ends = [launcher(x=x + step, source=best) for step in range(5)]
+"""
+# Its caller dies at the worst moment: just before sbatch, or just after it.
+AMBUSH = """
+    die() { (( RANDOM % 6 )) || { echo >> "$HERE/ambushes"; kill -KILL $PPID; }; }
+    die; real "$@"; status=$?; die; exit $status
 """
 
 
@@ -79,8 +98,12 @@ class Monkey:
         self.deeds["controller restarts"] += 1
 
 
+def report(figures):
+    print(f"\nseed {SEED}", *(f"{name}: {value}" for name, value in figures.items()), sep="\n")
+
+
 @pytest.mark.timeout(1800)
-def test_chaos(tmp_path):
+def test_launchers_jobs_and_the_controller_are_killed(tmp_path):
     need(not why_unavailable(), why_unavailable())
     started = time.monotonic()
     with (
@@ -90,12 +113,7 @@ def test_chaos(tmp_path):
         project.write("lab/train.py", PROGRAM)
         for name, xs in GRIDS.items():
             project.grid(f"for x in {xs}: launcher.slurm(cpus_per_task=2)(x=x)", name)
-        # Some launchers die at the worst moment: just before sbatch, or just after it.
-        project.wrap(
-            "sbatch",
-            """die() { (( RANDOM % 6 )) || { echo >> "$HERE/ambushes"; kill -KILL $PPID; }; }
-            die; real "$@"; status=$?; die; exit $status""",
-        )
+        project.wrap("sbatch", AMBUSH)
         monkey = Monkey(project)
         for share in (0.3, 0.6, 0.9):
             while len({event["x"] for event in project.events("end")}) < share * XPS:
@@ -135,7 +153,65 @@ def test_chaos(tmp_path):
         "untracked jobs": len(untracked),
         "seconds": round(time.monotonic() - started),
     }
-    print(f"\nseed {SEED}", *(f"{name}: {value}" for name, value in figures.items()), sep="\n")
+    report(figures)
     assert completions == [1] * XPS
     assert {x: row["metrics"]["x"] for x, row in rows.items()} == {x: x for x in range(XPS)}
     assert not project.events("overlap") and not untracked
+
+
+def pgrep(*words):
+    return subprocess.run(["pgrep", *words], capture_output=True, text=True).stdout.split()
+
+
+def kill_a_pass(project, chance):
+    """Returns what was killed."""
+    if found := pgrep("-f", f"gridlib.shepherd.unattended {project.store} "):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            pid = chance.choice(found)
+            parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]
+            # A job that waits for its pass has no other child, since its XP has ended.
+            is_job = b"\0job\0" in Path(f"/proc/{parent}/cmdline").read_bytes()
+            if is_job and pgrep("-P", parent) == [pid] and chance.random() < 0.5:
+                os.kill(int(parent), signal.SIGKILL)
+                os.kill(int(pid), signal.SIGKILL)
+                return "passes killed with their job"
+            os.kill(int(pid), signal.SIGKILL)
+            return "passes killed at random"
+    return None
+
+
+@pytest.mark.timeout(1800)
+def test_a_study_ends_with_no_launcher_while_its_passes_are_killed(tmp_path):
+    need(not why_unavailable(), why_unavailable())
+    started, chance, deeds = time.monotonic(), random.Random(SEED), Counter()
+    with (
+        Cluster(MinJobAge=3600) as cluster,
+        contextlib.closing(Project(tmp_path, cluster)) as project,
+    ):
+        cluster.run("sacctmgr", "-i", "add", "qos", "twenty", "MaxSubmitJobsPerUser=20")
+        cluster.run("sacctmgr", "-i", "modify", "user", "root", "set", "qos+=twenty")
+        project.write("lab/train.py", PROGRAM)
+        project.grid(STUDY.replace("XPS", str(XPS)))
+        finished = tell_finish(project)
+        project.launch()
+        project.wrap("sbatch", AMBUSH)
+        while cluster.queue():
+            time.sleep(chance.uniform(0, 2))  # A random moment, not a wait.
+            if len(project.events("end")) < XPS:
+                deeds[kill_a_pass(project, chance)] += 1
+        summaries, rows = finished(), project.rows()
+        names = cluster.run("squeue", "-h", "-r", "-t", "all", "-o", "%j").split()
+
+    del deeds[None]
+    guards = sum(".guard." in name for name in names)
+    figures = dict(deeds) | {
+        "passes killed around sbatch": len((tmp_path / "ambushes").read_text()),
+        "jobs of XPs, and guards": (len(names) - guards, guards),
+        "starts": len(project.events()),
+        "starts before an input": len(project.events("early")),
+        "seconds": round(time.monotonic() - started),
+    }
+    report(figures)
+    assert [summary["states"] for summary in summaries] == [{"completed": XPS}]
+    assert project.started() == sorted(row["metrics"]["x"] for row in rows) == list(range(XPS))
+    assert not project.events("early") and not project.events("overlap")

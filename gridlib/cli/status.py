@@ -46,10 +46,8 @@ def run(flags: argparse.Namespace, console: Console) -> int:
                 workspace, stored_grid(workspace.store, flags.grid, flags.patterns)
             )
             chosen = [status for status in statuses if status.is_in(states)]
-            name, is_whole = (
-                stored_name(workspace.store, flags.grid),
-                not (flags.patterns or states),
-            )
+            name = stored_name(workspace.store, flags.grid)
+            is_whole = not (flags.patterns or states)
             builder = TableBuilder(
                 flags.grid, chosen, outlook=lambda: outlook_of(workspace.store, name, is_whole)
             )

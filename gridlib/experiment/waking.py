@@ -76,17 +76,11 @@ def _start(
             if (lock := hold(folder.next_lock)) is None:
                 return None
             locks, flags = [lock], [f"--lock={lock}"]
+    program = [agenda.python, "-m", "gridlib.shepherd.unattended"]
     try:
         with folder.log_file.open("ab") as log:
             return subprocess.Popen(
-                [
-                    agenda.python,
-                    "-m",
-                    "gridlib.shepherd.unattended",
-                    store.root,
-                    folder.name,
-                    *flags,
-                ],
+                [*program, store.root, folder.name, *flags],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

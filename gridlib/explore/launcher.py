@@ -71,10 +71,8 @@ class Launcher:
 
     def slurm_(self, **options: Unpack[SlurmKeywords]) -> Launcher:
         """`slurm`, in place."""
-        self._slurm, self._options = (
-            with_options(self._slurm, options),
-            {**self._options, **options},
-        )
+        self._slurm = with_options(self._slurm, options)
+        self._options = {**self._options, **options}
         return self
 
     def pack(

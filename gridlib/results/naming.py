@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..experiment.core import Experiment
-from ..experiment.inputs import Described, described
+from ..experiment.inputs import MAX_DEPTH, Described, described
 from ..experiment.names import split_names
 from ..experiment.tags import MAIN
 
@@ -33,7 +33,7 @@ def names_of(xps: Sequence[Experiment]) -> Names:
 
 
 def _names(xps: Sequence[Experiment | Described], said: list[list[Any]]) -> tuple[list[str], str]:
-    """`said` has what earlier blocks' XPs share. It is not repeated where those are inputs."""
+    """`said` has what each block's XPs share. It is not repeated where those are inputs."""
     if all(xp.label for xp in xps):
         experiments = [str(xp.config.get("name", xp.config.get("@name", ""))) for xp in xps]
         several = len(set(experiments)) > 1
@@ -43,9 +43,11 @@ def _names(xps: Sequence[Experiment | Described], said: list[list[Any]]) -> tupl
         ], ""
     inputs = {key for xp in xps if isinstance(xp, Described) for key in xp.input_keys}
     common = [item for item in xps[0].delta if all(item in xp.delta for xp in xps)]
-    known = [[f"{key}.{name}", value] for key in inputs for name, value in said]
-    needless = [item for item in common if item[0] == MAIN or item in known]
     said += common
+    needless, known = [item for item in common if item[0] == MAIN], said
+    for _ in range(MAX_DEPTH):
+        known = [[f"{key}.{name}", value] for key in inputs for name, value in known]
+        needless += [[k, v] for k, v in known if all(xp.config.get(k, v) == v for xp in xps)]
     deltas = [[i for i in xp.delta if i not in needless] if needless else xp.delta for xp in xps]
     names, shared = split_names(deltas, [xp.config for xp in xps], inputs)
     if len(xps) == 1:

@@ -17,7 +17,7 @@ from .workspace import Workspace
 
 LONGEST_DELAY_S = 1800
 IDLE_GUARDS = 3
-"""After so many, XPs that the scheduler refuses for another reason than room are given up."""
+"""After so many, passes give up on an explorer that is killed, and on XPs that are refused."""
 
 
 class Advance:

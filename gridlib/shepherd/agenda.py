@@ -61,9 +61,10 @@ def due(agenda: Agenda, has_started: Callable[[str], bool]) -> list[str]:
     return chosen
 
 
-def can_choose(agenda: Agenda) -> bool:
+def must_explore(agenda: Agenda) -> bool:
     """Whether the explorer would get further than it did."""
-    return any(not (own.is_made or _is_open(agenda, own.candidates)) for own in agenda.choices)
+    waits = (own.is_made or _is_open(agenda, own.candidates) for own in agenda.choices)
+    return "explorer" not in agenda.errors and not all(waits)
 
 
 def forgets_a_choice(before: list[Choice], now: list[Choice]) -> bool:
@@ -80,7 +81,8 @@ def has_work(agenda: Agenda) -> bool:
     """Whether a later pass has anything to do."""
     is_undecided = not all(choice.is_made for choice in agenda.choices)
     must_report = is_undecided or agenda.settings.get("on_finish")
-    return bool(agenda.held or (agenda.queued and must_report) or not agenda.is_indexed)
+    is_due = must_explore(agenda) or not agenda.is_indexed
+    return bool(agenda.held or (agenda.queued and must_report) or is_due)
 
 
 def _strike(agenda: Agenda, completed: set[str], failed: set[str]) -> None:

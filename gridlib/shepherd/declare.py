@@ -2,6 +2,7 @@
 
 import functools
 import graphlib
+import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -57,6 +58,7 @@ def declare(
     if awaited and explored(awaited.union(unfinished)).xps.keys() != declaration.xps.keys():
         raise UsageError(NOT_REPEATABLE)
     _refuse_circles(declaration)
+    _note_missing_need(declaration)
     for option, value in asked.items():
         if any(getattr(d.slurm, option) != getattr(base, option) for d in declaration.xps.values()):
             declaration.notes.append(f"The explorer sets {option} itself, which beats {value!r}.")
@@ -75,3 +77,17 @@ def _refuse_circles(declaration: Declaration) -> None:
             f"XP {circle}, so none could start. launcher.after() changes no signature: to run a "
             "config after itself, give the second a parameter of its own."
         ) from None
+
+
+def _note_missing_need(declaration: Declaration) -> None:
+    """An XP that has only the signature or the folder of a new one would start beside it."""
+    told = {sig for digest, sig in declaration.used_sigs.items() if digest in declaration.xps}
+    free = (own.xp for own in declaration.xps.values() if not own.needs)
+    for xp in free if told else ():
+        for sig in told.intersection(re.findall("[0-9a-f]{8,}", " ".join(xp.argv))):
+            if not declaration.store.xp(sig).path.exists():
+                declaration.notes.append(
+                    f"XP {xp.name} names XP {sig}, and does not wait for it. Pass that XP "
+                    "itself as the value, or use launcher.after()."
+                )
+                return

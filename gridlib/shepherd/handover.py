@@ -88,7 +88,7 @@ class Handover:
         folder.write(agenda)
         if error := agenda.errors.get("guard"):
             self._workspace.say(error)
-        is_due = index.can_choose(agenda) or (index.ready(agenda) and not is_full)
+        is_due = index.must_explore(agenda) or (index.ready(agenda) and not is_full)
         return bool(is_due or not index.has_work(agenda))
 
     def _note_choice_of_xps(self, agenda: Agenda, was_open: bool) -> None:

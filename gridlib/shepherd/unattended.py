@@ -29,7 +29,7 @@ from ..store.locks import exclusive, release
 from ..store.records import Agenda, Batch
 from ..worker.code import enter_code
 from . import agenda as index
-from .advancing import Advance
+from .advancing import IDLE_GUARDS, Advance
 from .guard import Guard
 from .lookup import stored_grid
 from .refresh import refresh_to_show
@@ -39,6 +39,10 @@ LAST_HOPE_PAUSES_S = (2, 5, 10)
 """With no job and no guard left, a pass waits so long for ending jobs to make room."""
 TRIES = 3
 """How often a pass runs the explorer for the same choices."""
+KILLED = (
+    "The explorer was killed each time that it ran on a node. Launch the grid again, and give it "
+    "more memory or time with the `guard` setting."
+)
 
 
 class Pass:
@@ -50,7 +54,7 @@ class Pass:
 
     def run(self, is_whole: bool, guard: str | None) -> None:
         agenda, tries = self._advance(is_whole, guard), Counter[str]()
-        while agenda and index.can_choose(agenda) and "explorer" not in agenda.errors:
+        while agenda and index.must_explore(agenda):
             tries[state := repr(agenda.choices)] += 1
             with self.keeping_errors("explorer"):
                 if tries[state] > TRIES:
@@ -100,14 +104,17 @@ class Pass:
             is_guard, marks = bool(own_job and own_job == agenda.guard), folder.marks()
             guard = Guard(self._workspace, folder.name, None if is_guard else agenda.guard)
             advance = Advance(self._workspace, folder, agenda, guard)
+            keeps_dying = own_job and agenda.idle > IDLE_GUARDS and index.must_explore(agenda)
             if is_whole or not agenda.is_indexed:
                 advance.observe_all()
             else:
                 advance.observe(set(marks.values()))
             agenda.errors.pop("pass", None)
-            if is_whole:
+            if keeps_dying:
+                agenda.errors["explorer"] = KILLED
+            elif is_whole:
                 agenda.errors.pop("explorer", None)
-            if is_whole or index.can_choose(agenda):
+            if is_whole or index.must_explore(agenda):
                 advance.is_cancelled()
             if not agenda.is_cancelled:
                 advance.submit(room=len(marks) + 1)
@@ -135,10 +142,8 @@ class Pass:
                 if not (now and self._folder.is_open()):
                     return
                 only = _chosen(declaration, now)
-                retry, now.to_retry = (
-                    only.intersection(now.to_retry),
-                    sorted(set(now.to_retry) - only),
-                )
+                retry = only.intersection(now.to_retry)
+                now.to_retry = sorted(set(now.to_retry) - only)
                 now.is_indexed = False
             request = Request(Action.ADD, only=only, to_retry=retry, code=self._launch)
             run_pass(self._workspace, declaration, request)
@@ -146,11 +151,8 @@ class Pass:
     def _declare(self, agenda: Agenda) -> Declaration:
         from .declare import declare
 
-        store, settings, environment = (
-            self._workspace.store,
-            self._workspace.settings,
-            dict(os.environ),
-        )
+        store, settings = self._workspace.store, self._workspace.settings
+        environment = dict(os.environ)
         if not (data := self._folder.explorer_file.read_bytes()):
             raise UsageError("The launch has kept no explorer. Launch the grid again.")
         try:
@@ -172,8 +174,6 @@ class Pass:
         """Close the agenda if nothing is left of it."""
         with self._current() as agenda:
             if not agenda or not self._folder.is_open() or index.has_work(agenda):
-                return
-            if index.can_choose(agenda) and "explorer" not in agenda.errors:
                 return
             must_tell, agenda.is_finished = not agenda.is_finished, True
         self._folder.close()

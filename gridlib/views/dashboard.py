@@ -10,6 +10,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -238,8 +239,9 @@ class Dashboard(App[None]):
 
     def on_input_submitted(self) -> None:
         patterns = self._filter.value.split()
+        rows = (replace(row, config={**row.config, **row.of_inputs}) for row in self._table.rows)
         try:
-            chosen = select({row.index: row for row in self._table.rows}, patterns)
+            chosen = select({row.index: row for row in rows}, patterns)
         except GridlibError as error:
             self.tell(str(error), grave=True)
             return

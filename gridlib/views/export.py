@@ -51,21 +51,19 @@ def records(arranged: Arranged, every_parameter: bool = False) -> list[dict[str,
     keys = [key for key in keys if key not in folded and not (means and key == REPETITION)]
     taken = {"row", "sig", "name", "state", "n", "of", *(column.name for column in metrics)}
     result, has_stale = [], any(row.stale for row in members)
+    taken |= {"stale"} if has_stale else set()
     for row in arranged.rows:
-        record = _identity(row, has_means=bool(means)) | ({"stale": row.stale} if has_stale else {})
-        record |= {f"config.{k}" if k in taken else k: row.parameters.get(k) for k in keys}
+        identity = _identity(row, bool(means)) | ({"stale": row.stale} if has_stale else {})
+        record = identity | {
+            f"config.{k}" if k in taken else k: row.parameters.get(k) for k in keys
+        }
         for column in metrics:
             value = column.value(row)
-            name = (
-                f"metric.{column.name}"
-                if column.name in _identity(row, bool(means))
-                else column.name
-            )
+            name = f"metric.{column.name}" if column.name in identity else column.name
             record[name] = value.mean if isinstance(value, Estimate) else unwrap(value)
             if means:
-                spread = (
-                    value[1:] if isinstance(value, Estimate) else (None, int(value is not None))
-                )
+                alone = None, int(value is not None)
+                spread = value[1:] if isinstance(value, Estimate) else alone
                 record[f"{name}.ci95"], record[f"{name}.n"] = spread
         result.append(record)
     return result

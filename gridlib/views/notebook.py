@@ -69,10 +69,9 @@ def _block(heading: str, arranged: Arranged) -> str:
     body = []
     for row in rows:
         body.append("".join(_cell(column, style, row) for column, style in pairs))
+    title = heading and f"<div><b>{escape(one_line(heading))}</b></div>"
     return (
-        f"<div><b>{escape(one_line(heading))}</b></div>"
-        * bool(heading)
-        + '<div style="max-height:32em;overflow:auto"><table>'
+        f'{title}<div style="max-height:32em;overflow:auto"><table>'
         f"<thead>{_rows(head)}</thead><tbody>{_rows(body)}</tbody></table></div>"
     )
 

@@ -41,10 +41,8 @@ def notes_of(table: Table, problems: Sequence[str]) -> list[Note]:
 @functools.lru_cache
 def _worded(state: State, note: str) -> tuple[bool, str]:
     usual = "no scheduler has it yet; launching submits it" if state is State.WAITING else ""
-    return state in (
-        *FAILURES,
-        State.BLOCKED,
-    ), f"{state.value}: {without_escapes(note) or usual or 'no cause given'}"
+    is_grave = state in FAILURES or state is State.BLOCKED
+    return is_grave, f"{state.value}: {without_escapes(note) or usual or 'no cause given'}"
 
 
 def _row_numbers(rows: list[Row], most: int = 6) -> str:

@@ -156,9 +156,8 @@ class ExportView(TextView):
         if self._format:
             self.text = export(table, self._format)
         else:
-            rows = (
-                arrange(table).rows if table.options.sort or table.options.top else table.all_rows
-            )
+            is_arranged = table.options.sort or table.options.top
+            rows = arrange(table).rows if is_arranged else table.all_rows
             xps = [row.as_json() for row in rows]
             self.text = strict_json({"grid": table.name, "xps": xps}) + "\n"
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from ..stages.study import staged
 from ..support.terminal import Terminal
 from ..support.waiting import is_running, wait_for
 
@@ -73,6 +74,22 @@ def test_a_retry_runs_the_xp_as_it_was_last_launched(local):
     terminal.await_exit()
     (row,) = local.finish()
     assert (row["config"]["lr"], row["note"], local.events()[-1]["lr"]) == (0.25, "", 0.25)
+
+
+def test_rows_that_wait_for_a_best_become_xps_and_a_filter_knows_their_inputs(local):
+    staged(local, "use(x=7, source=launcher.best([launcher(mode='wait')], 'valid.loss'))")
+    terminal = Terminal(local, "grid", "g", "--dashboard", columns=130, rows=44)
+    terminal.await_text("source=(best valid.loss)")
+    terminal.process.send("j")
+    terminal.await_text("It has no signature yet")
+    local.open()
+    terminal.await_text("2 completed")
+    terminal.process.send("/")
+    terminal.await_text("Patterns")
+    terminal.process.send("source.lr=0.1\r")
+    terminal.await_text("(1 shown)")
+    terminal.process.send("q")
+    assert terminal.await_exit() == 0
 
 
 def test_fail_fast_works_behind_the_dashboard(local):

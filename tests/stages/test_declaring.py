@@ -114,6 +114,17 @@ def test_a_name_counts_in_signatures_and_after_does_not():
     assert second.xp.sig == declared(mains[0], x=1).sig
 
 
+@pytest.mark.parametrize("naming", [lambda xp: xp.sig, lambda xp: xp.folder / "model.pt"])
+@pytest.mark.parametrize("waits", [False, True])
+def test_naming_a_new_xp_without_waiting_for_it_is_pointed_out(capsys, naming, waits):
+    def explorer(launcher):
+        first = launcher(x=1)
+        launcher.after([first] * waits)(source=naming(first))
+
+    run_grid(function_main(lambda x=0, source=None: None), explorer, "g", dry_run=True)
+    assert ("does not wait for it" in "".join(capsys.readouterr())) != waits
+
+
 def test_using_keeps_the_resources_and_drops_the_parameters():
     other = function_main(name="other", slurm=gridlib.SlurmConfig(time=7, mem=3))(lambda y=0: None)
 

@@ -80,3 +80,28 @@ def test_array_parallelism_holds_across_the_arrays_of_a_stage(slurm):
     assert not slurm.rows()[5]["job_id"]
     slurm.open("second")
     slurm.await_states(*["completed"] * 6)
+
+
+KILLS_ITS_JOB = """
+    best = launcher.best([launcher(x=1)], "valid.loss")
+    if best.sig and (marks := launcher.get_xp().folder.parents[3]) and {}:
+        import os
+        (marks / "killed").touch()
+        os.kill(os.getppid(), 9), os.kill(os.getpid(), 9)
+    use(x=10, source=best)
+"""
+
+
+def test_the_guard_repeats_a_pass_that_dies_with_its_job_in_the_explorer(slurm):
+    staged(slurm, KILLS_ITS_JOB.format("not (marks / 'killed').exists()"))
+    finished = tell_finish(slurm)
+    slurm.launch()
+    assert finished()[0]["states"] == {"completed": 2} and (slurm.folder / "killed").exists()
+
+
+def test_guards_give_up_on_an_explorer_that_always_dies(slurm):
+    staged(slurm, KILLS_ITS_JOB.format(True))
+    finished = tell_finish(slurm)
+    slurm.launch(env={"GRIDLIB_GRACE_S": "1"})
+    assert "The explorer was killed each time" in finished()[0]["problems"][0]
+    wait_for(lambda: not slurm.cluster.queue(), slurm.cluster.queue)
