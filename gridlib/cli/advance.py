@@ -5,10 +5,11 @@ It only adds, with the launch's code and settings, and starts nothing for a canc
 """
 
 import argparse
+import sys
 
 from ..errors import UsageError
-from ..experiment.waking import may_run_here, wake_grid
-from ..results.outlook import outlook_of
+from ..experiment.waking import REFUSED, may_run_here, wake_grid
+from ..results.outlook import later_rows, outlook_of
 from ..results.table import summary
 from ..shepherd.handover import open_agenda
 from ..shepherd.lookup import stored_grid, stored_name
@@ -38,13 +39,16 @@ def run(flags: argparse.Namespace, console: Console) -> int:
                 )
             )
         if agenda and agenda.launch and not (agenda.is_cancelled or folder.is_open()):
-            open_agenda(folder, agenda)  # A need may have been mended by other means.
-    if wake_grid(store, name, "--whole"):
+            agenda.python = sys.executable  # A need may have been mended by other means.
+            folder.write(agenda)
+            open_agenda(folder, agenda)
+    if wake_grid(store, name, "--whole") not in (0, REFUSED):
         raise UsageError(f"The pass failed: {last_line(folder.log_file)} (see {folder.log_file})")
     outlook = outlook_of(store, name)
     for text in outlook.problems:
         say(text)
     if agenda and agenda.is_cancelled:
         say("The grid was cancelled, so nothing was started. To go on, launch it with --retry.")
-    say(f"{name}: {summary(refresh_to_show(workspace, stored_grid(store, name))[0])}")
+    statuses, _ = refresh_to_show(workspace, stored_grid(store, name))
+    say(f"{name}: {summary([*statuses, *later_rows(outlook, 0)])}")
     return int(bool(outlook.problems))

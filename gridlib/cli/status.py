@@ -12,9 +12,11 @@ from ..results.outlook import later_rows, outlook_of
 from ..results.row import Row
 from ..results.status import Status
 from ..results.table import counts, summary
+from ..shepherd.guard import has_lost_its_guard
 from ..shepherd.lookup import stored_grid, stored_name
 from ..shepherd.refresh import refresh_to_show
 from ..shepherd.workspace import Workspace
+from ..store.records import Outlook
 from ..views.export import strict_json
 from .console import Console
 from .flags import Parser
@@ -46,11 +48,10 @@ def run(flags: argparse.Namespace, console: Console) -> int:
                 workspace, stored_grid(workspace.store, flags.grid, flags.patterns)
             )
             chosen = [status for status in statuses if status.is_in(states)]
-            name = stored_name(workspace.store, flags.grid)
-            is_whole = not (flags.patterns or states)
-            builder = TableBuilder(
-                flags.grid, chosen, outlook=lambda: outlook_of(workspace.store, name, is_whole)
-            )
+            outlook = _outlook(workspace, stored_name(workspace.store, flags.grid), statuses)
+            rows = [] if flags.patterns else outlook.rows
+            outlook.rows = [row for row in rows if not states or row["state"] in states]
+            builder = TableBuilder(flags.grid, chosen, outlook=lambda: outlook)
             table = builder.table(chosen, options_in(flags), warning)
             if not table.all_rows:
                 view.say("No XP matches.")
@@ -62,16 +63,21 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     return 0
 
 
+def _outlook(workspace: Workspace, name: str, statuses: list[Status]) -> Outlook:
+    is_idle = not any(status.is_under_way for status in statuses)
+    return outlook_of(workspace.store, name, True, is_idle and has_lost_its_guard(workspace, name))
+
+
 def _overview(workspace: Workspace, as_json: bool, archived_too: bool) -> str:
     store = workspace.store
     names = [n for n in store.grid_names() if archived_too or not store.grid(n).read().archived]
     last = {name: stored_grid(store, name) for name in names}
     statuses, warning = refresh_to_show(workspace, [s for own in last.values() for s in own])
     rest = iter(statuses)
-    outlooks = {name: outlook_of(store, name) for name in names}
+    now = {name: [next(rest) for _ in own] for name, own in last.items()}
+    outlooks = {name: _outlook(workspace, name, own) for name, own in now.items()}
     grids: dict[str, list[Status | Row]] = {
-        name: [*(next(rest) for _ in own), *later_rows(outlooks[name], 0)]
-        for name, own in last.items()
+        name: [*own, *later_rows(outlooks[name], 0)] for name, own in now.items()
     }
     if as_json:
         summaries = [{"grid": name, "states": counts(own)} for name, own in grids.items()]

@@ -1,6 +1,7 @@
 """XPs as the values of other XPs: how they are spelt, and how they are named for people."""
 
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from .xp import XP, XPFile
 
 MAX_DEPTH = 3
 """How many inputs of inputs a name looks through. Beyond that it has a signature."""
+is_exploring = ContextVar("is_exploring", default=False)
 
 
 def with_inputs(value: Any, spell: Callable[[XP | XPFile], Any]) -> Any:
@@ -41,6 +43,7 @@ class Described(NamedTuple):
     """An XP whose inputs are told by their own parameters, as in `data.vocab=8000`."""
 
     sig: str
+    stage: str
     label: str | None
     repetition: int
     delta: list[list[Any]]
@@ -76,9 +79,8 @@ def described(xps: Iterable[Experiment]) -> list[Experiment | Described]:
                 config[key] = substitute(value, lambda found: found[1], INPUT)
             if key in delta and config[key] != value:
                 delta[key] = config[key]
-        return Described(
-            xp.sig, xp.label, xp.repetition, list(map(list, delta.items())), config, keys
-        )
+        items = [[key, value] for key, value in delta.items()]
+        return Described(xp.sig, xp.stage, xp.label, xp.repetition, items, config, keys)
 
     return [describe(xp, 0) for xp in xps]
 

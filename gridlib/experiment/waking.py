@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Collection, Iterator
 
 from ..errors import StoreError
@@ -18,6 +19,9 @@ from ..store.records import Agenda, Batch
 from .claim import this_host
 
 TRIES = 4
+FAILED, REFUSED = 1, 3
+"""Exit statuses of a pass. With the second, the scheduler did not take its XPs."""
+GUARD_PAUSES_S = (2, 10, 60, 120, 240, 0)
 
 
 def wake(store: Store, ended: Collection[str]) -> None:
@@ -47,8 +51,12 @@ def wake_grid(store: Store, grid: str, *flags: str) -> int:
 
 
 def run(store: Store, guard: Batch) -> int:
-    """The guard's job."""
-    return wake_grid(store, guard.grid, "--whole", f"--guard={guard.token}")
+    """The guard's job. It may be the grid's last, so it waits out a scheduler that is down."""
+    for pause_s in GUARD_PAUSES_S:
+        if (status := wake_grid(store, guard.grid, "--whole", f"--guard={guard.token}")) != FAILED:
+            break
+        time.sleep(pause_s)
+    return status
 
 
 def may_run_here(agenda: Agenda) -> bool:

@@ -42,7 +42,7 @@ class Launcher:
         self._arguments: list[Argument] = []
         self._after: list[XP] = []
         self._like: Undecided | None = None
-        self._unnamed = 0
+        self._hidden_arguments = 0
         """How many arguments are those of the example for `_like`, which a row must not show."""
 
     def __call__(self, /, *args: Any, **params: Any) -> XP:
@@ -108,15 +108,16 @@ class Launcher:
         (xp,) = self._own_xps("like", [xp])
         if isinstance(xp, Undecided):
             launcher = self.like(cast(XP, xp.example))
-            launcher._like, launcher._unnamed = xp, len(launcher._arguments)
+            launcher._like, launcher._hidden_arguments = xp, len(launcher._arguments)
             return launcher
         if not isinstance(program := (inner := experiment_of(xp)).owner, Program):
             raise UsageError(f"XP {xp.sig} has no main here. Get it with main.get_xp_from_sig().")
         launcher = self._with_program(self._declaration.program_of(program.main))
         launcher._arguments = program.arguments_of(inner)
         declared = self._declaration.xps.get(inner.digest)
-        needs = (stored_xp(inner.store, sig, None) for sig in (declared.needs if declared else ()))
-        return launcher.after(map(XP, needs))
+        # An input is needed only if the new XP keeps it as a value.
+        sigs = [sig for sig in (declared.needs if declared else ()) if sig not in inner.inputs]
+        return launcher.after(XP(stored_xp(inner.store, sig, None)) for sig in sigs)
 
     @overload
     def best(
@@ -166,7 +167,7 @@ class Launcher:
     def _with_program(self, program: Program) -> Launcher:
         launcher = copy.copy(self)
         launcher._program, launcher._arguments = program, []
-        launcher._like, launcher._unnamed = None, 0
+        launcher._like, launcher._hidden_arguments = None, 0
         if program.main is not self._program.main:
             own = with_options(self._slurm, program.own_resources())
             launcher._slurm = with_options(own, self._options)
@@ -179,7 +180,7 @@ class Launcher:
         if not unknown:
             return xp
         words = [f"like {self._like.text}"] if self._like else []
-        words += map(in_a_row, arguments[self._unnamed :])
+        words += map(in_a_row, arguments[self._hidden_arguments :])
         first = max(unknown, key=lambda xp: xp.is_blocked)
         return Undecided(f"({' '.join(words)})", first.why, first.is_blocked, XP(xp))
 

@@ -27,6 +27,8 @@ class Selectable(Protocol):
     @property
     def name(self) -> str: ...
     @property
+    def stage(self) -> str: ...
+    @property
     def label(self) -> str | None: ...
     @property
     def delta(self) -> list[list[Any]]: ...
@@ -80,6 +82,8 @@ def _rows(text: str, xps: Mapping[int, Selectable]) -> set[int] | None:
 def _matches(text: str, xps: Mapping[int, Selectable]) -> set[int]:
     comparison = _COMPARISON.fullmatch(text)
     if not comparison:
+        if {text} < {xp.stage for xp in xps.values()}:  # Not the XPs that have it as an input.
+            return {row for row, xp in xps.items() if xp.stage == text}
         shown, _ = split_names([x.delta for x in xps.values()], [x.config for x in xps.values()])
         return {
             row

@@ -11,11 +11,11 @@ from typing import Any
 
 from ..errors import GridlibError, UsageError
 from ..experiment.foreground import init_xp, run_in_foreground
-from ..experiment.inputs import spelt, with_inputs
+from ..experiment.inputs import is_exploring, spelt, with_inputs
 from ..experiment.names import split_names
 from ..experiment.resources import SlurmConfig
 from ..experiment.tags import MAIN
-from ..experiment.xp import XP, experiment_of
+from ..experiment.xp import XP, XPFile, experiment_of
 from ..store.history import read_history
 from ..store.layout import Store
 from .delivery import Argument
@@ -34,7 +34,7 @@ class Main(Kind):
         """Run the XP for the given parameters, or for the command line if there are none."""
         program = Program(self)
         if args or params or "ipykernel" in sys.modules:
-            arguments = with_inputs(flat(*args, params), lambda own: spelt(own, self._store()))
+            arguments = with_inputs(flat(*args, params), self._path_of_input)
             xp = program.settled(program.declare(arguments))
             return run_in_foreground(xp, program.run)
         if {"-h", "--help"} & set(sys.argv[1:]):
@@ -60,6 +60,15 @@ class Main(Kind):
             f"No XP has the signature {str(sig)!r} in {self.dir}. If a grid declares it, "
             "create it with: gridlib grid NAME --dry_run --init"
         )
+
+    def _path_of_input(self, value: XP | XPFile) -> Path:
+        if is_exploring.get():
+            name = self._function.__name__
+            raise UsageError(
+                f"Calling {name}(...) would run it here and now. To declare its XP, call "
+                f"launcher.using({name})(...)."
+            )
+        return spelt(value, self._store())
 
     def get_xp_from_sig(self, sig: str | Path) -> XP:
         """A stored XP, built from its arguments with today's code."""

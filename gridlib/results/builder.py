@@ -22,7 +22,7 @@ from .histories import History, Trim, has_own_history, history_of, is_overridden
 from .metrics import up_to_best
 from .naming import names_of
 from .options import TableOptions
-from .outlook import later_rows
+from .outlook import later_rows, outdated_choices
 from .row import Row
 from .sheep import Sheep
 from .status import Status
@@ -76,18 +76,21 @@ class TableBuilder:
         is_plain = not (hook_reads_files or self._takes_history or trim or options.best)
         is_first = statuses and not self._known
         cache = RowCache(statuses[0].xp.store, self._name) if is_first and is_plain else None
+        outlook = self._outlook()
+        superseded = set(outlook.superseded)
         rows, problem = [], ""
         for position, status in enumerate(tracked(statuses, "Reading histories")):
             was_key, metrics, was_shown, row = self._known.get(status.row) or (None,) * 4
             facts = status.facts
             stamps = history_stamp(status.xp.files, facts.record)
             key = stamps, status.state, part
-            shown = status.note, status.job_id, status.alive, facts.log, facts.stamp, status.stale
+            marks = status.stale, status.xp.sig in superseded
+            shown = status.note, status.job_id, status.alive, facts.log, facts.stamp, marks
             if not metrics or key != was_key or (hook_reads_files and status.alive):
                 metrics, row = self._cached_metrics(status, stamps, part, cache), None
             if not row or shown != was_shown:
                 row = _row(status, self._names.short[position], metrics)
-                _add_stages(row, status, self._names.described[position])
+                _add_stages(row, status, self._names.described[position], marks[1])
                 self._known[status.row] = key, metrics, shown, row
             rows.append(row)
             problem = problem or metrics.problem
@@ -95,14 +98,12 @@ class TableBuilder:
             cache.save()
         style = (*schema_of(explorer), directions, explorer.get_colors())
         table = Table(self._name, self._names.shared, rows, options, *style, trim, warning, problem)
-        outlook = self._outlook()
         later = later_rows(outlook, first_index=rows[-1].index + 1 if rows else 0)
         headings = dict(self._names.headings)
         headings |= {row.main: row.main or "main" for row in later if row.main not in headings}
         headings = headings if len(headings) > 1 else {}
-        return table._replace(
-            headings=headings, later=later, notes=outlook.notes, faults=outlook.problems
-        )
+        faults = [*outlook.problems, *outdated_choices(outlook, statuses)]
+        return table._replace(headings=headings, later=later, notes=outlook.notes, faults=faults)
 
     def directions(self, options: TableOptions) -> dict[str, str]:
         """The last that fits a metric counts, so the options come after the explorer's."""
@@ -176,12 +177,16 @@ def _row(status: Status, short_name: str, metrics: _Metrics) -> Row:
     return Row(*names, xp.argv, xp.delta, config, kept, *state, metrics.values, remarks)
 
 
-def _add_stages(row: Row, status: Status, told: Experiment | Described) -> None:
+def _add_stages(
+    row: Row, status: Status, told: Experiment | Described, is_superseded: bool
+) -> None:
     xp, record = status.xp, status.facts.record
     row.main, row.needs = xp.config.get(MAIN, ""), record.needs if record else xp.inputs
+    row.stage, row.stale, row.is_superseded = xp.stage, bool(status.stale), is_superseded
     if status.stale:
-        row.stale = True
-        row.remarks.append(f"stale: its input {some(status.stale)} has changed since it ran")
+        row.remarks.append(f"stale: it used earlier results of {some(status.stale)}")
+    if is_superseded:
+        row.remarks.append("superseded: the explorer no longer declares it, so a launch drops it")
     if isinstance(told, Described):
         row.config = substitute(row.config, lambda match: xp.store.xp_path(match[1]), INPUT)
         row.delta, row.input_keys = told.delta, told.input_keys

@@ -20,7 +20,7 @@ _MAPPINGS = (dict, Mapping)
 """The first is much faster to test for."""
 _META: dict[str, Callable[[Row], str]] = {
     "index": lambda row: one_line(row.index),
-    "main": lambda row: one_line(row.main),
+    "main": lambda row: one_line(row.stage or row.main),
     "name": lambda row: one_line(row.short_name),
     "state": lambda row: _share_completed(row) if row.members else row.state_text,
     "sig": lambda row: one_line(row.sig),

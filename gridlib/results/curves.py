@@ -71,7 +71,7 @@ def panels_of(
     keys = parameter_names(rows)
     panel, against = (w and the_one(w, keys, "parameter") for w in (options.panel, options.against))
     folded = folded_keys(options.over, keys) if options.over else []
-    labelled = varied_keys(rows, besides=filter(None, [panel, against, *folded]))
+    shown_otherwise = list(filter(None, [panel, against, *folded]))
     histories = {row: [flatten(row.metrics)] if against else flat(whole[row]) for row in rows}
     items = (item for entries in histories.values() for e in entries for item in e.items())
     names = dict.fromkeys(name for name, value in items if number_in(value) is not None)
@@ -84,7 +84,9 @@ def panels_of(
         if not (metrics := matching(word, names)):
             raise unknown("metric", word, names)
         panels: dict[str, Panel] = {}
-        for table, group in _groups(tables, options):
+        mains = {r.main for r in rows if any(m in e for e in histories[r] for m in metrics)}
+        labelled = varied_keys([row for row in rows if row.main in mains], shown_otherwise)
+        for table, group in _groups(tables, options, mains):
             config, members = group.parameters, group.members or [group]
             title = name_of([(panel, config.get(panel))], group.input_keys) if panel else ""
             parts = [table.name] * (len(tables) > 1)
@@ -108,10 +110,12 @@ def panels_of(
     return figure
 
 
-def _groups(tables: Sequence[Table], options: PlotOptions) -> Iterator[tuple[Table, Row]]:
+def _groups(
+    tables: Sequence[Table], options: PlotOptions, mains: set[str]
+) -> Iterator[tuple[Table, Row]]:
     for table in tables:
         rows = fold_rows(table.rows, options.over) if options.over else table.rows
-        yield from ((table, row) for row in rows)
+        yield from ((table, row) for row in rows if row.main in mains)
 
 
 def _mean_curve(curves: list[Points], limit: float | None) -> tuple[list[Any], list[Estimate]]:

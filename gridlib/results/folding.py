@@ -41,6 +41,7 @@ def fold_rows(rows: Sequence[Row], over: Iterable[str]) -> list[Row]:
         name, means = label or "(base)", _means(done)
         folded.append(replace(members[0], short_name=name, metrics=means, members=members))
         folded[-1].stale = any(row.stale for row in members)
+        folded[-1].is_superseded = all(row.is_superseded for row in members)
     return folded
 
 

@@ -33,7 +33,7 @@ def names_of(xps: Sequence[Experiment]) -> Names:
 
 
 def _names(xps: Sequence[Experiment | Described], said: list[list[Any]]) -> tuple[list[str], str]:
-    """`said` has what each block's XPs share. It is not repeated where those are inputs."""
+    """`said` collects what headings say. After `vocab=8000`, no row needs `data.vocab=8000`."""
     if all(xp.label for xp in xps):
         experiments = [str(xp.config.get("name", xp.config.get("@name", ""))) for xp in xps]
         several = len(set(experiments)) > 1

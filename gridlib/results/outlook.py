@@ -1,21 +1,29 @@
 """What a table shows beyond its XPs: rows that wait for a `best`, and what passes have said."""
 
+from collections.abc import Sequence
+
 from ..experiment.state import State
+from ..experiment.text import some
 from ..store.layout import Store
 from ..store.records import Outlook
 from .row import Row
+from .status import Status
 
 
-def outlook_of(store: Store, grid: str, with_rows: bool = True) -> Outlook:
+def outlook_of(
+    store: Store, grid: str, with_rows: bool = True, is_cancelled: bool = False
+) -> Outlook:
     """As the grid's last pass has left it."""
     if not (agenda := (folder := store.agenda(grid)).read_if_whole()):
         return Outlook()
     rows, problems = agenda.rows if with_rows else [], [*agenda.problems, *agenda.errors.values()]
-    if agenda.is_cancelled:
+    if agenda.is_cancelled or is_cancelled:
         rows = [row | {"state": State.CANCELLED, "note": ""} for row in rows]
-    elif "explorer" in agenda.errors or not folder.is_open():
+    elif "explorer" in agenda.errors:
+        rows = [row | {"state": State.BLOCKED, "note": "the explorer failed"} for row in rows]
+    elif not folder.is_open():
         rows = [row | {"state": State.BLOCKED} for row in rows]
-    return Outlook(agenda.choices, rows, agenda.notes, problems)
+    return Outlook(agenda.choices, rows, agenda.notes, problems, agenda.superseded)
 
 
 def later_rows(outlook: Outlook, first_index: int) -> list[Row]:
@@ -26,3 +34,12 @@ def later_rows(outlook: Outlook, first_index: int) -> list[Row]:
         state = State(own["state"]), own["state"] != State.PENDING, None, own["note"], False, None
         rows.append(Row(*names, [], [], {}, [], *state, {}, [], main=own["main"]))
     return rows
+
+
+def outdated_choices(outlook: Outlook, statuses: Sequence[Status]) -> list[str]:
+    """A candidate can run again by other means than its grid's launch."""
+    made = [choice for choice in outlook.choices if choice.is_made]
+    started = {status.xp.sig: status.started for status in statuses} if made else {}
+    sigs = sorted({s for own in made for s in own.candidates if started.get(s, 0) > own.latest})
+    text = f"A best was chosen before {some(sigs)} ran again. To choose anew, launch the grid."
+    return [text] if sigs else []

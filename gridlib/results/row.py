@@ -41,8 +41,12 @@ class Row:
     """The rows that this one stands for, if it is a mean."""
     main: str = ""
     """The `name` of its main."""
+    stage: str = ""
+    """That name, or else the name of the main's function."""
     needs: Sequence[str] = ()
     stale: bool = False
+    is_superseded: bool = False
+    """Whether the explorer no longer declares it, as after a `best` has changed."""
     input_keys: Sequence[str] = ()
     """The parameters whose value is another XP."""
     of_inputs: Mapping[str, Any] = field(default_factory=dict)

@@ -114,6 +114,10 @@ class Status(NamedTuple):
         return self.state in ENDED and not self.alive
 
     @property
+    def started(self) -> float:
+        return self.facts.attempt.started if self.facts.attempt else 0
+
+    @property
     def is_deleted(self) -> bool:
         return self.state is State.LOST and not (self.facts.record or self.facts.attempt)
 

@@ -57,4 +57,5 @@ def counts(xps: Sequence[Row | Status]) -> dict[str, int]:
 
 def summary(xps: Sequence[Row | Status]) -> str:
     parts = ", ".join(f"{number:,} {state}" for state, number in counts(xps).items())
+    parts += f" ({stale:,} stale)" if (stale := sum(bool(xp.stale) for xp in xps)) else ""
     return f"{sum(xp.is_done for xp in xps):,}/{len(xps):,} done" + (parts and f": {parts}")

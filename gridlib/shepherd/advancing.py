@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from ..experiment.claim import this_host
 from ..experiment.state import State
+from ..experiment.text import some
 from ..results.status import Status
 from ..store.layout import AgendaFolder
 from ..store.records import Agenda, Batch
@@ -17,7 +18,7 @@ from .workspace import Workspace
 
 LONGEST_DELAY_S = 1800
 IDLE_GUARDS = 3
-"""After so many, passes give up on an explorer that is killed, and on XPs that are refused."""
+"""Once more guards in a row have found nothing under way, they give up on what keeps failing."""
 
 
 class Advance:
@@ -36,33 +37,45 @@ class Advance:
         candidates = [sig for choice in agenda.choices for sig in choice.candidates]
         # Those that are queued stay in the order in which they were submitted.
         statuses = self._observed(dict.fromkeys([*agenda.queued, *own, *candidates]))
-        seen = {status.xp.sig for status in statuses}
-        statuses += self._observed({sig for s in statuses for sig in s.awaited} - seen)
+        while more := {n for s in statuses for n in s.awaited} - {s.xp.sig for s in statuses}:
+            statuses += self._observed(more)
         agenda.held, agenda.queued, agenda.is_indexed = {}, {}, True
         index.note(agenda, statuses, own.__contains__)
         # No pass will ever launch a candidate that the launch has left out.
         new = {s.xp.sig for s in statuses if s.state is State.NEW or s.is_deleted}
-        if any(not new.isdisjoint(choice.candidates) for choice in agenda.choices):
+        if left_out := sorted(new.intersection(candidates)):
             agenda.choices = [own for own in agenda.choices if new.isdisjoint(own.candidates)]
-            agenda.problems.append("A best cannot be chosen until all its candidates are launched.")
+            agenda.problems.append(
+                f"A best has candidates that were not launched: {some(left_out)}. "
+                "Launch the grid without patterns."
+            )
 
     def observe(self, sigs: Iterable[str]) -> list[Status]:
         agenda = self._agenda
         statuses = self._observed(s for s in sigs if s in agenda.queued or s in agenda.held)
         links = self._store.grid(self._folder.name).path
         index.note(agenda, statuses, lambda sig: sig in agenda.held or (links / sig).is_symlink())
+        # The index misses a need that runs again, and what blocks another grid's XP.
+        awaited = {sig for status in statuses if not status.is_done for sig in status.awaited}
+        has_failure = any(s.is_done and s.state is not State.COMPLETED for s in statuses)
+        is_blind = has_failure and not all(token for _, token in agenda.queued.values())
+        if is_blind or awaited.difference(agenda.queued, agenda.held):
+            agenda.is_indexed = False  # Until it is built again, every XP that ends leaves a mark.
+            self._folder.write(agenda)
+            self.observe_all()
         return statuses
 
     def submit(self, room: int) -> None:
         """`room` is how many XPs to try first, if the site was full."""
         agenda, guard = self._agenda, self._guard
+        agenda.errors.pop("submit", None)
         while sigs := index.due(agenda, self._has_started):
             sigs = sigs[: room if agenda.is_full else None]
             if not self._submit(sigs) and not agenda.queued and agenda.is_full and guard.batch:
-                guard.dismiss()  # Under a very low limit, it has the only place.
-                guard.refusal = ""
+                self._dismiss_guard()  # Under a very low limit, it has the only place.
+                guard.was_asked_for = True
                 self._submit(sigs[:1])
-                guard.refusal = None
+                guard.was_asked_for = False
                 break
             if agenda.is_cancelled or not set(sigs).isdisjoint(index.ready(agenda)):
                 break
@@ -74,17 +87,23 @@ class Advance:
         if agenda.idle > IDLE_GUARDS and "submit" in agenda.errors and not agenda.queued:
             agenda.held = {}
         if agenda.is_cancelled or not index.has_work(agenda):
-            guard.dismiss()
+            self._dismiss_guard()
         elif not guard.is_aimed:
             delay_s = self._workspace.settings.grace_s * 2 ** min(agenda.idle, 16)
             guard.reserve(Batch.of(dict(agenda.launch)), min(delay_s, LONGEST_DELAY_S))
             tokens = {token for _, token in agenda.queued.values() if token} if guard.batch else ()
             guard.aim([batch for token in tokens if (batch := self._store.batch(token).read())])
         agenda.guard = guard.token
-        if guard.refusal is not None or not index.has_work(agenda):
-            cure = "Give it resources that the site takes, with the `guard` setting."
-            error = f"The job that looks after this grid was refused: {guard.refusal} {cure}"
+        if guard.was_asked_for or not index.has_work(agenda):
+            cure = "If its resources are the cause, change them with the `guard` setting."
+            error = f"The job that looks after this grid was refused: {guard.refusal}. {cure}"
             self._note_error("guard", guard.refusal and error)
+
+    def _dismiss_guard(self) -> None:
+        if self._guard.batch:  # Otherwise a crash here would look like the user's own cancel.
+            self._agenda.guard = None
+            self._folder.write(self._agenda)
+        self._guard.dismiss()
 
     def _submit(self, sigs: Collection[str]) -> bool:
         """False if the scheduler took none of them."""
@@ -103,12 +122,12 @@ class Advance:
         after = [submitter.status_after(status) for own in batches.values() for status in own]
         index.note(agenda, [status for status in after if status.alive], lambda _: True)
         agenda.is_full = submitter.is_full
-        refusal = " ".join("".join(submitter.refusals[:1]).split())
+        refusal = " ".join("".join(submitter.refusals[:1]).split()).rstrip(".")
         cure = (
             "If nodes may not call sbatch, keep a watch open, or have the login node run "
             f"`gridlib advance {self._folder.name}`."
         )
-        self._note_error("submit", refusal and f"On {this_host()}, {refusal} {cure}")
+        self._note_error("submit", refusal and f"On {this_host()}, {refusal}. {cure}")
         return any(status.alive for status in after)
 
     def is_cancelled(self) -> bool:

@@ -7,16 +7,18 @@ from ..experiment.state import State
 from ..results.status import Status
 from ..store.records import Agenda, Choice
 
-BACKLOG, SHARE = 16, 8
-"""XPs are kept back while this many like them have yet to start, and `SHARE` times their number."""
+BACKLOG = 16
+"""XPs that are due are kept back only while so many with their resources have yet to start."""
+SHARE = 8
+"""And only while those are so many times as numerous as the XPs that are due."""
 
 
 def note(agenda: Agenda, statuses: Iterable[Status], own: Callable[[str], bool]) -> None:
     """Bring the index up to date for these XPs. Only the grid's `own` are its to submit."""
-    completed, failed = set[str](), set[str]()
+    completed, failed, started = set[str](), set[str](), defaultdict[str, float](float)
     for status in statuses:
         sig, record, batch = status.xp.sig, status.facts.record, status.facts.batch
-        kind = record.asked if record else ""
+        kind, started[sig] = record.asked if record else "", status.started
         if status.is_done or status.state is State.NEW:
             (completed if status.state is State.COMPLETED else failed).add(sig)
         elif status.is_unsubmitted and batch and own(sig):
@@ -28,10 +30,12 @@ def note(agenda: Agenda, statuses: Iterable[Status], own: Callable[[str], bool])
             agenda.held.pop(sig, None)
             agenda.queued[sig] = [kind, batch.token if batch and status.alive else ""]
     _strike(agenda, completed, failed)
-    agenda.choices = [
-        Choice(candidates, is_made and not _is_open(agenda, candidates))
-        for candidates, is_made in agenda.choices
-    ]
+    for position, (sigs, is_made, latest) in enumerate(agenda.choices):
+        if is_made and (_is_open(agenda, sigs) or any(started[sig] > latest for sig in sigs)):
+            agenda.choices[position] = Choice(sigs, is_made=False)
+            agenda.notes, agenda.problems = [], []
+            waits = {"state": State.PENDING.value, "note": "waits for a best to be chosen again"}
+            agenda.rows = [row | waits for row in agenda.rows]
 
 
 def ready(agenda: Agenda) -> list[str]:
@@ -39,7 +43,7 @@ def ready(agenda: Agenda) -> list[str]:
 
 
 def due(agenda: Agenda, has_started: Callable[[str], bool]) -> list[str]:
-    """The XPs to submit now. It sets the alarms for those that had better go with later ones.
+    """The XPs to submit now. For the others, `agenda.alarms` is set to whose start they wait for.
 
     An XP would queue behind those with equal resources anyway. So it loses nothing by waiting
     here while they are many, and a thousand chains take few arrays.
@@ -68,7 +72,7 @@ def must_explore(agenda: Agenda) -> bool:
 
 
 def forgets_a_choice(before: list[Choice], now: list[Choice]) -> bool:
-    """Whether the explorer, with the same answers up to there, no longer asks what it awaited."""
+    """Whether the explorer no longer makes the first call of `best` that was undecided."""
     for choice in before:
         if not choice.is_made:
             return not any(set(choice.candidates).issubset(own.candidates) for own in now)

@@ -39,7 +39,7 @@ def apply(workspace: Workspace, plan: Plan) -> Applied:
     groups, submitter = prepared.groups, Submitter(workspace, handover.guard)
     for note in prepared.notes:
         workspace.say(note)
-    for bundle in prepared.bundles:
+    for bundle in prepared.bundles if workspace.is_locked else ():
         bundle.freeze()
     if plan.stops_the_grid:
         handover.stop()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from ..errors import UsageError
+from ..experiment.inputs import is_exploring
 from ..experiment.resources import SlurmConfig, options_of
 from ..experiment.trackers import refuse_secrets
 from ..explore.declaration import Declaration
@@ -46,6 +47,7 @@ def declare(
         own.used_sigs |= sigs
         try:
             with own.exploring:
+                own.exploring.callback(is_exploring.reset, is_exploring.set(True))
                 own.explorer(Launcher(own, base))
         except NotYetKnown as stop:
             (read,) = stop.args
@@ -58,6 +60,7 @@ def declare(
     if awaited and explored(awaited.union(unfinished)).xps.keys() != declaration.xps.keys():
         raise UsageError(NOT_REPEATABLE)
     _refuse_circles(declaration)
+    _refuse_printed_xps(declaration)
     _note_missing_need(declaration)
     for option, value in asked.items():
         if any(getattr(d.slurm, option) != getattr(base, option) for d in declaration.xps.values()):
@@ -77,6 +80,12 @@ def _refuse_circles(declaration: Declaration) -> None:
             f"XP {circle}, so none could start. launcher.after() changes no signature: to run a "
             "config after itself, give the second a parameter of its own."
         ) from None
+
+
+def _refuse_printed_xps(declaration: Declaration) -> None:
+    for own in declaration.xps.values() if declaration.used_sigs else ():
+        if found := re.search(r"XP\([0-9a-f]{8}.*\)/.*", "\n".join(own.xp.argv)):
+            raise UsageError(f'{found[0]} is no path. Write xp / "file", not f"{{xp}}/file".')
 
 
 def _note_missing_need(declaration: Declaration) -> None:

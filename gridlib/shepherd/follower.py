@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..experiment.state import FAILURES, State
 from ..experiment.tags import MAIN
-from ..experiment.waking import wake, wake_grid
+from ..experiment.waking import REFUSED, wake, wake_grid
 from ..mains.program import Program
 from ..results.status import Status
 from ..store.locks import is_held
@@ -134,10 +134,14 @@ class Follower:
         if self._has_duties and self._ended() != self._woken_for:
             return True
         if refusal := self._has_duties and agenda.errors.get("submit"):
-            self.refusals.append(refusal)
+            # It may be a node's, where the site lets only this host submit.
+            if wake_grid(self.workspace.store, self._agenda.name, "--whole") == REFUSED:
+                self.refusals.append(refusal)
+            self.observe()
+            return not self.refusals
         is_undecided = not all(choice.is_made for choice in agenda.choices)
         is_held = any(s.is_unsubmitted and not s.is_done for s in self.statuses)
-        return not refusal and (is_held or (is_undecided and "explorer" not in agenda.errors))
+        return is_held or (is_undecided and "explorer" not in agenda.errors)
 
     def _take_in_new_rows(self) -> None:
         """A pass may have added XPs, once a `best` was chosen."""

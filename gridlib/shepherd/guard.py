@@ -40,10 +40,10 @@ class Guard:
     def __init__(self, workspace: Workspace, grid: str, token: str | None) -> None:
         self._workspace, self._grid = workspace, grid
         self.batch = workspace.store.batch(token).read() if token else None
-        self.refusal: str | None = None
-        """None unless one was asked for. Empty if that went well, or only room was lacking."""
+        self.was_asked_for, self.refusal = False, ""
+        """Why the scheduler did not take it, unless only room was lacking."""
         self.is_aimed = bool(self.batch)
-        self._is_checked = False
+        self._is_checked = self._was_cancelled = False
 
     @property
     def token(self) -> str | None:
@@ -52,7 +52,7 @@ class Guard:
     def was_cancelled(self) -> bool:
         """Also forgets a guard that is gone for any reason."""
         if self._is_checked or not (batch := self.batch):
-            return False
+            return self._was_cancelled
         self._is_checked = True
         (report,) = self._workspace.backends[batch.backend].poll([Ticket(batch, 0)])
         if report and report.alive:
@@ -60,24 +60,26 @@ class Guard:
         self.batch, self.is_aimed = None, False
         # Slurm forgets a job within minutes. One that is gone without a log never began.
         has_begun = self._workspace.store.job_logs(batch.token)
-        return report.state is State.CANCELLED if report else not has_begun
+        self._was_cancelled = report.state is State.CANCELLED if report else not has_begun
+        return self._was_cancelled
 
     def reserve(self, like: Batch, delay_s: int | None = None) -> None:
         """Have one in the queue, before XPs take all the room. Until it is aimed, it is a timer."""
         backend, settings = self._workspace.backends[like.backend], self._workspace.settings
         self.was_cancelled()
-        if self.batch or self.refusal is not None or not backend.has_guards:
+        if self.batch or self.was_asked_for or not backend.has_guards:
             return
         slurm = guard_resources(settings, like.resources)
         batch = dataclasses.replace(like, token=new_token(), created=time.time(), grid=self._grid)
         batch.sigs, batch.argvs, batch.resources = [], [], options_of(slurm)
-        batch.job_id, batch.held, batch.refusal, self.refusal = None, False, "", ""
+        batch.job_id, batch.held, batch.refusal, self.was_asked_for = None, False, "", True
         self._workspace.store.batch(batch.token).write(batch)
         try:
             backend.submit_guard(batch, slurm, delay_s or settings.grace_s)
             self.batch, self._is_checked = batch, True
         except SchedulerError as error:
-            self.refusal = "" if isinstance(error, QueueFull) else " ".join(str(error).split())
+            if not isinstance(error, QueueFull):
+                self.refusal = " ".join(str(error).split()).rstrip(".")
 
     def aim(self, after: Sequence[Batch]) -> None:
         """If this fails, it stays a timer."""
@@ -89,4 +91,12 @@ class Guard:
         self.was_cancelled()
         if batch := self.batch:
             self._workspace.backends[batch.backend].cancel([(batch, f"{batch.job_id}_0")])
-        self.batch, self.is_aimed, self.refusal = None, False, None
+        self.batch, self.is_aimed, self.was_asked_for, self.refusal = None, False, False, ""
+
+
+def has_lost_its_guard(workspace: Workspace, grid: str) -> bool:
+    """After `scancel` of all jobs, none may have been left to note that the grid is cancelled."""
+    agenda = (folder := workspace.store.agenda(grid)).is_open() and folder.read_if_whole()
+    with contextlib.suppress(SchedulerError):
+        return bool(agenda and Guard(workspace, grid, agenda.guard).was_cancelled())
+    return False

@@ -3,20 +3,29 @@
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..explore.declaration import Declaration
 from ..results.status import Status
 from ..store.files import replace_file
-from ..store.layout import AgendaFolder
-from ..store.records import Agenda, Batch, Outlook
+from ..store.layout import AgendaFolder, new_token
+from ..store.records import Agenda, Batch
 from ..worker.task import worker_python_path
 from . import agenda as index
 from .advancing import Advance
+from .cancel import cancel
 from .guard import Guard
+from .lookup import stored
 from .plan import Plan
 from .prepare import Prepared
+from .refresh import refresh_to_act
 from .request import LAUNCHES, NO_GRID, Action
 from .workspace import Workspace
+
+BEYOND_PATTERNS = (
+    "Rows that wait for a best have no signature yet, so no pattern cancels them. Take them out of "
+    "the explorer and launch again, or cancel the whole grid."
+)
 
 
 class Handover:
@@ -26,7 +35,16 @@ class Handover:
         self._workspace, self._plan = workspace, plan
         self._folder = workspace.store.agenda(plan.source.grid or NO_GRID)
         self._old = self._folder.read_if_whole()
-        self.guard = Guard(workspace, self._folder.name, self._old.guard if self._old else None)
+        # Another user's guard runs no pass for this one.
+        is_own = self._old and self._old.launch.get("uid") == os.getuid()
+        self.guard = Guard(
+            workspace, self._folder.name, self._old.guard if self._old and is_own else None
+        )
+        source, has_grid = plan.source, plan.source.grid is not None
+        self._outlook = source.outlook if isinstance(source, Declaration) and has_grid else None
+        self._on_finish = workspace.settings.on_finish if has_grid else None
+        self._waits = any(launch.is_held for launch in plan.launch)
+        self._waits |= bool(self._outlook and not all(c.is_made for c in self._outlook.choices))
 
     def stop(self) -> None:
         """Before the XPs are cancelled, since their ends start passes."""
@@ -38,50 +56,53 @@ class Handover:
 
     def reserve(self, prepared: Prepared) -> None:
         """Before XPs are submitted, so that the site has room for the guard."""
-        source = self._plan.source
-        choices = source.outlook.choices if isinstance(source, Declaration) else []
-        waits = any(launch.is_held for launch in self._plan.launch)
-        waits |= not all(choice.is_made for choice in choices)
-        if prepared.groups and (waits or self._workspace.settings.on_finish):
+        if prepared.groups and (self._waits or self._on_finish):
             bundle, _, slurm, _ = prepared.groups[0]
             self.guard.reserve(bundle.manifest([], slurm))
 
     def leave(self, prepared: Prepared, statuses: Sequence[Status], is_full: bool) -> bool:
         """After they are submitted. True if a pass is due at once."""
-        plan, folder, old = self._plan, self._folder, self._old
-        source, was_open = plan.source, folder.is_open()
-        if plan.request.action is Action.ADD and old and isinstance(source, Declaration):
-            vars(old).update(vars(source.outlook), other_keys=old.other_keys)
-            old.guard, old.is_full = self.guard.token, is_full
-            folder.write(old)
-        if plan.request.action not in LAUNCHES:
+        plan, folder, agenda = self._plan, self._folder, self._old or Agenda()
+        action, outlook = plan.request.action, self._outlook
+        if action is Action.CANCEL and agenda.rows and folder.is_open():
+            self._workspace.say(BEYOND_PATTERNS)
+        if not (self._workspace.is_locked and action in (*LAUNCHES, Action.ADD)):
             return False
-        is_explored = isinstance(source, Declaration) and source.grid is not None
-        outlook = source.outlook if is_explored and isinstance(source, Declaration) else None
-        waits = is_full or any(launch.is_held for launch in plan.launch)
-        must_report = self._workspace.settings.on_finish and any(s.alive for s in statuses)
-        if not (old or waits or must_report or (outlook and outlook != Outlook())):
-            return False
-        agenda = old or Agenda()
         if outlook:
             vars(agenda).update(vars(outlook), other_keys=agenda.other_keys)
-            self._note_choice_of_xps(agenda, was_open)
-        if prepared.bundles and (outlook or not agenda.launch):
-            self._note_launch(agenda, prepared)
-        if not agenda.launch:  # Nothing was launched, so there are only notes to keep.
+            agenda.superseded = plan.superseded
+        if action is Action.ADD:
+            agenda.guard, agenda.is_full = self.guard.token, is_full
+            agenda.to_retry = sorted(set(agenda.to_retry).difference(plan.request.only or ()))
             folder.write(agenda)
             return False
-        agenda.is_indexed, agenda.is_cancelled, agenda.is_full = False, False, is_full
-        agenda.is_finished &= not plan.launch
-        agenda.held |= {
-            s.xp.sig: ["", []] for s in statuses if s.is_unsubmitted and not is_explored
-        }
-        agenda.errors, agenda.idle = {}, 0
-        self.guard.was_cancelled()
-        agenda.guard = self.guard.token
+        is_alive = any(status.alive for status in statuses)
+        goes_on = self._waits or is_full or folder.is_open()
+        goes_on |= bool(is_alive and (self._old or self._on_finish))
+        if not (self._old or goes_on or prepared.explorer):
+            return False
+        was_going = folder.is_open() and not self.guard.was_cancelled()
+        if agenda.is_cancelled or self.guard.was_cancelled():
+            self._drop_held(agenda)
+        if outlook or not agenda.launch:
+            self._note_launch(agenda, prepared, statuses)
+        if outlook and goes_on:
+            self._note_choice_of_xps(agenda, was_going)
+        agenda.errors, agenda.idle, agenda.is_cancelled = {}, 0, False
+        if goes_on and agenda.launch:
+            return self._go_on(agenda, statuses, is_full)
+        folder.close()  # Nothing is under way, so there are only notes to keep.
         folder.write(agenda)
-        if prepared.bundles or not was_open:
-            open_agenda(folder, agenda)
+        return False
+
+    def _go_on(self, agenda: Agenda, statuses: Sequence[Status], is_full: bool) -> bool:
+        folder = self._folder
+        agenda.is_indexed, agenda.is_full, agenda.guard = False, is_full, self.guard.token
+        agenda.is_finished &= not (self._plan.launch or any(s.alive for s in statuses))
+        if not self._outlook:  # These may be in no grid.
+            agenda.held |= {s.xp.sig: ["", []] for s in statuses if s.is_unsubmitted}
+        folder.write(agenda)
+        open_agenda(folder, agenda)
         advance = Advance(self._workspace, folder, agenda, self.guard)
         advance.observe_all()
         advance.keep_guard()
@@ -91,23 +112,40 @@ class Handover:
         is_due = index.must_explore(agenda) or (index.ready(agenda) and not is_full)
         return bool(is_due or not index.has_work(agenda))
 
-    def _note_choice_of_xps(self, agenda: Agenda, was_open: bool) -> None:
-        """XPs outside a launch's patterns are left alone, so an earlier launch's still count."""
-        patterns, plan = list(map(str, self._plan.request.patterns)), self._plan
-        earlier = [own for own in agenda.patterns if was_open and own != patterns]
-        agenda.patterns, agenda.left_out = [*earlier, patterns], plan.left_out
-        agenda.to_retry = sorted({*plan.to_retry, *(agenda.to_retry if was_open else ())})
+    def _drop_held(self, agenda: Agenda) -> None:
+        """`scancel` cannot reach XPs that have no job. They start once a launch chooses them."""
+        workspace = self._workspace
+        sigs = agenda.held.keys() - {status.xp.sig for status in self._plan.chosen}
+        sigs -= workspace.store.holders(sigs, self._folder.name).keys()
+        statuses = refresh_to_act(workspace, [stored(workspace.store, sig) for sig in sigs])
+        cancel(workspace, [], [s for s in statuses if s.is_unsubmitted and not s.is_done])
 
-    def _note_launch(self, agenda: Agenda, prepared: Prepared) -> None:
+    def _note_choice_of_xps(self, agenda: Agenda, was_going: bool) -> None:
+        """XPs outside a launch's patterns are left alone, so an earlier launch's still count."""
+        plan = self._plan
+        patterns = [] if plan.chooses_again else list(map(str, plan.request.patterns))
+        earlier = [own for own in agenda.patterns if was_going and own != patterns]
+        agenda.patterns, agenda.left_out = [*earlier, patterns], plan.left_out
+        agenda.to_retry = sorted({*plan.to_retry, *(agenda.to_retry if was_going else ())})
+
+    def _note_launch(self, agenda: Agenda, prepared: Prepared, statuses: Sequence[Status]) -> None:
         source, settings = self._plan.source, self._workspace.settings
         if prepared.groups:
-            bundle, _, slurm, _ = prepared.groups[0]
+            launch = prepared.groups[0].bundle.manifest([], prepared.groups[0].slurm)
+        elif prepared.bundles and isinstance(source, Declaration):
+            slurm = source.program.resources(settings, source.asked)
+            launch = prepared.bundles[0].manifest([], slurm)
+        elif like := next((s.facts.batch for s in statuses if s.alive and s.facts.batch), None):
+            launch = replace(like, sigs=[], argvs=[], uid=os.getuid())
+        elif agenda.launch:
+            launch = replace(Batch.of(dict(agenda.launch)), uid=os.getuid())
         else:
-            assert isinstance(source, Declaration)
-            bundle, slurm = prepared.bundles[0], source.program.resources(settings, source.asked)
-        agenda.launch, agenda.python = bundle.manifest([], slurm).as_dict(), sys.executable
+            return
+        launch.token = new_token()  # It stops a pass that is in the middle of the former explorer.
+        agenda.launch, agenda.python = launch.as_dict(), sys.executable
         agenda.root, own = str(settings.root), ("root", "remote", "overridden")
         agenda.settings = {key: value for key, value in vars(settings).items() if key not in own}
+        agenda.settings["on_finish"] = self._on_finish
         agenda.asked = dict(source.asked) if isinstance(source, Declaration) else {}
         self._folder.path.mkdir(parents=True, exist_ok=True)
         replace_file(self._folder.explorer_file, prepared.explorer or b"")

@@ -56,11 +56,14 @@ def _waiting(status: Status, needs: list[Status], goes_on: Callable[[str], bool]
         if need.is_done or need.state is State.NEW:
             note = f"needs {_named(need)}, which {_fate(need)}"
             return status._replace(state=State.BLOCKED, note=note, blocker=need.xp.sig)
+    has_passes = (batch := status.facts.batch) and goes_on(batch.grid)
     if awaited:
         note = f"waits for {some(list(map(_named, awaited[:4])), 3, ', ')}"
-        return status._replace(state=State.PENDING, note=note)
-    if (batch := status.facts.batch) and not batch.refusal and goes_on(batch.grid):
-        return status._replace(state=State.PENDING, note="what it needs has completed")
+        if has_passes:
+            return status._replace(state=State.PENDING, note=note)
+        return status._replace(state=State.WAITING, note=f"{note}, and for a launch of its grid")
+    if batch and has_passes and not batch.refusal:
+        return status._replace(state=State.PENDING, note="about to be submitted")
     return status._replace(state=State.WAITING, note=batch.refusal if batch else "")
 
 
@@ -70,7 +73,7 @@ def _named(need: Status) -> str:
 
 def _fate(need: Status) -> str:
     if need.state is State.NEW or not need.facts.record:
-        return "has not been launched"
+        return "has not been launched. Launch it too"
     words = {State.FAILED: "failed", State.CANCELLED: "was cancelled"}
     fate = words.get(need.state, f"is {need.state.value}")
     return f"{fate}: {need.note}" if need.note else fate

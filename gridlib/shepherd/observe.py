@@ -126,5 +126,5 @@ def _with_dependents(found: Observation, source: Declaration, request: Request) 
     return found._replace(
         chosen=sorted([*found.chosen, *again], key=lambda status: status.row),
         undeclared=[status for status in found.undeclared if status.xp.sig not in taken],
-        to_clear=[status for sig, status in taken.items() if sig not in declared],
+        to_clear=[taken[sig] for sig in sorted(taken) if sig not in declared],
     )

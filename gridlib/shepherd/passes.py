@@ -66,11 +66,12 @@ def preview(workspace: Workspace, source: Declaration | Selection, request: Requ
 
 def _plan(workspace: Workspace, source: Declaration | Selection, request: Request) -> Plan:
     """The explorer runs again if the plan undoes what it was told: a signature, or a `best`."""
-    unfinished, retried = set[str](), set[str]()
+    unfinished, retried, chooses_again = set[str](), set[str](), False
     while True:
         plan = make_plan(observe(workspace, source, request), request, workspace.settings.workers)
         launched = {launch.status.xp.sig for launch in plan.launch}
         plan.to_retry = sorted(retried.union(plan.to_retry) - launched)
+        plan.chooses_again = chooses_again
         if not isinstance(source, Declaration):
             return plan
         sigs = {
@@ -82,7 +83,7 @@ def _plan(workspace: Workspace, source: Declaration | Selection, request: Reques
         if sigs == source.used_sigs:
             if launched.isdisjoint(chosen_from):
                 return plan
-            unfinished |= launched
+            unfinished, chooses_again = unfinished | launched, not plan.left_out
             retried |= launched if request.rules.retry else set()
             chosen = frozenset(status.xp.sig for status in plan.chosen).union(request.only or ())
             request = dataclasses.replace(request, only=chosen)

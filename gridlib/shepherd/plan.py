@@ -69,6 +69,10 @@ class Plan:
     """Whether unattended passes must start nothing more for it."""
     left_out: list[str] = field(default_factory=list)
     """What is declared, and is neither chosen nor in the grid."""
+    superseded: list[str] = field(default_factory=list)
+    """What a grid with a `best` goes on holding, although it is no longer declared."""
+    chooses_again: bool = False
+    """Whether a grid that was launched whole gets a `best` anew, whatever the patterns are."""
     to_retry: list[str] = field(default_factory=list)
     """What --retry or --clear must leave until a `best` is chosen again."""
 
@@ -179,6 +183,8 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
         plan.order = order if is_news else None
         if len(order) > len(seen.chosen):
             plan.left_out = sorted(set(order).difference(seen.links, plan.link))
+        if seen.source.outlook.choices and seen.source.outlook.is_whole:
+            plan.superseded = sorted(seen.links.difference(order, (s.xp.sig for s in plan.unlink)))
 
 
 def _with_needs(launches: list[Launch], seen: Observation, clears: bool) -> list[Launch]:
@@ -191,11 +197,8 @@ def _with_needs(launches: list[Launch], seen: Observation, clears: bool) -> list
 
     def stays_blocked(launch: Launch) -> bool:
         status, record = launch.status, launch.status.facts.record
-        is_same = (
-            record
-            and record.needs == list(launch.needs)
-            and not (clears or status.xp.sig in seen.outdated)
-        )
+        is_afresh = clears or status.xp.sig in seen.outdated
+        is_same = record and record.needs == list(launch.needs) and not is_afresh
         return bool(status.blocker and is_same and status.blocker not in launched)
 
     return [

@@ -1,8 +1,10 @@
 """Sorting a plan's launches into arrays, and refusing what would fail. It writes nothing."""
 
+import contextlib
 from typing import NamedTuple
 
 from ..backends.base import Backend
+from ..errors import UsageError
 from ..experiment.resources import SlurmConfig, fingerprint
 from ..explore.declaration import Declaration
 from ..explore.shipping import packed
@@ -53,15 +55,16 @@ def prepare(workspace: Workspace, plan: Plan) -> Prepared:
         more_notes, script = backend.preview(bundle.manifest(xps, slurm), slurm)
         notes += more_notes
         scripts += [script] if script else []
-    guard_resources(workspace.settings, {})
-    explorer, source = None, plan.source
-    if isinstance(source, Declaration) and plan.request.action in LAUNCHES:
-        if not (bundles or all(choice.is_made for choice in source.outlook.choices)):
-            bundles[0] = _bundle(workspace, plan, source.program, notes)
-        if bundles and source.outlook.choices:
+    guard_resources(workspace.settings, {})  # A wrong setting must fail before any change.
+    explorer, source, code = None, plan.source, list(bundles.values())
+    is_launch = plan.request.action in LAUNCHES
+    if isinstance(source, Declaration) and source.outlook.choices and is_launch:
+        # Even a choice that is made may be made again, after a retry from the dashboard.
+        is_optional = not code and all(choice.is_made for choice in source.outlook.choices)
+        with contextlib.suppress(*[UsageError] * is_optional):
+            code = code or [_bundle(workspace, plan, source.program, [] if is_optional else notes)]
             explorer = packed(source.program.main, source.explorer, to="a job").data
-    notes = list(dict.fromkeys(notes))
-    return Prepared(list(groups.values()), notes, scripts, list(bundles.values()), explorer)
+    return Prepared(list(groups.values()), list(dict.fromkeys(notes)), scripts, code, explorer)
 
 
 def most_xps(backend: Backend, slurm: SlurmConfig) -> int:

@@ -29,7 +29,8 @@ def rank(unfinished: Collection[str], declaration: Declaration, question: Questi
         workspace = Workspace(declaration.store, declaration.settings)
         statuses = refresh_to_show(workspace, statuses)[0]
     is_made = all(status.is_done for status in statuses)
-    outlook.choices.append(Choice([xp.sig for xp in xps], is_made))
+    latest = max(status.started for status in statuses) if is_made else 0
+    outlook.choices.append(Choice([xp.sig for xp in xps], is_made, latest))
     if not is_made:
         return Answer([], f"waits for the best {metric} of {count(len(xps))}")
     try:
@@ -63,6 +64,8 @@ def _ranked_rows(
     if not matching(asked.metric, names):
         raise UsageError(f"no candidate has it. They have: {some(names, 30, ', ') or 'no metric'}.")
     winners, unranked = ranked(rows, asked.metric, asked.over, asked.directions)
+    name = f"{winners[0].sig} {winners[0].short_name}"
+    declaration.outlook.notes.append(f"The best {asked.metric} of {count(len(rows))}: {name}")
     remarks = {
         "passes over {} that did not complete": [row for row in rows if row not in done],
         "passes over {} without a number for it": unranked,

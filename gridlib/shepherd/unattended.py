@@ -9,6 +9,7 @@ import json
 import os
 import pkgutil
 import subprocess
+import sys
 import time
 import traceback
 from collections import Counter
@@ -18,11 +19,14 @@ from pathlib import Path
 from ..errors import GridlibError, UsageError
 from ..experiment.claim import this_host
 from ..experiment.identity import Registry
-from ..experiment.text import summarize
+from ..experiment.text import count, summarize
+from ..experiment.waking import FAILED, REFUSED
 from ..explore.declaration import Declaration
 from ..explore.patterns import select_xps
 from ..explore.shipping import unpacked
 from ..mains.program import Program
+from ..results.outlook import later_rows, outlook_of
+from ..results.table import counts
 from ..settings import Settings, receive_settings
 from ..store.layout import AgendaFolder, Store
 from ..store.locks import exclusive, release
@@ -52,13 +56,15 @@ class Pass:
         self._has_entered = False
         self._workspace = Workspace(store, settings, _log)
 
-    def run(self, is_whole: bool, guard: str | None) -> None:
+    def run(self, is_whole: bool, guard: str | None) -> int:
         agenda, tries = self._advance(is_whole, guard), Counter[str]()
         while agenda and index.must_explore(agenda):
             tries[state := repr(agenda.choices)] += 1
             with self.keeping_errors("explorer"):
                 if tries[state] > TRIES:
-                    raise UsageError("It gets no further. Launch the grid again.")
+                    raise UsageError(
+                        f"After {TRIES} runs, a best is still undecided. Launch again."
+                    )
                 self._explore(agenda)
             agenda = self._advance()
         for pause_s in LAST_HOPE_PAUSES_S:
@@ -67,6 +73,7 @@ class Pass:
                 agenda = self._advance()
         with self.keeping_errors("on_finish"):
             self._finish()
+        return REFUSED if agenda and "submit" in agenda.errors else 0
 
     @contextlib.contextmanager
     def keeping_errors(self, part: str) -> Iterator[None]:
@@ -141,12 +148,15 @@ class Pass:
             with self._current() as now:
                 if not (now and self._folder.is_open()):
                     return
-                only = _chosen(declaration, now)
-                retry = only.intersection(now.to_retry)
-                now.to_retry = sorted(set(now.to_retry) - only)
-                now.is_indexed = False
+                only, now.is_indexed = _chosen(declaration, now), False
+            retry = frozenset(filter(self._is_from_before, only.intersection(now.to_retry)))
             request = Request(Action.ADD, only=only, to_retry=retry, code=self._launch)
             run_pass(self._workspace, declaration, request)
+
+    def _is_from_before(self, sig: str) -> bool:
+        """False if a pass that was killed has retried it already. Tokens sort by age."""
+        record = self._workspace.store.xp(sig).record_if_readable()
+        return not record or (record.token or "") < self._launch.token
 
     def _declare(self, agenda: Agenda) -> Declaration:
         from .declare import declare
@@ -172,11 +182,12 @@ class Pass:
 
     def _finish(self) -> None:
         """Close the agenda if nothing is left of it."""
-        with self._current() as agenda:
-            if not agenda or not self._folder.is_open() or index.has_work(agenda):
-                return
-            must_tell, agenda.is_finished = not agenda.is_finished, True
-        self._folder.close()
+        with self._workspace.lock():
+            with self._current() as agenda:
+                if not agenda or not self._folder.is_open() or index.has_work(agenda):
+                    return
+                must_tell, agenda.is_finished = not agenda.is_finished, True
+            self._folder.close()
         if must_tell and (command := self._workspace.settings.on_finish):
             summary = json.dumps(self._summary(agenda)) + "\n"
             subprocess.run(
@@ -187,10 +198,11 @@ class Pass:
         store, name = self._workspace.store, self._folder.name
         xps = stored_grid(store, name) if name in store.grid_names() else []
         statuses, _ = refresh_to_show(self._workspace, xps)
+        later = later_rows(outlook_of(store, name), 0)
         return {
             "grid": name,
             "store": str(store.root),
-            "states": Counter(status.state.value for status in statuses),
+            "states": counts([*statuses, *later]),
             "problems": [*agenda.problems, *agenda.errors.values()],
             "xps": [
                 {"sig": s.xp.sig, "name": s.xp.name, "state": s.state.value, "note": s.note}
@@ -208,14 +220,18 @@ def _chosen(declaration: Declaration, agenda: Agenda) -> frozenset[str]:
     for patterns in agenda.patterns:
         with contextlib.suppress(UsageError):  # The XPs that had its key may not be declared.
             sigs.update(xps[row].sig for row in select_xps(xps, patterns))
-    return frozenset(sigs.difference(agenda.left_out))
+    sigs.difference_update(agenda.left_out)
+    if new := [s.sig for s in xps.values() if not (s.sig in sigs or s.files.path.exists())]:
+        note = f"The launch's patterns leave out {count(len(new))}. For those, launch again."
+        declaration.outlook.notes.append(note)
+    return frozenset(sigs)
 
 
 def _log(text: str) -> None:
     print(time.strftime("%Y-%m-%d %H:%M:%S"), text, flush=True)
 
 
-def _main() -> None:
+def _main() -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("store", type=Path)
     parser.add_argument("grid")
@@ -232,8 +248,10 @@ def _main() -> None:
         if folder.is_open() and (agenda := folder.read()):
             work = Pass(store, folder, agenda)
             with work.keeping_errors("pass"):
-                work.run(flags.whole, flags.guard)
+                return work.run(flags.whole, flags.guard)
+            return FAILED
+    return 0
 
 
 if __name__ == "__main__":
-    _main()
+    sys.exit(_main())

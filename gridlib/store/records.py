@@ -226,6 +226,8 @@ class Choice(NamedTuple):
 
     candidates: list[str]
     is_made: bool
+    latest: float = 0
+    """If it is made: when the last of the candidates' attempts had started."""
 
 
 @dataclass
@@ -237,6 +239,8 @@ class Outlook(Record):
     """For the table, the XPs that have no signature until a choice is made."""
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    superseded: list[str] = field(default_factory=list)
+    """XPs that the grid still holds, and that the explorer no longer declares."""
 
     def __post_init__(self) -> None:
         self.choices = [Choice(*choice) for choice in self.choices]

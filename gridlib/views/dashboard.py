@@ -204,7 +204,7 @@ class Dashboard(App[None]):
         lines = Text("\n".join(last).rstrip())
         wrapped = lines.wrap(self.console, max(10, pane.size.width))
         pane.update(Text("\n").join(wrapped[-max(1, pane.size.height) :]))
-        pane.border_title = Text(f"log of {row.sig}")
+        pane.border_title = Text(f"log of {row.sig}" if row.sig else "log")
         self._parts["facts"].update(Text(without_escapes(details["facts"])))
         note = one_line(without_escapes(row.note))
         self._parts["note"].update(Text(note, "red" if row.state in FAILURES else "dim"))

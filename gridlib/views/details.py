@@ -17,6 +17,7 @@ def wording(data: dict[str, Any]) -> str:
         ("Pulled from", data.get("pulled_from")),
         ("Tracker", data["tracker"]),
         ("Grids", ", ".join(data["grids"])),
+        ("Needs", " ".join(data["needs"])),
         ("Folder", data["folder"]),
         ("Arguments", shlex.join(data["argv"])),
         ("Config", _config(data)),

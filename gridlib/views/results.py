@@ -78,8 +78,9 @@ class Results(list[Sheep]):
     def best(self, metric: str, **options: Unpack[TableKeywords]) -> Sheep:
         """The completed XP with the best value of `metric`."""
         table = self.table(**options)._table()
-        values = [flatten(r.metrics) if r.state is State.COMPLETED else {} for r in table.rows]
-        if not any(row.state is State.COMPLETED for row in table.rows):
+        done = {r for r in table.rows if r.state is State.COMPLETED and not r.is_superseded}
+        values = [flatten(row.metrics) if row in done else {} for row in table.rows]
+        if not done:
             raise UsageError(f"No XP of {table.name} has completed, so none is best.")
         name = the_one(metric, dict.fromkeys(key for own in values for key in own))
         way = needed_direction(name, table.directions)

@@ -41,20 +41,33 @@ def render(
     if not table.all_rows:
         return "\n".join(above)
     blocks = arranged.blocks or [("", arranged)]
-    room = height and height - len(above) - len(below) - (6 if arranged.blocks else 4) * len(blocks)
-    rooms = _shared_out(room or 0, [len(block.rows) for _, block in blocks])
+    room = (height or 0) - len(above) - len(below)
+    rooms = _rooms(room, [block.rows for _, block in blocks]) if height else [None] * len(blocks)
     for (heading, block), own in zip(blocks, rooms, strict=True):
+        if own == 0:
+            above += page.fitted(
+                f"{one_line(heading).partition(',')[0]}: {summary(block.rows)}", _DIM
+            )
+            continue
         above += ["", *page.fitted(one_line(heading), _BOLD)] if heading else []
-        above += page.body(block, height and own)
+        above += page.body(block, own)
     return "\n".join([*above, *[""] * bool(arranged.blocks), *below])
 
 
-def _shared_out(room: int, sizes: list[int]) -> list[int]:
-    """Equal shares, and what a short block leaves goes to the longer ones."""
-    rooms = [0] * len(sizes)
-    for done, i in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
-        rooms[i] = max(1, room // (len(sizes) - done))
-        room -= min(rooms[i], sizes[i])
+def _rooms(room: int, blocks: list[list[Row]]) -> Sequence[int | None]:
+    """How many rows each block may show. If not all fit, quiet blocks get 0, and one line."""
+    frame, shown = 6 if blocks[1:] else 4, list(range(len(blocks)))
+    for i in sorted(shown, key=lambda i: min(map(_urgency, blocks[i]), default=()))[:0:-1]:
+        is_quiet = not any(row.state in (State.RUNNING, *FAILURES) for row in blocks[i])
+        wanted = sum(frame + len(blocks[j]) for j in shown)
+        if (is_quiet and wanted > room) or (frame + 1) * len(shown) > room:
+            shown.remove(i)
+            room -= 1
+    rooms, room = [0] * len(blocks), room - frame * len(shown)
+    # Equal shares, and what a short block leaves goes to the longer ones.
+    for done, i in enumerate(sorted(shown, key=lambda i: len(blocks[i]))):
+        rooms[i] = max(1, room // (len(shown) - done))
+        room -= min(rooms[i], len(blocks[i]))
     return rooms
 
 

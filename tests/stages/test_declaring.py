@@ -125,6 +125,16 @@ def test_naming_a_new_xp_without_waiting_for_it_is_pointed_out(capsys, naming, w
     assert ("does not wait for it" in "".join(capsys.readouterr())) != waits
 
 
+def test_like_does_not_need_an_input_that_is_replaced():
+    def explorer(launcher):
+        first = launcher.after(launcher(x=1))(source=launcher(x=2))
+        launcher.like(first)(source=launcher(x=3))
+
+    main = function_main(lambda x=0, source=None: get_xp().link.push_metrics({"y": 1 / (x - 2)}))
+    *_, first, _, second = run_grid(main, explorer, "g", silent=True)
+    assert (first.state(), second.state()) == ("BLOCKED", "COMPLETED")
+
+
 def test_using_keeps_the_resources_and_drops_the_parameters():
     other = function_main(name="other", slurm=gridlib.SlurmConfig(time=7, mem=3))(lambda y=0: None)
 
@@ -162,6 +172,8 @@ def elsewhere():
         (lambda go: go.best([go(x=time.time_ns())], "loss"), "declares other XPs each time"),
         (lambda go: go.after(go())(), "none could start"),
         (lambda go: go(source=go() / "../other"), "not inside"),
+        (lambda go: go(source=f"{go()}/model.pt"), 'Write xp / "file"'),
+        (lambda go: function_main(lambda source: None)(source=go()), "here and now"),
         (lambda go: go.using(print), "is not a main"),
         (lambda go: go(sorce=go.best([go()], "loss")), "sorce"),
         (lambda go: go.like(go.best([go()], "loss"))(sead=1), "sead"),
@@ -215,3 +227,5 @@ def test_blocks_names_patterns_and_means_know_inputs(here):
     assert "evaluate" in results.export("csv", over="seed")
     (axes,) = results.plot("loss", against="data.vocab").axes
     assert axes.get_xlabel() == "data.vocab"
+    assert [text.get_text() for text in axes.figure.legends[0].texts] == ["seed=0", "seed=1"]
+    assert [len(load_grid("g", [word])) for word in ("prepare", "train", "evaluate")] == [2, 4, 2]

@@ -23,10 +23,11 @@ def test_best_passes_over_a_failure_and_a_retry_changes_what_follows(local):
     said = f"passes over 1 XP that did not complete: {failed['sig']}"
     assert said in local.run("status", "g").stdout
     local.open("mended")
-    rows = local.finish("--retry")
+    local.finish("--retry", "x=1")
+    rows = local.await_states(*["completed"] * 4)
     assert sources(local) == [second["folder"], failed["folder"]]
-    assert states(rows) == ["completed"] * 3 and rows[2]["needs"] == [failed["sig"]]
-    assert len(local.rows()) == 4, "an unattended pass never drops an XP"
+    assert rows[2]["needs"] == [failed["sig"]] and rows[3]["note"].startswith("superseded")
+    assert f"The best valid.loss of 2 XPs: {failed['sig']}" in local.run("status", "g").stdout
     assert len(local.launch()) == len(local.rows()) == 3
 
 
@@ -71,6 +72,7 @@ def test_reading_an_undecided_best_ends_the_explorer_until_it_is_known(local):
 def test_a_metric_that_no_candidate_has_blocks_and_lists_the_others(local):
     staged(local, CHOICE.format([(1, "ok")]).replace("valid.loss", "test.loss"))
     _, row = local.finish(status=1)
+    assert local.xps("status", "g", "--state", "blocked")[0]["note"] == row["note"]
     assert row["state"] == "blocked" and "rank, train.loss, valid.loss" in row["note"]
 
 
@@ -81,6 +83,7 @@ def test_an_explorer_that_raises_unattended_shows_in_the_status(local):
     local.launch()
     local.open()
     assert "FileNotFoundError" in finished()[0]["problems"][0]
+    assert finished()[0]["states"] == {"completed": 1, "blocked": 2}
     assert "The explorer failed" in local.run("status", "g").stdout
     assert "The explorer failed" in local.run("status").stdout
     local.open("mended")
@@ -102,9 +105,7 @@ def test_a_candidate_that_the_patterns_leave_out_ends_the_passes(local):
     staged(local, CHOICE.format([(1, "ok"), (2, "ok")]))
     finished = tell_finish(local)
     local.launch("x=1")
-    assert finished()[0]["problems"] == [
-        "A best cannot be chosen until all its candidates are launched."
-    ]
+    assert "has candidates that were not launched" in finished()[0]["problems"][0]
     assert local.started() == [1]
 
 
@@ -112,6 +113,7 @@ def test_a_cancelled_grid_starts_nothing_and_a_cancelled_straggler_is_passed_ove
     staged(local, CHOICE.format([(2, "ok"), (1, "wait")]) + "    use(x=11, source=runs[1])")
     local.launch()
     local.await_states("completed", "running", "pending", "pending")
+    assert "no pattern cancels them" in local.run("cancel", "g", "x=99").stdout
     local.run("cancel", "g")
     assert "was cancelled" in local.run("advance", "g").stdout
     assert local.states() == ["completed", "cancelled", "cancelled", "cancelled"]
@@ -132,7 +134,7 @@ def test_patterns_hold_for_what_is_declared_later(local):
     local.open()
     await_closed(local)
     local.await_states("completed", "completed")
-    assert local.started() == [1, 10]
+    assert local.started() == [1, 10] and "leave out 2 XPs" in local.run("status", "g").stdout
 
 
 def test_a_need_in_another_grid_or_in_none_counts(local):
@@ -170,6 +172,7 @@ def test_a_clear_takes_dependents_along_and_those_of_other_grids_turn_stale(loca
     assert local.started() == [1, 1, 2, 11, 11, 12, 12, 21, 22]
     assert not any(row["stale"] for row in local.rows())
     assert [row["stale"] for row in local.rows("other")] == [False, False, True, True]
+    assert "4 completed (2 stale)" in local.run("status").stdout
     assert "(stale)" in local.run("status", "other", "--over", "x").stdout
     assert "stale" in local.run("status", "other", "--format", "markdown").stdout
     assert len(local.finish("--state", "stale", "--clear", "--yes", grid="other")) == 2

@@ -14,6 +14,11 @@ NOT_ON_NODES = """
     then echo "sbatch: error: Access/permission denied" >&2; exit 1; fi
     real "$@"
 """
+FAILS_FOR_ONE_GUARD = """
+    if grep -qs -- --guard= /proc/$PPID/cmdline && mkdir "$HERE/failed" 2> /dev/null
+    then echo "squeue: error: Socket timed out" >&2; exit 1; fi
+    real "$@"
+"""
 
 
 def guards(project):
@@ -24,12 +29,13 @@ def guards(project):
 def test_the_guard_sees_a_job_that_dies_without_a_word(slurm):
     staged(slurm, CHOICE)
     finished = tell_finish(slurm)
+    slurm.wrap("squeue", FAILS_FOR_ONE_GUARD)
     slurm.launch()
     running, done, _ = slurm.await_states("running", "completed", "pending")
     assert len(guards(slurm)) == 1
     slurm.cluster.run("scancel", "--full", "--signal=KILL", running["job_id"])
     assert finished()[0]["states"]["completed"] == 2
-    assert slurm.events()[-1]["source"] == done["folder"]
+    assert slurm.events()[-1]["source"] == done["folder"] and (slurm.folder / "failed").exists()
     wait_for(lambda: not slurm.cluster.queue(), slurm.cluster.queue)
 
 
@@ -38,6 +44,7 @@ def test_nothing_starts_after_scancel_of_all_jobs(slurm):
     slurm.launch()
     slurm.await_states("running", "completed", "pending")
     slurm.cluster.drain()
+    slurm.await_states("cancelled", "completed", "cancelled")
     assert "was cancelled" in slurm.run("advance", "g", status=1).stdout
     await_closed(slurm)
     assert slurm.states() == ["cancelled", "completed", "cancelled"] and not slurm.cluster.queue()
@@ -50,6 +57,18 @@ def test_a_plain_grid_above_the_submit_limit_ends_unwatched(slurm):
     wait_for(lambda: len(slurm.events("end")) == 6, lambda: slurm.run("status", "g").stdout)
     wait_for(lambda: not slurm.cluster.queue(), slurm.cluster.queue)
     assert slurm.started() == list(range(6))
+
+
+def test_after_scancel_of_all_jobs_a_pattern_starts_only_what_it_matches(slurm):
+    slurm.grid("launcher.slurm_(qos='few')\nfor x in range(4): launcher(x=x, mode='wait')")
+    slurm.launch()
+    slurm.await_starts(2)
+    slurm.cluster.drain()
+    slurm.open()
+    slurm.finish("x=3")
+    await_closed(slurm)
+    assert slurm.started() == [0, 1, 3]
+    assert states(slurm.finish()) == ["cancelled"] * 2 + ["completed"] * 2
 
 
 def test_where_nodes_may_not_submit_the_table_and_doctor_say_so_and_advance_works(slurm):
