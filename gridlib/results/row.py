@@ -62,6 +62,8 @@ class Row:
 
     @property
     def state_text(self) -> str:
+        if self.is_superseded and self.state is State.COMPLETED:
+            return "superseded"
         return STALE if self.stale else self.state.value
 
     @functools.cached_property

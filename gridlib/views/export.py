@@ -50,10 +50,11 @@ def records(arranged: Arranged, every_parameter: bool = False) -> list[dict[str,
     folded = {k for k in keys for own in means if len({repr(m.parameters.get(k)) for m in own}) > 1}
     keys = [key for key in keys if key not in folded and not (means and key == REPETITION)]
     taken = {"row", "sig", "name", "state", "n", "of", *(column.name for column in metrics)}
-    result, has_stale = [], any(row.stale for row in members)
-    taken |= {"stale"} if has_stale else set()
+    flags = {"stale": "stale", "superseded": "is_superseded"}
+    flags = {name: own for name, own in flags.items() if any(getattr(r, own) for r in members)}
+    result, taken = [], taken.union(flags)
     for row in arranged.rows:
-        identity = _identity(row, bool(means)) | ({"stale": row.stale} if has_stale else {})
+        identity = _identity(row, bool(means)) | {k: getattr(row, own) for k, own in flags.items()}
         record = identity | {
             f"config.{k}" if k in taken else k: row.parameters.get(k) for k in keys
         }

@@ -27,6 +27,7 @@ def test_best_passes_over_a_failure_and_a_retry_changes_what_follows(local):
     rows = local.await_states(*["completed"] * 4)
     assert sources(local) == [second["folder"], failed["folder"]]
     assert rows[2]["needs"] == [failed["sig"]] and rows[3]["note"].startswith("superseded")
+    assert "superseded" in local.run("status", "g", "--format", "csv").stdout
     assert f"The best valid.loss of 2 XPs: {failed['sig']}" in local.run("status", "g").stdout
     assert len(local.launch()) == len(local.rows()) == 3
 
