@@ -52,6 +52,8 @@ class Cost(NamedTuple):
 
 
 def duration(seconds):
+    if seconds >= 999.5:
+        return f"{seconds:,.0f} s"
     return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 

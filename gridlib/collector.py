@@ -5,6 +5,14 @@ import gc
 from collections.abc import Iterator
 
 
+def spare_imports() -> None:
+    """For a process of gridlib's own, before any of the user's code is imported.
+
+    Searching gridlib's modules for garbage at exit would be a fifth of a short command's time.
+    """
+    gc.freeze()
+
+
 @contextlib.contextmanager
 def few_collections() -> Iterator[None]:
     """A large grid makes many objects, and little garbage."""

@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import importlib.machinery
 import os
 import signal
@@ -27,6 +28,10 @@ def pytest_collection_modifyitems(items):
             item.add_marker("slurm")
     # These wait minutes for real time limits, which costs nothing while there is other work.
     items.sort(key=lambda item: item.path.name != "test_requeue.py")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection would search all the tests and their libraries.
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .. import __version__
-from ..collector import few_collections
+from ..collector import few_collections, spare_imports
 from ..errors import GridlibError, UsageError, unknown
 from ..experiment.text import without_escapes
 from .commands import COMMANDS, command_module
@@ -56,6 +56,8 @@ def _dispatch(argv: list[str], shared: argparse.Namespace) -> int:
     if shared.command not in COMMANDS:
         raise unknown("command", shared.command, COMMANDS)
     command = command_module(shared.command)
+    if argv == sys.argv[1:]:
+        spare_imports()
     # argparse may swallow a `--` that follows the command.
     rest = argv[len(argv) - len(shared.rest) :]
     rest = ["--", *rest] if rest and argv[-len(rest) - 1] == "--" else rest

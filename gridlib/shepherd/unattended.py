@@ -16,6 +16,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..collector import spare_imports
 from ..errors import GridlibError, UsageError
 from ..experiment.claim import this_host
 from ..experiment.identity import Registry
@@ -232,6 +233,7 @@ def _log(text: str) -> None:
 
 
 def _main() -> int:
+    spare_imports()
     parser = argparse.ArgumentParser()
     parser.add_argument("store", type=Path)
     parser.add_argument("grid")

@@ -337,7 +337,7 @@ def test_a_watch_tops_up_with_the_code_of_the_latest_launch_which_gc_spares(slur
     full = 'echo "sbatch: error: AssocMaxSubmitJobLimit" >&2; exit 1'
     slurm.wrap("sbatch", f'[ -e "$HERE/room" ] || {{ {full}; }}; real "$@"')
     impatient = (
-        "import gridlib.shepherd.follower as f, gridlib.cli as c; f.TOP_UP_S = 0; exit(c.main())"
+        "import gridlib.shepherd.follower as f, gridlib.cli as c; f.WAKE_S = 0; exit(c.main())"
     )
     watching = slurm.start("grid", "g", program=("-c", impatient))
     assert "AssocMaxSubmitJobLimit" in watching.stdout.readline()
