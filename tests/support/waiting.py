@@ -8,11 +8,14 @@ import pytest
 def wait_for(condition, what="a condition", timeout_s=150):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + timeout_s
-    pause_s = 0.02
+    pause_s, asked = 0.02, time.monotonic()
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"Waited {timeout_s} s for {what() if callable(what) else what}.")
-        time.sleep(pause_s := min(pause_s * 1.5, 0.5))
+        # A condition that runs a command must not take the cores from what it waits for.
+        pause_s = min(pause_s * 1.5, 0.5)
+        time.sleep(max(pause_s, min(time.monotonic() - asked, 1)))
+        asked = time.monotonic()
     return value
 
 
