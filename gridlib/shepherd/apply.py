@@ -39,8 +39,9 @@ def apply(workspace: Workspace, plan: Plan) -> Applied:
     groups, submitter = prepared.groups, Submitter(workspace, handover.guard)
     for note in prepared.notes:
         workspace.say(note)
-    for bundle in prepared.bundles if workspace.is_locked else ():
-        bundle.freeze()
+    if groups or workspace.is_locked:  # A read-only store has no lock, and takes no snapshot.
+        for bundle in prepared.bundles:
+            bundle.freeze()
     if plan.stops_the_grid:
         handover.stop()
     now = {status.xp.sig: status for status in (*plan.chosen, *_stop(workspace, plan))}

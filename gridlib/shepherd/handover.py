@@ -36,10 +36,8 @@ class Handover:
         self._folder = workspace.store.agenda(plan.source.grid or NO_GRID)
         self._old = self._folder.read_if_whole()
         # Another user's guard runs no pass for this one.
-        is_own = self._old and self._old.launch.get("uid") == os.getuid()
-        self.guard = Guard(
-            workspace, self._folder.name, self._old.guard if self._old and is_own else None
-        )
+        own = self._old if self._old and self._old.launch.get("uid") == os.getuid() else None
+        self.guard = Guard(workspace, self._folder.name, own.guard if own else None)
         source, has_grid = plan.source, plan.source.grid is not None
         self._outlook = source.outlook if isinstance(source, Declaration) and has_grid else None
         self._on_finish = workspace.settings.on_finish if has_grid else None
@@ -66,7 +64,8 @@ class Handover:
         action, outlook = plan.request.action, self._outlook
         if action is Action.CANCEL and agenda.rows and folder.is_open():
             self._workspace.say(BEYOND_PATTERNS)
-        if not (self._workspace.is_locked and action in (*LAUNCHES, Action.ADD)):
+        is_read_only = not (self._workspace.is_locked or plan.launch)
+        if is_read_only or action not in (*LAUNCHES, Action.ADD):
             return False
         if outlook:
             vars(agenda).update(vars(outlook), other_keys=agenda.other_keys)
@@ -86,7 +85,7 @@ class Handover:
             self._drop_held(agenda)
         if outlook or not agenda.launch:
             self._note_launch(agenda, prepared, statuses)
-        if outlook and goes_on:
+        if outlook and (goes_on or not plan.request.patterns):
             self._note_choice_of_xps(agenda, was_going)
         agenda.errors, agenda.idle, agenda.is_cancelled = {}, 0, False
         if goes_on and agenda.launch:
