@@ -45,9 +45,11 @@ def _names(xps: Sequence[Experiment | Described], said: list[list[Any]]) -> tupl
     common = [item for item in xps[0].delta if all(item in xp.delta for xp in xps)]
     said += common
     needless, known = [item for item in common if item[0] == MAIN], said
+    keys = {key for xp in xps for key, _ in xp.delta} if inputs else set()
     for _ in range(MAX_DEPTH):
         known = [[f"{key}.{name}", value] for key in inputs for name, value in known]
-        needless += [[k, v] for k, v in known if all(xp.config.get(k, v) == v for xp in xps)]
+        named = ((key, value) for key, value in known if key in keys)
+        needless += [[k, v] for k, v in named if all(xp.config.get(k, v) == v for xp in xps)]
     deltas = [[i for i in xp.delta if i not in needless] if needless else xp.delta for xp in xps]
     names, shared = split_names(deltas, [xp.config for xp in xps], inputs)
     if len(xps) == 1:

@@ -38,8 +38,7 @@ def later_rows(outlook: Outlook, first_index: int) -> list[Row]:
 
 def outdated_choices(outlook: Outlook, statuses: Sequence[Status]) -> list[str]:
     """A candidate can run again by other means than its grid's launch."""
-    made = [choice for choice in outlook.choices if choice.is_made]
-    started = {status.xp.sig: status.started for status in statuses} if made else {}
-    sigs = sorted({s for own in made for s in own.candidates if started.get(s, 0) > own.latest})
+    started = {status.xp.sig: status.started for status in statuses} if outlook.choices else {}
+    sigs = sorted({sig for choice in outlook.choices for sig in choice.run_since(started)})
     text = f"A best was chosen before {some(sigs)} ran again. To choose anew, launch the grid."
     return [text] if sigs else []

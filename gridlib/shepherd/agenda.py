@@ -15,7 +15,7 @@ SHARE = 8
 
 def note(agenda: Agenda, statuses: Iterable[Status], own: Callable[[str], bool]) -> None:
     """Bring the index up to date for these XPs. Only the grid's `own` are its to submit."""
-    completed, failed, started = set[str](), set[str](), defaultdict[str, float](float)
+    completed, failed, started = set[str](), set[str](), dict[str, float]()
     for status in statuses:
         sig, record, batch = status.xp.sig, status.facts.record, status.facts.batch
         kind, started[sig] = record.asked if record else "", status.started
@@ -30,9 +30,9 @@ def note(agenda: Agenda, statuses: Iterable[Status], own: Callable[[str], bool])
             agenda.held.pop(sig, None)
             agenda.queued[sig] = [kind, batch.token if batch and status.alive else ""]
     _strike(agenda, completed, failed)
-    for position, (sigs, is_made, latest) in enumerate(agenda.choices):
-        if is_made and (_is_open(agenda, sigs) or any(started[sig] > latest for sig in sigs)):
-            agenda.choices[position] = Choice(sigs, is_made=False)
+    for position, choice in enumerate(agenda.choices):
+        if choice.is_made and (_is_open(agenda, choice.candidates) or choice.run_since(started)):
+            agenda.choices[position] = Choice(choice.candidates, is_made=False)
             agenda.notes, agenda.problems = [], []
             waits = {"state": State.PENDING.value, "note": "waits for a best to be chosen again"}
             agenda.rows = [row | waits for row in agenda.rows]
@@ -83,8 +83,7 @@ def forgets_a_choice(before: list[Choice], now: list[Choice]) -> bool:
 
 def has_work(agenda: Agenda) -> bool:
     """Whether a later pass has anything to do."""
-    is_undecided = not all(choice.is_made for choice in agenda.choices)
-    must_report = is_undecided or agenda.settings.get("on_finish")
+    must_report = not agenda.is_decided or agenda.settings.get("on_finish")
     is_due = must_explore(agenda) or not agenda.is_indexed
     return bool(agenda.held or (agenda.queued and must_report) or is_due)
 

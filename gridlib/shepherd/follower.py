@@ -139,9 +139,8 @@ class Follower:
                 self.refusals.append(refusal)
             self.observe()
             return not self.refusals
-        is_undecided = not all(choice.is_made for choice in agenda.choices)
         is_held = any(s.is_unsubmitted and not s.is_done for s in self.statuses)
-        return is_held or (is_undecided and "explorer" not in agenda.errors)
+        return is_held or not (agenda.is_decided or "explorer" in agenda.errors)
 
     def _take_in_new_rows(self) -> None:
         """A pass may have added XPs, once a `best` was chosen."""

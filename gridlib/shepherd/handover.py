@@ -42,7 +42,7 @@ class Handover:
         self._outlook = source.outlook if isinstance(source, Declaration) and has_grid else None
         self._on_finish = workspace.settings.on_finish if has_grid else None
         self._waits = any(launch.is_held for launch in plan.launch)
-        self._waits |= bool(self._outlook and not all(c.is_made for c in self._outlook.choices))
+        self._waits |= bool(self._outlook and not self._outlook.is_decided)
 
     def stop(self) -> None:
         """Before the XPs are cancelled, since their ends start passes."""

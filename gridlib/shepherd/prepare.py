@@ -60,7 +60,7 @@ def prepare(workspace: Workspace, plan: Plan) -> Prepared:
     is_launch = plan.request.action in LAUNCHES
     if isinstance(source, Declaration) and source.outlook.choices and is_launch:
         # Even a choice that is made may be made again, after a retry from the dashboard.
-        is_optional = not code and all(choice.is_made for choice in source.outlook.choices)
+        is_optional = not code and source.outlook.is_decided
         with contextlib.suppress(*[UsageError] * is_optional):
             code = code or [_bundle(workspace, plan, source.program, [] if is_optional else notes)]
             explorer = packed(source.program.main, source.explorer, to="a job").data

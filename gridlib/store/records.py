@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -229,6 +230,10 @@ class Choice(NamedTuple):
     latest: float = 0
     """If it is made: when the last of the candidates' attempts had started."""
 
+    def run_since(self, started: Mapping[str, float]) -> list[str]:
+        """The candidates that have run again since it was made, by their last attempts' starts."""
+        return [s for s in self.candidates if self.is_made and started.get(s, 0) > self.latest]
+
 
 @dataclass
 class Outlook(Record):
@@ -250,9 +255,13 @@ class Outlook(Record):
         self.rows.append({"main": main or "", "name": name, "note": note, "state": state})
 
     @property
+    def is_decided(self) -> bool:
+        return all(choice.is_made for choice in self.choices)
+
+    @property
     def is_whole(self) -> bool:
         """Whether the explorer has declared all that it ever will."""
-        return not (self.rows or self.problems) and all(own.is_made for own in self.choices)
+        return not (self.rows or self.problems) and self.is_decided
 
 
 @dataclass
