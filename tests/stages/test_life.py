@@ -1,7 +1,10 @@
 """Needs and choices through cancels, clears, retries and other grids. Any backend would do."""
 
 import json
+import re
 import shutil
+
+import pytest
 
 from ..support.project import states
 from ..support.waiting import wait_for
@@ -17,13 +20,16 @@ def sources(project):
     return [event["source"] for event in project.events() if "source" in event]
 
 
-def test_best_passes_over_a_failure_and_a_retry_changes_what_follows(local):
+@pytest.mark.parametrize("patterns", [[], ["x=1"]])
+def test_best_passes_over_a_failure_and_a_retry_changes_what_follows(local, patterns):
     staged(local, CHOICE.format([(1, "raise"), (2, "ok")]))
     failed, second, _ = local.finish(status=1)
     said = f"passes over 1 XP that did not complete: {failed['sig']}"
     assert said in local.run("status", "g").stdout
     local.open("mended")
-    local.finish("--retry", "x=1")
+    watched = local.finish("--retry", *patterns)
+    if not patterns:
+        assert states(watched) == ["completed"] * 3 and watched[2]["needs"] == [failed["sig"]]
     rows = local.await_states(*["completed"] * 4)
     assert sources(local) == [second["folder"], failed["folder"]]
     assert rows[2]["needs"] == [failed["sig"]] and rows[3]["note"].startswith("superseded")
@@ -106,7 +112,10 @@ def test_a_candidate_that_the_patterns_leave_out_ends_the_passes(local):
     staged(local, CHOICE.format([(1, "ok"), (2, "ok")]))
     finished = tell_finish(local)
     local.launch("x=1")
-    assert "has candidates that were not launched" in finished()[0]["problems"][0]
+    (problem,) = finished()[0]["problems"]
+    assert re.sub("[0-9a-f]{8}", "SIG", problem) == (
+        "A best has candidates that were not launched: SIG. Launch the grid without patterns."
+    )
     assert local.started() == [1]
 
 
