@@ -7,6 +7,7 @@ import socket
 import stat
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from .waiting import wait_for
@@ -75,6 +76,9 @@ class Cluster:
     def hasten(self, job_id):
         """Slurm holds a requeued job back for a while."""
         wait_for(lambda: self.queue().get(job_id) in ("PENDING", "RUNNING", None), "the requeue")
+        # A node refuses a job that starts in the very second in which the node has killed it.
+        second = int(time.time())
+        wait_for(lambda: int(time.time()) > second)
         self.run("scontrol", "update", f"JobId={job_id}", "StartTime=now", check=False)
 
     def drain(self):
