@@ -6,7 +6,7 @@ See `train.py` for the data's source.
 import pickle
 from pathlib import Path
 
-from gridlib import function_main, get_xp
+from gridlib import function_main, get_xp, should_stop
 
 
 @function_main(name="prepare")
@@ -29,17 +29,29 @@ def prepare(components: int = 32):
 
 
 @function_main(name="train")
-def train(data: Path, lr: float = 1e-3, seed: int = 0, epochs: int = 20):
+def train(
+    data: Path,
+    lr: float = 1e-3,
+    seed: int = 0,
+    epochs: int = 20,
+    width: int = 64,
+    alpha: float = 1e-4,
+    batch: int = 200,
+):
     from sklearn.metrics import log_loss
     from sklearn.neural_network import MLPClassifier
 
     x_train, y_train = pickle.loads((data / "train.pkl").read_bytes())
     x_valid, y_valid = pickle.loads((data / "valid.pkl").read_bytes())
-    model = MLPClassifier((64,), learning_rate_init=lr, random_state=seed)
+    model = MLPClassifier(
+        (width,), alpha=alpha, batch_size=batch, learning_rate_init=lr, random_state=seed
+    )
     for epoch in range(1, epochs + 1):
         model.partial_fit(x_train, y_train, classes=range(10))
         loss = log_loss(y_valid, model.predict_proba(x_valid))
         get_xp().link.push_metrics({"valid": {"loss": loss}}, step=epoch)
+        if should_stop():  # Only in a race.
+            break
     (get_xp().folder / "model.pkl").write_bytes(pickle.dumps(model))
 
 

@@ -8,7 +8,7 @@ import os
 import pickle
 import time
 
-from gridlib import function_main, get_xp, on_checkpoint
+from gridlib import function_main, get_xp, on_checkpoint, should_stop
 
 
 @function_main(exclude=["save_every", "pause"])
@@ -19,6 +19,8 @@ def main(
     epochs: int = 20,
     save_every: int = 5,
     pause: float = 0.0,
+    alpha: float = 1e-4,
+    batch: int = 200,
 ):
     """`pause` is seconds of rest after each epoch, for a run that is slow enough to watch."""
     from sklearn.datasets import load_digits
@@ -36,7 +38,9 @@ def main(
         xp.link.update_history(history)
         print(f"Resuming after epoch {len(history)}")
     else:
-        model = MLPClassifier((width,), learning_rate_init=lr, random_state=seed)
+        model = MLPClassifier(
+            (width,), alpha=alpha, batch_size=batch, learning_rate_init=lr, random_state=seed
+        )
 
     # The callback can come at any moment, so it saves the state of the last whole epoch.
     state = pickle.dumps((model, xp.link.history))
@@ -56,8 +60,11 @@ def main(
         xp.link.push_metrics({"train": {"loss": model.loss_}, "valid": valid})
         state = pickle.dumps((model, xp.link.history))
         print(f"Epoch {epoch}: accuracy {valid['accuracy']:.1%}")
-        if epoch % save_every == 0 or epoch == epochs:
+        must_stop = should_stop()  # Only in a race.
+        if epoch % save_every == 0 or epoch == epochs or must_stop:
             save()
+        if must_stop:
+            break
         time.sleep(pause)
 
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     )
     from .explore.explorer import Explorer as Explorer
     from .explore.launcher import Launcher as Launcher
+    from .explore.trials import Trials as Trials
     from .mains.argparse import argparse_main as argparse_main
     from .mains.base import Main as Main
     from .mains.command import command_main as command_main
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from .shepherd.request import SubmitRules as SubmitRules
     from .shepherd.shepherd import PlanSummary as PlanSummary, Shepherd as Shepherd
     from .views.results import Results as Results
+    from .worker.halting import should_stop as should_stop
 
 # Names load on first use, so that a job imports only what it needs.
 _HOMES = {
@@ -53,6 +55,7 @@ _HOMES = {
     "experiment.xp": "XP get_xp is_xp to_absolute_path",
     "explore.explorer": "Explorer",
     "explore.launcher": "Launcher",
+    "explore.trials": "Trials",
     "mains.argparse": "argparse_main",
     "mains.base": "Main",
     "mains.command": "command_main",
@@ -64,6 +67,7 @@ _HOMES = {
     "results.sheep": "Sheep",
     "shepherd.shepherd": "PlanSummary Shepherd",
     "views.results": "Results",
+    "worker.halting": "should_stop",
 }
 
 if not TYPE_CHECKING:

@@ -3,6 +3,7 @@
 from .explore.files.reading import read
 from .explore.helpers import (
     ablation,
+    integers,
     linear,
     log,
     log_uniform,
@@ -17,6 +18,7 @@ from .explore.helpers import (
 
 __all__ = [
     "ablation",
+    "integers",
     "linear",
     "log",
     "log_uniform",

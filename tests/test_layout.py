@@ -8,9 +8,9 @@ from pathlib import Path
 import gridlib
 
 PACKAGE = Path(gridlib.__file__).parent
-ORDER = """errors progress collector settings store code experiment keywords mains explore worker
-backends results shepherd views watch options gridrun remote api integrations sweep distrib compat
-cli __main__""".split()  # noqa: SIM905
+ORDER = """errors progress collector settings store code experiment keywords mains search explore
+worker backends results shepherd views watch options gridrun remote api integrations sweep distrib
+compat cli __main__""".split()  # noqa: SIM905
 TREES = {
     file.relative_to(PACKAGE).with_suffix("").parts: ast.parse(file.read_text())
     for file in PACKAGE.rglob("*.py")

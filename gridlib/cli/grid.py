@@ -66,7 +66,9 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     raise_refusals(ran.refusals)
     if ran.interrupted and not flags.dashboard:
         return 130
-    unfinished = any(s.state in (*FAILURES, State.WAITING, State.BLOCKED) for s in ran.statuses)
+    stopped = {status.xp.sig for status in ran.statuses if status.state is State.STOPPED}
+    bad = (*FAILURES, State.WAITING, State.PAUSED, State.BLOCKED)
+    unfinished = any(s.state in bad and s.blocker not in stopped for s in ran.statuses)
     unfinished |= bool(outlook_of(declaration.store, name).problems)
     return int(ran.declined or (ran.watched and unfinished))
 

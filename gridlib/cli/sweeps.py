@@ -4,7 +4,7 @@ import argparse
 import contextlib
 
 from ..errors import UsageError
-from ..explore.files.reading import FileSweep, is_sweep_file, read, runners_of
+from ..explore.files.reading import FileSweep, is_sweep_file, main_of, read, runners_of
 from ..mains.base import Main
 from ..mains.command import command_main
 from ..mains.runners import BUILT_IN, RunnerMain, runner_main
@@ -38,16 +38,20 @@ def command_from(flags: argparse.Namespace) -> Main | None:
         if flags.style or flags.scrape:
             raise UsageError("--style and --scrape describe a --command. Give one.")
         return None
+    style = flags.style or "space"
+    return command_main(flags.program, style=_STYLES.get(style, style), scrape=_scrape(flags))
+
+
+def _scrape(flags: argparse.Namespace) -> dict[str, str]:
     if wrong := [word for word in flags.scrape if "=" not in word]:
         raise UsageError(f"--scrape takes NAME=REGEX, not {wrong[0]!r}.")
-    scrape = dict(word.split("=", 1) for word in flags.scrape)
-    style = flags.style or "space"
-    return command_main(flags.program, style=_STYLES.get(style, style), scrape=scrape)
+    return dict(word.split("=", 1) for word in flags.scrape)
 
 
 def load_sweep(project: Project, target: str, flags: argparse.Namespace) -> tuple[Main, FileSweep]:
     sweep = read(target, *flags.also)
-    if main := command_from(flags):
+    own = None if flags.program or flags.style else main_of(sweep, _scrape(flags))
+    if main := own or command_from(flags):
         return main, sweep
     if not (runners := runners_of(sweep)):
         try:

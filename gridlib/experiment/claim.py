@@ -70,6 +70,8 @@ class Claim:
         if record is None:
             raise ClaimRefused(f"{folder.path} is gone.")
         self.folder, self.record = folder, record
+        self.races = record.races
+        """As the record last had them: a launch may change them while the XP runs."""
         self.attempt = Attempt(
             number=previous.number + 1 if previous else 1,
             host=this_host(),
@@ -106,6 +108,7 @@ class Claim:
             if self.displaced() or self.folder.stop_file(self.attempt.number).exists():
                 return True
             if now := self.folder.read_record():
+                self.races = now.races
                 replaced = self.attempt.token not in (None, now.token)
                 return replaced or now.cancelled not in (None, self.record.cancelled)
         return False

@@ -76,10 +76,11 @@ class Link:
         with self._writer.locked():
             state, attempt = self._folder.read_history_state(), self._attempt()
             if attempt and not (state.attempt == attempt.started and state.written):
-                state = HistoryState(attempt.started, True, len(self.history), state.has_steps)
+                begun = attempt.started, True, len(self.history), state.has_steps
+                state = HistoryState(*begun, repeated=state.repeated)
             state.inherited = min(state.inherited, len(self.history))
             state.has_steps = state.has_steps and any(STEP in entry for entry in self.history)
-            self._writer.set(self.history)
+            state.repeated += self._writer.set(self.history)
             self._save(state)
             self._has_written, self._resumption = True, None
             self._after_writing()
@@ -93,7 +94,9 @@ class Link:
                 self._begin(entry, step, from_command)
             if step is not None and self._resumption and self._resumption.is_changed_by(step):
                 self.history[:] = self._resumption.history_before(entry, self._stored())
-                self._writer.set(self.history)
+                if dropped := self._writer.set(self.history):
+                    state = self._folder.read_history_state()
+                    self._save(dataclasses.replace(state, repeated=state.repeated + dropped))
             self._writer.append(entry)
             self._told = len(self.history)
             self.history.append(entry)
@@ -131,11 +134,9 @@ class Link:
         elif not (may_resume or old.attempt == attempt.started):
             lost = (lost + len(entries)) if attempt.is_requeue else 0
             entries = []
-        self._writer.set(entries)
+        repeated = old.repeated + self._writer.set(entries)
         has_steps = old.has_steps and bool(entries)
-        return HistoryState(
-            attempt.started, written=True, inherited=len(entries), has_steps=has_steps, lost=lost
-        )
+        return HistoryState(attempt.started, True, len(entries), has_steps, lost, repeated)
 
     def _stored(self) -> list[Entry]:
         return read_history(self._folder).entries

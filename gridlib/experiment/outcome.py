@@ -11,9 +11,14 @@ class Outcome(str, enum.Enum):
     """A signal stopped it, and its scheduler may start it again."""
     REQUEUED = "requeued"
     """It was interrupted, and its supervisor has asked the scheduler to start it again."""
+    STOPPED = "stopped"
+    """It has lost its race."""
+    PAUSED = "paused"
+    """It has given up its job until its race is decided."""
 
 
-FINAL = (Outcome.COMPLETED, Outcome.FAILED, Outcome.CANCELLED)
+HALTS = (Outcome.STOPPED, Outcome.PAUSED)
+FINAL = (Outcome.COMPLETED, Outcome.FAILED, Outcome.CANCELLED, *HALTS)
 """After these, the same job does not run the XP again."""
 
 

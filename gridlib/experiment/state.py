@@ -11,8 +11,10 @@ class State(str, enum.Enum):
     WAITING = "waiting"
     PENDING = "pending"
     RUNNING = "running"
+    PAUSED = "paused"
     UNKNOWN = "unknown"
     COMPLETED = "completed"
+    STOPPED = "stopped"
     CANCELLED = "cancelled"
     BLOCKED = "blocked"
     FAILED = "failed"
@@ -21,7 +23,8 @@ class State(str, enum.Enum):
 
 
 FAILURES = frozenset({State.FAILED, State.LOST, State.UNREADABLE})
-ENDED = FAILURES | {State.COMPLETED, State.CANCELLED, State.BLOCKED}
+ENDED = FAILURES | {State.COMPLETED, State.STOPPED, State.CANCELLED, State.BLOCKED}
+HALTED = frozenset({State.STOPPED, State.PAUSED})
 STALE = "stale"
 """No state, but chosen like one: a completed XP whose input has run again since."""
 

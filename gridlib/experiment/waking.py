@@ -27,7 +27,7 @@ GUARD_PAUSES_S = (2, 10, 60, 120, 240, 0)
 def wake(store: Store, ended: Collection[str]) -> None:
     """Run a pass for each grid that waits for one of these XPs."""
     for folder, agenda in _open_agendas(store):
-        own = [s for s in ended if s in agenda.queued or s in agenda.held or not agenda.is_indexed]
+        own = [s for s in ended if agenda.awaits(s) or not agenda.is_indexed]
         with _reported(folder):
             folder.mark_ended(own)
             if own and may_run_here(agenda):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import UsageError, refuse_unknown
+from ..experiment.metrics import direction
 from ..experiment.text import as_list
 from ..experiment.xp import XP, experiment_of
 from .declaration import Answer, Declaration, Question
@@ -13,7 +14,7 @@ from .undecided import Undecided
 def best_of(
     declaration: Declaration,
     xps: Sequence[XP],
-    metric: str,
+    metric: str | None,
     top: int | None,
     how: Mapping[str, Any],
 ) -> XP | list[XP]:
@@ -24,13 +25,8 @@ def best_of(
         raise UsageError(f"launcher.best has no XP to choose the best {metric} from. Give it some.")
     if top is not None and (type(top) is not int or top < 1):
         raise UsageError(f"`top` must be a number of XPs, not {top!r}.")
-    directions = dict(declaration.explorer.get_directions())
-    for way in ("max", "min"):
-        given = how.get(f"{way}imize")
-        if isinstance(given, bool):
-            directions[metric] = way if given else {"max": "min", "min": "max"}[way]
-        else:
-            directions |= dict.fromkeys(as_list(given), way)
+    declaration.end_certainty()
+    directions = _directions(declaration, metric, how)
     unknown = [xp for xp in xps if isinstance(xp, Undecided)]
     known = {xp.sig: experiment_of(xp) for xp in xps if not isinstance(xp, Undecided)}
     question = Question(list(known.values()), metric, as_list(how.get("over")), directions)
@@ -48,3 +44,31 @@ def best_of(
         why = answer.why_none, answer.is_blocked
         winners = [Undecided(f"(best {metric}{rank})", *why, example) for rank in ranks]
     return winners if top else winners[0]
+
+
+def sign_of(declaration: Declaration, call: str, metric: Any, how: Mapping[str, Any]) -> int:
+    """1 if less of the metric is better, and -1 if more is."""
+    if not (isinstance(metric, str) and metric):
+        raise UsageError(f'launcher.{call} needs a metric\'s name, such as "loss", not {metric!r}.')
+    if not (way := direction(metric, _directions(declaration, metric, how))):
+        raise UsageError(
+            f"Which {metric} is best? Tell launcher.{call}, with maximize=True or minimize=True."
+        )
+    return 1 if way == "min" else -1
+
+
+def _directions(declaration: Declaration, metric: str, how: Mapping[str, Any]) -> dict[str, str]:
+    directions = dict(declaration.explorer.get_directions())
+    for way in ("max", "min"):
+        given = how.get(f"{way}imize")
+        if isinstance(given, bool):
+            directions[metric] = way if given else {"max": "min", "min": "max"}[way]
+        else:
+            directions |= dict.fromkeys(as_list(given), way)
+    return directions
+
+
+def with_defaults(how: Mapping[str, Any], sign: int, over: Sequence[str]) -> dict[str, Any]:
+    """The options of a `best` among XPs whose race or search has its own."""
+    is_told = how.get("maximize") is not None or how.get("minimize") is not None
+    return {"over": over, **how} | ({} if is_told else {"minimize": sign > 0})

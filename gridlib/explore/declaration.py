@@ -11,13 +11,16 @@ from ..errors import UsageError
 from ..experiment.core import Experiment
 from ..experiment.identity import Registry
 from ..experiment.resources import SlurmConfig
+from ..experiment.xp import XP
 from ..mains.command_line import left_out
 from ..mains.kind import Kind
 from ..mains.program import Program
 from ..progress import report
+from ..search.rule import Rule
+from ..search.space import Space
 from ..settings import Settings
 from ..store.layout import Store
-from ..store.records import Outlook
+from ..store.records import Outlook, Proposals
 
 MAX_XPS = 1_000_000
 
@@ -30,6 +33,18 @@ class Declared:
     """The `job_array` block that it was declared in, or 0."""
     needs: Sequence[str] = ()
     """The signatures of the XPs that must have completed before it starts."""
+    is_spared: bool = False
+    """Whether it is declared outside every race, if only once."""
+
+
+@dataclass
+class Race:
+    rule: Rule
+    over: list[str]
+    xps: list[XP] = field(default_factory=list)
+    """As the launcher has returned them, so some may be undecided."""
+    to_come: int = 0
+    """How many more a search will propose."""
 
 
 class Question(NamedTuple):
@@ -48,6 +63,27 @@ class Answer(NamedTuple):
     is_blocked: bool = False
 
 
+class Search(NamedTuple):
+    """What `launcher.search` asks."""
+
+    space: Space
+    metric: str
+    sign: int
+    trials: int
+    parallel: int
+    sampler: Any
+    seed: int
+    build: Callable[[Mapping[str, Any]], Experiment]
+    """The XP for a point, without declaring it."""
+
+
+class Found(NamedTuple):
+    points: list[Mapping[str, Any]]
+    to_come: int = 0
+    why_later: str = ""
+    is_blocked: bool = False
+
+
 @dataclass
 class Declaration:
     program: Program
@@ -58,6 +94,7 @@ class Declaration:
     grid: str | None
     """None for `gridlib launch`, whose XP is in no grid."""
     rank: Callable[["Declaration", Question], Answer]
+    search: Callable[["Declaration", Search], Found]
     asked: Mapping[str, Any] = field(default_factory=dict)
     """The caller's resources, which beat those of a sweep file."""
     sweep_files: list[str] = field(default_factory=list)
@@ -71,6 +108,11 @@ class Declaration:
     used_sigs: dict[str, str] = field(default_factory=dict)
     """By digest, the signatures that the explorer has been told."""
     outlook: Outlook = field(default_factory=Outlook)
+    races: list[Race] = field(default_factory=list)
+    searches: list[tuple[list[str], int]] = field(default_factory=list)
+    """Each one's signatures, and how many of them may run at a time."""
+    proposals: Proposals | None = None
+    """If it has a search: the grid's log of them, with the new ones."""
     exploring: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """It is open while the explorer runs."""
     _programs: dict[int, Program] = field(default_factory=dict)
@@ -94,9 +136,14 @@ class Declaration:
         xp.sig = self.used_sigs[xp.digest]
         return xp.sig
 
+    def end_certainty(self) -> None:
+        """What the explorer declares from here on may depend on results."""
+        if self.outlook.certain is None:
+            self.outlook.certain = len(self.xps)
+
     def add(
         self, program: Program, xp: Experiment, slurm: SlurmConfig, after: Sequence[str]
-    ) -> Experiment:
+    ) -> Declared:
         """Returns the XP as it was first declared."""
         self.add_main(program)
         first = self.xps.setdefault(xp.digest, Declared(xp, slurm, self.open_array))
@@ -119,7 +166,7 @@ class Declaration:
         report("Declaring", len(self.xps))
         if len(self.xps) > MAX_XPS:
             raise UsageError(f"The explorer declares more than {MAX_XPS:,} XPs. Split the grid.")
-        return first.xp
+        return first
 
     def add_main(self, program: Program) -> None:
         other = self.mains.setdefault(program.given_name, program)

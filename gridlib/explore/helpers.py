@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..experiment.tags import REPETITION
+from ..search.space import Range, draw, tidy, values_of
 from .declaration import MAX_XPS
 
 Point = dict[str, Any]
@@ -49,12 +50,12 @@ def repetitions(count: int) -> list[Point]:
 
 def linear(start: float, stop: float, num: int) -> list[float]:
     """`num` evenly spaced values, both ends included."""
-    return [_tidy(value) for value in spaced(start, stop, num)]
+    return [tidy(value) for value in spaced(start, stop, num)]
 
 
 def log(start: float, stop: float, num: int) -> list[float]:
     """`num` values from `start` to `stop`, each the same multiple of the one before."""
-    return [_tidy(10**exponent) for exponent in spaced(*_exponents(start, stop), num)]
+    return [tidy(10**exponent) for exponent in spaced(*_exponents(start, stop), num)]
 
 
 def sample(count: int, axes: Mapping[str, Any], seed: int = 0) -> list[Point]:
@@ -62,22 +63,26 @@ def sample(count: int, axes: Mapping[str, Any], seed: int = 0) -> list[Point]:
 
     A larger `count`, or a further axis, leaves the earlier values as they were.
     """
-    draws = {key: _draw(key, axis) for key, axis in axes.items()}
+    checked = {key: axis if callable(axis) else _values(key, axis) for key, axis in axes.items()}
     return [
-        {key: draw(random.Random(f"{seed} {index} {key}")) for key, draw in draws.items()}
+        {key: draw(axis, random.Random(f"{seed} {index} {key}")) for key, axis in checked.items()}
         for index in _indices(count)
     ]
 
 
-def uniform(low: float, high: float) -> Draw:
-    """An axis for `sample`: any value between the two is equally likely."""
-    return lambda source: _tidy(low + (high - low) * source.random())
+def uniform(low: float, high: float, step: float | None = None) -> Draw:
+    """An axis for `sample` or a search: any value between the two, or any `step` from `low`."""
+    return Range(low, high, step)
 
 
 def log_uniform(low: float, high: float) -> Draw:
-    """An axis for `sample`: any order of magnitude between the two is equally likely."""
-    exponent = uniform(*_exponents(low, high))
-    return lambda source: _tidy(10 ** exponent(source))
+    """An axis on which any order of magnitude between the two is equally likely."""
+    return Range(low, high, log=True)
+
+
+def integers(low: int, high: int, step: int = 1, log: bool = False) -> Draw:
+    """An axis of whole numbers, both ends included. With `log`, as in `log_uniform`."""
+    return Range(low, high, step, log, is_whole=True)
 
 
 def shuffle(points: Iterable[Point], seed: int = 0) -> list[Point]:
@@ -116,21 +121,8 @@ def _factors(*sweeps: Axes | Iterable[Point]) -> list[list[Point]]:
 
 
 def _values(key: str, values: Any) -> list[Any]:
-    is_unfit = isinstance(values, str | bytes | Mapping | set | frozenset)
-    if is_unfit or not isinstance(values, Iterable):
-        raise UsageError(f"The axis {key!r} must be a list of values, not {values!r}.")
-    check_size(len(listed := list(itertools.islice(values, MAX_XPS + 1))))
-    if not listed:
-        raise UsageError(f"The axis {key!r} has no value, so the sweep would have no run.")
+    check_size(len(listed := values_of(key, values)))
     return listed
-
-
-def _draw(key: str, axis: Any) -> Draw:
-    if callable(axis):
-        return axis  # type: ignore[no-any-return]
-    values = _values(key, axis)
-    # Of random's methods, only random() is sure to stay the same across versions of Python.
-    return lambda source: values[int(source.random() * len(values))]
 
 
 def _merged(points: Iterable[Point]) -> Point:
@@ -141,8 +133,3 @@ def _exponents(*ends: float) -> tuple[float, float]:
     if min(ends) <= 0:
         raise UsageError(f"A logarithmic range is given by values above 0, not by {ends}.")
     return math.log10(ends[0]), math.log10(ends[1])
-
-
-def _tidy(value: float) -> float:
-    """Rounding errors would spoil names, and could move signatures between machines."""
-    return float(f"{value:.12g}")

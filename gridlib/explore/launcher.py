@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, overload
 
-from ..errors import UsageError
+from ..errors import UsageError, refuse_unknown
 from ..experiment.core import Experiment, stored_xp
 from ..experiment.inputs import spelt, with_inputs
 from ..experiment.resources import SlurmConfig, with_options
+from ..experiment.text import as_list
 from ..experiment.xp import XP, XPFile, experiment_of
 from ..mains.base import Main, flat
 from ..mains.delivery import Argument
 from ..mains.program import Program
-from .best import best_of
-from .declaration import Declaration
+from ..search.rule import Rule, usual_rule
+from ..search.space import as_space, example_of
+from .best import best_of, sign_of, with_defaults
+from .declaration import Declaration, Found, Race, Search
+from .trials import Trials, check_search, later_trials
 from .undecided import Undecided, in_a_row
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ..keywords import BestKeywords, SlurmKeywords
+    from ..keywords import BestKeywords, SlurmKeywords, Words
 
 
 class Launcher:
@@ -41,6 +45,7 @@ class Launcher:
         """The resources that beat a main's own."""
         self._arguments: list[Argument] = []
         self._after: list[XP] = []
+        self._race: Race | None = None
         self._like: Undecided | None = None
         self._hidden_arguments = 0
         """How many arguments are those of the example for `_like`, which a row must not show."""
@@ -48,13 +53,16 @@ class Launcher:
     def __call__(self, /, *args: Any, **params: Any) -> XP:
         """Declare the XP with the bound parameters and these, and return it."""
         declaration = self._declaration
-        if isinstance(xp := self._declare(args, params), Undecided):
-            declaration.add_main(self._program)
-            name = xp.text[1:-1] or "(defaults)"
-            declaration.outlook.add_row(self._program.given_name, name, xp.why, xp.is_blocked)
-            return xp
+        if isinstance(inner := self._declare(args, params), Undecided):
+            return self._add_undecided(inner, inner.text[1:-1] or "(defaults)")
         after = [need.sig for need in self._after]
-        return XP(declaration.add(self._program, xp, self._slurm, after), declaration.settle)
+        declared = declaration.add(self._program, inner, self._slurm, after)
+        xp = XP(declared.xp, declaration.settle)
+        if self._race:
+            self._race.xps.append(xp)
+        else:
+            declared.is_spared = True
+        return xp
 
     def bind(self, /, *args: Any, **params: Any) -> Launcher:
         """A new launcher that adds these parameters to every XP."""
@@ -119,29 +127,130 @@ class Launcher:
         sigs = [sig for sig in (declared.needs if declared else ()) if sig not in inner.inputs]
         return launcher.after(XP(stored_xp(inner.store, sig, None)) for sig in sigs)
 
+    def race(
+        self,
+        metric: str,
+        steps: float,
+        *,
+        x: str | None = None,
+        pause: bool = False,
+        first: float | None = None,
+        keep: float | None = None,
+        growth: float = 2,
+        **how: Unpack[BestKeywords],
+    ) -> Launcher:
+        """A new launcher whose XPs compete: those that do poorly at a rung are stopped.
+
+        Args:
+            metric: Its whole name as the program pushes it, such as `"valid.loss"`.
+            steps: A full run's length, in entries that have the metric.
+            x: Count `steps` and `first` in this metric instead, such as `"step"`.
+            pause: An XP gives up its job until it is sure to go on. That saves more, and has the
+                same outcome in any order. The program should resume from a checkpoint.
+            first: The step of the first rung. By default 6% of `steps`, or 2% with `pause`.
+            keep: The share that goes on at each rung. By default about half.
+            growth: How many times later each rung is than the one before.
+            over: Rank configs by their mean over these parameters, and stop their XPs together.
+            maximize, minimize: True, if the metric's name does not tell.
+        """
+        refuse_unknown("option", how, ("over", "maximize", "minimize"))
+        sign = sign_of(self._declaration, "race", metric, how)
+        rule = usual_rule(metric, sign, steps, x, pause, first, keep, growth)
+        return self._racing(rule, as_list(how.get("over")))
+
+    def search(
+        self,
+        space: Mapping[str, Any] | Callable[[Any], Mapping[str, Any] | None],
+        metric: str | None = None,
+        trials: int | None = None,
+        parallel: int = 4,
+        sampler: Any = None,
+        seed: int = 0,
+        *,
+        maximize: Words | bool | None = None,
+        minimize: Words | bool | None = None,
+    ) -> Trials:
+        """Declare XPs that a sampler proposes, each from the results of the earlier ones.
+
+        Args:
+            space: The axes of `sweep.sample`, or a function from an Optuna trial to parameters.
+            metric: What to optimize, as a row has it. In a race, that of the race by default.
+            trials: How many XPs there will be. Raise it to extend the search.
+            parallel: How many are under way at a time.
+            sampler: One of Optuna's. By default TPE.
+            seed: Another seed is another search.
+            maximize, minimize: True, if the metric's name does not tell.
+        """
+        declaration, race = self._declaration, self._race
+        how: dict[str, Any] = {"maximize": maximize, "minimize": minimize}
+        if race and metric in (None, race.rule.metric):
+            metric, how = race.rule.metric, with_defaults(how, race.rule.sign, ())
+        sign, axes = sign_of(declaration, "search", metric, how), as_space(space)
+
+        def build(point: Mapping[str, Any]) -> Experiment:
+            return experiment_of(self.get_xp(point))
+
+        search = Search(axes, str(metric), sign, cast(int, trials), parallel, sampler, seed, build)
+        check_search(search)
+        if isinstance(example := self.get_xp(example_of(axes)), Undecided):
+            found = Found([], search.trials, example.why, example.is_blocked)
+            example = cast(XP, example.example)
+        else:
+            found = declaration.search(declaration, search)
+        xps = list(map(self, found.points))
+        if found.to_come:
+            declaration.end_certainty()
+            later = later_trials(found, example)
+            xps.append(self._add_undecided(later, later.text))
+        if race and not found.is_blocked:
+            race.to_come += found.to_come
+        return Trials(declaration, search, xps, race.over if race else ())
+
     @overload
     def best(
-        self, xps: Iterable[XP], metric: str, *, top: int, **how: Unpack[BestKeywords]
+        self,
+        xps: Iterable[XP] | None = None,
+        metric: str | None = None,
+        *,
+        top: int,
+        **how: Unpack[BestKeywords],
     ) -> list[XP]: ...
 
     @overload
     def best(
-        self, xps: Iterable[XP], metric: str, *, top: None = None, **how: Unpack[BestKeywords]
+        self,
+        xps: Iterable[XP] | None = None,
+        metric: str | None = None,
+        *,
+        top: None = None,
+        **how: Unpack[BestKeywords],
     ) -> XP: ...
 
     def best(
-        self, xps: Iterable[XP], metric: str, *, top: int | None = None, **how: Unpack[BestKeywords]
+        self,
+        xps: Iterable[XP] | None = None,
+        metric: str | None = None,
+        *,
+        top: int | None = None,
+        **how: Unpack[BestKeywords],
     ) -> XP | list[XP]:
         """The completed XP whose row has the best `metric`, once all of `xps` have ended.
 
         Until then the result can be passed on, and reading from it ends the explorer for now.
+        A race needs no arguments: it has its own XPs, its metric and its `over`.
 
         Args:
             top: Return a list of so many, the best first.
             over: Rank configs by their mean over these parameters, such as `"seed"`.
             maximize, minimize: The metric's name, or True, if that name does not tell.
         """
-        return best_of(self._declaration, self._own_xps("best", [xps]), metric, top, how)
+        options: Mapping[str, Any] = how
+        if race := self._race:
+            xps = race.xps if xps is None else xps
+            if metric in (None, race.rule.metric):
+                metric, options = race.rule.metric, with_defaults(how, race.rule.sign, race.over)
+        candidates = self._own_xps("best", [() if xps is None else xps])
+        return best_of(self._declaration, candidates, metric, top, options)
 
     @contextlib.contextmanager
     def job_array(self) -> Iterator[None]:
@@ -163,6 +272,19 @@ class Launcher:
     def _argv(self) -> list[str]:
         """Grids written for Dora read this."""
         return self._program.spell(self._spelt(self._arguments, [])).argv
+
+    def _racing(self, rule: Rule, over: list[str]) -> Launcher:
+        launcher = copy.copy(self)
+        launcher._race = Race(rule, over)
+        self._declaration.races.append(launcher._race)
+        return launcher
+
+    def _add_undecided(self, xp: Undecided, name: str) -> Undecided:
+        self._declaration.add_main(self._program)
+        self._declaration.outlook.add_row(self._program.given_name, name, xp.why, xp.is_blocked)
+        if self._race:
+            self._race.xps.append(xp)
+        return xp
 
     def _with_program(self, program: Program) -> Launcher:
         launcher = copy.copy(self)

@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError, unknown
@@ -102,15 +103,19 @@ class CommandMain(Main):
 
     def _invoke(self, xp: Experiment) -> None:
         files, rank = xp.files, get_distrib_spec().rank
-        config = files.config_file(files.last_attempt_number())
+        number = files.last_attempt_number()
+        words, env = self._call(xp, files.config_file(number))
+        run_subprogram(words, env, xp.link, files.metrics_file(number, rank), self._scraper)
+
+    def _call(self, xp: Experiment, config: Path) -> tuple[list[str], dict[str, str]]:
+        """The command's words, and what it adds to the environment."""
         if self._reads_file:
             replace_file(config, json.dumps(xp.cfg, indent=2).encode())
         job = in_this_job()
         job_id = "LOCAL" if job["job_id"] == "LOCAL" else f"{job['job_id']}_{job['task_id']}"
         known = {"folder": str(xp.folder), "sig": xp.sig, "job_id": job_id, "config": str(config)}
         words = [xp.argv if word == "{args}" else [fill(word, known)] for word in self._command]
-        metrics = files.metrics_file(files.last_attempt_number(), rank)
-        run_subprogram([word for part in words for word in part], xp.link, metrics, self._scraper)
+        return [word for part in words for word in part], {}
 
     def _help(self) -> str:
         return f"Runs: {shlex.join(self._command)}"

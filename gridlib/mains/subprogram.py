@@ -53,7 +53,9 @@ def _number_or_text(text: str) -> int | float | str:
     return text
 
 
-def run_subprogram(words: Sequence[str], link: Link, metrics: Path, scraper: Scraper) -> None:
+def run_subprogram(
+    words: Sequence[str], env: Mapping[str, str], link: Link, metrics: Path, scraper: Scraper
+) -> None:
     """Exits as the program did, unless it succeeded."""
     push = functools.partial(push_from_command, link)
     metrics.parent.mkdir(exist_ok=True)
@@ -62,7 +64,7 @@ def run_subprogram(words: Sequence[str], link: Link, metrics: Path, scraper: Scr
     try:
         process = subprocess.Popen(
             words,
-            env=os.environ | {"GRIDLIB_METRICS": str(metrics), "PYTHONUNBUFFERED": "1"},
+            env=os.environ | {"GRIDLIB_METRICS": str(metrics), "PYTHONUNBUFFERED": "1", **env},
             stdout=subprocess.PIPE if piped else None,
             stderr=subprocess.STDOUT if piped else None,
         )

@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..errors import UsageError, unknown
+from ..experiment.metrics import direction, matching, the_one
 from .columns import Column, found_in
 from .folding import fold_rows, parameter_names
-from .metrics import direction, matching, the_one
 from .row import Row
 from .statistics import number_in
 from .table import Table

@@ -24,6 +24,7 @@ from .naming import names_of
 from .options import TableOptions
 from .outlook import later_rows, outdated_choices
 from .row import Row
+from .savings import missing_metric, savings
 from .sheep import Sheep
 from .status import Status
 from .table import Table
@@ -103,7 +104,8 @@ class TableBuilder:
         headings |= {row.main: row.main or "main" for row in later if row.main not in headings}
         headings = headings if len(headings) > 1 else {}
         faults = [*outlook.problems, *outdated_choices(outlook, statuses)]
-        return table._replace(headings=headings, later=later, notes=outlook.notes, faults=faults)
+        notes = [*savings(statuses), *outlook.notes]
+        return table._replace(headings=headings, later=later, notes=notes, faults=faults)
 
     def directions(self, options: TableOptions) -> dict[str, str]:
         """The last that fits a metric counts, so the options come after the explorer's."""
@@ -129,6 +131,7 @@ class TableBuilder:
 
     def _metrics(self, status: Status, stamps: Stamps, part: _Part) -> _Metrics:
         whole, by_step, flaw = self.history(status, stamps)
+        flaw = "; ".join(filter(None, [flaw, missing_metric(status, whole)]))
         entries = part.trim.cut(whole) if part.trim else whole
         if part.best and entries:
             try:

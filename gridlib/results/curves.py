@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..errors import UsageError, unknown
+from ..experiment.metrics import matching, the_one
 from ..experiment.names import name_of
 from ..experiment.state import State
 from ..experiment.values import flatten
 from ..store.history import STEP
 from .folding import fold_rows, folded_keys, parameter_names, varied_keys
 from .histories import History
-from .metrics import matching, the_one
 from .row import Row
 from .statistics import Estimate, estimate, number_in
 from .table import Table

@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import UsageError
+from ..experiment.metrics import the_one
 from ..experiment.names import split_names
 from ..experiment.state import State
 from ..experiment.tags import REPETITION
 from ..experiment.values import flatten
-from .metrics import needed_direction, the_one
+from .metrics import needed_direction
 from .row import Row
 from .statistics import estimate, number_in
 
@@ -58,6 +59,8 @@ def ranked(
     numbers = {row: number_in(values.get(name)) for row, values in done.items()}
     scores = {row: sign * n for row, n in numbers.items() if n is not None and not math.isnan(n)}
     groups = [own.members for own in fold_rows(rows, over)] if over else [[row] for row in rows]
+    # The mean of a config that was stopped would be that of its luckier seeds.
+    groups = [group for group in groups if all(row.state is not State.STOPPED for row in group)]
     # As in a table, a NaN spoils its group's mean.
     groups = [[row for row in group if numbers.get(row) is not None] for group in groups]
     groups = [group for group in groups if group and all(row in scores for row in group)]

@@ -7,7 +7,7 @@ from ..backends.base import Backend, Report, Ticket
 from ..experiment.core import Experiment
 from ..experiment.state import ENDED, FAILURES, STALE, State
 from ..store.dora import DoraJob
-from ..store.records import Attempt, Batch, XPRecord
+from ..store.records import Attempt, Batch, Halt, XPRecord
 
 
 class Judgement(NamedTuple):
@@ -43,6 +43,8 @@ class Facts(NamedTuple):
     job_id: str | None = None
     log: str | None = None
     """The log that tells most: the last attempt's, from the first rank that failed."""
+    halt: Halt | None = None
+    """What a race has said of the last attempt."""
 
     @property
     def batch(self) -> Batch | None:
@@ -128,7 +130,7 @@ class Status(NamedTuple):
 
     @property
     def is_cancellable(self) -> bool:
-        return self.is_under_way or self.is_unsubmitted
+        return self.is_under_way or self.is_unsubmitted or self.state is State.PAUSED
 
     @property
     def is_retriable(self) -> bool:

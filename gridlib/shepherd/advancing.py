@@ -9,9 +9,11 @@ from ..experiment.text import some
 from ..results.status import Status
 from ..store.layout import AgendaFolder
 from ..store.records import Agenda, Batch
+from ..worker.halting import halt_of
 from . import agenda as index
 from .guard import Guard
 from .lookup import stored
+from .pausing import verdict_after, verdicts_in_a_pass
 from .refresh import refresh_to_act
 from .submitter import Submitter
 from .workspace import Workspace
@@ -39,7 +41,7 @@ class Advance:
         statuses = self._observed(dict.fromkeys([*agenda.queued, *own, *candidates]))
         while more := {n for s in statuses for n in s.awaited} - {s.xp.sig for s in statuses}:
             statuses += self._observed(more)
-        agenda.held, agenda.queued, agenda.is_indexed = {}, {}, True
+        agenda.held, agenda.queued, agenda.paused, agenda.is_indexed = {}, {}, {}, True
         index.note(agenda, statuses, own.__contains__)
         # No pass will ever launch a candidate that the launch has left out.
         new = {s.xp.sig for s in statuses if s.state is State.NEW or s.is_deleted}
@@ -52,18 +54,35 @@ class Advance:
 
     def observe(self, sigs: Iterable[str]) -> list[Status]:
         agenda = self._agenda
-        statuses = self._observed(s for s in sigs if s in agenda.queued or s in agenda.held)
-        links = self._store.grid(self._folder.name).path
-        index.note(agenda, statuses, lambda sig: sig in agenda.held or (links / sig).is_symlink())
+        statuses = self._observed(filter(agenda.awaits, sigs))
+        grid = self._store.grid(self._folder.name)
+        index.note(agenda, statuses, lambda sig: sig in agenda.held or grid.holds(sig))
         # The index misses a need that runs again, and what blocks another grid's XP.
         awaited = {sig for status in statuses if not status.is_done for sig in status.awaited}
         has_failure = any(s.is_done and s.state is not State.COMPLETED for s in statuses)
         is_blind = has_failure and not all(token for _, token in agenda.queued.values())
-        if is_blind or awaited.difference(agenda.queued, agenda.held):
+        if is_blind or not all(map(agenda.awaits, awaited)):
             agenda.is_indexed = False  # Until it is built again, every XP that ends leaves a mark.
             self._folder.write(agenda)
             self.observe_all()
         return statuses
+
+    def decide_races(self) -> None:
+        """Stop the paused XPs that have lost, and hold those that go on for `submit`."""
+        agenda, grid = self._agenda, self._store.grid(self._folder.name)
+        verdicts = verdicts_in_a_pass(self._store, grid.name, agenda) if agenda.paused else {}
+        waiting = {sig for own in verdicts.values() for sig in own if not own[sig].is_final}
+        due, going = [s for s in agenda.paused if s not in waiting and grid.holds(s)], []
+        for status in self._observed(due):
+            if status.state is State.PAUSED and (record := status.facts.record):
+                own = grid.name, record.sig, record.races, lambda name: verdicts.get(name, {})
+                if verdict := verdict_after(self._store, *own):
+                    assert status.facts.attempt
+                    halt_of(verdict, status.facts.attempt.number).write(status.xp.files.halt_file)
+                else:
+                    going.append(status)
+        Submitter(self._workspace, self._guard).hold(going)
+        self.observe(due)
 
     def submit(self, room: int) -> None:
         """`room` is how many XPs to try first, if the site was full."""

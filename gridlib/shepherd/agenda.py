@@ -19,7 +19,12 @@ def note(agenda: Agenda, statuses: Iterable[Status], own: Callable[[str], bool])
     for status in statuses:
         sig, record, batch = status.xp.sig, status.facts.record, status.facts.batch
         kind, started[sig] = record.asked if record else "", status.started
-        if status.is_done or status.state is State.NEW:
+        agenda.paused.pop(sig, None)
+        if status.state is State.PAUSED:
+            agenda.held.pop(sig, None)
+            agenda.queued.pop(sig, None)
+            agenda.paused[sig] = kind
+        elif status.is_done or status.state is State.NEW:
             (completed if status.state is State.COMPLETED else failed).add(sig)
         elif status.is_unsubmitted and batch and own(sig):
             agenda.queued.pop(sig, None)
@@ -68,7 +73,11 @@ def due(agenda: Agenda, has_started: Callable[[str], bool]) -> list[str]:
 def must_explore(agenda: Agenda) -> bool:
     """Whether the explorer would get further than it did."""
     waits = (own.is_made or _is_open(agenda, own.candidates) for own in agenda.choices)
-    return "explorer" not in agenda.errors and not all(waits)
+    are_busy = (
+        sigs and all(sig in agenda.queued or sig in agenda.held for sig in sigs)
+        for sigs in agenda.searches
+    )
+    return "explorer" not in agenda.errors and not (all(waits) and all(are_busy))
 
 
 def forgets_a_choice(before: list[Choice], now: list[Choice]) -> bool:
@@ -83,7 +92,7 @@ def forgets_a_choice(before: list[Choice], now: list[Choice]) -> bool:
 
 def has_work(agenda: Agenda) -> bool:
     """Whether a later pass has anything to do."""
-    must_report = not agenda.is_decided or agenda.settings.get("on_finish")
+    must_report = not agenda.is_decided or agenda.has_pauses or agenda.settings.get("on_finish")
     is_due = must_explore(agenda) or not agenda.is_indexed
     return bool(agenda.held or (agenda.queued and must_report) or is_due)
 
@@ -104,4 +113,4 @@ def _strike(agenda: Agenda, completed: set[str], failed: set[str]) -> None:
 
 
 def _is_open(agenda: Agenda, sigs: list[str]) -> bool:
-    return any(sig in agenda.queued or sig in agenda.held for sig in sigs)
+    return any(map(agenda.awaits, sigs))

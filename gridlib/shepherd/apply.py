@@ -16,7 +16,7 @@ from .cancel import await_gone, cancel
 from .handover import Handover
 from .plan import Launch, Plan
 from .prepare import Group, prepare
-from .refresh import with_needs
+from .refresh import read_records, with_needs
 from .request import CANCELS, Action, Selection
 from .submitter import Submitter
 from .workspace import Workspace
@@ -85,13 +85,20 @@ def _set_aside(workspace: Workspace, plan: Plan) -> list[Status]:
 
 
 def _record(workspace: Workspace, plan: Plan, now: dict[str, Status]) -> None:
-    """Manifests, aliases, records and links."""
+    """Proposals, races, manifests, aliases, records and links."""
+    if plan.proposals and plan.grid is not None:
+        workspace.store.write_proposals(plan.grid, plan.proposals)
+    if plan.standings and workspace.is_locked:
+        plan.standings.write()
     for batch in plan.manifests:
         workspace.store.batch(batch.token).write(batch)
     workspace.store.add_aliases(dict(plan.aliases))
     for status, record in tracked(plan.records, "Recording"):
         status.xp.files.write_record(record, status.facts.record)
         now[status.xp.sig] = status._replace(facts=status.facts._replace(record=record, stamp=()))
+    for status, halt in plan.halts if workspace.is_locked else ():
+        halt.write(status.xp.files.halt_file)
+        now[status.xp.sig] = read_records(workspace, status)
     for xp in plan.share:
         share(xp)
     if plan.grid is not None:

@@ -16,10 +16,13 @@ from ..explore.launcher import Launcher
 from ..explore.undecided import NotYetKnown
 from ..mains.program import Program
 from ..settings import Settings
+from ..store.records import Proposals
+from .entrants import teams_of
 from .ranking import rank
+from .searching import Searcher
 
 NOT_REPEATABLE = (
-    "The explorer runs again once a best is known, and it declares other XPs each time. Seed its "
+    "The explorer runs again as results come in, and it declares other XPs each time. Seed its "
     "random numbers inside it, as in `rng = random.Random(0)`, and keep the time out of parameters."
 )
 
@@ -32,18 +35,20 @@ def declare(
     settings: Settings,
     unfinished: Collection[str] = (),
     sigs: Mapping[str, str] = {},
+    proposals: Proposals | None = None,
 ) -> Declaration:
     """`slurm` has the caller's resources. The explorer may override them.
 
     No `best` is chosen among the `unfinished` XPs. `sigs` overrules the store, by digest.
+    With `proposals`, searches declare those, and propose nothing.
     """
     refuse_secrets(settings.trackers)
     asked = options_of(slurm) if isinstance(slurm, SlurmConfig) else slurm or {}
     store, base = program.store(settings), program.resources(settings, asked)
 
-    def explored(unfinished: Collection[str]) -> Declaration:
-        ranker = functools.partial(rank, unfinished)
-        own = Declaration(program, as_explorer(explorer), settings, store, grid, ranker, asked)
+    def explored(unfinished: Collection[str], log: Proposals | None) -> Declaration:
+        answers = functools.partial(rank, unfinished), Searcher(unfinished, log)
+        own = Declaration(program, as_explorer(explorer), settings, store, grid, *answers, asked)
         own.used_sigs |= sigs
         try:
             with own.exploring:
@@ -55,10 +60,14 @@ def declare(
             own.outlook.add_row(read.main_name, name, read.why, read.is_blocked)
         return own
 
-    declaration = explored(unfinished)
+    declaration = explored(unfinished, proposals)
     awaited = {s for own in declaration.outlook.choices if not own.is_made for s in own.candidates}
-    if awaited and explored(awaited.union(unfinished)).xps.keys() != declaration.xps.keys():
-        raise UsageError(NOT_REPEATABLE)
+    if awaited or declaration.outlook.searches:
+        again = explored(awaited.union(unfinished), declaration.proposals or proposals)
+        if again.xps.keys() != declaration.xps.keys():
+            raise UsageError(NOT_REPEATABLE)
+    for race in declaration.races:
+        teams_of(race)  # A wrong `over` must fail before any change.
     _refuse_circles(declaration)
     _refuse_printed_xps(declaration)
     _note_missing_need(declaration)

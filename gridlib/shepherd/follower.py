@@ -125,8 +125,14 @@ class Follower:
             self.observe()
 
     def _ended(self) -> set[str]:
-        """Also those whose local queue has died."""
-        return {s.xp.sig for s in self.statuses if s.is_done or (s.is_unsubmitted and s.job_id)}
+        """Also those that are paused, and those whose local queue has died."""
+        return {
+            status.xp.sig
+            for status in self.statuses
+            if status.is_done
+            or status.state is State.PAUSED
+            or (status.is_unsubmitted and status.job_id)
+        }
 
     def _waits_for_passes(self) -> bool:
         if not (agenda := self._agenda.is_open() and self._agenda.read_if_whole()):
@@ -139,7 +145,7 @@ class Follower:
                 self.refusals.append(refusal)
             self.observe()
             return not self.refusals
-        is_held = any(s.is_unsubmitted and not s.is_done for s in self.statuses)
+        is_held = any(s.is_cancellable and not (s.is_done or s.is_under_way) for s in self.statuses)
         return is_held or not (agenda.is_decided or "explorer" in agenda.errors)
 
     def _take_in_new_rows(self) -> None:

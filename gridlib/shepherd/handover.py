@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..experiment.state import State
 from ..explore.declaration import Declaration
 from ..results.status import Status
 from ..store.files import replace_file
@@ -20,6 +21,7 @@ from .plan import Plan
 from .prepare import Prepared
 from .refresh import refresh_to_act
 from .request import LAUNCHES, NO_GRID, Action
+from .standings import Standings
 from .workspace import Workspace
 
 BEYOND_PATTERNS = (
@@ -43,6 +45,8 @@ class Handover:
         self._on_finish = workspace.settings.on_finish if has_grid else None
         self._waits = any(launch.is_held for launch in plan.launch)
         self._waits |= bool(self._outlook and not self._outlook.is_decided)
+        self._has_pauses = bool(plan.standings and _has_pauses(plan, plan.standings))
+        self._waits |= self._has_pauses
 
     def stop(self) -> None:
         """Before the XPs are cancelled, since their ends start passes."""
@@ -70,6 +74,7 @@ class Handover:
         if outlook:
             vars(agenda).update(vars(outlook), other_keys=agenda.other_keys)
             agenda.superseded = plan.superseded
+        agenda.has_pauses = self._has_pauses
         if action is Action.ADD:
             agenda.guard, agenda.is_full = self.guard.token, is_full
             agenda.to_retry = sorted(set(agenda.to_retry).difference(plan.request.only or ()))
@@ -109,7 +114,7 @@ class Handover:
         if error := agenda.errors.get("guard"):
             self._workspace.say(error)
         is_due = index.must_explore(agenda) or (index.ready(agenda) and not is_full)
-        return bool(is_due or not index.has_work(agenda))
+        return bool(is_due or agenda.paused or not index.has_work(agenda))
 
     def _drop_held(self, agenda: Agenda) -> None:
         """`scancel` cannot reach XPs that have no job. They start once a launch chooses them."""
@@ -148,6 +153,15 @@ class Handover:
         agenda.asked = dict(source.asked) if isinstance(source, Declaration) else {}
         self._folder.path.mkdir(parents=True, exist_ok=True)
         replace_file(self._folder.explorer_file, prepared.explorer or b"")
+
+
+def _has_pauses(plan: Plan, standings: Standings) -> bool:
+    """Whether some XP is paused, or may come to be."""
+    launched = {launch.status.xp.sig for launch in plan.launch}
+    open_ones = launched.union(s for s, status in standings.statuses.items() if not status.is_done)
+    halts = {sig: status.state.value for sig, status in standings.statuses.items()}
+    halts |= {status.xp.sig: halt.state for status, halt in plan.halts}
+    return State.PAUSED in halts.values() or any(map(standings.pauses, open_ones))
 
 
 def open_agenda(folder: AgendaFolder, agenda: Agenda) -> None:

@@ -2,8 +2,8 @@
 
 from ..backends.base import Report
 from ..experiment.claim import is_complete
-from ..experiment.outcome import FINAL, Outcome
-from ..experiment.state import State
+from ..experiment.outcome import FINAL, HALTS, Outcome
+from ..experiment.state import HALTED, State
 from ..results.status import Facts, Judgement
 from ..store.records import Attempt
 
@@ -82,6 +82,14 @@ def by_gone_job(facts: Facts, report: Report | None, is_overdue: bool) -> tuple[
     return Judgement(State.UNKNOWN, "its job is gone; waiting for its record"), False
 
 
+def with_halt(facts: Facts, judgement: Judgement) -> Judgement:
+    """A race's word explains an attempt that died after it, and a pass's is the later one."""
+    if facts.halt and judgement.state in (*HALTED, State.FAILED, State.LOST):
+        judgement = Judgement(State(facts.halt.state), facts.halt.note)
+    is_cancelled = judgement.state is State.PAUSED and facts.is_cancelled
+    return Judgement(State.CANCELLED) if is_cancelled else judgement
+
+
 def _alive(facts: Facts, state: State, note: str) -> Judgement:
     if facts.is_cancelled:
         return Judgement(State.CANCELLED, "stopping", None, True)
@@ -91,5 +99,6 @@ def _alive(facts: Facts, state: State, note: str) -> Judgement:
 def _as_it_ended(attempt: Attempt) -> Judgement:
     if not attempt.outcome:
         return Judgement(State.LOST, "its process is gone and left no outcome")
-    state = State.CANCELLED if attempt.outcome == Outcome.CANCELLED else State.FAILED
+    is_a_state = attempt.outcome in (Outcome.CANCELLED, *HALTS)
+    state = State(attempt.outcome) if is_a_state else State.FAILED
     return Judgement(state, attempt.cause, attempt.limit)

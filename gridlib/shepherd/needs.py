@@ -75,5 +75,7 @@ def _fate(need: Status) -> str:
     if need.state is State.NEW or not need.facts.record:
         return "has not been launched. Launch it too"
     words = {State.FAILED: "failed", State.CANCELLED: "was cancelled"}
+    if need.state is State.STOPPED:
+        return "its race has stopped"
     fate = words.get(need.state, f"is {need.state.value}")
     return f"{fate}: {need.note}" if need.note else fate

@@ -5,15 +5,18 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..experiment.identity import Registry
+from ..experiment.state import HALTED
 from ..explore.declaration import Declaration
 from ..explore.patterns import select_xps
 from ..progress import tracked
 from ..results.status import Status
+from ..store.layout import Store
 from ..store.records import GridRecord
 from .drift import settle_drift
 from .lookup import stored
 from .refresh import refresh_to_act
-from .request import CANCELS, Action, Request, Selection
+from .request import CANCELS, LAUNCHES, Action, Request, Selection
+from .standings import Standings
 from .workspace import Workspace
 
 
@@ -37,6 +40,8 @@ class Observation(NamedTuple):
     """The folders that ran with other defaults, and that the user has chosen to run afresh."""
     misrun: Sequence[str] = ()
     """The folders that gridlib 0.1 ran with wrong values, which were passed over."""
+    standings: Standings | None = None
+    """If the pass launches, and a race is involved."""
 
 
 def observe(workspace: Workspace, source: Declaration | Selection, request: Request) -> Observation:
@@ -62,6 +67,10 @@ def observe(workspace: Workspace, source: Declaration | Selection, request: Requ
     )
     if clears and isinstance(source, Declaration):
         found = _with_dependents(found, source, request)
+    if action in (*LAUNCHES, Action.ADD) and _involves_a_race(found, store):
+        leaving = {status.xp.sig for status in (*found.undeclared, *found.to_clear)}
+        standings = Standings(workspace, source, request, found.chosen, leaving, found.outdated)
+        found = found._replace(standings=standings)
     touched = undeclared if only_adds else [*found.chosen, *undeclared, *found.to_clear]
     return found._replace(holders=store.holders((s.xp.sig for s in touched), source.grid))
 
@@ -82,15 +91,27 @@ def _with_signatures(found: Observation, declaration: Declaration, request: Requ
     else:
         chosen = [status for status in statuses if status.xp.sig in request.only]
     outdated = settle_drift(xps, {s.xp.digest for s in chosen}, found.links, registry, request)
-    may_come_back = not declaration.outlook.is_whole and request.action not in CANCELS
-    keeps_all = request.patterns or request.states or may_come_back or request.action is Action.ADD
-    gone = () if keeps_all else sorted(found.links.difference(xp.sig for xp in xps))
+    keeps_all = request.patterns or request.states or request.action is Action.ADD
+    gone = set() if keeps_all else set(found.links).difference(xp.sig for xp in xps)
+    if gone and not declaration.outlook.is_whole and request.action not in CANCELS:
+        # What was declared after a `best` may come back once that is chosen.
+        before = declaration.store.agenda(str(declaration.grid)).read_if_whole()
+        gone.intersection_update(found.order.sigs[: before.certain or 0] if before else ())
     return found._replace(
         chosen=chosen,
-        undeclared=[stored(declaration.store, sig) for sig in gone],
+        undeclared=[stored(declaration.store, sig) for sig in sorted(gone)],
         aliases=registry.new_aliases,
         outdated=outdated,
         misrun=sorted(registry.misrun),
+    )
+
+
+def _involves_a_race(found: Observation, store: Store) -> bool:
+    source = found.source
+    is_declared = isinstance(source, Declaration) and source.races
+    has_halts = any(status.state in HALTED for status in found.chosen)
+    return source.grid is not None and bool(
+        is_declared or has_halts or store.races(source.grid).exists()
     )
 
 

@@ -1,13 +1,14 @@
 """A pass: observe, plan and apply, once. It needs no terminal and no view."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import SchedulerError, StoreError
 from ..experiment.waking import wake, wake_grid
 from ..explore.declaration import Declaration
 from ..store.locator import remember_store
+from ..store.records import Proposals
 from .apply import Applied, apply
 from .cancel import await_gone
 from .declare import declare
@@ -15,7 +16,7 @@ from .observe import observe
 from .plan import Plan, make_plan
 from .prepare import prepare
 from .refresh import with_needs
-from .request import CANCELS, NO_GRID, Request, Selection
+from .request import CANCELS, LAUNCHES, NO_GRID, Action, Request, Selection
 from .wording import describe_plan
 from .workspace import Workspace
 
@@ -65,8 +66,10 @@ def preview(workspace: Workspace, source: Declaration | Selection, request: Requ
 
 
 def _plan(workspace: Workspace, source: Declaration | Selection, request: Request) -> Plan:
-    """The explorer runs again if the plan undoes what it was told: a signature, or a `best`."""
+    """The explorer runs again if the plan undoes what it was told: a signature, or a result."""
     unfinished, retried, chooses_again = set[str](), set[str](), False
+    if isinstance(source, Declaration):
+        source = _with_due_proposals(source, request)
     while True:
         plan = make_plan(observe(workspace, source, request), request, workspace.settings.workers)
         launched = {launch.status.xp.sig for launch in plan.launch}
@@ -80,15 +83,35 @@ def _plan(workspace: Workspace, source: Declaration | Selection, request: Reques
         chosen_from = {
             sig for own in source.outlook.choices if own.is_made for sig in own.candidates
         }
+        ended = {launch.status.xp.sig for launch in plan.launch if launch.status.is_done}
+        chosen_from |= ended.intersection(s for own, _ in source.searches for s in own) - unfinished
         if sigs == source.used_sigs:
             if launched.isdisjoint(chosen_from):
                 return plan
             unfinished, chooses_again = unfinished | launched, not plan.left_out
             retried |= launched if request.rules.retry else set()
             chosen = frozenset(status.xp.sig for status in plan.chosen).union(request.only or ())
-            request = dataclasses.replace(request, only=chosen)
-        given = source.program, source.explorer, source.grid, source.asked, source.settings
-        source = declare(*given, unfinished, sigs)
+            # What follows a `best` may be the reason why one of its stopped candidates goes on.
+            spared = request.spared.union(ended & plan.standings.spared if plan.standings else ())
+            request = dataclasses.replace(request, only=chosen, spared=spared)
+        source = _declared_again(source, unfinished, sigs, source.proposals)
+
+
+def _with_due_proposals(source: Declaration, request: Request) -> Declaration:
+    """Another pass may have proposed since the explorer ran. Only a whole launch proposes."""
+    if not (log := source.proposals) or source.grid is None:
+        return source
+    stored = source.store.read_proposals(source.grid)
+    if request.action not in (*LAUNCHES, Action.ADD) or request.patterns or request.states:
+        return source if log.size == stored.size else _declared_again(source, (), {}, stored)
+    return source if log.written == stored.written else _declared_again(source, (), {}, None)
+
+
+def _declared_again(
+    source: Declaration, unfinished: Collection[str], sigs: Mapping[str, str], log: Proposals | None
+) -> Declaration:
+    given = source.program, source.explorer, source.grid, source.asked, source.settings
+    return declare(*given, unfinished, sigs, log)
 
 
 def raise_refusals(refusals: Sequence[str]) -> None:

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 from ..experiment.core import Experiment
 from ..experiment.resources import SlurmConfig, fingerprint, grown_options, with_options
-from ..experiment.state import ENDED, State
+from ..experiment.state import ENDED, HALTED, State
 from ..experiment.text import count, some
 from ..explore.declaration import Declaration
 from ..results.status import Status
-from ..store.records import Batch, XPRecord
+from ..store.records import Batch, Halt, Proposals, XPRecord
 from .drift import updated_record
 from .observe import Observation
 from .request import Action, Request, Selection, SubmitRules
+from .standings import Standings
 
 
 class Launch(NamedTuple):
@@ -30,6 +31,8 @@ class Launch(NamedTuple):
     needs: Sequence[str] = ()
     is_held: bool = False
     """Whether it is only recorded for now, since something that it needs has not completed."""
+    races: list[dict[str, Any]] | None = None
+    """For its record, if they may have changed."""
 
     @property
     def command(self) -> tuple[str, list[str]]:
@@ -75,6 +78,12 @@ class Plan:
     """Whether a grid that was launched whole gets a `best` anew, whatever the patterns are."""
     to_retry: list[str] = field(default_factory=list)
     """What --retry or --clear must leave until a `best` is chosen again."""
+    proposals: Proposals | None = None
+    """The log of the grid's searches, if it has grown."""
+    standings: Standings | None = None
+    """The grid's races, whose rungs are brought up to date."""
+    halts: list[tuple[Status, Halt]] = field(default_factory=list)
+    """New verdicts on XPs that stay stopped or paused."""
 
     def actions(self) -> set[tuple[str, str]]:
         """What needs the user's consent."""
@@ -128,6 +137,7 @@ def launched_record(launch: Launch, token: str, index: int) -> XPRecord:
         dropped=False,
         pulled=None,
         needs=list(launch.needs),
+        races=record.races if launch.races is None else launch.races,
     )
 
 
@@ -155,6 +165,8 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
         elif plan.request.action is Action.CLEAR:
             plan.trash += [status] if status.facts.record or status.state is not State.NEW else []
             launch = wanted
+        elif status.state in HALTED:
+            launch = _unless_halted(wanted, seen.standings)
         elif not (launch := _by_the_rules(wanted, request)):
             stale += _has_other_resources(wanted)
         if launch:
@@ -162,10 +174,18 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
             plan.cancel += [status] if status.is_under_way else []
         elif status.state is not State.UNREADABLE and isinstance(wanted.origin, Declaration):
             record = _record_of(status)
+            record = record if wanted.races is None else replace(record, races=wanted.races)
             plan.records += [(status, record)] if record != status.facts.record else []
         if launch or not status.facts.record:
             plan.share.append(status.xp)
     plan.launch = _with_needs(plan.launch, seen, request.action is Action.CLEAR)
+    if isinstance(seen.source, Declaration) and (log := seen.source.proposals):
+        plan.proposals = log if log.size > log.written else None
+        plan.launch = _throttled(plan.launch, seen.source.searches)
+    if standings := seen.standings:
+        plan.standings, launched = standings, {launch.status.xp.sig for launch in plan.launch}
+        plan.records += standings.other_records()
+        plan.halts += standings.halts(launched)
     if seen.misrun and plan.launch:
         plan.notes.append(
             f"gridlib 0.1 ran {count(len(seen.misrun))} with other values than were declared: "
@@ -183,8 +203,34 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
         plan.order = order if is_news else None
         if len(order) > len(seen.chosen):
             plan.left_out = sorted(set(order).difference(seen.links, plan.link))
-        if seen.source.outlook.choices and seen.source.outlook.is_whole:
+        if seen.source.outlook.needs_explorer and seen.source.outlook.is_whole:
             plan.superseded = sorted(seen.links.difference(order, (s.xp.sig for s in plan.unlink)))
+
+
+def _unless_halted(wanted: Launch, standings: Standings | None) -> Launch | None:
+    status, record = wanted.status, wanted.status.facts.record
+    if not record or status.facts.is_copy or (standings and standings.verdict(status)):
+        return None
+    grown = record.grown if record.asked == wanted.fingerprint else {}
+    slurm = with_options(wanted.slurm, grown)
+    # An XP that is launched in no grid has no link that would spare it.
+    return wanted._replace(slurm=slurm, why=why_resumed(status), grown=grown, redo=not standings)
+
+
+def why_resumed(status: Status) -> str:
+    return f"resumed after: {status.state.value} {status.note}"
+
+
+def _throttled(launches: list[Launch], searches: Sequence[tuple[list[str], int]]) -> list[Launch]:
+    """A retry or a clear can launch more of a search's trials than may run at a time."""
+    by_sig = {launch.status.xp.sig: launch for launch in launches}
+    for number, (sigs, parallel) in enumerate(searches):
+        own = [by_sig[sig] for sig in sigs if sig in by_sig]
+        for launch in own if len(own) > parallel else ():
+            most = launch.slurm.array_parallelism or parallel
+            slurm = with_options(launch.slurm, {"array_parallelism": most})
+            by_sig[launch.status.xp.sig] = launch._replace(slurm=slurm, array=-1 - number)
+    return list(by_sig.values())
 
 
 def _with_needs(launches: list[Launch], seen: Observation, clears: bool) -> list[Launch]:
@@ -222,10 +268,13 @@ def _wanted(seen: Observation) -> list[Launch]:
     declared = [source.xps[status.xp.digest] for status in seen.chosen]
     resources = {id(item.slurm): item.slurm for item in declared}  # Usually a few.
     asked = {key: fingerprint(slurm) for key, slurm in resources.items()}
-    return [
+    launches = [
         Launch(status, source, item.slurm, asked[id(item.slurm)], item.array, needs=item.needs)
         for status, item in zip(seen.chosen, declared, strict=True)
     ]
+    if standings := seen.standings:
+        return [launch._replace(races=standings.entrants(launch.status)) for launch in launches]
+    return launches
 
 
 def _by_the_rules(wanted: Launch, request: Request) -> Launch | None:

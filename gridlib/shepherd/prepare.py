@@ -58,8 +58,7 @@ def prepare(workspace: Workspace, plan: Plan) -> Prepared:
     guard_resources(workspace.settings, {})  # A wrong setting must fail before any change.
     explorer, source, code = None, plan.source, list(bundles.values())
     is_launch = plan.request.action in LAUNCHES
-    if isinstance(source, Declaration) and source.outlook.choices and is_launch:
-        # Even a choice that is made may be made again, after a retry from the dashboard.
+    if isinstance(source, Declaration) and source.outlook.needs_explorer and is_launch:
         is_optional = not code and source.outlook.is_decided
         with contextlib.suppress(*[UsageError] * is_optional):
             code = code or [_bundle(workspace, plan, source.program, [] if is_optional else notes)]

@@ -1,21 +1,25 @@
 """Answering `launcher.best` from the store, with the numbers that a table would show."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from ..errors import UsageError
 from ..experiment.inputs import described
+from ..experiment.metrics import direction, matching
 from ..experiment.state import State
 from ..experiment.text import count, some
 from ..experiment.values import flatten
 from ..explore.declaration import Answer, Declaration, Question
 from ..results.builder import TableBuilder
 from ..results.folding import folded_keys, ranked
-from ..results.metrics import direction, matching
 from ..results.options import TableOptions
 from ..results.status import Status
 from ..store.records import Choice
+from .pausing import overran
 from .refresh import refresh_to_show
 from .workspace import Workspace
+
+_RAN_WELL = (State.COMPLETED, State.STOPPED)
 
 
 def rank(unfinished: Collection[str], declaration: Declaration, question: Question) -> Answer:
@@ -57,6 +61,9 @@ def _ranked_rows(
 ) -> list[int]:
     builder = TableBuilder("", statuses, declaration.explorer)
     rows = builder.table(statuses, TableOptions()).rows
+    has_pauses = any(race.rule.pause for race in declaration.races)
+    late = overran(declaration.store, str(declaration.grid), statuses) if has_pauses else ()
+    rows = [replace(row, state=State.STOPPED) if row.sig in late else row for row in rows]
     done = [row for row in rows if row.state is State.COMPLETED]
     if not done:
         raise UsageError(f"none of its {count(len(rows), 'candidate')} has completed.")
@@ -67,7 +74,10 @@ def _ranked_rows(
     name = f"{winners[0].sig} {winners[0].short_name}"
     declaration.outlook.notes.append(f"The best {asked.metric} of {count(len(rows))}: {name}")
     remarks = {
-        "passes over {} that did not complete": [row for row in rows if row not in done],
+        "passes over {} that did not complete": [r for r in rows if r.state not in _RAN_WELL],
+        "passes over {} that ran on from a rung where they lost": [
+            r for r in rows if r.sig in late
+        ],
         "passes over {} without a number for it": unranked,
         "counts {} whose inputs have run again since": [row for row in done if row.stale],
     }

@@ -6,12 +6,13 @@ import functools
 from ..backends.base import Ticket
 from ..errors import StoreError
 from ..experiment.claim import holder_lives, is_a_copy, is_complete
+from ..experiment.outcome import HALTS
 from ..experiment.state import State
 from ..results.status import Facts, Judgement, Status
 from ..store.dora import DoraJob
 from ..store.layout import XPFolder
 from ..store.locks import is_held
-from ..store.records import Batch, Verdict, XPRecord
+from ..store.records import Batch, Halt, Verdict, XPRecord
 from .workspace import Workspace
 
 
@@ -57,6 +58,9 @@ class Reader:
             ticket = facts.ticket
             log = ticket and self._job_logs(ticket.batch.token).get(ticket.position or 0)
             return facts._replace(log=log) if log else facts
+        if record and (record.races or fresh.outcome in HALTS):
+            halt = Halt.read(files.halt_file)
+            facts = facts._replace(halt=halt if halt and halt.attempt == fresh.number else None)
         if facts.own_attempt or not facts.job_id:
             facts = facts._replace(job_id=fresh.job_id)
         if fresh.outcome or (facts.may_be_requeued and not facts.is_cancelled):

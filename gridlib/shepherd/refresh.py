@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ..backends.base import Backend, Gone, Report
 from ..errors import SchedulerError
 from ..experiment.claim import silence_s
-from ..experiment.state import State
+from ..experiment.state import HALTED, State
 from ..progress import tracked
 from ..results.status import Facts, Judgement, Status
 from . import judge
@@ -156,8 +156,9 @@ class _Refresh:
         self, i: int, judgement: Judgement, facts: Facts | None = None, report: Report | None = None
     ) -> None:
         last = self.statuses[i]
+        judgement = judge.with_halt(facts := facts or last.facts, judgement)
         seen = self._now if judgement.alive else last.seen_alive
-        self.statuses[i] = Status(last.xp, last.row, facts or last.facts, *judgement, report, seen)
+        self.statuses[i] = Status(last.xp, last.row, facts, *judgement, report, seen)
 
 
 def _has_same_records(status: Status) -> bool:
@@ -178,4 +179,5 @@ def _is_still_queued(status: Status) -> bool:
 def _could_be_requeued(status: Status) -> bool:
     backend, batch = status.facts.backend, status.facts.batch
     # A packed job that is requeued runs only what is unfinished.
-    return bool(backend and backend.requeues and batch and batch.per_job == 1 and not status.alive)
+    is_over = not status.alive and status.state not in HALTED
+    return bool(backend and backend.requeues and batch and batch.per_job == 1 and is_over)

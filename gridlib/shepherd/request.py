@@ -68,6 +68,8 @@ class Request:
     """For an unattended pass, the manifest that names its launch's backend and code."""
     to_retry: frozenset[str] = frozenset()
     """Signatures of XPs for which the rules are those of --retry."""
+    spared: frozenset[str] = frozenset()
+    """Signatures of XPs that no race of the grid's may halt."""
     stamp: str | None = None
     """The folder in the trash that XPs move to. By default it is named by the time."""
 

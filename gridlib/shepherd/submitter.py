@@ -8,6 +8,7 @@ import dataclasses
 import os
 import shutil
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 
 from ..backends.base import QueueFull, TryAgain
@@ -19,7 +20,7 @@ from ..results.status import Facts, Status
 from ..store.layout import new_token
 from ..store.records import Batch, XPRecord
 from .guard import Guard
-from .plan import launched_record
+from .plan import launched_record, why_resumed
 from .prepare import Group, most_xps
 from .reader import with_batch
 from .workspace import Workspace
@@ -74,6 +75,18 @@ class Submitter:
         size = most_xps(backend, SlurmConfig(**batch.resources))
         self._hand_over(batch, [status.xp.sig for status in waiting], size, fresh=False)
 
+    def hold(self, paused: Sequence[Status]) -> None:
+        """Give paused XPs a batch that is yet to be submitted, with their code and resources."""
+        by_batch = defaultdict(list)
+        for status in paused:
+            record, batch, attempt = status.facts.record, status.facts.batch, status.facts.attempt
+            assert record and batch and attempt
+            self._batches[batch.token], why = batch, why_resumed(status)
+            self._records[record.sig] = dataclasses.replace(record, after=attempt.number, why=why)
+            by_batch[batch.token].append(record.sig)
+        for sigs in by_batch.values():
+            self._split_off(sigs, held=True)
+
     def status_after(self, before: Status) -> Status:
         """It follows from what was submitted, so no query is needed."""
         if not (record := self._records.get(before.xp.sig)):
@@ -114,13 +127,13 @@ class Submitter:
                 self._previous, sigs = batch, sigs[size:]
         return batch if sigs else None
 
-    def _split_off(self, sigs: list[str]) -> Batch:
+    def _split_off(self, sigs: list[str], held: bool = False) -> Batch:
         """Move XPs from the batches that they are in, which are all alike, to a new one."""
         records = [self._records[sig] for sig in sigs]
         first = self._batches[records[0].token]
         argvs = [self._batches[record.token].argvs[record.index] for record in records]
         batch = dataclasses.replace(first, token=new_token(), sigs=sigs, argvs=argvs)
-        batch.created, batch.held, batch.refusal = time.time(), False, ""
+        batch.created, batch.held, batch.refusal = time.time(), held, ""
         batch.job_id = None
         old, new = self._store.batch(first.token), self._store.batch(batch.token)
         new.write(batch)

@@ -60,7 +60,7 @@ class Pass:
     def run(self, is_whole: bool, guard: str | None) -> int:
         agenda, tries = self._advance(is_whole, guard), Counter[str]()
         while agenda and index.must_explore(agenda):
-            tries[state := repr(agenda.choices)] += 1
+            tries[state := repr([agenda.choices, agenda.searches])] += 1
             with self.keeping_errors("explorer"):
                 if tries[state] > TRIES:
                     raise UsageError(
@@ -125,6 +125,7 @@ class Pass:
             if is_whole or index.must_explore(agenda):
                 advance.is_cancelled()
             if not agenda.is_cancelled:
+                advance.decide_races()
                 advance.submit(room=len(marks) + 1)
             is_busy = marks or any(token for _, token in agenda.queued.values())
             agenda.idle = 0 if is_busy else agenda.idle + is_guard
@@ -175,11 +176,18 @@ class Pass:
                 pkgutil.resolve_name(preload)()
             main, explorer = unpacked(data)
             (program := Program(main)).pin(store)
-            unfinished = {*agenda.held, *agenda.queued}
-            return declare(program, explorer, self._folder.name, agenda.asked, settings, unfinished)
+            grid, unfinished = self._folder.name, {*agenda.held, *agenda.queued}
+            log = None if [] in agenda.patterns else store.read_proposals(grid)
+            found = declare(program, explorer, grid, agenda.asked, settings, unfinished, {}, log)
         finally:
             os.environ.clear()  # Jobs inherit it, and they enter their code themselves.
             os.environ.update(environment)
+        if log and found.outlook.searches:
+            found.outlook.searches = []
+            found.outlook.notes.append("A search goes on only after a launch without patterns.")
+            for race in found.races:
+                race.to_come = 0
+        return found
 
     def _finish(self) -> None:
         """Close the agenda if nothing is left of it."""

@@ -47,6 +47,30 @@ def read_history(folder: XPFolder, stamps: Stamps | None = None) -> History:
     return History([entry for entry in parsed if entry is not None], parsed.count(None) - cut, cut)
 
 
+class HistoryTail:
+    """Follows a history that is being written, and parses each line once."""
+
+    def __init__(self, folder: XPFolder) -> None:
+        self._folder = folder
+        self._stamp: Stamp | None = None
+        self._offset, self._last_line = 0, b""
+
+    def read(self) -> tuple[list[dict[str, Any]], bool]:
+        """The new entries, and whether they are all: a history can also be replaced."""
+        if (now := stamp(self._folder.history_file)) == self._stamp or not now:
+            return [], False
+        is_same_file, self._stamp = self._stamp and self._stamp[0] == now[0], now
+        with open(self._folder.history_file, "rb") as file:
+            file.seek(self._offset - len(self._last_line))
+            # The file system may give a replaced file's number to a later one.
+            if is_all := file.read(len(self._last_line)) != self._last_line or not is_same_file:
+                self._offset, self._last_line = file.seek(0), b""
+            lines = [line for line in file if line.endswith(b"\n")]
+        self._offset += sum(map(len, lines))
+        self._last_line = lines[-1] if lines else self._last_line
+        return [entry for entry in map(_parse_line, lines) if entry is not None], is_all
+
+
 def step_of(entry: Mapping[str, Any]) -> float | None:
     step: Any = entry.get(STEP)
     return step if type(step) is int or (type(step) is float and math.isfinite(step)) else None

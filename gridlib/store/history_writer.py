@@ -43,17 +43,21 @@ class HistoryWriter:
     def append(self, entry: dict[str, Any]) -> None:
         self._append(_line(entry))
 
-    def set(self, entries: Iterable[dict[str, Any]]) -> None:
-        """Make `entries` the whole history. One that they do not continue is set aside."""
+    def set(self, entries: Iterable[dict[str, Any]]) -> int:
+        """Make `entries` the whole history. One that they do not continue is set aside.
+
+        Returns by how many entries it has become shorter.
+        """
         path, data = self._folder.history_file, b"".join(map(_line, entries))
         old = read_file(path) if os.path.exists(path) else b""
         if data.startswith(old):
             self._append(data[len(old) :])
-            return
+            return 0
         before, after = old.splitlines(), data.splitlines()
         if len(before) > len(after) or not all(map(_only_grew, before, after)):
             self._folder.set_history_aside(path)
         replace_file(path, data)
+        return max(0, len(before) - len(after))
 
     def _append(self, data: bytes) -> None:
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..errors import StoreError, UsageError
 from .files import AnyPath, list_folder, read_file, replace_file, stamp
-from .records import Agenda, Aliases, Attempt, Batch, GridRecord, HistoryState, XPRecord
+from .records import Agenda, Aliases, Attempt, Batch, GridRecord, HistoryState, Proposals, XPRecord
 
 RECORD, ARGV = ".xp.json", ".argv.json"
 SIG_PATTERN = re.compile(r"[0-9a-f]{8,40}")
@@ -72,6 +72,18 @@ class Store:
     def agenda_names(self) -> list[str]:
         return list_folder(self._agendas)
 
+    def races(self, grid: str) -> Path:
+        """It has a folder for each of the grid's races."""
+        return self.root / "races" / grid
+
+    def read_proposals(self, grid: str) -> Proposals:
+        return Proposals.read(self.root / "searches" / f"{grid}.json") or Proposals()
+
+    def write_proposals(self, grid: str, log: Proposals) -> None:
+        (folder := self.root / "searches").mkdir(exist_ok=True)
+        log.written = log.size
+        log.write(folder / f"{grid}.json", durable=True)
+
     def patch_file(self, name: str) -> Path:
         return self.root / "patches" / f"{name}.diff"
 
@@ -124,6 +136,7 @@ class XPFolder:
     history_file = _Inside("history.jsonl")
     dora_history_file = _Inside("history.json")
     verdict_file = _Inside("attempts/verdict.json")
+    halt_file = _Inside("attempts/halt.json")
     tracker_file = _Inside("attempts/tracker.url")
     history_lock = _Inside("attempts/.history.lock")
     history_state_file = _Inside("attempts/history.state.json")
@@ -171,6 +184,10 @@ class XPFolder:
     def stop_file(self, number: int) -> Path:
         """Cancels an attempt whose record cannot take the mark. It is empty, for a full disk."""
         return self.attempts / f"{number}.stop"
+
+    def asked_file(self, number: int) -> Path:
+        """It exists once the program has called `should_stop`, and is empty until that says so."""
+        return self.attempts / f"{number}.asked"
 
     def read_history_state(self) -> HistoryState:
         try:
@@ -277,6 +294,9 @@ class GridFolder:
             return set(filter(SIG_PATTERN.fullmatch, names))
         except FileNotFoundError:
             return set()
+
+    def holds(self, sig: str) -> bool:
+        return os.path.islink(f"{self.path}/{sig}")
 
     def link(self, sigs: Iterable[str]) -> None:
         self.path.mkdir(parents=True, exist_ok=True)

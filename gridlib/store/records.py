@@ -95,6 +95,8 @@ class XPRecord(Record):
     rules: int = 1
     needs: list[str] = field(default_factory=list)
     """The XPs that must have completed before it starts."""
+    races: list[dict[str, Any]] = field(default_factory=list)
+    """For each race that it is in, an `Entrant`."""
 
 
 @dataclass
@@ -125,6 +127,9 @@ class Attempt(Record):
     rules: int = 1
     inputs: dict[str, float] = field(default_factory=dict)
     """For each XP that it needed, when the attempt had started whose results it used."""
+    race: dict[str, Any] = field(default_factory=dict)
+    """If it ran in a race: the `metric`, a full run's `steps`, how many it had `reached` at its
+    end, how many the XP has `repeated`, and whether it `overran` a verdict."""
 
     @property
     def is_requeue(self) -> bool:
@@ -144,6 +149,53 @@ class HistoryState(Record):
     has_steps: bool = False
     lost: int = 0
     """How many entries were set aside because a requeue started afresh."""
+    repeated: int = 0
+    """How many entries later attempts have had to push again, for any reason."""
+
+
+@dataclass
+class Halt(Record):
+    """A race's word that an attempt may not go on. It outlives a supervisor that is killed."""
+
+    attempt: int
+    state: str
+    step: float
+    note: str
+
+
+class Entrant(NamedTuple):
+    """An XP's place in a race: all that its supervisor needs, whatever the race's size."""
+
+    grid: str
+    race: str
+    rule: dict[str, Any]
+    team: list[str]
+    is_spared: bool
+    """Whether the grid also declares it outside its races."""
+
+
+@dataclass
+class RaceRecord(Record):
+    """Who competes in a race. Written under the store's lock, and read only by passes."""
+
+    rule: dict[str, Any]
+    teams: list[list[str]]
+    to_come: int = 0
+    """How many more a search will propose."""
+
+
+@dataclass
+class Proposals(Record):
+    """What a grid's searches have proposed. Written under the store's lock, before the XPs."""
+
+    searches: list[dict[str, Any]] = field(default_factory=list)
+    """Each has its `seed` and its `trials`. See docs/store.md."""
+    written: int = 0
+    """How many trials it had when it was last written."""
+
+    @property
+    def size(self) -> int:
+        return sum(len(search["trials"]) for search in self.searches)
 
 
 @dataclass
@@ -246,6 +298,11 @@ class Outlook(Record):
     problems: list[str] = field(default_factory=list)
     superseded: list[str] = field(default_factory=list)
     """XPs that the grid still holds, and that the explorer no longer declares."""
+    searches: list[list[str]] = field(default_factory=list)
+    """For each search with trials left to propose, those that are under way. When one of them
+    ends, the explorer must run again; with none, at once."""
+    certain: int | None = None
+    """How many of its XPs it had declared when it first asked for something that can be unknown."""
 
     def __post_init__(self) -> None:
         self.choices = [Choice(*choice) for choice in self.choices]
@@ -256,7 +313,12 @@ class Outlook(Record):
 
     @property
     def is_decided(self) -> bool:
-        return all(choice.is_made for choice in self.choices)
+        return not self.searches and all(choice.is_made for choice in self.choices)
+
+    @property
+    def needs_explorer(self) -> bool:
+        """Whether a later pass may have to run it. Even a choice that is made may be made again."""
+        return bool(self.choices or self.searches)
 
     @property
     def is_whole(self) -> bool:
@@ -268,7 +330,7 @@ class Outlook(Record):
 class Agenda(Outlook):
     """What is left to do of a grid's latest launch. Written under the store's lock.
 
-    `held` and `queued` are an index of the XPs' own records, which a pass can always build again.
+    `held`, `queued` and `paused` are an index of the XPs' own records. A pass can build it again.
     """
 
     launch: dict[str, Any] = field(default_factory=dict)
@@ -288,6 +350,10 @@ class Agenda(Outlook):
     """XPs that no scheduler has: each one's digest of resources, and the needs that it awaits."""
     queued: dict[str, list[str]] = field(default_factory=dict)
     """XPs that are under way: each one's digest of resources, and its batch."""
+    paused: dict[str, str] = field(default_factory=dict)
+    """XPs that have given up their job until their race is decided, with their resources too."""
+    has_pauses: bool = False
+    """Whether a race of the grid's may yet pause an XP."""
     caps: dict[str, int] = field(default_factory=dict)
     """How many XPs `array_parallelism` allows at once, by digest of resources."""
     alarms: list[str] = field(default_factory=list)
@@ -302,6 +368,9 @@ class Agenda(Outlook):
     is_cancelled: bool = False
     is_finished: bool = False
     """Whether nothing was left, so that the `on_finish` command has had its one run."""
+
+    def awaits(self, sig: str) -> bool:
+        return sig in self.queued or sig in self.held or sig in self.paused
 
 
 @dataclass

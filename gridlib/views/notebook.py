@@ -24,6 +24,7 @@ _COLORS = {
     State.RUNNING: "#1e88c7",
     State.PENDING: "#b58900",
     State.WAITING: "#b58900",
+    State.PAUSED: "#b58900",
     **dict.fromkeys(FAILURES, _RED),
 }
 _ALIGNMENTS = {"<": "left", ">": "right", "=": "center"}

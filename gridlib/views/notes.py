@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..experiment.state import FAILURES, State
+from ..experiment.state import FAILURES, HALTED, State
 from ..experiment.text import one_line, without_escapes
 from ..results.row import Row
 from ..results.table import Table
@@ -41,6 +41,7 @@ def notes_of(table: Table, problems: Sequence[str]) -> list[Note]:
 @functools.lru_cache
 def _worded(state: State, note: str) -> tuple[bool, str]:
     usual = "no scheduler has it yet; launching submits it" if state is State.WAITING else ""
+    note = note.partition(", ranked")[0] if state in HALTED else note  # A line for each rung.
     is_grave = state in FAILURES or state is State.BLOCKED
     return is_grave, f"{state.value}: {without_escapes(note) or usual or 'no cause given'}"
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError, import_extra, refuse_unknown
+from ..experiment.metrics import the_one
 from ..experiment.state import State
 from ..experiment.text import as_list, some
 from ..experiment.values import flatten
@@ -16,7 +17,7 @@ from ..results.builder import TableBuilder
 from ..results.curves import PlotOptions, flat, panels_of
 from ..results.folding import varied_keys
 from ..results.histories import History
-from ..results.metrics import best_position, needed_direction, the_one
+from ..results.metrics import best_position, needed_direction
 from ..results.options import TableOptions, checked_options
 from ..results.row import Row
 from ..results.sheep import Sheep, status_of

@@ -24,6 +24,8 @@ _STATE_COLORS = {
     State.RUNNING: "36",
     State.PENDING: "33",
     State.WAITING: "33",
+    State.PAUSED: "33",
+    State.STOPPED: _DIM,
     State.CANCELLED: _DIM,
     State.BLOCKED: _RED,
     **dict.fromkeys(FAILURES, "1;31"),

@@ -6,6 +6,7 @@ import signal
 from ..experiment.outcome import Outcome
 from ..experiment.waking import wake_at_start
 from .events import Events
+from .halting import Halter
 from .orders import failure, rendezvous, succeeded
 from .ranks import ForkedRanks, Place
 from .task import Task
@@ -21,6 +22,8 @@ def supervise(task: Task, job_id: str, size: int, in_a_job: bool) -> None:
     if claim is None:
         return
     wake_at_start(task.store, task.sig)
+    if (halter := Halter(task, claim)).halts_at_once():
+        return
     if size > 1:
         os.environ.update(rendezvous("127.0.0.1"))
     places = [Place(rank, size, rank, size) for rank in range(size)]
@@ -33,8 +36,11 @@ def supervise(task: Task, job_id: str, size: int, in_a_job: bool) -> None:
         told = STOP_NOW in events.seen or (signal.SIGTERM in events.seen and not in_a_job)
         if claim.revoked() or told or any(exit.code for exit in ranks.exits):
             ranks.stop(at_once=claim.displaced())
+        halter.poll(ranks)
         events.wait(POLL_S)
     signalled = not events.seen.isdisjoint([signal.SIGTERM, task.warning])
+    if halter.finish(succeeded(ranks.exits), signalled):
+        return
     match outcome := claim.outcome(succeeded(ranks.exits), signalled):
         case Outcome.FAILED:
             claim.finish(outcome, **failure(claim, ranks.exits))

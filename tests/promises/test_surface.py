@@ -14,7 +14,7 @@ from gridlib.cli.commands import COMMANDS, command_module
 from gridlib.cli.flags import Parser
 from gridlib.settings.checks import CHOICES, OF_A_HOST, SCALARS
 
-MADE_BY_GRIDLIB = ("XP", "Launcher", "Link", "Main", "PlanSummary", "Results", "Sheep")
+MADE_BY_GRIDLIB = ("XP", "Launcher", "Link", "Main", "PlanSummary", "Results", "Sheep", "Trials")
 
 
 def callable_lines(name, function):

@@ -19,8 +19,7 @@ def declare(here):
 @pytest.mark.parametrize(
     ("name", "text", "tool"),
     [
-        ("a.yaml", "program: fit.py\nmethod: grid\nparameters: {lr: {values: [1]}}", "Weights"),
-        ("a.yaml", "name: A\nparameters: {lr: {distribution: uniform}}", "Weights"),
+        ("a.yaml", "name: A\n---\nname: B\nparameters: {lr: {distribution: uniform}}", "Weights"),
         ("a.json", '{"method": "bayes", "parameters": {"lr": {"min": 0, "max": 1}}}', "Weights"),
         ("a.yaml", "name: A\nrepetitions: 2\nparams: {depth: 1}\nlist: {lr: [1, 2]}", "cw2"),
         ("a.yaml", "name: SLURM\ntime: 60\n---\nname: A\ngrid: {lr: [1]}", "cw2"),

@@ -17,13 +17,14 @@ from ...store.files import read_tail
 from ...store.layout import Store
 from ...store.records import Batch
 from ...worker.events import Events
+from ...worker.halting import Halter
 from ...worker.orders import KILL_WAIT_S, failure, succeeded
 from ...worker.task import Task, tasks_of
 from . import replies
 from .commands import Slurm
 from .srun import SrunRanks
 
-POLL_S = 2
+POLL_S, RACING_POLL_S = 2, 0.5
 EARLY_S = 90
 """Slurm sends its warning up to a minute earlier than asked."""
 
@@ -68,7 +69,11 @@ class Job:
         self._timed_out = False
 
     def run(self) -> int:
-        claim, ranks = self._claim, SrunRanks(self._task, self._claim)
+        claim = self._claim
+        halter = claim and Halter(self._task, claim)
+        if halter and halter.halts_at_once():
+            return 0
+        ranks = SrunRanks(self._task, claim)
         while not ranks.poll():
             if self._task.warning in self._events.seen:
                 self._events.seen.remove(self._task.warning)
@@ -78,10 +83,16 @@ class Job:
             crashed = any(e.code and not (e.warned or e.terminated) for e in ranks.exits)
             if (claim and claim.revoked()) or crashed or time.monotonic() > self._stop_at:
                 ranks.stop(at_once=bool(claim and claim.displaced()))
-            self._events.wait(POLL_S, *ranks.descriptors)
+            if halter:
+                halter.poll(ranks)
+            self._events.wait(
+                RACING_POLL_S if claim and claim.races else POLL_S, *ranks.descriptors
+            )
         terminated = signal.SIGTERM in self._events.seen or any(e.terminated for e in ranks.exits)
         warned = any(exit.warned for exit in ranks.exits)
         signs = succeeded(ranks.exits), terminated or warned
+        if halter and halter.finish(*signs):
+            return 0
         outcome = claim.outcome(*signs) if claim else decide(*signs, cancelled=False)
         if outcome is Outcome.COMPLETED:
             self._record(outcome)

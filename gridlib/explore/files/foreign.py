@@ -5,8 +5,9 @@ from typing import Any
 
 from ...errors import UsageError
 
+_WANDB = "a Weights & Biases sweep"
 _TELLTALE_KEYS = {
-    "a Weights & Biases sweep": "parameters+program parameters+command",
+    _WANDB: "parameters+program parameters+command",
     "a cw2 file": "params+repetitions path+repetitions+name params+iterations params+list "
     "params+grid+path list+repetitions list+path import_path+name import_exp reps_per_job "
     "reps_in_parallel",
@@ -26,10 +27,15 @@ _BLOCKS = ("parameters", "params", "list", "hyperparameters", "seml")
 _OWN_KEYS = ("import", "runner")
 
 
+def is_wandb_sweep(documents: Collection[Mapping[Any, Any]]) -> bool:
+    return len(documents) == 1 and (_tool_of(documents) or "").startswith(_WANDB)
+
+
 def refuse_foreign(documents: Collection[Mapping[Any, Any]]) -> None:
     """A file's documents are taken together, since cw2 spreads an experiment over several."""
-    is_ours = any(key in document for document in documents for key in _OWN_KEYS)
-    if not is_ours and (tool := _tool_of(documents)):
+    if (tool := _tool_of(documents)) and tool.startswith(_WANDB):
+        raise UsageError(f"It looks like {tool}. gridlib reads that from a YAML file of its own.")
+    if tool:
         raise UsageError(
             f"It looks like {tool}, which gridlib does not read. Write the sweep as a grid, or "
             "in one of gridlib's formats: see docs/yaml.md and docs/json.md. If it is a YAML file "
@@ -38,6 +44,8 @@ def refuse_foreign(documents: Collection[Mapping[Any, Any]]) -> None:
 
 
 def _tool_of(documents: Collection[Mapping[Any, Any]]) -> str | None:
+    if any(key in document for document in documents for key in _OWN_KEYS):
+        return None
     found = {
         key: value
         for document in documents
@@ -52,7 +60,7 @@ def _tool_of(documents: Collection[Mapping[Any, Any]]) -> str | None:
     if any(_has(spec, "values", "value", "distribution", "min") for spec in specs) or (
         specs and found.get("method") in ("grid", "random", "bayes")
     ):
-        return "a Weights & Biases sweep (it has a method, or ranges for its parameters)"
+        return f"{_WANDB} (it has a method, or ranges for its parameters)"
     if "SLURM" in [document.get("name") for document in documents]:
         return "a cw2 file (it has a document called SLURM)"
     if (axes := _values(found, "list")) and all(isinstance(axis, list | dict) for axis in axes):

@@ -5,14 +5,18 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from ...errors import UsageError
+from ...mains.base import Main
 from ...settings import load_settings
 from ..explorer import Explorer
 from ..launcher import Launcher
+from .foreign import is_wandb_sweep
 from .json_sweep import read_points
 from .source import located
+from .wandb_sweep import WandbSweep
 from .yaml_documents import Library
 from .yaml_sweep import YamlExperiment
 
@@ -29,7 +33,7 @@ class FileSweep(Explorer):
         self.name = grid_name(targets)
         self._targets = targets
         self._library = Library()
-        self._parts: list[tuple[str, YamlExperiment | list[dict[str, object]]]] = []
+        self._parts: list[tuple[str, YamlExperiment | WandbSweep | list[dict[str, object]]]] = []
         for target in targets:
             path, names = split_target(target)
             if path.suffix.lower() == ".json":
@@ -40,20 +44,39 @@ class FileSweep(Explorer):
                 continue
             with located(path):
                 names = names or [_only(list(self._library.documents(path)))]
+                is_wandbs = is_wandb_sweep(self._library.documents(path).values())
             for name in names:
-                with located(where := f"{path}:{name}"):
-                    self._parts.append((where, YamlExperiment(self._library.resolve(path, name))))
+                with located(where := str(path) if is_wandbs else f"{path}:{name}"):
+                    document = self._library.resolve(path, name)
+                    self._parts.append(
+                        (where, (WandbSweep if is_wandbs else YamlExperiment)(document))
+                    )
+
+    def get_directions(self) -> dict[str, str]:
+        sweeps = (part for _, part in self._parts if isinstance(part, WandbSweep))
+        return {name: way for sweep in sweeps for name, way in sweep.directions.items()}
 
     def _declare(self, launcher: Launcher) -> None:
         launcher._declaration.notes += self._library.notes
         launcher._declaration.sweep_files += self._targets
         for where, part in self._parts:
             with located(where):
-                if isinstance(part, YamlExperiment):
-                    part.declare(launcher)
-                else:
+                if isinstance(part, list):
                     for point in part:
                         launcher(point)
+                else:
+                    part.declare(launcher)
+
+
+def main_of(sweep: FileSweep, scrape: Mapping[str, str]) -> Main | None:
+    """The program that a W&B sweep file names."""
+    for where, part in sweep._parts:
+        with located(where):
+            if isinstance(part, WandbSweep) and (main := part.main(scrape)):
+                if sweep._parts[1:]:
+                    raise UsageError("It names its own program, so no other file can go with it.")
+                return main
+    return None
 
 
 def runners_of(sweep: FileSweep) -> set[str]:

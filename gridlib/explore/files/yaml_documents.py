@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ...errors import UsageError, import_extra, unknown
 from ...settings.sources import merged
-from .foreign import refuse_foreign
+from .foreign import is_wandb_sweep, refuse_foreign
 from .source import MAX_DEPTH, MAX_EXPANDED_BYTES, TOO_DEEP, check_depth, located, read_text
 
 MAX_VALUES = 200_000
@@ -41,6 +41,8 @@ class Library:
         if len(importers) > MAX_DEPTH:
             raise UsageError(TOO_DEEP)
         if key not in self._resolved:
+            if importers:
+                refuse_foreign(self.documents(path).values())
             if name not in self.documents(path):
                 raise unknown("experiment", name, self.documents(path))
             own = dict(self.documents(path)[name])
@@ -56,14 +58,14 @@ class Library:
             self._resolved[key] = own
         return self._resolved[key]
 
-    def _parse(self, path: Path) -> dict[str, Tree]:
+    def _parse(self, path: Path, is_wandbs: bool = False) -> dict[str, Tree]:
         yaml = import_extra("yaml", "yaml")
         documents: dict[str, Tree] = {}
         try:
             loader, sizes, total = yaml.SafeLoader(read_text(path)), dict[int, _Size](), _Size(0, 0)
             while loader.check_node():
                 node, notes = loader.get_node(), list[str]()
-                total = _sum([total, _inspect(node, sizes, notes)])
+                total = _sum([total, _inspect(node, sizes, notes, is_wandbs)])
                 if total.values > MAX_VALUES or total.characters > MAX_EXPANDED_BYTES:
                     raise UsageError(
                         f"With its aliases it has more than {MAX_VALUES:,} values, or "
@@ -85,6 +87,8 @@ class Library:
         except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
             message = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
             raise UsageError(f"It is not valid YAML: {message}") from None
+        if is_wandb_sweep(documents.values()):
+            return documents if is_wandbs else self._parse(path, is_wandbs=True)
         refuse_foreign(documents.values())
         return documents
 
@@ -98,7 +102,7 @@ def _sum(sizes: list[_Size]) -> _Size:
     return _Size(*map(sum, zip(*sizes, strict=True)))
 
 
-def _inspect(node: Any, sizes: dict[int, _Size], notes: list[str]) -> _Size:
+def _inspect(node: Any, sizes: dict[int, _Size], notes: list[str], is_wandbs: bool) -> _Size:
     """How much a node stands for, without expanding it. Notes likely slips on the way."""
     if id(node) in sizes:
         return sizes[id(node)]
@@ -115,9 +119,13 @@ def _inspect(node: Any, sizes: dict[int, _Size], notes: list[str]) -> _Size:
         keys = Counter(k.value for k, _ in node.value if k.id == "scalar" and k.value != "<<")
         notes += [f"{line}: {k} is given twice, and the last counts." for k in keys if keys[k] > 1]
     elif is_bare_text and _LOOKS_LIKE_A_NUMBER.fullmatch(node.value):
-        notes.append(f"{line}: YAML reads {node.value} as text. A number is written as 1.0e-3 is.")
+        if is_wandbs:  # Its files are full of 1e-4.
+            node.tag = f"{_TAG}float"
+        else:
+            slip = f"YAML reads {node.value} as text. A number is written as 1.0e-3 is."
+            notes.append(f"{line}: {slip}")
     own = _Size(1, len(node.value) if node.id == "scalar" else 0)
-    sizes[id(node)] = _sum([own, *(_inspect(child, sizes, notes) for child in children)])
+    sizes[id(node)] = _sum([own, *(_inspect(child, sizes, notes, is_wandbs) for child in children)])
     return sizes[id(node)]
 
 

@@ -1,0 +1,110 @@
+"""Races in a real store: what a verdict costs, and one task from launch to winner."""
+
+import json
+import time
+
+from ..subject import Subject, duration
+from .replay import WORKERS, Race, replay
+from .tasks import full_length, regret, score
+
+VERDICTS = """
+    import sys, time
+    from pathlib import Path
+    from gridlib.search.judging import team_id
+    from gridlib.search.rule import usual_rule
+    from gridlib.search.rung import Rung
+    from gridlib.store.layout import Store
+    from gridlib.store.races import RaceFolder
+    from gridlib.store.records import Entrant, RaceRecord
+    from gridlib.worker.referee import Referee
+
+    size, pause, newcomers = {size}, {pause}, [f"{{n:08x}}" for n in range({newcomers})]
+    store, rule = Store(Path("outputs").resolve()), usual_rule("loss", 1, 50, pause=pause)
+    if sys.argv[1] == "prepare":
+        (race := RaceFolder(store, "g", "r")).write(RaceRecord(rule._asdict(), []))
+        rung = Rung(field=size + len(newcomers))
+        rung.enter({{team_id([str(n)]): n / size for n in range(size)}})
+        race.write_rung(0, b"", rung.data)
+        store.grid("g").link(newcomers)
+        for n, sig in enumerate(newcomers):
+            store.xp(sig).path.mkdir(parents=True)
+            line = f'{{{{"loss": {{n * 0.618 % 1}}}}}}\\n'
+            Path(store.xp(sig).history_file).write_text(line * rule.rungs[0])
+    else:
+        started = time.perf_counter()
+        for sig in newcomers:
+            entrant = Entrant("g", "r", rule._asdict(), [sig], False)
+            Referee(store, sig).verdict([entrant._asdict()])
+        print((time.perf_counter() - started) / len(newcomers))
+"""
+NEWCOMERS = 130
+REPLAYING = """
+    import json, time
+    from pathlib import Path
+    from gridlib import function_main, get_xp, should_stop, to_absolute_path
+
+    @function_main
+    def main(run: int = -1):
+        curve = json.loads(to_absolute_path(Path("curves.json")).read_text())[run]
+        link = get_xp().link
+        for step in range(len(link.load()), len(curve)):
+            time.sleep(0.05)
+            link.push_metrics({"loss": curve[step]})
+            if should_stop():
+                break
+"""
+RACE = """
+race = launcher.race("loss", {steps}, pause={pause})
+for run in range({size}):
+    race(run=run)
+"""
+
+
+def verdict(tasks, folder, options):
+    yield "A verdict", "In a race of 100", "Of 10,000", "Ratio"
+    for name, pause in (("By default", False), ("`pause=True`", True)):
+        costs = []
+        for size in (100, 10_000):
+            subject = Subject(folder / f"{pause} {size}")
+            script = subject.python(VERDICTS.format(size=size, pause=pause, newcomers=NEWCOMERS))
+
+            def prepare(subject=subject, script=script):
+                subject.reset()
+                subject.measure([*script, "prepare"])
+
+            seconds = []
+            for _ in range(7):
+                subject.measure([*script, "judge"], before=prepare)
+                seconds.append(float(subject.printed))
+            prepare()
+            operations = subject.file_operations([*script, "judge"]) / NEWCOMERS
+            costs.append((sorted(seconds)[3], operations))
+        cells = [f"{duration(seconds)}, {count:.1f} file operations" for seconds, count in costs]
+        yield name, *cells, f"{costs[1][0] / costs[0][0]:.2f}×, {costs[1][1] / costs[0][1]:.2f}×"
+
+
+def real(tasks, folder, options):
+    curves = tasks[-1].draw(0)
+    yield f"{tasks[-1].name}, with processes", "Steps spent", "Regret", "Winner", "Time", "Replayed"
+    for pause, workers in ((False, WORKERS), (True, 1), (True, 4), (True, WORKERS)):
+        subject = Subject(folder / f"{pause} {workers}")
+        subject.write("lab/train.py", REPLAYING)
+        subject.write("curves.json", json.dumps(curves))
+        subject.grid(RACE.format(steps=full_length(curves), pause=pause, size=len(curves)))
+        started = time.perf_counter()
+        subject.measure(subject.command("grid", "g", f"--workers={workers}", "--format=csv"))
+        seconds = time.perf_counter() - started
+        subject.measure(subject.command("status", "g", "--json"))
+        rows = json.loads(subject.printed)["xps"]
+        share = sum(row["metrics"]["epoch"] for row in rows) / sum(map(len, curves))
+        done = [row["config"]["run"] for row in rows if row["state"] == "completed"]
+        winner = min(done, key=lambda run: score(curves[run]))
+        ideal = replay(curves, Race(curves, pause=pause), workers)
+        yield (
+            f"{'`pause=True`' if pause else 'By default'}, {workers} at a time",
+            f"{share:.1%}",
+            f"{regret(score(curves[winner]), curves):.1%}",
+            f"run {winner}",
+            duration(seconds),
+            f"{ideal.share:.1%}, {ideal.regret:.1%}",
+        )

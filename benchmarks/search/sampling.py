@@ -1,0 +1,80 @@
+"""Searches in recorded tasks. A point scores what the nearest recorded run did."""
+
+import random
+import statistics
+
+import numpy as np
+import optuna
+
+from gridlib.results.statistics import estimate
+from gridlib.search.sampling import Result, proposals
+from gridlib.search.space import as_space, drawn_point, point_of
+
+from .tasks import as_axis, regret, score
+
+SEEDS, TRIALS = 20, 64
+
+
+def objective_of(task):
+    def place(config):
+        return [np.log(config[k]) if axis["log"] else config[k] for k, axis in task.space.items()]
+
+    places = np.array(list(map(place, task.configs)))
+    spans, scores = np.ptp(places, axis=0), list(map(score, task.curves))
+    return lambda point: scores[(((places - place(point)) / spans) ** 2).sum(axis=1).argmin()]
+
+
+def ours(parallel):
+    def search(space, objective, seed):
+        """As passes do it: the study is built anew whenever the oldest trial ends."""
+        known = []
+        for ended in range(TRIALS):
+            new = proposals(space, None, seed, known[:], lambda _: True)
+            while len(known) < min(TRIALS, ended + parallel):
+                point, memo = next(new)
+                known.append(Result(point, "RUNNING", memo=memo))
+            own = known[ended]
+            known[ended] = own._replace(state="COMPLETE", score=objective(own.point.values))
+        return min(own.score for own in known)
+
+    return search
+
+
+def optunas(space, objective, seed):
+    def run(trial):
+        def pick(name, axis):
+            suggest = trial.suggest_int if axis.is_whole else trial.suggest_float
+            return suggest(name, axis.low, axis.high, log=axis.log)
+
+        return objective(point_of(space, pick).values)
+
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
+    study.optimize(run, n_trials=TRIALS)
+    return study.best_value
+
+
+def at_random(space, objective, seed):
+    source = random.Random(seed)
+    return min(objective(drawn_point(space, source).values) for _ in range(TRIALS))
+
+
+SEARCHES = {
+    "gridlib, `parallel=1`": ours(1),
+    "gridlib, `parallel=8`": ours(8),
+    "Optuna's `study.optimize`, one at a time": optunas,
+    "Random": at_random,
+}
+
+
+def searches(tasks, folder, options):
+    tasks = [t for t in tasks if t.space and all("low" in axis for axis in t.space.values())]
+    yield f"{TRIALS} trials in {len(tasks)} tasks", f"Regret over {SEEDS} seeds, with 95% interval"
+    spaces = [as_space({name: as_axis(axis) for name, axis in t.space.items()}) for t in tasks]
+    problems = list(zip(tasks, spaces, map(objective_of, tasks), strict=True))
+    for name, search in SEARCHES.items():
+        means = [
+            statistics.mean(regret(search(*own, seed), task.curves) for task, *own in problems)
+            for seed in range(SEEDS)
+        ]
+        mean, margin, _ = estimate(means)
+        yield name, f"{mean:.1%} ± {margin:.1%}"

@@ -1,0 +1,74 @@
+"""`launcher.search`: from its arguments to the XPs that have been proposed so far."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, overload
+
+from ..errors import UsageError
+from ..experiment.text import count
+from ..experiment.xp import XP
+from .best import best_of, with_defaults
+from .declaration import MAX_XPS, Declaration, Found, Search
+from .undecided import Undecided
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ..keywords import BestKeywords
+
+MOST_TRIALS = MAX_XPS // 100
+"""A sampler looks at all earlier trials for each new one."""
+
+
+class Trials(Sequence[XP]):
+    """A search's XPs, in the order in which they were proposed.
+
+    While more are to come, the last stands for those, and is like an undecided `best`.
+    """
+
+    def __init__(
+        self, declaration: Declaration, search: Search, xps: list[XP], over: Sequence[str]
+    ) -> None:
+        self._declaration, self._search, self._xps, self._over = declaration, search, xps, over
+
+    @overload
+    def __getitem__(self, index: int) -> XP: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[XP]: ...
+
+    def __getitem__(self, index: int | slice) -> XP | list[XP]:
+        if isinstance(index, int) and index >= len(self) and isinstance(self._xps[-1], Undecided):
+            return self._xps[-1]
+        return self._xps[index]
+
+    def __iter__(self) -> Iterator[XP]:
+        return iter(self._xps)
+
+    def __len__(self) -> int:
+        return len(self._xps)
+
+    @overload
+    def best(self, *, top: int, **how: Unpack[BestKeywords]) -> list[XP]: ...
+
+    @overload
+    def best(self, *, top: None = None, **how: Unpack[BestKeywords]) -> XP: ...
+
+    def best(self, *, top: int | None = None, **how: Unpack[BestKeywords]) -> XP | list[XP]:
+        """`Launcher.best` of the trials, by the search's metric, once the search has ended."""
+        options = with_defaults(how, self._search.sign, self._over)
+        return best_of(self._declaration, self._xps, self._search.metric, top, options)
+
+
+def check_search(search: Search) -> None:
+    for name, value in (("trials", search.trials), ("parallel", search.parallel)):
+        if type(value) is not int or not 0 < value <= MOST_TRIALS:
+            raise UsageError(f"`{name}` must be a number from 1 to {MOST_TRIALS:,}, not {value!r}.")
+    if type(search.seed) is not int:
+        raise UsageError(f"`seed` must be a whole number, not {search.seed!r}.")
+
+
+def later_trials(found: Found, example: XP) -> Undecided:
+    text = f"({count(found.to_come, 'more trial' if found.points else 'trial')})"
+    return Undecided(text, found.why_later, found.is_blocked, example)

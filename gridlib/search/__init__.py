@@ -1,0 +1,1 @@
+"""Stopping rules and samplers. They use no file and no clock."""

@@ -1,0 +1,147 @@
+"""Sweep files of Weights & Biases, with no account."""
+
+import json
+import math
+import statistics
+
+import pytest
+
+from gridlib import UsageError, command_main, run_grid, sweep
+
+from ..support.project import states
+
+ECHO = """
+    import json, os, sys
+    words = [json.load(open(word)) if word.endswith(".json") else word for word in sys.argv[1:]]
+    with open(os.environ["GRIDLIB_METRICS"], "a") as file:
+        file.write(json.dumps({"words": words}) + "\\n")
+"""
+
+
+def test_the_program_gets_each_macro_as_an_agent_spells_it(local):
+    local.write("echo.py", ECHO)
+    macros = "args args_no_hyphens args_no_boolean_flags args_json args_json_file envvar:LAB_NAME"
+    command = ["${env}", "${interpreter}", "${program}", 7, *(f"${{{m}}}" for m in macros.split())]
+    local.write(
+        "sweep.yaml",
+        f"""
+        program: echo.py
+        method: grid
+        command: {command}
+        parameters:
+          on_: {{value: true}}
+          off_: {{value: false}}
+          a.b: {{values: ["1e-3 $HOME"]}}
+          opt: {{parameters: {{lr: {{value: 1e-5}}}}}}
+        """,
+    )
+    (row,) = local.finish(grid="sweep.yaml", env={"LAB_NAME": "two words"})
+    params = {"on_": True, "off_": False, "a.b": "1e-3 $HOME", "opt": {"lr": 1e-5}}
+    pairs = ["on_=True", "off_=False", "a.b=1e-3 $HOME", "opt={'lr': 1e-05}"]
+    flags = [f"--{pair}" for pair in pairs]
+    rest = ["--on_", *flags[2:], json.dumps(params), params, "two words"]
+    assert row["metrics"]["words"] == ["7", *flags, *pairs, *rest]
+    assert row["config"]["opt.lr"] == 1e-5
+
+
+def test_a_program_that_uses_wandb_is_searched_and_stopped_early(local):
+    local.write(
+        "fit.py",
+        """
+        import time, wandb
+        wandb.init(config={"lr": 9.0, "epochs": 4})
+        for epoch in range(wandb.config.epochs):
+            loss = wandb.config.lr + len(open("runs").readlines())
+            wandb.log({"val/loss": loss, "note": "text"})
+            time.sleep(600 * (loss > 1))
+        open("runs", "a").write("one\\n")
+        """,
+    )
+    local.write("runs", "")
+    local.write(
+        "sweep.yaml",
+        """
+        program: fit.py
+        method: bayes
+        run_cap: 2
+        metric: {name: val/loss}
+        early_terminate: {type: hyperband, min_iter: 1}
+        parameters:
+          lr: {distribution: log_uniform_values, min: 1e-6, max: 1e-5}
+        """,
+    )
+    first, second = local.finish("--workers=1", grid="sweep.yaml")
+    assert states([first, second]) == ["completed", "stopped"]
+    assert first["metrics"] == {"epoch": 4, "val/loss": first["config"]["lr"]}
+
+
+@pytest.fixture
+def declare(here):
+    def declare(text):
+        (here / "sweep.yaml").write_bytes(text.encode())
+        explorer = sweep.read("sweep.yaml")
+        sheeps = run_grid(command_main("fit"), explorer, "g", dry_run=True, silent=True)
+        return [sheep.xp.config for sheep in sheeps]
+
+    return declare
+
+
+@pytest.mark.parametrize(
+    ("spec", "low", "middle", "high"),
+    [
+        ("min: 1, max: 99", 1, 50, 99),
+        ("min: 1.0, max: 3", 1, 2, 3),
+        ("distribution: q_uniform, min: 0, max: 100, q: 5", 0, 50, 100),
+        ("distribution: log_uniform, min: 0, max: 2", 1, math.e, math.e**2),
+        ("distribution: q_log_uniform_values, min: 16, max: 256, q: 8", 16, 64, 256),
+        ("distribution: inv_log_uniform, min: 0, max: 2", math.e**-2, 1 / math.e, 1),
+        ("distribution: inv_log_uniform_values, min: 1e-2, max: 1", 0.01, 0.1, 1),
+        ("distribution: normal, mu: 10, sigma: 2", 2, 10, 18),
+        ("distribution: q_log_normal, mu: 3", 0, math.e**3, 1000),
+        ("values: [1, 5, 9], probabilities: [0, 0.2, 0.8]", 5, 9, 9),
+    ],
+)
+def test_distributions(declare, spec, low, middle, high):
+    text = f"method: random\nrun_cap: 200\nparameters: {{a: {{{spec}}}, b: {{min: 0.0, max: 1.0}}}}"
+    drawn = [config["a"] for config in declare(text)]
+    assert len(drawn) == 200 and low <= min(drawn) and max(drawn) <= high
+    assert statistics.median(drawn) == pytest.approx(middle, rel=0.3)
+    assert {type(value) for value in drawn} == {int if "q_" in spec or high in (9, 99) else float}
+    assert [config["a"] for config in declare(text.replace("200", "9"))] == drawn[:9]
+
+
+def test_a_grid_goes_through_all_values_up_to_its_cap(declare):
+    text = "\ufeffmethod: grid\r\nparameters:\r\n  a: {min: 1, max: 2}\r\n  b: {values: [x, y]}\r\n"
+    points = [(config["a"], config["b"]) for config in declare(text)]
+    assert points == [(1, "x"), (1, "y"), (2, "x"), (2, "y")]
+    assert len(declare(text + "run_cap: 3")) == 3
+    assert len(declare(text.replace("grid", "random") + "run_cap: 30")) == 4
+
+
+ONE = "parameters: {a: {values: [1]}}\n"
+RACE = ONE + "method: grid\nmetric: {name: loss}\nearly_terminate: "
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        (ONE + "method: grid\ncontroller: {type: local}", "cannot honour `controller`"),
+        (ONE + "method: grid\nmetric: {name: a, target: 1}", "metric: .*cannot honour `target`"),
+        (ONE + "method: grid\nmetric: {name: a, goal: up}", "Unknown goal 'up'"),
+        (ONE + "method: bayesian", "Did you mean 'bayes'"),
+        (ONE + "method: random", "Add a `run_cap`"),
+        (ONE + "method: random\nrun_cap: 1000001", "1,000,000 at most"),
+        (ONE + "method: bayes\nrun_cap: 3", "metric: It must be there"),
+        (RACE + "{type: envelope}", "Unknown type 'envelope'"),
+        (RACE + "{type: hyperband, max_iter: 27}", "number of brackets"),
+        (RACE + "{type: hyperband, min_iter: 3, strict: true}", "strict"),
+        ("method: grid\nparameters: {a: {min: 0.0, max: 1.0}}", "a: The method `grid` cannot"),
+        ("method: grid\nparameters: {a: {min: 0, max: 10000000}}", "at most"),
+        ("method: grid\nparameters: {a: {distribution: beta}}", "Unknown distribution 'beta'"),
+        ("method: grid\nparameters: {a: {values: [1], q: 2}}", "a: Unknown key .*'q'"),
+        ("method: grid\nparameters: {a: 3}", "a: It needs a key such as `values`"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused_by_name(declare, text, error):
+    with pytest.raises(UsageError, match=f"sweep.yaml: .*{error}"):
+        declare(text)
