@@ -43,8 +43,7 @@ class Rung:
     def ahead_of(self, score: float, team: bytes = b"") -> int:
         """How many have a better score. With `team`, its bytes break ties."""
         key = score, team
-        ahead = bisect.bisect_left(range(self._sorted), key, key=lambda i: self._at(i)[:2])
-        return ahead + sum(entry[:2] < key for entry in self._from(self._sorted))
+        return self._place(key) + sum(entry[:2] < key for entry in self._from(self._sorted))
 
     def enter(self, scores: Mapping[bytes, float]) -> dict[bytes, Entry]:
         """Those that enter together are ranked among each other too."""
@@ -58,9 +57,20 @@ class Rung:
     def extend(self, entries: Collection[Entry]) -> None:
         self.data += b"".join(_ENTRY.pack(*entry) for entry in entries)
         if len(self) - self._sorted > MOST_UNSORTED:
-            packed = [_ENTRY.pack(*entry) for entry in sorted(self._from(0))]
-            self._sorted = len(packed)
-            self.data = _HEAD.pack(_MARK, self.field, self._sorted) + b"".join(packed)
+            self._sort()
+
+    def _sort(self) -> None:
+        """The sorted entries are copied as they are, with the later ones put in between."""
+        parts, start = [_HEAD.pack(_MARK, self.field, len(self))], _HEAD.size
+        for entry in sorted(self._from(self._sorted)):
+            end = _HEAD.size + self._place(entry[:2]) * _ENTRY.size
+            parts += self.data[start:end], _ENTRY.pack(*entry)
+            start = end
+        parts.append(self.data[start : _HEAD.size + self._sorted * _ENTRY.size])
+        self.data, self._sorted = b"".join(parts), len(self)
+
+    def _place(self, key: tuple[float, bytes]) -> int:
+        return bisect.bisect_left(range(self._sorted), key, key=lambda i: self._at(i)[:2])
 
     def _at(self, position: int) -> Entry:
         return Entry(*_ENTRY.unpack_from(self.data, _HEAD.size + position * _ENTRY.size))

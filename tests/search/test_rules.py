@@ -64,7 +64,8 @@ def test_a_rung_ranks_rightly_however_it_was_stored_or_cut(scores, cut):
         rung, team = Rung(data + b"x" * cut * bool(data)), team_id([str(i)])
         entry = rung.enter({team: own})[team]
         assert (entry.rank, entry.among) == (1 + sum(s < own for s in scores[:i]), i + 1)
-        assert Rung(data := rung.data).find([team]) == {team: entry}
+        data = rung.data
+        assert Rung(data).find([team]) == {team: entry}
 
 
 @function_main
