@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from .stages.study import tell_finish
 from .support.project import states
 from .support.waiting import wait_for
 
@@ -49,6 +50,17 @@ def test_the_study_ends_on_slurm_under_a_limit_of_four_jobs_with_the_laptop_gone
     assert "model.seed=2" in laptop.run("status", "study").stdout
     laptop.run("pull", "study")
     assert states(laptop.offline("status", "study")) == ["completed"] * 10
+
+
+def test_the_digits_are_tuned_on_slurm_from_one_launch(slurm):
+    use_examples(slurm)
+    slurm.edit("trials=24", "trials=10", "examples/grids/tune.py")
+    finished = tell_finish(slurm)
+    slurm.launch(grid="tune")
+    assert set(finished()[0]["states"]) == {"completed", "stopped"}
+    scores = [row["metrics"].get("test") for row in slurm.rows("tune")]
+    assert [score["accuracy"] > 0.9 for score in scores if score] == [True] * 3
+    assert "of 10 XPs, and spent" in slurm.run("status", "tune").stdout
 
 
 @pytest.mark.parametrize("where", ["local", "far", pytest.param("slurm", marks=pytest.mark.slurm)])

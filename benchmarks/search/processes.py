@@ -24,7 +24,7 @@ VERDICTS = """
         (race := RaceFolder(store, "g", "r")).write(RaceRecord(rule._asdict(), []))
         rung = Rung(field=size + len(newcomers))
         rung.enter({{team_id([str(n)]): n / size for n in range(size)}})
-        race.write_rung(0, b"", rung.data)
+        race.write_rung(0, bytes(rung))
         store.grid("g").link(newcomers)
         for n, sig in enumerate(newcomers):
             store.xp(sig).path.mkdir(parents=True)

@@ -3,7 +3,7 @@
 import bisect
 import math
 import struct
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 _HEAD = struct.Struct("<4sII")
@@ -24,26 +24,31 @@ class Entry(NamedTuple):
 class Rung:
     def __init__(self, data: bytes = b"", field: int = 0) -> None:
         """`field` is how many will reach it, in a race that pauses."""
-        if len(data) < _HEAD.size or not data.startswith(_MARK):
-            data = _HEAD.pack(_MARK, field, 0)
-        self.data = data[: len(data) - (len(data) - _HEAD.size) % _ENTRY.size]  # A cut entry goes.
-        _, self.field, self._sorted = _HEAD.unpack_from(data)
-        self._sorted = min(self._sorted, len(self))
+        is_readable = len(data) >= _HEAD.size and data.startswith(_MARK)
+        self._data = data if is_readable else _HEAD.pack(_MARK, field, 0)
+        _, self.field, in_order = _HEAD.unpack_from(self._data)
+        whole, cut = divmod(len(self._data) - _HEAD.size, _ENTRY.size)
+        self._sorted = min(in_order, whole)
+        self._late = list(map(self._at, range(self._sorted, whole)))
+        self.added: bytes | None = b"" if is_readable and not cut else None
+        """What to append to the data that it was read from. None if that must be replaced."""
 
     def __len__(self) -> int:
-        return (len(self.data) - _HEAD.size) // _ENTRY.size
+        return self._sorted + len(self._late)
+
+    def __bytes__(self) -> bytes:
+        return self._data[: _offset(self._sorted)] + _packed(self._late)
 
     def find(self, teams: Collection[bytes]) -> dict[bytes, Entry]:
-        if len(teams) != 1:
-            return {entry.team: entry for entry in self._from(0) if entry.team in teams}
-        (team,) = teams
-        position = (self.data.rfind(team) - _HEAD.size) // _ENTRY.size
-        return {team: self._at(position)} if position >= 0 else {}
+        places: Iterable[int] = range(self._sorted)
+        if len(teams) == 1:
+            found = self._data.find(next(iter(teams)), _HEAD.size, _offset(self._sorted))
+            places = [(found - _HEAD.size) // _ENTRY.size] if found >= 0 else []
+        return {own.team: own for own in (*map(self._at, places), *self._late) if own.team in teams}
 
     def ahead_of(self, score: float, team: bytes = b"") -> int:
         """How many have a better score. With `team`, its bytes break ties."""
-        key = score, team
-        return self._place(key) + sum(entry[:2] < key for entry in self._from(self._sorted))
+        return self._place((score, team)) + sum(entry < (score, team) for entry in self._late)
 
     def enter(self, scores: Mapping[bytes, float]) -> dict[bytes, Entry]:
         """Those that enter together are ranked among each other too."""
@@ -55,26 +60,32 @@ class Rung:
         return entries
 
     def extend(self, entries: Collection[Entry]) -> None:
-        self.data += b"".join(_ENTRY.pack(*entry) for entry in entries)
-        if len(self) - self._sorted > MOST_UNSORTED:
+        self._late += entries
+        if len(self._late) > MOST_UNSORTED:
             self._sort()
+        elif self.added is not None:
+            self.added += _packed(entries)
 
     def _sort(self) -> None:
         """The sorted entries are copied as they are, with the later ones put in between."""
         parts, start = [_HEAD.pack(_MARK, self.field, len(self))], _HEAD.size
-        for entry in sorted(self._from(self._sorted)):
-            end = _HEAD.size + self._place(entry[:2]) * _ENTRY.size
-            parts += self.data[start:end], _ENTRY.pack(*entry)
+        for entry in sorted(self._late):
+            end = _offset(self._place(entry[:2]))
+            parts += self._data[start:end], _ENTRY.pack(*entry)
             start = end
-        parts.append(self.data[start : _HEAD.size + self._sorted * _ENTRY.size])
-        self.data, self._sorted = b"".join(parts), len(self)
+        self._data = b"".join([*parts, self._data[start : _offset(self._sorted)]])
+        self._sorted, self._late, self.added = len(self), [], None
 
     def _place(self, key: tuple[float, bytes]) -> int:
-        return bisect.bisect_left(range(self._sorted), key, key=lambda i: self._at(i)[:2])
+        return bisect.bisect_left(range(self._sorted), key, key=self._at)
 
-    def _at(self, position: int) -> Entry:
-        return Entry(*_ENTRY.unpack_from(self.data, _HEAD.size + position * _ENTRY.size))
+    def _at(self, place: int) -> Entry:
+        return Entry._make(_ENTRY.unpack_from(self._data, _offset(place)))
 
-    def _from(self, position: int) -> list[Entry]:
-        rest = self.data[_HEAD.size + position * _ENTRY.size :]
-        return list(map(Entry._make, _ENTRY.iter_unpack(rest)))
+
+def _offset(place: int) -> int:
+    return _HEAD.size + place * _ENTRY.size
+
+
+def _packed(entries: Iterable[Entry]) -> bytes:
+    return b"".join(_ENTRY.pack(*entry) for entry in entries)

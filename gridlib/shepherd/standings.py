@@ -105,7 +105,8 @@ class Standings:
             (folder := RaceFolder(self._store, self._grid, name)).write(race)
             with folder.locked():  # Jobs may have added to the rungs since they were read.
                 for level, rung in enumerate(self._rebuilt(name)[0]):
-                    folder.write_rung(level, folder.read_rung(level), rung.data)
+                    if bytes(rung) != folder.read_rung(level):
+                        folder.write_rung(level, bytes(rung))
         for name in stored_races(self._store, self._grid).keys() - self._races.keys():
             RaceFolder(self._store, self._grid, name).remove()
 

@@ -48,15 +48,13 @@ class RaceFolder:
         except FileNotFoundError:
             return b""
 
-    def write_rung(self, level: int, old: bytes, new: bytes) -> None:
-        """Usually an entry is appended, which costs the same in a race of any size."""
-        path = f"{self.path}/{level}.rung"
-        if not (old and new.startswith(old)):
-            replace_file(path, new, durable=True)
-        elif len(new) > len(old):
-            with open(path, "ab", buffering=0) as file:
-                file.write(new[len(old) :])
-                os.fsync(file.fileno())
+    def write_rung(self, level: int, data: bytes) -> None:
+        replace_file(f"{self.path}/{level}.rung", data, durable=True)
+
+    def append_to_rung(self, level: int, data: bytes) -> None:
+        with open(f"{self.path}/{level}.rung", "ab", buffering=0) as file:
+            file.write(data)
+            os.fsync(file.fileno())
 
 
 def stored_races(store: Store, grid: str) -> dict[str, RaceRecord]:

@@ -125,18 +125,20 @@ def judged(
     only_looks: bool = False,
 ) -> dict[str, Verdict]:
     """`judge` on the stored rungs. A team's entry is its verdict, which is so written once."""
-    read: list[tuple[bytes, Rung]] = []
+    read: list[Rung] = []
 
     def rungs() -> Iterator[Rung]:
         for level in range(len(rule.rungs)):
-            read.append((data := folder.read_rung(level), Rung(data)))
-            yield read[-1][1]
+            read.append(Rung(folder.read_rung(level)))
+            yield read[-1]
 
     with contextlib.nullcontext() if only_looks else folder.locked():
         verdicts = judge(rule, rungs(), teams, run_of)
-        for level, (old, rung) in enumerate([] if only_looks else read):
-            if rung:
-                folder.write_rung(level, old, rung.data)
+        for level, rung in enumerate([] if only_looks else read):
+            if rung.added:
+                folder.append_to_rung(level, rung.added)
+            elif rung.added is None and rung:
+                folder.write_rung(level, bytes(rung))
     return verdicts
 
 

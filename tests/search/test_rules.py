@@ -61,10 +61,10 @@ def test_pausing_in_any_order_ends_as_with_a_barrier(curves, seed):
 def test_a_rung_ranks_rightly_however_it_was_stored_or_cut(scores, cut):
     data = b""
     for i, own in enumerate(scores):
-        rung, team = Rung(data + b"x" * cut * bool(data)), team_id([str(i)])
+        rung, team = Rung(data + b"x" * cut * (i == cut)), team_id([str(i)])
         entry = rung.enter({team: own})[team]
         assert (entry.rank, entry.among) == (1 + sum(s < own for s in scores[:i]), i + 1)
-        data = rung.data
+        data = bytes(rung) if rung.added is None else data + rung.added
         assert Rung(data).find([team]) == {team: entry}
 
 
