@@ -77,7 +77,7 @@ class Rung:
         self._sorted, self._late, self.added = len(self), [], None
 
     def _place(self, key: tuple[float, bytes]) -> int:
-        return bisect.bisect_left(range(self._sorted), key, key=self._at)
+        return bisect.bisect_left(range(self._sorted), key, key=lambda place: self._at(place)[:2])
 
     def _at(self, place: int) -> Entry:
         return Entry._make(_ENTRY.unpack_from(self._data, _offset(place)))
