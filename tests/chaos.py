@@ -23,20 +23,34 @@ GRIDS = {"a": range(120), "b": range(80, XPS), "c": range(0, XPS, 3)}
 
 PROGRAM = """
 import fcntl, json, time
-from gridlib import function_main, get_xp, to_absolute_path
+from gridlib import function_main, get_xp, should_stop, to_absolute_path
 
 def note(event, x):
     with open(to_absolute_path("../events.jsonl"), "a") as file:
         file.write(json.dumps({"event": event, "x": x}) + "\\n")
 
-@function_main
-def main(x: int = -1, source=None, seconds: float = 6):
+def watch_for_overlap(x):
     global witness  # Held until the process is gone, by a lock that gridlib knows nothing of.
     witness = open(to_absolute_path(f"../witness-{x}"), "w")
     try:
         fcntl.flock(witness, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         note("overlap", x)
+
+@function_main(name="racer")
+def racer(x: float = -1, slope: float = 0):
+    watch_for_overlap(get_xp().sig)
+    note("start", x)
+    link = get_xp().link
+    for step in range(len(link.load()) + 1, 17):
+        time.sleep(0.3)
+        link.push_metrics({"loss": x + slope * step}, step=step)
+        if should_stop():
+            break
+
+@function_main
+def main(x: int = -1, source=None, seconds: float = 6):
+    watch_for_overlap(x)
     if source and not (source / "result").exists():
         note("early", x)
     note("start", x)
@@ -53,6 +67,16 @@ STUDY = """
     for x in range(180, XPS, 5):
         best = launcher.best(ends, "x", maximize="x")
         ends = [launcher(x=x + step, source=best) for step in range(5)]
+"""
+RACES = """
+    from gridlib import sweep
+    from ..train import racer
+    racer = launcher.using(racer)
+    race = racer.race("loss", 16, pause=True)
+    for x, slope in FIELD:
+        race(x=x, slope=slope)
+    trials = racer.race("loss", 16).search({"x": sweep.uniform(100, 200)}, trials=40, parallel=6)
+    launcher.after(race.best(), trials.best())(x=1, seconds=0)
 """
 # Its caller dies at the worst moment: just before sbatch, or just after it.
 AMBUSH = """
@@ -215,3 +239,56 @@ def test_a_study_ends_with_no_launcher_while_its_passes_are_killed(tmp_path):
     assert [summary["states"] for summary in summaries] == [{"completed": XPS}]
     assert project.started() == sorted(row["metrics"]["x"] for row in rows) == list(range(XPS))
     assert not project.events("early") and not project.events("overlap")
+
+
+def steps_behind_a_barrier(field):
+    going, steps = list(field), dict.fromkeys(field, 16)
+    for rung in (1, 2, 4, 8):
+        going.sort(key=lambda own: own[0] + own[1] * rung)
+        steps |= dict.fromkeys(going[len(going) // 2 :], rung)
+        del going[len(going) // 2 :]
+    return list(steps.values())
+
+
+@pytest.mark.timeout(1800)
+def test_a_race_and_a_search_end_while_passes_are_killed_and_jobs_requeued(tmp_path):
+    need(not why_unavailable(), why_unavailable())
+    started, chance, deeds = time.monotonic(), random.Random(SEED), Counter()
+    field = [(chance.uniform(0, 10), -chance.uniform(0, 3)) for _ in range(64)]
+    with (
+        Cluster(MinJobAge=3600) as cluster,
+        contextlib.closing(Project(tmp_path, cluster)) as project,
+    ):
+        project.write("lab/train.py", PROGRAM)
+        project.grid(RACES.replace("FIELD", repr(field)))
+        finished = tell_finish(project)
+        project.launch()
+        project.wrap("sbatch", AMBUSH)
+        while cluster.queue():
+            time.sleep(chance.uniform(0, 2))  # A random moment, not a wait.
+            if not project.events("end"):
+                deeds[kill_a_pass(project, chance)] += 1
+            jobs = cluster.run("squeue", "-hr", "-t", "running", "-o", "%i %j").splitlines()
+            jobs = [job.split()[0] for job in jobs if ".guard." not in job]
+            if jobs and chance.random() < 0.3 and not project.events("end"):
+                cluster.run("scontrol", "requeue", chance.choice(jobs), check=False)
+                deeds["jobs requeued"] += 1
+        (summary,), rows = finished(), project.rows()
+
+    del deeds[None]
+    raced, trials = rows[:64], rows[64:-1]
+    figures = dict(deeds) | {
+        "passes killed around sbatch": len((tmp_path / "ambushes").read_text()),
+        "states": summary["states"],
+        "starts": len(project.events()),
+        "overlapping attempts": len(project.events("overlap")),
+        "seconds": round(time.monotonic() - started),
+    }
+    report(figures)
+    assert set(summary["states"]) == {"completed", "stopped"} and not summary["problems"]
+    rungs = [int(row["note"].split()[2][:-1]) if row["note"] else 16 for row in raced]
+    assert rungs == steps_behind_a_barrier(field)
+    assert len({row["config"]["x"] for row in trials}) == len(trials) == 40
+    assert len(list(project.store.glob("xps/*"))) == len(rows), "no trial was proposed and lost"
+    winners = [min(own, key=lambda row: row["metrics"]["loss"])["sig"] for own in (raced, trials)]
+    assert rows[-1]["needs"] == winners and not project.events("overlap")
