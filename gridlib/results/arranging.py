@@ -87,11 +87,11 @@ def _arranged(table: Table) -> Arranged:
 def _with_best(column: Column, rows: Sequence[Row], directions: Mapping[str, str]) -> Column:
     if not (way := direction(column.name, directions)):
         return column
-    values = {row.index: number_in(column.value(row)) for row in rows if not row.is_superseded}
+    values = {row.index: number_in(column.value(row)) for row in rows if row.may_be_best}
     numbers = [value for value in values.values() if value is not None]
     best = (min if way == "min" else max)(itertools.filterfalse(math.isnan, numbers), default=None)
-    if best is None or len(numbers) < 2:  # One value alone is not the best of anything.
-        return column
+    if best is None or sum(column.value(row) is not None for row in rows) < 2:
+        return column  # One value alone is not the best of anything.
     return replace(column, best={row for row, value in values.items() if value == best})
 
 

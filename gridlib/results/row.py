@@ -61,6 +61,11 @@ class Row:
         return sum(row.state is State.COMPLETED for row in self.members or [self])
 
     @property
+    def may_be_best(self) -> bool:
+        is_stopped = any(row.state is State.STOPPED for row in self.members or [self])
+        return not (is_stopped or self.is_superseded)
+
+    @property
     def state_text(self) -> str:
         if self.is_superseded and self.state is State.COMPLETED:
             return "superseded"

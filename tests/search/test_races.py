@@ -181,3 +181,10 @@ def test_a_race_over_ssh(far):
     assert "1 completed, 1 stopped" in shown and "spent 53 of 100 steps" in shown
     far.run("pull", "g")
     assert states(far.xps("--cluster=none", "status", "g")) == [C, S]
+
+
+def test_a_stopped_xp_is_never_the_best_however_good_its_last_value(local):
+    race(local, "", then="race(x=1, slope=1); race(x=4.5)")
+    assert states(local.finish()) == [C, S]
+    lines = local.run("status", "g").stdout.splitlines()
+    assert [C in line for line in lines if "*" in line] == [True]
