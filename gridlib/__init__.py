@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from .shepherd.request import SubmitRules as SubmitRules
     from .shepherd.shepherd import PlanSummary as PlanSummary, Shepherd as Shepherd
     from .views.results import Results as Results
-    from .worker.halting import should_stop as should_stop
+    from .worker.asking import should_stop as should_stop
 
 # Names load on first use, so that a job imports only what it needs.
 _HOMES = {
@@ -67,7 +67,7 @@ _HOMES = {
     "results.sheep": "Sheep",
     "shepherd.shepherd": "PlanSummary Shepherd",
     "views.results": "Results",
-    "worker.halting": "should_stop",
+    "worker.asking": "should_stop",
 }
 
 if not TYPE_CHECKING:

@@ -8,7 +8,7 @@ from ..experiment.metrics import direction
 from ..experiment.text import as_list
 from ..experiment.xp import XP, experiment_of
 from .declaration import Answer, Declaration, Question
-from .undecided import Undecided
+from .undecided import LaterTrials, Undecided
 
 
 def best_of(
@@ -31,7 +31,8 @@ def best_of(
     known = {xp.sig: experiment_of(xp) for xp in xps if not isinstance(xp, Undecided)}
     question = Question(list(known.values()), metric, as_list(how.get("over")), directions)
     # A candidate that is blocked counts as a failure, and the others do not wait for it.
-    open_one = next((xp for xp in unknown if not (xp.is_blocked and known)), None)
+    awaited = (xp for xp in unknown if isinstance(xp, LaterTrials) or not (xp.is_blocked and known))
+    open_one = next(awaited, None)
     answer = declaration.rank(
         declaration, question._replace(candidates=[]) if open_one else question
     )

@@ -45,6 +45,8 @@ class Race:
     """As the launcher has returned them, so some may be undecided."""
     to_come: int = 0
     """How many more a search will propose."""
+    has_best: bool = False
+    """Whether the explorer has asked for its best. `like` and `using` then lead out of it."""
 
 
 class Question(NamedTuple):

@@ -21,7 +21,7 @@ from ..search.rule import Rule, usual_rule
 from ..search.space import as_space, example_of
 from .best import best_of, sign_of, with_defaults
 from .declaration import Declaration, Found, Race, Search
-from .trials import Trials, check_search, later_trials
+from .trials import Trials, check_search, later_trials, likely_slips
 from .undecided import Undecided, in_a_row
 
 if TYPE_CHECKING:
@@ -45,7 +45,9 @@ class Launcher:
         """The resources that beat a main's own."""
         self._arguments: list[Argument] = []
         self._after: list[XP] = []
-        self._race: Race | None = None
+        self._bound_race: Race | None = None
+        self._is_derived = False
+        """Whether it has come from its race's launcher by `like` or `using`."""
         self._like: Undecided | None = None
         self._hidden_arguments = 0
         """How many arguments are those of the example for `_like`, which a row must not show."""
@@ -153,7 +155,7 @@ class Launcher:
             over: Rank configs by their mean over these parameters, and stop their XPs together.
             maximize, minimize: True, if the metric's name does not tell.
         """
-        refuse_unknown("option", how, ("over", "maximize", "minimize"))
+        refuse_unknown("option", how, "x pause first keep growth over maximize minimize".split())  # noqa: SIM905
         sign = sign_of(self._declaration, "race", metric, how)
         rule = usual_rule(metric, sign, steps, x, pause, first, keep, growth)
         return self._racing(rule, as_list(how.get("over")))
@@ -192,19 +194,20 @@ class Launcher:
 
         search = Search(axes, str(metric), sign, cast(int, trials), parallel, sampler, seed, build)
         check_search(search)
-        if isinstance(example := self.get_xp(example_of(axes)), Undecided):
+        declaration.notes += likely_slips(space)
+        if isinstance(example := self.get_xp(example_of(axes).values), Undecided):
             found = Found([], search.trials, example.why, example.is_blocked)
             example = cast(XP, example.example)
         else:
             found = declaration.search(declaration, search)
+            if race and not found.is_blocked:
+                race.to_come += found.to_come
         xps = list(map(self, found.points))
         if found.to_come:
             declaration.end_certainty()
             later = later_trials(found, example)
             xps.append(self._add_undecided(later, later.text))
-        if race and not found.is_blocked:
-            race.to_come += found.to_come
-        return Trials(declaration, search, xps, race.over if race else ())
+        return Trials(declaration, search, xps, race)
 
     @overload
     def best(
@@ -245,8 +248,8 @@ class Launcher:
             maximize, minimize: The metric's name, or True, if that name does not tell.
         """
         options: Mapping[str, Any] = how
-        if race := self._race:
-            xps = race.xps if xps is None else xps
+        if race := self._bound_race:
+            xps, race.has_best = race.xps if xps is None else xps, True
             if metric in (None, race.rule.metric):
                 metric, options = race.rule.metric, with_defaults(how, race.rule.sign, race.over)
         candidates = self._own_xps("best", [() if xps is None else xps])
@@ -273,10 +276,16 @@ class Launcher:
         """Grids written for Dora read this."""
         return self._program.spell(self._spelt(self._arguments, [])).argv
 
+    @property
+    def _race(self) -> Race | None:
+        """The race that its XPs enter. What follows the winner must not compete."""
+        race = self._bound_race
+        return None if race and race.has_best and self._is_derived else race
+
     def _racing(self, rule: Rule, over: list[str]) -> Launcher:
         launcher = copy.copy(self)
-        launcher._race = Race(rule, over)
-        self._declaration.races.append(launcher._race)
+        launcher._bound_race, launcher._is_derived = Race(rule, over), False
+        self._declaration.races.append(launcher._bound_race)
         return launcher
 
     def _add_undecided(self, xp: Undecided, name: str) -> Undecided:
@@ -289,7 +298,7 @@ class Launcher:
     def _with_program(self, program: Program) -> Launcher:
         launcher = copy.copy(self)
         launcher._program, launcher._arguments = program, []
-        launcher._like, launcher._hidden_arguments = None, 0
+        launcher._like, launcher._hidden_arguments, launcher._is_derived = None, 0, True
         if program.main is not self._program.main:
             own = with_options(self._slurm, program.own_resources())
             launcher._slurm = with_options(own, self._options)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, overload
 
 from ..errors import UsageError
 from ..experiment.text import count
 from ..experiment.xp import XP
 from .best import best_of, with_defaults
-from .declaration import MAX_XPS, Declaration, Found, Search
-from .undecided import Undecided
+from .declaration import MAX_XPS, Declaration, Found, Race, Search
+from .undecided import LaterTrials, Undecided
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -28,9 +28,9 @@ class Trials(Sequence[XP]):
     """
 
     def __init__(
-        self, declaration: Declaration, search: Search, xps: list[XP], over: Sequence[str]
+        self, declaration: Declaration, search: Search, xps: list[XP], race: Race | None
     ) -> None:
-        self._declaration, self._search, self._xps, self._over = declaration, search, xps, over
+        self._declaration, self._search, self._xps, self._race = declaration, search, xps, race
 
     @overload
     def __getitem__(self, index: int) -> XP: ...
@@ -57,7 +57,9 @@ class Trials(Sequence[XP]):
 
     def best(self, *, top: int | None = None, **how: Unpack[BestKeywords]) -> XP | list[XP]:
         """`Launcher.best` of the trials, by the search's metric, once the search has ended."""
-        options = with_defaults(how, self._search.sign, self._over)
+        if race := self._race:
+            race.has_best = True
+        options = with_defaults(how, self._search.sign, race.over if race else ())
         return best_of(self._declaration, self._xps, self._search.metric, top, options)
 
 
@@ -69,6 +71,12 @@ def check_search(search: Search) -> None:
         raise UsageError(f"`seed` must be a whole number, not {search.seed!r}.")
 
 
-def later_trials(found: Found, example: XP) -> Undecided:
+def likely_slips(space: object) -> Iterator[str]:
+    for name, axis in space.items() if isinstance(space, Mapping) else ():
+        if isinstance(axis, tuple) and len(axis) == 2 and float in map(type, axis):
+            yield f"The axis {name} is a choice of two values. For a range: sweep.uniform{axis}"
+
+
+def later_trials(found: Found, example: XP) -> LaterTrials:
     text = f"({count(found.to_come, 'more trial' if found.points else 'trial')})"
-    return Undecided(text, found.why_later, found.is_blocked, example)
+    return LaterTrials(text, found.why_later, found.is_blocked, example)

@@ -43,6 +43,10 @@ class Undecided(XP):
     __getattr__ = __str__ = __fspath__ = __eq__ = __hash__ = _read
 
 
+class LaterTrials(Undecided):
+    """It stands for all that a search has yet to propose, so no `best` is chosen without it."""
+
+
 def in_a_row(argument: Argument) -> str:
     """As the name of an XP without a signature shows it."""
     if isinstance(argument, str):

@@ -24,7 +24,7 @@ from .naming import names_of
 from .options import TableOptions
 from .outlook import later_rows, outdated_choices
 from .row import Row
-from .savings import missing_metric, savings
+from .savings import missing_metric, race_directions, savings, unmeasured
 from .sheep import Sheep
 from .status import Status
 from .table import Table
@@ -57,6 +57,7 @@ class TableBuilder:
     ) -> None:
         self._name, self._trimmer, self._outlook = name, trimmer, outlook
         self._explorer = explorer or Explorer(lambda _: None)
+        self._declared_directions: dict[str, str] = {}
         self._name_rows([status.xp for status in statuses])
         self._takes_sheep = is_overridden(self._explorer, Explorer, "process_sheep")
         self._takes_history = is_overridden(self._explorer, Explorer, "process_history")
@@ -69,7 +70,9 @@ class TableBuilder:
     def table(self, statuses: Sequence[Status], options: TableOptions, warning: str = "") -> Table:
         if (xps := [status.xp for status in statuses]) != self._xps:
             self._name_rows(xps)
-        explorer, directions = self._explorer, self.directions(options)
+        explorer, outlook = self._explorer, self._outlook()
+        self._declared_directions = outlook.directions | race_directions(statuses)
+        directions = self.directions(options)
         trim = self._trimmer(statuses) if self._trimmer else None
         part = _Part(trim, options.best, directions if options.best else {})
         # A hook may do anything, so its result is never kept on disk, nor for an XP that runs.
@@ -77,7 +80,6 @@ class TableBuilder:
         is_plain = not (hook_reads_files or self._takes_history or trim or options.best)
         is_first = statuses and not self._known
         cache = RowCache(statuses[0].xp.store, self._name) if is_first and is_plain else None
-        outlook = self._outlook()
         superseded = set(outlook.superseded)
         rows, problem = [], ""
         for position, status in enumerate(tracked(statuses, "Reading histories")):
@@ -104,13 +106,13 @@ class TableBuilder:
         headings |= {row.main: row.main or "main" for row in later if row.main not in headings}
         headings = headings if len(headings) > 1 else {}
         faults = [*outlook.problems, *outdated_choices(outlook, statuses)]
-        notes = [*savings(statuses), *outlook.notes]
+        notes = [*savings(statuses), *unmeasured(rows, outlook.directions), *outlook.notes]
         return table._replace(headings=headings, later=later, notes=notes, faults=faults)
 
     def directions(self, options: TableOptions) -> dict[str, str]:
         """The last that fits a metric counts, so the options come after the explorer's."""
         asked = dict.fromkeys(options.maximize, "max") | dict.fromkeys(options.minimize, "min")
-        own = self._explorer.get_directions()
+        own = self._explorer.get_directions() | self._declared_directions
         return {name: own[name] for name in own if name not in asked} | asked
 
     def history(self, status: Status, stamps: Stamps | None = None) -> History:

@@ -23,7 +23,14 @@ def outlook_of(
         rows = [row | {"state": State.BLOCKED, "note": "the explorer failed"} for row in rows]
     elif not folder.is_open():
         rows = [row | {"state": State.BLOCKED} for row in rows]
-    return Outlook(agenda.choices, rows, agenda.notes, problems, agenda.superseded)
+    return Outlook(
+        agenda.choices,
+        rows,
+        agenda.notes,
+        problems,
+        agenda.superseded,
+        directions=agenda.directions,
+    )
 
 
 def later_rows(outlook: Outlook, first_index: int) -> list[Row]:

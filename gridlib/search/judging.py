@@ -64,9 +64,8 @@ def judge(
             elif (score := _score(rule, level, list(map(run_of, team)))) is not None:
                 scores[key] = score
             elif key in going:
-                note = f"at {_place(rule, level)}, waiting for its config's other XPs"
                 there = [sig for sig in team if len(run_of(sig).curve().scores) > level]
-                verdicts |= dict.fromkeys(there, Verdict(False, rule.rungs[level], note))
+                verdicts |= dict.fromkeys(there, _undecided(rule, level))
         entries |= rung.enter(scores)
         going = {key: team for key, team in going.items() if key in entries}
         for key, team in list(going.items()):
@@ -100,10 +99,17 @@ def _verdict(rule: Rule, level: int, rung: Rung, entry: Entry) -> Verdict | None
     else:
         rank, among = entry.rank, entry.among
         places, missing = rule.places(level, among), 0
+    # Without its field, a rung's file was deleted. Not knowing never stops a program.
     if rank + missing <= places or (rule.pause and not rung.field):
         return None
+    if rank <= places:
+        return _undecided(rule, level)
     note = f"at {_place(rule, level)}, ranked {rank:,} of {among:,} by {rule.metric}"
-    return Verdict(rank > places, rule.rungs[level], note)
+    return Verdict(True, rule.rungs[level], note)
+
+
+def _undecided(rule: Rule, level: int) -> Verdict:
+    return Verdict(False, rule.rungs[level], f"at {_place(rule, level)}, until others are there")
 
 
 def _place(rule: Rule, level: int) -> str:

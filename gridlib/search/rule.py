@@ -49,11 +49,11 @@ def usual_rule(
     growth: float = 2,
 ) -> Rule:
     """From the arguments of `launcher.race`. docs/benchmarks.md has the defaults' figures."""
-    check_between("steps", steps, 0, math.inf, "a full run's length, such as 50")
+    check_between("steps", steps, 0 if x else 1, math.inf, "a full run's length, such as 50")
     if first is None:
         first = steps * (0.02 if pause else 0.06)
         first = max(1, round(first)) if steps > 1 or not x else first
-    check_between("first", first, 0, steps, f"a step before the last one, {steps}")
+    check_between("first", first, 0 if x else 0.999, steps, f"a step before step {steps}")
     check_between("growth", growth, 1, math.inf, "a factor above 1")
     later = (first * growth**level for level in range(1, MOST_RUNGS))
     rungs = [first, *(rung for rung in later if rung < LAST_RUNG * steps)]

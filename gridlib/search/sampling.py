@@ -50,14 +50,16 @@ def proposals(
     def asked() -> tuple[Point, dict[str, Any]] | None:
         for _ in range(asks):
             point = point_of(space, functools.partial(_pick, trial := study.ask(), source))
-            if point.key not in seen and is_new(point):
+            if point and point.key not in seen and is_new(point):
                 seen.add(point.key)
                 return point, as_stored(study.get_trials(deepcopy=False)[-1].system_attrs)
             with contextlib.suppress(RuntimeError):  # A GridSampler that is through raises it.
                 study.tell(trial, state=optuna.trial.TrialState.FAIL)
         return None
 
-    drawn = filter(is_new, drawn_points(space, source, seen))
+    # These two keep to a part of the space, which a random point would leave.
+    is_bound = type(sampler).__name__ in ("GridSampler", "PartialFixedSampler")
+    drawn = filter(is_new, () if is_bound else drawn_points(space, source, seen))
     while True:
         with _quietly(optuna):
             found = asked() or next(((point, {}) for point in drawn), None)

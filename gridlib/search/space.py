@@ -142,8 +142,14 @@ def values_of(name: str, values: Any) -> list[Any]:
     return listed
 
 
-def point_of(space: Space, pick: Callable[[str, Axis], Any]) -> Point:
-    values = space(trial := Trial(pick))
+def point_of(space: Space, pick: Callable[[str, Axis], Any]) -> Point | None:
+    """None if it lies outside the space. A function says so with Optuna's TrialPruned."""
+    try:
+        values = space(trial := Trial(pick))
+    except Exception as error:
+        if isinstance(error, Misfit) or type(error).__name__ == "TrialPruned":
+            return None
+        raise
     if not isinstance(values, Mapping | None):
         raise UsageError(f"A space's function returns a dict of parameters, not {values!r}.")
     return Point(trial.params if values is None else values, trial.params, trial.axes)
@@ -154,7 +160,7 @@ def draw(axis: Axis, source: random.Random) -> Any:
     return axis(source) if callable(axis) else axis[int(source.random() * len(axis))]
 
 
-def drawn_point(space: Space, source: random.Random) -> Point:
+def drawn_point(space: Space, source: random.Random) -> Point | None:
     def pick(_: str, axis: Axis) -> Any:
         value = draw(axis, source)
         return axis.rounded(value) if isinstance(axis, Range) else value
@@ -166,7 +172,7 @@ def drawn_points(space: Space, source: random.Random, seen: set[str]) -> Iterato
     """Those whose key is not in `seen`, which they are added to, until the space is used up."""
     misses = 0
     while misses < DRAWS_FOR_EACH * (len(seen) + 10):
-        if (point := drawn_point(space, source)).key in seen:
+        if not (point := drawn_point(space, source)) or point.key in seen:
             misses += 1
         else:
             seen.add(point.key)
@@ -174,8 +180,10 @@ def drawn_points(space: Space, source: random.Random, seen: set[str]) -> Iterato
             yield point
 
 
-def example_of(space: Space) -> Mapping[str, Any]:
-    return drawn_point(space, random.Random(0)).values
+def example_of(space: Space) -> Point:
+    if not (point := next(drawn_points(space, random.Random(0), set()), None)):
+        raise UsageError("The space's function has pruned every point that was tried.")
+    return point
 
 
 def point_at(space: Space, params: Mapping[str, Any]) -> Point | None:
@@ -193,10 +201,7 @@ def point_at(space: Space, params: Mapping[str, Any]) -> Point | None:
             raise Misfit
         return max(equal, key=lambda value: type(value) is type(params[name]))  # 1 == True.
 
-    try:
-        return point_of(space, pick)
-    except Misfit:
-        return None
+    return point_of(space, pick)
 
 
 def as_stored(value: Any) -> Any:

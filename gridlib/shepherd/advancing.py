@@ -9,11 +9,10 @@ from ..experiment.text import some
 from ..results.status import Status
 from ..store.layout import AgendaFolder
 from ..store.records import Agenda, Batch
-from ..worker.halting import halt_of
 from . import agenda as index
 from .guard import Guard
 from .lookup import stored
-from .pausing import verdict_after, verdicts_in_a_pass
+from .pausing import decide_paused, halts_again
 from .refresh import refresh_to_act
 from .submitter import Submitter
 from .workspace import Workspace
@@ -69,20 +68,11 @@ class Advance:
 
     def decide_races(self) -> None:
         """Stop the paused XPs that have lost, and hold those that go on for `submit`."""
-        agenda, grid = self._agenda, self._store.grid(self._folder.name)
-        verdicts = verdicts_in_a_pass(self._store, grid.name, agenda) if agenda.paused else {}
-        waiting = {sig for own in verdicts.values() for sig in own if not own[sig].is_final}
-        due, going = [s for s in agenda.paused if s not in waiting and grid.holds(s)], []
-        for status in self._observed(due):
-            if status.state is State.PAUSED and (record := status.facts.record):
-                own = grid.name, record.sig, record.races, lambda name: verdicts.get(name, {})
-                if verdict := verdict_after(self._store, *own):
-                    assert status.facts.attempt
-                    halt_of(verdict, status.facts.attempt.number).write(status.xp.files.halt_file)
-                else:
-                    going.append(status)
-        Submitter(self._workspace, self._guard).hold(going)
-        self.observe(due)
+        if self._agenda.paused:
+            due = decide_paused(self._store, self._folder.name, self._agenda)
+            paused = [status for status in self._observed(due) if status.state is State.PAUSED]
+            Submitter(self._workspace, self._guard).hold([s for s in paused if not halts_again(s)])
+            self.observe(due)
 
     def submit(self, room: int) -> None:
         """`room` is how many XPs to try first, if the site was full."""

@@ -17,7 +17,7 @@ from ..explore.undecided import NotYetKnown
 from ..mains.program import Program
 from ..settings import Settings
 from ..store.records import Proposals
-from .entrants import teams_of
+from .entrants import refuse_deadlock
 from .ranking import rank
 from .searching import Searcher
 
@@ -67,7 +67,7 @@ def declare(
         if again.xps.keys() != declaration.xps.keys():
             raise UsageError(NOT_REPEATABLE)
     for race in declaration.races:
-        teams_of(race)  # A wrong `over` must fail before any change.
+        refuse_deadlock(declaration, race)  # It also finds a wrong `over`, before any change.
     _refuse_circles(declaration)
     _refuse_printed_xps(declaration)
     _note_missing_need(declaration)

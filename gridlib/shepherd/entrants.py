@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from ..errors import UsageError
 from ..experiment.inputs import described
 from ..experiment.xp import experiment_of
 from ..explore.declaration import Declaration, Race
@@ -47,9 +48,23 @@ def declared_races(
     undeclared = set(held).difference(own.xp.sig for own in declaration.xps.values())
     for name, before in old.items():
         race_now = races.setdefault(name, replace(before, teams=[], to_come=0))
-        race_now.teams += filter(undeclared.issuperset, before.teams)
+        race_now.teams += filter(None, (sorted(undeclared & {*team}) for team in before.teams))
     return {name: race for name, race in races.items() if race.teams}
 
 
 def members_of(*races: RaceRecord) -> set[str]:
     return {sig for race in races for team in race.teams for sig in team}
+
+
+def refuse_deadlock(declaration: Declaration, race: Race) -> None:
+    """In a race that pauses, all wait for each other. So none may need another's result."""
+    sigs = {sig for team in teams_of(race) for sig in team}
+    needs = {own.xp.sig: own.needs for own in declaration.xps.values() if own.needs}
+    left = [need for sig in sigs for need in needs.pop(sig, ())] if race.rule.pause else []
+    while left:
+        if (need := left.pop()) in sigs:
+            raise UsageError(
+                f"XP {need} is needed by another in its race. With pause=True each would wait for "
+                "the other: declare the later one outside the race."
+            )
+        left += needs.pop(need, ())

@@ -161,7 +161,9 @@ def _has_pauses(plan: Plan, standings: Standings) -> bool:
     open_ones = launched.union(s for s, status in standings.statuses.items() if not status.is_done)
     halts = {sig: status.state.value for sig, status in standings.statuses.items()}
     halts |= {status.xp.sig: halt.state for status, halt in plan.halts}
-    return State.PAUSED in halts.values() or any(map(standings.pauses, open_ones))
+    # This launch may have lifted a verdict that the program is already obeying.
+    is_stopping = any(status.alive and status.facts.halt for status in standings.statuses.values())
+    return is_stopping or State.PAUSED in halts.values() or any(map(standings.pauses, open_ones))
 
 
 def open_agenda(folder: AgendaFolder, agenda: Agenda) -> None:

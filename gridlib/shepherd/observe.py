@@ -96,7 +96,7 @@ def _with_signatures(found: Observation, declaration: Declaration, request: Requ
     if gone and not declaration.outlook.is_whole and request.action not in CANCELS:
         # What was declared after a `best` may come back once that is chosen.
         before = declaration.store.agenda(str(declaration.grid)).read_if_whole()
-        gone.intersection_update(found.order.sigs[: before.certain or 0] if before else ())
+        gone.intersection_update(found.order.sigs[: before.certain] if before else ())
     return found._replace(
         chosen=chosen,
         undeclared=[stored(declaration.store, sig) for sig in sorted(gone)],
@@ -109,7 +109,7 @@ def _with_signatures(found: Observation, declaration: Declaration, request: Requ
 def _involves_a_race(found: Observation, store: Store) -> bool:
     source = found.source
     is_declared = isinstance(source, Declaration) and source.races
-    has_halts = any(status.state in HALTED for status in found.chosen)
+    has_halts = any(status.state in HALTED or status.facts.halt for status in found.chosen)
     return source.grid is not None and bool(
         is_declared or has_halts or store.races(source.grid).exists()
     )

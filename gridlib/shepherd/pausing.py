@@ -1,11 +1,8 @@
 """Judging XPs that have no supervisor: those that are paused, have died or have completed."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 from ..experiment.claim import is_complete
-from ..experiment.state import State
 from ..results.status import Status
 from ..search.curve import Curve
 from ..search.judging import Run, Verdict
@@ -13,30 +10,15 @@ from ..search.rule import Rule
 from ..store.layout import Store
 from ..store.races import RaceFolder, stored_races
 from ..store.records import Agenda, Entrant
+from ..worker.halting import halt_of
 from ..worker.referee import judged, stored_curve, stored_run, verdict_of_all
 
 
-def verdict_after(
-    store: Store,
-    grid: str,
-    sig: str,
-    races: Sequence[Mapping[str, Any]],
-    verdicts: Callable[[str], Mapping[str, Verdict]],
-) -> Verdict | None:
-    """For an XP that is halted. `verdicts` has those of each of this grid's races."""
+def decide_paused(store: Store, grid: str, agenda: Agenda) -> list[str]:
+    """The grid's paused XPs that need wait no longer.
 
-    def verdict_in(entrant: Entrant) -> Verdict | None:
-        if entrant.grid == grid:
-            return verdicts(entrant.race).get(sig)
-        folder, rule = RaceFolder(store, entrant.grid, entrant.race), Rule(**entrant.rule)
-        run_of = functools.cache(functools.partial(stored_run, store, rule))
-        return judged(folder, rule, [entrant.team], run_of, only_looks=True).get(sig)
-
-    return verdict_of_all(store, sig, [Entrant(**own) for own in races], verdict_in, [grid])
-
-
-def verdicts_in_a_pass(store: Store, grid: str, agenda: Agenda) -> dict[str, dict[str, Verdict]]:
-    """By race. It enters the XPs that could not enter themselves, such as those that have died."""
+    It enters the XPs that could not enter themselves, such as those that have died.
+    """
 
     def run_of(rule: Rule, sig: str) -> Run:
         if sig in agenda.queued or sig in agenda.held:
@@ -45,33 +27,44 @@ def verdicts_in_a_pass(store: Store, grid: str, agenda: Agenda) -> dict[str, dic
         if sig in agenda.paused:
             return Run(curve)
         attempt = files.last_attempt()
-        is_done = (
-            is_complete(files.record_if_readable(), attempt) if attempt else files.dora_job_file()
-        )
-        return Run(curve, bool(is_done), not is_done)
+        ran_in_dora = not attempt and bool(files.dora_job_file())
+        has_completed = ran_in_dora or is_complete(files.record_if_readable(), attempt)
+        return Run(curve, has_completed, has_failed=not has_completed)
 
-    verdicts = {}
+    waiting = set[str]()
     for name, race in stored_races(store, grid).items():
         runs = functools.cache(functools.partial(run_of, rule := Rule(**race.rule)))
-        verdicts[name] = judged(RaceFolder(store, grid, name), rule, race.teams, runs)
-    return verdicts
+        verdicts = judged(RaceFolder(store, grid, name), rule, race.teams, runs)
+        waiting.update(sig for sig, verdict in verdicts.items() if not verdict.is_final)
+    return [sig for sig in agenda.paused if sig not in waiting and store.grid(grid).holds(sig)]
 
 
-def overran(store: Store, grid: str, statuses: Sequence[Status]) -> set[str]:
-    """XPs that lost a race that pauses, and completed before the signal came.
+def halts_again(status: Status) -> bool:
+    """Whether a paused XP's own supervisor would halt it at once. If so, that is recorded."""
+    store, sig, facts = status.xp.store, status.xp.sig, status.facts
+    assert facts.record and facts.attempt
+    entrants = [Entrant(**own) for own in facts.record.races]
+    verdict = verdict_of_all(store, sig, entrants, functools.partial(stored_verdict, store, sig))
+    if verdict:
+        halt_of(verdict, facts.attempt.number).write(status.xp.files.halt_file)
+    return bool(verdict)
+
+
+def stored_verdict(store: Store, sig: str, entrant: Entrant) -> Verdict | None:
+    folder, rule = RaceFolder(store, entrant.grid, entrant.race), Rule(**entrant.rule)
+    run_of = functools.cache(functools.partial(stored_run, store, rule))
+    return judged(folder, rule, [entrant.team], run_of, only_looks=True).get(sig)
+
+
+def has_overrun(status: Status, grid: str | None) -> bool:
+    """Whether it lost a race that pauses, and completed before the signal came.
 
     That is a matter of timing, which must not change the winner.
     """
-    late, races = set(), stored_races(store, grid)
-    for name, race in races.items():
-        if (rule := Rule(**race.rule)).pause:
-            runs = functools.cache(functools.partial(stored_run, store, rule))
-            lost = judged(RaceFolder(store, grid, name), rule, race.teams, runs, only_looks=True)
-            late |= {
-                status.xp.sig
-                for status in statuses
-                if status.state is State.COMPLETED and (verdict := lost.get(status.xp.sig))
-                if (attempt := status.facts.attempt) and attempt.race.get("overran")
-                if verdict.is_final and attempt.race["reached"] > verdict.step
-            }
-    return late
+    record, attempt = status.facts.record, status.facts.attempt
+    if not (record and attempt and attempt.race.get("overran")):
+        return False
+    entrants = (Entrant(**own) for own in record.races if own["grid"] == grid)
+    pausing = (own for own in entrants if own.rule["pause"])
+    verdicts = (stored_verdict(status.xp.store, status.xp.sig, own) for own in pausing)
+    return any(own and own.is_final and attempt.race["reached"] > own.step for own in verdicts)

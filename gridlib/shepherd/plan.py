@@ -166,7 +166,7 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
             plan.trash += [status] if status.facts.record or status.state is not State.NEW else []
             launch = wanted
         elif status.state in HALTED:
-            launch = _unless_halted(wanted, seen.standings)
+            launch = _unless_halted(wanted, seen.standings, request.rules)
         elif not (launch := _by_the_rules(wanted, request)):
             stale += _has_other_resources(wanted)
         if launch:
@@ -203,13 +203,20 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
         plan.order = order if is_news else None
         if len(order) > len(seen.chosen):
             plan.left_out = sorted(set(order).difference(seen.links, plan.link))
-        if seen.source.outlook.needs_explorer and seen.source.outlook.is_whole:
+        if (seen.source.outlook.choices or seen.source.searches) and seen.source.outlook.is_whole:
             plan.superseded = sorted(seen.links.difference(order, (s.xp.sig for s in plan.unlink)))
 
 
-def _unless_halted(wanted: Launch, standings: Standings | None) -> Launch | None:
+def _unless_halted(
+    wanted: Launch, standings: Standings | None, rules: SubmitRules
+) -> Launch | None:
     status, record = wanted.status, wanted.status.facts.record
-    if not record or status.facts.is_copy or (standings and standings.verdict(status)):
+    if not record or status.facts.is_copy:
+        return None
+    # A paused one then pauses again at once, and later goes on with the new code and resources.
+    is_replaced = rules.replace or (rules.update and record.asked != wanted.fingerprint)
+    verdict = standings and standings.verdict(status)
+    if verdict and (verdict.is_final or not is_replaced):
         return None
     grown = record.grown if record.asked == wanted.fingerprint else {}
     slurm = with_options(wanted.slurm, grown)

@@ -15,7 +15,7 @@ from ..results.folding import folded_keys, ranked
 from ..results.options import TableOptions
 from ..results.status import Status
 from ..store.records import Choice
-from .pausing import overran
+from .pausing import has_overrun
 from .refresh import refresh_to_show
 from .workspace import Workspace
 
@@ -61,8 +61,10 @@ def _ranked_rows(
 ) -> list[int]:
     builder = TableBuilder("", statuses, declaration.explorer)
     rows = builder.table(statuses, TableOptions()).rows
-    has_pauses = any(race.rule.pause for race in declaration.races)
-    late = overran(declaration.store, str(declaration.grid), statuses) if has_pauses else ()
+    racing = (
+        s for s in statuses if (its := declaration.xps.get(s.xp.digest)) and not its.is_spared
+    )
+    late = {status.xp.sig for status in racing if has_overrun(status, declaration.grid)}
     rows = [replace(row, state=State.STOPPED) if row.sig in late else row for row in rows]
     done = [row for row in rows if row.state is State.COMPLETED]
     if not done:
@@ -74,7 +76,9 @@ def _ranked_rows(
     name = f"{winners[0].sig} {winners[0].short_name}"
     declaration.outlook.notes.append(f"The best {asked.metric} of {count(len(rows))}: {name}")
     remarks = {
-        "passes over {} that did not complete": [r for r in rows if r.state not in _RAN_WELL],
+        "passes over {} that did not complete, and that --retry would run": [
+            r for r in rows if r.state not in _RAN_WELL
+        ],
         "passes over {} that ran on from a rung where they lost": [
             r for r in rows if r.sig in late
         ],

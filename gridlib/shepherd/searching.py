@@ -4,13 +4,13 @@ New proposals are only noted here. `apply` logs them, before it launches their X
 """
 
 import copy
+import functools
 import itertools
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 from ..errors import UsageError
-from ..experiment.core import Experiment
 from ..experiment.metrics import matching, the_one
 from ..experiment.state import FAILURES, HALTED, State
 from ..experiment.text import count, some, summarize
@@ -21,136 +21,83 @@ from ..results.options import TableOptions
 from ..results.statistics import number_in
 from ..results.status import Status
 from ..search.sampling import Result, proposals
-from ..search.space import Point, as_stored, point_at
+from ..search.space import Point
 from ..store.records import Proposals
-from .lookup import stored
+from .known_trials import Known, Log, log_of, others_in_the_space
 from .refresh import refresh_to_show
 from .workspace import Workspace
 
 FAILURES_TO_STOP = 5
-PROBES = 5
-"""A log is another search's once so many of its points give other XPs, and none gives its own."""
-
-
-class _Trial(NamedTuple):
-    point: Point
-    xp: Experiment
-    memo: Mapping[str, Any] = {}
+USED_UP = "used up"
 
 
 class Searcher:
     """It serves one run of an explorer."""
 
-    def __init__(self, unfinished: Collection[str], log: Proposals | None) -> None:
-        """The XPs in `unfinished` are running, or will run again. A `log` is not added to."""
-        self._unfinished, self._log = unfinished, log
+    def __init__(self, unfinished: Collection[str], replayed: Proposals | None) -> None:
+        """The XPs in `unfinished` are running, or will run again.
+
+        With `replayed`, searches declare its trials and end as they did there, and propose nothing.
+        """
+        self._unfinished, self._replayed = unfinished, replayed
         self._taken: set[int] = set()
 
     def __call__(self, declaration: Declaration, search: Search) -> Found:
         if not declaration.proposals:
             grid, store = declaration.grid, declaration.store
-            log = self._log or (Proposals() if grid is None else store.read_proposals(grid))
-            declaration.proposals = copy.deepcopy(log)
-        logged, trials = self._logged(declaration, search, declaration.proposals.searches)
+            own = self._replayed or (Proposals() if grid is None else store.read_proposals(grid))
+            declaration.proposals = copy.deepcopy(own)
+        logs = declaration.proposals.searches
+        declaration.outlook.directions[search.metric] = "min" if search.sign > 0 else "max"
+        place, trials = log_of(declaration, search, logs, self._taken)
+        self._taken.add(place)
         found = Found([])
         if len(trials := trials[: search.trials]) < search.trials:
-            found = self._extend(declaration, search, logged, trials)
+            found = self._extend(declaration, search, logs[place], trials)
         declaration.searches.append(([trial.xp.sig for trial in trials], search.parallel))
         return found._replace(points=[trial.point.values for trial in trials])
 
-    def _logged(
-        self, declaration: Declaration, search: Search, searches: list[dict[str, Any]]
-    ) -> tuple[list[Any], list[_Trial]]:
-        """A search has no name. Its log is the one with the most points that it would declare."""
-        own = (i for i, log in enumerate(searches) if log["seed"] == search.seed)
-        fits = {i: _fitting(declaration, search, searches[i]) for i in own if i not in self._taken}
-        best = max(fits, key=lambda i: len(fits[i]), default=None)
-        if best is None or not fits[best]:
-            best, fits[len(searches)] = len(searches), []
-            searches.append({"seed": search.seed, "trials": []})
-        self._taken.add(best)
-        return searches[best]["trials"], fits[best]
-
     def _extend(
-        self, declaration: Declaration, search: Search, logged: list[Any], trials: list[_Trial]
+        self, declaration: Declaration, search: Search, log: Log, trials: list[Known]
     ) -> Found:
-        """Add to `logged` and `trials`, and tell the outlook what the search waits for."""
-        known, outlook = [*trials, *_others(declaration, search, trials)], declaration.outlook
+        """Add to `log` and `trials`, and tell the outlook what the search waits for."""
+        known = [*trials, *others_in_the_space(declaration, search, trials)]
+        statuses, metrics = self._observed(declaration, known)
+        own, outlook = statuses[: len(trials)], declaration.outlook
+        busy = [status.xp.sig for status in own if not (status.is_done or status.state in HALTED)]
+        room = min(search.parallel - len(busy), search.trials - len(trials))
+        fault = _why_hopeless(search, own, metrics)
+        if room > 0 and not (fault or self._replayed):
+            results = functools.partial(_results, search, known, statuses, metrics)
+            new, log["ending"] = _proposed(search, results, trials, room)
+            busy += [declaration.settle(trial.xp) for trial in new]
+            log["trials"] += [trial.as_logged() for trial in new]
+            trials += new
+        if log.get("ending") == USED_UP:
+            outlook.notes.append(f"The space is used up, after {count(len(trials), 'trial')}.")
+            return Found([])
+        if fault := fault or log.get("ending"):
+            outlook.problems.append(f"The search for {search.metric} proposes no more: {fault}")
+        to_come = search.trials - len(trials)
+        if to_come and (busy or not fault):
+            outlook.searches.append(busy if fault or len(busy) >= search.parallel else [])
+            return Found([], to_come, "waits for earlier trials to end")
+        return Found([], to_come, "the search has stopped", is_blocked=True)
+
+    def _observed(
+        self, declaration: Declaration, known: Sequence[Known]
+    ) -> tuple[list[Status], list[dict[str, Any]]]:
+        """With each one's metrics, as a table would show them."""
         statuses = [Status(trial.xp, row) for row, trial in enumerate(known)]
         statuses = refresh_to_show(Workspace(declaration.store, declaration.settings), statuses)[0]
         statuses = [Status(s.xp, s.row) if s.xp.sig in self._unfinished else s for s in statuses]
         rows = TableBuilder("", statuses, declaration.explorer).table(statuses, TableOptions()).rows
-        metrics = [flatten(row.metrics) for row in rows]
-        busy = [s.xp.sig for s in statuses[: len(trials)] if not (s.is_done or s.state in HALTED)]
-        room, fault = min(search.parallel - len(busy), search.trials - len(trials)), ""
-        try:
-            _refuse_hopeless(search, statuses[: len(trials)], metrics)
-            if room > 0 and not self._log:
-                results = _results(search, known, statuses, metrics)
-                for trial in itertools.islice(_proposed(search, results, trials), room):
-                    identity = {"sig": declaration.settle(trial.xp), "digest": trial.xp.digest}
-                    logged.append(identity | {"params": as_stored(trial.point.params)})
-                    logged[-1] |= {"memo": trial.memo} if trial.memo else {}
-                    trials.append(trial)
-                    busy.append(trial.xp.sig)
-                    room -= 1
-                if room:
-                    outlook.notes.append(
-                        f"The space is used up, after {count(len(trials), 'trial')}."
-                    )
-                    return Found([])
-        except Exception as error:  # The user's sampler: what it has proposed so far still runs.
-            if not trials:
-                raise
-            fault = (
-                str(error)
-                if isinstance(error, UsageError)
-                else f"its sampler raised {summarize(error)}"
-            )
-            outlook.problems.append(f"The search for {search.metric} proposes no more: {fault}")
-        to_come = search.trials - len(trials)
-        if to_come and (busy or not fault):
-            outlook.searches.append(busy if fault or room <= 0 else [])
-            return Found([], to_come, "each is proposed when an earlier trial ends")
-        return Found([], to_come, "the search has stopped", is_blocked=True)
+        return statuses, [flatten(row.metrics) for row in rows]
 
 
-def _fitting(declaration: Declaration, search: Search, log: Mapping[str, Any]) -> list[_Trial]:
-    trials, misses = list[_Trial](), 0
-    for entry in log["trials"]:
-        if not (point := point_at(search.space, entry["params"])):
-            # The space may have a new axis, on which the XP's default lies.
-            record = declaration.store.xp(entry["sig"]).record_if_readable()
-            point = point_at(search.space, record.config | entry["params"]) if record else None
-        if point and (xp := _xp_at(search, point, entry["digest"])):
-            declaration.settle(xp)
-            trials.append(_Trial(point, xp, entry.get("memo", {})))
-        elif point and not trials and (misses := misses + 1) == PROBES:
-            break
-    return trials
-
-
-def _others(declaration: Declaration, search: Search, trials: list[_Trial]) -> Iterator[_Trial]:
-    """The grid's further XPs that lie in the space."""
-    store, xps = declaration.store, {d: own.xp for d, own in declaration.xps.items()}
-    links = store.grid(declaration.grid).links() if declaration.grid else set()
-    for sig in sorted(links.difference(trial.xp.sig for trial in trials)):
-        xps.setdefault((xp := stored(store, sig).xp).digest, xp)
-    for digest in sorted(xps.keys() - {trial.xp.digest for trial in trials}):
-        point = point_at(search.space, dict(xps[digest].delta) | xps[digest].config)
-        if point and (own := _xp_at(search, point, digest)):
-            declaration.settle(own)
-            yield _Trial(point, own)
-
-
-def _xp_at(search: Search, point: Point, digest: str) -> Experiment | None:
-    xp = search.build(point.values)
-    return xp if xp.digest == digest else None
-
-
-def _refuse_hopeless(
+def _why_hopeless(
     search: Search, statuses: Sequence[Status], metrics: Sequence[Mapping[str, Any]]
-) -> None:
+) -> str | None:
     faults = []
     for status, own in zip(statuses, metrics, strict=False):
         if status.state is State.COMPLETED and not matching(search.metric, own):
@@ -158,17 +105,18 @@ def _refuse_hopeless(
         elif status.state in (*FAILURES, State.BLOCKED):
             faults.append(status.note or status.state.value)
         elif status.state in (State.COMPLETED, *HALTED) or len(faults) < FAILURES_TO_STOP:
-            return
-    if len(faults) >= FAILURES_TO_STOP:
-        raise UsageError(
-            f"its first {FAILURES_TO_STOP} trials all failed. XP {statuses[0].xp.sig}: "
-            f"{faults[0].rstrip('.')}. Mend that, and launch with --retry."
-        )
+            return None
+    if len(faults) < FAILURES_TO_STOP:
+        return None
+    first = f"XP {statuses[0].xp.sig}: {faults[0].rstrip('.')}"
+    if statuses[0].state is State.COMPLETED:
+        return f"its first {FAILURES_TO_STOP} trials have no result. {first}."
+    return f"its first {FAILURES_TO_STOP} trials all failed. {first}. Mend that, then --retry."
 
 
 def _results(
     search: Search,
-    known: Sequence[_Trial],
+    known: Sequence[Known],
     statuses: Sequence[Status],
     metrics: Sequence[Mapping[str, Any]],
 ) -> list[Result]:
@@ -188,10 +136,24 @@ def _results(
     return results
 
 
-def _proposed(search: Search, results: list[Result], trials: list[_Trial]) -> Iterator[_Trial]:
+def _proposed(
+    search: Search, results: Callable[[], list[Result]], trials: Sequence[Known], room: int
+) -> tuple[list[Known], str]:
+    """New trials, and why they are fewer than `room` if they are."""
+    new, digests = list[Known](), {trial.xp.digest for trial in trials}
+
     def is_new(point: Point) -> bool:
         """Two points are one XP if they differ only in what the signature leaves out."""
-        return search.build(point.values).digest not in {trial.xp.digest for trial in trials}
+        return search.build(point.values).digest not in digests
 
-    for point, memo in proposals(search.space, search.sampler, search.seed, results, is_new):
-        yield _Trial(point, search.build(point.values), memo)
+    try:
+        points = proposals(search.space, search.sampler, search.seed, results(), is_new)
+        for point, memo in itertools.islice(points, room):
+            new.append(Known(point, search.build(point.values), memo))
+            digests.add(new[-1].xp.digest)
+    except Exception as error:  # The user's own code: what it has proposed so far still runs.
+        if not (trials or new):
+            raise
+        is_ours = isinstance(error, UsageError)
+        return new, str(error) if is_ours else f"its sampler or space raised {summarize(error)}"
+    return new, "" if len(new) == room else USED_UP

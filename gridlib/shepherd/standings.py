@@ -17,10 +17,10 @@ from ..search.rung import Rung
 from ..store.races import RaceFolder, stored_races
 from ..store.records import Entrant, Halt, XPRecord
 from ..worker.halting import halt_of
-from ..worker.referee import stored_curve
+from ..worker.referee import stored_curve, verdict_of_all
 from .entrants import declared_races, members_of
 from .lookup import stored
-from .pausing import verdict_after
+from .pausing import stored_verdict
 from .refresh import refresh_to_act
 from .request import Action, Request, Selection
 from .workspace import Workspace
@@ -70,16 +70,23 @@ class Standings:
     def entrants(self, status: Status) -> list[dict[str, Any]]:
         """What its record's `races` are to be."""
         sig, before = status.xp.sig, status.facts.record.races if status.facts.record else []
-        if sig not in self._declared:
-            return before
+        was_spared = any(own["grid"] == self._grid and own["is_spared"] for own in before)
+        is_spared = sig in self.spared if sig in self._declared else was_spared
         return [own for own in before if own["grid"] != self._grid] + [
-            Entrant(self._grid, name, self._races[name].rule, team, sig in self.spared)._asdict()
+            Entrant(self._grid, name, self._races[name].rule, team, is_spared)._asdict()
             for name, team in self._places.get(sig, ())
         ]
 
     def verdict(self, status: Status) -> Verdict | None:
-        own = self._grid, status.xp.sig, self.entrants(status)
-        return verdict_after(self._store, *own, self._verdicts)
+        sig, grid = status.xp.sig, self._grid
+
+        def verdict_in(entrant: Entrant) -> Verdict | None:
+            if entrant.grid == grid:
+                return self._verdicts(entrant.race).get(sig)
+            return stored_verdict(self._store, sig, entrant)
+
+        entrants = [Entrant(**own) for own in self.entrants(status)]
+        return verdict_of_all(self._store, sig, entrants, verdict_in, also_in=[grid])
 
     def pauses(self, sig: str) -> bool:
         return any(self._races[name].rule["pause"] for name, _ in self._places.get(sig, ()))
@@ -123,7 +130,12 @@ class Standings:
             rungs = [Rung() for _ in known]
             for rung, entries in zip(rungs, known, strict=True):
                 rung.extend(entries.values())
-        return rungs, judge(rule, rungs, race.teams, self._runs[name], known)
+        verdicts = judge(rule, rungs, race.teams, runs := self._runs[name], known)
+        if all(sig in verdicts and not runs(sig).is_complete for sig in members_of(race)):
+            # Those that they lost to have left, so the rest are ranked among themselves.
+            rungs = [Rung(field=rung.field) for rung in rungs]
+            verdicts = judge(rule, rungs, race.teams, runs, known)
+        return rungs, verdicts
 
     def _run(self, name: str, sig: str) -> Run:
         status, rule = self.statuses[sig], Rule(**self._races[name].rule)

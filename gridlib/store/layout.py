@@ -81,8 +81,10 @@ class Store:
 
     def write_proposals(self, grid: str, log: Proposals) -> None:
         (folder := self.root / "searches").mkdir(exist_ok=True)
-        log.written = log.size
-        log.write(folder / f"{grid}.json", durable=True)
+        # Why a search could not go on holds only until it is next asked.
+        searches = [{k: v for k, v in own.items() if k != "ending"} for own in log.searches]
+        stored = Proposals(searches, log.size, other_keys=log.other_keys)
+        stored.write(folder / f"{grid}.json", durable=True)
 
     def patch_file(self, name: str) -> Path:
         return self.root / "patches" / f"{name}.diff"

@@ -189,7 +189,7 @@ class Proposals(Record):
     """What a grid's searches have proposed. Written under the store's lock, before the XPs."""
 
     searches: list[dict[str, Any]] = field(default_factory=list)
-    """Each has its `seed` and its `trials`. See docs/store.md."""
+    """Each has its `seed`, its `key` and its `trials`. See docs/store.md."""
     written: int = 0
     """How many trials it had when it was last written."""
 
@@ -301,6 +301,8 @@ class Outlook(Record):
     searches: list[list[str]] = field(default_factory=list)
     """For each search with trials left to propose, those that are under way. When one of them
     ends, the explorer must run again; with none, at once."""
+    directions: dict[str, str] = field(default_factory=dict)
+    """`min` or `max`, for the metric of each search."""
     certain: int | None = None
     """How many of its XPs it had declared when it first asked for something that can be unknown."""
 

@@ -33,7 +33,7 @@ class Referee:
         self._is_open = False
         """Whether some race has a verdict, which other XPs or other grids may yet overturn."""
         self._judged_at, self._pause_s = 0.0, FIRST_PAUSE_S
-        self.curves: dict[str, Curve] = {}
+        self._curves: dict[str, Curve] = {}
         """By the name of the race."""
 
     def verdict(
@@ -45,17 +45,20 @@ class Referee:
             self._judge(has_completed)
         except (OSError, StoreError):
             self._verdict = self._judged = None
-        # It has done all its steps, and may be saving its result.
-        is_through = any(c.rule.steps and c.progress >= c.rule.steps for c in self.curves.values())
-        return None if is_through else self._verdict
+        return self._verdict
 
     @property
-    def would_halt(self) -> bool:
-        """Whether there was a verdict, even if it came too late to be carried out."""
-        return bool(self._verdict)
+    def curve(self) -> Curve | None:
+        """As its first race sees it."""
+        return next(iter(self._curves.values()), None)
+
+    @property
+    def is_through(self) -> bool:
+        """Whether it has done all its steps. It may be saving its result, and is left alone."""
+        return any(c.rule.steps and c.progress >= c.rule.steps for c in self._curves.values())
 
     def _judge(self, has_completed: bool) -> None:
-        curves = self.curves.values()
+        curves = self._curves.values()
         state = has_completed, [c.values if self._is_open else len(c.scores) for c in curves]
         if state != self._judged:
             self._pause_s = FIRST_PAUSE_S
@@ -77,15 +80,15 @@ class Referee:
         entries, is_all = self._tail.read() if races else ([], False)
         if is_all:
             self._forget()
-        for curve in self.curves.values():
+        for curve in self._curves.values():
             curve.extend(entries)
 
     def _forget(self) -> None:
-        self.curves = {own.race: Curve(Rule(**own.rule)) for own in self._entrants()}
+        self._curves = {own.race: Curve(Rule(**own.rule)) for own in self._entrants()}
         self._judged = None
 
     def _verdict_in(self, has_completed: bool, entrant: Entrant) -> Verdict | None:
-        curve = self.curves[entrant.race]
+        curve = self._curves[entrant.race]
         runs = {s: stored_run(self._store, curve.rule, s) for s in entrant.team if s != self._sig}
         runs[self._sig] = Run(lambda: curve, has_completed)
         folder = RaceFolder(self._store, entrant.grid, entrant.race)

@@ -5,7 +5,7 @@ import textwrap
 from ..stages.study import USE
 
 RACER = """
-    import math, time
+    import math, signal, time
     from gridlib import function_main, get_xp, on_checkpoint, should_stop
     from .train import is_open, note, wait
 
@@ -16,6 +16,8 @@ RACER = """
         done = int(saved.read_text()) if saved.exists() and mode != "forgets" else 0
         if mode == "deaf":
             on_checkpoint(lambda: note("checkpoint"))
+        if mode == "ignores":
+            signal.signal(signal.SIGUSR2, lambda *_: (xp.folder / "signalled").touch())
         note("start", after=done, time=time.time())
         if mode == "raises" and not is_open("mended"):
             raise ValueError("no luck")
@@ -29,8 +31,13 @@ RACER = """
                 if mode == "lingers":
                     note("asked", answer=should_stop())
                 wait("gate")
-            if mode not in ("deaf", "hasty") and should_stop():
+            while mode == "ignores" and epoch == 3 and not (xp.folder / "signalled").exists():
+                time.sleep(0.05)
+            if mode not in ("deaf", "hasty", "ignores") and should_stop():
                 break
+        if mode == "dawdles":
+            note("told")
+            wait("gate")
         note("end", time=time.time())
 """
 

@@ -80,4 +80,33 @@ def test_a_program_that_does_not_resume_is_told_the_cost(local):
     local.env["GRIDLIB_WORKERS"] = "1"
     field(local, {2: "forgets"}, [2, 3, 5, 6, 7])
     shown = local.run("grid", "g").stdout
-    assert "1 XP did not resume where" in shown and "repeated 1 step" in shown
+    assert "1 XP did not resume from" in shown and "repeated 1 step" in shown
+
+
+def test_a_seed_that_is_no_longer_declared_is_not_resumed_again_and_again(local):
+    body = """
+        race = launcher.race("valid.loss", 8, pause=True, over="seed").bind(epochs=8)
+        for x in range(5):
+            for seed in {}: race(x=x, seed=seed, mode="late" * (x == 0))
+    """
+    racing(local, body.format([0, 1]))
+    local.launch()
+    wait_for(lambda: local.states().count(P) == 2)
+    racing(local, body.format([0]))
+    local.launch("x=1")
+    local.open("second")
+    await_closed(local)
+    assert set(local.states()) == {C, S}
+    assert len(list(local.store.glob("xps/*/attempts/[6-9].json"))) == 0
+
+
+def test_replace_gives_a_paused_xp_the_new_code(local):
+    field(local, {7: "late"}, [6, 5, 4, 3, 7])
+    local.commit()
+    local.launch()
+    local.await_states(P, C, C, C, "running", "pending")
+    local.edit("after=done,", "after=done, mended=True,", "lab/racer.py")
+    local.launch("--replace")
+    local.open("second")
+    assert states(local.finish())[:5] == [C, C, C, C, S]
+    assert [event.get("mended") for event in local.events() if event["x"] == 6] == [None, True]

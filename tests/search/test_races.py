@@ -188,3 +188,41 @@ def test_a_stopped_xp_is_never_the_best_however_good_its_last_value(local):
     assert states(local.finish()) == [C, S]
     lines = local.run("status", "g").stdout.splitlines()
     assert [C in line for line in lines if "*" in line] == [True]
+
+
+def test_one_that_is_already_stopping_goes_on_once_its_race_is_removed(local):
+    race(local, "1", then="race(x=2, mode='dawdles')")
+    rows = local.launch()
+    wait_for(lambda: local.events("told"))
+    wait_for((local.store / "xps" / rows[1]["sig"] / "attempts/halt.json").exists)
+    racing(local, "launcher(x=1), launcher(x=2, mode='dawdles')")
+    local.launch()
+    local.open()
+    assert steps(local.await_states(C, C)) == [50, 50]
+
+
+def test_one_that_ignores_the_signal_and_does_all_its_steps_has_completed(project):
+    race(project, "1")
+    project.finish()
+    race(project, "1", then="race(x=2, mode='ignores')")
+    assert states(project.finish()) == [C, C]
+
+
+def test_when_the_leader_is_removed_the_next_goes_on(local):
+    race(local, "1, 2, 3")
+    local.finish()
+    race(local, "2, 3")
+    assert states(local.finish()) == [C, S]
+
+
+def test_the_winners_other_seeds_do_not_race(local):
+    race(local, "1", then="for seed in (1, 2): race.like(race.best())(seed=seed)")
+    assert states(local.finish()) == [C] * 3
+
+
+def test_the_table_knows_the_direction_and_claims_no_saving_from_a_wrong_length(local):
+    race(local, "1, 0, 2", "200, maximize=True")
+    local.finish()
+    shown = local.run("status", "g").stdout
+    assert "spent 112 of 150 steps" in shown and "steps=200, and no XP got past 50" in shown
+    assert ["x=2" in line for line in shown.splitlines() if "*" in line] == [True]

@@ -3,6 +3,7 @@
 import math
 import random
 
+import optuna
 import pytest
 from hypothesis import given, settings, strategies as st
 
@@ -93,10 +94,17 @@ SPACE = {"lr": [0.1]}
         (lambda go: go.race("loss", 0), "`steps` must be"),
         (lambda go: go.race("loss", "50"), "`steps` must be"),
         (lambda go: go.race("loss", 50, first=50), "`first` must be a step before"),
+        (lambda go: go.race("loss", 50, first=0.25), "`first` must be a step"),
         (lambda go: go.race("loss", 50, keep=2), "`keep` must be a share"),
         (lambda go: go.race("loss", 50, ovr="seed"), "Did you mean 'over'"),
         (lambda go: go.race("loss", 50, over="seed")(), "Unknown parameter 'seed'"),
         (lambda go: go.race("loss", 50).best(), "has no XP"),
+        (
+            lambda go: (race := go.race("loss", 50, pause=True)).after(go.after(race())(lr=1))(
+                lr=2
+            ),
+            "each would wait for the other",
+        ),
         (lambda go: go.search(SPACE, "quality", 5), "Which quality is best"),
         (lambda go: go.search(SPACE, trials=5), "needs a metric's name"),
         (lambda go: go.search(SPACE, "loss"), "`trials` must be"),
@@ -134,7 +142,15 @@ def test_every_kind_of_axis_is_proposed_within_its_bounds():
 def test_a_conditional_space_is_a_function_of_a_trial():
     def space(trial):
         if trial.suggest_categorical("kind", ["a", "b"]) == "b":
-            trial.suggest_int("width", 1, 3)
+            width = trial.suggest_int("width", 1, 4)
+            if width == 4:
+                raise optuna.TrialPruned
 
     names = {sheep.xp.name for sheep in dry(lambda go: go.search(space, "loss", 9, 9))}
     assert names == {"", *(f"kind=b width={width}" for width in (1, 2, 3))}
+
+
+def test_a_sampler_with_a_grid_of_its_own_is_not_left():
+    sampler, space = optuna.samplers.GridSampler({"width": [2, 7]}), {"width": sweep.integers(1, 9)}
+    xps = dry(lambda go: go.search(space, "loss", 5, 5, sampler))
+    assert sorted(sheep.xp.cfg.width for sheep in xps) == [2, 7]

@@ -64,8 +64,9 @@ def test_more_trials_extend_it_and_another_space_keeps_what_fits(local):
     assert xs(local.finish())[:3] == first and len(local.events()) == 4
     search(local, "2, 3", f"{{'x': sweep.uniform({max(first)}, 20)}}")
     assert xs(local.finish())[0] == max(first)
-    search(local, "3, 3", bound="epochs=1, slope=1")
+    search(local, "3, 2", bound="epochs=1, slope=1")
     assert len(set(xs(local.finish()))) == 3, "with other bound parameters it is another search"
+    assert [row["config"]["slope"] for row in local.rows()] == [1] * 3
     search(local, "3, 3")
     assert "Submit" not in local.run("grid", "g", "--dry-run").stdout
     assert xs(local.finish()) == first
@@ -119,17 +120,17 @@ def test_a_sampler_knows_the_grids_other_xps_and_its_error_loses_no_trial(local)
     local.finish("--workers=1")
     body = f"""
         from ..sampler import Sampler
-        launcher.search({SPACE}, "valid.loss", 3, 2, Sampler(seed=0))
+        use(source=launcher.search({SPACE}, "valid.loss", 3, 2, Sampler(seed=0)).best())
     """
     racing(local, others + body)
     shown = local.run("grid", "g", status=1).stdout
     assert "known [(1.0, 'COMPLETE', 1.02), (2.0, 'PRUNED', 2.3333333333333335)]" in shown
-    assert "its sampler raised RuntimeError: out of ideas" in shown
+    assert "its sampler or space raised RuntimeError: out of ideas" in shown
     await_closed(local)
     first = xs(local.rows())
-    assert local.states()[4:] == [C, "blocked"]
+    assert local.states()[4:] == [C, "blocked", "blocked"]
     mended.touch()
-    assert xs(rows := local.finish())[:5] == first and states(rows)[4:] == [C] * 3
+    assert xs(rows := local.finish())[:5] == first and states(rows)[4:] == [C] * 4
 
 
 def test_a_launch_with_patterns_proposes_nothing(local):
@@ -159,3 +160,29 @@ def test_a_clear_runs_the_same_points_again_no_more_at_a_time(slurm):
     assert "--array=0-1%1" in slurm.run("grid", "g", "--clear", "--dry-run", "--verbose").stdout
     assert xs(slurm.finish("--clear", "--yes")) == first
     wait_for(lambda: not slurm.cluster.queue())
+
+
+def test_two_searches_keep_their_own_trials(local):
+    body = """
+        launcher.bind_(epochs=1)
+        launcher.search({"x": sweep.uniform(0, 10)}, "valid.loss", 2, 2)
+        launcher.search({"x": sweep.uniform(0, 1)}, "valid.loss", 4, 4)
+    """
+    racing(local, body)
+    first = xs(local.finish())
+    assert xs(local.finish()) == first and len(local.events()) == 6
+
+
+def test_a_best_may_follow_a_space_that_is_used_up(local):
+    then = """
+runs = [launcher.like(trials.best())(seed=seed) for seed in (1, 2)]
+use(source=launcher.best(runs, "valid.loss"))"""
+    search(local, "5, 3", "{'x': [1, 2]}", then=then)
+    assert states(local.finish()) == [C] * 5
+
+
+def test_a_search_for_a_metric_that_no_trial_has_says_so(local):
+    racing(local, f"launcher.bind(epochs=1).search({SPACE}, 'val.loss', 2, 2)")
+    assert (
+        "No XP has val.loss, which the search is for. They have:" in local.run("grid", "g").stdout
+    )

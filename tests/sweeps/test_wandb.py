@@ -54,6 +54,7 @@ def test_a_program_that_uses_wandb_is_searched_and_stopped_early(local):
             loss = wandb.config.lr + len(open("runs").readlines())
             wandb.log({"val/loss": loss, "note": "text"})
             time.sleep(600 * (loss > 1))
+        wandb.summary["score"] = 7
         open("runs", "a").write("one\\n")
         """,
     )
@@ -72,7 +73,7 @@ def test_a_program_that_uses_wandb_is_searched_and_stopped_early(local):
     )
     first, second = local.finish("--workers=1", grid="sweep.yaml")
     assert states([first, second]) == ["completed", "stopped"]
-    assert first["metrics"] == {"epoch": 4, "val/loss": first["config"]["lr"]}
+    assert first["metrics"] == {"epoch": 5, "val/loss": first["config"]["lr"], "score": 7}
 
 
 @pytest.fixture
@@ -128,10 +129,11 @@ RACE = ONE + "method: grid\nmetric: {name: loss}\nearly_terminate: "
         (ONE + "method: grid\ncontroller: {type: local}", "cannot honour `controller`"),
         (ONE + "method: grid\nmetric: {name: a, target: 1}", "metric: .*cannot honour `target`"),
         (ONE + "method: grid\nmetric: {name: a, goal: up}", "Unknown goal 'up'"),
+        (ONE.replace("meters", "mters") + "method: grid\nprogram: a.py", "honour `paramters`"),
         (ONE + "method: bayesian", "Did you mean 'bayes'"),
         (ONE + "method: random", "Add a `run_cap`"),
         (ONE + "method: random\nrun_cap: 1000001", "1,000,000 at most"),
-        (ONE + "method: bayes\nrun_cap: 3", "metric: It must be there"),
+        (ONE + "method: bayes\nrun_cap: 3", "metric: It needs a block"),
         (RACE + "{type: envelope}", "Unknown type 'envelope'"),
         (RACE + "{type: hyperband, max_iter: 27}", "number of brackets"),
         (RACE + "{type: hyperband, min_iter: 3, strict: true}", "strict"),

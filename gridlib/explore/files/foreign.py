@@ -25,6 +25,7 @@ _TELLTALE_KEYS = {
 _BLOCKS = ("parameters", "params", "list", "hyperparameters", "seml")
 """With a plain value, these are only parameters that have such a name."""
 _OWN_KEYS = ("import", "runner")
+_METHODS = ("grid", "random", "bayes")
 
 
 def is_wandb_sweep(documents: Collection[Mapping[Any, Any]]) -> bool:
@@ -57,10 +58,11 @@ def _tool_of(documents: Collection[Mapping[Any, Any]]) -> str | None:
             if keys <= found.keys():
                 return f"{tool} (it has {' and '.join(sorted(keys))})"
     specs = _values(found, "parameters")
-    if any(_has(spec, "values", "value", "distribution", "min") for spec in specs) or (
-        specs and found.get("method") in ("grid", "random", "bayes")
-    ):
+    if any(map(_is_range, specs)) or (specs and found.get("method") in _METHODS):
         return f"{_WANDB} (it has a method, or ranges for its parameters)"
+    specs = [spec for key in found for spec in _values(found, key)]
+    if found.get("method") in _METHODS and "program" in found and any(map(_is_range, specs)):
+        return f"{_WANDB} (it has a program, a method and ranges)"
     if "SLURM" in [document.get("name") for document in documents]:
         return "a cw2 file (it has a document called SLURM)"
     if (axes := _values(found, "list")) and all(isinstance(axis, list | dict) for axis in axes):
@@ -73,6 +75,10 @@ def _tool_of(documents: Collection[Mapping[Any, Any]]) -> str | None:
     if _holds(found, "_type", "_value"):
         return "an NNI search space (it has _type and _value)"
     return "a Ray Tune file (it has grid_search)" if _holds(found, "grid_search") else None
+
+
+def _is_range(spec: Any) -> bool:
+    return _has(spec, "values", "value", "distribution", "min")
 
 
 def _holds(tree: Mapping[Any, Any], *keys: str) -> bool:

@@ -28,6 +28,8 @@ class Parameter(NamedTuple):
     axis: Axis
     value_of: Callable[[Any], Any] = lambda value: value
     """From what was picked on the axis."""
+    is_suspect: bool = False
+    """Whether its bounds look like values, where exponents are due."""
 
 
 def parameters_in(block: Any, method: str, prefix: str = "") -> Iterator[tuple[str, Parameter]]:
@@ -70,7 +72,7 @@ def _parameter(spec: Mapping[str, Any], method: str) -> Parameter:
         return value if q is None else (int if type(q) is int else tidy)(round(value / q) * q)
 
     if method != "grid":
-        return Parameter(axis, value_of)
+        return Parameter(axis, value_of, base == "log_uniform" and 0 < spec["min"] < 0.1)
     if kind not in ("int_uniform", "q_uniform"):
         raise UsageError(f"The method `grid` cannot go through all of {kind}. Give `values`.")
     first, last = round(axis.low / (q or 1)), round(axis.high / (q or 1))

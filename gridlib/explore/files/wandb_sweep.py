@@ -7,7 +7,7 @@ import random
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ...errors import UsageError, refuse_unknown, unknown
+from ...errors import UsageError, refuse_unknown
 from ...mains.subprogram import Scraper
 from ...mains.wandb import USUAL_COMMAND, WandbMain
 from ...search.rule import MOST_RUNGS, Rule, check_between
@@ -25,8 +25,9 @@ class WandbSweep:
     def __init__(self, document: Mapping[str, Any]) -> None:
         _block(document, [*_KEYS.split(), "description"])
         self._document, self._method = document, str(document.get("method"))
-        if self._method not in _METHODS:
-            raise unknown("method", self._method, _METHODS)
+        if "method" not in document:
+            raise UsageError(f"It needs a `method`: one of {', '.join(_METHODS)}.")
+        refuse_unknown("method", [self._method], _METHODS)
         with located("parameters"):
             self._parameters = dict(parameters_in(document.get("parameters"), self._method))
         self._cap = document.get("run_cap")
@@ -67,6 +68,12 @@ class WandbSweep:
             return WandbMain(words, groups, env, Scraper(scrape))
 
     def declare(self, launcher: Launcher) -> None:
+        launcher._declaration.notes += (
+            f"{name}: For log_uniform, min and max are exponents of e. You may want "
+            "log_uniform_values."
+            for name, own in self._parameters.items()
+            if own.is_suspect
+        )
         launcher = launcher._racing(self._rule, []) if self._rule else launcher
         if self._method == "bayes":
             ((metric, way),) = self.directions.items()
@@ -118,7 +125,7 @@ class WandbSweep:
 
 def _block(block: Any, keys: list[str]) -> Mapping[str, Any]:
     if not isinstance(block, Mapping):
-        raise UsageError(f"It must be there, with keys such as `{keys[0]}`.")
+        raise UsageError(f"It needs a block below it, with keys such as `{keys[0]}`.")
     if others := [str(key) for key in block if key not in keys]:
         raise UsageError(f"gridlib cannot honour `{others[0]}`. It reads: {', '.join(keys)}.")
     return block

@@ -52,8 +52,12 @@ class WandbMain(CommandMain):
 
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
         resolved = super()._resolve(argv, tags)
-        groups = [["@groups", self._groups]] if self._groups else []
-        return resolved._replace(delta=[*resolved.delta, *groups])
+        first, program, last = self._command[:2], self._command[2:3], self._command[3:]
+        is_usual = (*first, "${program}", *last) == USUAL_COMMAND
+        name = f"W&B: {' '.join(program) if is_usual else resolved.config['@command']}"
+        named = {"@command": name + f" with {', '.join(self._groups)} nested" * bool(self._groups)}
+        delta = [list(item) for item in (dict(resolved.delta) | named).items()]
+        return resolved._replace(config=resolved.config | named, delta=delta)
 
     def _call(self, xp: Experiment, config: Path) -> tuple[list[str], dict[str, str]]:
         params = with_folder(xp.tags.get(PARAMS, {}), str(xp.folder))

@@ -25,6 +25,12 @@ def _numbers(data: Mapping[Any, Any]) -> dict[str, Any]:
     return found
 
 
+def _push(data: Mapping[Any, Any], step: Any) -> None:
+    if entry := _numbers(data):
+        with open(os.environ["GRIDLIB_METRICS"], "a") as file:
+            file.write(json.dumps({**_numbers({"step": step}), **entry}) + "\n")
+
+
 def _load() -> None:
     path, here = sys.path[:], os.path.dirname(__file__)
     sys.path[:] = [folder for folder in path if folder != here]
@@ -42,14 +48,19 @@ def _load() -> None:
 
         def log_twice(data: Mapping[Any, Any], step: Any = None, *args: Any, **more: Any) -> None:
             log(data, step, *args, **more)
-            if entry := _numbers(data):
-                with open(os.environ["GRIDLIB_METRICS"], "a") as file:
-                    file.write(json.dumps({**_numbers({"step": step}), **entry}) + "\n")
+            _push(data, step)
 
         run.log = wandb.log = log_twice
         return run
 
-    wandb.init = init_and_listen
+    summary = wandb.sdk.wandb_summary.SummaryDict
+    update = summary.update  # Setting one of its keys calls this too.
+
+    def update_twice(self: Any, data: Mapping[Any, Any]) -> None:
+        update(self, data)
+        _push(data, None)
+
+    wandb.init, summary.update = init_and_listen, update_twice
 
 
 _load()
