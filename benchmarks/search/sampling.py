@@ -1,27 +1,31 @@
-"""Searches in recorded tasks. A point scores what the nearest recorded run did."""
+"""Searches in recorded tasks. A forest that is fitted to a task's runs scores each point."""
 
 import random
 import statistics
 
 import numpy as np
 import optuna
+from sklearn.ensemble import RandomForestRegressor
 
 from gridlib.results.statistics import estimate
 from gridlib.search.sampling import Result, proposals
 from gridlib.search.space import as_space, drawn_point, point_of
 
-from .tasks import as_axis, regret, score
+from .tasks import as_axis, score
 
 SEEDS, TRIALS = 20, 64
 
 
 def objective_of(task):
+    """It predicts the share of the recorded runs that are better."""
+
     def place(config):
         return [np.log(config[k]) if axis["log"] else config[k] for k, axis in task.space.items()]
 
-    places = np.array(list(map(place, task.configs)))
-    spans, scores = np.ptp(places, axis=0), list(map(score, task.curves))
-    return lambda point: scores[(((places - place(point)) / spans) ** 2).sum(axis=1).argmin()]
+    scores = np.array(list(map(score, task.curves)))
+    ranks = np.sort(scores).searchsorted(scores) / len(scores)
+    forest = RandomForestRegressor(20, random_state=0).fit(list(map(place, task.configs)), ranks)
+    return lambda point: float(forest.predict([place(point)])[0])
 
 
 def ours(parallel):
@@ -68,13 +72,12 @@ SEARCHES = {
 
 def searches(tasks, folder, options):
     tasks = [t for t in tasks if t.space and all("low" in axis for axis in t.space.values())]
-    yield f"{TRIALS} trials in {len(tasks)} tasks", f"Regret over {SEEDS} seeds, with 95% interval"
+    yield f"{TRIALS} trials in {len(tasks)} tasks", f"Runs better than its best, {SEEDS} seeds"
     spaces = [as_space({name: as_axis(axis) for name, axis in t.space.items()}) for t in tasks]
-    problems = list(zip(tasks, spaces, map(objective_of, tasks), strict=True))
+    problems = list(zip(spaces, map(objective_of, tasks), strict=True))
     for name, search in SEARCHES.items():
         means = [
-            statistics.mean(regret(search(*own, seed), task.curves) for task, *own in problems)
-            for seed in range(SEEDS)
+            statistics.mean(search(*problem, seed) for problem in problems) for seed in range(SEEDS)
         ]
         mean, margin, _ = estimate(means)
         yield name, f"{mean:.1%} ± {margin:.1%}"

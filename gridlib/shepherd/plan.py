@@ -203,7 +203,7 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
         plan.order = order if is_news else None
         if len(order) > len(seen.chosen):
             plan.left_out = sorted(set(order).difference(seen.links, plan.link))
-        if (seen.source.outlook.choices or seen.source.searches) and seen.source.outlook.is_whole:
+        if seen.source.outlook.needs_explorer and seen.source.outlook.is_whole:
             plan.superseded = sorted(seen.links.difference(order, (s.xp.sig for s in plan.unlink)))
 
 

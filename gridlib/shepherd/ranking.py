@@ -19,8 +19,6 @@ from .pausing import has_overrun
 from .refresh import refresh_to_show
 from .workspace import Workspace
 
-_RAN_WELL = (State.COMPLETED, State.STOPPED)
-
 
 def rank(unfinished: Collection[str], declaration: Declaration, question: Question) -> Answer:
     """`unfinished` has the signatures of XPs that are known to be running, or to run again."""
@@ -75,13 +73,14 @@ def _ranked_rows(
     winners, unranked = ranked(rows, asked.metric, asked.over, asked.directions)
     name = f"{winners[0].sig} {winners[0].short_name}"
     declaration.outlook.notes.append(f"The best {asked.metric} of {count(len(rows))}: {name}")
+    cancelled = [row for row in rows if row.state is State.CANCELLED]
+    failed = [
+        row for row in rows if row.state not in (State.COMPLETED, State.STOPPED, State.CANCELLED)
+    ]
     remarks = {
-        "passes over {} that did not complete, and that --retry would run": [
-            r for r in rows if r.state not in _RAN_WELL
-        ],
-        "passes over {} that ran on from a rung where they lost": [
-            r for r in rows if r.sig in late
-        ],
+        "passes over {} that did not complete": failed,
+        "passes over {} that --retry would run after a cancel": cancelled,
+        "passes over {} that ran on after losing": [row for row in rows if row.sig in late],
         "passes over {} without a number for it": unranked,
         "counts {} whose inputs have run again since": [row for row in done if row.stale],
     }

@@ -320,7 +320,7 @@ class Outlook(Record):
     @property
     def needs_explorer(self) -> bool:
         """Whether a later pass may have to run it. Even a choice that is made may be made again."""
-        return bool(self.choices or self.searches)
+        return bool(self.choices or self.directions)
 
     @property
     def is_whole(self) -> bool:

@@ -62,10 +62,13 @@ class Halter:
         """Once the program has ended. True if the race had a say, and the outcome is recorded."""
         claim, referee = self._claim, self._referee
         was_told = self._stop_at < math.inf or bool(read_tail(self._asked_file))
-        referee.verdict(claim.races)  # So that it has read the last pushes.
+        if not (claim.races or was_told):
+            return False
+        races = (claim.folder.record_if_readable() or claim.record).races
+        referee.verdict(races)  # So that it has read the last pushes.
         went_on_to_the_end = was_told and referee.is_through and self._further() > 0
         has_completed = succeeded and (went_on_to_the_end or not (signalled or was_told))
-        verdict = referee.verdict(claim.races, has_completed)
+        verdict = referee.verdict(races, has_completed)
         claim.attempt.race = self._steps(bool(has_completed and verdict and not claim.record.redo))
         if not (was_told or (self._verdict and not has_completed)) or claim.revoked():
             self._record(None)
