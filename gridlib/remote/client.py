@@ -187,15 +187,15 @@ class RemoteControls:
     def refresh(self) -> float:
         return float(self._call("refresh"))
 
-    def details(self, row: int, metric: int) -> dict[str, Any]:
-        return dict(self._call("details", row, metric))
+    def details(self, sig: str, metric: int) -> dict[str, Any]:
+        return dict(self._call("details", sig, metric))
 
-    def question(self, action: str, rows: Sequence[int]) -> tuple[str, list[int]]:
-        text, fitting = self._call("question", action, rows)
+    def question(self, action: str, sigs: Sequence[str]) -> tuple[str, list[str]]:
+        text, fitting = self._call("question", action, sigs)
         return text, fitting
 
-    def act(self, action: str, rows: Sequence[int]) -> None:
-        self._call("act", action, rows)
+    def act(self, action: str, sigs: Sequence[str]) -> None:
+        self._call("act", action, sigs)
 
     def _call(self, method: str, *arguments: object) -> Any:
         self._client.channel.send("reply", value=[method, *arguments])

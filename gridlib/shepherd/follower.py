@@ -85,9 +85,9 @@ class Follower:
     def _is_busy(self) -> bool:
         return bool(self._misses) or any(status.is_under_way for status in self.statuses)
 
-    def run(self, request: Request, rows: Collection[int] | None = None) -> list[str]:
-        """A pass over these rows, or over all. Returns the scheduler's refusals."""
-        chosen = [status for status in self.statuses if rows is None or status.row in rows]
+    def run(self, request: Request, sigs: Collection[str] | None = None) -> list[str]:
+        """A pass over these XPs, or over all. Returns the scheduler's refusals."""
+        chosen = [status for status in self.statuses if sigs is None or status.xp.sig in sigs]
         applied = run_pass(self.workspace, Selection(self.grid, chosen), request)
         now = {status.row: status for status in applied.statuses}
         self.statuses = [now.get(status.row, status) for status in self.statuses]

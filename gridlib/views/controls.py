@@ -7,7 +7,10 @@ from ..results.table import Table
 
 
 class Controls(Protocol):
-    """Arguments and answers are plain data, so that the store can be on another machine."""
+    """Arguments and answers are plain data, so that the store can be on another machine.
+
+    XPs are named by signature, since a row's number moves when a pass adds XPs above it.
+    """
 
     @property
     def table(self) -> Table: ...
@@ -15,11 +18,11 @@ class Controls(Protocol):
     def refresh(self) -> float:
         """Bring `table` up to date. Returns the seconds until that is next due."""
 
-    def details(self, row: int, metric: int) -> dict[str, Any]:
+    def details(self, sig: str, metric: int) -> dict[str, Any]:
         """An XP's `log` and `facts`, and the `values` of the curve of one `metric`."""
 
-    def question(self, action: str, rows: Sequence[int]) -> tuple[str, list[int]]:
-        """What to ask before a `cancel` or `retry`, and the rows that it would apply to."""
+    def question(self, action: str, sigs: Sequence[str]) -> tuple[str, list[str]]:
+        """What to ask before a `cancel` or `retry`, and the XPs that it would apply to."""
 
-    def act(self, action: str, rows: Sequence[int]) -> None:
-        """`cancel` or `retry` these rows, or `archive` the grid."""
+    def act(self, action: str, sigs: Sequence[str]) -> None:
+        """`cancel` or `retry` these XPs, or `archive` the grid."""

@@ -6,6 +6,7 @@ asks the store or the scheduler runs in one background thread.
 
 from __future__ import annotations
 
+import contextlib
 import queue
 import threading
 import time
@@ -86,7 +87,9 @@ class Dashboard(App[None]):
         self._unfinished = 0
         self._controls, self._table, self._say = controls, controls.table, say
         self._arranged = Arranged([], [], [])
-        self._chosen: set[int] | None = None
+        self._patterns: list[str] = []
+        self._chosen: set[str] | None = None
+        """The signatures that match the patterns, if there are any."""
         self._rows: list[Row] = []
         self._cursor = self._first = self._metric = 0
         self._orders: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
@@ -153,7 +156,7 @@ class Dashboard(App[None]):
                     due = self._controls.refresh() + time.monotonic()
                     self._on_screen(self._show_table, table := self._controls.table, arrange(table))
                 if self._orders.empty() and (row := self._selected):
-                    details = self._controls.details(row.index, self._metric)
+                    details = self._controls.details(row.sig, self._metric)
                     self._on_screen(self._show_details, row, details)
                 if self._orders.get(timeout=DETAIL_S)():
                     due = 0
@@ -175,9 +178,13 @@ class Dashboard(App[None]):
             self.call_later(function, *arguments)
 
     def _show_table(self, table: Table, arranged: Arranged) -> None:
+        if self._patterns and len(table.rows) > len(self._table.rows):
+            with contextlib.suppress(GridlibError):  # A new XP's keys can make one ambiguous.
+                self._chosen = _matching(table, self._patterns)
         selected, self._table, self._arranged = self._selected, table, arranged
-        self._rows = [r for r in arranged.rows if self._chosen is None or r.index in self._chosen]
-        positions = (i for i, r in enumerate(self._rows) if selected and r.index == selected.index)
+        self._rows = [r for r in arranged.rows if self._chosen is None or r.sig in self._chosen]
+        sig = selected.sig if selected else ""
+        positions = (i for i, row in enumerate(self._rows) if sig and row.sig == sig)
         self._cursor = next(positions, self._cursor)
         self._draw()
 
@@ -239,24 +246,23 @@ class Dashboard(App[None]):
 
     def on_input_submitted(self) -> None:
         patterns = self._filter.value.split()
-        rows = (replace(row, config={**row.config, **row.of_inputs}) for row in self._table.rows)
         try:
-            chosen = select({row.index: row for row in rows}, patterns)
+            chosen = _matching(self._table, patterns)
         except GridlibError as error:
             self.tell(str(error), grave=True)
             return
-        self._chosen = set(chosen) if patterns else None
+        self._patterns, self._chosen = patterns, chosen if patterns else None
         self._show_table(self._table, self._arranged)
         self._filter.disabled, self._filter.display = True, bool(patterns)
         self.call_after_refresh(self.action_move, -self._cursor)
 
     def action_ask(self, action: str, everything: bool) -> None:
-        shown = [row.index for row in (self._rows if everything else [self._selected]) if row]
+        shown = [row.sig for row in (self._rows if everything else [self._selected]) if row]
 
         def prepare() -> None:
-            question, rows = self._controls.question(action, shown)
-            if rows:
-                self._on_screen(self._confirm, question, action, rows)
+            question, sigs = self._controls.question(action, shown)
+            if sigs:
+                self._on_screen(self._confirm, question, action, sigs)
             else:
                 self._on_screen(self.tell, f"There is nothing to {action} here.")
 
@@ -266,10 +272,10 @@ class Dashboard(App[None]):
         question = f"Cancel what is under way in {self._table.name}, and hide the grid?"
         self._confirm(f"{question} Its results stay.", "archive", [])
 
-    def _confirm(self, question: str, action: str, rows: list[int]) -> None:
+    def _confirm(self, question: str, action: str, sigs: list[str]) -> None:
         def act() -> bool:
             try:
-                self._controls.act(action, rows)
+                self._controls.act(action, sigs)
                 if action == "archive":
                     self._on_screen(self.exit)
             except GridlibError as error:
@@ -284,3 +290,8 @@ class Dashboard(App[None]):
                 self._orders.put(act)
 
         self.push_screen(Question(one_line(question)), answered)
+
+
+def _matching(table: Table, patterns: list[str]) -> set[str]:
+    rows = {row.index: replace(row, config={**row.config, **row.of_inputs}) for row in table.rows}
+    return {rows[index].sig for index in select(rows, patterns)}

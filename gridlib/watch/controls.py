@@ -30,11 +30,11 @@ class StoreControls:
         self.table = self._builder.table(follower.statuses, self.table.options, follower.warning)
         return follower.pause_s()
 
-    def details(self, row: int, metric: int) -> dict[str, Any]:
-        shown = next((own for own in self.table.rows if own.index == row), None)
+    def details(self, sig: str, metric: int) -> dict[str, Any]:
+        shown = next((own for own in self.table.rows if own.sig == sig), None)
         if not shown:
             return {"log": "It has no signature yet.", "facts": "", "metric": "", "values": []}
-        status = next(own for own in self._follower.statuses if own.xp.sig == shown.sig)
+        status = next(own for own in self._follower.statuses if own.xp.sig == sig)
         if self._curve[0] != (shown, metric):
             entries = flat(history := self._builder.history(status))
             axis = STEP if history.by_step else None
@@ -48,22 +48,22 @@ class StoreControls:
         log = read_tail(shown.log, 1 << 15) if shown.log else "No log yet."
         return {"log": log, "facts": brief(details_of(status, shown)), **self._curve[1]}
 
-    def question(self, action: str, rows: Sequence[int]) -> tuple[str, list[int]]:
-        wanted = set(rows)
-        shown = (status for status in self._follower.statuses if status.row in wanted)
+    def question(self, action: str, sigs: Sequence[str]) -> tuple[str, list[str]]:
+        wanted = set(sigs)
+        shown = (status for status in self._follower.statuses if status.xp.sig in wanted)
         due = [s for s in shown if (s.is_cancellable if action == "cancel" else s.is_retriable)]
         holders = self._store.holders((status.xp.sig for status in due), self.table.name)
         others = sorted({name for names in holders.values() for name in names})
         what = f"XP {due[0].xp.sig}" if len(due) == 1 else count(len(due))
         also = f" Also in: {', '.join(others)}." if others else ""
-        return f"{action.capitalize()} {what}?{also}", [status.row for status in due]
+        return f"{action.capitalize()} {what}?{also}", [status.xp.sig for status in due]
 
-    def act(self, action: str, rows: Sequence[int]) -> None:
+    def act(self, action: str, sigs: Sequence[str]) -> None:
         if action == "archive":  # All of the grid, whatever the patterns show.
             whole = Selection(self.table.name, stored_grid(self._store, self.table.name))
             run_pass(self._follower.workspace, whole, Request(Action.ARCHIVE))
         elif action == "cancel":
-            self._follower.run(Request(Action.CANCEL), set(rows))
+            self._follower.run(Request(Action.CANCEL), set(sigs))
         else:
             retry = Request(Action.LAUNCH, SubmitRules(retry=True))
-            raise_refusals(self._follower.run(retry, set(rows)))
+            raise_refusals(self._follower.run(retry, set(sigs)))

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from ..search.racer import racing
 from ..stages.study import staged
 from ..support.terminal import Terminal
 from ..support.waiting import is_running, wait_for
@@ -90,6 +91,29 @@ def test_rows_that_wait_for_a_best_become_xps_and_a_filter_knows_their_inputs(lo
     terminal.await_text("(1 shown)")
     terminal.process.send("q")
     assert terminal.await_exit() == 0
+
+
+def test_a_cancel_a_filter_and_the_cursor_keep_their_xp_while_a_search_adds_rows(local):
+    body = """
+        launcher.bind(mode="deaf", epochs=3).search({"x": [1, 2]}, "valid.loss", 2, parallel=1)
+        launcher(seed=7, mode="late")
+    """
+    racing(local, body)
+    terminal = Terminal(local, "grid", "g", "--dashboard", columns=130, rows=44)
+    terminal.await_text("2 running")
+    last = local.rows()[1]["sig"]
+    terminal.process.send("/")
+    terminal.await_text("Patterns")
+    terminal.process.send("mode=late\r")
+    terminal.await_text("(1 shown)")
+    terminal.process.send("c")
+    terminal.await_text(f"Cancel XP {last}")
+    local.open()
+    terminal.await_text("1 running, 2 completed")
+    terminal.process.send("y")
+    assert f"log of {last}" in terminal.await_text("2 completed, 1 cancelled")
+    terminal.process.send("q")
+    terminal.await_exit()
 
 
 def test_fail_fast_works_behind_the_dashboard(local):
