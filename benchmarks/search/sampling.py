@@ -72,12 +72,11 @@ SEARCHES = {
 
 def searches(tasks, folder, options):
     tasks = [t for t in tasks if t.space and all("low" in axis for axis in t.space.values())]
-    yield f"{TRIALS} trials in {len(tasks)} tasks", f"Runs better than its best, {SEEDS} seeds"
+    yield f"{TRIALS} trials, {len(tasks)} tasks, {SEEDS} seeds", "Mean", "Median", "Worst"
     spaces = [as_space({name: as_axis(axis) for name, axis in t.space.items()}) for t in tasks]
     problems = list(zip(spaces, map(objective_of, tasks), strict=True))
     for name, search in SEARCHES.items():
-        means = [
-            statistics.mean(search(*problem, seed) for problem in problems) for seed in range(SEEDS)
-        ]
-        mean, margin, _ = estimate(means)
-        yield name, f"{mean:.1%} ± {margin:.1%}"
+        # Tasks with the same space would begin with the same points, if they shared a seed.
+        found = [search(*problem, seed) for seed, problem in enumerate(problems * SEEDS)]
+        (mean, margin, _), median = estimate(found), statistics.median(found)
+        yield name, f"{mean:.1%} ± {margin:.1%}", f"{median:.1%}", f"{max(found):.1%}"
