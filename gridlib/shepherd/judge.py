@@ -54,7 +54,7 @@ def by_gone_job(facts: Facts, report: Report | None, is_overdue: bool) -> tuple[
     """For a job that is gone and has recorded no final outcome.
 
     `report` is the backend's explanation, and `is_overdue` says that a slow file system would have
-    shown a record by now. The second value is whether this is a verdict that is worth keeping.
+    shown a record by now. The second value is whether it is final, and so worth keeping.
     """
     batch = facts.batch
     assert batch

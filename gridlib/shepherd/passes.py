@@ -80,21 +80,30 @@ def _plan(workspace: Workspace, source: Declaration | Selection, request: Reques
         sigs = {
             d: source.xps[d].xp.sig if d in source.xps else s for d, s in source.used_sigs.items()
         }
-        chosen_from = {
-            sig for own in source.outlook.choices if own.is_made for sig in own.candidates
-        }
-        ended = {launch.status.xp.sig for launch in plan.launch if launch.status.is_done}
-        chosen_from |= ended.intersection(s for own, _ in source.searches for s in own) - unfinished
         if sigs == source.used_sigs:
-            if launched.isdisjoint(chosen_from):
+            if not _undoes_a_result(plan, source, unfinished):
                 return plan
             unfinished, chooses_again = unfinished | launched, not plan.left_out
             retried |= launched if request.rules.retry else set()
-            chosen = frozenset(status.xp.sig for status in plan.chosen).union(request.only or ())
-            # What follows a `best` may be the reason why one of its stopped candidates goes on.
-            spared = request.spared.union(ended & plan.standings.spared if plan.standings else ())
-            request = dataclasses.replace(request, only=chosen, spared=spared)
+            request = _kept_to(plan, request)
         source = _declared_again(source, unfinished, sigs, source.proposals)
+
+
+def _undoes_a_result(plan: Plan, source: Declaration, unfinished: set[str]) -> bool:
+    """Whether it launches an XP that a `best` or a sampler has taken for finished."""
+    candidates = {sig for own in source.outlook.choices if own.is_made for sig in own.candidates}
+    trials = {sig for sigs, _ in source.searches for sig in sigs} - unfinished
+    launched = (launch.status for launch in plan.launch)
+    return any(s.xp.sig in candidates or (s.is_done and s.xp.sig in trials) for s in launched)
+
+
+def _kept_to(plan: Plan, request: Request) -> Request:
+    """The request for the explorer's next run, in which what follows a `best` is undecided."""
+    chosen = frozenset(status.xp.sig for status in plan.chosen).union(request.only or ())
+    # What followed the `best` may be the reason why one of its stopped candidates goes on.
+    ended = {launch.status.xp.sig for launch in plan.launch if launch.status.is_done}
+    spared = request.spared.union(ended & plan.standings.spared if plan.standings else ())
+    return dataclasses.replace(request, only=chosen, spared=spared)
 
 
 def _with_due_proposals(source: Declaration, request: Request) -> Declaration:

@@ -12,7 +12,7 @@ from ..results.status import Facts, Judgement, Status
 from ..store.dora import DoraJob
 from ..store.layout import XPFolder
 from ..store.locks import is_held
-from ..store.records import Batch, Halt, Verdict, XPRecord
+from ..store.records import Batch, Halt, SilentEnd, XPRecord
 from .workspace import Workspace
 
 
@@ -95,24 +95,24 @@ def with_batch(workspace: Workspace, facts: Facts, batch: Batch, index: int) -> 
     return facts._replace(ticket=ticket, backend=workspace.backends[batch.backend], job_id=job_id)
 
 
-def with_kept_verdict(files: XPFolder, facts: Facts) -> Facts:
+def with_silent_end(files: XPFolder, facts: Facts) -> Facts:
     """A scheduler forgets within minutes how a job has ended."""
     with contextlib.suppress(StoreError):
-        verdict = Verdict.read(files.verdict_file)
-        if verdict and (verdict.token, verdict.attempt) == _verdict_key(facts):
-            kept = Judgement(State(verdict.state), verdict.cause, verdict.limit)
+        end = SilentEnd.read(files.silent_end_file)
+        if end and (end.token, end.attempt) == _end_key(facts):
+            kept = Judgement(State(end.state), end.cause, end.limit)
             return facts._replace(recorded=kept)
     return facts
 
 
-def keep_verdict(files: XPFolder, facts: Facts, judgement: Judgement) -> None:
+def keep_silent_end(files: XPFolder, facts: Facts, judgement: Judgement) -> None:
     with contextlib.suppress(OSError):  # The store may be read-only.
         files.attempts.mkdir(exist_ok=True)
-        verdict = Verdict(*_verdict_key(facts), judgement.state, judgement.note, judgement.limit)
-        verdict.write(files.verdict_file)
+        end = SilentEnd(*_end_key(facts), judgement.state, judgement.note, judgement.limit)
+        end.write(files.silent_end_file)
 
 
-def _verdict_key(facts: Facts) -> tuple[str, int]:
+def _end_key(facts: Facts) -> tuple[str, int]:
     assert facts.batch
     job = facts.dora.ids[0] if facts.dora else facts.batch.token
     return job, facts.attempt.number if facts.attempt else 0

@@ -14,7 +14,7 @@ from ..results.status import Facts, Judgement, Status
 from . import judge
 from .lookup import stored
 from .needs import judge_needs, needs_of
-from .reader import Reader, keep_verdict, with_kept_verdict
+from .reader import Reader, keep_silent_end, with_silent_end
 from .workspace import Workspace
 
 
@@ -111,8 +111,8 @@ class _Refresh:
         last = self.statuses[i]
         facts = self._reader.read(last, trusts_stamps=to_show)
         judgement = judge.by_records(facts)
-        if not judgement and not (to_show and last.alive):  # Only a gone job has a verdict.
-            judgement = (facts := with_kept_verdict(last.xp.files, facts)).recorded
+        if not judgement and not (to_show and last.alive):  # Only a gone job can have one.
+            judgement = (facts := with_silent_end(last.xp.files, facts)).recorded
         if judgement:
             self._set(i, judgement, facts)
         else:
@@ -147,10 +147,10 @@ class _Refresh:
         if own := facts.own_attempt:
             quiet_s = min(quiet_s, silence_s(files, own))
         is_overdue = quiet_s >= self._workspace.settings.grace_s
-        judgement, is_verdict = judge.by_gone_job(facts, report, is_overdue)
+        judgement, is_final = judge.by_gone_job(facts, report, is_overdue)
         self._set(i, judgement)
-        if is_verdict:
-            keep_verdict(files, facts, judgement)
+        if is_final:
+            keep_silent_end(files, facts, judgement)
 
     def _set(
         self, i: int, judgement: Judgement, facts: Facts | None = None, report: Report | None = None

@@ -137,7 +137,7 @@ class XPFolder:
 
     history_file = _Inside("history.jsonl")
     dora_history_file = _Inside("history.json")
-    verdict_file = _Inside("attempts/verdict.json")
+    silent_end_file = _Inside("attempts/verdict.json")
     halt_file = _Inside("attempts/halt.json")
     tracker_file = _Inside("attempts/tracker.url")
     history_lock = _Inside("attempts/.history.lock")

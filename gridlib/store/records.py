@@ -199,7 +199,7 @@ class Proposals(Record):
 
 
 @dataclass
-class Verdict(Record):
+class SilentEnd(Record):
     """How a job ended without an outcome, kept for when the scheduler forgets. Disposable."""
 
     token: str

@@ -149,10 +149,9 @@ def stored_run(store: Store, rule: Rule, sig: str) -> Run:
     """As far as its own records tell. Only a pass learns of a job that has died silently."""
     files = store.xp(sig)
     record, attempt = files.read_record(), files.last_attempt()
-    has_failed = record and attempt and attempt.number > record.after
-    has_failed = has_failed and attempt and attempt.outcome == Outcome.FAILED
-    has_ended = bool(has_failed or (record and record.cancelled))
-    return Run(stored_curve(files, rule), is_complete(record, attempt), has_ended)
+    outcome = attempt.outcome if record and attempt and attempt.number > record.after else None
+    has_failed = outcome == Outcome.FAILED or bool(record and record.cancelled)
+    return Run(stored_curve(files, rule), is_complete(record, attempt), has_failed)
 
 
 def stored_curve(files: XPFolder, rule: Rule) -> Callable[[], Curve]:

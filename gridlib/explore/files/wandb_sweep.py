@@ -49,9 +49,8 @@ class WandbSweep:
         if not (program or document.get("command")):
             return None
         command = document.get("command", USUAL_COMMAND)
-        if not isinstance(command, list | tuple) or any(
-            isinstance(w, list | dict) for w in command
-        ):
+        is_list = isinstance(command, list | tuple)
+        if not is_list or any(isinstance(word, list | dict) for word in command):
             raise UsageError("command: It must be a list of words.")
         if "${program}" in str(command) and not program:
             raise UsageError("command: It has ${program}, and the file has no `program`.")
@@ -89,9 +88,8 @@ class WandbSweep:
 
     def _points(self) -> tuple[Iterable[Mapping[str, Any]], int]:
         if self._method == "random":
-            return (
-                own.values for own in drawn_points(self._space, random.Random(0), set())
-            ), self._cap or 0
+            drawn = drawn_points(self._space, random.Random(0), set())
+            return (point.values for point in drawn), self._cap or 0
         axes = [list(own.axis) for own in self._parameters.values() if isinstance(own.axis, list)]
         points = (dict(zip(self._parameters, own, strict=True)) for own in itertools.product(*axes))
         return points, math.prod(map(len, axes))
