@@ -192,10 +192,7 @@ class XPFolder:
         return self.attempts / f"{number}.asked"
 
     def read_history_state(self) -> HistoryState:
-        try:
-            return HistoryState.read(self.history_state_file) or HistoryState()
-        except StoreError:
-            return HistoryState()  # It must not stop a push, and the next one writes it again.
+        return HistoryState.read_if_whole(self.history_state_file) or HistoryState()
 
     def set_history_aside(self, path: str) -> None:
         """Keep a history that is about to be replaced."""
@@ -218,10 +215,8 @@ class XPFolder:
         return XPRecord.read(f"{self._text}/{RECORD}")
 
     def record_if_readable(self) -> XPRecord | None:
-        try:
-            return self.read_record()
-        except StoreError:
-            return None  # Observing the XP reports the damage.
+        """Observing the XP reports the damage."""
+        return XPRecord.read_if_whole(f"{self._text}/{RECORD}")
 
     def read_argv(self) -> list[str] | None:
         try:
@@ -314,10 +309,7 @@ class GridFolder:
         return stamp(self._order_file)
 
     def read(self) -> GridRecord:
-        try:
-            return GridRecord.read(self._order_file) or GridRecord([])
-        except StoreError:
-            return GridRecord([])  # Only the order is lost, and the next launch writes it again.
+        return GridRecord.read_if_whole(self._order_file) or GridRecord([])
 
     def write_order(self, sigs: list[str], archived: bool = False) -> None:
         self._order_file.parent.mkdir(exist_ok=True)
@@ -348,10 +340,7 @@ class AgendaFolder:
         return Agenda.read(self._file)
 
     def read_if_whole(self) -> Agenda | None:
-        try:
-            return self.read()
-        except StoreError:
-            return None  # No result is in it, and the next launch writes it again.
+        return Agenda.read_if_whole(self._file)
 
     def write(self, agenda: Agenda) -> None:
         self._ended.mkdir(parents=True, exist_ok=True)

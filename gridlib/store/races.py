@@ -5,7 +5,6 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from ..errors import StoreError
 from .files import list_folder, read_file, replace_file
 from .layout import Store
 from .locks import hold, release
@@ -18,10 +17,7 @@ class RaceFolder:
         self._file = self.path / "race.json"
 
     def read(self) -> RaceRecord | None:
-        try:
-            return RaceRecord.read(self._file)
-        except StoreError:
-            return None  # No result is in it, and the next launch writes it again.
+        return RaceRecord.read_if_whole(self._file)  # The next launch writes it again.
 
     def write(self, race: RaceRecord) -> None:
         self.path.mkdir(parents=True, exist_ok=True)

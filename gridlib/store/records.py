@@ -36,6 +36,14 @@ class Record:
             raise StoreError(f"{path} is unreadable ({error}).") from None
 
     @classmethod
+    def read_if_whole(cls: type[R], path: AnyPath) -> R | None:
+        """For a caller that can go on without the record. None if it is unreadable, too."""
+        try:
+            return cls.read(path)
+        except StoreError:
+            return None
+
+    @classmethod
     def of(cls: type[R], fields: dict[str, Any]) -> R:
         known = cls.__dataclass_fields__.keys()
         if fields.keys() <= known:
