@@ -97,11 +97,9 @@ def with_batch(workspace: Workspace, facts: Facts, batch: Batch, index: int) -> 
 
 def with_silent_end(files: XPFolder, facts: Facts) -> Facts:
     """A scheduler forgets within minutes how a job has ended."""
-    with contextlib.suppress(StoreError):
-        end = SilentEnd.read(files.silent_end_file)
-        if end and (end.token, end.attempt) == _end_key(facts):
-            kept = Judgement(State(end.state), end.cause, end.limit)
-            return facts._replace(recorded=kept)
+    end = SilentEnd.read_if_whole(files.silent_end_file)
+    if end and (end.token, end.attempt) == _end_key(facts):
+        return facts._replace(recorded=Judgement(State(end.state), end.cause, end.limit))
     return facts
 
 

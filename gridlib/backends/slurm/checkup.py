@@ -57,7 +57,7 @@ def _limits(slurm: Slurm) -> Iterator[Finding]:
         query = ["show", "assoc", f"user={getpass.getuser()}", "format=Account,MaxSubmitJobs"]
         for line in slurm.run(["sacctmgr", "--noheader", "--parsable2", *query]).splitlines():
             account, _, most = line.partition("|")
-            limit = f"{most} jobs at a time; watching submits the rest" if most else "no job limit"
+            limit = f"{most} jobs at a time; the rest wait their turn" if most else "no job limit"
             yield Finding("Account", f"{account}: {limit}")
 
 
