@@ -40,4 +40,4 @@ def list_set_aside(*places: Path) -> list[SetAside]:
 def put_back(store: Store, entry: SetAside) -> None:
     os.rename(entry.path, store.xp(entry.sig).path)
     with contextlib.suppress(OSError):  # Only the last one leaves it empty.
-        entry.path.parent.rmdir()
+        os.rmdir(entry.path.parent)
