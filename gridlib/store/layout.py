@@ -192,6 +192,7 @@ class XPFolder:
         return self.attempts / f"{number}.asked"
 
     def read_history_state(self) -> HistoryState:
+        """Damage must not stop a push, and the next one writes it again."""
         return HistoryState.read_if_whole(self.history_state_file) or HistoryState()
 
     def set_history_aside(self, path: str) -> None:
@@ -309,6 +310,7 @@ class GridFolder:
         return stamp(self._order_file)
 
     def read(self) -> GridRecord:
+        """Damage loses only the order, and the next launch writes it again."""
         return GridRecord.read_if_whole(self._order_file) or GridRecord([])
 
     def write_order(self, sigs: list[str], archived: bool = False) -> None:
@@ -340,6 +342,7 @@ class AgendaFolder:
         return Agenda.read(self._file)
 
     def read_if_whole(self) -> Agenda | None:
+        """No result is in it, and the next launch writes it again."""
         return Agenda.read_if_whole(self._file)
 
     def write(self, agenda: Agenda) -> None:
