@@ -82,7 +82,7 @@ def bench(session):
     """gridlib against Dora and submitit, on real Slurm. Name some works after `--`."""
     folder = Path(session.create_tmp()).resolve()
     dora = folder / "dora/bin/python"
-    session.install(".[hydra]", "hydra-colorlog", "pytest")
+    session.install(".[dev]", "hydra-colorlog")
     if not dora.exists():
         session.run("python", "-m", "venv", folder / "dora")
     peers = ["dora-search==0.1.13", "torch==2.13.0", "hydra-colorlog"]
