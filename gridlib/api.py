@@ -17,11 +17,11 @@ from .options import RunGridArgs, merge_options
 from .progress import drawn_by
 from .results.builder import TableBuilder
 from .results.options import TableOptions, checked_options, options_in
-from .results.outlook import outlook_of
 from .results.sheep import Sheep
 from .results.status import Status
 from .settings import load_settings
 from .shepherd.declare import declare
+from .shepherd.guard import present_outlook
 from .shepherd.lookup import existing_store, stored_grid, stored_name
 from .shepherd.passes import raise_refusals
 from .shepherd.refresh import refresh_to_show
@@ -105,7 +105,8 @@ def stored_results(
 ) -> Results:
     """`xps` are of the stored grid `name`."""
     statuses, warning = refresh_to_show(workspace, xps)
-    outlook = outlook_of(workspace.store, stored_name(workspace.store, name), is_whole)
+    outlook = present_outlook(workspace, stored_name(workspace.store, name), statuses)
+    outlook.rows = outlook.rows if is_whole else []
     builder = TableBuilder(name, statuses, outlook=lambda: outlook)
     return Results(list(map(Sheep, statuses)), builder, options, warning)
 

@@ -16,6 +16,8 @@ from .sweeps import names_a_sweep
 
 _LAUNCHING = ("grid", "launch")
 _UNREPEATABLE = ("restore", "gc")
+_OF_PATTERNS = ("patterns", "xps", "xp", "words")
+"""The arguments in which the commands take patterns."""
 
 
 def run_remotely(flags: argparse.Namespace, console: Console) -> int:
@@ -28,7 +30,7 @@ def run_remotely(flags: argparse.Namespace, console: Console) -> int:
         files = client.describe_code().get("files")
         if flags.command == "grid":
             _relate_files(flags, client.top, files)
-    elif flags.command == "diff" or OLD_CODE in str(vars(flags)) or vars(flags).get("old_code"):
+    elif flags.command == "diff" or _chooses_by_code(flags):
         client.describe_code()  # The working tree to compare with is this machine's.
     client.answers["ask"] = lambda message: console.ask(message["text"])
     tail = vars(flags).get("tail")  # A switch, or a row.
@@ -43,6 +45,11 @@ def run_remotely(flags: argparse.Namespace, console: Console) -> int:
         return int(client.call(request, repeatable))
     finally:
         print(view.text, end="")
+
+
+def _chooses_by_code(flags: argparse.Namespace) -> bool:
+    words = (word for key in _OF_PATTERNS for word in vars(flags).get(key, ()))
+    return vars(flags).get("old_code") or any(OLD_CODE in word for word in words)
 
 
 def _relate_files(flags: argparse.Namespace, top: Path, sent: dict[str, str] | None) -> None:

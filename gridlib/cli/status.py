@@ -9,16 +9,15 @@ from ..progress import drawn_by
 from ..results.arranging import arrange
 from ..results.builder import TableBuilder
 from ..results.joining import joined
-from ..results.options import checked_options, options_in
-from ..results.outlook import later_rows, outlook_of
+from ..results.options import TableOptions, checked_options, options_in
+from ..results.outlook import later_rows
 from ..results.row import Row
 from ..results.status import Status
 from ..results.table import Table, counts, summary
-from ..shepherd.guard import has_lost_its_guard
+from ..shepherd.guard import present_outlook
 from ..shepherd.lookup import stored_grid, stored_grids, stored_name
 from ..shepherd.refresh import refresh_to_show
 from ..shepherd.workspace import Workspace
-from ..store.records import Outlook
 from ..views.export import strict_json
 from .console import Console
 from .flags import Parser
@@ -35,14 +34,13 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
     add_table_flags(parser)
     add_format_flags(parser)
     check_format(flags := parser.read(argv, shared))
-    parse_states(as_list(flags.state))
     if (flags.format or flags.old_code) and flags.grid is None:
         parser.error(f"{'--format' if flags.format else '--old-code'} needs a grid")
     return flags
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    view = console.view
+    view, states = console.view, parse_states(as_list(flags.state))
     with drawn_by(view.progress):
         workspace = open_store(console.settings, view.say)
         if flags.grid is None:
@@ -50,7 +48,10 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         else:
             names, patterns = grids_and_patterns(workspace.store, [flags.grid, *flags.patterns])
             grids = stored_grids(workspace.store, names, patterns := patterns_of(flags, patterns))
-            tables = [_table(workspace, *own, bool(patterns), flags) for own in grids.items()]
+            tables = [
+                _table(workspace, name, xps, bool(patterns), states, options_in(flags))
+                for name, xps in grids.items()
+            ]
             table = joined(tables) if tables[1:] else tables[0]
             if not table.all_rows:
                 view.say("No XP matches.")
@@ -64,21 +65,20 @@ def run(flags: argparse.Namespace, console: Console) -> int:
 
 
 def _table(
-    workspace: Workspace, name: str, xps: list[Status], is_part: bool, flags: argparse.Namespace
+    workspace: Workspace,
+    name: str,
+    xps: list[Status],
+    is_part: bool,
+    states: frozenset[str],
+    options: TableOptions,
 ) -> Table:
     statuses, warning = refresh_to_show(workspace, xps)
-    states = parse_states(as_list(flags.state))
     chosen = [status for status in statuses if status.is_in(states)]
-    outlook = _outlook(workspace, stored_name(workspace.store, name), statuses)
+    outlook = present_outlook(workspace, stored_name(workspace.store, name), statuses)
     rows = [] if is_part else outlook.rows
     outlook.rows = [row for row in rows if not states or row["state"] in states]
     builder = TableBuilder(name, chosen, outlook=lambda: outlook)
-    return builder.table(chosen, options_in(flags), warning)
-
-
-def _outlook(workspace: Workspace, name: str, statuses: list[Status]) -> Outlook:
-    is_idle = not any(status.is_under_way for status in statuses)
-    return outlook_of(workspace.store, name, True, is_idle and has_lost_its_guard(workspace, name))
+    return builder.table(chosen, options, warning)
 
 
 def _overview(workspace: Workspace, as_json: bool, archived_too: bool) -> str:
@@ -88,7 +88,7 @@ def _overview(workspace: Workspace, as_json: bool, archived_too: bool) -> str:
     statuses, warning = refresh_to_show(workspace, [s for own in last.values() for s in own])
     rest = iter(statuses)
     now = {name: [next(rest) for _ in own] for name, own in last.items()}
-    outlooks = {name: _outlook(workspace, name, own) for name, own in now.items()}
+    outlooks = {name: present_outlook(workspace, name, own) for name, own in now.items()}
     grids: dict[str, list[Status | Row]] = {
         name: [*own, *later_rows(outlooks[name], 0)] for name, own in now.items()
     }

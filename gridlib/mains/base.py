@@ -38,17 +38,16 @@ class Main(Kind):
         if args or params or "ipykernel" in sys.modules:
             arguments = with_inputs(flat(*args, params), self._path_of_input)
             xp = program.settled(program.declare(arguments))
-            return run_in_foreground(xp, program.run, program.metrics_from(load_settings()))
-        if {"-h", "--help"} & set(sys.argv[1:]):
+        elif {"-h", "--help"} & set(sys.argv[1:]):
             return print(self._help())
-        running = announcement() if is_xp() else None
-        if running and program.is_repeated(running, sys.argv[1:]):
+        elif is_xp() and (running := announcement()) and program.is_repeated(running, sys.argv[1:]):
             return program.join(running, sys.argv[1:])
-        try:
-            xp = experiment_of(self.get_xp(sys.argv[1:]))
-        except GridlibError as error:  # This is the script's command line, so answer as one.
-            print(f"error: {error}", file=sys.stderr)
-            raise SystemExit(2) from None
+        else:
+            try:
+                xp = experiment_of(self.get_xp(sys.argv[1:]))
+            except GridlibError as error:  # This is the script's command line, so answer as one.
+                print(f"error: {error}", file=sys.stderr)
+                raise SystemExit(2) from None
         return run_in_foreground(xp, program.run, program.metrics_from(load_settings()))
 
     def get_xp(self, argv: Sequence[str] = ()) -> XP:

@@ -58,14 +58,14 @@ def run_subprogram(
     metrics.parent.mkdir(exist_ok=True)
     metrics.touch()
     piped = bool(scraper.patterns)
-    all_ended, alive = os.pipe()
+    all_ended, alive = os.pipe()  # It closes once a launcher and all that it started have ended.
     try:
         process = subprocess.Popen(
             words,
             env=os.environ | {"GRIDLIB_METRICS": str(metrics), "PYTHONUNBUFFERED": "1", **env},
             stdout=subprocess.PIPE if piped else None,
             stderr=subprocess.STDOUT if piped else None,
-            pass_fds=[alive],
+            pass_fds=[alive] if is_launcher else [],
         )
     except OSError as error:
         raise UsageError(f"{words[0]!r} cannot be run: {error.strerror}.") from None

@@ -37,9 +37,7 @@ class Progress(NamedTuple):
 
 def progress_of(history: History, pushes: Counter[str] | None = None) -> Progress:
     """`pushes` counts each key's entries, where `history` has only their last values."""
-    entries = [
-        entry for entry in history.entries if isinstance(entry, dict)
-    ]  # A hook's may not be.
+    entries = [own for own in history.entries if isinstance(own, dict)]  # A hook's may not be.
     pushes = pushes or Counter(key for entry in entries for key in entry)
     reports = max((n for key, n in pushes.items() if key not in ("step", "epoch")), default=0)
     step = next(filter(None, map(step_of, reversed(entries))), None)

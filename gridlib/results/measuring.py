@@ -76,7 +76,7 @@ class Measurer:
             if known and is_same and not (self._hook_reads_files and status.alive):
                 return stamps, known
             if is_plain and not (any(stamps) or status.facts.attempt or status.facts.is_copy):
-                return stamps, Metrics({"epoch": 0})
+                return stamps, Metrics({"epoch": 0})  # What reading its empty history would give.
             if is_plain and _is_followed(status, stamps):
                 return stamps, self._summarized(status)
             if cache and any(stamps) and (values := cache.get(status.xp.sig, stamps, _run(status))):

@@ -12,6 +12,7 @@ from .row import Row
 from .status import Status
 
 _NUMBERS = (int, float, type(None))
+"""Of a long history only the last values are at hand, and a None may have followed numbers."""
 
 
 def savings(statuses: Sequence[Status]) -> Iterator[str]:

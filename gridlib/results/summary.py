@@ -43,9 +43,8 @@ class Summary:
         last, _, is_cut = self._tail.unfinished
         entries = [latest([*self._latest, *last])] if last else self._latest
         flaw = "; ".join(flaws_of(status, self._damaged_lines, is_cut))
-        return History(entries, has_steps(status.xp.files, entries), flaw), self._entries + len(
-            last
-        )
+        length = self._entries + len(last)
+        return History(entries, has_steps(status.xp.files, entries), flaw), length
 
 
 class Sketch:

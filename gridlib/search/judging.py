@@ -113,4 +113,6 @@ def _undecided(rule: Rule, level: int) -> Verdict:
 
 
 def _place(rule: Rule, level: int) -> str:
-    return f"{rule.x or 'step'} {rule.rungs[level]:.10g}"
+    """With the whole, since a race's steps need not be those that the program pushes."""
+    whole = f" of {rule.steps:.10g}" if rule.steps else ""
+    return f"{rule.x or 'step'} {rule.rungs[level]:.10g}{whole}"

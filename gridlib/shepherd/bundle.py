@@ -87,9 +87,7 @@ class CodeBundle:
         folder = self._store.batch(batch.token)
         folder.write(batch)
         if self._pickle:
-            folder.main_file.write_bytes(self._pickle.data)
-            if self._pickle.text:
-                folder.main_text_file.write_text(self._pickle.text, encoding="utf-8")
+            folder.write_main(*self._pickle)
 
 
 def bundle_of_program(workspace: Workspace, program: Program, always: bool = False) -> CodeBundle:

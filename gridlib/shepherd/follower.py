@@ -145,8 +145,8 @@ class Follower:
                 self.refusals.append(refusal)
             self.observe()
             return not self.refusals
-        is_held = any(s.is_cancellable and not (s.is_done or s.is_under_way) for s in self.statuses)
-        return is_held or not (agenda.is_decided or "explorer" in agenda.errors)
+        waits = any(s.is_cancellable and not (s.is_done or s.is_under_way) for s in self.statuses)
+        return waits or not (agenda.is_decided or "explorer" in agenda.errors)
 
     def _take_in_new_rows(self) -> None:
         """A pass may have added XPs, once a `best` was chosen."""

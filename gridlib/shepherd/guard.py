@@ -13,9 +13,11 @@ from ..backends.base import QueueFull, Ticket
 from ..errors import SchedulerError, UsageError
 from ..experiment.resources import SlurmConfig, options_of, with_options
 from ..experiment.state import State
+from ..results.outlook import outlook_of
+from ..results.status import Status
 from ..settings import Settings
 from ..store.layout import new_token
-from ..store.records import Batch
+from ..store.records import Batch, Outlook
 from .workspace import Workspace
 
 TIME_MIN = 15
@@ -94,7 +96,14 @@ class Guard:
         self.batch, self.is_aimed, self.was_asked_for, self.refusal = None, False, False, ""
 
 
-def has_lost_its_guard(workspace: Workspace, grid: str) -> bool:
+def present_outlook(workspace: Workspace, grid: str, statuses: Sequence[Status]) -> Outlook:
+    """As the grid's last pass has left it, unless all its jobs were cancelled since."""
+    is_idle = not any(status.is_under_way for status in statuses)
+    is_cancelled = is_idle and _has_lost_its_guard(workspace, grid)
+    return outlook_of(workspace.store, grid, is_cancelled=is_cancelled)
+
+
+def _has_lost_its_guard(workspace: Workspace, grid: str) -> bool:
     """After `scancel` of all jobs, none may have been left to note that the grid is cancelled."""
     agenda = (folder := workspace.store.agenda(grid)).is_open() and folder.read_if_whole()
     with contextlib.suppress(SchedulerError):

@@ -5,7 +5,6 @@ then the scheduler. A job runs its XP only while the record still has its token.
 """
 
 import dataclasses
-import os
 import shutil
 import time
 from collections import defaultdict
@@ -137,10 +136,7 @@ class Submitter:
         new.write(batch)
         self._batches[batch.token] = batch
         if batch.main is None:
-            try:
-                os.link(old.main_file, new.main_file)
-            except OSError:  # AFS and older BeeGFS link only within a folder.
-                shutil.copyfile(old.main_file, new.main_file)
+            new.share_main(old)
         moved = [dataclasses.replace(r, token=batch.token, index=i) for i, r in enumerate(records)]
         self._write(sigs, moved, records)
         if first.held and first.sigs == sigs:  # A long watch would pile these up.

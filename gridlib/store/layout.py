@@ -7,6 +7,7 @@ import itertools
 import json
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -291,7 +292,7 @@ class BatchFolder:
         self.path = path
         self.manifest_file = path / "manifest.json"
         self.main_file = path / "main.pkl"
-        self.main_text_file = path / "main.txt"
+        self._main_text_file = path / "main.txt"
         self.script_file = path / "sbatch.sh"
         self.pool_lock = path / "pool.lock"
         self.pool_log = path / "pool.log"
@@ -303,7 +304,19 @@ class BatchFolder:
 
     def main_text(self) -> str:
         """The source of the pickled main, if it is known."""
-        return self.main_text_file.read_text("utf-8") if self.main_text_file.exists() else ""
+        return self._main_text_file.read_text("utf-8") if self._main_text_file.exists() else ""
+
+    def write_main(self, pickled: bytes, text: str) -> None:
+        self.main_file.write_bytes(pickled)
+        self._main_text_file.write_text(text, encoding="utf-8")
+
+    def share_main(self, other: BatchFolder) -> None:
+        """Take the other's pickled main, which may be large, without a copy where that works."""
+        try:
+            os.link(other.main_file, self.main_file)
+        except OSError:  # AFS and older BeeGFS link only within a folder.
+            shutil.copyfile(other.main_file, self.main_file)
+        self._main_text_file.write_text(other.main_text(), encoding="utf-8")
 
     def read(self) -> Batch | None:
         return Batch.read(self.manifest_file)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ..results.builder import TableBuilder
 from ..results.joining import joined
@@ -27,10 +28,8 @@ class Origin:
         if list(wanted) == list(self.sheeps):
             return table
         rows = dict(zip(self.sheeps, table.rows, strict=True))
-        table = table._replace(
-            later=(), notes=(), savings=(), time_left=""
-        )  # They are the whole's.
-        return table._replace(rows=[rows[own] for own in wanted])
+        of_the_whole: dict[str, Any] = {"later": (), "notes": (), "savings": (), "time_left": ""}
+        return table._replace(rows=[rows[own] for own in wanted], **of_the_whole)
 
 
 def table_of(

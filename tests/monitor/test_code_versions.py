@@ -270,3 +270,22 @@ def test_a_scripts_main_has_what_it_uses_and_no_other_global(local):
     local.run(program=["study.py"])
     assert first == second != codes(local.rows())[2]
     assert "+Base.width = 32" in local.run("diff", "g", 0, 2).stdout
+
+
+def test_a_scripts_main_has_its_version_in_a_later_stage_too(local):
+    script = """
+        import gridlib
+
+        @gridlib.function_main
+        def main(x: int = 0):
+            print(64)
+
+        def explorer(run):
+            run.after(run(x=0))(x=1)
+
+        print(len(gridlib.run_grid(main, explorer, "g", silent=True, OPTIONS)))
+    """
+    local.write("study.py", script.replace("OPTIONS", ""))
+    local.run(program=["study.py"])
+    local.write("study.py", script.replace("OPTIONS", "old_code=True").replace("64", "32"))
+    assert local.run(program=["study.py"]).stdout == "2\n"

@@ -29,8 +29,8 @@ def test_losers_stop_at_the_rung_and_that_is_no_failure(local):
     race(local, then="use(source=race.best() / 'epoch'); use(x=1, source=xps[1])")
     rows = local.finish()
     assert states(rows) == [C, S, C, S, C, "blocked"] and steps(rows)[:4] == [50, 3, 50, 3]
-    assert rows[1]["note"] == "at step 3, ranked 2 of 2 by valid.loss"
-    assert rows[3]["note"] == "at step 3, ranked 4 of 4 by valid.loss", "NaN ranks last"
+    assert rows[1]["note"] == "at step 3 of 50, ranked 2 of 2 by valid.loss"
+    assert rows[3]["note"] == "at step 3 of 50, ranked 4 of 4 by valid.loss", "NaN ranks last"
     assert rows[4]["needs"] == [rows[2]["sig"]] and "its race has stopped" in rows[5]["note"]
     await_closed(local)
     shown = local.run("grid", "g", "--retry").stdout
@@ -132,7 +132,9 @@ def test_scraped_metrics_count_in_the_unit_that_x_names(local):
     local.grid("race = launcher.race('acc', 10_000, x='tokens')\nrace(a=0.9); race(a=0.1)")
     scrape = ["--scrape=acc=acc (.*)", r"--scrape=tokens=tokens (\d+)"]
     rows = local.finish(f"--command={sys.executable} fit.py", *scrape)
-    assert states(rows) == [C, S] and rows[1]["note"] == "at tokens 600, ranked 2 of 2 by acc"
+    assert (
+        states(rows) == [C, S] and rows[1]["note"] == "at tokens 600 of 10000, ranked 2 of 2 by acc"
+    )
 
 
 @pytest.mark.parametrize("lost", [[], ["halt.json"]])

@@ -45,6 +45,8 @@ def test_nothing_starts_after_scancel_of_all_jobs(slurm):
     slurm.await_states("running", "completed", "pending")
     slurm.cluster.drain()
     slurm.await_states("cancelled", "completed", "cancelled")
+    loaded = slurm.python("import gridlib; print(gridlib.load_grid('g'))").stdout
+    assert "1 completed, 2 cancelled" in loaded
     assert "was cancelled" in slurm.run("advance", "g", status=1).stdout
     await_closed(slurm)
     assert slurm.states() == ["cancelled", "completed", "cancelled"] and not slurm.cluster.queue()
