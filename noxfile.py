@@ -1,6 +1,7 @@
 """`nox` runs what CI runs. The other sessions are run by name, as in `nox -s chaos`."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import nox
@@ -22,11 +23,11 @@ def check(session):
     # The tests start thousands of interpreters, which write no bytecode. pip would compile on one
     # core, and the libraries' own tests too.
     folders = ["gridlib", Path(session.virtualenv.location, "lib")]
-    compiling = ["python", "-m", "compileall", "-qq", "-j0", "-x/tests/", *folders]
-    session.run(*compiling, success_codes=[0, 1])
-    session.run("ruff", "check")
-    session.run("ruff", "format", "--check")
-    session.run("mypy")
+    compiling = [f"{session.bin}/python", "-m", "compileall", "-qq", "-j0", "-x/tests/", *folders]
+    with subprocess.Popen(compiling):
+        session.run("ruff", "check")
+        session.run("ruff", "format", "--check")
+        session.run("mypy")
     session.run(*PYTEST, *session.posargs)
 
 

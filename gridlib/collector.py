@@ -15,7 +15,7 @@ def spare_objects() -> None:
 
 @contextlib.contextmanager
 def few_collections() -> Iterator[None]:
-    """A large grid makes many objects, and little garbage."""
+    """Imports and large grids make many objects, and little garbage."""
     before = gc.get_threshold()
     gc.set_threshold(100_000, 100)
     try:

@@ -19,18 +19,20 @@ def use_examples(project):
     shutil.rmtree(project.root / "lab")
     ignored = shutil.ignore_patterns("outputs", "__pycache__")
     shutil.copytree(ROOT / "examples", project.root / "examples", ignore=ignored)
+    # The `examples` extra has no pandas. Where there is one, scikit-learn loads it in every XP.
+    project.write("pandas.py", "raise ModuleNotFoundError(name='pandas')")
 
 
-def test_the_example_grids_train_to_the_end(project):
-    use_examples(project)
-    rows = project.finish(grid="mygrid")
+def test_the_example_grids_train_to_the_end(local):
+    use_examples(local)
+    rows = local.finish(grid="mygrid")
     assert states(rows) == ["completed"] * 4
     assert max(row["metrics"]["valid"]["accuracy"] for row in rows) > 0.95
-    shared = project.finish("seed=0", grid="seeds")
+    shared = local.finish("seed=0", grid="seeds")
     assert {row["job_id"] for row in shared} < {row["job_id"] for row in rows}
-    assert "97." in project.run("grid", "seeds", "seed=0").stdout
-    assert project.finish("0", grid="configs")[0]["metrics"]["valid"]["accuracy"] > 0.85
-    assert states(project.xps("grid", "slow", "--dry-run")) == ["new"] * 2
+    assert "97." in local.run("grid", "seeds", "seed=0").stdout
+    assert local.finish("0", grid="configs")[0]["metrics"]["valid"]["accuracy"] > 0.85
+    assert states(local.xps("grid", "slow", "--dry-run")) == ["new"] * 2
 
 
 def test_the_study_ends_on_slurm_under_a_limit_of_four_jobs_with_the_laptop_gone(far_slurm):
@@ -134,9 +136,9 @@ def test_an_installed_copy_runs_a_grid_outside_the_checkout(local, source):
     ],
     ids=["yaml", "json", "strings", "gin"],
 )
-def test_each_sweep_format_runs_to_a_finished_table(slurm, words, count):
-    use_examples(slurm)
+def test_each_sweep_format_runs_to_a_finished_table(local, words, count):
+    use_examples(local)
     scraping = ["--scrape", r"valid.accuracy=accuracy (\S+)"] if "--command" in words else []
-    rows = slurm.xps("grid", *words, *scraping)
+    rows = local.xps("grid", *words, *scraping)
     assert states(rows) == ["completed"] * count
     assert max(row["metrics"]["valid"]["accuracy"] for row in rows) > 0.9

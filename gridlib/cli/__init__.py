@@ -56,9 +56,10 @@ def _dispatch(argv: list[str], shared: argparse.Namespace) -> int:
         return 2
     if shared.command not in COMMANDS:
         raise unknown("command", shared.command, COMMANDS)
-    command = command_module(shared.command)
-    if argv == sys.argv[1:]:
-        spare_objects()
+    with few_collections():
+        command = command_module(shared.command)
+        if argv == sys.argv[1:]:
+            spare_objects()
     # argparse may swallow a `--` that follows the command.
     rest = argv[len(argv) - len(shared.rest) :]
     rest = ["--", *rest] if rest and argv[-len(rest) - 1] == "--" else rest

@@ -126,7 +126,8 @@ def _with_best(column: Column, rows: Sequence[Row], way: str | None) -> Column:
     values = {row.index: number_in(column.value(row)) for row in rows if row.may_be_best}
     numbers = [value for value in values.values() if value is not None]
     best = (min if way == "min" else max)(itertools.filterfalse(math.isnan, numbers), default=None)
-    if best is None or sum(column.value(row) is not None for row in rows) < 2:
+    shown = (row for row in rows if column.value(row) is not None)
+    if best is None or not next(itertools.islice(shown, 1, None), None):
         return column  # One value alone is not the best of anything.
     return replace(column, best={row for row, value in values.items() if value == best})
 

@@ -1,6 +1,7 @@
 """An XP's history: JSON Lines, with NaN and infinities as Python writes them."""
 
 import contextlib
+import io
 import itertools
 import json
 import math
@@ -62,8 +63,7 @@ def read_history(
 def _parse(data: bytes) -> History:
     import jiter  # Five times as fast as `json` here, and it takes NaN.
 
-    lines = data.split(b"\n")
-    lines = lines if lines[-1] else lines[:-1]
+    lines = io.BytesIO(data).readlines()  # Faster than `split`.
     with contextlib.suppress(ValueError):
         entries = jiter.from_json(b"[%b]" % b",".join(lines), cache_mode="keys")
         if len(entries) == len(lines) and set(map(type, entries)) <= {dict}:

@@ -18,10 +18,18 @@ RULES = 2
 R = TypeVar("R", bound="Record")
 
 
-@dataclass
-class Record:
+@dataclass(eq=False, repr=False)
+class Record:  # noqa: PLW1641
+    """Its `__eq__` and `__repr__` serve all records. Making each its own would slow every start."""
+
     other_keys: dict[str, Any] = field(default_factory=dict, kw_only=True)
     """What a later gridlib has added. It is written back as it was."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({vars(self)})"
 
     @classmethod
     def read(cls: type[R], path: AnyPath) -> R | None:
@@ -46,9 +54,9 @@ class Record:
 
     @classmethod
     def of(cls: type[R], fields: dict[str, Any]) -> R:
+        if tuple(fields) == cls.__match_args__:  # As usual. Keywords take three times as long.
+            return cls(*fields.values())
         known = cls.__dataclass_fields__.keys()
-        if fields.keys() <= known:
-            return cls(**fields)
         others = {key: fields.pop(key) for key in fields.keys() - known}
         return cls(**fields, other_keys=others)
 
@@ -66,7 +74,7 @@ class Record:
         return json.dumps({"version": FORMAT_VERSION, **self.as_dict()}).encode() + b"\n"
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class XPRecord(Record):
     """What an XP is, and which job may run it. Written by launchers, under the store's lock."""
 
@@ -108,7 +116,7 @@ class XPRecord(Record):
     """For each race that it is in, an `Entrant`."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Attempt(Record):
     """One start of an XP's program. Written by the process that claimed it."""
 
@@ -151,7 +159,7 @@ class Attempt(Record):
         return self.why.startswith("requeued")
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Sources(Record):
     """The project's files that an attempt's program has used. Written by its first rank."""
 
@@ -168,7 +176,7 @@ class Sources(Record):
         return whole[:8] + "?" * (not all(digests))
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class HistoryState(Record):
     """What the processes that write a history have agreed on. Written under the history's lock."""
 
@@ -185,7 +193,7 @@ class HistoryState(Record):
     """How many entries later attempts have had to push again, for any reason."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Followed(Record):
     """How much of a program's own files of metrics is in its history. Written by supervisors."""
 
@@ -195,7 +203,7 @@ class Followed(Record):
     """For each metric, the file or folder that has the right to its name."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Trainings(Record):
     """Where the trainers that a program has attached can resume. Written by its first rank."""
 
@@ -203,7 +211,7 @@ class Trainings(Record):
     """By name, in their order: the `checkpoint`, its `step`, and the `offset` of its steps."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Halt(Record):
     """A race's word that an attempt may not go on. It outlives a supervisor that is killed."""
 
@@ -224,7 +232,7 @@ class Entrant(NamedTuple):
     """Whether the grid also declares it outside its races."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class RaceRecord(Record):
     """Who competes in a race. Written under the store's lock, and read only by passes."""
 
@@ -234,7 +242,7 @@ class RaceRecord(Record):
     """How many more a search will propose."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Proposals(Record):
     """What a grid's searches have proposed. Written under the store's lock, before the XPs."""
 
@@ -248,7 +256,7 @@ class Proposals(Record):
         return sum(len(search["trials"]) for search in self.searches)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class SilentEnd(Record):
     """How a job ended without an outcome, kept for when the scheduler forgets. Disposable."""
 
@@ -259,7 +267,7 @@ class SilentEnd(Record):
     limit: str | None
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Batch(Record):
     """A batch's manifest: all that its jobs need. Written before the scheduler hears of it."""
 
@@ -317,7 +325,7 @@ class Batch(Record):
         return range(len(self.sigs))[job * self.per_job : (job + 1) * self.per_job]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class GridRecord(Record):
     """A grid's XPs in the order of its table. The links say which of them it holds."""
 
@@ -340,7 +348,7 @@ class Choice(NamedTuple):
         return [s for s in self.candidates if self.is_made and started.get(s, 0) > self.latest]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Outlook(Record):
     """What an explorer has said beyond its XPs."""
 
@@ -381,7 +389,7 @@ class Outlook(Record):
         return not (self.rows or self.problems) and self.is_decided
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Agenda(Outlook):
     """What is left to do of a grid's latest launch. Written under the store's lock.
 
@@ -428,14 +436,14 @@ class Agenda(Outlook):
         return sig in self.queued or sig in self.held or sig in self.paused
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class SnapshotRecord(Record):
     """The files that were copied into a snapshot, each with its modification time."""
 
     files: dict[str, int]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class SentRecord(Record):
     """The code that was last sent to a project folder over SSH."""
 
@@ -448,7 +456,7 @@ class SentRecord(Record):
     pushed: bool = False
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Restoring(Record):
     """A restore that has begun. It is removed at the end, so that an interrupted one can go on."""
 
@@ -460,7 +468,7 @@ class Restoring(Record):
     """Where the folders go that are in the way."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Aliases(Record):
     """Signatures that are not the first 8 digits of their delta's digest, by that digest."""
 

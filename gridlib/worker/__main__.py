@@ -4,9 +4,7 @@ import importlib
 import sys
 from pathlib import Path
 
-from ..collector import spare_objects
-from ..store.layout import Store
-from .task import read_batch
+from ..collector import few_collections, spare_objects
 
 # Queued jobs name their role, so these words never change.
 _ROLES = {
@@ -21,9 +19,13 @@ _ROLES = {
 
 def _main() -> int:
     role, root, token, *numbers = sys.argv[1:]
+    with few_collections():  # Importing is most of a short job's time.
+        from ..store.layout import Store
+        from .task import read_batch
+
+        module = importlib.import_module(f"gridlib.{_ROLES[role]}")
+        spare_objects()
     store = Store(Path(root))
-    module = importlib.import_module(f"gridlib.{_ROLES[role]}")
-    spare_objects()
     status: int = module.run(store, read_batch(store, token), *map(int, numbers))
     return status
 

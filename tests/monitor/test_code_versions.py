@@ -40,17 +40,17 @@ def with_a_fix(project):
     return project.finish()
 
 
-def test_a_mean_over_versions_says_so_until_the_old_ones_have_run_again(project):
-    old, same, new = codes(rows := with_a_fix(project))
+def test_a_mean_over_versions_says_so_until_the_old_ones_have_run_again(local):
+    old, same, new = codes(rows := with_a_fix(local))
     assert old and old == same != new
-    text = project.run("status", "g", "--over", "seed").stdout
+    text = local.run("status", "g", "--over", "seed").stdout
     assert "3 (mixed code)" in text and f"#0-1 ran {old}; #2 ran {new}" in text
     assert "They differ in lab/train.py" in text
-    assert sigs(project.xps("status", "g", "--old-code")) == sigs(rows[:2])
-    project.finish("--old-code", "--clear", "--yes")
-    assert codes(project.rows()) == [new] * 3 and len(project.events()) == 5
-    assert "mix" not in project.run("status", "g", "--over", "seed").stdout
-    assert project.xps("status", "g", "--old-code") == []
+    assert sigs(local.xps("status", "g", "--old-code")) == sigs(rows[:2])
+    local.finish("--old-code", "--clear", "--yes")
+    assert codes(local.rows()) == [new] * 3 and len(local.events()) == 5
+    assert "mix" not in local.run("status", "g", "--over", "seed").stdout
+    assert local.xps("status", "g", "--old-code") == []
 
 
 def test_every_way_to_a_mean_or_a_best_warns(local):

@@ -76,10 +76,9 @@ load_grid("g", colums=["loss"])
 Shepherd(main).launch(explorer, "g", slurm={"gpus": 1}, replace_don=True)
 """)
     root = Path(gridlib.__file__).parents[1]
-    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent"]
-    done = subprocess.run(
-        [*command, tmp_path / "study.py"], cwd=root, capture_output=True, text=True
-    )
+    # With the project's own options, so that its cache serves.
+    command = [sys.executable, "-m", "mypy", tmp_path / "study.py"]
+    said = subprocess.run(command, cwd=root, capture_output=True, text=True).stdout
+    errors = re.findall(r'study.py:\d+: error: (?:Unexpected keyword argument "(\w+)")?', said)
     wrong = ["gpu", "dryrun", "sorted", "log_y", "colums", "replace_don"]
-    assert re.findall(r'error: Unexpected keyword argument "(\w+)"', done.stdout) == wrong
-    assert done.stdout.count("error:") == len(wrong)
+    assert errors == wrong

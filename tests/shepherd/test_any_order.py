@@ -59,6 +59,8 @@ class Experiments(RuleBasedStateMachine):
         env |= {"XDG_CONFIG_HOME": str(self.root), "GRIDLIB_DIR": str(self.root / "store")}
         scheduler = {"config": {}, "preview": lambda *_: ([], ""), "explain": self.explain}
         scheduler |= {"submit": self.submit, "poll": self.poll, "cancel": self.cancel_jobs}
+        self.patches.callback(os.chdir, os.getcwd())
+        os.chdir(self.root)  # Away from this repository's settings.
         for patch in (
             mock.patch.dict(os.environ, env),
             mock.patch.multiple(SlurmBackend, **scheduler),

@@ -22,17 +22,17 @@ def sigs_by(rows, key):
     return {row["config"][key]: row["sig"] for row in rows}
 
 
-def test_colliding_configs_both_run_and_keep_their_folders(project):
+def test_colliding_configs_both_run_and_keep_their_folders(local):
     first, second = colliding_seeds()
-    project.grid(f"launcher(seed={first}); launcher(seed={second})")
-    sigs = sigs_by(project.finish(), "seed")
+    local.grid(f"launcher(seed={first}); launcher(seed={second})")
+    sigs = sigs_by(local.finish(), "seed")
     assert len(sigs[first]) == 8 and sigs[second].startswith(sigs[first]) and len(sigs[second]) > 8
-    project.grid(f"launcher(seed={second}); launcher(seed={first})")
-    assert sigs_by(project.finish(), "seed") == sigs
-    shutil.rmtree(project.store / "xps" / sigs[first])
-    project.grid(f"launcher(seed={second})")
-    assert project.finish()[0]["sig"] == sigs[second]
-    assert len(project.events()) == 2
+    local.grid(f"launcher(seed={second}); launcher(seed={first})")
+    assert sigs_by(local.finish(), "seed") == sigs
+    shutil.rmtree(local.store / "xps" / sigs[first])
+    local.grid(f"launcher(seed={second})")
+    assert local.finish()[0]["sig"] == sigs[second]
+    assert len(local.events()) == 2
 
 
 def test_a_changed_default_stops_the_launch_until_the_user_chooses(project):

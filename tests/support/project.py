@@ -70,12 +70,12 @@ class Project:
         self._started.append(process)
         return process
 
-    def run(self, *words, status=0, **options):
+    def run(self, *words, status=0, env=None, **options):
         if options or "run" in words:  # `run` tells edits by the time at which its process began.
-            process = self.start(*words, **options)
+            process = self.start(*words, env=env, **options)
             (out, err), code = process.communicate(timeout=500), process.returncode
         else:
-            code, out, err = run_warm(list(map(str, words)), self.root, self.env)
+            code, out, err = run_warm(list(map(str, words)), self.root, self.env | (env or {}))
         assert status is None or code == status, f"{code}\n{out}\n{err}"
         return subprocess.CompletedProcess(words, code, out, err)
 

@@ -14,6 +14,10 @@ import threading
 from pathlib import Path
 
 READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "TZ")
+IMPORTED = """
+    gridlib.cli.grid gridlib.cli.info gridlib.cli.status gridlib.cli.remotely gridlib.mains.function
+    gridlib.backends.slurm.executor cloudpickle filelock jiter treetable
+"""
 _own = threading.local()
 
 
@@ -63,7 +67,7 @@ if __name__ == "__main__":
     import runpy
 
     del sys.path[0]
-    for module in ("gridlib.cli.grid", "gridlib.cli.status", "filelock", "submitit", "treetable"):
+    for module in IMPORTED.split():
         importlib.import_module(module)
     sys.path.insert(0, "")
     gc.freeze()

@@ -15,6 +15,7 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.types import RunMode
@@ -52,7 +53,8 @@ class Composer:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Hydra's notes on versions go to the jobs' logs.
             version.setbase(self._version)
-        self._hydra = Hydra(job, ConfigLoaderImpl(create_config_search_path(path)))
+        self._loader = ConfigLoaderImpl(create_config_search_path(path))
+        self._hydra = Hydra(job, self._loader)
         parse = OverridesParser.create().parse_overrides
         self._parsed = functools.cache(lambda word: parse([word])[0])
         self._bases: dict[tuple[str, ...], _Composed] = {}
@@ -60,7 +62,13 @@ class Composer:
 
     @functools.cached_property
     def groups(self) -> frozenset[str]:
-        return frozenset(self._hydra.list_all_config_groups())
+        """Hydra's own listing copies all its sources anew for each folder."""
+        listed, found = self._loader.repository.get_group_options, []
+        left = listed("", ObjectType.GROUP)
+        for name in left:
+            found += [name] if listed(name, ObjectType.CONFIG) else []
+            left += [f"{name}/{inner}" for inner in listed(name, ObjectType.GROUP)]
+        return frozenset(found)
 
     def defaults(self) -> DictConfig:
         """The config without arguments, less any group that must be chosen."""
@@ -92,9 +100,7 @@ class Composer:
             self._bases[chosen] = self._compose(chosen)
         own = base = self._bases[chosen]
         with _explained(base.cfg):
-            overrides = list(map(self._parsed, rest))
-            loader = self._hydra.config_loader
-            assert isinstance(loader, ConfigLoaderImpl)
+            overrides, loader = list(map(self._parsed, rest)), self._loader
             keys = [override.key_or_group for override in overrides]
             deep = any(re.match(r"hydra\b", k) or loader.repository.group_exists(k) for k in keys)
             if base.searches_further or deep:
