@@ -28,6 +28,8 @@ def check(session):
         session.run("ruff", "check")
         session.run("ruff", "format", "--check")
         session.run("mypy")
+        # pytest rewrites the tests' asserts once here, and not in each of its processes.
+        session.run("pytest", "--collect-only", env={"PYTHONDONTWRITEBYTECODE": None}, silent=True)
     session.run(*PYTEST, *session.posargs)
 
 

@@ -5,42 +5,48 @@ import graphlib
 from collections import defaultdict
 from pathlib import Path
 
+import pytest
+
 import gridlib
 
 PACKAGE = Path(gridlib.__file__).parent
 ORDER = """errors progress collector settings store code experiment keywords mains search explore
 worker backends results shepherd views watch options gridrun remote api integrations sweep distrib
 compat cli __main__""".split()  # noqa: SIM905
-TREES = {
-    file.relative_to(PACKAGE).with_suffix("").parts: ast.parse(file.read_text())
-    for file in PACKAGE.rglob("*.py")
-    if file != PACKAGE / "__init__.py"
-}
 
 
-def imports(parts):
+@pytest.fixture(scope="module")
+def trees():
+    return {
+        file.relative_to(PACKAGE).with_suffix("").parts: ast.parse(file.read_text())
+        for file in PACKAGE.rglob("*.py")
+        if file != PACKAGE / "__init__.py"
+    }
+
+
+def imports(trees, parts):
     """The module and the name of each import from gridlib, in the module `parts`."""
-    for node in ast.walk(TREES[parts]):
+    for node in ast.walk(trees[parts]):
         if isinstance(node, ast.ImportFrom) and node.level:
             base = (*parts[: -node.level], *(node.module.split(".") if node.module else ()))
             for name in {alias.name for alias in node.names} - {"__version__"}:
                 places = [(*base, name), (*base, name, "__init__"), base, (*base, "__init__")]
-                yield next(place for place in places if place in TREES), name
+                yield next(place for place in places if place in trees), name
 
 
-def test_a_package_imports_only_from_those_before_it():
+def test_a_package_imports_only_from_those_before_it(trees):
     wrong = [
         (parts, other)
-        for parts in TREES
-        for other, _ in imports(parts)
+        for parts in trees
+        for other, _ in imports(trees, parts)
         if ORDER.index(other[0]) > ORDER.index(parts[0])
     ]
     assert wrong == []
 
 
-def test_no_imports_form_a_circle():
-    graph = {parts: {other for other, _ in imports(parts)} for parts in TREES}
-    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(TREES)
+def test_no_imports_form_a_circle(trees):
+    graph = {parts: {other for other, _ in imports(trees, parts)} for parts in trees}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(trees)
 
 
 def is_private(name):
@@ -72,15 +78,15 @@ def private_uses(trees):
     ]
 
 
-def test_no_package_touches_anothers_private_names():
-    assert private_uses(TREES) == []
-    imported = [(parts, *item) for parts in TREES for item in imports(parts)]
+def test_no_package_touches_anothers_private_names(trees):
+    assert private_uses(trees) == []
+    imported = [(parts, *item) for parts in trees for item in imports(trees, parts)]
     assert [item for item in imported if is_private(item[2]) and item[0][0] != item[1][0]] == []
 
 
-def test_that_check_finds_such_a_use():
+def test_that_check_finds_such_a_use(trees):
     prying = {("cli", "prying"): ast.parse("sheep._status, xp._inner.sig, main._function")}
-    assert len(private_uses(TREES | prying)) == 3
+    assert len(private_uses(trees | prying)) == 3
 
 
 def test_importing_gridlib_loads_no_dependency(local):

@@ -70,6 +70,7 @@ class _Recorder:
     def __init__(self, store: Store, folder: XPFolder, main_text: str) -> None:
         self._store, self._folder, self._number = store, folder, folder.last_attempt_number()
         self._root = Path.cwd()
+        self._xps, self._snapshots = store.xps.resolve(), store.snapshots.resolve()
         with contextlib.suppress(OSError, GridlibError):
             self._root = project_root().resolve()
         self._seen: set[str] = set()
@@ -119,10 +120,10 @@ class _Recorder:
         """Its path in the project, which is the same in a snapshot."""
         if file.startswith(_NOT_THE_PROJECTS):
             return None
-        path, store = Path(file).resolve(), self._store.root.resolve()
-        if self._is_frozen(file):
-            parts = path.relative_to(self._store.snapshots.resolve()).parts[2:]
-        elif path.is_relative_to(self._root) and not path.is_relative_to(store / "xps"):
+        path = Path(file).resolve()
+        if path.is_relative_to(self._snapshots):
+            parts = path.relative_to(self._snapshots).parts[2:]
+        elif path.is_relative_to(self._root) and not path.is_relative_to(self._xps):
             parts = path.relative_to(self._root).parts
         else:
             return None
@@ -131,7 +132,7 @@ class _Recorder:
         return None if is_a_tool or is_hidden else "/".join(parts)
 
     def _is_frozen(self, file: str) -> bool:
-        return Path(file).resolve().is_relative_to(self._store.snapshots.resolve())
+        return Path(file).resolve().is_relative_to(self._snapshots)
 
     def _save(self) -> None:
         if not (self._unsaved and self._number):

@@ -6,7 +6,6 @@ import pickle
 import re
 
 import pytest
-from matplotlib.figure import Figure
 
 from gridlib import Results, UsageError, function_main, get_xp, load_grid, run_grid
 
@@ -157,6 +156,8 @@ def test_mistakes(load, options, message):
 
 
 def test_plots_go_into_given_axes(load):
+    from matplotlib.figure import Figure
+
     left, right = (figure := Figure()).subplots(1, 2)
     assert load("models", "lr=0.1").plot("acc", over="seed", spread="std", ax=right) is figure
     assert (len(left.lines), len(right.lines), len(right.get_legend().get_texts())) == (0, 2, 2)

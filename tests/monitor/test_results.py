@@ -4,7 +4,6 @@ import math
 
 import pytest
 from hypothesis import given, strategies as st
-from scipy import stats
 
 from gridlib import UsageError, function_main, get_xp, load_grid, run_grid
 from gridlib.results.statistics import estimate
@@ -51,6 +50,8 @@ def results(store, here):
 
 
 def test_intervals_equal_scipys():
+    from scipy import stats
+
     @given(
         st.lists(st.integers(-999, 999), min_size=2, max_size=300).filter(lambda v: len(set(v)) > 1)
     )

@@ -3,7 +3,6 @@
 import math
 import random
 
-import optuna
 import pytest
 from hypothesis import given, settings, strategies as st
 
@@ -140,6 +139,8 @@ def test_every_kind_of_axis_is_proposed_within_its_bounds():
 
 
 def test_a_conditional_space_is_a_function_of_a_trial():
+    import optuna
+
     def space(trial):
         if trial.suggest_categorical("kind", ["a", "b"]) == "b":
             width = trial.suggest_int("width", 1, 4)
@@ -151,6 +152,8 @@ def test_a_conditional_space_is_a_function_of_a_trial():
 
 
 def test_a_sampler_with_a_grid_of_its_own_is_not_left():
+    import optuna
+
     sampler, space = optuna.samplers.GridSampler({"width": [2, 7]}), {"width": sweep.integers(1, 9)}
     xps = dry(lambda go: go.search(space, "loss", 5, 5, sampler))
     assert sorted(sheep.xp.cfg.width for sheep in xps) == [2, 7]

@@ -1,7 +1,6 @@
 """The training program of the tests' projects. `mode` says how it behaves."""
 
 import json
-import multiprocessing
 import os
 import signal
 import subprocess
@@ -40,6 +39,8 @@ def main(x: int = 0, lr: float = 0.1, mode: str = "ok", seed: int = 0, threads: 
     if mode == "own_handler":
         signal.signal(signal.SIGUSR2, lambda *_: (saved.touch(), sys.exit(0)))
     if mode == "checkpoint":
+        import multiprocessing  # Here, since thousands of other XPs would wait for it.
+
         on_checkpoint(lambda: (time.sleep(rank), saved.touch(), note("checkpoint", rank=rank)))
         with multiprocessing.get_context("fork").Pool(1) as pool:
             assert pool.apply(signal.getsignal, [signal.SIGTERM]) == signal.SIG_DFL

@@ -72,4 +72,12 @@ if __name__ == "__main__":
     sys.path.insert(0, "")
     gc.freeze()
     _serve()
-    runpy.run_module("gridlib", run_name="__main__", alter_sys=True)
+    try:
+        runpy.run_module("gridlib", run_name="__main__", alter_sys=True)
+    except SystemExit as exit:
+        if isinstance(exit.code, int):  # Taking all modules apart would double a command's time.
+            threading._shutdown()
+            atexit._run_exitfuncs()
+            sys.stdout.flush()
+            os._exit(exit.code)
+        raise
