@@ -53,13 +53,13 @@ class TableBuilder:
         self._name_rows(statuses)
 
     def _name_rows(self, statuses: Sequence[Status]) -> None:
-        self._xps = [status.xp for status in statuses]
-        self._names = names_of(described(self._xps))
+        self._names = names_of(described(status.xp for status in statuses))
         self._measurer = Measurer(self._name, statuses, self._explorer, self.history)
         self._known: dict[int, tuple[Metrics, object, Row]] = {}
+        self._places = _places(statuses)
 
     def table(self, statuses: Sequence[Status], options: TableOptions, warning: str = "") -> Table:
-        if [status.xp for status in statuses] != self._xps:
+        if _places(statuses) != self._places:
             self._name_rows(statuses)
         explorer, outlook = self._explorer, self._outlook()
         self._declared_directions = outlook.directions | race_directions(statuses)
@@ -84,7 +84,7 @@ class TableBuilder:
         self, statuses: Sequence[Status], part: Part, superseded: Collection[str]
     ) -> tuple[list[Row], str]:
         """Also the first reason why `best` could not be applied."""
-        rows, due, problem, tick = [], [], "", time.monotonic() // CLOCK_S
+        rows, due, new, problem, tick = [], [], {}, "", time.monotonic() // CLOCK_S
         measured = zip(statuses, self._measurer.measure(statuses, part), strict=True)
         for position, (status, (stamps, metrics)) in enumerate(measured):
             facts, marks = status.facts, (status.stale, status.xp.sig in superseded)
@@ -95,10 +95,11 @@ class TableBuilder:
                 row = _row(status, self._names.short[position], metrics)
                 _add_stages(row, status, self._names.described[position], marks[1])
                 due += [(row, status, stamps, metrics)] if facts.attempt else []
-                known = self._known[status.row] = metrics, shown, row
+                known = new[status.row] = metrics, shown, row
             rows.append(known[2])
             problem = problem or metrics.problem
         each(lambda own: self._add_attempts(*own), due, "Reading attempts")
+        self._known |= new  # Only now, since a table is made again after Ctrl-C.
         return rows, problem
 
     def _add_attempts(self, row: Row, status: Status, stamps: Stamps, metrics: Metrics) -> None:
@@ -130,6 +131,11 @@ class TableBuilder:
         self, status: Status, stamps: Stamps | None = None, ahead: Ahead | None = None
     ) -> History:
         return history_of(status, stamps, ahead)
+
+
+def _places(statuses: Sequence[Status]) -> list[tuple[Experiment, int]]:
+    """What is known of XPs is kept by row, so it holds only while these stay."""
+    return [(status.xp, status.row) for status in statuses]
 
 
 def _row(status: Status, short_name: str, metrics: Metrics) -> Row:

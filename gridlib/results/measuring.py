@@ -72,7 +72,7 @@ class Measurer:
         def look(status: Status) -> tuple[Stamps, Metrics | Ahead]:
             stamps = history_stamp(files := status.xp.files, status.facts.record)
             key, known = self._known.get(status.row) or (None, None)
-            is_same = key == (stamps, status.state, part)
+            is_same = key == (stamps, status.state, status.alive, part)
             if known and is_same and not (self._hook_reads_files and status.alive):
                 return stamps, known
             if is_plain and not (any(stamps) or status.facts.attempt or status.facts.is_copy):
@@ -96,7 +96,7 @@ class Measurer:
                     cache.offer(status.xp.sig, stamps, _run(status), metrics.values)
             else:
                 metrics = found
-            self._known[status.row] = (stamps, status.state, part), metrics
+            self._known[status.row] = (stamps, status.state, status.alive, part), metrics
             yield stamps, metrics
         if cache:
             cache.save()
@@ -112,9 +112,9 @@ class Measurer:
         """An XP that has ended is read afresh, so its result owes nothing to earlier reads."""
         known, is_running = self._summaries.pop(status.row, None), status.state is State.RUNNING
         summary = (is_running and known) or Summary(status.xp.files)
-        if is_running:
-            self._summaries[status.row] = summary
         history, length = summary.read(status)
+        if is_running:  # Only now, since Ctrl-C can leave it half updated.
+            self._summaries[status.row] = summary
         flaw = _flaw(status, history)
         first: dict[str, Any] = {STEP: None} if history.by_step else {"epoch": length}
         values = {} if flaw and not length else first | latest(history.entries)
@@ -174,5 +174,7 @@ def _flaw(status: Status, history: History) -> str:
 
 
 def _run(status: Status) -> object:
-    attempt = status.facts.attempt
-    return status.state.value, attempt and (attempt.started, attempt.ended)
+    """What a row's metrics and remark depend on, besides its history."""
+    attempt, record = status.facts.attempt, status.facts.record
+    races = [(own["rule"]["metric"], own["rule"]["x"]) for own in record.races] if record else []
+    return status.state.value, attempt and (attempt.started, attempt.ended), races

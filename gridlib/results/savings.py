@@ -11,9 +11,6 @@ from ..experiment.values import flatten
 from .row import Row
 from .status import Status
 
-_NUMBERS = (int, float, type(None))
-"""Of a long history only the last values are at hand, and a None may have followed numbers."""
-
 
 def savings(statuses: Sequence[Status]) -> Iterator[str]:
     """An XP counts once it has completed or was halted, unless it had finished before its race."""
@@ -65,12 +62,15 @@ def unmeasured(rows: Sequence[Row], metrics: Iterable[str]) -> Iterator[str]:
 
 
 def missing_metric(status: Status, entries: Sequence[Mapping[str, Any]]) -> str:
-    """A remark, if its race waits for a metric that the XP does not push."""
+    """A remark, if its race waits for a metric that the XP does not push as a number."""
     for race in status.facts.record.races if status.facts.record and entries else ():
         for name in filter(None, [race["rule"]["metric"], race["rule"]["x"]]):
-            if not any(type(flatten(entry).get(name, "")) in _NUMBERS for entry in entries):
+            values = (own[name] for own in map(flatten, reversed(entries)) if name in own)
+            if (last := next(values, ...)) is ...:
                 names = sorted({key for entry in entries for key in flatten(entry)})
                 when = "" if status.is_done else " yet"
                 advice = f"Give the race one of these whole names: {some(names, 30, ', ')}"
                 return f"its race cannot stop it: no {name}{when}. {advice}"
+            if type(last) not in (int, float):
+                return f"its race passes over its last {name}, since {last!r} is no number"
     return ""

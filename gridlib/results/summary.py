@@ -84,7 +84,7 @@ class _Curve:
 
 def _columns(entries: list[Entry], prefix: str = "") -> Iterator[tuple[str, list[float]]]:
     columns = defaultdict(list)
-    for entry in entries:
+    for entry in filter(dict.__instancecheck__, entries):  # A hook may give anything.
         for key, value in entry.items():
             columns[key].append(value)
     for key, values in columns.items():

@@ -31,13 +31,16 @@ class Advance:
         self._workspace, self._store, self._folder = workspace, workspace.store, folder
         self._agenda, self._guard = agenda, guard
 
-    def observe_all(self) -> None:
+    def observe_all(self, unchanged: Iterable[Status] = ()) -> None:
         """Build the index afresh: of the grid's XPs, and of all others that they wait for."""
         agenda = self._agenda
         own = dict.fromkeys([*self._store.grid(self._folder.name).rows(), *agenda.held])
         candidates = [sig for choice in agenda.choices for sig in choice.candidates]
         # Those that are queued stay in the order in which they were submitted.
-        statuses = self._observed(dict.fromkeys([*agenda.queued, *own, *candidates]))
+        sigs = dict.fromkeys([*agenda.queued, *own, *candidates])
+        known = {status.xp.sig: status for status in unchanged}
+        known |= {s.xp.sig: s for s in self._observed(sig for sig in sigs if sig not in known)}
+        statuses = [known[sig] for sig in sigs]
         while more := {n for s in statuses for n in s.awaited} - {s.xp.sig for s in statuses}:
             statuses += self._observed(more)
         agenda.held, agenda.queued, agenda.paused, agenda.is_indexed = {}, {}, {}, True

@@ -17,6 +17,7 @@ from .advancing import Advance
 from .cancel import cancel
 from .guard import Guard
 from .lookup import stored
+from .needs import needs_of
 from .plan import Plan
 from .prepare import Prepared
 from .refresh import refresh_to_act
@@ -108,7 +109,8 @@ class Handover:
         folder.write(agenda)
         open_agenda(folder, agenda)
         advance = Advance(self._workspace, folder, agenda, self.guard)
-        advance.observe_all()
+        # One that waits only for room has no job, so it cannot change while we hold the lock.
+        advance.observe_all(s for s in statuses if s.is_unsubmitted and not needs_of(s))
         advance.keep_guard()
         folder.write(agenda)
         if error := agenda.errors.get("guard"):

@@ -21,6 +21,7 @@ Stamps = tuple[Stamp | None, Stamp | None]
 STEP = "step"
 SMALL_BYTES = 1 << 18
 PIECE_BYTES = 1 << 20
+COMPARED_BYTES = 4096
 
 
 class History(NamedTuple):
@@ -79,7 +80,7 @@ class HistoryTail:
     def __init__(self, folder: XPFolder) -> None:
         self._folder = folder
         self._stamp: Stamp | None = None
-        self._offset, self._last_line = 0, b""
+        self._inode, self._offset, self._last_bytes = 0, 0, b""
         self.unfinished = History([])
         """What follows the last line break. It is read again next time."""
 
@@ -88,21 +89,20 @@ class HistoryTail:
         if (now := stamp(self._folder.history_file)) == self._stamp or not now:
             return
         with open(self._folder.history_file, "rb") as file:
-            file.seek(self._offset - len(self._last_line))
+            file.seek(self._offset - len(self._last_bytes))
             # The file system may give a replaced file's number to a later one.
-            is_same_file = self._stamp and self._stamp[0] == now[0]
-            if file.read(len(self._last_line)) != self._last_line or not is_same_file:
-                self._offset, self._last_line = file.seek(0), b""
+            if self._inode != now[0] or file.read(len(self._last_bytes)) != self._last_bytes:
+                self._inode, self._offset, self._last_bytes = now[0], file.seek(0), b""
                 restart()
-            self._stamp, rest = now, b""
+            rest = b""
             while not rest and (data := file.read(PIECE_BYTES)):
                 data += b"" if data.endswith(b"\n") else file.readline()
                 end = data.rfind(b"\n") + 1
                 self._offset, rest = self._offset + end, data[end:]
                 if end:
-                    self._last_line = data[data.rfind(b"\n", 0, end - 1) + 1 : end]
+                    self._last_bytes = (self._last_bytes + data[:end])[-COMPARED_BYTES:]
                     yield _parse(data[:end])
-            self.unfinished = _parse(rest)
+            self.unfinished, self._stamp = _parse(rest), now
 
 
 def count_entries(folder: XPFolder) -> tuple[int, int]:

@@ -1,6 +1,9 @@
 """File operations on many XPs at once, since on a network each one waits for a round trip."""
 
+import _thread
+import contextlib
 import resource
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -8,7 +11,7 @@ from ..progress import report
 
 THREADS = 32
 PER_THREAD = 8
-"""How many items a thread takes at a time. It bounds what is read ahead."""
+"""How many items there are for each thread at a time. It bounds what is read ahead."""
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -20,17 +23,14 @@ def overlapped(work: Callable[[T], R], items: Sequence[T], label: str) -> Iterat
     On a local disk threads would only slow it down. None is at work while the caller has a result
     or an error in hand, so nothing is written after a lock has been released.
     """
-    done, size = 0, PER_THREAD
-    while done < len(items):
-        before, part = _waits(), items[done : done + size]
-        results = list(map(work, part))
-        is_slow = _waits() - before >= len(part)
+    done, size, is_slow = 0, PER_THREAD, False
+    while part := items[done : done + size]:
+        before = _waits()
+        results = _in_threads(work, part) if is_slow else list(map(work, part))
+        is_slow = is_slow or _waits() - before >= len(part)
         yield from results
         report(label, done := done + len(part), len(items))
-        if is_slow and len(items) - done > PER_THREAD:
-            yield from _in_threads(work, items, done, label)
-            return
-        size = min(2 * size, 64)
+        size = THREADS * PER_THREAD if is_slow else min(2 * size, 64)
 
 
 def each(work: Callable[[T], object], items: Sequence[T], label: str) -> None:
@@ -38,17 +38,37 @@ def each(work: Callable[[T], object], items: Sequence[T], label: str) -> None:
         pass
 
 
-def _in_threads(work: Callable[[T], R], items: Sequence[T], done: int, label: str) -> Iterator[R]:
-    from concurrent.futures import ThreadPoolExecutor
+def _in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """A pool from the standard library loses track of a thread if Ctrl-C comes as it starts one."""
+    left, results, errors = deque(enumerate(items)), dict[int, R](), list[BaseException]()
 
-    with ThreadPoolExecutor(THREADS) as pool:  # Leaving it waits for what has begun.
-        for first in range(done, len(items), THREADS * PER_THREAD):
-            block = items[first : first + THREADS * PER_THREAD]
-            size = -(-len(block) // THREADS)
-            parts = [block[start : start + size] for start in range(0, len(block), size)]
-            for results in list(pool.map(lambda part: list(map(work, part)), parts)):
-                yield from results
-            report(label, first + len(block), len(items))
+    def take(busy: _thread.LockType) -> None:
+        with busy:
+            while left:
+                try:
+                    place, item = left.popleft()
+                except IndexError:  # Another thread was faster.
+                    return
+                try:
+                    results[place] = work(item)
+                except BaseException as error:
+                    errors.append(error)
+                    left.clear()
+
+    locks = [_thread.allocate_lock() for _ in items[:THREADS]]
+    try:
+        with contextlib.suppress(RuntimeError):  # A login node may allow only so many threads.
+            for lock in locks[1:]:
+                _thread.start_new_thread(take, (lock,))
+        take(_thread.allocate_lock())
+    finally:
+        left.clear()
+        for lock in locks:
+            with lock:
+                pass
+    if errors:
+        raise errors[0]
+    return [results[place] for place in range(len(items))]
 
 
 def _waits() -> int:

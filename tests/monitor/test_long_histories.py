@@ -2,16 +2,18 @@
 
 import json
 import os
+from pathlib import Path
 from unittest import mock
 
+import pytest
 from hypothesis import given, strategies as st
 
-from gridlib import Explorer, function_main
+from gridlib import Explorer, function_main, get_xp
 from gridlib.experiment.state import State
 from gridlib.experiment.xp import experiment_of
 from gridlib.results.builder import TableBuilder
 from gridlib.results.options import TableOptions
-from gridlib.results.status import Status
+from gridlib.results.status import Facts, Status
 from gridlib.results.summary import MOST_POINTS, Sketch
 from gridlib.store import history
 
@@ -68,11 +70,49 @@ def test_a_refresh_parses_only_what_was_added(here):
     assert sum(len(call.args[0]) for call in parse.call_args_list) < 20
 
 
+def test_rows_that_get_other_numbers_keep_their_own_metrics(here):
+    main = function_main(lambda x=0: None)
+    xps = [experiment_of(main.init_xp(main.get_xp([f"x={x}"]))) for x in (1, 2)]
+    for xp in xps:
+        xp.link.push_metrics({"x": xp.config["x"]})
+    before, after = (
+        [Status(xp, row, state=State.RUNNING) for row, xp in enumerate(xps, first)]
+        for first in (1, 0)
+    )
+    (builder := TableBuilder("g", before)).table(before, TableOptions())
+    assert [row.metrics["x"] for row in builder.table(after, TableOptions()).rows] == [1, 2]
+
+
+@pytest.mark.parametrize("step", ["results.summary.latest", "results.builder.spent_by"])
+def test_the_table_after_ctrl_c_is_whole(here, step):
+    main = function_main(lambda: get_xp().link.update_history({"n": n} for n in range(99)))
+    main([])
+    xp = experiment_of(main.get_xp([]))
+    facts = Facts(attempt=xp.files.last_attempt())
+    builder = TableBuilder("g", statuses := [Status(xp, 0, facts, State.RUNNING)])
+    with mock.patch(f"gridlib.{step}", side_effect=KeyboardInterrupt):  # noqa: SIM117
+        with pytest.raises(KeyboardInterrupt):
+            builder.table(statuses, TableOptions())
+    (row,) = builder.table(statuses, TableOptions()).rows
+    assert row.metrics == {"epoch": 99, "n": 98} and row.elapsed_s
+
+
+def test_a_rewrite_in_place_is_noticed_although_the_last_line_stays(here):
+    main = function_main(lambda: None)
+    xp = experiment_of(main.init_xp(main.get_xp([])))
+    builder = TableBuilder("g", statuses := [Status(xp, state=State.RUNNING)])
+    for text in ('{"a": 5}\n{"b": 1}\n', '{"a": 7}\n{"b": 1}\n{}\n'):
+        Path(xp.files.history_file).write_text(text)
+        (row,) = builder.table(statuses, TableOptions()).rows
+    assert row.metrics["a"] == 7
+
+
 @given(st.lists(st.integers(1, 3000), min_size=1, max_size=5))
 def test_a_sketch_is_evenly_spaced_and_has_both_ends(sizes):
     sketch, seen = Sketch(), 0
     for size in sizes:
         sketch.add([{"a": {"b": n}, "note": "text"} for n in range(seen, seen + size)])
+        sketch.add([0.5])  # A hook may give anything.
         seen += size
     *body, last = sketch.values("a.b")
     assert sketch.names() == ["a.b"] and last == seen - 1 and len(body) <= MOST_POINTS
