@@ -74,7 +74,7 @@ class TableBuilder:
         headings |= {row.main: row.main or "main" for row in later if row.main not in headings}
         headings = headings if len(headings) > 1 else {}
         faults = [*outlook.problems, *outdated_choices(outlook, statuses)]
-        notes = [*unmeasured(rows, outlook.directions), *outlook.notes]
+        notes = [*unmeasured(rows, () if faults else outlook.directions), *outlook.notes]
         versions = self._versions.versions()
         left = time_left([*rows, *later], lambda row: self._progress_of(row, statuses))
         table = table._replace(headings=headings, later=later, notes=notes, faults=faults)

@@ -73,8 +73,9 @@ def offline(project):
 
 
 def logged_steps(run):
-    """A file of W&B's has each `_step` as a key and a value in JSON, and may repeat it."""
-    return sorted(set(map(int, re.findall(rb"\x05_step\x82\x01.(\d+)", run.read_bytes()))))
+    """A file of W&B's has each `_step` as a key, a length and so many digits, and may repeat it."""
+    found = re.findall(rb"\x05_step\x82\x01(.)(\d+)", run.read_bytes())
+    return sorted({int(digits[: ord(length)]) for length, digits in found})
 
 
 def test_offline_runs_keep_their_metrics_and_count_on_through_a_requeue(slurm):

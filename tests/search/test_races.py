@@ -178,6 +178,16 @@ def test_a_metric_that_is_never_pushed_stops_nothing_and_is_reported(local):
     assert states(rows) == [C, C] and note in rows[1]["note"]
 
 
+def test_a_metric_that_is_text_is_reported_also_when_a_cached_xp_joins_the_race(local):
+    local.edit('{"valid": {"loss": lr + x}}', '{"valid": {"loss": "n/a"}, "long": "x" * 5000}')
+    local.grid("launcher()")
+    (row,) = local.finish()
+    os.utime(f"{row['folder']}/history.jsonl", (0, 0))  # A young file is not cached.
+    assert local.rows()[0]["note"] == ""
+    local.grid("launcher.race('valid.loss', 50)()")
+    assert local.finish()[0]["note"].endswith("its last valid.loss, since 'n/a' is no number")
+
+
 def test_a_race_over_ssh(far):
     race(far, "1, 2")
     shown = far.run("grid", "g", "--workers=1").stdout
