@@ -343,13 +343,13 @@ def scale(folder, options):
     for size in (10_000, 100_000):
         with closed_cluster(most_jobs=10_000) as cluster:
             (ours := Subject(folder / str(size), cluster=cluster)).grid(LOOP.format(size))
-            for work, words in (
-                ("Plan", (*LAUNCH, "--dry_run")),
-                ("Launch, up to the site's 10,000 jobs", LAUNCH),
-                ("Status", ("status", "g")),
-                ("The line that sums it up", ("status",)),
+            for work, words, times in (
+                ("Plan", (*LAUNCH, "--dry_run"), 1),
+                ("Launch, up to the site's 10,000 jobs", LAUNCH, 1),
+                ("Status", ("status", "g"), 3),
+                ("The line that sums it up", ("status",), 3),
             ):
-                costs.setdefault(work, []).append(ours.measure(ours.command(*words)))
+                costs.setdefault(work, []).append(ours.measure(ours.command(*words), times))
             assert len(cluster.queue()) > 9900
     for work, (small, large) in costs.items():
         growth = f"{large.seconds / small.seconds:.2g}× the time"
