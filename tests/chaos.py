@@ -287,7 +287,7 @@ def test_a_race_and_a_search_end_while_passes_are_killed_and_jobs_requeued(tmp_p
     }
     report(figures)
     assert set(summary["states"]) == {"completed", "stopped"} and not summary["problems"]
-    rungs = [int(row["note"].split()[2][:-1]) if row["note"] else 16 for row in raced]
+    rungs = [int(row["note"].split()[2]) if row["note"] else 16 for row in raced]
     assert rungs == steps_behind_a_barrier(field)
     assert len({row["config"]["x"] for row in trials}) == len(trials) == 40
     assert len(list(project.store.glob("xps/*"))) == len(rows), "no trial was proposed and lost"
