@@ -48,10 +48,8 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         else:
             names, patterns = grids_and_patterns(workspace.store, [flags.grid, *flags.patterns])
             grids = stored_grids(workspace.store, names, patterns := patterns_of(flags, patterns))
-            tables = [
-                _table(workspace, name, xps, bool(patterns), states, options_in(flags))
-                for name, xps in grids.items()
-            ]
+            is_part, options = bool(patterns), options_in(flags)
+            tables = [_table(workspace, *own, is_part, states, options) for own in grids.items()]
             table = joined(tables) if tables[1:] else tables[0]
             if not table.all_rows:
                 view.say("No XP matches.")

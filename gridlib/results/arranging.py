@@ -127,7 +127,7 @@ def _with_best(column: Column, rows: Sequence[Row], way: str | None) -> Column:
     numbers = [value for value in values.values() if value is not None]
     best = (min if way == "min" else max)(itertools.filterfalse(math.isnan, numbers), default=None)
     shown = (row for row in rows if column.value(row) is not None)
-    if best is None or not next(itertools.islice(shown, 1, None), None):
+    if best is None or len(list(itertools.islice(shown, 2))) < 2:
         return column  # One value alone is not the best of anything.
     return replace(column, best={row for row, value in values.items() if value == best})
 

@@ -84,7 +84,9 @@ class _Curve:
 
 def _columns(entries: list[Entry], prefix: str = "") -> Iterator[tuple[str, list[float]]]:
     columns = defaultdict(list)
-    for entry in filter(dict.__instancecheck__, entries):  # A hook may give anything.
+    for entry in entries:
+        if not isinstance(entry, dict):  # A hook may give anything.
+            continue
         for key, value in entry.items():
             columns[key].append(value)
     for key, values in columns.items():
