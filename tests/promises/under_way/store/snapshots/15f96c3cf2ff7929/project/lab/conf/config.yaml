@@ -1,0 +1,3 @@
+width: 8
+hidden: ${width}
+optim: {lr: 0.1}

@@ -1,0 +1,3 @@
+echo "$1" >> "$2/../../../../starts.txt"
+shift 2
+echo "given $*"

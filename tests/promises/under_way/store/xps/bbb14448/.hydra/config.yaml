@@ -1,0 +1,4 @@
+width: 16
+hidden: ${width}
+optim:
+  lr: 0.1
