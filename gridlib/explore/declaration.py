@@ -77,6 +77,8 @@ class Search(NamedTuple):
     seed: int
     build: Callable[[Mapping[str, Any]], Experiment]
     """The XP for a point, without declaring it."""
+    by_best_value: bool = False
+    """Whether a trial's result is the best value that it had, and not its last."""
 
 
 class Found(NamedTuple):

@@ -48,6 +48,7 @@ class Launcher:
         self._bound_race: Race | None = None
         self._is_derived = False
         """Whether it has come from its race's launcher by `like` or `using`."""
+        self._searches_by_best_value = False
         self._like: Undecided | None = None
         self._hidden_arguments = 0
         """How many arguments are those of the example for `_like`, which a row must not show."""
@@ -193,6 +194,7 @@ class Launcher:
             return experiment_of(self.get_xp(point))
 
         search = Search(axes, str(metric), sign, cast(int, trials), parallel, sampler, seed, build)
+        search = search._replace(by_best_value=self._searches_by_best_value)
         check_search(search)
         declaration.notes += likely_slips(space)
         if isinstance(example := self.get_xp(example_of(axes).values), Undecided):
