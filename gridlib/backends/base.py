@@ -1,5 +1,6 @@
 """What the Shepherd needs of a place where jobs run."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -65,6 +66,11 @@ class Finding(NamedTuple):
     """Slurm options that the site should have."""
 
 
+def if_visible(launch_folder: str) -> str | None:
+    """Jobs are submitted from the launch's folder, but a node may see only its snapshot."""
+    return launch_folder if os.path.isdir(launch_folder) else None
+
+
 class Backend(Protocol):
     name: str
     requeues: bool
@@ -80,6 +86,9 @@ class Backend(Protocol):
         """Whether it exists here at all. Raises if it does, and does not answer."""
 
     def max_batch_size(self) -> int: ...
+
+    def node_count(self, slurm: SlurmConfig) -> int:
+        """Over how many nodes an XP with these resources is spread."""
 
     def preview(self, batch: Batch, slurm: SlurmConfig) -> tuple[list[str], str]:
         """Notes for the user, and the script if there is one. Refuses what cannot be submitted."""

@@ -33,11 +33,12 @@ class SlurmConfig:
 
     Attributes:
         gpus: GPUs in all, spread evenly over as few nodes as can hold them, with a process each.
+            A plain command starts only once, and sees them all.
         time: The time limit, in minutes or as `"1-12:00:00"`.
         cpus_per_task, cpus_per_gpu: CPUs for each process, or for each GPU.
         mem, mem_per_gpu, mem_per_cpu: Memory for each node, GPU or CPU. Give only one.
         nodes, tasks_per_node: The number of nodes, and of processes on each, stated directly.
-        one_task_per_node: One process a node, instead of one a GPU.
+        one_task_per_node: True for one process a node, and False for one a GPU.
         partition, account, qos, reservation, constraint, comment: As in `sbatch`.
         exclude, nodelist: Nodes to avoid, and nodes to use.
         array_parallelism: How many XPs of an array run at once.

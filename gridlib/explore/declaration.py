@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..errors import UsageError
 from ..experiment.core import Experiment
 from ..experiment.identity import Registry
-from ..experiment.resources import SlurmConfig, is_packed
+from ..experiment.resources import SlurmConfig
 from ..experiment.xp import XP
 from ..mains.command_line import left_out
 from ..mains.kind import Kind
@@ -161,12 +161,6 @@ class Declaration:
             self.notes.append(
                 f"{key}={value} is left out of the command line, so the program takes its "
                 f"default.{cure}"
-            )
-        shape = slurm.one_task_per_node, slurm.tasks_per_node, is_packed(slurm) or None
-        if (slurm.gpus or 0) > 1 and "@command" in xp.config and shape == (None, None, None):
-            self.notes.append(
-                "The command starts once for each GPU, with RANK set. If it starts its own "
-                "processes, set one_task_per_node=True; if not, False hides this note."
             )
         if first.xp.argv != xp.argv and "@command" not in xp.config:
             self.notes += program.check_merging(first.xp, xp)

@@ -1,4 +1,4 @@
-"""Commands that start their own ranks, such as torchrun. A node must run one only once."""
+"""Commands that start their own ranks, such as torchrun. They can join several nodes."""
 
 import os
 import re

@@ -10,8 +10,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..backends.base import QueueFull, Ticket
+from ..backends.slurm.guard_options import guard_config
 from ..errors import SchedulerError, UsageError
-from ..experiment.resources import SlurmConfig, options_of, with_options
+from ..experiment.resources import SlurmConfig, options_of
 from ..experiment.state import State
 from ..results.outlook import outlook_of
 from ..results.status import Status
@@ -20,18 +21,11 @@ from ..store.layout import new_token
 from ..store.records import Batch, Outlook
 from .workspace import Workspace
 
-TIME_MIN = 15
-_OF_THE_SITE = ("partition", "account", "qos", "reservation", "setup", "python")
-
 
 def guard_resources(settings: Settings, of_xps: Mapping[str, Any]) -> SlurmConfig:
     """One CPU where the XPs run, unless the `guard` setting says otherwise."""
-    options = {key: of_xps[key] for key in _OF_THE_SITE if key in of_xps}
-    options["time"] = min(of_xps.get("time") or TIME_MIN, TIME_MIN)
-    if cluster := of_xps.get("sbatch", {}).get("clusters"):
-        options["sbatch"] = {"clusters": cluster}
     try:
-        return with_options(SlurmConfig(**options), settings.guard)
+        return guard_config(SlurmConfig(**of_xps), settings.guard)
     except UsageError as error:
         raise UsageError(f"In the `guard` setting of {settings.root}: {error}") from None
 

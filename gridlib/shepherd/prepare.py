@@ -13,6 +13,7 @@ from ..store.records import Batch
 from .bundle import CodeBundle, bundle_in, bundle_like, bundle_of_program
 from .guard import guard_resources
 from .plan import Launch, Plan
+from .processes import with_processes
 from .request import LAUNCHES, NO_GRID
 from .workspace import Workspace
 
@@ -48,7 +49,10 @@ def prepare(workspace: Workspace, plan: Plan) -> Prepared:
             slurm, asked = launch.slurm, fingerprint(launch.slurm)
         if (key := (id(origin), asked, launch.array, launch.is_held)) not in groups:
             bundle = bundles[id(origin)]
-            groups[key] = Group(bundle, workspace.backends[bundle.template.backend], slurm, [])
+            backend = workspace.backends[bundle.template.backend]
+            to_submit, remarks = with_processes(launch.status.xp, slurm, backend)
+            groups[key] = Group(bundle, backend, to_submit, [])
+            notes += remarks
         groups[key].launches.append(launch)
     for bundle, backend, slurm, launches in groups.values():
         xps = [launch.command for launch in launches[: most_xps(backend, slurm)]]

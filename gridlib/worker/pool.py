@@ -13,7 +13,7 @@ from ..store.locks import close_locks, release
 from .events import Events
 from .preloading import preload
 from .program import fork_is_safe
-from .slots import Grant, Slots, gpu_variable, machine_cpus
+from .slots import Grant, Slots, gpu_variable, machine_cores, machine_cpus
 from .supervisor import supervise
 from .task import Task
 
@@ -83,11 +83,12 @@ class Pool:
         close_locks(*self.locks)
         if grant.gpus or (task.slurm.gpus == 0 and not self.in_a_job):
             os.environ[gpu_variable()] = ",".join(grant.gpus)
-        if task.slurm.pin and hasattr(os, "sched_setaffinity"):
-            os.sched_setaffinity(0, grant.cores)
+        all_cores = machine_cores()
+        _pin(task, grant.cores)
         ranks = self._slots.ranks(len(grant.gpus))
         supervise(task, self.job_id(task), ranks, self._gpu_share, self.in_a_job)
         release(*grant.locks)
+        _pin(task, all_cores)  # Later stages descend from this process.
         if task.outcome() in FINAL:
             wake(task.store, [task.sig])
         os._exit(0)
@@ -99,3 +100,8 @@ class Pool:
             if attempt and (attempt.outcome, attempt.host, attempt.pid) == (None, this_host(), pid):
                 attempt.outcome, attempt.cause = Outcome.FAILED, "its supervisor was killed"
                 attempt.write(task.folder.attempt_file(attempt.number))
+
+
+def _pin(task: Task, cores: Sequence[int]) -> None:
+    if task.slurm.pin and hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, cores)

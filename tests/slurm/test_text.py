@@ -5,6 +5,7 @@ import pytest
 from gridlib import SlurmConfig, UsageError
 from gridlib.backends.slurm import replies
 from gridlib.backends.slurm.executor import ArrayExecutor
+from gridlib.backends.slurm.guard_options import guard_config
 from gridlib.backends.slurm.options import sbatch_options
 from gridlib.store.files import last_line
 
@@ -113,3 +114,22 @@ def test_the_lines_of_a_newer_slurm_are_not_the_programs_last_words(tmp_path):
 @pytest.mark.parametrize(("reason", "never"), [("MaxMemPerLimit", True), ("Resources", False)])
 def test_reasons_that_never_start(reason, never):
     assert replies.never_starts(reason) is never
+
+
+@pytest.mark.parametrize(
+    ("of_xps", "setting", "expected"),
+    [
+        ({"time": 600, "gpus": 8, "mem": 200}, {}, {"time": 15, "mem": "4G"}),
+        ({"time": 5, "nodelist": "n1"}, {}, {"time": 5, "nodelist": "n1"}),
+        ({"nodelist": ["n1", "n2"]}, {}, {"time": 15, "time-min": 1}),
+        (
+            {"constraint": "a100", "sbatch": {"partition": "gpu", "wckey": "lab", "gres": "gpu:1"}},
+            {"partition": "cpu", "time": 30},
+            {"partition": "cpu", "wckey": "lab", "time": 30},
+        ),
+    ],
+)
+def test_a_guard_has_the_sites_options_and_is_small(of_xps, setting, expected):
+    usual = sbatch_options(SlurmConfig(), None)
+    options = sbatch_options(guard_config(SlurmConfig(**of_xps), setting), None)
+    assert {k: v for k, v in options.items() if k not in usual} == expected

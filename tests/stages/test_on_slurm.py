@@ -1,5 +1,7 @@
 """What only a cluster does to unattended passes: limits, silent deaths and refusals."""
 
+import re
+
 from ..support.project import states
 from ..support.waiting import wait_for
 from .study import await_closed, staged, tell_finish
@@ -126,3 +128,26 @@ def test_guards_give_up_on_an_explorer_that_always_dies(slurm):
     slurm.launch(env={"GRIDLIB_GRACE_S": "1"})
     assert "The explorer was killed each time" in finished()[0]["problems"][0]
     wait_for(lambda: not slurm.cluster.queue(), slurm.cluster.queue)
+
+
+def test_later_stages_and_the_guard_are_submitted_as_the_launch_was(slurm):
+    staged(
+        slurm,
+        """
+        raw = {"partition": "short", "nice": 5, "exclusive": True, "cpus-per-task": 2}
+        launcher.slurm_(exclude="n2", comment="lab", sbatch=raw)
+        launcher.after(launcher(x=1, mode="wait"))(x=2)
+        """,
+    )
+    slurm.commit()
+    slurm.launch(env={"SBATCH_GRES": "gpu:2", "SBATCH_MEM_PER_NODE": "3G"})
+    slurm.await_starts(1)
+    (guard,) = guards(slurm)
+    job = slurm.cluster.run("scontrol", "show", "job", guard).split()
+    assert {"Partition=short", "Nice=5", "ExcNodeList=n2", "Comment=lab", "NumCPUs=1"} <= set(job)
+    assert "OverSubscribe=NO" not in job and not any("gpu" in w or "3G" in w for w in job)
+    slurm.open()
+    first, later = (event["env"] for event in slurm.await_starts(2))
+    differences = {name for name in first | later if first.get(name) != later.get(name)}
+    assert not [name for name in differences if not re.search("ID$|PORT$|NAME$", name)]
+    assert later["SLURM_SUBMIT_DIR"] == str(slurm.root)

@@ -18,7 +18,7 @@ from ...store.locks import close_locks, has_locks, hold, is_held
 from ...store.records import Batch
 from ...worker.slots import Slots, machine_cpus, machine_gpus
 from ...worker.task import worker_arguments, worker_python_path
-from ..base import Finding, Gone, Report, Ticket
+from ..base import Finding, Gone, Report, Ticket, if_visible
 
 
 class LocalBackend:
@@ -34,6 +34,9 @@ class LocalBackend:
 
     def max_batch_size(self) -> int:
         return sys.maxsize
+
+    def node_count(self, slurm: SlurmConfig) -> int:
+        return slurm.nodes or 1
 
     def preview(self, batch: Batch, slurm: SlurmConfig) -> tuple[list[str], str]:
         gpus = Slots(slurm, Path).job_gpus
@@ -61,6 +64,7 @@ class LocalBackend:
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
+                    cwd=if_visible(batch.cwd),
                     pass_fds=[lock],
                     start_new_session=True,
                     env=os.environ | ({"PYTHONPATH": path} if path else {}),

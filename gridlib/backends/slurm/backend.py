@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from ...errors import SchedulerError, UsageError
+from ...experiment.claim import this_host
 from ...experiment.resources import SlurmConfig, warning_signal
 from ...experiment.state import State
 from ...experiment.text import count
@@ -68,6 +69,10 @@ class SlurmBackend:
             return size
         raise SchedulerError("This cluster allows no job arrays (MaxArraySize=0).")
 
+    def node_count(self, slurm: SlurmConfig) -> int:
+        options = sbatch_options(slurm, self._slurm.node_gpus)
+        return max(map(int, re.findall("[0-9]+", str(options.get("nodes")))), default=1)
+
     def preview(self, batch: Batch, slurm: SlurmConfig) -> tuple[list[str], str]:
         for path in (str(self._store.root), batch.cwd):
             if "\\" in path or not path.isprintable():
@@ -96,7 +101,7 @@ class SlurmBackend:
             batch.cluster = str(cluster)  # So that the job is found even if its id never arrives.
             folder.write(batch)
         try:
-            reply = executor.submit_script(folder.script_file, self._slurm)
+            reply = executor.submit_script(folder.script_file, self._slurm, batch)
             accepted = replies.parse_submission(reply)
             if accepted is None:
                 raise SchedulerError(f"sbatch printed no clear job id: {reply.strip()}")
@@ -201,6 +206,8 @@ class SlurmBackend:
             waits = [options.get("dependency"), f"afterany:{after.job_id}"]
             options["dependency"] = ",".join(str(wait) for wait in waits if wait)
         setup = [f"trap '' {warning_signal(slurm).name}", "export SLURM_EXPORT_ENV=ALL"]
+        if batch.host != this_host():  # A pass on a node submits in the launcher's place.
+            setup.append(f"export SLURM_SUBMIT_HOST={shlex.quote(batch.host)}")
         if path := worker_python_path(batch):
             setup.append(f"export PYTHONPATH={shlex.quote(path)}")
         return ArrayExecutor(folder.path, options, [*setup, *setup_lines(slurm)])

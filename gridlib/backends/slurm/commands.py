@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ...errors import SchedulerError
 from ...experiment.resources import ACTIVATED, GPU_VARIABLES
+from ..base import if_visible
 from . import replies
 from .replies import Job
 
@@ -32,7 +33,9 @@ class Slurm:
         self._cluster = [f"--clusters={cluster}"] if cluster else []
         self._sinfo = ""
 
-    def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> str:
+    def run(
+        self, command: Sequence[str], env: Mapping[str, str] | None = None, cwd: str | None = None
+    ) -> str:
         """The command's output. Raises SchedulerError with Slurm's own message."""
         if env is None:
             env = {k: v for k, v in login_environment().items() if not k.startswith(_FILTERS)}
@@ -41,6 +44,7 @@ class Slurm:
             process = subprocess.Popen(
                 [command[0], *self._cluster, *command[1:]],
                 env=env,
+                cwd=cwd,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -120,7 +124,7 @@ class Slurm:
         flags = [shlex.split(line)[1] for line in lines if line.startswith("#SBATCH --")]
         flags += [f"--array={index}", f"--dependency=afterany:{after}"]
         env = {k: v for k, v in login_environment().items() if k != "SBATCH_WAIT"}
-        self.run(["sbatch", *flags, str(script)], env)
+        self.run(["sbatch", *flags, str(script)], env, if_visible(os.environ["SLURM_SUBMIT_DIR"]))
 
     def start_after(self, job_id: str, arrays: Sequence[str]) -> None:
         dependency = f"Dependency=afterany:{':'.join(arrays)}"

@@ -4,12 +4,16 @@ Its stock path cannot serve: a task would wait for a pickle that is named only a
 and any "job N" in a banner would be taken for the id. tests/slurm pins what is overridden here.
 """
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from submitit import SlurmExecutor
 
+from ...store.records import Batch
+from ..base import if_visible
 from .commands import Slurm, login_environment
+from .guard_options import is_size_variable
 from .options import Options, as_flags, overruled_variables
 
 _SUBMITIT_DEFAULTS = ("job_name", "time", "nodes", "wckey")
@@ -34,11 +38,13 @@ class ArrayExecutor(SlurmExecutor):
     def script(self, command: str) -> str:
         return self._make_submission_file_text(command, uid="")
 
-    def submit_script(self, script: Path, slurm: Slurm) -> str:
+    def submit_script(self, script: Path, slurm: Slurm, batch: Batch) -> str:
         """Returns what sbatch printed."""
         overruled = overruled_variables(self._options)
+        if not batch.sigs:
+            overruled.update(filter(is_size_variable, os.environ))
         env = {key: value for key, value in login_environment().items() if key not in overruled}
-        return slurm.run(self._make_submission_command(script), env)
+        return slurm.run(self._make_submission_command(script), env, if_visible(batch.cwd))
 
     def _make_submission_command(self, submission_file_path: Path) -> list[str]:
         # The options go on the command line too, where they beat SBATCH_* variables.

@@ -78,7 +78,7 @@ def resources_of(block: Any) -> dict[str, Any]:
     setup += lines if isinstance(lines, list) else [lines]
     if block.get("xvfb"):
         options["python"] = f"xvfb-run -a {options.get('python') or shlex.quote(sys.executable)}"
-    return options | {"sbatch": raw, "setup": fill(setup, IN_A_SHELL), "one_task_per_node": True}
+    return options | {"sbatch": raw, "setup": fill(setup, IN_A_SHELL)}
 
 
 def schedule_of(block: Any, versions: int) -> tuple[int, dict[str, Any]]:

@@ -14,6 +14,7 @@ from ...experiment.placeholders import IN_A_SHELL, PLACEHOLDER, fill, substitute
 from ...experiment.tags import CONTEXT, REPETITION, SWEEP
 from ...experiment.trackers import refuse_secrets
 from ...experiment.values import flatten, plain
+from ...mains.command import CommandMain
 from ...mains.runners import RunnerMain
 from ...settings.sources import merged
 from .. import helpers
@@ -85,6 +86,8 @@ class YamlExperiment:
                 declaration.notes.append(
                     f"{' and '.join(LOGS)} are ignored: each XP has its own log."
                 )
+            if not isinstance(declaration.program.main, CommandMain):  # It has a rule of its own.
+                options["one_task_per_node"] = True
             options["setup"] = [*launcher._slurm.setup, *options["setup"]]
             return launcher.slurm(**options, **self._packing).slurm_(**declaration.asked)
 
