@@ -50,7 +50,8 @@ def repetitions(count: int) -> list[Point]:
 
 def linear(start: float, stop: float, num: int) -> list[float]:
     """`num` evenly spaced values, both ends included."""
-    return [tidy(value) for value in spaced(start, stop, num)]
+    values = spaced(start, stop, num)
+    return [tidy(value, start=min(start, stop, 0)) for value in values]
 
 
 def log(start: float, stop: float, num: int) -> list[float]:
@@ -63,7 +64,7 @@ def sample(count: int, axes: Mapping[str, Any], seed: int = 0) -> list[Point]:
 
     A larger `count`, or a further axis, leaves the earlier values as they were.
     """
-    checked = {key: axis if callable(axis) else _values(key, axis) for key, axis in axes.items()}
+    checked = {key: axis if callable(axis) else values_of(key, axis) for key, axis in axes.items()}
     return [
         {key: draw(axis, random.Random(f"{seed} {index} {key}")) for key, axis in checked.items()}
         for index in _indices(count)
@@ -112,17 +113,12 @@ def _factors(*sweeps: Axes | Iterable[Point]) -> list[list[Point]]:
     factors = []
     for sweep in sweeps:
         if isinstance(sweep, Mapping):
-            factors += [[{key: v} for v in _values(key, values)] for key, values in sweep.items()]
+            factors += [[{key: v} for v in values_of(key, values)] for key, values in sweep.items()]
             continue
-        factors.append(points := _values("a sweep", sweep))
+        factors.append(points := values_of("a sweep", sweep))
         if not all(isinstance(point, Mapping) for point in points):
             raise UsageError(f"Give values with their name, as in lr={points[:3]}.")
     return factors
-
-
-def _values(key: str, values: Any) -> list[Any]:
-    check_size(len(listed := values_of(key, values)))
-    return listed
 
 
 def _merged(points: Iterable[Point]) -> Point:

@@ -6,14 +6,16 @@ import math
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ..errors import UsageError
-from ..experiment.values import unwrap
+from ..experiment.values import same, unwrap
 
 MOST_VALUES = 1_000_000
 DRAWS_FOR_EACH = 25
-"""A space is used up once so many draws for each known point have found no other."""
+"""Drawing ends once so many draws for each known point have found no other."""
+MOST_REFUSALS = 10_000
+"""It also ends once the space has refused so many since the last new point."""
 
 
 class Misfit(Exception):
@@ -49,31 +51,47 @@ class Range:
             margin = 0.5 if self.is_whole else 0
             low, high = math.log10(self.low - margin), math.log10(self.high + margin)
             value = tidy(10 ** tidy(low + (high - low) * share))
-            return self.rounded(value) if self.is_whole else value
+            return self.rounded(value) if self.is_whole else self._clamped(value)
         if self.step:
-            return self.rounded(self.low + self.step * int(share * (self._steps() + 1)))
-        return tidy(self.low + (self.high - self.low) * share)
+            return self.at(int(share * self.count))
+        return self._clamped(tidy(self.low + (self.high - self.low) * share))
+
+    @property
+    def count(self) -> int:
+        """How many values its steps make."""
+        return math.floor(round((self.high - self.low) / (self.step or 1), 9)) + 1
+
+    def at(self, steps: int) -> float:
+        value = self.low + steps * (self.step or 1)
+        return int(value) if self.is_whole else tidy(value, start=self.low)
 
     def rounded(self, value: float) -> float:
         """The nearest value that a person can type, and that is still one of some thousand."""
-        low, high = sorted([self.low, self.high])
         if self.step:
-            steps = min(max(0, round((value - low) / self.step)), self._steps())
-            return int(low + steps * self.step) if self.is_whole else tidy(low + steps * self.step)
-        digits = 3 - math.floor(math.log10(high - low or 1))
-        digits = max(digits, 2 - math.floor(math.log10(value))) if self.log else digits
-        return float(min(max(low, round(value, digits)), high)) + 0.0  # Never -0.0.
+            steps = round((value - self.low) / self.step)
+            return self.at(min(max(0, steps), self.count - 1))
+        digits = 3 - math.floor(math.log10(abs(self.high - self.low) or 1))
+        if self.log:
+            digits = max(digits, 2 - math.floor(math.log10(value)))
+        return self._clamped(round(value, digits))
 
     def fitted(self, value: Any) -> float:
-        low, high = sorted([self.low, self.high])
-        if type(value) not in (int, float) or not low <= value <= high:
+        """The same number, of the range's type. Raises Misfit if the range does not have it."""
+        if type(value) not in (int, float) or not math.isfinite(value):
             raise Misfit
-        if self.step and not math.isclose(self.rounded(value), value, abs_tol=1e-12):
+        if not self.step:
+            fits = value == self._clamped(value)
+        elif self.is_whole:
+            fits = self.low <= value <= self.high and (value - self.low) % self.step == 0
+        else:
+            fits = math.isclose(self.rounded(value), value, abs_tol=self.step * 1e-9)
+        if not fits:
             raise Misfit
-        return self.rounded(value) if self.step else float(value)
+        return int(value) if self.is_whole else float(value)
 
-    def _steps(self) -> int:
-        return math.floor(round((self.high - self.low) / (self.step or 1), 9))
+    def _clamped(self, value: float) -> float:
+        low, high = sorted([self.low, self.high])
+        return float(min(max(low, value), high)) + 0.0  # Never -0.0.
 
 
 Axis = Range | list[Any] | Callable[[random.Random], Any]
@@ -139,7 +157,26 @@ def values_of(name: str, values: Any) -> list[Any]:
         raise UsageError(f"The axis {name!r} must be a list of values, not {values!r}.")
     if not (listed := list(itertools.islice(values, MOST_VALUES + 1))):
         raise UsageError(f"The axis {name!r} has no value, so the sweep would have no run.")
+    if len(listed) > MOST_VALUES:
+        raise UsageError(f"The axis {name!r} may have {MOST_VALUES:,} values at most.")
     return listed
+
+
+def size_of(axis: Axis) -> int | None:
+    """How many values it has, if they can be listed."""
+    if not isinstance(axis, Range):
+        return None if callable(axis) else len(axis)
+    return axis.count if axis.step or axis.low == axis.high else None
+
+
+def choice_of(choices: Sequence[Any], value: Any) -> Any:
+    """The choice that is stored as `value` is, or else an equal one. Raises Misfit if none is."""
+    wanted = as_stored(value)
+    equal = [choice for choice in choices if same(as_stored(choice), wanted)]
+    if not equal:
+        raise Misfit
+    # 1, 1.0 and True are equal, and differ as JSON.
+    return max(equal, key=lambda choice: json.dumps(as_stored(choice)) == json.dumps(wanted))
 
 
 def point_of(space: Space, pick: Callable[[str, Axis], Any]) -> Point | None:
@@ -161,23 +198,58 @@ def draw(axis: Axis, source: random.Random) -> Any:
 
 
 def drawn_point(space: Space, source: random.Random) -> Point | None:
-    def pick(_: str, axis: Axis) -> Any:
-        value = draw(axis, source)
-        return axis.rounded(value) if isinstance(axis, Range) else value
+    return point_of(space, lambda _, axis: _drawn_and_rounded(axis, source))
 
-    return point_of(space, pick)
+
+def _drawn_and_rounded(axis: Axis, source: random.Random) -> Any:
+    value = draw(axis, source)
+    return axis.rounded(value) if isinstance(axis, Range) else value
 
 
 def drawn_points(space: Space, source: random.Random, seen: set[str]) -> Iterator[Point]:
     """Those whose key is not in `seen`, which they are added to, until the space is used up."""
-    misses = 0
-    while misses < DRAWS_FOR_EACH * (len(seen) + 10):
-        if not (point := drawn_point(space, source)) or point.key in seen:
-            misses += 1
+    repeats = refusals = 0
+    while repeats < DRAWS_FOR_EACH * (len(seen) + 10) and refusals < MOST_REFUSALS:
+        point = drawn_point(space, source)
+        if not point:
+            refusals += 1
+        elif point.key in seen:
+            repeats += 1
         else:
             seen.add(point.key)
-            misses = 0
+            repeats = refusals = 0
             yield point
+    # Chance can miss a rare point for ever.
+    for point in itertools.islice(_every_point(space, source), MOST_VALUES):
+        if point and point.key not in seen:
+            seen.add(point.key)
+            yield point
+
+
+def _every_point(space: Space, source: random.Random) -> Iterator[Point | None]:
+    """Counts through the axes as an odometer does. One whose values cannot be listed is drawn."""
+    places: list[int] = []
+    sizes: list[int] = []
+
+    def pick(_: str, axis: Axis) -> Any:
+        size = size_of(axis)
+        if size is None or size == 1:
+            return _drawn_and_rounded(axis, source)
+        if len(places) == len(sizes):
+            places.append(0)
+        place = places[len(sizes)]
+        sizes.append(size)
+        return axis.at(place) if isinstance(axis, Range) else cast(list[Any], axis)[place]
+
+    while True:
+        sizes.clear()
+        yield point_of(space, pick)
+        del places[len(sizes) :]
+        while places and places[-1] + 1 >= sizes[len(places) - 1]:
+            places.pop()
+        if not places:
+            return
+        places[-1] += 1
 
 
 def example_of(space: Space) -> Point:
@@ -194,12 +266,7 @@ def point_at(space: Space, params: Mapping[str, Any]) -> Point | None:
             raise Misfit
         if isinstance(axis, Range):
             return axis.fitted(params[name])
-        if callable(axis):
-            return params[name]
-        equal = [value for value in axis if as_stored(value) == params[name]]
-        if not equal:
-            raise Misfit
-        return max(equal, key=lambda value: type(value) is type(params[name]))  # 1 == True.
+        return params[name] if callable(axis) else choice_of(axis, params[name])
 
     return point_of(space, pick)
 
@@ -213,6 +280,11 @@ def _or_text(unwrapped: Any, value: Any) -> Any:
     return str(value) if unwrapped is value else unwrapped
 
 
-def tidy(value: float) -> float:
-    """Rounding errors would spoil names, and could move signatures between machines."""
+def tidy(value: float, start: float = 0) -> float:
+    """Rounding errors would spoil names, and could move signatures between machines.
+
+    Steps from a negative `start` that should come to 0 leave nothing but such an error.
+    """
+    if abs(value) < abs(start) * 1e-14:
+        return 0.0
     return float(f"{value:.12g}")

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from ..experiment.core import Experiment
 from ..explore.declaration import Declaration, Search
-from ..search.space import Point, Range, as_stored, example_of, point_at
+from ..search.given import given_by, pinned
+from ..search.sampling import GIVEN
+from ..search.space import Misfit, Point, Range, as_stored, example_of, point_at
 from .lookup import stored
 
 PROBES = 5
@@ -56,16 +58,22 @@ def log_of(
 
 
 def _fitting(declaration: Declaration, search: Search, log: Log) -> list[Known]:
+    given = given_by(search.sampler)
     trials, misses = list[Known](), 0
     for entry in log["trials"]:
-        if not (point := point_at(search.space, entry["params"])):
+        params, memo = entry["params"], entry.get("memo", {})
+        try:
+            space = pinned(search.space, given.among(params, memo.get(GIVEN, ())))
+        except Misfit:  # The user has since given the sampler other values.
+            continue
+        if not (point := point_at(space, params)):
             # The space may have a new axis, on which the XP's default lies.
             record = declaration.store.xp(entry["sig"]).record_if_readable()
-            values = _by_any_spelling(record.config) | entry["params"] if record else {}
-            point = point_at(search.space, values)
+            values = _by_any_spelling(record.config) | params if record else {}
+            point = point_at(space, values)
         if point and (xp := search.build(point.values)).digest == entry["digest"]:
             declaration.settle(xp)
-            trials.append(Known(point, xp, entry.get("memo", {})))
+            trials.append(Known(point, xp, memo))
         elif point and not trials and (misses := misses + 1) == PROBES:
             break
     return trials
