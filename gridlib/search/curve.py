@@ -14,7 +14,9 @@ class Curve:
     def __init__(self, rule: Rule, entries: Iterable[Mapping[str, Any]] = ()) -> None:
         self.rule = rule
         self.scores: list[float] = []
-        """For each rung that it has reached, its best so far."""
+        """For each rung that it has reached, its best so far. Under Hyperband, its value there."""
+        self.bests: list[float] = []
+        """For each of those rungs, its best so far."""
         self.best = math.inf
         self.progress: float = 0
         self.entries = self.values = 0
@@ -32,14 +34,20 @@ class Curve:
                 self._x = x
             if type(value) not in (int, float) or (rule.x and self._x is None):
                 continue
+            has_diverged = not abs(value) < 1e308
+            if has_diverged and rule.hyperband:
+                continue
             self.values += 1
             self.progress = self.values if self._x is None else self._x
-            has_diverged = not abs(value) < 1e308
             self.best = self.best if has_diverged else min(self.best, rule.sign * value)
+            score = rule.sign * value if rule.hyperband else self.best
             while len(self.scores) < sum(rung <= self.progress for rung in rule.rungs):
-                self.scores.append(math.inf if has_diverged else self.best)
+                self.scores.append(math.inf if has_diverged else score)
+                self.bests.append(self.best)
 
     def score_at(self, level: int, is_complete: bool) -> float | None:
         if level < len(self.scores):
             return self.scores[level]
+        if self.rule.hyperband:  # It counts only those that have reached the rung.
+            return None
         return self.best if is_complete and self.values else None

@@ -56,6 +56,7 @@ def judge(
     for level, rung in enumerate(rungs):
         field, scores = going | done, {}
         entries = rung.find(field)
+        ranked_by = {}
         for key, team in field.items():
             if key in entries:
                 continue
@@ -63,10 +64,12 @@ def judge(
                 scores[key] = old.score
             elif (score := _score(rule, level, list(map(run_of, team)))) is not None:
                 scores[key] = score
+                if rule.hyperband == "lenient":
+                    ranked_by[key] = run_of(team[0]).curve().bests[level]
             elif key in going:
                 there = [sig for sig in team if len(run_of(sig).curve().scores) > level]
                 verdicts |= dict.fromkeys(there, _undecided(rule, level))
-        entries |= rung.enter(scores)
+        entries |= rung.enter(scores, ranked_by)
         going = {key: team for key, team in going.items() if key in entries}
         for key, team in list(going.items()):
             if verdict := _verdict(rule, level, rung, entries[key]):

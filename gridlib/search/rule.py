@@ -22,9 +22,21 @@ class Rule(NamedTuple):
     rungs: list[float]
     shares: list[float]
     pause: bool = False
+    hyperband: str = ""
+    """`strict` or `lenient`, for the rule of Weights & Biases.
+
+    There the bar is set by the values at the rung, and not by the best so far. To go on, an XP
+    must meet it with its own value there if the rule is strict, and else with its best so far.
+    """
+
+    def as_stored(self) -> dict[str, Any]:
+        """A stored race is found by this, so a field that it does not use is left out."""
+        return {key: value for key, value in self._asdict().items() if value != ""}
 
     def places(self, level: int, field: int) -> int:
         """How many of `field` go on from a rung."""
+        if self.hyperband:
+            return int(field * self.shares[level]) + 1
         if self.pause:
             return min(field, max(FEWEST, math.ceil(round(field * self.shares[level], 6))))
         return max(1, math.floor(round(field * self.shares[level], 6)))

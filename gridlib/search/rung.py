@@ -50,11 +50,17 @@ class Rung:
         """How many have a better score. With `team`, its bytes break ties."""
         return self._place((score, team)) + sum(entry < (score, team) for entry in self._late)
 
-    def enter(self, scores: Mapping[bytes, float]) -> dict[bytes, Entry]:
-        """Those that enter together are ranked among each other too."""
+    def enter(
+        self, scores: Mapping[bytes, float], ranked_by: Mapping[bytes, float] = {}
+    ) -> dict[bytes, Entry]:
+        """Those that enter together are ranked among each other too.
+
+        A team in `ranked_by` gets the rank of that number, and others still meet its score.
+        """
         new, among, entries = sorted(scores.values()), len(self) + len(scores), {}
         for team, score in scores.items():
-            ahead = self.ahead_of(score) + bisect.bisect_left(new, score)
+            number = ranked_by.get(team, score)
+            ahead = self.ahead_of(number) + bisect.bisect_left(new, number)
             entries[team] = Entry(score, team, ahead + 1 if score < math.inf else among, among)
         self.extend(entries.values())
         return entries

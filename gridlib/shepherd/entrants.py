@@ -38,7 +38,7 @@ def declared_races(
     races: dict[str, RaceRecord] = {}
     for race in declaration.races:
         teams = [own for team in teams_of(race) if (own := [s for s in team if s in held])]
-        rule, sigs = race.rule._asdict(), {sig for team in teams for sig in team}
+        rule, sigs = race.rule.as_stored(), {sig for team in teams for sig in team}
         alike = (name for name in old if old[name].rule == rule and name not in races)
         shared = {name: len(sigs.intersection(members_of(old[name]))) for name in alike}
         name = max(filter(shared.get, shared), key=shared.__getitem__, default="")

@@ -63,6 +63,9 @@ class Searcher:
         """Add to `log` and `trials`, and tell the outlook what the search waits for."""
         known = [*trials, *others_in_the_space(declaration, search, trials)]
         statuses, metrics = self._observed(declaration, known)
+        if search.by_best_value:
+            at_best = _metrics(declaration, statuses, TableOptions(best=search.metric))
+            metrics = [last | best for last, best in zip(metrics, at_best, strict=True)]
         own, outlook = statuses[: len(trials)], declaration.outlook
         busy = [status.xp.sig for status in own if not (status.is_done or status.state in HALTED)]
         room = min(search.parallel - len(busy), search.trials - len(trials))
@@ -91,8 +94,14 @@ class Searcher:
         statuses = [Status(trial.xp, row) for row, trial in enumerate(known)]
         statuses = refresh_to_show(Workspace(declaration.store, declaration.settings), statuses)[0]
         statuses = [Status(s.xp, s.row) if s.xp.sig in self._unfinished else s for s in statuses]
-        rows = TableBuilder("", statuses, declaration.explorer).table(statuses, TableOptions()).rows
-        return statuses, [flatten(row.metrics) for row in rows]
+        return statuses, _metrics(declaration, statuses, TableOptions())
+
+
+def _metrics(
+    declaration: Declaration, statuses: Sequence[Status], options: TableOptions
+) -> list[dict[str, Any]]:
+    rows = TableBuilder("", statuses, declaration.explorer).table(statuses, options).rows
+    return [flatten(row.metrics) for row in rows]
 
 
 def _why_hopeless(
