@@ -123,17 +123,16 @@ def ranks_of(row):
 )
 def test_a_launcher_starts_once_on_a_node(slurm, command):
     slurm.write("run.sh", "set -e\npython prepare.py && OMP_NUM_THREADS=1 torchrun \\\n  fit.py")
-    use_command(slurm, command, "launcher.slurm(gpus=2)()")
+    use_command(slurm, command, "launcher.slurm(gpus=4, gpus_per_node=2)()")
     told = slurm.run("grid", "g", "--dry-run", "-v").stdout
-    assert "--ntasks=1\n" in told and "--gres=gpu:2" in told and "once for each GPU" not in told
+    assert "--ntasks=2\n" in told and "--gres=gpu:2" in told and "one_task_per_node" not in told
 
 
 @pytest.mark.parametrize("command", ["python fit.py --with deepspeed", "bash run.sh"])
-def test_any_other_command_starts_once_for_each_gpu_and_the_launch_says_so(slurm, command):
+def test_any_other_command_is_refused_over_several_nodes(slurm, command):
     slurm.write("run.sh", "# Not torchrun.\nconda activate deepspeed\npython fit.py torchrun")
-    use_command(slurm, command, "launcher.slurm(gpus=2)()")
-    told = slurm.run("grid", "g", "--dry-run", "-v").stdout
-    assert "--ntasks=2\n" in told and "one_task_per_node=True" in told
+    use_command(slurm, command, "launcher.slurm(gpus=4, gpus_per_node=2)()")
+    assert "one_task_per_node" in slurm.run("grid", "g", "--dry-run", status=2).stderr
 
 
 def test_torchrun_trains_once_on_one_node_or_on_two(slurm, peers):
