@@ -50,6 +50,9 @@ def direction(name: str, chosen: Mapping[str, str]) -> str | None:
     for word, way in reversed(list(chosen.items())):
         if matching(word, [name]):
             return way
-    words = set(re.split(r"[^a-z0-9]+", name.rpartition(".")[2].lower()))
+    group, _, leaf = name.rpartition(".")
+    if group and leaf in ("min", "max", "mean", "first", "last"):  # As in accuracy.max.
+        return direction(group, chosen)
+    words = set(re.split(r"[^a-z0-9]+", leaf.lower()))
     ways = [way for way, usual in _USUALLY.items() if words.intersection(usual.split())]
     return ways[0] if len(ways) == 1 else None
