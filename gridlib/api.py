@@ -25,7 +25,7 @@ from .shepherd.guard import present_outlook
 from .shepherd.lookup import existing_store, stored_grid, stored_name
 from .shepherd.passes import raise_refusals
 from .shepherd.refresh import refresh_to_show
-from .shepherd.request import SubmitRules
+from .shepherd.request import SubmitRules, refuse_empty_choice
 from .shepherd.workspace import Workspace
 from .views.notebook import NotebookView, in_notebook
 from .views.results import Results
@@ -64,6 +64,7 @@ def run_grid(
         The chosen XPs in the grid's order, as a list that a notebook draws as a table.
     """
     request, args = merge_options(rules or SubmitRules(), args or RunGridArgs(), options)
+    refuse_empty_choice(request, options)
     settings = load_settings(
         backend=args.backend, workers=args.workers, cluster=args.cluster, code=args.code
     )

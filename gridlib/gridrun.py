@@ -143,7 +143,8 @@ def _first_pass(
 
     if args.dry_run:
         if args.init:
-            run_pass(workspace, declaration, Request(Action.INIT, patterns=request.patterns))
+            init = Request(Action.INIT, patterns=request.patterns, states=request.states)
+            run_pass(workspace, declaration, init)
         plan, text, scripts = preview(workspace, declaration, request)
         workspace.say("\n".join([text, *scripts * args.verbose, "This was a dry run."]))
         applied = Applied(list(plan.chosen), [], source=plan.source)

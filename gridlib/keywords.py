@@ -90,7 +90,7 @@ class PlotKeywords(TypedDict, total=False):
 
 
 class ChoiceKeywords(TypedDict, total=False):
-    patterns: str | int | Sequence[str | int]
+    patterns: str | int | Sequence[str | int] | None
     state: Words | None
     old_code: bool
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from .errors import UsageError, refuse_unknown
 from .results.options import TableOptions, options_in
-from .shepherd.request import Action, Request, SubmitRules, request_for
+from .shepherd.request import Action, Request, SubmitRules, listed_patterns, request_for
 from .watch.loop import interval_in_seconds
 
 
@@ -90,8 +90,9 @@ def merge_options(
     """With `options` on top of both. Whatever is wrong with them is raised here."""
     refuse_unknown("option", options, [*vars(rules), *vars(args)])
     args = dataclasses.replace(args, **{k: v for k, v in options.items() if k in vars(args)})
+    args.patterns = listed_patterns(args.patterns)
     action = Action.CANCEL if args.cancel else Action.CLEAR if args.clear else Action.LAUNCH
-    request = request_for(action, {**vars(rules), **vars(args), **options})
+    request = request_for(action, {**vars(rules), **options, **vars(args)})
     if args.cancel and (args.clear or any(vars(request.rules).values())):
         raise UsageError("--cancel launches nothing, so it cannot go with an option that does.")
     interval_in_seconds(args.interval)

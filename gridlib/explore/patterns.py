@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import fnmatch
-import operator
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ..errors import UsageError, unknown
 from ..experiment.core import SIG_LENGTH
 from ..experiment.metrics import matching
 from ..experiment.names import short_key, split_names
-from ..experiment.values import flatten, plain, same, unwrap
-from ..mains.literals import from_literal
+from ..experiment.values import flatten, unwrap
+from .comparisons import PLAIN_WORD, Answers, Comparison, glob_fits
 
 OLD_CODE = "@old-code"
 """The pattern that `--old-code` stands for."""
 
 _COMPARISON = re.compile(r"([^=<>!]*)(==|!=|<=|>=|=|<|>)(.*)", re.DOTALL)
-_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_ROWS = re.compile(r"-?[0-9]{1,40}(-[0-9]{1,7})?(,[0-9]{1,7}(-[0-9]{1,7})?)*")
+_TELLING_LENGTH = 4
+"""A shorter word, such as `7b`, begins some signature by chance in any large grid."""
 
 
 class Selectable(Protocol):
@@ -39,47 +40,71 @@ class Selectable(Protocol):
     def config(self) -> dict[str, Any]: ...
 
 
+Metrics = Callable[[], Mapping[int, Mapping[str, Any]]]
+
+
+@dataclass(frozen=True)
+class _Pattern:
+    written: str
+    text: str
+    """Without its `!`."""
+    is_negated: bool
+    is_careful: bool
+
+
 def select(
     xps: Mapping[int, Selectable],
     patterns: Sequence[str | int],
-    metrics: Callable[[], Mapping[int, Mapping[str, Any]]] = dict,
+    metrics: Metrics = dict,
     is_old: Callable[[], Mapping[int, bool]] | None = None,
+    is_careful: bool = False,
 ) -> list[int]:
     """The rows that match. `xps` is the full table, by row.
 
     `metrics` and `is_old` are called only if a pattern needs them. A row that they leave out
-    matches no such pattern, negated or not.
+    matches no such pattern, negated or not. `is_careful` is for a command that cancels or clears:
+    a negation must then spare some XP, and chooses none that it says nothing about.
     """
     chosen = set(xps)
     rows: set[int] = set()
-    for pattern in map(str, [patterns] if isinstance(patterns, str) else patterns):
-        text = pattern.strip()
-        negated = text.startswith("!")
-        text = text.removeprefix("!").strip()
-        if not text:
-            raise UsageError("A pattern is empty. To choose every XP, give no pattern.")
-        named = _rows(text, xps)
-        if named is not None and not negated:
+    for written in [patterns] if isinstance(patterns, str) else patterns:
+        pattern = _parsed(str(written), is_careful)
+        named = _rows(pattern.text, xps)
+        answers: Mapping[int, bool]
+        if named is not None and not pattern.is_negated:
             rows |= named  # An XP is in one row, so several rows can only mean any of them.
             continue
-        if text == OLD_CODE and is_old:
+        if named is not None:
+            answers = {row: row in named for row in xps}
+        elif pattern.text == OLD_CODE and is_old:
             answers = is_old()
-        elif comparison := _COMPARISON.fullmatch(text):
-            answers = _compared(comparison, xps, metrics)
+        elif parts := _COMPARISON.fullmatch(pattern.text):
+            answers = _compared(pattern, parts, xps, metrics)
         else:
-            matched = _matches(text, xps) if named is None else named
-            answers = {row: row in matched for row in xps}
-        chosen &= {row for row, answer in answers.items() if answer != negated}
+            answers = _by_word(pattern, xps)
+        chosen &= {row for row, answer in answers.items() if answer != pattern.is_negated}
     return sorted(chosen & rows if rows else chosen)
+
+
+def names_rows(pattern: str | int) -> bool:
+    """Whether it chooses by row, or by a signature that is all digits."""
+    return bool(_ROWS.fullmatch(str(pattern).strip()))
+
+
+def _parsed(written: str, is_careful: bool) -> _Pattern:
+    text = written.strip().removeprefix("!").strip()
+    if not text:
+        raise UsageError("A pattern is empty. To choose every XP, give no pattern.")
+    return _Pattern(written, text, written.strip().startswith("!"), is_careful)
 
 
 def _rows(text: str, xps: Mapping[int, Selectable]) -> set[int] | None:
     """`3`, `0-3` or `1,4-6`, as the table's notes write them."""
-    if not re.fullmatch(r"-?[0-9]{1,40}([-,][0-9]{1,7})*", text):
+    if not names_rows(text):
         return None
     spans = [[int(end) for end in re.split(r"(?<=\d)-", span)] for span in text.split(",")]
     missing = [end for span in spans for end in span if end not in xps]
-    is_long = len(text) >= (4 if missing else SIG_LENGTH)
+    is_long = len(text) >= (_TELLING_LENGTH if missing else SIG_LENGTH)
     if is_long and any(xp.sig.startswith(text) for xp in xps.values()):
         return None
     if missing:
@@ -88,66 +113,91 @@ def _rows(text: str, xps: Mapping[int, Selectable]) -> set[int] | None:
     return {row for span in spans for row in range(min(span), max(span) + 1)}.intersection(xps)
 
 
-def _matches(text: str, xps: Mapping[int, Selectable]) -> set[int]:
-    if {text} < {xp.stage for xp in xps.values()}:  # Not the XPs that have it as an input.
-        return {row for row, xp in xps.items() if xp.stage == text}
+def _by_word(pattern: _Pattern, xps: Mapping[int, Selectable]) -> Answers:
+    word = pattern.text
+    if {word} < {xp.stage for xp in xps.values()}:  # Not the XPs that have it as an input.
+        return {row: xp.stage == word for row, xp in xps.items()}
+    matched = _named_or_signed(pattern, xps)
+    # A name leaves out most defaults, so an XP may have the word although its name has not.
+    doubtful = {row for row, xp in xps.items() if not xp.config or word in xp.config.values()}
+    may_be_a_slip = pattern.is_careful or not PLAIN_WORD.fullmatch(word)
+    spares_none = not matched and not any(xps[row].config for row in doubtful)
+    if pattern.is_negated and spares_none and may_be_a_slip:
+        raise UsageError(
+            f"Pattern {pattern.written!r} is to spare the XPs with {word!r} in their name, and "
+            "there is none. Correct it, or take it out."
+        )
+    return {row: row in matched for row in xps if row in matched or row not in doubtful}
+
+
+def _named_or_signed(pattern: _Pattern, xps: Mapping[int, Selectable]) -> set[int]:
+    word = pattern.text
+    named = _named(word, xps)
+    signed = {row for row, xp in xps.items() if xp.sig.startswith(word)}
+    if len(word) < _TELLING_LENGTH:
+        return named if named or pattern.is_careful else signed
+    if signed and named - signed and len(word) < SIG_LENGTH:
+        raise UsageError(
+            f"Pattern {pattern.written!r} could mean a signature or part of a name. Give the "
+            f"whole signature, or write '*{word}*'."
+        )
+    return signed or named
+
+
+def _named(word: str, xps: Mapping[int, Selectable]) -> set[int]:
+    """A switch is named by its key alone when it is on, so that word does not match `key=False`."""
+    switches = {
+        row: value
+        for row, xp in xps.items()
+        for key, value in xp.config.items()
+        if isinstance(value, bool) and word in (key, short_key(key), key.rpartition(".")[2])
+    }
+    if switches:
+        return {row for row, is_on in switches.items() if is_on}
     shown, _ = split_names([x.delta for x in xps.values()], [x.config for x in xps.values()])
     return {
         row
         for (row, xp), name in zip(xps.items(), shown, strict=True)
-        if xp.sig.startswith(text) or _glob(f"{xp.name} {name} {xp.label or ''}", f"*{text}*")
+        if glob_fits(f"{xp.name} {name} {xp.label or ''}", f"*{word}*")
     }
 
 
 def _compared(
-    comparison: re.Match[str],
-    xps: Mapping[int, Selectable],
-    metrics: Callable[[], Mapping[int, Mapping[str, Any]]],
-) -> dict[int, bool]:
+    pattern: _Pattern, parts: re.Match[str], xps: Mapping[int, Selectable], metrics: Metrics
+) -> Answers:
     """By a parameter, or if there is none of that name, by a metric."""
-    pattern, name = comparison[0], comparison[1].strip()
-    values = {row: flatten(xp.config) | xp.config | dict(xp.delta) for row, xp in xps.items()}
-    keys = {key for own in values.values() for key in own}
+    name, sign, text = (part.strip() for part in parts.groups())
+    tables = {row: flatten(xp.config) | xp.config | dict(xp.delta) for row, xp in xps.items()}
+    keys = {key for table in tables.values() for key in table}
     spelt = (key for key in keys if name in (short_key(key), key.replace("_", "-")))
-    if found := [name] if name in keys else sorted(spelt):
-        # What an XP without a readable config has, or has not, is anyone's guess.
-        values = {row: own for row, own in values.items() if xps[row].config}
-    else:
-        values = {row: flatten(own) for row, own in metrics().items()}
-        names = {key for own in values.values() for key in own}
+    found = [name] if name in keys else sorted(spelt)
+    is_metric = not found
+    if is_metric:
+        tables = {row: flatten(table) for row, table in metrics().items()}
+        names = {key for table in tables.values() for key in table}
         if not (found := sorted(matching(name, names))):
-            raise UsageError(f"Pattern {pattern!r}: {unknown('key', name, keys | names)}")
-        values = {row: own for row, own in values.items() if own.get(found[0]) is not None}
+            raise UsageError(f"Pattern {pattern.written!r}: {unknown('key', name, keys | names)}")
     if found[1:]:
-        raise UsageError(f"Pattern {pattern!r} could mean {' or '.join(found)}. Spell it out.")
-    key, test = found[0], _test(comparison[2], comparison[3].strip(), pattern)
-    return {row: key in own and test(unwrap(own[key])) for row, own in values.items()}
-
-
-def _test(sign: str, text: str, pattern: str) -> Callable[[Any], bool]:
-    wanted = plain(from_literal(text))
-    if not text:
         raise UsageError(
-            f"Pattern {pattern!r} has no value. For empty text, write {pattern}\"''\"."
+            f"Pattern {pattern.written!r} could mean {' or '.join(found)}. Spell it out."
         )
-    if sign in _ORDERS:
-        if type(wanted) not in (int, float):
-            raise UsageError(f"Pattern {pattern!r}: {sign} needs a number, not {text!r}.")
-        return lambda value: type(value) in (int, float) and _ORDERS[sign](value, wanted)
-
-    numbers = [from_literal(part) for part in text.split(",")]
-
-    def equals(value: Any) -> bool:
-        if all(type(number) in (int, float) for number in (value, *numbers)) and value in numbers:
-            return True
-        alike = isinstance(value, bool) == isinstance(wanted, bool)
-        if (alike and same(value, wanted)) or value == text:
-            return True
-        return wanted == text and ("*" in text or "?" in text) and _glob(str(value), text)
-
-    return equals if sign != "!=" else lambda value: not equals(value)
+    key = found[0]
+    comparison = Comparison(
+        pattern.written, key, sign, text, pattern.is_negated, pattern.is_careful
+    )
+    values = {row: unwrap(table[key]) for row, table in tables.items() if key in table}
+    if is_metric:
+        return comparison.answers({row: v for row, v in values.items() if v is not None})
+    # What an XP without a readable config has, or has not, is anyone's guess.
+    answers = comparison.answers({row: v for row, v in values.items() if xps[row].config})
+    return answers | dict.fromkeys(_lacking(pattern, xps, values), False)
 
 
-def _glob(text: str, pattern: str) -> bool:
-    # Brackets are how lists are written, so they stand for themselves.
-    return fnmatch.fnmatchcase(text, pattern.replace("[", "[[]"))
+def _lacking(pattern: _Pattern, xps: Mapping[int, Selectable], having: Collection[int]) -> set[int]:
+    """The rows without the key, which `!` chooses."""
+    lacking = {row for row, xp in xps.items() if xp.config and row not in having}
+    if not pattern.is_careful:
+        return lacking
+    # Clearing an earlier stage would take along the very XPs that were to be spared.
+    stages = {xps[row].stage for row in having}
+    return {row for row in lacking if xps[row].stage in stages}

@@ -24,10 +24,12 @@ def select_xps(
     patterns: Sequence[str | int],
     explorer: Explorer | None = None,
     refusal: str = "",
+    is_careful: bool = False,
 ) -> list[int]:
     """The rows that match. A pattern may name a parameter of an input, as `data.vocab=8000`.
 
-    With a `refusal`, that is the error for a pattern that names no parameter.
+    With a `refusal`, that is the error for a pattern that names no parameter. `is_careful` is
+    for a command that cancels or clears.
     """
 
     @functools.cache
@@ -44,7 +46,7 @@ def select_xps(
         return {row: answer for row, answer in answers.items() if answer is not None}
 
     told = dict(zip(xps, described(xps.values()), strict=True)) if patterns else xps
-    return select(told, patterns, metrics, is_old)
+    return select(told, patterns, metrics, is_old, is_careful)
 
 
 def _has_old_code(xp: Experiment, tree: WorkingTree) -> bool | None:

@@ -48,7 +48,7 @@ def stored_grid(
             f"A pattern names no parameter of {name}. Its explorer computes its metrics, so to "
             f"cancel by one, use: gridlib grid {name} PATTERN --cancel"
         )
-    return [statuses[row] for row in select_xps(xps, patterns, refusal=refusal)]
+    return [statuses[row] for row in select_xps(xps, patterns, None, refusal, to_cancel)]
 
 
 def stored_grids(

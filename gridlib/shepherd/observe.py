@@ -89,7 +89,8 @@ def _with_signatures(found: Observation, declaration: Declaration, request: Requ
     statuses = settled(declaration, registry := Registry(declaration.store))
     xps = [status.xp for status in statuses]
     if request.only is None:
-        rows = select_xps(dict(enumerate(xps)), request.patterns, declaration.explorer)
+        table, explorer = dict(enumerate(xps)), declaration.explorer
+        rows = select_xps(table, request.patterns, explorer, is_careful=request.undoes_work)
         chosen = [statuses[row] for row in rows]
     else:
         chosen = [status for status in statuses if status.xp.sig in request.only]

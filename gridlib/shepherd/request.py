@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..errors import refuse_unknown
+from ..errors import UsageError, refuse_unknown
 from ..experiment.state import parse_states
 from ..experiment.text import as_list
 from ..explore.patterns import OLD_CODE
@@ -74,16 +74,40 @@ class Request:
     stamp: str | None = None
     """The folder in the trash that XPs move to. By default it is named by the time."""
 
+    @property
+    def undoes_work(self) -> bool:
+        """Whether the XPs that it chooses lose their jobs or their results."""
+        replaces = self.rules.replace or self.rules.replace_done or self.rules.update
+        return replaces or self.action in (*CANCELS, Action.CLEAR) or self.on_drift == "rerun"
+
 
 def request_for(action: Action, options: Mapping[str, Any]) -> Request:
     """From a user's keywords. It passes over those that are not about the pass."""
-    patterns, on_drift = options.get("patterns", ()), options.get("on_drift")
+    on_drift = options.get("on_drift")
     refuse_unknown("on_drift choice", [] if on_drift is None else [str(on_drift)], ON_DRIFT)
-    patterns = [patterns] if isinstance(patterns, str | int) else patterns
-    return Request(
-        action,
-        SubmitRules(*(options.get(name, False) for name in vars(SubmitRules()))),
-        [*patterns, OLD_CODE] if options.get("old_code") else patterns,
-        parse_states(as_list(options.get("state"))),
-        on_drift,
-    )
+    patterns = listed_patterns(options.get("patterns"))
+    if options.get("old_code"):
+        patterns.append(OLD_CODE)
+    states = parse_states(as_list(options.get("state")))
+    if options.get("state") is not None and not states:
+        raise UsageError("The state is empty. To choose XPs in any state, give none.")
+    rules = SubmitRules(*(options.get(name, False) for name in vars(SubmitRules())))
+    return Request(action, rules, patterns, states, on_drift)
+
+
+def listed_patterns(patterns: Any) -> list[Any]:
+    """As a list, since a generator would be empty the second time, and so choose all."""
+    if isinstance(patterns, Mapping):
+        raise UsageError(f'Patterns are text, as in ["seed=1"], not a dict: {patterns}.')
+    if isinstance(patterns, str | int):
+        return [patterns]
+    return [] if patterns is None else list(patterns)
+
+
+def refuse_empty_choice(request: Request, options: Mapping[str, Any]) -> None:
+    """A list that was worked out, such as the rows that diverged, may happen to be empty."""
+    if options.get("patterns") is not None and request.undoes_work and not request.patterns:
+        raise UsageError(
+            "`patterns` is empty, so every XP would be chosen. If that is meant, pass "
+            "`patterns or None`."
+        )

@@ -20,7 +20,7 @@ from .declare import declare
 from .lookup import sigs_of_job
 from .passes import preview, raise_refusals, run_pass
 from .refresh import refresh_to_show
-from .request import Action, Request, SubmitRules, request_for
+from .request import Action, Request, SubmitRules, refuse_empty_choice, request_for
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -140,6 +140,7 @@ class Shepherd:
         of_a_launch = () if action is Action.CANCEL else ("slurm", "on_drift", *vars(SubmitRules()))
         refuse_unknown("option", options, ["patterns", "state", "old_code", *of_a_launch])
         request, settings = request_for(action, options), self._workspace.settings
+        refuse_empty_choice(request, options)
         if settings.remote:
             raise UsageError(
                 f"Cluster {settings.remote.name!r} is reached over SSH, which a Shepherd does not "

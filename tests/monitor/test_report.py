@@ -152,6 +152,7 @@ def test_sorting_and_filtering(report):
         assert column(page, "lr")[:4] == [first] * 4
     words = {"lr<0.05": 8, "lr = 1e-2 small": 2, "model!=big !seed=0": 3, "valid.loss<0.4": 2}
     words |= {"loss<0.4": 2, "valid/loss<0.4 epochs=3": 2, "lr=0.1,0.01 model=SM*": 4}
+    words |= {"lr!=0.1, 0.01": 4}
     for text, number in words.items():
         page.get_by_label("Filter").fill(text)
         assert len(column(page, "lr")) == len(curves(page, number)) == number

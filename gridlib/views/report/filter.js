@@ -8,14 +8,15 @@ const configOf = (stage, id) => new Map([...stage.config, ...stage.xps[id].confi
 
 /** A test of rows, which all words must pass. It throws if a word names an unknown key. */
 function filterFor(text, view) {
-  const words = text.replace(/\s*([<>=!]=|[<>=])\s*/g, "$1").split(/\s+/).filter(Boolean);
+  const words = text.replace(/\s*([<>=!]=|[<>=,])\s*/g, "$1").split(/\s+/).filter(Boolean);
   const tests = words.map((word) => {
     const test = wordTest(word.replace(/^!/, ""), view);
-    return word[0] === "!" ? (row) => !test(row) : test;
+    return (row) => test(row) === (word[0] !== "!");
   });
   return (row) => tests.every((test) => test(row));
 }
 
+/** Its test gives null for a row that has no such cell, which passes neither the word nor its negation. */
 function wordTest(word, view) {
   const [, name, sign, wanted] = word.match(/^(.+?)([<>=!]=|[<>=])(.*)$/) ?? [];
   if (!name) {
@@ -24,13 +25,17 @@ function wordTest(word, view) {
   }
   const valuesOf = reader(name, view);
   if (!wanted) return () => true;  // It is still being typed.
+  if (sign in COMPARISONS && Number.isNaN(Number(wanted))) throw new RangeError(`${name}${sign} needs a number.`);
   const escaped = (text) => loosely(text).replace(/[^\w*?]/g, (sign) => `\\${sign}`);
   const options = [wanted, ...wanted.split(",")];
   const glob = new RegExp(`^(${options.map(escaped).join("|").replace(/\*/g, ".*").replace(/\?/g, ".")})$`);
   const holds = sign in COMPARISONS
     ? ([, number]) => COMPARISONS[sign](number ?? NaN, Number(wanted))
     : ([text, number]) => glob.test(loosely(text)) || options.some((option) => option && Number(option) === number);
-  return (row) => valuesOf(row).some(holds) !== (sign === "!=");
+  return (row) => {
+    const values = valuesOf(row);
+    return values.length ? values.some(holds) !== (sign === "!=") : null;
+  };
 }
 
 /** From a row to its values for `name`, each as a text and a number. A mean has its XPs' configs. */
@@ -43,6 +48,7 @@ function reader(name, { stage, sheet, goal }) {
   const found = pick([...places.map((place) => sheet.columns[place].name), ...keys]);
   if (found === undefined) throw new RangeError(`There is no parameter or metric ${name}.`);
   const [place, key] = [places[found], keys[found - places.length]];
-  if (found < places.length) return (row) => [[row.cells[place], row.numbers[place]]];
+  const isMissing = (row) => ["", "-"].includes(row.cells[place]);
+  if (found < places.length) return (row) => (isMissing(row) ? [] : [[row.cells[place], row.numbers[place]]]);
   return (row) => row.xps.map((id) => configOf(stage, id).get(key) ?? "-").map((text) => [text, text ? Number(text) : null]);
 }
