@@ -1,5 +1,6 @@
 """What `run_grid` and `gridlib grid` do with a Declaration: one pass, and then the watch."""
 
+import contextlib
 import copy
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -20,6 +21,7 @@ from .results.options import options_in
 from .results.outlook import outlook_of
 from .results.status import Status
 from .shepherd.apply import Applied
+from .shepherd.consent import ConsentNeeded
 from .shepherd.follower import Duties, Follower, failed_sigs
 from .shepherd.lookup import stored
 from .shepherd.observe import settled
@@ -50,12 +52,12 @@ def run_declared(
     args: RunGridArgs,
     view: View,
     resume: Mapping[str, Any] | None = None,
-    ask_if_large: Ask | None = None,
+    terminal: Ask | None = None,
 ) -> GridRun:
     """After a dropped connection, `resume` has the watch's `rows` and `failed` XPs.
 
-    The watch then goes on without launching again. `ask_if_large` is asked if more XPs would be
-    submitted than the `ask_above` setting allows.
+    The watch then goes on without launching again. The user is asked at the `terminal` if more XPs
+    would be submitted than the `ask_above` setting allows, or if another user would lose some.
     """
     name, explorer, options = declaration.grid or "XP", declaration.explorer, options_in(args)
     workspace = Workspace(declaration.store, declaration.settings, view.say)
@@ -67,7 +69,7 @@ def run_declared(
         applied = Applied(_resumed(workspace, declaration, resume["rows"]), [])
     else:
         _check(declaration, args, view)
-        applied = _first_pass(workspace, declaration, request, args, ask_if_large)
+        applied = _first_pass(workspace, declaration, request, args, terminal)
     statuses, store = applied.statuses, workspace.store
     declaration = applied.source if isinstance(applied.source, Declaration) else declaration
     is_filtered = bool(request.patterns or request.states)
@@ -132,30 +134,47 @@ def _first_pass(
     declaration: Declaration,
     request: Request,
     args: RunGridArgs,
-    ask_if_large: Ask | None,
+    terminal: Ask | None,
 ) -> Applied:
-    ask, most = ask_on_input if args.confirm is True else args.confirm, workspace.settings.ask_above
-
-    def consent(shown: Preview) -> bool:
-        if ask:
-            return not (shown.plan.actions() or shown.plan.unlink) or ask(shown.text)
-        return not ask_if_large or len(shown.plan.launch) <= most or ask_if_large(shown.text)
-
     if args.dry_run:
         if args.init:
             init = Request(Action.INIT, patterns=request.patterns, states=request.states)
             run_pass(workspace, declaration, init)
-        plan, text, scripts = preview(workspace, declaration, request)
+        plan, text, scripts, _ = preview(workspace, declaration, request)
         workspace.say("\n".join([text, *scripts * args.verbose, "This was a dry run."]))
         applied = Applied(list(plan.chosen), [], source=plan.source)
     else:
-        may_ask = ask or (ask_if_large and len(declaration.xps) > most)
-        applied = run_pass(workspace, declaration, request, consent if may_ask else None)
+        applied = _pass_with_consent(workspace, declaration, request, args, terminal)
     if applied.was_declined:
         workspace.say("Nothing was changed.")
     if declaration.xps and not applied.statuses:
         workspace.say("No XP matches.")
     return applied
+
+
+def _pass_with_consent(
+    workspace: Workspace,
+    declaration: Declaration,
+    request: Request,
+    args: RunGridArgs,
+    terminal: Ask | None,
+) -> Applied:
+    run = functools.partial(run_pass, workspace, declaration, request)
+    confirm = ask_on_input if args.confirm is True else args.confirm
+    ask, most = confirm or terminal, workspace.settings.ask_above
+    if args.yes or not ask:
+        return run()
+
+    def consent(shown: Preview) -> bool:
+        plan = shown.plan
+        is_to_confirm = confirm and (plan.actions() or plan.unlink)
+        must_ask = is_to_confirm or shown.losses or len(plan.launch) > most
+        return not must_ask or ask(shown.text)
+
+    if not confirm and len(declaration.xps) <= most:
+        with contextlib.suppress(ConsentNeeded):  # That is rare, and a preview takes time.
+            return run()
+    return run(consent)
 
 
 def _resumed(workspace: Workspace, declaration: Declaration, rows: Any) -> list[Status]:

@@ -93,6 +93,7 @@ class ChoiceKeywords(TypedDict, total=False):
     patterns: str | int | Sequence[str | int] | None
     state: Words | None
     old_code: bool
+    yes: bool
 
 
 class SettingKeywords(TypedDict, total=False):

@@ -27,6 +27,7 @@ class RunGridArgs(TableOptions):
         dry_run: Show the plan, and change nothing.
         init: With `dry_run`, create the XPs' folders all the same.
         confirm: Show the plan and ask first. A function gets the plan's text and returns consent.
+        yes: Agree to every question, as to dropping XPs that another user has launched.
         verbose: With `dry_run`, show the sbatch scripts too.
         monitor: Watch until every XP has ended.
         interval: Minutes between refreshes. By default a few seconds, growing to 30 on Slurm.
@@ -66,6 +67,7 @@ class RunGridArgs(TableOptions):
     dry_run: bool = False
     init: bool = False
     confirm: bool | Callable[[str], bool] = False
+    yes: bool = False
     verbose: bool = False
     monitor: bool = True
     interval: float | None = None

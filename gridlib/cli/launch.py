@@ -35,7 +35,8 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     arguments = [a if isinstance(a, str) else dict([a]) for a in program.arguments_of(xp)]
     resources = resources_from(flags, settings)
     declaration = declare(program, lambda launch: launch(arguments), None, resources, settings)
-    ran = run_declared(declaration, request, args, view, console.resume)
+    ask = console.ask if console.interactive else None
+    ran = run_declared(declaration, request, args, view, console.resume, ask)
     raise_refusals(ran.refusals)
     remember_store(settings, workspace.store.root)
     if flags.no_tail or flags.dry_run or flags.cancel or ran.declined:

@@ -63,5 +63,5 @@ def resources_from(flags: argparse.Namespace, settings: Settings) -> dict[str, A
 def options_from(flags: argparse.Namespace, console: Console) -> tuple[Request, RunGridArgs]:
     fields = {*vars(SubmitRules()), *vars(RunGridArgs())}
     options = {key: value for key, value in vars(flags).items() if key in fields}
-    options["confirm"] = (flags.confirm or flags.clear) and not flags.yes and console.ask
+    options["confirm"] = (flags.confirm or flags.clear) and console.ask
     return merge_options(SubmitRules(), RunGridArgs(), options)

@@ -1,7 +1,6 @@
 """How a main and its code get to their jobs."""
 
 import dataclasses
-import getpass
 import os
 import site
 import sys
@@ -21,6 +20,7 @@ from ..mains.program import Program, importable_name
 from ..settings import JOB_PRELOADS, launch_dir
 from ..store.layout import new_token
 from ..store.records import Batch
+from .users import this_user
 from .workspace import Workspace
 
 MAX_PICKLE_BYTES = 1 << 30
@@ -138,11 +138,7 @@ def project_paths() -> list[str]:
 
 
 def _launcher() -> dict[str, Any]:
-    try:
-        user = getpass.getuser()
-    except (KeyError, OSError):
-        user = str(os.getuid())
-    return {"user": user, "uid": os.getuid(), "host": this_host(), "command_line": sys.argv}
+    return {"user": this_user(), "uid": os.getuid(), "host": this_host(), "command_line": sys.argv}
 
 
 def _pickled(program: Program) -> Pickled:

@@ -18,6 +18,7 @@ from .lookup import stored
 from .refresh import refresh_to_act
 from .request import CANCELS, LAUNCHES, Action, Request, Selection
 from .standings import Standings
+from .users import Others, others_in
 from .workspace import Workspace
 
 
@@ -43,6 +44,7 @@ class Observation(NamedTuple):
     """The folders that gridlib 0.1 ran with wrong values, which were passed over."""
     standings: Standings | None = None
     """If the pass launches, and a race is involved."""
+    of_others: Others = Others()
 
 
 def observe(workspace: Workspace, source: Declaration | Selection, request: Request) -> Observation:
@@ -72,6 +74,7 @@ def observe(workspace: Workspace, source: Declaration | Selection, request: Requ
         leaving = {status.xp.sig for status in (*found.undeclared, *found.to_clear)}
         standings = Standings(workspace, source, request, found.chosen, leaving, found.outdated)
         found = found._replace(standings=standings)
+    found = found._replace(of_others=others_in(store, source.grid, _at_stake(found, request)))
     touched = undeclared if only_adds else [*found.chosen, *undeclared, *found.to_clear]
     return found._replace(holders=store.holders((s.xp.sig for s in touched), source.grid))
 
@@ -108,6 +111,13 @@ def _with_signatures(found: Observation, declaration: Declaration, request: Requ
         outdated=outdated,
         misrun=sorted(registry.misrun),
     )
+
+
+def _at_stake(found: Observation, request: Request) -> list[Status]:
+    """The XPs that the pass might stop, drop or repeat."""
+    racing = found.standings.statuses.values() if found.standings else ()
+    staying = [s for s in (*found.chosen, *racing) if request.undoes_work or not s.is_done]
+    return [*staying, *found.undeclared, *found.to_clear]
 
 
 def _involves_a_race(found: Observation, store: Store) -> bool:

@@ -11,13 +11,14 @@ from ..store.locator import remember_store
 from ..store.records import Proposals
 from .apply import Applied, apply
 from .cancel import await_gone
+from .consent import ConsentNeeded, Loss, losses_in
 from .declare import declare
 from .observe import observe
 from .plan import Plan, make_plan
 from .prepare import prepare
 from .refresh import with_needs
 from .request import CANCELS, LAUNCHES, NO_GRID, Action, Request, Selection
-from .wording import describe_plan
+from .wording import describe_losses, describe_plan
 from .workspace import Workspace
 
 CANCEL_PATIENCE_S = 15
@@ -27,6 +28,7 @@ class Preview(NamedTuple):
     plan: Plan
     text: str
     scripts: list[str]
+    losses: list[Loss]
 
 
 def run_pass(
@@ -35,14 +37,22 @@ def run_pass(
     request: Request,
     consent: Callable[[Preview], bool] | None = None,
 ) -> Applied:
-    """`consent` is asked first, outside the lock, since a question can stay open for hours."""
+    """`consent` is asked first, outside the lock, since a question can stay open for hours.
+
+    Without it, a pass that would take something from another user raises ConsentNeeded.
+    """
     shown = preview(workspace, source, request) if consent else None
     if consent and shown and not consent(shown):
         return Applied(list(shown.plan.chosen), [], was_declined=True)
     with workspace.lock():
-        plan = _plan(workspace, source, request)
-        if shown and not plan.actions() <= shown.plan.actions():
+        plan, losses = _plan(workspace, source, request)
+        if shown and _does_more(plan, losses, shown):
             raise StoreError("The XPs changed while you were deciding. Run it again.")
+        if losses and not (shown or request.yes):
+            raise ConsentNeeded(
+                f"{describe_losses(losses, plan)}\nNothing was done. Give your grid another name. "
+                "Or to agree, add --yes, which in Python is yes=True."
+            )
         applied = apply(workspace, plan)
     if isinstance(source, Declaration) and source.grid is not None:
         remember_store(workspace.settings, workspace.store.root)
@@ -59,30 +69,40 @@ def run_pass(
 
 def preview(workspace: Workspace, source: Declaration | Selection, request: Request) -> Preview:
     """A pass that stops before `apply`."""
-    plan = _plan(workspace, source, request)
+    plan, losses = _plan(workspace, source, request)
     groups, notes, scripts, *_ = prepare(workspace, plan)
-    text = describe_plan(plan, groups[0].backend.name if groups else None)
-    return Preview(plan, "\n".join([text, *notes]), scripts)
+    lines = [describe_plan(plan, groups[0].backend.name if groups else None), *notes]
+    if losses:
+        lines.append(describe_losses(losses, plan))
+    return Preview(plan, "\n".join(lines), scripts, losses)
 
 
-def _plan(workspace: Workspace, source: Declaration | Selection, request: Request) -> Plan:
+def _does_more(plan: Plan, losses: list[Loss], agreed: Preview) -> bool:
+    new_losses = {loss.key for loss in losses} - {loss.key for loss in agreed.losses}
+    return bool(new_losses or plan.actions() - agreed.plan.actions())
+
+
+def _plan(
+    workspace: Workspace, source: Declaration | Selection, request: Request
+) -> tuple[Plan, list[Loss]]:
     """The explorer runs again if the plan undoes what it was told: a signature, or a result."""
     unfinished, retried, chooses_again = set[str](), set[str](), False
     if isinstance(source, Declaration):
         source = _with_due_proposals(source, request)
     while True:
-        plan = make_plan(observe(workspace, source, request), request, workspace.settings.workers)
+        seen = observe(workspace, source, request)
+        plan = make_plan(seen, request, workspace.settings.workers)
         launched = {launch.status.xp.sig for launch in plan.launch}
         plan.to_retry = sorted(retried.union(plan.to_retry) - launched)
         plan.chooses_again = chooses_again
         if not isinstance(source, Declaration):
-            return plan
+            return plan, []  # Such a command names the very XPs that it is for.
         sigs = {
             d: source.xps[d].xp.sig if d in source.xps else s for d, s in source.used_sigs.items()
         }
         if sigs == source.used_sigs:
             if not _undoes_a_result(plan, source, unfinished):
-                return plan
+                return plan, losses_in(plan, seen, source)
             unfinished, chooses_again = unfinished | launched, not plan.left_out
             retried |= launched if request.rules.retry else set()
             request = _kept_to(plan, request)

@@ -144,12 +144,17 @@ def launched_record(launch: Launch, token: str, index: int) -> XPRecord:
 
 def _plan_cancel(plan: Plan, seen: Observation) -> None:
     action = plan.request.action
-    own = [s for s in seen.chosen if action is Action.CANCEL or s.xp.sig not in seen.holders]
-    plan.cancel = [status for status in own if status.is_cancellable]
-    if far := sum(status.facts.is_copy and not status.is_done for status in own):
+    spared = set() if action is Action.CANCEL else set(seen.holders)
+    if action is Action.CANCEL_OWN:
+        spared.update(seen.of_others.batches)
+    meant = [status for status in seen.chosen if status.xp.sig not in spared]
+    plan.cancel = [status for status in meant if status.is_cancellable]
+    if far := sum(status.facts.is_copy and not status.is_done for status in meant):
         plan.notes.append(f"To cancel the {far:,} that were pulled from a cluster, add --cluster.")
     is_all = seen.links and seen.links <= {s.xp.sig for s in (*seen.chosen, *seen.undeclared)}
     plan.stops_the_grid = bool(is_all and not plan.request.states) or action is not Action.CANCEL
+    if action is Action.CANCEL_OWN and seen.of_others.agenda:
+        plan.stops_the_grid = False
     if action is Action.ARCHIVE:
         plan.grid, plan.order = seen.source.grid, replace(seen.order, archived=True)
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..errors import UsageError, refuse_unknown
-from ..experiment.state import parse_states
+from ..experiment.state import State, parse_states
 from ..experiment.text import as_list
-from ..explore.patterns import OLD_CODE
+from ..explore.patterns import OLD_CODE, names_rows
 from ..results.status import Status
 from ..store.records import Batch
 
@@ -37,7 +37,7 @@ class Action(enum.Enum):
     CLEAR = "move the folders to the trash, and launch afresh"
     SET_ASIDE = "move the folders to the trash"
     CANCEL = "cancel"
-    CANCEL_OWN = "cancel what no other grid holds"
+    CANCEL_OWN = "cancel what no other grid holds, and no other user has launched"
     ARCHIVE = "cancel what no other grid holds, and hide the grid"
     ADD = "submit what the explorer has declared since the launch"
     INIT = "only create the folders"
@@ -63,6 +63,8 @@ class Request:
     patterns: Sequence[str | int] = ()
     states: frozenset[str] = frozenset()
     on_drift: str | None = None
+    yes: bool = False
+    """Whether it may drop, cancel or repeat other users' XPs without asking."""
     only: frozenset[str] | None = None
     """Signatures that choose the XPs, in place of the patterns."""
     code: Batch | None = None
@@ -80,6 +82,12 @@ class Request:
         replaces = self.rules.replace or self.rules.replace_done or self.rules.update
         return replaces or self.action in (*CANCELS, Action.CLEAR) or self.on_drift == "rerun"
 
+    @property
+    def may_choose_later_xps(self) -> bool:
+        """Whether it can mean XPs that have no signature yet. Those are new, and shift the rows."""
+        may_be_new = not self.states or State.NEW.value in self.states
+        return may_be_new and not any(map(names_rows, self.patterns))
+
 
 def request_for(action: Action, options: Mapping[str, Any]) -> Request:
     """From a user's keywords. It passes over those that are not about the pass."""
@@ -92,7 +100,7 @@ def request_for(action: Action, options: Mapping[str, Any]) -> Request:
     if options.get("state") is not None and not states:
         raise UsageError("The state is empty. To choose XPs in any state, give none.")
     rules = SubmitRules(*(options.get(name, False) for name in vars(SubmitRules())))
-    return Request(action, rules, patterns, states, on_drift)
+    return Request(action, rules, patterns, states, on_drift, bool(options.get("yes")))
 
 
 def listed_patterns(patterns: Any) -> list[Any]:

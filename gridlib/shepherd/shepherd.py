@@ -75,7 +75,7 @@ class Shepherd:
     ) -> PlanSummary:
         """What `launch` would do. It changes nothing."""
         workspace, declaration, request = self._declare(Action.LAUNCH, explorer, grid_name, options)
-        plan, text, _ = preview(workspace, declaration, request)
+        plan, text, *_ = preview(workspace, declaration, request)
         launched = [launch.status for launch in plan.launch]
         lists = launched, plan.cancel + plan.drop, plan.trash + plan.drifted, plan.unlink
         submit, cancel, set_aside, unlink = (list(map(Sheep, own)) for own in lists)
@@ -138,7 +138,7 @@ class Shepherd:
         self, action: Action, explorer: Explore, grid: str, options: Mapping[str, Any]
     ) -> tuple[Workspace, Declaration, Request]:
         of_a_launch = () if action is Action.CANCEL else ("slurm", "on_drift", *vars(SubmitRules()))
-        refuse_unknown("option", options, ["patterns", "state", "old_code", *of_a_launch])
+        refuse_unknown("option", options, ["patterns", "state", "old_code", "yes", *of_a_launch])
         request, settings = request_for(action, options), self._workspace.settings
         refuse_empty_choice(request, options)
         if settings.remote:

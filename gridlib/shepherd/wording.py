@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ..experiment.text import count
 from ..results.status import Status
+from .consent import Harm, Loss
 from .plan import Plan
 
 
@@ -31,6 +32,23 @@ def describe_plan(plan: Plan, backend: str | None) -> str:
         if statuses:
             lines += [f"{verb} {count(len(statuses))}{rest}:", *_listing(statuses, plan)]
     return "\n".join(lines) or "Nothing to do."
+
+
+def describe_losses(losses: Sequence[Loss], plan: Plan) -> str:
+    groups: dict[tuple[str, Harm], list[Status]] = {}
+    for user, harm, status in losses:
+        statuses = groups.setdefault((user, harm), [])
+        if status:
+            statuses.append(status)
+    lines = []
+    for (user, harm), statuses in groups.items():
+        if statuses:
+            what = f"{harm.value} {count(len(statuses))}"
+            lines.append(f"This would {what} that another user, {user}, launched:")
+            lines += _listing(statuses, plan)
+        else:
+            lines.append(f"This would {harm.value} that another user, {user}, launched.")
+    return "\n".join(lines)
 
 
 def _listing(statuses: Sequence[Status], plan: Plan, most: int = 50) -> list[str]:
