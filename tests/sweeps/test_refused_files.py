@@ -1,5 +1,7 @@
 """Files that would be launched as something else than they mean, or would fill the memory."""
 
+import json
+
 import pytest
 
 from gridlib import UsageError, command_main, run_grid, sweep
@@ -16,6 +18,9 @@ def declare(here):
     return declare
 
 
+WANDB = '{"method": "grid", "parameters": {"lr": {"values": [1, 2]}}}'
+
+
 @pytest.mark.parametrize(
     ("name", "text", "tool"),
     [
@@ -29,6 +34,21 @@ def declare(here):
         ("a.yaml", "lr: {_type: choice, _value: [1, 2]}", "NNI"),
         ("a.yaml", "train: {main: fit, flags: {lr: [1, 2]}}", "Guild"),
         ("a.json", '{"lr": {"grid_search": [1, 2]}}', "Ray Tune"),
+        ("a.yaml", f"sweep_config: {WANDB}", "Weights.*below the key `sweep_config`"),
+        (
+            "a.yaml",
+            f"lr: 1\nwandb: {{sweeps: [{WANDB}]}}\ngrid: {{n: [1]}}",
+            "Weights.*wandb.sweeps",
+        ),
+        ("a.yaml", "s: {parameters: {a: {parameters: {b: {values: [1]}}}}}", "Weights.*`s`"),
+        ("a.json", f'{{"sweep": {WANDB}}}', "Weights.*`sweep`"),
+        ("a.yaml", "name: A\npath: out\nrepetitions: 2\ngrid: {lr: [1]}", "cw2"),
+        ("a.yaml", "name: A\npath: out\nparams: {lr: 1}\ngrid: {lr: [1]}", "cw2"),
+        ("a.yaml", "kind: operation\nmatrix: {kind: grid}\ncomponent: {run: {}}", "Polyaxon"),
+        ("a.yaml", "apiVersion: kubeflow.org/v1beta1\nkind: Experiment\nspec: {}", "Kubernetes"),
+        ("a.yaml", "sampling_algorithm: grid\nsearch_space: {lr: {type: choice}}", "Azure"),
+        ("a.yaml", "searcher: {name: grid}\nhyperparameters: {lr: 1}", "Determined"),
+        ("a.json", '{"parameters": [{"name": "x", "type": "range", "bounds": [0, 1]}]}', "Ax"),
     ],
 )
 def test_another_tools_file_is_refused_by_name(declare, name, text, tool):
@@ -41,6 +61,45 @@ def test_parameters_that_only_share_a_name_with_those_are_launched(declare):
         len(declare("a.yaml", "name: A\nmethod: ppo\nparameters: {n: 7}\ngrid: {lr: [1, 2]}")) == 2
     )
     assert len(declare("a.json", '{"method": ["a", "b"], "path": "x", "repetitions": 3}')) == 2
+
+
+TELLING_NAMES = """kind component matrix method parameters program command metric search_space
+sampling_algorithm searcher hyperparameters algorithm spec target environment search jobs apiVersion
+params path repetitions iterations list seml studySpec searchSpace trialCommand defaults hydra main
+flags grid_search""".split()  # noqa: SIM905
+
+
+@pytest.mark.parametrize(
+    "value", ["grid", 3, ["grid", "random"], {"key": "k", "values": ["grid", "random"]}]
+)
+def test_a_json_sweep_may_have_arguments_of_any_name(declare, value):
+    for names in [TELLING_NAMES[start : start + 4] for start in range(len(TELLING_NAMES))]:
+        text = json.dumps(dict.fromkeys(names, value) | {"method": "grid"})
+        assert declare("a.json", text)[0].xp.config.keys() >= {*names}
+
+
+@pytest.mark.parametrize("value", ["random", 3, ["a", "b"], {"n": 7}])
+def test_a_yaml_sweep_may_have_parameters_of_any_name(declare, value):
+    config = {"name": "A", "lr": 1} | dict.fromkeys(TELLING_NAMES, value)
+    axes = {name: [1, 2] for name in ("lr", "grid_search")}
+    assert len(declare("a.yaml", json.dumps(config | {"grid": axes}))) == 4
+    assert len(declare("a.yaml", json.dumps(config | {"grid": {"seed": [1, 2]}}))) == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "kind: prune\ncomponent: encoder\nmatrix: dense",
+        "method: random\nparameters: {n: 7}\nlr: 1",
+        "method: random_forest\nparameters: {clip: {min: 0, max: 1}}",
+        "command: train\nparameters: {depth: 2}",
+        "search_space: darts\nsampling_algorithm: top_k",
+        "name: A\npath: data\nparams: {depth: 2}\niterations: 9",
+        "model: {grid_search: true}",
+    ],
+)
+def test_a_yaml_file_without_axes_may_have_them_too(declare, text):
+    assert len(declare("a.yaml", text)) == 1
 
 
 LONG = "x" * 200_000

@@ -1,42 +1,88 @@
-"""Recognising the files of other tools, whose keys would otherwise become a program's arguments."""
+"""Recognising the files of other tools, whose keys would otherwise become a program's arguments.
 
-from collections.abc import Collection, Mapping
+A name alone tells nothing, since a parameter may have any. A tool is known by its files' shape.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ...errors import UsageError
 
-_WANDB = "a Weights & Biases sweep"
-_TELLTALE_KEYS = {
-    _WANDB: "parameters+program parameters+command",
-    "a cw2 file": "params+repetitions path+repetitions+name params+iterations params+list "
-    "params+grid+path list+repetitions list+path import_path+name import_exp reps_per_job "
-    "reps_in_parallel",
-    "a seml file": "seml",
-    "an NNI file": "searchSpace searchSpaceFile trialCommand",
-    "a Determined file": "hyperparameters+searcher",
-    "an Azure ML sweep": "search_space+sampling_algorithm",
-    "a Comet file": "algorithm+parameters+spec",
-    "a Vertex AI study": "studySpec",
-    "an Amulet file": "target+environment+search target+environment+jobs",
-    "a Polyaxon file": "kind+matrix kind+component",
-    "a Kubernetes or Katib file": "apiVersion+kind",
+Tree = Mapping[Any, Any]
+
+WANDB_METHODS = ("grid", "random", "bayes")
+WANDB_KEYS = (
+    *("program", "command", "method", "metric", "parameters", "run_cap", "early_terminate"),
+    *("entity", "project", "name", "description", "apiVersion", "kind"),
+)
+_CW2_KEYS = {"name", "path", "repetitions", "iterations", "params", "grid", "list", "ablative"}
+_GRIDLIBS_KEYS = ("import", "runner")
+
+# In a shape, a type stands for any such value, a tuple for a choice of values, [shape] for a list
+# that has such an item, and the key "*" for any key.
+_SHAPES: dict[str, list[Any]] = {
+    "a cw2 file": [
+        {"name": str, "import_path": str},
+        {"name": str, "import_exp": str},
+        {"name": str, "reps_per_job": int},
+        {"name": str, "reps_in_parallel": int},
+    ],
+    "a seml file": [{"seml": {"executable": str}}, {"seml": dict, "slurm": dict | list}],
+    "a Hydra config": [{"hydra": {"sweeper": dict}}, {"defaults": [("_self_",)]}],
 }
-"""Each word gives a tool away, if a file has all the keys that it joins."""
-_BLOCKS = ("parameters", "params", "list", "hyperparameters", "seml")
-"""With a plain value, these are only parameters that have such a name."""
-_OWN_KEYS = ("import", "runner")
-_METHODS = ("grid", "random", "bayes")
+_SHAPES_WITHOUT_AXES: dict[str, list[Any]] = {
+    "a Hydra config": [{"defaults": [{"*": str}]}],
+    "an NNI file": [
+        {"searchSpace": {"*": dict}},
+        {"searchSpaceFile": str, "trialCommand": str},
+        {"searchSpacePath": str, "trial": dict},
+    ],
+    "a Determined file": [{"hyperparameters": dict, "searcher": {"name": str}}],
+    "an Azure ML sweep": [{"search_space": {"*": {"type": str}}, "sampling_algorithm": object}],
+    "a Comet file": [{"algorithm": str, "parameters": dict, "spec": dict}],
+    "a Vertex AI study": [{"studySpec": dict}],
+    "a SageMaker tuning job": [{"ParameterRanges": dict}],
+    "an Ax or SigOpt file": [
+        {"parameters": [{"name": str, "type": str, "bounds": list | dict}]},
+        {"parameters": [{"name": str, "type": ("choice",), "values": list}]},
+    ],
+    "an Amulet file": [
+        {"target": dict, "environment": dict, "search": dict},
+        {"target": dict, "environment": dict, "jobs": [dict]},
+    ],
+    "a Polyaxon file": [
+        {"kind": ("operation",), "matrix": dict},
+        {"kind": ("operation",), "component": dict},
+        {"kind": ("component",), "run": dict},
+    ],
+    "a Kubernetes or Katib file": [{"apiVersion": str, "kind": str, "spec": dict}],
+}
+"""These tools have no `grid` block, so a file with one is not theirs."""
+_SHAPES_AT_ANY_DEPTH: dict[str, Any] = {
+    "a Guild file": {"main": str, "flags": dict},
+    "an NNI search space": {"_type": str, "_value": list},
+    "a Ray Tune file": {"grid_search": list},
+}
 
 
-def is_wandb_sweep(documents: Collection[Mapping[Any, Any]]) -> bool:
-    return len(documents) == 1 and (_tool_of(documents) or "").startswith(_WANDB)
+def is_wandb_sweep(documents: Collection[Tree]) -> bool:
+    tree = _together(documents)
+    return len(documents) == 1 and not _says_it_is_ours(tree) and _is_wandbs(tree)
 
 
-def refuse_foreign(documents: Collection[Mapping[Any, Any]]) -> None:
-    """A file's documents are taken together, since cw2 spreads an experiment over several."""
-    if (tool := _tool_of(documents)) and tool.startswith(_WANDB):
-        raise UsageError(f"It looks like {tool}. Put it alone in a .yaml file.")
-    if tool:
+def refuse_foreign(documents: Collection[Tree]) -> None:
+    tree = _together(documents)
+    if _says_it_is_ours(tree):
+        return
+    if _is_wandbs(tree):
+        raise UsageError("It looks like a Weights & Biases sweep. Put it alone in a .yaml file.")
+    for place, block in _blocks_in(tree):
+        if _has_wandbs_method_and_ranges(block) or (_is_wandbs(block) and not _axes_of(tree)):
+            raise UsageError(
+                f"It looks like a Weights & Biases sweep, below the key `{place}`. Put what is "
+                "below that key alone in a .yaml file."
+            )
+    if tool := _tool_of(documents):
         raise UsageError(
             f"It looks like {tool}, which gridlib does not read. Write the sweep as a grid, or "
             "in one of gridlib's formats: see docs/sweeps.md. If it is a YAML file "
@@ -44,53 +90,111 @@ def refuse_foreign(documents: Collection[Mapping[Any, Any]]) -> None:
         )
 
 
-def _tool_of(documents: Collection[Mapping[Any, Any]]) -> str | None:
-    if any(key in document for document in documents for key in _OWN_KEYS):
-        return None
-    found = {
-        key: value
-        for document in documents
-        for key, value in document.items()
-        if key not in _BLOCKS or isinstance(value, dict)
-    }
-    for tool, telltales in _TELLTALE_KEYS.items():
-        for keys in (set(word.split("+")) for word in telltales.split()):
-            if keys <= found.keys():
-                return f"{tool} (it has {' and '.join(sorted(keys))})"
-    specs = _values(found, "parameters")
-    if any(map(_is_range, specs)) or (specs and found.get("method") in _METHODS):
-        return f"{_WANDB} (it has a method, or ranges for its parameters)"
-    specs = [spec for key in found for spec in _values(found, key)]
-    if found.get("method") in _METHODS and "program" in found and any(map(_is_range, specs)):
-        return f"{_WANDB} (it has a program, a method and ranges)"
-    if "SLURM" in [document.get("name") for document in documents]:
-        return "a cw2 file (it has a document called SLURM)"
-    if (axes := _values(found, "list")) and all(isinstance(axis, list | dict) for axis in axes):
-        return "a cw2 file (it has a block called list)"
-    defaults = found["defaults"] if isinstance(found.get("defaults"), list) else []
-    if _has(found.get("hydra"), "sweeper") or any(d == "_self_" or _has(d) for d in defaults):
-        return "a Hydra config (it has a defaults list or a sweeper)"
-    if _holds(found, "main", "flags"):
-        return "a Guild file (it has an operation with main and flags)"
-    if _holds(found, "_type", "_value"):
-        return "an NNI search space (it has _type and _value)"
-    return "a Ray Tune file (it has grid_search)" if _holds(found, "grid_search") else None
+def _together(documents: Collection[Tree]) -> Tree:
+    """cw2 spreads an experiment over several documents."""
+    return {key: value for document in documents for key, value in document.items()}
 
 
-def _is_range(spec: Any) -> bool:
-    return _has(spec, "values", "value", "distribution", "min")
+def _says_it_is_ours(tree: Tree) -> bool:
+    return any(key in tree for key in _GRIDLIBS_KEYS)
 
 
-def _holds(tree: Mapping[Any, Any], *keys: str) -> bool:
-    """Whether some mapping within it has all the keys."""
-    inner = [value for value in tree.values() if isinstance(value, dict)]
-    return any(own.keys() >= {*keys} or _holds(own, *keys) for own in inner)
+def _tool_of(documents: Collection[Tree]) -> str | None:
+    tree = _together(documents)
+    if _is_cw2s(tree) or any(document.get("name") == "SLURM" for document in documents):
+        return "a cw2 file"
+    if _axes_of(tree):
+        return _first_that_fits(tree, _SHAPES)
+    for _, block in _blocks_in(tree):
+        for tool, shape in _SHAPES_AT_ANY_DEPTH.items():
+            if _fits(block, shape):
+                return tool
+    return _first_that_fits(tree, _SHAPES) or _first_that_fits(tree, _SHAPES_WITHOUT_AXES)
 
 
-def _values(tree: Mapping[Any, Any], key: str) -> list[Any]:
-    return list(tree[key].values()) if isinstance(tree.get(key), dict) else []
+def _first_that_fits(tree: Tree, shapes: Mapping[str, list[Any]]) -> str | None:
+    fitting = (tool for tool in shapes if any(_fits(tree, shape) for shape in shapes[tool]))
+    return next(fitting, None)
 
 
-def _has(value: Any, *keys: str) -> bool:
-    """Whether it is a mapping, with one of `keys` if any are named."""
-    return isinstance(value, dict) and (not keys or any(key in value for key in keys))
+def _is_wandbs(tree: Tree) -> bool:
+    """Also if it has a slip, which its reader then names."""
+    if _has_wandbs_method_and_ranges(tree):
+        return True
+    if _axes_of(tree):
+        return False
+    specs = _mapping(tree, "parameters").values()
+    has_method = tree.get("method") in WANDB_METHODS
+    has_program = _fits(tree, {"program": str}) or _fits(tree, {"command": list})
+    if any(_is_range(spec, {"values", "distribution"}) for spec in specs):
+        return True
+    if any(map(_is_range, specs)):
+        return has_method or has_program or _fits(tree, {"metric": {"name": str}})
+    if specs:
+        return has_method and all(key in WANDB_KEYS for key in tree)
+    # The key `parameters` may be misspelt.
+    return has_method and has_program and any(_is_range(block) for _, block in _blocks_in(tree))
+
+
+def _has_wandbs_method_and_ranges(tree: Tree) -> bool:
+    specs = _mapping(tree, "parameters").values()
+    return tree.get("method") in WANDB_METHODS and bool(specs) and all(map(_is_range, specs))
+
+
+def _is_range(
+    spec: Any, keys: Collection[str] = ("values", "distribution", "value", "min")
+) -> bool:
+    """Whether it is what W&B has for a parameter, with one of `keys`."""
+    if not isinstance(spec, dict):
+        return False
+    nested = _mapping(spec, "parameters").values()
+    return any(key in spec for key in keys) or any(_is_range(inner, keys) for inner in nested)
+
+
+def _is_cw2s(tree: Tree) -> bool:
+    """cw2 has `grid` too, but its axes are keys of `params`, and not of the document."""
+    axes = _axes_of(tree)
+    if any(name in tree for name in axes):
+        return False
+    has_path = _fits(tree, {"path": str})
+    has_params = _fits(tree, {"params": dict})
+    has_repetitions = _fits(tree, {"repetitions": int, "name": str})
+    varies_params = any(name in _mapping(tree, "params") for name in axes)
+    zipped = _mapping(tree, "list").values()
+    has_list = bool(zipped) and all(isinstance(axis, list | dict) for axis in zipped)
+    signs = sum([has_path, has_params, has_repetitions, varies_params])
+    if signs >= 3 or (has_list and signs):
+        return True
+    return tree.keys() <= _CW2_KEYS and (has_list or (has_repetitions and signs == 2))
+
+
+def _axes_of(tree: Tree) -> list[Any]:
+    return [*_mapping(tree, "grid"), *_mapping(tree, "ablative")]
+
+
+def _blocks_in(tree: Tree) -> Iterator[tuple[str, Tree]]:
+    """Each mapping within it, with its dotted key."""
+    for key, value in tree.items():
+        for block in value if isinstance(value, list) else [value]:
+            if isinstance(block, dict):
+                yield str(key), block
+                yield from ((f"{key}.{place}", inner) for place, inner in _blocks_in(block))
+
+
+def _mapping(tree: Tree, key: str) -> Tree:
+    value = tree.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def _fits(value: Any, shape: Any) -> bool:
+    if isinstance(shape, dict):
+        return isinstance(value, dict) and all(_has(value, *item) for item in shape.items())
+    if isinstance(shape, list):
+        return isinstance(value, list) and any(_fits(item, shape[0]) for item in value)
+    if isinstance(shape, tuple):
+        return value in shape
+    return isinstance(value, shape)
+
+
+def _has(tree: Tree, key: str, shape: Any) -> bool:
+    return any(_fits(tree[name], shape) for name in tree if key in ("*", name))

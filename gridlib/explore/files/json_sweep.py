@@ -28,7 +28,7 @@ def read_points(path: Path) -> list[Point]:
     check_depth(arguments)
     if not isinstance(arguments, dict):
         raise UsageError("It must be one object, from each argument's name to its values.")
-    refuse_foreign([arguments])
+    refuse_foreign([{name: spec for name, spec in arguments.items() if not _is_ours(spec)}])
     fixed, axes, size = {}, [], 1
     keyed: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, spec in arguments.items():
@@ -59,6 +59,11 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise UsageError(f"{key}: It is given twice. Remove one.")
         found[key] = value
     return found
+
+
+def _is_ours(spec: Any) -> bool:
+    """Whether it is a range or a list in this format's words, whatever the argument is called."""
+    return isinstance(spec, dict) and all(field in _FIELDS for field in spec)
 
 
 def _length(spec: Any) -> int:
