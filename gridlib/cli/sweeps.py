@@ -4,7 +4,7 @@ import argparse
 import contextlib
 
 from ..errors import UsageError
-from ..explore.files.reading import FileSweep, is_sweep_file, main_of, read, runners_of
+from ..explore.files.reading import FileSweep, command_for, is_sweep_file, main_of, read, runners_of
 from ..mains.base import Main
 from ..mains.command import command_main
 from ..mains.runners import BUILT_IN, RunnerMain, runner_main
@@ -21,6 +21,7 @@ _STYLES = {
 def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("sweep files and other programs").add_argument
     add("--also", action="append", default=[], metavar="FILE", help="a further sweep file")
+    add("--count", type=int, metavar="N", help="how many runs a W&B sweep file is to have in all")
     add("--command", dest="program", help="the program to run, as in 'python train.py'")
     add(
         "--style",
@@ -35,11 +36,19 @@ def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
 
 def command_from(flags: argparse.Namespace) -> Main | None:
     if flags.program is None:
-        if flags.style or flags.scrape:
-            raise UsageError("--style and --scrape describe a --command. Give one.")
+        _refuse_flags_of_a_command(flags)
         return None
+    return command_main(flags.program, style=_style(flags), scrape=_scrape(flags))
+
+
+def _refuse_flags_of_a_command(flags: argparse.Namespace) -> None:
+    if flags.style or flags.scrape:
+        raise UsageError("--style and --scrape describe a --command. Give one.")
+
+
+def _style(flags: argparse.Namespace) -> str:
     style = flags.style or "space"
-    return command_main(flags.program, style=_STYLES.get(style, style), scrape=_scrape(flags))
+    return _STYLES.get(style, style)
 
 
 def _scrape(flags: argparse.Namespace) -> dict[str, str]:
@@ -49,10 +58,12 @@ def _scrape(flags: argparse.Namespace) -> dict[str, str]:
 
 
 def load_sweep(project: Project, target: str, flags: argparse.Namespace) -> tuple[Main, FileSweep]:
-    sweep = read(target, *flags.also)
-    own = None if flags.program or flags.style else main_of(sweep, _scrape(flags))
-    if main := own or command_from(flags):
-        return main, sweep
+    sweep = read(target, *flags.also, count=flags.count)
+    if flags.program is not None:
+        return command_for(sweep, flags.program, _style(flags), _scrape(flags)), sweep
+    if not flags.style and (named := main_of(sweep, _scrape(flags))):
+        return named, sweep
+    _refuse_flags_of_a_command(flags)
     if not (runners := runners_of(sweep)):
         try:
             return project.main(), sweep
@@ -69,4 +80,6 @@ def load_sweep(project: Project, target: str, flags: argparse.Namespace) -> tupl
 def names_a_sweep(word: str, flags: argparse.Namespace) -> bool:
     if flags.also and not is_sweep_file(word):
         raise UsageError("--also adds to a sweep file. A Python grid can call gridlib.sweep.read.")
+    if flags.count is not None and not is_sweep_file(word):
+        raise UsageError("--count is for a W&B sweep file. A Python grid says itself what it has.")
     return is_sweep_file(word)

@@ -209,6 +209,10 @@ class XPFolder:
         """Where a command appends its metrics, while it runs."""
         return self.attempts / f"{number}.rank{rank}.metrics.jsonl"
 
+    def wandb_notes_file(self, number: int, rank: int) -> Path:
+        """Where the W&B runs of a command tell of themselves, while it runs."""
+        return self.attempts / f"{number}.rank{rank}.wandb.jsonl"
+
     def is_gridlibs(self, path: Path) -> bool:
         names = (self.history_file, f"{self._text}/{RECORD}", f"{self._text}/{ARGV}")
         return str(path) in names or path.is_relative_to(self.attempts)

@@ -119,6 +119,98 @@ def test_a_grid_goes_through_all_values_up_to_its_cap(declare):
     assert len(declare(text.replace("grid", "random") + "run_cap: 30")) == 4
 
 
+def test_a_grid_has_the_values_and_the_order_of_wandbs(declare):
+    def values(spec):
+        text = f"method: grid\nparameters: {{a: {{distribution: q_uniform, {spec}}}}}"
+        return str([config["a"] for config in declare(text)])
+
+    assert values("min: 1, max: 10, q: 4") == "[1, 5, 9]"
+    assert values("min: 1, max: 4") == "[1, 2, 3]"
+    assert values("min: 0.5, max: 3") == "[0.5, 1.5, 2.5]"
+    assert values("min: -0.3, max: 0.15, q: 0.1") == "[-0.3, -0.2, -0.1, 0.0, 0.1]"
+    text = "method: grid\nrun_cap: 2\nparameters: {z: {values: [1, 2]}, a: {values: [x, y]}}"
+    assert [(config["a"], config["z"]) for config in declare(text)] == [("x", 1), ("x", 2)]
+
+
+@pytest.mark.parametrize("method", ["grid", "random", "bayes"])
+def test_a_count_is_the_total_and_can_be_raised_up_to_the_cap(local, method):
+    text = f"command: [echo, loss=1]\nmethod: {method}\nmetric: {{name: loss}}\n"
+    local.write("sweep.yaml", text + "parameters: {a: {min: 1, max: 99}}")
+
+    def finish(count):
+        rows = local.finish("--scrape=loss=loss=(.)", f"--count={count}", grid="sweep.yaml")
+        return [(row["sig"], row["state"], row["job_id"]) for row in rows]
+
+    first = finish(2)
+    assert [state for _, state, _ in first] == ["completed"] * 2
+    local.edit("method", "run_cap: 3\nmethod", "sweep.yaml")
+    later = finish(9)
+    assert len(later) == 3 and later[:2] == first
+
+
+def test_a_count_is_refused_where_it_means_nothing(local):
+    local.write("a.json", '{"x": [1, 2]}')
+    local.write("a.yaml", "method: grid\nparameters: {x: {values: [1]}}")
+    local.grid("launcher(x=1)")
+    for grid, count, error in [("g", 1, "W&B"), ("a.json", 1, "W&B"), ("a.yaml", 0, "not 0")]:
+        assert error in local.run("grid", grid, f"--count={count}", status=2).stderr
+
+
+def test_bayes_seeks_the_best_value_that_a_run_had(local):
+    text = "command: [sh, -c, 'echo loss=1; echo loss=7']\nmethod: bayes\nmetric: {name: loss}\n"
+    local.write("sweep.yaml", text + "parameters: {a: {min: 1, max: 99}}")
+    flags = ["grid", "sweep.yaml", "--scrape=loss=loss=(.)"]
+    local.run(*flags, "--count=1")
+    told = local.python(
+        f"""
+        import optuna, gridlib.cli
+        optuna.Study.add_trials = lambda _, trials: print("told", [t.value for t in trials])
+        gridlib.cli.main({[*flags, "--count=2", "--dry-run"]})
+        """
+    )
+    assert "told [1]" in told.stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "curves", "stopped"),
+    [
+        # At the bracket, one in `eta` goes on, and one more. A NaN is no iteration.
+        ("min_iter: 1", ["1", "3", "2", "nan 0"], ["3"]),
+        # The bar is what the others had at the bracket, and a run meets it with its best so far.
+        ("min_iter: 2", ["1 5", "4 9", "7 7", "8 8"], ["8 8"]),
+        ("min_iter: 2, strict: true", ["1 5", "4 9"], ["4 9"]),
+        # They count down from max_iter, to 2. A run that ended before that sets no bar.
+        ("min_iter: 1, max_iter: 6, s: 2", ["1", "2 2", "3 3"], ["3 3"]),
+    ],
+)
+def test_hyperband_stops_what_wandbs_stops(local, options, curves, stopped):
+    """The outcomes are those of `stop_runs` in W&B's package `sweeps`, with one run at a time."""
+    local.write(
+        "lab/train.py",
+        """
+        import gridlib
+
+        @gridlib.function_main
+        def main(curve: str = ""):
+            for loss in curve.split():
+                gridlib.get_xp().link.push_metrics({"loss": float(loss)})
+                if gridlib.should_stop():
+                    break
+        """,
+    )
+    local.write(
+        "sweep.yaml",
+        f"""
+        method: grid
+        metric: {{name: loss}}
+        early_terminate: {{type: hyperband, {options}}}
+        parameters: {{curve: {{values: {curves}}}}}
+        """,
+    )
+    rows = local.finish("--workers=1", grid="sweep.yaml")
+    assert [row["config"]["curve"] for row in rows if row["state"] == "stopped"] == stopped
+
+
 ONE = "parameters: {a: {values: [1]}}\n"
 RACE = ONE + "method: grid\nmetric: {name: loss}\nearly_terminate: "
 
@@ -136,7 +228,7 @@ RACE = ONE + "method: grid\nmetric: {name: loss}\nearly_terminate: "
         (ONE + "method: bayes\nrun_cap: 3", "metric: It needs a block"),
         (RACE + "{type: envelope}", "Unknown type 'envelope'"),
         (RACE + "{type: hyperband, max_iter: 27}", "number of brackets"),
-        (RACE + "{type: hyperband, min_iter: 3, strict: true}", "strict"),
+        (RACE + "{type: hyperband, max_iter: 2, s: 1}", "no bracket"),
         ("method: grid\nparameters: {a: {min: 0.0, max: 1.0}}", "a: The method `grid` cannot"),
         ("method: grid\nparameters: {a: {min: 0, max: 10000000}}", "at most"),
         ("method: grid\nparameters: {a: {distribution: beta}}", "Unknown distribution 'beta'"),

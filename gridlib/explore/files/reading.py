@@ -10,6 +10,9 @@ from pathlib import Path
 
 from ...errors import UsageError
 from ...mains.base import Main
+from ...mains.command import command_main
+from ...mains.subprogram import Scraper
+from ...mains.wandb import WandbCommand
 from ...settings import load_settings
 from ..explorer import Explorer
 from ..launcher import Launcher
@@ -28,7 +31,7 @@ class FileSweep(Explorer):
     name: A name for the grid, which differs for each file and each choice of experiments.
     """
 
-    def __init__(self, targets: list[str]) -> None:
+    def __init__(self, targets: list[str], count: int | None = None) -> None:
         super().__init__(self._declare)
         self.name = grid_name(targets)
         self._targets = targets
@@ -48,9 +51,13 @@ class FileSweep(Explorer):
             for name in names:
                 with located(where := str(path) if is_wandbs else f"{path}:{name}"):
                     document = self._library.resolve(path, name)
-                    self._parts.append(
-                        (where, (WandbSweep if is_wandbs else YamlExperiment)(document))
-                    )
+                    part = WandbSweep(document, count) if is_wandbs else YamlExperiment(document)
+                    self._parts.append((where, part))
+        if count is not None and not _are_all_wandbs(self):
+            raise UsageError(
+                "A count is only for W&B sweep files. Choose some of another sweep's XPs with a "
+                "pattern."
+            )
 
     def get_directions(self) -> dict[str, str]:
         sweeps = (part for _, part in self._parts if isinstance(part, WandbSweep))
@@ -79,14 +86,33 @@ def main_of(sweep: FileSweep, scrape: Mapping[str, str]) -> Main | None:
     return None
 
 
+def command_for(sweep: FileSweep, command: str, style: str, scrape: Mapping[str, str]) -> Main:
+    """A command that is named for the sweep. For W&B's files it is called as an agent would."""
+    if not _are_all_wandbs(sweep):
+        return command_main(command, style=style, scrape=scrape)
+    parts = [part for _, part in sweep._parts if isinstance(part, WandbSweep)]
+    groups = {group for part in parts for group in part.groups}
+    return WandbCommand(command, style, Scraper(scrape), groups, parts[0].env)
+
+
+def _are_all_wandbs(sweep: FileSweep) -> bool:
+    return all(isinstance(part, WandbSweep) for _, part in sweep._parts)
+
+
 def runners_of(sweep: FileSweep) -> set[str]:
     documents = [part.document for _, part in sweep._parts if isinstance(part, YamlExperiment)]
     return {str(document["runner"]) for document in documents if "runner" in document}
 
 
-def read(target: str | os.PathLike[str], *more: str | os.PathLike[str]) -> FileSweep:
-    """The Explorer for `sweep.json` or `config.yaml:ExpA,ExpB`, and any further files."""
-    return FileSweep([os.fspath(item) for item in (target, *more)])
+def read(
+    target: str | os.PathLike[str], *more: str | os.PathLike[str], count: int | None = None
+) -> FileSweep:
+    """The Explorer for `sweep.json` or `config.yaml:ExpA,ExpB`, and any further files.
+
+    Args:
+        count: How many runs a W&B sweep file is to have in all. Its `run_cap` still holds.
+    """
+    return FileSweep([os.fspath(item) for item in (target, *more)], count)
 
 
 def is_sweep_file(word: str) -> bool:

@@ -19,7 +19,8 @@ _RANGES: dict[str, Callable[[float, float], Range]] = {
 }
 _BELLS = ("normal", "log_normal")
 _QUANTIZED = ("q_uniform", "q_log_uniform", "q_log_uniform_values", "q_normal", "q_log_normal")
-_KINDS = ("constant", "categorical", "int_uniform", *_RANGES, *_BELLS, *_QUANTIZED)
+_CHOICES = ("categorical", "categorical_w_probabilities")
+_KINDS = ("constant", *_CHOICES, "int_uniform", *_RANGES, *_BELLS, *_QUANTIZED)
 _QUANTILES = Range(0.0001, 0.9999)
 """A sampler needs bounds, so it chooses a normal value by its quantile."""
 
@@ -51,33 +52,72 @@ def _parameter(spec: Mapping[str, Any], method: str) -> Parameter:
     kind = spec.get("distribution") or _implied_kind(spec)
     if kind not in _KINDS:
         raise unknown("distribution", str(kind), _KINDS)
-    base = kind.removeprefix("q_")
-    keys = {"constant": ["value"], "categorical": ["values", "probabilities"]}.get(kind)
-    keys = keys or (["mu", "sigma"] if base in _BELLS else ["min", "max"]) + ["q"] * (base != kind)
-    refuse_unknown(f"key for the distribution {kind}:", map(str, spec), ["distribution", *keys])
+    keys = ["distribution", *_keys_of(kind)]
+    refuse_unknown(f"key for the distribution {kind}:", map(str, spec), keys)
     if kind == "constant":
-        return Parameter([spec.get("value")])
-    if kind == "categorical":
+        if "value" not in spec:
+            raise UsageError("It needs a `value`.")
+        return Parameter([spec["value"]])
+    if kind in _CHOICES:
         return Parameter(_choice(spec, method))
-    q = _number(spec, "q", 1) if base != kind else None
-    if q is not None and q <= 0:
-        raise UsageError("q must be above 0.")
+    if method == "grid":
+        return Parameter(_all_steps(spec, kind))
     try:
-        axis, unbent = _bell(spec, base) if base in _BELLS else (_range(spec, base), float)
+        return _drawn(spec, kind)
     except OverflowError:
         raise UsageError(f"For {kind}, min and max are exponents. Use {kind}_values.") from None
 
-    def value_of(picked: float) -> float:
-        value = picked if axis.is_whole else unbent(picked)
-        return value if q is None else (int if type(q) is int else tidy)(round(value / q) * q)
 
-    if method != "grid":
-        return Parameter(axis, value_of, base == "log_uniform" and 0 < spec["min"] < 0.1)
+def _keys_of(kind: str) -> list[str]:
+    if kind == "constant":
+        return ["value"]
+    if kind in _CHOICES:
+        return ["values", "probabilities"]
+    if kind in _QUANTIZED:
+        return [*_keys_of(kind.removeprefix("q_")), "q"]
+    return ["mu", "sigma"] if kind in _BELLS else ["min", "max"]
+
+
+def _drawn(spec: Mapping[str, Any], kind: str) -> Parameter:
+    base = kind.removeprefix("q_")
+    q = _q(spec) if kind in _QUANTIZED else None
+    unbent: Callable[[float], float]
+    if base in _BELLS:
+        axis, unbent = _bell(spec, base)
+    else:
+        axis = _range(spec, base)
+        unbent = int if axis.is_whole else float
+
+    def value_of(picked: float) -> float:
+        if q is None:
+            return unbent(picked)
+        multiple = round(unbent(picked) / q) * q
+        return multiple if type(q) is int else tidy(multiple)
+
+    return Parameter(axis, value_of, is_suspect=base == "log_uniform" and 0 < spec["min"] < 0.1)
+
+
+def _all_steps(spec: Mapping[str, Any], kind: str) -> list[float]:
+    """W&B's grid includes the max of int_uniform, and stops short of that of q_uniform."""
     if kind not in ("int_uniform", "q_uniform"):
         raise UsageError(f"The method `grid` cannot go through all of {kind}. Give `values`.")
-    first, last = round(axis.low / (q or 1)), round(axis.high / (q or 1))
-    check_size(last - first)
-    return Parameter([value_of(steps * (q or 1)) for steps in range(first, last + 1)])
+    bounds = _range(spec, kind.removeprefix("q_"))
+    q = _q(spec)
+    steps = (bounds.high - bounds.low) / q
+    count = int(steps) + 1 if bounds.is_whole else max(1, math.ceil(min(steps, 1e18)))
+    check_size(count)
+    if type(q) is int and bounds.low % 1 == 0:
+        return [int(bounds.low) + step * q for step in range(count)]
+    # Rounding to the sizes at hand also turns the error in -0.3 + 3 * 0.1 into 0.
+    digits = 12 - math.ceil(math.log10(max(abs(bounds.low), abs(bounds.high), q)))
+    return [round(bounds.low + step * q, digits) + 0.0 for step in range(count)]
+
+
+def _q(spec: Mapping[str, Any]) -> float:
+    q: float = _number(spec, "q", 1)
+    if q <= 0:
+        raise UsageError("q must be above 0.")
+    return q
 
 
 def _implied_kind(spec: Mapping[str, Any]) -> str:

@@ -1,10 +1,11 @@
 """A sweep file of Weights & Biases: a grid, a sample or a search, and perhaps a race."""
 
+import copy
 import itertools
 import math
 import os
 import random
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...errors import UsageError, refuse_unknown
@@ -14,27 +15,28 @@ from ...search.rule import MOST_RUNGS, Rule, check_between
 from ...search.space import Trial, drawn_points
 from .. import helpers
 from ..launcher import Launcher
+from .foreign import WANDB_KEYS, WANDB_METHODS
 from .source import Allowance, located
 from .wandb_parameters import parameters_in
 
-_KEYS = "program command method metric parameters run_cap early_terminate entity project name"
-_METHODS = ("grid", "random", "bayes")
+_USUAL_PARALLEL = 4
 
 
 class WandbSweep:
-    def __init__(self, document: Mapping[str, Any]) -> None:
-        _block(document, [*_KEYS.split(), "description"])
-        self._document, self._method = document, str(document.get("method"))
+    def __init__(self, document: Mapping[str, Any], count: int | None) -> None:
+        self._document = _block(document, WANDB_KEYS)
         if "method" not in document:
-            raise UsageError(f"It needs a `method`: one of {', '.join(_METHODS)}.")
-        refuse_unknown("method", [self._method], _METHODS)
+            raise UsageError(f"It needs a `method`: one of {', '.join(WANDB_METHODS)}.")
+        self._method = str(document["method"])
+        refuse_unknown("method", [self._method], WANDB_METHODS)
         with located("parameters"):
             self._parameters = dict(parameters_in(document.get("parameters"), self._method))
-        self._cap = document.get("run_cap")
+        self._cap = _lowest({"run_cap": document.get("run_cap"), "count": count})
         if self._cap is None and self._method != "grid":
-            raise UsageError(f"The method `{self._method}` would never end. Add a `run_cap`.")
-        if self._cap is not None and (type(self._cap) is not int or self._cap < 1):
-            raise UsageError(f"run_cap: It must be a number of runs, not {self._cap!r}.")
+            raise UsageError(
+                f"The method `{self._method}` would never end. Add a `run_cap`, or say how many "
+                "runs you want, as in --count 20."
+            )
         self.directions: dict[str, str] = {}
         """Of its metric, if it has one."""
         if {"metric", "early_terminate"} & document.keys() or self._method == "bayes":
@@ -43,12 +45,23 @@ class WandbSweep:
         with located("early_terminate"):
             self._rule = self._hyperband() if "early_terminate" in document else None
 
+    @property
+    def groups(self) -> list[str]:
+        """The parameters that have others nested in them."""
+        specs = self._document["parameters"]
+        return [str(name) for name in specs if "parameters" in specs[name]]
+
+    @property
+    def env(self) -> dict[str, str]:
+        keys = [key for key in ("entity", "project") if key in self._document]
+        return {f"WANDB_{key.upper()}": str(self._document[key]) for key in keys}
+
     def main(self, scrape: Mapping[str, str]) -> WandbMain | None:
         """None if the file names no program."""
-        document, program = self._document, self._document.get("program")
-        if not (program or document.get("command")):
+        program = self._document.get("program")
+        if not (program or self._document.get("command")):
             return None
-        command = document.get("command", USUAL_COMMAND)
+        command = self._document.get("command") or USUAL_COMMAND
         is_list = isinstance(command, list | tuple)
         if not is_list or any(isinstance(word, list | dict) for word in command):
             raise UsageError("command: It must be a list of words.")
@@ -57,71 +70,102 @@ class WandbSweep:
         if str(program).endswith(".py") and not os.path.exists(str(program)):
             raise UsageError(f"program: There is no {program} in {os.getcwd()}.")
         words = [str(word).replace("${program}", str(program)) for word in command]
-        groups = [
-            str(name) for name, spec in document["parameters"].items() if "parameters" in spec
-        ]
-        env = {
-            f"WANDB_{k.upper()}": str(document[k]) for k in ("entity", "project") if k in document
-        }
         with located("command"):
-            return WandbMain(words, groups, env, Scraper(scrape))
+            return WandbMain(words, Scraper(scrape), self.groups, self.env)
 
     def declare(self, launcher: Launcher) -> None:
         launcher._declaration.notes += (
             f"{name}: For log_uniform, min and max are exponents of e. You may want "
             "log_uniform_values."
-            for name, own in self._parameters.items()
-            if own.is_suspect
+            for name, parameter in self._parameters.items()
+            if parameter.is_suspect
         )
-        launcher = launcher._racing(self._rule, []) if self._rule else launcher
+        if self._rule:
+            launcher = launcher._racing(self._rule, [])
         if self._method == "bayes":
-            ((metric, way),) = self.directions.items()
-            # W&B leaves the number of agents to the command line too.
-            parallel = launcher._slurm.array_parallelism or launcher._declaration.settings.workers
-            launcher.search(self._space, metric, self._cap, parallel or 4, maximize=way == "max")
+            self._search(launcher)
             return
-        points, size = self._points()
-        helpers.check_size(size := min(size, self._cap or size))
+        points, size = self._sample() if self._method == "random" else self._grid()
+        size = min(size, self._cap or size)
+        helpers.check_size(size)
         for point in itertools.islice(points, size):
             Allowance(size).spend(point)
             launcher(point)
 
-    def _points(self) -> tuple[Iterable[Mapping[str, Any]], int]:
-        if self._method == "random":
-            drawn = drawn_points(self._space, random.Random(0), set())
-            return (point.values for point in drawn), self._cap or 0
-        axes = [list(own.axis) for own in self._parameters.values() if isinstance(own.axis, list)]
-        points = (dict(zip(self._parameters, own, strict=True)) for own in itertools.product(*axes))
-        return points, math.prod(map(len, axes))
+    def _search(self, launcher: Launcher) -> None:
+        ((metric, way),) = self.directions.items()
+        # W&B leaves the number of agents to the command line too.
+        agents = launcher._slurm.array_parallelism or launcher._declaration.settings.workers
+        launcher = copy.copy(launcher)
+        launcher._searches_by_best_value = True
+        parallel = agents or _USUAL_PARALLEL
+        launcher.search(self._space, metric, self._cap, parallel, maximize=way == "max")
+
+    def _sample(self) -> tuple[Iterator[Mapping[str, Any]], int]:
+        drawn = drawn_points(self._space, random.Random(0), set())
+        return (point.values for point in drawn), self._cap or 0
+
+    def _grid(self) -> tuple[Iterator[Mapping[str, Any]], int]:
+        """W&B orders the axes by name, which decides what runs under a cap."""
+        names = sorted(self._parameters, key=lambda name: name.split("."))
+        axes: list[Any] = [self._parameters[name].axis for name in names]
+        in_file_order = dict.fromkeys(self._parameters)
+        pairs = (zip(names, values, strict=True) for values in itertools.product(*axes))
+        return (in_file_order | dict(point) for point in pairs), math.prod(map(len, axes))
 
     def _space(self, trial: Trial) -> dict[str, Any]:
-        items = self._parameters.items()
-        return {name: own.value_of(trial.suggest(name, own.axis)) for name, own in items}
+        return {
+            name: parameter.value_of(trial.suggest(name, parameter.axis))
+            for name, parameter in self._parameters.items()
+        }
 
     def _hyperband(self) -> Rule:
-        """Its brackets are the rungs, and one in `eta` goes on at each."""
         keys = ["type", "min_iter", "max_iter", "s", "eta", "strict"]
         block = _block(self._document["early_terminate"], keys)
         refuse_unknown("type", [str(block.get("type"))], ["hyperband"])
-        if block.get("strict"):
-            raise UsageError("strict: gridlib has no such mode. Remove it.")
-        eta, first, steps = block.get("eta", 3), block.get("min_iter"), block.get("max_iter")
+        eta = block.get("eta", 3)
         check_between("eta", eta, 1, 1000, "a factor above 1")
-        if steps is not None:
-            check_between("max_iter", steps, 1, 1e15, "a number of iterations")
-        if first is not None:
-            check_between("min_iter", first, 0, steps or 1e15, "an iteration before the last")
-            rungs = [first * eta**level for level in range(MOST_RUNGS // 2)]
-        elif steps and type(block.get("s")) is int and 0 < block["s"] <= MOST_RUNGS:
-            rungs = [steps / eta**level for level in range(1, block["s"] + 1)]
-        else:
-            raise UsageError("It needs `min_iter`, or `max_iter` and the number of brackets, `s`.")
-        rungs = sorted({max(1, int(rung)) for rung in rungs if rung < (steps or 1e9)})
+        rungs = _brackets(block, eta)
+        if not rungs:
+            raise UsageError("It has no bracket, since `max_iter` is below `eta`.")
         ((metric, way),) = self.directions.items()
-        return Rule(metric, 1 if way == "min" else -1, steps, None, rungs, [1 / eta] * len(rungs))
+        return Rule(
+            metric,
+            sign=1 if way == "min" else -1,
+            steps=block.get("max_iter"),
+            x=None,
+            rungs=rungs,
+            shares=[1 / eta] * len(rungs),
+            hyperband="strict" if block.get("strict") is True else "lenient",
+        )
 
 
-def _block(block: Any, keys: list[str]) -> Mapping[str, Any]:
+def _brackets(block: Mapping[str, Any], eta: float) -> list[float]:
+    """They count down from `max_iter` if `s` says how many there are, and else up."""
+    first = block.get("min_iter")
+    last = block.get("max_iter")
+    count = block.get("s")
+    if last is not None:
+        check_between("max_iter", last, 1, 1e15, "a number of iterations")
+    if last and type(count) is int and 0 < count <= MOST_RUNGS:
+        brackets = [last / eta**level for level in range(1, count + 1)]
+    elif first is not None:
+        check_between("min_iter", first, 0.999, last or 1e15, "an iteration before the last")
+        brackets = [first * eta**level for level in range(MOST_RUNGS // 2)]
+    else:
+        raise UsageError("It needs `min_iter`, or `max_iter` and the number of brackets, `s`.")
+    return sorted({int(bracket) for bracket in brackets if 1 <= bracket < (last or 1e9)})
+
+
+def _lowest(limits: Mapping[str, Any]) -> int | None:
+    given = {name: limit for name, limit in limits.items() if limit is not None}
+    for name, limit in given.items():
+        if type(limit) is not int or limit < 1:
+            raise UsageError(f"{name}: It must be a number of runs, not {limit!r}.")
+    return min(given.values(), default=None)
+
+
+def _block(block: Any, keys: Sequence[str]) -> Mapping[str, Any]:
     if not isinstance(block, Mapping):
         raise UsageError(f"It needs a block below it, with keys such as `{keys[0]}`.")
     if others := [str(key) for key in block if key not in keys]:
@@ -132,5 +176,6 @@ def _block(block: Any, keys: list[str]) -> Mapping[str, Any]:
 def _direction(metric: Mapping[str, Any]) -> dict[str, str]:
     if not isinstance(metric.get("name"), str):
         raise UsageError("It needs a `name`.")
-    refuse_unknown("goal", [goal := str(metric.get("goal", "minimize"))], ["minimize", "maximize"])
+    goal = str(metric.get("goal", "minimize"))
+    refuse_unknown("goal", [goal], ["minimize", "maximize"])
     return {metric["name"]: goal[:3]}

@@ -1,0 +1,179 @@
+"""Copying what a program gives to W&B into its XP's history."""
+
+import contextlib
+import functools
+import json
+import math
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from ...experiment.checkpoint import before_dying
+from ...experiment.core import Experiment
+from ...experiment.link import push_from_command
+from ...experiment.values import flatten, same
+from ...store.history import read_history
+from .run import Numbers, Run, nested
+from .run_file import Key
+
+POLL_S = 0.2
+_AGGREGATES: dict[str, Callable[[list[float]], float]] = {
+    "min": min,
+    "max": max,
+    "mean": lambda values: sum(values) / len(values),
+    "first": lambda values: values[0],
+}
+
+
+@contextlib.contextmanager
+def recorded(notes: Path, xp: Experiment, scraped: Collection[str]) -> Iterator[None]:
+    """Around the program, whose runs leave `notes`. The `scraped` metrics would count twice."""
+    notes.parent.mkdir(exist_ok=True)
+    notes.write_bytes(b"")
+    recorder = _Recorder(notes, xp, scraped)
+    has_ended = threading.Event()
+
+    def follow() -> None:
+        while not has_ended.wait(POLL_S):
+            recorder.copy()
+
+    def finish(succeeded: bool = False) -> None:
+        if not has_ended.is_set():
+            has_ended.set()
+            following.result()
+            recorder.finish(succeeded)
+            notes.unlink(missing_ok=True)
+
+    with ThreadPoolExecutor(1) as threads:
+        following = threads.submit(follow)
+        try:
+            before_dying(finish)
+            yield
+            finish(succeeded=True)
+        finally:
+            finish()
+
+
+class _Recorder:
+    def __init__(self, notes: Path, xp: Experiment, scraped: Collection[str]) -> None:
+        self._notes = notes
+        self._xp = xp
+        self._scraped = scraped
+        self._offset = 0
+        self._earlier_files = _run_files(xp)
+        self._runs: dict[str, Run] = {}
+        """By their files, in the order in which they began."""
+        self._last: Numbers = {}
+        """Each metric's latest value in the history."""
+        self._pushes = Counter[Key]()
+
+    def copy(self) -> None:
+        for run in self._runs.values():
+            run.mark()
+        self._read_notes()
+        self._copy_rows(rank=0, is_last_look=False)
+
+    def finish(self, succeeded: bool) -> None:
+        self._read_notes()
+        if not self._runs:
+            self._find_a_silent_run()
+        for run in self._runs.values():
+            run.mark()
+        # Some programs log only on their last rank.
+        for rank in sorted({run.rank for run in self._runs.values()}):
+            self._copy_rows(rank, is_last_look=True)
+            self._copy_summaries(rank, succeeded)
+            if self._last:
+                return
+
+    def _find_a_silent_run(self) -> None:
+        """A program leaves no notes if a script has replaced its PYTHONPATH."""
+        paths = _run_files(self._xp) - self._earlier_files
+        if len(paths) > 1:
+            print(
+                f"gridlib: The program made {len(paths)} W&B runs, and it is unknown which count. "
+                "Add to PYTHONPATH, as in PYTHONPATH=.:$PYTHONPATH, rather than replace it."
+            )
+        else:
+            self._runs = {path: Run(path) for path in paths}
+
+    def _read_notes(self) -> None:
+        with self._notes.open("rb") as file:
+            file.seek(self._offset)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    return
+                self._offset += len(line)
+                self._take(json.loads(line))
+
+    def _take(self, note: Mapping[str, Any]) -> None:
+        if note["path"] not in self._runs:
+            self._runs[note["path"]] = Run(note["path"])
+        run = self._runs[note["path"]]
+        run.rank = note["rank"]
+        run.is_aside = bool(note["is_aside"])
+        if "log" in note and run.rank == 0:
+            run.expect_log(**note["log"])
+        for key, value in note.get("summary", ()):
+            run.expect_in_summary(tuple(key), value)
+
+    def _copy_rows(self, rank: int, is_last_look: bool) -> None:
+        for number, run in self._runs_of(rank):
+            for row in run.rows(is_last_look):
+                self._push(_named(row, run, number))
+
+    def _copy_summaries(self, rank: int, succeeded: bool) -> None:
+        """As one last entry, with what the history does not say already."""
+        summary: Numbers = {}
+        for number, run in self._runs_of(rank):
+            summary |= _named(run.summary(), run, number)
+        history = functools.cache(self._flat_history)
+        entry: Numbers = {}
+        for key, value in summary.items():
+            if key[:-1] in self._last:  # Such as accuracy.max, which must not displace accuracy.
+                beside = (*key[:-2], ".".join(key[-2:]))
+                entry[beside] = self._over_all_attempts(key, value, history())
+            elif key not in self._last:
+                entry[key] = value
+            elif succeeded and not same(value, self._last[key]):
+                # Before a further attempt, it would stay in the curve as an iteration.
+                entry[key] = value
+        self._push(entry)
+
+    def _over_all_attempts(self, key: Key, value: float, history: list[dict[str, Any]]) -> float:
+        """W&B's `value`, such as a metric's max, is only of what this attempt has logged."""
+        metric = key[:-1]
+        name = ".".join(metric)
+        values = [entry[name] for entry in history if isinstance(entry.get(name), int | float)]
+        if key[-1] not in _AGGREGATES or len(values) <= self._pushes[metric]:
+            return value
+        return math.nan if any(map(math.isnan, values)) else _AGGREGATES[key[-1]](values)
+
+    def _flat_history(self) -> list[dict[str, Any]]:
+        return list(map(flatten, read_history(self._xp.files).entries))
+
+    def _runs_of(self, rank: int) -> Iterator[tuple[int, Run]]:
+        return enumerate((run for run in self._runs.values() if run.rank == rank), start=1)
+
+    def _push(self, numbers: Numbers) -> None:
+        kept = {key: numbers[key] for key in numbers if ".".join(key) not in self._scraped}
+        if kept:
+            self._last |= kept
+            self._pushes.update(kept.keys())
+            push_from_command(self._xp.link, nested(kept))
+
+
+def _run_files(xp: Experiment) -> set[str]:
+    """Without those of gridlib's own tracker, which are named after the XP."""
+    paths = xp.folder.glob("wandb/*run-*/*.wandb")
+    return {str(path) for path in paths if xp.sig not in path.name}
+
+
+def _named(numbers: Numbers, run: Run, number: int) -> Numbers:
+    """The curves of runs that log side by side are kept apart."""
+    if run.is_aside:
+        return {(f"run{number}", *key): value for key, value in numbers.items()}
+    return numbers
