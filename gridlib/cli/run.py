@@ -10,7 +10,8 @@ import re
 import sys
 from pathlib import Path
 
-from ..errors import UsageError
+from ..code.work_folder import WorkFolder
+from ..errors import StoreError, UsageError
 from ..experiment.claim import ClaimRefused
 from ..experiment.core import Experiment
 from ..experiment.foreground import init_xp, run_in_foreground
@@ -81,7 +82,17 @@ def run(flags: argparse.Namespace, console: Console) -> int:
 
     def attached(xp: Experiment) -> None:
         env = settings.as_variables() | {"GRIDLIB_DIR": str(workspace.store.root)}
-        run_attached(xp, size, bundle.working_folder() if bundle else launch_dir(), env)
+        if not (bundle and bundle.template.snapshot):
+            return run_attached(xp, size, launch_dir(), env)
+        work_folder = WorkFolder(xp.store, xp.files, bundle.template.snapshot)
+        work_folder.lay_out()
+        try:
+            run_attached(xp, size, work_folder.like(bundle.working_folder()), env)
+        finally:
+            work_folder.tidy()
+        if cause := work_folder.why_spoilt():
+            raise StoreError(f"XP {xp.sig} has failed, since {cause}.")
+        return None
 
     body = attached if size > 1 or bundle else program.run
     code = bundle.freeze if bundle else None

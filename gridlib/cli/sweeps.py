@@ -12,6 +12,7 @@ from .project import NoMain, Project
 
 _STYLES = {
     "space": "--key value",
+    "flag": "--flag",
     "no-key": "--no-key",
     "equals": "--key=value",
     "bare": "key=value",
@@ -26,9 +27,9 @@ def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--style",
         choices=[*_STYLES, *_STYLES.values()],
-        metavar="{space,no-key,equals,bare}",
-        help="its arguments: '--key value' (default); the same with '--no-key' for false; "
-        "'--key=value'; or 'key=value'",
+        metavar="{space,flag,no-key,equals,bare}",
+        help="its arguments: '--key value' (default); the same, with false left out; the same, "
+        "with '--no-key' for false; '--key=value'; or 'key=value'",
     )
     help = "find a metric in its output, as in 'loss=loss: (\\S+)'; may be repeated"
     add("--scrape", action="append", default=[], metavar="NAME=REGEX", help=help)

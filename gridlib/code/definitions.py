@@ -2,9 +2,10 @@
 
 import contextlib
 import dis
+import hashlib
 import inspect
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -12,13 +13,21 @@ from typing import Any
 def text_of(function: Any) -> str:
     """Empty if Python does not know it, as for a function that was typed at its prompt."""
     with contextlib.suppress(Exception):  # Looking at the user's objects can run their code.
-        texts = _texts(function)
+        texts = _texts(function, _source)
         if texts.get(function.__name__):
             return "\n".join(texts[name] for name in sorted(texts))
     return ""
 
 
-def _texts(function: Any) -> dict[str, str]:
+def digest_of_code(function: Any) -> str:
+    """It needs no source, so it also serves a function that was typed at Python's prompt."""
+    texts = {}
+    with contextlib.suppress(Exception):
+        texts = _texts(function, _instructions)
+    return hashlib.sha1(ascii(sorted(texts.items())).encode()).hexdigest()[:12]
+
+
+def _texts(function: Any, describe: Callable[[Any], str]) -> dict[str, str]:
     home, texts, left = function.__module__, dict[str, str](), [(function.__name__, function)]
     while left:
         name, item = left.pop()
@@ -27,7 +36,7 @@ def _texts(function: Any) -> dict[str, str]:
         if _is_a_constant(item):
             texts[name] = f"{name} = {item!r}\n"
         elif type(item) is FunctionType and (inner := inspect.unwrap(item)).__module__ == home:
-            texts[name] = _source(inner)
+            texts[name] = describe(inner)
             left += _used_by(inner)
         elif (own := item if isinstance(item, type) else type(item)).__module__ == home:
             texts[name] = f"{name}: {own.__name__}\n"
@@ -59,10 +68,25 @@ def _source(function: Any) -> str:
     return ""
 
 
+def _instructions(function: Any) -> str:
+    """With the class of each global, since `model` may be a forest here and a network there."""
+    steps = [
+        (step.opname, _is_a_constant(step.argval) and step.argval) for step in _steps(function)
+    ]
+    classes = [type(item).__name__ for _, item in _used_by(function)]
+    return repr((steps, classes))
+
+
 def _used_by(function: Any) -> Iterator[tuple[str, Any]]:
-    codes, known = [function.__code__], function.__globals__
+    known = function.__globals__
+    loads = (step for step in _steps(function) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+    names = (load.argval for load in loads if load.argval[:2] != "__")
+    return ((name, known[name]) for name in names if name in known)
+
+
+def _steps(function: Any) -> Iterator[dis.Instruction]:
+    """Its own, and those of the functions inside it."""
+    codes = [function.__code__]
     for code in codes:
         codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
-        loads = (i for i in dis.get_instructions(code) if i.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
-        names = (load.argval for load in loads if load.argval[:2] != "__")
-        yield from ((name, known[name]) for name in names if name in known)
+        yield from dis.get_instructions(code)

@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import StoreError
+from ..secrets import file_mode
 from ..store.files import replace_file
 from ..store.layout import Store
+from .access import mode_of_copy
 
 MAX_PATCHED_BYTES = 1 << 20
 """An untracked file above this size is data, and is left out of patches."""
@@ -67,8 +69,18 @@ class Repository:
         name = hashlib.sha1(patch).hexdigest()[:16]
         if patch and not (path := self._store.patch_file(name)).exists():
             path.parent.mkdir(exist_ok=True)
-            replace_file(path, patch)
+            replace_file(path, patch, mode=self.patch_mode() & file_mode(patch.decode("latin-1")))
         return {"commit": self.commit, "patch": name if patch else None}
+
+    def patch_mode(self) -> int:
+        """Only those may read the patch who may read every file that is in it."""
+        mode = 0o666
+        for path in self.changed():
+            if (self.root / path / ".git").exists():
+                mode &= Repository(self.root / path, self._store).patch_mode()
+            if os.path.lexists(self.root / path):
+                mode &= mode_of_copy(self.root, path) | 0o600
+        return mode
 
     def patch(self) -> bytes:
         return self._patch("HEAD", "")

@@ -14,6 +14,7 @@ from ..errors import GridlibError
 from ..store.files import Stamp, replace_file, stamp
 from ..store.layout import Store, XPFolder
 from ..store.records import Sources
+from .access import mode_of_copy
 from .versions import IN_A_NOTEBOOK, digest_of_text, project_root, read_source
 
 POLL_S = 0.5
@@ -71,6 +72,7 @@ class _Recorder:
         self._store, self._folder, self._number = store, folder, folder.last_attempt_number()
         self._root = Path.cwd()
         self._xps, self._snapshots = store.xps.resolve(), store.snapshots.resolve()
+        self._work_folder = folder.work_folder.resolve()
         with contextlib.suppress(OSError, GridlibError):
             self._root = project_root().resolve()
         self._seen: set[str] = set()
@@ -123,6 +125,8 @@ class _Recorder:
         path = Path(file).resolve()
         if path.is_relative_to(self._snapshots):
             parts = path.relative_to(self._snapshots).parts[2:]
+        elif path.is_relative_to(self._work_folder):
+            parts = path.relative_to(self._work_folder).parts[1:]
         elif path.is_relative_to(self._root) and not path.is_relative_to(self._xps):
             parts = path.relative_to(self._root).parts
         else:
@@ -141,14 +145,19 @@ class _Recorder:
             # With `run --git-save`, two processes in turn add to one attempt's files.
             sources = self._folder.read_sources(self._number) or Sources(str(self._root))
             for name, text in self._unsaved.items():
-                sources.files.setdefault(name, "" if text is None else self._keep(text))
+                sources.files.setdefault(name, "" if text is None else self._keep(name, text))
             sources.write(self._folder.sources_file(self._number))
             self._unsaved = {}
 
-    def _keep(self, text: bytes) -> str:
-        if not (file := self._store.source_file(digest := digest_of_text(text))).exists():
+    def _keep(self, name: str, text: bytes) -> str:
+        digest = digest_of_text(text)
+        file = self._store.source_file(digest)
+        if not file.exists():
+            mode = 0o600
+            with contextlib.suppress(FileNotFoundError):  # As for a main in a notebook.
+                mode |= mode_of_copy(self._root, name) & 0o666
             file.parent.mkdir(exist_ok=True)
-            replace_file(file, text)
+            replace_file(file, text, mode=mode)
         return digest
 
 

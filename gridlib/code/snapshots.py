@@ -14,6 +14,7 @@ from pathlib import Path
 from ..errors import UsageError
 from ..store.layout import Store, new_token
 from ..store.records import SnapshotRecord
+from .access import mode_of_copy
 from .git import Repository
 
 MAX_UNTRACKED_FILE_BYTES = 50 << 20
@@ -48,13 +49,16 @@ def take_snapshot(store: Store, root: Path, files: list[str], commands: Sequence
     if not (store.snapshots / name).exists():
         staged = f".{new_token()}"
         tree = snapshot_tree(store, staged, root)
-        tree.mkdir(parents=True)
+        store.snapshots.mkdir(exist_ok=True)
+        tree.parent.mkdir(mode=0o700)  # Until each copy has its mode.
+        tree.mkdir()
         for path in files:
             (tree / path).parent.mkdir(parents=True, exist_ok=True)
             if (root / path).is_symlink():
                 (tree / path).symlink_to(_link_target(root, path))
             else:
                 shutil.copy2(root / path, tree / path)
+                (tree / path).chmod(mode_of_copy(root, path))
         # A file may have been saved since the first look.
         name = _free_or_intact(store, _digest((root, *commands), tree, files))
         for command in commands:
@@ -67,13 +71,14 @@ def take_snapshot(store: Store, root: Path, files: list[str], commands: Sequence
         if (store.snapshots / name).exists():
             shutil.rmtree(tree.parent)
         else:
+            shutil.copymode(store.snapshots, tree.parent)
             tree.parent.rename(store.snapshots / name)
     _link_the_rest(root, snapshot_tree(store, name, root), files)
     return name
 
 
 def written_by_jobs(store: Store, name: str) -> list[Path]:
-    """Files that programs saved under a relative path, and that so exist only here."""
+    """Files that programs saved beside their own code, and that so exist only here."""
     top = store.snapshots / name
     untouched = {top / path for path, same in _copies(store, name) if same}
     found = {Path(folder, file) for folder, _, files in os.walk(top) for file in files}
@@ -81,12 +86,29 @@ def written_by_jobs(store: Store, name: str) -> list[Path]:
     return sorted(path for path in found if not path.is_symlink() and path.suffix != ".pyc")
 
 
+def copied_files(store: Store, name: str) -> list[str]:
+    """Their paths start with the repository's name."""
+    return list(_times_when_copied(store, name))
+
+
+def overwritten_files(store: Store, name: str) -> list[str]:
+    copies = dict(_copies(store, name))
+    if not any(copies.values()):  # In a copy of the store, all times are new.
+        return []
+    return [path for path, is_unchanged in copies.items() if not is_unchanged]
+
+
 def _copies(store: Store, name: str) -> Iterator[tuple[str, bool]]:
     """Each file that was copied, and whether it is still as it was."""
-    record = SnapshotRecord.read(_record_file(store, name)) or SnapshotRecord({})
-    for path, time in record.files.items():
+    for path, time in _times_when_copied(store, name).items():
         copy = store.snapshots / name / path
-        yield path, os.path.lexists(copy) and copy.lstat().st_mtime_ns == time
+        # An archive may have rounded the time down.
+        yield path, os.path.lexists(copy) and 0 <= time - copy.lstat().st_mtime_ns < 10**9
+
+
+def _times_when_copied(store: Store, name: str) -> dict[str, int]:
+    record = SnapshotRecord.read(_record_file(store, name))
+    return record.files if record else {}
 
 
 def _free_or_intact(store: Store, digest: str) -> str:

@@ -14,6 +14,7 @@ from ..store.history import count_entries, export_history
 from ..store.layout import XPFolder
 from ..store.locks import close_locks, hold, is_held
 from ..store.records import RULES, Attempt, XPRecord
+from .input_paths import first_missing
 from .outcome import Outcome, decide
 
 HEARTBEAT_S = 10
@@ -85,7 +86,7 @@ class Claim:
         )
         self._check(previous)
         self.lacking = self._note_inputs(previous)
-        """A need that has not completed, if there is one. The program must then not start."""
+        """What it lacks of its needs, in words. With any such, the program must not start."""
         if previous:
             self._before = *count_entries(folder), folder.read_history_state().repeated
             if self._has_gone_on():  # So far. `finish` asks again.
@@ -177,7 +178,7 @@ class Claim:
                 f"{previous.host}. Wait for it, or stop it with: gridlib cancel {record.sig}"
             )
 
-    def _note_inputs(self, previous: Attempt | None) -> str | None:
+    def _note_inputs(self, previous: Attempt | None) -> str:
         for sig in self.record.needs:
             need = XPFolder(self.folder.path.with_name(sig))
             attempt = need.last_attempt()
@@ -186,10 +187,14 @@ class Claim:
             elif not (need.dora_job_file() and not attempt):  # Dora's jobs leave no attempts.
                 if not self.attempt.token:
                     raise ClaimRefused(f"XP {self.record.sig} needs XP {sig}. Complete that first.")
-                return sig
+                return f"it needs {sig}, which is no longer complete"
         if previous and self.attempt.is_requeue:  # It goes on from what it made of those.
             self.attempt.inputs |= previous.inputs
-        return None
+        elif path := first_missing(self.folder.path.parent, self.record.input_paths):
+            if not self.attempt.token:
+                raise ClaimRefused(f"XP {self.record.sig} needs xps/{path}, which is not there.")
+            return f"it needs xps/{path}, which is no longer there"
+        return ""
 
     def _take(self) -> int:
         number = self.attempt.number

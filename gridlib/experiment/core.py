@@ -12,8 +12,11 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple, Protocol
 
 from ..errors import StoreError
+from ..secrets import hidden, secrets_in
 from ..store.layout import Store, XPFolder
 from ..store.records import RULES, XPRecord
+from .config_files import config_files
+from .input_paths import InputFinder, sig_of
 from .link import Link
 from .names import name_of
 from .placeholders import INPUT
@@ -63,6 +66,13 @@ class Owner(Protocol):
 
     def build(self, words: list[str], store: Store) -> Experiment: ...
 
+    def is_excluded(self, key: str) -> bool: ...
+
+    def is_same_value(self, key: str, left: Any, right: Any) -> bool: ...
+
+    @property
+    def notebook(self) -> dict[str, str]: ...
+
 
 class Experiment:
     owner: Owner | None = None
@@ -70,6 +80,8 @@ class Experiment:
     excluded: frozenset[str] = frozenset()
     changes_excluded = False
     find_former: Callable[[], Former | None] | None = None
+    finder: InputFinder | None = None
+    """The XPs of one explorer share one."""
 
     def __init__(
         self,
@@ -101,6 +113,29 @@ class Experiment:
         return self._cfg.make() if isinstance(self._cfg, Later) else self._cfg
 
     @functools.cached_property
+    def secrets(self) -> frozenset[str]:
+        return secrets_in(self.words, self.config)
+
+    def without_secrets(self) -> Experiment:
+        """To show or to send. It must not be run."""
+        if not self.secrets:
+            return self
+        shown = object.__new__(Experiment)
+        vars(shown).update(vars(self))
+        for name in ("words", "argv", "tags", "delta", "config"):
+            setattr(shown, name, hidden(getattr(self, name), self.secrets))
+        return shown
+
+    @functools.cached_property
+    def config_files(self) -> dict[str, str]:
+        """A digest of each config file that its values name, as that is now."""
+        return config_files(self.config, self.owner.is_excluded) if self.owner else {}
+
+    @property
+    def notebook(self) -> dict[str, str]:
+        return self.owner.notebook if self.owner else {}
+
+    @functools.cached_property
     def former(self) -> Former | None:
         return self.find_former() if self.find_former else None
 
@@ -114,12 +149,18 @@ class Experiment:
 
     @property
     def name(self) -> str:
-        return name_of(self.delta)
+        return name_of(hidden(self.delta, self.secrets))
 
     @property
     def inputs(self) -> list[str]:
         """The signatures of the XPs that are among its values."""
         return list(dict.fromkeys(INPUT.findall("\n".join(self.words))))
+
+    @functools.cached_property
+    def input_paths(self) -> list[str]:
+        """Its values that lead into other XPs' folders, as in `97d170e1/model.pt`."""
+        paths = (self.finder or InputFinder(self.store)).paths_in(self.config)
+        return [path for path in paths if not self.digest.startswith(sig_of(path))]
 
     @property
     def stage(self) -> str:
@@ -133,7 +174,7 @@ class Experiment:
     @property
     def label(self) -> str | None:
         label: str | None = self.tags.get(SWEEP, {}).get("label")
-        return label
+        return label and hidden(label, self.secrets)
 
     @functools.cached_property
     def link(self) -> Link:
@@ -143,13 +184,22 @@ class Experiment:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has no main, and makes a Link of its own."""
-        stays = ("link", "owner", "former", "find_former")
+        stays = ("link", "owner", "former", "find_former", "finder")
         return {k: v for k, v in vars(self).items() if k not in stays} | {"_cfg": self.cfg}
 
     def new_record(self, ran_in_dora: bool) -> XPRecord:
         exports = ran_in_dora or bool(self.owner and self.owner.exports_history)
         identity = self.sig, self.main_name, self.words, self.delta, self.config
-        return XPRecord(*identity, self.interpolations, exports, rules=RULES, needs=self.inputs)
+        return XPRecord(
+            *identity,
+            self.interpolations,
+            exports,
+            rules=RULES,
+            needs=list(dict.fromkeys([*self.inputs, *map(sig_of, self.input_paths)])),
+            input_paths=list(self.input_paths),
+            config_files=self.config_files,
+            notebook=self.notebook,
+        )
 
 
 def digest_of(delta: list[list[Any]]) -> str:

@@ -15,6 +15,7 @@ from typing import Any
 
 from ..code.trees import provenance
 from ..errors import DriftError
+from ..secrets import hidden_in_message
 from ..settings import launch_dir
 from ..store.layout import ARGV, Store
 from ..store.locks import keep_locks_from_children, locked, release
@@ -22,7 +23,7 @@ from ..store.records import Attempt, XPRecord
 from .claim import Claim, ClaimRefused, is_a_copy, is_complete
 from .core import Experiment
 from .following import Follower
-from .identity import Registry, drifted_values
+from .identity import Registry, described_change, drifted_values
 from .outcome import Outcome
 from .ranks import XP_VARIABLE, is_first_process
 from .state import ENDED, State
@@ -117,9 +118,9 @@ def _ensure_record(xp: Experiment) -> XPRecord:
 def _refuse_drift(xp: Experiment, record: XPRecord, previous: Attempt | None) -> None:
     if drifted := drifted_values(xp, record):
         if previous or record.token or xp.files.dora_job_file():
-            changes = ", ".join(f"{k} was {old!r}, is {new!r}" for k, (old, new) in drifted.items())
+            changes = ", ".join(described_change(xp, key, *drifted[key]) for key in drifted)
             raise DriftError(
-                f"XP {xp.sig} ran with other defaults ({changes}). Start it afresh with "
+                f"XP {xp.sig} ran with another config ({changes}). Start it afresh with "
                 "`gridlib run --clear`, or keep it with `gridlib grid NAME --on-drift=keep`."
             )
         xp.files.write_record(xp.new_record(ran_in_dora=False), record)
@@ -153,9 +154,11 @@ def _finish(claim: Claim, follower: Follower, error: BaseException | None) -> No
         if isinstance(error, KeyboardInterrupt):
             claim.finish(Outcome.CANCELLED)
         elif error and outcome is Outcome.FAILED:
-            os.write(claim.log, traceback.format_exc().encode(errors="replace"))
+            secrets = claim.record.secrets()
+            trace = hidden_in_message(traceback.format_exc(), secrets)
+            os.write(claim.log, trace.encode(errors="replace"))
             exit_code = code if type(code) is int else 1
-            claim.finish(outcome, cause=summarize(error), exit_code=exit_code)
+            claim.finish(outcome, cause=summarize(error, secrets), exit_code=exit_code)
         else:
             claim.finish(outcome)
     finally:

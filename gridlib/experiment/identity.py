@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors import StoreError
+from ..secrets import MARK, hidden, secrets_in
 from ..store.layout import Store
 from ..store.records import XPRecord
 from .core import SIG_LENGTH, Experiment, digest_of
 from .earlier import corrected, is_earlier, rebuilt, was_misrun
-from .values import same
+from .environment import reads_the_environment
 
 MAIN_KEY = "(main)"
 
@@ -75,7 +76,11 @@ class Registry:
             return self._taken[sig]
         record = self.record(sig)
         if record and not is_earlier(record):
-            return digest_of(record.delta)
+            digest = digest_of(record.delta)
+            # Another user's record has marks in the place of its secrets.
+            if digest != xp.digest and digest == digest_of(xp.without_secrets().delta):
+                return xp.digest
+            return digest
         if record and was_misrun(xp, record):
             self.misrun.add(sig)
             return ""
@@ -107,20 +112,68 @@ class Registry:
 
 
 def drifted_values(xp: Experiment, record: XPRecord) -> dict[str, tuple[Any, Any]]:
-    """The stored and the present value of each key that no longer means what it meant."""
+    """The stored and the present value of each key that no longer means what it meant.
+
+    A config file's key is its path, and its values are digests.
+    """
     record = corrected(xp, record)
-    written, was_written = xp.config | xp.interpolations, record.config | record.interpolations
-    drifted = {
-        key: (was_written[key], written[key])
-        for key, value in xp.config.items()
-        if key in record.config
-        and key not in xp.excluded
-        and not same(record.config[key], value)
-        and not same(was_written[key], written[key])
-    }
+    drifted = {}
+    for key, value in xp.config.items():
+        stored = record.config.get(key, value)
+        if key in xp.excluded or _is_unchanged(xp, key, stored, value):
+            continue
+        was_written = record.interpolations.get(key, stored)
+        written = xp.interpolations.get(key, value)
+        if not _is_unchanged(xp, key, was_written, written):
+            drifted[key] = was_written, written
+        elif reads_the_environment(written):
+            drifted[key] = stored, value
+    for path, digest in xp.config_files.items():
+        if record.config_files.get(path, digest) != digest:
+            drifted[path] = record.config_files[path], digest
     if record.config and not _same_main(record.main, xp.main_name):
-        drifted[MAIN_KEY] = (record.main, xp.main_name)
+        drifted[MAIN_KEY] = record.main, xp.main_name
+    elif record.notebook and _is_another_notebook(record.notebook, xp.notebook):
+        drifted[MAIN_KEY] = (
+            f"that of {record.notebook.get('file', 'another notebook')}",
+            f"that of {xp.notebook.get('file', 'this one')}",
+        )
     return drifted
+
+
+def described_change(xp: Experiment, key: str, stored: Any, present: Any) -> str:
+    """One of the `drifted_values`, in words."""
+    if key in xp.config_files:
+        return f"{key} has been edited"
+    name = "the main" if key == MAIN_KEY else key
+    secrets = secrets_in({key: [stored, present]})
+    return f"{name} was {hidden(stored, secrets)!r} and is now {hidden(present, secrets)!r}"
+
+
+def may_be_an_edit(xp: Experiment, record: XPRecord) -> bool:
+    """Whether the two mains may be of one notebook, since one's file is not known."""
+    return "kernel" in record.notebook | xp.notebook and _same_main(record.main, xp.main_name)
+
+
+def _is_another_notebook(stored: dict[str, str], present: dict[str, str]) -> bool:
+    if not present:
+        return False
+    if "file" in stored and "file" in present:
+        return stored["file"] != present["file"]
+    return stored.get("kernel") != present.get("kernel") and stored["code"] != present["code"]
+
+
+def _is_unchanged(xp: Experiment, key: str, stored: Any, present: Any) -> bool:
+    if repr(stored) == repr(present):
+        return True
+    if xp.owner and xp.owner.is_same_value(key, stored, present):
+        return True
+    # A new password, or a teammate's own, changes no result.
+    return bool(xp.secrets) and _less_secrets(key, stored) == _less_secrets(key, present)
+
+
+def _less_secrets(key: str, value: Any) -> str:
+    return MARK.sub("(hidden)", str(hidden(value, secrets_in({key: value}))))
 
 
 def same_config(xp: Experiment, record: XPRecord) -> bool:

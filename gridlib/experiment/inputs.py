@@ -55,12 +55,16 @@ class Described(NamedTuple):
         return name_of(self.delta, self.input_keys)
 
 
-def described(xps: Iterable[Experiment]) -> list[Experiment | Described]:
+def described(
+    xps: Iterable[Experiment], hides_secrets: bool = False
+) -> list[Experiment | Described]:
     """An XP without inputs stays as it is. An input that is not among `xps` is read."""
     xps = list(xps)
     known = {xp.sig: xp for xp in xps}
 
     def describe(xp: Experiment, depth: int) -> Experiment | Described:
+        if hides_secrets:
+            xp = xp.without_secrets()
         if not xp.inputs:
             return xp
         delta, config, keys = dict(xp.delta), dict(xp.config), []

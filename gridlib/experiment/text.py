@@ -4,7 +4,9 @@ import io
 import math
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+
+from ..secrets import hidden_in_message
 
 _SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -23,9 +25,14 @@ def without_escapes(text: str) -> str:
     return _CONTROL.sub("", _SEQUENCE.sub("", text))
 
 
-def summarize(error: BaseException) -> str:
+def brief(text: str, secrets: Collection[str] = ()) -> str:
+    """The start of a message's first line. Secrets are hidden before it is cut."""
+    return hidden_in_message(text.strip(), secrets).partition("\n")[0][:500]
+
+
+def summarize(error: BaseException, secrets: Collection[str] = ()) -> str:
     """One line for the table: the error's type and the start of its message."""
-    message = str(error).strip().partition("\n")[0][:500]
+    message = brief(str(error), secrets)
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
 

@@ -14,13 +14,14 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from ..errors import UsageError
+from ..secrets import hidden, is_secret_name
 from ..store.files import replace_file
 from .checkpoint import before_dying
 from .core import Experiment
 from .placeholders import fill, in_this_job
 from .ranks import get_distrib_spec
 from .tags import SWEEP
-from .values import flatten, is_secret
+from .values import flatten
 from .xp import XP
 
 RETRY_PAUSES_S = (1, 4, 15)
@@ -47,7 +48,7 @@ class Tracker:
 
 def refuse_secrets(options: Any) -> None:
     for key in flatten(options) if isinstance(options, dict) else ():
-        if is_secret(key):
+        if is_secret_name(key):
             raise UsageError(
                 f"{key}: API keys and passwords do not belong in a file. Set it in the environment."
             )
@@ -100,10 +101,12 @@ class _Mirror(threading.Thread):
             first = files.read_attempt(1)
             birth = hashlib.sha1(repr(first and first.started).encode()).hexdigest()[:6]
             run_id = f"{self._xp.sig}-{birth}"
-            if url := _retried(tracker.start, XP(self._xp), run_id, self._options):
+            shown = XP(self._xp.without_secrets())
+            if url := _retried(tracker.start, shown, run_id, self._options):
                 replace_file(files.tracker_file, url.encode())
             while not isinstance(item := self.entries.get(), bool):
-                _retried(tracker.log, flatten(item[1]), item[0])
+                number, entry = item
+                _retried(tracker.log, hidden(flatten(entry), self._xp.secrets), number)
             tracker.finish(item)
         except Exception as error:
             # Its message could quote a key, unless it is one of ours.

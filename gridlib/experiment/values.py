@@ -4,7 +4,6 @@ import copy
 import enum
 import json
 import os
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -49,8 +48,20 @@ def same(left: Any, right: Any) -> bool:
     return bool(left == right) or json.dumps(left) == json.dumps(right)
 
 
-def is_secret(key: str) -> bool:
-    return bool(re.search(r"(^|[._])(api_?key|key|token|password|secret)$", key, re.IGNORECASE))
+def same_in_type(left: Any, right: Any) -> bool:
+    """`same`, except that 1, 1.0 and True differ. A program may take a count, or a share."""
+    return bool(_with_types(left) == _with_types(right))
+
+
+def _with_types(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _with_types(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_types(item) for item in value]
+    # Nothing is nothing, as a count and as a share.
+    if isinstance(value, int | float) and value != 0:
+        return type(value), repr(value)
+    return value
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from ..errors import UsageError
 from ..experiment.core import Experiment
 from ..experiment.identity import Registry
+from ..experiment.input_paths import InputFinder, sig_of
 from ..experiment.resources import SlurmConfig
 from ..experiment.xp import XP
-from ..mains.command_line import left_out
 from ..mains.kind import Kind
 from ..mains.program import Program
 from ..progress import report
@@ -133,6 +133,10 @@ class Declaration:
     def _signatures(self) -> Registry:
         return Registry(self.store)
 
+    @functools.cached_property
+    def finder(self) -> InputFinder:
+        return InputFinder(self.store)
+
     def settle(self, xp: Experiment) -> str:
         if xp.digest not in self.used_sigs:
             self._signatures.settle(xp)
@@ -151,19 +155,14 @@ class Declaration:
         """Returns the XP as it was first declared."""
         self.add_main(program)
         first = self.xps.setdefault(xp.digest, Declared(xp, slurm, self.open_array))
-        if needs := [*xp.inputs, *after]:
+        if needs := [*xp.inputs, *map(sig_of, xp.input_paths), *after]:
             first.needs = list(dict.fromkeys([*first.needs, *needs]))
         if first.xp is not xp and first.slurm != slurm:
             name = xp.name or "with the defaults"
+            _refuse_other_program(name, first.slurm, slurm)
             self.notes.append(f"XP {name} is declared again with other resources; the first count.")
-        for key, value in left_out(xp).items():
-            cure = f" To pass --no-{key.lstrip('-')}, use --style no-key." * (value is False)
-            self.notes.append(
-                f"{key}={value} is left out of the command line, so the program takes its "
-                f"default.{cure}"
-            )
         if first.xp.argv != xp.argv and "@command" not in xp.config:
-            self.notes += program.check_merging(first.xp, xp)
+            program.check_merging(first.xp, xp)
         elif first.xp.argv != xp.argv:
             lines = " and ".join(repr(shlex.join(own.argv)) for own in (first.xp, xp))
             self.notes.append(f"{lines} differ only in order or style, and are one XP.")
@@ -182,4 +181,14 @@ class Declaration:
                 f"The mains {other.name} and {program.name} {fault}, so their XPs could get one "
                 "signature. A grid may have only one main without a name: give the others each "
                 'their own, as in @function_main(name="evaluate").'
+            )
+
+
+def _refuse_other_program(name: str, first: SlurmConfig, second: SlurmConfig) -> None:
+    """These resources reach the program, and no signature has them."""
+    for option in ("env", "extra_args", "setup", "python"):
+        if getattr(first, option) != getattr(second, option):
+            raise UsageError(
+                f"XP {name} is declared twice, with different values of `{option}`. Resources are "
+                "no part of a signature, so only one would run. Vary a parameter along with them."
             )

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, cast, overload
 
 from ..errors import UsageError, refuse_unknown
 from ..experiment.core import Experiment, stored_xp
+from ..experiment.environment import with_variables
+from ..experiment.input_paths import sig_of
 from ..experiment.inputs import spelt, with_inputs
 from ..experiment.resources import SlurmConfig, with_options
 from ..experiment.text import as_list
@@ -127,7 +129,8 @@ class Launcher:
         launcher._arguments = program.arguments_of(inner)
         declared = self._declaration.xps.get(inner.digest)
         # An input is needed only if the new XP keeps it as a value.
-        sigs = [sig for sig in (declared.needs if declared else ()) if sig not in inner.inputs]
+        inputs = {*inner.inputs, *map(sig_of, inner.input_paths)}
+        sigs = [sig for sig in (declared.needs if declared else ()) if sig not in inputs]
         return launcher.after(XP(stored_xp(inner.store, sig, None)) for sig in sigs)
 
     def race(
@@ -309,7 +312,9 @@ class Launcher:
     def _declare(self, args: tuple[Any, ...], params: dict[str, Any]) -> Experiment | Undecided:
         unknown = [xp for xp in (self._like, *self._after) if isinstance(xp, Undecided)]
         arguments = [*self._arguments, *flat(*args, params)]
-        xp = self._program.declare(self._spelt(arguments, unknown), self._declaration.store)
+        with with_variables(self._slurm.env):  # The config may read them, as it will in the job.
+            xp = self._program.declare(self._spelt(arguments, unknown), self._declaration.store)
+        xp.finder = self._declaration.finder
         if not unknown:
             return xp
         words = [f"like {self._like.text}"] if self._like else []

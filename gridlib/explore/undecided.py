@@ -9,6 +9,7 @@ from ..experiment.inputs import with_inputs
 from ..experiment.tags import MAIN
 from ..experiment.xp import XP, XPFile, experiment_of
 from ..mains.delivery import Argument
+from ..secrets import hidden_in_message, secrets_in
 
 
 class NotYetKnown(BaseException):
@@ -50,8 +51,9 @@ class LaterTrials(Undecided):
 def in_a_row(argument: Argument) -> str:
     """As the name of an XP without a signature shows it."""
     if isinstance(argument, str):
-        return argument
-    return f"{argument[0]}={with_inputs(argument[1], _named)}"
+        return hidden_in_message(argument)
+    key, value = argument[0], with_inputs(argument[1], _named)
+    return hidden_in_message(f"{key}={value}", secrets_in({key: value}))
 
 
 def _named(value: XP | XPFile) -> str:

@@ -6,6 +6,7 @@ from ..errors import import_extra
 from ..experiment.checkpoint import stopping_signals
 from ..experiment.trackers import Tracker
 from ..experiment.xp import XP
+from ..secrets import MARK
 from ..store.files import read_tail, replace_file
 from ..store.layout import XPFolder
 
@@ -13,8 +14,11 @@ from ..store.layout import XPFolder
 class WandbTracker(Tracker):
     def start(self, xp: XP, run_id: str, options: dict[str, Any]) -> str | None:
         wandb = import_extra("wandb", "wandb")
-        defaults = {"name": xp.name or xp.sig, "dir": xp.folder, "settings": {"console": "off"}}
-        own = {"id": run_id, "resume": "allow", "config": xp.config}
+        defaults = {"name": xp.name or xp.sig, "dir": xp.folder}
+        settings = {"console": "off", **options.get("settings", {})}
+        if MARK.search(" ".join(xp.argv)):  # W&B's metadata has the command line.
+            settings["x_disable_meta"] = True
+        own = {"id": run_id, "resume": "allow", "config": xp.config, "settings": settings}
         own["reinit"] = "create_new"  # The program's own `wandb.init` then makes another run.
         self._run = wandb.init(**defaults | options | own)
         self._run.define_metric("*", step_metric="entry")  # Its own steps cannot go back.

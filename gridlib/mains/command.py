@@ -17,9 +17,10 @@ from ..experiment.ranks import get_distrib_spec
 from ..experiment.resources import SlurmConfig
 from ..experiment.tags import PARAMS, join_words, split_words
 from ..experiment.values import nest
+from ..secrets import file_mode
 from ..store.files import replace_file
 from .base import Main
-from .command_line import STYLES, names_in_words, read, spell
+from .command_line import STYLES, left_out, names_in_words, read, spell
 from .delivery import Argument, Spelling, carried
 from .kind import Resolved
 from .launchers import launcher_variables, starts_ranks, traps_signals
@@ -85,6 +86,21 @@ class CommandMain(Main):
             return value
         return read(xp.argv)[1].get(names_in_words(key)[0], value)
 
+    def _refuse_unclear(self, xp: Experiment) -> None:
+        for key, value in left_out(xp).items():
+            if self._style == "--flag" or (value is None and self._style == "--no-key"):
+                continue
+            name = key.lstrip("-")
+            lines = [
+                f"{key}={value} would be left out of the command line, and the program may have "
+                "another default. Choose a style (in Python, the one in brackets):",
+                f'  --style flag    ("--flag")       leave it out: the default is {value}',
+                f'  --style equals  ("--key=value")  pass --{name}={json.dumps(value)}',
+            ]
+            if value is False and self._style != "--no-key":
+                lines.append(f'  --style no-key  ("--no-key")     pass --no-{name}')
+            raise UsageError("\n".join(lines))
+
     def _in_folder(self, xp: Experiment, folder: str) -> tuple[list[str], dict[str, Any]]:
         return join_words(with_folder(xp.argv, folder), with_folder(xp.tags, folder)), {}
 
@@ -122,7 +138,7 @@ class CommandMain(Main):
     def _call(self, xp: Experiment, config: Path) -> tuple[list[str], dict[str, str]]:
         """The command's words, and what it adds to the environment."""
         if self._reads_file:
-            replace_file(config, json.dumps(xp.cfg, indent=2).encode())
+            replace_file(config, json.dumps(xp.cfg, indent=2).encode(), mode=file_mode(xp.cfg))
         job = in_this_job()
         job_id = "LOCAL" if job["job_id"] == "LOCAL" else f"{job['job_id']}_{job['task_id']}"
         known = {"folder": str(xp.folder), "sig": xp.sig, "job_id": job_id, "config": str(config)}
@@ -148,8 +164,8 @@ def command_main(
 
     Args:
         command: It may place `{args}`, `{folder}`, `{sig}`, `{job_id}` and `{config}`.
-        style: `"--key value"`, which leaves False out; `"--no-key"`, which is the same but passes
-            False as that flag; `"--key=value"`; or `"key=value"`.
+        style: `"--key value"`, which refuses False and None; `"--flag"`, which leaves them out;
+            `"--no-key"`, which passes False as that flag; `"--key=value"`; or `"key=value"`.
         scrape: For each metric's name, a regular expression that finds it in the output. The
             program may instead append JSON lines to the file that `GRIDLIB_METRICS` names.
     """

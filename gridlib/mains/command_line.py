@@ -11,7 +11,7 @@ from ..experiment.tags import PARAMS
 from ..experiment.values import plain
 from .literals import from_literal
 
-STYLES = ("--key value", "--no-key", "--key=value", "key=value")
+STYLES = ("--key value", "--flag", "--no-key", "--key=value", "key=value")
 _OPTION = re.compile(r"(--?[^\W\d][^=\s]*)(?:=(.*))?", re.DOTALL)
 _PAIR = re.compile(r"([+~]*[^\W\d][\w./@-]*)=(.*)", re.DOTALL)
 

@@ -21,6 +21,7 @@ from ..experiment.resources import SlurmConfig, options_of
 from ..settings import Settings, launch_dir, load_settings
 from ..store.layout import Store
 from .delivery import Argument, Spelling
+from .notebook import notebook_of
 
 
 class Resolved(NamedTuple):
@@ -52,6 +53,7 @@ class Kind(abc.ABC):
     """What to do about a value that would not reach the program."""
     _given_name: str | None = None
     _metrics_from: Sequence[str] = ()
+    _notebook: Mapping[str, str] = {}
 
     def __init__(
         self,
@@ -72,6 +74,7 @@ class Kind(abc.ABC):
         self._function = function
         self._slurm = slurm or SlurmConfig()
         self._name = f"{_home_of(function)}:{function.__name__}"
+        self._notebook = notebook_of(function)
         self._given_name = name
         self._metrics_from = checked_globs(metrics_from)
         self._pinned_store: Store | None = None
@@ -154,6 +157,14 @@ class Kind(abc.ABC):
 
     def _is_converted(self, xp: Experiment, key: str, declared: Any) -> bool:
         """Whether the program's own code gets the declared value, and makes another of it."""
+        return False
+
+    def _refuse_unclear(self, xp: Experiment) -> None:
+        """Raise if gridlib cannot tell what the program will make of a value."""
+        return
+
+    def _has_one_number_type(self, key: str) -> bool:
+        """Whether 1 and 1.0 are known to be the same to the program."""
         return False
 
     def _inputs(self, xp: Experiment) -> dict[str, Any]:

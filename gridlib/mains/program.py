@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from ..code.definitions import text_of
+from ..code.definitions import digest_of_code, text_of
 from ..code.recording import recorded
 from ..errors import UsageError
 from ..experiment.core import Experiment, Former
@@ -33,7 +33,7 @@ from ..experiment.tags import (
     split_words,
 )
 from ..experiment.trackers import mirrored
-from ..experiment.values import plain, same
+from ..experiment.values import plain, same_in_type
 from ..experiment.xp import XP, running_xp
 from ..settings import Settings, launch_dir, load_settings, pin_launch_dir
 from ..store.layout import Store
@@ -52,6 +52,22 @@ class Program:
         self.exports_history, self.runs_informally = main._exports_history, main._runs_informally
         self.store, self.exploring, self.code_rule = main._store, main._exploring, main._code_rule
         self.spell, self.help = main._spell, main._help
+
+    @functools.cached_property
+    def notebook(self) -> dict[str, str]:
+        """If no file holds the main: where it is from, and a digest of its `code`."""
+        if not self.main._notebook:
+            return {}
+        return {**self.main._notebook, "code": digest_of_code(self.function)}
+
+    def is_excluded(self, key: str) -> bool:
+        return self.main._is_excluded(key)
+
+    def is_same_value(self, key: str, left: Any, right: Any) -> bool:
+        """Whether the program cannot tell two values of a parameter apart."""
+        if not arrives(left, right):
+            return False
+        return same_in_type(left, right) or self.main._has_one_number_type(key)
 
     def pin(self, store: Store) -> None:
         """From now on the main uses this store, whatever the settings say."""
@@ -78,36 +94,38 @@ class Program:
         return [*self.main._arguments_of(xp), *tags]
 
     def declare(self, arguments: Sequence[Argument], store: Store | None = None) -> Experiment:
+        xp = self._delivered(arguments, store or self.store())
+        self.main._refuse_unclear(xp)
+        return xp
+
+    def _delivered(self, arguments: Sequence[Argument], store: Store) -> Experiment:
         tags = {a[0]: plain(a[1]) for a in arguments if not isinstance(a, str) and a[0] in KEYS}
         own = [a for a in arguments if isinstance(a, str) or a[0] not in KEYS]
         argv, declared = self.main._spell(own)
-        xp = self.build(join_words(argv, tags), store or self.store())
+        xp = self.build(join_words(argv, tags), store)
         for key, value in declared.items():
             received = self.main._received(xp, key)
             if not (arrives(value, received) or self.main._is_converted(xp, key, value)):
                 raise undelivered(key, value, received, self.main._cure)
         return xp
 
-    def check_merging(self, first: Experiment, second: Experiment) -> Iterator[str]:
-        """Raise unless two declarations with one signature give the program the same.
-
-        Yields a note for values that are equal but of different types, as 1 and 1.0 are.
-        """
+    def check_merging(self, first: Experiment, second: Experiment) -> None:
+        """Raise unless two declarations with one signature give the program the same."""
         one, other, hashed = self.main._inputs(first), self.main._inputs(second), dict(first.delta)
         computed = first.interpolations.keys() | second.interpolations.keys()
         for key in sorted((one.keys() | other.keys()) - first.excluded - second.excluded):
             left, right = one.get(key), other.get(key)
-            is_alike = key in computed and same(first.config.get(key), second.config.get(key))
+            results = first.config.get(key), second.config.get(key)
+            is_alike = key in computed and same_in_type(*results)
             if key[:1] == "@" or is_alike:
                 continue
             is_other_type = key in hashed and left != right and repr(left) != repr(right)
-            if is_other_type or not arrives(left, right):
+            if is_other_type or not self.is_same_value(key, left, right):
                 raise UsageError(
                     f"{key}={left!r} and {key}={right!r} would be one XP, since signatures do not "
-                    "tell them apart. Declare only one, or vary another parameter too."
+                    "tell them apart. If they mean the same, write them alike. If not, vary "
+                    "another parameter too."
                 )
-            if isinstance(left, int | float) and type(left) is not type(right):
-                yield f"{key}={left!r} and {key}={right!r} are one XP, which runs with the first."
 
     def build(self, words: list[str], store: Store) -> Experiment:
         argv, tags = split_words(words)
@@ -139,18 +157,18 @@ class Program:
         """The XP with what only its job can add. None of that reaches its signature."""
         amended = xp
         if late := xp.tags.get(SWEEP, {}).get("late"):
-            amended = self._with_values(amended, fill(late, in_this_job()))
+            amended = self.with_values(amended, fill(late, in_this_job()))
         if extra_args:
             amended = self.build([*amended.words, *extra_args], xp.store)
         if names_the_folder(amended.config):
             words, values = self.main._in_folder(amended, str(xp.folder))
             amended = self.build(words, xp.store)
-            amended = self._with_values(amended, values) if values else amended
+            amended = self.with_values(amended, values) if values else amended
         amended.sig, amended.delta = xp.sig, xp.delta
         return amended
 
-    def _with_values(self, xp: Experiment, values: Mapping[str, Any]) -> Experiment:
-        return self.declare([*self.arguments_of(xp), *values.items()], xp.store)
+    def with_values(self, xp: Experiment, values: Mapping[str, Any]) -> Experiment:
+        return self._delivered([*self.arguments_of(xp), *values.items()], xp.store)
 
     def settled(self, xp: Experiment) -> Experiment:
         Registry(xp.store).settle(xp)

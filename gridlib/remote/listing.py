@@ -9,6 +9,7 @@ from pathlib import Path
 from ..errors import StoreError
 from ..progress import tracked
 from ..results.status import Status
+from ..secrets import hidden
 from ..settings import load_settings
 from ..shepherd.lookup import existing_store, stored_grid
 from ..shepherd.refresh import refresh_to_show
@@ -43,7 +44,7 @@ def _entry(status: Status, request: Message) -> Message:
     results = [Path(files.history_file), Path(files.dora_history_file)]
     results += [files.attempts / name for name in list_folder(files.attempts)]
     return {
-        "xp": record.as_dict() | {"sig": xp.sig},
+        "xp": hidden(record.as_dict(), record.secrets()) | {"sig": xp.sig},
         "state": status.state.value,
         "note": status.note,
         "job_id": status.job_id,

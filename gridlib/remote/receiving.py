@@ -7,8 +7,9 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from ..code.access import mode_of_copy
 from ..code.git import GitError, Repository
-from ..code.trees import Inbox, content_digest
+from ..code.trees import Inbox, SentTree, content_digest
 from ..errors import RemoteError, StoreError, UsageError
 from ..settings import load_settings
 from ..shepherd.lookup import existing_store, stored
@@ -45,9 +46,10 @@ def receive_code(top: Path, code: Message, source: Source) -> None:
     if due:
         # After a crash here, neither version of a file is taken for an edit.
         both = {path: [*record.files.get(path, ()), str(present[path])] for path in due}
-        dataclasses.replace(record, files=record.files | both).write(inbox.record_file)
+        dataclasses.replace(record, files=record.files | both).write(inbox.record_file, mode=0o600)
         _install(inbox, top, due, wanted)
-    record.write(inbox.record_file, durable=True)
+    mode = SentTree(top, Store(top), record).patch_mode()  # The record holds the patch.
+    record.write(inbox.record_file, durable=True, mode=mode)
 
 
 def _install(inbox: Inbox, top: Path, due: Sequence[str], wanted: Sequence[str]) -> None:
@@ -63,6 +65,8 @@ def _install(inbox: Inbox, top: Path, due: Sequence[str], wanted: Sequence[str])
                 os.removedirs(emptied)
     for path in wanted:
         (top / path).parent.mkdir(parents=True, exist_ok=True)
+        if not (inbox.incoming / path).is_symlink():
+            (inbox.incoming / path).chmod(mode_of_copy(inbox.incoming, path))
         os.replace(inbox.incoming / path, top / path)
     shutil.rmtree(inbox.incoming)
 

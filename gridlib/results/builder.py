@@ -12,6 +12,7 @@ from ..experiment.tags import MAIN
 from ..experiment.text import some
 from ..explore.explorer import Explorer
 from ..mains.command_line import left_out
+from ..secrets import hidden, hidden_in_message
 from ..store.history import Ahead, Stamps
 from ..store.overlap import each
 from ..store.records import Attempt, Outlook
@@ -53,7 +54,9 @@ class TableBuilder:
         self._name_rows(statuses)
 
     def _name_rows(self, statuses: Sequence[Status]) -> None:
-        self._names = names_of(described(status.xp for status in statuses))
+        xps = [status.xp for status in statuses]
+        self._names = names_of(described(xps, hides_secrets=True))
+        self._secrets = frozenset(secret for xp in xps for secret in xp.secrets)
         self._measurer = Measurer(self._name, statuses, self._explorer, self.history)
         self._known: dict[int, tuple[Metrics, object, Row]] = {}
         self._places = _places(statuses)
@@ -93,6 +96,7 @@ class TableBuilder:
             known = self._known.get(status.row)
             if not (known and known[0] is metrics and known[1] == shown):
                 row = _row(status, self._names.short[position], metrics)
+                _hide_secrets(row, status, self._secrets)
                 _add_stages(row, status, self._names.described[position], marks[1])
                 due += [(row, status, stamps, metrics)] if facts.attempt else []
                 known = new[status.row] = metrics, shown, row
@@ -145,7 +149,11 @@ def _row(status: Status, short_name: str, metrics: Metrics) -> Row:
         computed = {key: record.config[key] for key in xp.interpolations if key in record.config}
         config = config | computed | record.kept
         past = {"ran": record.kept, "began": record.began_with}
-        remarks += [f"{verb} with {name_of(old.items())}" for verb, old in past.items() if old]
+        for verb, old in past.items():
+            values = [(key, old[key]) for key in old if key not in record.config_files]
+            files = [f"an earlier {key}" for key in old if key in record.config_files]
+            if what := " and ".join(filter(None, [name_of(values), *files])):
+                remarks.append(f"{verb} with {what}")
     if xp.tags:
         remarks += [f"{k}={value} is left out of its command" for k, value in left_out(xp).items()]
     names = status.row, xp.sig, short_name, xp.label, xp.repetition, xp.store.xp_path(xp.sig)
@@ -154,10 +162,22 @@ def _row(status: Status, short_name: str, metrics: Metrics) -> Row:
     return Row(*names, xp.argv, xp.delta, config, kept, *state, metrics.values, remarks)
 
 
+def _hide_secrets(row: Row, status: Status, secrets: frozenset[str]) -> None:
+    """Every view draws rows, so none has to know of secrets."""
+    record = status.facts.record
+    if record and row.config is not status.xp.config:  # It has values that only the record knows.
+        secrets |= record.secrets()
+    if row.note:
+        row.note = hidden_in_message(row.note, secrets)
+    if secrets:
+        for name in ("argv", "delta", "config", "metrics", "remarks"):
+            setattr(row, name, hidden(getattr(row, name), secrets))
+
+
 def _add_stages(
     row: Row, status: Status, told: Experiment | Described, is_superseded: bool
 ) -> None:
-    xp, record = status.xp, status.facts.record
+    xp, record = status.xp.without_secrets(), status.facts.record
     row.main, row.needs = xp.config.get(MAIN, ""), record.needs if record else xp.inputs
     row.stage, row.stale, row.is_superseded = xp.stage, bool(status.stale), is_superseded
     if status.stale:

@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from ..errors import StoreError
+from ..secrets import hidden
 from ..store.files import read_tail
 from ..store.layout import Store
 from ..store.records import Attempt, Batch
@@ -17,6 +18,7 @@ def details_of(status: Status, row: Row) -> dict[str, Any]:
     del data["index"]
     data["grids"] = store.holders([row.sig]).get(row.sig, [])
     data["histories_set_aside"] = files.histories_set_aside()
+    data["work_folder"] = files.work_folder if files.work_folder.exists() else None
     data["attempts"] = []
     for number in range(1, files.last_attempt_number() + 1):
         with contextlib.suppress(StoreError):
@@ -25,11 +27,13 @@ def details_of(status: Status, row: Row) -> dict[str, Any]:
                 data["attempts"].append(attempt.as_dict() | _code(store, attempt) | {"log": log})
     if record and record.pulled:
         data["pulled_from"] = record.pulled["cluster"]
+    batch = None
     with contextlib.suppress(StoreError):
         if record and record.token and (batch := store.batch(record.token).read()):
             shown = ("backend", "resources", "user", "host", "created", "command_line", "commit")
             data["launch"] = {key: getattr(batch, key) for key in shown} | _code(store, batch)
-    return data
+    secrets = status.xp.secrets | (batch.secrets() if batch else frozenset())
+    return dict(hidden(data, secrets))
 
 
 def _code(store: Store, record: Attempt | Batch) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """What differs between two XPs, or between one and the working tree."""
 
 import difflib
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..code.versions import IN_A_NOTEBOOK, WorkingTree, digest_of_text
 from ..experiment.values import flatten, same
+from ..secrets import hidden, secrets_in
 from .row import Row
 from .status import Status
 
@@ -32,7 +34,7 @@ def side_of(status: Status, row: Row) -> Side:
         for name, digest in sources.files.items():
             kept, here = store.source_file(digest), now.get(name)
             here = here if here is not None and digest_of_text(here) == digest else None
-            files[name] = Text(digest, kept.read_bytes() if kept.is_file() else here)
+            files[name] = Text(digest, kept.read_bytes() if os.access(kept, os.R_OK) else here)
     return Side(row.sig, row.parameters, files, flatten(row.metrics))
 
 
@@ -51,6 +53,7 @@ def changed_values(
     """For each key that differs, its value in `a` and in `b`, where they have one."""
     if a is None or b is None:
         return None
+    a, b = hidden([a, b], secrets_in(a, b))
     return {
         key: {side: values[key] for side, values in (("a", a), ("b", b)) if key in values}
         for key in {**a, **b}

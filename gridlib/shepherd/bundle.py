@@ -64,6 +64,7 @@ class CodeBundle:
             commands = self.template.snapshot_commands
             code["snapshot"] = take_snapshot(self._store, repository.root, self._files, commands)
         self.template = dataclasses.replace(self.template, repository=str(repository.root), **code)
+        self.template.has_work_folders = bool(code["snapshot"])
         return code
 
     def working_folder(self) -> Path:

@@ -98,7 +98,7 @@ def _refuse_printed_xps(declaration: Declaration) -> None:
 
 
 def _note_missing_need(declaration: Declaration) -> None:
-    """An XP that has only the signature or the folder of a new one would start beside it."""
+    """An XP that has only the signature of a new one would start beside it."""
     told = {sig for digest, sig in declaration.used_sigs.items() if digest in declaration.xps}
     free = (own.xp for own in declaration.xps.values() if not own.needs)
     for xp in free if told else ():

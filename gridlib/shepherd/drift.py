@@ -9,8 +9,17 @@ from dataclasses import dataclass, field
 from ..errors import DriftError
 from ..experiment.core import Experiment, digest_of
 from ..experiment.earlier import corrected, is_earlier
-from ..experiment.identity import MAIN_KEY, Registry, drifted_values, same_config
+from ..experiment.environment import reads_the_environment
+from ..experiment.identity import (
+    MAIN_KEY,
+    Registry,
+    described_change,
+    drifted_values,
+    may_be_an_edit,
+    same_config,
+)
 from ..experiment.tags import MAIN
+from ..experiment.values import same_in_type
 from ..progress import tracked
 from ..store.layout import XPFolder
 from ..store.records import XPRecord
@@ -56,7 +65,7 @@ def _find(xps: Sequence[Experiment], held: frozenset[str], registry: Registry) -
         record = registry.record(xp.sig)
         if record is None or not _has_run(xp.files, record):
             homeless.append(xp)
-        elif drifted_values(xp, record):
+        elif _has_drifted(xp, record, xp.sig in held):
             drift.changed.append((xp, record))
             homeless.append(xp)
         else:
@@ -74,6 +83,13 @@ def _find(xps: Sequence[Experiment], held: frozenset[str], registry: Registry) -
     return drift
 
 
+def _has_drifted(xp: Experiment, record: XPRecord, is_held: bool) -> bool:
+    keys = drifted_values(xp, record).keys()
+    # A notebook that launches its own grid again has been edited, and an edit repeats nothing.
+    is_an_edit = is_held and keys == {MAIN_KEY} and may_be_an_edit(xp, record)
+    return bool(keys) and not is_an_edit
+
+
 def _keep(drift: Drift, registry: Registry) -> None:
     """Give each XP the folder in which its config ran."""
     moved = {xp.digest for xp, _ in drift.moved}
@@ -87,15 +103,19 @@ def _keep(drift: Drift, registry: Registry) -> None:
 
 def updated_record(xp: Experiment, record: XPRecord) -> XPRecord:
     """`record` with the XP's present config, remembering the values that it ran with."""
-    as_it_was = (record.argv, record.config, record.main) == (xp.words, xp.config, xp.main_name)
-    if as_it_was and not record.kept:
+    stored = record.argv, record.config, record.main, record.config_files, record.notebook
+    present = xp.words, xp.config, xp.main_name, xp.config_files, xp.notebook
+    drifted = drifted_values(xp, record)
+    if stored == present and not (record.kept or drifted):
         return record
     record = corrected(xp, record)
-    drifted = drifted_values(xp, record)
     # Parameters that were added since are noted, so that a change of their default is seen too.
-    config = xp.config | record.config | {key: xp.config[key] for key in drifted if key != MAIN_KEY}
+    config = xp.config | record.config
+    config |= {key: xp.config[key] for key in drifted if key in xp.config}
+    files = record.config_files | xp.config_files
     kept = {key: old for key, (old, _) in drifted.items() if key != MAIN_KEY} | record.kept
-    kept = {key: old for key, old in kept.items() if old != config.get(key)}
+    now = config | files
+    kept = {key: old for key, old in kept.items() if not same_in_type(old, now.get(key))}
     main = xp.main_name if MAIN_KEY in drifted else record.main
     renewed = [key for key in xp.config if key in drifted or key not in record.config]
     interpolations = {k: text for k, text in record.interpolations.items() if k not in renewed}
@@ -103,17 +123,25 @@ def updated_record(xp: Experiment, record: XPRecord) -> XPRecord:
     # The old arguments of an XP that was carried over would now give another config.
     argv = record.argv if digest_of(record.delta) == xp.digest else xp.words
     return dataclasses.replace(
-        record, main=main, argv=argv, config=config, interpolations=interpolations, kept=kept
+        record,
+        main=main,
+        argv=argv,
+        config=config,
+        interpolations=interpolations,
+        kept=kept,
+        config_files=files,
+        notebook=xp.notebook,
     )
 
 
 def _error(drift: Drift) -> DriftError:
     by_change = defaultdict(list)
+    subject = "A default"
     for xp, record in drift.changed:
-        for key, (old, new) in drifted_values(xp, record).items():
-            what = "the main" if key == MAIN_KEY else key
-            by_change[f"{what} was {old!r} and is now {new!r}"].append(xp.sig)
-    lines = ["A default has changed since these XPs were launched, so nothing was done."]
+        for key, (stored, present) in drifted_values(xp, record).items():
+            by_change[described_change(xp, key, stored, present)].append(xp.sig)
+            subject = _what_has_changed(xp, key)
+    lines = [f"{subject} has changed since these XPs were launched, so nothing was done."]
     for change, sigs in by_change.items():
         more = f" and {len(sigs) - 20} more" if len(sigs) > 20 else ""
         lines.append(f"  {change}, for {' '.join(sigs[:20])}{more}")
@@ -135,6 +163,16 @@ def _error(drift: Drift) -> DriftError:
     elif drift.changed:
         lines.append("Or, if the parameter changes no result, add it to the main's `exclude`.")
     return DriftError("\n".join(lines))
+
+
+def _what_has_changed(xp: Experiment, key: str) -> str:
+    if key == MAIN_KEY:
+        return "The main"
+    if key in xp.config_files:
+        return "A config file"
+    if reads_the_environment(xp.interpolations.get(key)):
+        return "The environment"
+    return "A default"
 
 
 def _has_run(folder: XPFolder, record: XPRecord) -> bool:

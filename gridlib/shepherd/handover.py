@@ -9,7 +9,7 @@ from ..experiment.state import State
 from ..explore.declaration import Declaration
 from ..results.status import Status
 from ..store.files import replace_file
-from ..store.layout import AgendaFolder, new_token
+from ..store.layout import PICKLE_MODE, AgendaFolder, new_token
 from ..store.records import Agenda, Batch
 from ..worker.task import worker_python_path
 from . import agenda as index
@@ -154,7 +154,7 @@ class Handover:
         agenda.settings["on_finish"] = self._on_finish
         agenda.asked = dict(source.asked) if isinstance(source, Declaration) else {}
         self._folder.path.mkdir(parents=True, exist_ok=True)
-        replace_file(self._folder.explorer_file, prepared.explorer or b"")
+        replace_file(self._folder.explorer_file, prepared.explorer or b"", mode=PICKLE_MODE)
 
 
 def _has_pauses(plan: Plan, standings: Standings) -> bool:

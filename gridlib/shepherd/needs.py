@@ -1,8 +1,9 @@
-"""What an XP's needs mean for its state: it waits, is blocked, or is stale. No file is read."""
+"""What an XP's needs mean for its state: it waits, is blocked, or is stale."""
 
 import graphlib
 from collections.abc import Callable, Collection, Mapping
 
+from ..experiment.input_paths import first_missing
 from ..experiment.state import State
 from ..experiment.text import some
 from ..results.status import Status
@@ -56,6 +57,11 @@ def _waiting(status: Status, needs: list[Status], goes_on: Callable[[str], bool]
         if need.is_done or need.state is State.NEW:
             note = f"needs {_named(need)}, which {_fate(need)}"
             return status._replace(state=State.BLOCKED, note=note, blocker=need.xp.sig)
+    record = status.facts.record
+    if record and not awaited and (path := first_missing(status.xp.store.xps, record.input_paths)):
+        sig, _, file = path.partition("/")
+        note = f"needs {file}, which is not in the folder of XP {sig}"
+        return status._replace(state=State.BLOCKED, note=note, awaited=[sig], blocker=sig)
     has_passes = (batch := status.facts.batch) and goes_on(batch.grid)
     if awaited:
         note = f"waits for {some(list(map(_named, awaited[:4])), 3, ', ')}"

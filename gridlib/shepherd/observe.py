@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..experiment.identity import Registry
+from ..experiment.input_paths import first_missing
 from ..experiment.state import HALTED
 from ..explore.declaration import Declaration
 from ..progress import tracked
@@ -42,6 +43,8 @@ class Observation(NamedTuple):
     """The folders that ran with other defaults, and that the user has chosen to run afresh."""
     misrun: Sequence[str] = ()
     """The folders that gridlib 0.1 ran with wrong values, which were passed over."""
+    lack_a_file: frozenset[str] = frozenset()
+    """The chosen XPs that are given a file of another XP's, which is not there."""
     standings: Standings | None = None
     """If the pass launches, and a race is involved."""
     of_others: Others = Others()
@@ -70,6 +73,8 @@ def observe(workspace: Workspace, source: Declaration | Selection, request: Requ
     )
     if clears and isinstance(source, Declaration):
         found = _with_dependents(found, source, request)
+    lacking = (s.xp.sig for s in found.chosen if first_missing(store.xps, _input_paths(s)))
+    found = found._replace(lack_a_file=frozenset(lacking))
     if action in (*LAUNCHES, Action.ADD) and _involves_a_race(found, store):
         leaving = {status.xp.sig for status in (*found.undeclared, *found.to_clear)}
         standings = Standings(workspace, source, request, found.chosen, leaving, found.outdated)
@@ -118,6 +123,12 @@ def _at_stake(found: Observation, request: Request) -> list[Status]:
     racing = found.standings.statuses.values() if found.standings else ()
     staying = [s for s in (*found.chosen, *racing) if request.undoes_work or not s.is_done]
     return [*staying, *found.undeclared, *found.to_clear]
+
+
+def _input_paths(status: Status) -> Sequence[str]:
+    if status.xp.owner:
+        return status.xp.input_paths
+    return status.facts.record.input_paths if status.facts.record else ()
 
 
 def _involves_a_race(found: Observation, store: Store) -> bool:

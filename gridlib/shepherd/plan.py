@@ -138,6 +138,7 @@ def launched_record(launch: Launch, token: str, index: int) -> XPRecord:
         dropped=False,
         pulled=None,
         needs=list(launch.needs),
+        input_paths=list(xp.input_paths) if xp.owner else record.input_paths,
         races=record.races if launch.races is None else launch.races,
     )
 
@@ -261,6 +262,9 @@ def _with_needs(launches: list[Launch], seen: Observation, clears: bool) -> list
     statuses = (*seen.chosen, *seen.undeclared, *seen.needs)
     complete = {status.xp.sig for status in statuses if status.state is State.COMPLETED} - launched
 
+    def is_held(launch: Launch) -> bool:
+        return launch.status.xp.sig in seen.lack_a_file or not complete.issuperset(launch.needs)
+
     def stays_blocked(launch: Launch) -> bool:
         status, record = launch.status, launch.status.facts.record
         is_afresh = clears or status.xp.sig in seen.outdated
@@ -268,9 +272,7 @@ def _with_needs(launches: list[Launch], seen: Observation, clears: bool) -> list
         return bool(status.blocker and is_same and status.blocker not in launched)
 
     return [
-        launch._replace(is_held=not complete.issuperset(launch.needs))
-        for launch in launches
-        if not stays_blocked(launch)
+        launch._replace(is_held=is_held(launch)) for launch in launches if not stays_blocked(launch)
     ]
 
 

@@ -28,4 +28,4 @@ class CacheFile:
             if self.has_grown:
                 self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 stored = {"key": self._key, "entries": list(self.entries.items())[-most:]}
-                replace_file(self._file, json.dumps(stored).encode())
+                replace_file(self._file, json.dumps(stored).encode(), mode=0o600)

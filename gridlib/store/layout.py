@@ -7,12 +7,12 @@ import itertools
 import json
 import os
 import re
-import shutil
 import time
 from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import StoreError, UsageError
+from ..secrets import file_mode
 from .files import AnyPath, create_file, list_folder, read_file, replace_file, stamp
 from .overlap import each
 from .records import (
@@ -30,6 +30,8 @@ from .records import (
 RECORD, ARGV = ".xp.json", ".argv.json"
 SIG_PATTERN = re.compile(r"[0-9a-f]{8,40}")
 TOKEN_PATTERN = re.compile(r"[0-9a-f]{17}")
+PICKLE_MODE = 0o600
+"""A pickle holds whatever its function uses from a notebook, which may be a secret."""
 
 
 class Store:
@@ -186,6 +188,15 @@ class XPFolder:
     def attempts(self) -> Path:
         return self.path / "attempts"
 
+    @property
+    def work_folder(self) -> Path:
+        """Where a program that runs from a snapshot works, and saves by relative paths."""
+        return self.attempts / "work"
+
+    @property
+    def work_record_file(self) -> Path:
+        return self.attempts / "work.json"
+
     def attempt_file(self, number: int) -> Path:
         return self.attempts / f"{number}.json"
 
@@ -264,7 +275,7 @@ class XPFolder:
         return [str(word) for word in argv]
 
     def write_argv(self, argv: list[str]) -> None:
-        replace_file(f"{self._text}/{ARGV}", json.dumps(argv).encode())
+        replace_file(f"{self._text}/{ARGV}", json.dumps(argv).encode(), mode=file_mode(argv))
 
     def write_record(self, record: XPRecord, previous: XPRecord | None) -> None:
         if previous is None:
@@ -311,16 +322,16 @@ class BatchFolder:
         return self._main_text_file.read_text("utf-8") if self._main_text_file.exists() else ""
 
     def write_main(self, pickled: bytes, text: str) -> None:
-        self.main_file.write_bytes(pickled)
-        self._main_text_file.write_text(text, encoding="utf-8")
+        replace_file(self.main_file, pickled, mode=PICKLE_MODE)
+        replace_file(self._main_text_file, text.encode(), mode=PICKLE_MODE)
 
     def share_main(self, other: BatchFolder) -> None:
         """Take the other's pickled main, which may be large, without a copy where that works."""
         try:
             os.link(other.main_file, self.main_file)
         except OSError:  # AFS and older BeeGFS link only within a folder.
-            shutil.copyfile(other.main_file, self.main_file)
-        self._main_text_file.write_text(other.main_text(), encoding="utf-8")
+            replace_file(self.main_file, read_file(other.main_file), mode=PICKLE_MODE)
+        replace_file(self._main_text_file, other.main_text().encode(), mode=PICKLE_MODE)
 
     def read(self) -> Batch | None:
         return Batch.read(self.manifest_file)

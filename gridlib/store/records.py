@@ -6,10 +6,12 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from ..errors import StoreError
+from ..secrets import secrets_in
 from .files import AnyPath, create_file, parsed, read_file, replace_file
+from .vault import locked_away, revealed
 
 FORMAT_VERSION = 1
 RULES = 2
@@ -24,6 +26,8 @@ class Record:  # noqa: PLW1641
 
     other_keys: dict[str, Any] = field(default_factory=dict, kw_only=True)
     """What a later gridlib has added. It is written back as it was."""
+    USERS_FIELDS: ClassVar[tuple[str, ...]] = ()
+    """Those that have the user's own values, and so may have a secret."""
 
     def __eq__(self, other: object) -> bool:
         return type(self) is type(other) and vars(self) == vars(other)
@@ -35,7 +39,10 @@ class Record:  # noqa: PLW1641
     def read(cls: type[R], path: AnyPath) -> R | None:
         """The record at `path`, or None if there is none. Raises StoreError if it is unreadable."""
         try:
-            fields = parsed(read_file(path))
+            data = read_file(path)
+            fields = parsed(data)
+            if cls.USERS_FIELDS and b"(hidden " in data:
+                fields |= revealed(cls._users_part(fields), path)
             if fields.pop("version") > FORMAT_VERSION:
                 raise StoreError(f"{path} was written by a newer gridlib. Upgrade to read it.")
             return cls.of(fields)
@@ -60,18 +67,28 @@ class Record:  # noqa: PLW1641
         others = {key: fields.pop(key) for key in fields.keys() - known}
         return cls(**fields, other_keys=others)
 
-    def write(self, path: AnyPath, *, durable: bool = False) -> None:
-        replace_file(path, self._encoded(), durable=durable)
+    def write(self, path: AnyPath, *, durable: bool = False, mode: int = 0o666) -> None:
+        replace_file(path, self._encoded(path), durable=durable, mode=mode)
 
     def create(self, path: AnyPath) -> bool:
-        return create_file(path, self._encoded())
+        return create_file(path, self._encoded(path))
 
     def as_dict(self) -> dict[str, Any]:
         fields = dict(vars(self))
         return {**fields.pop("other_keys"), **fields}
 
-    def _encoded(self) -> bytes:
-        return json.dumps({"version": FORMAT_VERSION, **self.as_dict()}).encode() + b"\n"
+    def secrets(self) -> frozenset[str]:
+        return secrets_in(self._users_part(vars(self)))
+
+    @classmethod
+    def _users_part(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: fields[name] for name in cls.USERS_FIELDS if name in fields}
+
+    def _encoded(self, path: AnyPath) -> bytes:
+        fields = self.as_dict()
+        if self.USERS_FIELDS and (secrets := self.secrets()):
+            fields |= locked_away(self._users_part(fields), secrets, path)
+        return json.dumps({"version": FORMAT_VERSION, **fields}).encode() + b"\n"
 
 
 @dataclass(eq=False, repr=False)
@@ -114,6 +131,14 @@ class XPRecord(Record):
     """The XPs that must have completed before it starts."""
     races: list[dict[str, Any]] = field(default_factory=list)
     """For each race that it is in, an `Entrant`."""
+    input_paths: list[str] = field(default_factory=list)
+    """What it is given of its needs' folders, as in `97d170e1/model.pt`."""
+    config_files: dict[str, str] = field(default_factory=dict)
+    """A digest of each config file that its values name."""
+    notebook: dict[str, str] = field(default_factory=dict)
+    """If no file has its main: a `Notebook`."""
+
+    USERS_FIELDS = ("argv", "delta", "config", "interpolations", "kept", "began_with")
 
 
 @dataclass(eq=False, repr=False)
@@ -308,6 +333,10 @@ class Batch(Record):
     refusal: str = ""
     held: bool = False
     """Whether its XPs wait for what they need, or for room at the site. A later pass goes on."""
+    has_work_folders: bool = False
+    """Whether each XP works in a folder of its own, and not in the snapshot itself."""
+
+    USERS_FIELDS = ("command_line", "argvs", "resources", "snapshot_commands", "trackers")
 
     @property
     def per_job(self) -> int:
@@ -432,13 +461,19 @@ class Agenda(Outlook):
     is_finished: bool = False
     """Whether nothing was left, so that the `on_finish` command has had its one run."""
 
+    USERS_FIELDS = ("launch", "settings", "asked", "patterns")
+
+    def secrets(self) -> frozenset[str]:
+        """The launch's own `token` is none."""
+        return secrets_in(Batch._users_part(self.launch), self.settings, self.asked, self.patterns)
+
     def awaits(self, sig: str) -> bool:
         return sig in self.queued or sig in self.held or sig in self.paused
 
 
 @dataclass(eq=False, repr=False)
 class SnapshotRecord(Record):
-    """The files that were copied into a snapshot, each with its modification time."""
+    """The files that were put into a snapshot or a work folder, with their modification times."""
 
     files: dict[str, int]
 

@@ -20,6 +20,7 @@ def wording(data: dict[str, Any]) -> str:
         ("Grids", ", ".join(data["grids"])),
         ("Needs", " ".join(data["needs"])),
         ("Folder", data["folder"]),
+        ("Work folder", data["work_folder"]),
         ("Arguments", shlex.join(data["argv"])),
         ("Config", _config(data)),
         ("Cost", _cost(data)),

@@ -9,12 +9,13 @@ from pathlib import Path
 from types import ModuleType
 
 from ..code.snapshots import snapshot_tree
+from ..code.work_folder import WorkFolder
 from ..settings import pin_launch_dir
 from ..store.layout import Store
 from ..store.records import Batch
 
 
-def enter_code(store: Store, batch: Batch) -> None:
+def enter_code(store: Store, batch: Batch, work_folder: WorkFolder | None = None) -> None:
     """Take on the launcher's working folder and import path, or their likes in the snapshot."""
     pin_launch_dir(Path(batch.cwd))
     cwd, paths = batch.cwd, list(dict.fromkeys([*batch.sys_path, *sys.path[1:]]))
@@ -27,9 +28,15 @@ def enter_code(store: Store, batch: Batch) -> None:
         inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         exported = [finder.moved(path) for path in (*batch.sys_path, *inherited) if path]
         os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(exported))
-    os.chdir(cwd)
-    os.environ["PWD"] = cwd
     sys.path[:] = paths
+    enter_folder(cwd, work_folder)
+
+
+def enter_folder(folder: str, work_folder: WorkFolder | None) -> None:
+    if work_folder:
+        folder = str(work_folder.like(folder))
+    os.chdir(folder)
+    os.environ["PWD"] = folder
 
 
 class SnapshotFinder:

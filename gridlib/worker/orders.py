@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..experiment.claim import Claim
+from ..experiment.text import brief
 from ..store.files import last_line
 
 WARN, STOP, KILL = "warn", "stop", "kill"
@@ -54,7 +55,7 @@ def failure(claim: Claim, exits: Sequence[Exit], besides: str = "") -> dict[str,
     first = min((exit for exit in exits if exit.code), key=lambda exit: exit.time, default=None)
     rank = first.rank if first else 0
     log = claim.folder.log_file(claim.attempt.number, rank)
-    last_words = last_line(log, besides)[:500]
+    last_words = brief(last_line(log, besides), claim.record.secrets())
     if first is None:
         return {"cause": last_words or "the program did not start"}
     if first.error:

@@ -22,7 +22,7 @@ def preload(task: Task, still_wanted: Callable[[], bool]) -> None:
     watchdog.start()
     sys.argv[1:] = ["--preload"]  # No XP's arguments may stand for those of all.
     try:
-        load_main(task)
+        load_main(task, is_for_many=True)
     except BaseException as error:  # An XP that meets it too has it in its own log.
         print(f"gridlib: each XP imports the main for itself, since the import raised {error!r}.")
     imported.set()

@@ -22,16 +22,19 @@ from ..code.recording import begin_imports
 from ..errors import DriftError, GridlibError, StoreError
 from ..experiment.checkpoint import WARNING_VARIABLE
 from ..experiment.core import Experiment
+from ..experiment.environment import reads_the_environment
 from ..experiment.identity import MAIN_KEY, drifted_values
 from ..experiment.ranks import XP_VARIABLE
 from ..experiment.running import RUNNING_VARIABLE
 from ..experiment.text import summarize
+from ..experiment.values import same
 from ..mains import base  # noqa: F401  Every program needs it, so it is imported before the fork.
 from ..mains.program import Program
+from ..secrets import MARK, hidden_in_message
 from ..store.layout import Store
 from ..store.locks import keep_locks_from_children
 from ..store.records import Batch
-from .code import enter_code
+from .code import enter_code, enter_folder
 from .task import Task, tasks_of, worker_arguments
 
 _loaded: list[Program] = []
@@ -65,8 +68,11 @@ def _run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
     threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
     pid = os.getpid()
     atexit.register(_keep_modules)
+    secrets = task.secrets()
     try:
         _redirect(log)
+        if secrets:  # Many programs print their config.
+            log.chmod(0o600)
         os.environ[XP_VARIABLE] = str(task.folder.path)
         sys.argv[1:] = task.argv  # Before the import, for a script that parses them at its top.
         _reseed()
@@ -76,7 +82,7 @@ def _run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
     except BaseException as error:
         asked = isinstance(error, SystemExit)
         if os.getpid() == pid and not (asked and error.code in (None, 0)):  # type: ignore[attr-defined]
-            summary = "" if asked else summarize(error)
+            summary = "" if asked else summarize(error, secrets)
             os.write(lifeline, json.dumps([time.time(), summary]).encode() + b"\n")
         if asked:
             raise
@@ -104,12 +110,15 @@ def repeatable() -> Iterator[None]:
         module.__spec__, sys.argv, sys.orig_argv = before
 
 
-def load_main(task: Task) -> Program:
+def load_main(task: Task, is_for_many: bool = False) -> Program:
     """Once in a process: an XP that is forked from a pool may find it done."""
-    if not _loaded:
+    if _loaded:
+        enter_folder(os.getcwd(), task.work_folder)
+    else:
         os.environ.pop(RUNNING_VARIABLE, None)  # The launcher may itself have been an XP.
         os.environ[WARNING_VARIABLE] = task.warning.name
         os.environ.update({name: str(value) for name, value in task.slurm.env.items()})
+        enter_code(task.store, task.batch, None if is_for_many else task.work_folder)
         _loaded.append(_import_main(task))
     return _loaded[0]
 
@@ -127,7 +136,6 @@ def _reseed() -> None:
 
 
 def _import_main(task: Task) -> Program:
-    enter_code(task.store, task.batch)
     begin_imports()
     for preload in task.batch.preloads:
         pkgutil.resolve_name(preload)()
@@ -151,22 +159,38 @@ def print_user_error(error: BaseException) -> None:
         trace = trace.tb_next
     if trace is None and not isinstance(error, GridlibError | ImportError | SyntaxError):
         trace = error.__traceback__
-    traceback.print_exception(type(error), error, trace)
+    lines = traceback.format_exception(type(error), error, trace)
+    print(hidden_in_message("".join(lines)), end="", file=sys.stderr)
 
 
 def _rebuild_xp(task: Task, program: Program) -> Experiment:
     record = task.folder.read_record()
     if record is None:
         raise StoreError(f"The record in {task.folder.path} is gone.")
+    if MARK.search(" ".join(task.words)):
+        raise StoreError("Its arguments have another user's secret. Launch it with your own.")
     xp = program.build(task.words, task.store)
-    xp.sig = task.sig
     for key, (launched, here) in drifted_values(xp, record).items():
-        if key != MAIN_KEY and key not in record.kept:
+        if key == MAIN_KEY or key in record.kept or _is_left_to_the_job(xp, key, launched):
+            continue
+        if key in xp.config_files:
+            raise DriftError(f"{key} has been edited since the launch. Launch again.")
+        if not same(launched, here):
             raise DriftError(
                 f"{key} was {launched!r} at launch but is {here!r} in the job. Launch again if "
                 "its default was edited. If it depends on the machine, add it to `exclude`."
             )
+        # An earlier release took 1 for a default of 1.0, and the signature stands for that.
+        xp = program.with_values(xp, {key: launched})
+    xp.sig = task.sig
     return xp
+
+
+def _is_left_to_the_job(xp: Experiment, key: str, launched: object) -> bool:
+    """Whether a variable was not set at the launch, or says where the job's own code lies."""
+    if not reads_the_environment(xp.interpolations.get(key)):
+        return False
+    return launched == xp.interpolations[key] or str(xp.store.root) in str(xp.config[key])
 
 
 def _redirect(log: Path) -> None:

@@ -1,18 +1,22 @@
 """One XP's share of a batch."""
 
 import contextlib
+import functools
 import os
 import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+from ..code.work_folder import WorkFolder
 from ..errors import StoreError
 from ..experiment.claim import HEARTBEAT_S, SILENCE_S, Claim, ClaimRefused, HolderStopping
 from ..experiment.outcome import FINAL, Outcome
 from ..experiment.placeholders import with_folder
 from ..experiment.resources import SlurmConfig, warning_signal
 from ..experiment.tags import split_words
+from ..secrets import secrets_in
 from ..store.layout import Store
 from ..store.records import Batch, XPRecord
 
@@ -59,10 +63,20 @@ class Task:
         self.slurm = slurm
         self.warning = warning_signal(slurm)
 
+    @functools.cached_property
+    def work_folder(self) -> WorkFolder | None:
+        if self.batch.snapshot and self.batch.has_work_folders:
+            return WorkFolder(self.store, self.folder, self.batch.snapshot)
+        return None
+
     @property
     def argv(self) -> list[str]:
         words = [*split_words(self.words)[0], *self.slurm.extra_args]
         return [with_folder(word, str(self.folder.path)) for word in words]
+
+    def secrets(self) -> frozenset[str]:
+        record = self.folder.record_if_readable()
+        return secrets_in(self.words, self.batch.resources, record and record.config)
 
     def outcome(self) -> str | None:
         with contextlib.suppress(StoreError):
@@ -94,20 +108,46 @@ class Task:
         return False
 
     def claim(self, job_id: str, gpus: float) -> Claim | None:
-        batch = self.batch
-        code = {"commit": batch.commit, "patch": batch.patch, "snapshot": batch.snapshot}
         deadline = time.monotonic() + SILENCE_S + HEARTBEAT_S
         while True:
             try:
-                claim = Claim(self.folder, batch.token, job_id=job_id, gpus=gpus, **code)
-                if not claim.lacking:
+                claim = _JobClaim(self, job_id, gpus)
+                cause = claim.prepare()
+                if not cause:
                     return claim
-                claim.finish(
-                    Outcome.FAILED, cause=f"it needs {claim.lacking}, which is no longer complete"
-                )
+                claim.finish(Outcome.FAILED, cause=cause)
                 return None
             except ClaimRefused as refusal:
                 if not isinstance(refusal, HolderStopping) or time.monotonic() > deadline:
                     print(f"gridlib: nothing to do. {refusal}", file=sys.stderr)
                     return None
             time.sleep(0.5)
+
+
+class _JobClaim(Claim):
+    """It also looks after the XP's work folder."""
+
+    def __init__(self, task: Task, job_id: str, gpus: float) -> None:
+        batch = task.batch
+        code = {"commit": batch.commit, "patch": batch.patch, "snapshot": batch.snapshot}
+        super().__init__(task.folder, batch.token, job_id=job_id, gpus=gpus, **code)
+        self._work_folder = task.work_folder
+
+    def prepare(self) -> str:
+        """Returns why the program must not start, if anything stands in its way."""
+        if self.lacking or not self._work_folder:
+            return self.lacking
+        try:
+            self._work_folder.lay_out()
+        except (OSError, StoreError) as error:
+            return f"its work folder cannot be made: {error}"
+        return self._work_folder.why_spoilt()
+
+    def finish(self, outcome: Outcome, **details: Any) -> None:
+        if self._work_folder and not self.displaced():
+            if outcome is Outcome.COMPLETED and (cause := self._work_folder.why_spoilt()):
+                outcome = Outcome.FAILED
+                details["cause"] = cause
+            with contextlib.suppress(OSError):  # The next attempt tries again.
+                self._work_folder.tidy()
+        super().finish(outcome, **details)

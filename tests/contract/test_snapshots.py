@@ -150,11 +150,12 @@ def test_queued_jobs_still_run_after_their_changed_default_is_kept(project):
     assert [event["lr"] for event in project.events()] == [0.1, 0.1]
 
 
-def test_what_a_job_writes_in_a_snapshot_is_told_kept_and_not_passed_on(local):
+def test_what_a_job_writes_beside_its_code_is_told_kept_and_not_passed_on(local):
     local.write("counter", "0")
     local.edit(
         '"first"',
-        "open('counter').read()\nif 'worker' in sys.argv[0]:\n    Path('counter').write_text('1')",
+        "(counter := Path(__file__).parents[1] / 'counter').read_text()\n"
+        "if 'worker' in sys.argv[0]:\n    counter.write_text('1')",
     )
     local.grid("for x in range(2): launcher(x=x)")
     local.commit()

@@ -115,15 +115,12 @@ def test_patterns_see_resolved_values_and_default_choices(main):
         assert sheep.xp.cfg.name == "y"
 
 
-def test_drift_compares_interpolations_as_written(main, here, monkeypatch):
+def test_drift_compares_interpolations_as_written(main, here):
     def launch(**params):
         return run_grid(main, lambda launcher: launcher(**params), "g", silent=True)
 
-    edit(here, "z: 2", "z: ${oc.env:LAB_WHO}")
-    monkeypatch.setenv("LAB_WHO", "one")
     (sheep,) = launch()
     assert sheep.state() == "COMPLETED" and (sheep.xp.folder / ".hydra/config.yaml").exists()
-    monkeypatch.setenv("LAB_WHO", "other")
     assert launch(path="x/d")[0].job_id == sheep.job_id
     edit(here, "${name}/d", "${name}/e")
     with pytest.raises(DriftError, match=r"path was '\$\{name\}/d'"):
@@ -146,11 +143,6 @@ def test_a_variable_that_hydra_sets_counts(main, here):
 def test_two_configs_that_a_signature_cannot_tell_apart_are_refused(main):
     points = [{"hydra.job.chdir": True}, {"hydra.job.chdir": False}]
     assert signatures(main, points) == ["97d170e1", None]
-
-
-def test_equal_numbers_of_two_types_are_said_to_be_one_xp(main, capsys):
-    run_grid(main, lambda launcher: [launcher(z=z) for z in (2.0, 2)], "g", dry_run=True)
-    assert "z=2.0 and z=2 are one XP, which runs with the first" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("text", ["${fresh:}", "run-${fresh:${n}}", "['${fresh:}']"])

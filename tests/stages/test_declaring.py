@@ -59,7 +59,12 @@ def command(here):
 
 @pytest.mark.parametrize("kind", [function, text, parser, hydra, runner, command])
 def test_every_main_gets_the_paths(here, kind):
-    first, use = function_main(lambda x=0: None), kind(here)
+    @function_main
+    def first(x=0):
+        (get_xp().folder / "a b").mkdir()
+        (get_xp().folder / "a b/c.pt").touch()
+
+    use = kind(here)
 
     def explorer(launcher):
         one, two = launcher(x=1), launcher(x=2)
@@ -84,6 +89,7 @@ def test_gin_gets_the_paths(local):
         @gin.configurable
         def fit(x=0, init=None):
             gridlib.get_xp().link.push_metrics({"init": str(init)})
+            (gridlib.get_xp().folder / "a.pt").touch()
 
         @gridlib.gin_main("base.gin", name="fit")
         def main():
@@ -114,12 +120,11 @@ def test_a_name_counts_in_signatures_and_after_does_not():
     assert second.xp.sig == declared(mains[0], x=1).sig
 
 
-@pytest.mark.parametrize("naming", [lambda xp: xp.sig, lambda xp: xp.folder / "model.pt"])
 @pytest.mark.parametrize("waits", [False, True])
-def test_naming_a_new_xp_without_waiting_for_it_is_pointed_out(capsys, naming, waits):
+def test_naming_a_new_xp_without_waiting_for_it_is_pointed_out(capsys, waits):
     def explorer(launcher):
         first = launcher(x=1)
-        launcher.after([first] * waits)(source=naming(first))
+        launcher.after([first] * waits)(source=first.sig)
 
     run_grid(function_main(lambda x=0, source=None: None), explorer, "g", dry_run=True)
     assert ("does not wait for it" in "".join(capsys.readouterr())) != waits

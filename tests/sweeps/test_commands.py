@@ -27,7 +27,7 @@ COMMAND = f"{sys.executable} fit.py"
 @pytest.mark.parametrize(
     ("style", "argv"),
     [
-        ("--key value", ["--a", "1", "2", "--on", "--lr=-1e-05", "--s", "x y"]),
+        ("--flag", ["--a", "1", "2", "--on", "--lr=-1e-05", "--s", "x y"]),
         ("--no-key", ["--a", "1", "2", "--on", "--no-off", "--lr=-1e-05", "--s", "x y"]),
         ("--key=value", ["--a=[1,2]", "--on=true", "--off=false", "--lr=-1e-05", "--s=x y"]),
         ("key=value", ["a=[1,2]", "on=true", "off=false", "lr=-1e-05", "s=x y"]),
@@ -41,7 +41,7 @@ def test_styles(here, style, argv):
 
 def test_the_command_and_every_word_are_hashed_but_not_their_order(here):
     def sig(*args, command="fit"):
-        return declared(command_main(command), *args).sig
+        return declared(command_main(command, style="--flag"), *args).sig
 
     assert sig({"a": 1, "b": "x", "c": False}) == sig("--b x --a=1")
     lines = ["", "--a 1", "--a 1.0", "--a 01", "--a 1 --a 1", "--a 1 1", "-a 1", "1", "--a", "a 1"]
@@ -104,7 +104,7 @@ def test_a_large_launch_asks_first_on_a_terminal(local):
     assert terminal.await_exit() == 0 and states(local.rows("a.json")) == ["completed"] * 3
 
 
-def test_false_is_passed_as_a_flag_or_said_to_be_left_out(local):
+def test_false_is_spelt_as_the_user_says(local):
     local.write(
         "fit.py",
         """
@@ -116,8 +116,9 @@ def test_false_is_passed_as_a_flag_or_said_to_be_left_out(local):
     )
     local.write("a.json", '{"anneal-lr": [true, false]}')
     flags = ["--command", COMMAND, "--scrape", r"on=anneals: (\w+)"]
-    warning = local.run("grid", "a.json", *flags, "--json").stderr
-    assert "anneal-lr=False is left out" in warning and "--style no-key" in warning
+    refusal = local.run("grid", "a.json", *flags, status=2).stderr
+    assert "anneal-lr=False would be left out" in refusal and "--style no-key" in refusal
+    local.finish(*flags, "--style", "flag", grid="a.json")
     assert "#1 anneal-lr=False is left out" in local.run("status", "a.json").stdout
     rows = local.finish(*flags, "--style", "no-key", grid="a.json")
     assert [(row["metrics"]["on"], row["note"]) for row in rows] == [("True", ""), ("False", "")]
@@ -148,8 +149,3 @@ def test_with_no_key_a_parameter_replaces_either_flag(here):
     main = command_main("fit", style="--no-key")
     assert declared(main, "--amp --n 1", amp=False).argv == ["--n", "1", "--no-amp"]
     assert declared(main, "--no-amp", amp=True).argv == ["--amp"]
-
-
-def test_a_none_is_said_to_be_left_out(here, capsys):
-    run_grid(command_main("fit"), lambda launcher: launcher(clip=None), "g", dry_run=True)
-    assert "clip=None is left out of the command line" in capsys.readouterr().out

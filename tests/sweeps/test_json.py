@@ -13,7 +13,8 @@ def lines(here):
         (here / "s.json").write_bytes(
             (text if isinstance(text, str) else json.dumps(text)).encode()
         )
-        sheeps = run_grid(command_main("x"), sweep.read("s.json"), "g", dry_run=True, silent=True)
+        main = command_main("x", style="--flag")
+        sheeps = run_grid(main, sweep.read("s.json"), "g", dry_run=True, silent=True)
         return [" ".join(sheep.xp.argv) for sheep in sheeps]
 
     return lines

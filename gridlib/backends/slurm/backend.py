@@ -17,8 +17,9 @@ from ...experiment.claim import this_host
 from ...experiment.resources import SlurmConfig, warning_signal
 from ...experiment.state import State
 from ...experiment.text import count
+from ...secrets import file_mode
 from ...settings import Settings
-from ...store.files import last_line, read_tail
+from ...store.files import last_line, read_tail, replace_file
 from ...store.layout import TOKEN_PATTERN, Store
 from ...store.records import Batch
 from ...worker.task import worker_arguments, worker_python_path
@@ -95,7 +96,8 @@ class SlurmBackend:
     def submit(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> str:
         folder = self._store.batch(batch.token)
         executor = self._executor(batch, slurm, after)
-        folder.script_file.write_text(executor.script(self._command(batch, slurm)), "utf-8")
+        script = executor.script(self._command(batch, slurm))
+        replace_file(folder.script_file, script.encode(), mode=file_mode(batch.resources))
         batch.site = self.config.get("ClusterName")
         if cluster := slurm.sbatch.get("clusters") or os.environ.get("SBATCH_CLUSTERS"):
             batch.cluster = str(cluster)  # So that the job is found even if its id never arrives.

@@ -20,7 +20,7 @@ from ..base import Main
 from ..delivery import Argument, Spelling, carried
 from ..kind import Resolved
 from .config_file import file_defaults, find_config_parser, joined
-from .lookup import Parser, default_of
+from .lookup import Parser, actions_named, default_of
 from .parsing import Parsed, parse, with_defaults
 from .spelling import spell, split
 
@@ -63,6 +63,10 @@ class ArgparseMain(Main):
 
     def _received(self, xp: Experiment, key: str) -> Any:
         return getattr(xp.cfg, key, None)
+
+    def _has_one_number_type(self, key: str) -> bool:
+        """argparse leaves a default of 1 as it is, also for `type=float`."""
+        return any(action.type in (int, float) for action in actions_named(self.parser, key))
 
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
         with self._parser_for(argv) as parser:

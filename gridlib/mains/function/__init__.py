@@ -13,10 +13,12 @@ from typing import Any, overload
 from ...errors import UsageError, unknown
 from ...experiment.core import Config, Experiment, Former
 from ...experiment.resources import SlurmConfig
-from ...experiment.values import is_secret, plain, same
+from ...experiment.values import plain, same
+from ...secrets import is_secret_name
 from ..base import Main
 from ..delivery import Argument, Spelling
 from ..kind import Resolved
+from ..literals import from_literal
 from .annotations import BUILDABLE, describe, is_own_class
 from .config_classes import ABSENT, Recipe, are_equal, field_of, make, read
 from .earlier import EarlierParameter, EarlierRules, earlier_hints
@@ -162,7 +164,8 @@ class FunctionMain(Main):
         computed = {}
         for key, value in inputs.items():
             with contextlib.suppress(TypeError):
-                if not (same(final := plain(read(cfg, key)), value) or is_secret(key)):
+                final = plain(read(cfg, key))
+                if not (same(final, value) or is_secret_name(key)):
                     computed[key] = final
         return computed
 
@@ -186,7 +189,11 @@ class FunctionMain(Main):
         return True
 
     def _inputs(self, xp: Experiment) -> dict[str, Any]:
-        return self._walk(self._given(xp.argv))[0].values
+        resolution, _ = self._walk(self._given(xp.argv))
+        # A default of 0.5 makes 1 a float. Without an annotation, the program may take both.
+        unannotated = resolution.words.keys() - resolution.hints.keys()
+        written = {key: from_literal(resolution.words[key]) for key in unannotated}
+        return resolution.values | {key: 1 for key, value in written.items() if repr(value) == "1"}
 
     def _invoke(self, xp: Experiment) -> Any:
         if self._config_keyword:

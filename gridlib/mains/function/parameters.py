@@ -13,7 +13,7 @@ from pathlib import PurePath
 from typing import Any
 
 from ...errors import UsageError
-from ...experiment.values import plain, plain_or_described
+from ...experiment.values import plain, plain_or_described, same_in_type
 from ..delivery import uncarriable, undelivered
 from ..literals import from_literal, to_literal
 from .annotations import conform, is_own_class
@@ -108,7 +108,17 @@ class Parameter:
         is_like_default = isinstance(self.default, base) and _has_a_recipe(self.default)
         return type(self.default) if is_like_default else None
 
+    def is_default(self, value: Any) -> bool:
+        """`value` is in its stored form. Only an annotation can tell 0 from 0.0."""
+        if self.default is ABSENT:
+            return False
+        if self.is_annotated:
+            return json.dumps(value) == json.dumps(self.stored_default)
+        return same_in_type(value, self.stored_default) and not differs(value, self.stored_default)
+
     def fit(self, value: Any) -> Any:
+        if not self.is_annotated and repr(value) == "1" and repr(self.default) == "1.0":
+            return value  # Beside a share of 1.0, it may well be a count.
         try:
             return conform(value, self.hint)
         except TypeError:
@@ -136,6 +146,8 @@ class Parameter:
             with contextlib.suppress(TypeError):
                 if repr(self._parsed(str(value))) == repr(value):
                     return str(value), value
+        if not self.is_annotated and type(given) is int:
+            return literal, value  # So that a grid with both 1 and 1.0 can be refused.
         return to_literal(value), value
 
     def _parsed(self, text: str) -> Any:

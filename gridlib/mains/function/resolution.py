@@ -130,8 +130,7 @@ class Resolution:
         if value is None and parameter.only_class:
             raise UsageError(f"Parameter {key!r} takes {describe(parameter.hint)}, not None.")
         self.given[key], own = value, stored(value)
-        is_default = parameter.default is not ABSENT and not differs(own, parameter.stored_default)
-        if is_default and key not in self._counted:
+        if parameter.is_default(own) and key not in self._counted:
             return self._default(key, parameter)
         self._change(key, own)
         self.values[key] = value

@@ -109,6 +109,8 @@ class HydraMain(Main):
         return {key: inputs[key] for key in inputs if key.partition("@")[0] not in groups}
 
     def _invoke(self, xp: Experiment) -> Any:
+        if xp.secrets:  # Hydra saves the overrides there.
+            (xp.folder / ".hydra").mkdir(mode=0o700, exist_ok=True)
         return self._composer.run(self._function, xp.argv, str(xp.folder))
 
     def _help(self) -> str:

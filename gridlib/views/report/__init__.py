@@ -14,8 +14,8 @@ from ...errors import UsageError
 from ...results.histories import History
 from ...results.row import Row
 from ...results.table import Table
+from ...secrets import MARK
 from .content import content_of
-from .secrets import without_secrets
 
 _HERE = Path(__file__).parent
 _SCRIPTS = (
@@ -35,7 +35,7 @@ class Report:
 
     def __init__(self, table: Table, history: Callable[[Row], History]) -> None:
         content = json.dumps(content_of(table, history), separators=(",", ":"), allow_nan=False)
-        content = without_secrets(content, table.rows)
+        content = MARK.sub("(hidden)", content)  # Even a hash of a secret stays at home.
         library = gzip.decompress((_HERE / "echarts" / "echarts.min.js.gz").read_bytes()).decode()
         script = "\n".join([library, *map(_read, _SCRIPTS)])
         self._page = Template(_read("page.html")).substitute(

@@ -21,7 +21,8 @@ def _main() -> None:
     attempt = store.xp(folder.name).last_attempt()
     if attempt and attempt.token:
         batch = read_batch(store, attempt.token)
-        program = load_main(*tasks_of(store, batch, [batch.sigs.index(folder.name)]))
+        (task,) = tasks_of(store, batch, [batch.sigs.index(folder.name)])
+        program = load_main(task)
     else:
         pin_launch_dir(Path(running.launch_dir))
         sys.path[:] = running.paths

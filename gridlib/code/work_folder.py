@@ -1,0 +1,128 @@
+"""An XP's own view of a snapshot, so that no two XPs share what they write by a relative path.
+
+It has the snapshot's folders, a copy of each small file that a program might overwrite, and a link
+to every other file. Between attempts it holds only what the program has written.
+"""
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+from ..store.layout import Store, XPFolder
+from ..store.records import SnapshotRecord
+from .snapshots import copied_files, overwritten_files
+
+MAX_COPIED_BYTES = 1 << 20
+MAX_COPIES = 200
+
+
+class WorkFolder:
+    def __init__(self, store: Store, xp: XPFolder, snapshot: str) -> None:
+        self._store = store
+        self._snapshot = snapshot
+        self._source = store.snapshots / snapshot
+        self._path = xp.work_folder
+        self._record_file = xp.work_record_file
+        self._shared: set[str] = set()
+
+    def like(self, folder: str | Path) -> Path:
+        """The counterpart of a folder in the snapshot. Any other folder stays what it is."""
+        real = Path(folder).resolve()
+        source = self._source.resolve()
+        if real.is_relative_to(source):
+            return self._path / real.relative_to(source)
+        return Path(folder)
+
+    def lay_out(self) -> None:
+        """What an earlier attempt has written stays, in the place of the snapshot's file."""
+        self.tidy()  # That attempt may have been killed.
+        files = copied_files(self._store, self._snapshot)
+        paths = [*files, *self._links_besides(files)]
+        paths = [path for path in paths if not os.path.lexists(self._path / path)]
+        copies = self._worth_copying(paths)
+        self._shared = set(filter(_may_be_written, files)).intersection(paths) - copies
+        # `tidy` knows what is ours by this time, which any write changes.
+        times = {path: os.lstat(self._source / path).st_mtime_ns for path in paths}
+        SnapshotRecord(times).write(self._record_file)
+        for folder in {os.path.dirname(path) for path in paths}:
+            (self._path / folder).mkdir(parents=True, exist_ok=True)
+        for path, time in times.items():
+            if path in copies:
+                self._copy(path, time)
+            else:
+                self._link(path, time)
+
+    def why_spoilt(self) -> str:
+        """The cause of a failure, if a program has written through a link. Otherwise empty."""
+        for path in overwritten_files(self._store, self._snapshot):
+            if path in self._shared:
+                name = path.partition("/")[2]
+                return (
+                    f"a program has overwritten {name}, which all XPs of its launch share. "
+                    "Save it in the XP's folder, or delete it from the project"
+                )
+        return ""
+
+    def tidy(self) -> None:
+        record = SnapshotRecord.read_if_whole(self._record_file)
+        if not record:
+            return
+        for path, time in record.files.items():
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                if os.lstat(self._path / path).st_mtime_ns == time:
+                    os.unlink(self._path / path)
+        folders = {folder for path in record.files for folder in Path(path).parents}
+        for folder in sorted(folders, reverse=True):
+            shutil.rmtree(self._path / folder / "__pycache__", ignore_errors=True)
+            with contextlib.suppress(OSError):  # The program has saved a file there.
+                os.rmdir(self._path / folder)
+        self._record_file.unlink()
+
+    def _links_besides(self, files: list[str]) -> list[str]:
+        """Those that lead to folders, to ignored files, and to what lies beside the project."""
+        folders = {folder for path in files for folder in Path(path).parents}
+        links = {
+            str(folder / entry.name)
+            for folder in folders
+            for entry in os.scandir(self._source / folder)
+            if entry.is_symlink()
+        }
+        return sorted(links.difference(files))
+
+    def _worth_copying(self, paths: list[str]) -> set[str]:
+        """Those nearest to the project's root come first."""
+        copies: set[str] = set()
+        inside = (path for path in paths if "/" in path and _may_be_written(path))
+        for path in sorted(inside, key=lambda path: path.count("/")):
+            if _can_be_copied(self._source / path):
+                copies.add(path)
+            if len(copies) == MAX_COPIES:
+                break
+        return copies
+
+    def _copy(self, path: str, time: int) -> None:
+        """Only the owner may read it, since an ignored file may be private."""
+        source = self._source / path
+        staged = self._path / ".copy"  # Half a copy must not pass for the program's own file.
+        staged.touch(mode=0o600)
+        shutil.copyfile(source, staged)
+        staged.chmod(source.stat().st_mode & 0o700)
+        os.utime(staged, ns=(time, time))
+        staged.rename(self._path / path)
+
+    def _link(self, path: str, time: int) -> None:
+        source = self._source / path
+        target = source.readlink() if source.is_symlink() else source
+        os.symlink(target, self._path / path)
+        os.utime(self._path / path, ns=(time, time), follow_symlinks=False)
+
+
+def _may_be_written(path: str) -> bool:
+    return not path.endswith(".py")
+
+
+def _can_be_copied(file: Path) -> bool:
+    if file.is_symlink() and not file.readlink().is_absolute():
+        return False  # It is the project's own link, and must lead to this XP's file.
+    return os.access(file, os.R_OK) and file.is_file() and file.stat().st_size <= MAX_COPIED_BYTES

@@ -1,0 +1,41 @@
+"""A record has marks in the place of secrets. Each secret lies beside it, for its owner alone."""
+
+import json
+import os
+import re
+from collections.abc import Collection
+from typing import Any
+
+from ..secrets import MARK, hidden, mark_of, remember, spellings
+from .files import AnyPath, read_file, replace_file
+
+
+def locked_away(fields: dict[str, Any], secrets: Collection[str], record: AnyPath) -> Any:
+    """Returns the fields with marks, once the secrets are safe beside the record."""
+    marked = hidden(fields, secrets)
+    text = json.dumps(marked)
+    for spelling in spellings(secrets):
+        mark = mark_of(spelling)
+        if mark in text:
+            quoted = json.dumps(spelling)[1:-1]
+            replace_file(_file_of(mark, record), quoted.encode(), durable=True, mode=0o600)
+    return marked
+
+
+def revealed(fields: dict[str, Any], record: AnyPath) -> Any:
+    """For another user, the marks stay."""
+
+    def secret_for(mark: re.Match[str]) -> str:
+        try:
+            quoted = read_file(_file_of(mark[0], record)).decode()
+        except (PermissionError, FileNotFoundError):
+            return mark[0]
+        remember(json.loads(f'"{quoted}"'))
+        return quoted
+
+    return json.loads(MARK.sub(secret_for, json.dumps(fields)))
+
+
+def _file_of(mark: str, record: AnyPath) -> str:
+    digits = MARK.sub(r"\1", mark)
+    return os.path.join(os.path.dirname(record), f".secret-{digits}")
