@@ -69,7 +69,14 @@ def run_declared(
         applied = Applied(_resumed(workspace, declaration, resume["rows"]), [])
     else:
         _check(declaration, args, view)
-        applied = _first_pass(workspace, declaration, request, args, terminal)
+        if args.dry_run:
+            applied = _dry_run(workspace, declaration, request, args)
+        else:
+            applied = _pass_with_consent(workspace, declaration, request, args, terminal)
+        if applied.was_declined:
+            workspace.say("Nothing was changed.")
+        if declaration.xps and not applied.statuses:
+            workspace.say("No XP matches.")
     statuses, store = applied.statuses, workspace.store
     declaration = applied.source if isinstance(applied.source, Declaration) else declaration
     is_filtered = bool(request.patterns or request.states)
@@ -129,27 +136,17 @@ def _check(declaration: Declaration, args: RunGridArgs, view: View) -> None:
         view.say(note)
 
 
-def _first_pass(
-    workspace: Workspace,
-    declaration: Declaration,
-    request: Request,
-    args: RunGridArgs,
-    terminal: Ask | None,
+def _dry_run(
+    workspace: Workspace, declaration: Declaration, request: Request, args: RunGridArgs
 ) -> Applied:
-    if args.dry_run:
-        if args.init:
-            init = Request(Action.INIT, patterns=request.patterns, states=request.states)
-            run_pass(workspace, declaration, init)
-        plan, text, scripts, _ = preview(workspace, declaration, request)
-        workspace.say("\n".join([text, *scripts * args.verbose, "This was a dry run."]))
-        applied = Applied(list(plan.chosen), [], source=plan.source)
-    else:
-        applied = _pass_with_consent(workspace, declaration, request, args, terminal)
-    if applied.was_declined:
-        workspace.say("Nothing was changed.")
-    if declaration.xps and not applied.statuses:
-        workspace.say("No XP matches.")
-    return applied
+    if args.init:
+        init = Request(Action.INIT, patterns=request.patterns, states=request.states)
+        run_pass(workspace, declaration, init)
+    plan, text, scripts, _ = preview(workspace, declaration, request)
+    if args.verbose:
+        text = "\n".join([text, *scripts])
+    workspace.say(f"{text}\nThis was a dry run.")
+    return Applied(list(plan.chosen), [], source=plan.source)
 
 
 def _pass_with_consent(

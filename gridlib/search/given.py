@@ -6,13 +6,25 @@ into 1, and does not tell when a grid is through.
 
 import functools
 import random
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import UsageError
 from ..experiment.values import unwrap
-from .space import Axis, Misfit, Point, Range, Space, Trial, choice_of, draw, point_of, size_of
+from .space import (
+    Axis,
+    Misfit,
+    Point,
+    Range,
+    Space,
+    Trial,
+    choice_of,
+    draw,
+    point_at,
+    point_of,
+    size_of,
+)
 
 
 @dataclass(frozen=True)
@@ -34,10 +46,15 @@ class Given:
             if point := point_of(pinned(space, values), pick):
                 yield point
 
-    def among(self, params: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
-        """The given values that a logged trial has for `names`. Raises Misfit if it has others."""
-        still_given = (name for name in names if name in self.values)
-        return {name: choice_of(self.values[name], params[name]) for name in still_given}
+    def point_at(self, space: Space, params: Mapping[str, Any]) -> Point | None:
+        """The point with these stored values, if it is one that the sampler could give."""
+        nearest = {}
+        for name, values in self.values.items():
+            try:
+                nearest[name] = choice_of(values, params[name])
+            except (KeyError, Misfit):  # The point fits only if it does not use this parameter.
+                nearest[name] = values[0]
+        return point_at(pinned(space, nearest), params)
 
 
 def given_by(sampler: Any) -> Given:

@@ -29,8 +29,6 @@ ASKS = 20
 """After so many points in a row that cannot run, Optuna's samplers give way to a random draw."""
 ASKS_OF_A_USERS_SAMPLER = 1000
 """Nothing may stand in for such a sampler, so the search ends when it has no new point."""
-GIVEN = "given"
-"""The key in a trial's memo for the names of the parameters whose values the user gave."""
 
 Memo = dict[str, Any]
 IsNew = Callable[[Point], bool]
@@ -60,15 +58,9 @@ def proposals(
             f"`sampler` must be one of Optuna's, such as TPESampler(), not {sampler!r}."
         )
     given = given_by(sampler)
-    found: Iterator[tuple[Point, Memo]]
     if given.grid_names:
-        found = ((point, {}) for point in given.grid_points(space, seed) if is_new(point))
-    else:
-        found = _Study(optuna, space, given, seed, known).proposals(is_new)
-    for point, memo in found:
-        if names := [name for name in point.params if name in given.values]:
-            memo[GIVEN] = names
-        yield point, memo
+        return ((point, {}) for point in given.grid_points(space, seed) if is_new(point))
+    return _Study(optuna, space, given, seed, known).proposals(is_new)
 
 
 class _Study:

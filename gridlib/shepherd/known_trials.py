@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from ..experiment.core import Experiment
 from ..explore.declaration import Declaration, Search
-from ..search.given import given_by, pinned
-from ..search.sampling import GIVEN
-from ..search.space import Misfit, Point, Range, as_stored, example_of, point_at
+from ..search.given import given_by
+from ..search.space import Point, Range, as_stored, example_of, point_at
 from .lookup import stored
 
 PROBES = 5
@@ -23,12 +22,15 @@ class Known(NamedTuple):
     point: Point
     xp: Experiment
     memo: Mapping[str, Any] = {}
+    is_exact: bool = True
+    """False for a trial of gridlib 0.2, which rounded even the values that a sampler was given."""
 
     def as_logged(self) -> dict[str, Any]:
         entry = {
             "sig": self.xp.sig,
             "digest": self.xp.digest,
             "params": as_stored(self.point.params),
+            "is_exact": self.is_exact,
         }
         return entry | ({"memo": self.memo} if self.memo else {})
 
@@ -61,19 +63,16 @@ def _fitting(declaration: Declaration, search: Search, log: Log) -> list[Known]:
     given = given_by(search.sampler)
     trials, misses = list[Known](), 0
     for entry in log["trials"]:
-        params, memo = entry["params"], entry.get("memo", {})
-        try:
-            space = pinned(search.space, given.among(params, memo.get(GIVEN, ())))
-        except Misfit:  # The user has since given the sampler other values.
-            continue
-        if not (point := point_at(space, params)):
+        is_exact = entry.get("is_exact", False)
+        find = given.point_at if is_exact else point_at
+        if not (point := find(search.space, entry["params"])):
             # The space may have a new axis, on which the XP's default lies.
             record = declaration.store.xp(entry["sig"]).record_if_readable()
-            values = _by_any_spelling(record.config) | params if record else {}
-            point = point_at(space, values)
+            values = _by_any_spelling(record.config) | entry["params"] if record else {}
+            point = find(search.space, values)
         if point and (xp := search.build(point.values)).digest == entry["digest"]:
             declaration.settle(xp)
-            trials.append(Known(point, xp, memo))
+            trials.append(Known(point, xp, entry.get("memo", {}), is_exact))
         elif point and not trials and (misses := misses + 1) == PROBES:
             break
     return trials

@@ -183,6 +183,10 @@ def test_what_undoes_work_takes_no_xp_in_doubt(option):
             chosen(VALUES, slip, **careful)
 
 
+def test_a_whole_number_does_not_clear_its_float():
+    assert list(map(repr, chosen([1, 1.0], "x=1.0", clear=True))) == ["1.0"]
+
+
 def test_a_comma_within_a_value():
     assert chosen(["a,b", "c"], "x!=a,b") == ["c"]
     with pytest.raises(UsageError, match="one value or several"):

@@ -180,6 +180,17 @@ def test_later_launches_keep_the_given_values_and_follow_a_change_of_them(optuna
     assert values_of(run([1 / 3, 0.5], trials=2)) == [1 / 3, 0.5]
 
 
+def test_earlier_trials_do_not_stand_for_values_that_are_fixed_later(optuna, here):
+    space = {"a": sweep.uniform(0, 1)}
+    drawn = launched(space, trials=2, dry_run=False)
+    grid = optuna.samplers.GridSampler({"a": [1e-5, 2e-5]})
+    assert sorted(launched(space, grid, trials=2)) == [text({"a": 1e-5}), text({"a": 2e-5})]
+    assert launched(space, optuna.samplers.RandomSampler(), trials=2) == drawn
+    log = here / "outputs/searches/g.json"
+    log.write_text(log.read_text().replace(', "is_exact": true', ""))
+    assert launched(space, grid, trials=2) == drawn, "what 0.2 logged stays, since it rounded all"
+
+
 def test_logged_trials_are_found_again_whatever_their_values():
     space = {"a": [[1], [True], math.nan], "b": sweep.uniform(1 / 3, 1, step=2 / 3)}
     first = launched(space, trials=5, dry_run=False)
