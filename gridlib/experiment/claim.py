@@ -13,7 +13,7 @@ from ..store.files import clock_of, stamp
 from ..store.history import count_entries, export_history
 from ..store.layout import XPFolder
 from ..store.locks import close_locks, hold, is_held
-from ..store.records import RULES, Attempt, XPRecord
+from ..store.records import RULES, Attempt, Heartbeat, XPRecord
 from .input_paths import first_missing
 from .outcome import Outcome, decide
 
@@ -36,8 +36,16 @@ def this_host() -> str:
 
 def silence_s(folder: XPFolder, attempt: Attempt) -> float:
     """How old an attempt's last heartbeat is, by the file system's clock, which dated it."""
-    beat = stamp(folder.attempt_file(attempt.number))
-    return clock_of(folder.path.parent) - (beat[2] / 1e9 if beat and beat[2] else attempt.started)
+    last = _touched(folder, attempt)
+    if beat := Heartbeat.read_if_whole(folder.heartbeat_file(attempt.number)):
+        last = min(last, beat.by_file_system)  # In a copy of the store, every file is new.
+    return clock_of(folder.path.parent) - last
+
+
+def _touched(folder: XPFolder, attempt: Attempt) -> float:
+    """The date of its record, which a heartbeat can renew even on a full disk."""
+    found = stamp(folder.attempt_file(attempt.number))
+    return found[2] / 1e9 if found and found[2] else attempt.started
 
 
 def holder_lives(folder: XPFolder, attempt: Attempt) -> bool:
@@ -92,8 +100,8 @@ class Claim:
             if self._has_gone_on():  # So far. `finish` asks again.
                 self.attempt.continues = previous.continues or previous.number
         self.log = self._take()
-        self._last_beat = time.monotonic()
         self._was_revoked = False
+        self._beat()
 
     def revoked(self) -> bool:
         """Whether the XP was cancelled, or given to another job. Keeps the heartbeat going."""
@@ -107,16 +115,30 @@ class Claim:
 
     def _reads_as_revoked(self) -> bool:
         with contextlib.suppress(OSError, StoreError):  # Not knowing never stops a program.
+            if self.displaced():
+                return True
             if time.monotonic() - self._last_beat > HEARTBEAT_S:
-                self._last_beat = time.monotonic()
-                os.utime(self.folder.attempt_file(self.attempt.number))
-            if self.displaced() or self.folder.stop_file(self.attempt.number).exists():
+                self._beat()
+            if self.folder.stop_file(self.attempt.number).exists():
                 return True
             if now := self.folder.read_record():
                 self.races = now.races
                 replaced = self.attempt.token not in (None, now.token)
                 return replaced or now.cancelled not in (None, self.record.cancelled)
         return False
+
+    def _beat(self) -> None:
+        self._last_beat = time.monotonic()
+        file = self.folder.heartbeat_file(self.attempt.number)
+        try:
+            os.utime(self.folder.attempt_file(self.attempt.number))
+            Heartbeat(time.time(), _touched(self.folder, self.attempt)).write(file)
+        except OSError:
+            self._remove_heartbeat()  # An old one would say that this process is dead.
+
+    def _remove_heartbeat(self) -> None:
+        with contextlib.suppress(OSError):
+            self.folder.heartbeat_file(self.attempt.number).unlink()
 
     def displaced(self) -> bool:
         """Whether the XP's folder was deleted, so that the program must not write another byte."""
@@ -140,6 +162,7 @@ class Claim:
                 with contextlib.suppress(OSError):
                     export_history(self.folder)
             self.attempt.write(self.folder.attempt_file(self.attempt.number), durable=True)
+            self._remove_heartbeat()
 
     def _has_gone_on(self) -> bool:
         """Whether results of the earlier attempts are still in the XP."""

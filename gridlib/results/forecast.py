@@ -48,7 +48,8 @@ def progress_of(history: History, pushes: Counter[str] | None = None) -> Progres
 def silence(status: Status, stamps: Stamps, progress: Progress, elapsed_s: float) -> str:
     """A remark, if neither its history nor its log has grown for unusually long."""
     written = max((own[2] / 1e9 for own in stamps if own), default=0)
-    if progress.reports < 3 or status.facts.is_copy or time.time() - written < SILENT_S:
+    has_a_pace = elapsed_s and progress.reports >= 3
+    if not has_a_pace or status.facts.is_copy or time.time() - written < SILENT_S:
         return ""
     log = stamp(status.facts.log or "")
     now = clock_of(status.xp.store.xps)

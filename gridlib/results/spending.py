@@ -8,8 +8,7 @@ from typing import NamedTuple
 from ..errors import StoreError
 from ..experiment.state import State
 from ..experiment.text import count, duration_text
-from ..store.files import stamp
-from ..store.records import Attempt
+from ..store.records import Attempt, Heartbeat
 from .row import Row
 from .status import Status
 
@@ -17,7 +16,7 @@ from .status import Status
 class Spent(NamedTuple):
     """None stands for unknown."""
 
-    elapsed_s: float
+    elapsed_s: float | None = None
     gpu_hours: float | None = None
 
 
@@ -31,21 +30,27 @@ def attempts_of(status: Status) -> list[Attempt]:
 
 
 def spent_by(status: Status, attempts: Sequence[Attempt]) -> Spent:
-    times = [_duration_s(status, attempt) for attempt in attempts]
+    times = []
+    for attempt in attempts:
+        end = _end_of(status, attempt)
+        if end is None:
+            return Spent()
+        times.append(max(0, end - attempt.started))
     if any(attempt.gpus is None for attempt in attempts):
         return Spent(sum(times))
     gpu_s = sum(s * (attempt.gpus or 0) for s, attempt in zip(times, attempts, strict=True))
     return Spent(sum(times), gpu_s / 3600)
 
 
-def _duration_s(status: Status, attempt: Attempt) -> float:
+def _end_of(status: Status, attempt: Attempt) -> float | None:
+    if attempt.ended:
+        return attempt.ended
     is_running = status.state is State.RUNNING and not status.facts.is_copy
-    if not (end := attempt.ended):
-        # The heartbeat of an attempt that was killed tells how long it lived.
-        beat = stamp(status.xp.files.attempt_file(attempt.number))
-        is_alive = is_running and attempt == status.facts.attempt
-        end = time.time() if is_alive else beat[2] / 1e9 if beat else 0
-    return max(0, end - attempt.started)
+    if is_running and attempt == status.facts.attempt:
+        return time.time()
+    # The heartbeat of an attempt that was killed tells how long it lived.
+    beat = Heartbeat.read_if_whole(status.xp.files.heartbeat_file(attempt.number))
+    return beat.by_host if beat else None
 
 
 def behind_the_results(status: Status, attempts: Sequence[Attempt]) -> list[Attempt]:
@@ -65,13 +70,16 @@ def total(parts: Sequence[float | None]) -> float | None:
 
 
 def cost_text(rows: Sequence[Row]) -> str:
-    ran = [row for row in rows if row.elapsed_s is not None]
-    text = f"Cost: {duration_text(total([row.elapsed_s for row in ran]) or 0)} of run time"
-    if hours := total([row.gpu_hours for row in ran]):
-        unknown = sum(row.gpu_hours is None for row in ran)
-        text += f", {hours_text(hours)} GPU hours"
-        text += f" (not known for {count(unknown)})" if unknown else ""
+    ran = [row for row in rows if row.log or row.elapsed_s is not None]
+    seconds, hours = [row.elapsed_s for row in ran], [row.gpu_hours for row in ran]
+    text = f"Cost: {duration_text(total(seconds) or 0)} of run time{_gaps(seconds)}"
+    if gpu_hours := total(hours):
+        text += f", {hours_text(gpu_hours)} GPU hours{_gaps(hours)}"
     return text
+
+
+def _gaps(parts: list[float | None]) -> str:
+    return f" (not known for {count(parts.count(None))})" if None in parts else ""
 
 
 def hours_text(hours: float) -> str:

@@ -200,6 +200,9 @@ class XPFolder:
     def attempt_file(self, number: int) -> Path:
         return self.attempts / f"{number}.json"
 
+    def heartbeat_file(self, number: int) -> Path:
+        return self.attempts / f"{number}.heartbeat.json"
+
     def log_file(self, number: int, rank: int = 0) -> Path:
         return Path(self.log_name(number, rank))
 

@@ -185,6 +185,15 @@ class Attempt(Record):
 
 
 @dataclass(eq=False, repr=False)
+class Heartbeat(Record):
+    """When an attempt was last alive. A file's own date would not survive a copy of the store."""
+
+    by_host: float
+    """By the clock that dated the attempt's start."""
+    by_file_system: float
+
+
+@dataclass(eq=False, repr=False)
 class Sources(Record):
     """The project's files that an attempt's program has used. Written by its first rank."""
 
