@@ -9,7 +9,6 @@ import functools
 from ..progress import drawn_by
 from ..results.builder import TableBuilder
 from ..results.options import options_in
-from ..results.outlook import outlook_of
 from ..shepherd.follower import Follower
 from ..shepherd.lookup import stored_grid, stored_name
 from ..shepherd.refresh import refresh_to_show
@@ -41,7 +40,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         follower = Follower(
             workspace, name, statuses, interval_in_seconds(flags.interval), order=order
         )
-        outlook = functools.partial(outlook_of, workspace.store, name, not patterns)
+        outlook = functools.partial(follower.outlook, with_rows=not patterns)
         builder = TableBuilder(name, statuses, outlook=outlook)
         builder.table(statuses, options)  # This may need a bar.
         watch(follower, builder, options, view, dashboard=True)

@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterator
 from ..errors import StoreError
 from ..store.files import list_folder
 from ..store.layout import AgendaFolder, Store
-from ..store.locks import close_locks, hold
+from ..store.locks import close_locks, hold, is_held
 from ..store.records import Agenda, Batch
 from .claim import this_host
 
@@ -27,11 +27,15 @@ GUARD_PAUSES_S = (2, 10, 60, 120, 240, 0)
 def wake(store: Store, ended: Collection[str]) -> None:
     """Run a pass for each grid that waits for one of these XPs."""
     for folder, agenda in _open_agendas(store):
-        own = [s for s in ended if agenda.awaits(s) or not agenda.is_indexed]
+        awaited = [sig for sig in ended if agenda.awaits(sig) or not agenda.is_indexed]
+        flags = []
+        try:
+            folder.mark_ended(awaited)
+        except OSError:  # Then the pass must find out for itself which XPs have ended.
+            flags.append("--whole")
         with _reported(folder):
-            folder.mark_ended(own)
-            if own and may_run_here(agenda):
-                _run(store, folder, agenda)
+            if awaited and may_run_here(agenda):
+                _run(store, folder, agenda, *flags)
 
 
 def wake_at_start(store: Store, sig: str) -> None:
@@ -81,8 +85,9 @@ def _start(
     locks = []
     with contextlib.suppress(OSError):  # Without locks, passes do not merge.
         if not flags:
-            if (lock := hold(folder.next_lock)) is None:
-                return None
+            while (lock := hold(folder.next_lock)) is None:
+                if is_held(folder.next_lock) is not False:  # Or someone was only looking at it.
+                    return None
             locks, flags = [lock], [f"--lock={lock}"]
     program = [agenda.python, "-m", "gridlib.shepherd.unattended"]
     try:

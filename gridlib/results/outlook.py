@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..experiment.state import State
+from ..experiment.state import ENDED, State
 from ..experiment.text import some
 from ..store.layout import Store
 from ..store.records import Outlook
@@ -11,9 +11,9 @@ from .status import Status
 
 
 def outlook_of(
-    store: Store, grid: str, with_rows: bool = True, is_cancelled: bool = False
+    store: Store, grid: str, with_rows: bool = True, is_cancelled: bool = False, stall: str = ""
 ) -> Outlook:
-    """As the grid's last pass has left it."""
+    """As the grid's last pass has left it. `stall` says why no further pass will come."""
     if not (agenda := (folder := store.agenda(grid)).read_if_whole()):
         return Outlook()
     rows, problems = agenda.rows if with_rows else [], [*agenda.problems, *agenda.errors.values()]
@@ -23,6 +23,11 @@ def outlook_of(
         rows = [row | {"state": State.BLOCKED, "note": "the explorer failed"} for row in rows]
     elif not folder.is_open():
         rows = [row | {"state": State.BLOCKED} for row in rows]
+    elif stall:
+        stalled = {"state": State.WAITING, "note": stall}
+        rows = [row | stalled if row["state"] == State.PENDING else row for row in rows]
+    if stall:
+        problems.append(f"The grid is stalled: {stall}. Its passes' log is {folder.log_file}")
     return Outlook(
         agenda.choices,
         rows,
@@ -38,7 +43,7 @@ def later_rows(outlook: Outlook, first_index: int) -> list[Row]:
     rows = []
     for index, own in enumerate(outlook.rows, first_index):
         names = index, "", own["name"], None, 0, ""
-        state = State(own["state"]), own["state"] != State.PENDING, None, own["note"], False, None
+        state = State(own["state"]), own["state"] in ENDED, None, own["note"], False, None
         rows.append(Row(*names, [], [], {}, [], *state, {}, [], main=own["main"]))
     return rows
 

@@ -1,5 +1,6 @@
 """Following XPs to their end: further passes, whenever their states call for one."""
 
+import dataclasses
 import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -10,7 +11,9 @@ from ..experiment.waking import REFUSED, wake, wake_grid
 from ..mains.program import Program
 from ..results.status import Status
 from ..store.locks import is_held
+from ..store.records import Outlook
 from .cancel import await_gone
+from .guard import present_outlook
 from .lookup import stored
 from .passes import run_pass
 from .refresh import read_records, refresh_to_show
@@ -58,12 +61,21 @@ class Follower:
         self._started = self._answered = self._busy_since = time.monotonic()
         self._woken_for, self._woken_at = self._ended(), self._started
         self._misses = 0
+        self._outlook = Outlook()
+        self._outlook_for: Sequence[Status] | None = None
 
     def observe(self) -> None:
         self._busy_since = time.monotonic()
         self._take_in_new_rows()
         self.statuses, warning = refresh_to_show(self.workspace, self.statuses)
         self._note(warning)
+
+    def outlook(self, with_rows: bool) -> Outlook:
+        """It may ask a scheduler, so it is kept for as long as the statuses are."""
+        if self._outlook_for is not self.statuses:
+            self._outlook = present_outlook(self.workspace, self._agenda.name, self.statuses)
+            self._outlook_for = self.statuses
+        return self._outlook if with_rows else dataclasses.replace(self._outlook, rows=[])
 
     def advance(self) -> bool:
         """Run the pass that is due, if one is. False once there is nothing left to wait for."""

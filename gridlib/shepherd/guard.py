@@ -19,6 +19,7 @@ from ..results.status import Status
 from ..settings import Settings
 from ..store.layout import new_token
 from ..store.records import Batch, Outlook
+from .stalls import Lookout
 from .workspace import Workspace
 
 
@@ -91,15 +92,19 @@ class Guard:
 
 
 def present_outlook(workspace: Workspace, grid: str, statuses: Sequence[Status]) -> Outlook:
-    """As the grid's last pass has left it, unless all its jobs were cancelled since."""
+    """As the grid's last pass has left it, unless no further pass will come."""
+    store = workspace.store
+    if not store.agenda(grid).is_open():
+        return outlook_of(store, grid)
     is_idle = not any(status.is_under_way for status in statuses)
-    is_cancelled = is_idle and _has_lost_its_guard(workspace, grid)
-    return outlook_of(workspace.store, grid, is_cancelled=is_cancelled)
+    if is_idle and _has_lost_its_guard(workspace, grid):
+        return outlook_of(store, grid, is_cancelled=True)
+    return outlook_of(store, grid, stall=Lookout(workspace, statuses).stall_of_grid(grid))
 
 
 def _has_lost_its_guard(workspace: Workspace, grid: str) -> bool:
     """After `scancel` of all jobs, none may have been left to note that the grid is cancelled."""
-    agenda = (folder := workspace.store.agenda(grid)).is_open() and folder.read_if_whole()
+    agenda = workspace.store.agenda(grid).read_if_whole()
     with contextlib.suppress(SchedulerError):
         return bool(agenda and Guard(workspace, grid, agenda.guard).was_cancelled())
     return False

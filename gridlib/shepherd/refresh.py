@@ -3,7 +3,7 @@
 import functools
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..backends.base import Backend, Gone, Report
 from ..errors import SchedulerError
@@ -15,6 +15,7 @@ from . import judge
 from .lookup import stored
 from .needs import judge_needs, needs_of
 from .reader import Reader, keep_silent_end, with_silent_end
+from .stalls import noted_stalls
 from .workspace import Workspace
 
 
@@ -35,6 +36,8 @@ def refresh_to_show(workspace: Workspace, last: Sequence[Status]) -> tuple[list[
     work = _Refresh(workspace, last, thorough=False, to_show=True)
     error = work.run()
     error = work.follow_needs() or error
+    if not error:
+        work.note_stalls()
     return work.statuses, f"Slurm does not answer: {error}" if error else ""
 
 
@@ -60,6 +63,8 @@ class _Refresh:
         self.statuses = list(last)
         self._workspace, self._thorough, self._to_show = workspace, thorough, to_show
         self._reader = Reader(workspace)
+        self._judged: dict[str, Status] = {}
+        """The XPs and all that they need, once needs have been followed."""
         self._now = time.time()
 
     def run(self, only: Sequence[int] = ()) -> SchedulerError | None:
@@ -105,11 +110,20 @@ class _Refresh:
             work = _Refresh(self._workspace, others, thorough=False, to_show=self._to_show)
             failure, new = work.run() or failure, work.statuses
             known |= {status.xp.sig: status for status in new}
-        judged = judge_needs(known, functools.cache(lambda grid: store.agenda(grid).is_open()))
-        for i, status in enumerate(self.statuses):
-            if needs_of(status):  # Several grids' rows may be here, so an XP may be here twice.
-                self.statuses[i] = judged[status.xp.sig]._replace(xp=status.xp, row=status.row)
+        goes_on = functools.cache(lambda grid: store.agenda(grid).is_open())
+        self._judged = judge_needs(known, goes_on)
+        self._take({sig: self._judged[sig] for sig, status in known.items() if needs_of(status)})
         return failure
+
+    def note_stalls(self) -> None:
+        known = self._judged or {status.xp.sig: status for status in self.statuses}
+        self._take(noted_stalls(self._workspace, known))
+
+    def _take(self, changed: Mapping[str, Status]) -> None:
+        """Several grids' rows may be here, so an XP may be here twice."""
+        for i, last in enumerate(self.statuses):
+            if status := changed.get(last.xp.sig):
+                self.statuses[i] = status._replace(xp=last.xp, row=last.row)
 
     def read(self, i: int, to_show: bool = False) -> bool:
         """True if the XP's records alone tell its state."""

@@ -45,8 +45,8 @@ LAST_HOPE_PAUSES_S = (2, 5, 10)
 TRIES = 3
 """How often a pass runs the explorer for the same choices."""
 KILLED = (
-    "The explorer was killed each time that it ran on a node. Launch the grid again, and give it "
-    "more memory or time with the `guard` setting."
+    "The explorer was killed each time that it ran on a node, or the disk was full. Launch the "
+    "grid again. The `guard` setting can give it more memory or time."
 )
 
 

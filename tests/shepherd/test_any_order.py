@@ -5,7 +5,9 @@ decides when each job starts, ends or dies; tests/slurm does the same things to 
 """
 
 import contextlib
+import io
 import itertools
+import json
 import os
 import shutil
 import tempfile
@@ -24,6 +26,7 @@ from gridlib.backends.slurm.backend import SlurmBackend
 from gridlib.experiment.claim import Claim, ClaimRefused
 from gridlib.experiment.outcome import Outcome
 from gridlib.experiment.state import State
+from gridlib.results.sheep import status_of
 from gridlib.shepherd.bundle import Pickled
 from gridlib.store.locks import release
 
@@ -153,6 +156,12 @@ class Experiments(RuleBasedStateMachine):
         finally:
             self.fuse = None
         return True
+
+    def status(self, grid):
+        """The grid's rows, as `status --json` has them."""
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            assert gridlib.cli.main(["status", grid, "--json"]) == 0
+        return json.loads(printed.getvalue())["xps"]
 
     def explorer(self, grid):
         return lambda launcher: [launcher(x=x) for x in self.declared[grid]]
@@ -290,6 +299,7 @@ class Experiments(RuleBasedStateMachine):
             assert (sheep.state() == "COMPLETED") == (x in self.completed)
             own = [job for job in self.jobs if job.folder.path == sheep.xp.folder]
             assert own or sheep.state() not in ("RUNNING", "PENDING")
+            assert sheep.state() != "WAITING" or "Launch it again" in status_of(sheep).note
             assert not (sheep.is_done() and any(job.claim for job in own))
 
     def everything_wanted_can_be_finished(self):

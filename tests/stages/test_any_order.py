@@ -1,28 +1,56 @@
-"""The same any order, with needs, a `best`, and unattended passes that are late or killed.
+"""The same any order, with needs, a `best`, a race and a search. Unattended passes are late,
+are killed or cannot write, and guards are refused or lost.
 
-Each XP `x` of a grid leads to 10 + x, and that to 20 + x. The best `x` leads to 30 + x.
+Each XP `x` of a grid leads to 10 + x, and that to 20 + x. The best `x` leads to 30 + x. The grid
+`race` pauses its XPs, the grid `search` proposes its own, and the grid `user` needs another's.
 """
 
 import contextlib
+import errno
 import os
 from unittest import mock
 
+import pytest
 from hypothesis import settings, strategies as st
-from hypothesis.stateful import invariant, precondition, rule
+from hypothesis.stateful import initialize, invariant, precondition, rule
 
 import gridlib
 from gridlib.backends.base import Report
 from gridlib.backends.slurm.backend import SlurmBackend
+from gridlib.errors import SchedulerError
 from gridlib.experiment import waking
+from gridlib.experiment.claim import Claim
 from gridlib.experiment.outcome import Outcome
 from gridlib.experiment.state import State
 from gridlib.explore.shipping import Packed
-from gridlib.shepherd.unattended import Pass
+from gridlib.shepherd.unattended import KILLED, Pass
+from gridlib.store.history import read_history
+from gridlib.worker.halting import Halter
+from gridlib.worker.task import tasks_of
 
 from ..shepherd import test_any_order as plain
-from ..shepherd.test_any_order import GRIDS, XS, Killed
+from ..shepherd.test_any_order import GRIDS, XS, Job, Killed
+from ..support.project import files_below
 
-NEED = {10 + x: x for x in XS} | {20 + x: 10 + x for x in XS} | {30 + x: x for x in XS}
+NEED = {10 + x: x for x in XS} | {20 + x: 10 + x for x in XS} | {30 + x: x for x in XS} | {40: 0}
+RACERS, TRIALS, STEPS = [52, 51, 50], [60, 61, 62], 2
+OTHER_GRIDS = ["race", "search", "user"]
+ALL_GRIDS = [*OTHER_GRIDS, *GRIDS]
+
+
+def race(launcher):
+    racer = launcher.race("loss", STEPS, first=1, keep=0.3, pause=True)
+    for x in RACERS:
+        racer(x=x)
+
+
+def search(launcher):
+    launcher.search({"x": TRIALS}, "loss", trials=len(TRIALS), parallel=1)
+
+
+def user(launcher):
+    launcher(x=40, source=launcher.get_xp(x=0))
+    launcher(x=10, source=launcher(x=1))
 
 
 class Studies(plain.Experiments):
@@ -32,7 +60,8 @@ class Studies(plain.Experiments):
             lambda x=-1, source=None: self.program()
         )
         self.store, self.guards, self.shipped = self.main._store(), {}, []
-        xps = {x: self.main.get_xp([f"x={x}"]) for x in XS}
+        xps = {x: self.main.get_xp([f"x={x}"]) for x in (*XS, *RACERS, *TRIALS)}
+        self.is_full = self.refuses_guards = False
         for x, need in NEED.items():
             xps[x] = self.main.get_xp([f"x={x // 10 * 10}", f"source={xps[need] / ''}"])
         self.x_of = {xp.sig: x for x, xp in xps.items()}
@@ -40,6 +69,10 @@ class Studies(plain.Experiments):
             mock.patch.multiple(SlurmBackend, submit_guard=self.add_guard, aim_guard=self.aim),
             mock.patch("gridlib.experiment.waking._run", self.run_pass),
             mock.patch("gridlib.shepherd.prepare.packed", self.ship),
+            mock.patch("gridlib.shepherd.stalls.HANDOVER_S", 0),
+            mock.patch("gridlib.search.rule.FEWEST", 1),
+            mock.patch("gridlib.worker.halting.LONGEST_WAIT_S", -1),
+            mock.patch("gridlib.experiment.waking.GUARD_PAUSES_S", [0]),
             mock.patch.multiple(
                 "gridlib.shepherd.unattended",
                 unpacked=lambda data: self.shipped[int(data)],
@@ -51,6 +84,8 @@ class Studies(plain.Experiments):
             self.patches.enter_context(patch)
 
     def explorer(self, grid):
+        if grid not in GRIDS:
+            return {"race": race, "search": search, "user": user}[grid]
         xs = self.declared[grid]
 
         def explorer(launcher):
@@ -66,12 +101,24 @@ class Studies(plain.Experiments):
 
     def run_pass(self, store, folder, agenda, *flags):
         guard = next((flag[8:] for flag in flags if flag.startswith("--guard=")), None)
-        Pass(store, folder, agenda).run("--whole" in flags, guard)
-        assert not folder.read().errors.keys() - {"cancel"}
+        try:
+            Pass(store, folder, agenda).run("--whole" in flags, guard)
+        except OSError:
+            assert self.is_full
+            return waking.FAILED
+        for part, error in folder.read().errors.items():
+            assert part in ("cancel", "guard") or error == KILLED
         return 0
+
+    def burn(self):
+        if self.is_full and self.fuse == 0:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        super().burn()
 
     def add_guard(self, batch, *_):
         self.burn()
+        if self.refuses_guards:
+            raise SchedulerError("Invalid account")
         self.guards[batch.token], batch.job_id = set(), batch.token
         self.store.batch(batch.token).write(batch)
 
@@ -97,20 +144,54 @@ class Studies(plain.Experiments):
 
     def leave_result(self, folder):
         super().leave_result(folder)
-        (folder / "history.jsonl").write_text(f'{{"loss": {self.x_of[folder.name]}}}\n')
+        if self.x_of[folder.name] not in RACERS:
+            self.push(folder)
+
+    def push(self, folder):
+        with (folder / "history.jsonl").open("a") as history:
+            history.write(f'{{"loss": {self.x_of[folder.name]}}}\n')
+
+    def end(self, job, outcome):
+        is_racer = self.x_of[job.folder.path.name] in RACERS
+        if outcome == "completed" and is_racer and self.is_halted_on_the_way(job):
+            outcome = None
+        super().end(job, outcome)
+
+    def is_halted_on_the_way(self, job):
+        """It trains as under a supervisor, and resumes from its history."""
+        (task,) = tasks_of(self.store, self.store.batch(job.token).read(), [job.index])
+        halter, ranks = Halter(task, job.claim), mock.Mock()
+        if halter.halts_at_once():
+            return True
+        while len(read_history(job.folder).entries) < STEPS and not ranks.warn.called:
+            self.push(job.folder.path)
+            halter.poll(ranks)
+        return halter.finish(not ranks.warn.called, ranks.warn.called)
 
     @contextlib.contextmanager
-    def killable(self, fuse):
-        self.fuse = fuse
+    def faulty(self, fuse, is_full=False):
+        """After `fuse` changes the process is killed, or else the disk is full."""
+        self.fuse, self.is_full = fuse, is_full
         with contextlib.suppress(Killed):
             yield
-        self.fuse = None
+        self.fuse, self.is_full = None, False
 
     def free_guards(self):
         alive = {job.token for job in self.jobs}
         return [token for token, after in self.guards.items() if not after & alive]
 
-    grids, fuses, picks = plain.Experiments.grids, plain.Experiments.fuses, st.integers(0, 20)
+    def rows(self, grid):
+        if not (self.store.root / "orders" / f"{grid}.json").exists():
+            return []
+        return self.status(grid)
+
+    grids, fuses, picks = st.sampled_from(ALL_GRIDS), plain.Experiments.fuses, st.integers(0, 20)
+    outcomes, xs = st.sampled_from(["completed", "failed"]), plain.Experiments.xs
+
+    @initialize(a=xs, b=xs, grid=grids, refuses_guards=st.booleans())
+    def declare(self, a, b, grid, refuses_guards):
+        self.declared, self.refuses_guards = {"a": a, "b": b}, refuses_guards
+        self.command(grid)
 
     @rule(grid=grids, fuse=fuses, retry=st.booleans())
     def launch(self, grid, fuse, retry):
@@ -138,54 +219,113 @@ class Studies(plain.Experiments):
             if job.claim.lacking:  # As a supervisor does.
                 self.end(job, Outcome.FAILED)
 
-    @precondition(lambda self: any(job.claim for job in self.jobs))
-    @rule(pick=picks, outcome=st.sampled_from(["completed", "failed"]), fuse=fuses)
-    def finish_and_pass(self, pick, outcome, fuse):
+    @precondition(lambda self: self.jobs)
+    @rule(pick=picks, outcome=outcomes, fuse=fuses, is_full=st.booleans())
+    def finish_and_pass(self, pick, outcome, fuse, is_full):
+        if not any(job.claim for job in self.jobs):
+            self.start(pick)
         running = [job for job in self.jobs if job.claim]
-        self.end(job := running[pick % len(running)], outcome)
-        with self.killable(fuse):
+        if not running:
+            return
+        job = running[pick % len(running)]
+        stalled = self.stalled()
+        self.end(job, outcome)
+        self.jobs.append(winding_down := Job(job.id, job.token, job.index, job.folder))
+        assert self.stalled() <= stalled, "a false alarm between a job's end and its pass"
+        self.jobs.remove(winding_down)
+        with self.faulty(fuse, is_full):
             waking.wake(self.store, [job.folder.path.name])
 
     @precondition(free_guards)
-    @rule(fuse=fuses)
-    def a_guard_runs(self, fuse):
+    @rule(fuse=fuses, is_full=st.booleans())
+    def a_guard_runs(self, fuse, is_full):
         del self.guards[token := self.free_guards()[0]]
         if not (folder := self.store.batch(token)).read():
             return  # Its launcher died before any agenda knew it, and gc has been since.
         (folder.path / "0.log").touch()
-        with self.killable(fuse):
+        with self.faulty(fuse, is_full):
             waking.run(self.store, folder.read())
             return
         waking.run(self.store, folder.read())  # Its job repeats a pass that was killed.
 
+    @precondition(free_guards)
     @rule()
-    def nobody_watches(self):
-        for _ in range(200):
-            if any(job.claim for job in self.jobs):
-                self.finish_and_pass(0, "completed", None)
-            elif self.jobs:
-                self.start(0)
-            elif self.guards:
-                self.a_guard_runs(None)
-        assert not self.jobs and not self.guards
+    def a_guard_dies_with_its_node(self):
+        del self.guards[token := self.free_guards()[0]]
+        with contextlib.suppress(FileNotFoundError):
+            (self.store.batch(token).path / "0.log").touch()
+
+    @rule(room=st.none() | st.integers(0, 6))
+    def nobody_watches(self, room=None):
+        """Each pass has room on the disk for so many changes."""
+        idle_guards = 0
+        while self.jobs or (self.guards and idle_guards < 12):
+            if self.jobs:
+                self.finish(self.jobs[0], room)
+                idle_guards = 0
+            else:
+                self.a_guard_runs(room, is_full=True)
+                idle_guards += 1
+        if room is None:  # Guards go on looking after an XP whose need is stalled elsewhere.
+            self.check_that_idle_rows_advise()
+
+    def finish(self, job, room):
+        if not job.claim:
+            self.start(0)
+        if job in self.jobs:
+            self.end(job, "completed")
+            with self.faulty(room, is_full=True):
+                waking.wake(self.store, [job.folder.path.name])
+
+    def stalled(self):
+        """The grids that tell the user to advance them."""
+        with mock.patch.object(Claim, "revoked", lambda _: False):
+            notes = {grid: [row["note"] for row in self.rows(grid)] for grid in ALL_GRIDS}
+        return {grid for grid in ALL_GRIDS if f"gridlib advance {grid}" in " ".join(notes[grid])}
 
     @invariant()
-    def nothing_is_pending_in_vain(self):
+    def nothing_waits_in_vain(self):
         if not (self.jobs or self.guards):
-            for grid in filter(
-                lambda name: (self.root / "store/orders" / f"{name}.json").exists(), GRIDS
-            ):
-                states = {s.state() for s in gridlib.load_grid(grid, dir=self.root / "store")}
-                assert "PENDING" not in states or "WAITING" in states
+            self.check_that_idle_rows_advise()
+
+    def check_that_idle_rows_advise(self):
+        before = files_below(self.store.root / "agendas")
+        for row in (row for grid in ALL_GRIDS for row in self.rows(grid)):
+            assert row["state"] != "pending"
+            assert row["state"] not in ("paused", "waiting") or "launch" in row["note"].lower()
+        assert files_below(self.store.root / "agendas") == before
 
     def everything_wanted_can_be_finished(self):
-        for grid, xs in self.declared.items():
+        self.nobody_watches()
+        for grid in self.stalled():
+            waking.wake_grid(self.store, grid, "--whole")
+            assert grid not in self.stalled(), "the advice does not help"
+        for grid in [*GRIDS, *filter(self.rows, OTHER_GRIDS)]:
             self.nobody_watches()
             self.command(grid, retry=True)
             self.nobody_watches()
-            assert {*xs, 10 + xs[0], 20 + xs[0], 30 + min(xs)} <= self.completed
+            assert self.wanted(grid) <= self.completed
             assert not os.path.exists(self.root / "store/agendas/open" / grid)
+        assert not self.guards
+
+    def wanted(self, grid):
+        if grid in GRIDS:
+            xs = self.declared[grid]
+            return {*xs, 10 + xs[0], 20 + xs[0], 30 + min(xs)}
+        return {"race": {min(RACERS)}, "search": set(TRIALS), "user": {11}}[grid]
 
 
 TestAnyOrder = Studies.TestCase
-TestAnyOrder.settings = settings(max_examples=25, stateful_step_count=25)
+TestAnyOrder.settings = settings(max_examples=20, stateful_step_count=25)
+
+
+@pytest.mark.parametrize("grid", ["a", "race", "search"])
+def test_each_kind_of_grid_says_so_once_no_pass_can_write(grid):
+    studies = Studies()
+    try:
+        studies.declare(a=[0, 1], b=[0], grid=grid, refuses_guards=False)
+        studies.nobody_watches(room=0)
+        studies.nothing_waits_in_vain()
+        assert studies.stalled() == {grid}
+    finally:
+        studies.teardown()
