@@ -23,6 +23,7 @@ from .prepare import Prepared
 from .refresh import refresh_to_act
 from .request import LAUNCHES, NO_GRID, Action
 from .standings import Standings
+from .users import this_user
 from .workspace import Workspace
 
 BEYOND_PATTERNS = (
@@ -130,8 +131,12 @@ class Handover:
         """XPs outside a launch's patterns are left alone, so an earlier launch's still count."""
         plan = self._plan
         patterns = [] if plan.chooses_again else list(map(str, plan.request.patterns))
-        earlier = [own for own in agenda.patterns if was_going and own != patterns]
-        agenda.patterns, agenda.left_out = [*earlier, patterns], plan.left_out
+        if not was_going:
+            agenda.patterns = []
+        goes_for_later_xps = plan.chooses_again or plan.request.may_choose_later_xps
+        if goes_for_later_xps and patterns not in agenda.patterns:
+            agenda.patterns.append(patterns)
+        agenda.left_out = plan.left_out
         agenda.to_retry = sorted({*plan.to_retry, *(agenda.to_retry if was_going else ())})
 
     def _note_launch(self, agenda: Agenda, prepared: Prepared, statuses: Sequence[Status]) -> None:
@@ -142,9 +147,9 @@ class Handover:
             slurm = source.program.resources(settings, source.asked)
             launch = prepared.bundles[0].manifest([], slurm)
         elif like := next((s.facts.batch for s in statuses if s.alive and s.facts.batch), None):
-            launch = replace(like, sigs=[], argvs=[], uid=os.getuid())
+            launch = replace(like, sigs=[], argvs=[], user=this_user(), uid=os.getuid())
         elif agenda.launch:
-            launch = replace(Batch.of(dict(agenda.launch)), uid=os.getuid())
+            launch = replace(Batch.of(dict(agenda.launch)), user=this_user(), uid=os.getuid())
         else:
             return
         launch.token = new_token()  # It stops a pass that is in the middle of the former explorer.

@@ -5,6 +5,7 @@ then the scheduler. A job runs its XP only while the record still has its token.
 """
 
 import dataclasses
+import os
 import shutil
 import time
 from collections import defaultdict
@@ -22,6 +23,7 @@ from .guard import Guard
 from .plan import launched_record, why_resumed
 from .prepare import Group, most_xps
 from .reader import with_batch
+from .users import this_user
 from .workspace import Workspace
 
 RETRY_PAUSES_S = (1, 3, 9)
@@ -132,6 +134,8 @@ class Submitter:
         batch = dataclasses.replace(first, token=new_token(), sigs=sigs, argvs=argvs)
         batch.created, batch.held, batch.refusal = time.time(), held, ""
         batch.job_id = None
+        batch.user = this_user()  # The job is theirs who submits it, and is looked for as such.
+        batch.uid = os.getuid()
         old, new = self._store.batch(first.token), self._store.batch(batch.token)
         new.write(batch)
         self._batches[batch.token] = batch

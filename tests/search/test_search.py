@@ -140,6 +140,18 @@ def test_a_launch_with_patterns_proposes_nothing(local):
     assert local.started() == [77] and "without patterns" in local.run("status", "g").stdout
 
 
+def test_a_state_or_a_row_chooses_no_xp_that_is_declared_later(local):
+    search(local, "3, 2")
+    local.finish("--state", "failed", "--retry")
+    await_closed(local)
+    assert local.started() == []
+    first = "best = launcher.best([launcher(x=1, epochs=1)], 'valid.loss')\n"
+    racing(local, first + "launcher.like(best)(seed=1), launcher(x=2, epochs=1)")
+    local.finish("0-1")
+    await_closed(local)
+    assert local.started() == [1, 2], "once the best is known, its XP takes row 1"
+
+
 def test_a_search_may_pause_its_trials(local):
     body = f"""
         race = launcher.race("valid.loss", 8, pause=True).bind(epochs=8)
