@@ -3,6 +3,7 @@
 import json
 import math
 import statistics
+from pathlib import Path
 
 import pytest
 
@@ -42,6 +43,21 @@ def test_the_program_gets_each_macro_as_an_agent_spells_it(local):
     rest = ["--on_", *flags[2:], json.dumps(params), params, "two words"]
     assert row["metrics"]["words"] == ["7", *flags, *pairs, *rest]
     assert row["config"]["opt.lr"] == 1e-5
+
+
+def test_a_variable_on_the_command_is_never_stored_and_no_old_result_stands_for_it(local):
+    command = "command: [echo, '${envvar:LAB_DATA}', '${envvar:LAB_TOKEN}']"
+    local.write(
+        "sweep.yaml", f"{command}\nmethod: grid\nparameters: {{password: {{value: hunter22}}}}"
+    )
+    (row,) = local.finish(grid="sweep.yaml", env={"LAB_DATA": "mnist", "LAB_TOKEN": "a1" * 10})
+    for path in filter(Path.is_file, local.store.rglob("*")):
+        is_telling = b"mnist" in path.read_bytes() or b"hunter22" in path.read_bytes()
+        assert not (is_telling and path.stat().st_mode & 0o044), path
+    (same,) = local.finish(grid="sweep.yaml", env={"LAB_DATA": "mnist", "LAB_TOKEN": "b2" * 10})
+    assert (same["state"], same["job_id"]) == ("completed", row["job_id"])
+    refused = local.run("grid", "sweep.yaml", env={"LAB_DATA": "cifar"}, status=1)
+    assert "The environment has changed" in refused.stderr and "LAB_DATA" in refused.stderr
 
 
 def test_a_program_that_uses_wandb_is_searched_and_stopped_early(local):

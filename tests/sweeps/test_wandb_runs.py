@@ -93,8 +93,9 @@ def test_runs_and_ranks_are_never_mixed(lab):
         if "IN" in os.environ:
             fit([int(os.environ["RANK"]), 9])
         elif way == "folds":
-            fit([1, 2])
-            fit([3], mode="disabled")
+            fit([1, 2], settings={"mode": "disabled"})
+            fit([3])
+            fit([4], mode="disabled")
         elif way == "ranks":
             start("1")
             start("0")

@@ -10,11 +10,13 @@ from typing import Any
 
 from ...errors import UsageError, import_extra, unknown
 from ...experiment.core import Experiment
+from ...experiment.environment import reads_the_environment
 from ...experiment.placeholders import with_folder
 from ...experiment.ranks import get_distrib_spec
 from ...experiment.resources import ACTIVATED
 from ...experiment.tags import PARAMS
 from ...experiment.values import nest
+from ...secrets import MARK, file_mode, mark_of, secrets_in
 from ...store.files import replace_file
 from ..command import CommandMain
 from ..kind import Resolved
@@ -75,7 +77,9 @@ class WandbCommand(CommandMain):
         params = self._params(xp)
         params_file = config.with_suffix(".yaml")
         text = yaml.safe_dump({key: {"value": value} for key, value in params.items()})
-        replace_file(params_file, text.encode())
+        replace_file(params_file, text.encode(), mode=file_mode(params))
+        if xp.secrets:  # W&B saves the config and the command line there.
+            (xp.folder / "wandb").mkdir(mode=0o700, exist_ok=True)
         defaults = {
             "WANDB_MODE": "offline",
             "WANDB_DIR": str(xp.folder),
@@ -123,11 +127,25 @@ class WandbMain(WandbCommand):
             name += f" with {', '.join(self._groups)} nested"
         named = {"@command": f"W&B: {name}"}
         delta = [list(item) for item in (dict(resolved.delta) | named).items()]
-        return resolved._replace(config=resolved.config | named, delta=delta)
+        variables = self._variables()
+        config = resolved.config | named | {key: _digest(variables[key]) for key in variables}
+        written = {key: _as_interpolation(variables[key]) for key in variables}
+        return resolved._replace(config=config, delta=delta, interpolations=written)
+
+    def _variables(self) -> dict[str, str]:
+        """Those that the command takes from the user, by their key in the config.
+
+        There they are compared as a default is, so that old results never stand for a new value.
+        """
+        macros = (macro for word in self._command for macro in _MACRO.finditer(word))
+        names = [macro[2] for macro in macros if macro[1]]
+        return {f"@envvar:{name}": name for name in names if _may_change_a_result(name)}
 
     def _call(self, xp: Experiment, config: Path) -> tuple[list[str], dict[str, str]]:
         params = self._params(xp)
-        replace_file(config, json.dumps(params).encode())
+        replace_file(config, json.dumps(params).encode(), mode=file_mode(params))
+        env = self._as_an_agent(xp, config)
+        variables = os.environ | env
         values = {
             "env": "/usr/bin/env",
             "interpreter": os.environ.get(ACTIVATED) or sys.executable,
@@ -138,9 +156,9 @@ class WandbMain(WandbCommand):
         def expanded(macro: re.Match[str]) -> str:
             if not macro[1]:
                 return values[macro[2]]
-            if macro[2] not in os.environ:
+            if macro[2] not in variables:
                 raise UsageError(f"The command has {macro[0]}, and that variable is not set.")
-            return os.environ[macro[2]]
+            return variables[macro[2]]
 
         words = []
         for word in self._command:
@@ -148,7 +166,25 @@ class WandbMain(WandbCommand):
                 words += [part for item in params.items() for part in _SPELLINGS[word](*item)]
             else:
                 words.append(_MACRO.sub(expanded, word))
-        return words, self._as_an_agent(xp, config)
+        return words, env
+
+
+def _may_change_a_result(name: str) -> bool:
+    is_set_for_the_job = name in ("PATH", "PYTHONPATH") or name.startswith("WANDB_")
+    if is_set_for_the_job or secrets_in({name: os.environ.get(name)}):
+        return False
+    return reads_the_environment(_as_interpolation(name))
+
+
+def _as_interpolation(name: str) -> str:
+    return f"${{env:{name}}}"
+
+
+def _digest(name: str) -> str:
+    """Of the variable's value, which may be private. One that is not set is left to the job."""
+    if name not in os.environ:
+        return _as_interpolation(name)
+    return MARK.sub(r"a value with the digest \1", mark_of(os.environ[name]))
 
 
 def _notes_file(xp: Experiment) -> Path:

@@ -113,7 +113,7 @@ class _Recorder:
         if note["path"] not in self._runs:
             self._runs[note["path"]] = Run(note["path"])
         run = self._runs[note["path"]]
-        run.rank = note["rank"]
+        run.rank = max(run.rank, note["rank"])  # torch knows it only while the group exists.
         run.is_aside = bool(note["is_aside"])
         if "log" in note and run.rank == 0:
             run.expect_log(**note["log"])
@@ -121,15 +121,15 @@ class _Recorder:
             run.expect_in_summary(tuple(key), value)
 
     def _copy_rows(self, rank: int, is_last_look: bool) -> None:
-        for number, run in self._runs_of(rank):
+        for group, run in self._runs_of(rank):
             for row in run.rows(is_last_look):
-                self._push(_named(row, run, number))
+                self._push(_below(group, row))
 
     def _copy_summaries(self, rank: int, succeeded: bool) -> None:
         """As one last entry, with what the history does not say already."""
         summary: Numbers = {}
-        for number, run in self._runs_of(rank):
-            summary |= _named(run.summary(), run, number)
+        for group, run in self._runs_of(rank):
+            summary |= _below(group, run.summary())
         history = functools.cache(self._flat_history)
         entry: Numbers = {}
         for key, value in summary.items():
@@ -155,8 +155,15 @@ class _Recorder:
     def _flat_history(self) -> list[dict[str, Any]]:
         return list(map(flatten, read_history(self._xp.files).entries))
 
-    def _runs_of(self, rank: int) -> Iterator[tuple[int, Run]]:
-        return enumerate((run for run in self._runs.values() if run.rank == rank), start=1)
+    def _runs_of(self, rank: int) -> Iterator[tuple[Key, Run]]:
+        """Each with the group for its metrics, which keeps apart runs that log side by side."""
+        runs = [run for run in self._runs.values() if run.rank == rank]
+        has_a_first = not all(run.is_aside for run in runs)  # It may have been another rank's.
+        for number, run in enumerate(runs, start=1):
+            if run.is_aside and (has_a_first or number > 1):
+                yield (f"run{number}",), run
+            else:
+                yield (), run
 
     def _push(self, numbers: Numbers) -> None:
         kept = {key: numbers[key] for key in numbers if ".".join(key) not in self._scraped}
@@ -172,8 +179,5 @@ def _run_files(xp: Experiment) -> set[str]:
     return {str(path) for path in paths if xp.sig not in path.name}
 
 
-def _named(numbers: Numbers, run: Run, number: int) -> Numbers:
-    """The curves of runs that log side by side are kept apart."""
-    if run.is_aside:
-        return {(f"run{number}", *key): value for key, value in numbers.items()}
-    return numbers
+def _below(group: Key, numbers: Numbers) -> Numbers:
+    return {(*group, *key): value for key, value in numbers.items()}

@@ -99,11 +99,15 @@ def _import_the_real_one() -> Any:
 
 def _report_runs(wandb: Any) -> None:
     init = wandb.init
+    was_enabled = False
 
     @functools.wraps(init)
     def init_and_report(*args: Any, **options: Any) -> Any:
-        if (options.get("mode") or os.environ.get("WANDB_MODE")) == "disabled" and _rank() == 0:
-            options["mode"] = "offline"  # That sends nothing either, and keeps the results.
+        nonlocal was_enabled
+        if not _is_disabled(options):
+            was_enabled = True
+        elif not was_enabled and _rank() == 0:
+            options["mode"] = "offline"  # That sends nothing either, and the XP has results.
         if os.environ.get("WANDB_SWEEP_ID") == SWEEP_ID:
             _keep_the_sweep_from_the_server(wandb)
         open_run = wandb.run
@@ -113,6 +117,14 @@ def _report_runs(wandb: Any) -> None:
         return run
 
     wandb.init = init_and_report
+
+
+def _is_disabled(options: dict[str, Any]) -> bool:
+    if options.get("mode"):
+        return bool(options["mode"] == "disabled")
+    settings = options.get("settings")
+    mode = settings.get("mode") if isinstance(settings, dict) else getattr(settings, "mode", None)
+    return "disabled" in (mode, os.environ.get("WANDB_MODE"))
 
 
 def _keep_the_sweep_from_the_server(wandb: Any) -> None:
