@@ -12,6 +12,7 @@ from ..errors import UsageError
 from ..experiment.text import some
 from ..experiment.values import plain, same
 from ..mains.literals import from_literal
+from ..secrets import hidden, secrets_in
 
 ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 PLAIN_WORD = re.compile(r"[\w./+*?-]+")
@@ -99,7 +100,9 @@ class Comparison:
         is_spelt_right = wanted != text or PLAIN_WORD.fullmatch(text)
         may_come = is_spelt_right and (wanted is None or _kind(wanted) in kinds)
         if self.is_careful or not may_come:
-            known = list(dict.fromkeys(map(repr, values.values())))
+            found = list(values.values())
+            shown = hidden(found, secrets_in({self.key: found}))
+            known = list(dict.fromkeys(map(repr, shown)))
             raise UsageError(
                 f"Pattern {self.pattern!r} is to spare the XPs with {self.key}={text}, and there "
                 f"is none. They have {some(known, 10, ', ')}. Correct that value, or take it out."

@@ -187,6 +187,11 @@ def test_a_whole_number_does_not_clear_its_float():
     assert list(map(repr, chosen([1, 1.0], "x=1.0", clear=True))) == ["1.0"]
 
 
+def test_the_values_in_an_error_hide_a_secret():
+    with pytest.raises(UsageError, match=r"They have 'db://me:\(hidden \w+\)@host'"):
+        chosen(["db://me:hunter22@host"], "x!=a", clear=True)
+
+
 def test_a_comma_within_a_value():
     assert chosen(["a,b", "c"], "x!=a,b") == ["c"]
     with pytest.raises(UsageError, match="one value or several"):
