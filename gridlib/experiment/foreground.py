@@ -22,8 +22,9 @@ from ..store.locks import keep_locks_from_children, locked, release
 from ..store.records import Attempt, XPRecord
 from .claim import Claim, ClaimRefused, is_a_copy, is_complete
 from .core import Experiment
-from .following import Follower
 from .identity import Registry, described_change, drifted_values
+from .metric_files.cells import UnreadableMetrics
+from .metric_files.follower import Follower
 from .outcome import Outcome
 from .ranks import XP_VARIABLE, is_first_process
 from .state import ENDED, State
@@ -103,6 +104,8 @@ def run_in_foreground(
                 Path(xp.files.sources_file(claim.attempt.number)).unlink(missing_ok=True)
                 xp.files.attempt_file(claim.attempt.number).unlink()
             wake(xp.store, [xp.sig])
+            if follower.problem and _has_succeeded(error):
+                raise UnreadableMetrics(f"XP {xp.sig} ran to its end, and has {follower.problem}.")
 
 
 def _ensure_record(xp: Experiment) -> XPRecord:
@@ -146,9 +149,12 @@ def _refuse_completed(record: XPRecord, previous: Attempt | None, redo: bool) ->
         print(f"XP {record.sig} has completed before; running it again.", file=sys.stderr)
 
 
+def _has_succeeded(error: BaseException | None) -> bool:
+    return error is None or (isinstance(error, SystemExit) and error.code in (None, 0))
+
+
 def _finish(claim: Claim, follower: Follower, error: BaseException | None) -> None:
-    code = error.code if isinstance(error, SystemExit) else error
-    outcome = claim.outcome(succeeded=code in (None, 0))
+    outcome = claim.outcome(_has_succeeded(error))
     try:
         follower.finish(outcome is Outcome.COMPLETED)
         if isinstance(error, KeyboardInterrupt):
@@ -157,8 +163,11 @@ def _finish(claim: Claim, follower: Follower, error: BaseException | None) -> No
             secrets = claim.record.secrets()
             trace = hidden_in_message(traceback.format_exc(), secrets)
             os.write(claim.log, trace.encode(errors="replace"))
+            code = error.code if isinstance(error, SystemExit) else None
             exit_code = code if type(code) is int else 1
             claim.finish(outcome, cause=summarize(error, secrets), exit_code=exit_code)
+        elif outcome is Outcome.COMPLETED:
+            follower.complete()
         else:
             claim.finish(outcome)
     finally:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..errors import StoreError, UsageError
+from ..secrets import hidden_in_message
+from ..store.files import create_file
 from ..store.history import STEP, export_history, read_history, step_of
 from ..store.history_writer import HistoryWriter
 from ..store.layout import XPFolder
@@ -176,13 +178,6 @@ class Link:
             self._export_at = time.monotonic() + EXPORT_EVERY_S
 
 
-def link_of_attempt(folder: XPFolder) -> Link:
-    """For a supervisor that pushes on its program's behalf."""
-    link = Link(folder)
-    link._began_inside = True
-    return link
-
-
 def resume_after(link: Link, step: float) -> None:
     """For a trainer that has loaded its checkpoint of `step`. Later pushes only append."""
     if not is_other_rank():
@@ -196,6 +191,14 @@ def push_from_command(link: Link, metrics: Mapping[str, Any]) -> None:
     """A command has no other way to give a step than as a metric."""
     entry = _entry(metrics)
     link._push(entry, step_of(entry), from_command=True)
+
+
+def note_unreadable(link: Link, problem: str) -> None:
+    """For the supervisor, which then lets the attempt fail. The first problem stays."""
+    if not is_other_rank():
+        record = link._folder.record_if_readable()
+        text = hidden_in_message(problem, record.secrets() if record else ())
+        create_file(link._folder.unreadable_file, text.encode(errors="replace"))
 
 
 def _entry(metrics: Mapping[str, Any]) -> Entry:

@@ -1,6 +1,8 @@
 """Which entries of earlier attempts stay when an attempt resumes at some step."""
 
+import json
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,7 +36,7 @@ class Resumption:
 
     def history_before(self, entry: Entry, stored: list[Entry]) -> list[Entry]:
         """What is to precede `entry`, in place of the history that is stored now."""
-        own, was_settled = stored[len(self._kept) :], self._is_settled
+        own, was_settled = _without(stored, self._kept), self._is_settled
         self._follow([*own, entry])
         kept = before(self.inherited, self._step)
         if not was_settled:  # A program often pushes the same facts each time that it starts.
@@ -72,6 +74,18 @@ def before(entries: list[Entry], first_step: float) -> list[Entry]:
         if not is_past or (step is not None and step < first_step):
             kept.append(entry)
     return kept
+
+
+def _without(entries: list[Entry], others: list[Entry]) -> list[Entry]:
+    """By value, since `metrics_from` may have taken out or put back some of `others`."""
+    left = Counter(map(json.dumps, others))
+    remaining = []
+    for entry in entries:
+        line = json.dumps(entry)
+        left[line] -= 1
+        if left[line] < 0:
+            remaining.append(entry)
+    return remaining
 
 
 def _names(entry: Entry) -> set[str]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
 import signal
 import sys
 import weakref
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,6 +17,7 @@ from ..errors import UsageError
 from ..experiment.checkpoint import run_callbacks, stopping_signals
 from ..experiment.link import Link, resume_after
 from ..experiment.ranks import get_distrib_spec, is_other_rank
+from ..experiment.resuming import Entry
 from ..experiment.values import unwrap
 from ..experiment.xp import get_xp
 from ..store.layout import XPFolder
@@ -45,6 +48,7 @@ class Course:
         self._handlers: dict[int, Any] = {}
         self._is_training = False
         self._reason = ""
+        self._earlier_evaluations = self._record().evaluations
         self._keep(saved := self._saved())
         if saved:
             self._cut_history(math.inf)
@@ -85,6 +89,7 @@ class Course:
                 'its own, as in attach(trainer, name=f"fold{k}").'
             )
         self._begun.append(key)
+        self._settle_provisional(is_void=key in saved)
         if own := saved.get(key):
             path = Path(os.path.normpath(self.folder / own["checkpoint"]))
             if path.exists() or (path := substitute(path)).exists():
@@ -128,12 +133,46 @@ class Course:
         may_repeat = not self._is_training or step <= self._resumed
         if is_other_rank() or len(news) == 1:
             return
-        if not (may_repeat and any(news <= entry.items() for entry in link.history)):
-            if not self._is_training:  # The program may have skipped trainings that had finished.
-                step = max([step, *map(_end_of, self._saved().values())])
-            link.push_metrics(values, step)
-            if self._is_training and should_stop():
-                self._reason = "its race"
+        if may_repeat and any(news <= entry.items() for entry in link.history):
+            return
+        if not self._is_training:
+            self._push_between_trainings(values, step)
+            return
+        if may_repeat and step:  # The validation after a checkpoint may come out otherwise.
+            self._take_back(_at_the_place_of(values | {"step": step}, link.history))
+        link.push_metrics(values, step)
+        if should_stop():
+            self._reason = "its race"
+
+    def _push_between_trainings(self, values: dict[str, Any], step: int) -> None:
+        """With saved trainings yet to begin, only what the program does next tells what this is.
+
+        If it has skipped them, this is a result. If it resumes them, this is of a model that has
+        yet to load its checkpoint, and the history has that from the first attempt.
+        """
+        record = self._record()
+        step = max([step, *map(_end_of, record.saved.values())])
+        entry = values | {"step": step}
+        if record.saved.keys() - set(self._begun):
+            record.provisional.append(entry)
+        else:
+            self._take_back(_at_the_place_of(entry, self._earlier_evaluations))
+            record.evaluations.append(entry)
+        record.write(self._file, durable=True)
+        get_xp().link.push_metrics(values, step)
+
+    def _settle_provisional(self, is_void: bool) -> None:
+        record = self._record()
+        if record.provisional and not is_other_rank():
+            if is_void:
+                self._take_back(record.provisional)
+            replace(record, provisional=[]).write(self._file, durable=True)
+
+    def _take_back(self, entries: list[Entry]) -> None:
+        if entries:
+            link = get_xp().link
+            void = [json.dumps(entry) for entry in entries]  # As text, a NaN equals itself.
+            link.update_history([entry for entry in link.load() if json.dumps(entry) not in void])
 
     def listen(self) -> None:
         """While it trains, a signal only sets `must_stop`."""
@@ -172,11 +211,19 @@ class Course:
             resume_after(get_xp().link, step)
 
     def _saved(self) -> dict[str, dict[str, Any]]:
-        return (Trainings.read(self._file) or Trainings()).saved
+        return self._record().saved
+
+    def _record(self) -> Trainings:
+        return Trainings.read(self._file) or Trainings()
 
     def _keep(self, saved: dict[str, dict[str, Any]]) -> None:
         if not is_other_rank():
-            Trainings(saved).write(self._file, durable=True)
+            replace(self._record(), saved=saved).write(self._file, durable=True)
+
+
+def _at_the_place_of(entry: Entry, entries: list[Entry]) -> list[Entry]:
+    """Those with the same metrics and step."""
+    return [old for old in entries if old.keys() == entry.keys() and old["step"] == entry["step"]]
 
 
 def _end_of(saved: Mapping[str, Any]) -> int:

@@ -28,6 +28,8 @@ class Stopper(pl.Callback):  # type: ignore[misc]
         self._last: Path | None = None
         self._loaded: dict[str, Any] = {}
         self._saved_at, self._users_saves = 0.0, _users_saves([])
+        self._epoch_means: dict[str, Any] | None = None
+        """Set while it saves between a step and its validation. Empty within an epoch."""
 
     def fit(self, trainer: Any, *args: Any, **options: Any) -> None:
         """`trainer.fit`, from the last checkpoint if there is one."""
@@ -50,6 +52,7 @@ class Stopper(pl.Callback):  # type: ignore[misc]
         """Lightning forgets that it has stopped early, and the metrics that it monitors."""
         own = {"should_stop": bool(trainer.should_stop), "step": trainer.global_step}
         checkpoint["gridlib"] = own | {"metrics": dict(trainer.callback_metrics)}
+        checkpoint["gridlib"]["epoch_means"] = self._epoch_means
 
     def on_load_checkpoint(self, trainer: Any, module: Any, checkpoint: dict[str, Any]) -> None:
         if self._last and str(self._last) == str(trainer.ckpt_path):
@@ -69,12 +72,15 @@ class Stopper(pl.Callback):  # type: ignore[misc]
         _call_after(trainer.fit_loop, lambda: self._pause(trainer, EPOCHS_APART_S))
         if not self._whole_epochs:
             _call_after(trainer.fit_loop.epoch_loop, lambda: self._after_step(trainer))
+            validation = trainer.fit_loop.epoch_loop.val_loop
+            validation.run = functools.partial(self._validate, trainer, validation)
 
     def on_train_end(self, trainer: Any, module: Any) -> None:
         self._pause(trainer, 0)
         self.course.stop_listening()
         for loop in (trainer.fit_loop, trainer.fit_loop.epoch_loop):
             vars(loop).pop("on_advance_end", None)
+        vars(trainer.fit_loop.epoch_loop.val_loop).pop("run", None)
 
     def on_exception(self, trainer: Any, module: Any, exception: BaseException) -> None:
         self.course.stop_listening()
@@ -90,6 +96,18 @@ class Stopper(pl.Callback):  # type: ignore[misc]
         trainer.fit_loop._restarting = False
         if not trainer.fit_loop.restarted_mid_epoch:
             trainer.fit_loop.epoch_loop.restarting = False
+        if self._loaded.get("epoch_means") is not None:
+            _begin_with_validation(trainer, self._loaded["epoch_means"])
+
+    def _validate(self, trainer: Any, validation: Any) -> Any:
+        """A validation may be long, so it begins with a save if ModelCheckpoint has made one."""
+        loop = trainer.fit_loop.epoch_loop
+        if _on_any_rank(trainer, self._is_outdated(trainer) and _could_resume_here(trainer)):
+            is_last = loop._num_ready_batches_reached()
+            self._epoch_means = dict(loop._results.metrics(on_step=False)) if is_last else {}
+            self._save(trainer)
+            self._epoch_means = None
+        return type(validation).run(validation)
 
     def _after_step(self, trainer: Any) -> None:
         """An epoch's last step waits for its end. And no checkpoint holds gradients."""
@@ -97,14 +115,15 @@ class Stopper(pl.Callback):  # type: ignore[misc]
             self._pause(trainer, STEPS_APART_S)
 
     def _pause(self, trainer: Any, apart_s: float) -> None:
-        # An older checkpoint would name a best model that ModelCheckpoint has since replaced.
-        is_outdated = self._users_saves != _users_saves(trainer.callbacks)
-        is_due = is_outdated or time.monotonic() - self._saved_at >= apart_s
-        any_rank = functools.partial(trainer.strategy.reduce_boolean_decision, all=False)
-        if any_rank(is_due or self.course.must_stop):
+        is_due = self._is_outdated(trainer) or time.monotonic() - self._saved_at >= apart_s
+        if _on_any_rank(trainer, is_due or self.course.must_stop):
             self._save(trainer)
-            if any_rank(self.course.must_stop):
+            if _on_any_rank(trainer, self.course.must_stop):
                 self.course.stop(trainer.global_step)
+
+    def _is_outdated(self, trainer: Any) -> bool:
+        """An older checkpoint would name a best model that ModelCheckpoint has since replaced."""
+        return self._users_saves != _users_saves(trainer.callbacks)
 
     def _save(self, trainer: Any) -> None:
         """Two names take turns, so that a kill in the middle of a save leaves a whole one."""
@@ -115,6 +134,37 @@ class Stopper(pl.Callback):  # type: ignore[misc]
         if former:
             trainer.strategy.remove_checkpoint(former)
         self._saved_at, self._users_saves = time.monotonic(), _users_saves(trainer.callbacks)
+
+
+def _could_resume_here(trainer: Any) -> bool:
+    """Between a step and its validation, with the results of an unbroken run."""
+    loop = trainer.fit_loop.epoch_loop
+    is_over = trainer.should_stop or trainer.global_step == trainer.max_steps
+    if is_over or trainer.fit_loop._should_accumulate():
+        return False
+    if not loop._num_ready_batches_reached():
+        return True
+    # The user's code for an epoch's end may need what it has gathered from the epoch's batches.
+    hooks = [owner.on_train_epoch_end for owner in (trainer.lightning_module, *trainer.callbacks)]
+    return all(hook.__module__.startswith(f"{pl.__name__}.") for hook in hooks)
+
+
+def _begin_with_validation(trainer: Any, epoch_means: dict[str, Any]) -> None:
+    """Lightning would take the checkpoint for one after the validation, and skip that."""
+    loop = trainer.fit_loop.epoch_loop
+
+    def in_place_of_the_step(*args: Any) -> None:
+        del loop.advance
+        loop.val_loop.restarting = False
+        if epoch_means:
+            trainer.callback_metrics.update(epoch_means["callback"])
+            trainer._logger_connector.log_metrics(epoch_means["log"])
+
+    loop.advance = in_place_of_the_step
+
+
+def _on_any_rank(trainer: Any, holds_here: bool) -> bool:
+    return bool(trainer.strategy.reduce_boolean_decision(holds_here, all=False))
 
 
 def _users_saves(callbacks: list[Any]) -> list[int | None]:

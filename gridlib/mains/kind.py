@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from ..errors import UsageError
 from ..experiment.core import Experiment, Former
-from ..experiment.following import checked_globs
+from ..experiment.metric_files.globs import checked_globs
 from ..experiment.placeholders import names_the_folder, with_folder
 from ..experiment.resources import SlurmConfig, options_of
 from ..settings import Settings, launch_dir, load_settings

@@ -16,8 +16,8 @@ from ..code.definitions import digest_of_code, text_of
 from ..code.recording import recorded
 from ..errors import UsageError
 from ..experiment.core import Experiment, Former
-from ..experiment.following import check_readers, checked_globs
 from ..experiment.identity import Registry
+from ..experiment.metric_files.globs import check_readers, checked_globs
 from ..experiment.placeholders import fill, in_this_job, names_the_folder
 from ..experiment.ranks import is_first_process
 from ..experiment.resources import SlurmConfig, with_options

@@ -1,7 +1,5 @@
 """Running a program that knows nothing of gridlib, and collecting its metrics as it goes."""
 
-import functools
-import json
 import os
 import re
 import signal
@@ -10,17 +8,20 @@ import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from ..errors import UsageError
 from ..experiment.checkpoint import die_of, stopping_signals
-from ..experiment.link import Link, push_from_command
-from ..experiment.metric_files import number_or_text
+from ..experiment.link import Link, note_unreadable, push_from_command
+from ..experiment.metric_files.cells import Columns, UnreadableMetrics, number_or_text
+from ..experiment.metric_files.json_lines import json_object
 from ..experiment.text import without_escapes
-from ..experiment.values import nest
+from ..experiment.values import flatten, nest
 
 POLL_S = 0.2
 LONGEST_LINE = 1 << 16
+_NOT_FINITE = re.compile(r"-?\b(nan|inf)\b", re.IGNORECASE)
+_REST_OF_A_NUMBER = re.compile(r"[eE][-+]?\d+\b|(?<!\d{4})(,\d{3})+\b")
 
 
 class Scraper:
@@ -41,8 +42,62 @@ class Scraper:
             # An expression may spell the colours out.
             match = pattern.search(uncoloured) or pattern.search(line)
             if match and (text := without_escapes(match[min(1, pattern.groups)] or "")):
-                found[name] = number_or_text(text)
+                found[name] = number_or_text(text + _rest_of_number(text, match))
+            elif not_finite := _not_finite(pattern, uncoloured):
+                found[name] = float(not_finite)
         return nest(found)
+
+
+def _rest_of_number(text: str, match: re.Match[str]) -> str:
+    """An expression such as `[\\d.]+` stops within 1e-05, and within 1,200."""
+    rest = _REST_OF_A_NUMBER.match(match.string, match.end(min(1, match.re.groups)))
+    if not rest or type(number_or_text(text)) is str or ("," in rest[0] and "." in text):
+        return ""
+    return rest[0]
+
+
+def _not_finite(pattern: re.Pattern[str], line: str) -> str:
+    """The nan or inf that stands where the expression would have found digits."""
+    for word in _NOT_FINITE.finditer(line):
+        match = pattern.search(f"{line[: word.start()]}0.0{line[word.end() :]}")
+        is_the_value = match and match.span(min(1, pattern.groups)) == (
+            word.start(),
+            word.start() + 3,
+        )
+        if is_the_value and match and match.start() < word.start():
+            return word[0]
+    return ""
+
+
+def _appended_metrics(line: str) -> dict[str, Any]:
+    may_hold_one = re.search(r"[{}\d]", line) or _NOT_FINITE.search(line)
+    return json_object(line) if may_hold_one else {}
+
+
+class _Lines:
+    """Pushes the metrics in each line of a file or a stream, or reports the line."""
+
+    def __init__(self, name: str, read: Callable[[str], dict[str, Any]], link: Link) -> None:
+        self._name = name
+        self._read = read
+        self._link = link
+        # Before it trains, a program may print its config, as in `loss: mse`.
+        self._columns = Columns(may_begin_with_text=True)
+        self._number = 1
+        self.are_readable = True
+
+    def take(self, line: bytes) -> None:
+        try:
+            text = line.decode("utf-8-sig", "replace").rstrip("\r\n")
+            entry = self._read(text) if text.strip() else {}
+            self._columns.check(flatten(entry), self._number)
+        except UnreadableMetrics as error:
+            self.are_readable = False
+            note_unreadable(self._link, f"{self._name}, line {self._number}: {error}")
+        else:
+            if entry:
+                push_from_command(self._link, entry)
+        self._number += line.endswith(b"\n")
 
 
 def run_subprogram(
@@ -54,7 +109,8 @@ def run_subprogram(
     is_launcher: bool,
 ) -> None:
     """Exits as the program did, unless it succeeded."""
-    push = functools.partial(push_from_command, link)
+    appended = _Lines(f"{metrics.name} (GRIDLIB_METRICS)", _appended_metrics, link)
+    printed = _Lines("its output", scraper.find, link)
     metrics.parent.mkdir(exist_ok=True)
     metrics.touch()
     piped = bool(scraper.patterns)
@@ -72,17 +128,18 @@ def run_subprogram(
     finally:
         os.close(alive)
     stops = _pass_signals_on(process, is_launcher)
-    reader = threading.Thread(target=_scrape, args=(process.stdout, scraper, push), daemon=True)
+    reader = threading.Thread(target=_scrape, args=(process, printed), daemon=True)
     reader.start()
     try:
-        _follow(process, metrics, push)
+        _follow(process, metrics, appended)
     finally:
         process.terminate()
     if stops and is_launcher:  # A shell script dies at once, and its launcher is still at work.
         os.read(all_ended, 1)
     os.close(all_ended)
     reader.join(5)  # A child that the program left behind may keep the pipe open.
-    metrics.unlink(missing_ok=True)
+    if appended.are_readable:
+        metrics.unlink(missing_ok=True)
     if process.returncode < 0 and stopping_signals():
         die_of(-process.returncode)
     if process.returncode:
@@ -107,7 +164,7 @@ def _pass_signals_on(process: subprocess.Popen[bytes], is_launcher: bool) -> lis
     return seen
 
 
-def _follow(process: subprocess.Popen[bytes], metrics: Path, push: Callable[[Any], None]) -> None:
+def _follow(process: subprocess.Popen[bytes], metrics: Path, lines: _Lines) -> None:
     waiter = threading.Thread(target=process.wait, daemon=True)
     waiter.start()
     with metrics.open("rb") as file:
@@ -115,21 +172,24 @@ def _follow(process: subprocess.Popen[bytes], metrics: Path, push: Callable[[Any
         while running:
             waiter.join(POLL_S)
             running = waiter.is_alive()
-            *lines, rest = (rest + file.read() + (b"" if running else b"\n")).split(b"\n")
-            for line in filter(bytes.strip, lines):
-                try:
-                    push(json.loads(line))
-                except ValueError:
-                    print(f"gridlib: no JSON object in this metrics line: {line[:200]!r}")
+            rest = _take_whole_lines(rest + file.read(), lines)
+    if process.returncode == 0:  # Or it may have been killed in the middle of that line.
+        lines.take(rest)
 
 
-def _scrape(output: IO[bytes] | None, scraper: Scraper, push: Callable[[Any], None]) -> None:
-    rest, data = b"", b"\n"
-    while output and data:
-        data = os.read(output.fileno(), 1 << 16)
+def _scrape(process: subprocess.Popen[bytes], lines: _Lines) -> None:
+    rest = b""
+    while process.stdout and (data := os.read(process.stdout.fileno(), 1 << 16)):
         sys.stdout.buffer.write(data)
         sys.stdout.flush()
-        *lines, rest = re.split(rb"[\r\n]", rest[-LONGEST_LINE:] + (data or b"\n"))
-        for line in lines:
-            if entry := scraper.find(line.decode(errors="replace")):
-                push(entry)
+        rest = _take_whole_lines(rest[-LONGEST_LINE:] + data, lines)
+    if process.wait() >= 0:
+        lines.take(rest)
+
+
+def _take_whole_lines(data: bytes, lines: _Lines) -> bytes:
+    """Returns what follows the last of them."""
+    end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+    for line in data[:end].splitlines(keepends=True):
+        lines.take(line)
+    return data[end:]

@@ -72,9 +72,12 @@ class Measurer:
         def look(status: Status) -> tuple[Stamps, Metrics | Ahead]:
             stamps = history_stamp(files := status.xp.files, status.facts.record)
             key, known = self._known.get(status.row) or (None, None)
-            is_same = key == (stamps, status.state, status.alive, part)
+            is_same = key == _key(status, stamps, part)
             if known and is_same and not (self._hook_reads_files and status.alive):
                 return stamps, known
+            if status.facts.attempt and status.facts.attempt.unreadable:
+                # What was read of it may be wrong, or stop early, so nothing may rank it by that.
+                return stamps, Metrics({}, _supervisors_remark(status))
             if is_plain and not (any(stamps) or status.facts.attempt or status.facts.is_copy):
                 return stamps, Metrics({"epoch": 0})  # What reading its empty history would give.
             if is_plain and _is_followed(status, stamps):
@@ -96,7 +99,7 @@ class Measurer:
                     cache.offer(status.xp.sig, stamps, _run(status), metrics.values)
             else:
                 metrics = found
-            self._known[status.row] = (stamps, status.state, status.alive, part), metrics
+            self._known[status.row] = _key(status, stamps, part), metrics
             yield stamps, metrics
         if cache:
             cache.save()
@@ -169,8 +172,21 @@ def _is_long(status: Status, stamps: Stamps) -> bool:
     return is_large and not dora_wrote_last(status.xp.files, stamps)
 
 
+def _key(status: Status, stamps: Stamps, part: Part) -> object:
+    return stamps, status.state, status.alive, _supervisors_remark(status), part
+
+
 def _flaw(status: Status, history: History) -> str:
-    return "; ".join(filter(None, [history.flaw, missing_metric(status, history.entries)]))
+    missing = missing_metric(status, history.entries)
+    return "; ".join(filter(None, [_supervisors_remark(status), history.flaw, missing]))
+
+
+def _supervisors_remark(status: Status) -> str:
+    """About metrics that it cannot read or find, unless the row's note has that already."""
+    attempt = status.facts.attempt
+    if not attempt or attempt.cause in status.note:
+        return ""
+    return attempt.cause if attempt.unreadable or status.state is State.COMPLETED else ""
 
 
 def _run(status: Status) -> object:

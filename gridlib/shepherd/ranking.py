@@ -55,9 +55,18 @@ def _check(question: Question) -> None:
         folded_keys(question.over, {key for xp in xps for key in (*dict(xp.delta), *xp.config)})
 
 
+def _refuse_unreadable(statuses: Sequence[Status]) -> None:
+    """A candidate that has trained to its end may well be the best."""
+    for status in statuses:
+        attempt = status.facts.attempt
+        if attempt and attempt.unreadable and attempt.exit_code == 0:
+            raise UsageError(f"XP {status.xp.sig} has {attempt.cause}. Then use --retry.")
+
+
 def _ranked_rows(
     declaration: Declaration, asked: Question, statuses: Sequence[Status]
 ) -> list[int]:
+    _refuse_unreadable(statuses)
     builder = TableBuilder("", statuses, declaration.explorer)
     rows = (table := builder.table(statuses, TableOptions())).rows
     racing = (

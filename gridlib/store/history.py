@@ -80,7 +80,9 @@ class HistoryTail:
     def __init__(self, folder: XPFolder) -> None:
         self._folder = folder
         self._stamp: Stamp | None = None
-        self._inode, self._offset, self._last_bytes = 0, 0, b""
+        self._version: object = None
+        self._offset = 0
+        self._last_bytes = b""
         self.unfinished = History([])
         """What follows the last line break. It is read again next time."""
 
@@ -88,11 +90,16 @@ class HistoryTail:
         """What was added, in pieces. If the file was replaced, all of it, after `restart`."""
         if (now := stamp(self._folder.history_file)) == self._stamp or not now:
             return
+        # The file system may give a replaced file's number to a later one.
+        version = now[0], rewrites_of(self._folder)
+        has_grown = self._stamp and now[1] > self._stamp[1]
         with open(self._folder.history_file, "rb") as file:
             file.seek(self._offset - len(self._last_bytes))
-            # The file system may give a replaced file's number to a later one.
-            if self._inode != now[0] or file.read(len(self._last_bytes)) != self._last_bytes:
-                self._inode, self._offset, self._last_bytes = now[0], file.seek(0), b""
+            ends_alike = file.read(len(self._last_bytes)) == self._last_bytes
+            if not (version == self._version and has_grown and ends_alike):
+                self._version = version
+                self._offset = file.seek(0)
+                self._last_bytes = b""
                 restart()
             rest = b""
             while not rest and (data := file.read(PIECE_BYTES)):
@@ -103,6 +110,12 @@ class HistoryTail:
                     self._last_bytes = (self._last_bytes + data[:end])[-COMPARED_BYTES:]
                     yield _parse(data[:end])
             self.unfinished, self._stamp = _parse(rest), now
+
+
+def rewrites_of(folder: XPFolder) -> int:
+    """How often the history was replaced. Each time, its lock file gets one byte longer."""
+    lock = stamp(folder.history_lock)
+    return lock[1] if lock else 0
 
 
 def count_entries(folder: XPFolder) -> tuple[int, int]:

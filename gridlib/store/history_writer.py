@@ -11,6 +11,7 @@ from typing import Any
 from .files import read_file, replace_file
 from .layout import XPFolder
 
+_APPENDING = os.O_WRONLY | os.O_CREAT | os.O_APPEND
 _threads = threading.RLock()
 """A file lock is the whole process's. Both can be taken again, as by a signal handler's push."""
 _open_lock: tuple[object, int] | None = None
@@ -40,8 +41,8 @@ class HistoryWriter:
             finally:
                 _lock(descriptor, fcntl.LOCK_UN)
 
-    def append(self, entry: dict[str, Any]) -> None:
-        self._append(_line(entry))
+    def append(self, *entries: dict[str, Any]) -> None:
+        self._append(b"".join(map(_line, entries)))
 
     def set(self, entries: Iterable[dict[str, Any]]) -> int:
         """Make `entries` the whole history. One that they do not continue is set aside.
@@ -56,12 +57,12 @@ class HistoryWriter:
         before, after = old.splitlines(), data.splitlines()
         if len(before) > len(after) or not all(map(_only_grew, before, after)):
             self._folder.set_history_aside(path)
+        os.write(self._lock_file(), b".")  # For `rewrites_of`.
         replace_file(path, data)
         return max(0, len(before) - len(after))
 
     def _append(self, data: bytes) -> None:
-        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-        descriptor = os.open(self._folder.history_file, flags, 0o666)
+        descriptor = os.open(self._folder.history_file, _APPENDING, 0o666)
         try:
             while data:
                 data = data[os.write(descriptor, data) :]
@@ -72,7 +73,7 @@ class HistoryWriter:
         global _open_lock
         if _open_lock is None or _open_lock[0] is not self:
             self._folder.attempts.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(self._folder.history_lock, os.O_WRONLY | os.O_CREAT, 0o666)
+            descriptor = os.open(self._folder.history_lock, _APPENDING, 0o666)
             former, _open_lock = _open_lock, (self, descriptor)
             if former:
                 os.close(former[1])

@@ -162,6 +162,7 @@ class XPFolder:
     tracker_step_file = _Inside("attempts/tracker.step")
     trainings_file = _Inside("attempts/trainings.json")
     followed_file = _Inside("attempts/followed.json")
+    unreadable_file = _Inside("attempts/unreadable.txt")
     history_lock = _Inside("attempts/.history.lock")
     history_state_file = _Inside("attempts/history.state.json")
 

@@ -178,6 +178,8 @@ class Attempt(Record):
     """The first of the earlier attempts whose results it went on from."""
     gpus: float | None = None
     """How many it had. XPs that share one each have a fraction."""
+    unreadable: bool = False
+    """Whether some of its program's metrics cannot be read. Its `cause` then says which."""
 
     @property
     def is_requeue(self) -> bool:
@@ -235,6 +237,14 @@ class Followed(Record):
     """Each file's size when it was last read, and how many rows it had."""
     sources: dict[str, str] = field(default_factory=dict)
     """For each metric, the file or folder that has the right to its name."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """For each metric whose name was taken, what its file calls it."""
+    checksums: dict[str, int] = field(default_factory=dict)
+    """Of what was read of each text file."""
+    cuts: dict[str, dict[str, int]] = field(default_factory=dict)
+    """For each text file, the lines that a kill has left unfinished: their lengths, by offset."""
+    replaced: dict[str, int] = field(default_factory=dict)
+    """The size of each unreadable file in whose place a retry has written another."""
 
 
 @dataclass(eq=False, repr=False)
@@ -243,6 +253,10 @@ class Trainings(Record):
 
     saved: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By name, in their order: the `checkpoint`, its `step`, and the `offset` of its steps."""
+    evaluations: list[dict[str, Any]] = field(default_factory=list)
+    """The entries that were logged outside the trainings, and that a later attempt may repeat."""
+    provisional: list[dict[str, Any]] = field(default_factory=list)
+    """Entries that are void if the program goes on to resume one of those trainings."""
 
 
 @dataclass(eq=False, repr=False)

@@ -4,7 +4,7 @@ import os
 import signal
 
 from ..experiment.claim import Claim
-from ..experiment.following import Follower
+from ..experiment.metric_files.follower import Follower
 from ..experiment.outcome import Outcome
 from ..experiment.text import summarize
 from ..experiment.waking import wake_at_start
@@ -49,15 +49,18 @@ def _see_through(task: Task, claim: Claim, events: Events, size: int, in_a_job: 
         if claim.revoked() or told or any(exit.code for exit in ranks.exits):
             ranks.stop(at_once=claim.displaced())
         follower.poll()
-        halter.poll(ranks)
+        if not follower.problem:  # A race must not judge it by a part of its metrics.
+            halter.poll(ranks)
         events.wait(POLL_S)
     if in_a_job and not ranks.is_stopping:
         events.await_termination(exit.code for exit in ranks.exits)
     follower.finish(succeeded(ranks.exits))
     signalled = not events.seen.isdisjoint([signal.SIGTERM, task.warning])
-    if halter.finish(succeeded(ranks.exits), signalled):
+    if not follower.problem and halter.finish(succeeded(ranks.exits), signalled):
         return
     match outcome := claim.outcome(succeeded(ranks.exits), signalled):
+        case Outcome.COMPLETED:
+            follower.complete()
         case Outcome.FAILED:
             claim.finish(outcome, **failure(claim, ranks.exits))
         case Outcome.INTERRUPTED:  # Outside a scheduler's job, nothing would start it again.

@@ -209,19 +209,6 @@ def test_without_steps_a_retry_goes_on_only_if_the_file_does(here):
     assert losses(text="loss\n7\n", mode="w") == [7]
 
 
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [
-        ("", "found no metrics in *.csv"),
-        ("a,b\n1,2\n1,0,5\n", "more values than the header"),
-        ('a,b,step\n1,2\n1,2,"1,300"\n', "'1,300' is no plain number"),
-    ],
-)
-def test_the_log_says_what_could_not_be_read(here, text, said):
-    assert history_from({"m.csv": text}, globs="*.csv") == [{"a": 1, "b": 2}] * bool(text)
-    assert said in next(here.glob("outputs/xps/*/attempts/1.log")).read_text()
-
-
 @pytest.mark.parametrize("glob", ["/logs/m.csv", "../m.csv", "", "logs**/m.csv"])
 def test_a_glob_outside_the_folder_is_refused(local, glob):
     with pytest.raises(UsageError, match="metrics_from"):

@@ -174,6 +174,32 @@ HABITS = """
 """
 
 
+IN_EVERY_VALIDATION = """
+    import contextlib
+    from lab.train import main
+
+    def run(setup, at):
+        for _ in range(1 + bool(at)):
+            with contextlib.suppress(AssertionError):
+                main(setup=setup, at=at, how="crash")
+        xp = main.get_xp([f"setup={setup}", f"at={at}", "how=crash"])
+        assert (xp.folder / "steps").read_text().split() == list("012345678"), (setup, at)
+        points = ((k, entry["step"], v) for entry in xp.link.load() for k, v in entry.items())
+        return sorted(point for point in points if "loss" in point[0])
+
+    for setup, skipped in ("saving", ""), ("saving often", "train_loss"):
+        unbroken = [point for point in run(setup, 0) if point[0] != skipped]
+        for at in 1, 5, 9:
+            broken = [point for point in run(setup, at) if point[0] != skipped]
+            assert broken == unbroken, (setup, at, broken, unbroken)
+"""
+
+
+def test_a_crash_in_a_validation_repeats_no_step_and_no_opening_validation(local):
+    use(local, "lightning")
+    local.python(IN_EVERY_VALIDATION)
+
+
 def test_habits_of_lightnings_users(local):
     use(local, "lightning")
     local.python(HABITS)

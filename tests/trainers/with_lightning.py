@@ -19,15 +19,18 @@ SETUPS = {
     "two": {"max_epochs": 2},
     "skipping": {"max_epochs": 2},
     "finder": {"max_epochs": 3},
+    "saving": {"max_epochs": 3},
+    "saving often": {"max_epochs": 3, "val_check_interval": 2},
     "long": {"max_epochs": 20},
 }
 
 
 class Model(pl.LightningModule):
-    def __init__(self, lr, on_batch):
+    def __init__(self, lr, on_batch, on_validation=int):
         super().__init__()
         self.weight = torch.nn.Parameter(torch.ones(1))
         self.lr, self.on_batch = lr, on_batch
+        self.on_validation = on_validation
 
     def training_step(self, batch, index):
         if any(hasattr(callback, "dirpath") for callback in self.trainer.callbacks):
@@ -36,6 +39,8 @@ class Model(pl.LightningModule):
         return loss
 
     def validation_step(self, batch, index):
+        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+            self.on_validation()
         self.log_dict({"val_loss": self.weight.square().sum(), "ranks": self.trainer.world_size})
 
     def test_step(self, batch, index):
@@ -53,6 +58,17 @@ class Model(pl.LightningModule):
         return [optimizer], [schedulers.ExponentialLR(optimizer, 0.9), on_plateau]
 
 
+def note_step(trainer):
+    with (get_xp().folder / "steps").open("a") as file:
+        print(trainer.global_step, file=file)
+
+
+def at_start():
+    """How many entries the history has. It makes the untrained model of each attempt another."""
+    history = get_xp().folder / "history.jsonl"
+    return history.read_text().count("\n") if history.exists() else 0
+
+
 @function_main
 def main(setup="epochs", at=0, how="signal", devices=1, strategy="auto", lr=0.05):
     interruption = Interruption(at, how)
@@ -62,16 +78,25 @@ def main(setup="epochs", at=0, how="signal", devices=1, strategy="auto", lr=0.05
             continue
         stopping = pl.pytorch.callbacks.EarlyStopping("val_loss", min_delta=9, patience=2)
         finder = pl.pytorch.callbacks.LearningRateFinder(0.01, 0.1, 4, update_attr=False)
+        saver = pl.pytorch.callbacks.ModelCheckpoint(every_n_train_steps=1)
+        callbacks = {"early": [stopping], "finder": [finder], "saving": [saver]}
         trainer = pl.Trainer(
             **SETUPS[setup],
             accelerator="cpu",
             devices=devices,
             strategy=strategy,
-            callbacks={"early": [stopping], "finder": [finder]}.get(setup, []),
+            callbacks=callbacks.get(setup.split()[0], []),
             enable_progress_bar=False,
             enable_model_summary=False,
         )
-        attach(trainer, name).fit(model := Model(lr, interruption), data, data)
+        attach(trainer, name)
+        if setup.startswith("saving"):  # These are interrupted in a validation.
+            model = Model(lr, lambda: note_step(trainer), interruption)  # noqa: B023
+            model.weight.data += 1 / (1 + at_start())
+            trainer.validate(model, data, verbose=False)
+        else:
+            model = Model(lr, interruption)
+        trainer.fit(model, data, data)
         if (setup, name) == ("skipping", "a"):
             done.touch()
     trainer.test(model, data, verbose=False)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...errors import SchedulerError, UsageError
 from ...experiment.claim import Claim
-from ...experiment.following import Follower
+from ...experiment.metric_files.follower import Follower
 from ...experiment.outcome import FINAL, Outcome, decide
 from ...experiment.resources import is_packed, requeue_limit, warning_lead_s
 from ...experiment.waking import wake, wake_at_start
@@ -101,7 +101,8 @@ class Job:
                 ranks.stop(at_once=bool(claim and claim.displaced()))
             if halter and follower:
                 follower.poll()
-                halter.poll(ranks)
+                if not follower.problem:  # A race must not judge it by a part of its metrics.
+                    halter.poll(ranks)
             self._events.wait(
                 RACING_POLL_S if claim and claim.races else POLL_S, *ranks.descriptors
             )
@@ -110,11 +111,12 @@ class Job:
         terminated = signal.SIGTERM in self._events.seen or any(e.terminated for e in ranks.exits)
         warned = any(exit.warned for exit in ranks.exits)
         signs = succeeded(ranks.exits), terminated or warned
-        if halter and halter.finish(*signs):
+        if halter and follower and not follower.problem and halter.finish(*signs):
             return 0
         outcome = claim.outcome(*signs) if claim else decide(*signs, cancelled=False)
         if outcome is Outcome.COMPLETED:
-            self._record(outcome)
+            if follower:
+                follower.complete()
             return 0
         ending = self._ending()
         details = failure(claim, ranks.exits, replies.OWN_LINES) if claim else {}

@@ -1,0 +1,101 @@
+"""The scalars in one of TensorBoard's files."""
+
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+from typing import Any
+
+from ...errors import import_extra
+from ...store.history import STEP
+from ...store.records import Followed
+from .file import MetricFile
+from .rows import Row, joined_by_step, with_split
+
+_FRAME_BYTES = 16
+"""Around each event: its length, and two checksums."""
+
+
+class EventFile(MetricFile):
+    expected = "Have the program log a scalar, and close its writer"
+
+    def __init__(self, path: Path, name: PurePath, record: Followed) -> None:
+        super().__init__(path, name)
+        self._size, self._copied = record.files.get(str(name), (0, 0))
+        """How many bytes were read, and how many events with scalars are in the history."""
+        self._loader: Any = None
+        self._loaded_bytes = self._loaded_events = 0
+        self._size_at_start = self._size
+        self.opened_at = math.inf
+        self.written_at = 0.0
+        """By the writer's clock: when its first event came, and its last scalar."""
+
+    @property
+    def has_metrics(self) -> bool:
+        return self._copied > 0
+
+    def read(self, is_whole: bool) -> None:
+        size = os.path.getsize(self.path)
+        if size == self._size_at_start:  # Events with images are slow to read.
+            return
+        self._size = size
+        rows: list[Row] = []
+        for event in self._new_events():
+            is_new = self._loaded_events >= self._copied
+            if is_new and event.session_log.status == event.session_log.START:
+                self.purges_from = min(event.step, self.purges_from or event.step)
+                self.rows = [row for row in self.rows + rows if row[STEP] < event.step]
+                rows = []
+            scalars = _scalars(event)
+            if scalars:
+                self._loaded_events += 1
+                self.written_at = event.wall_time
+            if scalars and is_new:
+                rows.append({STEP: event.step} | with_split(scalars, self.split, scalars))
+        self.rows += joined_by_step(rows)
+        self._copied = max(self._copied, self._loaded_events)
+        if is_whole and self._loaded_bytes < size:
+            self.problem = (
+                f"{self.name}, byte {self._loaded_bytes:,}: an event is damaged, and what follows "
+                "is lost. Have the program close its writer"
+            )
+
+    def begin_attempt(self) -> None:
+        self.rows = []
+        self.purges_from = None
+        self._size_at_start = self._size
+
+    def note_in(self, record: Followed) -> None:
+        record.files[str(self.name)] = [self._size, self._copied]
+
+    def _new_events(self) -> Iterator[Any]:
+        loaders = _module("backend.event_processing.event_file_loader")
+        parse = _module("compat.proto.event_pb2").Event.FromString
+        self._loader = self._loader or loaders.RawEventFileLoader(str(self.path))
+        for data in self._loader.Load():
+            self._loaded_bytes += len(data) + _FRAME_BYTES
+            event = parse(data)
+            self.opened_at = min(self.opened_at, event.wall_time or math.inf)
+            yield event
+
+
+def _scalars(event: Any) -> Row:
+    import numpy
+
+    scalars = {}
+    for value in event.summary.value:
+        if value.HasField("simple_value"):
+            number: Any = numpy.float32(value.simple_value)
+        elif value.HasField("tensor") and not value.tensor.tensor_shape.dim:
+            number = _module("util.tensor_util").make_ndarray(value.tensor)
+        else:
+            continue
+        is_lightnings_placeholder = (value.tag, event.step, number) == ("hp_metric", 0, -1)
+        if number.dtype.kind in "fiu" and not is_lightnings_placeholder:
+            scalars[value.tag] = float(str(number))  # Through text, a 32-bit 0.1 stays 0.1.
+    scalars.pop(STEP, None)  # The event's own step is the one that TensorBoard shows.
+    return scalars
+
+
+def _module(name: str) -> Any:
+    return import_extra(f"tensorboard.{name}", "tensorboard")

@@ -1,0 +1,102 @@
+"""A row of metrics: its step, its names, and its place in a training."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import PurePath
+from typing import Any
+
+from ...store.history import STEP, step_of
+from .globs import EVENTS
+
+Row = dict[str, Any]
+"""Flat, with dotted names."""
+
+COUNTERS = (STEP, "global_step", "_step", "steps", "iteration", "iter", "epoch")
+"""Any number of files may have these, under the same names."""
+_OTHER_STEPS = re.compile(
+    r"""(.*[/.])?(global_steps?|(total|num)_timesteps|timesteps_total|num_updates)
+    | (train[/.]|trainer[/.])?(step|timesteps?|env_steps?|epoch|episode)
+    | training_iteration""",
+    re.VERBOSE,
+)
+_SPLITS = "train|training|val|valid|validation|dev|eval|test"
+_NAMED_FOR_A_SPLIT = re.compile(rf"(?:.*[_-])?({_SPLITS})")
+_TELLS_ITS_SPLIT = re.compile(rf"({_SPLITS})[/_.]")
+
+
+def is_step_name(name: str) -> bool:
+    return name.lower() in COUNTERS or bool(_OTHER_STEPS.fullmatch(name.lower()))
+
+
+def metrics_of(row: Row) -> list[str]:
+    return [name for name in row if name.lower() not in COUNTERS]
+
+
+def with_step(row: Row) -> Row:
+    """The first column that can say how far the training is becomes the step."""
+    by_name = {name.lower(): value for name, value in row.items()}
+    others = {name: value for name, value in row.items() if name.lower() != STEP}
+    for names in (COUNTERS, filter(_OTHER_STEPS.fullmatch, by_name)):
+        for name in names:
+            step = step_of({STEP: by_name.get(name)})
+            if step is not None:
+                return {STEP: step} | others
+    return others
+
+
+def source_of(file: PurePath) -> PurePath:
+    """What a file's metrics are known by. TensorBoard's files are known by their folder."""
+    return file.parent if EVENTS in file.name else file.with_suffix("")
+
+
+def split_of(file: PurePath) -> str:
+    """`train` for `train.csv` or `train/log.csv`. Empty for a file that is named for no split."""
+    for name in (source_of(file).name, file.parent.name):
+        if match := _NAMED_FOR_A_SPLIT.fullmatch(name):
+            return match[1]
+    return ""
+
+
+def with_split(row: Row, split: str, columns: Iterable[str]) -> Row:
+    if not split or any(map(_TELLS_ITS_SPLIT.match, columns)):
+        return row
+    return renamed(row, {name: f"{split}.{name}" for name in metrics_of(row)})
+
+
+def renamed(row: Row, names: dict[str, str]) -> Row:
+    return {names.get(name, name): value for name, value in row.items()}
+
+
+def is_as_far(row: Row, other: Row) -> bool:
+    """Whether `row` is at the place of `other`, or past it. Both have steps.
+
+    Steps may begin again in each epoch, and epochs in each phase, so both must say so.
+    """
+    if row[STEP] < other[STEP] or is_of_an_earlier_epoch(row, other):
+        return False
+    return row[STEP] > other[STEP] or not _is_behind(row, other, ("batch", "batch_idx"))
+
+
+def is_of_an_earlier_epoch(row: Row, other: Row) -> bool:
+    return _is_behind(row, other, ("epoch", "Epoch"))
+
+
+def _is_behind(row: Row, other: Row, counters: Iterable[str]) -> bool:
+    for name in counters:
+        if type(row.get(name)) in (int, float) and type(other.get(name)) in (int, float):
+            return bool(row[name] < other[name])
+    return False
+
+
+def joined_by_step(rows: Iterable[Row]) -> Iterator[Row]:
+    """Rows of one step become one, as long as they have different metrics."""
+    joined: Row = {}
+    for row in rows:
+        shared = joined.keys() & row.keys()
+        is_alike = all(name.lower() in COUNTERS and joined[name] == row[name] for name in shared)
+        if joined and not (STEP in shared and is_alike):
+            yield joined
+            joined = {}
+        joined |= row
+    if joined:
+        yield joined

@@ -1,0 +1,175 @@
+"""A text file of metrics, which a program may append to or write anew at any time."""
+
+import itertools
+import zlib
+from collections.abc import Callable
+from pathlib import Path, PurePath
+from typing import BinaryIO
+
+from ...store.history import STEP
+from ...store.records import Followed
+from .cells import Columns, UnreadableMetrics
+from .csv_lines import CsvLines
+from .file import MetricFile
+from .json_lines import JsonLines
+from .rows import Row, is_as_far, with_split, with_step
+
+FORMATS: dict[str, Callable[[], CsvLines | JsonLines]] = {
+    ".csv": CsvLines,
+    ".tsv": CsvLines,
+    ".jsonl": lambda: JsonLines(is_a_log=False),
+    ".ndjson": lambda: JsonLines(is_a_log=False),
+    ".json": lambda: JsonLines(is_a_log=True),
+    ".txt": lambda: JsonLines(is_a_log=True),
+    ".log": lambda: JsonLines(is_a_log=True),
+}
+_BLOCK_BYTES = 1 << 20
+
+
+class TextFile(MetricFile):
+    def __init__(self, path: Path, name: PurePath, record: Followed) -> None:
+        super().__init__(path, name)
+        self._cuts = record.cuts.get(str(name), {})
+        """The length of each line that an attempt has left unfinished, by where it starts."""
+        self._unfinished: dict[str, int] = {}
+        """The same for the last line, as long as it has no end."""
+        self._had_one_row = False
+        self._start_over()
+        self.expected = self._lines.expected
+        self._read_what_was_copied(record)
+        self.begin_attempt()
+
+    @property
+    def has_metrics(self) -> bool:
+        return bool(self.rows or self._earlier)
+
+    def read(self, is_whole: bool) -> None:
+        with self.path.open("rb") as file:
+            is_rewritten = _checksum(file, self._offset) != self._checksum
+            if is_rewritten:
+                self._cuts = {}
+            if is_rewritten or self.problem:  # A look in the middle of a rewrite may see garbage.
+                self._had_one_row = len(self._content) == 1
+                self._start_over()
+            file.seek(self._offset)
+            count = len(self._content)
+            self._parse(file.read(), is_whole)
+        if self._is_matched:
+            self.rows += self._content[count:]
+        else:
+            self._match_with_former_rows(is_whole)
+
+    def begin_attempt(self) -> None:
+        self._earlier = self._content[:]
+        self._is_matched = True
+        self._cuts = self._cuts | self._unfinished
+        self.rows = []
+        self.is_continued = bool(self._earlier)
+
+    def note_in(self, record: Followed) -> None:
+        record.files[str(self.name)] = [self._offset, len(self._content)]
+        record.checksums[str(self.name)] = self._checksum
+        record.cuts[str(self.name)] = self._cuts
+
+    def _start_over(self) -> None:
+        self._lines = FORMATS[self.path.suffix.lower()]()
+        self._columns = Columns()
+        self._content: list[Row] = []
+        """The rows that the file has now."""
+        self._is_matched = False
+        """Whether it is known which of those are new."""
+        self._offset = self._checksum = self.line_count = 0
+        self.problem = ""
+
+    def _read_what_was_copied(self, record: Followed) -> None:
+        size, _ = record.files.get(str(self.name), (0, 0))
+        checksum = record.checksums.get(str(self.name))
+        with self.path.open("rb") as file:
+            data = file.read(size)
+        if checksum in (None, zlib.crc32(data)):
+            self._parse(data, is_whole=checksum is not None)
+        else:
+            self._cuts = {}
+
+    def _parse(self, data: bytes, is_whole: bool) -> None:
+        lines = data.splitlines(keepends=True)
+        self._unfinished = {}
+        if lines and not data.endswith((b"\n", b"\r")):
+            length = len(lines[-1])
+            self._unfinished = {str(self._offset + len(data) - length): length}
+            if not is_whole:
+                lines.pop()
+        try:
+            for line in lines:
+                self.line_count += 1
+                self._parse_line(line)
+            if is_whole:
+                self._lines.end()
+        except UnreadableMetrics as error:
+            self.problem = f"{self.name}, line {self.line_count}: {error}"
+
+    def _parse_line(self, line: bytes) -> None:
+        row = self._lines.read(self._without_cut_start(line))
+        self._columns.check(row, self.line_count)
+        if row:
+            self._content.append(with_split(with_step(row), self.split, self._lines.columns or row))
+        self._offset += len(line)
+        self._checksum = zlib.crc32(line, self._checksum)
+
+    def _without_cut_start(self, line: bytes) -> str:
+        """What a program appends after a kill follows the half line that the kill has left."""
+        length = self._cuts.get(str(self._offset))
+        if length:
+            rest = line[length:].decode(errors="replace")
+            if rest.strip() and self._lines.is_whole(rest):
+                return rest
+            was_ended = not rest.strip() and self._content
+            if was_ended and not self._lines.is_whole(line.decode(errors="replace")):
+                return ""
+        try:
+            return line.decode("utf-8-sig", self._lines.decoding_errors)
+        except UnicodeDecodeError:
+            raise UnreadableMetrics("it is not UTF-8. Write the file in UTF-8") from None
+
+    def _match_with_former_rows(self, is_whole: bool) -> None:
+        content = self._content
+        former = self._earlier + self.rows if self.is_continued else self.rows
+        is_only_shorter = len(content) < len(former) and _starts_with(former, content)
+        if not content or (is_only_shorter and not is_whole):  # The rest may be on its way.
+            return
+        self._is_matched = True
+        self.is_continued = bool(self._earlier) and _starts_with(content, self._earlier)
+        if self.is_continued:
+            rows = content[len(self._earlier) :]
+        else:
+            rows = self._rows_before(content) + content
+        if _starts_with(rows, self.rows):
+            self.rows += rows[len(self.rows) :]
+        else:
+            self.rows = rows
+
+    def _rows_before(self, content: list[Row]) -> list[Row]:
+        """A program may keep only its latest rows in a file."""
+        first = content[0]
+        if STEP in first:
+            return list(itertools.takewhile(lambda row: _precedes(row, first), self.rows))
+        if not (self._had_one_row and len(content) == 1):
+            return []
+        if self.rows and self.rows[-1].items() <= first.items():
+            return self.rows[:-1]
+        return self.rows
+
+
+def _starts_with(rows: list[Row], start: list[Row]) -> bool:
+    return rows[: len(start)] == start
+
+
+def _precedes(row: Row, other: Row) -> bool:
+    return STEP in row and not is_as_far(row, other)
+
+
+def _checksum(file: BinaryIO, size: int) -> int:
+    checksum = 0
+    for start in range(0, size, _BLOCK_BYTES):
+        checksum = zlib.crc32(file.read(min(_BLOCK_BYTES, size - start)), checksum)
+    return checksum

@@ -1,0 +1,192 @@
+"""Files of metrics over several starts of a program: no row is lost, and none counts twice."""
+
+import itertools
+
+import pytest
+from hypothesis import given, settings, strategies as st
+
+from ..support.waiting import wait_for
+from .followed import Followed, losses, table, write_events
+
+# What each attempt writes, and the curves in the end. All attempts but the last crash.
+RESUMES = {
+    "steps within epochs": (
+        {"m.csv": table("epoch,step,loss 0,0,9 0,1,8 1,0,7 1,1,60 2,0,50")},
+        {"+m.csv": table("1,1,6 2,0,5 2,1,4")},
+        {"loss": [9, 8, 7, 6, 5, 4]},
+    ),
+    "batches within epochs": (
+        {"m.csv": table("epoch,batch,loss 0,0,9 0,1,8 1,0,7 1,1,60")},
+        {"+m.csv": table("1,1,6 2,0,5")},
+        {"loss": [9, 8, 7, 6, 5]},
+    ),
+    "epochs within phases": (
+        {"m.csv": table("epoch,step,loss 0,1,9 1,2,8")},
+        {"+m.csv": table("0,3,7 1,4,6")},
+        {"loss": [9, 8, 7, 6]},
+    ),
+    "epochs within folds": (
+        {"m.csv": table("epoch,loss 1,9 2,8 3,7 1,6 2,50")},
+        {"+m.csv": table("2,5 3,4")},
+        {"loss": [9, 8, 7, 6, 5, 4]},
+    ),
+    "Stable-Baselines3's steps": (
+        {"progress.csv": table("reward,time/total_timesteps 1,100 2,200 80,300 90,400")},
+        {"progress.csv": table("time/total_timesteps,reward 300,3")},
+        {"reward": [1, 2, 3]},
+    ),
+    "two units in two files": (
+        {"a.csv": table("step,loss 100,9 200,8 300,70"), "b.csv": table("epoch,acc 1,1 2,2 3,30")},
+        {"+a.csv": table("300,7 400,6"), "+b.csv": table("3,3 4,4")},
+        {"loss": [9, 8, 7, 6], "acc": [1, 2, 3, 4]},
+    ),
+    "two units in one file, as mmengine has them": (
+        {"m.csv": table("step,loss,acc 100,9, 1,,1 200,8, 2,,2 300,70, 3,,30")},
+        {"+m.csv": table("300,7,")},
+        {"loss": [9, 8, 7], "acc": [1, 2]},
+    ),
+    "a file for each fold": (
+        {"fold0.csv": table("step,loss 1,9 2,8 3,7"), "fold1.csv": table("step,loss 1,6 2,50")},
+        {"+fold1.csv": table("2,5 3,4"), "fold2.csv": table("step,loss 1,3")},
+        {"loss": [9, 8, 7], "fold1.loss": [6, 5, 4], "fold2.loss": [3]},
+    ),
+    "files named by the time": (
+        {"20240101_120000.log.json": '{"iter": 1, "loss": 9}\n{"iter": 2, "loss": 80}\n'},
+        {"20240102_093000.log.json": '{"seed": 0}\n'},
+        {"20240103_093000.log.json": '{"seed": 0}\n{"iter": 2, "loss": 8}\n'},
+        {"loss": [9, 8], "seed": [0]},
+    ),
+    "a file of any new name": (
+        {"brave-fox.csv": table("step,loss 1,9 2,80")},
+        {"calm-owl.csv": table("step,loss 2,8 3,7")},
+        {"loss": [9, 8, 7]},
+    ),
+    "two files in a new folder": (
+        {"v0/a.csv": table("step,loss 1,9 2,80"), "v0/b.csv": table("step,loss 1,1 2,20")},
+        {"v1/a.csv": table("step,loss 2,8"), "v1/b.csv": table("step,loss 2,2")},
+        {"loss": [9, 8], "v0/b.loss": [1, 2]},
+    ),
+    "a checkpoint's score comes first": (
+        {"m.csv": table("step,loss,acc 0,,0 1,9, 1,,1 2,8, 2,,2 3,70,")},
+        {"+m.csv": table("0,,0.5 3,7, 3,,3")},
+        {"loss": [9, 8, 7], "acc": [1, 2, 0.5, 3]},
+    ),
+    "kills within a row": (
+        {"m.csv": "step,loss\n1,9\n2,8."},
+        {"+m.csv": "2,8\n3"},
+        {"+m.csv": "3,7\n4,"},
+        {"+m.csv": "step,loss\n4,6\n"},
+        {"loss": [9, 8, 7, 6], "step": [1, 2, 3, 4]},
+    ),
+    "kills within an object": (
+        {"m.jsonl": '{"step": 1, "loss": 9}\n{"step": 2, "lo'},
+        {"+m.jsonl": '{"step": 2, "loss": 8}\n{"st'},
+        {"+m.jsonl": '\n{"step": 3, "loss": 7}\n'},
+        {"loss": [9, 8, 7]},
+    ),
+    "a kill within a rewrite": (
+        {"m.csv": "step,loss\n1,9\n2,8"},
+        {"m.csv": table("step,loss 1,9 2,8.5 3,7")},
+        {"loss": [9, 8.5, 7]},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", RESUMES)
+def test_a_resumed_program_gets_the_curves_of_an_unbroken_one(here, case):
+    *crashed, last, curves = RESUMES[case]
+    xp = Followed()
+    for files in crashed:
+        xp.run(files, crashes=True)
+    xp.run(last)
+    assert {name: xp.values(name) for name in curves} == curves
+    assert {name for entry in xp.history for name in entry} <= {
+        *curves,
+        *("step", "epoch", "iter", "batch", "time/total_timesteps"),
+    }
+
+
+def test_wherever_it_resumes_and_however_it_writes(here):
+    cases = itertools.count()
+
+    @settings(max_examples=15)
+    @given(
+        st.sampled_from(["+m.csv", "m.csv", "v{}/m.csv", "2024010{}.csv"]),
+        st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=1, max_size=4),
+    )
+    def check(name, attempts):
+        xp, expected = Followed(case=next(cases)), []
+        for run, (back, count) in enumerate(attempts):
+            first = max(0, len(expected) - back)
+            rows = (f"{step},{run}" for step in range(first, first + count))
+            xp.run({name.format(run): table("step,loss", *rows)}, crashes=True)
+            expected = expected[:first] + [run] * count if count else expected
+            assert xp.history == [{"step": n, "loss": loss} for n, loss in enumerate(expected)]
+
+    check()
+
+
+def test_what_changes_while_the_program_runs_is_changed_in_the_history(here):
+    first = {
+        "changed.csv": table("step,a 1,9 2,80 3,7"),
+        "stepless.csv": table("b 9 80"),
+        "latest.csv": table("step,c 1,9"),
+        "20240101_120000.csv": table("step,d 1,9 2,80"),
+    }
+    second = {
+        "changed.csv": table("step,a,late 1,9,1 2,8,2 3,7,3"),
+        "stepless.csv": table("b 9 8 7"),
+        "latest.csv": table("step,c 2,8"),
+        "20240101_130000.csv": table("step,d 2,8 3,7"),
+    }
+
+    def program(running):
+        xp.write(first)
+        wait_for(lambda: all(map(xp.values, "abcd")))
+        running.link.push_metrics({"pushed": 1})
+        xp.write(second)
+
+    xp = Followed()
+    xp.run(program)
+    assert list(map(xp.values, "abcd")) == [[9, 8, 7], [9, 8, 7], [9, 8], [9, 8, 7]]
+    assert (xp.values("late"), xp.values("pushed")) == ([1, 2, 3], [1])
+
+
+def test_a_program_that_also_pushes_resumes_both(here):
+    def program(steps, rows):
+        def run(running):
+            for step in steps:
+                running.link.push_metrics({"acc": step}, step=step)
+            xp.write({"+m.csv": table("step,loss", rows)})
+
+        return run
+
+    xp = Followed()
+    xp.run(program([1, 2, 3], "100,9 200,8 300,70"), crashes=True)
+    xp.run(program([3, 4], "300,7 400,6"))
+    assert (xp.values("acc"), xp.values("loss")) == ([1, 2, 3, 4], [9, 8, 7, 6])
+
+
+def test_a_purge_leaves_what_tensorboard_shows(here):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    def program(xp):
+        write_events(xp.folder / "logs", *losses(1, 5, 4, 80, 90), (4, {"acc": 1}), purge_step=1)
+        write_events(xp.folder / "logs", *losses(3, 3), purge_step=3)
+
+    xp = Followed("logs").run(program)
+    shown = EventAccumulator(str(xp.folder / "logs")).Reload()
+    assert xp.values("loss") == [event.value for event in shown.Scalars("loss")] == [5, 4, 3]
+    assert xp.values("acc") == shown.Scalars("acc") == []
+    xp.run(lambda xp: write_events(xp.folder / "logs", purge_step=2))
+    assert xp.values("loss") == [5]
+
+
+def test_writers_in_one_folder_may_follow_one_another(here):
+    def program(xp):
+        write_events(xp.folder, (0, {"hp_metric": -1}), *losses(1, 9, 80))
+        write_events(xp.folder, *losses(2, 8, 7), (3, {"hp_metric": -1}))
+        write_events(xp.folder, *losses(3, 6))  # An evaluation after the training.
+
+    xp = Followed().run(program)
+    assert (xp.values("loss"), xp.values("hp_metric")) == ([9, 8, 7, 6], [-1])
