@@ -93,9 +93,12 @@ def test_runs_and_ranks_are_never_mixed(lab):
         if "IN" in os.environ:
             fit([int(os.environ["RANK"]), 9])
         elif way == "folds":
-            fit([1, 2], settings={"mode": "disabled"})
-            fit([3])
+            fit([1], settings={"mode": "disabled"})
+            fit([9], mode="offline")
             fit([4], mode="disabled")
+            whole = wandb.init()
+            fit([2], reinit="create_new")
+            whole.log({"loss": 3})
         elif way == "ranks":
             start("1")
             start("0")
@@ -109,7 +112,7 @@ def test_runs_and_ranks_are_never_mixed(lab):
     """
     _, histories = launch(lab, program, ["folds", "ranks", "last_rank", "beside"])
     curves = {way: [e["loss"] for e in histories[way] if "loss" in e] for way in histories}
-    assert curves == {"folds": [1, 2, 3], "ranks": [0, 9], "last_rank": [3, 9], "beside": [1, 2]}
+    assert curves == {"folds": [1, 9, 2, 3], "ranks": [0, 9], "last_rank": [3, 9], "beside": [1, 2]}
     assert {"run2": {"loss": 7}} in histories["beside"]
 
 

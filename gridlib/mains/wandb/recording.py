@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import heapq
+import itertools
 import json
 import math
 import threading
@@ -14,9 +16,9 @@ from typing import Any
 from ...experiment.checkpoint import before_dying
 from ...experiment.core import Experiment
 from ...experiment.link import push_from_command
-from ...experiment.values import flatten, same
+from ...experiment.values import flatten
 from ...store.history import read_history
-from .run import Numbers, Run, nested
+from .run import Numbers, Row, Run, nested
 from .run_file import Key
 
 POLL_S = 0.2
@@ -71,9 +73,10 @@ class _Recorder:
         self._pushes = Counter[Key]()
 
     def copy(self) -> None:
+        self._read_notes()
         for run in self._runs.values():
             run.mark()
-        self._read_notes()
+        self._read_notes()  # Every row that is read must have had its call noted.
         self._copy_rows(rank=0, is_last_look=False)
 
     def finish(self, succeeded: bool) -> None:
@@ -114,6 +117,7 @@ class _Recorder:
             self._runs[note["path"]] = Run(note["path"])
         run = self._runs[note["path"]]
         run.rank = max(run.rank, note["rank"])  # torch knows it only while the group exists.
+        run.last_note = self._offset
         run.is_aside = bool(note["is_aside"])
         if "log" in note and run.rank == 0:
             run.expect_log(**note["log"])
@@ -121,25 +125,27 @@ class _Recorder:
             run.expect_in_summary(tuple(key), value)
 
     def _copy_rows(self, rank: int, is_last_look: bool) -> None:
-        for group, run in self._runs_of(rank):
-            for row in run.rows(is_last_look):
-                self._push(_below(group, row))
+        def rows_of(run: Run, group: Key) -> Iterator[Row]:
+            return (Row(time, _below(group, numbers)) for time, numbers in run.rows(is_last_look))
+
+        streams = itertools.starmap(rows_of, self._groups(rank).items())
+        for row in heapq.merge(*streams, key=lambda row: row.time):
+            self._push(row.numbers)
 
     def _copy_summaries(self, rank: int, succeeded: bool) -> None:
         """As one last entry, with what the history does not say already."""
         summary: Numbers = {}
-        for group, run in self._runs_of(rank):
-            summary |= _below(group, run.summary())
+        groups = self._groups(rank)
+        for run in sorted(groups, key=lambda run: run.last_note):
+            summary |= _below(groups[run], run.summary())
         history = functools.cache(self._flat_history)
         entry: Numbers = {}
         for key, value in summary.items():
             if key[:-1] in self._last:  # Such as accuracy.max, which must not displace accuracy.
                 beside = (*key[:-2], ".".join(key[-2:]))
                 entry[beside] = self._over_all_attempts(key, value, history())
-            elif key not in self._last:
-                entry[key] = value
-            elif succeeded and not same(value, self._last[key]):
-                # Before a further attempt, it would stay in the curve as an iteration.
+            elif succeeded or key not in self._last:
+                # Were there a further attempt, a logged metric would have an iteration too many.
                 entry[key] = value
         self._push(entry)
 
@@ -155,15 +161,15 @@ class _Recorder:
     def _flat_history(self) -> list[dict[str, Any]]:
         return list(map(flatten, read_history(self._xp.files).entries))
 
-    def _runs_of(self, rank: int) -> Iterator[tuple[Key, Run]]:
-        """Each with the group for its metrics, which keeps apart runs that log side by side."""
+    def _groups(self, rank: int) -> dict[Run, Key]:
+        """For each run of the rank, what its metrics go below. It parts runs that log together."""
         runs = [run for run in self._runs.values() if run.rank == rank]
         has_a_first = not all(run.is_aside for run in runs)  # It may have been another rank's.
+        groups: dict[Run, Key] = dict.fromkeys(runs, ())
         for number, run in enumerate(runs, start=1):
             if run.is_aside and (has_a_first or number > 1):
-                yield (f"run{number}",), run
-            else:
-                yield (), run
+                groups[run] = (f"run{number}",)
+        return groups
 
     def _push(self, numbers: Numbers) -> None:
         kept = {key: numbers[key] for key in numbers if ".".join(key) not in self._scraped}

@@ -10,8 +10,9 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+from ...experiment.values import same
 from ...store.history import STEP
 from .run_file import Exit, HistoryRow, Key, RunFile, SummaryChange
 
@@ -34,13 +35,21 @@ class _AwaitedRow:
     """When it is given up on. While calls can still add to it, never."""
 
 
+class Row(NamedTuple):
+    time: float
+    numbers: Numbers
+
+
 class Run:
     def __init__(self, path: str) -> None:
         self.rank = 0
+        self.last_note = 0
+        """Where its latest note is, among those of all runs."""
         self.is_aside = False
         """Whether it began to log while another run was doing so."""
         self._file = RunFile(path)
         self._size = 0
+        self._last: Numbers = {}
         self._summary: dict[str, Any] = {}
         self._set_by_hand: dict[Key, Any] = {}
         """What the program has put in the summary, and not logged since."""
@@ -76,12 +85,12 @@ class Run:
         self._set_by_hand.pop(key, None)  # The order counts, since one key may lie within another.
         self._set_by_hand[key] = json.loads(value or "null")
 
-    def rows(self, is_last_look: bool) -> Iterator[Numbers]:
+    def rows(self, is_last_look: bool) -> Iterator[Row]:
         """The new ones."""
         for record in self._file.read(self._size):
             match record:
                 case HistoryRow(values) if self._is_new(values.get(_TIME, 0)):
-                    yield self._numbers_with_step(values)
+                    yield self._row(values)
                 case SummaryChange(values):
                     _merge_into(self._summary, values)
                 case Exit():
@@ -90,13 +99,15 @@ class Run:
         while self._awaited and (is_last_look or self._awaited[0].due < time.monotonic()):
             values = self._awaited.popleft().values
             self._made_up[values[_TIME]] = list(values)
-            yield self._numbers_with_step(values)
+            yield self._row(values)
 
     def summary(self) -> Numbers:
+        """Without the values that are only its last logged ones."""
         for keys in self._made_up.values():
             _merge_into(self._summary, dict.fromkeys(keys))  # What the file has of these is stale.
         _merge_into(self._summary, self._set_by_hand)
-        return dict(_numbers_in(self._summary))
+        numbers = _numbers_in(self._summary)
+        return {key: value for key, value in numbers if not same(value, self._last.get(key))}
 
     def _move_to(self, step: int) -> None:
         self._step = step
@@ -112,13 +123,14 @@ class Run:
             self._awaited.popleft()
         return True
 
-    def _numbers_with_step(self, values: Mapping[Key, Any]) -> Numbers:
-        """Steps that W&B has counted itself begin anew in each attempt, and so tell nothing."""
+    def _row(self, values: Mapping[Key, Any]) -> Row:
         numbers = dict(_numbers_in(nested(values)))
+        self._last |= numbers
+        # Steps that W&B has counted itself begin anew in each attempt, and so tell nothing.
         step = values.get(_STEP, -1)
         if numbers and step >= self._first_given_step:
-            return {(STEP,): step} | numbers
-        return numbers
+            numbers = {(STEP,): step} | numbers
+        return Row(values.get(_TIME, 0), numbers)
 
 
 def nested(values: Mapping[Key, Any]) -> dict[str, Any]:
