@@ -171,7 +171,15 @@ def test_a_command_is_in_the_sweep_which_no_server_hears_of(lab):
     assert sorted(histories[0.5], key=str) == sorted(entries, key=str)
 
 
-def test_a_run_is_read_though_pythonpath_was_replaced(lab):
+def test_with_pythonpath_replaced_only_a_single_run_can_be_read(lab):
     command = "command: ['${env}', PYTHONPATH=., '${interpreter}', '${program}']"
-    program = "import wandb\nwandb.init().log({'lr': wandb.config.way})"
-    assert launch(lab, program, [0.5], more=command)[1] == {0.5: [{"lr": 0.5}]}
+    program = """
+        import wandb
+        runs = wandb.init().config.way
+        wandb.log({"runs": runs})
+        for _ in range(runs - 1):
+            wandb.init(reinit="finish_previous")
+    """
+    rows, histories = launch(lab, program, [1, 2], more=command, status=1)
+    assert histories == {1: [{"runs": 1}], 2: []}
+    assert states(rows.values()) == ["completed", "failed"] and "PYTHONPATH" in rows[2]["note"]

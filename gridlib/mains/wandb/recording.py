@@ -15,7 +15,7 @@ from typing import Any
 
 from ...experiment.checkpoint import before_dying
 from ...experiment.core import Experiment
-from ...experiment.link import push_from_command
+from ...experiment.link import note_unreadable, push_from_command
 from ...experiment.values import flatten
 from ...store.history import read_history
 from .run import Numbers, Row, Run, nested
@@ -95,13 +95,14 @@ class _Recorder:
     def _find_a_silent_run(self) -> None:
         """A program leaves no notes if a script has replaced its PYTHONPATH."""
         paths = _run_files(self._xp) - self._earlier_files
-        if len(paths) > 1:
-            print(
-                f"gridlib: The program made {len(paths)} W&B runs, and it is unknown which count. "
-                "Add to PYTHONPATH, as in PYTHONPATH=.:$PYTHONPATH, rather than replace it."
-            )
-        else:
+        if len(paths) <= 1:
             self._runs = {path: Run(path) for path in paths}
+        elif not self._flat_history():
+            note_unreadable(
+                self._xp.link,
+                f"its {len(paths)} W&B runs cannot be told apart, since PYTHONPATH was replaced. "
+                "Add to it instead, as in PYTHONPATH=.:$PYTHONPATH",
+            )
 
     def _read_notes(self) -> None:
         with self._notes.open("rb") as file:
