@@ -41,7 +41,11 @@ _WITHOUT_A_NAME = re.compile(
     """,
     re.VERBOSE,
 )
-_HINTS = "key token secret pass pwd auth cred :// sig bearer basic hf_ ghp_ sk-".split()  # noqa: SIM905
+_HINT = re.compile(
+    r"(key|token|pass|pwd|auth)s?(?![a-z])|passw|passphrase|secret|credential|authorization"
+    r"|://|sig(nature)?=|bearer |basic |hf_|ghp_|sk-"
+)
+"""Text without one of these, in lower case, needs no closer look."""
 
 _remembered: set[str] = set()
 
@@ -50,17 +54,16 @@ def secrets_in(*values: Any) -> frozenset[str]:
     """The secrets in these values, at any depth of dicts and lists, and inside their text."""
     text = repr(values)
     found = {secret for secret in _known() if repr(secret)[1:-1] in text}
-    lowered = text.lower()
-    if any(hint in lowered for hint in _HINTS):  # Most configs need no closer look.
+    if _HINT.search(text.lower()):
         for value in values:
             found.update(_search("", value))
     # An interpolation only says where the secret comes from.
     return frozenset(secret for secret in found if not secret.startswith(("$", "(hidden")))
 
 
-def remember(secret: str) -> None:
-    """One that another process knew from its environment stays a secret in this one."""
-    _remembered.add(secret)
+def remember(secrets: Collection[str]) -> None:
+    """What another process knew from its environment stays a secret in this one."""
+    _remembered.update(secrets)
 
 
 def is_secret_name(name: str) -> bool:
@@ -133,7 +136,7 @@ def _search(name: str, value: Any) -> Iterator[str]:
         for before, item in itertools.pairwise(["", *value]):
             is_a_flag = isinstance(before, str) and before.startswith("--") and "=" not in before
             yield from _search(before if is_a_flag else name, item)
-    elif isinstance(value, str | PurePath):
+    elif isinstance(value, str | PurePath) and _HINT.search(f"{name} {value}".lower()):
         yield from _search_text(name, str(value))
 
 
@@ -149,14 +152,15 @@ def _search_text(name: str, text: str) -> Iterator[str]:
 
 def _known() -> list[str]:
     """Those that are secrets under any name."""
-    variables = {name: os.environ[name] for name in _secret_names(tuple(os.environ))}
-    secrets = [value for name, value in variables.items() if _is_secret(name, value)]
-    return [secret for secret in (*secrets, *_remembered) if len(secret) >= SHORTEST_UNNAMED]
+    # This is asked for each XP, and decoding all the variables would take ten times as long.
+    undecoded = tuple(vars(os.environ)["_data"].items())
+    secrets = (*_in_the_environment(undecoded), *_remembered)
+    return [secret for secret in secrets if len(secret) >= SHORTEST_UNNAMED]
 
 
 @functools.lru_cache(maxsize=1)
-def _secret_names(names: tuple[str, ...]) -> list[str]:
-    return list(filter(is_secret_name, names))
+def _in_the_environment(version: object) -> list[str]:
+    return [value for name, value in os.environ.items() if _is_secret(name, value)]
 
 
 @functools.lru_cache(maxsize=4096)

@@ -7,6 +7,7 @@ to every other file. Between attempts it holds only what the program has written
 import contextlib
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..store.layout import Store, XPFolder
@@ -45,7 +46,7 @@ class WorkFolder:
         # `tidy` knows what is ours by this time, which any write changes.
         times = {path: os.lstat(self._source / path).st_mtime_ns for path in paths}
         SnapshotRecord(times).write(self._record_file)
-        for folder in {os.path.dirname(path) for path in paths}:
+        for folder in _folders_of(paths):
             (self._path / folder).mkdir(parents=True, exist_ok=True)
         for path, time in times.items():
             if path in copies:
@@ -72,8 +73,7 @@ class WorkFolder:
             with contextlib.suppress(FileNotFoundError, NotADirectoryError):
                 if os.lstat(self._path / path).st_mtime_ns == time:
                     os.unlink(self._path / path)
-        folders = {folder for path in record.files for folder in Path(path).parents}
-        for folder in sorted(folders, reverse=True):
+        for folder in sorted(_folders_of(record.files), reverse=True):
             shutil.rmtree(self._path / folder / "__pycache__", ignore_errors=True)
             with contextlib.suppress(OSError):  # The program has saved a file there.
                 os.rmdir(self._path / folder)
@@ -81,10 +81,9 @@ class WorkFolder:
 
     def _links_besides(self, files: list[str]) -> list[str]:
         """Those that lead to folders, to ignored files, and to what lies beside the project."""
-        folders = {folder for path in files for folder in Path(path).parents}
         links = {
             str(folder / entry.name)
-            for folder in folders
+            for folder in _folders_of(files)
             for entry in os.scandir(self._source / folder)
             if entry.is_symlink()
         }
@@ -116,6 +115,12 @@ class WorkFolder:
         target = source.readlink() if source.is_symlink() else source
         os.symlink(target, self._path / path)
         os.utime(self._path / path, ns=(time, time), follow_symlinks=False)
+
+
+def _folders_of(paths: Iterable[str]) -> set[Path]:
+    """At every level, up to the top."""
+    nearest = map(Path, {os.path.dirname(path) for path in paths})
+    return {folder for inner in nearest for folder in (inner, *inner.parents)}
 
 
 def _may_be_written(path: str) -> bool:

@@ -165,6 +165,8 @@ class Declaration:
             program.check_merging(first.xp, xp)
         elif first.xp.argv != xp.argv:
             lines = " and ".join(repr(shlex.join(own.argv)) for own in (first.xp, xp))
+            if any(f"no-{key}" in xp.config for key in xp.config):
+                raise UsageError(f"{lines} would be one XP. Give a flag or its negation, not both.")
             self.notes.append(f"{lines} differ only in order or style, and are one XP.")
         report("Declaring", len(self.xps))
         if len(self.xps) > MAX_XPS:

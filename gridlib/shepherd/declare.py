@@ -66,11 +66,11 @@ def declare(
         again = explored(awaited.union(unfinished), declaration.proposals or proposals)
         if again.xps.keys() != declaration.xps.keys():
             raise UsageError(NOT_REPEATABLE)
+    _add_named_needs(declaration)
     for race in declaration.races:
         refuse_deadlock(declaration, race)  # It also finds a wrong `over`, before any change.
     _refuse_circles(declaration)
     _refuse_printed_xps(declaration)
-    _note_missing_need(declaration)
     for option, value in asked.items():
         if any(getattr(d.slurm, option) != getattr(base, option) for d in declaration.xps.values()):
             declaration.notes.append(f"The explorer sets {option} itself, which beats {value!r}.")
@@ -97,15 +97,14 @@ def _refuse_printed_xps(declaration: Declaration) -> None:
             raise UsageError(f'{found[0]} is no path. Write xp / "file", not f"{{xp}}/file".')
 
 
-def _note_missing_need(declaration: Declaration) -> None:
-    """An XP that has only the signature of a new one would start beside it."""
-    told = {sig for digest, sig in declaration.used_sigs.items() if digest in declaration.xps}
-    free = (own.xp for own in declaration.xps.values() if not own.needs)
-    for xp in free if told else ():
-        for sig in told.intersection(re.findall("[0-9a-f]{8,}", " ".join(xp.argv))):
-            if not declaration.store.xp(sig).path.exists():
-                declaration.notes.append(
-                    f"XP {xp.name} names XP {sig}, and does not wait for it. Pass that XP "
-                    "itself as the value, or use launcher.after()."
-                )
-                return
+def _add_named_needs(declaration: Declaration) -> None:
+    """An XP that has another's signature, as in `continue_from=xp.sig`, must wait for it."""
+    xps = declaration.xps
+    digests = {sig: digest for digest, sig in declaration.used_sigs.items() if digest in xps}
+    if not digests:
+        return
+    for digest, declared in xps.items():
+        for sig in re.findall("[0-9a-f]{8,}", " ".join(declared.xp.argv)):
+            is_anothers = digests.get(sig, digest) != digest
+            if is_anothers and sig not in declared.needs:
+                declared.needs = [*declared.needs, sig]

@@ -299,6 +299,12 @@ class Proposals(Record):
     written: int = 0
     """How many trials it had when it was last written."""
 
+    USERS_FIELDS = ("searches",)
+
+    def secrets(self) -> frozenset[str]:
+        """A search's own `key` is none."""
+        return secrets_in([trial["params"] for log in self.searches for trial in log["trials"]])
+
     @property
     def size(self) -> int:
         return sum(len(search["trials"]) for search in self.searches)

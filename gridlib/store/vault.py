@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from ..secrets import MARK, hidden, mark_of, remember, spellings
+from ..secrets import MARK, hidden, mark_of, remember, secrets_in, spellings
 from .files import AnyPath, read_file, replace_file
 
 
@@ -30,10 +30,13 @@ def revealed(fields: dict[str, Any], record: AnyPath) -> Any:
             quoted = read_file(_file_of(mark[0], record)).decode()
         except (PermissionError, FileNotFoundError):
             return mark[0]
-        remember(json.loads(f'"{quoted}"'))
+        secrets.add(json.loads(f'"{quoted}"'))
         return quoted
 
-    return json.loads(MARK.sub(secret_for, json.dumps(fields)))
+    secrets: set[str] = set()
+    whole = json.loads(MARK.sub(secret_for, json.dumps(fields)))
+    remember(secrets - spellings(secrets_in(whole)))
+    return whole
 
 
 def _file_of(mark: str, record: AnyPath) -> str:

@@ -168,6 +168,10 @@ def test_a_value_that_a_command_would_not_hear_of_is_refused(here, value):
     assert passed.argv == [f"--augment={json.dumps(value)}"]
 
 
+def test_two_lines_in_which_the_last_flag_wins_are_not_merged(here):
+    assert signatures(command_main("fit"), ["--amp --no-amp", "--no-amp --amp"])[1] is None
+
+
 CELL = """
 from gridlib import function_main, get_xp, run_grid
 

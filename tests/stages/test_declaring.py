@@ -120,14 +120,14 @@ def test_a_name_counts_in_signatures_and_after_does_not():
     assert second.xp.sig == declared(mains[0], x=1).sig
 
 
-@pytest.mark.parametrize("waits", [False, True])
-def test_naming_a_new_xp_without_waiting_for_it_is_pointed_out(capsys, waits):
+def test_an_xp_that_is_given_anothers_signature_waits_for_it(capsys):
     def explorer(launcher):
-        first = launcher(x=1)
-        launcher.after([first] * waits)(source=first.sig)
+        launcher(source=f"//sig/{launcher(x=1).sig}")
+        launcher(x=2, name=launcher.get_xp(x=2).sig)
 
-    run_grid(function_main(lambda x=0, source=None: None), explorer, "g", dry_run=True)
-    assert ("does not wait for it" in "".join(capsys.readouterr())) != waits
+    main = function_main(exclude=["name"])(lambda x=0, source=None, name="": None)
+    run_grid(main, explorer, "g", dry_run=True)
+    assert "Submit 1 XP later" in capsys.readouterr().out
 
 
 def test_like_does_not_need_an_input_that_is_replaced():
