@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import StoreError
 from ..store.files import clock_of, stamp
 from ..store.history import count_entries, export_history
-from ..store.layout import XPFolder
+from ..store.layout import ARGV, XPFolder
 from ..store.locks import close_locks, hold, is_held
 from ..store.records import RULES, Attempt, Heartbeat, XPRecord
 from .input_paths import first_missing
@@ -20,6 +20,8 @@ from .outcome import Outcome, decide
 HEARTBEAT_S = 10
 SILENCE_S = 120
 """A holder on another host counts as dead once its heartbeat is this old."""
+CLOCK_SKEW_S = 3600
+"""No host's clock is so far off the file system's."""
 
 
 class ClaimRefused(StoreError):
@@ -38,8 +40,17 @@ def silence_s(folder: XPFolder, attempt: Attempt) -> float:
     """How old an attempt's last heartbeat is, by the file system's clock, which dated it."""
     last = _touched(folder, attempt)
     if beat := Heartbeat.read_if_whole(folder.heartbeat_file(attempt.number)):
-        last = min(last, beat.by_file_system)  # In a copy of the store, every file is new.
+        last = min(last, beat.by_file_system)
+    elif _is_dated_by_a_copy(folder, attempt, last):
+        last = attempt.started
     return clock_of(folder.path.parent) - last
+
+
+def _is_dated_by_a_copy(folder: XPFolder, attempt: Attempt, touched: float) -> bool:
+    """The XP's arguments were written before the attempt began. Only a copy dates them anew."""
+    found = stamp(folder.path / ARGV)
+    written = found[2] / 1e9 if found else 0
+    return written > attempt.started + CLOCK_SKEW_S and touched < written + HEARTBEAT_S
 
 
 def _touched(folder: XPFolder, attempt: Attempt) -> float:

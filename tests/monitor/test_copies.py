@@ -52,6 +52,8 @@ def test_killed_attempts_have_the_same_state_time_and_cost_in_a_copy(local):
     shutil.copytree(local.store, copy, symlinks=True, copy_function=shutil.copy)
     assert shown(local, copy) == here
 
-    Path(rows[1]["folder"], "attempts/1.heartbeat.json").unlink()  # An earlier release wrote none.
-    assert shown(local, local.store)[1] == ("completed", None, None)
-    assert "2 h 00 min of run time (not known for 1 XP)" in local.run("status", "g").stdout
+    for store in (local.store, copy):
+        for row in rows[1:]:  # An earlier release wrote no such file.
+            (store / "xps" / row["sig"] / "attempts/1.heartbeat.json").unlink()
+        assert shown(local, store) == [here[0], ("completed", None, None), ("lost", None, None)]
+    assert "1 h 00 min of run time (not known for 2 XPs)" in local.run("status", "g").stdout

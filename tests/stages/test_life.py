@@ -1,6 +1,7 @@
 """Needs and choices through cancels, clears, retries and other grids. Any backend would do."""
 
 import json
+import os
 import re
 import shutil
 
@@ -256,3 +257,11 @@ def test_a_grid_in_which_nothing_waits_has_no_agenda(local):
     local.finish()
     local.run("advance", "g")
     assert not (local.store / "agendas").exists()
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="pinning needs Linux")
+def test_a_later_stage_does_not_inherit_the_cores_of_a_pinned_xp(local):
+    local.edit("lr=lr,", "cores=len(os.sched_getaffinity(0)),")
+    local.grid("launcher.after(launcher.pack(pin=True)(x=1))(x=2)")
+    local.launch()
+    assert [event["cores"] for event in local.await_starts(2)] == [1, len(os.sched_getaffinity(0))]
