@@ -110,6 +110,7 @@ class Claim:
             self._before = *count_entries(folder), folder.read_history_state().repeated
             if self._has_gone_on():  # So far. `finish` asks again.
                 self.attempt.continues = previous.continues or previous.number
+        self._remove_heartbeat()  # A run that did not count may have had this number.
         self.log = self._take()
         self._was_revoked = False
         self._beat()
@@ -173,7 +174,6 @@ class Claim:
                 with contextlib.suppress(OSError):
                     export_history(self.folder)
             self.attempt.write(self.folder.attempt_file(self.attempt.number), durable=True)
-            self._remove_heartbeat()
 
     def _has_gone_on(self) -> bool:
         """Whether results of the earlier attempts are still in the XP."""
