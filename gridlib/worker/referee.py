@@ -153,4 +153,12 @@ def stored_run(store: Store, rule: Rule, sig: str) -> Run:
 
 
 def stored_curve(files: XPFolder, rule: Rule) -> Callable[[], Curve]:
-    return functools.cache(lambda: Curve(rule, read_history(files).entries))
+    """An XP with metrics that cannot be read has none in a race."""
+
+    def curve() -> Curve:
+        attempt = files.last_attempt()
+        if attempt and attempt.unreadable:
+            return Curve(rule)
+        return Curve(rule, read_history(files).entries)
+
+    return functools.cache(curve)

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from gridlib import UsageError, function_main
+from gridlib.experiment.link import Link
+from gridlib.store.history import HistoryTail
+from gridlib.store.layout import XPFolder
 
 
 @pytest.fixture
@@ -71,3 +74,17 @@ def test_a_bad_entry_is_refused_and_harms_nothing(new_link, metrics):
     with pytest.raises(UsageError, match=r"must be a dict|'model'"):
         link.push_metrics(metrics)
     assert link.history == new_link().load() == [{"n": 1}]
+
+
+def test_a_history_that_is_replaced_twice_is_read_again_although_its_end_is_the_same(tmp_path):
+    folder = XPFolder(tmp_path)
+    link, tail, seen = Link(folder), HistoryTail(folder), []
+    end = [{"n": n} for n in range(1000)]
+    for first in 1, 3:
+        link.update_history([{"loss": first + 1}, *end])
+        link.update_history([{"loss": first}, *end])
+        link.push_metrics({"n": first})
+        end.append({"n": first})
+        for piece in tail.read(seen.clear):
+            seen += piece.entries
+        assert seen == link.history

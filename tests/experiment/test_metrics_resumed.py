@@ -1,6 +1,7 @@
 """Files of metrics over several starts of a program: no row is lost, and none counts twice."""
 
 import itertools
+import os
 
 import pytest
 from hypothesis import given, settings, strategies as st
@@ -83,6 +84,12 @@ RESUMES = {
         {"+m.jsonl": '{"step": 2, "loss": 8}\n{"st'},
         {"+m.jsonl": '\n{"step": 3, "loss": 7}\n'},
         {"loss": [9, 8, 7]},
+    ),
+    "a kill within a row of a file that is left behind": (
+        {"v0/m.csv": "step,loss\n1,9\n2,8"},
+        {"v1/m.csv": "step,loss\n2,8.5\n3"},
+        {"v2/m.csv": "step,loss\n3,7"},
+        {"loss": [9, 8.5, 7]},
     ),
     "a kill within a rewrite": (
         {"m.csv": "step,loss\n1,9\n2,8"},
@@ -180,6 +187,30 @@ def test_a_purge_leaves_what_tensorboard_shows(here):
     assert xp.values("acc") == shown.Scalars("acc") == []
     xp.run(lambda xp: write_events(xp.folder / "logs", purge_step=2))
     assert xp.values("loss") == [5]
+
+
+def test_a_file_of_tensorboards_that_is_overwritten_is_read_again(here):
+    def program(*scalars):
+        def run(xp):
+            write_events(xp.folder / "new", *scalars)
+            next(xp.folder.glob("new/*")).replace(xp.folder / "events.out.tfevents.1")
+
+        return run
+
+    xp = Followed().run(program(*losses(1, 9, 80)), crashes=True).run(program(*losses(2, 8, 7)))
+    assert xp.values("loss") == [9, 8, 7]
+
+
+def test_the_file_that_began_first_keeps_a_name_whenever_it_is_found(here):
+    def program(running):
+        for name, loss in ("b.csv", 1), ("a.csv", 2):
+            xp.write({f"{name}.new": table("step,loss", f"1,{loss}")})
+            os.utime(xp.folder / f"{name}.new", (loss, loss))
+            (xp.folder / f"{name}.new").rename(xp.folder / name)
+
+    xp = Followed()
+    xp.run(program)
+    assert (xp.values("loss"), xp.values("a.loss")) == ([1], [2])
 
 
 def test_writers_in_one_folder_may_follow_one_another(here):

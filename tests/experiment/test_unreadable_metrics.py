@@ -134,6 +134,18 @@ def test_the_row_says_so_at_once_the_program_ends_and_no_best_is_chosen(project)
     assert chosen["state"] == "blocked" and "m.jsonl, line 2" in chosen["note"]
 
 
+def test_a_race_does_not_count_it(local):
+    local.write("fit.py", FIT)
+    local.grid("""
+        race = launcher.race("loss", steps=8, first=1)
+        race(form="file"), race(form="good")
+    """)
+    local.open()
+    flags = ["--command", f"{sys.executable} fit.py {{folder}}", "--metrics-from", "*.jsonl"]
+    for _ in range(2):
+        assert states(local.finish(*flags, "--workers=1", status=1)) == ["failed", "completed"]
+
+
 @pytest.mark.parametrize(
     ("printed", "expected"),
     [

@@ -159,9 +159,10 @@ HABITS = """
             self.logger.experiment.add_image("a", None)
             assert not (crashes and self.current_epoch == 2), "bad luck"
 
-    @function_main(name="best")
+    @function_main(name="best", metrics_from="m.csv")
     def best():
         (own := trainer()).fit(Picky(0.1, int), data, data)
+        (get_xp().folder / "m.csv").write_text("val_loss,bleu\\n7,31\\n")
         own.test(dataloaders=data, ckpt_path="best")
         return own.checkpoint_callback.best_model_path
 
@@ -171,6 +172,7 @@ HABITS = """
     crashes, folder = False, best.get_xp().folder
     assert [path.name for path in (folder / "resume").iterdir()] == ["1b.ckpt"]  # After epoch 2.
     assert best(()) == str(folder / "shared/epoch=2-step=9.ckpt")
+    assert best.get_xp().link.load()[-1] == {"bleu": 31}
 """
 
 

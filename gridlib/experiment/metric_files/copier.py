@@ -1,33 +1,21 @@
 """Keeping the files' part of a history equal to what the files say."""
 
-import heapq
+import dataclasses
 import itertools
 import json
-from collections import defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from pathlib import PurePath
+from collections.abc import Iterable
 
-from ...store.history import STEP, read_history, rewrites_of, step_of
+from ...store.history import STEP, read_history, rewrites_of
+from ...store.history_writer import HistoryWriter
 from ...store.layout import XPFolder
 from ...store.records import Followed
 from ..resuming import Entry
-from ..values import flatten, nest
+from ..values import flatten
 from .file import MetricFile
-from .parts import Part, Spans
-from .restarts import abandoned_by, repeated_opening
-from .revising import Revision, append_copied, revise
-from .rows import COUNTERS, Row, joined_by_step, metrics_of, renamed
-from .tracks import Past, Track, clashes, goes_back, tracks_of, write_together
-
-
-@dataclass(eq=False)
-class _Placed:
-    """A row under its names in the history. What a later start abandons is taken out of it."""
-
-    row: Row
-    look: int = 0
-    """The look that found it, or 0 if it is of an earlier attempt."""
+from .parts import Part, Spans, insert_in_order
+from .replay import Replay, as_row, entries_of, replayed
+from .rows import metrics_of
+from .tracks import Past, names_in, note_names, take_out_clashes, tracks_of
 
 
 class Copier:
@@ -36,177 +24,105 @@ class Copier:
     def __init__(self, folder: XPFolder, record: Followed, has_completed: bool) -> None:
         """`has_completed` tells of the attempt before."""
         self._folder = folder
+        self._writer = HistoryWriter(folder)
         self._record = record
         self._inherited = read_history(folder).entries
-        self._past = Past(_names_in(record), Spans(), has_completed)
-        for entry in self._inherited:
-            self._past.spans.add(_as_row(entry))
-        self._parts: dict[MetricFile, Part] = {}
-        self._look = 0
+        self._past = Past(names_in(record), Spans(map(as_row, self._inherited)), has_completed)
+        self._parts: list[Part] = []
+        self._looks = 0
         self._plan: object = None
+        """While this stays the same, new rows need only be appended."""
         self._rewrites = rewrites_of(folder)
         self._copied: set[int] = set()
-        """A hash of each entry that has ever been the files'."""
+        """A hash of each entry that has ever come from the files."""
         self._abandoned = 0
         self.problem = ""
 
-    def copy(self, files: Iterable[MetricFile], ignored: Collection[str] = ()) -> list[Track]:
-        self._look += 1
+    def copy(self, files: Iterable[MetricFile], has_a_trainer: bool) -> None:
+        self._looks += 1
+        known = {part.file for part in self._parts}
         for file in files:
-            if file not in self._parts and (file.rows or file.purges_from is not None):
-                self._parts[file] = Part(file)
-        gained = {part: part.take(self._look) for part in self._parts.values()}
-        tracks = tracks_of(list(gained), self._past, ignored)
-        self.problem = next((clash for track in tracks for clash in clashes(track)), "")
-        plan = [(track.names, track.parts, _restarts(track)) for track in tracks]
+            if file not in known and (file.rows or file.purges_from is not None):
+                insert_in_order(Part(file, self._looks), self._parts)
+        gained = {part: part.take(self._looks) for part in self._parts}
+        ignored = self._trainers_names() if has_a_trainer else set()
+        tracks = tracks_of(self._parts, self._past, ignored)
+        self.problem = take_out_clashes(tracks)
+        plan = [(track.names, track.parts, track.restarts()) for track in tracks]
         is_intact = rewrites_of(self._folder) == self._rewrites
-        only_grew = plan == self._plan and is_intact and None not in gained.values()
+        has_only_grown = plan == self._plan and is_intact and None not in gained.values()
         self._plan = None  # After a failed write, the next look writes everything again.
-        if only_grew:
-            batches = [
-                [_named(row, track) for row in gained[part] or ()]
-                for track in tracks
-                for part in track.parts
-            ]
-            append_copied(self._folder, self._entries(batches))
-        elif gained or (not is_intact and self._past.names):
-            self._write_anew(tracks)
+        if has_only_grown:
+            owned = ((track, part) for track in tracks for part in track.parts)
+            self._append(entries_of([[*map(t.named, gained[part] or ())] for t, part in owned]))
+        elif self._parts or (tracks and not is_intact):
+            self._write_anew(replayed(tracks, self._inherited, self._past.has_completed))
         self._plan = plan
-        _note_names(tracks, self._record)
-        return tracks
+        note_names(tracks, self._record)
 
-    def pushed_names(self) -> set[str]:
-        """Those of the metrics that the program has pushed itself."""
+    def _trainers_names(self) -> set[str]:
+        """An attached trainer pushes its metrics, and its loggers write them to files as well."""
         entries = read_history(self._folder).entries
         pushed = (entry for entry in entries if _hash(entry) not in self._copied)
         names = {name for entry in pushed for name in flatten(entry)}
+        for part in self._parts:
+            if "train/epoch" in part.spans.names:  # Transformers' logger renames them all.
+                names.update(part.spans.names)
         return names.difference(*(names.values() for names in self._past.names.values()))
 
-    def _entries(self, batches: list[list[Row]]) -> list[Entry]:
-        """Of one look. Each batch is a file's."""
-        rows = heapq.merge(*batches, key=lambda row: row.get(STEP, 0))
-        entries = [nest(row) for row in joined_by_step(filter(metrics_of, rows))]
-        self._copied.update(map(_hash, entries))
-        return entries
+    def _append(self, entries: list[Entry]) -> None:
+        if entries:
+            self._copied.update(map(_hash, entries))
+            with self._writer.locked():
+                self._writer.append(*entries)
 
-    def _write_anew(self, tracks: list[Track]) -> None:
-        inherited = [_Placed(_as_row(entry)) for entry in self._inherited]
-        by_look: dict[int, list[list[Row]]] = defaultdict(list)
-        for track in tracks:
-            placed = self._replay(track, inherited)
-            for look, group in itertools.groupby(placed, key=lambda placed: placed.look):
-                by_look[look].append([placed.row for placed in group])
-        names = {name for track in tracks for name in track.names.values()}
-        entries, abandoned = [], []
-        for position, (entry, left) in enumerate(zip(self._inherited, inherited, strict=True)):
-            if not names.isdisjoint(flatten(entry)):
-                self._copied.add(_hash(entry))
-                if left.row == _as_row(entry):
-                    entries.append(entry)
-                elif metrics_of(left.row):
-                    entries += self._entries([[left.row]])
-                else:
-                    abandoned.append(position)
-        for look in sorted(by_look):
-            entries += self._entries(by_look[look])
-        self._rewrites = revise(
-            self._folder, lambda stored: self._revision(stored, entries, abandoned)
-        )
-        self._abandoned = len(abandoned)
+    def _write_anew(self, replay: Replay) -> None:
+        self._copied.update(map(_hash, replay.claimed + replay.entries))
+        with self._writer.locked():
+            entries = self._with_pushes(replay)
+            self._writer.set(entries)
+            self._rewrites = rewrites_of(self._folder)
+            self._note_state(replay, has_pushes=len(entries) > len(replay.entries))
+        self._abandoned = len(replay.abandoned)
 
-    def _replay(self, track: Track, inherited: list[_Placed]) -> list[_Placed]:
-        """The rows of a track's files, each of which may abandon some of those before it."""
-        names = set(track.names.values())
-        earlier = [placed for placed in inherited if not names.isdisjoint(placed.row)]
-        added: list[_Placed] = []
-        steps = zip(track.parts, [None, *track.parts], _restarts(track), strict=False)
-        for part, before, restarts in steps:
-            file, repeated = part.file, 0
-            rows = [_named(row, track) for row in file.rows]
-            if file.purges_from is not None:
-                is_beside = before and write_together(before, part)
-                for placed in earlier if is_beside else earlier + added:
-                    if placed.row.get(STEP, -1) >= file.purges_from:
-                        _take_out(placed, names)
-            if restarts:
-                repeated = self._restart(file, rows, earlier + added, names)
-            added += list(map(_Placed, rows, part.looks))[repeated:]
-        return added
-
-    def _restart(
-        self, file: MetricFile, rows: list[Row], earlier: list[_Placed], names: set[str]
-    ) -> int:
-        """Returns how many of the first rows are left out, as the history has them."""
-        foreign = {name for placed in earlier for name in metrics_of(placed.row)} - names
-        old = [{k: v for k, v in placed.row.items() if k not in foreign} for placed in earlier]
-        repeated = repeated_opening(rows, old)
-        may_be_fresh = self._past.has_completed or not file.is_continued
-        abandoned = abandoned_by(rows[repeated:], old, may_be_fresh, file.is_continued)
-        for placed in earlier[abandoned.cut :]:
-            _take_out(placed, names)
-        for position, name in abandoned.values:
-            _take_out(earlier[position], {name})
-        return repeated_opening(rows[:repeated], [placed.row for placed in earlier])
-
-    def _revision(self, stored: list[Entry], copied: list[Entry], abandoned: list[int]) -> Revision:
+    def _with_pushes(self, replay: Replay) -> list[Entry]:
         """The program's own entries keep their places among the copied ones."""
-        cut = [n for n in abandoned if STEP in self._inherited[n]][:1]
-        is_untouched = stored[: len(self._inherited)] == self._inherited
-        stale = range(cut[0], len(self._inherited)) if cut and is_untouched else range(0)
+        stored = read_history(self._folder).entries
+        after_the_cut = self._after_the_cut(replay, stored)
+        copied = iter(replay.entries)
         entries: list[Entry] = []
-        remaining = iter(copied)
-        has_pushes = False
         for position, entry in enumerate(stored):
             if _hash(entry) in self._copied:
-                entries += itertools.islice(remaining, 1)
-            elif STEP in entry or position not in stale:  # Without a step, it goes with the others.
+                entries += itertools.islice(copied, 1)
+            elif position not in after_the_cut or (STEP in entry and metrics_of(entry)):
                 entries.append(entry)
-                has_pushes = True
-        entries += remaining
-        spans = [self._past.spans, *(part.spans for part in self._parts.values())]
-        has_steps = None
-        if any(STEP in entry for entry in copied):
-            has_steps = not any(span.counts_within_epochs for span in spans)
-        return Revision(entries, has_steps, has_pushes, len(abandoned) - self._abandoned)
+        return [*entries, *copied]
 
+    def _after_the_cut(self, replay: Replay, stored: list[Entry]) -> range:
+        """An entry that has no step to resume by goes with the abandoned ones around it."""
+        end = len(self._inherited)
+        if stored[:end] != self._inherited:
+            return range(0)
+        return range(next((n for n in replay.abandoned if STEP in self._inherited[n]), end), end)
 
-def _restarts(track: Track) -> list[bool]:
-    """For each of its files, whether it may repeat the steps of what came before."""
-    later = [goes_back(part, before) for before, part in itertools.pairwise(track.parts)]
-    return [True, *later]
-
-
-def _named(row: Row, track: Track) -> Row:
-    kept = {k: v for k, v in row.items() if k in track.names or k.lower() in COUNTERS}
-    return renamed(kept, track.names)
-
-
-def _take_out(placed: _Placed, names: Collection[str]) -> None:
-    placed.row = {name: value for name, value in placed.row.items() if name not in names}
-
-
-def _as_row(entry: Entry) -> Row:
-    row = flatten(entry)
-    if step_of(row) is None:
-        row.pop(STEP, None)
-    return row
+    def _note_state(self, replay: Replay, has_pushes: bool) -> None:
+        stored = self._folder.read_history_state()
+        state = dataclasses.replace(stored)
+        abandoned = len(replay.abandoned) - self._abandoned
+        state.repeated += abandoned
+        state.inherited = max(0, state.inherited - abandoned)
+        if any(STEP in entry for entry in replay.entries):
+            spans = [self._past.spans, *(part.spans for part in self._parts)]
+            state.has_steps = not any(span.counts_within_epochs for span in spans)
+        attempt = self._folder.last_attempt()
+        if attempt and abandoned and not any(STEP in entry for entry in self._inherited):
+            state.lost = state.lost + abandoned if attempt.is_requeue else 0
+        if attempt and not has_pushes:  # So the program's first push has nothing to replace.
+            state = dataclasses.replace(state, attempt=attempt.started, written=True, inherited=0)
+        if state != stored:
+            state.write(self._folder.history_state_file)
 
 
 def _hash(entry: Entry) -> int:
-    return hash(json.dumps(entry))
-
-
-def _names_in(record: Followed) -> dict[PurePath, dict[str, str]]:
-    names: dict[PurePath, dict[str, str]] = defaultdict(dict)
-    for stored, source in record.sources.items():
-        names[PurePath(source)][record.renamed.get(stored, stored)] = stored
-    return dict(names)
-
-
-def _note_names(tracks: list[Track], record: Followed) -> None:
-    record.sources, record.renamed = {}, {}
-    for track in tracks:
-        for name, stored in track.names.items():
-            record.sources[stored] = str(track.source)
-            if name != stored:
-                record.renamed[stored] = name
+    """In any order of its keys."""
+    return hash(json.dumps(entry, sort_keys=True))

@@ -2,6 +2,7 @@
 
 import math
 import os
+import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any
@@ -14,6 +15,7 @@ from .rows import Row, joined_by_step, with_split
 
 _FRAME_BYTES = 16
 """Around each event: its length, and two checksums."""
+_HEAD_BYTES = 24
 
 
 class EventFile(MetricFile):
@@ -23,9 +25,11 @@ class EventFile(MetricFile):
         super().__init__(path, name)
         self._size, self._copied = record.files.get(str(name), (0, 0))
         """How many bytes were read, and how many events with scalars are in the history."""
+        self._size_at_start = self._size
+        self._checksum = record.checksums.get(str(name))
+        """Of its first event, which has the time."""
         self._loader: Any = None
         self._loaded_bytes = self._loaded_events = 0
-        self._size_at_start = self._size
         self.opened_at = math.inf
         self.written_at = 0.0
         """By the writer's clock: when its first event came, and its last scalar."""
@@ -35,7 +39,14 @@ class EventFile(MetricFile):
         return self._copied > 0
 
     def read(self, is_whole: bool) -> None:
-        size = os.path.getsize(self.path)
+        with self.path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+            size = file.seek(0, os.SEEK_END)
+        if len(head) < _HEAD_BYTES:
+            return
+        if self._checksum not in (None, zlib.crc32(head)):
+            self._start_over()
+        self._checksum = zlib.crc32(head)
         if size == self._size_at_start:  # Events with images are slow to read.
             return
         self._size = size
@@ -43,7 +54,8 @@ class EventFile(MetricFile):
         for event in self._new_events():
             is_new = self._loaded_events >= self._copied
             if is_new and event.session_log.status == event.session_log.START:
-                self.purges_from = min(event.step, self.purges_from or event.step)
+                if self.purges_from is None or event.step < self.purges_from:
+                    self.purges_from = event.step
                 self.rows = [row for row in self.rows + rows if row[STEP] < event.step]
                 rows = []
             scalars = _scalars(event)
@@ -54,11 +66,15 @@ class EventFile(MetricFile):
                 rows.append({STEP: event.step} | with_split(scalars, self.split, scalars))
         self.rows += joined_by_step(rows)
         self._copied = max(self._copied, self._loaded_events)
+        self.problem = ""
         if is_whole and self._loaded_bytes < size:
             self.problem = (
                 f"{self.name}, byte {self._loaded_bytes:,}: an event is damaged, and what follows "
                 "is lost. Have the program close its writer"
             )
+
+    def beginning(self) -> tuple[float, bool]:
+        return self.opened_at, self.opened_at < math.inf
 
     def begin_attempt(self) -> None:
         self.rows = []
@@ -66,7 +82,15 @@ class EventFile(MetricFile):
         self._size_at_start = self._size
 
     def note_in(self, record: Followed) -> None:
-        record.files[str(self.name)] = [self._size, self._copied]
+        size = self._loaded_bytes if self.problem else self._size  # So a retry looks again.
+        record.files[str(self.name)] = [size, self._copied]
+        if self._checksum is not None:
+            record.checksums[str(self.name)] = self._checksum
+
+    def _start_over(self) -> None:
+        """tensorboardX names its files by the second, so a writer may overwrite the one before."""
+        self._loader = None
+        self._size_at_start = self._copied = self._loaded_bytes = self._loaded_events = 0
 
     def _new_events(self) -> Iterator[Any]:
         loaders = _module("backend.event_processing.event_file_loader")

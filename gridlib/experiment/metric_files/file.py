@@ -38,6 +38,10 @@ class MetricFile(abc.ABC):
         """Catch up with the file. Unless it `is_whole`, its end may be half written."""
 
     @abc.abstractmethod
+    def beginning(self) -> tuple[float, bool]:
+        """As its first rows are found: when they were written, and whether that is exact."""
+
+    @abc.abstractmethod
     def begin_attempt(self) -> None:
         """What has been read so far belongs to earlier attempts."""
 

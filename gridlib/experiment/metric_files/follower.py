@@ -14,6 +14,7 @@ from ...secrets import hidden_in_message
 from ...store.files import Stamp, read_tail, stamp
 from ...store.records import Attempt, Followed
 from ..claim import Claim
+from ..link import Link, note_unreadable
 from ..outcome import HALTS, Outcome
 from ..text import some, summarize
 from .copier import Copier
@@ -37,7 +38,7 @@ class Follower:
         self._stamps: dict[Path, Stamp | None] = {}
         self._stamps_at_start: dict[Path, Stamp | None] = {}
         self._matched: list[Path] = []
-        self._errors: dict[str, str] = {}
+        self._errors: list[str] = []
         """What went wrong in the last look, other than in a file's content."""
         self._poll_at = 0.0
         self.problem = ""
@@ -64,6 +65,9 @@ class Follower:
         if self._globs:
             self._copy(is_whole=succeeded)
         problem = self._unreadable()
+        if problem and not self._errors:  # After a requeue the file may be gone, but not the gap.
+            with contextlib.suppress(OSError):
+                note_unreadable(Link(self._folder), problem)
         if succeeded and self._globs:
             problem = problem or self._fruitless_file()
         self._report(problem)
@@ -95,21 +99,20 @@ class Follower:
         self._copier = Copier(self._folder, self._record, has_completed)
 
     def _copy(self, is_whole: bool) -> None:
-        self._errors.pop("", None)
+        self._errors = []
         try:
             self._matched = matching_files(self._folder, self._globs)
             for path in self._matched:
                 self._read(path, is_whole)
             if self._claim.displaced():
                 return
-            ignored = self._copier.pushed_names() if self._has_a_trainer() else set()
-            self._copier.copy(self._files.values(), ignored)
+            self._copier.copy(self._files.values(), self._has_a_trainer())
             for file in self._files.values():
                 file.note_in(self._record)
                 if file.problem and self._is_replaced(file):
                     self._record.replaced[str(file.name)] = os.path.getsize(file.path)
         except Exception as error:  # Nothing here may bring down the supervisor, and its program.
-            self._errors[""] = f"they cannot be copied to the history: {summarize(error)}"
+            self._errors.append(f"they cannot be copied to the history: {summarize(error)}")
         else:
             self._save()
 
@@ -125,7 +128,6 @@ class Follower:
         if not is_readable or (now == self._stamps.get(path) and not is_whole):
             return
         name = path.relative_to(self._folder.path)
-        self._errors.pop(str(name), None)
         try:
             if path not in self._files:
                 kind = EventFile if EVENTS in path.name else TextFile
@@ -135,10 +137,10 @@ class Follower:
         except FileNotFoundError:  # It is just being replaced.
             return
         except Exception as error:
-            self._errors[str(name)] = f"{name}: {summarize(error)}"
+            self._errors.append(f"{name}: {summarize(error)}")
 
     def _unreadable(self) -> str:
-        problems = [read_tail(self._folder.unreadable_file), *self._errors.values()]
+        problems = [read_tail(self._folder.unreadable_file), *self._errors]
         if self._globs:
             for file in filter(lambda file: file.problem, self._files.values()):
                 now = stamp(file.path)

@@ -38,9 +38,9 @@ def matching_files(folder: XPFolder, globs: Sequence[str]) -> list[Path]:
     found = {path for glob in globs for path in folder.path.glob(glob)}
     found.update(inner for path in list(found) for inner in path.rglob(f"*{EVENTS}*"))
     files = (path for path in found if not folder.is_gridlibs(path) and path.is_file())
-    return sorted(files, key=_natural_order)
+    return sorted(files, key=natural_order)
 
 
-def _natural_order(path: Path) -> str:
+def natural_order(path: PurePath) -> str:
     """Writers number their files, and the tenth comes after the ninth."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(path))

@@ -1,6 +1,7 @@
 """A text file of metrics, which a program may append to or write anew at any time."""
 
 import itertools
+import os
 import zlib
 from collections.abc import Callable
 from pathlib import Path, PurePath
@@ -34,6 +35,7 @@ class TextFile(MetricFile):
         self._unfinished: dict[str, int] = {}
         """The same for the last line, as long as it has no end."""
         self._had_one_row = False
+        self._written_at = os.path.getmtime(path)
         self._start_over()
         self.expected = self._lines.expected
         self._read_what_was_copied(record)
@@ -51,16 +53,26 @@ class TextFile(MetricFile):
             if is_rewritten or self.problem:  # A look in the middle of a rewrite may see garbage.
                 self._had_one_row = len(self._content) == 1
                 self._start_over()
+            self._written_at = os.fstat(file.fileno()).st_mtime
             file.seek(self._offset)
             count = len(self._content)
-            self._parse(file.read(), is_whole)
+            data = file.read()
+        self._unfinished = _unfinished_line(data, self._offset)
+        is_an_old_cut = self._unfinished and self._unfinished.items() <= self._cuts.items()
+        if is_an_old_cut and self._written_at <= self._written_before:
+            is_whole = False  # This program has ended well, but an earlier one wrote the file.
+        self._parse(data, is_whole)
         if self._is_matched:
             self.rows += self._content[count:]
         else:
             self._match_with_former_rows(is_whole)
 
+    def beginning(self) -> tuple[float, bool]:
+        return self._written_at, len(self.rows) == 1
+
     def begin_attempt(self) -> None:
         self._earlier = self._content[:]
+        self._written_before = self._written_at
         self._is_matched = True
         self._cuts = self._cuts | self._unfinished
         self.rows = []
@@ -93,12 +105,8 @@ class TextFile(MetricFile):
 
     def _parse(self, data: bytes, is_whole: bool) -> None:
         lines = data.splitlines(keepends=True)
-        self._unfinished = {}
-        if lines and not data.endswith((b"\n", b"\r")):
-            length = len(lines[-1])
-            self._unfinished = {str(self._offset + len(data) - length): length}
-            if not is_whole:
-                lines.pop()
+        if not is_whole and _unfinished_line(data, self._offset):
+            lines.pop()
         try:
             for line in lines:
                 self.line_count += 1
@@ -158,6 +166,12 @@ class TextFile(MetricFile):
         if self.rows and self.rows[-1].items() <= first.items():
             return self.rows[:-1]
         return self.rows
+
+
+def _unfinished_line(data: bytes, offset: int) -> dict[str, int]:
+    """The length of the last line by its offset, if it has no end."""
+    start = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+    return {str(offset + start): len(data) - start} if data[start:] else {}
 
 
 def _starts_with(rows: list[Row], start: list[Row]) -> bool:

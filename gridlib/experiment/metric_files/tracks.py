@@ -1,14 +1,17 @@
 """Which files continue one another, and what their metrics are called."""
 
+import itertools
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from ...store.history import STEP
+from ...store.records import Followed
 from .event_file import EventFile
 from .parts import Part, Span, Spans
-from .rows import is_as_far
+from .rows import COUNTERS, Row, is_as_far, metrics_of, renamed
 
 _TIME = re.compile(r"\d{6}|\d\d[-_.:]\d\d[-_.:]\d\d")
 
@@ -24,6 +27,17 @@ class Track:
     parts: list[Part] = field(default_factory=list)
     """Those of this attempt."""
 
+    def named(self, row: Row) -> Row:
+        """Empty if none of its metrics has a name."""
+        kept = {k: v for k, v in row.items() if k in self.names or k.lower() in COUNTERS}
+        is_left_out = not self.names or (len(kept) < len(row) and not metrics_of(kept))
+        return {} if is_left_out else renamed(kept, self.names)
+
+    def restarts(self) -> list[bool]:
+        """For each of its parts, whether that may repeat the steps of what came before."""
+        later = [_goes_back(part, before) for before, part in itertools.pairwise(self.parts)]
+        return [True, *later]
+
 
 @dataclass(frozen=True)
 class Past:
@@ -34,6 +48,23 @@ class Past:
     spans: Spans
     """Of the history."""
     has_completed: bool
+
+
+def names_in(record: Followed) -> dict[PurePath, dict[str, str]]:
+    names: dict[PurePath, dict[str, str]] = defaultdict(dict)
+    for stored, source in record.sources.items():
+        names[PurePath(source)][record.renamed.get(stored, stored)] = stored
+    return dict(names)
+
+
+def note_names(tracks: list[Track], record: Followed) -> None:
+    record.sources = {}
+    record.renamed = {}
+    for track in tracks:
+        for name, stored in track.names.items():
+            record.sources[stored] = str(track.source)
+            if name != stored:
+                record.renamed[stored] = name
 
 
 def tracks_of(parts: Sequence[Part], past: Past, ignored: Collection[str]) -> list[Track]:
@@ -133,7 +164,7 @@ def _is_a_later_start(part: Part, before: Part) -> bool:
     return _starts_later(pairs) and _ends_later(pairs) and not write_together(before, part)
 
 
-def goes_back(part: Part, before: Part) -> bool:
+def _goes_back(part: Part, before: Part) -> bool:
     """Whether a later start repeats steps of the file before it."""
     pairs = _shared(before.spans.of, part.spans.of)
     overlaps = any(is_as_far(old.last, new.first) for old, new in pairs)
@@ -147,19 +178,26 @@ def write_together(earlier: Part, later: Part) -> bool:
     return False
 
 
-def clashes(track: Track) -> Iterable[str]:
-    """TensorBoard takes a folder for one run. Two writers there may each have their own `loss`."""
-    last_writers: dict[str, Part] = {}
-    for part in track.parts:
-        for name in part.spans.of.keys() & track.names.keys():
-            before = last_writers.get(name)
-            last_writers[name] = part
-            if before and before.file.source == part.file.source and _clash(name, before, part):
-                yield (
-                    f"{part.file.source}: {name} comes from two writers, {before.file.name.name} "
-                    f"and {part.file.name.name}. Give each writer a folder of its own, or a "
-                    "purge_step if it replaces the other"
-                )
+def take_out_clashes(tracks: list[Track]) -> str:
+    """TensorBoard takes a folder for one run, but two writers there may each have a `loss`.
+
+    Such a metric loses its name. Returns the problem, if there is one.
+    """
+    problem = ""
+    for track in tracks:
+        last_writers: dict[str, Part] = {}
+        for part in track.parts:
+            for name in sorted(part.spans.of.keys() & track.names.keys()):
+                before = last_writers.get(name)
+                last_writers[name] = part
+                if before and before.file.source == part.file.source and _clash(name, before, part):
+                    del track.names[name]
+                    problem = problem or (
+                        f"{part.file.source}: {name} comes from two writers, "
+                        f"{before.file.name.name} and {part.file.name.name}. Give each writer a "
+                        "folder of its own, or a purge_step if it replaces the other"
+                    )
+    return problem
 
 
 def _clash(name: str, before: Part, part: Part) -> bool:
