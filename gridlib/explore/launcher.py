@@ -17,6 +17,7 @@ from ..experiment.resources import SlurmConfig, with_options
 from ..experiment.text import as_list
 from ..experiment.xp import XP, XPFile, experiment_of
 from ..mains.base import Main, flat
+from ..mains.command import CommandMain
 from ..mains.delivery import Argument
 from ..mains.program import Program
 from ..search.rule import Rule, usual_rule
@@ -305,8 +306,13 @@ class Launcher:
         launcher._program, launcher._arguments = program, []
         launcher._like, launcher._hidden_arguments, launcher._is_derived = None, 0, True
         if program.main is not self._program.main:
-            own = with_options(self._slurm, program.own_resources())
-            launcher._slurm = with_options(own, self._options)
+            slurm = self._slurm
+            is_command = isinstance(program.main, CommandMain)
+            if is_command and "one_task_per_node" in self._program.own_resources():
+                # That the former main can join several nodes says nothing of this command.
+                slurm = with_options(slurm, {"one_task_per_node": None})
+            slurm = with_options(slurm, program.own_resources())
+            launcher._slurm = with_options(slurm, self._options)
         return launcher
 
     def _declare(self, args: tuple[Any, ...], params: dict[str, Any]) -> Experiment | Undecided:

@@ -9,6 +9,11 @@ NOTING = """
         print(os.environ.get("RANK"), len(os.environ["CUDA_VISIBLE_DEVICES"].split(",")), file=file)
 """
 COMMAND = f"{sys.executable} fit.py {{folder}}"
+AFTER_TORCHRUN = """
+    from gridlib import command_main
+    from ..train import main
+    launcher.using(command_main("torchrun fit.py", name="ranks")).using(main)()
+"""
 
 
 def use_command(project):
@@ -39,7 +44,8 @@ def test_a_command_over_several_nodes_must_say_what_it_wants(slurm):
     slurm.grid("launcher()")
     slurm.write("sweep.yaml", "parameters:\n  x: 1\n")
     two_nodes = ["--gpus", "4", "--slurm", "gpus_per_node=2"]
-    for source in (["g"], ["sweep.yaml", "--command", COMMAND]):
+    slurm.grid(AFTER_TORCHRUN, "staged")
+    for source in (["g"], ["staged"], ["sweep.yaml", "--command", COMMAND]):
         refusal = slurm.run("grid", *source, *two_nodes, status=2).stderr
         assert "each of 2 nodes" in refusal and "one_task_per_node=true" in refusal
     assert not slurm.cluster.queue()
