@@ -1,6 +1,6 @@
 """Run grids of machine-learning experiments on a laptop or a Slurm cluster."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 TYPE_CHECKING = False  # As typing's, which takes longer to import than all of this file.
 if TYPE_CHECKING:

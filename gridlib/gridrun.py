@@ -18,7 +18,6 @@ from .results.columns import schema_of
 from .results.folding import folded_keys
 from .results.histories import Trimmer
 from .results.options import options_in
-from .results.outlook import outlook_of
 from .results.status import Status
 from .shepherd.apply import Applied
 from .shepherd.consent import ConsentNeeded
@@ -77,15 +76,9 @@ def run_declared(
             workspace.say("Nothing was changed.")
         if declaration.xps and not applied.statuses:
             workspace.say("No XP matches.")
-    statuses, store = applied.statuses, workspace.store
+    statuses = applied.statuses
     declaration = applied.source if isinstance(applied.source, Declaration) else declaration
     is_filtered = bool(request.patterns or request.states)
-    outlook = functools.partial(copy.copy, declaration.outlook)
-    if not (args.dry_run or applied.was_declined or declaration.grid is None):
-        outlook = functools.partial(outlook_of, store, declaration.grid, not is_filtered)
-    among = statuses if args.trim_last else []
-    among = among if args.trim is None else [_xp_at_row(declaration, args.trim)]
-    builder = TableBuilder(name, statuses, explorer, Trimmer(among) if among else None, outlook)
     failed = set(resume["failed"]) if resume else failed_sigs(statuses)
     duties = Duties(applied.refusals, old_failures=failed if args.fail_fast else None)
     interval_s = interval_in_seconds(args.interval)
@@ -94,6 +87,12 @@ def run_declared(
     order = None if is_whole else [declared.xp.sig for declared in declaration.xps.values()]
     follower = Follower(workspace, declaration.grid, statuses, interval_s, duties, order)
     follower.mains = declaration.mains
+    outlook = functools.partial(copy.copy, declaration.outlook)
+    if not (args.dry_run or applied.was_declined or declaration.grid is None):
+        outlook = functools.partial(follower.outlook, with_rows=not is_filtered)
+    among = statuses if args.trim_last else []
+    among = among if args.trim is None else [_xp_at_row(declaration, args.trim)]
+    builder = TableBuilder(name, statuses, explorer, Trimmer(among) if among else None, outlook)
     if applied.calls_for_a_pass:
         follower.observe()
     watched = args.monitor and not (args.dry_run or args.cancel or applied.was_declined)

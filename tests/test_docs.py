@@ -21,7 +21,7 @@ from .support.project import states
 from .test_examples import use_examples
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
+PAGES = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md")])
 REMOTE = ROOT / "docs/howto/from-a-laptop.md"
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 

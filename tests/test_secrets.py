@@ -116,6 +116,13 @@ def test_neither_the_store_nor_any_output_has_a_secret(project):
     assert leaks(project.store, SECRET[:8]) == []
 
 
+def test_a_setup_line_that_fails_keeps_its_secret(slurm):
+    slurm.grid(f"launcher.slurm(setup=['false --token {SECRET}'])()")
+    (row,) = slurm.finish(status=1)
+    assert "setup line failed: false --token (hidden " in row["note"]
+    assert leaks(slurm.store, SECRET) == []
+
+
 def test_a_teammate_sees_the_results_and_runs_nothing_twice(here):
     main = function_main(lambda api_key="": None)
 

@@ -28,6 +28,7 @@ from ..mains.program import Program
 from ..results.choosing import select_xps
 from ..results.outlook import later_rows, outlook_of
 from ..results.table import counts
+from ..secrets import hidden_in_message
 from ..settings import Settings, receive_settings
 from ..store.layout import AgendaFolder, Store
 from ..store.locks import exclusive, release
@@ -81,9 +82,9 @@ class Pass:
         try:
             yield
         except (Exception, SystemExit) as error:
-            traceback.print_exc()
+            print(hidden_in_message(traceback.format_exc()), end="", file=sys.stderr)
             cause = (
-                " ".join(str(error).split())
+                hidden_in_message(" ".join(str(error).split()))
                 if isinstance(error, GridlibError)
                 else summarize(error)
             )

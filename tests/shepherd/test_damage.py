@@ -121,11 +121,11 @@ def test_gc_removes_only_what_no_grid_holds_and_only_when_told(local):
 
 
 def test_gc_spares_a_snapshot_in_which_a_job_saved_a_file(local):
-    local.edit('print(f"hello', 'open("result.txt", "w").close(); print(f"hello')
+    local.edit('print(f"hello', 'Path(__file__).with_name("result.txt").touch(); print(f"hello')
     local.grid("launcher()")
     local.commit()
     local.finish()
     local.grid("pass")
     local.finish()
     assert "result.txt" in local.run("gc", "--yes").stdout
-    assert list(local.store.glob("snapshots/*/project/result.txt"))
+    assert list(local.store.glob("snapshots/*/project/lab/result.txt"))

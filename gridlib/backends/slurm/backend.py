@@ -16,7 +16,7 @@ from ...errors import SchedulerError, UsageError
 from ...experiment.claim import this_host
 from ...experiment.resources import SlurmConfig, warning_signal
 from ...experiment.state import State
-from ...experiment.text import count
+from ...experiment.text import brief, count
 from ...secrets import file_mode
 from ...settings import Settings
 from ...store.files import last_line, read_tail, replace_file
@@ -263,7 +263,7 @@ def _with_its_cause(job: Gone, report: Report | None) -> Report | None:
     said = last_line(job.log, replies.OWN_LINES) if job.log else ""
     if not said or said.startswith(replies.BEGUN):
         return report._replace(awaits_record=True)
-    return report._replace(note=said.removeprefix("gridlib: "))
+    return report._replace(note=brief(said.removeprefix("gridlib: ")))
 
 
 @functools.lru_cache

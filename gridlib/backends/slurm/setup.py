@@ -8,6 +8,7 @@ import sys
 
 from ...errors import UsageError
 from ...experiment.resources import ACTIVATED, SlurmConfig
+from ...secrets import secrets_in
 
 # Unlike `set -e`, traps leave alone the scripts that a line sources, few of which would bear it.
 # The shell takes a failure before `&&` for a test. After words such as `source`, it is none.
@@ -39,7 +40,10 @@ def setup_lines(slurm: SlurmConfig) -> list[str]:
     if not slurm.setup:
         return []
     activates = re.search(r"^[^#\n]*\bactivate\b", "\n".join(slurm.setup), re.MULTILINE)
-    return [_BEFORE, *slurm.setup, _AFTER % ("false" if activates else _IS_UNCHANGED)]
+    lines = [_BEFORE, *slurm.setup, _AFTER % ("false" if activates else _IS_UNCHANGED)]
+    if secrets_in(slurm.setup):  # The job's log would have a line that fails.
+        lines.insert(0, "chmod 600 /dev/stderr")
+    return lines
 
 
 def interpreter(slurm: SlurmConfig, is_command: bool) -> str:
