@@ -49,24 +49,28 @@ class Scraper:
 
 
 def _rest_of_number(text: str, match: re.Match[str]) -> str:
-    """An expression such as `[\\d.]+` stops within 1e-05, and within 1,200."""
-    rest = _REST_OF_A_NUMBER.match(match.string, match.end(min(1, match.re.groups)))
-    if not rest or type(number_or_text(text)) is str or ("," in rest[0] and "." in text):
+    """An expression that ends with its digits may stop within 1e-05, or within 1,200."""
+    ends_with_a_number = _value_span(match)[1] == match.end() and text[-1].isdigit()
+    rest = _REST_OF_A_NUMBER.match(match.string, match.end())
+    if not (ends_with_a_number and rest) or type(number_or_text(text)) is str:
         return ""
-    return rest[0]
+    is_a_list = "," in rest[0] and "." in text
+    return "" if is_a_list else rest[0]
 
 
 def _not_finite(pattern: re.Pattern[str], line: str) -> str:
-    """The nan or inf that stands where the expression would have found digits."""
+    """The nan or inf that stands after the expression's label, where it looks for digits."""
     for word in _NOT_FINITE.finditer(line):
-        match = pattern.search(f"{line[: word.start()]}0.0{line[word.end() :]}")
-        is_the_value = match and match.span(min(1, pattern.groups)) == (
-            word.start(),
-            word.start() + 3,
-        )
-        if is_the_value and match and match.start() < word.start():
+        before = line[: word.start()]
+        match = pattern.search(f"{before}0.0{line[word.end() :]}")
+        digits = len(before), len(f"{before}0.0")
+        if match and match.start() < len(before) and _value_span(match) == digits:
             return word[0]
     return ""
+
+
+def _value_span(match: re.Match[str]) -> tuple[int, int]:
+    return match.span(min(1, match.re.groups))
 
 
 def _appended_metrics(line: str) -> dict[str, Any]:
@@ -81,8 +85,7 @@ class _Lines:
         self._name = name
         self._read = read
         self._link = link
-        # Before it trains, a program may print its config, as in `loss: mse`.
-        self._columns = Columns(may_begin_with_text=True)
+        self._columns = Columns(may_have_a_config=True)
         self._number = 1
         self.are_readable = True
 

@@ -67,6 +67,11 @@ RESUMES = {
         {"v1/a.csv": table("step,loss 2,8"), "v1/b.csv": table("step,loss 2,2")},
         {"loss": [9, 8], "v0/b.loss": [1, 2]},
     ),
+    "two formats under one name": (
+        {"m.csv": table("step,loss 1,9 2,80"), "m.tsv": "step\tloss\n1\t1\n2\t20\n"},
+        {"+m.tsv": "2\t2\n", "+m.csv": table("2,8")},
+        {"loss": [9, 8], "m.tsv.loss": [1, 2]},
+    ),
     "a checkpoint's score comes first": (
         {"m.csv": table("step,loss,acc 0,,0 1,9, 1,,1 2,8, 2,,2 3,70,")},
         {"+m.csv": table("0,,0.5 3,7, 3,,3")},

@@ -33,10 +33,9 @@ UNREADABLE = [
     ("m.csv", table("model,cnn lr,0.1 epoch,loss 1,2"), "line 3: this is a second header"),
     ("m.csv", table('a,b 1,2 3,"4'), "ends within quotes"),
     ("m.csv", "a,b\n1,2\n".encode("utf-16"), "line 1: it is not UTF-8"),
-    ("m.csv", "", "no metrics were found in it"),
-    ("m.csv", "a,b\n", "no metrics were found in it"),
+    ("m.csv", "a b\n1 2\n", "no metrics were found in it"),
     ("m.json", '{\n  "loss": 1\n}\n', "no metrics were found in it"),
-    ("m.yaml", "loss: 1\n", "it is none of TensorBoard's, nor .csv"),
+    ("m.yaml", "loss: 1\n", "it is neither TensorBoard's, nor one of .csv"),
     ("m.jsonl", '{"a": 1}\n{"a": nan}\n', "line 2: '{\"a\": nan}' is no JSON object"),
     ("m.jsonl", '{"a": 1}\n{"a": 2{"a": 3}\n', "line 2"),
     ("m.jsonl", "{\"a\": 1}\n{'a': 2}\n", "line 2"),
@@ -66,6 +65,20 @@ def test_what_leaves_no_doubt_is_read(here):
     for case, (name, content) in enumerate(READABLE):
         others = {"empty.csv": "", "config.json": '{\n  "a": 1\n}', "model.pt": "1"}
         assert Followed("*", case).run({name: content} | others).values("loss") == [0.5], content
+
+
+def test_a_config_among_json_lines_is_no_column(here):
+    for case, step in enumerate(["", '"step": 1, ']):
+        lines = f'{{"loss": "mse"}}\n{{{step}"loss": 0.5}}\n'
+        assert Followed("*", case).run({"m.jsonl": lines * 2}).values("loss")[-1] == 0.5
+
+
+def test_a_stage_with_an_empty_file_completes_and_says_so(local):
+    local.write("fit.py", "import sys; open(sys.argv[1] + '/m.csv', 'w').write('step,loss')")
+    local.grid("launcher()")
+    command = f"{sys.executable} fit.py {{folder}}"
+    (row,) = local.finish("--command", command, "--metrics-from", "*.csv")
+    assert row["state"] == "completed" and "m.csv: no metrics were found" in row["note"]
 
 
 def test_nan_stays_nan(here):

@@ -44,32 +44,38 @@ def is_grouped(text: str) -> bool:
 class Columns:
     """Sees to it that each metric is either numbers or text. A ranking passes over text."""
 
-    def __init__(self, may_begin_with_text: bool = False) -> None:
-        self._may_begin_with_text = may_begin_with_text
+    def __init__(self, may_have_a_config: bool = False) -> None:
+        """A program may log its config as it starts, with `loss: mse` before the first loss."""
+        self._may_have_a_config = may_have_a_config
         self._numbers: set[str] = set()
-        self._texts: dict[str, str] = {}
-        """Each one's first text, and where that was."""
+        self._texts: dict[str, tuple[str, int]] = {}
+        """Each one's first text and its line, if that came before any number."""
 
     def check(self, row: Mapping[str, Any], line: int) -> None:
         for name, value in row.items():
             if type(value) is str:
                 self._check_text(name, value, line)
             elif type(value) in (int, float):
-                if name in self._texts and not self._may_begin_with_text:
-                    raise UnreadableMetrics(
-                        f"{name} is the number {value} here, and was the text "
-                        f"{self._texts[name]}. Write a number, or nothing"
-                    )
-                self._numbers.add(name)
+                self._check_number(name, value)
+
+    def _check_number(self, name: str, number: float) -> None:
+        if name in self._texts and not self._may_have_a_config:
+            text, line = self._texts[name]
+            raise UnreadableMetrics(
+                f"{name} is the number {number} here, and was the text {text[:40]!r} in line "
+                f"{line}. Write a number, nan, or nothing"
+            )
+        self._numbers.add(name)
 
     def _check_text(self, name: str, text: str, line: int) -> None:
         if is_grouped(text):
             raise UnreadableMetrics(
                 f"the {name} {text!r} is no plain number. Write it without separators"
             )
-        if name in self._numbers:
+        if name not in self._numbers:
+            self._texts.setdefault(name, (text, line))
+        elif name not in self._texts or self._texts[name][0] != text:
             raise UnreadableMetrics(
                 f"{name} is the text {text[:40]!r} here, and was a number before. Write a number, "
                 "nan, or nothing"
             )
-        self._texts.setdefault(name, f"{text[:40]!r} in line {line}")

@@ -59,6 +59,8 @@ class CsvLines:
             self._comment = line.lstrip("#")
             return {}
         if line.count('"') % 2 and _OPENS_A_QUOTE.search(line):
+            if len(line) > csv.field_size_limit():
+                raise UnreadableMetrics("a quote that was opened above has no end. Close it")
             self._unclosed = line.rstrip("\r\n") + " "
             return {}
         self._unclosed = ""

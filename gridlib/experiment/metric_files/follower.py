@@ -16,7 +16,7 @@ from ...store.records import Attempt, Followed
 from ..claim import Claim
 from ..link import Link, note_unreadable
 from ..outcome import HALTS, Outcome
-from ..text import some, summarize
+from ..text import summarize
 from .copier import Copier
 from .event_file import EventFile
 from .file import MetricFile
@@ -69,10 +69,10 @@ class Follower:
             with contextlib.suppress(OSError):
                 note_unreadable(Link(self._folder), problem)
         if succeeded and self._globs:
-            problem = problem or self._fruitless_file()
+            problem = problem or self._unread_file()
         self._report(problem)
-        if succeeded and self._globs and not (problem or self._has_any_metric()):
-            self._show(f"metrics_from found no metrics in {', '.join(self._globs)}")
+        if succeeded and self._globs and not problem:
+            self._show(self._what_is_missing())
 
     def complete(self) -> None:
         """Record the outcome of a program that has run to its end."""
@@ -156,23 +156,28 @@ class Follower:
         has_a_successor = any(is_alike(other.source, file.source) for other in others)
         return self._is_a_retry and file.path.exists() and is_untouched and has_a_successor
 
-    def _fruitless_file(self) -> str:
-        """A glob may match more than was meant, so one empty file among others is no fault."""
-        has_any_metric = self._has_any_metric()
-        for path in self._matched:
-            name = path.relative_to(self._folder.path)
+    def _unread_file(self) -> str:
+        """One that the user has named, and that has content but no metrics."""
+        for path in filter(self._is_named, self._matched):
             file = self._files.get(path)
-            is_named = str(name) in map(os.path.normpath, self._globs)
-            if not file and is_named:
-                return f"{name}: it is none of TensorBoard's, nor {some([*FORMATS], 10, ', ')}"
-            has_lines = isinstance(file, TextFile) and file.line_count > 1
-            if file and not file.has_metrics and ((is_named and has_lines) or not has_any_metric):
-                return f"{name}: no metrics were found in it. {file.expected}"
+            if not file:
+                suffixes = ", ".join(FORMATS)
+                return f"{path.name}: it is neither TensorBoard's, nor one of {suffixes}"
+            if isinstance(file, TextFile) and file.line_count > 1 and not file.has_metrics:
+                return _nothing_in(file)
         return ""
 
-    def _has_any_metric(self) -> bool:
+    def _what_is_missing(self) -> str:
+        """No failure: a stage may have no metrics, and a glob may match more than was meant."""
         history = stamp(self._folder.history_file)
-        return bool(history and history[1])
+        has_metrics = bool(history and history[1])
+        for file in self._files.values():
+            if not file.has_metrics and (self._is_named(file.path) or not has_metrics):
+                return _nothing_in(file)
+        return "" if has_metrics else f"metrics_from found no metrics in {', '.join(self._globs)}"
+
+    def _is_named(self, path: Path) -> bool:
+        return any(path == self._folder.path / glob for glob in self._globs)
 
     def _has_a_trainer(self) -> bool:
         return os.path.exists(self._folder.trainings_file)
@@ -188,6 +193,8 @@ class Follower:
     def _show(self, text: str) -> None:
         """In the XP's row, which has it from the attempt's record, and in its log."""
         attempt = self._claim.attempt
+        if attempt.cause == text:
+            return
         attempt.cause = text
         attempt.unreadable = bool(self.problem)
         with contextlib.suppress(OSError):
@@ -195,3 +202,7 @@ class Follower:
                 attempt.write(self._folder.attempt_file(attempt.number))
             if text:
                 os.write(self._claim.log, f"gridlib: {text}\n".encode(errors="replace"))
+
+
+def _nothing_in(file: MetricFile) -> str:
+    return f"{file.name}: no metrics were found in it. {file.expected}"

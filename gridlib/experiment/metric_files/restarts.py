@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from ...store.history import STEP
 from .rows import Row, is_as_far, metrics_of
 
+MOST_OPENING_ROWS = 100
+
 
 @dataclass
 class Abandoned:
@@ -53,7 +55,7 @@ def repeated_opening(new: list[Row], old: list[Row]) -> int:
     """How many rows it repeats before its first step. They cut nothing, since it may yet die."""
     if not any(STEP in row for row in old):
         return 0
-    openings = [row for row in old if not row.get(STEP)]
+    openings = [row for row in old if not row.get(STEP)][:MOST_OPENING_ROWS]
     for count, row in enumerate(new):
         if row.get(STEP) or not any(row.items() <= other.items() for other in openings):
             return count

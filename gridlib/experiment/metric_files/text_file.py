@@ -86,6 +86,7 @@ class TextFile(MetricFile):
     def _start_over(self) -> None:
         self._lines = FORMATS[self.path.suffix.lower()]()
         self._columns = Columns()
+        self._stepless_columns = Columns(may_have_a_config=True)
         self._content: list[Row] = []
         """The rows that the file has now."""
         self._is_matched = False
@@ -118,9 +119,12 @@ class TextFile(MetricFile):
 
     def _parse_line(self, line: bytes) -> None:
         row = self._lines.read(self._without_cut_start(line))
-        self._columns.check(row, self.line_count)
-        if row:
-            self._content.append(with_split(with_step(row), self.split, self._lines.columns or row))
+        stepped = with_step(row)
+        is_of_the_table = self._lines.columns or STEP in stepped
+        columns = self._columns if is_of_the_table else self._stepless_columns
+        columns.check(row, self.line_count)
+        if stepped:
+            self._content.append(with_split(stepped, self.split, self._lines.columns or row))
         self._offset += len(line)
         self._checksum = zlib.crc32(line, self._checksum)
 

@@ -75,7 +75,7 @@ def tracks_of(parts: Sequence[Part], past: Past, ignored: Collection[str]) -> li
     by_source = dict(earlier)
     taken = {name for track in tracks for name in track.names.values()}
     for part in parts:
-        source = part.file.source
+        source = _source_of(part, by_source)
         track = by_source.get(source) or _predecessor(part, tracks, continued, past)
         if not track:
             track = Track(source)
@@ -88,6 +88,15 @@ def tracks_of(parts: Sequence[Part], past: Past, ignored: Collection[str]) -> li
                 track.names[name] = f"{source}.{name}" if name in taken else name
                 taken.add(track.names[name])
     return tracks
+
+
+def _source_of(part: Part, known: Mapping[PurePath, Track]) -> PurePath:
+    """Beside `log.csv`, the file `log.json` is known by its whole name."""
+    file = part.file
+    is_taken = file.source in known and known[file.source].parts
+    if file.name in known or (is_taken and not isinstance(file, EventFile)):
+        return file.name
+    return file.source
 
 
 def _predecessor(
