@@ -89,7 +89,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         try:
             run_attached(xp, size, work_folder.like(bundle.working_folder()), env)
         finally:
-            work_folder.tidy()
+            work_folder.shrink()
         if cause := work_folder.why_spoilt():
             raise StoreError(f"XP {xp.sig} has failed, since {cause}.")
         return None

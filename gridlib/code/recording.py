@@ -72,7 +72,7 @@ class _Recorder:
         self._store, self._folder, self._number = store, folder, folder.last_attempt_number()
         self._root = Path.cwd()
         self._xps, self._snapshots = store.xps.resolve(), store.snapshots.resolve()
-        self._work_folder = folder.work_folder.resolve()
+        self._work = store.work.resolve()
         with contextlib.suppress(OSError, GridlibError):
             self._root = project_root().resolve()
         self._seen: set[str] = set()
@@ -125,8 +125,8 @@ class _Recorder:
         path = Path(file).resolve()
         if path.is_relative_to(self._snapshots):
             parts = path.relative_to(self._snapshots).parts[2:]
-        elif path.is_relative_to(self._work_folder):
-            parts = path.relative_to(self._work_folder).parts[1:]
+        elif path.is_relative_to(self._work):
+            parts = path.relative_to(self._work).parts[2:]
         elif path.is_relative_to(self._root) and not path.is_relative_to(self._xps):
             parts = path.relative_to(self._root).parts
         else:

@@ -1,7 +1,8 @@
 """An XP's own view of a snapshot, so that no two XPs share what they write by a relative path.
 
-It has the snapshot's folders, a copy of each small file that a program might overwrite, and a link
-to every other file. Between attempts it holds only what the program has written.
+While an attempt runs, it has the snapshot's folders, a copy of each small file that a program might
+overwrite, and a link to every other file. It lies outside the XP's folder, where a program that
+looks for its checkpoints would find the project's files too.
 """
 
 import contextlib
@@ -23,7 +24,7 @@ class WorkFolder:
         self._store = store
         self._snapshot = snapshot
         self._source = store.snapshots / snapshot
-        self._path = xp.work_folder
+        self._path = store.work_folder(xp)
         self._record_file = xp.work_record_file
         self._shared: set[str] = set()
 
@@ -37,22 +38,12 @@ class WorkFolder:
 
     def lay_out(self) -> None:
         """What an earlier attempt has written stays, in the place of the snapshot's file."""
-        self.tidy()  # That attempt may have been killed.
+        self._remove_ours()
         files = copied_files(self._store, self._snapshot)
-        paths = [*files, *self._links_besides(files)]
-        paths = [path for path in paths if not os.path.lexists(self._path / path)]
+        paths = self._free([*files, *self._links_besides(files)])
         copies = self._worth_copying(paths)
         self._shared = set(filter(_may_be_written, files)).intersection(paths) - copies
-        # `tidy` knows what is ours by this time, which any write changes.
-        times = {path: os.lstat(self._source / path).st_mtime_ns for path in paths}
-        SnapshotRecord(times).write(self._record_file)
-        for folder in _folders_of(paths):
-            (self._path / folder).mkdir(parents=True, exist_ok=True)
-        for path, time in times.items():
-            if path in copies:
-                self._copy(path, time)
-            else:
-                self._link(path, time)
+        self._put(paths, copies)
 
     def why_spoilt(self) -> str:
         """The cause of a failure, if a program has written through a link. Otherwise empty."""
@@ -65,19 +56,46 @@ class WorkFolder:
                 )
         return ""
 
-    def tidy(self) -> None:
+    def shrink(self) -> None:
+        """Leave one link for each folder in which the program has written nothing.
+
+        So an absolute path that it has saved for a later stage still leads to the project's file.
+        """
+        folders = self._remove_ours()
+        if not self._path.exists():
+            self._path.symlink_to(os.path.relpath(self._source, self._path.parent))
+            return
+        written_in = [folder for folder in folders if (self._path / folder).exists()]
+        beside = [str(f / name) for f in written_in for name in os.listdir(self._source / f)]
+        self._put(self._free(beside), copies=set())
+
+    def _remove_ours(self) -> set[Path]:
+        """All that the program has not written. Returns the folders that it lay in."""
+        if self._path.is_symlink():
+            self._path.unlink()
         record = SnapshotRecord.read_if_whole(self._record_file)
         if not record:
-            return
+            return set()
         for path, time in record.files.items():
+            file = self._path / path
             with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-                if os.lstat(self._path / path).st_mtime_ns == time:
-                    os.unlink(self._path / path)
-        for folder in sorted(_folders_of(record.files), reverse=True):
+                if file.lstat().st_mtime_ns == time or self._is_our_link(path):
+                    file.unlink()
+        folders = _folders_of(record.files)
+        for folder in sorted(folders, reverse=True):
             shutil.rmtree(self._path / folder / "__pycache__", ignore_errors=True)
             with contextlib.suppress(OSError):  # The program has saved a file there.
                 os.rmdir(self._path / folder)
         self._record_file.unlink()
+        return folders
+
+    def _is_our_link(self, path: str) -> bool:
+        """In a copy of the store, its time no longer tells."""
+        link = self._path / path
+        return link.is_symlink() and str(link.readlink()).endswith(f"/{path}")
+
+    def _free(self, paths: list[str]) -> list[str]:
+        return [path for path in paths if not os.path.lexists(self._path / path)]
 
     def _links_besides(self, files: list[str]) -> list[str]:
         """Those that lead to folders, to ignored files, and to what lies beside the project."""
@@ -99,6 +117,18 @@ class WorkFolder:
             if len(copies) == MAX_COPIES:
                 break
         return copies
+
+    def _put(self, paths: list[str], copies: set[str]) -> None:
+        """Each gets a time that is noted first, and that any write changes."""
+        times = {path: os.lstat(self._source / path).st_mtime_ns for path in paths}
+        SnapshotRecord(times).write(self._record_file)
+        for folder in _folders_of(paths):
+            (self._path / folder).mkdir(parents=True, exist_ok=True)
+        for path, time in times.items():
+            if path in copies:
+                self._copy(path, time)
+            else:
+                self._link(path, time)
 
     def _copy(self, path: str, time: int) -> None:
         """Only the owner may read it, since an ignored file may be private."""

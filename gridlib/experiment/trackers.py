@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import importlib
 import pkgutil
 import queue
@@ -97,12 +96,8 @@ class _Mirror(threading.Thread):
         files = self._xp.files
         try:
             tracker = pkgutil.resolve_name(_BUILT_IN.get(self.name, self.name))()
-            # The same across requeues and retries, and another after a clear.
-            first = files.read_attempt(1)
-            birth = hashlib.sha1(repr(first and first.started).encode()).hexdigest()[:6]
-            run_id = f"{self._xp.sig}-{birth}"
             shown = XP(self._xp.without_secrets())
-            if url := _retried(tracker.start, shown, run_id, self._options):
+            if url := _retried(tracker.start, shown, files.unique_name(), self._options):
                 replace_file(files.tracker_file, url.encode())
             while not isinstance(item := self.entries.get(), bool):
                 number, entry = item

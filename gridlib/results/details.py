@@ -18,7 +18,10 @@ def details_of(status: Status, row: Row) -> dict[str, Any]:
     del data["index"]
     data["grids"] = store.holders([row.sig]).get(row.sig, [])
     data["histories_set_aside"] = files.histories_set_aside()
-    data["work_folder"] = files.work_folder if files.work_folder.exists() else None
+    data["work_folder"] = None
+    with contextlib.suppress(StoreError):
+        if files.work_record_file.exists():  # Otherwise the program has saved nothing there.
+            data["work_folder"] = store.work_folder(files)
     data["attempts"] = []
     for number in range(1, files.last_attempt_number() + 1):
         with contextlib.suppress(StoreError):

@@ -20,7 +20,7 @@ from .lookup import stored
 from .refresh import refresh_to_act
 from .workspace import Workspace
 
-KINDS = ("xps", "trash", "drifted", "snapshots", "batches")
+KINDS = ("xps", "trash", "drifted", "work", "snapshots", "batches")
 """Each is the name of a folder in the store."""
 _DOOMED = ".removing-"
 _SIGS = re.compile(f"(?=([0-9a-f]{{{SIG_LENGTH}}}))")
@@ -42,11 +42,15 @@ def find_garbage(workspace: Workspace, kinds: Collection[str]) -> tuple[list[Gar
     for place in (store.trash, store.drifted):
         folders += (paths := [entry.path for entry in list_set_aside(place)])
         found |= dict.fromkeys(paths if place.name in kinds else (), "")
+    staying = [XPFolder(folder) for folder in folders if folder not in found]
     try:
-        tokens, snapshots = _in_use(store, [XPFolder(f) for f in folders if f not in found])
+        tokens, snapshots = _in_use(store, staying)
     except StoreError as error:
-        notes.append(f"Sparing all snapshots and batches, since {error}")
+        notes.append(f"Sparing all work folders, snapshots and batches, since {error}")
     else:
+        if "work" in kinds:
+            unused = set(list_folder(store.work)) - {folder.unique_name() for folder in staying}
+            found |= {store.work / name: "" for name in sorted(unused)}
         unused = set(store.tokens()) - tokens if "batches" in kinds else set()
         found |= {store.batch(token).path: "" for token in sorted(unused)}
         unused = set(list_folder(store.snapshots)) - snapshots if "snapshots" in kinds else set()

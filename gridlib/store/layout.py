@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import itertools
 import json
 import os
@@ -42,6 +43,7 @@ class Store:
         self.grids = root / "grids"
         self.batches = root / "batches"
         self.snapshots = root / "snapshots"
+        self.work = root / "work"
         self.open_agendas = root / "agendas" / "open"
         self._agendas = root / "agendas" / "grids"
         self.trash = root / "trash"
@@ -61,6 +63,10 @@ class Store:
 
     def xp_path(self, sig: str) -> str:
         return self._xps_prefix + sig
+
+    def work_folder(self, xp: XPFolder) -> Path:
+        """Where a program that runs from a snapshot works, and saves by relative paths."""
+        return self.work / xp.unique_name()
 
     def batch(self, token: str) -> BatchFolder:
         return BatchFolder(self.batches / token)
@@ -189,10 +195,11 @@ class XPFolder:
     def attempts(self) -> Path:
         return self.path / "attempts"
 
-    @property
-    def work_folder(self) -> Path:
-        """Where a program that runs from a snapshot works, and saves by relative paths."""
-        return self.attempts / "work"
+    def unique_name(self) -> str:
+        """The same across requeues and retries, and another after a clear."""
+        first = self.read_attempt(1)
+        birth = hashlib.sha1(repr(first and first.started).encode()).hexdigest()[:6]
+        return f"{self.path.name}-{birth}"
 
     @property
     def work_record_file(self) -> Path:

@@ -174,6 +174,8 @@ def _rebuild_xp(task: Task, program: Program) -> Experiment:
         if key == MAIN_KEY or key in record.kept or _is_left_to_the_job(xp, key, launched):
             continue
         if key in xp.config_files:
+            if task.work_folder and task.folder.has_attempt(2):
+                continue  # The snapshot's is as it was, but the program may have changed its copy.
             raise DriftError(f"{key} has been edited since the launch. Launch again.")
         if not same(launched, here):
             raise DriftError(

@@ -149,5 +149,5 @@ class _JobClaim(Claim):
                 outcome = Outcome.FAILED
                 details["cause"] = cause
             with contextlib.suppress(OSError):  # The next attempt tries again.
-                self._work_folder.tidy()
+                self._work_folder.shrink()
         super().finish(outcome, **details)

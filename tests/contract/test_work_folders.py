@@ -49,6 +49,10 @@ def expected(x):
     return written | {"read": f"=datakept{x}"}
 
 
+def is_a_real_file(path):
+    return path.is_file() and not path.is_symlink()
+
+
 def last_entry(row):
     return json.loads(Path(row["folder"], "history.jsonl").read_text().splitlines()[-1])
 
@@ -66,7 +70,7 @@ def test_each_xp_writes_its_own_files(project, way):
     assert list(map(last_entry, rows)) == [expected(1), expected(2)]
 
     work = Path(project.info(rows[0]["sig"])["work_folder"])
-    left = {str(path.relative_to(work)) for path in work.rglob("*") if not path.is_dir()}
+    left = {str(path.relative_to(work)) for path in work.rglob("*") if is_a_real_file(path)}
     saved = {f"project/{name}" for name in ("new.txt", "notes/new.txt", "notes/kept.txt")}
     assert left == {*saved, "project/ignored.log", "beside.txt"}
     assert (project.root / "ignored.log").read_text() == "log"
@@ -83,6 +87,45 @@ def test_a_retry_has_its_own_files_and_the_new_snapshot(local):
     local.edit("    assert", "    open('later.txt')\n    assert")
     (row,) = local.finish("--retry")
     assert (last_entry(row)["new_txt"], last_entry(row)["read"]) == ("=11", "=morekept11")
+
+
+def test_a_clear_starts_afresh_a_restore_goes_back_and_gc_frees_the_rest(local):
+    local.grid("launcher(x=1)")
+    prepare(local)
+    (row,) = local.finish()
+    first = local.info(row["sig"])["work_folder"]
+    assert last_entry(*local.finish("--clear", "--yes")) == expected(1)
+    local.run("restore")
+    local.run("gc", "--yes")
+    assert list(map(str, local.store.glob("work/*"))) == [first]
+    assert Path(first, "project/new.txt").read_text() == "1"
+
+
+@pytest.mark.parametrize("saves", [False, True])
+def test_an_absolute_path_outlives_the_attempt_and_the_xps_folder_stays_clean(local, saves):
+    local.write(
+        "lab/train.py",
+        f"""
+        import glob, os
+        from gridlib import function_main, get_xp
+
+        @function_main
+        def main():
+            if {saves}:
+                open("notes/new.txt", "w")
+            paths = [os.path.abspath(path) for path in ("data/set.txt", "notes/kept.txt")]
+            found = glob.glob(f"{{get_xp().folder}}/**/*.txt", recursive=True)
+            get_xp().link.push_metrics({{"paths": paths, "found": found}})
+        """,
+    )
+    local.grid("launcher()")
+    local.write("notes/kept.txt", "kept")
+    local.write(".gitignore", "data/")
+    local.write("data/set.txt", "data")
+    local.commit()
+    entry = last_entry(*local.finish())
+    assert [Path(path).read_text() for path in entry["paths"]] == ["data", "kept"]
+    assert entry["found"] == []
 
 
 def test_runs_at_the_keyboard_write_their_own_files_too(local):
@@ -112,5 +155,5 @@ def test_a_large_file_is_read_in_place_and_may_not_be_overwritten(local):
     rows = local.finish("--workers", 1, status=1)
     assert states(rows) == ["completed", "failed", "failed"]
     assert all("overwritten model.bin" in row["note"] for row in rows[1:])
-    assert len(list(local.store.glob("xps/*/attempts/work/project/started"))) == 2
-    assert len(list(local.store.rglob("model.bin"))) == 1
+    assert len(list(local.store.glob("work/*/project/started"))) == 2
+    assert len(list(filter(is_a_real_file, local.store.rglob("model.bin")))) == 1
