@@ -104,11 +104,12 @@ def run_declared(
             interrupted = args.dashboard and any(status.alive for status in follower.statuses)
         except KeyboardInterrupt:
             interrupted = True
+    builder.keep_outlook()
     view.finish(builder.table(follower.statuses, options, follower.warning))
     if stray := watched and applied.snapshot and written_by_jobs(workspace.store, applied.snapshot):
         view.say(
             f"Jobs saved {count(len(stray), 'file')} in their code snapshot, such as {stray[0]}. "
-            "Save in get_xp().folder, or use to_absolute_path()."
+            "All XPs of a launch share that, so save in get_xp().folder."
         )
     if interrupted:
         advice = again(vars(request.rules) | vars(args))

@@ -14,21 +14,34 @@ from typing import Any
 MARK = re.compile(r"\(hidden ([0-9a-f]{8})\)")
 """What stands in a secret's place. Its digits tell two secrets apart."""
 
+AS_A_NUMBER = " as a number"
+"""After the mark of a password that is all digits, where it was no text."""
+
 SHORTEST_PASSWORD = 6
 SHORTEST_TOKEN = 16
-SHORTEST_UNNAMED = 12
-"""Under another name than its own, a shorter secret could be an ordinary word."""
 
-_PASSWORD_NAME = re.compile(r"(password|passwd|passphrase|secret|(api|access|secret)_?key)$")
+_PASSWORD_NAME = re.compile(
+    r"(password|passwd|passphrase|secret|(api|access|secret)_?key|db_pass|db_pwd|(^|_)pw)(_\d+)?$"
+    r"|(^|_)(passwords|api_keys)(_|$)"
+)
 _TOKEN_NAME = re.compile(r"token$|(^|_)(tokens|auth|authorization)$|(^|_)(credentials?|secrets)")
-_KEY_NAME = re.compile(r"(^|_)(keys?|pass|pwd)$")
-# As in `sort_key=valid/top1_accuracy`, `eos_token=<|end_of_text|>` and `ssh_key=/home/me/id_rsa`.
+_KEY_NAME = re.compile(r"(^|_)(keys?|privatekey|pass|pwd|cookie)$")
+_INSIDE_A_NAME = re.compile(r"(^|_)(password|secret|api_?key|token|auth)_")
+"""As in `token_for_uploads` and `api_key.value`. There, only random text is a secret."""
+_RANDOM = re.compile(r"(?=.*\d)[\w+=-]+")
+_ORDINARY_NAME = re.compile(
+    r"(^|_)(bos|eos|pad|unk|mask|sep|cls|start|stop|end|special|placeholder|initializer|image)_token"
+    r"|(^|_)(env|model|metric|monitor|sort|cache|s3|data|dataset|input|output|label|task)_keys?$"
+)
+# As in `image_key=observation.images.top`, `eos_token=<|end|>` and `ssh_key=/home/me/id_rsa`.
 _WORDS = re.compile(r"[A-Z]?[a-z]{1,14}\d{0,2}([_./ -][A-Z]?[a-z]{0,14}\d{0,2})+")
 _NO_TOKEN = re.compile(r"[<\[{/~.]")
+_STANDS_FOR_ONE = re.compile(r"\$\{|\$\(|\$[A-Z_]*$|\(hidden")
+"""An interpolation only says where a secret comes from."""
 
 _WHOLE_WORD = re.compile(r"([\w.+-]+)=(.*)", re.DOTALL)
 _ASSIGNMENT = re.compile(
-    r"""(?<![\w.-]) (?: (--[\w.-]+)[ ]+ | ([\w.-]+) [\\'"]* [ ]* [=:] [ ]* )
+    r"""(?<![\w.-]) (?: (--[\w.-]+)[ ]+ | ([\w.-]+) [\\'"\]]* [ ]* [=:] [ ]* )
         (?= [\\'"]* ([^\s\\'"&,;(){}\[\]]{1,4096}) )""",
     re.VERBOSE,
 )
@@ -36,14 +49,16 @@ _WITHOUT_A_NAME = re.compile(
     r"""://[^\s/:@]*:([^\s/'"]+)@                 # The password in a URL.
       | ://([^\s/:@'"]{16,})@                     # A token in the place of a URL's user.
       | [?&](?i:[\w-]*signature|sig)=([^\s&'"]{16,})
-      | \b(?:Bearer|Basic)[ ]([\w.~+/=-]{16,})
-      | \b((?:hf_|ghp_|sk-)(?=[\w-]*[A-Z])[\w-]{30,})  # Hugging Face, GitHub and OpenAI.
+      | (?:Bearer|:[ ]Token)[ ]([\w.~+/=-]{16,})
+      | Basic[ ](?=\w*[A-Z])([\w+/=]{16,})
+      | \b((?:hf_|ghp_|github_pat_|sk-)(?=[\w-]*[A-Z])[\w-]{30,})
+      | ://(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)
     """,
     re.VERBOSE,
 )
 _HINT = re.compile(
-    r"(key|token|pass|pwd|auth)s?(?![a-z])|passw|passphrase|secret|credential|authorization"
-    r"|://|sig(nature)?=|bearer |basic |hf_|ghp_|sk-"
+    r"(key|token|pass|pwd?|auth)s?(?![a-z])|passw|passphrase|secret|credential|authorization"
+    r"|://|sig(nature)?=|bearer |basic |hf_|ghp_|github_pat_|sk-"
 )
 """Text without one of these, in lower case, needs no closer look."""
 
@@ -57,8 +72,7 @@ def secrets_in(*values: Any) -> frozenset[str]:
     if _HINT.search(text.lower()):
         for value in values:
             found.update(_search("", value))
-    # An interpolation only says where the secret comes from.
-    return frozenset(secret for secret in found if not secret.startswith(("$", "(hidden")))
+    return frozenset(itertools.filterfalse(_STANDS_FOR_ONE.match, found))
 
 
 def remember(secrets: Collection[str]) -> None:
@@ -71,12 +85,20 @@ def is_secret_name(name: str) -> bool:
     return any(kind.search(_snake_case(name)) for kind in (_PASSWORD_NAME, _TOKEN_NAME, _KEY_NAME))
 
 
+def may_name_other_things(name: str) -> bool:
+    """Whether it is like `shard_key`, whose value may look like a secret and yet matter."""
+    name = _snake_case(name)
+    return bool(_KEY_NAME.search(name)) and not _PASSWORD_NAME.search(name)
+
+
 def hidden(value: Any, secrets: Collection[str]) -> Any:
     """`value`, with a mark in the place of each of the `secrets`, at any depth."""
     if not secrets:
         return value
     if isinstance(value, str):
         return _pattern(frozenset(secrets)).sub(lambda match: mark_of(match[0]), value)
+    if type(value) is int and str(value) in secrets:
+        return mark_of(str(value)) + AS_A_NUMBER
     if isinstance(value, Mapping):
         return {key: hidden(item, secrets) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -121,11 +143,14 @@ def _is_secret(name: str, value: str) -> bool:
     name = _snake_case(name)
     if _PASSWORD_NAME.search(name):
         return len(value) >= SHORTEST_PASSWORD
-    if len(value) < SHORTEST_TOKEN or _NO_TOKEN.match(value):
+    if len(value) < SHORTEST_TOKEN or _NO_TOKEN.match(value) or _ORDINARY_NAME.search(name):
         return False
     if _KEY_NAME.search(name):
         return not _WORDS.fullmatch(value)
-    return bool(_TOKEN_NAME.search(name))
+    if _TOKEN_NAME.search(name):
+        return True
+    is_random = _RANDOM.fullmatch(value) and not _WORDS.fullmatch(value)
+    return bool(is_random and _INSIDE_A_NAME.search(name))
 
 
 def _search(name: str, value: Any) -> Iterator[str]:
@@ -136,7 +161,7 @@ def _search(name: str, value: Any) -> Iterator[str]:
         for before, item in itertools.pairwise(["", *value]):
             is_a_flag = isinstance(before, str) and before.startswith("--") and "=" not in before
             yield from _search(before if is_a_flag else name, item)
-    elif isinstance(value, str | PurePath) and _HINT.search(f"{name} {value}".lower()):
+    elif isinstance(value, str | PurePath | int) and _HINT.search(f"{name} {value}".lower()):
         yield from _search_text(name, str(value))
 
 
@@ -154,13 +179,14 @@ def _known() -> list[str]:
     """Those that are secrets under any name."""
     # This is asked for each XP, and decoding all the variables would take ten times as long.
     undecoded = tuple(vars(os.environ)["_data"].items())
-    secrets = (*_in_the_environment(undecoded), *_remembered)
-    return [secret for secret in secrets if len(secret) >= SHORTEST_UNNAMED]
+    return [*_in_the_environment(undecoded), *_remembered]
 
 
 @functools.lru_cache(maxsize=1)
 def _in_the_environment(version: object) -> list[str]:
-    return [value for name, value in os.environ.items() if _is_secret(name, value)]
+    """A password such as `postgres` or `123456` is also an ordinary value."""
+    secrets = (value for name, value in os.environ.items() if _is_secret(name, value))
+    return [secret for secret in secrets if not re.fullmatch(r"[a-z]{,11}|\d{,11}", secret)]
 
 
 @functools.lru_cache(maxsize=4096)

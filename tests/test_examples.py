@@ -126,6 +126,7 @@ def test_an_installed_copy_runs_a_grid_outside_the_checkout(local, source):
         (
             [
                 "examples/sweeps/alphas.json",
+                "--style=flag",
                 "--command",
                 f"{sys.executable} examples/sweeps/fit.py",
             ],

@@ -51,6 +51,9 @@ def leaks(top, text):
         {"apiKey": SECRET},
         {"logins": [{"password": f'it\'s "{SECRET}" é'}]},
         {"credentials": {"github": SECRET}},
+        {"api_key": {"values": [SECRET]}},
+        {"token_for_uploads": SECRET},
+        {"password": f"${SECRET}"},
         ["--access-token", SECRET],
         f"https://data.example/a.tar?part=1&token={SECRET}",
         f"https://data.example/a.tar?X-Amz-Signature={SECRET}",
@@ -75,6 +78,10 @@ def test_ordinary_values_are_no_secrets(here):
         "ssh_key": "/home/someone/.ssh/id_ed25519",
         "url": "https://data.example:8443/a.tar?version=20240101120000000",
         "model": "sk-learn-gradient-boosting-with-many-trees",
+        "model_key": "meta-llama/Llama-3.1-70B",
+        "env_key": "BreakoutNoFrameskip-v4",
+        "token_mixer": "global_attention_v2",
+        "prompt": "Basic arithmetic-problems only",
     }
     assert "hidden" not in declared(function_main(lambda value=None: None), value=values).name
 
@@ -114,6 +121,59 @@ def test_neither_the_store_nor_any_output_has_a_secret(project):
     assert states(project.finish("--retry", status=1)) == states(rows)
     assert "(hidden " in project.info(rows[1]["sig"])["attempts"][1]["cause"]
     assert leaks(project.store, SECRET[:8]) == []
+
+
+def test_a_password_of_digits_stays_a_number_and_a_secret(here):
+    @function_main
+    def main(password=None):
+        assert password == 80417263
+
+    runs = [run_grid(main, lambda launcher: launcher(password=80417263), "g") for _ in "ab"]
+    assert runs[0][0].job_id == runs[1][0].job_id
+    assert runs[1][0].state() == "COMPLETED"
+    assert "80417263" not in str(runs[1])
+    assert leaks(here / "outputs", "80417263") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("lab/keys.py", f'os.environ["HF_TOKEN"] = "{SECRET}"'),
+        ("study.ipynb", f'{{"source": "api_key = \'{SECRET}\'", "png": "{"A" * 300_000}"}}'),
+        ("large.txt", "." * 300_000 + SECRET),
+    ],
+    ids=["code", "notebook", "data"],
+)
+def test_a_copy_of_a_file_that_has_a_secret_is_private(local, name, text):
+    local.edit('mode: str = "ok"', 'mode: str = "ok", api_key: str = ""')
+    known = SECRET if name == "large.txt" else ""
+    local.grid(f"for key in [{known!r}]: launcher(api_key=key)")
+    local.commit()
+    local.write(name, text)
+    local.finish()
+    assert leaks(local.store, SECRET) == []
+
+
+@pytest.mark.parametrize("text", [f"api_key: {SECRET}", SECRET])
+def test_a_patch_does_not_show_what_a_deleted_file_had(local, text):
+    local.grid("launcher()")
+    local.write("old.txt", text)
+    local.commit()
+    (local.root / "old.txt").unlink()
+    if text == SECRET:  # Nothing tells that it is one, but the history is private.
+        (local.root / ".git").chmod(0o700)
+    local.finish()
+    assert leaks(local.store, SECRET) == []
+
+
+def test_a_project_in_a_private_home_stays_private_in_a_store_elsewhere(local, tmp_path):
+    local.grid("launcher()")
+    local.commit()
+    local.write("notes.txt", "for my eyes")
+    local.root.chmod(0o700)
+    local.finish("--dir", tmp_path / "scratch")
+    assert list(tmp_path.glob("scratch/snapshots/*/project/notes.txt"))
+    assert leaks(tmp_path / "scratch", "for my eyes") == []
 
 
 def test_a_setup_line_that_fails_keeps_its_secret(slurm):

@@ -95,7 +95,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         return None
 
     body = attached if size > 1 or bundle else program.run
-    code = bundle.freeze if bundle else None
+    code = functools.partial(bundle.freeze, xp.secrets) if bundle else None
     with repeatable():
         run_in_foreground(xp, body, program.metrics_from(settings), flags.replace_done, code)
     return 0

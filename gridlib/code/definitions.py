@@ -73,8 +73,12 @@ def _instructions(function: Any) -> str:
     steps = [
         (step.opname, _is_a_constant(step.argval) and step.argval) for step in _steps(function)
     ]
-    classes = [type(item).__name__ for _, item in _used_by(function)]
-    return repr((steps, classes))
+    return repr((steps, [_outline(item) for _, item in _used_by(function)]))
+
+
+def _outline(item: Any) -> str:
+    is_a_config = type(item) is dict and all(map(_is_a_constant, item.values()))
+    return repr(item) if is_a_config else type(item).__name__
 
 
 def _used_by(function: Any) -> Iterator[tuple[str, Any]]:

@@ -8,7 +8,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from ..errors import StoreError
 from ..secrets import file_mode
 from ..store.files import replace_file
 from ..store.layout import Store
-from .access import mode_of_copy
+from .access import Access
 
 MAX_PATCHED_BYTES = 1 << 20
 """An untracked file above this size is data, and is left out of patches."""
@@ -49,6 +49,13 @@ class Repository:
         return [path for path in paths if not path.startswith(venvs)]
 
     @functools.cached_property
+    def empty_folders(self) -> list[str]:
+        """Less those that are ignored."""
+        paths = self._list("--others", "--exclude-standard", "--directory")
+        folders = (path for path in paths if path.endswith("/"))
+        return [folder for folder in folders if not os.listdir(self.root / folder)]
+
+    @functools.cached_property
     def commit(self) -> str | None:
         return self._resolve("HEAD")
 
@@ -60,7 +67,7 @@ class Repository:
     def is_pushed(self) -> bool:
         return bool(self.commit and self.git("branch", "--remotes", "--contains", "HEAD"))
 
-    def provenance(self) -> dict[str, Any]:
+    def provenance(self, secrets: Collection[str] = ()) -> dict[str, Any]:
         """The commit, and the name of the stored patch that leads from it to the working tree."""
         try:
             patch = self.patch() if self.commit else b""
@@ -69,17 +76,18 @@ class Repository:
         name = hashlib.sha1(patch).hexdigest()[:16]
         if patch and not (path := self._store.patch_file(name)).exists():
             path.parent.mkdir(exist_ok=True)
-            replace_file(path, patch, mode=self.patch_mode() & file_mode(patch.decode("latin-1")))
+            removed = [line for line in os.fsdecode(patch).splitlines() if line.startswith("-")]
+            mode = self.patch_mode(Access(self._store.root, secrets)) & file_mode(removed)
+            replace_file(path, patch, mode=mode)
         return {"commit": self.commit, "patch": name if patch else None}
 
-    def patch_mode(self) -> int:
-        """Only those may read the patch who may read every file that is in it."""
-        mode = 0o666
+    def patch_mode(self, access: Access) -> int:
+        """Only those may read the patch who may read the history, and every file that is in it."""
+        mode = 0o666 & access.mode_of_copy(self.root / ".git") | 0o600
         for path in self.changed():
             if (self.root / path / ".git").exists():
-                mode &= Repository(self.root / path, self._store).patch_mode()
-            if os.path.lexists(self.root / path):
-                mode &= mode_of_copy(self.root, path) | 0o600
+                mode &= Repository(self.root / path, self._store).patch_mode(access)
+            mode &= access.mode_of_copy(self.root / path) | 0o600
         return mode
 
     def patch(self) -> bytes:

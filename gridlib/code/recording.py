@@ -7,14 +7,14 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from ..errors import GridlibError
 from ..store.files import Stamp, replace_file, stamp
 from ..store.layout import Store, XPFolder
 from ..store.records import Sources
-from .access import mode_of_copy
+from .access import Access
 from .versions import IN_A_NOTEBOOK, digest_of_text, project_root, read_source
 
 POLL_S = 0.5
@@ -38,11 +38,11 @@ def begin_imports() -> None:
 
 @contextlib.contextmanager
 def recorded(
-    store: Store, folder: XPFolder, words: Sequence[str], main_text: str
+    store: Store, folder: XPFolder, words: Sequence[str], main_text: str, secrets: Collection[str]
 ) -> Iterator[None]:
     """Around a program. `words` are its command, if it is one, and else its modules count."""
     ended, pid = threading.Event(), os.getpid()
-    recorder = _Recorder(store, folder, main_text)
+    recorder = _Recorder(store, folder, main_text, Access(store.root, secrets))
 
     def follow() -> None:  # A program that is killed has no last word.
         while not ended.wait(POLL_S):
@@ -68,7 +68,8 @@ def recorded(
 class _Recorder:
     """It never fails a program: what it cannot record stays unknown."""
 
-    def __init__(self, store: Store, folder: XPFolder, main_text: str) -> None:
+    def __init__(self, store: Store, folder: XPFolder, main_text: str, access: Access) -> None:
+        self._access = access
         self._store, self._folder, self._number = store, folder, folder.last_attempt_number()
         self._root = Path.cwd()
         self._xps, self._snapshots = store.xps.resolve(), store.snapshots.resolve()
@@ -136,7 +137,7 @@ class _Recorder:
         return None if is_a_tool or is_hidden else "/".join(parts)
 
     def _is_frozen(self, file: str) -> bool:
-        return Path(file).resolve().is_relative_to(self._snapshots)
+        return any(map(Path(file).resolve().is_relative_to, [self._snapshots, self._work]))
 
     def _save(self) -> None:
         if not (self._unsaved and self._number):
@@ -154,8 +155,8 @@ class _Recorder:
         file = self._store.source_file(digest)
         if not file.exists():
             mode = 0o600
-            with contextlib.suppress(FileNotFoundError):  # As for a main in a notebook.
-                mode |= mode_of_copy(self._root, name) & 0o666
+            if name != IN_A_NOTEBOOK:
+                mode |= self._access.mode_of_copy(self._root / name) & 0o666
             file.parent.mkdir(exist_ok=True)
             replace_file(file, text, mode=mode)
         return digest

@@ -14,7 +14,7 @@ from pathlib import Path
 from ..errors import UsageError
 from ..store.layout import Store, new_token
 from ..store.records import SnapshotRecord
-from .access import mode_of_copy
+from .access import Access
 from .git import Repository
 
 MAX_UNTRACKED_FILE_BYTES = 50 << 20
@@ -43,24 +43,30 @@ def snapshot_files(store: Store, repository: Repository, cure: str = _CURE) -> l
     return sorted(sizes)
 
 
-def take_snapshot(store: Store, root: Path, files: list[str], commands: Sequence[str]) -> str:
+def take_snapshot(
+    store: Store, repository: Repository, files: list[str], commands: Sequence[str], access: Access
+) -> str:
     """Copy `files` and run `commands` there, unless an equal snapshot exists. Returns its name."""
-    name = _free_or_intact(store, _digest((root, *commands), root, files))
+    root = repository.root
+    # Another user's snapshot may have files that only they can read.
+    origin = root, os.getuid(), repository.empty_folders, *commands
+    name = _free_or_intact(store, _digest(origin, root, files))
     if not (store.snapshots / name).exists():
         staged = f".{new_token()}"
         tree = snapshot_tree(store, staged, root)
         store.snapshots.mkdir(exist_ok=True)
         tree.parent.mkdir(mode=0o700)  # Until each copy has its mode.
-        tree.mkdir()
+        for folder in ("", *repository.empty_folders):
+            (tree / folder).mkdir(parents=True)
         for path in files:
             (tree / path).parent.mkdir(parents=True, exist_ok=True)
             if (root / path).is_symlink():
                 (tree / path).symlink_to(_link_target(root, path))
             else:
                 shutil.copy2(root / path, tree / path)
-                (tree / path).chmod(mode_of_copy(root, path))
+                (tree / path).chmod(access.mode_of_copy(root / path))
         # A file may have been saved since the first look.
-        name = _free_or_intact(store, _digest((root, *commands), tree, files))
+        name = _free_or_intact(store, _digest(origin, tree, files))
         for command in commands:
             if subprocess.run(command, shell=True, cwd=tree).returncode:
                 shutil.rmtree(tree.parent)
@@ -98,12 +104,15 @@ def overwritten_files(store: Store, name: str) -> list[str]:
     return [path for path, is_unchanged in copies.items() if not is_unchanged]
 
 
+def has_time(file: Path, time_ns: int) -> bool:
+    """An archive may have rounded it down."""
+    return os.path.lexists(file) and 0 <= time_ns - file.lstat().st_mtime_ns < 10**9
+
+
 def _copies(store: Store, name: str) -> Iterator[tuple[str, bool]]:
     """Each file that was copied, and whether it is still as it was."""
     for path, time in _times_when_copied(store, name).items():
-        copy = store.snapshots / name / path
-        # An archive may have rounded the time down.
-        yield path, os.path.lexists(copy) and 0 <= time - copy.lstat().st_mtime_ns < 10**9
+        yield path, has_time(store.snapshots / name / path, time)
 
 
 def _times_when_copied(store: Store, name: str) -> dict[str, int]:

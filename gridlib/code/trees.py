@@ -8,6 +8,7 @@ import hashlib
 import os
 import shutil
 import stat
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ class SentTree(Repository):
         super().__init__(root, store)
         self._record = record
         self.tracked, self.untracked, self.commit = sorted(record.files), [], record.commit
+        self.empty_folders = []
 
     @functools.cached_property
     def edited(self) -> list[str]:
@@ -51,8 +53,8 @@ class SentTree(Repository):
     def is_pushed(self) -> bool:
         return self._record.pushed
 
-    def provenance(self) -> dict[str, Any]:
-        return {} if self.edited else super().provenance()
+    def provenance(self, secrets: Collection[str] = ()) -> dict[str, Any]:
+        return {} if self.edited else super().provenance(secrets)
 
     def patch(self) -> bytes:
         return base64.b64decode(self._record.patch)
@@ -70,10 +72,10 @@ def find_repository(start: Path, store: Store) -> Repository | None:
     return None
 
 
-def provenance(start: Path, store: Store) -> dict[str, Any]:
+def provenance(start: Path, store: Store, secrets: Collection[str]) -> dict[str, Any]:
     """The commit and the patch of the code at `start`, if git knows it."""
     repository = find_repository(start, store)
-    return repository.provenance() if repository else {}
+    return repository.provenance(secrets) if repository else {}
 
 
 def content_digest(path: Path) -> str | None:

@@ -1,11 +1,13 @@
 """The config files that an XP's parameters name. An edit of one is drift, as that of a default."""
 
+import contextlib
 import functools
 import hashlib
 import itertools
+import os
 import re
+import shlex
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import PurePosixPath
 from typing import Any
 
 from ..store.files import Stamp, read_file, stamp
@@ -15,53 +17,82 @@ MAX_BYTES = 1 << 20
 
 _SUFFIXES = {".yaml", ".yml", ".jsonnet", ".toml", ".gin", ".ini", ".cfg", ".conf"}
 _CONFIG_WORDS = {"conf", "config", "configs", "cfg", "cfgs", "hparams", "settings", "flagfile"}
-_OUTPUT_WORDS = {"o", "out", "output", "outputs", "outfile", "save", "dump", "log", "logs", "cache"}
-_OUTPUT_WORDS |= {"result", "results", "metrics", "report", "scores", "predictions", "history"}
+_WRITING_WORDS = {"o", "out", "output", "outputs", "outfile", "save", "dump"}
+_RESULT_WORDS = {"log", "logs", "cache", "result", "results", "metrics", "report", "scores"}
+_RESULT_WORDS |= {"predictions", "history", "leaderboard", "summary", "state", "stats"}
 
 
 def config_files(config: Mapping[str, Any], is_excluded: Callable[[str], bool]) -> dict[str, str]:
     """A digest of each one's content, by its path as it is written."""
     found = {}
-    for name, path in _named_paths(config):
-        if _is_a_config(name, path) and not (is_excluded(name.lstrip("-")) or is_excluded(path)):
-            version = stamp(path)
-            if version and (digest := _digest(path, version)):
-                found[path] = digest
-    return found
-
-
-def _named_paths(config: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """Each text that may be a file's path, with the name of its parameter or its option."""
     for key, value in config.items():
-        if key == "@command":
-            yield from _in_a_command(value)
-        elif type(value) is str:
-            yield key, value.removeprefix("@")
-        elif type(value) is list:
-            yield from ((key, item) for item in value if type(item) is str)
+        for name, text in _named_texts(key, value):
+            for path in _configs_in(name, text):
+                if not (is_excluded(key) or is_excluded(name.lstrip("-")) or is_excluded(path)):
+                    found[path] = _digest_of_file(os.path.expanduser(path))
+    return {path: digest for path, digest in found.items() if digest}
 
 
-def _in_a_command(command: str) -> Iterator[tuple[str, str]]:
-    words = [word.strip("'\"") for word in command.split()]
-    script = next((word for word in words if word.endswith((".py", ".sh"))), None)
-    for before, word in itertools.pairwise(words):
-        option, equals, path = word.rpartition("=")
-        if not equals and before.startswith("-") and "=" not in before:
-            option = before
-        if word != script:  # That is code, and an edit of code repeats nothing.
-            yield option, path.removeprefix("@")
+def _named_texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    """Each text in a value, with the name of its parameter or its option."""
+    if name == "@command":
+        yield from _in_a_command(value)
+    elif type(value) is str:
+        yield name, value
+    elif type(value) is list:
+        for item in value:
+            yield from _named_texts(name, item)
+    elif type(value) is dict:
+        for key, item in value.items():
+            yield from _named_texts(key, item)
+
+
+@functools.lru_cache
+def _in_a_command(command: str) -> list[tuple[str, str]]:
+    words = command.split()
+    with contextlib.suppress(ValueError):
+        words = shlex.split(command)
+    texts = []
+    has_met_the_program = False
+    for before, word in itertools.pairwise(["", *words]):
+        # The program is code, and an edit of code repeats nothing.
+        if not has_met_the_program and (before == "-m" or word.endswith((".py", ".sh"))):
+            has_met_the_program = True
+        elif "=" in word:
+            option, _, path = word.rpartition("=")
+            texts.append((option, path))
+        else:
+            texts.append((before if re.fullmatch("-[^=]*", before) else "", word))
+    return texts
 
 
 @functools.lru_cache(maxsize=1 << 14)
+def _configs_in(name: str, text: str) -> list[str]:
+    """Also in `a.yaml,b.yaml`, in `vit.py:large` and in `@args.txt`."""
+    if "." not in text or "\0" in text:
+        return []
+    if text.startswith("@"):
+        return [text[1:]]
+    paths = dict.fromkeys([text, *re.split("[,:]", text)])
+    return [path for path in paths if _is_a_config(name, path)]
+
+
 def _is_a_config(name: str, path: str) -> bool:
-    suffix = PurePosixPath(path).suffix.lower()
+    suffix = os.path.splitext(path)[1].lower()
     name_words = set(re.findall("[a-z]+", name.rpartition(".")[2].lower()))
-    path_words = set(re.findall("[a-z]+", path.lower()))
-    if not suffix or "\0" in path or name_words & _OUTPUT_WORDS:
+    words = name_words.union(re.findall("[a-z]+", path.lower()))
+    if not suffix or name_words & _WRITING_WORDS:
         return False
-    if suffix in _SUFFIXES or (name_words | path_words) & _CONFIG_WORDS:
+    if words & _CONFIG_WORDS:
         return True
-    return suffix == ".json" and not path_words & _OUTPUT_WORDS
+    if suffix == ".json":
+        return not words & (_WRITING_WORDS | _RESULT_WORDS)
+    return suffix in _SUFFIXES and not name_words & _RESULT_WORDS
+
+
+def _digest_of_file(path: str) -> str | None:
+    version = stamp(path)
+    return _digest(path, version) if version else None
 
 
 @functools.lru_cache(maxsize=1024)
@@ -74,5 +105,6 @@ def _digest(path: str, version: Stamp) -> str | None:
         lines = read_file(path).splitlines()
     except OSError:
         return None
-    counted = [line.rstrip() for line in lines if line.strip()[:1] not in (b"", b"#")]
+    # An indented `#` may be text, as in a YAML block.
+    counted = [line for line in lines if line.strip() and not line.startswith(b"#")]
     return hashlib.sha1(b"\n".join(counted)).hexdigest()[:12]

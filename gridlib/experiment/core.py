@@ -6,7 +6,8 @@ import contextlib
 import functools
 import hashlib
 import json
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple, Protocol
@@ -16,6 +17,7 @@ from ..secrets import hidden, secrets_in
 from ..store.layout import Store, XPFolder
 from ..store.records import RULES, XPRecord
 from .config_files import config_files
+from .environment import digests_of_variables, reads_the_environment, variables_in
 from .input_paths import InputFinder, sig_of
 from .link import Link
 from .names import name_of
@@ -82,6 +84,8 @@ class Experiment:
     find_former: Callable[[], Former | None] | None = None
     finder: InputFinder | None = None
     """The XPs of one explorer share one."""
+    explorers_options: Mapping[str, Any] = {}
+    """Each variable of the `env` that its explorer has set, and its `extra_args`."""
 
     def __init__(
         self,
@@ -127,9 +131,22 @@ class Experiment:
         return shown
 
     @functools.cached_property
-    def config_files(self) -> dict[str, str]:
-        """A digest of each config file that its values name, as that is now."""
-        return config_files(self.config, self.owner.is_excluded) if self.owner else {}
+    def digests(self) -> dict[str, str]:
+        """Of what reaches the program beside its config, as that is now.
+
+        A config file goes by its path, and a variable or the `extra_args` by `$` and the name.
+        """
+        if not self.owner:
+            return {}
+        variables: dict[str, Any] = {}
+        for key, written in self.interpolations.items():
+            is_in_the_config = reads_the_environment(written) and self.config[key] != written
+            if not (is_in_the_config or key in self.excluded):
+                names = filter(os.environ.__contains__, variables_in(written))
+                variables |= {name: os.environ[name] for name in names}
+        variables |= self.explorers_options
+        counted = {k: v for k, v in variables.items() if not self.owner.is_excluded(k)}
+        return config_files(self.config, self.owner.is_excluded) | digests_of_variables(counted)
 
     @property
     def notebook(self) -> dict[str, str]:
@@ -159,7 +176,8 @@ class Experiment:
     @functools.cached_property
     def input_paths(self) -> list[str]:
         """Its values that lead into other XPs' folders, as in `97d170e1/model.pt`."""
-        paths = (self.finder or InputFinder(self.store)).paths_in(self.config)
+        finder = self.finder or InputFinder(self.store)
+        paths = finder.paths_in([self.config, dict(self.explorers_options)])
         return [path for path in paths if not self.digest.startswith(sig_of(path))]
 
     @property
@@ -197,7 +215,7 @@ class Experiment:
             rules=RULES,
             needs=list(dict.fromkeys([*self.inputs, *map(sig_of, self.input_paths)])),
             input_paths=list(self.input_paths),
-            config_files=self.config_files,
+            digests=self.digests,
             notebook=self.notebook,
         )
 

@@ -1,22 +1,40 @@
-"""Values that a config takes from the environment, as Hydra's `${oc.env:DATASET}` does."""
+"""What reaches a program through its environment, as Hydra's `${oc.env:DATASET}` does."""
 
 import contextlib
+import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-_VARIABLE = re.compile(r"\$\{\s*(?:oc\.)?env:\s*['\"]?(\w*)")
-_SET_FOR_EACH_JOB = re.compile(
-    r"(SLURM|GRIDLIB|MASTER|OMP|TORCHELASTIC)_\w+|\w*(RANK|WORLD_SIZE|VISIBLE_DEVICES)"
-    r"|HOSTNAME|PWD|TMPDIR"
+from ..secrets import secrets_in
+
+_VARIABLE = re.compile(r"\$\{\s*[\w.]*env\w*:\s*['\"]?(\w*)")
+"""A project's own resolver, such as `getenv`, counts too."""
+_OF_THE_MACHINE = re.compile(
+    r"(SLURM|GRIDLIB|MASTER|OMP|MKL|NCCL|TORCHELASTIC)_\w+|\w+_VISIBLE_DEVICES"
+    r"|(LOCAL_|NODE_|GROUP_)?(RANK|WORLD_SIZE)|HOSTNAME|PWD|TMPDIR"
 )
+"""These say where or how fast a job runs, and not what it computes."""
+
+
+def variables_in(interpolation: Any) -> list[str]:
+    return _VARIABLE.findall(str(interpolation))
 
 
 def reads_the_environment(interpolation: Any) -> bool:
-    """Whether it has what the user has set. What says where a job runs does not count."""
-    names = _VARIABLE.findall(str(interpolation))
-    return bool(names) and not any(map(_SET_FOR_EACH_JOB.fullmatch, names))
+    """Whether it has variables, and all of them are the user's to set."""
+    names = variables_in(interpolation)
+    return bool(names) and not any(map(_OF_THE_MACHINE.fullmatch, names))
+
+
+def digests_of_variables(variables: Mapping[str, Any]) -> dict[str, str]:
+    """Each under its name with a `$`. Secrets, and the machine's own, change no result."""
+    return {
+        f"${name}": hashlib.sha1(ascii(value).encode()).hexdigest()[:12]
+        for name, value in variables.items()
+        if not (_OF_THE_MACHINE.fullmatch(name) or secrets_in({name: value}))
+    }
 
 
 @contextlib.contextmanager

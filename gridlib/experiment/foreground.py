@@ -22,7 +22,7 @@ from ..store.locks import keep_locks_from_children, locked, release
 from ..store.records import Attempt, XPRecord
 from .claim import Claim, ClaimRefused, is_a_copy, is_complete
 from .core import Experiment
-from .identity import Registry, described_change, drifted_values
+from .identity import MAIN_KEY, Registry, described_change, drifted_values, may_be_an_edit
 from .metric_files.cells import UnreadableMetrics
 from .metric_files.follower import Follower
 from .outcome import Outcome
@@ -74,7 +74,7 @@ def run_in_foreground(
     if not is_first_process() or os.environ.get(XP_VARIABLE) == str(xp.folder):
         return program(xp)
     informal = bool(xp.owner and xp.owner.runs_informally)
-    known = {} if code else provenance(launch_dir(), xp.store)
+    known = {} if code else provenance(launch_dir(), xp.store, xp.secrets)
     # Under the lock, no other command can clear or remove what the attempt is about to use.
     with locked(xp.store, functools.partial(print, file=sys.stderr)):
         record, previous = _ensure_record(xp), xp.files.last_attempt()
@@ -119,7 +119,10 @@ def _ensure_record(xp: Experiment) -> XPRecord:
 
 
 def _refuse_drift(xp: Experiment, record: XPRecord, previous: Attempt | None) -> None:
-    if drifted := drifted_values(xp, record):
+    drifted = drifted_values(xp, record)
+    if may_be_an_edit(xp, record):  # It runs now, so no old result stands for it.
+        drifted.pop(MAIN_KEY, None)
+    if drifted:
         if previous or record.token or xp.files.dora_job_file():
             changes = ", ".join(described_change(xp, key, *drifted[key]) for key in drifted)
             raise DriftError(

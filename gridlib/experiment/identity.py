@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors import StoreError
-from ..secrets import MARK, hidden, secrets_in
+from ..secrets import MARK, hidden, may_name_other_things, secrets_in
 from ..store.layout import Store
 from ..store.records import XPRecord
 from .core import SIG_LENGTH, Experiment, digest_of
@@ -114,7 +114,7 @@ class Registry:
 def drifted_values(xp: Experiment, record: XPRecord) -> dict[str, tuple[Any, Any]]:
     """The stored and the present value of each key that no longer means what it meant.
 
-    A config file's key is its path, and its values are digests.
+    That includes the keys of its `digests`.
     """
     record = corrected(xp, record)
     drifted = {}
@@ -128,14 +128,14 @@ def drifted_values(xp: Experiment, record: XPRecord) -> dict[str, tuple[Any, Any
             drifted[key] = was_written, written
         elif reads_the_environment(written):
             drifted[key] = stored, value
-    for path, digest in xp.config_files.items():
-        if record.config_files.get(path, digest) != digest:
-            drifted[path] = record.config_files[path], digest
+    for path, digest in xp.digests.items():
+        if record.digests.get(path, digest) != digest:
+            drifted[path] = record.digests[path], digest
     if record.config and not _same_main(record.main, xp.main_name):
         drifted[MAIN_KEY] = record.main, xp.main_name
     elif record.notebook and _is_another_notebook(record.notebook, xp.notebook):
         drifted[MAIN_KEY] = (
-            f"that of {record.notebook.get('file', 'another notebook')}",
+            f"that of {record.notebook.get('file', 'another notebook or script')}",
             f"that of {xp.notebook.get('file', 'this one')}",
         )
     return drifted
@@ -143,16 +143,16 @@ def drifted_values(xp: Experiment, record: XPRecord) -> dict[str, tuple[Any, Any
 
 def described_change(xp: Experiment, key: str, stored: Any, present: Any) -> str:
     """One of the `drifted_values`, in words."""
-    if key in xp.config_files:
-        return f"{key} has been edited"
+    if key in xp.digests:
+        return f"{key[1:]} has another value" if key[0] == "$" else f"{key} has been edited"
     name = "the main" if key == MAIN_KEY else key
     secrets = secrets_in({key: [stored, present]})
     return f"{name} was {hidden(stored, secrets)!r} and is now {hidden(present, secrets)!r}"
 
 
 def may_be_an_edit(xp: Experiment, record: XPRecord) -> bool:
-    """Whether the two mains may be of one notebook, since one's file is not known."""
-    return "kernel" in record.notebook | xp.notebook and _same_main(record.main, xp.main_name)
+    """Whether the two mains may be of one notebook or script, which has been edited."""
+    return "origin" in record.notebook | xp.notebook and _same_main(record.main, xp.main_name)
 
 
 def _is_another_notebook(stored: dict[str, str], present: dict[str, str]) -> bool:
@@ -160,7 +160,7 @@ def _is_another_notebook(stored: dict[str, str], present: dict[str, str]) -> boo
         return False
     if "file" in stored and "file" in present:
         return stored["file"] != present["file"]
-    return stored.get("kernel") != present.get("kernel") and stored["code"] != present["code"]
+    return stored.get("origin") != present.get("origin") and stored["code"] != present["code"]
 
 
 def _is_unchanged(xp: Experiment, key: str, stored: Any, present: Any) -> bool:
@@ -169,7 +169,9 @@ def _is_unchanged(xp: Experiment, key: str, stored: Any, present: Any) -> bool:
     if xp.owner and xp.owner.is_same_value(key, stored, present):
         return True
     # A new password, or a teammate's own, changes no result.
-    return bool(xp.secrets) and _less_secrets(key, stored) == _less_secrets(key, present)
+    if not xp.secrets or may_name_other_things(key):
+        return False
+    return _less_secrets(key, stored) == _less_secrets(key, present)
 
 
 def _less_secrets(key: str, value: Any) -> str:

@@ -11,8 +11,9 @@ from typing import Any
 from ..store.layout import SIG_PATTERN, Store
 from .placeholders import INPUT
 
-_SEPARATOR = re.compile(r"""[\s=,:;'"\[\]()]+""")
-_WILDCARD = re.compile(r"[*?{%$]")
+_SEPARATORS = " \t\n,;:+'\"()[]"
+_SEPARATOR = re.compile(f"[{re.escape(_SEPARATORS)}]")
+_TEMPLATE_FIELD = re.compile(r"\$?\{[^}]*\}|%\d*[ds]")
 
 
 class InputFinder:
@@ -20,12 +21,16 @@ class InputFinder:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._full_path = re.compile(f"{re.escape(str(store.xps))}/({SIG_PATTERN.pattern})")
+        starts = f"{re.escape(str(store.xps))}|{re.escape('{folder}/..')}"
+        self._full_path = re.compile(f"(?:{starts})/({SIG_PATTERN.pattern})")
         self._in_text = functools.cache(self._find)
         self._is_link = functools.cache(os.path.islink)
 
     def paths_in(self, value: Any) -> list[str]:
-        """Each is a signature, perhaps with a path in that XP's folder: `97d170e1/model.pt`."""
+        """Each is a signature, perhaps with a path in that XP's folder: `97d170e1/model.pt`.
+
+        Other words may follow such a path.
+        """
         return list(dict.fromkeys(path for text in _texts(value) for path in self._in_text(text)))
 
     @functools.cached_property
@@ -33,28 +38,40 @@ class InputFinder:
         return os.path.realpath(self._store.xps) + "/"
 
     @functools.cached_property
+    def _work_folder(self) -> re.Pattern[str]:
+        work = re.escape(os.path.realpath(self._store.work))
+        return re.compile(f"{work}/({SIG_PATTERN.pattern})-")
+
+    @functools.cached_property
     def _names_here(self) -> set[str]:
         return set(os.listdir())
 
     def _find(self, text: str) -> list[str]:
-        """The text may be one path with spaces, or hold several paths among other words."""
-        text = self._full_path.sub(r"{xp-\1}", text)  # The store's own path may have spaces.
+        start, *pieces = INPUT.split(self._full_path.sub(r"{xp-\1}", text))
+        paths = self._in_plain_text(start)
+        for sig, rest in zip(pieces[::2], pieces[1::2], strict=True):
+            inner = rest.rstrip(_SEPARATORS) if rest.startswith("/") else ""
+            paths.append(os.path.normpath(sig + inner))
+        return paths
+
+    def _in_plain_text(self, text: str) -> list[str]:
+        """It may be one path with spaces, or hold several paths among other words."""
         words = _SEPARATOR.split(text)
-        paths = list(filter(None, map(self._inside_the_store, words)))
-        if len(words) > 1 and len(paths) < 2 and (whole := self._inside_the_store(text)):
+        paths = list(filter(None, map(self._in_word, words)))
+        if len(words) > 1 and len(paths) < 2 and (whole := self._in_word(text)):
             return [whole]
         return paths
 
-    def _inside_the_store(self, word: str) -> str | None:
-        if placeholder := INPUT.search(word):
-            word = f"{self._xps}{placeholder[1]}{word[placeholder.end() :]}"
-            path = os.path.normpath(word)
-        elif "\0" not in word and ("/" in word or word in self._names_here):
-            path = self._followed(os.path.expanduser(os.path.expandvars(word)))
-        else:
-            return None
-        inner = path.removeprefix(self._xps)
-        return inner if inner != path and SIG_PATTERN.fullmatch(sig_of(inner)) else None
+    def _in_word(self, word: str) -> str | None:
+        for path in (word.removeprefix("@"), word.partition("=")[2]):
+            if "\0" not in path and ("/" in path or path in self._names_here):
+                real = self._followed(os.path.expanduser(os.path.expandvars(path)))
+                inner = real.removeprefix(self._xps)
+                if inner != real and SIG_PATTERN.fullmatch(sig_of(inner)):
+                    return inner
+                if in_work_folder := self._work_folder.match(real):
+                    return in_work_folder[1]
+        return None
 
     def _followed(self, path: str) -> str:
         """Links are followed until one leads into an XP's folder. Those in there may lead out."""
@@ -72,22 +89,29 @@ def sig_of(path: str) -> str:
 
 def first_missing(xps: Path, paths: Iterable[str]) -> str | None:
     """`xps` is the folder of all XPs."""
-    return next((path for path in paths if "/" in path and _is_missing(xps, path)), None)
+    return next((path for path in paths if "/" in path and not _is_there(xps, path)), None)
 
 
-def _is_missing(xps: Path, path: str) -> bool:
+def _is_there(xps: Path, path: str) -> bool:
     """A program may also be given a pattern of names, or a name without its suffix."""
-    for name in (path, _SEPARATOR.split(path)[0]):
-        start, *rest = _WILDCARD.split(name)
-        whole = os.path.join(xps, start)
-        if os.path.exists(whole) or glob.glob(glob.escape(whole) + ("*" if rest else "[._-]*")):
-            return False
-    return True
+    if os.path.exists(xps / path):
+        return True
+    patterns = [path, *(path[: word_end.start()] for word_end in _SEPARATOR.finditer(path))]
+    if not path.endswith((".pt", ".pth", ".bin", ".safetensors")):
+        patterns.append(f"{path}.*")
+    return any(
+        os.path.exists(xps / pattern)
+        or glob.glob(_TEMPLATE_FIELD.sub("*", pattern), root_dir=xps, recursive=True)
+        for pattern in patterns
+    )
 
 
 def _texts(value: Any) -> Iterator[str]:
     if type(value) is str:
         yield value
-    elif type(value) in (list, dict):
-        for item in value.values() if type(value) is dict else value:
+    elif type(value) is list:
+        for item in value:
             yield from _texts(item)
+    elif type(value) is dict:
+        yield from (key for key in value if "/" in key)
+        yield from _texts(list(value.values()))

@@ -321,6 +321,8 @@ class Launcher:
         with with_variables(self._slurm.env):  # The config may read them, as it will in the job.
             xp = self._program.declare(self._spelt(arguments, unknown), self._declaration.store)
         xp.finder = self._declaration.finder
+        if self._options.get("env") or self._options.get("extra_args"):
+            xp.explorers_options = _program_options(self._options)
         if not unknown:
             return xp
         words = [f"like {self._like.text}"] if self._like else []
@@ -354,6 +356,13 @@ class Launcher:
                 self._spelt([("", xp)], [])
                 xps.append(xp)
         return xps
+
+
+def _program_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {name: str(text) for name, text in (options.get("env") or {}).items()}
+    if options.get("extra_args"):
+        found["extra_args"] = list(options["extra_args"])
+    return found
 
 
 def _detached(argument: Argument) -> Argument:

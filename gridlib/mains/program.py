@@ -55,7 +55,7 @@ class Program:
 
     @functools.cached_property
     def notebook(self) -> dict[str, str]:
-        """If no file holds the main: where it is from, and a digest of its `code`."""
+        """If no module holds the main: where it is from, and a digest of its `code`."""
         if not self.main._notebook:
             return {}
         return {**self.main._notebook, "code": digest_of_code(self.function)}
@@ -199,7 +199,7 @@ class Program:
         else:  # A script that runs here is among the modules.
             has_file = hasattr(sys.modules.get(self.function.__module__), "__file__")
             text = "" if has_file else self.own_text
-        return recorded(xp.store, xp.files, self.main._command_of(xp), text)
+        return recorded(xp.store, xp.files, self.main._command_of(xp), text, xp.secrets)
 
     def join(self, running: Running, argv: list[str]) -> Any:
         """Run in a process that the program has started by repeating its command line."""

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from ..code.access import mode_of_copy
+from ..code.access import Access
 from ..code.git import GitError, Repository
 from ..code.trees import Inbox, SentTree, content_digest
 from ..errors import RemoteError, StoreError, UsageError
@@ -48,7 +48,7 @@ def receive_code(top: Path, code: Message, source: Source) -> None:
         both = {path: [*record.files.get(path, ()), str(present[path])] for path in due}
         dataclasses.replace(record, files=record.files | both).write(inbox.record_file, mode=0o600)
         _install(inbox, top, due, wanted)
-    mode = SentTree(top, Store(top), record).patch_mode()  # The record holds the patch.
+    mode = SentTree(top, Store(top), record).patch_mode(Access(top))  # The record holds the patch.
     record.write(inbox.record_file, durable=True, mode=mode)
 
 
@@ -66,7 +66,7 @@ def _install(inbox: Inbox, top: Path, due: Sequence[str], wanted: Sequence[str])
     for path in wanted:
         (top / path).parent.mkdir(parents=True, exist_ok=True)
         if not (inbox.incoming / path).is_symlink():
-            (inbox.incoming / path).chmod(mode_of_copy(inbox.incoming, path))
+            (inbox.incoming / path).chmod(Access(top).mode_of_copy(inbox.incoming / path))
         os.replace(inbox.incoming / path, top / path)
     shutil.rmtree(inbox.incoming)
 

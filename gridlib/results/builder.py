@@ -1,5 +1,7 @@
 """From statuses and histories to a Table. A row is made again only when something has changed."""
 
+import copy
+import functools
 import time
 from collections.abc import Callable, Collection, Sequence
 
@@ -125,6 +127,10 @@ class TableBuilder:
             self._progress[row] = self._measurer.progress(status)
         return self._progress[row]
 
+    def keep_outlook(self) -> None:
+        """From now on it stays as it is, and nothing that would renew it is held."""
+        self._outlook = functools.partial(copy.copy, self._outlook())
+
     def directions(self, options: TableOptions) -> dict[str, str]:
         """The last that fits a metric counts, so the options come after the explorer's."""
         asked = dict.fromkeys(options.maximize, "max") | dict.fromkeys(options.minimize, "min")
@@ -150,8 +156,8 @@ def _row(status: Status, short_name: str, metrics: Metrics) -> Row:
         config = config | computed | record.kept
         past = {"ran": record.kept, "began": record.began_with}
         for verb, old in past.items():
-            values = [(key, old[key]) for key in old if key not in record.config_files]
-            files = [f"an earlier {key}" for key in old if key in record.config_files]
+            values = [(key, old[key]) for key in old if key not in record.digests]
+            files = [f"an earlier {key.removeprefix('$')}" for key in old if key in record.digests]
             if what := " and ".join(filter(None, [name_of(values), *files])):
                 remarks.append(f"{verb} with {what}")
     if xp.tags:

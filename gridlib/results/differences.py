@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..code.versions import IN_A_NOTEBOOK, WorkingTree, digest_of_text
-from ..experiment.values import flatten, same
+from ..experiment.values import flatten, same_in_type
 from ..secrets import hidden, secrets_in
 from .row import Row
 from .status import Status
@@ -57,7 +57,7 @@ def changed_values(
     return {
         key: {side: values[key] for side, values in (("a", a), ("b", b)) if key in values}
         for key in {**a, **b}
-        if not (key in a and key in b and same(a[key], b[key]))
+        if not (key in a and key in b and same_in_type(a[key], b[key]))
     }
 
 

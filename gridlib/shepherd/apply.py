@@ -41,8 +41,9 @@ def apply(workspace: Workspace, plan: Plan) -> Applied:
     for note in prepared.notes:
         workspace.say(note)
     if groups or workspace.is_locked:  # A read-only store has no lock, and takes no snapshot.
+        secrets = {secret for status in plan.chosen for secret in status.xp.secrets}
         for bundle in prepared.bundles:
-            bundle.freeze()
+            bundle.freeze(secrets)
     if plan.stops_the_grid:
         handover.stop()
     now = {status.xp.sig: status for status in (*plan.chosen, *_stop(workspace, plan))}

@@ -5,10 +5,11 @@ import os
 import site
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..code.access import Access
 from ..code.git import Repository
 from ..code.snapshots import snapshot_files, snapshot_tree, take_snapshot
 from ..code.trees import SentTree, find_repository
@@ -53,16 +54,16 @@ class CodeBundle:
             self._files = snapshot_files(self._store, self._repository)
         self.lacks_its_snapshot = template.policy != "off" and not self._repository
 
-    def freeze(self) -> dict[str, Any]:
+    def freeze(self, secrets: Collection[str]) -> dict[str, Any]:
         """Take the snapshot, under the store's lock. Returns its name, the commit and the patch."""
         if not (repository := self._repository):
             return {}
-        code: dict[str, Any] = (
-            dict.fromkeys(["commit", "patch", "snapshot"]) | repository.provenance()
-        )
+        code: dict[str, Any] = dict.fromkeys(["commit", "patch", "snapshot"])
+        code |= repository.provenance(secrets)
         if self._files is not None:
             commands = self.template.snapshot_commands
-            code["snapshot"] = take_snapshot(self._store, repository.root, self._files, commands)
+            access = Access(self._store.root, secrets)
+            code["snapshot"] = take_snapshot(self._store, repository, self._files, commands, access)
         self.template = dataclasses.replace(self.template, repository=str(repository.root), **code)
         self.template.has_work_folders = bool(code["snapshot"])
         return code

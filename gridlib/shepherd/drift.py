@@ -103,8 +103,8 @@ def _keep(drift: Drift, registry: Registry) -> None:
 
 def updated_record(xp: Experiment, record: XPRecord) -> XPRecord:
     """`record` with the XP's present config, remembering the values that it ran with."""
-    stored = record.argv, record.config, record.main, record.config_files, record.notebook
-    present = xp.words, xp.config, xp.main_name, xp.config_files, xp.notebook
+    stored = record.argv, record.config, record.main, record.digests, record.notebook
+    present = xp.words, xp.config, xp.main_name, xp.digests, xp.notebook
     drifted = drifted_values(xp, record)
     if stored == present and not (record.kept or drifted):
         return record
@@ -112,7 +112,7 @@ def updated_record(xp: Experiment, record: XPRecord) -> XPRecord:
     # Parameters that were added since are noted, so that a change of their default is seen too.
     config = xp.config | record.config
     config |= {key: xp.config[key] for key in drifted if key in xp.config}
-    files = record.config_files | xp.config_files
+    files = record.digests | xp.digests
     kept = {key: old for key, (old, _) in drifted.items() if key != MAIN_KEY} | record.kept
     now = config | files
     kept = {key: old for key, old in kept.items() if not same_in_type(old, now.get(key))}
@@ -129,7 +129,7 @@ def updated_record(xp: Experiment, record: XPRecord) -> XPRecord:
         config=config,
         interpolations=interpolations,
         kept=kept,
-        config_files=files,
+        digests=files,
         notebook=xp.notebook,
     )
 
@@ -168,10 +168,10 @@ def _error(drift: Drift) -> DriftError:
 def _what_has_changed(xp: Experiment, key: str) -> str:
     if key == MAIN_KEY:
         return "The main"
-    if key in xp.config_files:
-        return "A config file"
-    if reads_the_environment(xp.interpolations.get(key)):
+    if key.startswith("$") or reads_the_environment(xp.interpolations.get(key)):
         return "The environment"
+    if key in xp.digests:
+        return "A config file"
     return "A default"
 
 

@@ -279,6 +279,10 @@ class XPFolder:
             argv = json.loads(read_file(f"{self._text}/{ARGV}"))
         except (FileNotFoundError, NotADirectoryError):
             return None
+        except PermissionError:
+            raise StoreError(
+                f"Only its owner may read {self._text}/{ARGV}, as when it has a secret."
+            ) from None
         except (OSError, ValueError):
             argv = None
         if not isinstance(argv, list):

@@ -133,10 +133,10 @@ class XPRecord(Record):
     """For each race that it is in, an `Entrant`."""
     input_paths: list[str] = field(default_factory=list)
     """What it is given of its needs' folders, as in `97d170e1/model.pt`."""
-    config_files: dict[str, str] = field(default_factory=dict)
-    """A digest of each config file that its values name."""
+    digests: dict[str, str] = field(default_factory=dict)
+    """Of what reaches its program beside its config. See `Experiment.digests`."""
     notebook: dict[str, str] = field(default_factory=dict)
-    """If no file has its main: a `Notebook`."""
+    """If no module has its main: where that is from, and a digest of its `code`."""
 
     USERS_FIELDS = ("argv", "delta", "config", "interpolations", "kept", "began_with")
 

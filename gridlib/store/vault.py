@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from ..secrets import MARK, hidden, mark_of, remember, secrets_in, spellings
+from ..secrets import AS_A_NUMBER, MARK, hidden, mark_of, remember, secrets_in, spellings
 from .files import AnyPath, read_file, replace_file
 
 
@@ -34,7 +34,8 @@ def revealed(fields: dict[str, Any], record: AnyPath) -> Any:
         return quoted
 
     secrets: set[str] = set()
-    whole = json.loads(MARK.sub(secret_for, json.dumps(fields)))
+    text = MARK.sub(secret_for, json.dumps(fields))
+    whole = json.loads(re.sub(rf'(?<!\\)"(\d+){AS_A_NUMBER}"', r"\1", text))
     remember(secrets - spellings(secrets_in(whole)))
     return whole
 

@@ -21,7 +21,8 @@ def enter_code(store: Store, batch: Batch, work_folder: WorkFolder | None = None
     cwd, paths = batch.cwd, list(dict.fromkeys([*batch.sys_path, *sys.path[1:]]))
     if batch.snapshot and batch.repository:
         live = Path(batch.repository)
-        finder = SnapshotFinder(live, snapshot_tree(store, batch.snapshot, live))
+        tree = snapshot_tree(store, batch.snapshot, live)
+        finder = SnapshotFinder(live, work_folder.like(tree) if work_folder else tree)
         sys.meta_path.insert(0, finder)
         cwd, paths = finder.moved(cwd), [finder.moved(path) for path in paths]
         # For the Python processes that the program starts.
@@ -29,14 +30,12 @@ def enter_code(store: Store, batch: Batch, work_folder: WorkFolder | None = None
         exported = [finder.moved(path) for path in (*batch.sys_path, *inherited) if path]
         os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(exported))
     sys.path[:] = paths
-    enter_folder(cwd, work_folder)
+    enter_folder(cwd)
 
 
-def enter_folder(folder: str, work_folder: WorkFolder | None) -> None:
-    if work_folder:
-        folder = str(work_folder.like(folder))
+def enter_folder(folder: str | Path) -> None:
     os.chdir(folder)
-    os.environ["PWD"] = folder
+    os.environ["PWD"] = str(folder)
 
 
 class SnapshotFinder:

@@ -113,7 +113,8 @@ def repeatable() -> Iterator[None]:
 def load_main(task: Task, is_for_many: bool = False) -> Program:
     """Once in a process: an XP that is forked from a pool may find it done."""
     if _loaded:
-        enter_folder(os.getcwd(), task.work_folder)
+        if task.work_folder:
+            enter_folder(task.work_folder.like(os.getcwd()))
     else:
         os.environ.pop(RUNNING_VARIABLE, None)  # The launcher may itself have been an XP.
         os.environ[WARNING_VARIABLE] = task.warning.name
@@ -173,10 +174,10 @@ def _rebuild_xp(task: Task, program: Program) -> Experiment:
     for key, (launched, here) in drifted_values(xp, record).items():
         if key == MAIN_KEY or key in record.kept or _is_left_to_the_job(xp, key, launched):
             continue
-        if key in xp.config_files:
-            if task.work_folder and task.folder.has_attempt(2):
-                continue  # The snapshot's is as it was, but the program may have changed its copy.
-            raise DriftError(f"{key} has been edited since the launch. Launch again.")
+        if key in xp.digests:
+            if _must_be_as_launched(task, key):
+                raise DriftError(f"{key} has been edited since the launch. Launch again.")
+            continue
         if not same(launched, here):
             raise DriftError(
                 f"{key} was {launched!r} at launch but is {here!r} in the job. Launch again if "
@@ -186,6 +187,12 @@ def _rebuild_xp(task: Task, program: Program) -> Experiment:
         xp = program.with_values(xp, {key: launched})
     xp.sig = task.sig
     return xp
+
+
+def _must_be_as_launched(task: Task, key: str) -> bool:
+    """Of the `digests`, only those of files that no program would have written itself."""
+    has_its_own_copy = task.work_folder and task.folder.has_attempt(2)
+    return not (key.startswith("$") or key.endswith(".json") or has_its_own_copy)
 
 
 def _is_left_to_the_job(xp: Experiment, key: str, launched: object) -> bool:

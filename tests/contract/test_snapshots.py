@@ -150,18 +150,18 @@ def test_queued_jobs_still_run_after_their_changed_default_is_kept(project):
     assert [event["lr"] for event in project.events()] == [0.1, 0.1]
 
 
-def test_what_a_job_writes_beside_its_code_is_told_kept_and_not_passed_on(local):
+def test_what_a_preloaded_main_writes_beside_its_code_is_told_kept_and_not_passed_on(local):
     local.write("counter", "0")
     local.edit(
         '"first"',
         "(counter := Path(__file__).parents[1] / 'counter').read_text()\n"
         "if 'worker' in sys.argv[0]:\n    counter.write_text('1')",
     )
-    local.grid("for x in range(2): launcher(x=x)")
+    local.grid("for x in range(3): launcher.slurm(per_job=2, preload=True)(x=x)")
     local.commit()
-    assert "saved 1 file in their code snapshot" in local.run("grid", "g", "x=0").stdout
-    local.finish("x=1")
-    assert [event["version"] for event in local.events()] == ["0", "0"]
+    assert "saved 1 file in their code snapshot" in local.run("grid", "g", "x<2", status=1).stdout
+    local.finish("x=2")
+    assert local.events()[-1]["version"] == "0"
 
 
 def test_an_ignored_folder_that_was_removed_leaves_no_dangling_link(local):

@@ -154,6 +154,61 @@ def test_a_large_file_is_read_in_place_and_may_not_be_overwritten(local):
     local.commit()
     rows = local.finish("--workers", 1, status=1)
     assert states(rows) == ["completed", "failed", "failed"]
-    assert all("overwritten model.bin" in row["note"] for row in rows[1:])
+    assert all("model.bin was overwritten" in row["note"] for row in rows[1:])
     assert len(list(local.store.glob("work/*/project/started"))) == 2
     assert len(list(filter(is_a_real_file, local.store.rglob("model.bin")))) == 1
+
+
+SAVES_ONCE = """
+from pathlib import Path
+from gridlib import function_main, get_xp
+
+@function_main
+def main(width: int = 0, where: str = ""):
+    file = Path(where.replace("HERE", str(Path(__file__).parent)))
+    if not file.exists():
+        file.write_text(str(width))
+    get_xp().link.push_metrics({"width": int(file.read_text())})
+"""
+
+
+def test_the_usual_places_for_checkpoints_are_each_xps_own(local):
+    places = ["outputs/last.pt", "empty/last.pt", "checkpoints/last.pt", "HERE/last.pt"]
+    local.write("lab/train.py", SAVES_ONCE)
+    local.write("gridlib.toml", 'dir = "outputs"')
+    local.grid(f"for at in {places}: launcher(width=16, where=at); launcher(width=256, where=at)")
+    local.write(".gitignore", "checkpoints/")
+    local.write("checkpoints/old.pt", "")
+    (local.root / "empty").mkdir()
+    local.commit()
+    assert [row["metrics"]["width"] for row in local.finish()] == [16, 256] * len(places)
+
+
+def test_a_large_ignored_checkpoint_may_not_be_overwritten_either(local):
+    local.edit('    print(f"hello', '    open("model.pt", "a").write("more")\n    print(f"hello')
+    local.grid("launcher()")
+    local.write(".gitignore", "*.pt")
+    local.write("model.pt", "x" * (2 << 20))
+    local.commit()
+    (row,) = local.finish(status=1)
+    assert "model.pt was overwritten" in row["note"]
+
+
+def test_a_program_finds_real_files_and_its_code_below_its_working_directory(local):
+    local.write(
+        "lab/train.py",
+        """
+        from pathlib import Path
+        from gridlib import function_main
+
+        @function_main
+        def main():
+            assert Path(__file__).relative_to(Path.cwd()) == Path("lab/train.py")
+            assert Path("lab/train.py").resolve() == Path(__file__)
+            Path("generated.py").touch()
+            import generated
+        """,
+    )
+    local.grid("launcher()")
+    local.commit()
+    assert states(local.finish()) == ["completed"]

@@ -122,7 +122,7 @@ def test_gc_removes_only_what_no_grid_holds_and_only_when_told(local):
 
 def test_gc_spares_a_snapshot_in_which_a_job_saved_a_file(local):
     local.edit('print(f"hello', 'Path(__file__).with_name("result.txt").touch(); print(f"hello')
-    local.grid("launcher()")
+    local.grid("for x in (1, 2): launcher.slurm(per_job=2, preload=True)(x=x)")
     local.commit()
     local.finish()
     local.grid("pass")

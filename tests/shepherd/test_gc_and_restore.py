@@ -23,7 +23,7 @@ def test_gc_spares_what_a_held_xp_names_by_signature(local):
         return local.events()[-1]["sig"]
 
     base, unused = run("x=1"), run("x=2")
-    middle = run("x=3", f"init_from=outputs/xps/{base}/model.pt")
+    middle = run("x=3", f"init_from=outputs/xps/{base}/history.jsonl")
     local.grid(f"launcher(init_from={middle!r})")
     (row,) = local.finish()
     assert f"Sparing XP {base}, which XP {middle} names" in local.run("gc", "--yes").stdout

@@ -2,10 +2,13 @@
 
 import argparse
 import json
+import os
+import subprocess
 import sys
 from dataclasses import dataclass
 
 import pytest
+from omegaconf import OmegaConf
 
 import gridlib
 from gridlib import DriftError, UsageError, command_main, function_main, get_xp, run_grid
@@ -56,12 +59,14 @@ def test_numbers_that_mean_the_same_stay_one_xp(here):
         assert signatures(main, [{}, {"x": 0.0}]) == ["97d170e1"] * 2
 
 
-@pytest.mark.parametrize(("default", "other"), [("1.0", 1), ("1", True), ("[1.0]", [1])])
+@pytest.mark.parametrize(
+    ("default", "other"), [("1.0", 1), ("1", True), ("[1.0]", [1]), ("0", False)]
+)
 def test_where_doras_signature_has_no_room_for_the_type_the_launch_stops(here, default, other):
     main = hydra_main(here, f"x: {default}")
     assert signatures(main, [{}, {"x": other}]) == ["97d170e1", None]
     launch(main)
-    with pytest.raises(DriftError, match=r"x was \[?1.* and is now"):
+    with pytest.raises(DriftError, match=r"x was \[?[01].* and is now"):
         launch(main, "h", x=other)
     again = launch(main, "h", on_drift="rerun", x=other)
     assert (again.xp.sig, again.xp.link.load()) == ("97d170e1", [{"x": repr(other)}])
@@ -90,6 +95,41 @@ def test_a_changed_variable_is_drift_unless_it_changes_no_result(here, monkeypat
     assert "ran with x=first-LAB_DATA" in str(kept)
 
 
+@pytest.mark.parametrize("text", ["${oc.env:TMPDIR,/tmp}/${oc.env:LAB_DATA}", "${getenv:LAB_DATA}"])
+def test_a_variable_counts_however_it_is_read(here, monkeypatch, text):
+    OmegaConf.register_new_resolver("getenv", lambda name: os.environ[name], replace=True)
+    main = hydra_main(here, f"x: {text}")
+    monkeypatch.setenv("LAB_DATA", "mnist")
+    launch(main)
+    monkeypatch.setenv("LAB_DATA", "cifar")
+    with pytest.raises(DriftError, match="The environment has changed"):
+        launch(main)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("PRECISION", lambda bits: {"env": {"PRECISION": bits}}),
+        ("extra_args", lambda bits: {"extra_args": [f"bits={bits}"]}),
+    ],
+)
+def test_what_an_explorer_gives_beside_the_parameters_is_compared_too(here, name, options):
+    def on(bits, exclude=()):
+        main = function_main(exclude=exclude)(lambda bits=0: None)
+        return run_grid(main, lambda launcher: launcher.slurm(**options(bits))(), "g", silent=True)
+
+    (first,) = on(32)
+    with pytest.raises(DriftError, match=f"{name} has another value"):
+        on(16)
+    assert on(16, exclude=[name])[0].job_id == first.job_id
+
+
+def test_a_default_that_only_looks_like_a_secret_still_drifts(here):
+    launch(function_main(lambda shard_key="2023/Train-0001.parquet": None))
+    with pytest.raises(DriftError, match="shard_key was"):
+        launch(function_main(lambda shard_key="2024/Train-0001.parquet": None))
+
+
 def test_the_env_option_is_part_of_the_environment(here):
     main = hydra_main(here, "x: ${oc.env:LAB_DATA,none}")
 
@@ -111,7 +151,12 @@ def test_the_env_option_is_part_of_the_environment(here):
         ("--hyper=hyper.json", {}, "hyper.json"),
         ("configs/small.py", {}, "configs/small.py"),
         ("--flagfile flags.txt", {}, "flags.txt"),
+        ("--config 'my base.yaml'", {}, "my base.yaml"),
+        ("--configs first.yaml,base.yaml", {}, "base.yaml"),
+        ("--config configs/vit.py:large", {}, "configs/vit.py"),
+        ("@args.txt", {}, "args.txt"),
         ("", {"model": "net.toml"}, "net.toml"),
+        ("", {"model": {"recipe": "net.toml"}}, "net.toml"),
     ],
 )
 def test_an_edit_of_a_config_file_on_the_line_is_drift(here, words, params, file):
@@ -202,3 +247,16 @@ def test_without_a_file_name_notebooks_are_told_apart_by_their_code_and_grid(loc
     assert "forest" in run_cell(local, "forest", "same code")
     assert "another notebook" in run_cell(local, "network", "h", status=1)
     assert "forest" in run_cell(local, "edited", "g")
+
+
+def test_scripts_of_one_name_in_two_folders_are_two_programs(local):
+    script = CELL.replace("print(", "if __name__ == '__main__': print(")
+    local.write("gridlib.toml", 'dir = "outputs"')
+
+    def run(model):
+        local.write(f"{model}/train.py", script.format(model=model, grid=model))
+        options = {"cwd": local.root / model, "env": local.env, "capture_output": True}
+        return subprocess.run([sys.executable, "train.py"], text=True, **options)
+
+    assert "forest" in run("forest").stdout
+    assert "another notebook or script" in run("network").stderr

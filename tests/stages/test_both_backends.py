@@ -14,7 +14,7 @@ def test_a_study_runs_to_its_end_with_the_code_and_environment_of_its_launch(pro
         f"""
         {packing}
         slow, quick = launcher(x=2, mode="wait"), launcher(x=1)
-        use(x=10, source=quick / "saved")
+        use(x=10, source=quick / "history.jsonl")
         best = launcher.best([slow, quick], "valid.loss")
         use(x=11, source=launcher.like(best)(seed=1, x=3))
         """,
@@ -39,7 +39,7 @@ def test_a_study_runs_to_its_end_with_the_code_and_environment_of_its_launch(pro
     starts, ends = times(project, "start"), times(project, "end")
     assert ends[1] < starts[10] and ends[2] < starts[3] < ends[3] < starts[11]
     last = {event["x"]: event for event in project.events()}
-    assert last[10]["source"] == f"{rows[1]['folder']}/saved"
+    assert last[10]["source"] == f"{rows[1]['folder']}/history.jsonl"
     assert {(e["version"], e["env"]["LAB_TOKEN"]) for e in last.values()} == {
         ("first", "of the launch")
     }

@@ -33,6 +33,10 @@ SPELLINGS = {
     "roundabout": lambda first: f"{first.folder.parent}/../xps//{first.sig}/./model.pt",
     "in a word": lambda first: f"--lr 1 --init={first.folder}/model.pt --fast",
     "in a dict": lambda first: {"inits": [str(first.folder / "model.pt")]},
+    "as a key": lambda first: {str(first.folder / "model.pt"): 0.5},
+    "url": lambda first: f"file://{first.folder}/model.pt",
+    "two": lambda first: f"{first.folder}/model.pt,{first.folder}/vocab.model",
+    "from its own": lambda first: f"{{folder}}/../{first.sig}/model.pt",
     "link": linked,
     "glob": lambda first: first / "*.pt",
     "prefix": lambda first: first / "vocab",
@@ -65,6 +69,26 @@ def test_a_path_through_a_grids_link_is_a_need_and_an_xps_own_folder_is_none(mai
     assert [sheep.state() for sheep in sheeps] == ["BLOCKED", "COMPLETED", "COMPLETED"]
     with pytest.raises(StoreError, match=r"gone\.pt, which is not there"):
         main(source=first.xp / "gone.pt")
+
+
+def test_a_file_with_a_like_name_is_not_the_one_that_is_needed(main):
+    def explorer(launcher):
+        first = launcher(x=1)
+        for name in ("model", "mod", "model.p", "*.ckpt", "a b.pt"):
+            launcher(source=first / name)
+
+    sheeps = run_grid(main, explorer, "g", silent=True)
+    assert [sheep.state() for sheep in sheeps] == ["COMPLETED"] * 2 + ["BLOCKED"] * 4
+
+
+def test_a_path_into_a_work_folder_is_a_need(local):
+    local.edit('mode: str = "ok"', 'mode: str = "ok", source: str = ""')
+    local.edit('print(f"hello', 'open("saved", "w"); print(f"hello')
+    local.grid("launcher(x=1)")
+    local.commit()
+    (first,) = local.finish()
+    local.grid(f"launcher(source='{local.info(first['sig'])['work_folder']}/project/saved')")
+    assert local.finish()[-1]["needs"] == [first["sig"]]
 
 
 def test_a_missing_file_blocks_without_a_job_until_it_is_there(project):

@@ -201,14 +201,14 @@ def test_clearing_a_candidate_clears_what_followed_and_chooses_again(local):
 
 def test_the_same_chain_runs_once_in_two_grids_and_in_a_moved_store(local):
     for name in ("g", "h"):
-        staged(local, "use(x=11, source=launcher(x=1) / 'model.pt')", name)
+        staged(local, "use(x=11, source=launcher(x=1) / 'history.jsonl')", name)
     _, row = local.finish()
     await_closed(local)
     shutil.move(local.store, moved := local.folder / "moved")
     assert states(local.finish("--dir", moved, grid="h")) == ["completed"] * 2
     assert local.started() == [1, 11]
     local.run("--dir", moved, "run", "-f", row["sig"], "--replace-done")
-    assert sources(local)[-1] == f"{moved}/xps/{row['needs'][0]}/model.pt"
+    assert sources(local)[-1] == f"{moved}/xps/{row['needs'][0]}/history.jsonl"
 
 
 def test_an_xp_whose_input_is_cleared_while_it_is_queued_does_not_start(local):
