@@ -77,11 +77,21 @@ def _configs_in(name: str, text: str) -> list[str]:
     return [path for path in paths if _is_a_config(name, path)]
 
 
+@functools.lru_cache(maxsize=4096)
+def names_an_output(name: str) -> bool:
+    """Whether a parameter of this name says where the program writes."""
+    return bool(_words_of(name) & _WRITING_WORDS)
+
+
+def _words_of(name: str) -> set[str]:
+    return set(re.findall("[a-z]+", name.rpartition(".")[2].lower()))
+
+
 def _is_a_config(name: str, path: str) -> bool:
     suffix = os.path.splitext(path)[1].lower()
-    name_words = set(re.findall("[a-z]+", name.rpartition(".")[2].lower()))
+    name_words = _words_of(name)
     words = name_words.union(re.findall("[a-z]+", path.lower()))
-    if not suffix or name_words & _WRITING_WORDS:
+    if not suffix or names_an_output(name):
         return False
     if words & _CONFIG_WORDS:
         return True

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..store.layout import SIG_PATTERN, Store
+from .config_files import names_an_output
 from .placeholders import INPUT
 
 _SEPARATORS = " \t\n,;:+'\"()[]"
@@ -29,9 +30,14 @@ class InputFinder:
     def paths_in(self, value: Any) -> list[str]:
         """Each is a signature, perhaps with a path in that XP's folder: `97d170e1/model.pt`.
 
-        Other words may follow such a path.
+        Other words may follow such a path. One to which the program writes need not be there, so
+        only its signature is given.
         """
-        return list(dict.fromkeys(path for text in _texts(value) for path in self._in_text(text)))
+        paths = []
+        for name, text in _named_texts("", value):
+            for path in self._in_text(text):
+                paths.append(sig_of(path) if names_an_output(name) else path)
+        return list(dict.fromkeys(paths))
 
     @functools.cached_property
     def _xps(self) -> str:
@@ -106,12 +112,14 @@ def _is_there(xps: Path, path: str) -> bool:
     )
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _named_texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
     if type(value) is str:
-        yield value
+        yield name, value
     elif type(value) is list:
         for item in value:
-            yield from _texts(item)
+            yield from _named_texts(name, item)
     elif type(value) is dict:
-        yield from (key for key in value if "/" in key)
-        yield from _texts(list(value.values()))
+        for key, item in value.items():
+            if "/" in key:
+                yield name, key
+            yield from _named_texts(key, item)

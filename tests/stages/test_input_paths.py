@@ -81,6 +81,14 @@ def test_a_file_with_a_like_name_is_not_the_one_that_is_needed(main):
     assert [sheep.state() for sheep in sheeps] == ["COMPLETED"] * 2 + ["BLOCKED"] * 4
 
 
+def test_a_path_for_an_output_waits_for_the_xp_and_not_for_the_file(main):
+    def explorer(launcher):
+        launcher(source={"save_to": launcher(x=1) / "scores.json"})
+
+    assert "Submit 1 XP later" in Shepherd(main).plan(explorer, "g").text
+    assert [s.state() for s in run_grid(main, explorer, "g", silent=True)] == ["COMPLETED"] * 2
+
+
 def test_a_path_into_a_work_folder_is_a_need(local):
     local.edit('mode: str = "ok"', 'mode: str = "ok", source: str = ""')
     local.edit('print(f"hello', 'open("saved", "w"); print(f"hello')
