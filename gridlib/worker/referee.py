@@ -121,7 +121,7 @@ def verdict_of_all(
 def judged(
     folder: RaceFolder,
     rule: Rule,
-    teams: Iterable[Team],
+    teams: Sequence[Team],
     run_of: Callable[[str], Run],
     only_looks: bool = False,
 ) -> dict[str, Verdict]:
@@ -134,6 +134,8 @@ def judged(
             yield read[-1]
 
     with contextlib.nullcontext() if only_looks else folder.locked():
+        if not only_looks and _have_left(folder, teams):
+            return {}
         verdicts = judge(rule, rungs(), teams, run_of)
         for level, rung in enumerate([] if only_looks else read):
             if rung.added:
@@ -141,6 +143,12 @@ def judged(
             elif rung.added is None and rung:
                 folder.write_rung(level, bytes(rung))
     return verdicts
+
+
+def _have_left(folder: RaceFolder, teams: Sequence[Team]) -> bool:
+    """A job hears late that a launch has changed its team. The old one must not take a place."""
+    race = folder.read()
+    return bool(race and set(map(tuple, teams)).difference(map(tuple, race.teams)))
 
 
 def stored_run(store: Store, rule: Rule, sig: str) -> Run:

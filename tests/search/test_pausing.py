@@ -100,6 +100,26 @@ def test_a_seed_that_is_no_longer_declared_is_not_resumed_again_and_again(local)
     assert len(list(local.store.glob("xps/*/attempts/[6-9].json"))) == 0
 
 
+def test_a_job_that_has_not_heard_of_its_new_team_takes_no_place_in_the_race(local):
+    body = """
+        race = launcher.race("valid.loss", 8, pause=True, over="seed").bind(epochs=8, mode="late")
+        for x in range(3):
+            for seed in {}: race(x=x, seed=seed)
+    """
+    racing(local, body.format([0, 1]))
+    local.launch()
+    local.await_starts(6)
+    records = {path: path.read_bytes() for path in local.store.glob("xps/*/.xp.json")}
+    racing(local, body.format([0]))
+    local.launch("x=1")
+    for path, earlier in records.items():  # As in the moment before a launch has written them.
+        path.with_name("earlier").write_bytes(earlier)
+        path.with_name("earlier").replace(path)
+    local.open("second")
+    await_closed(local)
+    assert local.states() == [C] * 6
+
+
 def test_replace_gives_a_paused_xp_the_new_code(local):
     field(local, {7: "late"}, [6, 5, 4, 3, 7])
     local.commit()
