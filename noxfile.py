@@ -22,7 +22,8 @@ def check(session):
     session.install("--no-compile", f"--editable=.[{extras}]")
     # The tests start thousands of interpreters, which write no bytecode. pip would compile on one
     # core, and the libraries' own tests too.
-    folders = ["gridlib", Path(session.virtualenv.location, "lib")]
+    libraries = Path(session.virtualenv.location, "lib")
+    folders = ["gridlib", libraries]
     compiling = [f"{session.bin}/python", "-m", "compileall", "-qq", "-j0", "-x/tests/", *folders]
     with subprocess.Popen(compiling):
         session.run("ruff", "check")
@@ -30,6 +31,9 @@ def check(session):
         session.run("mypy")
         # pytest rewrites the tests' asserts once here, and not in each of its processes.
         session.run("pytest", "--collect-only", env={"PYTHONDONTWRITEBYTECODE": None}, silent=True)
+    # A quarter of the time that each of them takes to import torch goes on collecting garbage.
+    for site in libraries.glob("*/site-packages"):
+        (site / "collect_seldom.pth").write_text("import gc; gc.set_threshold(100_000)")
     session.run(*PYTEST, *session.posargs)
 
 
