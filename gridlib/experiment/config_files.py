@@ -7,10 +7,11 @@ import itertools
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..store.files import Stamp, read_file, stamp
+from .values import named_texts
 
 MAX_BYTES = 1 << 20
 """A larger file is data."""
@@ -26,25 +27,12 @@ def config_files(config: Mapping[str, Any], is_excluded: Callable[[str], bool]) 
     """A digest of each one's content, by its path as it is written."""
     found = {}
     for key, value in config.items():
-        for name, text in _named_texts(key, value):
+        texts = _in_a_command(value) if key == "@command" else named_texts(key, value)
+        for name, text in texts:
             for path in _configs_in(name, text):
                 if not (is_excluded(key) or is_excluded(name.lstrip("-")) or is_excluded(path)):
                     found[path] = _digest_of_file(os.path.expanduser(path))
     return {path: digest for path, digest in found.items() if digest}
-
-
-def _named_texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
-    """Each text in a value, with the name of its parameter or its option."""
-    if name == "@command":
-        yield from _in_a_command(value)
-    elif type(value) is str:
-        yield name, value
-    elif type(value) is list:
-        for item in value:
-            yield from _named_texts(name, item)
-    elif type(value) is dict:
-        for key, item in value.items():
-            yield from _named_texts(key, item)
 
 
 @functools.lru_cache

@@ -4,13 +4,14 @@ import functools
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from ..store.layout import SIG_PATTERN, Store
 from .config_files import names_an_output
 from .placeholders import INPUT
+from .values import named_texts
 
 _SEPARATORS = " \t\n,;:+'\"()[]"
 _SEPARATOR = re.compile(f"[{re.escape(_SEPARATORS)}]")
@@ -34,7 +35,7 @@ class InputFinder:
         only its signature is given.
         """
         paths = []
-        for name, text in _named_texts("", value):
+        for name, text in named_texts("", value):
             for path in self._in_text(text):
                 paths.append(sig_of(path) if names_an_output(name) else path)
         return list(dict.fromkeys(paths))
@@ -110,16 +111,3 @@ def _is_there(xps: Path, path: str) -> bool:
         or glob.glob(_TEMPLATE_FIELD.sub("*", pattern), root_dir=xps, recursive=True)
         for pattern in patterns
     )
-
-
-def _named_texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
-    if type(value) is str:
-        yield name, value
-    elif type(value) is list:
-        for item in value:
-            yield from _named_texts(name, item)
-    elif type(value) is dict:
-        for key, item in value.items():
-            if "/" in key:
-                yield name, key
-            yield from _named_texts(key, item)

@@ -4,7 +4,7 @@ import copy
 import enum
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 _SCALARS = (bool, int, float, str, type(None))
@@ -91,3 +91,17 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
             node = node.setdefault(parent, {})
         node[leaf] = copy.deepcopy(value)
     return tree
+
+
+def named_texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    """Each text in a value, with the nearest name above it. A key that is a path counts too."""
+    if type(value) is str:
+        yield name, value
+    elif type(value) is list:
+        for item in value:
+            yield from named_texts(name, item)
+    elif type(value) is dict:
+        for key, item in value.items():
+            if "/" in key:
+                yield name, key
+            yield from named_texts(key, item)
