@@ -49,9 +49,10 @@ class Resumption:
         first_steps: dict[str, float] = {}
         for entry in own:
             if not self._is_settled and (step := step_of(entry)) is not None:
-                firsts = (first_steps.setdefault(name, step) for name in _names(entry))
-                self._is_settled = any(first != step for first in firsts)
-                self._step = self._step if self._is_settled else max(self._step, step)
+                firsts = {first_steps.setdefault(name, step) for name in _names(entry)}
+                self._is_settled = firsts != {step}
+                if step in firsts:
+                    self._step = max(self._step, step)
 
 
 def steps_rise(entries: list[Entry]) -> bool:

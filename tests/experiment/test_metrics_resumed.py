@@ -77,6 +77,41 @@ RESUMES = {
         {"+m.csv": table("0,,0.5 3,7, 3,,3")},
         {"loss": [9, 8, 7], "acc": [1, 2, 0.5, 3]},
     ),
+    "a checkpoint's score comes first, and the next row has it too": (
+        {"m.csv": table("epoch,loss,acc 1,9,1 2,8,2")},
+        {"+m.csv": table("0,,2.5 3,7,3")},
+        {"loss": [9, 8, 7], "acc": [1, 2, 2.5, 3]},
+    ),
+    "folds with a label": (
+        {"m.csv": table("fold,epoch,loss 0,1,9 0,2,8")},
+        {"+m.csv": table("1,1,70 1,2,60")},
+        {"+m.csv": table("1,1,7 1,2,6")},
+        {"loss": [9, 8, 7, 6], "fold": [0, 0, 1, 1]},
+    ),
+    "the next fold's file": (
+        {"fold_0.csv": table("epoch,loss 1,9 2,8")},
+        {"fold_1.csv": table("epoch,loss 1,7 2,6 3,5")},
+        {"loss": [9, 8], "fold_1.loss": [7, 6, 5]},
+    ),
+    "phases with metrics of their own": (
+        {"m.csv": table("epoch,lr,loss,acc 1,5,9, 2,5,8,")},
+        {"+m.csv": table("1,3,,1")},
+        {"loss": [9, 8], "acc": [1], "lr": [5, 5, 3]},
+    ),
+    "a row for each split": (
+        {"m.csv": table("mode,epoch,iter,loss t,1,9,9 v,1,2,8 t,2,9,70 v,2,2,60")},
+        {"+m.csv": table("t,2,9,7 v,2,2,6")},
+        {"loss": [9, 8, 7, 6], "mode": ["t", "v", "t", "v"]},
+    ),
+    "steps that are each episode's length": (
+        {"m.csv": table("episode,steps 1,12 2,80")},
+        {"+m.csv": table("3,25")},
+        {"episode": [1, 2, 3], "steps": [12, 80, 25]},
+    ),
+    "a split's file in which some rows tell another split": (
+        {"train.jsonl": '{"step": 1, "loss": 9}\n{"step": 2, "loss": 8, "val_loss": 1}\n'},
+        {"train.loss": [9, 8], "val_loss": [1]},
+    ),
     "kills within a row": (
         {"m.csv": "step,loss\n1,9\n2,8."},
         {"+m.csv": "2,8\n3"},
@@ -179,6 +214,19 @@ def test_a_program_that_also_pushes_resumes_both(here):
     assert (xp.values("acc"), xp.values("loss")) == ([1, 2, 3, 4], [9, 8, 7, 6])
 
 
+def test_a_pushed_score_of_the_checkpoint_keeps_the_epochs_before_it(here):
+    def program(*epochs):
+        def run(xp):
+            xp.link.push_metrics({"acc": epochs[0] / 10}, step=0)
+            for epoch in epochs:
+                xp.link.push_metrics({"loss": 10 - epoch, "acc": epoch}, step=epoch)
+
+        return run
+
+    xp = Followed(()).run(program(1, 2, 3), crashes=True).run(program(3, 4))
+    assert (xp.values("loss"), xp.values("acc")) == ([9, 8, 7, 6], [1, 2, 0.3, 3, 4])
+
+
 def test_a_purge_leaves_what_tensorboard_shows(here):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -222,7 +270,8 @@ def test_writers_in_one_folder_may_follow_one_another(here):
     def program(xp):
         write_events(xp.folder, (0, {"hp_metric": -1}), *losses(1, 9, 80))
         write_events(xp.folder, *losses(2, 8, 7), (3, {"hp_metric": -1}))
-        write_events(xp.folder, *losses(3, 6))  # An evaluation after the training.
+        write_events(xp.folder, *losses(3, 6))  # Two evaluations after the training.
+        write_events(xp.folder, *losses(3, 5))
 
     xp = Followed().run(program)
-    assert (xp.values("loss"), xp.values("hp_metric")) == ([9, 8, 7, 6], [-1])
+    assert (xp.values("loss"), xp.values("hp_metric")) == ([9, 8, 7, 6, 5], [-1])

@@ -18,6 +18,11 @@ UNREADABLE = [
     ("m.csv", table("a,b, 1,2, 1,0,5,"), "line 3: the row has 4 cells"),
     ("m.csv", table("a,b 1,2 2,oops"), "line 3: b is the text 'oops'"),
     ("m.csv", table("a,b 1,#DIV/0! 2,3"), "line 3: b is the number 3"),
+    ("m.csv", table("a,b 1,2 #NUM!,3"), "line 3: a is the text '#NUM!'"),
+    ("m.csv", table("a,b 1,2 -nan(ind),-nan(ind)"), "has text where there were numbers"),
+    ("m.csv", table("epoch,loss 1,2 test_loss,test_acc 3,4"), "line 3: 'test_loss,test_acc' has"),
+    ("m.csv", table('a,b 1,"0,5" 2,"0,25"'), "line 3: '0,25' is no plain number"),
+    ("m.jsonl", '{"step": 1, "a": "1,200"}', "the a '1,200' is no plain number"),
     ("m.csv", table("loss 1 diverged"), "line 3: 'diverged' is no number"),
     ("m.csv", table('a,step 1,"1,300"'), "line 2: '1,300' is no plain number"),
     ("m.csv", "a;b\n1;1\xa0200\n", "line 2: the b '1\\xa0200' is no plain number"),
@@ -55,6 +60,8 @@ READABLE = [
     ("m.csv", "lr,0.1\nepoch,loss\n1,0.5\n"),
     ("m.csv", "model,cnn\nepoch,loss\n1,0.5\n"),
     ("m.csv", 'epoch,note,loss,5\n1,"a, b\nc",0.5,1\n'),
+    ("m.csv", table('epoch,gpus,loss 0,"0,1",- 1,"0,1",0.5')),
+    ("m.jsonl", '{"hidden": "256,128"}\n{"step": 1, "loss": 0.5}'),
     ("m.csv", "epoch;lr;loss\n1;0.001;0,5\n"),
     ("m.csv", "epoch;reward;loss\n1;1.200;0.5\n"),
     ("m.log", "{'lr': 1}\n[1, 2]\n{\n\xff\n".encode("latin-1") + b'{"loss": 0.5}'),
@@ -69,7 +76,7 @@ def test_what_leaves_no_doubt_is_read(here):
 
 def test_a_config_among_json_lines_is_no_column(here):
     for case, step in enumerate(["", '"step": 1, ']):
-        lines = f'{{"loss": "mse"}}\n{{{step}"loss": 0.5}}\n'
+        lines = f'{{"loss": "mse", "steps": 2}}\n{{{step}"loss": 0.5}}\n'
         assert Followed("*", case).run({"m.jsonl": lines * 2}).values("loss")[-1] == 0.5
 
 
@@ -79,6 +86,16 @@ def test_a_stage_with_an_empty_file_completes_and_says_so(local):
     command = f"{sys.executable} fit.py {{folder}}"
     (row,) = local.finish("--command", command, "--metrics-from", "*.csv")
     assert row["state"] == "completed" and "m.csv: no metrics were found" in row["note"]
+
+
+def test_a_file_that_gives_nothing_is_named_beside_one_that_does(local):
+    files = {"a.csv": "step,loss\n1,2\n", "b.csv": "step acc\n1 2\n"}
+    writing = f"for name, text in {files}.items(): open(sys.argv[1] + name, 'w').write(text)"
+    local.write("fit.py", f"import sys\n{writing}")
+    local.grid("launcher()")
+    command = f"{sys.executable} fit.py {{folder}}/"
+    (row,) = local.finish("--command", command, "--metrics-from", "*.csv")
+    assert row["metrics"]["loss"] == 2 and "b.csv: no metrics were found" in row["note"]
 
 
 def test_nan_stays_nan(here):

@@ -116,6 +116,40 @@ def test_runs_and_ranks_are_never_mixed(lab):
     assert {"run2": {"loss": 7}} in histories["beside"]
 
 
+def test_an_earlier_value_never_stands_for_a_later_one(lab):
+    program = """
+        import wandb
+        with wandb.init() as run:
+            run.log({"acc": 1, "loss": 1})
+            run.summary["acc"] = 2
+            run.log({"loss": "diverged"})
+        with wandb.init() as run:
+            run.log({"acc": 3})
+    """
+    rows, _ = launch(lab, program, ["two"])
+    assert (rows["two"]["metrics"]["acc"], rows["two"]["metrics"]["loss"]) == (3, "NaN")
+
+
+def test_a_run_goes_on_by_its_id_or_by_the_step_that_it_gives(lab):
+    program = """
+        import os, sys, wandb
+        way = sys.argv[1].removeprefix("--way=")
+        is_resumed = os.path.exists(way)
+        open(way, "w")
+        with wandb.init(id="mine", resume="allow" if way == "id" else None) as run:
+            for epoch in [3] if is_resumed else [1, 2]:
+                if way == "id":
+                    run.log({"loss": epoch})
+                else:
+                    run.log({"loss": epoch, "step": 0}, step=epoch)
+        sys.exit(not is_resumed)
+    """
+    launch(lab, program, ["id", "step"], status=1)
+    _, histories = launch(lab, program, ["id", "step"], "--retry")
+    assert histories["id"] == [{"loss": epoch} for epoch in (1, 2, 3)]
+    assert histories["step"] == [{"step": n, "loss": n, "logged_step": 0} for n in (1, 2, 3)]
+
+
 def test_a_killed_program_loses_no_row_and_resumes(lab):
     program = """
         import os, wandb

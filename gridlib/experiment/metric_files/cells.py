@@ -9,7 +9,7 @@ from typing import Any
 
 from ...errors import GridlibError
 
-NOTHING = ("", "NA", "N/A", "n/a", "None", "null")
+NOTHING = ("", "-", "NA", "N/A", "n/a", "None", "null")
 """The ways to write that there is no value."""
 _SEPARATOR = r"[,'\N{RIGHT SINGLE QUOTATION MARK}\s]"
 _GROUPED = re.compile(
@@ -68,7 +68,8 @@ class Columns:
         self._numbers.add(name)
 
     def _check_text(self, name: str, text: str, line: int) -> None:
-        if is_grouped(text):
+        may_be_a_list = self._may_have_a_config and text.replace(",", "").isdigit()
+        if is_grouped(text) and not (may_be_a_list and name not in self._numbers):
             raise UnreadableMetrics(
                 f"the {name} {text!r} is no plain number. Write it without separators"
             )

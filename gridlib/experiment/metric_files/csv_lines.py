@@ -11,6 +11,7 @@ _OPENS_A_QUOTE = re.compile(r'(^|[,;\t]) *"')
 _NAME = re.compile(r"[^\W\d][\w/.@()-]*")
 _WITH_A_MARK = re.compile(r"[-+\N{MINUS SIGN}]?\d*([.,])\d+([eE][-+]?\d+)?")
 _MAY_BE_THOUSANDS = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}[.,]\d{3}")
+_SPREADSHEETS_ERROR = re.compile(r"#([A-Z]+[!?]|DIV/0!|N/A)")
 _NO_HEADER = "there are numbers, and no header above them. Begin the file with the columns' names"
 
 
@@ -41,6 +42,10 @@ class CsvLines:
         self._has_settings = False
         self._unclosed = ""
         """The start of a row that has a line break between quotes."""
+        self._numeric: set[str] = set()
+        """The columns that have had a number."""
+        self._with_commas: dict[str, list[str]] = {}
+        """The first two cells of each column that has such as `0,1`, between other commas."""
         self._marks: set[str] = set()
         self._may_be_thousands: dict[str, str] = {}
 
@@ -55,7 +60,7 @@ class CsvLines:
 
     def read(self, line: str) -> Row:
         line = self._unclosed + line
-        if line.startswith("#"):
+        if line.startswith("#") and not _SPREADSHEETS_ERROR.match(line):
             self._comment = line.lstrip("#")
             return {}
         if line.count('"') % 2 and _OPENS_A_QUOTE.search(line):
@@ -77,11 +82,17 @@ class CsvLines:
                 "Write a cell for each name, an empty one where there is no value"
             )
         pairs = zip(header.names, cells, strict=False)
-        return {name: self._read_cell(cell) for name, cell in pairs if name and cell not in NOTHING}
+        filled = {name: cell for name, cell in pairs if name and cell not in NOTHING}
+        row = {name: self._read_cell(name, cell) for name, cell in filled.items()}
+        self._numeric.update(name for name in row if type(row[name]) is not str)
+        return row
 
     def end(self) -> None:
         if self._unclosed:
             raise UnreadableMetrics("the file ends within quotes. Close them")
+        for cells in self._with_commas.values():
+            if len(cells) == 1:
+                raise _no_plain_number(cells[0])
         if self._has_settings and not (self._header or self._above):
             raise UnreadableMetrics(_NO_HEADER)
 
@@ -122,6 +133,17 @@ class CsvLines:
             raise UnreadableMetrics("this is a second header. Put a # before what is not the table")
         elif len(header.names) == 1 and line.strip().strip('"') not in NOTHING:
             raise UnreadableMetrics(f"{line.strip()[:40]!r} is no number. Write a number, or nan")
+        elif header.fits(line) and self._has_text_for_numbers(line, header):
+            raise UnreadableMetrics(
+                f"{line.strip()[:40]!r} has text where there were numbers. Write nan for no "
+                "number, and give a second table a file of its own"
+            )
+
+    def _has_text_for_numbers(self, line: str, header: Header) -> bool:
+        """A line with only one cell of text is a title."""
+        pairs = zip(header.names, _cells(line, header.delimiter), strict=False)
+        filled = [name for name, cell in pairs if cell not in NOTHING]
+        return len(filled) > 1 and not self._numeric.isdisjoint(filled)
 
     def _is_a_new_header(self, candidate: Header) -> bool:
         return not set(filter(None, self.columns)).isdisjoint(candidate.names)
@@ -132,7 +154,7 @@ class CsvLines:
                 raise UnreadableMetrics(f"the header has the name {name!r} twice. Rename one")
         self._header = header
 
-    def _read_cell(self, cell: str) -> Any:
+    def _read_cell(self, name: str, cell: str) -> Any:
         has_semicolons = bool(self._header and self._header.delimiter == ";")
         if not (has_semicolons or "," in cell):
             return number_or_text(cell)
@@ -140,11 +162,16 @@ class CsvLines:
         if not match:
             return number_or_text(cell)
         if not has_semicolons:
-            raise UnreadableMetrics(
-                f"{cell!r} is no plain number. Write it with a point, and without separators"
-            )
+            return self._as_a_setting(name, cell)
         self._note_mark(match[1], cell)
         return number_or_text(cell.replace(",", "."))
+
+    def _as_a_setting(self, name: str, cell: str) -> str:
+        """A list such as the GPUs `0,1` is the same in every row. A number would change."""
+        cells = self._with_commas[name] = [*self._with_commas.get(name, [])[:1], cell]
+        if cells[0] != cell or _MAY_BE_THOUSANDS.fullmatch(cell):
+            raise _no_plain_number(cell)
+        return cell
 
     def _note_mark(self, mark: str, cell: str) -> None:
         """Beside 0,25 the cell 1.200 may be twelve hundred."""
@@ -157,6 +184,12 @@ class CsvLines:
                 f"the numbers have both commas and points, so {doubtful} may be over a thousand. "
                 "Write them without separators between thousands"
             )
+
+
+def _no_plain_number(cell: str) -> UnreadableMetrics:
+    return UnreadableMetrics(
+        f"{cell!r} is no plain number. Write it with a point, and without separators"
+    )
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -11,7 +11,7 @@ from ...errors import import_extra
 from ...store.history import STEP
 from ...store.records import Followed
 from .file import MetricFile
-from .rows import Row, joined_by_step, with_split
+from .rows import Row, joined_by_step, names_with_split, renamed
 
 _FRAME_BYTES = 16
 """Around each event: its length, and two checksums."""
@@ -63,7 +63,8 @@ class EventFile(MetricFile):
                 self._loaded_events += 1
                 self.written_at = event.wall_time
             if scalars and is_new:
-                rows.append({STEP: event.step} | with_split(scalars, self.split, scalars))
+                names = names_with_split(scalars, self.split, scalars)
+                rows.append({STEP: event.step} | renamed(scalars, names))
         self.rows += joined_by_step(rows)
         self._copied = max(self._copied, self._loaded_events)
         self.problem = ""

@@ -163,7 +163,7 @@ class Follower:
             if not file:
                 suffixes = ", ".join(FORMATS)
                 return f"{path.name}: it is neither TensorBoard's, nor one of {suffixes}"
-            if isinstance(file, TextFile) and file.line_count > 1 and not file.has_metrics:
+            if _has_lines(file) and not file.has_metrics:
                 return _nothing_in(file)
         return ""
 
@@ -172,7 +172,8 @@ class Follower:
         history = stamp(self._folder.history_file)
         has_metrics = bool(history and history[1])
         for file in self._files.values():
-            if not file.has_metrics and (self._is_named(file.path) or not has_metrics):
+            is_meant = self._is_named(file.path) or _has_lines(file) or not has_metrics
+            if is_meant and not file.has_metrics:
                 return _nothing_in(file)
         return "" if has_metrics else f"metrics_from found no metrics in {', '.join(self._globs)}"
 
@@ -202,6 +203,10 @@ class Follower:
                 attempt.write(self._folder.attempt_file(attempt.number))
             if text:
                 os.write(self._claim.log, f"gridlib: {text}\n".encode(errors="replace"))
+
+
+def _has_lines(file: MetricFile) -> bool:
+    return isinstance(file, TextFile) and file.line_count > 1
 
 
 def _nothing_in(file: MetricFile) -> str:

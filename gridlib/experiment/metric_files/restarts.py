@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ...store.history import STEP
-from .rows import Row, is_as_far, metrics_of
+from .rows import LABELS, Row, is_as_far, metrics_of
 
 MOST_OPENING_ROWS = 100
 
@@ -78,12 +78,12 @@ def _opening_values(new: Iterable[Row]) -> Iterator[tuple[str, Row]]:
     first_steps: dict[str, float] = {}
     for row in filter(lambda row: STEP in row, new):
         names = metrics_of(row)
-        if any(first_steps.get(name, row[STEP]) != row[STEP] for name in names):
-            return
         for name in names:
             if name not in first_steps:
                 first_steps[name] = row[STEP]
                 yield name, row
+        if any(first_steps[name] != row[STEP] for name in names):
+            return
 
 
 def _places(old: list[Row]) -> dict[str, list[int]]:
@@ -106,7 +106,8 @@ class _Finder:
 
     def from_place(self, name: str, row: Row) -> list[int]:
         """The earlier values of a metric that are at the place of `row`, or past it."""
-        old, positions = self._old, self._places.get(name, [])
+        old = self._old
+        positions = [n for n in self._places.get(name, []) if self._is_of_one_phase(old[n], row)]
         if not positions or (self._may_be_fresh and is_as_far(old[positions[0]], row)):
             return positions
         start = self._start_of_last_rise(positions)
@@ -114,6 +115,12 @@ class _Finder:
             return []  # Its steps begin again for each fold or phase, and this is the next one.
         later = (n for n in range(start, len(positions)) if is_as_far(old[positions[n]], row))
         return positions[next(later, len(positions)) :]
+
+    def _is_of_one_phase(self, old: Row, new: Row) -> bool:
+        """Each fold or phase counts its own steps. It has a label, or else metrics of its own."""
+        if any(old[label] != new[label] for label in LABELS if label in old and label in new):
+            return False
+        return self._may_be_fresh or old.keys() <= new.keys() or new.keys() <= old.keys()
 
     def _start_of_last_rise(self, positions: list[int]) -> int:
         for n in reversed(range(1, len(positions))):

@@ -13,6 +13,8 @@ Row = dict[str, Any]
 
 COUNTERS = (STEP, "global_step", "_step", "steps", "iteration", "iter", "epoch")
 """Any number of files may have these, under the same names."""
+LABELS = ("fold", "phase", "stage", "task", "split", "mode")
+"""These tell parts of one training apart."""
 _OTHER_STEPS = re.compile(
     r"""(.*[/.])?(global_steps?|(total|num)_timesteps|timesteps_total|num_updates)
     | (train[/.]|trainer[/.])?(step|timesteps?|env_steps?|epoch|episode)
@@ -57,10 +59,9 @@ def split_of(file: PurePath) -> str:
     return ""
 
 
-def with_split(row: Row, split: str, columns: Iterable[str]) -> Row:
-    if not split or any(map(_TELLS_ITS_SPLIT.match, columns)):
-        return row
-    return renamed(row, {name: f"{split}.{name}" for name in metrics_of(row)})
+def names_with_split(row: Row, split: str, columns: Iterable[str]) -> dict[str, str]:
+    is_told = not split or any(map(_TELLS_ITS_SPLIT.match, columns))
+    return {name: name if is_told else f"{split}.{name}" for name in metrics_of(row)}
 
 
 def renamed(row: Row, names: dict[str, str]) -> Row:
@@ -78,7 +79,7 @@ def is_as_far(row: Row, other: Row) -> bool:
 
 
 def is_of_an_earlier_epoch(row: Row, other: Row) -> bool:
-    return _is_behind(row, other, ("epoch", "Epoch"))
+    return _is_behind(row, other, ("epoch", "Epoch", "episode"))
 
 
 def _is_behind(row: Row, other: Row, counters: Iterable[str]) -> bool:

@@ -13,7 +13,7 @@ from .cells import Columns, UnreadableMetrics
 from .csv_lines import CsvLines
 from .file import MetricFile
 from .json_lines import JsonLines
-from .rows import Row, is_as_far, with_split, with_step
+from .rows import Row, is_as_far, names_with_split, renamed, with_step
 
 FORMATS: dict[str, Callable[[], CsvLines | JsonLines]] = {
     ".csv": CsvLines,
@@ -87,6 +87,8 @@ class TextFile(MetricFile):
         self._lines = FORMATS[self.path.suffix.lower()]()
         self._columns = Columns()
         self._stepless_columns = Columns(may_have_a_config=True)
+        self._names: dict[str, str] = {}
+        """A metric keeps the name that its first row gave it."""
         self._content: list[Row] = []
         """The rows that the file has now."""
         self._is_matched = False
@@ -120,11 +122,16 @@ class TextFile(MetricFile):
     def _parse_line(self, line: bytes) -> None:
         row = self._lines.read(self._without_cut_start(line))
         stepped = with_step(row)
-        is_of_the_table = self._lines.columns or STEP in stepped
+        # A config may have `steps` too.
+        is_of_the_table = self._lines.columns or (STEP in stepped and "steps" not in row)
         columns = self._columns if is_of_the_table else self._stepless_columns
         columns.check(row, self.line_count)
+        if self.split:
+            names = names_with_split(stepped, self.split, self._lines.columns or row)
+            self._names = names | self._names
+            stepped = renamed(stepped, self._names)
         if stepped:
-            self._content.append(with_split(stepped, self.split, self._lines.columns or row))
+            self._content.append(stepped)
         self._offset += len(line)
         self._checksum = zlib.crc32(line, self._checksum)
 

@@ -11,9 +11,10 @@ from ...store.history import STEP
 from ...store.records import Followed
 from .event_file import EventFile
 from .parts import Part, Span, Spans
-from .rows import COUNTERS, Row, is_as_far, metrics_of, renamed
+from .rows import COUNTERS, LABELS, Row, is_as_far, metrics_of, renamed
 
 _TIME = re.compile(r"\d{6}|\d\d[-_.:]\d\d[-_.:]\d\d")
+_PHASE = re.compile(rf"(?:{'|'.join(LABELS)})[-_=]?\d\d?(?!\d)|pre[-_]?train|fine[-_]?tun")
 
 
 @dataclass(eq=False)
@@ -104,6 +105,7 @@ def _predecessor(
 ) -> Track | None:
     """Many programs begin a new file or folder each time that they start."""
     source = part.file.source
+    tracks = [track for track in tracks if _phase_of(track.source) == _phase_of(source)]
     sharing = [track for track in tracks if track.names.keys() & part.spans.names]
     for track in reversed(sharing):
         is_named_by_time = _TIME.search(str(source)) and is_alike(track.source, source)
@@ -125,6 +127,10 @@ def _predecessor(
         if alike:
             return idle[0] if idle else None
     return None
+
+
+def _phase_of(source: PurePath) -> list[str]:
+    return _PHASE.findall(str(source).lower())
 
 
 def is_alike(left: PurePath | str, right: PurePath | str) -> bool:
@@ -216,5 +222,4 @@ def _clash(name: str, before: Part, part: Part) -> bool:
     if part.file.purges_from is not None or _is_a_later_start(part, before):
         return False
     # An evaluation after the training has one value, at the last step or at 0.
-    is_an_evaluation = name in before.spans.moving and name not in part.spans.moving
-    return not is_an_evaluation and bool(new.first[STEP] <= old.last[STEP])
+    return name in part.spans.moving and bool(new.first[STEP] <= old.last[STEP])

@@ -116,6 +116,8 @@ class _Recorder:
     def _take(self, note: Mapping[str, Any]) -> None:
         if note["path"] not in self._runs:
             self._runs[note["path"]] = Run(note["path"])
+        if note.get("may_resume") and self._has_an_earlier_id(note["path"]):
+            self._xp.link.load()  # So the history goes on from its end, as W&B's does.
         run = self._runs[note["path"]]
         run.rank = max(run.rank, note["rank"])  # torch knows it only while the group exists.
         run.last_note = self._offset
@@ -124,6 +126,10 @@ class _Recorder:
             run.expect_log(**note["log"])
         for key, value in note.get("summary", ()):
             run.expect_in_summary(tuple(key), value)
+
+    def _has_an_earlier_id(self, path: str) -> bool:
+        """A run's file is named by its id."""
+        return Path(path).name in (Path(earlier).name for earlier in self._earlier_files)
 
     def _copy_rows(self, rank: int, is_last_look: bool) -> None:
         def rows_of(run: Run, group: Key) -> Iterator[Row]:
@@ -138,6 +144,8 @@ class _Recorder:
         summary: Numbers = {}
         groups = self._groups(rank)
         for run in sorted(groups, key=lambda run: run.last_note):
+            for key in _below(groups[run], run.last):
+                summary.pop(key, None)
             summary |= _below(groups[run], run.summary())
         history = functools.cache(self._flat_history)
         entry: Numbers = {}

@@ -49,7 +49,8 @@ class Run:
         """Whether it began to log while another run was doing so."""
         self._file = RunFile(path)
         self._size = 0
-        self._last: Numbers = {}
+        self.last: Numbers = {}
+        """Each metric's latest logged value."""
         self._summary: dict[str, Any] = {}
         self._set_by_hand: dict[Key, Any] = {}
         """What the program has put in the summary, and not logged since."""
@@ -107,7 +108,7 @@ class Run:
             _merge_into(self._summary, dict.fromkeys(keys))  # What the file has of these is stale.
         _merge_into(self._summary, self._set_by_hand)
         numbers = _numbers_in(self._summary)
-        return {key: value for key, value in numbers if not same(value, self._last.get(key))}
+        return {key: value for key, value in numbers if not same(value, self.last.get(key))}
 
     def _move_to(self, step: int) -> None:
         self._step = step
@@ -124,12 +125,17 @@ class Run:
         return True
 
     def _row(self, values: Mapping[Key, Any]) -> Row:
-        numbers = dict(_numbers_in(nested(values)))
-        self._last |= numbers
+        # After text in the place of a number, the earlier number must not stand.
+        texts = (key for key in values if key in self.last and isinstance(values[key], str))
+        numbers = dict.fromkeys(texts, math.nan) | dict(_numbers_in(nested(values)))
+        self.last |= numbers
         # Steps that W&B has counted itself begin anew in each attempt, and so tell nothing.
         step = values.get(_STEP, -1)
         if numbers and step >= self._first_given_step:
+            logged = numbers.pop((STEP,), step)
             numbers = {(STEP,): step} | numbers
+            if logged != step:
+                numbers["logged_step",] = logged
         return Row(values.get(_TIME, 0), numbers)
 
 

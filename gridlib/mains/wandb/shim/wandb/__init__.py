@@ -23,11 +23,11 @@ SWEEP_ID = "gridlib"
 class _Reporter:
     """It serves one run."""
 
-    def __init__(self, run: Any) -> None:
+    def __init__(self, run: Any, may_resume: bool) -> None:
         self._path = os.path.abspath(run.settings.sync_file)
         self._notes = open(os.environ["GRIDLIB_WANDB_NOTES"], "ab", buffering=0)  # noqa: SIM115
         self._is_aside: bool | None = None
-        self._note()
+        self._note(may_resume=may_resume)
         # These are private. If W&B renames one, the run's file is still read.
         with contextlib.suppress(AttributeError):
             interface = getattr(run, "_interface", None) or run._backend.interface
@@ -113,7 +113,8 @@ def _report_runs(wandb: Any) -> None:
         open_run = wandb.run
         run = init(*args, **options)
         if run is not open_run and not run.disabled:
-            _Reporter(run)
+            resume = options.get("resume", os.environ.get("WANDB_RESUME"))
+            _Reporter(run, may_resume=bool(resume) and resume != "never")
         return run
 
     wandb.init = init_and_report
