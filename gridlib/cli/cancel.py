@@ -29,7 +29,8 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
 
 def run(flags: argparse.Namespace, console: Console) -> int:
     workspace = open_store(console.settings, console.view.say)
-    store, request = workspace.store, Request(Action.ARCHIVE if flags.archive else Action.CANCEL)
+    store = workspace.store
+    request = Request(Action.ARCHIVE if flags.archive else Action.CANCEL, patterns=flags.xps[1:])
     with drawn_by(console.view.progress):
         name = stored_name(store, flags.xps[0])  # If it is no grid's, nothing depends on it.
         if flags.archive or flags.old_code or name in store.grid_names():

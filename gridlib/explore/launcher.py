@@ -199,7 +199,7 @@ class Launcher:
 
         search = Search(axes, str(metric), sign, cast(int, trials), parallel, sampler, seed, build)
         search = search._replace(by_best_value=self._searches_by_best_value)
-        check_search(search)
+        check_search(search, space)
         declaration.notes += likely_slips(space)
         if isinstance(example := self.get_xp(example_of(axes).values), Undecided):
             found = Found([], search.trials, example.why, example.is_blocked)
@@ -307,10 +307,10 @@ class Launcher:
         launcher._like, launcher._hidden_arguments, launcher._is_derived = None, 0, True
         if program.main is not self._program.main:
             slurm = self._slurm
-            is_command = isinstance(program.main, CommandMain)
-            if is_command and "one_task_per_node" in self._program.own_resources():
-                # That the former main can join several nodes says nothing of this command.
-                slurm = with_options(slurm, {"one_task_per_node": None})
+            if isinstance(program.main, CommandMain):
+                # That the former main can run as several processes says nothing of this command.
+                its = self._program.own_resources().keys() & {"one_task_per_node", "tasks_per_node"}
+                slurm = with_options(slurm, dict.fromkeys(its))
             slurm = with_options(slurm, program.own_resources())
             launcher._slurm = with_options(slurm, self._options)
         return launcher

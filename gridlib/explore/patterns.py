@@ -120,6 +120,8 @@ def _by_word(pattern: _Pattern, xps: Mapping[int, Selectable]) -> Answers:
     matched = _named_or_signed(pattern, xps)
     # A name leaves out most defaults, so an XP may have the word although its name has not.
     doubtful = {row for row, xp in xps.items() if not xp.config or word in xp.config.values()}
+    if pattern.is_careful:
+        doubtful |= _having_in_a_varied_value(word, xps)
     may_be_a_slip = pattern.is_careful or not PLAIN_WORD.fullmatch(word)
     spares_none = not matched and not any(xps[row].config for row in doubtful)
     if pattern.is_negated and spares_none and may_be_a_slip:
@@ -128,6 +130,12 @@ def _by_word(pattern: _Pattern, xps: Mapping[int, Selectable]) -> Answers:
             "there is none. Correct it, or take it out."
         )
     return {row: row in matched for row in xps if row in matched or row not in doubtful}
+
+
+def _having_in_a_varied_value(word: str, xps: Mapping[int, Selectable]) -> set[int]:
+    varied = {key for xp in xps.values() for key, _ in xp.delta}
+    texts = ((row, xp.config.get(key)) for row, xp in xps.items() for key in varied)
+    return {row for row, text in texts if isinstance(text, str) and glob_fits(text, f"*{word}*")}
 
 
 def _named_or_signed(pattern: _Pattern, xps: Mapping[int, Selectable]) -> set[int]:
@@ -146,14 +154,14 @@ def _named_or_signed(pattern: _Pattern, xps: Mapping[int, Selectable]) -> set[in
 
 def _named(word: str, xps: Mapping[int, Selectable]) -> set[int]:
     """A switch is named by its key alone when it is on, so that word does not match `key=False`."""
-    switches = {
-        row: value
+    switches = [
+        (row, value)
         for row, xp in xps.items()
         for key, value in xp.config.items()
         if isinstance(value, bool) and word in (key, short_key(key), key.rpartition(".")[2])
-    }
+    ]
     if switches:
-        return {row for row, is_on in switches.items() if is_on}
+        return {row for row, is_on in switches if is_on}
     shown, _ = split_names([x.delta for x in xps.values()], [x.config for x in xps.values()])
     return {
         row

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, overload
 from ..errors import UsageError
 from ..experiment.text import count
 from ..experiment.xp import XP
+from ..search.given import given_by
 from .best import best_of, with_defaults
 from .declaration import MAX_XPS, Declaration, Found, Race, Search
 from .undecided import LaterTrials, Undecided
@@ -63,7 +64,7 @@ class Trials(Sequence[XP]):
         return best_of(self._declaration, self._xps, self._search.metric, top, options)
 
 
-def check_search(search: Search) -> None:
+def check_search(search: Search, space: object) -> None:
     for name, value in (("trials", search.trials), ("parallel", search.parallel)):
         if value is None:
             raise UsageError(
@@ -73,6 +74,12 @@ def check_search(search: Search) -> None:
             raise UsageError(f"`{name}` must be a number from 1 to {MOST_TRIALS:,}, not {value!r}.")
     if type(search.seed) is not int:
         raise UsageError(f"`seed` must be a whole number, not {search.seed!r}.")
+    for name in given_by(search.sampler).values:
+        if isinstance(space, Mapping) and name not in space:
+            raise UsageError(
+                f"The sampler gives values for {name}, which the space does not have. Add it "
+                "there, or take it out of the sampler."
+            )
 
 
 def likely_slips(space: object) -> Iterator[str]:

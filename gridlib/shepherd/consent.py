@@ -39,13 +39,16 @@ class Loss(NamedTuple):
 
 
 def losses_in(plan: Plan, seen: Observation, source: Declaration) -> list[Loss]:
-    batches, agenda = seen.of_others
+    batches, agenda, me = seen.of_others
+    added_by = {sig: user for user, sigs in seen.order.added_by.items() for sig in sigs}
     losses: dict[str, Loss] = {}
     for harm, status in _harms(plan, seen):
         sig, batch = status.xp.sig, batches.get(status.xp.sig)
         # Its own grid still holds an XP that was launched under another name.
         if batch and (batch.grid == source.grid or harm in (Harm.REPEAT, Harm.CANCEL)):
             losses.setdefault(sig, Loss(batch.user, harm, status))
+        elif added_by.get(sig, me) != me:
+            losses.setdefault(sig, Loss(added_by[sig].rpartition(":")[0], harm, status))
     found = list(losses.values())
     if agenda and _abandons(plan, agenda, source.outlook):
         found.append(Loss(agenda.launch["user"], Harm.ABANDON))

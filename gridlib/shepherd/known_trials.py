@@ -50,9 +50,12 @@ def log_of(
     ]
     key = hashlib.sha1(json.dumps([search.build(example.values).digest, axes]).encode()).hexdigest()
     free = [i for i, log in enumerate(logs) if log["seed"] == search.seed and i not in taken]
-    for place in free:
-        if logs[place]["key"] == key:
-            return place, _fitting(declaration, search, logs[place])
+    alike = [place for place in free if logs[place]["key"] == key]
+    # Searches that differ only in what their samplers fix have one key.
+    for place in sorted(alike, key=lambda place: not logs[place]["trials"]):
+        trials = _fitting(declaration, search, logs[place])
+        if trials or not logs[place]["trials"]:
+            return place, trials
     fits = (_fitting(declaration, search, logs[place]) for place in reversed(free))
     trials = max(fits, key=len, default=[])
     logs.append({"seed": search.seed, "key": key, "trials": [own.as_logged() for own in trials]})

@@ -153,7 +153,9 @@ def _plan_cancel(plan: Plan, seen: Observation) -> None:
     if far := sum(status.facts.is_copy and not status.is_done for status in meant):
         plan.notes.append(f"To cancel the {far:,} that were pulled from a cluster, add --cluster.")
     is_all = seen.links and seen.links <= {s.xp.sig for s in (*seen.chosen, *seen.undeclared)}
-    plan.stops_the_grid = bool(is_all and not plan.request.states) or action is not Action.CANCEL
+    # A pattern that fits all XPs so far says nothing of those to come.
+    is_narrowed = plan.request.states or plan.request.patterns
+    plan.stops_the_grid = bool(is_all and not is_narrowed) or action is not Action.CANCEL
     if action is Action.CANCEL_OWN and seen.of_others.agenda:
         plan.stops_the_grid = False
     if action is Action.ARCHIVE:
@@ -213,12 +215,22 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
         order = [declared.xp.sig for declared in seen.source.xps.values()]
         stays_archived = seen.order.archived and order == seen.order.sigs and not plan.launch
         keys, hook = seen.order.other_keys, has_hook(seen.source.explorer)
-        new = GridRecord(order, stays_archived, hook, other_keys=keys)
+        new = GridRecord(order, stays_archived, hook, _added_by(plan, seen), other_keys=keys)
         plan.order = new if new != seen.order else None
         if len(order) > len(seen.chosen):
             plan.left_out = sorted(set(order).difference(seen.links, plan.link))
         if seen.source.outlook.needs_explorer and seen.source.outlook.is_whole:
             plan.superseded = sorted(seen.links.difference(order, (s.xp.sig for s in plan.unlink)))
+
+
+def _added_by(plan: Plan, seen: Observation) -> dict[str, list[str]]:
+    staying = seen.links.difference(status.xp.sig for status in plan.unlink)
+    users = {sig: user for user, sigs in seen.order.added_by.items() for sig in sigs}
+    users = {sig: user for sig, user in users.items() if sig in staying}
+    added_by: dict[str, list[str]] = {}
+    for sig, user in (users | dict.fromkeys(plan.link, seen.of_others.me)).items():
+        added_by.setdefault(user, []).append(sig)
+    return added_by
 
 
 def _unless_halted(

@@ -18,6 +18,8 @@ class Others(NamedTuple):
     """The last one of each of their XPs, by signature."""
     agenda: Agenda | None = None
     """The grid's, if it is of their launch and still goes on."""
+    me: str = ""
+    """The present user, as `name:uid`."""
 
 
 def this_user() -> str:
@@ -43,8 +45,9 @@ def others_in(store: Store, grid: str | None, statuses: Iterable[Status]) -> Oth
         is_mine = batch.uid == os.getuid() if facts.dora else (batch.user, batch.uid) == me
         if not is_mine:
             batches[status.xp.sig] = batch
+    others = Others(batches, me=":".join(map(str, me)))
     if grid is not None and store.agenda(grid).is_open():
         agenda = store.agenda(grid).read_if_whole()
         if agenda and (agenda.launch["user"], agenda.launch["uid"]) != me:
-            return Others(batches, agenda)
-    return Others(batches)
+            return others._replace(agenda=agenda)
+    return others

@@ -363,14 +363,11 @@ class GridFolder:
         self._order_file = order_file
 
     def links(self) -> set[str]:
-        try:
-            names = (entry.name for entry in os.scandir(self.path) if entry.is_symlink())
-            return set(filter(SIG_PATTERN.fullmatch, names))
-        except FileNotFoundError:
-            return set()
+        """A copy of the store that has followed the links has folders in their place."""
+        return set(filter(SIG_PATTERN.fullmatch, list_folder(self.path)))
 
     def holds(self, sig: str) -> bool:
-        return os.path.islink(f"{self.path}/{sig}")
+        return os.path.lexists(f"{self.path}/{sig}")
 
     def link(self, sigs: Iterable[str]) -> None:
         def link_one(sig: str) -> None:
@@ -382,7 +379,10 @@ class GridFolder:
 
     def unlink(self, sigs: Iterable[str]) -> None:
         for sig in sigs:
-            (self.path / sig).unlink(missing_ok=True)
+            link = self.path / sig
+            if link.is_dir() and not link.is_symlink():
+                link.rename(self.path / f".{sig}-{new_token()}")
+            link.unlink(missing_ok=True)
 
     def order_stamp(self) -> object:
         return stamp(self._order_file)

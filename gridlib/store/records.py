@@ -391,6 +391,8 @@ class GridRecord(Record):
     archived: bool = False
     has_hook: bool = False
     """Whether its explorer makes the rows' metrics, so that the store alone may give others."""
+    added_by: dict[str, list[str]] = field(default_factory=dict)
+    """The XPs that each user has brought into the grid, by `name:uid`."""
 
 
 class Choice(NamedTuple):

@@ -60,3 +60,12 @@ def test_a_main_of_gridlibs_beside_a_command_keeps_a_process_for_each_gpu(local)
     local.grid("from ..ranks import main\nlauncher.slurm(gpus=2).using(main)(x=1)")
     local.finish()
     assert local.started() == [1, 1]
+
+
+def test_a_command_does_not_take_the_processes_of_the_main_before_it(local):
+    local.write("fit.py", NOTING)
+    local.env["CUDA_VISIBLE_DEVICES"] = "0,1"
+    local.edit('exclude=["threads"]', "slurm=gridlib.SlurmConfig(gpus=2, tasks_per_node=2)")
+    local.edit("import os\n", "import os, gridlib\n")
+    local.grid(f"import gridlib\nlauncher.using(gridlib.command_main({COMMAND!r}, name='c'))()")
+    assert len(starts(*local.finish())) == 1

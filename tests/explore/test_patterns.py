@@ -222,6 +222,33 @@ def test_a_switch_and_an_earlier_stage():
     assert stages("!x=0", clear=True) == stages("x!=0") == [1]
 
 
+@dataclass(frozen=True)
+class Part:
+    frozen: bool = False
+
+
+@dataclass
+class Parts:
+    net: str = "resnet50"
+    encoder: Part = field(default_factory=Part)
+    decoder: Part = field(default_factory=Part)
+
+
+def test_a_negated_word_spares_a_default_and_any_switch_that_has_it():
+    def model(cfg: Parts):
+        pass
+
+    def cleared(pattern, *declared):
+        explorer = lambda launcher: list(map(launcher, declared))  # noqa: E731
+        options = {"patterns": pattern, "clear": True, "dry_run": True}
+        return [sheep.xp.name for sheep in run_grid(function_main(model), explorer, "g", **options)]
+
+    seen = [{}, {"net": "resnet18"}, {"net": "vit"}]
+    assert cleared("!resnet", *seen) == ["net=vit"]
+    frozen = [{f"{part}.frozen": True} for part in ("encoder", "decoder")]
+    assert cleared("!frozen", {"net": "vit"}, *frozen) == ["net=vit"]
+
+
 def test_an_empty_choice_is_not_every_xp():
     for options in ({"patterns": []}, {"patterns": iter([])}, {"state": ""}, {"state": []}):
         with pytest.raises(UsageError, match="is empty"):

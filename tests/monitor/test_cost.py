@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import time
 from pathlib import Path
 
@@ -100,3 +101,15 @@ def test_long_silence_is_shown_unless_the_log_still_grows(local):
     assert re.search(said, status_later(local, 3650, "--json"))
     assert " left" not in status_later(local, 3650)
     assert "silent" not in status_later(local, 36_000)  # Then a pause of an hour is usual.
+
+
+def test_a_copy_that_has_followed_the_links_is_the_same_store(local):
+    local.grid("launcher(x=1), launcher(x=2)")
+    local.finish()
+    copy = shutil.copytree(local.store, local.folder / "copy")
+    assert local.run("status", "g", "--cost", "--dir", copy).stdout == (
+        local.run("status", "g", "--cost").stdout
+    )
+    local.grid("launcher(x=1)")
+    local.finish("--dir", copy)
+    assert len(local.xps("status", "g", "--dir", copy)) == 1 and local.started() == [1, 2]

@@ -158,6 +158,7 @@ def test_a_value_that_cannot_run_is_named(optuna):
         ({"a": sweep.integers(0, 9)}, listing(optuna, [2.5]), "a=2.5, but the space has 0 to 9"),
         ({"a": [1]}, grid({"a": [2]}), "a=2, which is not among"),
         ({"a": [1], "b": [1, 2]}, grid({"a": [1]}), "The space has b"),
+        ({"a": [1]}, grid({"a": [1], "b": [1, 2]}), "values for b, which the space does not"),
         ({"a": range(10**7)}, None, "1,000,000 values at most"),
     ]:
         with pytest.raises(UsageError, match=message):
@@ -178,6 +179,22 @@ def test_later_launches_keep_the_given_values_and_follow_a_change_of_them(optuna
     assert whole[:2] == first and values_of(whole) == [1e-5, 1 / 3, 7.5]
     assert run([1e-5, 1 / 3, 7.5], trials=9) == whole
     assert values_of(run([1 / 3, 0.5], trials=2)) == [1 / 3, 0.5]
+
+
+def test_a_search_keeps_its_trials_when_one_like_it_comes_or_goes(optuna):
+    def trials_with_2(*fixed):
+        def explorer(launcher):
+            space = {"a": [0, 1, 2], "b": sweep.integers(0, 999)}
+            for a in fixed:
+                base = optuna.samplers.RandomSampler()
+                sampler = optuna.samplers.PartialFixedSampler({"a": a}, base)
+                launcher.search(space, "loss", 2, 2, sampler)
+
+        sheeps = run_grid(main, explorer, "g", silent=True)
+        return [sheep.xp.sig for sheep in sheeps if str(sheep.xp.config["a"]) == "2"]
+
+    first = trials_with_2(1, 2)
+    assert len(first) == 2 and trials_with_2(0, 1, 2) == trials_with_2(2) == first
 
 
 def test_earlier_trials_do_not_stand_for_values_that_are_fixed_later(optuna, here):

@@ -53,6 +53,15 @@ def test_a_slow_trial_holds_up_no_other_and_a_cancel_ends_the_search(local):
     assert len(xs(local.finish("--cancel"))) == len(xs(local.rows())) == len(local.events()) == 4
 
 
+def test_a_pattern_that_fits_every_trial_so_far_does_not_cancel_the_search(local):
+    search(local, "2, 1", bound="epochs=1, mode='late'")
+    local.launch()
+    local.await_starts(1)
+    local.run("cancel", "g", 0)
+    local.open("second")
+    local.await_states("cancelled", C)
+
+
 def test_more_trials_extend_it_and_another_space_keeps_what_fits(local):
     search(local, "3, 3")
     first = xs(local.finish())

@@ -49,6 +49,20 @@ def test_only_what_takes_from_another_user_needs_consent(local):
     assert local.started() == [1, 2, 3]
 
 
+def test_an_xp_stays_the_one_of_the_user_who_brought_it_into_the_grid(local):
+    local.run("run", "x=2", env=ALICE)
+    chain = f"launcher(x=2), launcher.after({WAITS})(x=3)"
+    local.grid(chain)
+    local.launch(env=ALICE)
+    local.grid(f"{chain}, launcher(x=4, mode='wait')")
+    local.launch(env=BOB)
+    local.await_states("completed", "running", "pending", "running")
+    local.grid(WAITS)
+    said = refusal(local)
+    assert "drop 1 XP that another user, alice" in said
+    assert "cancel 1 XP that another user, alice" in said
+
+
 def test_a_terminal_is_asked_also_over_ssh(far):
     far.grid("launcher(x=1)")
     far.set(setup=["export LOGNAME=alice"])

@@ -27,6 +27,7 @@ WANDB = '{"method": "grid", "parameters": {"lr": {"values": [1, 2]}}}'
         ("a.yaml", "name: A\n---\nname: B\nparameters: {lr: {distribution: uniform}}", "Weights"),
         ("a.json", '{"method": "bayes", "parameters": {"lr": {"min": 0, "max": 1}}}', "Weights"),
         ("a.yaml", "name: A\nrepetitions: 2\nparams: {depth: 1}\nlist: {lr: [1, 2]}", "cw2"),
+        ("a.yaml", "name: A\nimport_path: ../base.yml", "cw2"),
         ("a.yaml", "name: SLURM\ntime: 60\n---\nname: A\ngrid: {lr: [1]}", "cw2"),
         ("a.yaml", "seml: {executable: fit.py}\ngrid: {lr: {type: choice}}", "seml"),
         ("a.yaml", "defaults: [_self_, {model: small}]\nlr: 1", "Hydra"),
@@ -96,9 +97,14 @@ def test_a_yaml_sweep_may_have_parameters_of_any_name(declare, value):
         "search_space: darts\nsampling_algorithm: top_k",
         "name: A\npath: data\nparams: {depth: 2}\niterations: 9",
         "model: {grid_search: true}",
+        "lr: 1\nprior: {parameters: {w: {distribution: normal, std: 1}}}",
+        "augment: {method: random, parameters: {turn: {min: 0, max: 9}}}\ngrid: {lr: [1]}",
+        "method: random\nparameters: {cut: {min: 0, max: 1}}\ngrid: {lr: [1]}",
+        "svm: {grid_search: [1, 2]}\nscheduler: {repetitions: 1}",
+        "name: A\nimport_path: models.resnet",
     ],
 )
-def test_a_yaml_file_without_axes_may_have_them_too(declare, text):
+def test_a_yaml_file_of_one_run_may_have_them_too(declare, text):
     assert len(declare("a.yaml", text)) == 1
 
 

@@ -17,12 +17,13 @@ WANDB_KEYS = (
 )
 _CW2_KEYS = {"name", "path", "repetitions", "iterations", "params", "grid", "list", "ablative"}
 _GRIDLIBS_KEYS = ("import", "runner")
+_SCHEDULERS_KEYS = {"repetitions", "reps_per_version", "agents_per_job", "reps_per_agent"}
+_WAY_OUT = "If it is a YAML file of gridlib's, give one of its documents an `import` or a `runner`."
 
 # In a shape, a type stands for any such value, a tuple for a choice of values, [shape] for a list
 # that has such an item, and the key "*" for any key.
 _SHAPES: dict[str, list[Any]] = {
     "a cw2 file": [
-        {"name": str, "import_path": str},
         {"name": str, "import_exp": str},
         {"name": str, "reps_per_job": int},
         {"name": str, "reps_in_parallel": int},
@@ -77,16 +78,15 @@ def refuse_foreign(documents: Collection[Tree]) -> None:
     if _is_wandbs(tree):
         raise UsageError("It looks like a Weights & Biases sweep. Put it alone in a .yaml file.")
     for place, block in _blocks_in(tree):
-        if _has_wandbs_method_and_ranges(block) or (_is_wandbs(block) and not _axes_of(tree)):
+        if _is_wandbs(block) and not _is_a_parameter(tree, place, block):
             raise UsageError(
                 f"It looks like a Weights & Biases sweep, below the key `{place}`. Put what is "
-                "below that key alone in a .yaml file."
+                f"below that key alone in a .yaml file. {_WAY_OUT}"
             )
     if tool := _tool_of(documents):
         raise UsageError(
             f"It looks like {tool}, which gridlib does not read. Write the sweep as a grid, or "
-            "in one of gridlib's formats: see docs/sweeps.md. If it is a YAML file "
-            "of gridlib's, give one of its documents an `import` or a `runner`."
+            f"in one of gridlib's formats: see docs/sweeps.md. {_WAY_OUT}"
         )
 
 
@@ -96,7 +96,17 @@ def _together(documents: Collection[Tree]) -> Tree:
 
 
 def _says_it_is_ours(tree: Tree) -> bool:
-    return any(key in tree for key in _GRIDLIBS_KEYS)
+    has_our_scheduler = not _SCHEDULERS_KEYS.isdisjoint(_mapping(tree, "scheduler"))
+    return has_our_scheduler or any(key in tree for key in _GRIDLIBS_KEYS)
+
+
+def _is_a_parameter(tree: Tree, place: str, block: Tree) -> bool:
+    """A block that is built like a W&B sweep may as well configure an augmentation or a prior."""
+    if "sweep" in place.lower() or "wandb" in place.lower():
+        return False
+    if _axes_of(tree):
+        return True
+    return len(tree) > 1 and not _has_wandbs_method_and_ranges(block)
 
 
 def _tool_of(documents: Collection[Tree]) -> str | None:
@@ -119,10 +129,10 @@ def _first_that_fits(tree: Tree, shapes: Mapping[str, list[Any]]) -> str | None:
 
 def _is_wandbs(tree: Tree) -> bool:
     """Also if it has a slip, which its reader then names."""
-    if _has_wandbs_method_and_ranges(tree):
-        return True
     if _axes_of(tree):
         return False
+    if _has_wandbs_method_and_ranges(tree):
+        return True
     specs = _mapping(tree, "parameters").values()
     has_method = tree.get("method") in WANDB_METHODS
     has_program = _fits(tree, {"program": str}) or _fits(tree, {"command": list})
@@ -153,6 +163,8 @@ def _is_range(
 
 def _is_cw2s(tree: Tree) -> bool:
     """cw2 has `grid` too, but its axes are keys of `params`, and not of the document."""
+    if str(tree.get("import_path")).endswith((".yml", ".yaml")):
+        return True
     axes = _axes_of(tree)
     if any(name in tree for name in axes):
         return False
