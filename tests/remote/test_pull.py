@@ -1,6 +1,7 @@
 """Bringing results home."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -34,7 +35,8 @@ def test_a_pull_is_incremental_and_its_results_work_offline(far):
     assert "when it was last pulled" in far.run("run", "x=2", "mode=wait", status=1).stderr
     far.open()
     far.finish(status=1)
-    assert "4 files new or changed" in far.run("pull", "g", "--files", "*.pt").stdout
+    said = far.run("pull", "g", "--files", "*.pt").stdout
+    assert re.search(": [45] files new or changed", said)  # A slow run has another heartbeat too.
     Path(there[0]["folder"], "saved/last.pt").write_text("better weights")
     assert "No file matches *.ckpt" in far.run("pull", "g", "--files", "*.ckpt").stdout
     far.sshd.stop()
