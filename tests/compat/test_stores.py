@@ -77,7 +77,7 @@ def test_another_projects_job_of_the_same_name_is_not_taken_for_ours(slurm):
     slurm.run("grid", "g", "--no_monitoring", program=DORA)
     dora_grid(slurm, "launcher(n=2)")
     slurm.finish()
-    assert list(slurm.cluster.queue()) == [stranger]
+    wait_for(lambda: list(slurm.cluster.queue()) == [stranger], slurm.cluster.queue)
 
 
 def test_exported_text_passes_to_dora(local):

@@ -13,6 +13,9 @@ from ..test_examples import use_examples
 from ..trainers.test_attach import history_of, steps
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+SIGNALLED = 'real "$@" || exit; [ "$1" != requeue ] || kill -TERM $$'
+"""A requeue signals all processes of the job, and at times `scontrol` is still among them."""
+REPLY_LOST = 'real "$@" || exit; [ "$1" != requeue ] || { echo Socket timed out >&2; exit 1; }'
 
 
 @contextlib.contextmanager
@@ -90,6 +93,7 @@ def test_a_preemption_that_comes_as_the_warning_is_no_time_limit(tmp_path):
 
 def test_a_preemption_with_a_grace_time_does_not_count_where_slurm_would_requeue(slurm):
     slurm.grid("launcher.slurm(partition='kind', max_num_timeout=0)(mode='checkpoint')")
+    slurm.wrap("scontrol", REPLY_LOST)
     slurm.launch()
     slurm.await_starts(1)
     with preempting(slurm.cluster):
@@ -133,6 +137,27 @@ def test_a_program_that_exits_0_from_its_own_handler_has_not_completed(slurm):
     slurm.cluster.run("scancel", "--batch", "--signal=USR2", row["job_id"])
     slurm.finish()
     assert [outcome for outcome, _ in outcomes(slurm, row)] == ["requeued", "completed"]
+
+
+@pytest.mark.parametrize("wrapper", [SIGNALLED, REPLY_LOST], ids=["signalled", "reply lost"])
+def test_a_requeue_that_took_place_has_not_failed(slurm, wrapper):
+    slurm.grid("launcher(mode='checkpoint')")
+    slurm.wrap("scontrol", wrapper)
+    (row,) = slurm.launch()
+    slurm.await_starts(1)
+    slurm.cluster.run("scancel", "--batch", "--signal=USR2", row["job_id"])
+    slurm.finish()
+    assert [outcome for outcome, _ in outcomes(slurm, row)] == ["requeued", "completed"]
+
+
+def test_a_requeue_that_slurm_refuses_fails_the_xp_with_the_reason(slurm):
+    slurm.grid("launcher(mode='checkpoint')")
+    slurm.wrap("scontrol", '[ "$1" != requeue ] || { echo disabled >&2; exit 1; }; real "$@"')
+    (row,) = slurm.launch()
+    slurm.await_starts(1)
+    slurm.cluster.run("scancel", "--batch", "--signal=USR2", row["job_id"])
+    (row,) = slurm.finish(status=1)
+    assert row["note"] == "preempted, and the requeue failed: disabled"
 
 
 def test_requeues_stop_at_the_limit(slurm):

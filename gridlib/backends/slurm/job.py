@@ -201,7 +201,7 @@ class Job:
             if is_requeueable and self._slurm.requeues_preempted(job["Partition"]):
                 # Slurm would do so after the grace time, and its requeues do not count.
                 self._record(Outcome.INTERRUPTED, cause=replies.ENDINGS["PREEMPTED"])
-                return self._slurm.requeue(self._id)
+                return self._ask_for_requeue()
         return self._requeue("PREEMPTED")
 
     def _requeue(self, ending: str, **details: Any) -> None:
@@ -214,7 +214,7 @@ class Job:
                 time.sleep(pause_s)
                 try:
                     if not task.slurm.dependents:
-                        return self._slurm.requeue(self._id)
+                        return self._ask_for_requeue()
                     script = task.store.batch(task.batch.token).script_file
                     return self._slurm.submit_again(script, task.index, self._id)
                 except SchedulerError as error:
@@ -222,3 +222,14 @@ class Job:
         if not self._claim:  # The rows of a packed job take their cause from its log.
             print(f"gridlib: {details['cause']}{problem}", file=sys.stderr)
         return self._record(Outcome.FAILED, **details | {"cause": details["cause"] + problem})
+
+    def _ask_for_requeue(self) -> None:
+        # A requeue sends SIGTERM to all of the job's processes, which would kill `scontrol` too.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        try:
+            self._slurm.requeue(self._id)
+        except SchedulerError:
+            # Slurm may have requeued the job, and only its reply was lost.
+            restarts = self._job().get("Restarts", self._restarts)
+            if restarts == self._restarts:
+                raise
