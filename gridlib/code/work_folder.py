@@ -29,7 +29,7 @@ class WorkFolder:
         self._store = store
         self._snapshot = snapshot
         self._source = store.snapshots / snapshot
-        self.path = store.work_folder(xp)
+        self._path = store.work_folder(xp)
         self._record_file = xp.work_record_file
         self._live_checkpoints: dict[str, Stamp | None] = {}
         """Those that git ignores, and that are too large to copy."""
@@ -39,7 +39,7 @@ class WorkFolder:
         real = Path(folder).resolve()
         source = self._source.resolve()
         if real.is_relative_to(source):
-            return self.path / real.relative_to(source)
+            return self._path / real.relative_to(source)
         return Path(folder)
 
     def lay_out(self) -> None:
@@ -72,10 +72,10 @@ class WorkFolder:
         So an absolute path that it has saved for a later stage still leads to the project's file.
         """
         folders = self._remove_ours()
-        if not self.path.exists():
-            self.path.symlink_to(os.path.relpath(self._source, self.path.parent))
+        if not self._path.exists():
+            self._path.symlink_to(os.path.relpath(self._source, self._path.parent))
             return
-        written_in = [folder for folder in folders if (self.path / folder).exists()]
+        written_in = [folder for folder in folders if (self._path / folder).exists()]
         beside = [str(f / name) for f in written_in for name in os.listdir(self._source / f)]
         self._put(self._free(beside), copies=set(), files=set())
 
@@ -101,7 +101,7 @@ class WorkFolder:
         return bool(_FOR_CHECKPOINTS.fullmatch(folder.name)) or folder.samefile(self._store.root)
 
     def _free(self, paths: Iterable[str]) -> list[str]:
-        return [path for path in paths if not os.path.lexists(self.path / path)]
+        return [path for path in paths if not os.path.lexists(self._path / path)]
 
     def _worth_copying(self, paths: list[str]) -> set[str]:
         """Those nearest to the project's root come first."""
@@ -120,7 +120,7 @@ class WorkFolder:
         times = {path: os.lstat(self._source / path).st_mtime_ns for path in paths}
         SnapshotRecord(times).write(self._record_file)
         for folder in _folders_of(paths):
-            (self.path / folder).mkdir(parents=True, exist_ok=True)
+            (self._path / folder).mkdir(parents=True, exist_ok=True)
         for path, time in times.items():
             if path in copies:
                 self._copy(path, time)
@@ -130,12 +130,12 @@ class WorkFolder:
     def _copy(self, path: str, time: int) -> None:
         """Only the owner may read it, since an ignored file may be private."""
         source = self._source / path
-        staged = self.path / ".copy"  # Half a copy must not pass for the program's own file.
+        staged = self._path / ".copy"  # Half a copy must not pass for the program's own file.
         staged.touch(mode=0o600)
         shutil.copyfile(source, staged)
         staged.chmod(source.stat().st_mode & 0o700)
         os.utime(staged, ns=(time, time))
-        staged.rename(self.path / path)
+        staged.rename(self._path / path)
 
     def _link(self, path: str, time: int, is_hard: bool) -> None:
         source = self._source / path
@@ -143,19 +143,19 @@ class WorkFolder:
             source = source.readlink()
         elif is_hard:
             with contextlib.suppress(OSError):  # AFS and older BeeGFS link only within a folder.
-                os.link(source, self.path / path)
+                os.link(source, self._path / path)
                 return
-        os.symlink(source, self.path / path)
-        os.utime(self.path / path, ns=(time, time), follow_symlinks=False)
+        os.symlink(source, self._path / path)
+        os.utime(self._path / path, ns=(time, time), follow_symlinks=False)
 
     def _remove_ours(self) -> set[Path]:
         """All that the program has not written. Returns the folders that it lay in."""
-        if self.path.is_symlink():
-            self.path.unlink()
+        if self._path.is_symlink():
+            self._path.unlink()
         record = SnapshotRecord.read_if_whole(self._record_file)
         if not record:
             return set()
-        files = {self.path / path: time for path, time in record.files.items() if path[-1] != "/"}
+        files = {self._path / path: time for path, time in record.files.items() if path[-1] != "/"}
         # In a copy of the store, all times are new.
         ours = [file for file, time in files.items() if has_time(file, time)] or list(files)
         for file in {*ours, *filter(_is_a_link, files)}:
@@ -163,9 +163,9 @@ class WorkFolder:
                 file.unlink()
         folders = _folders_of(record.files)
         for folder in sorted(folders, reverse=True):
-            shutil.rmtree(self.path / folder / "__pycache__", ignore_errors=True)
+            shutil.rmtree(self._path / folder / "__pycache__", ignore_errors=True)
             with contextlib.suppress(OSError):  # The program has saved a file there.
-                os.rmdir(self.path / folder)
+                os.rmdir(self._path / folder)
         self._record_file.unlink()
         return folders
 

@@ -101,8 +101,6 @@ def first_missing(xps: Path, paths: Iterable[str]) -> str | None:
 
 def _is_there(xps: Path, path: str) -> bool:
     """A program may also be given a pattern of names, or a name without its suffix."""
-    if os.path.exists(xps / path):
-        return True
     patterns = [path, *(path[: word_end.start()] for word_end in _SEPARATOR.finditer(path))]
     if not path.endswith((".pt", ".pth", ".bin", ".safetensors")):
         patterns.append(f"{path}.*")

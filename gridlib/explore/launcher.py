@@ -321,8 +321,8 @@ class Launcher:
         with with_variables(self._slurm.env):  # The config may read them, as it will in the job.
             xp = self._program.declare(self._spelt(arguments, unknown), self._declaration.store)
         xp.finder = self._declaration.finder
-        if self._options.get("env") or self._options.get("extra_args"):
-            xp.explorers_options = _program_options(self._options)
+        if options := _program_options(self._options):
+            xp.explorers_options = options
         if not unknown:
             return xp
         words = [f"like {self._like.text}"] if self._like else []

@@ -40,7 +40,7 @@ class Loss(NamedTuple):
 
 def losses_in(plan: Plan, seen: Observation, source: Declaration) -> list[Loss]:
     batches, agenda, me = seen.of_others
-    added_by = {sig: user for user, sigs in seen.order.added_by.items() for sig in sigs}
+    added_by = seen.order.users_by_sig()
     losses: dict[str, Loss] = {}
     for harm, status in _harms(plan, seen):
         sig, batch = status.xp.sig, batches.get(status.xp.sig)

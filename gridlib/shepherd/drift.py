@@ -112,9 +112,9 @@ def updated_record(xp: Experiment, record: XPRecord) -> XPRecord:
     # Parameters that were added since are noted, so that a change of their default is seen too.
     config = xp.config | record.config
     config |= {key: xp.config[key] for key in drifted if key in xp.config}
-    files = record.digests | xp.digests
+    digests = record.digests | xp.digests
     kept = {key: old for key, (old, _) in drifted.items() if key != MAIN_KEY} | record.kept
-    now = config | files
+    now = config | digests
     kept = {key: old for key, old in kept.items() if not same_in_type(old, now.get(key))}
     main = xp.main_name if MAIN_KEY in drifted else record.main
     renewed = [key for key in xp.config if key in drifted or key not in record.config]
@@ -129,7 +129,7 @@ def updated_record(xp: Experiment, record: XPRecord) -> XPRecord:
         config=config,
         interpolations=interpolations,
         kept=kept,
-        digests=files,
+        digests=digests,
         notebook=xp.notebook,
     )
 

@@ -225,8 +225,7 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
 
 def _added_by(plan: Plan, seen: Observation) -> dict[str, list[str]]:
     staying = seen.links.difference(status.xp.sig for status in plan.unlink)
-    users = {sig: user for user, sigs in seen.order.added_by.items() for sig in sigs}
-    users = {sig: user for sig, user in users.items() if sig in staying}
+    users = {sig: user for sig, user in seen.order.users_by_sig().items() if sig in staying}
     added_by: dict[str, list[str]] = {}
     for sig, user in (users | dict.fromkeys(plan.link, seen.of_others.me)).items():
         added_by.setdefault(user, []).append(sig)

@@ -394,6 +394,9 @@ class GridRecord(Record):
     added_by: dict[str, list[str]] = field(default_factory=dict)
     """The XPs that each user has brought into the grid, by `name:uid`."""
 
+    def users_by_sig(self) -> dict[str, str]:
+        return {sig: user for user, sigs in self.added_by.items() for sig in sigs}
+
 
 class Choice(NamedTuple):
     """One call of `launcher.best`."""

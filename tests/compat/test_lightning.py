@@ -50,7 +50,7 @@ def test_two_nodes_train_whole_epochs_through_a_requeue(slurm, peers):
     slurm.grid("launcher.slurm(gpus=0, nodes=2, mem=4, cpus_per_task=1)()")
     (row,) = slurm.launch(env={"GLOO_SOCKET_IFNAME": "lo"})
     wait_for(Path(row["folder"], "interrupted").exists, lambda: slurm.run("logs", row["sig"]))
-    slurm.cluster.run("scancel", "--batch", "--signal=USR2", row["job_id"])
+    slurm.cluster.warn(row["job_id"])
     slurm.finish()
     history = json.loads(Path(row["folder"], "history.json").read_text())
     assert [(entry["ranks"], entry["steps"]) for entry in history] == [(2, 4), (2, 8), (2, 12)]

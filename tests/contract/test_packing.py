@@ -73,7 +73,7 @@ def test_a_requeued_job_runs_only_what_is_unfinished(slurm):
     """)
     rows = slurm.launch()
     slurm.await_starts(3)
-    slurm.cluster.run("scancel", "--batch", "--signal=USR2", rows[0]["job_id"])
+    slurm.cluster.warn(rows[0]["job_id"])
     assert states(slurm.finish(status=1)) == ["completed", "failed", "completed", "completed"]
     assert slurm.started() == [0, 1, 2, 2, 3] and len(slurm.events("checkpoint")) == 1
 

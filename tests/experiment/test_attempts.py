@@ -301,7 +301,7 @@ def test_after_a_requeue_a_history_goes_on_or_the_row_says_that_it_did_not(slurm
     slurm.grid("launcher(steps=True); launcher()")
     for row in slurm.launch():
         wait_for(Path(row["folder"], "saved").exists)
-        slurm.cluster.run("scancel", "--batch", "--signal=USR2", row["job_id"])
+        slurm.cluster.warn(row["job_id"])
     resumed, restarted = slurm.finish()
     lines = Path(resumed["folder"], "history.jsonl").read_text().splitlines()
     assert [json.loads(line)["at"] for line in lines] == list(range(6)) and not resumed["note"]

@@ -85,7 +85,7 @@ def test_offline_runs_keep_their_metrics_and_count_on_through_a_requeue(slurm):
     slurm.grid("launcher.slurm(mem=4)(mode='wait')")
     (row,) = slurm.launch(env=offline(slurm))
     slurm.await_starts(1)
-    slurm.cluster.run("scancel", "--batch", "--signal=USR2", row["job_id"])
+    slurm.cluster.warn(row["job_id"])
     slurm.await_starts(2)
     slurm.open()
     slurm.finish()

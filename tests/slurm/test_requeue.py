@@ -31,6 +31,13 @@ def outcomes(project, row):
     return [(a["outcome"], a["cause"]) for a in project.info(row["sig"])["attempts"]]
 
 
+def launch_and_warn(project, ranks=1, signal="USR2"):
+    (row,) = project.launch()
+    project.await_starts(ranks)
+    project.cluster.warn(row["job_id"], signal)
+    return row
+
+
 def use_example(project, line):
     shutil.copy(EXAMPLES / "train.py", project.root / "lab")
     project.grid(line)
@@ -122,9 +129,7 @@ def test_without_requeues_time_runs_out_and_a_retry_gets_more(slurm):
 def test_every_rank_checkpoints_children_are_spared_and_one_process_requeues(slurm):
     slurm.grid("launcher.slurm(nodes=2, signal='USR1')(mode='checkpoint')")
     slurm.wrap("scontrol", 'echo "$1" >> "$HERE/calls"; real "$@"')
-    (row,) = slurm.launch()
-    slurm.await_starts(2)
-    slurm.cluster.run("scancel", "--batch", "--signal=USR1", row["job_id"])
+    launch_and_warn(slurm, ranks=2, signal="USR1")
     assert states(slurm.finish()) == ["completed"]
     assert sorted(event["rank"] for event in slurm.events("checkpoint")) == [0, 1]
     assert (slurm.folder / "calls").read_text().split().count("requeue") == 1
@@ -132,9 +137,7 @@ def test_every_rank_checkpoints_children_are_spared_and_one_process_requeues(slu
 
 def test_a_program_that_exits_0_from_its_own_handler_has_not_completed(slurm):
     slurm.grid("launcher(mode='own_handler')")
-    (row,) = slurm.launch()
-    slurm.await_starts(1)
-    slurm.cluster.run("scancel", "--batch", "--signal=USR2", row["job_id"])
+    row = launch_and_warn(slurm)
     slurm.finish()
     assert [outcome for outcome, _ in outcomes(slurm, row)] == ["requeued", "completed"]
 
@@ -143,9 +146,7 @@ def test_a_program_that_exits_0_from_its_own_handler_has_not_completed(slurm):
 def test_a_requeue_that_took_place_has_not_failed(slurm, wrapper):
     slurm.grid("launcher(mode='checkpoint')")
     slurm.wrap("scontrol", wrapper)
-    (row,) = slurm.launch()
-    slurm.await_starts(1)
-    slurm.cluster.run("scancel", "--batch", "--signal=USR2", row["job_id"])
+    row = launch_and_warn(slurm)
     slurm.finish()
     assert [outcome for outcome, _ in outcomes(slurm, row)] == ["requeued", "completed"]
 
@@ -153,9 +154,7 @@ def test_a_requeue_that_took_place_has_not_failed(slurm, wrapper):
 def test_a_requeue_that_slurm_refuses_fails_the_xp_with_the_reason(slurm):
     slurm.grid("launcher(mode='checkpoint')")
     slurm.wrap("scontrol", '[ "$1" != requeue ] || { echo disabled >&2; exit 1; }; real "$@"')
-    (row,) = slurm.launch()
-    slurm.await_starts(1)
-    slurm.cluster.run("scancel", "--batch", "--signal=USR2", row["job_id"])
+    launch_and_warn(slurm)
     (row,) = slurm.finish(status=1)
     assert row["note"] == "preempted, and the requeue failed: disabled"
 

@@ -86,6 +86,10 @@ class Cluster:
         wait_for(lambda: int(time.time()) > second)
         self.run("scontrol", "update", f"JobId={job_id}", "StartTime=now", check=False)
 
+    def warn(self, job_id, signal="USR2"):
+        """As Slurm does before a time limit."""
+        self.run("scancel", "--batch", f"--signal={signal}", job_id)
+
     def drain(self):
         self.run("scancel", "--user=root", check=False)
         wait_for(lambda: not self.queue(), "the queue to empty")

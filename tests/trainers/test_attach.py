@@ -101,7 +101,7 @@ def test_two_ranks_stop_together_and_resume_after_a_requeue(slurm, library, line
     use(slurm, library, line.replace("slurm(", "slurm(mem=4, "))
     (row,) = slurm.launch()
     wait_for(Path(row["folder"], "interrupted").exists, lambda: slurm.run("logs", row["sig"]))
-    slurm.cluster.run("scancel", "--batch", "--signal=USR1", row["job_id"])
+    slurm.cluster.warn(row["job_id"], "USR1")
     (row,) = slurm.finish()
     attempts = slurm.info(row["sig"])["attempts"]
     assert [(own["outcome"], own["cause"]) for own in attempts] == [

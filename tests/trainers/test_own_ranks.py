@@ -158,7 +158,7 @@ def test_under_torchrun_in_a_script_a_trainer_stops_between_steps_and_resumes(sl
     (row,) = slurm.launch()
     wait_for(Path(row["folder"], "interrupted").exists, lambda: slurm.run("logs", row["sig"]))
     pids = list(map(int, (slurm.folder / "pids").read_text().split()))
-    slurm.cluster.run("scancel", "--batch", "--signal=USR2", row["job_id"])
+    slurm.cluster.warn(row["job_id"])
     assert states(slurm.finish()) == ["completed"] and not any(map(is_running, pids))
     assert "stopped by SIGTERM at step 5" in slurm.run("logs", row["sig"], "--attempt", 1).stdout
     assert steps(history_of(row), "eval_loss") == [3, 6, 9]
@@ -173,7 +173,7 @@ def test_a_program_that_requeues_itself_as_lightning_does_stays_within_the_limit
     (row,) = slurm.launch()
     for starts in (1, 2):
         slurm.await_starts(starts)
-        slurm.cluster.run("scancel", "--batch", "--signal=USR1", row["job_id"])
+        slurm.cluster.warn(row["job_id"], "USR1")
         record = Path(row["folder"], f"attempts/{starts}.json")
         wait_for(lambda: json.loads(record.read_text())["outcome"])  # noqa: B023
     (row,) = slurm.finish(status=1)
