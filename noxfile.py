@@ -80,7 +80,7 @@ def dora(session):
     """The tests that need torch or the real Dora, with many more signatures."""
     session.install("--editable=.[dev,peers]")
     session.run(
-        *PYTEST, "tests/compat", "tests/trainers", *session.posargs, env={"FULL_PARITY": "1"}
+        *PYTEST, "tests/compat", "tests/integrations", *session.posargs, env={"FULL_PARITY": "1"}
     )
 
 

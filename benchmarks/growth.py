@@ -19,12 +19,12 @@ WAITING = """
 """
 REFRESHES = """
     import json, statistics, time
-    from gridlib.results.builder import TableBuilder
-    from gridlib.results.options import TableOptions
+    from gridlib.tables.builder import TableBuilder
+    from gridlib.tables.options import TableOptions
     from gridlib.settings import load_settings
-    from gridlib.shepherd.follower import Follower
+    from gridlib.watch.follower import Follower
     from gridlib.shepherd.lookup import existing_store, stored_grid
-    from gridlib.shepherd.workspace import Workspace
+    from gridlib.status.workspace import Workspace
     from gridlib.views.terminal import render
     from gridlib.watch.controls import StoreControls
 

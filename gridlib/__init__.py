@@ -18,10 +18,9 @@ if TYPE_CHECKING:
         StoreError as StoreError,
         UsageError as UsageError,
     )
-    from .experiment.checkpoint import on_checkpoint as on_checkpoint
-    from .experiment.link import Link as Link
+    from .experiment.attempt.checkpoint import on_checkpoint as on_checkpoint
+    from .experiment.attempt.link import Link as Link
     from .experiment.resources import SlurmConfig as SlurmConfig
-    from .experiment.trackers import Tracker as Tracker
     from .experiment.xp import (
         XP as XP,
         get_xp as get_xp,
@@ -39,20 +38,21 @@ if TYPE_CHECKING:
     from .mains.gin import gin_main as gin_main
     from .mains.hydra import hydra_main as hydra_main
     from .mains.runners import runner_main as runner_main
-    from .results.sheep import Sheep as Sheep
+    from .metrics.trackers import Tracker as Tracker
     from .shepherd.request import SubmitRules as SubmitRules
     from .shepherd.shepherd import PlanSummary as PlanSummary, Shepherd as Shepherd
+    from .status.sheep import Sheep as Sheep
     from .views.results import Results as Results
-    from .worker.asking import should_stop as should_stop
+    from .worker.racing.asking import should_stop as should_stop
 
 # Names load on first use, so that a job imports only what it needs.
 _HOMES = {
     "api": "RunGridArgs load_grid pull_grid run_grid",
     "errors": "DriftError GridlibError RemoteError SchedulerError StoreError UsageError",
-    "experiment.checkpoint": "on_checkpoint",
-    "experiment.link": "Link",
+    "experiment.attempt.checkpoint": "on_checkpoint",
+    "experiment.attempt.link": "Link",
     "experiment.resources": "SlurmConfig",
-    "experiment.trackers": "Tracker",
+    "metrics.trackers": "Tracker",
     "experiment.xp": "XP get_xp is_xp to_absolute_path",
     "explore.explorer": "Explorer",
     "explore.launcher": "Launcher",
@@ -66,10 +66,10 @@ _HOMES = {
     "mains.hydra": "hydra_main",
     "mains.runners": "runner_main",
     "shepherd.request": "SubmitRules",
-    "results.sheep": "Sheep",
+    "status.sheep": "Sheep",
     "shepherd.shepherd": "PlanSummary Shepherd",
     "views.results": "Results",
-    "worker.asking": "should_stop",
+    "worker.racing.asking": "should_stop",
 }
 
 if not TYPE_CHECKING:

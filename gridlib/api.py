@@ -10,26 +10,26 @@ from .collector import few_collections
 from .experiment.resources import SlurmConfig
 from .explore.explorer import Explorer
 from .explore.launcher import Launcher
-from .gridrun import run_declared
 from .mains.base import Main
 from .mains.program import Program
-from .options import RunGridArgs, merge_options
 from .progress import drawn_by
-from .results.builder import TableBuilder
-from .results.options import TableOptions, checked_options, options_in
-from .results.sheep import Sheep
-from .results.status import Status
 from .settings import load_settings
-from .shepherd.declare import declare
-from .shepherd.guard import present_outlook
+from .shepherd.apply.guard import present_outlook
+from .shepherd.declare.declare import declare
 from .shepherd.lookup import existing_store, stored_grid, stored_name
 from .shepherd.passes import raise_refusals
-from .shepherd.refresh import refresh_to_show
 from .shepherd.request import SubmitRules, refuse_empty_choice
-from .shepherd.workspace import Workspace
+from .status.refresh import refresh_to_show
+from .status.sheep import Sheep
+from .status.status import Status
+from .status.workspace import Workspace
+from .tables.builder import TableBuilder
+from .tables.options import TableOptions, checked_options, options_in
 from .views.notebook import NotebookView, in_notebook
 from .views.results import Results
 from .views.view import View, terminal_view
+from .watch.gridrun import run_declared
+from .watch.options import RunGridArgs, merge_options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

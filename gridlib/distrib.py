@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from .errors import import_extra
-from .experiment.ranks import DistribSpec, get_distrib_spec
+from .experiment.attempt.ranks import DistribSpec, get_distrib_spec
 
 __all__ = [
     "DistribSpec",

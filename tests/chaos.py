@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from .stages.study import tell_finish
+from .shepherd.unattended.study import tell_finish
 from .support.cluster import Cluster, why_unavailable
 from .support.project import Project, states
 from .support.waiting import need, wait_for

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from .stages.study import tell_finish
+from .shepherd.unattended.study import tell_finish
 from .support.project import states
 from .support.waiting import wait_for
 

@@ -10,9 +10,9 @@ import pytest
 import gridlib
 
 PACKAGE = Path(gridlib.__file__).parent
-ORDER = """errors progress collector secrets settings store code experiment keywords mains search
-explore worker backends results shepherd views watch options gridrun remote api integrations sweep
-distrib compat cli __main__""".split()  # noqa: SIM905
+ORDER = """errors progress collector secrets text settings store code experiment metrics ranking
+stopping search keywords mains explore worker backends status tables shepherd views watch remote api
+integrations sweep distrib compat cli __main__""".split()  # noqa: SIM905
 
 
 @pytest.fixture(scope="module")

@@ -10,13 +10,13 @@ from .tasks import full_length, regret, score
 VERDICTS = """
     import sys, time
     from pathlib import Path
-    from gridlib.search.judging import team_id
-    from gridlib.search.rule import usual_rule
-    from gridlib.search.rung import Rung
+    from gridlib.stopping.judging import team_id
+    from gridlib.stopping.rule import usual_rule
+    from gridlib.stopping.rung import Rung
     from gridlib.store.layout import Store
     from gridlib.store.races import RaceFolder
     from gridlib.store.records import Entrant, RaceRecord
-    from gridlib.worker.referee import Referee
+    from gridlib.worker.racing.referee import Referee
 
     size, pause, newcomers = {size}, {pause}, [f"{{n:08x}}" for n in range({newcomers})]
     store, rule = Store(Path("outputs").resolve()), usual_rule("loss", 1, 50, pause=pause)

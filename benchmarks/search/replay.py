@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import optuna
 
-from gridlib.search.curve import Curve
-from gridlib.search.judging import Run, judge
-from gridlib.search.rule import usual_rule
-from gridlib.search.rung import Rung
+from gridlib.stopping.curve import Curve
+from gridlib.stopping.judging import Run, judge
+from gridlib.stopping.rule import usual_rule
+from gridlib.stopping.rung import Rung
 
 from .tasks import full_length, regret, score
 

@@ -7,7 +7,7 @@ import numpy as np
 import optuna
 from sklearn.ensemble import RandomForestRegressor
 
-from gridlib.results.statistics import estimate
+from gridlib.ranking.statistics import estimate
 from gridlib.search.sampling import Result, proposals
 from gridlib.search.space import as_space, drawn_point, point_of
 

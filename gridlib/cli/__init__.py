@@ -13,7 +13,7 @@ from pathlib import Path
 from .. import __version__
 from ..collector import few_collections, spare_objects
 from ..errors import GridlibError, UsageError, unknown
-from ..experiment.text import accept_any_text, without_escapes
+from ..text import accept_any_text, without_escapes
 from .commands import COMMANDS, command_module
 from .console import Console, exports
 from .flags import Parser, add_project_flags
@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
-        from ..options import again
+        from ..watch.options import again
 
         print(f"\nInterrupted. Running the command {again(vars(flags))} is safe.", file=sys.stderr)
         return 130

@@ -12,7 +12,7 @@ from ..mains.base import Main
 from ..mains.program import Program
 from ..settings import Settings
 from ..shepherd.lookup import sigs_named
-from ..shepherd.workspace import Workspace
+from ..status.workspace import Workspace
 from .console import say
 from .flags import Parser
 from .project import Project

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError
-from ..experiment.text import without_escapes
 from ..settings import Settings
+from ..text import without_escapes
 from .flags import settings_from
 
 if TYPE_CHECKING:

@@ -4,10 +4,10 @@ import argparse
 from typing import Any
 
 from ..errors import UsageError
-from ..options import RunGridArgs, merge_options
 from ..settings import Settings
 from ..settings.checks import CHOICES
 from ..shepherd.request import ON_DRIFT, Request, SubmitRules
+from ..watch.options import RunGridArgs, merge_options
 from .console import Console
 from .flags import add_metrics_flag
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from ..errors import UsageError
 from ..explore.files.reading import split_target
 from ..explore.patterns import OLD_CODE
-from ..options import relaunching_flags
 from ..remote.client import Client
-from ..results.options import options_in
+from ..tables.options import options_in
+from ..watch.options import relaunching_flags
 from .console import Console
 from .launching import options_from
 from .sweeps import names_a_sweep

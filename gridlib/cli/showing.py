@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..errors import UsageError
 from ..explore.patterns import OLD_CODE
-from ..results.statistics import SPREADS
+from ..ranking.statistics import SPREADS
 from ..views.export import FORMATS
 
 

@@ -4,19 +4,12 @@ import itertools
 from collections.abc import Callable, Sequence
 
 from ..errors import UsageError, unknown
-from ..experiment.text import some
-from ..results.status import Status
 from ..settings import Settings
-from ..shepherd.lookup import (
-    existing_store,
-    sigs_named,
-    sigs_of_job,
-    stored,
-    stored_grid,
-    stored_name,
-)
-from ..shepherd.workspace import Workspace
+from ..shepherd.lookup import existing_store, sigs_named, sigs_of_job, stored_grid, stored_name
+from ..status.status import Status, stored
+from ..status.workspace import Workspace
 from ..store.layout import Store
+from ..text import some
 from .console import say
 
 TARGET_HELP = "signatures, starts of signatures or job ids; or a grid and then patterns"

@@ -7,7 +7,7 @@ import pickle
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from ..experiment.checkpoint import on_checkpoint
+from ..experiment.attempt.checkpoint import on_checkpoint
 from ..experiment.values import plain
 
 jsonable = plain

@@ -16,10 +16,10 @@ from ..errors import StoreError
 from ..secrets import hidden, secrets_in
 from ..store.layout import Store, XPFolder
 from ..store.records import RULES, XPRecord
+from .attempt.link import Link
 from .config_files import config_files
 from .environment import digests_of_variables, reads_the_environment, variables_in
 from .input_paths import InputFinder, sig_of
-from .link import Link
 from .names import name_of
 from .placeholders import INPUT
 from .tags import MAIN, REPETITION, SWEEP, split_words

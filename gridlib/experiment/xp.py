@@ -7,7 +7,6 @@ import copy
 import functools
 import json
 import os
-import pickle
 import pkgutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,9 +16,10 @@ from typing import Any, TypeVar
 from ..errors import UsageError
 from ..settings import launch_dir
 from ..store.layout import Store, XPFolder
+from ..store.migrations.pickles import unpickled
+from .attempt.link import Link
+from .attempt.running import RUNNING_VARIABLE, Running, announcement
 from .core import Config, Experiment, Later, stored_xp  # Users' pickles look for Config here.
-from .link import Link
-from .running import RUNNING_VARIABLE, Running, announcement
 
 PathOrText = TypeVar("PathOrText", str, Path)
 
@@ -190,7 +190,7 @@ def running_xp(running: Running) -> Experiment:
 def _inherited_cfg(stored: Experiment, words: list[str], reference: str | None) -> Any:
     main: Any = None
     if reference and os.path.isabs(reference):
-        main = pickle.loads(Path(reference).read_bytes())
+        main = unpickled(Path(reference).read_bytes())
     elif reference:
         # multiprocessing imports a script again as `__main__`. Any other child has its own.
         with contextlib.suppress(AttributeError, ImportError):

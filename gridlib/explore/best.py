@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import UsageError, refuse_unknown
-from ..experiment.metrics import direction
-from ..experiment.text import as_list
 from ..experiment.xp import XP, experiment_of
+from ..metrics.names import direction
+from ..text import as_list
 from .declaration import Answer, Declaration, Question
 from .undecided import LaterTrials, Undecided
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import UsageError
-from ..experiment.text import some
 from ..experiment.values import plain, same
 from ..mains.literals import from_literal
 from ..secrets import hidden, secrets_in
+from ..text import some
 
 ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 PLAIN_WORD = re.compile(r"[\w./+*?-]+")

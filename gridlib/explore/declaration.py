@@ -16,9 +16,9 @@ from ..experiment.xp import XP
 from ..mains.kind import Kind
 from ..mains.program import Program
 from ..progress import report
-from ..search.rule import Rule
 from ..search.space import Space
 from ..settings import Settings
+from ..stopping.rule import Rule
 from ..store.layout import Store
 from ..store.records import Outlook, Proposals
 

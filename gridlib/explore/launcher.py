@@ -14,14 +14,14 @@ from ..experiment.environment import with_variables
 from ..experiment.input_paths import sig_of
 from ..experiment.inputs import spelt, with_inputs
 from ..experiment.resources import SlurmConfig, with_options
-from ..experiment.text import as_list
 from ..experiment.xp import XP, XPFile, experiment_of
 from ..mains.base import Main, flat
 from ..mains.command import CommandMain
 from ..mains.delivery import Argument
 from ..mains.program import Program
-from ..search.rule import Rule, usual_rule
 from ..search.space import as_space, example_of
+from ..stopping.rule import Rule, usual_rule
+from ..text import as_list
 from .best import best_of, sign_of, with_defaults
 from .declaration import Declaration, Found, Race, Search
 from .trials import Trials, check_search, later_trials, likely_slips

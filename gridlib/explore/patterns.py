@@ -9,9 +9,9 @@ from typing import Any, Protocol
 
 from ..errors import UsageError, unknown
 from ..experiment.core import SIG_LENGTH
-from ..experiment.metrics import matching
 from ..experiment.names import short_key, split_names
 from ..experiment.values import flatten, unwrap
+from ..metrics.names import matching
 from .comparisons import PLAIN_WORD, Answers, Comparison, glob_fits
 
 OLD_CODE = "@old-code"

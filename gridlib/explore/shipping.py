@@ -1,10 +1,8 @@
 """Mains and explorers, for another interpreter: by name where it can import them, or by value."""
 
 import io
-import pickle
-import pkgutil
 import types
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import UsageError
 from ..mains.base import Main
@@ -40,12 +38,3 @@ def packed(*objects: object, to: str) -> Packed:
             "that cannot be pickled. Create that inside the function, or move it to a module."
         ) from None
     return Packed(data.getvalue(), pickler.has_bytecode)
-
-
-def unpacked(data: bytes) -> Any:
-    return _Unpickler(io.BytesIO(data)).load()
-
-
-class _Unpickler(pickle.Unpickler):
-    def persistent_load(self, name: str) -> Any:
-        return pkgutil.resolve_name(name)

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, overload
 
 from ..errors import UsageError
-from ..experiment.text import count
 from ..experiment.xp import XP
 from ..search.given import given_by
+from ..text import count
 from .best import best_of, with_defaults
 from .declaration import MAX_XPS, Declaration, Found, Race, Search
 from .undecided import LaterTrials, Undecided

@@ -14,15 +14,15 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ..errors import UsageError
-from ..experiment.checkpoint import run_callbacks, stopping_signals
-from ..experiment.link import Link, resume_after
-from ..experiment.ranks import get_distrib_spec, is_other_rank
-from ..experiment.resuming import Entry
+from ..experiment.attempt.checkpoint import run_callbacks, stopping_signals
+from ..experiment.attempt.link import Link, resume_after
+from ..experiment.attempt.ranks import get_distrib_spec, is_other_rank
+from ..experiment.attempt.resuming import Entry
 from ..experiment.values import unwrap
 from ..experiment.xp import get_xp
 from ..store.layout import XPFolder
 from ..store.records import Trainings
-from ..worker.asking import should_stop
+from ..worker.racing.asking import should_stop
 
 _courses: weakref.WeakKeyDictionary[Link, Course] = weakref.WeakKeyDictionary()
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from ..errors import import_extra
-from ..experiment.checkpoint import stopping_signals
-from ..experiment.trackers import Tracker
+from ..experiment.attempt.checkpoint import stopping_signals
 from ..experiment.xp import XP
+from ..metrics.trackers import Tracker
 from ..secrets import MARK
 from ..store.files import read_tail, replace_file
 from ..store.layout import XPFolder

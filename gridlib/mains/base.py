@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import GridlibError, UsageError
-from ..experiment.foreground import init_xp, run_in_foreground
+from ..experiment.attempt.running import announcement
 from ..experiment.inputs import is_exploring, spelt, with_inputs
 from ..experiment.names import split_names
 from ..experiment.resources import SlurmConfig
-from ..experiment.running import announcement
 from ..experiment.tags import MAIN
 from ..experiment.xp import XP, XPFile, experiment_of, is_xp
 from ..settings import load_settings
 from ..store.history import read_history
 from ..store.layout import Store
 from .delivery import Argument
+from .foreground import init_xp, run_in_foreground
 from .kind import Kind
 from .program import Program
 

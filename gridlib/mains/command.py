@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError, unknown
+from ..experiment.attempt.ranks import get_distrib_spec
 from ..experiment.core import Experiment
 from ..experiment.placeholders import fill, in_this_job, with_folder
-from ..experiment.ranks import get_distrib_spec
 from ..experiment.resources import SlurmConfig
 from ..experiment.tags import PARAMS, join_words, split_words
 from ..experiment.values import nest

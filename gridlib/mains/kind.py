@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 from ..errors import UsageError
 from ..experiment.core import Experiment, Former
-from ..experiment.metric_files.globs import checked_globs
 from ..experiment.placeholders import names_the_folder, with_folder
 from ..experiment.resources import SlurmConfig, options_of
+from ..metrics.files.globs import checked_globs
 from ..settings import Settings, launch_dir, load_settings
 from ..store.layout import Store
 from .delivery import Argument, Spelling

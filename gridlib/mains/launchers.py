@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from ..errors import UsageError
-from ..experiment.ranks import get_distrib_spec
+from ..experiment.attempt.ranks import get_distrib_spec
 from ..store.files import read_tail
 
 _TORCHRUN = r"torchrun|torch\.distributed\.(?:run|launch)"

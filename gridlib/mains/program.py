@@ -15,13 +15,12 @@ from typing import Any
 from ..code.definitions import digest_of_code, text_of
 from ..code.recording import recorded
 from ..errors import UsageError
+from ..experiment.attempt.ranks import is_first_process
+from ..experiment.attempt.running import Running, announced
 from ..experiment.core import Experiment, Former
 from ..experiment.identity import Registry
-from ..experiment.metric_files.globs import check_readers, checked_globs
 from ..experiment.placeholders import fill, in_this_job, names_the_folder
-from ..experiment.ranks import is_first_process
 from ..experiment.resources import SlurmConfig, with_options
-from ..experiment.running import Running, announced
 from ..experiment.tags import (
     CONTEXT,
     KEYS,
@@ -32,9 +31,10 @@ from ..experiment.tags import (
     join_words,
     split_words,
 )
-from ..experiment.trackers import mirrored
 from ..experiment.values import plain, same_in_type
 from ..experiment.xp import XP, running_xp
+from ..metrics.files.globs import check_readers, checked_globs
+from ..metrics.trackers import mirrored
 from ..settings import Settings, launch_dir, load_settings, pin_launch_dir
 from ..store.layout import Store
 from ..store.records import Batch

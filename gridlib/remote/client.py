@@ -11,10 +11,10 @@ from typing import Any
 from .. import errors
 from ..errors import RemoteError, UsageError
 from ..experiment.state import FAILURES
-from ..experiment.text import without_escapes
 from ..progress import drawn_by
-from ..results.table import Table
 from ..settings import Settings, launch_dir
+from ..tables.table import Table
+from ..text import without_escapes
 from ..views.view import View
 from . import rsync
 from .connection import Connection

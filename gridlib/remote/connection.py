@@ -14,8 +14,8 @@ from typing import Any
 
 from .. import __version__
 from ..errors import RemoteError
-from ..experiment.text import one_line, without_escapes
 from ..settings import Remote
+from ..text import one_line, without_escapes
 from . import shell
 from .wire import PING_S, PROTOCOL, Dropped, Message, encode
 

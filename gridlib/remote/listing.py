@@ -8,12 +8,12 @@ from pathlib import Path
 
 from ..errors import StoreError
 from ..progress import tracked
-from ..results.status import Status
 from ..secrets import hidden
 from ..settings import load_settings
 from ..shepherd.lookup import existing_store, stored_grid
-from ..shepherd.refresh import refresh_to_show
-from ..shepherd.workspace import Workspace
+from ..status.refresh import refresh_to_show
+from ..status.status import Status
+from ..status.workspace import Workspace
 from ..store.files import list_folder
 from ..store.layout import XPFolder
 from .server import Session

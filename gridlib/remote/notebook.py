@@ -13,16 +13,17 @@ from ..experiment.resources import SlurmConfig, options_of
 from ..explore import shipping
 from ..explore.explorer import as_explorer
 from ..explore.launcher import Launcher
-from ..gridrun import GridRun, ask_on_input, run_declared
 from ..mains.program import Program
-from ..options import RunGridArgs, merge_options, relaunching_flags
-from ..results.options import options_in
 from ..settings import JOB_PRELOADS, Settings, load_settings
-from ..shepherd.bundle import project_paths
-from ..shepherd.declare import declare
+from ..shepherd.apply.bundle import project_paths
+from ..shepherd.declare.declare import declare
 from ..shepherd.passes import raise_refusals
 from ..shepherd.request import Request, SubmitRules
+from ..store.migrations.pickles import unpickled
+from ..tables.options import options_in
 from ..views.view import View
+from ..watch.gridrun import GridRun, ask_on_input, run_declared
+from ..watch.options import RunGridArgs, merge_options, relaunching_flags
 from .client import Client
 from .results import RemoteTableBuilder, beyond_the_row
 from .server import Session
@@ -92,4 +93,4 @@ def _unpacked(packed: Message) -> Any:
             f"{packed['python']} here and {_PYTHON} on the cluster. Move the main and the "
             "explorer to modules of the project, and import them."
         )
-    return shipping.unpacked(base64.b64decode(packed["pickle"]))
+    return unpickled(base64.b64decode(packed["pickle"]))

@@ -8,20 +8,20 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 
 from ..errors import RemoteError, StoreError, UsageError
-from ..experiment.claim import is_a_copy
+from ..experiment.attempt.claim import is_a_copy
 from ..experiment.core import SIG_LENGTH, digest_of, stored_xp
 from ..experiment.identity import same_config
 from ..experiment.state import State
-from ..experiment.text import count, size_text, some
 from ..progress import tracked
 from ..settings import Settings
 from ..shepherd.lookup import existing_store, stored_name
+from ..store.caches.locator import remember_store
 from ..store.files import list_folder, stamp
 from ..store.layout import Store, XPFolder
-from ..store.locator import remember_store
 from ..store.locks import locked
 from ..store.records import GridRecord, XPRecord
 from ..store.trash import new_stamp, set_aside
+from ..text import count, size_text, some
 from ..views.view import View
 from . import rsync
 from .client import Client

@@ -12,9 +12,10 @@ from ..code.git import GitError, Repository
 from ..code.trees import Inbox, SentTree, content_digest
 from ..errors import RemoteError, StoreError, UsageError
 from ..settings import load_settings
-from ..shepherd.lookup import existing_store, stored
-from ..shepherd.refresh import refresh_to_act
-from ..shepherd.workspace import Workspace
+from ..shepherd.lookup import existing_store
+from ..status.refresh import refresh_to_act
+from ..status.status import stored
+from ..status.workspace import Workspace
 from ..store.layout import Store
 from ..store.records import SentRecord
 from .sending import describe_tree, unknown_to_git

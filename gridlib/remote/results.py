@@ -8,16 +8,16 @@ from pathlib import Path
 from ..experiment.core import Config, Experiment, Later
 from ..explore.explorer import Explorer
 from ..mains.program import Program
-from ..results.builder import TableBuilder
-from ..results.histories import History, has_own_history, history_of
-from ..results.options import TableOptions
-from ..results.row import Row
-from ..results.status import Facts, Status
-from ..results.table import Table
+from ..status.status import Facts, Status
 from ..store.history import Ahead, Stamps, has_steps, read_history
 from ..store.history_writer import HistoryWriter
 from ..store.layout import Store, XPFolder
 from ..store.records import HistoryState, XPRecord
+from ..tables.builder import TableBuilder
+from ..tables.histories import History, has_own_history, history_of
+from ..tables.options import TableOptions
+from ..tables.row import Row
+from ..tables.table import Table
 from .wire import Message, as_data
 
 

@@ -14,10 +14,10 @@ from ..code.trees import Inbox
 from ..collector import few_collections
 from ..errors import GridlibError
 from ..progress import drawn_by
-from ..results.options import TableOptions
-from ..results.table import Table
 from ..settings import receive_settings
 from ..store.locks import exclusive
+from ..tables.options import TableOptions
+from ..tables.table import Table
 from ..views.controls import Controls
 from ..views.view import View
 from .channel import Channel

@@ -4,12 +4,12 @@ import re
 from typing import Any
 
 from ..experiment.state import State
-from ..experiment.text import one_line
-from ..results.columns import Column
-from ..results.histories import Trim
-from ..results.options import checked_options
-from ..results.row import Row
-from ..results.table import Table
+from ..tables.columns import Column
+from ..tables.histories import Trim
+from ..tables.options import checked_options
+from ..tables.row import Row
+from ..tables.table import Table
+from ..text import one_line
 from .wire import Message, as_data
 
 

@@ -1,1 +1,1 @@
-"""Stopping rules and samplers. They use no file and no clock."""
+"""Spaces and samplers. They use no file and no clock."""

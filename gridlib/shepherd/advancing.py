@@ -3,19 +3,18 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from ..experiment.claim import this_host
+from ..experiment.attempt.claim import this_host
 from ..experiment.state import State
-from ..experiment.text import some
-from ..results.status import Status
+from ..status.refresh import refresh_to_act
+from ..status.status import Status, stored
+from ..status.workspace import Workspace
 from ..store.layout import AgendaFolder
 from ..store.records import Agenda, Batch
+from ..text import some
 from . import agenda as index
-from .guard import Guard
-from .lookup import stored
-from .pausing import decide_paused, halts_again
-from .refresh import refresh_to_act
-from .submitter import Submitter
-from .workspace import Workspace
+from .apply.guard import Guard
+from .apply.submitter import Submitter
+from .races.pausing import decide_paused, halts_again
 
 LONGEST_DELAY_S = 1800
 IDLE_GUARDS = 3

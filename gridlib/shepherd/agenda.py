@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from ..experiment.state import State
-from ..results.status import Status
+from ..status.status import Status
 from ..store.records import Agenda, Choice
 
 BACKLOG = 16

@@ -7,24 +7,23 @@ from dataclasses import replace
 
 from ..experiment.state import State
 from ..explore.declaration import Declaration
-from ..results.status import Status
+from ..status.needs import needs_of
+from ..status.refresh import refresh_to_act
+from ..status.status import Status, stored
+from ..status.workspace import Workspace
 from ..store.files import replace_file
 from ..store.layout import PICKLE_MODE, AgendaFolder, new_token
 from ..store.records import Agenda, Batch
 from ..worker.task import worker_python_path
 from . import agenda as index
 from .advancing import Advance
-from .cancel import cancel
-from .guard import Guard
-from .lookup import stored
-from .needs import needs_of
-from .plan import Plan
-from .prepare import Prepared
-from .refresh import refresh_to_act
+from .apply.cancel import cancel
+from .apply.guard import Guard
+from .apply.prepare import Prepared
+from .observe.users import this_user
+from .plan.plan import Plan
+from .races.standings import Standings
 from .request import LAUNCHES, NO_GRID, Action
-from .standings import Standings
-from .users import this_user
-from .workspace import Workspace
 
 BEYOND_PATTERNS = (
     "Rows that wait for a winner have no signature yet, so no pattern cancels them. Take them out "

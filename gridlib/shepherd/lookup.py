@@ -4,14 +4,13 @@ import contextlib
 from collections.abc import Sequence
 
 from ..errors import StoreError, UsageError, unknown
-from ..experiment.core import stored_xp
-from ..results.choosing import select_xps
-from ..results.status import Facts, Status
 from ..settings import Settings
+from ..status.status import Status, stored
+from ..store.caches.locator import recall_store
 from ..store.dora import DoraJobs
 from ..store.layout import Store
-from ..store.locator import recall_store
 from ..store.overlap import overlapped
+from ..tables.choosing import select_xps
 
 
 def existing_store(settings: Settings) -> Store:
@@ -25,13 +24,6 @@ def existing_store(settings: Settings) -> Store:
     if not (store := Store(root)).xps.is_dir():
         raise UsageError(f"There is no store at {root}. Launch a grid first, or give --dir.")
     return store
-
-
-def stored(store: Store, sig: str, row: int = 0) -> Status:
-    """An XP that the store is thought to have. It is not observed yet."""
-    stamp, record = (files := store.xp(sig)).record_stamp(), files.record_if_readable()
-    facts = Facts(record, stamp, should_exist=not (record or files.exists()))
-    return Status(stored_xp(store, sig, record), row, facts)
 
 
 def stored_grid(

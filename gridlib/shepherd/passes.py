@@ -5,21 +5,21 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import SchedulerError, StoreError
-from ..experiment.waking import wake, wake_grid
+from ..experiment.attempt.waking import wake, wake_grid
 from ..explore.declaration import Declaration
-from ..store.locator import remember_store
+from ..status.refresh import with_needs
+from ..status.workspace import Workspace
+from ..store.caches.locator import remember_store
 from ..store.records import Proposals
-from .apply import Applied, apply
-from .cancel import await_gone
-from .consent import ConsentNeeded, Loss, losses_in
-from .declare import declare
-from .observe import observe
-from .plan import Plan, make_plan
-from .prepare import prepare
-from .refresh import with_needs
+from .apply.apply import Applied, apply
+from .apply.cancel import await_gone
+from .apply.prepare import prepare
+from .declare.declare import declare
+from .observe.observe import observe
+from .plan.consent import ConsentNeeded, Loss, losses_in
+from .plan.plan import Plan, make_plan
+from .plan.wording import describe_losses, describe_plan
 from .request import CANCELS, LAUNCHES, NO_GRID, Action, Request, Selection
-from .wording import describe_losses, describe_plan
-from .workspace import Workspace
 
 CANCEL_PATIENCE_S = 15
 

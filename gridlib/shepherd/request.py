@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from ..errors import UsageError, refuse_unknown
 from ..experiment.state import State, parse_states
-from ..experiment.text import as_list
 from ..explore.patterns import OLD_CODE, names_rows
-from ..results.status import Status
+from ..status.status import Status
 from ..store.records import Batch
+from ..text import as_list
 
 ON_DRIFT = ("rerun", "keep")
 

@@ -13,15 +13,15 @@ from ..explore.declaration import Declaration
 from ..explore.launcher import Launcher
 from ..mains.base import Main
 from ..mains.program import Program
-from ..results.sheep import Sheep, set_status, status_of
-from ..results.status import Status
 from ..settings import load_settings
-from .declare import declare
+from ..status.refresh import refresh_to_show
+from ..status.sheep import Sheep, set_status, status_of
+from ..status.status import Status
+from ..status.workspace import Workspace
+from .declare.declare import declare
 from .lookup import sigs_of_job
 from .passes import preview, raise_refusals, run_pass
-from .refresh import refresh_to_show
 from .request import Action, Request, SubmitRules, refuse_empty_choice, request_for
-from .workspace import Workspace
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -18,28 +18,28 @@ from pathlib import Path
 
 from ..collector import spare_objects
 from ..errors import GridlibError, UsageError
-from ..experiment.claim import this_host
+from ..experiment.attempt.claim import this_host
+from ..experiment.attempt.waking import FAILED, REFUSED
 from ..experiment.identity import Registry
-from ..experiment.text import count, summarize
-from ..experiment.waking import FAILED, REFUSED
 from ..explore.declaration import Declaration
-from ..explore.shipping import unpacked
 from ..mains.program import Program
-from ..results.choosing import select_xps
-from ..results.outlook import later_rows, outlook_of
-from ..results.table import counts
 from ..secrets import hidden_in_message
 from ..settings import Settings, receive_settings
+from ..status.refresh import refresh_to_show
+from ..status.workspace import Workspace
 from ..store.layout import AgendaFolder, Store
 from ..store.locks import exclusive, release
+from ..store.migrations.pickles import unpickled
 from ..store.records import Agenda, Batch
+from ..tables.choosing import select_xps
+from ..tables.outlook import later_rows, outlook_of
+from ..tables.table import counts
+from ..text import count, summarize
 from ..worker.code import enter_code
 from . import agenda as index
 from .advancing import IDLE_GUARDS, Advance
-from .guard import Guard
+from .apply.guard import Guard
 from .lookup import stored_grid
-from .refresh import refresh_to_show
-from .workspace import Workspace
 
 LAST_HOPE_PAUSES_S = (2, 5, 10)
 """With no job and no guard left, a pass waits so long for ending jobs to make room."""
@@ -140,7 +140,7 @@ class Pass:
             return agenda if is_ours and not agenda.is_cancelled else None
 
     def _explore(self, agenda: Agenda) -> None:
-        from .declare import NOT_REPEATABLE
+        from .declare.declare import NOT_REPEATABLE
         from .passes import run_pass
         from .request import Action, Request
 
@@ -162,7 +162,7 @@ class Pass:
         return not record or (record.token or "") < self._launch.token
 
     def _declare(self, agenda: Agenda) -> Declaration:
-        from .declare import declare
+        from .declare.declare import declare
 
         store, settings = self._workspace.store, self._workspace.settings
         environment = dict(os.environ)
@@ -177,7 +177,7 @@ class Pass:
             receive_settings(settings.root, dict(agenda.settings))
             for preload in self._launch.preloads:
                 pkgutil.resolve_name(preload)()
-            main, explorer = unpacked(data)
+            main, explorer = unpickled(data)
             (program := Program(main)).pin(store)
             grid, unfinished = self._folder.name, {*agenda.held, *agenda.queued}
             log = None if [] in agenda.patterns else store.read_proposals(grid)
@@ -225,7 +225,7 @@ class Pass:
 
 def _chosen(declaration: Declaration, agenda: Agenda) -> frozenset[str]:
     """What the launch would have chosen, had it been declared then."""
-    from .observe import settled
+    from .observe.observe import settled
 
     xps = {s.row: s.xp for s in settled(declaration, Registry(declaration.store))}
     sigs = set(agenda.to_retry).intersection(xp.sig for xp in xps.values())

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from ..results.table import Table
+from ..tables.table import Table
 
 
 class Controls(Protocol):

@@ -23,11 +23,11 @@ from textual.widgets import Footer, Input, Sparkline, Static
 
 from ..errors import GridlibError
 from ..experiment.state import FAILURES
-from ..experiment.text import one_line, without_escapes
 from ..explore.patterns import select
-from ..results.arranging import Arranged, arrange
-from ..results.row import Row, row_numbers
-from ..results.table import Table
+from ..tables.arranging import Arranged, arrange
+from ..tables.row import Row, row_numbers
+from ..tables.table import Table
+from ..text import one_line, without_escapes
 from .controls import Controls
 from .terminal import render_window
 

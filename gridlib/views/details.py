@@ -5,9 +5,9 @@ import time
 from typing import Any
 
 from ..experiment.resources import SlurmConfig, describe
-from ..experiment.text import duration_text, one_line
 from ..experiment.values import flatten
-from ..results.spending import hours_text
+from ..tables.spending import hours_text
+from ..text import duration_text, one_line
 
 
 def wording(data: dict[str, Any]) -> str:

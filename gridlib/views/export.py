@@ -11,14 +11,14 @@ from typing import Any
 
 from ..errors import unknown
 from ..experiment.tags import REPETITION
-from ..experiment.text import one_line
 from ..experiment.values import plain, unwrap
-from ..results.arranging import Arranged, arrange
-from ..results.columns import PARAMETER
-from ..results.folding import varied_keys
-from ..results.row import Row
-from ..results.statistics import Estimate
-from ..results.table import Table
+from ..ranking.statistics import Estimate
+from ..tables.arranging import Arranged, arrange
+from ..tables.columns import PARAMETER
+from ..tables.folding import varied_keys
+from ..tables.row import Row
+from ..tables.table import Table
+from ..text import one_line
 
 FORMATS = ("csv", "markdown", "latex")
 _LATEX = {

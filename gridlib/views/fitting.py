@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..results.columns import PARAMETER, Column
+from ..tables.columns import PARAMETER, Column
 
 GAP, GROUP_GAP = "  ", " | "
 _NARROWEST_NAME = 18

@@ -9,11 +9,11 @@ from html import escape
 from typing import Any
 
 from ..experiment.state import FAILURES, State
-from ..experiment.text import one_line, progress_line
-from ..results.arranging import Arranged, arrange
-from ..results.columns import Column
-from ..results.row import Row
-from ..results.table import Table
+from ..tables.arranging import Arranged, arrange
+from ..tables.columns import Column
+from ..tables.row import Row
+from ..tables.table import Table
+from ..text import one_line, progress_line
 from .notes import notes_of
 from .terminal import render
 from .view import TextView

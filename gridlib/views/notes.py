@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..experiment.state import FAILURES, HALTED, State
-from ..experiment.text import one_line, short_floats, without_escapes
-from ..results.row import Row, row_numbers
-from ..results.table import Table
+from ..tables.row import Row, row_numbers
+from ..tables.table import Table
+from ..text import one_line, short_floats, without_escapes
 
 
 class Note(NamedTuple):

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..results.builder import TableBuilder
-from ..results.joining import joined
-from ..results.options import TableOptions
-from ..results.sheep import Sheep, status_of
-from ..results.table import Table
+from ..status.sheep import Sheep, status_of
+from ..tables.builder import TableBuilder
+from ..tables.joining import joined
+from ..tables.options import TableOptions
+from ..tables.table import Table
 
 
 @dataclass(eq=False)

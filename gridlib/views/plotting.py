@@ -14,8 +14,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from ..errors import UsageError
-from ..experiment.text import one_line, short_floats
-from ..results.curves import Curve, Panel, PlotOptions
+from ..tables.curves import Curve, Panel, PlotOptions
+from ..text import one_line, short_floats
 
 SUFFIXES = (".png", ".svg", ".pdf")
 MAX_PANELS = 60

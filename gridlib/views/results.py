@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from ..errors import UsageError, import_extra, refuse_unknown
 from ..experiment.state import State
-from ..experiment.text import as_list, some
-from ..results.builder import TableBuilder
-from ..results.curves import PlotOptions, flat, panels_of
-from ..results.folding import ranked, varied_keys
-from ..results.histories import History
-from ..results.options import TableOptions, checked_options
-from ..results.row import Row
-from ..results.sheep import Sheep, status_of
-from ..results.statistics import number_in
-from ..results.table import Table
+from ..ranking.statistics import number_in
+from ..status.sheep import Sheep, status_of
+from ..tables.builder import TableBuilder
+from ..tables.curves import PlotOptions, flat, panels_of
+from ..tables.folding import ranked, varied_keys
+from ..tables.histories import History
+from ..tables.options import TableOptions, checked_options
+from ..tables.row import Row
+from ..tables.table import Table
+from ..text import as_list, some
 from .export import export, records
 from .notebook import NotebookView, render_html
 from .origins import Origin, origin_of_strays, table_of

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from ..experiment.state import FAILURES, State
-from ..experiment.text import bar, count, one_line
 from ..progress import tracked
-from ..results.arranging import Arranged, arrange
-from ..results.columns import PARAMETER, Column
-from ..results.row import Row
-from ..results.table import Table, summary
+from ..tables.arranging import Arranged, arrange
+from ..tables.columns import PARAMETER, Column
+from ..tables.row import Row
+from ..tables.table import Table, summary
+from ..text import bar, count, one_line
 from .fitting import GAP, GROUP_GAP, Filled, groups_of, narrow, within_reach
 from .notes import notes_of
 

@@ -10,11 +10,11 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError, import_extra
-from ..experiment.text import accept_any_text, progress_line, without_escapes
-from ..results.arranging import arrange
-from ..results.options import TableOptions
-from ..results.spending import Spent, total
-from ..results.table import Table, summary
+from ..tables.arranging import arrange
+from ..tables.options import TableOptions
+from ..tables.spending import Spent, total
+from ..tables.table import Table, summary
+from ..text import accept_any_text, progress_line, without_escapes
 from .export import export, strict_json
 from .terminal import render
 

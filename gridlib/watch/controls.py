@@ -5,21 +5,21 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..experiment.text import count
-from ..results.builder import TableBuilder
-from ..results.details import details_of
-from ..results.histories import has_own_history
-from ..results.options import TableOptions
-from ..results.row import Row
-from ..results.status import Status
-from ..results.summary import Sketch
-from ..shepherd.follower import Follower
 from ..shepherd.lookup import stored_grid
 from ..shepherd.passes import raise_refusals, run_pass
 from ..shepherd.request import Action, Request, Selection, SubmitRules
+from ..status.status import Status
 from ..store.files import read_tail, stamp
 from ..store.history import STEP, HistoryTail, dora_wrote_last
+from ..tables.builder import TableBuilder
+from ..tables.details import details_of
+from ..tables.histories import has_own_history
+from ..tables.options import TableOptions
+from ..tables.row import Row
+from ..tables.summary import Sketch
+from ..text import count
 from ..views.details import brief
+from .follower import Follower
 
 
 class StoreControls:

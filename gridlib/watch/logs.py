@@ -6,11 +6,11 @@ import sys
 import time
 
 from ..errors import UsageError
-from ..experiment.text import without_escapes
-from ..results.status import Status
-from ..shepherd.refresh import read_records, refresh_to_show
-from ..shepherd.workspace import Workspace
+from ..status.refresh import read_records, refresh_to_show
+from ..status.status import Status
+from ..status.workspace import Workspace
 from ..store.files import read_tail
+from ..text import without_escapes
 
 TAIL_LINES = 200
 STATE_CHECK_S = 10

@@ -2,11 +2,11 @@
 
 from ..errors import UsageError
 from ..progress import drawn_by
-from ..results.builder import TableBuilder
-from ..results.options import TableOptions
-from ..shepherd.follower import Follower
+from ..tables.builder import TableBuilder
+from ..tables.options import TableOptions
 from ..views.view import View
 from .controls import StoreControls
+from .follower import Follower
 
 
 def watch(

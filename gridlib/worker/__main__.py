@@ -12,7 +12,7 @@ _ROLES = {
     "queue": "backends.local.queue",
     "job": "backends.slurm.job",
     "rank": "backends.slurm.rank",
-    "guard": "experiment.waking",
+    "guard": "experiment.attempt.waking",
     "pack": "backends.slurm.pack",
 }
 

@@ -8,8 +8,8 @@ import time
 from collections.abc import Mapping
 
 from ..errors import GridlibError
+from ..experiment.attempt.ranks import XP_VARIABLE
 from ..experiment.core import Experiment
-from ..experiment.ranks import XP_VARIABLE
 from ..settings import launch_dir
 from ..store.files import last_line
 from .orders import KILL_WAIT_S, rendezvous

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..experiment.claim import Claim
-from ..experiment.text import brief
+from ..experiment.attempt.claim import Claim
 from ..store.files import last_line
+from ..text import brief
 
 WARN, STOP, KILL = "warn", "stop", "kill"
 EXIT_MARK = "gridlib-exit "

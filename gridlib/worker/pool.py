@@ -6,9 +6,9 @@ import os
 from collections.abc import Sequence
 
 from ..errors import StoreError
-from ..experiment.claim import this_host
-from ..experiment.outcome import FINAL, Outcome
-from ..experiment.waking import wake
+from ..experiment.attempt.claim import this_host
+from ..experiment.attempt.outcome import FINAL, Outcome
+from ..experiment.attempt.waking import wake
 from ..store.locks import close_locks, release
 from .events import Events
 from .preloading import preload

@@ -6,7 +6,6 @@ import importlib
 import inspect
 import json
 import os
-import pickle
 import pkgutil
 import signal
 import sys
@@ -20,20 +19,21 @@ from typing import NoReturn
 
 from ..code.recording import begin_imports
 from ..errors import DriftError, GridlibError, StoreError
-from ..experiment.checkpoint import WARNING_VARIABLE
+from ..experiment.attempt.checkpoint import WARNING_VARIABLE
+from ..experiment.attempt.ranks import XP_VARIABLE
+from ..experiment.attempt.running import RUNNING_VARIABLE
 from ..experiment.core import Experiment
 from ..experiment.environment import reads_the_environment
 from ..experiment.identity import MAIN_KEY, drifted_values
-from ..experiment.ranks import XP_VARIABLE
-from ..experiment.running import RUNNING_VARIABLE
-from ..experiment.text import summarize
 from ..experiment.values import same
 from ..mains import base  # noqa: F401  Every program needs it, so it is imported before the fork.
 from ..mains.program import Program
 from ..secrets import MARK, hidden_in_message
 from ..store.layout import Store
 from ..store.locks import keep_locks_from_children
+from ..store.migrations.pickles import unpickled
 from ..store.records import Batch
+from ..text import summarize
 from .code import enter_code, enter_folder
 from .task import Task, tasks_of, worker_arguments
 
@@ -141,7 +141,7 @@ def _import_main(task: Task) -> Program:
     for preload in task.batch.preloads:
         pkgutil.resolve_name(preload)()
     if task.batch.main is None:
-        program = Program(pickle.loads(task.store.batch(task.batch.token).main_file.read_bytes()))
+        program = Program(unpickled(task.store.batch(task.batch.token).main_file.read_bytes()))
         # pickle, and so multiprocessing, looks the script's own functions and classes up there.
         if program.function.__module__ == "__main__":
             defined = inspect.unwrap(program.function).__globals__.items()

@@ -3,14 +3,14 @@
 import os
 import signal
 
-from ..experiment.claim import Claim
-from ..experiment.metric_files.follower import Follower
-from ..experiment.outcome import Outcome
-from ..experiment.text import summarize
-from ..experiment.waking import wake_at_start
+from ..experiment.attempt.claim import Claim
+from ..experiment.attempt.outcome import Outcome
+from ..experiment.attempt.waking import wake_at_start
+from ..metrics.files.follower import Follower
+from ..text import summarize
 from .events import Events
-from .halting import Halter
 from .orders import failure, rendezvous, succeeded
+from .racing.halting import Halter
 from .ranks import ForkedRanks, Place
 from .task import Task
 

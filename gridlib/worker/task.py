@@ -11,8 +11,8 @@ from typing import Any
 
 from ..code.work_folder import WorkFolder
 from ..errors import StoreError
-from ..experiment.claim import HEARTBEAT_S, SILENCE_S, Claim, ClaimRefused, HolderStopping
-from ..experiment.outcome import FINAL, Outcome
+from ..experiment.attempt.claim import HEARTBEAT_S, SILENCE_S, Claim, ClaimRefused, HolderStopping
+from ..experiment.attempt.outcome import FINAL, Outcome
 from ..experiment.placeholders import with_folder
 from ..experiment.resources import SlurmConfig, warning_signal
 from ..experiment.tags import split_words

@@ -45,7 +45,7 @@ TRAIN = """
 
 def test_two_nodes_train_whole_epochs_through_a_requeue(slurm, peers):
     slurm.write("lab/train.py", TRAIN)
-    interruption = Path(__file__).parents[1] / "trainers/interruption.py"
+    interruption = Path(__file__).parents[1] / "integrations/interruption.py"
     slurm.write("lab/interruption.py", interruption.read_text())
     slurm.grid("launcher.slurm(gpus=0, nodes=2, mem=4, cpus_per_task=1)()")
     (row,) = slurm.launch(env={"GLOO_SOCKET_IFNAME": "lo"})

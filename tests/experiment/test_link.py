@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gridlib import UsageError, function_main
-from gridlib.experiment.link import Link
+from gridlib.experiment.attempt.link import Link
 from gridlib.store.history import HistoryTail
 from gridlib.store.layout import XPFolder
 

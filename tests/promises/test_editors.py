@@ -11,8 +11,8 @@ import pytest
 
 import gridlib
 from gridlib import RunGridArgs, SlurmConfig, SubmitRules, compat, distrib, keywords, sweep
-from gridlib.results.curves import PlotOptions
-from gridlib.results.options import TableOptions
+from gridlib.tables.curves import PlotOptions
+from gridlib.tables.options import TableOptions
 
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from ..stages.study import await_closed, tell_finish
+from ..shepherd.unattended.study import await_closed, tell_finish
+from ..stopping.racer import racing
 from ..support.project import files_below, states
 from ..support.waiting import wait_for
-from .racer import racing
 
 C, S = "completed", "stopped"
 SPACE = "{'x': sweep.uniform(0, 10)}"

@@ -23,11 +23,11 @@ import gridlib
 import gridlib.cli
 from gridlib.backends.base import Report
 from gridlib.backends.slurm.backend import SlurmBackend
-from gridlib.experiment.claim import Claim, ClaimRefused
-from gridlib.experiment.outcome import Outcome
+from gridlib.experiment.attempt.claim import Claim, ClaimRefused
+from gridlib.experiment.attempt.outcome import Outcome
 from gridlib.experiment.state import State
-from gridlib.results.sheep import status_of
-from gridlib.shepherd.bundle import Pickled
+from gridlib.shepherd.apply.bundle import Pickled
+from gridlib.status.sheep import status_of
 from gridlib.store.locks import release
 
 XS = range(3)
@@ -67,10 +67,10 @@ class Experiments(RuleBasedStateMachine):
         for patch in (
             mock.patch.dict(os.environ, env),
             mock.patch.multiple(SlurmBackend, **scheduler),
-            mock.patch("gridlib.shepherd.bundle._pickled", lambda _: Pickled(b"main", "")),
-            mock.patch("gridlib.shepherd.bundle.find_repository", lambda *_: None),
-            mock.patch("gridlib.experiment.foreground.provenance", lambda *_: {}),
-            mock.patch("gridlib.experiment.foreground._watch", lambda *_: None),
+            mock.patch("gridlib.shepherd.apply.bundle._pickled", lambda _: Pickled(b"main", "")),
+            mock.patch("gridlib.shepherd.apply.bundle.find_repository", lambda *_: None),
+            mock.patch("gridlib.mains.foreground.provenance", lambda *_: {}),
+            mock.patch("gridlib.mains.foreground._watch", lambda *_: None),
             *(
                 mock.patch(f"os.{name}", self.mortal(getattr(os, name)))
                 for name in ("replace", "rename", "symlink", "rmdir")

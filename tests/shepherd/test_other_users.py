@@ -4,7 +4,7 @@ import pytest
 
 from gridlib import Shepherd, StoreError, UsageError, function_main, run_grid
 
-from ..search.racer import racing
+from ..stopping.racer import racing
 from ..support.project import files_below, states
 from ..support.terminal import Terminal
 

@@ -15,8 +15,9 @@ from pathlib import Path
 
 READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "TZ")
 IMPORTED = """
-    gridlib.cli.grid gridlib.cli.info gridlib.cli.status gridlib.cli.remotely gridlib.mains.function
-    gridlib.backends.slurm.executor cloudpickle filelock jiter treetable
+    gridlib.cli.commands.grid gridlib.cli.commands.info gridlib.cli.commands.status
+    gridlib.cli.remotely gridlib.mains.function gridlib.backends.slurm.executor
+    cloudpickle filelock jiter treetable
 """
 _own = threading.local()
 

@@ -9,7 +9,7 @@ import functools
 import os
 
 from ...errors import StoreError
-from ...experiment.claim import this_host
+from ...experiment.attempt.claim import this_host
 from ...store.files import stamp
 from ...store.layout import Store
 from ...store.locks import hold, release

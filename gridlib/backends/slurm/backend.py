@@ -13,15 +13,15 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from ...errors import SchedulerError, UsageError
-from ...experiment.claim import this_host
+from ...experiment.attempt.claim import this_host
 from ...experiment.resources import SlurmConfig, warning_signal
 from ...experiment.state import State
-from ...experiment.text import brief, count
 from ...secrets import file_mode
 from ...settings import Settings
 from ...store.files import last_line, read_tail, replace_file
 from ...store.layout import TOKEN_PATTERN, Store
 from ...store.records import Batch
+from ...text import brief, count
 from ...worker.task import worker_arguments, worker_python_path
 from ..base import Finding, Gone, QueueFull, Report, Ticket, TryAgain
 from . import checkup, replies

@@ -9,17 +9,17 @@ import time
 from typing import Any
 
 from ...errors import SchedulerError, UsageError
-from ...experiment.claim import Claim
-from ...experiment.metric_files.follower import Follower
-from ...experiment.outcome import FINAL, Outcome, decide
+from ...experiment.attempt.claim import Claim
+from ...experiment.attempt.outcome import FINAL, Outcome, decide
+from ...experiment.attempt.waking import wake, wake_at_start
 from ...experiment.resources import is_packed, requeue_limit, warning_lead_s
-from ...experiment.waking import wake, wake_at_start
+from ...metrics.files.follower import Follower
 from ...store.files import read_tail
 from ...store.layout import Store
 from ...store.records import Batch
 from ...worker.events import Events
-from ...worker.halting import Halter
 from ...worker.orders import KILL_WAIT_S, failure, succeeded
+from ...worker.racing.halting import Halter
 from ...worker.task import Task, tasks_of
 from . import replies
 from .commands import Slurm

@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ...experiment.outcome import Outcome
+from ...experiment.attempt.outcome import Outcome
 from ...store.layout import Store
 from ...store.records import Batch
 from ...worker.events import Events, LineReader

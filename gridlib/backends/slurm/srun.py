@@ -6,7 +6,7 @@ import os
 import shlex
 import subprocess
 
-from ...experiment.claim import Claim, this_host
+from ...experiment.attempt.claim import Claim, this_host
 from ...worker.events import LineReader
 from ...worker.orders import EXIT_MARK, KILL, STOP, WARN, Exit, rendezvous
 from ...worker.task import Task, worker_arguments

@@ -11,8 +11,8 @@ from typing import Any
 from ...errors import UsageError, refuse_unknown
 from ...mains.subprogram import Scraper
 from ...mains.wandb import USUAL_COMMAND, WandbMain
-from ...search.rule import MOST_RUNGS, Rule, check_between
 from ...search.space import Trial, drawn_points
+from ...stopping.rule import MOST_RUNGS, Rule, check_between
 from .. import helpers
 from ..launcher import Launcher
 from .foreign import WANDB_KEYS, WANDB_METHODS

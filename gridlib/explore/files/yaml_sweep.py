@@ -12,10 +12,10 @@ from typing import Any
 from ...errors import UsageError
 from ...experiment.placeholders import IN_A_SHELL, PLACEHOLDER, fill, substitute
 from ...experiment.tags import CONTEXT, REPETITION, SWEEP
-from ...experiment.trackers import refuse_secrets
 from ...experiment.values import flatten, plain
 from ...mains.command import CommandMain
 from ...mains.runners import RunnerMain
+from ...metrics.trackers import refuse_secrets
 from ...settings.sources import merged
 from .. import helpers
 from ..launcher import Launcher

@@ -15,7 +15,7 @@ from hydra._internal.utils import create_config_search_path
 from hydra.core.config_store import ConfigStore
 
 from ... import __version__
-from ...store.cache_file import CacheFile
+from ...store.caches.values import CacheFile
 from .resolvers import OF_A_RUN
 
 MAX_FILES = 5000

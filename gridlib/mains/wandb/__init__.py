@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import UsageError, import_extra, unknown
+from ...experiment.attempt.ranks import get_distrib_spec
 from ...experiment.core import Experiment
 from ...experiment.environment import reads_the_environment
 from ...experiment.placeholders import with_folder
-from ...experiment.ranks import get_distrib_spec
 from ...experiment.resources import ACTIVATED
 from ...experiment.tags import PARAMS
 from ...experiment.values import nest

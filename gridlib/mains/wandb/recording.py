@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from ...experiment.checkpoint import before_dying
+from ...experiment.attempt.checkpoint import before_dying
+from ...experiment.attempt.link import note_unreadable, push_from_command
 from ...experiment.core import Experiment
-from ...experiment.link import note_unreadable, push_from_command
 from ...experiment.values import flatten
 from ...store.history import read_history
 from .run import Numbers, Row, Run, nested

@@ -11,10 +11,10 @@ from pathlib import Path
 from string import Template
 
 from ...errors import UsageError
-from ...results.histories import History
-from ...results.row import Row
-from ...results.table import Table
 from ...secrets import MARK
+from ...tables.histories import History
+from ...tables.row import Row
+from ...tables.table import Table
 from .content import content_of
 
 _HERE = Path(__file__).parent

@@ -8,20 +8,20 @@ from dataclasses import replace
 from typing import Any
 
 from ...errors import UsageError
-from ...experiment.metrics import direction, matching
 from ...experiment.state import FAILURES, HALTED
-from ...experiment.text import duration_text, one_line, short_floats, without_escapes
-from ...results.arranging import Arranged, arrange, block_of
-from ...results.columns import PARAMETER, Column
-from ...results.folding import fold_rows, folded_keys, parameter_names, varied_keys
-from ...results.histories import History
-from ...results.importance import effects
-from ...results.metrics import best_position
-from ...results.parameters import parameter_columns
-from ...results.row import Row
-from ...results.spending import hours_text, total
-from ...results.statistics import SPREADS, number_in
-from ...results.table import Table, counts
+from ...metrics.names import direction, matching
+from ...ranking.statistics import SPREADS, number_in
+from ...tables.arranging import Arranged, arrange, block_of
+from ...tables.columns import PARAMETER, Column
+from ...tables.folding import fold_rows, folded_keys, parameter_names, varied_keys
+from ...tables.histories import History
+from ...tables.importance import effects
+from ...tables.metrics import best_position
+from ...tables.parameters import parameter_columns
+from ...tables.row import Row
+from ...tables.spending import hours_text, total
+from ...tables.table import Table, counts
+from ...text import duration_text, one_line, short_floats, without_escapes
 from ..notes import notes_of
 from .curves import ALL_POINTS, curves_of
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from ...results.curves import Points, axis_of, curve, flat
-from ...results.histories import History
-from ...results.row import Row
 from ...store.history import STEP
+from ...tables.curves import Points, axis_of, curve, flat
+from ...tables.histories import History
+from ...tables.row import Row
 
 ALL_POINTS = 500_000
 FEWEST_POINTS, MOST_POINTS = 10, 2_000

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 # This file also runs as a script, where relative imports do not work.
-from gridlib.experiment.running import announcement
+from gridlib.experiment.attempt.running import announcement
 from gridlib.mains.program import Program
 from gridlib.settings import pin_launch_dir
 from gridlib.store.layout import Store

@@ -1,0 +1,57 @@
+"""Cancel XPs. Reads the store alone, so it works if your code is broken. Folders stay."""
+
+import argparse
+
+from ...errors import UsageError
+from ...progress import drawn_by
+from ...shepherd.lookup import sigs_of_job, stored_grid, stored_name
+from ...shepherd.passes import preview, run_pass
+from ...shepherd.request import Action, Request, Selection
+from ...status.refresh import read_records
+from ...status.status import stored
+from ...status.workspace import Workspace
+from ..console import Console
+from ..flags import Parser
+from ..showing import add_old_code_flag, patterns_of
+from ..stored import TARGET_HELP, find_xps, open_store
+
+
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+    parser.add_argument("xps", nargs="+", help=TARGET_HELP)
+    parser.add_argument("--dry-run", action="store_true", help="only list what would be cancelled")
+    parser.add_argument("--archive", action="store_true", help="cancel a whole grid, and hide it")
+    add_old_code_flag(parser)
+    flags = parser.read(argv, shared)
+    flags.xps = patterns_of(flags, flags.xps)
+    if flags.archive and (flags.xps[1:] or flags.dry_run):
+        parser.error("--archive takes a grid's name alone")
+    return flags
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
+    workspace = open_store(console.settings, console.view.say)
+    store = workspace.store
+    request = Request(Action.ARCHIVE if flags.archive else Action.CANCEL, patterns=flags.xps[1:])
+    with drawn_by(console.view.progress):
+        name = stored_name(store, flags.xps[0])  # If it is no grid's, nothing depends on it.
+        if flags.archive or flags.old_code or name in store.grid_names():
+            chosen = Selection(name, stored_grid(store, name, flags.xps[1:], to_cancel=True))
+        else:
+            chosen = Selection(name, find_xps(store, flags.xps))
+        _refuse_old_jobs(workspace, flags.xps)
+        if flags.dry_run:
+            workspace.say(preview(workspace, chosen, request).text)
+        else:
+            run_pass(workspace, chosen, request)
+    return 0
+
+
+def _refuse_old_jobs(workspace: Workspace, words: list[str]) -> None:
+    for word in words:
+        for sig in sigs_of_job(workspace.store, word):
+            job_id = read_records(workspace, stored(workspace.store, sig)).job_id
+            if job_id and job_id.partition("_")[0] != word.partition("_")[0]:
+                raise UsageError(
+                    f"Job {word} no longer runs XP {sig}: job {job_id} has replaced it. Name that "
+                    "job, or the signature."
+                )

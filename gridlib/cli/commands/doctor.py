@@ -1,0 +1,160 @@
+"""Check a site: read its limits, run one tiny job through gridlib, and say what to set."""
+
+import argparse
+import dataclasses
+import json
+import os
+import shlex
+import shutil
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from ...errors import SchedulerError
+from ...experiment.resources import options_of
+from ...experiment.state import State
+from ...experiment.xp import get_xp
+from ...explore.launcher import Launcher
+from ...mains.function import function_main
+from ...mains.program import Program
+from ...settings.checks import CHOICES
+from ...shepherd.declare.declare import declare
+from ...shepherd.passes import raise_refusals, run_pass
+from ...shepherd.request import NO_GRID, Action, Request, Selection
+from ...status.refresh import refresh_to_show
+from ...status.status import Status
+from ...status.workspace import Workspace
+from ...store.checkup import shortcomings
+from ...store.layout import Store, new_token
+from ...store.locks import has_locks
+from ..console import Console, say
+from ..flags import Parser
+
+
+@function_main
+def probe(stage: int = 1) -> None:
+    """The tiny job. The first one submits the second, as any stage does."""
+    get_xp().link.push_metrics({"host": os.uname().nodename})
+
+
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+    parser.add_argument("--backend", choices=CHOICES["backend"])
+    parser.add_argument("-p", "--partition", help="the partition to try")
+    parser.add_argument("--wait", type=float, default=300, metavar="SECONDS", help="for the job")
+    return parser.read(argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
+    settings = dataclasses.replace(console.settings, code="off", on_finish=None)
+    # Beside the real store, so that the job shows whether nodes can reach that.
+    store = Store(settings.store_dir().with_name(f".doctor-{new_token()}"))
+    (program := Program(probe)).pin(store)
+    workspace = Workspace(store, settings)
+    asked = {"partition": flags.partition} if flags.partition else {}
+    if not _report_store(settings.store_dir()):
+        return 1
+    try:
+        advice = _report_site(workspace, program, asked)
+        healthy = _try_job(workspace, program, asked, flags.wait)
+    finally:
+        shutil.rmtree(store.root, ignore_errors=True)
+    if advice:
+        table = f"clusters.{settings.cluster}.slurm" if settings.cluster else "slurm"
+        say(f"\nAdd to gridlib.toml (in pyproject.toml, below tool.gridlib):\n\n[{table}]")
+        say("\n".join(f"{key} = {_toml(value)}" for key, value in advice.items()))
+    elif healthy:
+        say("\nThere is nothing to set.")
+    return 0 if healthy else 1
+
+
+def _line(topic: str, text: str) -> None:
+    say(f"{topic:12}{text}")
+
+
+def _report_store(root: Path) -> bool:
+    lacks = list(shortcomings(next(path for path in (root, *root.parents) if path.exists())))
+    cure = f"lacks {', '.join(lacks)}. Set `dir` to a folder on another."
+    _line("Store", f"{root}; its file system {cure if lacks else 'has what a store needs'}")
+    return not lacks
+
+
+def _report_site(workspace: Workspace, program: Program, asked: dict[str, Any]) -> dict[str, Any]:
+    settings, backend = workspace.settings, workspace.chosen_backend()
+    is_a_fallback = settings.backend != backend.name == "local"
+    why = ", since no Slurm cluster is configured here. To insist on one: --backend slurm"
+    _line("Backend", backend.name + why * is_a_fallback)
+    if not has_locks(workspace.store.lock_file):
+        _line("Locks", "none here, so only Slurm's jobs can run; mount with flock if you can")
+    advice = dict(asked)
+    for finding in backend.examine(program.resources(settings, asked)):
+        _line(finding.topic, finding.text)
+        advice |= finding.settings or {}
+    present = {"gpu_syntax": "gres"} | options_of(program.resources(settings, {}))
+    return {key: value for key, value in advice.items() if present.get(key) != value}
+
+
+def _try_job(workspace: Workspace, program: Program, asked: dict[str, Any], wait_s: float) -> bool:
+    resources = {"time": 2, "max_num_timeout": 0, **asked}
+    declaration = declare(program, _explore, None, resources, workspace.settings)
+    try:
+        (status, second), refusals, *_ = run_pass(workspace, declaration, Request(Action.LAUNCH))
+        raise_refusals(refusals)
+    except SchedulerError as error:
+        cures = workspace.chosen_backend().cures(str(error).partition("\n")[2])
+        _line("Job", "\n".join([str(error), *cures]))
+        return False
+    started = time.monotonic()
+    try:
+        while not (status.is_done or status.never_starts or time.monotonic() - started > wait_s):
+            time.sleep(1)
+            (status,), _ = refresh_to_show(workspace, [status])
+        took_s = time.monotonic() - started
+        findings = _from_a_node(workspace, second) if status.state is State.COMPLETED else []
+    finally:
+        run_pass(workspace, Selection(None, [status, second]), Request(Action.CANCEL_OWN))
+    if status.state is State.COMPLETED:
+        host = status.xp.link.load()[0]["host"]
+        _line("Job", f"{status.job_id} completed in {took_s:.0f} s on {host}")
+        for finding in findings:
+            _line("Unattended", finding)
+        return True
+    _line("Job", f"{status.job_id} is {status.state.value} after {took_s:.0f} s: {status.note}")
+    if status.state is State.PENDING:
+        say("It was cancelled. Try another partition with -p, or a longer --wait.")
+    elif status.facts.log is None:
+        say("It left no log, so the nodes may not see this folder. Set `dir` to a shared one.")
+    else:
+        say("Check that `setup` and `python` give the nodes an interpreter that has gridlib.")
+    return False
+
+
+def _explore(launcher: Launcher) -> None:
+    launcher.after(launcher())(stage=2)
+
+
+def _from_a_node(workspace: Workspace, second: Status) -> list[str]:
+    """Whether the pass at the first job's end could submit the second."""
+    deadline = time.monotonic() + workspace.settings.slurm_timeout_s
+    while True:
+        with workspace.lock():
+            (second,), _ = refresh_to_show(workspace, [second])
+            agenda = workspace.store.agenda(NO_GRID).read()
+        errors = agenda.errors if agenda else {}
+        if second.job_id:
+            return ["a job can submit the next, so grids go on by themselves", *errors.values()]
+        if errors.keys() - {"guard"} or time.monotonic() > deadline:
+            break
+        time.sleep(0.5)
+    return [
+        f"a job could not submit the next: {second.note if errors else 'no pass ran on its node'}",
+        "Stages go on only while you watch, or with this line in `crontab -e` on the login node:",
+        f"*/5 * * * * cd {shlex.quote(str(workspace.settings.root))} && "
+        f"{shlex.quote(sys.executable)} -m gridlib advance GRID",
+    ]
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value)

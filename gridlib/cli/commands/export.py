@@ -1,0 +1,29 @@
+"""Print XPs' arguments as a short text, from which `gridlib import` recreates their signatures."""
+
+import argparse
+
+from ...errors import UsageError
+from ...secrets import secrets_in
+from ...store.exchange import pack
+from ..choosing import choose_xp, open_main
+from ..console import Console, stdout_reserved
+from ..flags import Parser
+
+
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+    parser.add_argument("sigs", nargs="+", help="signatures, or their starts")
+    return parser.read(argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
+    with stdout_reserved():
+        program, _ = open_main(console.settings, [])
+        argvs = [choose_xp(program, sig, []).words for sig in flags.sigs]
+    for sig, argv in zip(flags.sigs, argvs, strict=True):
+        if secrets_in(argv):
+            raise UsageError(
+                f"XP {sig} has a secret among its arguments, which the text would give away. "
+                "Let the program take the secret from the environment."
+            )
+    print(pack(argvs))
+    return 0

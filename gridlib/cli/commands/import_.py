@@ -1,0 +1,30 @@
+"""Read the text of an export on standard input, and create its XPs, so that `run -f` finds them."""
+
+import argparse
+import sys
+
+from ...mains.foreground import init_xp
+from ...store.caches.locator import remember_store
+from ...store.exchange import MAX_BYTES, unpack
+from ..choosing import choose_xp, open_main
+from ..console import Console, say
+from ..flags import Parser
+
+
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+    return parser.read(argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
+    settings = console.settings
+    if console.interactive:
+        say("Paste the text, then press Enter and Ctrl-D.")
+    argvs = unpack(sys.stdin.buffer.read(MAX_BYTES))
+    program, workspace = open_main(settings, [])
+    with program.exploring(None):
+        xps = [choose_xp(program, None, words) for words in argvs]
+    for xp in xps:
+        init_xp(xp)
+        say(f"Imported {xp.sig}  {xp.name}")
+    remember_store(settings, workspace.store.root)
+    return 0

@@ -1,0 +1,72 @@
+"""Show one XP: its state, config, metrics, attempts and their code.
+
+Name it by a signature, the start of one, a job id, or a grid and patterns, which reads the store
+alone; or by the main's arguments.
+"""
+
+import argparse
+import functools
+import re
+
+from ...errors import UsageError
+from ...settings import Settings
+from ...shepherd.passes import run_pass
+from ...shepherd.request import Action, Request, Selection
+from ...status.refresh import refresh_to_show
+from ...status.status import Status
+from ...status.workspace import Workspace
+from ...tables.builder import TableBuilder
+from ...tables.details import details_of
+from ...tables.histories import history_of
+from ...tables.options import TableOptions
+from ...views.details import wording
+from ...views.export import strict_json
+from ...watch.logs import follow_log, print_log
+from ..choosing import choose_xp, open_main, read_xp_flags
+from ..console import Console, stdout_reserved
+from ..flags import Parser, add_project_flags
+from ..stored import find_xp, open_store
+
+
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+    add = functools.partial(parser.add_argument, action="store_true")
+    parser.add_argument("-j", "--job-id", help="the XP of this job")
+    add("-C", "--cancel", help="cancel it")
+    add("-l", "--log", help="then print its log")
+    add("-t", "--tail", help="then follow its log")
+    add("-m", "--metrics", help="then print its last entry, as JSON")
+    add("--json", help="print one JSON object")
+    add_project_flags(parser)
+    return read_xp_flags(parser, argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
+    with stdout_reserved():
+        workspace, status = _find(flags, console.settings)
+    if flags.cancel:
+        run_pass(workspace, Selection(None, [status]), Request(Action.CANCEL))
+    (status,), _ = refresh_to_show(workspace, [status])
+    (row,) = TableBuilder("", [status]).table([status], TableOptions()).rows
+    data = details_of(status, row)
+    print(strict_json(data) if flags.json else wording(data), flush=True)
+    if flags.metrics:
+        entries = history_of(status).entries
+        print(f"Entry {len(entries)}: {strict_json(entries[-1])}" if entries else "No entry yet.")
+    if flags.tail or flags.log:
+        follow_log(workspace, status) if flags.tail else print_log(status)
+    return 0
+
+
+def _find(flags: argparse.Namespace, settings: Settings) -> tuple[Workspace, Status]:
+    """Only an XP that is named by its arguments, or is not in this store, needs the main."""
+    name, words = flags.job_id or flags.from_sig, flags.words
+    if name and not words:
+        try:
+            return (workspace := open_store(settings)), find_xp(workspace.store, [name])
+        except UsageError:
+            if flags.job_id:
+                raise
+    elif words and not name and not re.match(r"[-+~]|.*=", words[0]):
+        return (workspace := open_store(settings)), find_xp(workspace.store, words)
+    program, workspace = open_main(settings, words, flags.from_sig)
+    return workspace, Status(choose_xp(program, flags.from_sig, words))

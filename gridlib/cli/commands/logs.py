@@ -1,0 +1,34 @@
+"""Print an XP's log. Reads the store alone."""
+
+import argparse
+
+from ...status.refresh import refresh_to_show
+from ...watch.logs import follow_log, print_log
+from ..console import Console
+from ..flags import Parser
+from ..stored import TARGET_HELP, find_xp, open_store
+
+
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+    parser.add_argument("xp", nargs="+", help=TARGET_HELP)
+    parser.add_argument("-f", "--follow", action="store_true", help="go on until the XP has ended")
+    parser.add_argument("--attempt", type=int, metavar="N", help="default: the last")
+    parser.add_argument("--rank", type=int, metavar="N", help="default: the first to fail, or 0")
+    flags = parser.read(argv, shared)
+    if flags.follow and (flags.attempt is not None or flags.rank is not None):
+        parser.error("--follow takes the log in use, so leave out --attempt and --rank")
+    return flags
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
+    workspace = open_store(console.settings)
+    (status,), _ = refresh_to_show(workspace, [find_xp(workspace.store, flags.xp)])
+    if flags.attempt is not None or flags.rank is not None:
+        files = status.xp.files
+        number = files.last_attempt_number() if flags.attempt is None else flags.attempt
+        print_log(status, files.log_name(number, flags.rank or 0))
+    elif flags.follow:
+        follow_log(workspace, status)
+    else:
+        print_log(status)
+    return 0

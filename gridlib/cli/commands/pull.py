@@ -1,0 +1,39 @@
+"""Bring a grid's records, histories and logs home from a cluster. Only what is new is copied.
+
+Afterwards `status`, `plot` and `load_grid` work without the cluster. An XP that has results of its
+own here is left alone. --dir names the local store.
+"""
+
+import argparse
+import contextlib
+
+from ...mains.program import Program
+from ...remote.pulling import pull
+from ...settings import Settings
+from ...store.layout import Store
+from ..console import Console
+from ..flags import Parser
+from ..project import Project
+
+
+def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+    parser.add_argument("grid")
+    parser.add_argument("patterns", nargs="*", help="bring only the XPs that match")
+    help = "further files, as in '*.pt'; may be repeated"
+    parser.add_argument("--files", action="append", default=[], metavar="GLOB", help=help)
+    return parser.read(argv, shared)
+
+
+def run(flags: argparse.Namespace, console: Console) -> int:
+    settings, view = console.settings, console.view
+    pull(settings, view, flags.grid, flags.patterns, flags.files, lambda: _mains_store(settings))
+    return 0
+
+
+def _mains_store(settings: Settings) -> Store:
+    """Where a launch here would look, if the main imports here and its `dir` is no cluster's."""
+    with contextlib.suppress(Exception, SystemExit):
+        store = Program(Project(settings).main()).store(settings)
+        if store.root.is_relative_to(settings.root) or store.root.parent.is_dir():
+            return store
+    return Store(settings.store_dir())

@@ -1,0 +1,1 @@
+"""One start of an XP's program: its claim, its ranks, its Link and its outcome."""

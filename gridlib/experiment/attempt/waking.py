@@ -1,0 +1,128 @@
+"""Starting unattended passes. A job does that when its XP has ended, if some grid waits for it.
+
+The pass is a process of its own, with the interpreter and the environment of its grid's launch.
+"""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Collection, Iterator
+
+from ...errors import StoreError
+from ...store.files import list_folder
+from ...store.layout import AgendaFolder, Store
+from ...store.locks import close_locks, hold, is_held
+from ...store.records import Agenda, Batch
+from .claim import this_host
+
+TRIES = 4
+FAILED, REFUSED = 1, 3
+"""Exit statuses of a pass. With the second, the scheduler did not take its XPs."""
+GUARD_PAUSES_S = (2, 10, 60, 120, 240, 0)
+
+
+def wake(store: Store, ended: Collection[str]) -> None:
+    """Run a pass for each grid that waits for one of these XPs."""
+    for folder, agenda in _open_agendas(store):
+        awaited = [sig for sig in ended if agenda.awaits(sig) or not agenda.is_indexed]
+        flags = []
+        try:
+            folder.mark_ended(awaited)
+        except OSError:  # Then the pass must find out for itself which XPs have ended.
+            flags.append("--whole")
+        with _reported(folder):
+            if awaited and may_run_here(agenda):
+                _run(store, folder, agenda, *flags)
+
+
+def wake_at_start(store: Store, sig: str) -> None:
+    """The same for XPs that were kept back until this one starts. It does not wait."""
+    for folder, agenda in _open_agendas(store):
+        with _reported(folder):
+            if sig in agenda.alarms and may_run_here(agenda):
+                _start(store, folder, agenda, [])
+
+
+def wake_grid(store: Store, grid: str, *flags: str) -> int:
+    """Run a pass for one grid, if it has work that waits. Returns the pass's exit status."""
+    folder = store.agenda(grid)
+    if folder.is_open() and (agenda := folder.read()) and may_run_here(agenda):
+        return _run(store, folder, agenda, *flags)
+    return 0
+
+
+def run(store: Store, guard: Batch) -> int:
+    """The guard's job. It may be the grid's last, so it waits out a scheduler that is down."""
+    for pause_s in GUARD_PAUSES_S:
+        if (status := wake_grid(store, guard.grid, "--whole", f"--guard={guard.token}")) != FAILED:
+            break
+        time.sleep(pause_s)
+    return status
+
+
+def may_run_here(agenda: Agenda) -> bool:
+    """Jobs are their launcher's, and a local queue is its host's."""
+    is_elsewhere = agenda.launch["backend"] == "local" and agenda.launch["host"] != this_host()
+    return agenda.launch["uid"] == os.getuid() and not is_elsewhere
+
+
+def _run(store: Store, folder: AgendaFolder, agenda: Agenda, *flags: str) -> int:
+    """Returns its exit status. One that is killed is repeated, since no other may be due."""
+    for _ in range(TRIES):
+        process = _start(store, folder, agenda, list(flags))
+        if (status := process.wait() if process else 0) != -signal.SIGKILL:
+            break
+    return status
+
+
+def _start(
+    store: Store, folder: AgendaFolder, agenda: Agenda, flags: list[str]
+) -> subprocess.Popen[bytes] | None:
+    """None if a pass is about to begin anyway: that one holds `next_lock` until it does."""
+    locks = []
+    with contextlib.suppress(OSError):  # Without locks, passes do not merge.
+        if not flags:
+            while (lock := hold(folder.next_lock)) is None:
+                if is_held(folder.next_lock) is not False:  # Or someone was only looking at it.
+                    return None
+            locks, flags = [lock], [f"--lock={lock}"]
+    program = [agenda.python, "-m", "gridlib.shepherd.unattended"]
+    try:
+        with folder.log_file.open("ab") as log:
+            return subprocess.Popen(
+                [*program, store.root, folder.name, *flags],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=folder.path,
+                env=folder.environment(),
+                pass_fds=locks,
+                start_new_session=True,
+            )
+    except FileNotFoundError:
+        if folder.is_open():
+            raise
+        return None
+    finally:
+        close_locks(*locks)
+
+
+def _open_agendas(store: Store) -> Iterator[tuple[AgendaFolder, Agenda]]:
+    for folder in map(store.agenda, list_folder(store.open_agendas)):
+        agenda = None
+        with _reported(folder):
+            agenda = folder.read()
+        if agenda:
+            yield folder, agenda
+
+
+@contextlib.contextmanager
+def _reported(folder: AgendaFolder) -> Iterator[None]:
+    """A grid's trouble must not become the XP's."""
+    try:
+        yield
+    except (OSError, StoreError) as error:
+        print(f"gridlib: no pass could start for grid {folder.name}: {error}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""What programs measure: metrics' names, other programs' files of them, and trackers."""

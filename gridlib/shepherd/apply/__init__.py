@@ -1,0 +1,1 @@
+"""Step 4 of a pass: change the store and the queue."""

@@ -1,0 +1,177 @@
+"""How a main and its code get to their jobs."""
+
+import dataclasses
+import os
+import site
+import sys
+import time
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...code.access import Access
+from ...code.git import Repository
+from ...code.snapshots import snapshot_files, snapshot_tree, take_snapshot
+from ...code.trees import SentTree, find_repository
+from ...errors import UsageError
+from ...experiment.attempt.claim import this_host
+from ...experiment.resources import SlurmConfig, options_of
+from ...mains.program import Program, importable_name
+from ...settings import JOB_PRELOADS, launch_dir
+from ...status.workspace import Workspace
+from ...store.layout import new_token
+from ...store.records import Batch
+from ...text import some
+from ..observe.users import this_user
+
+MAX_PICKLE_BYTES = 1 << 30
+
+
+class Pickled(NamedTuple):
+    """A main that jobs cannot import."""
+
+    data: bytes
+    text: str
+
+
+class CodeBundle:
+    """All that the batches of one launch share. Making it checks the code, and writes nothing."""
+
+    def __init__(
+        self, workspace: Workspace, template: Batch, pickle: Pickled | None, is_frozen: bool = False
+    ) -> None:
+        """`template` is a manifest without XPs and resources. Unless frozen, it has no code yet."""
+        self._store, self._pickle = workspace.store, pickle
+        self._repository = None if is_frozen else find_repository(Path(template.cwd), self._store)
+        self._files: list[str] | None = None
+        self.template = template
+        if chosen := workspace.settings.code:
+            template.policy, template.grids_may_change = chosen, False
+        if template.policy == "off" and isinstance(self._repository, SentTree):
+            template.policy = "snapshot"  # The next launch over SSH would change its jobs' code.
+        if self._repository and template.policy != "off":
+            _check_policy(self._repository, template)
+            self._files = snapshot_files(self._store, self._repository)
+        self.lacks_its_snapshot = template.policy != "off" and not self._repository
+
+    def freeze(self, secrets: Collection[str]) -> dict[str, Any]:
+        """Take the snapshot, under the store's lock. Returns its name, the commit and the patch."""
+        if not (repository := self._repository):
+            return {}
+        code: dict[str, Any] = dict.fromkeys(["commit", "patch", "snapshot"])
+        code |= repository.provenance(secrets)
+        if self._files is not None:
+            commands = self.template.snapshot_commands
+            access = Access(self._store.root, secrets)
+            code["snapshot"] = take_snapshot(self._store, repository, self._files, commands, access)
+        self.template = dataclasses.replace(self.template, repository=str(repository.root), **code)
+        self.template.has_work_folders = bool(code["snapshot"])
+        return code
+
+    def working_folder(self) -> Path:
+        if not (self._repository and self.template.snapshot):
+            return launch_dir()
+        root, name = self._repository.root, self.template.snapshot
+        return snapshot_tree(self._store, name, root) / launch_dir().relative_to(root)
+
+    def manifest(self, xps: Sequence[tuple[str, list[str]]], slurm: SlurmConfig) -> Batch:
+        """`xps` has each one's signature and arguments."""
+        return dataclasses.replace(
+            self.template,
+            token=new_token(),
+            created=time.time(),
+            sigs=[sig for sig, _ in xps],
+            argvs=[words for _, words in xps],
+            resources=options_of(slurm),
+        )
+
+    def store(self, batch: Batch) -> None:
+        folder = self._store.batch(batch.token)
+        folder.write(batch)
+        if self._pickle:
+            folder.write_main(*self._pickle)
+
+
+def bundle_of_program(workspace: Workspace, program: Program, always: bool = False) -> CodeBundle:
+    """With `always`, even a main that asks for no snapshot gets one."""
+    reference, rule = importable_name(program.main, program.function), program.code_rule()
+    template = Batch(
+        token="",
+        backend="",
+        created=0,
+        main=reference,
+        preloads=sorted(JOB_PRELOADS),
+        cwd=str(launch_dir()),
+        sys_path=project_paths(),
+        policy="snapshot" if always and rule.policy == "off" else rule.policy,
+        grids_may_change=rule.grids_may_change,
+        snapshot_commands=list(rule.commands),
+        trackers=workspace.settings.trackers,
+        metrics_from=program.metrics_from(workspace.settings),
+        workers=workspace.settings.workers,
+        **_launcher(),
+    )
+    return CodeBundle(workspace, template, None if reference else _pickled(program))
+
+
+def bundle_in(code: Batch, workspace: Workspace, program: Program) -> CodeBundle:
+    """A main in the code that an earlier launch has frozen."""
+    reference = importable_name(program.main, program.function)
+    globs = program.metrics_from(workspace.settings)
+    template = dataclasses.replace(code, main=reference, metrics_from=globs)
+    return CodeBundle(workspace, template, None if reference else _pickled(program), is_frozen=True)
+
+
+def bundle_like(workspace: Workspace, batch: Batch) -> CodeBundle:
+    """The main of an earlier batch, with its code as it is now. Nothing of it is imported."""
+    policy = batch.policy or ("snapshot" if batch.snapshot else "off")
+    fresh: dict[str, Any] = {"job_id": None, "held": False, "refusal": "", **_launcher()}
+    folder = workspace.store.batch(batch.token)
+    pickle = None if batch.main else Pickled(folder.main_file.read_bytes(), folder.main_text())
+    return CodeBundle(workspace, dataclasses.replace(batch, policy=policy, **fresh), pickle)
+
+
+def project_paths() -> list[str]:
+    """`sys.path`, less what belongs to this interpreter: a job may use another one."""
+    library = Path(os.__file__).parents[1]
+    own = (f"{library}/python3", *site.getsitepackages(), site.getusersitepackages())
+    paths = (os.path.abspath(path) for path in sys.path)
+    return list(dict.fromkeys(p for p in paths if not p.startswith(own) and os.path.exists(p)))
+
+
+def _launcher() -> dict[str, Any]:
+    return {"user": this_user(), "uid": os.getuid(), "host": this_host(), "command_line": sys.argv}
+
+
+def _pickled(program: Program) -> Pickled:
+    import cloudpickle
+
+    try:
+        data: bytes = cloudpickle.dumps(program.main)
+    except Exception as error:
+        raise UsageError(
+            f"The main {program.name} cannot be sent to a job: {error}. It uses a global that "
+            "cannot be pickled. Create that inside the function, or move the main to a module."
+        ) from None
+    if len(data) > MAX_PICKLE_BYTES:
+        raise UsageError(
+            f"The main {program.name} uses globals of {len(data) >> 20} MB, more than the "
+            f"{MAX_PICKLE_BYTES >> 20} MB that are sent to a job. Load data inside the function."
+        )
+    return Pickled(data, program.own_text)
+
+
+def _check_policy(repository: Repository, batch: Batch) -> None:
+    policy, grids_may_change = batch.policy, batch.grids_may_change
+    changed = repository.changed() if policy in ("clean", "pushed") else []
+    if changed := [p for p in changed if not (grids_may_change and "grids" in Path(p).parts)]:
+        raise UsageError(
+            f'The policy code = "{policy}" refuses uncommitted changes, and {repository.root} has '
+            f"some: {some(changed, separator=', ')}. "
+            "Commit them, or pass --code snapshot."
+        )
+    if policy == "pushed" and not repository.is_pushed():
+        raise UsageError(
+            f'The setting code = "pushed" refuses commit {(repository.commit or "")[:10]}, which '
+            "no remote branch has. Push it first."
+        )

@@ -1,0 +1,1 @@
+"""Step 1 of a pass: run the explorer."""

@@ -1,0 +1,1 @@
+"""Freeing what no grid holds, and taking back what was set aside."""

@@ -1,0 +1,129 @@
+"""Freeing what no grid holds, and nothing else needs."""
+
+import contextlib
+import json
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ...code.snapshots import written_by_jobs
+from ...errors import StoreError
+from ...experiment.core import SIG_LENGTH
+from ...experiment.state import State
+from ...status.refresh import refresh_to_act
+from ...status.status import stored
+from ...status.workspace import Workspace
+from ...store.files import disk_usage, list_folder
+from ...store.layout import Store, XPFolder, new_token
+from ...store.trash import list_set_aside
+
+KINDS = ("xps", "trash", "drifted", "work", "snapshots", "batches")
+"""Each is the name of a folder in the store."""
+_DOOMED = ".removing-"
+_SIGS = re.compile(f"(?=([0-9a-f]{{{SIG_LENGTH}}}))")
+
+
+class Garbage(NamedTuple):
+    path: Path
+    detail: str
+    size: int
+
+
+def find_garbage(workspace: Workspace, kinds: Collection[str]) -> tuple[list[Garbage], list[str]]:
+    """What can go, and notes on what is spared although no grid holds it."""
+    store = workspace.store
+    # A folder that neither tool has run anything in is the user's own.
+    sigs = [s for s in store.sigs() if store.xp(s).record_stamp() or store.xp(s).dora_job_file()]
+    found, notes = _loose_xps(workspace, sigs) if "xps" in kinds else ({}, [])
+    folders = [store.xp(sig).path for sig in sigs]
+    for place in (store.trash, store.drifted):
+        folders += (paths := [entry.path for entry in list_set_aside(place)])
+        found |= dict.fromkeys(paths if place.name in kinds else (), "")
+    staying = [XPFolder(folder) for folder in folders if folder not in found]
+    try:
+        tokens, snapshots = _in_use(store, staying)
+    except StoreError as error:
+        notes.append(f"Sparing all work folders, snapshots and batches, since {error}")
+    else:
+        if "work" in kinds:
+            unused = set(list_folder(store.work)) - {folder.unique_name() for folder in staying}
+            found |= {store.work / name: "" for name in sorted(unused)}
+        unused = set(store.tokens()) - tokens if "batches" in kinds else set()
+        found |= {store.batch(token).path: "" for token in sorted(unused)}
+        unused = set(list_folder(store.snapshots)) - snapshots if "snapshots" in kinds else set()
+        for name in sorted(unused):
+            if written := written_by_jobs(store, name):
+                notes.append(f"Sparing snapshot {name}, where a job has saved {written[0]}.")
+            else:
+                found[store.snapshots / name] = ""
+    for kind in kinds:
+        found |= dict.fromkeys(store.root.glob(f"{kind}/{_DOOMED}*"), "left by an interrupted gc")
+    return [Garbage(path, detail, disk_usage(path)) for path, detail in found.items()], notes
+
+
+def remove_garbage(
+    workspace: Workspace, kinds: Collection[str], approved: Collection[Garbage] | None
+) -> list[Garbage]:
+    """Remove what is garbage under the lock. If the user was asked, it must be as `approved`."""
+    with workspace.lock():
+        garbage, root = find_garbage(workspace, kinds)[0], workspace.store.root
+        if approved is not None and not set(garbage) <= set(approved):
+            raise StoreError("The store changed while you were deciding. Run it again.")
+        if {"trash", "drifted"}.intersection(kinds):
+            workspace.store.restoring_file.unlink(missing_ok=True)  # Its folders are going.
+        for path, *_ in garbage:
+            # A half-removed folder must never be taken for an XP or a snapshot.
+            top = root / path.relative_to(root).parts[0]
+            doomed = path.rename(top / f"{_DOOMED}{new_token()}")
+            if path.parent != top:
+                with contextlib.suppress(OSError):
+                    path.parent.rmdir()
+            doomed.unlink() if doomed.is_symlink() else shutil.rmtree(doomed)
+    return garbage
+
+
+def _loose_xps(workspace: Workspace, sigs: list[str]) -> tuple[dict[Path, str], list[str]]:
+    held = workspace.store.holders(sigs)
+    loose = [stored(workspace.store, sig) for sig in sigs if sig not in held]
+    loose = refresh_to_act(workspace, loose, thorough=True)
+    reasons = {
+        status.xp.sig: f"which is {status.state.value}"
+        for status in loose
+        if status.is_cancellable or status.state is State.UNREADABLE
+    }
+    candidates = [status.xp.sig for status in loose if status.xp.sig not in reasons]
+    reasons |= _named_by(workspace.store, [*held, *reasons], candidates)
+    found = {s.xp.folder: f"{s.state.value} {s.xp.name}" for s in loose if s.xp.sig not in reasons}
+    return found, [f"Sparing XP {sig}, {reason}." for sig, reason in reasons.items()]
+
+
+def _named_by(store: Store, staying: list[str], candidates: Iterable[str]) -> dict[str, str]:
+    """The candidates that an XP which stays needs, or names in a parameter such as `init_from`."""
+    by_start, named = defaultdict(list), dict[str, str]()
+    for sig in candidates:
+        by_start[sig[:SIG_LENGTH]].append(sig)
+    while staying and by_start:
+        xp, _, facts, *_ = stored(store, staying.pop())
+        needs = facts.record.needs if facts.record else []
+        for start in _SIGS.findall(json.dumps([xp.words, xp.config, needs])):
+            staying += (sigs := by_start.pop(start, []))
+            named |= dict.fromkeys(sigs, f"which XP {xp.sig} names")
+    return named
+
+
+def _in_use(store: Store, folders: Sequence[XPFolder]) -> tuple[set[str], set[str | None]]:
+    """The tokens and the snapshots that these XPs' jobs and attempts have."""
+    tokens, snapshots = set(), set()
+    for folder in folders:
+        numbers = range(1, folder.last_attempt_number() + 1)
+        attempts = list(filter(None, map(folder.read_attempt, numbers)))
+        tokens |= {item.token for item in (folder.read_record(), *attempts) if item and item.token}
+        snapshots |= {attempt.snapshot for attempt in attempts}
+    for agenda in filter(None, (store.agenda(name).read() for name in store.agenda_names())):
+        tokens |= {agenda.guard} if agenda.guard else set()
+        snapshots |= {agenda.launch.get("snapshot")} if agenda.needs_explorer else set()
+    batches = (store.batch(token).read() for token in tokens)
+    return tokens, snapshots | {batch.snapshot for batch in batches if batch}

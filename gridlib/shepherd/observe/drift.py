@@ -1,0 +1,207 @@
+"""Noticing that a default has moved under XPs that exist, and the two ways out."""
+
+import dataclasses
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ...errors import DriftError
+from ...experiment.core import Experiment, digest_of
+from ...experiment.earlier import corrected, is_earlier
+from ...experiment.environment import reads_the_environment
+from ...experiment.identity import (
+    MAIN_KEY,
+    Registry,
+    described_change,
+    drifted_values,
+    may_be_an_edit,
+    same_config,
+)
+from ...experiment.tags import MAIN
+from ...experiment.values import same_in_type
+from ...progress import tracked
+from ...store.layout import XPFolder
+from ...store.records import XPRecord
+from ..request import Action, Request
+
+
+@dataclass
+class Drift:
+    changed: list[tuple[Experiment, XPRecord]] = field(default_factory=list)
+    """XPs whose signature now stands for another config than the one that ran."""
+    moved: list[tuple[Experiment, XPRecord]] = field(default_factory=list)
+    """XPs whose config ran under another signature."""
+
+
+def settle_drift(
+    xps: Sequence[Experiment],
+    chosen: set[str],
+    held: frozenset[str],
+    registry: Registry,
+    request: Request,
+) -> frozenset[str]:
+    """Do as the request says for the `chosen` digests. Returns the folders that must make way."""
+    found = Drift() if request.action is Action.INIT else _find(xps, held, registry)
+    changed = [pair for pair in found.changed if pair[0].digest in chosen]
+    drift = Drift(changed, [pair for pair in found.moved if pair[0].digest in chosen])
+    # A cancel goes to the job that runs the config, under whatever signature.
+    if request.on_drift == "keep" or request.action is Action.CANCEL:
+        # An XP outside the patterns may be the rightful owner of a chosen one's folder.
+        contested = {record.sig for _, record in drift.changed}
+        drift.moved = [p for p in found.moved if p[0].digest in chosen or p[1].sig in contested]
+        _keep(drift, registry)
+    elif request.on_drift == "rerun":
+        return frozenset(xp.sig for xp, _ in drift.changed)
+    elif drift.moved or (drift.changed and request.action is not Action.CLEAR):
+        raise _error(drift)
+    return frozenset()
+
+
+def _find(xps: Sequence[Experiment], held: frozenset[str], registry: Registry) -> Drift:
+    """Compare all that a grid declares with its records, and with the XPs that it holds."""
+    drift, homeless, intact = Drift(), [], set()
+    for xp in tracked(xps, "Comparing"):
+        record = registry.record(xp.sig)
+        if record is None or not _has_run(xp.files, record):
+            homeless.append(xp)
+        elif _has_drifted(xp, record, xp.sig in held):
+            drift.changed.append((xp, record))
+            homeless.append(xp)
+        else:
+            intact.add(xp.sig)
+    if homeless:
+        store = xps[0].store
+        records = [registry.record(sig) for sig in sorted(held - intact)]
+        have_run = [old for old in records if old and _has_run(store.xp(old.sig), old)]
+        changed = {xp.digest for xp, _ in drift.changed}
+        for xp, record in _match(homeless, have_run):
+            if xp.former and is_earlier(record) and xp.digest not in changed:
+                registry.assign(xp, record.sig)  # It is gridlib's rules that moved, and no default.
+            else:
+                drift.moved.append((xp, record))
+    return drift
+
+
+def _has_drifted(xp: Experiment, record: XPRecord, is_held: bool) -> bool:
+    keys = drifted_values(xp, record).keys()
+    # A notebook that launches its own grid again has been edited, and an edit repeats nothing.
+    is_an_edit = is_held and keys == {MAIN_KEY} and may_be_an_edit(xp, record)
+    return bool(keys) and not is_an_edit
+
+
+def _keep(drift: Drift, registry: Registry) -> None:
+    """Give each XP the folder in which its config ran."""
+    moved = {xp.digest for xp, _ in drift.moved}
+    taken = {record.sig for _, record in drift.moved}
+    for xp, record in drift.moved:
+        registry.assign(xp, record.sig)
+    for xp, record in drift.changed:
+        if xp.digest not in moved and record.sig in taken:
+            registry.assign(xp, next(registry.candidates(xp)))
+
+
+def updated_record(xp: Experiment, record: XPRecord) -> XPRecord:
+    """`record` with the XP's present config, remembering the values that it ran with."""
+    stored = record.argv, record.config, record.main, record.digests, record.notebook
+    present = xp.words, xp.config, xp.main_name, xp.digests, xp.notebook
+    drifted = drifted_values(xp, record)
+    if stored == present and not (record.kept or drifted):
+        return record
+    record = corrected(xp, record)
+    # Parameters that were added since are noted, so that a change of their default is seen too.
+    config = xp.config | record.config
+    config |= {key: xp.config[key] for key in drifted if key in xp.config}
+    digests = record.digests | xp.digests
+    kept = {key: old for key, (old, _) in drifted.items() if key != MAIN_KEY} | record.kept
+    now = config | digests
+    kept = {key: old for key, old in kept.items() if not same_in_type(old, now.get(key))}
+    main = xp.main_name if MAIN_KEY in drifted else record.main
+    renewed = [key for key in xp.config if key in drifted or key not in record.config]
+    interpolations = {k: text for k, text in record.interpolations.items() if k not in renewed}
+    interpolations |= {key: xp.interpolations[key] for key in renewed if key in xp.interpolations}
+    # The old arguments of an XP that was carried over would now give another config.
+    argv = record.argv if digest_of(record.delta) == xp.digest else xp.words
+    return dataclasses.replace(
+        record,
+        main=main,
+        argv=argv,
+        config=config,
+        interpolations=interpolations,
+        kept=kept,
+        digests=digests,
+        notebook=xp.notebook,
+    )
+
+
+def _error(drift: Drift) -> DriftError:
+    by_change = defaultdict(list)
+    subject = "A default"
+    for xp, record in drift.changed:
+        for key, (stored, present) in drifted_values(xp, record).items():
+            by_change[described_change(xp, key, stored, present)].append(xp.sig)
+            subject = _what_has_changed(xp, key)
+    lines = [f"{subject} has changed since these XPs were launched, so nothing was done."]
+    for change, sigs in by_change.items():
+        more = f" and {len(sigs) - 20} more" if len(sigs) > 20 else ""
+        lines.append(f"  {change}, for {' '.join(sigs[:20])}{more}")
+    for xp, record in drift.moved[:20]:
+        keys = sorted({key for key, _ in xp.delta} ^ {key for key, _ in record.delta})
+        values = " ".join(f"{key}={xp.config[key]!r}" for key in keys if key in xp.config)
+        lines.append(f"  XP {record.sig} would run again as {xp.sig}, though it still has {values}")
+    if drift.moved[20:]:
+        lines.append(f"  and {len(drift.moved) - 20} more would get a new signature")
+    lines += [
+        "Choose one (in Python, on_drift=...):",
+        "  --on-drift=keep   the existing XPs stand for these configs",
+        "  --on-drift=rerun  run them afresh; a folder that is in the way moves to drifted/",
+    ]
+    if any(MAIN_KEY in drifted_values(xp, record) for xp, record in drift.changed):
+        lines.append(
+            "Or, if these are two programs, give one a `name=`, or another store with `dir=`."
+        )
+    elif drift.changed:
+        lines.append("Or, if the parameter changes no result, add it to the main's `exclude`.")
+    return DriftError("\n".join(lines))
+
+
+def _what_has_changed(xp: Experiment, key: str) -> str:
+    if key == MAIN_KEY:
+        return "The main"
+    if key.startswith("$") or reads_the_environment(xp.interpolations.get(key)):
+        return "The environment"
+    if key in xp.digests:
+        return "A config file"
+    return "A default"
+
+
+def _has_run(folder: XPFolder, record: XPRecord) -> bool:
+    return bool(record.asked or folder.last_attempt_number() or folder.dora_job_file())
+
+
+def _match(
+    xps: Sequence[Experiment], records: Sequence[XPRecord]
+) -> list[tuple[Experiment, XPRecord]]:
+    """Pairs with one config, found through the keys that all of them have, in linear time."""
+    if not records:
+        return []
+    if len(names := {item.config.get(MAIN) for item in (*xps, *records)}) > 1:  # type: ignore[attr-defined]
+        return [
+            pair
+            for name in names
+            if (own := [xp for xp in xps if xp.config.get(MAIN) == name])
+            for pair in _match(own, [old for old in records if old.config.get(MAIN) == name])
+        ]
+    shared = set.intersection(*(set(item.config) for item in (*xps, *records)))  # type: ignore[attr-defined]
+    keys = sorted(shared - xps[0].excluded - {key for xp in xps for key in xp.interpolations})
+    by_values = defaultdict(list)
+    for record in records:
+        by_values[json.dumps([record.config[key] for key in keys])].append(record)
+    pairs = []
+    for xp in xps:
+        candidates = by_values[json.dumps([xp.config[key] for key in keys])]
+        twin = next((r for r in candidates if r.sig != xp.sig and same_config(xp, r)), None)
+        if twin:
+            candidates.remove(twin)
+            pairs.append((xp, twin))
+    return pairs

@@ -1,0 +1,1 @@
+"""What a pass makes of a grid's races."""

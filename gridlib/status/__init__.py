@@ -1,0 +1,1 @@
+"""From the store and the scheduler to a frozen Status."""

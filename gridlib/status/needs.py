@@ -1,0 +1,87 @@
+"""What an XP's needs mean for its state: it waits, is blocked, or is stale."""
+
+import graphlib
+from collections.abc import Callable, Collection, Mapping
+
+from ..experiment.input_paths import first_missing
+from ..experiment.state import State
+from ..text import some
+from .status import Status
+
+
+def needs_of(status: Status) -> Collection[str]:
+    """The XPs that this one's status depends on."""
+    record, attempt = status.facts.record, status.facts.attempt
+    if status.state is State.COMPLETED:
+        return attempt.inputs if attempt else ()
+    return record.needs if record and record.needs and status.is_unsubmitted else ()
+
+
+def judge_needs(known: Mapping[str, Status], goes_on: Callable[[str], bool]) -> dict[str, Status]:
+    """`known` has all that its XPs need. `goes_on` says whether a grid has unattended passes."""
+    judged = dict(known)
+    graph = {sig: sigs for sig, status in known.items() if (sigs := needs_of(status))}
+    while True:
+        try:
+            order = list(graphlib.TopologicalSorter(graph).static_order())
+            break
+        except graphlib.CycleError as error:  # Two grids can disagree on what comes first.
+            del graph[sig := error.args[1][0]]
+            if known[sig].is_unsubmitted:
+                note = f"needs itself, through {some(error.args[1][1:-1])}"
+                judged[sig] = known[sig]._replace(state=State.BLOCKED, note=note, blocker=sig)
+    for sig in filter(graph.__contains__, order):
+        status, needs = known[sig], [judged[need] for need in graph[sig]]
+        if status.state is State.COMPLETED:
+            judged[sig] = status._replace(stale=[n.xp.sig for n in needs if _is_other(status, n)])
+        else:
+            judged[sig] = _waiting(status, needs, goes_on)
+    return judged
+
+
+def _is_other(user: Status, need: Status) -> bool:
+    """Whether the need's results are no longer those that were used. A removed one cannot tell."""
+    assert user.facts.attempt
+    attempt, used = need.facts.attempt, user.facts.attempt.inputs[need.xp.sig]
+    if need.state is State.UNREADABLE or not need.facts.record:
+        return False
+    return bool(need.stale or not attempt or attempt.started != used)
+
+
+def _waiting(status: Status, needs: list[Status], goes_on: Callable[[str], bool]) -> Status:
+    awaited = [need for need in needs if need.state is not State.COMPLETED]
+    status = status._replace(awaited=[need.xp.sig for need in awaited], blocker="")
+    for need in awaited:
+        if need.state is State.BLOCKED:
+            return status._replace(state=State.BLOCKED, note=need.note, blocker=need.blocker)
+        if need.is_done or need.state is State.NEW:
+            note = f"needs {_named(need)}, which {_fate(need)}"
+            return status._replace(state=State.BLOCKED, note=note, blocker=need.xp.sig)
+    record = status.facts.record
+    if record and not awaited and (path := first_missing(status.xp.store.xps, record.input_paths)):
+        sig, _, file = path.partition("/")
+        note = f"needs {file}, which is not in the folder of XP {sig}"
+        return status._replace(state=State.BLOCKED, note=note, awaited=[sig], blocker=sig)
+    has_passes = (batch := status.facts.batch) and goes_on(batch.grid)
+    if awaited:
+        note = f"waits for {some(list(map(_named, awaited[:4])), 3, ', ')}"
+        if has_passes:
+            return status._replace(state=State.PENDING, note=note)
+        return status._replace(state=State.WAITING, note=f"{note}, and for a launch of its grid")
+    if batch and has_passes and not batch.refusal:
+        return status._replace(state=State.PENDING, note="about to be submitted")
+    return status._replace(state=State.WAITING, note=batch.refusal if batch else "")
+
+
+def _named(need: Status) -> str:
+    return f"{need.xp.stage} {need.xp.sig}".lstrip()
+
+
+def _fate(need: Status) -> str:
+    if need.state is State.NEW or not need.facts.record:
+        return "has not been launched. Launch it too"
+    words = {State.FAILED: "failed", State.CANCELLED: "was cancelled"}
+    if need.state is State.STOPPED:
+        return "its race has stopped"
+    fate = words.get(need.state, f"is {need.state.value}")
+    return f"{fate}: {need.note}" if need.note else fate

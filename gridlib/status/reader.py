@@ -1,0 +1,134 @@
+"""Reading the Facts of XPs from the store, those of Dora's jobs and of pulled copies included."""
+
+import contextlib
+from collections.abc import Callable
+from typing import TypeVar
+
+from ..backends.base import Ticket
+from ..errors import StoreError
+from ..experiment.attempt.claim import holder_lives, is_a_copy, is_complete
+from ..experiment.attempt.outcome import HALTS
+from ..experiment.state import State
+from ..store.dora import DoraJob
+from ..store.layout import XPFolder
+from ..store.locks import is_held
+from ..store.records import Batch, Halt, SilentEnd, XPRecord
+from .status import Facts, Judgement, Status
+from .workspace import Workspace
+
+T = TypeVar("T")
+
+
+class Reader:
+    """It serves one refresh, and reads each batch's manifest and folder once."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._batch = _once(lambda token: workspace.store.batch(token).read())
+        self._job_logs = _once(workspace.store.job_logs)
+
+    def read(self, last: Status, trusts_stamps: bool = False) -> Facts:
+        """With `trusts_stamps`, a record with an unchanged stamp is not read. NFS may lag there."""
+        files, before = last.xp.files, last.facts
+        should_exist = before.should_exist or bool(before.record)
+        stamp, record = files.record_stamp(), None
+        try:
+            record = before.record if trusts_stamps and stamp == before.stamp else None
+            record = record or (files.read_record() if stamp else None)
+            if not (record or files.exists()):
+                return Facts(None, stamp, should_exist=should_exist)
+            return self._facts(files, record, stamp, should_exist)
+        except StoreError as error:
+            damage = Judgement(State.UNREADABLE, str(error), alive=_has_a_process(files))
+            return Facts(record, stamp, recorded=damage, should_exist=should_exist)
+
+    def _facts(
+        self, files: XPFolder, record: XPRecord | None, stamp: object, should_exist: bool
+    ) -> Facts:
+        attempt = files.last_attempt()
+        log = files.log_name(attempt.number, attempt.rank) if attempt else None
+        facts = Facts(record, stamp, attempt, should_exist=should_exist, log=log)
+        if record and record.pulled and is_a_copy(files, record):
+            told = Judgement(State(record.pulled["state"]), record.pulled["note"])
+            return facts._replace(recorded=told, is_copy=True, job_id=record.pulled["job_id"])
+        if attempt and is_complete(record, attempt):
+            return facts._replace(job_id=attempt.job_id)
+        if job := self._doras_job(files, facts):
+            return self._with_doras_job(facts, job)
+        if record and record.token and (batch := self._batch(record.token)):
+            facts = with_batch(self._workspace, facts, batch, record.index)
+        if not (fresh := facts.fresh_attempt):
+            ticket = facts.ticket
+            log = ticket and self._job_logs(ticket.batch.token).get(ticket.position or 0)
+            return facts._replace(log=log) if log else facts
+        if record and (record.races or fresh.outcome in HALTS):
+            halt = Halt.read(files.halt_file)
+            facts = facts._replace(halt=halt if halt and halt.attempt == fresh.number else None)
+        if facts.own_attempt or not facts.job_id:
+            facts = facts._replace(job_id=fresh.job_id)
+        if fresh.outcome or (facts.may_be_requeued and not facts.is_cancelled):
+            return facts
+        if holder_lives(files, fresh):
+            return facts._replace(process_lives=True)
+        has_just_ended = files.last_attempt() != fresh
+        return self._facts(files, record, stamp, should_exist) if has_just_ended else facts
+
+    def _doras_job(self, files: XPFolder, facts: Facts) -> DoraJob | None:
+        """Unless gridlib has launched the XP since, or is running it."""
+        record, attempt = facts.record, facts.attempt
+        if record and record.asked and not record.exports_history:
+            return None
+        job = self._workspace.dora_jobs.read(files)
+        superseded = job and record and record.dora_job == job.ids[0]
+        return None if superseded or (job and attempt and holder_lives(files, attempt)) else job
+
+    def _with_doras_job(self, facts: Facts, job: DoraJob) -> Facts:
+        facts = facts._replace(dora=job, job_id=job.ids[0], log=str(job.log) if job.log else None)
+        if job.succeeded:
+            return facts._replace(recorded=Judgement(State.COMPLETED))
+        return facts._replace(
+            ticket=Ticket(job.batch, job.task, frozenset(id.partition("_")[0] for id in job.ids)),
+            backend=self._workspace.backends[job.batch.backend],
+            recorded=Judgement(State.FAILED, job.error) if job.error and not job.ids[1:] else None,
+        )
+
+
+def _once(read: Callable[[str], T]) -> Callable[[str], T]:
+    """Threads that ask for one batch at the same time get the same object."""
+    known: dict[str, T] = {}
+    return lambda token: known[token] if token in known else known.setdefault(token, read(token))
+
+
+def with_batch(workspace: Workspace, facts: Facts, batch: Batch, index: int) -> Facts:
+    ticket, job_id = Ticket(batch, batch.job_of(index)), batch.job_id and batch.job_id_of(index)
+    return facts._replace(ticket=ticket, backend=workspace.backends[batch.backend], job_id=job_id)
+
+
+def with_silent_end(files: XPFolder, facts: Facts) -> Facts:
+    """A scheduler forgets within minutes how a job has ended."""
+    end = SilentEnd.read_if_whole(files.silent_end_file)
+    if end and (end.token, end.attempt) == _end_key(facts):
+        return facts._replace(recorded=Judgement(State(end.state), end.cause, end.limit))
+    return facts
+
+
+def keep_silent_end(files: XPFolder, facts: Facts, judgement: Judgement) -> None:
+    with contextlib.suppress(OSError):  # The store may be read-only.
+        files.attempts.mkdir(exist_ok=True)
+        end = SilentEnd(*_end_key(facts), judgement.state, judgement.note, judgement.limit)
+        end.write(files.silent_end_file)
+
+
+def _end_key(facts: Facts) -> tuple[str, int]:
+    assert facts.batch
+    job = facts.dora.ids[0] if facts.dora else facts.batch.token
+    return job, facts.attempt.number if facts.attempt else 0
+
+
+def _has_a_process(files: XPFolder) -> bool:
+    """For an XP with an unreadable record."""
+    try:
+        attempt = files.last_attempt()
+    except StoreError:
+        return bool(is_held(files.log_file(files.last_attempt_number())))
+    return bool(attempt and holder_lives(files, attempt))

@@ -1,0 +1,105 @@
+"""From what was read to an XP's state. These functions use no file, no scheduler and no clock."""
+
+from ..backends.base import Report
+from ..experiment.attempt.claim import is_complete
+from ..experiment.attempt.outcome import FINAL, HALTS, Outcome
+from ..experiment.state import HALTED, State
+from ..store.records import Attempt
+from .status import Facts, Judgement
+
+
+def by_records(facts: Facts) -> Judgement | None:
+    """None if only the scheduler can tell."""
+    record, batch = facts.record, facts.batch
+    if facts.recorded:
+        return facts.recorded
+    if is_complete(record, facts.attempt):
+        return Judgement(State.COMPLETED)
+    if facts.dora:
+        return None
+    attempt, own = facts.fresh_attempt, facts.own_attempt
+    cancelled, in_a_job = record and record.cancelled, facts.may_be_requeued
+    if not (record or attempt) and facts.should_exist:
+        return Judgement(State.LOST, "its folder was deleted")
+    if attempt and facts.process_lives and not in_a_job:
+        return _alive(facts, State.RUNNING, "")
+    if own and own.outcome in FINAL:
+        return _as_it_ended(own)
+    # An attempt that is open in a job may still be stopping, which only the scheduler knows.
+    if cancelled and (not attempt or (own and (own.outcome or not in_a_job))):
+        return Judgement(State.CANCELLED)
+    # After a foreground attempt, a job that is still queued may yet run the XP.
+    if attempt and not in_a_job and (own or not batch or cancelled):
+        return _as_it_ended(attempt)
+    if not batch:
+        return Judgement(State.WAITING if record and record.asked else State.NEW)
+    return Judgement(State.WAITING, batch.refusal) if batch.held and not attempt else None
+
+
+def by_live_job(facts: Facts, report: Report) -> Judgement:
+    own, on_a_node = facts.own_attempt, report.state is State.RUNNING
+    is_packed = facts.ticket and facts.ticket.batch.per_job > 1
+    if own and own.outcome in FINAL and on_a_node:  # The job is only winding down.
+        return _as_it_ended(own)
+    if is_packed and facts.is_cancelled and not (on_a_node and own and facts.process_lives):
+        return Judgement(State.CANCELLED)  # Its job goes on for the others.
+    if is_packed and on_a_node and (not own or own.outcome):
+        return _alive(facts, State.PENDING, "waiting for its turn in its job")
+    if own and own.outcome == Outcome.REQUEUED:
+        return _alive(facts, report.state, f"{own.cause}, requeued")
+    return _alive(facts, report.state, report.note)
+
+
+def by_gone_job(facts: Facts, report: Report | None, is_overdue: bool) -> tuple[Judgement, bool]:
+    """For a job that is gone and has recorded no final outcome.
+
+    `report` is the backend's explanation, and `is_overdue` says that a slow file system would have
+    shown a record by now. The second value is whether it is final, and so worth keeping.
+    """
+    batch = facts.batch
+    assert batch
+    own, said = facts.own_attempt, report and report.state
+    if facts.is_cancelled:
+        return Judgement(State.CANCELLED), False
+    if facts.fresh_attempt and not own:
+        return _as_it_ended(facts.fresh_attempt), False
+    if not own and (said is State.WAITING or not (report or batch.job_id)):
+        return Judgement(State.WAITING, (report and report.note) or batch.refusal), False
+    if report and said is State.UNKNOWN:
+        return Judgement(State.UNKNOWN, report.note), False
+    if facts.dora and said is State.COMPLETED:  # A program that calls exit(0) leaves no result.
+        return Judgement(State.COMPLETED), True
+    if facts.dora and facts.dora.error:
+        return Judgement(State.FAILED, facts.dora.error), True
+    is_known = is_overdue or facts.dora or not (report and report.awaits_record)
+    if report and said in (State.FAILED, State.CANCELLED) and is_known:
+        missed_its_turn = report.limit and not own and batch.per_job > 1
+        note = f"its job ended before its turn: {report.note}" if missed_its_turn else report.note
+        return Judgement(report.state, note, report.limit), True
+    if own and own.outcome:
+        return _as_it_ended(own), True
+    if is_overdue:
+        return Judgement(State.LOST, "its job is gone and left no outcome"), True
+    return Judgement(State.UNKNOWN, "its job is gone; waiting for its record"), False
+
+
+def with_halt(facts: Facts, judgement: Judgement) -> Judgement:
+    """A race's word explains an attempt that died after it, and a pass's is the later one."""
+    if facts.halt and judgement.state in (*HALTED, State.FAILED, State.LOST):
+        judgement = Judgement(State(facts.halt.state), facts.halt.note)
+    is_cancelled = judgement.state is State.PAUSED and facts.is_cancelled
+    return Judgement(State.CANCELLED) if is_cancelled else judgement
+
+
+def _alive(facts: Facts, state: State, note: str) -> Judgement:
+    if facts.is_cancelled:
+        return Judgement(State.CANCELLED, "stopping", None, True)
+    return Judgement(state, note, None, True)
+
+
+def _as_it_ended(attempt: Attempt) -> Judgement:
+    if not attempt.outcome:
+        return Judgement(State.LOST, "its process is gone and left no outcome")
+    is_a_state = attempt.outcome in (Outcome.CANCELLED, *HALTS)
+    state = State(attempt.outcome) if is_a_state else State.FAILED
+    return Judgement(state, attempt.cause, attempt.limit)

@@ -1,0 +1,1 @@
+"""Stopping rules and rungs. They use no file and no clock."""

@@ -1,0 +1,1 @@
+"""What only saves time. Any of it can be deleted."""

@@ -1,0 +1,1 @@
+"""Reading what earlier releases have stored."""

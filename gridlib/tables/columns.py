@@ -1,0 +1,194 @@
+"""A table's columns and the text of their cells."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from ..errors import UsageError
+from ..experiment.values import unwrap
+from ..explore.explorer import Explorer
+from ..metrics.names import split_at_slashes
+from ..ranking.statistics import Estimate
+from ..store.history import STEP
+from ..text import duration_text, float_text, one_line, short_floats
+from .row import Row
+from .spending import hours_text
+
+MAX_CELL = 40
+PARAMETER = "parameter"
+_FIELDS: dict[str, Callable[[Any], str]] = {
+    "elapsed_s": duration_text,
+    "gpu_hours": hours_text,
+    "code": one_line,
+}
+_MAPPINGS = (dict, Mapping)
+"""The first is much faster to test for."""
+_META: dict[str, Callable[[Row], str]] = {
+    "index": lambda row: one_line(row.index),
+    "main": lambda row: one_line(row.stage or row.main),
+    "grid": lambda row: one_line(row.grid),
+    "name": lambda row: one_line(short_floats(row.short_name)),
+    "later": lambda row: "" if row.sig else one_line(short_floats(row.short_name)),
+    "state": lambda row: _share_completed(row) if row.members else row.state_text,
+    "sig": lambda row: one_line(row.sig),
+    "sid": lambda row: one_line(row.job_id) if row.job_id else "",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    path: tuple[Any, ...]
+    group: str
+    title: str
+    format: str = ""
+    align: str = ">"
+    missing: str | None = None
+    wrap: int | None = None
+    meta: str | None = None
+    """Which of the leading columns it is, if it is one. A parameter's column has PARAMETER."""
+    field: str | None = None
+    """The attribute of a Row that it shows, if it shows no metric."""
+    digits: int | None = None
+    """A metric's decimals, or a parameter's significant digits."""
+    full_n: int = 0
+    """How many XPs a mean should be of, where its row does not say."""
+
+    best: Collection[int] = ()
+    """The rows that have the best value, if there is a best."""
+
+    @property
+    def name(self) -> str:
+        return ".".join(map(str, self.path))
+
+    def value(self, row: Row) -> Any:
+        if self.field:
+            return getattr(row, self.field)
+        value: Any = row.metrics
+        for key in self.path:
+            value = value.get(key) if isinstance(value, _MAPPINGS) else None
+        # An explorer's group `train` with a leaf `loss` also shows `train/loss`.
+        return row.metrics.get("/".join(map(str, self.path))) if value is None else value
+
+    def is_best(self, row: Row) -> bool:
+        return row.index in self.best
+
+    def cell(self, row: Row) -> str:
+        if self.meta == PARAMETER:
+            return parameter_text(
+                row.parameters.get(self.path[0], "-" * bool(row.sig)), self.digits
+            )
+        if self.meta:
+            read = _META.get(self.meta)
+            return read(row) if read else one_line(row.metrics.get(self.meta, ""))
+        value = self.value(row)
+        if isinstance(value, Estimate):
+            fewer = f" (n={value.n})" if value.n < (self.full_n or row.completed) else ""
+            is_a_count = value.mean % 1 == 0 and not value.margin and not self.best
+            return _with_margin(value, self._spec(not is_a_count)) + fewer
+        if value is None:
+            return "-" if self.missing is None else self.missing
+        if self.field:
+            return _FIELDS[self.field](value)
+        text = one_line(_formatted(value := unwrap(value), self._spec(isinstance(value, float))))
+        is_whole = len(text) <= MAX_CELL or self.wrap or "://" in text[:9]
+        return text if is_whole else text[: MAX_CELL - 1] + "…"
+
+    def _spec(self, is_fraction: bool) -> str:
+        if self.digits is None or not is_fraction:
+            return self.format
+        return f".{self.digits}{self.format[-1] if self.format.endswith(('%', 'e')) else 'f'}"
+
+
+COST = [
+    Column(("cost", "elapsed"), "cost", "elapsed", field="elapsed_s"),
+    Column(("cost", "gpu_hours"), "cost", "GPU h", field="gpu_hours"),
+]
+ON_REQUEST = {c.name: c for c in (*COST, Column(("code",), "", "code", align="<", field="code"))}
+
+
+def parameter_text(value: Any, digits: int | None = None) -> str:
+    return float_text(value, digits or 3) if type(value) is float else one_line(value)
+
+
+def schema_of(explorer: Explorer) -> tuple[list[Column], list[Column]]:
+    """The leading columns, and those of the metrics."""
+    meta = _from_schema(explorer.get_grid_meta(), None, (), (), "<")
+    leading = [dataclasses.replace(column, meta=column.path[-1], group="") for column in meta]
+    return leading, list(_from_schema(explorer.get_grid_metrics() or (), None, (), (), ">"))
+
+
+def _from_schema(
+    nodes: Sequence[Any], parent: Any, path: tuple[Any, ...], titles: tuple[str, ...], align: str
+) -> Iterator[Column]:
+    for child in nodes:
+        if not hasattr(child, "inherit"):
+            raise UsageError(
+                f"An Explorer's columns are treetable groups and leaves, not {child!r}."
+            )
+        node = child.inherit(parent) if parent else child
+        title = one_line(node.display)
+        if node.groups is not None:
+            yield from _from_schema(node.groups, node, (*path, node.key), (*titles, title), align)
+        else:
+            spec = node.format or (parent.format if parent else "") or ""
+            look = spec, node.align or align, node.missing, node.wrap
+            yield Column((*path, node.key), " ".join(titles), title, *look)
+
+
+def found_in(rows: Sequence[Row]) -> list[Column]:
+    """Every metric that some row has: the ungrouped ones, then group by group."""
+    paths: dict[tuple[Any, ...], dict[Any, None]] = {(): {}}
+
+    def collect(metrics: Mapping[Any, Any], path: tuple[Any, ...]) -> None:
+        for key, value in metrics.items():
+            if type(value) not in (float, int) and isinstance(value, Mapping):
+                collect(value, (*path, key))
+            else:
+                paths.setdefault(path, {})[key] = None
+
+    for row in rows:
+        collect(row.metrics, ())
+    if STEP in paths[()] and not any(row.metrics.get("epoch") for row in rows):
+        paths[()].pop("epoch", None)  # Only an empty history has counted its entries.
+    groups: dict[str, list[Column]] = {"": []}
+    for path, keys in paths.items():
+        for key in keys:
+            *above, title = *map(str, path), *split_at_slashes(str(key))
+            group = one_line(".".join(above))
+            groups.setdefault(group, []).append(Column((*path, key), group, one_line(title)))
+    return [column for columns in groups.values() for column in columns]
+
+
+def _share_completed(row: Row) -> str:
+    missing = row.completed < len(row.members)
+    share = f"{row.completed} of {len(row.members)}" if missing else str(row.completed)
+    return share + " (stale)" * row.stale + " (mixed code)" * row.is_mixed
+
+
+def _with_margin(estimate: Estimate, spec: str) -> str:
+    """Without a format, to the second digit of the margin."""
+    mean, margin, _ = estimate
+    if not margin or not math.isfinite(margin):
+        return _formatted(int(mean) if not spec and mean % 1 == 0 else mean, spec)
+    if not spec or spec.endswith("d"):
+        decimals = 1 - math.floor(math.log10(margin))
+        spec = f".{max(0, decimals)}f" if decimals < 7 else ".2e"
+    return f"{_formatted(mean, spec)} ± {_formatted(margin, spec)}"
+
+
+def _formatted(value: Any, spec: str) -> str:
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if type(value) is int and abs(value) >= 10**20:  # A float may not hold it.
+        return f"{Decimal(value):.3e}"
+    if not spec and isinstance(value, float):
+        spec = ".0f" if 999.9 < abs(value) < 1e9 else "#.4g"
+    try:
+        return format(value, spec)
+    except (ValueError, TypeError):
+        return str(value)

@@ -1,0 +1,179 @@
+"""What a plot shows, apart from how it is drawn."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..errors import UsageError, unknown
+from ..experiment.names import name_of
+from ..experiment.state import State
+from ..experiment.values import flatten
+from ..metrics.names import matching, split_at_slashes, the_one
+from ..ranking.statistics import Estimate, estimate, number_in
+from ..store.history import STEP
+from .folding import fold_rows, folded_keys, parameter_names, varied_keys
+from .histories import History
+from .row import Row
+from .table import Table
+
+Points = list[tuple[float, float]]
+
+
+@dataclass(kw_only=True)
+class PlotOptions:
+    metrics: Sequence[str] = ()
+    x: str | None = None
+    against: str | None = None
+    over: Sequence[str] = ()
+    spread: str | None = None
+    panel: str | None = None
+    limit: float | None = None
+    ylim: Sequence[float] | None = None
+    logy: bool = False
+    title: str | None = None
+
+
+class Curve(NamedTuple):
+    label: str
+    metric: str
+    xs: list[Any]
+    ys: list[Estimate]
+    is_faded: bool = False
+    """Whether a race has stopped its XP."""
+
+
+@dataclass
+class Panel:
+    title: str
+    x: str
+    lines: list[Curve] = field(default_factory=list)
+
+
+def flat(history: History) -> list[dict[str, Any]]:
+    return list(map(flatten, history.entries))
+
+
+def curve(entries: Sequence[dict[str, Any]], metric: str, x: str | None) -> Points:
+    """Against the latest value of the metric `x`, or else against the count of the values."""
+    points: Points = []
+    latest = None
+    for entry in entries:
+        latest = number_in(entry[x]) if x in entry else latest
+        if (y := number_in(entry.get(metric))) is not None and (x is None or latest is not None):
+            points.append((len(points) + 1 if latest is None else latest, y))
+    return points
+
+
+def axis_of(histories: Sequence[History]) -> tuple[str | None, str]:
+    """The metric on the x axis, or None to count a metric's values; and what to call the axis."""
+    begun = [history for history in histories if history.entries]
+    if begun and all(history.by_step for history in begun):
+        return STEP, STEP
+    if not any("epoch" in entry for history in begun for entry in history.entries):
+        return None, "epoch"
+    return ("epoch", "epoch") if all(map(_is_by_epoch, begun)) else (None, "entry")
+
+
+def _is_by_epoch(history: History) -> bool:
+    """Whether each metric has one value at most for each of the program's own epochs."""
+    seen, epoch = set[tuple[float, str]](), None
+    for entry in flat(history):
+        epoch = number_in(entry.get("epoch", epoch))
+        if epoch is None or not seen.isdisjoint(new := {(epoch, k) for k in entry if k != "epoch"}):
+            return False
+        seen |= new
+    return True
+
+
+def panels_of(
+    tables: Sequence[Table], whole: Mapping[Row, History], options: PlotOptions
+) -> dict[str, list[Panel]]:
+    """A row of panels for each metric asked for, with one panel for each value of `panel`."""
+    rows = [row for table in tables for row in table.rows]
+    keys = parameter_names(rows)
+    panel, against = (w and the_one(w, keys, "parameter") for w in (options.panel, options.against))
+    folded = folded_keys(options.over, keys) if options.over else []
+    shown_otherwise = list(filter(None, [panel, against, *folded]))
+    histories = {row: [flatten(row.metrics)] if against else flat(whole[row]) for row in rows}
+    items = (item for entries in histories.values() for e in entries for item in e.items())
+    names = dict.fromkeys(name for name, value in items if number_in(value) is not None)
+    x, x_name = (the_one(options.x, names),) * 2 if options.x else axis_of([*whole.values()])
+    has_steps = against or any(history.by_step for history in whole.values())
+    no_metric = x, "epoch", has_steps and STEP
+    leaves = (
+        split_at_slashes(name.rpartition(".")[2])[-1] for name in names if name not in no_metric
+    )
+    figure: dict[str, list[Panel]] = {}
+    for word in options.metrics or list(dict.fromkeys(leaves))[:6]:
+        if not (metrics := matching(word, names)):
+            raise unknown("metric", word, names)
+        panels: dict[str, Panel] = {}
+        mains = {r.main for r in rows if any(m in e for e in histories[r] for m in metrics)}
+        labelled = varied_keys([row for row in rows if row.main in mains], shown_otherwise)
+        for table, group in _groups(tables, options, mains):
+            config, members = group.parameters, group.members or [group]
+            title = name_of([(panel, config.get(panel))], group.input_keys) if panel else ""
+            parts = [table.name] * (len(tables) > 1)
+            parts += [name_of(((k, config[k]) for k in labelled if k in config), group.input_keys)]
+            if options.over or against:  # A mean, or a final value, is of completed XPs.
+                members = [row for row in members if row.state is State.COMPLETED]
+            if not against and len(members) < len(group.members):
+                parts.append(f"({len(members)} of {len(group.members)})")
+            for metric in metrics:
+                curves = [curve(histories[row], metric, x) for row in members]
+                xs, ys = _mean_curve(list(filter(None, curves)), options)
+                is_faded = not options.over and group.state is State.STOPPED
+                line = Curve(" ".join(filter(None, parts)), metric, xs, ys, is_faded)
+                if against:
+                    line = line._replace(xs=[config.get(against)] * len(ys))
+                panels.setdefault(title, Panel(title, x_name)).lines += [line] * bool(ys)
+        figure[word] = list(panels.values())
+        for own in figure[word] if against else ():
+            own.lines = _joined(own.lines)
+    if not any(panel.lines for panels_ in figure.values() for panel in panels_):
+        raise UsageError("There is nothing to plot: no XP that counts has recorded such a metric.")
+    return figure
+
+
+def _groups(
+    tables: Sequence[Table], options: PlotOptions, mains: set[str]
+) -> Iterator[tuple[Table, Row]]:
+    for table in tables:
+        rows = fold_rows(table.rows, options.over) if options.over else table.rows
+        yield from ((table, row) for row in rows if row.main in mains)
+
+
+def _mean_curve(curves: list[Points], options: PlotOptions) -> tuple[list[Any], list[Estimate]]:
+    """At the first curve's positions, where all have been, so that n is the same throughout."""
+    if not curves:
+        return [], []
+    if curves[1:]:
+        curves = [sorted(points, key=lambda point: point[0]) for points in curves]
+        low, high = max(points[0][0] for points in curves), min(points[-1][0] for points in curves)
+        curves[0] = [point for point in curves[0] if low <= point[0] <= high]
+    first = [point for point in curves[0] if options.limit is None or point[0] <= options.limit]
+    values = ([y, *(_between(points, x) for points in curves[1:])] for x, y in first)
+    return [x for x, _ in first], [estimate(own, options.spread) for own in values]
+
+
+def _between(points: Points, x: float) -> float:
+    after = bisect.bisect_left(points, x, key=lambda point: point[0])
+    if points[after][0] == x:
+        return points[after][1]
+    (x0, y0), (x1, y1) = points[after - 1], points[after]
+    return y0 + (y1 - y0) * (x - x0) / (x1 - x0)
+
+
+def _joined(points: Sequence[Curve]) -> list[Curve]:
+    """Single values, as one line for each label."""
+    pairs: dict[tuple[str, str], list[tuple[Any, Estimate]]] = defaultdict(list)
+    for line in points:
+        pairs[line.label, line.metric] += zip(line.xs, line.ys, strict=True)
+    numeric = all(number_in(x) is not None for line in points for x in line.xs)
+    lines = []
+    for (label, metric), own in pairs.items():
+        ordered = sorted(own, key=lambda p: p[0]) if numeric else [(str(x), y) for x, y in own]
+        lines.append(Curve(label, metric, [x for x, _ in ordered], [y for _, y in ordered]))
+    return lines

@@ -1,0 +1,111 @@
+"""The one way from an XP to the history that its row, its curve and its frame show."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..experiment.core import Experiment
+from ..experiment.xp import XP
+from ..explore.explorer import Explorer
+from ..mains.base import Main
+from ..status.status import Status
+from ..store.history import Ahead, Stamps, has_steps, history_stamp, read_history, step_of
+from ..text import count, summarize
+
+
+class History(NamedTuple):
+    entries: list[dict[str, Any]]
+    by_step: bool = False
+    """Whether the entries were pushed with `step=`."""
+    flaw: str = ""
+    """What its reader must know."""
+
+
+class Trim(NamedTuple):
+    end: float
+    by_step: bool
+    """Whether `end` is a step, rather than a number of entries."""
+
+    def cut(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        if self.by_step:
+            return list(itertools.takewhile(lambda e: (step_of(e) or 0) <= self.end, entries))
+        return entries[: int(self.end)]
+
+
+def history_of(status: Status, stamps: Stamps | None = None, ahead: Ahead | None = None) -> History:
+    """A caller that has just taken the `stamps` gives them, which avoids a second stat."""
+    xp, files, (data, state) = status.xp, status.xp.files, ahead or Ahead()
+    try:
+        entries, damaged_lines, is_cut = read_history(files, stamps, data)
+    except OSError as error:
+        return unreadable(error)
+    flaws, attempt = flaws_of(status, damaged_lines, is_cut), status.facts.attempt
+    if xp.owner and has_own_history(xp):
+        try:
+            entries = xp.owner.main.get_xp_history(XP(xp))
+        except Exception as error:  # The user's hook: one XP must not cost the whole table.
+            # Hooks rarely expect an XP that has not begun.
+            flaws += [f"get_xp_history raised {summarize(error)}"] * bool(entries or attempt)
+            entries = []
+    return History(entries, has_steps(files, entries, state), "; ".join(flaws))
+
+
+def unreadable(error: OSError) -> History:
+    return History([], flaw=f"its history is unreadable: {error.strerror}")
+
+
+def flaws_of(status: Status, damaged_lines: int, is_cut: bool) -> list[str]:
+    flaws, attempt = [], status.facts.attempt
+    if damaged_lines:
+        flaws.append(f"its history has {count(damaged_lines, 'damaged line')}")
+    elif is_cut and not status.alive:
+        flaws.append("the last line of its history is cut")
+    ran_before = status.facts.is_copy or (attempt and attempt.number > 1)
+    if ran_before and (lost := status.xp.files.read_history_state().lost):
+        flaws.append(
+            f"a requeue restarted its history, and set aside {count(lost, 'earlier line')}; "
+            "push with step= to keep them"
+        )
+    return flaws
+
+
+def has_own_history(xp: Experiment) -> bool:
+    return bool(xp.owner and is_overridden(xp.owner.main, Main, "get_xp_history"))
+
+
+def has_hook(explorer: Explorer) -> bool:
+    return any(
+        is_overridden(explorer, Explorer, f"process_{name}") for name in ("history", "sheep")
+    )
+
+
+def is_overridden(instance: object, base: type, method: str) -> bool:
+    return getattr(getattr(instance, method), "__func__", None) is not getattr(base, method)
+
+
+class Trimmer:
+    """Cuts all histories to the shortest of some. A history is read again only if it changes."""
+
+    def __init__(self, among: Sequence[Status]) -> None:
+        self._among = among
+        self._lengths: dict[str, tuple[object, int, float | None]] = {}
+
+    def __call__(self, statuses: Sequence[Status]) -> Trim | None:
+        """By step only if every history has steps, since a count of entries is another unit."""
+        latest = {status.row: status for status in (*self._among, *statuses)}
+        lengths = {row: self._length(status) for row, status in latest.items()}
+        by_step = all(step is not None for entries, step in lengths.values() if entries)
+        ends = (lengths[status.row][by_step] for status in self._among)
+        # An XP that has not begun would empty the whole table.
+        end = min(filter(None, ends), default=None)
+        return Trim(end, by_step) if end else None
+
+    def _length(self, status: Status) -> tuple[int, float | None]:
+        """How many entries it has, and its last step."""
+        sig, now = status.xp.sig, history_stamp(status.xp.files)
+        may_differ = not status.is_done and has_own_history(status.xp)
+        if may_differ or self._lengths.get(sig, (None,))[0] != (now, status.state):
+            entries, by_step, _ = history_of(status, now)
+            steps = [step_of(entry) or 0 for entry in entries] if by_step else []
+            self._lengths[sig] = ((now, status.state), len(entries), max(steps, default=None))
+        return self._lengths[sig][1:]

@@ -1,0 +1,122 @@
+"""How much each parameter matters for a metric."""
+
+import bisect
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import NormalDist, fmean
+from typing import Any, NamedTuple
+
+from ..experiment.state import State
+from ..ranking.statistics import number_in
+from .columns import Column, parameter_text
+from .row import Row
+
+MAX_BINS = 8
+CHANCE = 0.05
+"""How often some parameter may be said to matter when none does."""
+
+Bins = Sequence[str]
+"""The name of each config's bin, for one parameter."""
+
+
+class Effect(NamedTuple):
+    parameter: str
+    share: float
+    """How much of the variance of the configs' ranks it explains."""
+    best: str
+    """Its value, or range of values, with the best mean rank. Empty if that may be chance."""
+
+
+def effects(configs: Sequence[Row], keys: Sequence[str], metric: Column, way: str) -> list[Effect]:
+    """The largest first. Seeds say nothing new about a config, so `configs` are their groups.
+
+    Ranks stand in for values, so one run that diverged cannot outweigh all others.
+    """
+    scores = {row: s for row in configs if (s := _score(row, metric, way)) is not None}
+    if len(set(order := sorted(scores.values()))) < 2:
+        return []
+    ranks = [bisect.bisect_left(order, s) + bisect.bisect(order, s) for s in scores.values()]
+    values = {key: [row.parameters.get(key) for row in scores] for key in keys}
+    exact = {key: list(map(parameter_text, own)) for key, own in values.items()}
+    is_whole = math.prod(len(set(own)) for own in exact.values()) == len(ranks)
+    if is_whole and all(len(set(own)) <= 2 * MAX_BINS for own in exact.values()):
+        found = _of_a_whole_grid(exact, ranks)
+    else:
+        found = _of_a_sample({key: _bins(own) for key, own in values.items()}, ranks)
+    return sorted(found, key=lambda effect: (not effect.best, -effect.share))
+
+
+def _of_a_whole_grid(bins: Mapping[str, Bins], ranks: Sequence[float]) -> Iterator[Effect]:
+    """Every combination has run, so no parameter owes its share to the others' luck."""
+    for key, own in bins.items():
+        rest, best = _without(own, ranks)
+        share = 1 - _squares(rest) / _squares(ranks)
+        yield Effect(key, share, best if share >= 0.01 else "")
+
+
+def _of_a_sample(bins: dict[str, Bins], ranks: Sequence[float]) -> Iterator[Effect]:
+    """The clearest effect is taken out of the ranks first, so that it hides no smaller one."""
+    whole, freedom = _squares(ranks), len(ranks) - 1
+    while bins:
+        tests = {key: _test(own, ranks, freedom) for key, own in bins.items()}
+        key = min(tests, key=tests.__getitem__)
+        if tests[key][0] * len(bins) > CHANCE:
+            yield from (Effect(own, tests[own][1] / whole, "") for own in bins)
+            return
+        ranks, best = _without(own := bins.pop(key), ranks)
+        freedom -= len(set(own)) - 1
+        yield Effect(key, tests[key][1] / whole, best)
+
+
+def _test(bins: Bins, ranks: Sequence[float], freedom: int) -> tuple[float, float]:
+    """An F test's p-value, and the sum of squares that the bins explain beyond chance."""
+    between, within = len(set(bins)) - 1, freedom - len(set(bins)) + 1
+    if min(between, within) < 1:
+        return 1, 0
+    noise = (rest := _squares(_without(bins, ranks)[0])) / within + 1e-9
+    explained = max(0, _squares(ranks) - rest)
+    # Paulson's approximation turns the F ratio into a normal variable.
+    root, a, b = (explained / between / noise) ** (1 / 3), 2 / 9 / between, 2 / 9 / within
+    z = ((1 - b) * root - (1 - a)) / math.sqrt(a + b * root**2)
+    return NormalDist().cdf(-z), max(0, explained - between * noise)
+
+
+def _without(bins: Bins, ranks: Sequence[float]) -> tuple[list[float], str]:
+    """The ranks less their bins' means, and the best bin."""
+    groups = defaultdict(list)
+    for name, rank in zip(bins, ranks, strict=True):
+        groups[name].append(rank)
+    means = {name: fmean(own) for name, own in groups.items()}
+    rest = [rank - means[name] for name, rank in zip(bins, ranks, strict=True)]
+    return rest, min(means, key=means.__getitem__)
+
+
+def _score(config: Row, metric: Column, way: str) -> float | None:
+    """Lower is better. A stopped XP counts with its last value, and a NaN is the worst."""
+    ended = (r for r in config.members or [config] if r.state in (State.COMPLETED, State.STOPPED))
+    numbers = [float(n) for row in ended if (n := number_in(metric.value(row))) is not None]
+    if not numbers:
+        return None
+    mean = sum(numbers) / len(numbers)
+    return math.inf if math.isnan(mean) else mean if way == "min" else -mean
+
+
+def _squares(ranks: Sequence[float]) -> float:
+    mean = fmean(ranks)
+    return sum((rank - mean) ** 2 for rank in ranks)
+
+
+def _bins(values: Sequence[Any]) -> list[str]:
+    """A name for each value's bin. Numbers that seldom repeat are split into equal shares."""
+    numbers = sorted(v for v in values if type(v) in (int, float) and v == v)
+    ranges = defaultdict(list)
+    if len(set(numbers)) > min(MAX_BINS, len(numbers) / 2):
+        parts = max(2, min(MAX_BINS, round(math.sqrt(len(numbers)))))
+        for number in numbers:
+            ranges[bisect.bisect_left(numbers, number) * parts // len(numbers)].append(number)
+    names: dict[str, str] = {}
+    for own in ranges.values():
+        name = " to ".join(dict.fromkeys(map(parameter_text, (own[0], own[-1]))))
+        names |= dict.fromkeys(map(repr, own), name)
+    return [names.get(repr(value)) or parameter_text(value) for value in values]

@@ -1,0 +1,52 @@
+"""A column for each varied parameter, in place of long names."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from ..experiment.names import name_of
+from ..experiment.tags import MAIN
+from ..text import one_line, short_floats
+from .columns import PARAMETER, Column
+from .folding import varied_keys
+from .row import Row
+
+LONG_NAME = 32
+
+
+def parameter_columns(rows: Sequence[Row], besides: Iterable[str] = ()) -> list[Column]:
+    """Floats get three digits, or as many as it takes for no two rows to look the same."""
+    mains = defaultdict(list)
+    for row in rows:
+        mains[row.main].append(row)
+    keys = dict.fromkeys(k for own in mains.values() for k in varied_keys(own, [*besides, MAIN]))
+    columns = [parameter_column(key, rows) for key in keys]
+    if len(looks := _looks(columns, rows)) < len(rows):
+        for digits in (4, 6, 9, 17):
+            finer = [replace(column, digits=digits) for column in columns]
+            if len(more := _looks(finer, rows)) > len(looks):
+                columns, looks = finer, more
+    return columns
+
+
+def parameter_column(key: str, rows: Sequence[Row]) -> Column:
+    is_numeric = all(type(row.parameters.get(key, 0)) in (int, float) for row in rows)
+    inputs = {own for row in rows for own in row.input_keys}
+    title = key if len(key) <= 16 else name_of([(key, True)], inputs)
+    align = ">" if is_numeric else "<"
+    return Column((key,), "", one_line(title.removeprefix("@")), align=align, meta=PARAMETER)
+
+
+def _looks(columns: Sequence[Column], rows: Sequence[Row]) -> set[tuple[str, ...]]:
+    return {(row.main, *(column.cell(row) for column in columns)) for row in rows}
+
+
+def has_long_names(rows: Sequence[Row]) -> bool:
+    longest = max((row.short_name for row in rows), key=len, default="")
+    return len(longest) > LONG_NAME or short_floats(longest) != longest
+
+
+def are_narrower(columns: Sequence[Column], rows: Sequence[Row]) -> bool:
+    """Than the names. They are not if each XP changes another parameter."""
+    widths = (max(len(c.title), *(len(c.cell(row)) for row in rows[:50])) + 2 for c in columns)
+    return sum(widths) <= max(len(row.short_name) for row in rows) + 4

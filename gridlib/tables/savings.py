@@ -1,0 +1,76 @@
+"""What a table says of races and searches: the share of the steps spent, and what went wrong."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from ..experiment.state import HALTED, State
+from ..experiment.values import flatten
+from ..metrics.names import matching
+from ..status.status import Status
+from ..text import count, some
+from .row import Row
+
+
+def savings(statuses: Sequence[Status]) -> Iterator[str]:
+    """An XP counts once it has completed or was halted, unless it had finished before its race."""
+    races = defaultdict(list)
+    for status in statuses:
+        race = status.facts.attempt and status.facts.attempt.race
+        if race and race["reached"] and status.state in (State.COMPLETED, *HALTED):
+            races[race["metric"], race["steps"]].append((status.state, race))
+    for (metric, steps), runs in races.items():
+        yield from _of_one_race(metric, steps, runs)
+
+
+def _of_one_race(
+    metric: str, steps: float | None, runs: Sequence[tuple[State, Mapping[str, Any]]]
+) -> Iterator[str]:
+    lengths = [race["reached"] for state, race in runs if state is State.COMPLETED]
+    # A halted XP would not have run for longer than any that has completed.
+    full = min(filter(None, [steps, max(lengths, default=0)]), default=0)
+    whole = sum(max(race["reached"], full * (state in HALTED)) for state, race in runs)
+    spent = sum(race["reached"] + race["repeated"] for _, race in runs)
+    stopped = f"{sum(state is State.STOPPED for state, _ in runs):,} of {count(len(runs))}"
+    share = f" of {whole:,.0f} steps ({spent / whole:.0%})" if full else " steps"
+    yield f"The race on {metric} stopped {stopped}, and spent {spent:,.0f}{share}."
+    if steps and full < steps / 2:
+        yield (
+            f"The race has steps={steps:,}, and no XP got past {full:,}. Unless it has an `x`, a "
+            f"step is an entry with {metric}."
+        )
+    if repeated := [race["repeated"] for _, race in runs if race["repeated"]]:
+        yield (
+            f"{count(len(repeated))} did not resume from the last step, and repeated "
+            f"{count(round(sum(repeated)), 'step')}. That cost only time. To resume, "
+            "load a checkpoint and push with step=."
+        )
+
+
+def race_directions(statuses: Sequence[Status]) -> dict[str, str]:
+    """The records have them, so a table without its explorer knows them too."""
+    rules = (own["rule"] for s in statuses if s.facts.record for own in s.facts.record.races)
+    return {rule["metric"]: "min" if rule["sign"] > 0 else "max" for rule in rules}
+
+
+def unmeasured(rows: Sequence[Row], metrics: Iterable[str]) -> Iterator[str]:
+    """For the metrics of searches, once nothing is left that could push them."""
+    for metric in metrics if rows and all(row.is_done for row in rows) else ():
+        if not any(matching(metric, flatten(row.metrics)) for row in rows):
+            names = sorted({name for row in rows for name in flatten(row.metrics)})
+            yield f"No XP has {metric}, which the search is for. They have: {some(names, 30, ', ')}"
+
+
+def missing_metric(status: Status, entries: Sequence[Mapping[str, Any]]) -> str:
+    """A remark, if its race waits for a metric that the XP does not push as a number."""
+    for race in status.facts.record.races if status.facts.record and entries else ():
+        for name in filter(None, [race["rule"]["metric"], race["rule"]["x"]]):
+            values = (own[name] for own in map(flatten, reversed(entries)) if name in own)
+            if (last := next(values, ...)) is ...:
+                names = sorted({key for entry in entries for key in flatten(entry)})
+                when = "" if status.is_done else " yet"
+                advice = f"Give the race one of these whole names: {some(names, 30, ', ')}"
+                return f"its race cannot stop it: no {name}{when}. {advice}"
+            if type(last) not in (int, float):
+                return f"its race passes over its last {name}, since {last!r} is no number"
+    return ""

@@ -1,0 +1,81 @@
+"""A grid as plain data: all that any view needs to draw it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..experiment.state import State
+from ..ranking.statistics import SPREADS
+from ..status.status import Status
+from ..text import count, short_floats
+from .columns import Column
+from .histories import Trim
+from .options import TableOptions
+from .row import Row
+from .spending import cost_text
+from .versions import code_warnings
+
+
+class Table(NamedTuple):
+    name: str
+    shared: str
+    """The parameters that all rows have."""
+    rows: list[Row]
+    options: TableOptions
+    meta: list[Column]
+    metrics: list[Column]
+    """The columns that the explorer names. With none, every metric is shown."""
+    directions: dict[str, str]
+    """For the metrics that the explorer or the options name, `min` or `max`."""
+    colors: list[str]
+    trim: Trim | None
+    warning: str
+    problem: str
+    """Why `best` could not be applied."""
+    headings: Mapping[str, str] = {}
+    """If there are several mains: by name, the line above each one's block."""
+    later: Sequence[Row] = ()
+    """What has no signature until a `best` is chosen."""
+    notes: Sequence[str] = ()
+    savings: Sequence[str] = ()
+    """What its races have spent."""
+    faults: Sequence[str] = ()
+    """What keeps the grid from going on."""
+    versions: Mapping[str, Mapping[str, str]] = {}
+    """For each version of the code, the digest of each of its files."""
+    time_left: str = ""
+
+    @property
+    def all_rows(self) -> list[Row]:
+        return [*self.rows, *self.later] if self.later else self.rows
+
+    def title(self) -> str:
+        options, parts = self.options, [f"{self.name}: {count(len(self.all_rows))}"]
+        parts += [f"all with {short_floats(self.shared)}"] if self.shared else []
+        parts += [f"each at its best {options.best}"] if options.best else []
+        if options.over:
+            parts += [f"mean ± {SPREADS[options.spread or 'ci95']} over {', '.join(options.over)}"]
+        parts += [f"histories trimmed to {self.trim.end}"] if self.trim else []
+        return ", ".join(parts)
+
+    def code_warnings(self) -> list[str]:
+        return list(code_warnings(self.rows, self.versions))
+
+    def cost(self) -> str:
+        """The total, if it is asked for or GPUs were used."""
+        is_due = self.options.cost or any(row.gpu_hours for row in self.rows)
+        return cost_text(self.rows) if is_due else ""
+
+    def standing(self) -> str:
+        return "; ".join(filter(None, [summary(self.all_rows), self.time_left]))
+
+
+def counts(xps: Sequence[Row | Status]) -> dict[str, int]:
+    counted = Counter(xp.state for xp in xps)
+    return {state.value: counted[state] for state in State if counted[state]}
+
+
+def summary(xps: Sequence[Row | Status]) -> str:
+    parts = ", ".join(f"{number:,} {state}" for state, number in counts(xps).items())
+    parts += f" ({stale:,} stale)" if (stale := sum(bool(xp.stale) for xp in xps)) else ""
+    return f"{sum(xp.is_done for xp in xps):,}/{len(xps):,} done" + (parts and f": {parts}")

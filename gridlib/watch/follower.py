@@ -1,0 +1,196 @@
+"""Following XPs to their end: further passes, whenever their states call for one."""
+
+import dataclasses
+import time
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from ..experiment.attempt.waking import REFUSED, wake, wake_grid
+from ..experiment.state import FAILURES, State
+from ..experiment.tags import MAIN
+from ..mains.program import Program
+from ..shepherd.apply.cancel import await_gone
+from ..shepherd.apply.guard import present_outlook
+from ..shepherd.passes import run_pass
+from ..shepherd.request import NO_GRID, Action, Request, Selection
+from ..status.refresh import read_records, refresh_to_show
+from ..status.status import Status, stored
+from ..status.workspace import Workspace
+from ..store.locks import is_held
+from ..store.records import Outlook
+
+WAKE_S = 60
+"""How often a pass is run for what waits, when none of the XPs has ended."""
+PEEK_S = 0.2
+LONGEST_BACK_OFF_S = 300
+
+
+class Duties(NamedTuple):
+    """What the watch of a launch does besides looking. It runs the passes that come due."""
+
+    refusals: Sequence[str]
+    """After a refusal for another reason than room, nothing more is submitted."""
+    old_failures: Collection[str] | None
+    """If it is set, as by --fail-fast, a failure of any other XP cancels the rest."""
+
+
+class Follower:
+    """Call `advance`, `sleep` and `observe` in turn. It draws nothing."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        grid: str | None,
+        statuses: Sequence[Status],
+        interval_s: float | None,
+        duties: Duties | None = None,
+        order: Sequence[str] | None = None,
+    ) -> None:
+        """`order` has the grid's signatures, if `statuses` are only those that were chosen."""
+        self.workspace, self.grid, self.statuses = workspace, grid, statuses
+        self.warning = ""
+        self.refusals = list(duties.refusals if duties else ())
+        self.mains: Mapping[str | None, Program] = {}
+        """By name, for XPs that turn up later."""
+        self._has_duties, self._old_failures = bool(duties), duties.old_failures if duties else None
+        self._agenda = workspace.store.agenda(grid or NO_GRID)
+        self._order_stamp: object = None
+        self._order = [status.xp.sig for status in statuses] if order is None else order
+        self._interval_s = interval_s
+        self._started = self._answered = self._busy_since = time.monotonic()
+        self._woken_for, self._woken_at = self._ended(), self._started
+        self._misses = 0
+        self._outlook = Outlook()
+        self._outlook_for: Sequence[Status] | None = None
+
+    def observe(self) -> None:
+        self._busy_since = time.monotonic()
+        self._take_in_new_rows()
+        self.statuses, warning = refresh_to_show(self.workspace, self.statuses)
+        self._note(warning)
+
+    def outlook(self, with_rows: bool) -> Outlook:
+        """It may ask a scheduler, so it is kept for as long as the statuses are."""
+        if self._outlook_for is not self.statuses:
+            self._outlook = present_outlook(self.workspace, self._agenda.name, self.statuses)
+            self._outlook_for = self.statuses
+        return self._outlook if with_rows else dataclasses.replace(self._outlook, rows=[])
+
+    def advance(self) -> bool:
+        """Run the pass that is due, if one is. False once there is nothing left to wait for."""
+        old = self._old_failures
+        if old is not None and failed_sigs(self.statuses).difference(old):
+            self.workspace.say("An XP failed, so --fail-fast cancels the others.")
+            self._old_failures = None
+            self.run(Request(Action.CANCEL_OWN))
+            await_gone(self.workspace, [s for s in self.statuses if s.state is State.CANCELLED])
+            self.observe()
+            return False
+        if self._has_duties and self._agenda.is_open() and not (self.refusals or self._misses):
+            self._wake()
+        waits = not self.refusals and self._waits_for_passes()
+        if not (waits or self._is_busy()) and self._agenda.path.exists():
+            self.observe()  # The last pass may have ended since we looked.
+        return waits or self._is_busy() or self._is_being_relaunched()
+
+    def _is_busy(self) -> bool:
+        return bool(self._misses) or any(status.is_under_way for status in self.statuses)
+
+    def run(self, request: Request, sigs: Collection[str] | None = None) -> list[str]:
+        """A pass over these XPs, or over all. Returns the scheduler's refusals."""
+        chosen = [status for status in self.statuses if sigs is None or status.xp.sig in sigs]
+        applied = run_pass(self.workspace, Selection(self.grid, chosen), request)
+        now = {status.row: status for status in applied.statuses}
+        self.statuses = [now.get(status.row, status) for status in self.statuses]
+        return applied.refusals
+
+    def pause_s(self) -> float:
+        """Until the next `observe`. Watching a huge grid must leave the machine to its XPs."""
+        backends = {status.facts.backend for status in self.statuses if status.is_under_way}
+        known = filter(None, backends) if backends else self.workspace.backends.values()
+        first_s, last_s = max((backend.interval_s for backend in known), default=(0.5, 0.5))
+        now = time.monotonic()
+        usual_s = min(max(first_s, (now - self._started) / 20), last_s)
+        spent_s = 0 if self._misses else now - self._busy_since
+        pause_s = self._interval_s or max(usual_s, 3 * spent_s)
+        return float(max(pause_s, min(pause_s * 2**self._misses, LONGEST_BACK_OFF_S)))
+
+    def sleep(self) -> None:
+        """For `pause_s`, or only until the last outcome is recorded. One XP is read at a time."""
+        active = [status for status in self.statuses if status.is_under_way]
+        deadline, awaits_outcomes = time.monotonic() + self.pause_s(), bool(active)
+        while (left_s := deadline - time.monotonic()) > 0 and (active or not awaits_outcomes):
+            time.sleep(min(PEEK_S, left_s))
+            while active and read_records(self.workspace, active[-1]).is_done:
+                active.pop()
+
+    def _wake(self) -> None:
+        """Jobs run these passes too, but a site may not let them submit."""
+        store, now = self.workspace.store, time.monotonic()
+        ended, is_idle = self._ended(), not any(s.is_under_way for s in self.statuses)
+        if ended != self._woken_for:
+            wake(store, ended - self._woken_for)
+        if ended != self._woken_for or now - self._woken_at > WAKE_S:
+            self._woken_for, self._woken_at = ended, now
+            wake_grid(store, self._agenda.name, *["--whole"] * is_idle)
+            self.observe()
+
+    def _ended(self) -> set[str]:
+        """Also those that are paused, and those whose local queue has died."""
+        return {
+            status.xp.sig
+            for status in self.statuses
+            if status.is_done
+            or status.state is State.PAUSED
+            or (status.is_unsubmitted and status.job_id)
+        }
+
+    def _waits_for_passes(self) -> bool:
+        if not (agenda := self._agenda.is_open() and self._agenda.read_if_whole()):
+            return False
+        if self._has_duties and self._ended() != self._woken_for:
+            return True
+        if refusal := self._has_duties and agenda.errors.get("submit"):
+            # It may be a node's, where the site lets only this host submit.
+            if wake_grid(self.workspace.store, self._agenda.name, "--whole") == REFUSED:
+                self.refusals.append(refusal)
+            self.observe()
+            return not self.refusals
+        waits = any(s.is_cancellable and not (s.is_done or s.is_under_way) for s in self.statuses)
+        return waits or not (agenda.is_decided or "explorer" in agenda.errors)
+
+    def _take_in_new_rows(self) -> None:
+        """A pass may have added XPs, once a `best` was chosen."""
+        folder = self.grid and self.workspace.store.grid(self.grid)
+        if not (folder and self._agenda.path.exists()):
+            return
+        if (stamp := folder.order_stamp()) == self._order_stamp:
+            return
+        self._order_stamp, before, self._order = stamp, set(self._order), folder.read().sigs
+        old, links = {status.xp.sig: status for status in self.statuses}, folder.links()
+        statuses, gone = [], sorted(old.keys() - set(self._order), key=lambda sig: old[sig].row)
+        for row, sig in enumerate([*self._order, *gone]):
+            if sig in old:
+                statuses.append(old[sig]._replace(row=row))
+            elif sig in links and sig not in before:
+                statuses.append(status := stored(self.workspace.store, sig, row))
+                status.xp.owner = self.mains.get(status.xp.config.get(MAIN))
+        self.statuses = statuses
+
+    def _note(self, warning: str) -> None:
+        if warning:
+            age_s = time.monotonic() - self._answered
+            self._misses = min(self._misses + 1, 16)
+            self.warning = f"These states are {age_s:.0f} s old. {warning}"
+        else:
+            self._misses, self.warning, self._answered = 0, "", time.monotonic()
+
+    def _is_being_relaunched(self) -> bool:
+        """Whether another command may be between stopping some of these XPs and submitting them."""
+        states = (State.WAITING, State.CANCELLED, State.LOST)
+        between = any(status.state in states for status in self.statuses)
+        return between and bool(is_held(self.workspace.store.lock_file))
+
+
+def failed_sigs(statuses: Sequence[Status]) -> set[str]:
+    return {status.xp.sig for status in statuses if status.state in FAILURES}

@@ -1,0 +1,198 @@
+"""What `run_grid` and `gridlib grid` do with a Declaration: one pass, and then the watch."""
+
+import contextlib
+import copy
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..code.snapshots import written_by_jobs
+from ..errors import UsageError
+from ..experiment.identity import Registry
+from ..experiment.inputs import described
+from ..explore.declaration import Declaration
+from ..shepherd.apply.apply import Applied
+from ..shepherd.observe.observe import settled
+from ..shepherd.passes import Preview, preview, run_pass
+from ..shepherd.plan.consent import ConsentNeeded
+from ..shepherd.request import Action, Request
+from ..status.refresh import read_records, refresh_to_show
+from ..status.status import Status, stored
+from ..status.workspace import Workspace
+from ..tables.builder import TableBuilder
+from ..tables.columns import schema_of
+from ..tables.folding import folded_keys
+from ..tables.histories import Trimmer
+from ..tables.options import options_in
+from ..text import count
+from ..views.view import View
+from .follower import Duties, Follower, failed_sigs
+from .logs import follow_log, print_log
+from .loop import interval_in_seconds, watch
+from .options import RunGridArgs, again, only_row
+
+Ask = Callable[[str], bool]
+
+
+class GridRun(NamedTuple):
+    statuses: Sequence[Status]
+    builder: TableBuilder
+    refusals: Sequence[str] = ()
+    warning: str = ""
+    declined: bool = False
+    watched: bool = False
+    interrupted: bool = False
+
+
+def run_declared(
+    declaration: Declaration,
+    request: Request,
+    args: RunGridArgs,
+    view: View,
+    resume: Mapping[str, Any] | None = None,
+    terminal: Ask | None = None,
+) -> GridRun:
+    """After a dropped connection, `resume` has the watch's `rows` and `failed` XPs.
+
+    The watch then goes on without launching again. The user is asked at the `terminal` if more XPs
+    would be submitted than the `ask_above` setting allows, or if another user would lose some.
+    """
+    name, explorer, options = declaration.grid or "XP", declaration.explorer, options_in(args)
+    workspace = Workspace(declaration.store, declaration.settings, view.say)
+    if (row := only_row(args)) is not None:
+        settled(declaration, Registry(workspace.store))
+        status = _show_one(workspace, _xp_at_row(declaration, row), args)
+        return GridRun([status], TableBuilder(name, [status], explorer))
+    if resume:
+        applied = Applied(_resumed(workspace, declaration, resume["rows"]), [])
+    else:
+        _check(declaration, args, view)
+        if args.dry_run:
+            applied = _dry_run(workspace, declaration, request, args)
+        else:
+            applied = _pass_with_consent(workspace, declaration, request, args, terminal)
+        if applied.was_declined:
+            workspace.say("Nothing was changed.")
+        if declaration.xps and not applied.statuses:
+            workspace.say("No XP matches.")
+    statuses = applied.statuses
+    declaration = applied.source if isinstance(applied.source, Declaration) else declaration
+    is_filtered = bool(request.patterns or request.states)
+    failed = set(resume["failed"]) if resume else failed_sigs(statuses)
+    duties = Duties(applied.refusals, old_failures=failed if args.fail_fast else None)
+    interval_s = interval_in_seconds(args.interval)
+    # After a dropped connection, the watch takes in the rows that passes have added meanwhile.
+    is_whole = resume and not is_filtered
+    order = None if is_whole else [declared.xp.sig for declared in declaration.xps.values()]
+    follower = Follower(workspace, declaration.grid, statuses, interval_s, duties, order)
+    follower.mains = declaration.mains
+    outlook = functools.partial(copy.copy, declaration.outlook)
+    if not (args.dry_run or applied.was_declined or declaration.grid is None):
+        outlook = functools.partial(follower.outlook, with_rows=not is_filtered)
+    among = statuses if args.trim_last else []
+    among = among if args.trim is None else [_xp_at_row(declaration, args.trim)]
+    builder = TableBuilder(name, statuses, explorer, Trimmer(among) if among else None, outlook)
+    if applied.calls_for_a_pass:
+        follower.observe()
+    watched = args.monitor and not (args.dry_run or args.cancel or applied.was_declined)
+    interrupted = False
+    if watched:
+        try:
+            builder.table(statuses, options)  # Histories are read here, where a bar can be drawn.
+            watch(follower, builder, options, view, args.dashboard)
+            interrupted = args.dashboard and any(status.alive for status in follower.statuses)
+        except KeyboardInterrupt:
+            interrupted = True
+    builder.keep_outlook()
+    view.finish(builder.table(follower.statuses, options, follower.warning))
+    if stray := watched and applied.snapshot and written_by_jobs(workspace.store, applied.snapshot):
+        view.say(
+            f"Jobs saved {count(len(stray), 'file')} in their code snapshot, such as {stray[0]}. "
+            "All XPs of a launch share that, so save in get_xp().folder."
+        )
+    if interrupted:
+        advice = again(vars(request.rules) | vars(args))
+        view.say(f"Stopped watching. The jobs go on: run this {advice} to watch, or cancel them.")
+    how = applied.was_declined, watched, interrupted
+    return GridRun(follower.statuses, builder, follower.refusals, follower.warning, *how)
+
+
+def ask_on_input(plan: str) -> bool:
+    return input(f"{plan}\nGo ahead? [y/N] ").strip().lower() in ("y", "yes")
+
+
+def _check(declaration: Declaration, args: RunGridArgs, view: View) -> None:
+    """A faulty schema or option must not wait until the XPs are launched."""
+    if args.trim is not None:
+        _xp_at_row(declaration, args.trim)
+    schema_of(declaration.explorer)
+    if (options := options_in(args)).over and declaration.xps and declaration.outlook.is_whole:
+        xps = described(declared.xp for declared in declaration.xps.values())
+        folded_keys(options.over, {key for xp in xps for key in (*dict(xp.delta), *xp.config)})
+    if args.dashboard:
+        view.check_dashboard(options)
+    for note in dict.fromkeys(declaration.notes):
+        view.say(note)
+
+
+def _dry_run(
+    workspace: Workspace, declaration: Declaration, request: Request, args: RunGridArgs
+) -> Applied:
+    if args.init:
+        init = Request(Action.INIT, patterns=request.patterns, states=request.states)
+        run_pass(workspace, declaration, init)
+    plan, text, scripts, _ = preview(workspace, declaration, request)
+    if args.verbose:
+        text = "\n".join([text, *scripts])
+    workspace.say(f"{text}\nThis was a dry run.")
+    return Applied(list(plan.chosen), [], source=plan.source)
+
+
+def _pass_with_consent(
+    workspace: Workspace,
+    declaration: Declaration,
+    request: Request,
+    args: RunGridArgs,
+    terminal: Ask | None,
+) -> Applied:
+    run = functools.partial(run_pass, workspace, declaration, request)
+    confirm = ask_on_input if args.confirm is True else args.confirm
+    ask, most = confirm or terminal, workspace.settings.ask_above
+    if args.yes or not ask:
+        return run()
+
+    def consent(shown: Preview) -> bool:
+        plan = shown.plan
+        is_to_confirm = confirm and (plan.actions() or plan.unlink)
+        must_ask = is_to_confirm or shown.losses or len(plan.launch) > most
+        return not must_ask or ask(shown.text)
+
+    if not confirm and len(declaration.xps) <= most:
+        with contextlib.suppress(ConsentNeeded):  # That is rare, and a preview takes time.
+            return run()
+    return run(consent)
+
+
+def _resumed(workspace: Workspace, declaration: Declaration, rows: Any) -> list[Status]:
+    """The rows that were being watched, whatever the explorer declares by now."""
+    xps = {s.xp.sig: s.xp for s in settled(declaration, Registry(workspace.store))}
+    last = [Status(xps[s], row) if s in xps else stored(workspace.store, s, row) for row, s in rows]
+    return refresh_to_show(workspace, last)[0]
+
+
+def _xp_at_row(declaration: Declaration, row: int) -> Status:
+    xps = [declared.xp for declared in declaration.xps.values()]
+    if not 0 <= row < len(xps):
+        raise UsageError(f"There is no row {row}: the table ends at row {len(xps) - 1}.")
+    return Status(xps[row], row)
+
+
+def _show_one(workspace: Workspace, status: Status, args: RunGridArgs) -> Status:
+    if args.folder is not None:
+        print(status.xp.folder)
+        return read_records(workspace, status)
+    (status,), _ = refresh_to_show(workspace, [status])
+    if args.tail is not None:
+        return follow_log(workspace, status)
+    print_log(status)
+    return status

@@ -1,0 +1,1 @@
+"""An XP's race, as its own job sees it."""
