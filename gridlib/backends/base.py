@@ -87,19 +87,19 @@ class Backend(Protocol):
 
     def max_batch_size(self) -> int: ...
 
-    def node_count(self, slurm: SlurmConfig) -> int:
+    def node_count(self, resources: SlurmConfig) -> int:
         """Over how many nodes an XP with these resources is spread."""
 
-    def preview(self, batch: Batch, slurm: SlurmConfig) -> tuple[list[str], str]:
+    def preview(self, batch: Batch, resources: SlurmConfig) -> tuple[list[str], str]:
         """Notes for the user, and the script if there is one. Refuses what cannot be submitted."""
 
-    def submit(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> str:
+    def submit(self, batch: Batch, resources: SlurmConfig, after: Batch | None) -> str:
         """Hand over a batch whose manifest is stored, store its job id, and say what was done.
 
         `after` is the batch before it, when an array had to be split.
         """
 
-    def submit_guard(self, batch: Batch, slurm: SlurmConfig, delay_s: int) -> None:
+    def submit_guard(self, batch: Batch, resources: SlurmConfig, delay_s: int) -> None:
         """Like `submit`, for a batch without XPs. Its job runs a pass after the delay."""
 
     def aim_guard(self, guard: Batch, after: Sequence[Batch]) -> None:

@@ -178,15 +178,17 @@ def memory_text(size_mb: int) -> str:
     return f"{size_mb}M" if size_mb % 1024 else f"{size_mb // 1024}G"
 
 
-def grown_options(slurm: SlurmConfig, limit: str | None) -> dict[str, Any]:
+def grown_options(resources: SlurmConfig, limit: str | None) -> dict[str, Any]:
     """The options that grow, for an XP that has run out of time or memory."""
-    if limit == "time" and slurm.grow_time and slurm.time:
-        minutes = int(min(math.ceil(slurm.time * slurm.grow_time), slurm.max_time or math.inf))
-        return {"time": minutes} if minutes > slurm.time else {}
+    if limit == "time" and resources.grow_time and resources.time:
+        minutes = int(
+            min(math.ceil(resources.time * resources.grow_time), resources.max_time or math.inf)
+        )
+        return {"time": minutes} if minutes > resources.time else {}
     for option in MEMORY_OPTIONS:
-        if limit == "memory" and slurm.grow_mem and (amount := getattr(slurm, option)):
-            cap = megabytes(slurm.max_mem) if slurm.max_mem else math.inf
-            size = int(min(math.ceil(megabytes(amount) * slurm.grow_mem), cap))
+        if limit == "memory" and resources.grow_mem and (amount := getattr(resources, option)):
+            cap = megabytes(resources.max_mem) if resources.max_mem else math.inf
+            size = int(min(math.ceil(megabytes(amount) * resources.grow_mem), cap))
             return {option: memory_text(size)} if size > megabytes(amount) else {}
     return {}
 

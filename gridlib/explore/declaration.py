@@ -28,7 +28,7 @@ MAX_XPS = 1_000_000
 @dataclass
 class Declared:
     xp: Experiment
-    slurm: SlurmConfig
+    resources: SlurmConfig
     array: int = 0
     """The `job_array` block that it was declared in, or 0."""
     needs: Sequence[str] = ()
@@ -150,16 +150,16 @@ class Declaration:
             self.outlook.certain = len(self.xps)
 
     def add(
-        self, program: Program, xp: Experiment, slurm: SlurmConfig, after: Sequence[str]
+        self, program: Program, xp: Experiment, resources: SlurmConfig, after: Sequence[str]
     ) -> Declared:
         """Returns the XP as it was first declared."""
         self.add_main(program)
-        first = self.xps.setdefault(xp.digest, Declared(xp, slurm, self.open_array))
+        first = self.xps.setdefault(xp.digest, Declared(xp, resources, self.open_array))
         if needs := [*xp.inputs, *map(sig_of, xp.input_paths), *after]:
             first.needs = list(dict.fromkeys([*first.needs, *needs]))
-        if first.xp is not xp and first.slurm != slurm:
+        if first.xp is not xp and first.resources != resources:
             name = xp.name or "with the defaults"
-            _refuse_other_program(name, first.slurm, slurm)
+            _refuse_other_program(name, first.resources, resources)
             self.notes.append(f"XP {name} is declared again with other resources; the first count.")
         if first.xp.argv != xp.argv and "@command" not in xp.config:
             program.check_merging(first.xp, xp)

@@ -40,10 +40,10 @@ class Launcher:
     Later ones win. An XP, or `xp / "file"`, as a value is an input: see `XP`.
     """
 
-    def __init__(self, declaration: Declaration, slurm: SlurmConfig) -> None:
+    def __init__(self, declaration: Declaration, resources: SlurmConfig) -> None:
         self._declaration = declaration
         self._program = declaration.program_of(declaration.program.main)
-        self._slurm = slurm
+        self._resources = resources
         self._options = declaration.asked
         """The resources that beat a main's own."""
         self._arguments: list[Argument] = []
@@ -62,7 +62,7 @@ class Launcher:
         if isinstance(inner := self._declare(args, params), Undecided):
             return self._add_undecided(inner, inner.text[1:-1] or "(defaults)")
         after = [need.sig for need in self._after]
-        declared = declaration.add(self._program, inner, self._slurm, after)
+        declared = declaration.add(self._program, inner, self._resources, after)
         xp = XP(declared.xp, declaration.settle)
         if self._race:
             self._race.xps.append(xp)
@@ -85,7 +85,7 @@ class Launcher:
 
     def slurm_(self, **options: Unpack[SlurmKeywords]) -> Launcher:
         """`slurm`, in place."""
-        self._slurm = with_options(self._slurm, options)
+        self._resources = with_options(self._resources, options)
         self._options = {**self._options, **options}
         return self
 
@@ -306,19 +306,20 @@ class Launcher:
         launcher._program, launcher._arguments = program, []
         launcher._like, launcher._hidden_arguments, launcher._is_derived = None, 0, True
         if program.main is not self._program.main:
-            slurm = self._slurm
+            resources = self._resources
             if isinstance(program.main, CommandMain):
                 # That the former main can run as several processes says nothing of this command.
                 its = self._program.own_resources().keys() & {"one_task_per_node", "tasks_per_node"}
-                slurm = with_options(slurm, dict.fromkeys(its))
-            slurm = with_options(slurm, program.own_resources())
-            launcher._slurm = with_options(slurm, self._options)
+                resources = with_options(resources, dict.fromkeys(its))
+            resources = with_options(resources, program.own_resources())
+            launcher._resources = with_options(resources, self._options)
         return launcher
 
     def _declare(self, args: tuple[Any, ...], params: dict[str, Any]) -> Experiment | Undecided:
         unknown = [xp for xp in (self._like, *self._after) if isinstance(xp, Undecided)]
         arguments = [*self._arguments, *flat(*args, params)]
-        with with_variables(self._slurm.env):  # The config may read them, as it will in the job.
+        # The config may read these variables, as it will in the job.
+        with with_variables(self._resources.env):
             xp = self._program.declare(self._spelt(arguments, unknown), self._declaration.store)
         xp.finder = self._declaration.finder
         if options := _program_options(self._options):

@@ -60,8 +60,8 @@ class Handover:
     def reserve(self, prepared: Prepared) -> None:
         """Before XPs are submitted, so that the site has room for the guard."""
         if prepared.groups and (self._waits or self._on_finish):
-            bundle, _, slurm, _ = prepared.groups[0]
-            self.guard.reserve(bundle.manifest([], slurm))
+            bundle, _, resources, _ = prepared.groups[0]
+            self.guard.reserve(bundle.manifest([], resources))
 
     def leave(self, prepared: Prepared, statuses: Sequence[Status], is_full: bool) -> bool:
         """After they are submitted. True if a pass is due at once."""
@@ -141,10 +141,10 @@ class Handover:
     def _note_launch(self, agenda: Agenda, prepared: Prepared, statuses: Sequence[Status]) -> None:
         source, settings = self._plan.source, self._workspace.settings
         if prepared.groups:
-            launch = prepared.groups[0].bundle.manifest([], prepared.groups[0].slurm)
+            launch = prepared.groups[0].bundle.manifest([], prepared.groups[0].resources)
         elif prepared.bundles and isinstance(source, Declaration):
-            slurm = source.program.resources(settings, source.asked)
-            launch = prepared.bundles[0].manifest([], slurm)
+            resources = source.program.resources(settings, source.asked)
+            launch = prepared.bundles[0].manifest([], resources)
         elif like := next((s.facts.batch for s in statuses if s.alive and s.facts.batch), None):
             launch = replace(like, sigs=[], argvs=[], user=this_user(), uid=os.getuid())
         elif agenda.launch:

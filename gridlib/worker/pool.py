@@ -37,7 +37,12 @@ class Pool:
         threads = min(slots.cpus_asked or machine_cpus() // side_by_side, machine_cpus())
         os.environ.setdefault("OMP_NUM_THREADS", str(max(1, threads)))
         gc.freeze()  # Or each XP would walk the pool's objects as it exits. The user's come later.
-        if tasks[1:] and tasks[0].slurm.preload and slots.ranks(slots.gpus) == 1 and fork_is_safe():
+        if (
+            tasks[1:]
+            and tasks[0].resources.preload
+            and slots.ranks(slots.gpus) == 1
+            and fork_is_safe()
+        ):
             preload(tasks[0], lambda: any(task.is_due() for task in tasks))
         self.events = self.listen()
 
@@ -81,7 +86,7 @@ class Pool:
             return
         self.events.close()
         close_locks(*self.locks)
-        if grant.gpus or (task.slurm.gpus == 0 and not self.in_a_job):
+        if grant.gpus or (task.resources.gpus == 0 and not self.in_a_job):
             os.environ[gpu_variable()] = ",".join(grant.gpus)
         all_cores = machine_cores()
         _pin(task, grant.cores)
@@ -103,5 +108,5 @@ class Pool:
 
 
 def _pin(task: Task, cores: Sequence[int]) -> None:
-    if task.slurm.pin and hasattr(os, "sched_setaffinity"):
+    if task.resources.pin and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, cores)

@@ -118,7 +118,7 @@ def load_main(task: Task, is_for_many: bool = False) -> Program:
     else:
         os.environ.pop(RUNNING_VARIABLE, None)  # The launcher may itself have been an XP.
         os.environ[WARNING_VARIABLE] = task.warning.name
-        os.environ.update({name: str(value) for name, value in task.slurm.env.items()})
+        os.environ.update({name: str(value) for name, value in task.resources.env.items()})
         enter_code(task.store, task.batch, None if is_for_many else task.work_folder)
         _loaded.append(_import_main(task))
     return _loaded[0]

@@ -50,27 +50,27 @@ class Grant:
 class Slots:
     """Hands out what one XP of a batch needs: if it is packed, its share of its job."""
 
-    def __init__(self, slurm: SlurmConfig, lock_file: Callable[[str], Path]) -> None:
-        self._slurm = slurm
+    def __init__(self, resources: SlurmConfig, lock_file: Callable[[str], Path]) -> None:
+        self._resources = resources
         self._lock_file = lock_file
-        self._all_gpus = machine_gpus() if slurm.gpus else []
-        self._parallel = slurm.parallel or 1
-        self.job_gpus = min(slurm.gpus or 0, len(self._all_gpus))
+        self._all_gpus = machine_gpus() if resources.gpus else []
+        self._parallel = resources.parallel or 1
+        self.job_gpus = min(resources.gpus or 0, len(self._all_gpus))
         self.gpus = self.job_gpus and max(1, self.job_gpus // self._parallel)
-        asked = slurm.cpus_per_task or slurm.cpus_per_gpu
+        asked = resources.cpus_per_task or resources.cpus_per_gpu
         self.cpus_asked = asked and max(1, asked // self._parallel)
-        by_task = slurm.cpus_per_task or not slurm.cpus_per_gpu
+        by_task = resources.cpus_per_task or not resources.cpus_per_gpu
         shares = self.ranks(self.gpus) if by_task else self.gpus or 1
         self._cpus = min((self.cpus_asked or 1) * shares, machine_cpus())
 
     def ranks(self, gpus: int) -> int:
         """How many processes an XP has here."""
-        slurm = self._slurm
-        if is_packed(slurm):
+        resources = self._resources
+        if is_packed(resources):
             return 1
-        if slurm.gpus and not slurm.tasks_per_node:
-            return 1 if slurm.one_task_per_node else gpus or 1
-        return (slurm.nodes or 1) * (slurm.tasks_per_node or 1)
+        if resources.gpus and not resources.tasks_per_node:
+            return 1 if resources.one_task_per_node else gpus or 1
+        return (resources.nodes or 1) * (resources.tasks_per_node or 1)
 
     def capacity(self, workers: int | None) -> int:
         """How many such XPs can run at once."""

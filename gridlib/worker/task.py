@@ -48,20 +48,20 @@ def worker_python_path(batch: Batch) -> str | None:
 
 
 def tasks_of(store: Store, batch: Batch, indices: Iterable[int]) -> list["Task"]:
-    slurm = SlurmConfig(**batch.resources)
-    return [Task(store, batch, index, slurm) for index in indices]
+    resources = SlurmConfig(**batch.resources)
+    return [Task(store, batch, index, resources) for index in indices]
 
 
 class Task:
-    def __init__(self, store: Store, batch: Batch, index: int, slurm: SlurmConfig) -> None:
+    def __init__(self, store: Store, batch: Batch, index: int, resources: SlurmConfig) -> None:
         self.store = store
         self.batch = batch
         self.index = index
         self.sig = batch.sigs[index]
         self.words = batch.argvs[index]
         self.folder = store.xp(self.sig)
-        self.slurm = slurm
-        self.warning = warning_signal(slurm)
+        self.resources = resources
+        self.warning = warning_signal(resources)
 
     @functools.cached_property
     def work_folder(self) -> WorkFolder | None:
@@ -71,7 +71,7 @@ class Task:
 
     @property
     def argv(self) -> list[str]:
-        words = [*split_words(self.words)[0], *self.slurm.extra_args]
+        words = [*split_words(self.words)[0], *self.resources.extra_args]
         return [with_folder(word, str(self.folder.path)) for word in words]
 
     def secrets(self) -> frozenset[str]:

@@ -35,17 +35,19 @@ class LocalBackend:
     def max_batch_size(self) -> int:
         return sys.maxsize
 
-    def node_count(self, slurm: SlurmConfig) -> int:
-        return slurm.nodes or 1
+    def node_count(self, resources: SlurmConfig) -> int:
+        return resources.nodes or 1
 
-    def preview(self, batch: Batch, slurm: SlurmConfig) -> tuple[list[str], str]:
-        gpus = Slots(slurm, Path).job_gpus
-        if gpus == (slurm.gpus or 0):
+    def preview(self, batch: Batch, resources: SlurmConfig) -> tuple[list[str], str]:
+        gpus = Slots(resources, Path).job_gpus
+        if gpus == (resources.gpus or 0):
             return [], ""
         have = f"only {gpus}" if gpus else "no GPU"
-        return [f"gpus={slurm.gpus} was asked, but this machine has {have}; running anyway."], ""
+        return [
+            f"gpus={resources.gpus} was asked, but this machine has {have}; running anyway."
+        ], ""
 
-    def submit(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> str:
+    def submit(self, batch: Batch, resources: SlurmConfig, after: Batch | None) -> str:
         folder = self._store.batch(batch.token)
         if not has_locks(folder.pool_lock):
             raise SchedulerError(
@@ -76,7 +78,7 @@ class LocalBackend:
         machine = batch.host if self._is_on_a_cluster else "this machine"
         return f"Queued {count(len(batch.sigs))} on {machine} (backend: local)."
 
-    def submit_guard(self, batch: Batch, slurm: SlurmConfig, delay_s: int) -> None:
+    def submit_guard(self, batch: Batch, resources: SlurmConfig, delay_s: int) -> None:
         """A pool sees its own children die, and needs none."""
 
     def aim_guard(self, guard: Batch, after: Sequence[Batch]) -> None:

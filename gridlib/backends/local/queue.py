@@ -28,7 +28,7 @@ def run(store: Store, batch: Batch, alive_lock: int) -> int:
     turn = hold(lock_file("turn"), wait=True)
     assert turn is not None
     tasks = tasks_of(store, batch, range(len(batch.sigs)))
-    pool = Queue(tasks, Slots(tasks[0].slurm, lock_file), [alive_lock, turn])
+    pool = Queue(tasks, Slots(tasks[0].resources, lock_file), [alive_lock, turn])
     pool.start_all()
     release(pool.locks.pop())
     pool.await_all()

@@ -70,36 +70,38 @@ class SlurmBackend:
             return size
         raise SchedulerError("This cluster allows no job arrays (MaxArraySize=0).")
 
-    def node_count(self, slurm: SlurmConfig) -> int:
-        options = sbatch_options(slurm, self._slurm.node_gpus)
+    def node_count(self, resources: SlurmConfig) -> int:
+        options = sbatch_options(resources, self._slurm.node_gpus)
         return max(map(int, re.findall("[0-9]+", str(options.get("nodes")))), default=1)
 
-    def preview(self, batch: Batch, slurm: SlurmConfig) -> tuple[list[str], str]:
+    def preview(self, batch: Batch, resources: SlurmConfig) -> tuple[list[str], str]:
         for path in (str(self._store.root), batch.cwd):
             if "\\" in path or not path.isprintable():
                 raise UsageError(
                     f"Slurm cannot take the path {path!r}, which has a backslash or a control "
                     "character. Rename that folder."
                 )
-        if taken := [word for word in slurm.srun_args if re.match(r"--(output|input)|-[oi]", word)]:
+        if taken := [
+            word for word in resources.srun_args if re.match(r"--(output|input)|-[oi]", word)
+        ]:
             raise UsageError(
                 f"gridlib needs srun's input and output, and keeps the logs itself. Remove "
                 f"{taken[0]} from `srun_args`."
             )
         notes = []
-        if slurm.gpus and slurm.gpu_syntax == "none":
+        if resources.gpus and resources.gpu_syntax == "none":
             notes += [
-                f'gpus={slurm.gpus} is not asked for, since the setting gpu_syntax is "none".'
+                f'gpus={resources.gpus} is not asked for, since the setting gpu_syntax is "none".'
             ]
-        return notes, self._executor(batch, slurm, None).script(self._command(batch, slurm))
+        return notes, self._executor(batch, resources, None).script(self._command(batch, resources))
 
-    def submit(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> str:
+    def submit(self, batch: Batch, resources: SlurmConfig, after: Batch | None) -> str:
         folder = self._store.batch(batch.token)
-        executor = self._executor(batch, slurm, after)
-        script = executor.script(self._command(batch, slurm))
+        executor = self._executor(batch, resources, after)
+        script = executor.script(self._command(batch, resources))
         replace_file(folder.script_file, script.encode(), mode=file_mode(batch.resources))
         batch.site = self.config.get("ClusterName")
-        if cluster := slurm.sbatch.get("clusters") or os.environ.get("SBATCH_CLUSTERS"):
+        if cluster := resources.sbatch.get("clusters") or os.environ.get("SBATCH_CLUSTERS"):
             batch.cluster = str(cluster)  # So that the job is found even if its id never arrives.
             folder.write(batch)
         try:
@@ -113,10 +115,10 @@ class SlurmBackend:
         folder.write(batch)
         return f"Submitted {count(len(batch.sigs))} as job array {batch.job_id} (backend: slurm)."
 
-    def submit_guard(self, batch: Batch, slurm: SlurmConfig, delay_s: int) -> None:
+    def submit_guard(self, batch: Batch, resources: SlurmConfig, delay_s: int) -> None:
         name = f"{batch.grid}.guard"
-        sbatch = {"job-name": name, **slurm.sbatch, "begin": f"now+{delay_s}"}
-        self.submit(batch, dataclasses.replace(slurm, sbatch=sbatch), None)
+        sbatch = {"job-name": name, **resources.sbatch, "begin": f"now+{delay_s}"}
+        self.submit(batch, dataclasses.replace(resources, sbatch=sbatch), None)
 
     def aim_guard(self, guard: Batch, after: Sequence[Batch]) -> None:
         own = (
@@ -195,29 +197,31 @@ class SlurmBackend:
             raise TryAgain(error) if replies.means_transient(error) else SchedulerError(error)
         return report.job_ids[0].partition("_")[0], batch.cluster
 
-    def _executor(self, batch: Batch, slurm: SlurmConfig, after: Batch | None) -> "ArrayExecutor":
+    def _executor(
+        self, batch: Batch, resources: SlurmConfig, after: Batch | None
+    ) -> "ArrayExecutor":
         from .executor import ArrayExecutor  # submitit is slow to import.
 
         folder = self._store.batch(batch.token)
-        options = {"chdir": batch.cwd} | sbatch_options(slurm, self._slurm.node_gpus)
-        throttle = f"%{slurm.array_parallelism}" if slurm.array_parallelism else ""
+        options = {"chdir": batch.cwd} | sbatch_options(resources, self._slurm.node_gpus)
+        throttle = f"%{resources.array_parallelism}" if resources.array_parallelism else ""
         options["array"] = f"0-{batch.job_of(len(batch.sigs) - 1) if batch.sigs else 0}{throttle}"
         options["job-name"] = f"{options.get('job-name', batch.grid)}.{batch.token}"
         options |= {"output": folder.log_pattern, "open-mode": "append"}
         if after and throttle:  # Side by side, each array would take the whole allowance.
             waits = [options.get("dependency"), f"afterany:{after.job_id}"]
             options["dependency"] = ",".join(str(wait) for wait in waits if wait)
-        setup = [f"trap '' {warning_signal(slurm).name}", "export SLURM_EXPORT_ENV=ALL"]
+        setup = [f"trap '' {warning_signal(resources).name}", "export SLURM_EXPORT_ENV=ALL"]
         if batch.host != this_host():  # A pass on a node submits in the launcher's place.
             setup.append(f"export SLURM_SUBMIT_HOST={shlex.quote(batch.host)}")
         if path := worker_python_path(batch):
             setup.append(f"export PYTHONPATH={shlex.quote(path)}")
-        return ArrayExecutor(folder.path, options, [*setup, *setup_lines(slurm)])
+        return ArrayExecutor(folder.path, options, [*setup, *setup_lines(resources)])
 
-    def _command(self, batch: Batch, slurm: SlurmConfig) -> str:
+    def _command(self, batch: Batch, resources: SlurmConfig) -> str:
         # The supervisor needs Slurm's commands, which a container prefix would hide from it.
-        plain = slurm.python and len(slurm.python.split()) == 1
-        python = slurm.python if plain else shlex.quote(sys.executable)
+        plain = resources.python and len(resources.python.split()) == 1
+        python = resources.python if plain else shlex.quote(sys.executable)
         arguments = worker_arguments("job" if batch.sigs else "guard", self._store, batch.token)
         return f"exec {python} {shlex.join(arguments)}"
 

@@ -42,7 +42,7 @@ def _supervise(task: Task, job: int) -> int:
     task.await_record()
     events = Events(signal.SIGTERM, task.warning)
     job_id = f"{os.environ['SLURM_ARRAY_JOB_ID']}_{job}"
-    if is_packed(task.slurm):
+    if is_packed(task.resources):
         size = len(task.batch.indices_of(job))
         print(f"{replies.BEGUN} in the folder of each of these {size} XPs", file=sys.stderr)
         return Job(task, None, events, job_id).run()
@@ -57,7 +57,7 @@ def _supervise(task: Task, job: int) -> int:
 def _gpus(task: Task) -> int:
     """A job may have them through a raw sbatch option, or with its whole node."""
     each, nodes = (os.environ.get(f"SLURM_{name}", "0") for name in ("GPUS_ON_NODE", "NNODES"))
-    return int(each) * int(nodes) or task.slurm.gpus or 0
+    return int(each) * int(nodes) or task.resources.gpus or 0
 
 
 class Job:
@@ -71,13 +71,13 @@ class Job:
         self._slurm = Slurm(timeout_s=20)
         self._restarts = os.environ.get("SLURM_RESTART_COUNT", "0")
         self._requeues = claim.attempt.requeues if claim else int(self._restarts)
-        self._may_requeue = self._requeues < requeue_limit(task.slurm)
+        self._may_requeue = self._requeues < requeue_limit(task.resources)
         self._warn_at = self._stop_at = math.inf
         self._timed_out = False
 
     def run(self) -> int:
         claim = self._claim
-        if claim and self._requeues > (limit := requeue_limit(self._task.slurm)):
+        if claim and self._requeues > (limit := requeue_limit(self._task.resources)):
             self._record(Outcome.FAILED, cause=f"it requeued itself past max_num_timeout={limit}")
             return 1
         follower = claim and Follower(claim, self._task.batch.metrics_from)
@@ -134,7 +134,7 @@ class Job:
             self._after_preemption(job)
         elif warned:
             self._requeue("TIMEOUT" if self._timed_out else "PREEMPTED")
-        elif self._task.slurm.dependents:  # They follow any failure.
+        elif self._task.resources.dependents:  # They follow any failure.
             self._requeue("FAILED", **details)
         else:
             self._record(outcome, **details)
@@ -147,7 +147,7 @@ class Job:
 
     def _warning_is_due(self) -> bool:
         """Slurm's warning comes early, above all when only the partition has set a limit."""
-        config, now = self._task.slurm, time.monotonic()
+        config, now = self._task.resources, time.monotonic()
         self._warn_at = math.inf
         limit_s, left_s = None, float(warning_lead_s(config, None))
         if job := self._job():
@@ -213,7 +213,7 @@ class Job:
             for pause_s in (0, 1, 4):
                 time.sleep(pause_s)
                 try:
-                    if not task.slurm.dependents:
+                    if not task.resources.dependents:
                         return self._ask_for_requeue()
                     script = task.store.batch(task.batch.token).script_file
                     return self._slurm.submit_again(script, task.index, self._id)

@@ -25,7 +25,7 @@ def run(store: Store, batch: Batch, job: int) -> int:
     for task in tasks:
         task.await_record()
     locks = Path(tempfile.mkdtemp(prefix="gridlib-"))
-    pool = Pack(tasks, Slots(tasks[0].slurm, locks.joinpath), [reports])
+    pool = Pack(tasks, Slots(tasks[0].resources, locks.joinpath), [reports])
     pool.start_all()
     pool.await_all()
     shutil.rmtree(locks)
@@ -45,7 +45,7 @@ class Pack(Pool):
         return Events(signal.SIGTERM, self.tasks[0].warning)
 
     def workers(self) -> int:
-        return self.tasks[0].slurm.parallel or 1
+        return self.tasks[0].resources.parallel or 1
 
     def job_id(self, task: Task) -> str:
         return f"{os.environ['SLURM_ARRAY_JOB_ID']}_{task.batch.job_of(task.index)}"

@@ -35,21 +35,21 @@ _IS_UNCHANGED = """[ "$_environments" = "${VIRTUAL_ENV-}:${CONDA_PREFIX-}" ] ||
     [ "${VIRTUAL_ENV-}:${CONDA_DEFAULT_ENV-}" = "${_environments%%:*}:base" ]"""
 
 
-def setup_lines(slurm: SlurmConfig) -> list[str]:
+def setup_lines(resources: SlurmConfig) -> list[str]:
     """They end the job if one of the user's fails, since the program would run without it."""
-    if not slurm.setup:
+    if not resources.setup:
         return []
-    activates = re.search(r"^[^#\n]*\bactivate\b", "\n".join(slurm.setup), re.MULTILINE)
-    lines = [_BEFORE, *slurm.setup, _AFTER % ("false" if activates else _IS_UNCHANGED)]
-    if secrets_in(slurm.setup):  # The job's log would have a line that fails.
+    activates = re.search(r"^[^#\n]*\bactivate\b", "\n".join(resources.setup), re.MULTILINE)
+    lines = [_BEFORE, *resources.setup, _AFTER % ("false" if activates else _IS_UNCHANGED)]
+    if secrets_in(resources.setup):  # The job's log would have a line that fails.
         lines.insert(0, "chmod 600 /dev/stderr")
     return lines
 
 
-def interpreter(slurm: SlurmConfig, is_command: bool) -> str:
+def interpreter(resources: SlurmConfig, is_command: bool) -> str:
     """For a job's ranks, as a piece of shell: `python` may name variables that `setup` has set."""
-    if slurm.python or not (activated := os.environ.get(ACTIVATED)):
-        return slurm.python or shlex.quote(sys.executable)
+    if resources.python or not (activated := os.environ.get(ACTIVATED)):
+        return resources.python or shlex.quote(sys.executable)
     if is_command:  # It finds the environment on PATH, which then need not have gridlib.
         return shlex.quote(sys.executable)
     if subprocess.run([activated, "-c", "import gridlib.worker"], capture_output=True).returncode:

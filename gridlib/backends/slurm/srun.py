@@ -26,8 +26,8 @@ class SrunRanks:
         role = "rank" if claim else "pack"
         rank = shlex.join(worker_arguments(role, task.store, task.batch.token, *numbers))
         record = task.folder.record_if_readable()
-        python = interpreter(task.slurm, bool(record and "@command" in record.config))
-        line = f"exec {shlex.join([*srun, *task.slurm.srun_args])} {python} {rank}"
+        python = interpreter(task.resources, bool(record and "@command" in record.config))
+        line = f"exec {shlex.join([*srun, *task.resources.srun_args])} {python} {rank}"
         several = os.environ.get("SLURM_NTASKS", "1") != "1"
         self._srun = subprocess.Popen(
             ["bash", "--norc", "-c", line],  # Under sshd's variables, it would read ~/.bashrc.

@@ -95,7 +95,7 @@ class WandbSweep:
     def _search(self, launcher: Launcher) -> None:
         ((metric, way),) = self.directions.items()
         # W&B leaves the number of agents to the command line too.
-        agents = launcher._slurm.array_parallelism or launcher._declaration.settings.workers
+        agents = launcher._resources.array_parallelism or launcher._declaration.settings.workers
         launcher = copy.copy(launcher)
         launcher._searches_by_best_value = True
         parallel = agents or _USUAL_PARALLEL

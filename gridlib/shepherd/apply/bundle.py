@@ -74,7 +74,7 @@ class CodeBundle:
         root, name = self._repository.root, self.template.snapshot
         return snapshot_tree(self._store, name, root) / launch_dir().relative_to(root)
 
-    def manifest(self, xps: Sequence[tuple[str, list[str]]], slurm: SlurmConfig) -> Batch:
+    def manifest(self, xps: Sequence[tuple[str, list[str]]], resources: SlurmConfig) -> Batch:
         """`xps` has each one's signature and arguments."""
         return dataclasses.replace(
             self.template,
@@ -82,7 +82,7 @@ class CodeBundle:
             created=time.time(),
             sigs=[sig for sig, _ in xps],
             argvs=[words for _, words in xps],
-            resources=options_of(slurm),
+            resources=options_of(resources),
         )
 
     def store(self, batch: Batch) -> None:

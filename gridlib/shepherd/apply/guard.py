@@ -66,13 +66,13 @@ class Guard:
         self.was_cancelled()
         if self.batch or self.was_asked_for or not backend.has_guards:
             return
-        slurm = guard_resources(settings, like.resources)
+        resources = guard_resources(settings, like.resources)
         batch = dataclasses.replace(like, token=new_token(), created=time.time(), grid=self._grid)
-        batch.sigs, batch.argvs, batch.resources = [], [], options_of(slurm)
+        batch.sigs, batch.argvs, batch.resources = [], [], options_of(resources)
         batch.job_id, batch.held, batch.refusal, self.was_asked_for = None, False, "", True
         self._workspace.store.batch(batch.token).write(batch)
         try:
-            backend.submit_guard(batch, slurm, delay_s or settings.grace_s)
+            backend.submit_guard(batch, resources, delay_s or settings.grace_s)
             self.batch, self._is_checked = batch, True
         except SchedulerError as error:
             if not isinstance(error, QueueFull):

@@ -23,7 +23,7 @@ class Group(NamedTuple):
 
     bundle: CodeBundle
     backend: Backend
-    slurm: SlurmConfig
+    resources: SlurmConfig
     launches: list[Launch]
 
 
@@ -39,24 +39,24 @@ class Prepared(NamedTuple):
 def prepare(workspace: Workspace, plan: Plan) -> Prepared:
     bundles: dict[int, CodeBundle] = {}
     groups: dict[tuple[int, str, int, bool], Group] = {}
-    notes, scripts, slurm, asked = list(plan.notes), [], None, ""
+    notes, scripts, resources, asked = list(plan.notes), [], None, ""
     for launch in plan.launch:
         origin = launch.origin if isinstance(launch.origin, Batch) else launch.status.xp.owner
         if id(origin) not in bundles:
             assert isinstance(origin, Batch | Program)
             bundles[id(origin)] = _bundle(workspace, plan, origin, notes)
-        if launch.slurm is not slurm:
-            slurm, asked = launch.slurm, fingerprint(launch.slurm)
+        if launch.resources is not resources:
+            resources, asked = launch.resources, fingerprint(launch.resources)
         if (key := (id(origin), asked, launch.array, launch.is_held)) not in groups:
             bundle = bundles[id(origin)]
             backend = workspace.backends[bundle.template.backend]
-            to_submit, remarks = with_processes(launch.status.xp, slurm, backend)
+            to_submit, remarks = with_processes(launch.status.xp, resources, backend)
             groups[key] = Group(bundle, backend, to_submit, [])
             notes += remarks
         groups[key].launches.append(launch)
-    for bundle, backend, slurm, launches in groups.values():
-        xps = [launch.command for launch in launches[: most_xps(backend, slurm)]]
-        more_notes, script = backend.preview(bundle.manifest(xps, slurm), slurm)
+    for bundle, backend, resources, launches in groups.values():
+        xps = [launch.command for launch in launches[: most_xps(backend, resources)]]
+        more_notes, script = backend.preview(bundle.manifest(xps, resources), resources)
         notes += more_notes
         scripts += [script] if script else []
     guard_resources(workspace.settings, {})  # A wrong setting must fail before any change.
@@ -70,9 +70,9 @@ def prepare(workspace: Workspace, plan: Plan) -> Prepared:
     return Prepared(list(groups.values()), list(dict.fromkeys(notes)), scripts, code, explorer)
 
 
-def most_xps(backend: Backend, slurm: SlurmConfig) -> int:
+def most_xps(backend: Backend, resources: SlurmConfig) -> int:
     """How many fit one batch."""
-    return backend.max_batch_size() * (slurm.per_job or slurm.parallel or 1)
+    return backend.max_batch_size() * (resources.per_job or resources.parallel or 1)
 
 
 def _bundle(

@@ -12,12 +12,12 @@ from ...experiment.resources import SlurmConfig, is_packed, with_options
 
 
 def with_processes(
-    xp: Experiment, slurm: SlurmConfig, backend: Backend
+    xp: Experiment, resources: SlurmConfig, backend: Backend
 ) -> tuple[SlurmConfig, Sequence[str]]:
     """The resources to submit, and notes for the user."""
-    if "@command" not in xp.config or _states_processes(slurm):
-        return slurm, []
-    nodes = backend.node_count(slurm)
+    if "@command" not in xp.config or _states_processes(resources):
+        return resources, []
+    nodes = backend.node_count(resources)
     if nodes > 1:
         raise UsageError(
             f"The command would run once on each of {nodes} nodes, and gridlib cannot tell whether "
@@ -25,15 +25,19 @@ def with_processes(
             "one_task_per_node=true` for a process on each node, or `=false` for one for each GPU. "
             "If not, ask for one node."
         )
-    if (slurm.gpus or 0) < 2:
-        return slurm, []
+    if (resources.gpus or 0) < 2:
+        return resources, []
     note = (
         "The command starts once, with all its GPUs. For a process for each GPU, with RANK set, "
         "set one_task_per_node=False. True hides this note."
     )
-    return with_options(slurm, {"one_task_per_node": True}), [note]
+    return with_options(resources, {"one_task_per_node": True}), [note]
 
 
-def _states_processes(slurm: SlurmConfig) -> bool:
-    counts = slurm.tasks_per_node, slurm.sbatch.get("ntasks"), slurm.sbatch.get("ntasks-per-node")
-    return slurm.one_task_per_node is not None or any(counts) or is_packed(slurm)
+def _states_processes(resources: SlurmConfig) -> bool:
+    counts = (
+        resources.tasks_per_node,
+        resources.sbatch.get("ntasks"),
+        resources.sbatch.get("ntasks-per-node"),
+    )
+    return resources.one_task_per_node is not None or any(counts) or is_packed(resources)

@@ -45,11 +45,11 @@ class Submitter:
 
     def submit(self, groups: Sequence[Group]) -> None:
         held = []
-        for bundle, backend, slurm, launches in groups:
-            size = most_xps(backend, slurm)
+        for bundle, backend, resources, launches in groups:
+            size = most_xps(backend, resources)
             self._previous = obstacle = None
             for chunk in (launches[i : i + size] for i in range(0, len(launches), size)):
-                batch = bundle.manifest([launch.command for launch in chunk], slurm)
+                batch = bundle.manifest([launch.command for launch in chunk], resources)
                 batch.held = chunk[0].is_held
                 if obstacle:  # Recorded all the same, so that these XPs count as waiting.
                     batch.held, batch.refusal = obstacle.held, obstacle.refusal
@@ -99,14 +99,17 @@ class Submitter:
 
     def _hand_over(self, source: Batch, sigs: list[str], size: int, fresh: bool) -> Batch | None:
         """Submit `size` at a time, and fewer if need be. Returns the batch that was not taken."""
-        backend, slurm = self._workspace.backends[source.backend], SlurmConfig(**source.resources)
+        backend, resources = (
+            self._workspace.backends[source.backend],
+            SlurmConfig(**source.resources),
+        )
         pauses, batch = list(RETRY_PAUSES_S), source
         while sigs and size:
             # Each try has its own token, which makes a late landing of an earlier one harmless.
             batch = source if fresh else self._split_off(sigs[:size])
             fresh = False
             try:
-                receipt = backend.submit(batch, slurm, self._previous)
+                receipt = backend.submit(batch, resources, self._previous)
             except SchedulerError as error:
                 batch.held = isinstance(error, QueueFull)
                 batch.refusal = " ".join(str(error).split())
@@ -118,7 +121,7 @@ class Submitter:
                 elif isinstance(error, TryAgain) and pauses:
                     time.sleep(pauses.pop(0))
                 else:
-                    asked = f" with {describe(slurm)}" if describe(slurm) else ""
+                    asked = f" with {describe(resources)}" if describe(resources) else ""
                     self.refusals.append(f"XPs{asked} could not be submitted:\n{error}")
                     break
             else:

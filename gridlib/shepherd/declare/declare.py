@@ -31,19 +31,19 @@ def declare(
     program: Program,
     explorer: Callable[[Launcher], object],
     grid: str | None,
-    slurm: SlurmConfig | Mapping[str, Any] | None,
+    resources: SlurmConfig | Mapping[str, Any] | None,
     settings: Settings,
     unfinished: Collection[str] = (),
     sigs: Mapping[str, str] = {},
     proposals: Proposals | None = None,
 ) -> Declaration:
-    """`slurm` has the caller's resources. The explorer may override them.
+    """`resources` are the caller's. The explorer may override them.
 
     No `best` is chosen among the `unfinished` XPs. `sigs` overrules the store, by digest.
     With `proposals`, searches declare those, and propose nothing.
     """
     refuse_secrets(settings.trackers)
-    asked = options_of(slurm) if isinstance(slurm, SlurmConfig) else slurm or {}
+    asked = options_of(resources) if isinstance(resources, SlurmConfig) else resources or {}
     store, base = program.store(settings), program.resources(settings, asked)
 
     def explored(unfinished: Collection[str], log: Proposals | None) -> Declaration:
@@ -72,7 +72,9 @@ def declare(
     _refuse_circles(declaration)
     _refuse_printed_xps(declaration)
     for option, value in asked.items():
-        if any(getattr(d.slurm, option) != getattr(base, option) for d in declaration.xps.values()):
+        if any(
+            getattr(d.resources, option) != getattr(base, option) for d in declaration.xps.values()
+        ):
             declaration.notes.append(f"The explorer sets {option} itself, which beats {value!r}.")
     if not (declaration.xps or declaration.outlook.rows):
         declaration.notes.append("The explorer declares no XP. To declare one, call launcher(...).")

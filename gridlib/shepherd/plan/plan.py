@@ -22,9 +22,9 @@ class Launch(NamedTuple):
     status: Status
     origin: Declaration | Batch
     """Where its job gets its main: from the explorer's, or from the manifest of its last job."""
-    slurm: SlurmConfig
+    resources: SlurmConfig
     fingerprint: str
-    """Of the declared resources. `slurm` has `grown` on top of those."""
+    """Of the declared resources. `resources` has `grown` on top of those."""
     array: int = 0
     why: str = ""
     redo: bool = False
@@ -244,9 +244,11 @@ def _unless_halted(
     if verdict and (verdict.is_final or not is_replaced):
         return None
     grown = record.grown if record.asked == wanted.fingerprint else {}
-    slurm = with_options(wanted.slurm, grown)
+    resources = with_options(wanted.resources, grown)
     # An XP that is launched in no grid has no link that would spare it.
-    return wanted._replace(slurm=slurm, why=why_resumed(status), grown=grown, redo=not standings)
+    return wanted._replace(
+        resources=resources, why=why_resumed(status), grown=grown, redo=not standings
+    )
 
 
 def why_resumed(status: Status) -> str:
@@ -259,9 +261,9 @@ def _throttled(launches: list[Launch], searches: Sequence[tuple[list[str], int]]
     for number, (sigs, parallel) in enumerate(searches):
         own = [by_sig[sig] for sig in sigs if sig in by_sig]
         for launch in own if len(own) > parallel else ():
-            most = launch.slurm.array_parallelism or parallel
-            slurm = with_options(launch.slurm, {"array_parallelism": most})
-            by_sig[launch.status.xp.sig] = launch._replace(slurm=slurm, array=-1 - number)
+            most = launch.resources.array_parallelism or parallel
+            resources = with_options(launch.resources, {"array_parallelism": most})
+            by_sig[launch.status.xp.sig] = launch._replace(resources=resources, array=-1 - number)
     return list(by_sig.values())
 
 
@@ -291,18 +293,20 @@ def _wanted(seen: Observation) -> list[Launch]:
     """What a first launch of each chosen XP would be."""
     if not isinstance(source := seen.source, Declaration):
         batches = {b.token: b for status in seen.chosen if (b := status.facts.batch)}
-        slurms = {token: SlurmConfig(**batch.resources) for token, batch in batches.items()}
+        by_token = {token: SlurmConfig(**batch.resources) for token, batch in batches.items()}
         return [
-            Launch(status, batch, slurms[batch.token], record.asked, needs=record.needs)
+            Launch(status, batch, by_token[batch.token], record.asked, needs=record.needs)
             for status in seen.chosen
             if status.is_retriable and (batch := status.facts.batch)
             if (record := status.facts.record)
         ]
     declared = [source.xps[status.xp.digest] for status in seen.chosen]
-    resources = {id(item.slurm): item.slurm for item in declared}  # Usually a few.
-    asked = {key: fingerprint(slurm) for key, slurm in resources.items()}
+    distinct = {id(item.resources): item.resources for item in declared}  # Usually a few.
+    asked = {key: fingerprint(resources) for key, resources in distinct.items()}
     launches = [
-        Launch(status, source, item.slurm, asked[id(item.slurm)], item.array, needs=item.needs)
+        Launch(
+            status, source, item.resources, asked[id(item.resources)], item.array, needs=item.needs
+        )
         for status, item in zip(seen.chosen, declared, strict=True)
     ]
     if standings := seen.standings:
@@ -329,7 +333,7 @@ def _by_the_rules(wanted: Launch, request: Request) -> Launch | None:
         why = record.why
     elif state in ENDED and rules.retry:
         limit = status.limit if is_unchanged else None
-        more = grown_options(with_options(wanted.slurm, grown), limit)
+        more = grown_options(with_options(wanted.resources, grown), limit)
         why, grown = f"retry after: {status.note or state.value}", grown | more
         why += "".join(f"; {option} raised to {value}" for option, value in more.items())
     elif state not in ENDED and rules.replace:
@@ -338,8 +342,8 @@ def _by_the_rules(wanted: Launch, request: Request) -> Launch | None:
         why = "--update"
     else:
         return None
-    slurm = with_options(wanted.slurm, grown) if grown else wanted.slurm
-    return wanted._replace(slurm=slurm, why=why, redo=record.redo, grown=grown)
+    resources = with_options(wanted.resources, grown) if grown else wanted.resources
+    return wanted._replace(resources=resources, why=why, redo=record.redo, grown=grown)
 
 
 def _has_other_resources(wanted: Launch) -> bool:

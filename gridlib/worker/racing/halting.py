@@ -53,7 +53,7 @@ class Halter:
         if self._stop_at == math.inf:
             self._consider()
             if self._verdict and self._has_waited():
-                self._stop_at = time.monotonic() + warning_lead_s(self._task.slurm, None)
+                self._stop_at = time.monotonic() + warning_lead_s(self._task.resources, None)
                 ranks.warn()
         elif time.monotonic() > self._stop_at:
             ranks.stop(at_once=False)
