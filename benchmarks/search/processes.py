@@ -15,7 +15,7 @@ VERDICTS = """
     from gridlib.stopping.rung import Rung
     from gridlib.store.layout import Store
     from gridlib.store.races import RaceFolder
-    from gridlib.store.records import Entrant, RaceRecord
+    from gridlib.store.races import Entrant, RaceRecord
     from gridlib.worker.racing.referee import Referee
 
     size, pause, newcomers = {size}, {pause}, [f"{{n:08x}}" for n in range({newcomers})]

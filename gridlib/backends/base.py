@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from ..errors import SchedulerError
 from ..experiment.resources import SlurmConfig
 from ..experiment.state import State
-from ..store.records import Batch
+from ..store.batches import Batch
 
 
 class QueueFull(SchedulerError):

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from ..errors import GridlibError
 from ..store.files import Stamp, replace_file, stamp
-from ..store.layout import Store, XPFolder
-from ..store.records import Sources
+from ..store.layout import Store
+from ..store.xp.attempts import Sources
+from ..store.xp.folder import XPFolder
 from .access import Access
 from .versions import IN_A_NOTEBOOK, digest_of_text, project_root, read_source
 

@@ -12,8 +12,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..errors import UsageError
-from ..store.layout import Store, new_token
-from ..store.records import SnapshotRecord
+from ..store.batches import new_token
+from ..store.code import SnapshotRecord
+from ..store.layout import Store
 from .access import Access
 from .git import Repository
 

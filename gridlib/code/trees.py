@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from ..settings import INBOX
+from ..store.code import SentRecord
 from ..store.layout import Store
-from ..store.records import SentRecord
 from .git import Repository
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..settings import launch_dir
 from ..settings.sources import from_files
-from ..store.records import Sources
+from ..store.xp.attempts import Sources
 from .trees import Inbox
 
 IN_A_NOTEBOOK = "<main>"

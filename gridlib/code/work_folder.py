@@ -12,9 +12,10 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ..store.code import SnapshotRecord
 from ..store.files import Stamp, stamp
-from ..store.layout import Store, XPFolder
-from ..store.records import SnapshotRecord
+from ..store.layout import Store
+from ..store.xp.folder import XPFolder
 from .snapshots import copied_files, has_time, overwritten_files
 
 MAX_COPIED_BYTES = 1 << 20

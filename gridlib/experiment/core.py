@@ -14,8 +14,9 @@ from typing import Any, NamedTuple, Protocol
 
 from ..errors import StoreError
 from ..secrets import hidden, secrets_in
-from ..store.layout import Store, XPFolder
-from ..store.records import RULES, XPRecord
+from ..store.layout import Store
+from ..store.xp.folder import XPFolder
+from ..store.xp.record import RULES, XPRecord
 from .attempt.link import Link
 from .config_files import config_files
 from .environment import digests_of_variables, reads_the_environment, variables_in

@@ -7,7 +7,7 @@ import contextlib
 from dataclasses import replace
 
 from ..errors import GridlibError
-from ..store.records import RULES, XPRecord
+from ..store.xp.record import RULES, XPRecord
 from .core import Experiment, digest_of
 from .placeholders import names_the_folder
 from .values import same

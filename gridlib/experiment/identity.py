@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import StoreError
 from ..secrets import MARK, hidden, may_name_other_things, secrets_in
 from ..store.layout import Store
-from ..store.records import XPRecord
+from ..store.xp.record import XPRecord
 from .core import SIG_LENGTH, Experiment, digest_of
 from .earlier import corrected, is_earlier, rebuilt, was_misrun
 from .environment import reads_the_environment

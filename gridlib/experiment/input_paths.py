@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ..store.layout import SIG_PATTERN, Store
+from ..store.layout import Store
+from ..store.xp.folder import SIG_PATTERN
 from .config_files import names_an_output
 from .placeholders import INPUT
 from .values import named_texts

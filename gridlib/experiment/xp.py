@@ -15,8 +15,9 @@ from typing import Any, TypeVar
 
 from ..errors import UsageError
 from ..settings import launch_dir
-from ..store.layout import Store, XPFolder
+from ..store.layout import Store
 from ..store.migrations.pickles import unpickled
+from ..store.xp.folder import XPFolder
 from .attempt.link import Link
 from .attempt.running import RUNNING_VARIABLE, Running, announcement
 from .core import Config, Experiment, Later, stored_xp  # Users' pickles look for Config here.

@@ -19,8 +19,9 @@ from ..progress import report
 from ..search.space import Space
 from ..settings import Settings
 from ..stopping.rule import Rule
+from ..store.agenda import Outlook
 from ..store.layout import Store
-from ..store.records import Outlook, Proposals
+from ..store.searches import Proposals
 
 MAX_XPS = 1_000_000
 

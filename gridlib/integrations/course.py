@@ -20,8 +20,8 @@ from ..experiment.attempt.ranks import get_distrib_spec, is_other_rank
 from ..experiment.attempt.resuming import Entry
 from ..experiment.values import unwrap
 from ..experiment.xp import get_xp
-from ..store.layout import XPFolder
-from ..store.records import Trainings
+from ..store.xp.attempts import Trainings
+from ..store.xp.folder import XPFolder
 from ..worker.racing.asking import should_stop
 
 _courses: weakref.WeakKeyDictionary[Link, Course] = weakref.WeakKeyDictionary()

@@ -8,7 +8,7 @@ from ..experiment.xp import XP
 from ..metrics.trackers import Tracker
 from ..secrets import MARK
 from ..store.files import read_tail, replace_file
-from ..store.layout import XPFolder
+from ..store.xp.folder import XPFolder
 
 
 class WandbTracker(Tracker):

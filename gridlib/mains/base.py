@@ -17,8 +17,8 @@ from ..experiment.resources import SlurmConfig
 from ..experiment.tags import MAIN
 from ..experiment.xp import XP, XPFile, experiment_of, is_xp
 from ..settings import load_settings
-from ..store.history import read_history
 from ..store.layout import Store
+from ..store.xp.history import read_history
 from .delivery import Argument
 from .foreground import init_xp, run_in_foreground
 from .kind import Kind

@@ -32,9 +32,11 @@ from ..metrics.files.cells import UnreadableMetrics
 from ..metrics.files.follower import Follower
 from ..secrets import hidden_in_message
 from ..settings import launch_dir
-from ..store.layout import ARGV, Store
+from ..store.layout import Store
 from ..store.locks import keep_locks_from_children, locked, release
-from ..store.records import Attempt, XPRecord
+from ..store.xp.attempts import Attempt
+from ..store.xp.folder import ARGV
+from ..store.xp.record import XPRecord
 from ..text import summarize
 
 INTERRUPT_WAIT_S = 10

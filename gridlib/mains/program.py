@@ -36,8 +36,8 @@ from ..experiment.xp import XP, running_xp
 from ..metrics.files.globs import check_readers, checked_globs
 from ..metrics.trackers import mirrored
 from ..settings import Settings, launch_dir, load_settings, pin_launch_dir
+from ..store.batches import Batch
 from ..store.layout import Store
-from ..store.records import Batch
 from .delivery import Argument, arrives, undelivered
 from .kind import Kind
 

@@ -6,8 +6,8 @@ import time
 from collections.abc import Mapping, Sequence
 
 from ..experiment.state import ENDED, State
-from ..store.layout import ARGV, RECORD, SIG_PATTERN
-from ..store.records import XPRecord
+from ..store.xp.folder import ARGV, RECORD, SIG_PATTERN
+from ..store.xp.record import XPRecord
 from .wire import Message
 
 Files = Mapping[str, Sequence[int]]

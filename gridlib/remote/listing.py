@@ -15,7 +15,7 @@ from ..status.refresh import refresh_to_show
 from ..status.status import Status
 from ..status.workspace import Workspace
 from ..store.files import list_folder
-from ..store.layout import XPFolder
+from ..store.xp.folder import XPFolder
 from .server import Session
 from .wire import Message
 

@@ -17,10 +17,12 @@ from ..settings import Settings
 from ..shepherd.lookup import existing_store, stored_name
 from ..store.caches.locator import remember_store
 from ..store.files import list_folder, stamp
-from ..store.layout import Store, XPFolder
+from ..store.grids import GridRecord
+from ..store.layout import Store
 from ..store.locks import locked
-from ..store.records import GridRecord, XPRecord
 from ..store.trash import new_stamp, set_aside
+from ..store.xp.folder import XPFolder
+from ..store.xp.record import XPRecord
 from ..text import count, size_text, some
 from ..views.view import View
 from . import rsync

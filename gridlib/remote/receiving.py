@@ -16,8 +16,8 @@ from ..shepherd.lookup import existing_store
 from ..status.refresh import refresh_to_act
 from ..status.status import stored
 from ..status.workspace import Workspace
+from ..store.code import SentRecord
 from ..store.layout import Store
-from ..store.records import SentRecord
 from .sending import describe_tree, unknown_to_git
 from .wire import Message
 

@@ -9,10 +9,12 @@ from ..experiment.core import Config, Experiment, Later
 from ..explore.explorer import Explorer
 from ..mains.program import Program
 from ..status.status import Facts, Status
-from ..store.history import Ahead, Stamps, has_steps, read_history
-from ..store.history_writer import HistoryWriter
-from ..store.layout import Store, XPFolder
-from ..store.records import HistoryState, XPRecord
+from ..store.layout import Store
+from ..store.xp.attempts import HistoryState
+from ..store.xp.folder import XPFolder
+from ..store.xp.history import Ahead, Stamps, has_steps, read_history
+from ..store.xp.history_writer import HistoryWriter
+from ..store.xp.record import XPRecord
 from ..tables.builder import TableBuilder
 from ..tables.histories import History, has_own_history, history_of
 from ..tables.options import TableOptions

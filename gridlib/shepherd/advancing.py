@@ -8,8 +8,8 @@ from ..experiment.state import State
 from ..status.refresh import refresh_to_act
 from ..status.status import Status, stored
 from ..status.workspace import Workspace
-from ..store.layout import AgendaFolder
-from ..store.records import Agenda, Batch
+from ..store.agenda import Agenda, AgendaFolder
+from ..store.batches import Batch
 from ..text import some
 from . import agenda as index
 from .apply.guard import Guard

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from ..experiment.state import State
 from ..status.status import Status
-from ..store.records import Agenda, Choice
+from ..store.agenda import Agenda, Choice
 
 BACKLOG = 16
 """XPs that are due are kept back only while so many with their resources have yet to start."""

@@ -11,9 +11,9 @@ from ..status.needs import needs_of
 from ..status.refresh import refresh_to_act
 from ..status.status import Status, stored
 from ..status.workspace import Workspace
+from ..store.agenda import Agenda, AgendaFolder
+from ..store.batches import PICKLE_MODE, Batch, new_token
 from ..store.files import replace_file
-from ..store.layout import PICKLE_MODE, AgendaFolder, new_token
-from ..store.records import Agenda, Batch
 from ..worker.task import worker_python_path
 from . import agenda as index
 from .advancing import Advance

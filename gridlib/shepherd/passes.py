@@ -10,7 +10,7 @@ from ..explore.declaration import Declaration
 from ..status.refresh import with_needs
 from ..status.workspace import Workspace
 from ..store.caches.locator import remember_store
-from ..store.records import Proposals
+from ..store.searches import Proposals
 from .apply.apply import Applied, apply
 from .apply.cancel import await_gone
 from .apply.prepare import prepare

@@ -9,7 +9,7 @@ from ..errors import UsageError, refuse_unknown
 from ..experiment.state import State, parse_states
 from ..explore.patterns import OLD_CODE, names_rows
 from ..status.status import Status
-from ..store.records import Batch
+from ..store.batches import Batch
 from ..text import as_list
 
 ON_DRIFT = ("rerun", "keep")

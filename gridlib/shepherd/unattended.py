@@ -27,10 +27,11 @@ from ..secrets import hidden_in_message
 from ..settings import Settings, receive_settings
 from ..status.refresh import refresh_to_show
 from ..status.workspace import Workspace
-from ..store.layout import AgendaFolder, Store
+from ..store.agenda import Agenda, AgendaFolder
+from ..store.batches import Batch
+from ..store.layout import Store
 from ..store.locks import exclusive, release
 from ..store.migrations.pickles import unpickled
-from ..store.records import Agenda, Batch
 from ..tables.choosing import select_xps
 from ..tables.outlook import later_rows, outlook_of
 from ..tables.table import counts

@@ -9,10 +9,13 @@ from ..errors import StoreError
 from ..experiment.attempt.claim import holder_lives, is_a_copy, is_complete
 from ..experiment.attempt.outcome import HALTS
 from ..experiment.state import State
+from ..store.batches import Batch
 from ..store.dora import DoraJob
-from ..store.layout import XPFolder
 from ..store.locks import is_held
-from ..store.records import Batch, Halt, SilentEnd, XPRecord
+from ..store.races import Halt
+from ..store.xp.attempts import SilentEnd
+from ..store.xp.folder import XPFolder
+from ..store.xp.record import XPRecord
 from .status import Facts, Judgement, Status
 from .workspace import Workspace
 

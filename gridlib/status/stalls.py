@@ -12,9 +12,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from ..backends.base import Report, Ticket
 from ..errors import SchedulerError, StoreError
 from ..experiment.state import State
+from ..store.agenda import Agenda
+from ..store.batches import Batch
 from ..store.files import list_folder
 from ..store.locks import is_held
-from ..store.records import Agenda, Batch
 from .reader import Reader, with_batch
 from .status import Facts, Status, stored
 from .workspace import Workspace

@@ -4,7 +4,7 @@ from ..backends.base import Report
 from ..experiment.attempt.claim import is_complete
 from ..experiment.attempt.outcome import FINAL, HALTS, Outcome
 from ..experiment.state import HALTED, State
-from ..store.records import Attempt
+from ..store.xp.attempts import Attempt
 from .status import Facts, Judgement
 
 

@@ -6,9 +6,12 @@ from typing import NamedTuple
 from ..backends.base import Backend, Report, Ticket
 from ..experiment.core import Experiment, stored_xp
 from ..experiment.state import ENDED, FAILURES, STALE, State
+from ..store.batches import Batch
 from ..store.dora import DoraJob
 from ..store.layout import Store
-from ..store.records import Attempt, Batch, Halt, XPRecord
+from ..store.races import Halt
+from ..store.xp.attempts import Attempt
+from ..store.xp.record import XPRecord
 
 
 class Judgement(NamedTuple):

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import StoreError
+from .batches import Batch
 from .files import list_folder
-from .layout import Store, XPFolder
-from .records import Batch
+from .layout import Store
+from .xp.folder import XPFolder
 
 
 @dataclass

@@ -4,11 +4,44 @@ import contextlib
 import os
 import shutil
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from .files import list_folder, read_file, replace_file
 from .layout import Store
 from .locks import hold, release
-from .records import RaceRecord
+from .record import Record
+
+
+@dataclass(eq=False, repr=False)
+class Halt(Record):
+    """A race's word that an attempt may not go on. It outlives a supervisor that is killed."""
+
+    attempt: int
+    state: str
+    step: float
+    note: str
+
+
+class Entrant(NamedTuple):
+    """An XP's place in a race: all that its supervisor needs, whatever the race's size."""
+
+    grid: str
+    race: str
+    rule: dict[str, Any]
+    team: list[str]
+    is_spared: bool
+    """Whether the grid also declares it outside its races."""
+
+
+@dataclass(eq=False, repr=False)
+class RaceRecord(Record):
+    """Who competes in a race. Written under the store's lock, and read only by passes."""
+
+    rule: dict[str, Any]
+    teams: list[list[str]]
+    to_come: int = 0
+    """How many more a search will propose."""
 
 
 class RaceFolder:

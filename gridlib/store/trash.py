@@ -2,12 +2,26 @@
 
 import contextlib
 import os
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import NamedTuple
 
 from .files import list_folder
 from .layout import Store
+from .record import Record
+
+
+@dataclass(eq=False, repr=False)
+class Restoring(Record):
+    """A restore that has begun. It is removed at the end, so that an interrupted one can go on."""
+
+    names: list[str]
+    """What the user asked for."""
+    folders: list[list[str]]
+    """The stamp and the signature of each folder that this stood for."""
+    stamp: str
+    """Where the folders go that are in the way."""
 
 
 class SetAside(NamedTuple):

@@ -15,9 +15,10 @@ from ..explore.explorer import Explorer
 from ..mains.command_line import left_out
 from ..secrets import hidden, hidden_in_message
 from ..status.status import Status
-from ..store.history import Ahead, Stamps
+from ..store.agenda import Outlook
 from ..store.overlap import each
-from ..store.records import Attempt, Outlook
+from ..store.xp.attempts import Attempt
+from ..store.xp.history import Ahead, Stamps
 from ..text import some
 from .columns import schema_of
 from .forecast import Progress, silence, time_left

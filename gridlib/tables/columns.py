@@ -14,7 +14,7 @@ from ..experiment.values import unwrap
 from ..explore.explorer import Explorer
 from ..metrics.names import split_at_slashes
 from ..ranking.statistics import Estimate
-from ..store.history import STEP
+from ..store.xp.history import STEP
 from ..text import duration_text, float_text, one_line, short_floats
 from .row import Row
 from .spending import hours_text

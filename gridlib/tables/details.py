@@ -6,9 +6,10 @@ from typing import Any
 from ..errors import StoreError
 from ..secrets import hidden
 from ..status.status import Status
+from ..store.batches import Batch
 from ..store.files import read_tail
 from ..store.layout import Store
-from ..store.records import Attempt, Batch
+from ..store.xp.attempts import Attempt
 from .row import Row
 
 

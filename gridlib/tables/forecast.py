@@ -12,7 +12,7 @@ from ..experiment.state import State
 from ..ranking.statistics import number_in
 from ..status.status import Status
 from ..store.files import clock_of, stamp
-from ..store.history import Stamps, step_of
+from ..store.xp.history import Stamps, step_of
 from ..text import duration_text
 from .histories import History
 from .row import Row

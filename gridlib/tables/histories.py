@@ -9,7 +9,7 @@ from ..experiment.xp import XP
 from ..explore.explorer import Explorer
 from ..mains.base import Main
 from ..status.status import Status
-from ..store.history import Ahead, Stamps, has_steps, history_stamp, read_history, step_of
+from ..store.xp.history import Ahead, Stamps, has_steps, history_stamp, read_history, step_of
 from ..text import count, summarize
 
 

@@ -10,7 +10,8 @@ from ..explore.explorer import Explorer, latest
 from ..status.sheep import Sheep
 from ..status.status import Status
 from ..store.caches.rows import RowCache
-from ..store.history import (
+from ..store.overlap import overlapped
+from ..store.xp.history import (
     SMALL_BYTES,
     STEP,
     Ahead,
@@ -19,7 +20,6 @@ from ..store.history import (
     history_stamp,
     read_ahead,
 )
-from ..store.overlap import overlapped
 from ..text import summarize
 from .forecast import Progress, progress_of
 from .histories import History, Trim, has_own_history, is_overridden

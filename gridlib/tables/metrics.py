@@ -8,7 +8,7 @@ from ..errors import UsageError
 from ..experiment.values import flatten
 from ..metrics.names import direction, matching, the_one
 from ..ranking.statistics import number_in
-from ..store.history import STEP
+from ..store.xp.history import STEP
 
 
 def needed_direction(name: str, chosen: Mapping[str, str]) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from ..experiment.state import ENDED, State
 from ..status.status import Status
+from ..store.agenda import Outlook
 from ..store.layout import Store
-from ..store.records import Outlook
 from ..text import some
 from .row import Row
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..errors import StoreError
 from ..experiment.state import State
 from ..status.status import Status
-from ..store.records import Attempt, Heartbeat
+from ..store.xp.attempts import Attempt, Heartbeat
 from ..text import count, duration_text
 from .row import Row
 

@@ -8,8 +8,8 @@ from typing import Any
 from ..explore.explorer import latest
 from ..ranking.statistics import number_in
 from ..status.status import Status
-from ..store.history import HistoryTail, has_steps
-from ..store.layout import XPFolder
+from ..store.xp.folder import XPFolder
+from ..store.xp.history import HistoryTail, has_steps
 from .histories import History, flaws_of, unreadable
 
 MOST_POINTS = 1000

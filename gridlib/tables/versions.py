@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ..code.versions import differing_files
 from ..experiment.state import HALTED, State
 from ..status.status import Status
-from ..store.records import Attempt
+from ..store.xp.attempts import Attempt
 from ..text import some
 from .row import Row, row_numbers
 

@@ -10,7 +10,7 @@ from ..shepherd.passes import raise_refusals, run_pass
 from ..shepherd.request import Action, Request, Selection, SubmitRules
 from ..status.status import Status
 from ..store.files import read_tail, stamp
-from ..store.history import STEP, HistoryTail, dora_wrote_last
+from ..store.xp.history import STEP, HistoryTail, dora_wrote_last
 from ..tables.builder import TableBuilder
 from ..tables.details import details_of
 from ..tables.histories import has_own_history

@@ -16,8 +16,8 @@ from ..shepherd.request import NO_GRID, Action, Request, Selection
 from ..status.refresh import read_records, refresh_to_show
 from ..status.status import Status, stored
 from ..status.workspace import Workspace
+from ..store.agenda import Outlook
 from ..store.locks import is_held
-from ..store.records import Outlook
 
 WAKE_S = 60
 """How often a pass is run for what waits, when none of the XPs has ended."""

@@ -11,8 +11,8 @@ from types import ModuleType
 from ..code.snapshots import snapshot_tree
 from ..code.work_folder import WorkFolder
 from ..settings import pin_launch_dir
+from ..store.batches import Batch
 from ..store.layout import Store
-from ..store.records import Batch
 
 
 def enter_code(store: Store, batch: Batch, work_folder: WorkFolder | None = None) -> None:

@@ -29,10 +29,10 @@ from ..experiment.values import same
 from ..mains import base  # noqa: F401  Every program needs it, so it is imported before the fork.
 from ..mains.program import Program
 from ..secrets import MARK, hidden_in_message
+from ..store.batches import Batch
 from ..store.layout import Store
 from ..store.locks import keep_locks_from_children
 from ..store.migrations.pickles import unpickled
-from ..store.records import Batch
 from ..text import summarize
 from .code import enter_code, enter_folder
 from .task import Task, tasks_of, worker_arguments

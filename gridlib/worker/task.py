@@ -17,8 +17,9 @@ from ..experiment.placeholders import with_folder
 from ..experiment.resources import SlurmConfig, warning_signal
 from ..experiment.tags import split_words
 from ..secrets import secrets_in
+from ..store.batches import Batch
 from ..store.layout import Store
-from ..store.records import Batch, XPRecord
+from ..store.xp.record import XPRecord
 
 STALE_READ_S = 60
 """How long NFS may go on showing a file that has been replaced."""

@@ -5,8 +5,8 @@ import pytest
 
 from gridlib import UsageError, function_main
 from gridlib.experiment.attempt.link import Link
-from gridlib.store.history import HistoryTail
-from gridlib.store.layout import XPFolder
+from gridlib.store.xp.folder import XPFolder
+from gridlib.store.xp.history import HistoryTail
 
 
 @pytest.fixture

@@ -11,8 +11,10 @@ from gridlib.experiment.attempt.outcome import decide
 from gridlib.experiment.state import State
 from gridlib.status import states as judge
 from gridlib.status.status import Facts, Judgement
+from gridlib.store.batches import Batch
 from gridlib.store.dora import DoraJob
-from gridlib.store.records import Attempt, Batch, XPRecord
+from gridlib.store.xp.attempts import Attempt
+from gridlib.store.xp.record import XPRecord
 
 NONE = object()
 

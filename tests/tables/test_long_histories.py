@@ -12,7 +12,7 @@ from gridlib import Explorer, function_main, get_xp
 from gridlib.experiment.state import State
 from gridlib.experiment.xp import experiment_of
 from gridlib.status.status import Facts, Status
-from gridlib.store import history
+from gridlib.store.xp import history
 from gridlib.tables.builder import TableBuilder
 from gridlib.tables.options import TableOptions
 from gridlib.tables.summary import MOST_POINTS, Sketch

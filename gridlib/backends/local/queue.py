@@ -10,10 +10,10 @@ import os
 
 from ...errors import StoreError
 from ...experiment.attempt.claim import this_host
+from ...store.batches import Batch
 from ...store.files import stamp
 from ...store.layout import Store
 from ...store.locks import hold, release
-from ...store.records import Batch
 from ...worker.pool import Pool
 from ...worker.slots import Slots
 from ...worker.task import Task, tasks_of

@@ -18,9 +18,9 @@ from ...experiment.resources import SlurmConfig, warning_signal
 from ...experiment.state import State
 from ...secrets import file_mode
 from ...settings import Settings
+from ...store.batches import TOKEN_PATTERN, Batch
 from ...store.files import last_line, read_tail, replace_file
-from ...store.layout import TOKEN_PATTERN, Store
-from ...store.records import Batch
+from ...store.layout import Store
 from ...text import brief, count
 from ...worker.task import worker_arguments, worker_python_path
 from ..base import Finding, Gone, QueueFull, Report, Ticket, TryAgain

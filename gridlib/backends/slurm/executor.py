@@ -10,7 +10,7 @@ from pathlib import Path
 
 from submitit import SlurmExecutor
 
-from ...store.records import Batch
+from ...store.batches import Batch
 from ..base import if_visible
 from .commands import Slurm, login_environment
 from .guard_options import is_size_variable

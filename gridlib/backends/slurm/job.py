@@ -14,9 +14,9 @@ from ...experiment.attempt.outcome import FINAL, Outcome, decide
 from ...experiment.attempt.waking import wake, wake_at_start
 from ...experiment.resources import is_packed, requeue_limit, warning_lead_s
 from ...metrics.files.follower import Follower
+from ...store.batches import Batch
 from ...store.files import read_tail
 from ...store.layout import Store
-from ...store.records import Batch
 from ...worker.events import Events
 from ...worker.orders import KILL_WAIT_S, failure, succeeded
 from ...worker.racing.halting import Halter

@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 from ...experiment.attempt.outcome import Outcome
+from ...store.batches import Batch
 from ...store.layout import Store
-from ...store.records import Batch
 from ...worker.events import Events, LineReader
 from ...worker.orders import STOP, WARN, Exit, report
 from ...worker.pool import Pool

@@ -7,8 +7,8 @@ output. Unlike a signal, that reaches no child of the program's; unlike a file, 
 import os
 import signal
 
+from ...store.batches import Batch
 from ...store.layout import Store
-from ...store.records import Batch
 from ...worker.events import Events, LineReader
 from ...worker.orders import KILL, STOP, WARN, report
 from ...worker.ranks import ForkedRanks, Place

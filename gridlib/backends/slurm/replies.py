@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...store.layout import token_of_script
+from ...store.batches import token_of_script
 
 SQUEUE_FORMAT = "%i|%T|%e|%r|%j|>%o"
 """The script's path has the batch's token too, and stays when someone renames the job."""

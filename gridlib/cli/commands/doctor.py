@@ -25,8 +25,9 @@ from ...shepherd.request import NO_GRID, Action, Request, Selection
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
+from ...store.batches import new_token
 from ...store.checkup import shortcomings
-from ...store.layout import Store, new_token
+from ...store.layout import Store
 from ...store.locks import has_locks
 from ..console import Console, say
 from ..flags import Parser

@@ -10,10 +10,11 @@ from typing import Any
 
 from ...errors import StoreError
 from ...store.files import clock_of, stamp
-from ...store.history import count_entries, export_history
-from ...store.layout import ARGV, XPFolder
 from ...store.locks import close_locks, hold, is_held
-from ...store.records import RULES, Attempt, Heartbeat, XPRecord
+from ...store.xp.attempts import Attempt, Heartbeat
+from ...store.xp.folder import ARGV, XPFolder
+from ...store.xp.history import count_entries, export_history
+from ...store.xp.record import RULES, XPRecord
 from ..input_paths import first_missing
 from .outcome import Outcome, decide
 

@@ -10,10 +10,10 @@ from typing import Any
 from ...errors import StoreError, UsageError
 from ...secrets import hidden_in_message
 from ...store.files import create_file
-from ...store.history import STEP, export_history, read_history, step_of
-from ...store.history_writer import HistoryWriter
-from ...store.layout import XPFolder
-from ...store.records import Attempt, HistoryState
+from ...store.xp.attempts import Attempt, HistoryState
+from ...store.xp.folder import XPFolder
+from ...store.xp.history import STEP, export_history, read_history, step_of
+from ...store.xp.history_writer import HistoryWriter
 from ..values import plain, unwrap
 from .outcome import Outcome
 from .ranks import is_other_rank

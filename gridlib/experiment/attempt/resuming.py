@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ...store.history import STEP, step_of
+from ...store.xp.history import STEP, step_of
 from ..values import flatten
 
 Entry = dict[str, Any]

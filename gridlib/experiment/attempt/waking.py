@@ -12,10 +12,11 @@ import time
 from collections.abc import Collection, Iterator
 
 from ...errors import StoreError
+from ...store.agenda import Agenda, AgendaFolder
+from ...store.batches import Batch
 from ...store.files import list_folder
-from ...store.layout import AgendaFolder, Store
+from ...store.layout import Store
 from ...store.locks import close_locks, hold, is_held
-from ...store.records import Agenda, Batch
 from .claim import this_host
 
 TRIES = 4

@@ -17,7 +17,7 @@ from ...experiment.attempt.checkpoint import before_dying
 from ...experiment.attempt.link import note_unreadable, push_from_command
 from ...experiment.core import Experiment
 from ...experiment.values import flatten
-from ...store.history import read_history
+from ...store.xp.history import read_history
 from .run import Numbers, Row, Run, nested
 from .run_file import Key
 

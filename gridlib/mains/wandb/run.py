@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...experiment.values import same
-from ...store.history import STEP
+from ...store.xp.history import STEP
 from .run_file import Exit, HistoryRow, Key, RunFile, SummaryChange
 
 PATIENCE_S = 3

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 
 from ...experiment.attempt.resuming import Entry
 from ...experiment.values import flatten
-from ...store.history import STEP, read_history, rewrites_of
-from ...store.history_writer import HistoryWriter
-from ...store.layout import XPFolder
-from ...store.records import Followed
+from ...store.xp.attempts import Followed
+from ...store.xp.folder import XPFolder
+from ...store.xp.history import STEP, read_history, rewrites_of
+from ...store.xp.history_writer import HistoryWriter
 from .file import MetricFile
 from .parts import Part, Spans, insert_in_order
 from .replay import Replay, as_row, entries_of, replayed

@@ -8,8 +8,8 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from ...errors import import_extra
-from ...store.history import STEP
-from ...store.records import Followed
+from ...store.xp.attempts import Followed
+from ...store.xp.history import STEP
 from .file import MetricFile
 from .rows import Row, joined_by_step, names_with_split, renamed
 

@@ -3,7 +3,7 @@
 import abc
 from pathlib import Path, PurePath
 
-from ...store.records import Followed
+from ...store.xp.attempts import Followed
 from .rows import Row, source_of, split_of
 
 

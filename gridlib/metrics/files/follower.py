@@ -15,7 +15,7 @@ from ...experiment.attempt.link import Link, note_unreadable
 from ...experiment.attempt.outcome import HALTS, Outcome
 from ...secrets import hidden_in_message
 from ...store.files import Stamp, read_tail, stamp
-from ...store.records import Attempt, Followed
+from ...store.xp.attempts import Attempt, Followed
 from ...text import summarize
 from .copier import Copier
 from .event_file import EventFile

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from ...errors import UsageError, import_extra
-from ...store.layout import XPFolder
+from ...store.xp.folder import XPFolder
 
 EVENTS = "tfevents"
 """TensorBoard's files have this in their names."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...store.history import STEP
+from ...store.xp.history import STEP
 from .file import MetricFile
 from .globs import natural_order
 from .rows import Row, is_of_an_earlier_epoch, metrics_of

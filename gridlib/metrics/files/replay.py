@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...experiment.attempt.resuming import Entry
 from ...experiment.values import flatten, nest
-from ...store.history import STEP, step_of
+from ...store.xp.history import STEP, step_of
 from .file import MetricFile
 from .restarts import abandoned_by, repeated_opening
 from .rows import Row, joined_by_step, metrics_of

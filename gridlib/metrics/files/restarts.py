@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ...store.history import STEP
+from ...store.xp.history import STEP
 from .rows import LABELS, Row, is_as_far, metrics_of
 
 MOST_OPENING_ROWS = 100

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Any
 
-from ...store.history import STEP, step_of
+from ...store.xp.history import STEP, step_of
 from .globs import EVENTS
 
 Row = dict[str, Any]

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
-from ...store.history import STEP
-from ...store.records import Followed
+from ...store.xp.attempts import Followed
+from ...store.xp.history import STEP
 from .cells import Columns, UnreadableMetrics
 from .csv_lines import CsvLines
 from .file import MetricFile

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from ...store.history import STEP
-from ...store.records import Followed
+from ...store.xp.attempts import Followed
+from ...store.xp.history import STEP
 from .event_file import EventFile
 from .parts import Part, Span, Spans
 from .rows import COUNTERS, LABELS, Row, is_as_far, metrics_of, renamed

@@ -19,8 +19,7 @@ from ...experiment.resources import SlurmConfig, options_of
 from ...mains.program import Program, importable_name
 from ...settings import JOB_PRELOADS, launch_dir
 from ...status.workspace import Workspace
-from ...store.layout import new_token
-from ...store.records import Batch
+from ...store.batches import Batch, new_token
 from ...text import some
 from ..observe.users import this_user
 

@@ -14,9 +14,9 @@ from ...errors import SchedulerError, StoreError
 from ...status.refresh import refresh_to_act
 from ...status.status import Status
 from ...status.workspace import Workspace
+from ...store.batches import Batch
 from ...store.layout import Store
 from ...store.overlap import overlapped
-from ...store.records import Batch
 from ...text import count
 from ...worker.task import tasks_of
 

@@ -18,8 +18,8 @@ from ...settings import Settings
 from ...status.stalls import Lookout
 from ...status.status import Status
 from ...status.workspace import Workspace
-from ...store.layout import new_token
-from ...store.records import Batch, Outlook
+from ...store.agenda import Outlook
+from ...store.batches import Batch, new_token
 from ...tables.outlook import outlook_of
 
 

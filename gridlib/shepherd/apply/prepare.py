@@ -10,7 +10,7 @@ from ...explore.declaration import Declaration
 from ...explore.shipping import packed
 from ...mains.program import Program
 from ...status.workspace import Workspace
-from ...store.records import Batch
+from ...store.batches import Batch
 from ..plan.plan import Launch, Plan
 from ..request import LAUNCHES, NO_GRID
 from .bundle import CodeBundle, bundle_in, bundle_like, bundle_of_program

@@ -18,9 +18,9 @@ from ...experiment.state import State
 from ...status.reader import with_batch
 from ...status.status import Facts, Status
 from ...status.workspace import Workspace
-from ...store.layout import new_token
+from ...store.batches import Batch, new_token
 from ...store.overlap import each
-from ...store.records import Batch, XPRecord
+from ...store.xp.record import XPRecord
 from ..observe.users import this_user
 from ..plan.plan import launched_record, why_resumed
 from .guard import Guard

@@ -12,7 +12,7 @@ from ...metrics.names import direction, matching
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
-from ...store.records import Choice
+from ...store.agenda import Choice
 from ...tables.builder import TableBuilder
 from ...tables.folding import folded_keys, ranked
 from ...tables.options import TableOptions

@@ -16,7 +16,7 @@ from ...explore.undecided import NotYetKnown
 from ...mains.program import Program
 from ...metrics.trackers import refuse_secrets
 from ...settings import Settings
-from ...store.records import Proposals
+from ...store.searches import Proposals
 from ..races.entrants import refuse_deadlock
 from .best import rank
 from .search import Searcher

@@ -21,7 +21,7 @@ from ...search.space import Point
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
-from ...store.records import Proposals
+from ...store.searches import Proposals
 from ...tables.builder import TableBuilder
 from ...tables.options import TableOptions
 from ...text import count, some, summarize

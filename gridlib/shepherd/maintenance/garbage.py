@@ -16,9 +16,11 @@ from ...experiment.state import State
 from ...status.refresh import refresh_to_act
 from ...status.status import stored
 from ...status.workspace import Workspace
+from ...store.batches import new_token
 from ...store.files import disk_usage, list_folder
-from ...store.layout import Store, XPFolder, new_token
+from ...store.layout import Store
 from ...store.trash import list_set_aside
+from ...store.xp.folder import XPFolder
 
 KINDS = ("xps", "trash", "drifted", "work", "snapshots", "batches")
 """Each is the name of a folder in the store."""

@@ -6,8 +6,7 @@ from ...errors import UsageError
 from ...progress import tracked
 from ...status.status import stored
 from ...status.workspace import Workspace
-from ...store.records import Restoring
-from ...store.trash import SetAside, list_set_aside, new_stamp, put_back
+from ...store.trash import Restoring, SetAside, list_set_aside, new_stamp, put_back
 from ...text import count
 from ..passes import run_pass
 from ..request import Action, Request, Selection

@@ -21,8 +21,8 @@ from ...experiment.identity import (
 from ...experiment.tags import MAIN
 from ...experiment.values import same_in_type
 from ...progress import tracked
-from ...store.layout import XPFolder
-from ...store.records import XPRecord
+from ...store.xp.folder import XPFolder
+from ...store.xp.record import XPRecord
 from ..request import Action, Request
 
 

@@ -12,9 +12,9 @@ from ...progress import tracked
 from ...status.refresh import refresh_to_act
 from ...status.status import Status, stored
 from ...status.workspace import Workspace
+from ...store.grids import GridRecord
 from ...store.layout import Store
 from ...store.overlap import each
-from ...store.records import GridRecord
 from ...tables.choosing import select_xps
 from ..races.standings import Standings
 from ..request import CANCELS, LAUNCHES, Action, Request, Selection

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ...status.status import Status
+from ...store.agenda import Agenda
+from ...store.batches import Batch
 from ...store.layout import Store
-from ...store.records import Agenda, Batch
 
 
 class Others(NamedTuple):

@@ -8,7 +8,8 @@ from ...errors import UsageError
 from ...experiment.state import State
 from ...explore.declaration import Declaration
 from ...status.status import Status
-from ...store.records import Agenda, Outlook, XPRecord
+from ...store.agenda import Agenda, Outlook
+from ...store.xp.record import XPRecord
 from ..agenda import forgets_a_choice
 from ..observe.observe import Observation
 from ..request import LAUNCHES

@@ -9,7 +9,11 @@ from ...experiment.resources import SlurmConfig, fingerprint, grown_options, wit
 from ...experiment.state import ENDED, HALTED, State
 from ...explore.declaration import Declaration
 from ...status.status import Status
-from ...store.records import Batch, GridRecord, Halt, Proposals, XPRecord
+from ...store.batches import Batch
+from ...store.grids import GridRecord
+from ...store.races import Halt
+from ...store.searches import Proposals
+from ...store.xp.record import XPRecord
 from ...tables.histories import has_hook
 from ...text import count, some
 from ..observe.drift import updated_record

@@ -11,7 +11,7 @@ from ...experiment.inputs import described
 from ...experiment.xp import experiment_of
 from ...explore.declaration import Declaration, Race
 from ...explore.undecided import Undecided
-from ...store.records import RaceRecord
+from ...store.races import RaceRecord
 from ...tables.folding import folded_keys
 
 

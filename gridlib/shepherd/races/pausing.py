@@ -7,9 +7,9 @@ from ...status.status import Status
 from ...stopping.curve import Curve
 from ...stopping.judging import Run, Verdict
 from ...stopping.rule import Rule
+from ...store.agenda import Agenda
 from ...store.layout import Store
-from ...store.races import RaceFolder, stored_races
-from ...store.records import Agenda, Entrant
+from ...store.races import Entrant, RaceFolder, stored_races
 from ...worker.racing.halting import halt_of
 from ...worker.racing.referee import judged, stored_curve, stored_run, verdict_of_all
 

@@ -16,8 +16,8 @@ from ...stopping.curve import Curve
 from ...stopping.judging import GOES_ON, Run, Verdict, judge, team_id
 from ...stopping.rule import Rule
 from ...stopping.rung import Rung
-from ...store.races import RaceFolder, stored_races
-from ...store.records import Entrant, Halt, XPRecord
+from ...store.races import Entrant, Halt, RaceFolder, stored_races
+from ...store.xp.record import XPRecord
 from ...worker.racing.halting import halt_of
 from ...worker.racing.referee import stored_curve, verdict_of_all
 from ..request import Action, Request, Selection

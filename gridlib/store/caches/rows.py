@@ -4,8 +4,8 @@ import time
 from typing import Any
 
 from ... import __version__
-from ..history import Stamps
 from ..layout import Store
+from ..xp.history import Stamps
 from .values import CacheFile
 
 WORTHWHILE_BYTES = 4096

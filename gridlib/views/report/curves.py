@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from ...store.history import STEP
+from ...store.xp.history import STEP
 from ...tables.curves import Points, axis_of, curve, flat
 from ...tables.histories import History
 from ...tables.row import Row

@@ -8,7 +8,8 @@ from typing import Any
 
 from ...errors import StoreError
 from ...experiment.attempt.ranks import XP_VARIABLE
-from ...store.layout import Store, XPFolder
+from ...store.layout import Store
+from ...store.xp.folder import XPFolder
 from .referee import Referee
 
 

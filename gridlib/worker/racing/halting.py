@@ -11,7 +11,7 @@ from ...experiment.attempt.outcome import Outcome
 from ...experiment.resources import warning_lead_s
 from ...stopping.judging import GOES_ON, Verdict
 from ...store.files import read_tail
-from ...store.records import Halt
+from ...store.races import Halt
 from ..task import Task
 from .referee import Referee
 

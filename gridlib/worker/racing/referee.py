@@ -13,10 +13,10 @@ from ...stopping.curve import Curve
 from ...stopping.judging import Run, Team, Verdict, judge
 from ...stopping.rule import Rule
 from ...stopping.rung import Rung
-from ...store.history import HistoryTail, read_history
-from ...store.layout import Store, XPFolder
-from ...store.races import RaceFolder
-from ...store.records import Entrant
+from ...store.layout import Store
+from ...store.races import Entrant, RaceFolder
+from ...store.xp.folder import XPFolder
+from ...store.xp.history import HistoryTail, read_history
 
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.5, 30
 """Between looks at a verdict that others can still change."""

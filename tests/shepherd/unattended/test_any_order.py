@@ -24,7 +24,7 @@ from gridlib.experiment.attempt.outcome import Outcome
 from gridlib.experiment.state import State
 from gridlib.explore.shipping import Packed
 from gridlib.shepherd.unattended import KILLED, Pass
-from gridlib.store.history import read_history
+from gridlib.store.xp.history import read_history
 from gridlib.worker.racing.halting import Halter
 from gridlib.worker.task import tasks_of
 

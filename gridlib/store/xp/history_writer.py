@@ -8,8 +8,8 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .files import read_file, replace_file
-from .layout import XPFolder
+from ..files import read_file, replace_file
+from .folder import XPFolder
 
 _APPENDING = os.O_WRONLY | os.O_CREAT | os.O_APPEND
 _threads = threading.RLock()

@@ -11,10 +11,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..errors import StoreError
-from .files import Stamp, read_file, replace_file, stamp
-from .layout import XPFolder
-from .records import HistoryState, XPRecord
+from ...errors import StoreError
+from ..files import Stamp, read_file, replace_file, stamp
+from .attempts import HistoryState
+from .folder import XPFolder
+from .record import XPRecord
 
 Stamps = tuple[Stamp | None, Stamp | None]
 

@@ -1,0 +1,1 @@
+"""An XP's folder: its record, its attempts and its history."""

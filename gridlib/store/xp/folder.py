@@ -1,0 +1,191 @@
+"""Where everything lies in an XP's folder."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import itertools
+import json
+import os
+import re
+from pathlib import Path
+
+from ...errors import StoreError
+from ...secrets import file_mode
+from ..files import AnyPath, create_file, list_folder, read_file, replace_file, stamp
+from .attempts import Attempt, HistoryState, Sources
+from .record import XPRecord
+
+RECORD = ".xp.json"
+ARGV = ".argv.json"
+SIG_PATTERN = re.compile(r"[0-9a-f]{8,40}")
+
+
+class _Inside:
+    """An attribute of an XPFolder: the path of a file in it, as text."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, folder: XPFolder, _: object) -> str:
+        return f"{folder._text}/{self._name}"
+
+
+class XPFolder:
+    """What is done for every XP of a grid works on text, which is faster than on a Path."""
+
+    history_file = _Inside("history.jsonl")
+    dora_history_file = _Inside("history.json")
+    silent_end_file = _Inside("attempts/verdict.json")
+    halt_file = _Inside("attempts/halt.json")
+    tracker_file = _Inside("attempts/tracker.url")
+    tracker_step_file = _Inside("attempts/tracker.step")
+    trainings_file = _Inside("attempts/trainings.json")
+    followed_file = _Inside("attempts/followed.json")
+    unreadable_file = _Inside("attempts/unreadable.txt")
+    history_lock = _Inside("attempts/.history.lock")
+    history_state_file = _Inside("attempts/history.state.json")
+
+    def __init__(self, path: AnyPath) -> None:
+        self._text = str(path)
+
+    @property
+    def path(self) -> Path:
+        return Path(self._text)
+
+    def exists(self) -> bool:
+        return os.path.exists(self._text)
+
+    def record_stamp(self) -> object:
+        """Changes whenever the record does. None if there is none."""
+        return stamp(f"{self._text}/{RECORD}")
+
+    def dora_job_file(self) -> Path | None:
+        """There is one if Dora has launched the XP."""
+        names = (f"{self._text}/job.json", f"{self._text}/job.pkl")
+        return next(map(Path, filter(os.path.exists, names)), None)
+
+    @property
+    def attempts(self) -> Path:
+        return self.path / "attempts"
+
+    def unique_name(self) -> str:
+        """The same across requeues and retries, and another after a clear."""
+        first = self.read_attempt(1)
+        birth = hashlib.sha1(repr(first and first.started).encode()).hexdigest()[:6]
+        return f"{self.path.name}-{birth}"
+
+    @property
+    def work_record_file(self) -> Path:
+        return self.attempts / "work.json"
+
+    def attempt_file(self, number: int) -> Path:
+        return self.attempts / f"{number}.json"
+
+    def heartbeat_file(self, number: int) -> Path:
+        return self.attempts / f"{number}.heartbeat.json"
+
+    def log_file(self, number: int, rank: int = 0) -> Path:
+        return Path(self.log_name(number, rank))
+
+    def log_name(self, number: int, rank: int = 0) -> str:
+        return f"{self._text}/attempts/{number}{f'.rank{rank}' if rank else ''}.log"
+
+    def config_file(self, number: int) -> Path:
+        """The config, for a command that reads it from a file."""
+        return self.attempts / f"{number}.config.json"
+
+    def sources_file(self, number: int) -> str:
+        return f"{self._text}/attempts/{number}.code.json"
+
+    def read_sources(self, number: int) -> Sources | None:
+        return Sources.read_if_whole(self.sources_file(number))
+
+    def metrics_file(self, number: int, rank: int) -> Path:
+        """Where a command appends its metrics, while it runs."""
+        return self.attempts / f"{number}.rank{rank}.metrics.jsonl"
+
+    def wandb_notes_file(self, number: int, rank: int) -> Path:
+        """Where the W&B runs of a command tell of themselves, while it runs."""
+        return self.attempts / f"{number}.rank{rank}.wandb.jsonl"
+
+    def is_gridlibs(self, path: Path) -> bool:
+        names = (self.history_file, f"{self._text}/{RECORD}", f"{self._text}/{ARGV}")
+        return str(path) in names or path.is_relative_to(self.attempts)
+
+    def stop_file(self, number: int) -> Path:
+        """Cancels an attempt whose record cannot take the mark. It is empty, for a full disk."""
+        return self.attempts / f"{number}.stop"
+
+    def asked_file(self, number: int) -> Path:
+        """It exists once the program has called `should_stop`, and is empty until that says so."""
+        return self.attempts / f"{number}.asked"
+
+    def read_history_state(self) -> HistoryState:
+        """Damage must not stop a push, and the next one writes it again."""
+        return HistoryState.read_if_whole(self.history_state_file) or HistoryState()
+
+    def set_history_aside(self, path: str) -> None:
+        """Keep a history that is about to be replaced."""
+        self.attempts.mkdir(exist_ok=True)
+        stem = f"history.before-{self.last_attempt_number()}"
+        taken = len([name for name in list_folder(self.attempts) if name.startswith(f"{stem}.")])
+        for number in itertools.count(taken + 1):
+            name = f"{stem}.{number}" if number > 1 else stem
+            if create_file(self.attempts / f"{name}{Path(path).suffix}", read_file(path)):
+                break
+
+    def histories_set_aside(self) -> list[Path]:
+        """The oldest first."""
+        names = [name for name in list_folder(self.attempts) if name.startswith("history.before-")]
+        names.sort(key=lambda name: [int(number) for number in re.findall("[0-9]+", name)])
+        return [self.attempts / name for name in names]
+
+    def read_record(self) -> XPRecord | None:
+        return XPRecord.read(f"{self._text}/{RECORD}")
+
+    def record_if_readable(self) -> XPRecord | None:
+        """Observing the XP reports the damage."""
+        return XPRecord.read_if_whole(f"{self._text}/{RECORD}")
+
+    def read_argv(self) -> list[str] | None:
+        try:
+            argv = json.loads(read_file(f"{self._text}/{ARGV}"))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except PermissionError:
+            raise StoreError(
+                f"Only its owner may read {self._text}/{ARGV}, as when it has a secret."
+            ) from None
+        except (OSError, ValueError):
+            argv = None
+        if not isinstance(argv, list):
+            raise StoreError(f"{self._text}/{ARGV} is not a JSON list of arguments. Repair it.")
+        return [str(word) for word in argv]
+
+    def write_argv(self, argv: list[str]) -> None:
+        replace_file(f"{self._text}/{ARGV}", json.dumps(argv).encode(), mode=file_mode(argv))
+
+    def write_record(self, record: XPRecord, previous: XPRecord | None) -> None:
+        if previous is None:
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(self._text)
+        else:
+            record.other_keys = previous.other_keys
+        if previous is None or previous.argv != record.argv:
+            self.write_argv(record.argv)
+        record.write(f"{self._text}/{RECORD}")
+
+    def last_attempt_number(self) -> int:
+        names = [name.removesuffix(".json") for name in list_folder(f"{self._text}/attempts")]
+        return max(map(int, filter(str.isdecimal, names)), default=0)
+
+    def has_attempt(self, number: int) -> bool:
+        return os.access(f"{self._text}/attempts/{number}.json", os.F_OK)
+
+    def read_attempt(self, number: int) -> Attempt | None:
+        return Attempt.read(f"{self._text}/attempts/{number}.json")
+
+    def last_attempt(self) -> Attempt | None:
+        number = self.last_attempt_number()
+        return self.read_attempt(number) if number else None
