@@ -196,6 +196,7 @@ class Claim:
         restarted = is_same_batch and previous.job_id == attempt.job_id
         requeued = previous.outcome == Outcome.REQUEUED
         if restarted or (previous.token == attempt.token and requeued):
+            attempt.is_requeue = True
             attempt.requeues = previous.requeues + requeued
             attempt.why = f"requeued after: {previous.cause or 'no outcome'}"
         elif is_same_batch and previous.outcome == Outcome.FAILED:

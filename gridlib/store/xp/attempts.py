@@ -49,10 +49,14 @@ class Attempt(Record):
     """How many it had. XPs that share one each have a fraction."""
     unreadable: bool = False
     """Whether some of its program's metrics cannot be read. Its `cause` then says which."""
+    is_requeue: bool = False
+    """Whether it goes on from an attempt that was requeued, or whose job was started again."""
 
-    @property
-    def is_requeue(self) -> bool:
-        return self.why.startswith("requeued")
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> Attempt:
+        if "is_requeue" not in fields:  # Up to gridlib 0.2, only these words recorded it.
+            fields["is_requeue"] = fields.get("why", "").startswith("requeued after: ")
+        return super().of(fields)
 
 
 @dataclass(eq=False, repr=False)
