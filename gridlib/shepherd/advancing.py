@@ -14,7 +14,7 @@ from ..text import some
 from . import agenda as index
 from .apply.guard import Guard
 from .apply.submitter import Submitter
-from .races.pausing import decide_paused, halts_again
+from .races.review import read_review, write_review
 
 LONGEST_DELAY_S = 1800
 IDLE_GUARDS = 3
@@ -70,11 +70,15 @@ class Advance:
 
     def decide_races(self) -> None:
         """Stop the paused XPs that have lost, and hold those that go on for `submit`."""
-        if self._agenda.paused:
-            due = decide_paused(self._store, self._folder.name, self._agenda)
-            paused = [status for status in self._observed(due) if status.state is State.PAUSED]
-            Submitter(self._workspace, self._guard).hold([s for s in paused if not halts_again(s)])
-            self.observe(due)
+        agenda = self._agenda
+        under_way = {*agenda.queued, *agenda.held}
+        review = read_review(self._workspace, self._folder.name, [], under_way, agenda.paused)
+        write_review(self._store, review)
+        for status, halt in review.halts:
+            halt.write(status.xp.files.halt_file)
+        Submitter(self._workspace, self._guard).hold(review.go_on)
+        if review.statuses:
+            self.observe(status.xp.sig for status in review.statuses)
 
     def submit(self, room: int) -> None:
         """`room` is how many XPs to try first, if the site was full."""

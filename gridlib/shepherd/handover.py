@@ -5,7 +5,6 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..experiment.state import State
 from ..explore.declaration import Declaration
 from ..status.needs import needs_of
 from ..status.refresh import refresh_to_act
@@ -22,7 +21,6 @@ from .apply.guard import Guard
 from .apply.prepare import Prepared
 from .observe.users import this_user
 from .plan.plan import Plan
-from .races.standings import Standings
 from .request import LAUNCHES, NO_GRID, Action
 
 BEYOND_PATTERNS = (
@@ -46,7 +44,8 @@ class Handover:
         self._on_finish = workspace.settings.on_finish if has_grid else None
         self._waits = any(launch.is_held for launch in plan.launch)
         self._waits |= bool(self._outlook and not self._outlook.is_decided)
-        self._has_pauses = bool(plan.standings and _has_pauses(plan, plan.standings))
+        launched = {launch.status.xp.sig for launch in plan.launch}
+        self._has_pauses = bool(plan.standings and plan.standings.needs_passes(launched))
         self._waits |= self._has_pauses
 
     def stop(self) -> None:
@@ -159,17 +158,6 @@ class Handover:
         agenda.asked = dict(source.asked) if isinstance(source, Declaration) else {}
         self._folder.path.mkdir(parents=True, exist_ok=True)
         replace_file(self._folder.explorer_file, prepared.explorer or b"", mode=PICKLE_MODE)
-
-
-def _has_pauses(plan: Plan, standings: Standings) -> bool:
-    """Whether some XP is paused, or may come to be."""
-    launched = {launch.status.xp.sig for launch in plan.launch}
-    open_ones = launched.union(s for s, status in standings.statuses.items() if not status.is_done)
-    halts = {sig: status.state.value for sig, status in standings.statuses.items()}
-    halts |= {status.xp.sig: halt.state for status, halt in plan.halts}
-    # This launch may have lifted a verdict that the program is already obeying.
-    is_stopping = any(status.alive and status.facts.halt for status in standings.statuses.values())
-    return is_stopping or State.PAUSED in halts.values() or any(map(standings.pauses, open_ones))
 
 
 def open_agenda(folder: AgendaFolder, agenda: Agenda) -> None:

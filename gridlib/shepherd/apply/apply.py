@@ -17,6 +17,7 @@ from ...store.trash import new_stamp, set_aside
 from ...text import count
 from ..handover import Handover
 from ..plan.plan import Launch, Plan
+from ..races.standings import write_standings
 from ..request import CANCELS, Action, Selection
 from .cancel import await_gone, cancel
 from .prepare import Group, prepare
@@ -91,7 +92,7 @@ def _record(workspace: Workspace, plan: Plan, now: dict[str, Status]) -> None:
     if plan.proposals and plan.grid is not None:
         workspace.store.write_proposals(plan.grid, plan.proposals)
     if plan.standings and workspace.is_locked:
-        plan.standings.write()
+        write_standings(workspace.store, plan.standings)
     for batch in plan.manifests:
         workspace.store.batch(batch.token).write(batch)
     workspace.store.add_aliases(dict(plan.aliases))

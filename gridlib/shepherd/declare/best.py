@@ -18,7 +18,7 @@ from ...tables.folding import folded_keys, ranked
 from ...tables.options import TableOptions
 from ...tables.versions import mixed_files
 from ...text import count, some
-from ..races.pausing import has_overrun
+from ..races.review import has_overrun
 
 
 def rank(unfinished: Collection[str], declaration: Declaration, question: Question) -> Answer:

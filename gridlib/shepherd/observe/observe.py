@@ -6,17 +6,15 @@ from typing import NamedTuple
 
 from ...experiment.identity import Registry
 from ...experiment.input_paths import first_missing
-from ...experiment.state import HALTED
 from ...explore.declaration import Declaration
 from ...progress import tracked
 from ...status.refresh import refresh_to_act
 from ...status.status import Status, stored
 from ...status.workspace import Workspace
 from ...store.grids import GridRecord
-from ...store.layout import Store
 from ...store.overlap import each
 from ...tables.choosing import select_xps
-from ..races.standings import Standings
+from ..races.standings import Standings, read_standings
 from ..request import CANCELS, LAUNCHES, Action, Request, Selection
 from .drift import settle_drift
 from .users import Others, others_in
@@ -74,9 +72,11 @@ def observe(workspace: Workspace, source: Declaration | Selection, request: Requ
         found = _with_dependents(found, source, request)
     lacking = (s.xp.sig for s in found.chosen if first_missing(store.xps, _input_paths(s)))
     found = found._replace(lack_a_file=frozenset(lacking))
-    if action in (*LAUNCHES, Action.ADD) and _involves_a_race(found, store):
+    if action in (*LAUNCHES, Action.ADD):
         leaving = {status.xp.sig for status in (*found.undeclared, *found.to_clear)}
-        standings = Standings(workspace, source, request, found.chosen, leaving, found.outdated)
+        standings = read_standings(
+            workspace, source, request, found.chosen, leaving, found.outdated
+        )
         found = found._replace(standings=standings)
     found = found._replace(of_others=others_in(store, source.grid, _at_stake(found, request)))
     touched = undeclared if only_adds else [*found.chosen, *undeclared, *found.to_clear]
@@ -128,15 +128,6 @@ def _input_paths(status: Status) -> Sequence[str]:
     if status.xp.owner:
         return status.xp.input_paths
     return status.facts.record.input_paths if status.facts.record else ()
-
-
-def _involves_a_race(found: Observation, store: Store) -> bool:
-    source = found.source
-    is_declared = isinstance(source, Declaration) and source.races
-    has_halts = any(status.state in HALTED or status.facts.halt for status in found.chosen)
-    return source.grid is not None and bool(
-        is_declared or has_halts or store.races(source.grid).exists()
-    )
 
 
 def _others(found: Observation, every: bool) -> list[Status]:

@@ -244,7 +244,7 @@ def _unless_halted(
         return None
     # A paused one then pauses again at once, and later goes on with the new code and resources.
     is_replaced = rules.replace or (rules.update and record.asked != wanted.fingerprint)
-    verdict = standings and standings.verdict(status)
+    verdict = standings.verdicts.get(status.xp.sig) if standings else None
     if verdict and (verdict.is_final or not is_replaced):
         return None
     grown = record.grown if record.asked == wanted.fingerprint else {}
@@ -314,7 +314,9 @@ def _wanted(seen: Observation) -> list[Launch]:
         for status, item in zip(seen.chosen, declared, strict=True)
     ]
     if standings := seen.standings:
-        return [launch._replace(races=standings.entrants(launch.status)) for launch in launches]
+        return [
+            launch._replace(races=standings.entrants[launch.status.xp.sig]) for launch in launches
+        ]
     return launches
 
 
