@@ -13,6 +13,8 @@ from typing import Any
 MOVED = {
     "gridlib.experiment.checkpoint:on_checkpoint": "gridlib:on_checkpoint",
     "gridlib.experiment.link:Link": "gridlib:Link",
+    "gridlib.experiment.ranks:DistribSpec": "gridlib.distrib:DistribSpec",
+    "gridlib.experiment.ranks:get_distrib_spec": "gridlib.distrib:get_distrib_spec",
     "gridlib.experiment.trackers:Tracker": "gridlib:Tracker",
     "gridlib.options:RunGridArgs": "gridlib:RunGridArgs",
     "gridlib.results.sheep:Sheep": "gridlib:Sheep",

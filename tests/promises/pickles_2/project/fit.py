@@ -1,0 +1,3 @@
+import sys
+
+print("loss: 0.25", sys.argv[1:])
