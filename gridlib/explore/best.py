@@ -5,7 +5,6 @@ from typing import Any
 
 from ..errors import UsageError, refuse_unknown
 from ..experiment.xp import XP, experiment_of
-from ..metrics.names import direction
 from ..text import as_list
 from .declaration import Answer, Declaration, Question
 from .undecided import LaterTrials, Undecided
@@ -49,13 +48,7 @@ def best_of(
 
 def sign_of(declaration: Declaration, call: str, metric: Any, how: Mapping[str, Any]) -> int:
     """1 if less of the metric is better, and -1 if more is."""
-    if not (isinstance(metric, str) and metric):
-        raise UsageError(f'launcher.{call} needs a metric\'s name, such as "loss", not {metric!r}.')
-    if not (way := direction(metric, _directions(declaration, metric, how))):
-        raise UsageError(
-            f"Which {metric} is best? Tell launcher.{call}, with maximize=True or minimize=True."
-        )
-    return 1 if way == "min" else -1
+    return declaration.declare_objective(call, metric, how).sign
 
 
 def _directions(declaration: Declaration, metric: str, how: Mapping[str, Any]) -> dict[str, str]:

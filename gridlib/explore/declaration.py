@@ -16,6 +16,7 @@ from ..experiment.xp import XP
 from ..mains.kind import Kind
 from ..mains.program import Program
 from ..progress import report
+from ..ranking.objective import Objective, objective_of, refuse_conflict
 from ..search.space import Space
 from ..settings import Settings
 from ..stopping.rule import Rule
@@ -113,6 +114,8 @@ class Declaration:
     used_sigs: dict[str, str] = field(default_factory=dict)
     """By digest, the signatures that the explorer has been told."""
     outlook: Outlook = field(default_factory=Outlook)
+    objectives: list[Objective] = field(default_factory=list)
+    """What the explorer and its calls have said that "best" means."""
     races: list[Race] = field(default_factory=list)
     searches: list[tuple[list[str], int]] = field(default_factory=list)
     """Each one's signatures, and how many of them may run at a time."""
@@ -144,6 +147,17 @@ class Declaration:
             self.used_sigs[xp.digest] = xp.sig
         xp.sig = self.used_sigs[xp.digest]
         return xp.sig
+
+    def add_objective(self, objective: Objective) -> None:
+        if objective not in self.objectives:
+            refuse_conflict(objective, self.objectives)
+            self.objectives.append(objective)
+
+    def declare_objective(self, call: str, metric: Any, keywords: Mapping[str, Any]) -> Objective:
+        """That of `launcher.<call>`, from its `maximize`, `minimize`, `over` and `at`."""
+        objective = objective_of(f"launcher.{call}", metric, keywords, self.objectives)
+        self.add_objective(objective)
+        return objective
 
     def end_certainty(self) -> None:
         """What the explorer declares from here on may depend on results."""

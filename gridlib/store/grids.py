@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from .batches import new_token
 from .files import list_folder, stamp
@@ -25,6 +26,8 @@ class GridRecord(Record):
     """Whether its explorer makes the rows' metrics, so that the store alone may give others."""
     added_by: dict[str, list[str]] = field(default_factory=dict)
     """The XPs that each user has brought into the grid, by `name:uid`."""
+    objectives: list[dict[str, Any]] = field(default_factory=list)
+    """What its explorer has said that "best" means: each is a stored `Objective`."""
 
     def users_by_sig(self) -> dict[str, str]:
         return {sig: user for user, sigs in self.added_by.items() for sig in sigs}

@@ -15,6 +15,7 @@ from ...explore.launcher import Launcher
 from ...explore.undecided import NotYetKnown
 from ...mains.program import Program
 from ...metrics.trackers import refuse_secrets
+from ...ranking.objective import objectives_in
 from ...settings import Settings
 from ...store.searches import Proposals
 from ..races.entrants import refuse_deadlock
@@ -50,6 +51,7 @@ def declare(
         answers = functools.partial(rank, unfinished), Searcher(unfinished, log)
         own = Declaration(program, as_explorer(explorer), settings, store, grid, *answers, asked)
         own.used_sigs |= sigs
+        own.objectives += objectives_in(own.explorer.get_directions())
         try:
             with own.exploring:
                 own.exploring.callback(is_exploring.reset, is_exploring.set(True))

@@ -220,6 +220,7 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
         stays_archived = seen.order.archived and order == seen.order.sigs and not plan.launch
         keys, hook = seen.order.other_keys, has_hook(seen.source.explorer)
         new = GridRecord(order, stays_archived, hook, _added_by(plan, seen), other_keys=keys)
+        new.objectives = [objective.as_stored() for objective in seen.source.objectives]
         plan.order = new if new != seen.order else None
         if len(order) > len(seen.chosen):
             plan.left_out = sorted(set(order).difference(seen.links, plan.link))

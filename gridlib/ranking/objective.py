@@ -1,0 +1,133 @@
+"""What "best" means. A direction is declared, or else certain from the name; never guessed."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import UsageError, refuse_unknown
+from ..metrics.names import matching
+from ..text import as_list
+
+MIN, MAX = "min", "max"
+LAST, BEST = "last", "best"
+
+_CERTAIN = {
+    MIN: "loss error err ppl perplexity nll ce mse rmse mae wer cer fid regret",
+    MAX: "acc accuracy f1 auc precision recall score reward return bleu iou psnr ssim sdr",
+}
+_SPLIT = "(?:train|training|val|valid|validation|dev|eval|evaluation|test)"
+_NAME = re.compile(rf"(?:{_SPLIT}[./_ -])*([a-z0-9]+)(?:[./_ -]{_SPLIT})?")
+_SUMMARIES = ("min", "max", "mean", "first", "last")
+"""As in `accuracy.max`, which is better in the same direction as `accuracy`."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    metric: str
+    """A name as the user gave it, so `loss` may stand for `valid.loss`."""
+    direction: str
+    """MIN or MAX."""
+    over: tuple[str, ...] = ()
+    """The parameters that a config's mean is taken over, such as `seed`."""
+    at: str = LAST
+    """Which entry of a run counts: the LAST or the BEST."""
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.direction == MIN else -1
+
+    def score(self, value: float) -> float:
+        """Less is better, and nothing is worse than a NaN."""
+        return math.inf if math.isnan(value) else self.sign * value
+
+    def as_stored(self) -> dict[str, Any]:
+        return vars(self) | {"over": list(self.over)}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> "Objective":
+        return cls(stored["metric"], stored["direction"], tuple(stored["over"]), stored["at"])
+
+
+def objective_of(
+    call: str, metric: Any, keywords: Mapping[str, Any], declared: Sequence[Objective] = ()
+) -> Objective:
+    """From the `maximize`, `minimize`, `over` and `at` of a `call`, such as `launcher.best`."""
+    if not (isinstance(metric, str) and metric):
+        raise UsageError(f'{call} needs a metric\'s name, such as "loss", not {metric!r}.')
+    at = LAST if keywords.get("at") is None else keywords["at"]
+    if at not in (LAST, BEST):
+        raise UsageError(f'`at` must be "last" or "best", not {at!r}.')
+    direction = _told(call, metric, keywords) or direction_of(metric, declared)
+    direction = direction or _of_its_whole_name(metric, declared)
+    if not direction:
+        raise UsageError(
+            f"Which {metric} is best? Tell {call}, with maximize=True or minimize=True."
+        )
+    return Objective(metric, direction, tuple(as_list(keywords.get("over"))), at)
+
+
+def _told(call: str, metric: str, keywords: Mapping[str, Any]) -> str | None:
+    """Each keyword is True, False, or names of metrics."""
+    told = set()
+    for keyword, direction, opposite in (("maximize", MAX, MIN), ("minimize", MIN, MAX)):
+        given = keywords.get(keyword)
+        if isinstance(given, bool):
+            told.add(direction if given else opposite)
+        elif any(_overlap(word, metric) for word in as_list(given)):
+            told.add(direction)
+    if len(told) > 1:
+        raise UsageError(f"{call} is told to maximize and to minimize {metric}. Keep one.")
+    return told.pop() if told else None
+
+
+def _of_its_whole_name(word: str, declared: Sequence[Objective]) -> str | None:
+    """For `gap`, if `valid.gap` is declared."""
+    directions = {other.direction for other in declared if matching(word, [other.metric])}
+    return directions.pop() if len(directions) == 1 else None
+
+
+def objectives_in(directions: Mapping[str, str]) -> list[Objective]:
+    """From what `Explorer.get_directions` returns."""
+    refuse_unknown("direction", map(str, directions.values()), (MIN, MAX))
+    return [Objective(metric, direction) for metric, direction in directions.items()]
+
+
+def refuse_conflict(new: Objective, declared: Sequence[Objective]) -> None:
+    """Calls may differ in `over` and `at`, but a metric has one direction in a grid."""
+    for old in declared:
+        if old.direction == new.direction or not _overlap(old.metric, new.metric):
+            continue
+        general, specific = sorted([old, new], key=lambda objective: len(objective.metric))
+        is_usual = general.direction == _certain_direction(general.metric)
+        if is_usual and general.metric != specific.metric:
+            continue  # A lower `loss` may be better, and yet a higher `attack.loss`.
+        raise UsageError(
+            f"The grid says to {old.direction}imize {old.metric}, and also to "
+            f"{new.direction}imize {new.metric}. A metric has one direction: change one of them."
+        )
+
+
+def direction_of(name: str, declared: Sequence[Objective]) -> str | None:
+    """That of the metric with this whole name. None if nothing tells."""
+    fitting = [objective for objective in declared if matching(objective.metric, [name])]
+    exact = [objective for objective in fitting if objective.metric == name]
+    if fitting:
+        return (exact or fitting)[-1].direction
+    summarized, _, summary = name.rpartition(".")
+    if summarized and summary in _SUMMARIES:
+        return direction_of(summarized, declared)
+    return _certain_direction(name)
+
+
+def _certain_direction(name: str) -> str | None:
+    match = _NAME.fullmatch(name.lower())
+    for direction, names in _CERTAIN.items():
+        if match and match[1] in names.split():
+            return direction
+    return None
+
+
+def _overlap(word: str, other: str) -> bool:
+    return bool(matching(word, [other]) or matching(other, [word]))
