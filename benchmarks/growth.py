@@ -19,7 +19,7 @@ WAITING = """
 """
 REFRESHES = """
     import json, statistics, time
-    from gridlib.tables.builder import TableBuilder
+    from gridlib.tables.assemble.builder import TableBuilder
     from gridlib.tables.options import TableOptions
     from gridlib.settings import load_settings
     from gridlib.watch.follower import Follower

@@ -23,7 +23,7 @@ from .status.refresh import refresh_to_show
 from .status.sheep import Sheep
 from .status.status import Status
 from .status.workspace import Workspace
-from .tables.builder import TableBuilder
+from .tables.assemble.builder import TableBuilder
 from .tables.options import TableOptions, checked_options, options_in
 from .views.notebook import NotebookView, in_notebook
 from .views.results import Results

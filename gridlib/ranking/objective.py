@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import UsageError, refuse_unknown
-from ..metrics.names import matching
+from ..metrics.names import matching, the_one
 from ..text import as_list
+from .statistics import number_in
 
 MIN, MAX = "min", "max"
 LAST, BEST = "last", "best"
@@ -41,6 +42,12 @@ class Objective:
     def score(self, value: float) -> float:
         """Less is better, and nothing is worse than a NaN."""
         return math.inf if math.isnan(value) else self.sign * value
+
+    def value_in(self, metrics: Mapping[str, Any]) -> float | None:
+        """Its number among an XP's metrics, which are given by their dotted names."""
+        if not matching(self.metric, metrics):
+            return None
+        return number_in(metrics[the_one(self.metric, metrics)])
 
     def as_stored(self) -> dict[str, Any]:
         return vars(self) | {"over": list(self.over)}

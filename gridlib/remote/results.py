@@ -15,8 +15,8 @@ from ..store.xp.folder import XPFolder
 from ..store.xp.history import Ahead, Stamps, has_steps, read_history
 from ..store.xp.history_writer import HistoryWriter
 from ..store.xp.record import XPRecord
-from ..tables.builder import TableBuilder
-from ..tables.histories import History, has_own_history, history_of
+from ..tables.assemble.builder import TableBuilder
+from ..tables.measure.histories import History, has_own_history, history_of
 from ..tables.options import TableOptions
 from ..tables.row import Row
 from ..tables.table import Table

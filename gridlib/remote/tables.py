@@ -5,7 +5,7 @@ from typing import Any
 
 from ..experiment.state import State
 from ..tables.columns import Column
-from ..tables.histories import Trim
+from ..tables.measure.histories import Trim
 from ..tables.options import checked_options
 from ..tables.row import Row
 from ..tables.table import Table

@@ -10,7 +10,7 @@ from ..store.caches.locator import recall_store
 from ..store.dora import DoraJobs
 from ..store.layout import Store
 from ..store.overlap import overlapped
-from ..tables.choosing import select_xps
+from ..tables.selection import select_xps
 
 
 def existing_store(settings: Settings) -> Store:

@@ -32,8 +32,8 @@ from ..store.batches import Batch
 from ..store.layout import Store
 from ..store.locks import exclusive, release
 from ..store.migrations.pickles import unpickled
-from ..tables.choosing import select_xps
 from ..tables.outlook import later_rows, outlook_of
+from ..tables.selection import select_xps
 from ..tables.table import counts
 from ..text import count, summarize
 from ..worker.code import enter_code

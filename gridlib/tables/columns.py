@@ -16,8 +16,8 @@ from ..metrics.names import split_at_slashes
 from ..ranking.statistics import Estimate
 from ..store.xp.history import STEP
 from ..text import duration_text, float_text, one_line, short_floats
+from .assemble.cost import hours_text
 from .row import Row
-from .spending import hours_text
 
 MAX_CELL = 40
 PARAMETER = "parameter"

@@ -13,8 +13,8 @@ from ..experiment.values import flatten
 from ..metrics.names import matching, split_at_slashes, the_one
 from ..ranking.statistics import Estimate, estimate, number_in
 from ..store.xp.history import STEP
-from .folding import fold_rows, folded_keys, parameter_names, varied_keys
-from .histories import History
+from .arrange.folding import fold_rows, folded_keys, parameter_names, varied_keys
+from .measure.histories import History
 from .row import Row
 from .table import Table
 

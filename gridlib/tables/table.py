@@ -8,12 +8,12 @@ from ..experiment.state import State
 from ..ranking.statistics import SPREADS
 from ..status.status import Status
 from ..text import count, short_floats
+from .assemble.code_versions import code_warnings
+from .assemble.cost import cost_text
 from .columns import Column
-from .histories import Trim
+from .measure.histories import Trim
 from .options import TableOptions
 from .row import Row
-from .spending import cost_text
-from .versions import code_warnings
 
 
 class Table(NamedTuple):

@@ -24,7 +24,7 @@ from textual.widgets import Footer, Input, Sparkline, Static
 from ..errors import GridlibError
 from ..experiment.state import FAILURES
 from ..explore.patterns import select
-from ..tables.arranging import Arranged, arrange
+from ..tables.arrange.arrange import Arranged, arrange
 from ..tables.row import Row, row_numbers
 from ..tables.table import Table
 from ..text import one_line, without_escapes

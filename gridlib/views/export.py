@@ -13,9 +13,9 @@ from ..errors import unknown
 from ..experiment.tags import REPETITION
 from ..experiment.values import plain, unwrap
 from ..ranking.statistics import Estimate
-from ..tables.arranging import Arranged, arrange
+from ..tables.arrange.arrange import Arranged, arrange
+from ..tables.arrange.folding import varied_keys
 from ..tables.columns import PARAMETER
-from ..tables.folding import varied_keys
 from ..tables.row import Row
 from ..tables.table import Table
 from ..text import one_line

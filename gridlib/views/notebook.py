@@ -9,7 +9,7 @@ from html import escape
 from typing import Any
 
 from ..experiment.state import FAILURES, State
-from ..tables.arranging import Arranged, arrange
+from ..tables.arrange.arrange import Arranged, arrange
 from ..tables.columns import Column
 from ..tables.row import Row
 from ..tables.table import Table

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..status.sheep import Sheep, status_of
-from ..tables.builder import TableBuilder
-from ..tables.joining import joined
+from ..tables.assemble.builder import TableBuilder
+from ..tables.assemble.several_grids import joined
 from ..tables.options import TableOptions
 from ..tables.table import Table
 

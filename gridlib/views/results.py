@@ -11,10 +11,10 @@ from ..errors import UsageError, import_extra, refuse_unknown
 from ..experiment.state import State
 from ..ranking.statistics import number_in
 from ..status.sheep import Sheep, status_of
-from ..tables.builder import TableBuilder
+from ..tables.arrange.folding import ranked, varied_keys
+from ..tables.assemble.builder import TableBuilder
 from ..tables.curves import PlotOptions, flat, panels_of
-from ..tables.folding import ranked, varied_keys
-from ..tables.histories import History
+from ..tables.measure.histories import History
 from ..tables.options import TableOptions, checked_options
 from ..tables.row import Row
 from ..tables.table import Table

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from ..experiment.state import FAILURES, State
 from ..progress import tracked
-from ..tables.arranging import Arranged, arrange
+from ..tables.arrange.arrange import Arranged, arrange
 from ..tables.columns import PARAMETER, Column
 from ..tables.row import Row
 from ..tables.table import Table, summary

@@ -10,9 +10,9 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError, import_extra
-from ..tables.arranging import arrange
+from ..tables.arrange.arrange import arrange
+from ..tables.assemble.cost import Spent, total
 from ..tables.options import TableOptions
-from ..tables.spending import Spent, total
 from ..tables.table import Table, summary
 from ..text import accept_any_text, progress_line, without_escapes
 from .export import export, strict_json

@@ -11,12 +11,12 @@ from ..shepherd.request import Action, Request, Selection, SubmitRules
 from ..status.status import Status
 from ..store.files import read_tail, stamp
 from ..store.xp.history import STEP, HistoryTail, dora_wrote_last
-from ..tables.builder import TableBuilder
+from ..tables.assemble.builder import TableBuilder
 from ..tables.details import details_of
-from ..tables.histories import has_own_history
+from ..tables.measure.histories import has_own_history
+from ..tables.measure.long_histories import Sketch
 from ..tables.options import TableOptions
 from ..tables.row import Row
-from ..tables.summary import Sketch
 from ..text import count
 from ..views.details import brief
 from .follower import Follower

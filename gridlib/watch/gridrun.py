@@ -19,10 +19,10 @@ from ..shepherd.request import Action, Request
 from ..status.refresh import read_records, refresh_to_show
 from ..status.status import Status, stored
 from ..status.workspace import Workspace
-from ..tables.builder import TableBuilder
+from ..tables.arrange.folding import folded_keys
+from ..tables.assemble.builder import TableBuilder
 from ..tables.columns import schema_of
-from ..tables.folding import folded_keys
-from ..tables.histories import Trimmer
+from ..tables.measure.histories import Trimmer
 from ..tables.options import options_in
 from ..text import count
 from ..views.view import View

@@ -2,7 +2,7 @@
 
 from ..errors import UsageError
 from ..progress import drawn_by
-from ..tables.builder import TableBuilder
+from ..tables.assemble.builder import TableBuilder
 from ..tables.options import TableOptions
 from ..views.view import View
 from .controls import StoreControls

@@ -13,9 +13,9 @@ from gridlib.experiment.state import State
 from gridlib.experiment.xp import experiment_of
 from gridlib.status.status import Facts, Status
 from gridlib.store.xp import history
-from gridlib.tables.builder import TableBuilder
+from gridlib.tables.assemble.builder import TableBuilder
+from gridlib.tables.measure.long_histories import MOST_POINTS, Sketch
 from gridlib.tables.options import TableOptions
-from gridlib.tables.summary import MOST_POINTS, Sketch
 
 from ..support.terminal import Terminal
 
@@ -83,7 +83,9 @@ def test_rows_that_get_other_numbers_keep_their_own_metrics(here):
     assert [row.metrics["x"] for row in builder.table(after, TableOptions()).rows] == [1, 2]
 
 
-@pytest.mark.parametrize("step", ["results.summary.latest", "results.builder.spent_by"])
+@pytest.mark.parametrize(
+    "step", ["tables.measure.long_histories.latest", "tables.assemble.builder.spent_by"]
+)
 def test_the_table_after_ctrl_c_is_whole(here, step):
     main = function_main(lambda: get_xp().link.update_history({"n": n} for n in range(99)))
     main([])

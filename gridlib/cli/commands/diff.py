@@ -13,7 +13,7 @@ from ...errors import UsageError
 from ...settings import Settings
 from ...shepherd.lookup import stored_name
 from ...status.refresh import refresh_to_show
-from ...tables.builder import TableBuilder
+from ...tables.assemble.builder import TableBuilder
 from ...tables.differences import changed_values, code_diff, side_of, working_tree_side
 from ...tables.options import TableOptions
 from ...text import one_line, summarize

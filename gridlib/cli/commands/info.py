@@ -15,9 +15,9 @@ from ...shepherd.request import Action, Request, Selection
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
-from ...tables.builder import TableBuilder
+from ...tables.assemble.builder import TableBuilder
 from ...tables.details import details_of
-from ...tables.histories import history_of
+from ...tables.measure.histories import history_of
 from ...tables.options import TableOptions
 from ...views.details import wording
 from ...views.export import strict_json

@@ -29,7 +29,7 @@ from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
 from ...store.caches.locator import remember_store
-from ...tables.choosing import select_xps
+from ...tables.selection import select_xps
 from ...worker.attached import LAUNCH_VARIABLE, run_attached
 from ...worker.program import repeatable
 from ...worker.slots import machine_gpus

@@ -10,9 +10,9 @@ from ...shepherd.lookup import stored_grid, stored_grids, stored_name
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
-from ...tables.arranging import arrange
-from ...tables.builder import TableBuilder
-from ...tables.joining import joined
+from ...tables.arrange.arrange import arrange
+from ...tables.assemble.builder import TableBuilder
+from ...tables.assemble.several_grids import joined
 from ...tables.options import TableOptions, checked_options, options_in
 from ...tables.outlook import later_rows
 from ...tables.row import Row

@@ -9,7 +9,7 @@ import functools
 from ...progress import drawn_by
 from ...shepherd.lookup import stored_grid, stored_name
 from ...status.refresh import refresh_to_show
-from ...tables.builder import TableBuilder
+from ...tables.assemble.builder import TableBuilder
 from ...tables.options import options_in
 from ...watch.follower import Follower
 from ...watch.loop import interval_in_seconds, watch

@@ -13,10 +13,10 @@ from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
 from ...store.agenda import Choice
-from ...tables.builder import TableBuilder
-from ...tables.folding import folded_keys, ranked
+from ...tables.arrange.folding import folded_keys, ranked
+from ...tables.assemble.builder import TableBuilder
+from ...tables.assemble.code_versions import mixed_files
 from ...tables.options import TableOptions
-from ...tables.versions import mixed_files
 from ...text import count, some
 from ..races.review import has_overrun
 

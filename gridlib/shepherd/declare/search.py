@@ -22,7 +22,7 @@ from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
 from ...store.searches import Proposals
-from ...tables.builder import TableBuilder
+from ...tables.assemble.builder import TableBuilder
 from ...tables.options import TableOptions
 from ...text import count, some, summarize
 from .known_trials import Known, Log, log_of, others_in_the_space

@@ -13,7 +13,7 @@ from ...status.status import Status, stored
 from ...status.workspace import Workspace
 from ...store.grids import GridRecord
 from ...store.overlap import each
-from ...tables.choosing import select_xps
+from ...tables.selection import select_xps
 from ..races.standings import Standings, read_standings
 from ..request import CANCELS, LAUNCHES, Action, Request, Selection
 from .drift import settle_drift

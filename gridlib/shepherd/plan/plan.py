@@ -14,7 +14,7 @@ from ...store.grids import GridRecord
 from ...store.races import Halt
 from ...store.searches import Proposals
 from ...store.xp.record import XPRecord
-from ...tables.histories import has_hook
+from ...tables.measure.histories import has_hook
 from ...text import count, some
 from ..observe.drift import updated_record
 from ..observe.observe import Observation

@@ -12,7 +12,7 @@ from ...experiment.xp import experiment_of
 from ...explore.declaration import Declaration, Race
 from ...explore.undecided import Undecided
 from ...store.races import RaceRecord
-from ...tables.folding import folded_keys
+from ...tables.arrange.folding import folded_keys
 
 
 def teams_of(race: Race) -> list[list[str]]:

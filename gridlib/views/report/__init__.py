@@ -12,7 +12,7 @@ from string import Template
 
 from ...errors import UsageError
 from ...secrets import MARK
-from ...tables.histories import History
+from ...tables.measure.histories import History
 from ...tables.row import Row
 from ...tables.table import Table
 from .content import content_of

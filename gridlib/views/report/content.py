@@ -11,15 +11,15 @@ from ...errors import UsageError
 from ...experiment.state import FAILURES, HALTED
 from ...metrics.names import direction, matching
 from ...ranking.statistics import SPREADS, number_in
-from ...tables.arranging import Arranged, arrange, block_of
+from ...tables.arrange.arrange import Arranged, arrange, block_of
+from ...tables.arrange.folding import fold_rows, folded_keys, parameter_names, varied_keys
+from ...tables.arrange.parameter_columns import parameter_columns
+from ...tables.assemble.cost import hours_text, total
 from ...tables.columns import PARAMETER, Column
-from ...tables.folding import fold_rows, folded_keys, parameter_names, varied_keys
-from ...tables.histories import History
 from ...tables.importance import effects
-from ...tables.metrics import best_position
-from ...tables.parameters import parameter_columns
+from ...tables.measure.best_entry import best_position
+from ...tables.measure.histories import History
 from ...tables.row import Row
-from ...tables.spending import hours_text, total
 from ...tables.table import Table, counts
 from ...text import duration_text, one_line, short_floats, without_escapes
 from ..notes import notes_of

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ...store.xp.history import STEP
 from ...tables.curves import Points, axis_of, curve, flat
-from ...tables.histories import History
+from ...tables.measure.histories import History
 from ...tables.row import Row
 
 ALL_POINTS = 500_000

@@ -4,13 +4,13 @@ import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..experiment.core import Experiment
-from ..experiment.xp import XP
-from ..explore.explorer import Explorer
-from ..mains.base import Main
-from ..status.status import Status
-from ..store.xp.history import Ahead, Stamps, has_steps, history_stamp, read_history, step_of
-from ..text import count, summarize
+from ...experiment.core import Experiment
+from ...experiment.xp import XP
+from ...explore.explorer import Explorer
+from ...mains.base import Main
+from ...status.status import Status
+from ...store.xp.history import Ahead, Stamps, has_steps, history_stamp, read_history, step_of
+from ...text import count, summarize
 
 
 class History(NamedTuple):

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..errors import UsageError
-from ..experiment.names import name_of
-from ..experiment.state import State
-from ..metrics.names import the_one
-from ..text import one_line, short_floats
-from .columns import Column
+from ...errors import UsageError
+from ...experiment.names import name_of
+from ...experiment.state import State
+from ...metrics.names import the_one
+from ...text import one_line, short_floats
+from ..columns import Column
+from ..row import Row
 from .folding import parameter_names, varied_keys
-from .parameters import parameter_column
-from .row import Row
+from .parameter_columns import parameter_column
 
 
 def pivot_keys(words: Sequence[str], rows: Sequence[Row]) -> list[str]:

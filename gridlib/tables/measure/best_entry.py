@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import UsageError
-from ..experiment.values import flatten
-from ..metrics.names import direction, matching, the_one
-from ..ranking.statistics import number_in
-from ..store.xp.history import STEP
+from ...errors import UsageError
+from ...experiment.values import flatten
+from ...metrics.names import direction, matching, the_one
+from ...ranking.statistics import number_in
+from ...store.xp.history import STEP
 
 
 def needed_direction(name: str, chosen: Mapping[str, str]) -> str:

@@ -14,9 +14,9 @@ from ..explore.explorer import Explorer
 from ..explore.patterns import select
 from ..mains.program import Program
 from ..status.status import Facts, Status
-from .builder import TableBuilder
+from .assemble.builder import TableBuilder
+from .assemble.cost import attempts_of, behind_the_results
 from .options import TableOptions
-from .spending import attempts_of, behind_the_results
 
 
 def select_xps(

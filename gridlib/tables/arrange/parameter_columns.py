@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ..experiment.names import name_of
-from ..experiment.tags import MAIN
-from ..text import one_line, short_floats
-from .columns import PARAMETER, Column
+from ...experiment.names import name_of
+from ...experiment.tags import MAIN
+from ...text import one_line, short_floats
+from ..columns import PARAMETER, Column
+from ..row import Row
 from .folding import varied_keys
-from .row import Row
 
 LONG_NAME = 32
 

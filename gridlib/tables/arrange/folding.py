@@ -6,17 +6,17 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..errors import UsageError
-from ..experiment.names import split_names
-from ..experiment.state import State
-from ..experiment.tags import REPETITION
-from ..experiment.values import flatten
-from ..metrics.names import the_one
-from ..ranking.statistics import estimate, number_in
-from .metrics import needed_direction
-from .row import Row
-from .spending import total
-from .versions import Versions, mixed_files
+from ...errors import UsageError
+from ...experiment.names import split_names
+from ...experiment.state import State
+from ...experiment.tags import REPETITION
+from ...experiment.values import flatten
+from ...metrics.names import the_one
+from ...ranking.statistics import estimate, number_in
+from ..assemble.code_versions import Versions, mixed_files
+from ..assemble.cost import total
+from ..measure.best_entry import needed_direction
+from ..row import Row
 
 
 def parameter_names(rows: Sequence[Row]) -> dict[str, None]:

@@ -5,12 +5,12 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..errors import StoreError
-from ..experiment.state import State
-from ..status.status import Status
-from ..store.xp.attempts import Attempt, Heartbeat
-from ..text import count, duration_text
-from .row import Row
+from ...errors import StoreError
+from ...experiment.state import State
+from ...status.status import Status
+from ...store.xp.attempts import Attempt, Heartbeat
+from ...text import count, duration_text
+from ..row import Row
 
 
 class Spent(NamedTuple):

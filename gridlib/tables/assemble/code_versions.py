@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ..code.versions import differing_files
-from ..experiment.state import HALTED, State
-from ..status.status import Status
-from ..store.xp.attempts import Attempt
-from ..text import some
-from .row import Row, row_numbers
+from ...code.versions import differing_files
+from ...experiment.state import HALTED, State
+from ...status.status import Status
+from ...store.xp.attempts import Attempt
+from ...text import some
+from ..row import Row, row_numbers
 
 Versions = Mapping[str, Mapping[str, str]]
 """For each version of the code, the digest of each of its files."""

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ..explore.explorer import latest
-from ..ranking.statistics import number_in
-from ..status.status import Status
-from ..store.xp.folder import XPFolder
-from ..store.xp.history import HistoryTail, has_steps
+from ...explore.explorer import latest
+from ...ranking.statistics import number_in
+from ...status.status import Status
+from ...store.xp.folder import XPFolder
+from ...store.xp.history import HistoryTail, has_steps
 from .histories import History, flaws_of, unreadable
 
 MOST_POINTS = 1000

@@ -8,14 +8,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ..experiment.state import State
-from ..ranking.statistics import number_in
-from ..status.status import Status
-from ..store.files import clock_of, stamp
-from ..store.xp.history import Stamps, step_of
-from ..text import duration_text
+from ...experiment.state import State
+from ...ranking.statistics import number_in
+from ...status.status import Status
+from ...store.files import clock_of, stamp
+from ...store.xp.history import Stamps, step_of
+from ...text import duration_text
+from ..row import Row
 from .histories import History
-from .row import Row
 
 SILENT_TIMES, SILENT_S = 10, 30
 """Silence counts once it is so many times the usual pause, and so many seconds."""

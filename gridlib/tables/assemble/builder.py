@@ -5,33 +5,33 @@ import functools
 import time
 from collections.abc import Callable, Collection, Sequence
 
-from ..experiment.core import Experiment
-from ..experiment.inputs import Described, described
-from ..experiment.names import name_of
-from ..experiment.placeholders import INPUT, substitute
-from ..experiment.state import State
-from ..experiment.tags import MAIN
-from ..explore.explorer import Explorer
-from ..mains.command_line import left_out
-from ..secrets import hidden, hidden_in_message
-from ..status.status import Status
-from ..store.agenda import Outlook
-from ..store.overlap import each
-from ..store.xp.attempts import Attempt
-from ..store.xp.history import Ahead, Stamps
-from ..text import some
-from .columns import schema_of
-from .forecast import Progress, silence, time_left
-from .histories import History, Trim, history_of
-from .measuring import Measurer, Metrics, Part
-from .naming import names_of
-from .options import TableOptions
-from .outlook import later_rows, outdated_choices
-from .row import Row
-from .savings import race_directions, savings, unmeasured
-from .spending import attempts_of, behind_the_results, spent_by
-from .table import Table
-from .versions import VersionReader
+from ...experiment.core import Experiment
+from ...experiment.inputs import Described, described
+from ...experiment.names import name_of
+from ...experiment.placeholders import INPUT, substitute
+from ...experiment.state import State
+from ...experiment.tags import MAIN
+from ...explore.explorer import Explorer
+from ...mains.command_line import left_out
+from ...secrets import hidden, hidden_in_message
+from ...status.status import Status
+from ...store.agenda import Outlook
+from ...store.overlap import each
+from ...store.xp.attempts import Attempt
+from ...store.xp.history import Ahead, Stamps
+from ...text import some
+from ..columns import schema_of
+from ..measure.histories import History, Trim, history_of
+from ..measure.metrics import Measurer, Metrics, Part
+from ..measure.pace import Progress, silence, time_left
+from ..options import TableOptions
+from ..outlook import later_rows, outdated_choices
+from ..row import Row
+from ..savings import race_directions, savings, unmeasured
+from ..table import Table
+from .code_versions import VersionReader
+from .cost import attempts_of, behind_the_results, spent_by
+from .row_names import names_of
 
 CLOCK_S = 5
 """How often the row of a running XP is made again, since its time goes on."""

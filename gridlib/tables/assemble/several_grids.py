@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..experiment.inputs import Described
-from .columns import Column
-from .naming import names_of
-from .row import Row
-from .table import Table
+from ...experiment.inputs import Described
+from ..columns import Column
+from ..row import Row
+from ..table import Table
+from .row_names import names_of
 
 
 def joined(tables: Sequence[Table]) -> Table:

@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ..errors import UsageError, unknown
-from ..metrics.names import direction, matching, the_one
-from ..ranking.statistics import number_in
-from ..text import short_floats
-from .columns import COST, ON_REQUEST, Column, found_in
+from ...errors import UsageError, unknown
+from ...metrics.names import direction, matching, the_one
+from ...ranking.statistics import number_in
+from ...text import short_floats
+from ..columns import COST, ON_REQUEST, Column, found_in
+from ..row import Row
+from ..table import Table
 from .folding import fold_rows, folded_keys, parameter_names
-from .parameters import are_narrower, has_long_names, parameter_columns
-from .pivoting import pivot_keys, pivoted
-from .row import Row
-from .table import Table
+from .parameter_columns import are_narrower, has_long_names, parameter_columns
+from .pivot import pivot_keys, pivoted
 
 
 class Arranged(NamedTuple):

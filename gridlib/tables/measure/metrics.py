@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..errors import UsageError
-from ..experiment.state import State
-from ..experiment.tags import MAIN
-from ..explore.explorer import Explorer, latest
-from ..status.sheep import Sheep
-from ..status.status import Status
-from ..store.caches.rows import RowCache
-from ..store.overlap import overlapped
-from ..store.xp.history import (
+from ...errors import UsageError
+from ...experiment.state import State
+from ...experiment.tags import MAIN
+from ...experiment.values import flatten
+from ...explore.explorer import Explorer, latest
+from ...ranking.objective import BEST, Objective
+from ...status.sheep import Sheep
+from ...status.status import Status
+from ...store.caches.rows import RowCache
+from ...store.overlap import overlapped
+from ...store.xp.history import (
     SMALL_BYTES,
     STEP,
     Ahead,
@@ -20,12 +22,12 @@ from ..store.xp.history import (
     history_stamp,
     read_ahead,
 )
-from ..text import summarize
-from .forecast import Progress, progress_of
-from .histories import History, Trim, has_own_history, is_overridden
-from .metrics import up_to_best
-from .savings import missing_metric
-from .summary import Summary
+from ...text import summarize
+from ..savings import missing_metric
+from .best_entry import up_to_best
+from .histories import History, Trim, has_own_history, history_of, is_overridden
+from .long_histories import Summary
+from .pace import Progress, progress_of
 
 
 class Part(NamedTuple):
@@ -160,6 +162,17 @@ class Measurer:
         if by_step and not self._takes_history:
             return {STEP: None} | latest(entries)  # The step leads, in place of a count.
         return self._explorer.process_history(entries)
+
+
+def metrics_of(
+    statuses: Sequence[Status], explorer: Explorer | None, objective: Objective | None = None
+) -> list[dict[str, Any]]:
+    """Each XP's metrics by their dotted names, at the entry that the objective asks for."""
+    part = Part(None, None, {})
+    if objective and objective.at == BEST:
+        part = Part(None, objective.metric, {objective.metric: objective.direction})
+    measurer = Measurer("", statuses, explorer or Explorer(lambda _: None), history_of)
+    return [flatten(metrics.values) for _, metrics in measurer.measure(statuses, part)]
 
 
 def _is_followed(status: Status, stamps: Stamps) -> bool:

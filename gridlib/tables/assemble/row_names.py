@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..experiment.core import Experiment
-from ..experiment.inputs import MAX_DEPTH, Described
-from ..experiment.names import name_of, split_names
-from ..experiment.tags import MAIN
+from ...experiment.core import Experiment
+from ...experiment.inputs import MAX_DEPTH, Described
+from ...experiment.names import name_of, split_names
+from ...experiment.tags import MAIN
 
 
 class Names(NamedTuple):

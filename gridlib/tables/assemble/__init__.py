@@ -1,0 +1,1 @@
+"""Step 2 of a table: from statuses and metrics to a Table, with a Row for each XP."""
