@@ -71,7 +71,7 @@ def run_grid(
     program, view = Program(main), _view(args)
     with few_collections(), drawn_by(view.progress):
         if settings.remote:
-            from .remote.notebook import run_grid_there
+            from .remote.laptop.notebook import run_grid_there
 
             ran = run_grid_there(program, explorer, grid_name, request, slurm, args, settings, view)
         else:
@@ -127,7 +127,7 @@ def pull_grid(
         cluster: Which of the settings' clusters to pull from.
         files: Globs of further files to bring, such as `"*.pt"`.
     """
-    from .remote.pulling import pull
+    from .remote.laptop.pulling import pull
 
     settings = load_settings(cluster=cluster, dir=dir and os.fspath(dir))
     globs = [files] if isinstance(files, str) else files

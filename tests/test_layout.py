@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -13,6 +14,19 @@ PACKAGE = Path(gridlib.__file__).parent
 ORDER = """errors progress collector secrets text settings store code experiment metrics ranking
 stopping search keywords mains explore worker backends status tables shepherd views watch remote api
 integrations sweep distrib compat cli __main__""".split()  # noqa: SIM905
+
+OPEN_TO_ALL = ("backends", "slurm", "variables")
+SLURMS_WORDS = re.compile(
+    r"\bSlurm\b|\bSLURM_|\bSBATCH|\b(sbatch|srun|squeue|sacct|scancel|scontrol|sinfo|slurmstepd)\b"
+    r"|OUT_OF_MEMORY|NODE_FAIL|PREEMPTED|COMPLETING"
+)
+USERS_WORDS = {
+    "experiment/resources": "the names of SlurmConfig's options",
+    "explore/files": "the keys of other tools' sweep files",
+    "mains/launchers": "users' own scripts",
+    "store/batches": "the name of a file",
+    "cli": "help and advice",
+}
 
 
 @pytest.fixture(scope="module")
@@ -39,9 +53,42 @@ def test_a_package_imports_only_from_those_before_it(trees):
         (parts, other)
         for parts in trees
         for other, _ in imports(trees, parts)
-        if ORDER.index(other[0]) > ORDER.index(parts[0])
+        if ORDER.index(other[0]) > ORDER.index(parts[0]) and other != OPEN_TO_ALL
     ]
     assert wrong == []
+    assert list(imports(trees, OPEN_TO_ALL)) == []
+
+
+def slurms_words(trees):
+    """Where code outside Slurm's backend has its words in a text. Docstrings may explain it."""
+    found = []
+    for parts, tree in trees.items():
+        path = "/".join(parts)
+        if path.startswith("backends/slurm"):
+            continue
+        pattern = re.compile("SLURM_") if path.startswith(tuple(USERS_WORDS)) else SLURMS_WORDS
+        docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+        for node in ast.walk(tree):
+            is_text = isinstance(node, ast.Constant) and node not in docstrings
+            if is_text and pattern.search(str(node.value)):
+                found.append(f"{path}.py:{node.lineno} {node.value}")
+    return found
+
+
+def test_only_its_backend_knows_slurm(trees):
+    assert slurms_words(trees) == []
+    importers = {
+        "/".join(parts)
+        for parts in trees
+        for other, _ in imports(trees, parts)
+        if other[:2] == ("backends", "slurm") != parts[:2] and other != OPEN_TO_ALL
+    }
+    assert importers == {"status/workspace", "distrib"}
+
+
+def test_that_check_finds_such_words(trees):
+    code = '"""Like squeue."""; run("squeue"); environ[f"SLURM_{name}"]'
+    assert len(slurms_words({("status", "prying"): ast.parse(code)})) == 2
 
 
 def test_no_imports_form_a_circle(trees):

@@ -28,7 +28,7 @@ class Ticket(NamedTuple):
     """For a job of Dora's, whose token is not unique: the only job ids that count."""
 
 
-class Report(NamedTuple):
+class JobReport(NamedTuple):
     """What a scheduler says of a job. Only the job's own record can tell of success."""
 
     state: State
@@ -50,7 +50,7 @@ class Gone(NamedTuple):
     """A job that is no longer alive, and has recorded no outcome."""
 
     ticket: Ticket
-    report: Report | None
+    report: JobReport | None
     """What `poll` said of it."""
     log: str | None
     has_begun: bool
@@ -73,6 +73,8 @@ def if_visible(launch_folder: str) -> str | None:
 
 class Backend(Protocol):
     name: str
+    title: str
+    """Its scheduler, as a sentence begins with it."""
     requeues: bool
     """Whether a job may start its XP again. Then only the scheduler can say that it is over."""
     has_workers: bool
@@ -99,16 +101,19 @@ class Backend(Protocol):
         `after` is the batch before it, when an array had to be split.
         """
 
+    def guard_resources(self, of_xps: SlurmConfig) -> SlurmConfig:
+        """One CPU where the XPs run, unless the `guard` setting says otherwise."""
+
     def submit_guard(self, batch: Batch, resources: SlurmConfig, delay_s: int) -> None:
         """Like `submit`, for a batch without XPs. Its job runs a pass after the delay."""
 
     def aim_guard(self, guard: Batch, after: Sequence[Batch]) -> None:
         """Let it start once the jobs of these batches are gone, instead of after its delay."""
 
-    def poll(self, tickets: Sequence[Ticket]) -> list[Report | None]:
+    def poll(self, tickets: Sequence[Ticket]) -> list[JobReport | None]:
         """A report for each ticket, or None if its job is unknown. One query for them all."""
 
-    def explain(self, jobs: Sequence[Gone]) -> list[Report | None]:
+    def explain(self, jobs: Sequence[Gone]) -> list[JobReport | None]:
         """How each has ended, where that can be found out."""
 
     def cancel(self, jobs: Sequence[tuple[Batch, str]]) -> None:

@@ -94,7 +94,7 @@ def explain(error: Exception) -> str:
     """The error in words. For one of the user's own code, its traceback is printed instead."""
     import traceback
 
-    from ..worker.program import print_user_error
+    from ..worker.user_process import print_user_error
 
     own = (str(Path(__file__).parents[1]) + os.sep, os.path.dirname(os.__file__), "<")
     frames = traceback.extract_tb(error.__traceback__)

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..errors import UsageError
 from ..explore.files.reading import split_target
 from ..explore.patterns import OLD_CODE
-from ..remote.client import Client
+from ..remote.laptop.client import Client
 from ..tables.options import options_in
 from ..watch.options import relaunching_flags
 from .console import Console

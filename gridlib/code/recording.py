@@ -43,7 +43,7 @@ def recorded(
 ) -> Iterator[None]:
     """Around a program. `words` are its command, if it is one, and else its modules count."""
     ended, pid = threading.Event(), os.getpid()
-    recorder = _Recorder(store, folder, main_text, Access(store.root, secrets))
+    recorder = _SourceRecorder(store, folder, main_text, Access(store.root, secrets))
 
     def follow() -> None:  # A program that is killed has no last word.
         while not ended.wait(POLL_S):
@@ -66,7 +66,7 @@ def recorded(
             recorder.note_modules()
 
 
-class _Recorder:
+class _SourceRecorder:
     """It never fails a program: what it cannot record stays unknown."""
 
     def __init__(self, store: Store, folder: XPFolder, main_text: str, access: Access) -> None:

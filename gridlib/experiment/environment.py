@@ -7,13 +7,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..backends.slurm.variables import PREFIX
 from ..secrets import secrets_in
 
 _VARIABLE = re.compile(r"\$\{\s*[\w.]*env\w*:\s*['\"]?(\w*)")
 """A project's own resolver, such as `getenv`, counts too."""
 _OF_THE_MACHINE = re.compile(
-    r"(SLURM|GRIDLIB|MASTER|OMP|MKL|NCCL|TORCHELASTIC)_\w+|\w+_VISIBLE_DEVICES"
-    r"|(LOCAL_|NODE_|GROUP_)?(RANK|WORLD_SIZE)|HOSTNAME|PWD|TMPDIR"
+    rf"{PREFIX}\w+|(GRIDLIB|MASTER|OMP|MKL|NCCL|TORCHELASTIC)_\w+"
+    r"|\w+_VISIBLE_DEVICES|(LOCAL_|NODE_|GROUP_)?(RANK|WORLD_SIZE)|HOSTNAME|PWD|TMPDIR"
 )
 """These say where or how fast a job runs, and not what it computes."""
 

@@ -8,14 +8,16 @@ from collections.abc import Callable, Mapping
 from pathlib import PurePath
 from typing import Any
 
+from ..backends.slurm.variables import ARRAY_ID, TASK_ID
+
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+(?:\[[^\]]*\])*)(?::([<>^+0-9.,]{0,6}[defgs%]?))?\}")
 INPUT = re.compile(r"\{xp-([0-9a-f]{8,40})\}")
 """The folder of another XP. A signature has this text, wherever the store lies."""
 _FOLDER = re.compile(rf"(?<![${{])\{{folder\}}|{INPUT.pattern}")
 
 IN_A_SHELL = {
-    "job_id": "${SLURM_ARRAY_JOB_ID}",
-    "task_id": "${SLURM_ARRAY_TASK_ID}",
+    "job_id": f"${{{ARRAY_ID}}}",
+    "task_id": f"${{{TASK_ID}}}",
     "tmp": "${TMPDIR:-/tmp}",
     "rand": "${RANDOM}",
 }
@@ -23,8 +25,8 @@ IN_A_SHELL = {
 
 def in_this_job() -> dict[str, Any]:
     return {
-        "job_id": os.environ.get("SLURM_ARRAY_JOB_ID", "LOCAL"),
-        "task_id": int(os.environ.get("SLURM_ARRAY_TASK_ID", "0")),
+        "job_id": os.environ.get(ARRAY_ID, "LOCAL"),
+        "task_id": int(os.environ.get(TASK_ID, "0")),
         "tmp": tempfile.gettempdir(),
         "rand": random.SystemRandom().randrange(10**8),
     }

@@ -15,8 +15,8 @@ from typing import Any, NoReturn
 
 from ..errors import UsageError
 from ..experiment.attempt.checkpoint import run_callbacks, stopping_signals
+from ..experiment.attempt.distrib_spec import get_distrib_spec, is_other_rank
 from ..experiment.attempt.link import Link, resume_after
-from ..experiment.attempt.ranks import get_distrib_spec, is_other_rank
 from ..experiment.attempt.resuming import Entry
 from ..experiment.values import unwrap
 from ..experiment.xp import get_xp

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..backends.slurm import variables
 from .course import Course, present_course
 from .lightning_loop import Stopper, pl
 
@@ -21,7 +22,7 @@ def attach_to(trainer: Any, name: str) -> None:
 
 
 def make_resumable(trainer: Any, stopper: Stopper) -> None:
-    _take_over_from_slurm(trainer)
+    _take_over_from_scheduler(trainer)
     cure = "Give Lightning as many `devices` and `num_nodes`, or set one_task_per_node=True."
     stopper.course.check_ranks(trainer.world_size, cure)
     trainer.callbacks.append(stopper)
@@ -79,12 +80,12 @@ def _move_logs(trainer: Any, folder: Path) -> None:
         ]
 
 
-def _take_over_from_slurm(trainer: Any) -> None:
+def _take_over_from_scheduler(trainer: Any) -> None:
     """gridlib requeues the job. And in a job of one task, Lightning may start its own ranks."""
     connector, strategy = trainer._accelerator_connector, trainer.strategy
     if hasattr(connector.cluster_environment, "auto_requeue"):
         connector.cluster_environment.auto_requeue = False
-        if int(os.environ.get("SLURM_NTASKS", "1")) == 1 and hasattr(strategy, "set_world_ranks"):
+        if not variables.has_several_tasks() and hasattr(strategy, "set_world_ranks"):
             environments = importlib.import_module(f"{pl.__name__}.plugins.environments")
             alone = environments.LightningEnvironment()
             connector.cluster_environment = strategy.cluster_environment = alone

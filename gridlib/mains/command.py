@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError, unknown
-from ..experiment.attempt.ranks import get_distrib_spec
+from ..experiment.attempt.distrib_spec import get_distrib_spec
 from ..experiment.core import Experiment
 from ..experiment.placeholders import fill, in_this_job, with_folder
 from ..experiment.resources import SlurmConfig

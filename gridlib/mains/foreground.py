@@ -16,8 +16,8 @@ from typing import Any
 from ..code.trees import provenance
 from ..errors import DriftError
 from ..experiment.attempt.claim import Claim, ClaimRefused, is_a_copy, is_complete
+from ..experiment.attempt.distrib_spec import XP_VARIABLE, is_first_process
 from ..experiment.attempt.outcome import Outcome
-from ..experiment.attempt.ranks import XP_VARIABLE, is_first_process
 from ..experiment.attempt.waking import wake
 from ..experiment.core import Experiment
 from ..experiment.identity import (

@@ -4,8 +4,9 @@ import os
 import re
 from collections.abc import Sequence
 
+from ..backends.slurm import variables
 from ..errors import UsageError
-from ..experiment.attempt.ranks import get_distrib_spec
+from ..experiment.attempt.distrib_spec import get_distrib_spec
 from ..store.files import read_tail
 
 _TORCHRUN = r"torchrun|torch\.distributed\.(?:run|launch)"
@@ -34,7 +35,7 @@ def launcher_variables(command: Sequence[str]) -> dict[str, str]:
     if spec.world_size == 1 or spec.world_size != spec.num_nodes:
         return {}
     stays_alone = re.search(r"--standalone|--nnodes[= ]1\b", text) or not re.search(_TORCHRUN, text)
-    if stays_alone and not re.search("RANK|SLURM_|rdzv", text):
+    if stays_alone and not re.search(f"RANK|{variables.PREFIX}|rdzv", text):
         raise UsageError(
             f"This command would train once on each of the {spec.num_nodes} nodes. Use torchrun, "
             "without --standalone, or a script that passes $RANK and $MASTER_ADDR on."

@@ -15,7 +15,7 @@ from typing import Any
 from ..code.definitions import digest_of_code, text_of
 from ..code.recording import recorded
 from ..errors import UsageError
-from ..experiment.attempt.ranks import is_first_process
+from ..experiment.attempt.distrib_spec import is_first_process
 from ..experiment.attempt.running import Running, announced
 from ..experiment.core import Experiment, Former
 from ..experiment.identity import Registry

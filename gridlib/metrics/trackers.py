@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 
 from ..errors import UsageError
 from ..experiment.attempt.checkpoint import before_dying
+from ..experiment.attempt.distrib_spec import get_distrib_spec
 from ..experiment.attempt.link import listen
-from ..experiment.attempt.ranks import get_distrib_spec
 from ..experiment.core import Experiment
 from ..experiment.placeholders import fill, in_this_job
 from ..experiment.tags import SWEEP

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..backends.slurm import variables
 from ..errors import UsageError, unknown
 from .checks import OF_A_HOST, checked
 from .sources import from_environment, from_files, merged
@@ -139,6 +140,5 @@ def _remote(name: str, there: dict[str, Any], reach: dict[str, Any]) -> Remote:
 
 def _is_on_the_cluster(root: Path) -> bool:
     """A desktop may share its disk with a cluster, so the folder alone does not tell."""
-    import shutil
-
-    return any((f / INBOX).is_dir() for f in (root, *root.parents)) and bool(shutil.which("sbatch"))
+    has_an_inbox = any((folder / INBOX).is_dir() for folder in (root, *root.parents))
+    return has_an_inbox and variables.is_installed()

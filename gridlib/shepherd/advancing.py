@@ -139,7 +139,7 @@ class Advance:
         agenda.is_full = submitter.is_full
         refusal = " ".join("".join(submitter.refusals[:1]).split()).rstrip(".")
         cure = (
-            "If nodes may not call sbatch, keep a watch open, or have the login node run "
+            "If nodes may not submit jobs, keep a watch open, or have the login node run "
             f"`gridlib advance {self._folder.name}`."
         )
         self._note_error("submit", refusal and f"On {this_host()}, {refusal}. {cure}")

@@ -36,7 +36,7 @@ from ..tables.outlook import later_rows, outlook_of
 from ..tables.selection import select_xps
 from ..tables.table import counts
 from ..text import count, summarize
-from ..worker.code import enter_code
+from ..worker.submitted_code import enter_code
 from . import agenda as index
 from .advancing import IDLE_GUARDS, Advance
 from .apply.guard import Guard

@@ -1,1 +1,1 @@
-"""From the store and the scheduler to a frozen Status."""
+"""From the store and the scheduler to a frozen Status. The way in is `refresh.py`."""

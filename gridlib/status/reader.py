@@ -1,10 +1,11 @@
 """Reading the Facts of XPs from the store, those of Dora's jobs and of pulled copies included."""
 
 import contextlib
+import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from ..backends.base import Ticket
+from ..backends.base import JobReport, Ticket
 from ..errors import StoreError
 from ..experiment.attempt.claim import holder_lives, is_a_copy, is_complete
 from ..experiment.attempt.outcome import HALTS
@@ -16,10 +17,23 @@ from ..store.races import Halt
 from ..store.xp.attempts import SilentEnd
 from ..store.xp.folder import XPFolder
 from ..store.xp.record import XPRecord
+from . import states
 from .status import Facts, Judgement, Status
 from .workspace import Workspace
 
 T = TypeVar("T")
+
+
+class Reading(NamedTuple):
+    status: Status
+    is_settled: bool
+    """If not, the status has fresh Facts, but the state that it had before."""
+
+
+def judged(last: Status, judgement: Judgement, report: JobReport | None = None) -> Reading:
+    judgement = states.with_halt(last.facts, judgement)
+    seen_alive = time.time() if judgement.alive else last.seen_alive
+    return Reading(Status(last.xp, last.row, last.facts, *judgement, report, seen_alive), True)
 
 
 class Reader:
@@ -29,6 +43,15 @@ class Reader:
         self._workspace = workspace
         self._batch = _once(lambda token: workspace.store.batch(token).read())
         self._job_logs = _once(workspace.store.job_logs)
+
+    def read_status(self, last: Status, to_show: bool = False) -> Reading:
+        facts = self.read(last, trusts_stamps=to_show)
+        judgement = states.by_records(facts)
+        if not judgement and not (to_show and last.alive):  # Only a gone job can have one.
+            facts = _with_silent_end(last.xp.files, facts)
+            judgement = facts.recorded
+        status = last._replace(facts=facts)
+        return judged(status, judgement) if judgement else Reading(status, is_settled=False)
 
     def read(self, last: Status, trusts_stamps: bool = False) -> Facts:
         """With `trusts_stamps`, a record with an unchanged stamp is not read. NFS may lag there."""
@@ -107,7 +130,7 @@ def with_batch(workspace: Workspace, facts: Facts, batch: Batch, index: int) -> 
     return facts._replace(ticket=ticket, backend=workspace.backends[batch.backend], job_id=job_id)
 
 
-def with_silent_end(files: XPFolder, facts: Facts) -> Facts:
+def _with_silent_end(files: XPFolder, facts: Facts) -> Facts:
     """A scheduler forgets within minutes how a job has ended."""
     end = SilentEnd.read_if_whole(files.silent_end_file)
     if end and (end.token, end.attempt) == _end_key(facts):

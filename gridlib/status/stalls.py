@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from ..backends.base import Report, Ticket
+from ..backends.base import JobReport, Ticket
 from ..errors import SchedulerError, StoreError
 from ..experiment.state import State
 from ..store.agenda import Agenda
@@ -135,7 +135,7 @@ class Lookout:
         batch = Batch.read_if_whole(self._store.batch(record.token).manifest_file)
         return with_batch(self._workspace, facts, batch, record.index) if batch else facts
 
-    def _live_jobs(self, tickets: Sequence[Ticket]) -> list[Report]:
+    def _live_jobs(self, tickets: Sequence[Ticket]) -> list[JobReport]:
         reports = []
         for name, backend in self._workspace.backends.items():
             reports += backend.poll([ticket for ticket in tickets if ticket.batch.backend == name])

@@ -1,6 +1,6 @@
 """From what was read to an XP's state. These functions use no file, no scheduler and no clock."""
 
-from ..backends.base import Report
+from ..backends.base import JobReport
 from ..experiment.attempt.claim import is_complete
 from ..experiment.attempt.outcome import FINAL, HALTS, Outcome
 from ..experiment.state import HALTED, State
@@ -36,7 +36,7 @@ def by_records(facts: Facts) -> Judgement | None:
     return Judgement(State.WAITING, batch.refusal) if batch.held and not attempt else None
 
 
-def by_live_job(facts: Facts, report: Report) -> Judgement:
+def by_live_job(facts: Facts, report: JobReport) -> Judgement:
     own, on_a_node = facts.own_attempt, report.state is State.RUNNING
     is_packed = facts.ticket and facts.ticket.batch.per_job > 1
     if own and own.outcome in FINAL and on_a_node:  # The job is only winding down.
@@ -50,7 +50,7 @@ def by_live_job(facts: Facts, report: Report) -> Judgement:
     return _alive(facts, report.state, report.note)
 
 
-def by_gone_job(facts: Facts, report: Report | None, is_overdue: bool) -> tuple[Judgement, bool]:
+def by_gone_job(facts: Facts, report: JobReport | None, is_overdue: bool) -> tuple[Judgement, bool]:
     """For a job that is gone and has recorded no final outcome.
 
     `report` is the backend's explanation, and `is_overdue` says that a slow file system would have

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ..backends.base import Backend, Report, Ticket
+from ..backends.base import Backend, JobReport, Ticket
 from ..experiment.core import Experiment, stored_xp
 from ..experiment.state import ENDED, FAILURES, STALE, State
 from ..store.batches import Batch
@@ -92,7 +92,7 @@ class Status(NamedTuple):
     note: str = ""
     limit: str | None = None
     alive: bool = False
-    report: Report | None = None
+    report: JobReport | None = None
     """What the scheduler said, if its job was alive."""
     seen_alive: float = 0
     """When it was last seen alive."""

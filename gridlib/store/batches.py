@@ -66,7 +66,7 @@ class Batch(Record):
     @property
     def per_job(self) -> int:
         packed = self.resources.get("per_job") or self.resources.get("parallel")
-        return int(packed) if packed and self.backend == "slurm" else 1
+        return int(packed) if packed and self.backend != "local" else 1  # A queue has no jobs.
 
     def job_of(self, index: int) -> int:
         """The task of the array that runs the XP at `index`."""
@@ -88,11 +88,6 @@ class BatchFolder:
         self.script_file = path / "sbatch.sh"
         self.pool_lock = path / "pool.lock"
         self.pool_log = path / "pool.log"
-
-    @property
-    def log_pattern(self) -> str:
-        """`Store.job_log` as sbatch spells it."""
-        return str(self.path).replace("%", "%%") + "/%a.log"
 
     def main_text(self) -> str:
         """The source of the pickled main, if it is known."""

@@ -8,12 +8,12 @@ from ..collector import few_collections, spare_objects
 
 # Queued jobs name their role, so these words never change.
 _ROLES = {
-    "program": "worker.program",
+    "program": "worker.user_process",
     "queue": "backends.local.queue",
-    "job": "backends.slurm.job",
-    "rank": "backends.slurm.rank",
+    "job": "backends.slurm.node.job",
+    "rank": "backends.slurm.node.keeper",
     "guard": "experiment.attempt.waking",
-    "pack": "backends.slurm.pack",
+    "pack": "backends.slurm.node.pack",
 }
 
 

@@ -12,10 +12,10 @@ from ..experiment.attempt.waking import wake
 from ..store.locks import close_locks, release
 from .events import Events
 from .preloading import preload
-from .program import fork_is_safe
 from .slots import Grant, Slots, gpu_variable, machine_cores, machine_cpus
 from .supervisor import supervise
 from .task import Task
+from .user_process import fork_is_safe
 
 POLL_S = 0.2
 

@@ -6,8 +6,8 @@ import threading
 import weakref
 from collections.abc import Callable
 
-from .program import load_main
 from .task import Task
+from .user_process import load_main
 
 
 def preload(task: Task, still_wanted: Callable[[], bool]) -> None:

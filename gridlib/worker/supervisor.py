@@ -9,9 +9,9 @@ from ..experiment.attempt.waking import wake_at_start
 from ..metrics.files.follower import Follower
 from ..text import summarize
 from .events import Events
-from .orders import failure, rendezvous, succeeded
+from .exits import failure, rendezvous, succeeded
+from .forked_ranks import ForkedRanks, Place
 from .racing.halting import Halter
-from .ranks import ForkedRanks, Place
 from .task import Task
 
 POLL_S = 0.25

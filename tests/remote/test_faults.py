@@ -94,7 +94,7 @@ def test_a_watch_reconnects_and_does_not_clear_a_second_time(far):
 
 def test_a_link_that_falls_silent_counts_as_dropped(far):
     far.grid("launcher(mode='wait')")
-    impatient = "import sys, gridlib.remote.client as c, gridlib.cli; c.SILENCE_S = 8\n"
+    impatient = "import sys, gridlib.remote.laptop.client as c, gridlib.cli; c.SILENCE_S = 8\n"
     watching = far.start(program=("-c", impatient + "sys.exit(gridlib.cli.main(['grid', 'g']))"))
     while "1 running" not in watching.stdout.readline():
         assert watching.poll() is None

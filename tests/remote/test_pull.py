@@ -126,7 +126,7 @@ def test_a_listing_that_leads_out_of_the_store_is_refused(far, lie):
         "../liar.py",
         f"""
         import runpy, sys
-        from gridlib.remote import listing
+        from gridlib.remote.cluster import listing
 
         def lying(session, honest=listing.serve_listing):
             got = honest(session)

@@ -21,7 +21,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 import gridlib
 import gridlib.cli
-from gridlib.backends.base import Report
+from gridlib.backends.base import JobReport
 from gridlib.backends.slurm.backend import SlurmBackend
 from gridlib.experiment.attempt.claim import Claim, ClaimRefused
 from gridlib.experiment.attempt.outcome import Outcome
@@ -115,13 +115,15 @@ class Experiments(RuleBasedStateMachine):
             if job.claim and job.claim.revoked():
                 self.end(job, "cancelled")
         reports = {
-            (job.token, job.index): Report(State.RUNNING if job.claim else State.PENDING, [job.id])
+            (job.token, job.index): JobReport(
+                State.RUNNING if job.claim else State.PENDING, [job.id]
+            )
             for job in self.jobs
         }
         return [reports.get((batch.token, index)) for batch, index, _ in tickets]
 
     def explain(self, tickets):
-        return [Report(State.FAILED, ["0_0"], "its node failed")] * len(tickets)
+        return [JobReport(State.FAILED, ["0_0"], "its node failed")] * len(tickets)
 
     def cancel_jobs(self, jobs):
         self.burn()

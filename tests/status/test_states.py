@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gridlib.backends.base import Report, Ticket
+from gridlib.backends.base import JobReport, Ticket
 from gridlib.backends.local.backend import LocalBackend
 from gridlib.backends.slurm.backend import SlurmBackend
 from gridlib.experiment.attempt.outcome import decide
@@ -46,8 +46,8 @@ CANCELLED = {"cancelled": 20}
 PACKED = {"resources": {"per_job": 4}}
 GONE = "lost: its process is gone and left no outcome"
 DORA = DoraJob(["7"], Batch("t", "slurm", "me", 0, 0), Path("log"))
-RUNNING, PENDING = Report(State.RUNNING, ["7_0"]), Report(State.PENDING, ["7_0"], "Priority")
-TIMEOUT = Report(State.FAILED, ["7_0"], "time limit reached", "time")
+RUNNING, PENDING = JobReport(State.RUNNING, ["7_0"]), JobReport(State.PENDING, ["7_0"], "Priority")
+TIMEOUT = JobReport(State.FAILED, ["7_0"], "time limit reached", "time")
 
 
 @pytest.mark.parametrize(
@@ -121,16 +121,16 @@ def test_while_its_job_lives(given, report, expected):
     ("given", "report", "expected", "is_kept"),
     [
         (facts("slurm", None), None, "lost: its job is gone and left no outcome", True),
-        (facts("slurm", None), Report(State.COMPLETED, []), "lost: its job is gone", True),
+        (facts("slurm", None), JobReport(State.COMPLETED, []), "lost: its job is gone", True),
         (facts("slurm", None), TIMEOUT, "failed: time limit reached", True),
         (facts("slurm", batch=PACKED), TIMEOUT, "failed: its job ended before its turn", True),
         (facts("slurm", "interrupted"), None, "failed: its cause", True),
         (facts("slurm", None, record=CANCELLED), TIMEOUT, "cancelled", False),
         (facts("slurm", "failed", None), None, "failed: its cause", False),
         (facts("slurm", batch={"job_id": None, "refusal": "no"}), None, "waiting: no", False),
-        (facts("local"), Report(State.WAITING, []), "waiting", False),
-        (facts("slurm"), Report(State.UNKNOWN, [], "hidden"), "unknown: hidden", False),
-        (facts("slurm", dora=DORA), Report(State.COMPLETED, []), "completed", True),
+        (facts("local"), JobReport(State.WAITING, []), "waiting", False),
+        (facts("slurm"), JobReport(State.UNKNOWN, [], "hidden"), "unknown: hidden", False),
+        (facts("slurm", dora=DORA), JobReport(State.COMPLETED, []), "completed", True),
     ],
 )
 def test_once_its_job_is_gone(given, report, expected, is_kept):

@@ -18,11 +18,12 @@ from ...store.locks import close_locks, has_locks, hold, is_held
 from ...text import count
 from ...worker.slots import Slots, machine_cpus, machine_gpus
 from ...worker.task import worker_arguments, worker_python_path
-from ..base import Finding, Gone, Report, Ticket, if_visible
+from ..base import Finding, Gone, JobReport, Ticket, if_visible
 
 
 class LocalBackend:
     name = "local"
+    title = "The local queue"
     requeues, has_workers, has_guards, interval_s = False, True, False, (0.5, 0.5)
 
     def __init__(self, store: Store, settings: Settings) -> None:
@@ -78,24 +79,30 @@ class LocalBackend:
         machine = batch.host if self._is_on_a_cluster else "this machine"
         return f"Queued {count(len(batch.sigs))} on {machine} (backend: local)."
 
+    def guard_resources(self, of_xps: SlurmConfig) -> SlurmConfig:
+        """A pool sees its own children die, and needs no guard."""
+        return SlurmConfig()
+
     def submit_guard(self, batch: Batch, resources: SlurmConfig, delay_s: int) -> None:
-        """A pool sees its own children die, and needs none."""
+        """There is none."""
 
     def aim_guard(self, guard: Batch, after: Sequence[Batch]) -> None:
         """There is none."""
 
-    def poll(self, tickets: Sequence[Ticket]) -> list[Report | None]:
+    def poll(self, tickets: Sequence[Ticket]) -> list[JobReport | None]:
         tokens = {batch.token for batch, *_ in tickets}
         alive = {token for token in tokens if is_held(self._store.batch(token).pool_lock)}
         return [
-            Report(State.PENDING, [batch.job_id_of(index or 0)]) if batch.token in alive else None
+            JobReport(State.PENDING, [batch.job_id_of(index or 0)])
+            if batch.token in alive
+            else None
             for batch, index, _ in tickets
         ]
 
-    def explain(self, jobs: Sequence[Gone]) -> list[Report | None]:
+    def explain(self, jobs: Sequence[Gone]) -> list[JobReport | None]:
         """The pool died before their turn, as in a reboot, so the next launch queues them again."""
         errors = functools.cache(self._error_of)
-        return [Report(State.WAITING, (), errors(job.ticket.batch.token)) for job in jobs]
+        return [JobReport(State.WAITING, (), errors(job.ticket.batch.token)) for job in jobs]
 
     def _error_of(self, token: str) -> str:
         lines = read_tail(log := self._store.batch(token).pool_log).splitlines()

@@ -6,7 +6,6 @@ import functools
 import os
 import re
 import shlex
-import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -23,11 +22,12 @@ from ...store.files import last_line, read_tail, replace_file
 from ...store.layout import Store
 from ...text import brief, count
 from ...worker.task import worker_arguments, worker_python_path
-from ..base import Finding, Gone, QueueFull, Report, Ticket, TryAgain
-from . import checkup, replies
+from ..base import Finding, Gone, JobReport, QueueFull, Ticket, TryAgain
+from . import checkup, replies, variables
 from .commands import Slurm
+from .guard_options import guard_config
 from .options import sbatch_options
-from .replies import Job
+from .replies import JobRow
 from .setup import setup_lines
 
 if TYPE_CHECKING:
@@ -38,10 +38,12 @@ _ON_A_NODE = ("RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED", "STOPPED", "S
 
 class SlurmBackend:
     name = "slurm"
+    title = "Slurm"
     requeues, has_workers, has_guards, interval_s = True, False, True, (2.0, 30.0)
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
+        self._settings = settings
         self._timeout_s = settings.slurm_timeout_s
         self._slurm = Slurm(self._timeout_s)
 
@@ -56,7 +58,7 @@ class SlurmBackend:
             ) from None
 
     def is_configured(self) -> bool:
-        if not shutil.which("sbatch"):
+        if not variables.is_installed():
             return False
         try:
             return bool(self.config)
@@ -115,6 +117,12 @@ class SlurmBackend:
         folder.write(batch)
         return f"Submitted {count(len(batch.sigs))} as job array {batch.job_id} (backend: slurm)."
 
+    def guard_resources(self, of_xps: SlurmConfig) -> SlurmConfig:
+        try:
+            return guard_config(of_xps, self._settings.guard)
+        except UsageError as error:
+            raise UsageError(f"In the `guard` setting of {self._settings.root}: {error}") from None
+
     def submit_guard(self, batch: Batch, resources: SlurmConfig, delay_s: int) -> None:
         name = f"{batch.grid}.guard"
         sbatch = {"job-name": name, **resources.sbatch, "begin": f"now+{delay_s}"}
@@ -127,11 +135,11 @@ class SlurmBackend:
         if arrays := [batch.job_id for batch in own if batch.job_id]:
             Slurm(self._timeout_s, guard.cluster).start_after(str(guard.job_id), arrays)
 
-    def poll(self, tickets: Sequence[Ticket]) -> list[Report | None]:
+    def poll(self, tickets: Sequence[Ticket]) -> list[JobReport | None]:
         return self._ask(tickets, lambda slurm, own: slurm.queue({t.batch.uid for t in own}))
 
-    def explain(self, jobs: Sequence[Gone]) -> list[Report | None]:
-        def accounts(slurm: Slurm, own: list[Ticket]) -> list[Job]:
+    def explain(self, jobs: Sequence[Gone]) -> list[JobReport | None]:
+        def accounts(slurm: Slurm, own: list[Ticket]) -> list[JobRow]:
             with contextlib.suppress(SchedulerError):  # Many sites keep no accounts.
                 if arrays := {id for t in own for id in (t.batch.job_id, *t.arrays) if id}:
                     batches = {t.batch.job_id: t.batch for t in own if not t.arrays}
@@ -149,12 +157,12 @@ class SlurmBackend:
     def cures(self, refusal: str) -> list[str]:
         return checkup.cures(refusal)
 
-    def _hidden(self, batch: Batch) -> Report | None:
+    def _hidden(self, batch: Batch) -> JobReport | None:
         """For a job that this user cannot see from here, and that so may well be alive."""
         if batch.site and not batch.cluster and batch.site != self.config.get("ClusterName"):
-            return Report(State.UNKNOWN, (), f"its job is on cluster {batch.site}")
+            return JobReport(State.UNKNOWN, (), f"its job is on cluster {batch.site}")
         if batch.uid != os.getuid() and "jobs" in self.config.get("PrivateData", ""):
-            return Report(State.UNKNOWN, (), f"Slurm hides the jobs of {batch.user}")
+            return JobReport(State.UNKNOWN, (), f"Slurm hides the jobs of {batch.user}")
         return None
 
     def cancel(self, jobs: Sequence[tuple[Batch, str]]) -> None:
@@ -165,17 +173,17 @@ class SlurmBackend:
             Slurm(self._timeout_s, cluster).cancel(job_ids)
 
     def _ask(
-        self, tickets: Sequence[Ticket], query: Callable[[Slurm, list[Ticket]], Iterable[Job]]
-    ) -> list[Report | None]:
+        self, tickets: Sequence[Ticket], query: Callable[[Slurm, list[Ticket]], Iterable[JobRow]]
+    ) -> list[JobReport | None]:
         """Jobs are known by their token, so an id that Slurm has reused is never taken for ours."""
         by_cluster = defaultdict(list)
         for ticket in tickets:
             by_cluster[ticket.batch.cluster].append(ticket)
-        jobs: dict[tuple[str, int | None], list[Job]] = defaultdict(list)
+        jobs: dict[tuple[str, int | None], list[JobRow]] = defaultdict(list)
         for cluster, asked in by_cluster.items():
             for job in query(Slurm(self._timeout_s, cluster), asked):
                 jobs[job.token, job.task].append(job)
-        reports: list[Report | None] = []
+        reports: list[JobReport | None] = []
         for batch, index, arrays in tickets:
             own = jobs.get((batch.token, index)) or [
                 job._replace(task=index) for job in jobs.get((batch.token, None), [])
@@ -207,7 +215,9 @@ class SlurmBackend:
         throttle = f"%{resources.array_parallelism}" if resources.array_parallelism else ""
         options["array"] = f"0-{batch.job_of(len(batch.sigs) - 1) if batch.sigs else 0}{throttle}"
         options["job-name"] = f"{options.get('job-name', batch.grid)}.{batch.token}"
-        options |= {"output": folder.log_pattern, "open-mode": "append"}
+        # Slurm fills in `%a`, which makes this `Store.job_log`.
+        options["output"] = str(folder.path).replace("%", "%%") + "/%a.log"
+        options["open-mode"] = "append"
         if after and throttle:  # Side by side, each array would take the whole allowance.
             waits = [options.get("dependency"), f"afterany:{after.job_id}"]
             options["dependency"] = ",".join(str(wait) for wait in waits if wait)
@@ -226,7 +236,7 @@ class SlurmBackend:
         return f"exec {python} {shlex.join(arguments)}"
 
 
-def _report(jobs: Sequence[Job]) -> Report:
+def _report(jobs: Sequence[JobRow]) -> JobReport:
     """Of several jobs for one XP, the one that matters: on a node, else alive, else the latest."""
     job, others = jobs[0], []
     if jobs[1:]:
@@ -234,11 +244,11 @@ def _report(jobs: Sequence[Job]) -> Report:
         others = [other.id for other in jobs if other.alive and other is not job]
     state, note, never_starts = _reading(job.state, job.reason)
     if job.alive:
-        return Report(state, (job.id, *others), note, None, None, never_starts)
-    return Report(state, (job.id, *others), note, replies.LIMITS.get(job.state), job.ended)
+        return JobReport(state, (job.id, *others), note, None, None, never_starts)
+    return JobReport(state, (job.id, *others), note, replies.LIMITS.get(job.state), job.ended)
 
 
-def _if_renamed(job: Job, batch: Batch | None) -> Job:
+def _if_renamed(job: JobRow, batch: Batch | None) -> JobRow:
     """The accounts have no script. An id counts if no other batch has it, and it is not too old."""
     is_ours = (
         batch and not TOKEN_PATTERN.fullmatch(job.token) and (job.ended or 0) >= int(batch.created)
@@ -246,7 +256,7 @@ def _if_renamed(job: Job, batch: Batch | None) -> Job:
     return job._replace(token=batch.token) if batch and is_ours else job
 
 
-def _with_its_log(job: Gone, report: Report | None) -> Report | None:
+def _with_its_log(job: Gone, report: JobReport | None) -> JobReport | None:
     """Slurm's lines in the log fill in for the accounts, which also miss some lacks of memory."""
     state = report and report.state
     if not job.log or state is State.UNKNOWN or (state is State.COMPLETED and job.ticket.arrays):
@@ -255,11 +265,11 @@ def _with_its_log(job: Gone, report: Report | None) -> Report | None:
     says_more = logged == "OUT_OF_MEMORY" or state in (None, State.COMPLETED)
     if says_more and logged in replies.ENDINGS:
         state, cause, _ = _reading(logged, "")
-        report = Report(state, (), cause, replies.LIMITS.get(logged))
+        report = JobReport(state, (), cause, replies.LIMITS.get(logged))
     return report
 
 
-def _with_its_cause(job: Gone, report: Report | None) -> Report | None:
+def _with_its_cause(job: Gone, report: JobReport | None) -> JobReport | None:
     """A job that has failed before its attempt says why in its log. If that is silent, or says
     that an attempt began, the file system is still hiding something."""
     if not report or report.note != replies.ENDINGS["FAILED"] or job.has_begun:

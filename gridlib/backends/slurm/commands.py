@@ -11,7 +11,7 @@ from ...errors import SchedulerError
 from ...experiment.resources import ACTIVATED, GPU_VARIABLES
 from ..base import if_visible
 from . import replies
-from .replies import Job
+from .replies import JobRow
 
 _OF_THE_SITE = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
 _GPUS = (*GPU_VARIABLES, "GPU_DEVICE_ORDINAL")
@@ -91,13 +91,13 @@ class Slurm:
             ) from None
         return self._sinfo
 
-    def queue(self, uids: Iterable[int]) -> list[Job]:
+    def queue(self, uids: Iterable[int]) -> list[JobRow]:
         """These users' jobs that the controller knows, in hidden partitions too."""
         command = ["squeue", "--noheader", "--all", "--array", "--states=all"]
         command += [f"--user={','.join(map(str, uids))}", f"--format={replies.SQUEUE_FORMAT}"]
         return list(replies.parse_jobs(self.run(command)))
 
-    def accounts(self, arrays: Iterable[str]) -> list[Job]:
+    def accounts(self, arrays: Iterable[str]) -> list[JobRow]:
         command = ["sacct", "--noheader", "--parsable2", "--allocations"]
         command += [f"--jobs={','.join(arrays)}", f"--format={replies.SACCT_FORMAT}"]
         return list(replies.parse_jobs(self.run(command)))
@@ -114,7 +114,8 @@ class Slurm:
     def requeues_preempted(self, partition: str) -> bool:
         return "REQUEUE" in self.run(["sinfo", "-h", "-p", partition, "-o", "%M"])
 
-    def first_address(self, nodes: str) -> str:
+    def first_address_of_step(self) -> str:
+        nodes = os.environ["SLURM_STEP_NODELIST"]
         first = self.run(["scontrol", "show", "hostnames", nodes]).split()[0]
         return self.run(["sinfo", "-h", "--all", "--nodes", first, "-o", "%o"]).split()[0]
 

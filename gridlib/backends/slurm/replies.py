@@ -33,7 +33,7 @@ BEGUN = "gridlib: the log is"
 
 _NEVER_STARTS = re.compile(
     r"DependencyNeverSatisfied|Partition(TimeLimit|NodeLimit|Config)|BadConstraints"
-    r"|Invalid(Account|QOS)|(QOS|Account)NotAllowed|(QOS|Assoc)(Max\w+Per(Job|Node)|Min)"
+    r"|Invalid(Account|QOS)|(QOS|Account)NotAllowed|(QOS|Assoc)(Max\w+Per(JobRow|Node)|Min)"
     r"|launch.failed.requeued.held|JobHoldMaxRequeue|MaxMemPerLimit"
 )
 _QUEUE_FULL = re.compile(
@@ -49,7 +49,7 @@ _UNCONFIGURED = re.compile(r"establish a configuration source|(open|stat)\w* .*s
 _JOB = re.compile(r"\s*(\d+)(?:_(\d+|\[[^\]]*\]?))?\|([A-Z_]+)[^|]*\|([^|]*)\|([^|]*)\|(.*)")
 
 
-class Job(NamedTuple):
+class JobRow(NamedTuple):
     array: str
     task: int | None
     """None for a plain job, or for what is left of an array whose tasks never started."""
@@ -67,8 +67,8 @@ class Job(NamedTuple):
         return self.state not in ENDINGS
 
 
-def parse_jobs(reply: str) -> Iterator[Job]:
-    """One Job for each task in squeue's or sacct's rows."""
+def parse_jobs(reply: str) -> Iterator[JobRow]:
+    """One JobRow for each task in squeue's or sacct's rows."""
     for match in filter(None, map(_JOB.fullmatch, reply.splitlines())):
         array, indices, state, end, reason, name = match.groups()
         ended = float(end) if end.isdecimal() else None
@@ -76,7 +76,7 @@ def parse_jobs(reply: str) -> Iterator[Job]:
         name, _, script = name.strip().rpartition("|>") if "|>" in name else (name.strip(), "", "")
         token = token_of_script(script) or name.replace("_", ".").rpartition(".")[2]
         for index in [int(indices)] if indices and indices.isdecimal() else _expand(indices):
-            yield Job(array, index, state, ended, reason, token)
+            yield JobRow(array, index, state, ended, reason, token)
 
 
 def _expand(indices: str | None) -> Iterator[int | None]:

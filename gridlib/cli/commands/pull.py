@@ -8,7 +8,7 @@ import argparse
 import contextlib
 
 from ...mains.program import Program
-from ...remote.pulling import pull
+from ...remote.laptop.pulling import pull
 from ...settings import Settings
 from ...store.layout import Store
 from ..console import Console

@@ -13,7 +13,7 @@ from pathlib import Path
 from ...code.work_folder import WorkFolder
 from ...errors import StoreError, UsageError
 from ...experiment.attempt.claim import ClaimRefused
-from ...experiment.attempt.ranks import get_distrib_spec
+from ...experiment.attempt.distrib_spec import get_distrib_spec
 from ...experiment.core import Experiment
 from ...experiment.identity import Registry
 from ...explore.files.reading import is_sweep_file
@@ -30,9 +30,9 @@ from ...status.status import Status
 from ...status.workspace import Workspace
 from ...store.caches.locator import remember_store
 from ...tables.selection import select_xps
-from ...worker.attached import LAUNCH_VARIABLE, run_attached
-from ...worker.program import repeatable
+from ...worker.foreground_ranks import LAUNCH_VARIABLE, run_attached
 from ...worker.slots import machine_gpus
+from ...worker.user_process import repeatable
 from ..choosing import choose_xp, open_main, read_xp_flags
 from ..console import Console, say
 from ..flags import Parser, add_metrics_flag

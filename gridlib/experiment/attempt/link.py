@@ -15,8 +15,8 @@ from ...store.xp.folder import XPFolder
 from ...store.xp.history import STEP, export_history, read_history, step_of
 from ...store.xp.history_writer import HistoryWriter
 from ..values import plain, unwrap
+from .distrib_spec import is_other_rank
 from .outcome import Outcome
-from .ranks import is_other_rank
 from .resuming import Entry, Resumption, before, had_steps, steps_rise
 from .running import runs_in
 

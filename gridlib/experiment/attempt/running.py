@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from .ranks import XP_VARIABLE
+from .distrib_spec import XP_VARIABLE
 
 RUNNING_VARIABLE = "GRIDLIB_RUNNING"
 MAX_LENGTH = 100_000

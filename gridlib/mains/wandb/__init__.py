@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import UsageError, import_extra, unknown
-from ...experiment.attempt.ranks import get_distrib_spec
+from ...experiment.attempt.distrib_spec import get_distrib_spec
 from ...experiment.core import Experiment
 from ...experiment.environment import reads_the_environment
 from ...experiment.placeholders import with_folder

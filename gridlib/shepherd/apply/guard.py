@@ -6,29 +6,18 @@ It covers jobs that die without a word, and it is how a pass learns of `scancel`
 import contextlib
 import dataclasses
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from ...backends.base import QueueFull, Ticket
-from ...backends.slurm.guard_options import guard_config
-from ...errors import SchedulerError, UsageError
+from ...errors import SchedulerError
 from ...experiment.resources import SlurmConfig, options_of
 from ...experiment.state import State
-from ...settings import Settings
 from ...status.stalls import Lookout
 from ...status.status import Status
 from ...status.workspace import Workspace
 from ...store.agenda import Outlook
 from ...store.batches import Batch, new_token
 from ...tables.outlook import outlook_of
-
-
-def guard_resources(settings: Settings, of_xps: Mapping[str, Any]) -> SlurmConfig:
-    """One CPU where the XPs run, unless the `guard` setting says otherwise."""
-    try:
-        return guard_config(SlurmConfig(**of_xps), settings.guard)
-    except UsageError as error:
-        raise UsageError(f"In the `guard` setting of {settings.root}: {error}") from None
 
 
 class Guard:
@@ -66,7 +55,7 @@ class Guard:
         self.was_cancelled()
         if self.batch or self.was_asked_for or not backend.has_guards:
             return
-        resources = guard_resources(settings, like.resources)
+        resources = backend.guard_resources(SlurmConfig(**like.resources))
         batch = dataclasses.replace(like, token=new_token(), created=time.time(), grid=self._grid)
         batch.sigs, batch.argvs, batch.resources = [], [], options_of(resources)
         batch.job_id, batch.held, batch.refusal, self.was_asked_for = None, False, "", True

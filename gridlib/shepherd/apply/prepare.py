@@ -14,7 +14,6 @@ from ...store.batches import Batch
 from ..plan.plan import Launch, Plan
 from ..request import LAUNCHES, NO_GRID
 from .bundle import CodeBundle, bundle_in, bundle_like, bundle_of_program
-from .guard import guard_resources
 from .processes import with_processes
 
 
@@ -59,7 +58,8 @@ def prepare(workspace: Workspace, plan: Plan) -> Prepared:
         more_notes, script = backend.preview(bundle.manifest(xps, resources), resources)
         notes += more_notes
         scripts += [script] if script else []
-    guard_resources(workspace.settings, {})  # A wrong setting must fail before any change.
+    for backend in workspace.backends.values():
+        backend.guard_resources(SlurmConfig())  # A wrong setting must fail before any change.
     explorer, source, code = None, plan.source, list(bundles.values())
     is_launch = plan.request.action in LAUNCHES
     if isinstance(source, Declaration) and source.outlook.needs_explorer and is_launch:

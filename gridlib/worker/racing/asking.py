@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import StoreError
-from ...experiment.attempt.ranks import XP_VARIABLE
+from ...experiment.attempt.distrib_spec import XP_VARIABLE
 from ...store.layout import Store
 from ...store.xp.folder import XPFolder
 from .referee import Referee

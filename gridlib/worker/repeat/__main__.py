@@ -9,8 +9,8 @@ from gridlib.experiment.attempt.running import announcement
 from gridlib.mains.program import Program
 from gridlib.settings import pin_launch_dir
 from gridlib.store.layout import Store
-from gridlib.worker.program import load_main, repeatable
 from gridlib.worker.task import read_batch, tasks_of
+from gridlib.worker.user_process import load_main, repeatable
 
 
 def _main() -> None:

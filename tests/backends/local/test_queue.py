@@ -99,7 +99,7 @@ def test_the_queues_own_errors_reach_the_row(local, broken, state, note):
     local.write(
         "../site/sitecustomize.py",
         f"""
-        from gridlib.worker import ranks, slots
+        from gridlib.worker import forked_ranks as ranks, slots
         def fail(*_): raise OSError("No luck")
         {broken} = fail
         """,

@@ -15,7 +15,7 @@ from hypothesis import settings, strategies as st
 from hypothesis.stateful import initialize, invariant, precondition, rule
 
 import gridlib
-from gridlib.backends.base import Report
+from gridlib.backends.base import JobReport
 from gridlib.backends.slurm.backend import SlurmBackend
 from gridlib.errors import SchedulerError
 from gridlib.experiment.attempt import waking
@@ -133,7 +133,7 @@ class Studies(plain.Experiments):
 
     def poll(self, tickets):
         return [
-            Report(State.PENDING, [f"{batch.token}_0"]) if batch.token in self.guards else report
+            JobReport(State.PENDING, [f"{batch.token}_0"]) if batch.token in self.guards else report
             for (batch, *_), report in zip(tickets, super().poll(tickets), strict=True)
         ]
 

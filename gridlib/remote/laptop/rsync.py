@@ -9,10 +9,10 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..errors import RemoteError
-from ..progress import report
+from ...errors import RemoteError
+from ...progress import report
+from ..wire import SILENCE_S, Dropped
 from .connection import Connection
-from .wire import SILENCE_S, Dropped
 
 PARTIAL = ".partial"
 _LINK_FAULTS = (10, 12, 30, 255)

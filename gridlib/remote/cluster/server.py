@@ -9,21 +9,21 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from .. import __version__
-from ..code.trees import Inbox
-from ..collector import few_collections
-from ..errors import GridlibError
-from ..progress import drawn_by
-from ..settings import receive_settings
-from ..store.locks import exclusive
-from ..tables.options import TableOptions
-from ..tables.table import Table
-from ..views.controls import Controls
-from ..views.view import View
+from ... import __version__
+from ...code.trees import Inbox
+from ...collector import few_collections
+from ...errors import GridlibError
+from ...progress import drawn_by
+from ...settings import receive_settings
+from ...store.locks import exclusive
+from ...tables.options import TableOptions
+from ...tables.table import Table
+from ...views.controls import Controls
+from ...views.view import View
+from ..tables import encode_table
+from ..wire import PROTOCOL, Message
 from .channel import Channel
 from .receiving import receive_code
-from .tables import encode_table
-from .wire import PROTOCOL, Message
 
 
 class Session(View):

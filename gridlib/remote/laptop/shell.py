@@ -4,10 +4,10 @@ import json
 import re
 import shlex
 
-from .. import __version__
-from ..errors import RemoteError
-from ..settings import Remote
-from .wire import Dropped
+from ... import __version__
+from ...errors import RemoteError
+from ...settings import Remote
+from ..wire import Dropped
 
 LOGIN_SHELL = "exec bash -l -s"
 """The script goes to its standard input, so that the user's own shell never has to parse it."""

@@ -18,7 +18,7 @@ KILL_WAIT_S = 10
 
 
 @dataclass
-class Exit:
+class RankExit:
     rank: int
     world_size: int
     code: int
@@ -39,15 +39,15 @@ def rendezvous(host: str) -> dict[str, str]:
         return {"MASTER_ADDR": host, "MASTER_PORT": str(probe.getsockname()[1])}
 
 
-def report(descriptor: int, exit: Exit) -> None:
+def report(descriptor: int, exit: RankExit) -> None:
     os.write(descriptor, f"\n{EXIT_MARK}{json.dumps(vars(exit))}\n".encode())
 
 
-def succeeded(exits: Sequence[Exit]) -> bool:
+def succeeded(exits: Sequence[RankExit]) -> bool:
     return bool(exits) and [exit.code for exit in exits] == [0] * exits[0].world_size
 
 
-def failure(claim: Claim, exits: Sequence[Exit], besides: str = "") -> dict[str, Any]:
+def failure(claim: Claim, exits: Sequence[RankExit], besides: str = "") -> dict[str, Any]:
     """The cause of a failure, for its record. `besides` matches the scheduler's lines in a log.
 
     The first rank to fail is the cause: the others usually fail because it is gone.

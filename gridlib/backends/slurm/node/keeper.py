@@ -7,12 +7,12 @@ output. Unlike a signal, that reaches no child of the program's; unlike a file, 
 import os
 import signal
 
-from ...store.batches import Batch
-from ...store.layout import Store
-from ...worker.events import Events, LineReader
-from ...worker.orders import KILL, STOP, WARN, report
-from ...worker.ranks import ForkedRanks, Place
-from ...worker.task import tasks_of
+from ....store.batches import Batch
+from ....store.layout import Store
+from ....worker.events import Events, LineReader
+from ....worker.exits import KILL, STOP, WARN, report
+from ....worker.forked_ranks import ForkedRanks, Place
+from ....worker.task import tasks_of
 
 
 def run(store: Store, batch: Batch, index: int, attempt: int) -> int:

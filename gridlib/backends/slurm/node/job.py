@@ -8,21 +8,21 @@ import sys
 import time
 from typing import Any
 
-from ...errors import SchedulerError, UsageError
-from ...experiment.attempt.claim import Claim
-from ...experiment.attempt.outcome import FINAL, Outcome, decide
-from ...experiment.attempt.waking import wake, wake_at_start
-from ...experiment.resources import is_packed, requeue_limit, warning_lead_s
-from ...metrics.files.follower import Follower
-from ...store.batches import Batch
-from ...store.files import read_tail
-from ...store.layout import Store
-from ...worker.events import Events
-from ...worker.orders import KILL_WAIT_S, failure, succeeded
-from ...worker.racing.halting import Halter
-from ...worker.task import Task, tasks_of
-from . import replies
-from .commands import Slurm
+from ....errors import SchedulerError, UsageError
+from ....experiment.attempt.claim import Claim
+from ....experiment.attempt.outcome import FINAL, Outcome, decide
+from ....experiment.attempt.waking import wake, wake_at_start
+from ....experiment.resources import is_packed, requeue_limit, warning_lead_s
+from ....metrics.files.follower import Follower
+from ....store.batches import Batch
+from ....store.files import read_tail
+from ....store.layout import Store
+from ....worker.events import Events
+from ....worker.exits import KILL_WAIT_S, failure, succeeded
+from ....worker.racing.halting import Halter
+from ....worker.task import Task, tasks_of
+from .. import replies
+from ..commands import Slurm
 from .srun import SrunRanks
 
 POLL_S, RACING_POLL_S = 2, 0.5

@@ -12,12 +12,12 @@ from collections import deque
 from pathlib import Path
 from typing import Any
 
-from .. import __version__
-from ..errors import RemoteError
-from ..settings import Remote
-from ..text import one_line, without_escapes
+from ... import __version__
+from ...errors import RemoteError
+from ...settings import Remote
+from ...text import one_line, without_escapes
+from ..wire import PING_S, PROTOCOL, Dropped, Message, encode
 from . import shell
-from .wire import PING_S, PROTOCOL, Dropped, Message, encode
 
 _ALWAYS = ("RemoteCommand=none", "RequestTTY=no", "ClearAllForwardings=yes")
 _UNLESS_SET = {"serveraliveinterval": 15, "connecttimeout": 30}

@@ -7,19 +7,19 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from ..code.access import Access
-from ..code.git import GitError, Repository
-from ..code.trees import Inbox, SentTree, content_digest
-from ..errors import RemoteError, StoreError, UsageError
-from ..settings import load_settings
-from ..shepherd.lookup import existing_store
-from ..status.refresh import refresh_to_act
-from ..status.status import stored
-from ..status.workspace import Workspace
-from ..store.code import SentRecord
-from ..store.layout import Store
-from .sending import describe_tree, unknown_to_git
-from .wire import Message
+from ...code.access import Access
+from ...code.git import GitError, Repository
+from ...code.trees import Inbox, SentTree, content_digest
+from ...errors import RemoteError, StoreError, UsageError
+from ...settings import load_settings
+from ...shepherd.lookup import existing_store
+from ...status.refresh import refresh_to_act
+from ...status.status import stored
+from ...status.workspace import Workspace
+from ...store.code import SentRecord
+from ...store.layout import Store
+from ..laptop.sending import describe_tree, unknown_to_git
+from ..wire import Message
 
 Source = Callable[..., list[str]]
 """Copies `paths` to the inbox. If some of the `digests` are edits, returns those instead."""

@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .events import Events, LineReader
-from .orders import KILL_WAIT_S, Exit
-from .program import start_program
+from .exits import KILL_WAIT_S, RankExit
 from .task import Task
+from .user_process import start_program
 
 EXIT_WAIT_S = 60
 """How long a program that has raised may take to end, as when a thread of its keeps it."""
@@ -50,7 +50,7 @@ class ForkedRanks:
     """
 
     def __init__(self, task: Task, attempt: int, places: Iterable[Place], events: Events) -> None:
-        self.exits: list[Exit] = []
+        self.exits: list[RankExit] = []
         self._task = task
         self._children: dict[int, _Child] = {}
         self._kill_at = math.inf
@@ -81,7 +81,7 @@ class ForkedRanks:
                 os.close(child.lifeline)
                 code, place = os.waitstatus_to_exitcode(status), child.place
                 when = child.failed or time.time()
-                self.exits.append(Exit(place.rank, place.world_size, code, child.error, when))
+                self.exits.append(RankExit(place.rank, place.world_size, code, child.error, when))
         return not self._children
 
     @property

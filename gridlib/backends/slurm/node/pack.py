@@ -7,15 +7,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from ...experiment.attempt.outcome import Outcome
-from ...store.batches import Batch
-from ...store.layout import Store
-from ...worker.events import Events, LineReader
-from ...worker.orders import STOP, WARN, Exit, report
-from ...worker.pool import Pool
-from ...worker.slots import Slots
-from ...worker.supervisor import PASS_ON_WARNING, STOP_NOW
-from ...worker.task import Task, tasks_of
+from ....experiment.attempt.outcome import Outcome
+from ....store.batches import Batch
+from ....store.layout import Store
+from ....worker.events import Events, LineReader
+from ....worker.exits import STOP, WARN, RankExit, report
+from ....worker.pool import Pool
+from ....worker.slots import Slots
+from ....worker.supervisor import PASS_ON_WARNING, STOP_NOW
+from ....worker.task import Task, tasks_of
 
 
 def run(store: Store, batch: Batch, job: int) -> int:
@@ -30,7 +30,9 @@ def run(store: Store, batch: Batch, job: int) -> int:
     pool.await_all()
     shutil.rmtree(locks)
     unfinished = any(task.is_due() for task in tasks)
-    exit = Exit(0, 1, int(any(task.outcome() == Outcome.FAILED for task in tasks)), "", time.time())
+    exit = RankExit(
+        0, 1, int(any(task.outcome() == Outcome.FAILED for task in tasks)), "", time.time()
+    )
     exit.terminated = unfinished and signal.SIGTERM in pool.events.seen
     exit.warned = unfinished and tasks[0].warning in pool.events.seen
     report(reports, exit)

@@ -5,10 +5,10 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 
-from ..experiment.state import ENDED, State
-from ..store.xp.folder import ARGV, RECORD, SIG_PATTERN
-from ..store.xp.record import XPRecord
-from .wire import Message
+from ...experiment.state import ENDED, State
+from ...store.xp.folder import ARGV, RECORD, SIG_PATTERN
+from ...store.xp.record import XPRecord
+from ..wire import Message
 
 Files = Mapping[str, Sequence[int]]
 """The size and the modification time of each path."""

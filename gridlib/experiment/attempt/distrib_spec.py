@@ -1,8 +1,11 @@
 """This process's place among those that run one XP."""
 
+import math
 import os
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from ...backends.slurm import variables
 
 XP_VARIABLE = "GRIDLIB_XP_FOLDER"
 """Set for the processes of an attempt, whose supervisor has the claim for them all."""
@@ -29,24 +32,28 @@ class DistribSpec(NamedTuple):
 def get_distrib_spec() -> DistribSpec:
     """Where this process stands. It needs no torch, and works before `init()`."""
     env = os.environ
-    if size := int(env.get("WORLD_SIZE") or 0):
+    size = int(env.get("WORLD_SIZE") or 0)
+    if size:
         rank = int(env.get("RANK") or env.get("LOCAL_RANK") or 0)
         local_size = int(env.get("LOCAL_WORLD_SIZE") or size)
         local_rank = int(env.get("LOCAL_RANK") or rank % local_size)
-        node, nodes = rank // local_size, -(-size // local_size)
-        return DistribSpec(rank, size, local_rank, node, nodes, "env")
-    if (size := int(env.get("SLURM_STEP_NUM_TASKS") or 0)) > 1 and XP_VARIABLE not in env:
-        names = ("PROCID", "LOCALID", "NODEID", "STEP_NUM_NODES")
-        rank, local_rank, node, nodes = (int(env[f"SLURM_{name}"]) for name in names)
-        return DistribSpec(rank, size, local_rank, node, nodes, "srun")
+        nodes = math.ceil(size / local_size)
+        return DistribSpec(rank, size, local_rank, rank // local_size, nodes, "env")
+    if XP_VARIABLE not in env and (place := variables.place_in_step()):
+        return DistribSpec(*place, variables.STEP_SOURCE)
     return DistribSpec(0, 1, 0, 0, 1, "empty")
 
 
 def is_other_rank() -> bool:
     """Whether this is not rank 0. Ranks that a program spawns itself are known only to torch."""
-    group = sys.modules.get("torch.distributed")
-    is_joined = group and hasattr(group, "get_rank") and group.is_initialized()
-    return bool(get_distrib_spec().rank or (group and is_joined and group.get_rank()))
+    group = process_group()
+    return bool(get_distrib_spec().rank or (group and group.get_rank()))
+
+
+def process_group() -> Any:
+    """`torch.distributed`, once this process has joined its group. It never imports torch."""
+    module = sys.modules.get("torch.distributed")
+    return module if module and hasattr(module, "get_rank") and module.is_initialized() else None
 
 
 def is_first_process() -> bool:

@@ -11,7 +11,7 @@ import sys
 import threading
 from typing import Any
 
-from .wire import PING_S, SILENCE_S, Message, encode
+from ..wire import PING_S, SILENCE_S, Message, encode
 
 
 class Channel:

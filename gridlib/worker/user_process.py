@@ -20,7 +20,7 @@ from typing import NoReturn
 from ..code.recording import begin_imports
 from ..errors import DriftError, GridlibError, StoreError
 from ..experiment.attempt.checkpoint import WARNING_VARIABLE
-from ..experiment.attempt.ranks import XP_VARIABLE
+from ..experiment.attempt.distrib_spec import XP_VARIABLE
 from ..experiment.attempt.running import RUNNING_VARIABLE
 from ..experiment.core import Experiment
 from ..experiment.environment import reads_the_environment
@@ -34,7 +34,7 @@ from ..store.layout import Store
 from ..store.locks import keep_locks_from_children
 from ..store.migrations.pickles import unpickled
 from ..text import summarize
-from .code import enter_code, enter_folder
+from .submitted_code import enter_code, enter_folder
 from .task import Task, tasks_of, worker_arguments
 
 _loaded: list[Program] = []

@@ -7,28 +7,28 @@ neither start a job nor name a path.
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 
-from ..errors import RemoteError, StoreError, UsageError
-from ..experiment.attempt.claim import is_a_copy
-from ..experiment.core import SIG_LENGTH, digest_of, stored_xp
-from ..experiment.identity import same_config
-from ..experiment.state import State
-from ..progress import tracked
-from ..settings import Settings
-from ..shepherd.lookup import existing_store, stored_name
-from ..store.caches.locator import remember_store
-from ..store.files import list_folder, stamp
-from ..store.grids import GridRecord
-from ..store.layout import Store
-from ..store.locks import locked
-from ..store.trash import new_stamp, set_aside
-from ..store.xp.folder import XPFolder
-from ..store.xp.record import XPRecord
-from ..text import count, size_text, some
-from ..views.view import View
+from ...errors import RemoteError, StoreError, UsageError
+from ...experiment.attempt.claim import is_a_copy
+from ...experiment.core import SIG_LENGTH, digest_of, stored_xp
+from ...experiment.identity import same_config
+from ...experiment.state import State
+from ...progress import tracked
+from ...settings import Settings
+from ...shepherd.lookup import existing_store, stored_name
+from ...store.caches.locator import remember_store
+from ...store.files import list_folder, stamp
+from ...store.grids import GridRecord
+from ...store.layout import Store
+from ...store.locks import locked
+from ...store.trash import new_stamp, set_aside
+from ...store.xp.folder import XPFolder
+from ...store.xp.record import XPRecord
+from ...text import count, size_text, some
+from ...views.view import View
+from ..wire import Message
 from . import rsync
 from .client import Client
 from .copies import Copy, Files, checked_copy, checked_sig
-from .wire import Message
 
 
 def pull(

@@ -8,12 +8,12 @@ import time
 from collections.abc import Mapping
 
 from ..errors import GridlibError
-from ..experiment.attempt.ranks import XP_VARIABLE
+from ..experiment.attempt.distrib_spec import XP_VARIABLE
 from ..experiment.core import Experiment
 from ..settings import launch_dir
 from ..store.files import last_line
-from .orders import KILL_WAIT_S, rendezvous
-from .ranks import Place
+from .exits import KILL_WAIT_S, rendezvous
+from .forked_ranks import Place
 
 LAUNCH_VARIABLE = "GRIDLIB_LAUNCHED_IN"
 """A rank may work in a snapshot, but `to_absolute_path` starts from the user's own folder."""

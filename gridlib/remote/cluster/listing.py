@@ -6,18 +6,18 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..errors import StoreError
-from ..progress import tracked
-from ..secrets import hidden
-from ..settings import load_settings
-from ..shepherd.lookup import existing_store, stored_grid
-from ..status.refresh import refresh_to_show
-from ..status.status import Status
-from ..status.workspace import Workspace
-from ..store.files import list_folder
-from ..store.xp.folder import XPFolder
+from ...errors import StoreError
+from ...progress import tracked
+from ...secrets import hidden
+from ...settings import load_settings
+from ...shepherd.lookup import existing_store, stored_grid
+from ...status.refresh import refresh_to_show
+from ...status.status import Status
+from ...status.workspace import Workspace
+from ...store.files import list_folder
+from ...store.xp.folder import XPFolder
+from ..wire import Message
 from .server import Session
-from .wire import Message
 
 
 def serve_listing(session: Session) -> Message:

@@ -6,17 +6,17 @@ import os
 import shlex
 import subprocess
 
-from ...experiment.attempt.claim import Claim, this_host
-from ...worker.events import LineReader
-from ...worker.orders import EXIT_MARK, KILL, STOP, WARN, Exit, rendezvous
-from ...worker.task import Task, worker_arguments
-from .setup import interpreter
+from ....experiment.attempt.claim import Claim, this_host
+from ....worker.events import LineReader
+from ....worker.exits import EXIT_MARK, KILL, STOP, WARN, RankExit, rendezvous
+from ....worker.task import Task, worker_arguments
+from ..setup import interpreter
 
 
 class SrunRanks:
     def __init__(self, task: Task, claim: Claim | None) -> None:
         """Without a claim, it starts the pool of a packed job."""
-        self.exits: list[Exit] = []
+        self.exits: list[RankExit] = []
         self._log = claim.log if claim else 2
         self._sent: set[str] = set()
         srun = ["srun", "--unbuffered", "--kill-on-bad-exit=1", "--wait=0"]
@@ -49,7 +49,7 @@ class SrunRanks:
         for line in self._reports.lines():
             before, mark, report = line.partition(EXIT_MARK)
             if mark:
-                self.exits.append(Exit(**json.loads(report)))
+                self.exits.append(RankExit(**json.loads(report)))
             elif before.strip():  # Such as a container's banner.
                 with contextlib.suppress(OSError):
                     os.write(self._log, f"{line}\n".encode())

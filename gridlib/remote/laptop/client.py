@@ -8,19 +8,19 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .. import errors
-from ..errors import RemoteError, UsageError
-from ..experiment.state import FAILURES
-from ..progress import drawn_by
-from ..settings import Settings, launch_dir
-from ..tables.table import Table
-from ..text import without_escapes
-from ..views.view import View
+from ... import errors
+from ...errors import RemoteError, UsageError
+from ...experiment.state import FAILURES
+from ...progress import drawn_by
+from ...settings import Settings, launch_dir
+from ...tables.table import Table
+from ...text import without_escapes
+from ...views.view import View
+from ..tables import decode_table
+from ..wire import SILENCE_S, Dropped, Message
 from . import rsync
 from .connection import Connection
 from .sending import describe_code, project_top, unknown_to_git
-from .tables import decode_table
-from .wire import SILENCE_S, Dropped, Message
 
 LONGEST_PAUSE_S = 60
 STEADY_S = 60

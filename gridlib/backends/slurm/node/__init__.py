@@ -1,0 +1,1 @@
+"""What runs inside a job: its supervisor, and what that starts through srun."""

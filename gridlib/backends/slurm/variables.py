@@ -1,0 +1,49 @@
+"""What a process learns of Slurm from its environment.
+
+A program that the user starts with srun needs this too, below any backend. So this module imports
+nothing of gridlib's, and every package may import it.
+"""
+
+import os
+from typing import NamedTuple
+
+PREFIX = "SLURM_"
+ARRAY_ID = "SLURM_ARRAY_JOB_ID"
+TASK_ID = "SLURM_ARRAY_TASK_ID"
+STEP_SOURCE = "srun"
+"""The `source` of a DistribSpec that comes from a job step."""
+
+
+class StepPlace(NamedTuple):
+    rank: int
+    world_size: int
+    local_rank: int
+    node_rank: int
+    num_nodes: int
+
+
+def place_in_step() -> StepPlace | None:
+    """None unless srun has started this process as one of several."""
+    if int(os.environ.get("SLURM_STEP_NUM_TASKS") or 0) < 2:
+        return None
+    names = ("PROCID", "STEP_NUM_TASKS", "LOCALID", "NODEID", "STEP_NUM_NODES")
+    return StepPlace(*(int(os.environ[PREFIX + name]) for name in names))
+
+
+def step_id() -> str:
+    return f"{os.environ['SLURM_JOB_ID']}.{os.environ['SLURM_STEP_ID']}"
+
+
+def job_id() -> str:
+    """Of the array's task that this process is part of."""
+    return f"{os.environ[ARRAY_ID]}_{os.environ[TASK_ID]}"
+
+
+def has_several_tasks() -> bool:
+    return os.environ.get("SLURM_NTASKS", "1") != "1"
+
+
+def is_installed() -> bool:
+    import shutil  # Slow to import, and a job's start needs none.
+
+    return bool(shutil.which("sbatch"))

@@ -1,0 +1,1 @@
+"""The end of a connection that serves: it takes the code in, and does the work."""
