@@ -1,36 +1,34 @@
 """File operations on many XPs at once, since on a network each one waits for a round trip."""
 
-import _thread
 import contextlib
-import resource
-from collections import deque
+import os
+import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from ..progress import report
 
 THREADS = 32
-PER_THREAD = 8
-"""How many items there are for each thread at a time. It bounds what is read ahead."""
+ROUND = 256
+"""How many items are done before their results are handed over. It bounds what is read ahead."""
+FEW = 16
+"""So many take less time than loading a pool of threads."""
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
 def overlapped(work: Callable[[T], R], items: Sequence[T], label: str) -> Iterator[R]:
-    """`map`, with a progress bar, and in threads if `work` proves to wait for the file system.
+    """`map`, in threads and with a progress bar.
 
-    On a local disk threads would only slow it down. None is at work while the caller has a result
-    or an error in hand, so nothing is written after a lock has been released.
+    No thread is at work while the caller has a result, an error or a Ctrl-C in hand. So nothing
+    is written after a lock has been released.
     """
-    done, size, is_slow = 0, PER_THREAD, False
-    while part := items[done : done + size]:
-        before = _waits()
-        results = _in_threads(work, part) if is_slow else list(map(work, part))
-        is_slow = is_slow or _waits() - before >= len(part)
-        yield from results
-        report(label, done := done + len(part), len(items))
-        size = THREADS * PER_THREAD if is_slow else min(2 * size, 64)
+    for start in range(0, len(items), ROUND):
+        report(label, start, len(items))
+        some = items[start : start + ROUND]
+        yield from map(work, some) if len(some) <= FEW else _in_threads(work, some)
 
 
 def each(work: Callable[[T], object], items: Sequence[T], label: str) -> None:
@@ -39,38 +37,58 @@ def each(work: Callable[[T], object], items: Sequence[T], label: str) -> None:
 
 
 def _in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """A pool from the standard library loses track of a thread if Ctrl-C comes as it starts one."""
-    left, results, errors = deque(enumerate(items)), dict[int, R](), list[BaseException]()
+    from concurrent.futures import ThreadPoolExecutor
 
-    def take(busy: _thread.LockType) -> None:
-        with busy:
-            while left:
-                try:
-                    place, item = left.popleft()
-                except IndexError:  # Another thread was faster.
+    left = enumerate(items)
+    results: dict[int, R] = {}
+    errors: list[BaseException] = []
+
+    def take_items() -> None:
+        try:
+            for place, item in left:
+                if errors:
                     return
-                try:
-                    results[place] = work(item)
-                except BaseException as error:
-                    errors.append(error)
-                    left.clear()
+                results[place] = work(item)
+        except BaseException as error:
+            errors.append(error)
 
-    locks = [_thread.allocate_lock() for _ in items[:THREADS]]
-    try:
-        with contextlib.suppress(RuntimeError):  # A login node may allow only so many threads.
-            for lock in locks[1:]:
-                _thread.start_new_thread(take, (lock,))
-        take(_thread.allocate_lock())
-    finally:
-        left.clear()
-        for lock in locks:
-            with lock:
-                pass
+    with _ctrl_c_put_off(), _on_one_core(), ThreadPoolExecutor(THREADS) as pool:
+        # A login node may allow only so many threads. Those that have started then do it all.
+        with contextlib.suppress(RuntimeError):
+            for _ in range(THREADS - 1):
+                if len(results) < len(items):
+                    pool.submit(take_items)
+        take_items()
     if errors:
         raise errors[0]
     return [results[place] for place in range(len(items))]
 
 
-def _waits() -> int:
-    """How often this process has had to wait. Being pushed aside by another does not count."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+@contextlib.contextmanager
+def _on_one_core() -> Iterator[None]:
+    """There, each thread runs until it has to wait, so threads cost little on a local disk.
+
+    On several cores they would hand Python's lock to one another at each system call.
+    """
+    with contextlib.ExitStack() as undo:
+        with contextlib.suppress(AttributeError, OSError):  # Only Linux can do this.
+            cores = os.sched_getaffinity(0)
+            os.sched_setaffinity(0, [list(cores)[os.getpid() % len(cores)]])
+            undo.callback(os.sched_setaffinity, 0, cores)
+        yield
+
+
+@contextlib.contextmanager
+def _ctrl_c_put_off() -> Iterator[None]:
+    """A pool loses track of its threads if it is interrupted as it starts or awaits them."""
+    if threading.current_thread() is not threading.main_thread():
+        yield  # Only the main thread is ever interrupted.
+        return
+    pressed: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if pressed:
+            signal.raise_signal(signal.SIGINT)

@@ -1,13 +1,14 @@
 """On a file system that makes callers wait, operations overlap and nothing else changes."""
 
-import _thread
-import contextlib
+import os
+import signal
+import threading
 import time
 from unittest import mock
 
 import pytest
 
-from gridlib.store.overlap import PER_THREAD, overlapped
+from gridlib.store.overlap import ROUND, each, overlapped
 
 from ..support.project import states
 from ..support.waiting import wait_for
@@ -62,21 +63,51 @@ def test_a_write_that_fails_in_a_thread_submits_nothing_and_a_second_launch_ends
     assert set(states(local.finish())) == {"completed"} and local.started() == list(range(40))
 
 
-@pytest.mark.parametrize("error", [KeyboardInterrupt, RuntimeError])
-def test_when_a_thread_is_not_started_no_work_outlives_the_call(error):
-    """At Ctrl-C the rest is given up. If the system allows no more threads, the others do it."""
-    begun, ended, starts = [], [], iter([_thread.start_new_thread] * 3)
+class Network:
+    """Work that waits, and tells what it has begun and ended."""
 
-    def work(item):
-        begun.append(item)
-        time.sleep(0.002)  # As a network does.
-        ended.append(item)
+    def __init__(self):
+        self.begun, self.ended = [], []
+
+    def __call__(self, item):
+        self.begun.append(item)
+        time.sleep(0.002)
+        self.ended.append(item)
         return item
 
-    def start(*arguments):
-        next(starts, mock.Mock(side_effect=error))(*arguments)
-        wait_for(lambda: len(begun) > PER_THREAD)
 
-    with mock.patch("_thread.start_new_thread", start), contextlib.suppress(KeyboardInterrupt):
-        assert list(overlapped(work, range(300), "")) == list(range(300))
-    assert sorted(begun) == sorted(ended) and (error is KeyboardInterrupt or len(ended) == 300)
+@pytest.mark.parametrize("allowed", [0, 3])
+def test_if_the_system_allows_no_more_threads_the_others_do_it_all(allowed):
+    network, starts = Network(), iter([threading.Thread.start] * allowed)
+
+    def start(thread):
+        next(starts, mock.Mock(side_effect=RuntimeError))(thread)
+
+    with mock.patch("threading.Thread.start", start):
+        assert list(overlapped(network, range(100), "")) == list(range(100))
+    assert sorted(network.begun) == list(range(100))
+
+
+def test_no_work_outlives_a_ctrl_c_that_comes_as_threads_start():
+    network, real_start = Network(), threading.Thread.start
+
+    def start(thread):
+        real_start(thread)
+        wait_for(lambda: network.begun)
+        signal.raise_signal(signal.SIGINT)
+
+    threads = threading.enumerate()
+    with mock.patch("threading.Thread.start", start), pytest.raises(KeyboardInterrupt):
+        each(network, range(1000), "")
+    assert sorted(network.begun) == sorted(network.ended) and len(network.ended) <= ROUND
+    assert set(threading.enumerate()) <= set(threads)
+
+
+def test_no_work_outlives_an_error_and_the_caller_keeps_its_cores():
+    network = Network()
+    cores = getattr(os, "sched_getaffinity", lambda _: None)
+    before = cores(0)
+    with pytest.raises(ZeroDivisionError):
+        each(lambda item: network(1 / (item - 40)), range(1000), "")
+    assert sorted(network.begun) == sorted(network.ended) and len(network.ended) < ROUND
+    assert cores(0) == before
