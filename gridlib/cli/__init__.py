@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import io
 import os
 import sys
@@ -14,16 +13,18 @@ from .. import __version__
 from ..collector import few_collections, spare_objects
 from ..errors import GridlibError, UsageError, unknown
 from ..text import accept_any_text, without_escapes
-from .commands import COMMANDS, command_module
+from .commands import COMMANDS, command_module, command_parser
 from .console import Console, exports
-from .flags import Parser, add_project_flags
+from .flags.parser import Parser, add_project_flags
 
 _OF_THIS_MACHINE = ("run", "plot", "report", "export", "import")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 if all went well, 1 if an XP or a submission failed, and 2 for a wrong call."""
-    flags = argparse.Namespace()
+    if "_ARGCOMPLETE" in os.environ:  # A shell asks what may come next.
+        command_module("completion").complete()
+    flags = argparse.Namespace()  # The advice after Ctrl-C depends on what has been read.
     try:
         status = _dispatch(list(sys.argv[1:] if argv is None else argv), flags)
         sys.stdout.flush()
@@ -37,33 +38,28 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception as error:
-        if text := explain(error):
+        text = explain(error)
+        if text:
             print(without_escapes(f"gridlib: {text}"), file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
 
 
-def _dispatch(argv: list[str], shared: argparse.Namespace) -> int:
-    """It leaves the flags in `shared`, since the advice after Ctrl-C depends on them."""
-    listing = "\n".join(f"  {name:12}{summary}" for name, summary in COMMANDS.items())
-    parser = Parser("gridlib", f"Run grids of experiments.\n\ncommands:\n{listing}")
-    parser.add_argument("--version", action="version", version=f"gridlib {__version__}")
-    add_project_flags(parser)
-    parser.add_argument("command", nargs="?", help="see above; each has its own --help")
-    parser.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
-    parser.accept_underscores().parse_args(argv, shared)
-    if shared.command is None:
+def _dispatch(argv: list[str], flags: argparse.Namespace) -> int:
+    parser = _main_parser()
+    parser.parse_args(argv, flags)
+    if flags.command is None:
         parser.print_help()
         return 2
-    if shared.command not in COMMANDS:
-        raise unknown("command", shared.command, COMMANDS)
+    if flags.command not in COMMANDS:
+        raise unknown("command", flags.command, COMMANDS)
     with few_collections():
-        command = command_module(shared.command)
+        command = command_module(flags.command)
         if argv == sys.argv[1:]:
             spare_objects()
-    # argparse may swallow a `--` that follows the command.
-    rest = argv[len(argv) - len(shared.rest) :]
-    rest = ["--", *rest] if rest and argv[-len(rest) - 1] == "--" else rest
-    flags = command.read(Parser(f"gridlib {shared.command}", command.__doc__), rest, shared)
+    start = len(argv) - len(flags.rest)
+    if flags.rest and argv[start - 1] == "--":  # argparse may swallow one after the command.
+        start -= 1
+    command_parser(flags.command).read(argv[start:], flags)
     console = Console(flags)
     if exports(flags) and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # It goes to a file, which must lose nothing.
@@ -73,9 +69,22 @@ def _dispatch(argv: list[str], shared: argparse.Namespace) -> int:
         from .remotely import run_remotely
 
         return run_remotely(flags, console)
-    # The user's own program keeps Python's defaults.
-    with contextlib.nullcontext() if flags.command == "run" else few_collections():
+    if flags.command == "run":  # The user's own program keeps Python's defaults.
         return int(command.run(flags, console))
+    with few_collections():
+        return int(command.run(flags, console))
+
+
+def _main_parser() -> Parser:
+    """It leaves the `rest` to the command's own, so that only one command is ever imported."""
+    listing = "\n".join(f"  {name:12}{summary}" for name, summary in COMMANDS.items())
+    parser = Parser("gridlib", f"Run grids of experiments.\n\ncommands:\n{listing}")
+    parser.add_argument("--version", action="version", version=f"gridlib {__version__}")
+    add_project_flags(parser)
+    parser.add_argument("command", nargs="?", help="see above; each has its own --help")
+    parser.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    parser.accept_underscores()
+    return parser
 
 
 def _is_for_a_cluster(flags: argparse.Namespace, console: Console) -> bool:

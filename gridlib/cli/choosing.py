@@ -1,6 +1,5 @@
 """Naming one XP on a command line: by its arguments, from a signature, or both."""
 
-import argparse
 import contextlib
 import pkgutil
 import sys
@@ -14,19 +13,7 @@ from ..settings import Settings
 from ..shepherd.lookup import sigs_named
 from ..status.workspace import Workspace
 from .console import say
-from .flags import Parser
 from .project import Project
-
-
-def read_xp_flags(
-    parser: Parser, argv: list[str], shared: argparse.Namespace
-) -> argparse.Namespace:
-    """The parser's own flags, and the `words` that are the main's: the rest, and all after `--`."""
-    parser.add_argument("-f", "--from-sig", metavar="SIG", help="start from this XP's arguments")
-    end = argv.index("--") if "--" in argv else len(argv)
-    flags, words = parser.accept_underscores().parse_known_args(argv[:end], shared)
-    flags.words, flags.separated = words + argv[end + 1 :], end < len(argv)
-    return flags
 
 
 def open_main(

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import UsageError
 from ..settings import Settings
 from ..text import without_escapes
-from .flags import settings_from
+from .flags.parser import settings_from
 
 if TYPE_CHECKING:
     from ..views.view import View

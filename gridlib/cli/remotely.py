@@ -11,8 +11,8 @@ from ..remote.laptop.client import Client
 from ..tables.options import options_in
 from ..watch.options import relaunching_flags
 from .console import Console
-from .launching import options_from
-from .sweeps import names_a_sweep
+from .flags.launching import options_from
+from .flags.sweeps import names_a_sweep
 
 _LAUNCHING = ("grid", "launch")
 _UNREPEATABLE = ("restore", "gc")

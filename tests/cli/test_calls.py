@@ -1,8 +1,8 @@
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
+import pexpect
 import pytest
 
 from ..support.project import states
@@ -117,21 +117,29 @@ def test_run_from_a_signature_and_afresh(local):
     assert "bad luck" in local.run("run", "mode=raise", status=1).stderr
 
 
-@pytest.mark.parametrize("shell", ["bash", "zsh"])
+@pytest.mark.parametrize("shell", ["bash --norc", "zsh -f"])
 def test_completion(local, shell):
-    need(shutil.which(shell), f"{shell} is not installed")
+    name = shell.split()[0]
+    need(shutil.which(name), f"{name} is not installed")
     local.grid("launcher()", "rates")
     (row,) = local.finish(grid="rates")
-    script = local.run("completion", "bash").stdout
-    if shell == "zsh":  # As its bashcompinit calls the function.
-        script = f"setopt ksh_arrays; complete() {{ :; }}\n{script}"
+    local.write("lab/train.py", "raise SystemExit('This must not be imported.')")
+    local.write("sweep.json", "{}")
+    path = f"{Path(sys.executable).parent}:{local.env['PATH']}"
+    env = local.env | {"PATH": path, "HOME": str(local.root), "TERM": "dumb"}
+    terminal = pexpect.spawn(shell, cwd=local.root, env=env, encoding="utf-8")
+    terminal.sendline(f'eval "$(gridlib completion {name})"')
 
-    def complete(*words):
-        call = 'COMP_WORDS=(gridlib "$@"); COMP_CWORD=$#; _gridlib; echo "${COMPREPLY[@]}"'
-        env = local.env | {"PATH": f"{Path(sys.executable).parent}:{local.env['PATH']}"}
-        command = [shell, "-c", f"{script}\n{call}", shell, *words]
-        return subprocess.check_output(command, cwd=local.root, env=env, text=True).split()
+    def completed(line):
+        """Ctrl-A then puts a command before the line, which prints it."""
+        terminal.send(f"gridlib {line}\t\x05 END\x01printf '<%s>' \n")
+        terminal.expect(r"<gridlib><(.*)><END>")
+        return terminal.match[1].split("><")[-1]
 
-    assert complete("g") == ["grid", "gc"]
-    assert complete("grid", "") == complete("status", "r") == ["rates"]
-    assert complete("logs", row["sig"][:2]) == complete("run", "-f", "") == [row["sig"]]
+    terminal.sendline("set -o emacs")
+    assert completed("gr") == "grid"
+    assert completed("grid ") == completed("-v status r") == completed("plot r") == "rates"
+    assert completed("grid sw") == "sweep.json"
+    assert completed("grid rates --dry") == "--dry-run"
+    assert completed(f"logs {row['sig'][:2]}") == completed("run -f ") == row["sig"]
+    terminal.close(force=True)

@@ -3,15 +3,13 @@
 `python -m tests.promises.test_surface` prints the present list.
 """
 
-import argparse
 import dataclasses
 import inspect
 from pathlib import Path
 
 import gridlib
 from gridlib import compat, distrib, sweep
-from gridlib.cli.commands import COMMANDS, command_module
-from gridlib.cli.flags import Parser
+from gridlib.cli.commands import COMMANDS, command_parser
 from gridlib.settings.checks import CHOICES, KINDS, OF_A_HOST
 
 MADE_BY_GRIDLIB = ("XP", "Launcher", "Link", "Main", "PlanSummary", "Results", "Sheep", "Trials")
@@ -41,21 +39,11 @@ def class_lines(name, kind):
 
 
 def command_lines(command):
-    class Described(Exception):
-        pass
-
-    class Describing(Parser):
-        def accept_underscores(self):
-            raise Described
-
-    try:
-        command_module(command).read(parser := Describing(command, ""), [], argparse.Namespace())
-    except Described:
-        for action in parser._actions:
-            takes = {0: "", None: " VALUE"}.get(action.nargs, f" VALUE{action.nargs}")
-            for word in action.option_strings or [f"<{action.dest}>"]:
-                yield f"gridlib {command} {word}{takes}"
-                yield from (f"gridlib {command} {word}={choice}" for choice in action.choices or ())
+    for action in command_parser(command)._actions:
+        takes = {0: "", None: " VALUE"}.get(action.nargs, f" VALUE{action.nargs}")
+        for word in action.option_strings or [f"<{action.dest}>"]:
+            yield f"gridlib {command} {word}{takes}"
+            yield from (f"gridlib {command} {word}={choice}" for choice in action.choices or ())
 
 
 def surface():

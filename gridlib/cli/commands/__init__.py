@@ -1,7 +1,9 @@
-"""The commands, each of which is a module with `read` and `run`."""
+"""The commands, each of which is a module with `add_arguments` and `run`."""
 
 import importlib
 from types import ModuleType
+
+from ..flags.parser import Parser, add_project_flags
 
 COMMANDS = {
     "grid": "launch what a grid lacks, and watch it",
@@ -28,3 +30,11 @@ COMMANDS = {
 
 def command_module(name: str) -> ModuleType:
     return importlib.import_module(f"{__package__}.{name.replace('import', 'import_')}")
+
+
+def command_parser(name: str) -> Parser:
+    parser = Parser(f"gridlib {name}", command_module(name).__doc__)
+    command_module(name).add_arguments(parser)
+    if not parser.takes_an_xp:  # The project's flags could be the main's own.
+        add_project_flags(parser)
+    return parser

@@ -16,13 +16,12 @@ from ...store.files import last_line
 from ...tables.outlook import later_rows, outlook_of
 from ...tables.table import summary
 from ..console import Console
-from ..flags import Parser
+from ..flags.parser import Parser
 from ..stored import open_store
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument("grid")
-    return parser.read(argv, shared)
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

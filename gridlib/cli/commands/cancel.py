@@ -11,24 +11,26 @@ from ...status.refresh import read_records
 from ...status.status import stored
 from ...status.workspace import Workspace
 from ..console import Console
-from ..flags import Parser
-from ..showing import add_old_code_flag, patterns_of
+from ..flags.parser import Parser
+from ..flags.showing import add_old_code_flag, patterns_of
 from ..stored import TARGET_HELP, find_xps, open_store
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument("xps", nargs="+", help=TARGET_HELP)
     parser.add_argument("--dry-run", action="store_true", help="only list what would be cancelled")
     parser.add_argument("--archive", action="store_true", help="cancel a whole grid, and hide it")
     add_old_code_flag(parser)
-    flags = parser.read(argv, shared)
-    flags.xps = patterns_of(flags, flags.xps)
-    if flags.archive and (flags.xps[1:] or flags.dry_run):
-        parser.error("--archive takes a grid's name alone")
-    return flags
+    parser.check = _check
+
+
+def _check(flags: argparse.Namespace) -> None:
+    if flags.archive and (flags.xps[1:] or flags.old_code or flags.dry_run):
+        raise UsageError("--archive takes a grid's name alone.")
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
+    flags.xps = patterns_of(flags, flags.xps)
     workspace = open_store(console.settings, console.view.say)
     store = workspace.store
     request = Request(Action.ARCHIVE if flags.archive else Action.CANCEL, patterns=flags.xps[1:])

@@ -1,62 +1,70 @@
-"""Print a script that completes commands, grids and signatures. In your shell's start-up file:
+"""Print a script that completes commands, flags, grids and signatures. In a shell's start-up file:
 
 eval "$(gridlib completion bash)"      # or zsh
 """
 
 import argparse
 import contextlib
+import os
+from typing import Any
+
+from argcomplete.completers import FilesCompleter
+from argcomplete.finders import CompletionFinder
+from argcomplete.shell_integration import shellcode
 
 from ...errors import GridlibError
+from ...shepherd.lookup import existing_store
 from ..console import Console
-from ..flags import Parser
+from ..flags.parser import Parser, add_project_flags, settings_from
 from ..project import Project
-from ..stored import open_store
-from . import COMMANDS
-
-_SCRIPT = """\
-_gridlib() {
-    local word
-    COMPREPLY=()
-    while IFS= read -r word; do
-        COMPREPLY+=("$(printf %q "$word")")
-    done < <(gridlib completion --after "${COMP_WORDS[@]:1:$COMP_CWORD}" 2>/dev/null)
-}
-complete -o default -F _gridlib gridlib"""
-_FOR_ZSH = "autoload -U +X compinit bashcompinit && compinit && bashcompinit\n"
-_TAKE_GRIDS = ("advance", "status", "watch", "plot", "report", "diff", "info", "logs", "cancel")
-_TAKE_SIGS = ("diff", "info", "logs", "cancel", "export")
+from . import COMMANDS, command_parser
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
-    if argv[:1] == ["--after"]:
-        return argparse.Namespace(**vars(shared), typed=argv[1:] or [""])
+def add_arguments(parser: Parser) -> None:
     parser.add_argument("shell", choices=["bash", "zsh"])
-    parser.set_defaults(typed=None)
-    return parser.read(argv, shared)
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    if flags.typed is None:
-        print(_FOR_ZSH * (flags.shell == "zsh") + _SCRIPT)
-        return 0
-    *before, start = flags.typed
-    with contextlib.suppress(GridlibError):
-        for word in _candidates(before, console):
-            if word.startswith(start):
-                print(word)
+    if flags.shell == "zsh":
+        print("(( $+functions[compdef] )) || { autoload -U compinit && compinit }")
+    print(shellcode(["gridlib"], shell=flags.shell))
     return 0
 
 
-def _candidates(before: list[str], console: Console) -> list[str]:
-    """Found without importing the user's code."""
-    if not before:
-        return list(COMMANDS)
-    if before in (["grid"], ["pull"]):
-        return list(Project(console.settings).grids())
-    store, command = open_store(console.settings).store, before[0]
-    takes_grid = command in _TAKE_GRIDS and (
-        command in ("status", "plot", "report") or not before[1:]
-    )
-    grids = store.grid_names() if takes_grid else []
-    from_sig = command in ("run", "launch") and before[-1] in ("-f", "--from-sig", "--from_sig")
-    return grids + (store.sigs() if from_sig or command in _TAKE_SIGS else [])
+def complete() -> None:
+    """Answer that script, and exit."""
+    parser = Parser("gridlib")
+    add_project_flags(parser)
+    commands = parser.add_subparsers(dest="command")
+    for name, summary in COMMANDS.items():
+        is_typed = name in os.environ["COMP_LINE"].split()  # To import them all would be slow.
+        parents = [command_parser(name)] if is_typed else []
+        commands.add_parser(name, help=summary, parents=parents, add_help=False)
+    CompletionFinder()(parser, always_complete_options=False, default_completer=_Words())
+
+
+class _Words(FilesCompleter):
+    """Grids and signatures where any fit, and else files. The user's code is never imported."""
+
+    def __call__(self, prefix: str, **context: Any) -> Any:
+        argument = context["action"].dest
+        with contextlib.suppress(GridlibError):
+            names = _names_for(argument, context["parsed_args"])
+            if argument == "patterns" or any(name.startswith(prefix) for name in names):
+                return names
+        return super().__call__(prefix, **context)
+
+
+def _names_for(argument: str, flags: argparse.Namespace) -> list[str]:
+    settings = settings_from(flags)
+    if flags.command in ("grid", "pull") and argument == "grid":
+        return list(Project(settings).grids())
+    names = []
+    if argument in ("grid", "words", "xp", "xps") or (flags.command, argument) == (
+        "status",
+        "patterns",
+    ):
+        names += existing_store(settings).grid_names()
+    if argument in ("xp", "xps", "sigs", "from_sig"):
+        names += existing_store(settings).sigs()
+    return names

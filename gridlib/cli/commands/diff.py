@@ -20,15 +20,14 @@ from ...text import one_line, summarize
 from ...views.export import strict_json
 from ..choosing import choose_xp, open_main
 from ..console import Console, say, stdout_reserved
-from ..flags import Parser
+from ..flags.parser import Parser
 from ..project import NoMain
 from ..stored import find_xp, open_store
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument("xps", nargs="+", metavar="XP", help="one XP or two")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    return parser.read(argv, shared)
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

@@ -30,7 +30,7 @@ from ...store.checkup import shortcomings
 from ...store.layout import Store
 from ...store.locks import has_locks
 from ..console import Console, say
-from ..flags import Parser
+from ..flags.parser import Parser
 
 
 @function_main
@@ -39,11 +39,10 @@ def probe(stage: int = 1) -> None:
     get_xp().link.push_metrics({"host": os.uname().nodename})
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument("--backend", choices=CHOICES["backend"])
     parser.add_argument("-p", "--partition", help="the partition to try")
     parser.add_argument("--wait", type=float, default=300, metavar="SECONDS", help="for the job")
-    return parser.read(argv, shared)
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

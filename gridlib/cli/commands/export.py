@@ -7,12 +7,11 @@ from ...secrets import secrets_in
 from ...store.exchange import pack
 from ..choosing import choose_xp, open_main
 from ..console import Console, stdout_reserved
-from ..flags import Parser
+from ..flags.parser import Parser
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument("sigs", nargs="+", help="signatures, or their starts")
-    return parser.read(argv, shared)
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

@@ -8,15 +8,14 @@ import argparse
 from ...shepherd.maintenance.garbage import KINDS, Garbage, find_garbage, remove_garbage
 from ...text import count, size_text
 from ..console import Console, say
-from ..flags import Parser
+from ..flags.parser import Parser
 from ..stored import open_store
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument("--only", action="append", choices=KINDS, help="may be repeated")
     parser.add_argument("--delete", action="store_true", help="remove it, after a question")
     parser.add_argument("-y", "--yes", action="store_true", help="remove it without a question")
-    return parser.read(argv, shared)
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

@@ -20,14 +20,14 @@ from ...views.export import strict_json
 from ...watch.gridrun import run_declared
 from ...watch.options import only_row
 from ..console import Console, exports, say, stdout_reserved
-from ..flags import Parser
-from ..launching import add_launch_flags, options_from, resources_from
+from ..flags.launching import add_launch_flags, options_from, resources_from
+from ..flags.parser import Parser
+from ..flags.showing import add_format_flags, add_old_code_flag, add_table_flags, check_format
+from ..flags.sweeps import add_sweep_flags, command_from, load_sweep, names_a_sweep
 from ..project import Project
-from ..showing import add_format_flags, add_old_code_flag, add_table_flags, check_format
-from ..sweeps import add_sweep_flags, command_from, load_sweep, names_a_sweep
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument("grid", nargs="?", help="a grid or a sweep file; without one, list them")
     parser.add_argument("patterns", nargs="*", help="handle only the XPs that match")
     parser.add_argument("--state", action="append", help="handle only the XPs in this state")
@@ -37,12 +37,15 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
     _add_watch_flags(parser)
     add_table_flags(parser)
     add_format_flags(parser)
-    check_format(flags := parser.read(argv, shared))
+    parser.check = _check
+
+
+def _check(flags: argparse.Namespace) -> None:
+    check_format(flags)
     if flags.json and only_row(flags) is not None:
         raise UsageError(
             "--json has each XP's folder and log. Leave out --folder, --log and --tail."
         )
-    return flags
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

@@ -8,11 +8,11 @@ from ...store.caches.locator import remember_store
 from ...store.exchange import MAX_BYTES, unpack
 from ..choosing import choose_xp, open_main
 from ..console import Console, say
-from ..flags import Parser
+from ..flags.parser import Parser
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
-    return parser.read(argv, shared)
+def add_arguments(parser: Parser) -> None:
+    """It has none of its own."""
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

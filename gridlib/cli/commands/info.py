@@ -22,13 +22,13 @@ from ...tables.options import TableOptions
 from ...views.details import wording
 from ...views.export import strict_json
 from ...watch.logs import follow_log, print_log
-from ..choosing import choose_xp, open_main, read_xp_flags
+from ..choosing import choose_xp, open_main
 from ..console import Console, stdout_reserved
-from ..flags import Parser, add_project_flags
+from ..flags.parser import Parser, add_project_flags
 from ..stored import find_xp, open_store
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     add = functools.partial(parser.add_argument, action="store_true")
     parser.add_argument("-j", "--job-id", help="the XP of this job")
     add("-C", "--cancel", help="cancel it")
@@ -37,7 +37,7 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
     add("-m", "--metrics", help="then print its last entry, as JSON")
     add("--json", help="print one JSON object")
     add_project_flags(parser)
-    return read_xp_flags(parser, argv, shared)
+    parser.add_xp_arguments()
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

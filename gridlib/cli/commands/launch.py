@@ -12,19 +12,19 @@ from ...shepherd.request import Action, Request, Selection
 from ...store.caches.locator import remember_store
 from ...watch.gridrun import run_declared
 from ...watch.logs import follow_log
-from ..choosing import choose_xp, open_main, read_xp_flags
+from ..choosing import choose_xp, open_main
 from ..console import Console, say
-from ..flags import Parser
-from ..launching import add_launch_flags, options_from, resources_from
+from ..flags.launching import add_launch_flags, options_from, resources_from
+from ..flags.parser import Parser
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("-a", "--attach", action="store_true", help="let Ctrl-C cancel the job")
     add("--no-tail", action="store_true", help="return once it is submitted")
     add("--cluster", metavar="NAME", help="use the settings of this cluster")
     add_launch_flags(parser)
-    return read_xp_flags(parser, argv, shared)
+    parser.add_xp_arguments()
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

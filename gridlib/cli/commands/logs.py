@@ -2,22 +2,25 @@
 
 import argparse
 
+from ...errors import UsageError
 from ...status.refresh import refresh_to_show
 from ...watch.logs import follow_log, print_log
 from ..console import Console
-from ..flags import Parser
+from ..flags.parser import Parser
 from ..stored import TARGET_HELP, find_xp, open_store
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument("xp", nargs="+", help=TARGET_HELP)
     parser.add_argument("-f", "--follow", action="store_true", help="go on until the XP has ended")
     parser.add_argument("--attempt", type=int, metavar="N", help="default: the last")
     parser.add_argument("--rank", type=int, metavar="N", help="default: the first to fail, or 0")
-    flags = parser.read(argv, shared)
+    parser.check = _check
+
+
+def _check(flags: argparse.Namespace) -> None:
     if flags.follow and (flags.attempt is not None or flags.rank is not None):
-        parser.error("--follow takes the log in use, so leave out --attempt and --rank")
-    return flags
+        raise UsageError("--follow takes the log in use, so leave out --attempt and --rank.")
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

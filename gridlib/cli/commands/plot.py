@@ -8,10 +8,10 @@ from ...shepherd.lookup import existing_store, stored_name
 from ...tables.curves import PlotOptions
 from ...text import as_list
 from ..console import Console, say, warnings_said
-from ..flags import Parser
+from ..flags.parser import Parser
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("words", nargs="+", metavar="GRID", help="one or more grids, then patterns")
     add("-m", "--metric", action="append", help="`loss` draws train.loss and valid.loss together")
@@ -26,7 +26,6 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
     add("--logy", action="store_true", help="a logarithmic y axis")
     add("--title")
     add("-o", "--output", default="plot.png", help="a .png, .svg or .pdf (default: plot.png)")
-    return parser.read(argv, shared)
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

@@ -12,16 +12,15 @@ from ...remote.laptop.pulling import pull
 from ...settings import Settings
 from ...store.layout import Store
 from ..console import Console
-from ..flags import Parser
+from ..flags.parser import Parser
 from ..project import Project
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument("grid")
     parser.add_argument("patterns", nargs="*", help="bring only the XPs that match")
     help = "further files, as in '*.pt'; may be repeated"
     parser.add_argument("--files", action="append", default=[], metavar="GLOB", help=help)
-    return parser.read(argv, shared)
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

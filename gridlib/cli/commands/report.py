@@ -12,18 +12,17 @@ from ...shepherd.lookup import stored_grids
 from ...tables.options import options_in
 from ...text import size_text
 from ..console import Console, say
-from ..flags import Parser
-from ..showing import add_old_code_flag, add_table_flags, patterns_of
+from ..flags.parser import Parser
+from ..flags.showing import add_old_code_flag, add_table_flags, patterns_of
 from ..stored import grids_and_patterns, open_store
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("words", nargs="+", metavar="GRID", help="one or more grids, then patterns")
     add("-o", "--output", default="report.html", help="the file (default: report.html)")
     add_old_code_flag(parser)
     add_table_flags(parser, is_for_text=False)
-    return parser.read(argv, shared)
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

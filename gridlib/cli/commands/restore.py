@@ -9,15 +9,14 @@ from ...shepherd.maintenance.restore import restore
 from ...store.trash import list_set_aside
 from ...text import count, some
 from ..console import Console, say
-from ..flags import Parser
+from ..flags.parser import Parser
 from ..stored import open_store
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     help = "signatures, their starts, or a time from --list; without any, the last clear"
     parser.add_argument("names", nargs="*", help=help)
     parser.add_argument("--list", action="store_true", help="only list what can be restored")
-    return parser.read(argv, shared)
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

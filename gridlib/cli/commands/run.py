@@ -33,14 +33,14 @@ from ...tables.selection import select_xps
 from ...worker.foreground_ranks import LAUNCH_VARIABLE, run_attached
 from ...worker.slots import machine_gpus
 from ...worker.user_process import repeatable
-from ..choosing import choose_xp, open_main, read_xp_flags
+from ..choosing import choose_xp, open_main
 from ..console import Console, say
-from ..flags import Parser, add_metrics_flag
+from ..flags.parser import Parser, add_metrics_flag
+from ..flags.sweeps import add_sweep_flags, load_sweep
 from ..project import Project
-from ..sweeps import add_sweep_flags, load_sweep
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     add = functools.partial(parser.add_argument, action="store_true")
     add("--clear", help="move its folder to the trash first")
     add("-y", "--yes", help="agree to --clear")
@@ -49,7 +49,7 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
     parser.add_argument("--ddp-workers", type=int, metavar="N", help="run N processes")
     add("--git-save", help="run from a snapshot of the code, as a job does")
     add_metrics_flag(parser)
-    return read_xp_flags(parser, argv, shared)
+    parser.add_xp_arguments()
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

@@ -3,6 +3,7 @@
 import argparse
 
 from ...collector import spare_objects
+from ...errors import UsageError
 from ...experiment.state import parse_states
 from ...progress import drawn_by
 from ...shepherd.apply.guard import present_outlook
@@ -20,8 +21,8 @@ from ...tables.table import Table, counts, summary
 from ...text import as_list, one_line, without_escapes
 from ...views.export import strict_json
 from ..console import Console
-from ..flags import Parser
-from ..showing import (
+from ..flags.parser import Parser
+from ..flags.showing import (
     add_format_flags,
     add_old_code_flag,
     add_table_flags,
@@ -31,7 +32,7 @@ from ..showing import (
 from ..stored import grids_and_patterns, open_store
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument("grid", nargs="?", help="the grid; without one, a line for each")
     parser.add_argument("patterns", nargs="*", help="more grids; then show only the XPs that match")
     parser.add_argument("--state", action="append", help="show only the XPs in this state")
@@ -39,10 +40,13 @@ def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argpars
     add_old_code_flag(parser)
     add_table_flags(parser)
     add_format_flags(parser)
-    check_format(flags := parser.read(argv, shared))
+    parser.check = _check
+
+
+def _check(flags: argparse.Namespace) -> None:
+    check_format(flags)
     if (flags.format or flags.old_code) and flags.grid is None:
-        parser.error(f"{'--format' if flags.format else '--old-code'} needs a grid")
-    return flags
+        raise UsageError("--format and --old-code need a grid. Name one.")
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

@@ -14,18 +14,17 @@ from ...tables.options import options_in
 from ...watch.follower import Follower
 from ...watch.loop import interval_in_seconds, watch
 from ..console import Console
-from ..flags import Parser
-from ..showing import add_old_code_flag, add_table_flags, patterns_of
+from ..flags.parser import Parser
+from ..flags.showing import add_old_code_flag, add_table_flags, patterns_of
 from ..stored import open_store
 
 
-def read(parser: Parser, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument("grid")
     parser.add_argument("patterns", nargs="*", help="show only the XPs that match")
     parser.add_argument("-i", "--interval", type=float, metavar="MINUTES", help="between refreshes")
     add_old_code_flag(parser)
     add_table_flags(parser)
-    return parser.read(argv, shared)
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:

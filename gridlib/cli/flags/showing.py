@@ -3,10 +3,10 @@
 import argparse
 from collections.abc import Sequence
 
-from ..errors import UsageError
-from ..explore.patterns import OLD_CODE
-from ..ranking.statistics import SPREADS
-from ..views.export import FORMATS
+from ...errors import UsageError
+from ...explore.patterns import OLD_CODE
+from ...ranking.statistics import SPREADS
+from ...views.export import FORMATS
 
 
 def add_table_flags(parser: argparse.ArgumentParser, is_for_text: bool = True) -> None:

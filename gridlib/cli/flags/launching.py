@@ -3,13 +3,13 @@
 import argparse
 from typing import Any
 
-from ..errors import UsageError
-from ..settings import Settings
-from ..settings.checks import CHOICES
-from ..shepherd.request import ON_DRIFT, Request, SubmitRules
-from ..watch.options import RunGridArgs, merge_options
-from .console import Console
-from .flags import add_metrics_flag
+from ...errors import UsageError
+from ...settings import Settings
+from ...settings.checks import CHOICES
+from ...shepherd.request import ON_DRIFT, Request, SubmitRules
+from ...watch.options import RunGridArgs, merge_options
+from ..console import Console
+from .parser import add_metrics_flag
 
 
 def add_launch_flags(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +44,7 @@ def add_launch_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def resources_from(flags: argparse.Namespace, settings: Settings) -> dict[str, Any]:
-    from ..mains.literals import from_literal
+    from ...mains.literals import from_literal
 
     names = ("gpus", "partition", "comment", "constraint")
     resources = {name: getattr(flags, name) for name in names if getattr(flags, name) is not None}

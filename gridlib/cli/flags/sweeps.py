@@ -3,12 +3,19 @@
 import argparse
 import contextlib
 
-from ..errors import UsageError
-from ..explore.files.reading import FileSweep, command_for, is_sweep_file, main_of, read, runners_of
-from ..mains.base import Main
-from ..mains.command import command_main
-from ..mains.runners import BUILT_IN, RunnerMain, runner_main
-from .project import NoMain, Project
+from ...errors import UsageError
+from ...explore.files.reading import (
+    FileSweep,
+    command_for,
+    is_sweep_file,
+    main_of,
+    read,
+    runners_of,
+)
+from ...mains.base import Main
+from ...mains.command import command_main
+from ...mains.runners import BUILT_IN, RunnerMain, runner_main
+from ..project import NoMain, Project
 
 _STYLES = {
     "space": "--key value",

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import argparse
 import os
-from typing import NoReturn
+from collections.abc import Callable
+from typing import Any, NoReturn
 
-from ..errors import UsageError, unknown
-from ..settings import Settings, load_settings
+from ...errors import UsageError, unknown
+from ...settings import Settings, load_settings
 
 _SETTINGS = (
     "package",
@@ -24,27 +25,37 @@ _SETTINGS = (
 class Parser(argparse.ArgumentParser):
     """Takes `-` and `_` alike in flags, and flags anywhere among the other words."""
 
-    def __init__(self, prog: str, description: str | None) -> None:
-        super().__init__(
-            prog,
-            description=description,
-            allow_abbrev=False,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-        )
+    def __init__(self, prog: str, description: str | None = None, **options: Any) -> None:
+        layout = argparse.RawDescriptionHelpFormatter
+        super().__init__(prog, None, description, formatter_class=layout, **options)
+        self.allow_abbrev = False
+        self.takes_an_xp = False
+        self.check: Callable[[argparse.Namespace], None] = lambda flags: None
+        """Refuses flags that do not go together."""
 
-    def accept_underscores(self) -> Parser:
+    def add_xp_arguments(self) -> None:
+        """The `words` that are not its flags, and all after `--`, then go to the main."""
+        self.takes_an_xp = True
+        self.add_argument("-f", "--from-sig", metavar="SIG", help="start from this XP's arguments")
+
+    def accept_underscores(self) -> None:
         for flag, action in list(self._option_string_actions.items()):
             self._option_string_actions.setdefault(flag[:2] + flag[2:].replace("-", "_"), action)
-        return self
 
-    def read(self, argv: list[str], shared: argparse.Namespace) -> argparse.Namespace:
-        """`shared` has the flags that came before the command."""
-        add_project_flags(self)
-        flags, extra = self.accept_underscores().parse_known_intermixed_args(argv, shared)
-        if extra:
-            known = [flag for action in self._actions for flag in action.option_strings]
-            raise unknown("argument", extra[0].partition("=")[0], known)
-        return flags
+    def read(self, argv: list[str], flags: argparse.Namespace) -> None:
+        """Add to the `flags` that came before the command."""
+        self.accept_underscores()
+        if self.takes_an_xp:
+            flags.separated = "--" in argv
+            end = argv.index("--") if flags.separated else len(argv)
+            _, words = self.parse_known_args(argv[:end], flags)
+            flags.words = words + argv[end + 1 :]
+        else:
+            _, extra = self.parse_known_intermixed_args(argv, flags)
+            if extra:
+                known = [flag for action in self._actions for flag in action.option_strings]
+                raise unknown("argument", extra[0].partition("=")[0], known)
+        self.check(flags)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message[:1].upper()}{message[1:]}. See: {self.prog} --help")
