@@ -92,8 +92,9 @@ class ArgparseMain(DecoratedMain, native_argparse.ArgparseMain):
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
         """Dora's signatures count the defaults of a sub-command."""
         resolved = super()._resolve(argv, tags)
-        former = resolved.former and resolved.former()
-        return resolved._replace(delta=former.delta) if former else resolved
+        if resolved.delta_in_dora is None:
+            return resolved
+        return resolved._replace(delta=resolved.delta_in_dora, delta_in_dora=None)
 
     def _as_dora_spells(self, argument: Argument) -> Argument:
         """Signatures depend on it: True gives the flag whatever that sets, and values append."""

@@ -51,15 +51,6 @@ class Later(NamedTuple):
     make: Callable[[], Any]
 
 
-class Former(NamedTuple):
-    """What gridlib 0.1 made of an XP's arguments, where that is not what is made of them now."""
-
-    delta: list[list[Any]]
-    config: dict[str, Any]
-    was_misrun: Callable[[], bool] = bool
-    """Whether the program got other values than it gets now."""
-
-
 class Owner(Protocol):
     """What an experiment needs of the program that made it."""
 
@@ -82,7 +73,8 @@ class Experiment:
     """None if it comes from the store alone."""
     excluded: frozenset[str] = frozenset()
     changes_excluded = False
-    find_former: Callable[[], Former | None] | None = None
+    delta_in_dora: list[list[Any]] | None = None
+    """If Dora would give it another signature, under which it may have run there."""
     finder: InputFinder | None = None
     """The XPs of one explorer share one."""
     explorers_options: Mapping[str, Any] = {}
@@ -153,10 +145,6 @@ class Experiment:
     def notebook(self) -> dict[str, str]:
         return self.owner.notebook if self.owner else {}
 
-    @functools.cached_property
-    def former(self) -> Former | None:
-        return self.find_former() if self.find_former else None
-
     @property
     def folder(self) -> Path:
         return self.store.xps / self.sig
@@ -203,7 +191,7 @@ class Experiment:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has no main, and makes a Link of its own."""
-        stays = ("link", "owner", "former", "find_former", "finder")
+        stays = ("link", "owner", "finder")
         return {k: v for k, v in vars(self).items() if k not in stays} | {"_cfg": self.cfg}
 
     def new_record(self, ran_in_dora: bool) -> XPRecord:

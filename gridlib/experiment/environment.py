@@ -38,6 +38,11 @@ def digests_of_variables(variables: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
+def variable_of(key: str) -> str | None:
+    """The variable that a key of an XP's `digests` stands for. None if the key is a file's path."""
+    return key.removeprefix("$") if key.startswith("$") else None
+
+
 @contextlib.contextmanager
 def with_variables(variables: Mapping[str, Any]) -> Iterator[None]:
     before = {name: os.environ[name] for name in variables if name in os.environ}

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ..errors import StoreError
+from ..errors import GridlibError, StoreError
 from ..secrets import MARK, hidden, may_name_other_things, secrets_in
 from ..store.layout import Store
-from ..store.xp.record import XPRecord
+from ..store.migrations.rules import MISRUN, migrated
+from ..store.xp.record import RULES, XPRecord
 from .core import SIG_LENGTH, Experiment, digest_of
-from .earlier import corrected, is_earlier, rebuilt, was_misrun
-from .environment import reads_the_environment
+from .environment import reads_the_environment, variable_of
+from .tags import MAIN
 
 MAIN_KEY = "(main)"
 
@@ -24,91 +26,143 @@ class Registry:
         self._store = store
         self._aliases = store.read_aliases()
         self._taken: dict[str, str] = {}
+        """The digest that has got each signature."""
         self._records: dict[str, XPRecord | None] = {}
         self._argvs: dict[str, list[str] | None] = {}
+        self._latest: Experiment | None = None
+        """The last XP that was settled, of a main without a name. It reads earlier records."""
         self.new_aliases: dict[str, str] = {}
         """To be stored along with the XPs, so that they keep the signatures that they got."""
-        self.misrun: set[str] = set()
-        """Signatures that were passed over, since their XPs ran with wrong values."""
+        self.migrated: dict[str, XPRecord] = {}
+        """To be stored in the place of the earlier records that were met, by signature."""
 
     def read_ahead(self, xp: Experiment) -> None:
         """Read what `settle` is likely to need. Several threads may do so at once."""
-        if not self.record(sig := self._aliases.get(xp.digest, xp.digest[:SIG_LENGTH])):
-            self._arguments(sig)
+        sig = self._usual_sig(xp.digest)
+        if not self._stored_record(sig):
+            self._stored_argv(sig)
 
     def settle(self, xp: Experiment) -> None:
         """Set `xp.sig`: the alias that it was given before, or the shortest that is free or its."""
+        if MAIN not in xp.config:
+            self._latest = xp
         alias = self._aliases.get(xp.digest)
         if alias and self._alias_holds(xp, alias):
             self.assign(xp, alias)
-        else:
-            sig = next(self.candidates(xp))
-            self.assign(xp, sig if self.record(sig) else self._former_sig(xp) or sig)
+            return
+        sig = next(self.candidates(xp))
+        if not self.record(sig):
+            sig_in_dora = self._sig_in_dora(xp)
+            if sig_in_dora and self._holder(xp, sig_in_dora) == xp.digest:
+                sig = sig_in_dora
+        self.assign(xp, sig)
+
+    def look_among(self, xps: Sequence[Experiment], sigs: Iterable[str]) -> None:
+        """Give each XP without a record the one of these folders that has its delta, if any has."""
+        homeless = {xp.digest: xp for xp in xps if not self.record(xp.sig)}
+        if not homeless:
+            return
+        for sig in sorted(set(sigs).difference(xp.sig for xp in xps)):
+            record = self.record(sig)
+            xp = record and homeless.pop(digest_of(record.delta), None)
+            if xp:
+                self.assign(xp, sig)
 
     def candidates(self, xp: Experiment) -> Iterator[str]:
         for length in range(SIG_LENGTH, len(xp.digest) + 1, 4):
             sig = xp.digest[:length]
-            if self._owner(xp, sig) in (None, xp.digest):
+            if self._holder(xp, sig) in (None, xp.digest):
                 yield sig
 
     def assign(self, xp: Experiment, sig: str) -> None:
         xp.sig = sig
         self._taken[sig] = xp.digest
         self.new_aliases.pop(xp.digest, None)
-        if sig != self._aliases.get(xp.digest, xp.digest[:SIG_LENGTH]):
+        if sig != self._usual_sig(xp.digest):
             self.new_aliases[xp.digest] = sig
 
     def record(self, sig: str) -> XPRecord | None:
+        stored = self._stored_record(sig)
+        if not (stored and self._latest):
+            return stored
+        record = up_to_date(stored, self._latest)
+        if record is not stored:
+            self._records[sig] = self.migrated[sig] = record
+        return record
+
+    @property
+    def misrun(self) -> list[str]:
+        """The folders that were passed over, since their XPs ran with wrong values."""
+        records = filter(None, self._records.values())
+        return sorted(record.sig for record in records if MISRUN in record.delta)
+
+    def _usual_sig(self, digest: str) -> str:
+        return self._aliases.get(digest, digest[:SIG_LENGTH])
+
+    def _sig_in_dora(self, xp: Experiment) -> str | None:
+        if xp.delta_in_dora is None:
+            return None
+        return self._usual_sig(digest_of(xp.delta_in_dora))
+
+    def _stored_record(self, sig: str) -> XPRecord | None:
         if sig not in self._records:
             self._records[sig] = self._store.xp(sig).record_if_readable()
         return self._records[sig]
 
-    def _arguments(self, sig: str) -> list[str] | None:
+    def _stored_argv(self, sig: str) -> list[str] | None:
         if sig not in self._argvs:
             self._argvs[sig] = None
             with contextlib.suppress(StoreError):
                 self._argvs[sig] = self._store.xp(sig).read_argv()
         return self._argvs[sig]
 
-    def _owner(self, xp: Experiment, sig: str) -> str | None:
-        """The digest of the XP whose folder this is. None if it is free, and "" if nobody's."""
+    def _holder(self, xp: Experiment, sig: str) -> str | None:
+        """The digest of the XP whose folder this is. None if it is free."""
         if sig in self._taken:
             return self._taken[sig]
         record = self.record(sig)
-        if record and not is_earlier(record):
-            digest = digest_of(record.delta)
-            # Another user's record has marks in the place of its secrets.
-            if digest != xp.digest and digest == digest_of(xp.without_secrets().delta):
-                return xp.digest
-            return digest
-        if record and was_misrun(xp, record):
-            self.misrun.add(sig)
-            return ""
-        return self._owner_by_arguments(xp, sig, record)
+        if not record:
+            return self._holder_by_arguments(xp, sig)
+        digest = digest_of(record.delta)
+        # Another user's record has marks in the place of its secrets.
+        if digest != xp.digest and digest == digest_of(xp.without_secrets().delta):
+            return xp.digest
+        return digest
 
-    def _owner_by_arguments(self, xp: Experiment, sig: str, record: XPRecord | None) -> str | None:
-        """For a folder of gridlib 0.1 or of Dora: the XP that its arguments give today."""
-        recorded = digest_of(record.delta) if record else None
-        words = record.argv if record else self._arguments(sig)
-        if words is None or not (stored := rebuilt(xp, words)):
-            return recorded
-        if sig == self._sig_by_earlier_rules(stored):
+    def _holder_by_arguments(self, xp: Experiment, sig: str) -> str | None:
+        """A folder of Dora's has no record. It is that of the XP that its arguments give today."""
+        words = self._stored_argv(sig)
+        stored = None if words is None else _xp_of(words, xp)
+        if stored and (stored.digest.startswith(sig) or sig == self._sig_in_dora(stored)):
             return stored.digest
-        return recorded or (stored.digest if stored.digest.startswith(sig) else None)
-
-    def _former_sig(self, xp: Experiment) -> str | None:
-        sig = self._sig_by_earlier_rules(xp)
-        return sig if sig and self._owner(xp, sig) == xp.digest else None
-
-    def _sig_by_earlier_rules(self, xp: Experiment) -> str | None:
-        digest = xp.former and digest_of(xp.former.delta)
-        return self._aliases.get(digest, digest[:SIG_LENGTH]) if digest else None
+        return None
 
     def _alias_holds(self, xp: Experiment, alias: str) -> bool:
         record = self.record(alias)
         if self._taken.get(alias, xp.digest) != xp.digest:
             return False
-        return record is None or self._owner(xp, alias) == xp.digest or same_config(xp, record)
+        return record is None or self._holder(xp, alias) == xp.digest or same_config(xp, record)
+
+
+def up_to_date(record: XPRecord, xp: Experiment) -> XPRecord:
+    """The record in today's form, if it is from the main of `xp`. Nothing is written."""
+    if record.rules == RULES or not _same_main(record.main, xp.main_name):
+        return record
+    today = _xp_of(record.argv, xp)
+    if today is None:
+        return record
+    return migrated(record, xp.store.xp(record.sig), today, functools.partial(_built, like=xp))
+
+
+def _xp_of(words: list[str], like: Experiment) -> Experiment | None:
+    return like if words == like.words else _built(words, like)
+
+
+def _built(words: list[str], like: Experiment) -> Experiment | None:
+    """The XP that the main of `like` makes of stored arguments. None if it refuses them."""
+    with contextlib.suppress(GridlibError):
+        return like.owner.build(words, like.store) if like.owner else None
+    return None
 
 
 def drifted_values(xp: Experiment, record: XPRecord) -> dict[str, tuple[Any, Any]]:
@@ -116,7 +170,6 @@ def drifted_values(xp: Experiment, record: XPRecord) -> dict[str, tuple[Any, Any
 
     That includes the keys of its `digests`.
     """
-    record = corrected(xp, record)
     drifted = {}
     for key, value in xp.config.items():
         stored = record.config.get(key, value)
@@ -143,8 +196,10 @@ def drifted_values(xp: Experiment, record: XPRecord) -> dict[str, tuple[Any, Any
 
 def described_change(xp: Experiment, key: str, stored: Any, present: Any) -> str:
     """One of the `drifted_values`, in words."""
+    if variable_of(key):
+        return f"{variable_of(key)} has another value"
     if key in xp.digests:
-        return f"{key[1:]} has another value" if key[0] == "$" else f"{key} has been edited"
+        return f"{key} has been edited"
     name = "the main" if key == MAIN_KEY else key
     secrets = secrets_in({key: [stored, present]})
     return f"{name} was {hidden(stored, secrets)!r} and is now {hidden(present, secrets)!r}"
@@ -186,7 +241,7 @@ def same_config(xp: Experiment, record: XPRecord) -> bool:
     is_other_command = "@command" in xp.config and digest_of(record.delta) != xp.digest
     if is_other_command or not (record.config and known_to_both):
         return False
-    return not (drifted_values(xp, record) or was_misrun(xp, record))
+    return not drifted_values(xp, record)
 
 
 def _has(config: dict[str, Any], key: str) -> bool:

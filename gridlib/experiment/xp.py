@@ -20,7 +20,7 @@ from ..store.migrations.pickles import unpickled
 from ..store.xp.folder import XPFolder
 from .attempt.link import Link
 from .attempt.running import RUNNING_VARIABLE, Running, announcement
-from .core import Config, Experiment, Later, stored_xp  # Users' pickles look for Config here.
+from .core import Config, Experiment, Later, stored_xp
 
 PathOrText = TypeVar("PathOrText", str, Path)
 
@@ -101,12 +101,6 @@ class XP:
 
     def __getstate__(self) -> dict[str, Any]:
         return {"sig": self.sig} | {k: v for k, v in vars(self).items() if k not in _UNPICKLED}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "_inner" not in state:  # gridlib 0.1 pickled it.
-            keys = ("_store", "_main", "_cfg", "_words", "delta", "config")
-            self._inner = Experiment(*(state[key] for key in keys))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, XP) and self.folder == other.folder

@@ -26,6 +26,7 @@ from ..experiment.identity import (
     described_change,
     drifted_values,
     may_be_an_edit,
+    up_to_date,
 )
 from ..experiment.state import ENDED, State
 from ..metrics.files.cells import UnreadableMetrics
@@ -118,7 +119,7 @@ def run_in_foreground(
 
 def _ensure_record(xp: Experiment) -> XPRecord:
     if record := xp.files.read_record():
-        return record
+        return up_to_date(record, xp)
     (registry := Registry(xp.store)).settle(xp)
     xp.store.add_aliases(registry.new_aliases)
     if not (record := xp.files.read_record()):

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import UsageError
-from ..experiment.core import Experiment, Former
+from ..experiment.core import Experiment
 from ..experiment.placeholders import names_the_folder, with_folder
 from ..experiment.resources import SlurmConfig, options_of
 from ..metrics.files.globs import checked_globs
@@ -30,7 +30,8 @@ class Resolved(NamedTuple):
     delta: list[list[Any]]
     interpolations: Mapping[str, Any] = {}
     """The values of `config` that are computed from others, as they are written."""
-    former: Callable[[], Former | None] | None = None
+    delta_in_dora: list[list[Any]] | None = None
+    """If Dora would count other values."""
 
 
 class CodeRule(NamedTuple):
@@ -51,9 +52,8 @@ class Kind(abc.ABC):
     """Whether foreground runs are also used to inspect XPs, completed ones included."""
     _cure = ""
     """What to do about a value that would not reach the program."""
-    _given_name: str | None = None
-    _metrics_from: Sequence[str] = ()
     _notebook: Mapping[str, str] = {}
+    """The pickles of gridlib 0.2 have none of their own."""
 
     def __init__(
         self,

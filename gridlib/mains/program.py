@@ -7,7 +7,7 @@ import functools
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from ..code.recording import recorded
 from ..errors import UsageError
 from ..experiment.attempt.distrib_spec import is_first_process
 from ..experiment.attempt.running import Running, announced
-from ..experiment.core import Experiment, Former
+from ..experiment.core import Experiment
 from ..experiment.identity import Registry
 from ..experiment.placeholders import fill, in_this_job, names_the_folder
 from ..experiment.resources import SlurmConfig, with_options
@@ -130,7 +130,7 @@ class Program:
     def build(self, words: list[str], store: Store) -> Experiment:
         argv, tags = split_words(words)
         argv = self.main._simplified(argv)
-        cfg, config, delta, interpolations, former = self.main._resolve(argv, tags)
+        cfg, config, delta, interpolations, delta_in_dora = self.main._resolve(argv, tags)
         counted = {f"@{key}": value for key, value in tags.get(CONTEXT, {}).items()}
         counted |= {REPETITION: tags[REPETITION]} if REPETITION in tags else {}
         counted |= {MAIN: self.given_name} if self.given_name else {}
@@ -140,18 +140,12 @@ class Program:
         xp.changes_excluded = len(hashed) < len(delta) + len(tagged)
         xp.owner, xp.interpolations = self, dict(interpolations)
         xp.excluded = frozenset(filter(self.main._is_excluded, config))
-        if former and not self.given_name:  # gridlib 0.1 had no names.
-            xp.find_former = functools.partial(self._hashed_former, former, tagged)
+        if delta_in_dora is not None and not self.given_name:
+            xp.delta_in_dora = self._hashed([*delta_in_dora, *tagged])
         return xp
 
     def _hashed(self, delta: list[list[Any]]) -> list[list[Any]]:
         return [item for item in delta if item[0] == MAIN or not self.main._is_excluded(item[0])]
-
-    def _hashed_former(
-        self, find: Callable[[], Former | None], tagged: list[list[Any]]
-    ) -> Former | None:
-        former = find()
-        return former and former._replace(delta=self._hashed([*former.delta, *tagged]))
 
     def _as_run(self, xp: Experiment, extra_args: Sequence[str]) -> Experiment:
         """The XP with what only its job can add. None of that reaches its signature."""

@@ -23,8 +23,8 @@ from ..experiment.attempt.checkpoint import WARNING_VARIABLE
 from ..experiment.attempt.distrib_spec import XP_VARIABLE
 from ..experiment.attempt.running import RUNNING_VARIABLE
 from ..experiment.core import Experiment
-from ..experiment.environment import reads_the_environment
-from ..experiment.identity import MAIN_KEY, drifted_values
+from ..experiment.environment import reads_the_environment, variable_of
+from ..experiment.identity import MAIN_KEY, drifted_values, up_to_date
 from ..experiment.values import same
 from ..mains import base  # noqa: F401  Every program needs it, so it is imported before the fork.
 from ..mains.program import Program
@@ -171,7 +171,7 @@ def _rebuild_xp(task: Task, program: Program) -> Experiment:
     if MARK.search(" ".join(task.words)):
         raise StoreError("Its arguments have another user's secret. Launch it with your own.")
     xp = program.build(task.words, task.store)
-    for key, (launched, here) in drifted_values(xp, record).items():
+    for key, (launched, here) in drifted_values(xp, up_to_date(record, xp)).items():
         if key == MAIN_KEY or key in record.kept or _is_left_to_the_job(xp, key, launched):
             continue
         if key in xp.digests:
@@ -192,7 +192,7 @@ def _rebuild_xp(task: Task, program: Program) -> Experiment:
 def _must_be_as_launched(task: Task, key: str) -> bool:
     """Of the `digests`, only those of files that no program would have written itself."""
     has_its_own_copy = task.work_folder and task.folder.has_attempt(2)
-    return not (key.startswith("$") or key.endswith(".json") or has_its_own_copy)
+    return not (variable_of(key) or key.endswith(".json") or has_its_own_copy)
 
 
 def _is_left_to_the_job(xp: Experiment, key: str, launched: object) -> bool:

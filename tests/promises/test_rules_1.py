@@ -1,7 +1,6 @@
 """XPs of gridlib 0.1, whose arguments became configs by other rules. It wrote rules_1/ itself."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -61,22 +60,12 @@ def test_another_spelling_in_another_grid_finds_a_right_xp(old):
     assert [row["sig"] for row in old.launch(grid="other")] == ["43221fc6", "f8cc928f"]
 
 
-@pytest.mark.parametrize(
-    ("grid", "got"),
-    [
-        ("queued0", "8 None"),
-        ("queued1", "True"),
-        ("queued2", "3 None"),
-        ("queued3", "4"),
-        ("queued4", 5),
-    ],
-    ids=["config class", "folder", "Hydra", "runner", "command"],
-)
-def test_a_job_that_was_queued_with_a_pickled_main_runs(old, grid, got):
-    (link,) = (old.store / "grids" / grid).iterdir()
-    token = json.loads((link / ".xp.json").read_text())["token"]
-    with open(os.devnull) as lock:  # What a launcher would hand to its queue.
-        words = ["queue", old.store, token, lock.fileno()]
-        old.run(*words, program=("-m", "gridlib.worker"), pass_fds=[lock.fileno()])
-    (row,) = old.rows(grid)
-    assert (row["state"], row["metrics"].get("got")) == ("completed", got)
+def test_a_look_writes_nothing_and_a_launch_migrates_once(old):
+    before = files_below(old.store)
+    sigs = [row["sig"] for row in old.xps("grid", "classes", "--dry-run")]
+    assert files_below(old.store) == before
+    assert [row["sig"] for row in old.finish(grid="classes")] == sigs
+    met = ["6c3a68e5", "4e2f62f7", "5cb242e6", "595f6afa"]
+    records = [json.loads((old.store / "xps" / sig / ".xp.json").read_text()) for sig in met]
+    assert [record["rules"] for record in records] == [2] * 4
+    assert [dict(record["delta"]).get("@misrun") for record in records] == [None, None, True, True]

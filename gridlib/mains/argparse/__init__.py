@@ -11,7 +11,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ...experiment.core import Experiment, Former
+from ...experiment.core import Experiment
 from ...experiment.placeholders import names_the_folder, with_folder
 from ...experiment.resources import SlurmConfig
 from ...experiment.tags import join_words
@@ -78,9 +78,10 @@ class ArgparseMain(Main):
         if unnamed:
             config[SUBCOMMAND] = changed[SUBCOMMAND] = " ".join(unnamed)
         delta = [[key, value] for key, value in changed.items()]
-        is_new = parsed.commands or self._config_parser
-        former = functools.partial(self._former, argv) if is_new else None
-        return Resolved(parsed.values, config, delta, former=former)
+        resolved = Resolved(parsed.values, config, delta)
+        if parsed.commands or self._config_parser:
+            return resolved._replace(delta_in_dora=self._delta_in_dora(argv))
+        return resolved
 
     def _counts(self, parsed: Parsed, key: str) -> bool:
         """Whether a value is part of the signature."""
@@ -96,13 +97,12 @@ class ArgparseMain(Main):
             carried(key, value)
         return True
 
-    def _former(self, argv: list[str]) -> Former | None:
-        """gridlib 0.1 knew only the defaults of the parser itself, as Dora does."""
+    def _delta_in_dora(self, argv: list[str]) -> list[list[Any]] | None:
+        """Dora knows only the defaults of the parser itself. None if it would refuse the words."""
         with contextlib.suppress(ValueError):
             values = vars(parse(self.parser, argv).values)
-            config = {key: plain_or_described(value) for key, value in values.items()}
             keys = [key for key in values if _differs(values[key], self.parser.get_default(key))]
-            return Former([[key, carried(key, values[key])] for key in keys], config)
+            return [[key, carried(key, values[key])] for key in keys]
         return None
 
     def _in_folder(self, xp: Experiment, folder: str) -> tuple[list[str], dict[str, Any]]:

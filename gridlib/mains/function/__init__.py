@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any, overload
 
 from ...errors import UsageError, unknown
-from ...experiment.core import Config, Experiment, Former
+from ...experiment.core import Config, Experiment
 from ...experiment.resources import SlurmConfig
 from ...experiment.values import plain, same
 from ...secrets import is_secret_name
@@ -21,13 +20,9 @@ from ..kind import Resolved
 from ..literals import from_literal
 from .annotations import BUILDABLE, describe, is_own_class
 from .config_classes import ABSENT, Recipe, are_equal, field_of, make, read
-from .earlier import EarlierParameter, EarlierRules, earlier_hints
 from .parameters import Parameter
 from .pickling import evaluated_hints, restore_hints
 from .resolution import Given, Resolution, Text
-
-_Parameter = EarlierParameter
-"""The name under which the pickles of gridlib 0.1 look for it."""
 
 
 class FunctionMain(Main):
@@ -39,12 +34,12 @@ class FunctionMain(Main):
 
     def __getstate__(self) -> dict[str, Any]:
         """Without gridlib's own objects, so that a later release can read it."""
-        state = {k: v for k, v in vars(self).items() if k not in ("_parameters", "_earlier")}
+        state = {k: v for k, v in vars(self).items() if k != "_parameters"}
         return {"_hints": evaluated_hints(self._parameters)} | state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        restore_hints(self._function, state.get("_hints") or earlier_hints(state))
+        restore_hints(self._function, state["_hints"])
         self._read_signature()
 
     def _read_signature(self) -> None:
@@ -61,10 +56,6 @@ class FunctionMain(Main):
             ((name, only),) = self._parameters.items()
             if isinstance(only.default, Recipe) or (only.default is ABSENT and only.only_class):
                 self._config_keyword = name
-        self._earlier = EarlierRules(function, keywords)
-        self._may_differ_from_0_1 = any(
-            own.holds_classes or own.must_pass_default for own in self._parameters.values()
-        )
         self._is_exploring = False
 
     @contextlib.contextmanager
@@ -156,8 +147,7 @@ class FunctionMain(Main):
             computed = {k: v for k, v in computed.items() if k in again and same(v, again[k])}
         delta = [[key, resolution.changed[key]] for key in sorted(resolution.changed)]
         written = {key: inputs[key] for key in computed}
-        former = functools.partial(self._former, argv) if self._may_differ_from_0_1 else None
-        return Resolved(cfg, inputs | computed, delta, written, former)
+        return Resolved(cfg, inputs | computed, delta, written)
 
     def _computed(self, cfg: Any, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """The values that the config's classes have changed, as the program gets them."""
@@ -168,11 +158,6 @@ class FunctionMain(Main):
                 if not (same(final, value) or is_secret_name(key)):
                     computed[key] = final
         return computed
-
-    def _former(self, argv: list[str]) -> Former | None:
-        resolution, recipes = self._walk(given := self._given(argv))
-        keys = [key for key in resolution.inputs if not self._is_excluded(key)]
-        return self._earlier.former(given, resolution, keys, lambda: self._made(recipes))
 
     def _received(self, xp: Experiment, key: str) -> Any:
         return read(xp.cfg, key)

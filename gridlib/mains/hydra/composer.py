@@ -23,7 +23,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 from omegaconf.errors import OmegaConfBaseException
 
 from ...errors import UsageError, unknown
-from ...experiment.core import Former, Later
+from ...experiment.core import Later
 from ...experiment.values import flatten
 from ..kind import Resolved
 from .cache import ResolvedCache
@@ -88,7 +88,7 @@ class Composer:
         if self._cache and (known := self._cache.get(argv)):
             return Resolved(Later(lambda: self._resolve(argv).cfg), *known)
         resolved = self._resolve(argv)
-        if self._cache and not resolved.former:
+        if self._cache and resolved.delta_in_dora is None:
             self._cache.put(argv, resolved[1:-1])
         return resolved
 
@@ -120,13 +120,12 @@ class Composer:
         changed = {k: own.job.get(k) for k in keys if own.job.get(k) != base.job.get(k)}
         variables = [[key, changed[key]] for key in changed if key.startswith(_VARIABLES)]
         config |= {k: v for k, v in own.job.items() if k in changed or k.startswith(_VARIABLES)}
-        former = None
-        if stopped or variables:  # gridlib 0.1, like Dora, resolved all, and counted no variable.
+        delta_in_dora = None
+        if stopped or variables:  # Dora resolves all, and counts no variable.
             leaves(base.cfg)
             OmegaConf.copy_cache(base.cfg, cfg)
-            if (before := choices + list(differences(base.cfg, cfg))) != delta + variables:
-                former = functools.partial(Former, before, {})
-        return Resolved(cfg, own.choices | config, delta + variables, interpolations, former)
+            delta_in_dora = choices + list(differences(base.cfg, cfg))
+        return Resolved(cfg, own.choices | config, delta + variables, interpolations, delta_in_dora)
 
     def run(self, function: Any, argv: Sequence[str], folder: str) -> Any:
         """As `@hydra.main` would: once, and with the XP's folder as Hydra's output folder."""

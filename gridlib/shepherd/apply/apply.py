@@ -12,6 +12,7 @@ from ...progress import tracked
 from ...status.refresh import read_records, with_needs
 from ...status.status import Status
 from ...status.workspace import Workspace
+from ...store.migrations.rules import store_migrated
 from ...store.overlap import each
 from ...store.trash import new_stamp, set_aside
 from ...text import count
@@ -45,6 +46,8 @@ def apply(workspace: Workspace, plan: Plan) -> Applied:
         secrets = {secret for status in plan.chosen for secret in status.xp.secrets}
         for bundle in prepared.bundles:
             bundle.freeze(secrets)
+    if workspace.is_locked:
+        store_migrated(workspace.store, plan.migrated.values())
     if plan.stops_the_grid:
         handover.stop()
     now = {status.xp.sig: status for status in (*plan.chosen, *_stop(workspace, plan))}

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 
 from ...errors import DriftError
 from ...experiment.core import Experiment, digest_of
-from ...experiment.earlier import corrected, is_earlier
-from ...experiment.environment import reads_the_environment
+from ...experiment.environment import reads_the_environment, variable_of
 from ...experiment.identity import (
     MAIN_KEY,
     Registry,
@@ -74,12 +73,7 @@ def _find(xps: Sequence[Experiment], held: frozenset[str], registry: Registry) -
         store = xps[0].store
         records = [registry.record(sig) for sig in sorted(held - intact)]
         have_run = [old for old in records if old and _has_run(store.xp(old.sig), old)]
-        changed = {xp.digest for xp, _ in drift.changed}
-        for xp, record in _match(homeless, have_run):
-            if xp.former and is_earlier(record) and xp.digest not in changed:
-                registry.assign(xp, record.sig)  # It is gridlib's rules that moved, and no default.
-            else:
-                drift.moved.append((xp, record))
+        drift.moved = _match(homeless, have_run)
     return drift
 
 
@@ -108,7 +102,6 @@ def updated_record(xp: Experiment, record: XPRecord) -> XPRecord:
     drifted = drifted_values(xp, record)
     if stored == present and not (record.kept or drifted):
         return record
-    record = corrected(xp, record)
     # Parameters that were added since are noted, so that a change of their default is seen too.
     config = xp.config | record.config
     config |= {key: xp.config[key] for key in drifted if key in xp.config}
@@ -168,7 +161,7 @@ def _error(drift: Drift) -> DriftError:
 def _what_has_changed(xp: Experiment, key: str) -> str:
     if key == MAIN_KEY:
         return "The main"
-    if key.startswith("$") or reads_the_environment(xp.interpolations.get(key)):
+    if variable_of(key) or reads_the_environment(xp.interpolations.get(key)):
         return "The environment"
     if key in xp.digests:
         return "A config file"

@@ -13,6 +13,7 @@ from ...status.status import Status, stored
 from ...status.workspace import Workspace
 from ...store.grids import GridRecord
 from ...store.overlap import each
+from ...store.xp.record import XPRecord
 from ...tables.selection import select_xps
 from ..races.standings import Standings, read_standings
 from ..request import CANCELS, LAUNCHES, Action, Request, Selection
@@ -38,6 +39,8 @@ class Observation(NamedTuple):
     """Signatures that are new, and are not the first 8 digits of their digest."""
     outdated: frozenset[str] = frozenset()
     """The folders that ran with other defaults, and that the user has chosen to run afresh."""
+    migrated: Mapping[str, XPRecord] = {}
+    """To store in the place of earlier releases' records. The statuses have them already."""
     misrun: Sequence[str] = ()
     """The folders that gridlib 0.1 ran with wrong values, which were passed over."""
     lack_a_file: frozenset[str] = frozenset()
@@ -61,7 +64,8 @@ def observe(workspace: Workspace, source: Declaration | Selection, request: Requ
     clears = action is Action.CLEAR
     parts = [found.chosen, found.undeclared, _others(found, every=clears)]
     thorough = request.rules.retry or not only_adds
-    fresh = iter(refresh_to_act(workspace, [s for part in parts for s in part], thorough))
+    refreshed = refresh_to_act(workspace, [s for part in parts for s in part], thorough)
+    fresh = (_with_record(status, found.migrated.get(status.xp.sig)) for status in refreshed)
     chosen, undeclared, others = ([next(fresh) for _ in part] for part in parts)
     found = found._replace(
         chosen=[status for status in chosen if status.is_in(request.states)],
@@ -95,6 +99,7 @@ def settled(declaration: Declaration, registry: Registry) -> list[Status]:
 def _with_signatures(found: Observation, declaration: Declaration, request: Request) -> Observation:
     statuses = settled(declaration, registry := Registry(declaration.store))
     xps = [status.xp for status in statuses]
+    registry.look_among(xps, found.links)
     if request.only is None:
         table, explorer = dict(enumerate(xps)), declaration.explorer
         rows = select_xps(table, request.patterns, explorer, is_careful=request.undoes_work)
@@ -113,8 +118,13 @@ def _with_signatures(found: Observation, declaration: Declaration, request: Requ
         undeclared=[stored(declaration.store, sig) for sig in sorted(gone)],
         aliases=registry.new_aliases,
         outdated=outdated,
-        misrun=sorted(registry.misrun),
+        migrated=registry.migrated,
+        misrun=registry.misrun,
     )
+
+
+def _with_record(status: Status, record: XPRecord | None) -> Status:
+    return status._replace(facts=status.facts._replace(record=record)) if record else status
 
 
 def _at_stake(found: Observation, request: Request) -> list[Status]:

@@ -54,6 +54,8 @@ class Plan:
     source: Declaration | Selection
     chosen: Sequence[Status]
     holders: Mapping[str, Sequence[str]]
+    migrated: Mapping[str, XPRecord]
+    """To store in the place of earlier releases' records."""
     notes: list[str] = field(default_factory=list)
     cancel: list[Status] = field(default_factory=list)
     drop: list[Status] = field(default_factory=list)
@@ -99,7 +101,8 @@ class Plan:
 
 def make_plan(seen: Observation, request: Request, workers: int | None) -> Plan:
     """`workers` is the setting, which also holds for XPs that are queued already."""
-    plan, action = Plan(request, seen.source, seen.chosen, seen.holders), request.action
+    plan = Plan(request, seen.source, seen.chosen, seen.holders, seen.migrated)
+    action = request.action
     launches = action in (Action.LAUNCH, Action.CLEAR, Action.ADD)
     plan.manifests = _amended_manifests(seen.chosen, workers if launches else None)
     if action is Action.INIT:
@@ -202,8 +205,8 @@ def _plan_launch(plan: Plan, seen: Observation) -> None:
     if seen.misrun and plan.launch:
         plan.notes.append(
             f"gridlib 0.1 ran {count(len(seen.misrun))} with other values than were declared: "
-            f"{some(seen.misrun, 20)}. Each keeps its folder, and its config runs afresh under a "
-            "longer signature."
+            f"{some(seen.misrun, 20)}. Each keeps its folder, and its config runs afresh under "
+            "another signature."
         )
     left = {s.xp for s in seen.chosen if s.state is State.FAILED}
     left.difference_update(launch.status.xp for launch in plan.launch)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 
 from ...experiment.core import Experiment
+from ...experiment.environment import variable_of
 from ...experiment.inputs import Described, described
 from ...experiment.names import name_of
 from ...experiment.placeholders import INPUT, substitute
@@ -158,7 +159,9 @@ def _row(status: Status, short_name: str, metrics: Metrics) -> Row:
         past = {"ran": record.kept, "began": record.began_with}
         for verb, old in past.items():
             values = [(key, old[key]) for key in old if key not in record.digests]
-            files = [f"an earlier {key.removeprefix('$')}" for key in old if key in record.digests]
+            files = [
+                f"an earlier {variable_of(key) or key}" for key in old if key in record.digests
+            ]
             if what := " and ".join(filter(None, [name_of(values), *files])):
                 remarks.append(f"{verb} with {what}")
     if xp.tags:
