@@ -10,11 +10,11 @@ from typing import Any
 from ...errors import UsageError, unknown
 from .. import helpers
 from ..helpers import Point
-from .foreign import refuse_foreign
 from .source import Allowance, check_depth, located, read_text
 
 _RANGE = ("dist", "start", "stop", "num")
 _FIELDS = (*_RANGE, "dtype", "key", "values", "one_hot_sweep")
+_BASES = {"lin": None, "log": 10.0, "ln": math.e}
 
 
 def read_points(path: Path) -> list[Point]:
@@ -28,8 +28,9 @@ def read_points(path: Path) -> list[Point]:
     check_depth(arguments)
     if not isinstance(arguments, dict):
         raise UsageError("It must be one object, from each argument's name to its values.")
-    refuse_foreign([{name: spec for name, spec in arguments.items() if not _is_ours(spec)}])
-    fixed, axes, size = {}, [], 1
+    fixed = {}
+    axes = []
+    size = 1
     keyed: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, spec in arguments.items():
         with located(name):
@@ -38,13 +39,15 @@ def read_points(path: Path) -> list[Point]:
             elif isinstance(spec, dict) and "key" in spec:
                 keyed[str(spec["key"])][name] = spec
             else:
-                helpers.check_size(size := size * _length(spec))
+                size *= _length(spec)
+                helpers.check_size(size)
                 axes.append(helpers.product({name: _values(spec)}))
     for key, members in sorted(keyed.items()):
         with located(f"key {key!r}"):
             helpers.check_size(sum(map(_length, members.values())) // 10)
             axes.append(_zipped(members))
-        helpers.check_size(size := size * len(axes[-1]))
+        size *= len(axes[-1])
+        helpers.check_size(size)
     allowance = Allowance(size)
     longest = (max(axis, key=lambda point: len(str(point)), default="") for axis in axes)
     for part in (fixed, *longest):
@@ -61,15 +64,12 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _is_ours(spec: Any) -> bool:
-    """Whether it is a range or a list in this format's words, whatever the argument is called."""
-    return isinstance(spec, dict) and all(field in _FIELDS for field in spec)
-
-
 def _length(spec: Any) -> int:
     """Before anything is expanded. What is wrong with `spec` is found later."""
     values = spec.get("values", spec.get("num")) if isinstance(spec, dict) else spec
-    return len(values) if isinstance(values, list) else values if type(values) is int else 1
+    if isinstance(values, list):
+        return len(values)
+    return values if type(values) is int else 1
 
 
 def _zipped(members: dict[str, Any]) -> list[Point]:
@@ -87,6 +87,8 @@ def _zipped(members: dict[str, Any]) -> list[Point]:
 
 def _values(spec: Any) -> Any:
     if isinstance(spec, list):
+        if any(isinstance(value, dict) for value in spec):  # So other tools describe their ranges.
+            raise UsageError('If these objects are its values, write {"values": [...]}.')
         return spec
     if "bool" in spec:
         raise UsageError('"bool" is of an older format. Write true, or [true, false].')
@@ -94,13 +96,16 @@ def _values(spec: Any) -> Any:
         _check_fields(spec, ("key", "values"))
         return spec["values"]
     _check_fields(spec, ("key", "dtype", *_RANGE))
-    if missing := [field for field in _RANGE if field not in spec]:
-        raise UsageError(f'It needs "values", or a range, which lacks "{missing[0]}".')
+    for field in _RANGE:
+        if field not in spec:
+            raise UsageError(f'It needs "values", or a range, which lacks "{field}".')
     if spec.get("dtype", "float") not in ("int", "float"):
         raise unknown("dtype", str(spec["dtype"]), ["int", "float"])
     if not all(type(spec[end]) in (int, float) for end in ("start", "stop")):
         raise UsageError('"start" and "stop" must be numbers, without quotes.')
-    num = int(num) if type(num := spec["num"]) is float and num.is_integer() else num
+    num = spec["num"]
+    if type(num) is float and num.is_integer():
+        num = int(num)
     base = _base(str(spec["dist"]))
     try:
         points = helpers.spaced(spec["start"], spec["stop"], num)
@@ -113,11 +118,11 @@ def _values(spec: Any) -> Any:
 
 
 def _base(dist: str) -> float | None:
-    if dist in ("lin", "ln"):
-        return math.e if dist == "ln" else None
-    if match := re.fullmatch(r"log([1-9][0-9]{0,8}(?:\.[0-9]+)?)?", dist):
-        return float(match[1] or 10)
-    raise unknown("dist", dist, ["lin", "log", "log2", "ln"])
+    if dist in _BASES:
+        return _BASES[dist]
+    if not re.fullmatch(r"log[1-9][0-9]{0,8}(\.[0-9]+)?", dist):
+        raise unknown("dist", dist, [*_BASES, "log2"])
+    return float(dist.removeprefix("log"))
 
 
 def _check_fields(spec: dict[str, Any], allowed: tuple[str, ...]) -> None:

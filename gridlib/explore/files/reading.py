@@ -16,7 +16,7 @@ from ...mains.wandb import WandbCommand
 from ...settings import load_settings
 from ..explorer import Explorer
 from ..launcher import Launcher
-from .foreign import is_wandb_sweep
+from .formats import check_is_a_yaml_sweep, is_wandb_sweep
 from .json_sweep import read_points
 from .source import located
 from .wandb_sweep import WandbSweep
@@ -38,21 +38,7 @@ class FileSweep(Explorer):
         self._library = Library()
         self._parts: list[tuple[str, YamlExperiment | WandbSweep | list[dict[str, object]]]] = []
         for target in targets:
-            path, names = split_target(target)
-            if path.suffix.lower() == ".json":
-                with located(target):
-                    if names:
-                        raise UsageError("A JSON sweep has no experiments to choose from.")
-                    self._parts.append((target, read_points(path)))
-                continue
-            with located(path):
-                names = names or [_only(list(self._library.documents(path)))]
-                is_wandbs = is_wandb_sweep(self._library.documents(path).values())
-            for name in names:
-                with located(where := str(path) if is_wandbs else f"{path}:{name}"):
-                    document = self._library.resolve(path, name)
-                    part = WandbSweep(document, count) if is_wandbs else YamlExperiment(document)
-                    self._parts.append((where, part))
+            self._read(target, count)
         if count is not None and not _are_all_wandbs(self):
             raise UsageError(
                 "A count is only for W&B sweep files. Choose some of another sweep's XPs with a "
@@ -62,6 +48,28 @@ class FileSweep(Explorer):
     def get_directions(self) -> dict[str, str]:
         sweeps = (part for _, part in self._parts if isinstance(part, WandbSweep))
         return {name: way for sweep in sweeps for name, way in sweep.directions.items()}
+
+    def _read(self, target: str, count: int | None) -> None:
+        path, names = split_target(target)
+        if path.suffix.lower() == ".json":
+            with located(target):
+                if names:
+                    raise UsageError("A JSON sweep has no experiments to choose from.")
+                self._parts.append((target, read_points(path)))
+            return
+        with located(path):
+            documents = self._library.documents(path)
+            if is_wandb_sweep(documents.values()):
+                for name in names or documents:
+                    sweep = WandbSweep(self._library.resolve(path, name), count)
+                    self._parts.append((str(path), sweep))
+                return
+            check_is_a_yaml_sweep(documents.values())
+            names = names or [_only(list(documents))]
+        for name in names:
+            where = f"{path}:{name}"
+            with located(where):
+                self._parts.append((where, YamlExperiment(self._library.resolve(path, name))))
 
     def _declare(self, launcher: Launcher) -> None:
         launcher._declaration.notes += self._library.notes
@@ -79,9 +87,10 @@ def main_of(sweep: FileSweep, scrape: Mapping[str, str]) -> Main | None:
     """The program that a W&B sweep file names."""
     for where, part in sweep._parts:
         with located(where):
-            if isinstance(part, WandbSweep) and (main := part.main(scrape)):
-                if sweep._parts[1:]:
-                    raise UsageError("It names its own program, so no other file can go with it.")
+            main = part.main(scrape) if isinstance(part, WandbSweep) else None
+            if main and len(sweep._parts) > 1:
+                raise UsageError("It names its own program, so no other file can go with it.")
+            if main:
                 return main
     return None
 
@@ -120,7 +129,8 @@ def is_sweep_file(word: str) -> bool:
 
 
 def grid_name(targets: list[str]) -> str:
-    root, parts = load_settings().root, []
+    root = load_settings().root
+    parts = []
     for path, names in map(split_target, targets):
         chosen = f":{','.join(names)}" if names else ""
         parts.append(os.path.relpath(path.absolute(), root) + chosen)
@@ -132,7 +142,8 @@ def grid_name(targets: list[str]) -> str:
 
 
 def split_target(target: str) -> tuple[Path, list[str]]:
-    if not (match := _TARGET.fullmatch(target)):
+    match = _TARGET.fullmatch(target)
+    if not match:
         raise UsageError(
             f"{target} is not a sweep file: its name must end in .json, .yaml or .yml."
         )
@@ -140,7 +151,8 @@ def split_target(target: str) -> tuple[Path, list[str]]:
 
 
 def _only(names: list[str]) -> str:
-    if len(names) != 1:
-        choices = f"Name one of its experiments after a colon: {', '.join(names)}"
-        raise UsageError(choices if names else "It has no document.")
+    if not names:
+        raise UsageError("It has no document.")
+    if len(names) > 1:
+        raise UsageError(f"Name one of its experiments after a colon: {', '.join(names)}")
     return names[0]

@@ -25,7 +25,7 @@ _QUANTILES = Range(0.0001, 0.9999)
 """A sampler needs bounds, so it chooses a normal value by its quantile."""
 
 
-class Parameter(NamedTuple):
+class WandbParameter(NamedTuple):
     axis: Axis
     value_of: Callable[[Any], Any] = lambda value: value
     """From what was picked on the axis."""
@@ -33,7 +33,9 @@ class Parameter(NamedTuple):
     """Whether its bounds look like values, where exponents are due."""
 
 
-def parameters_in(block: Any, method: str, prefix: str = "") -> Iterator[tuple[str, Parameter]]:
+def parameters_in(
+    block: Any, method: str, prefix: str = ""
+) -> Iterator[tuple[str, WandbParameter]]:
     """Nested ones have dotted names."""
     if not (isinstance(block, dict) and block):
         raise UsageError("It must map each parameter's name to its values or its distribution.")
@@ -48,7 +50,7 @@ def parameters_in(block: Any, method: str, prefix: str = "") -> Iterator[tuple[s
                 yield f"{prefix}{name}", _parameter(spec, method)
 
 
-def _parameter(spec: Mapping[str, Any], method: str) -> Parameter:
+def _parameter(spec: Mapping[str, Any], method: str) -> WandbParameter:
     kind = spec.get("distribution") or _implied_kind(spec)
     if kind not in _KINDS:
         raise unknown("distribution", str(kind), _KINDS)
@@ -57,11 +59,11 @@ def _parameter(spec: Mapping[str, Any], method: str) -> Parameter:
     if kind == "constant":
         if "value" not in spec:
             raise UsageError("It needs a `value`.")
-        return Parameter([spec["value"]])
+        return WandbParameter([spec["value"]])
     if kind in _CHOICES:
-        return Parameter(_choice(spec, method))
+        return WandbParameter(_choice(spec, method))
     if method == "grid":
-        return Parameter(_all_steps(spec, kind))
+        return WandbParameter(_all_steps(spec, kind))
     try:
         return _drawn(spec, kind)
     except OverflowError:
@@ -78,7 +80,7 @@ def _keys_of(kind: str) -> list[str]:
     return ["mu", "sigma"] if kind in _BELLS else ["min", "max"]
 
 
-def _drawn(spec: Mapping[str, Any], kind: str) -> Parameter:
+def _drawn(spec: Mapping[str, Any], kind: str) -> WandbParameter:
     base = kind.removeprefix("q_")
     q = _q(spec) if kind in _QUANTIZED else None
     unbent: Callable[[float], float]
@@ -94,7 +96,9 @@ def _drawn(spec: Mapping[str, Any], kind: str) -> Parameter:
         multiple = round(unbent(picked) / q) * q
         return multiple if type(q) is int else tidy(multiple)
 
-    return Parameter(axis, value_of, is_suspect=base == "log_uniform" and 0 < spec["min"] < 0.1)
+    return WandbParameter(
+        axis, value_of, is_suspect=base == "log_uniform" and 0 < spec["min"] < 0.1
+    )
 
 
 def _all_steps(spec: Mapping[str, Any], kind: str) -> list[float]:
@@ -128,7 +132,8 @@ def _implied_kind(spec: Mapping[str, Any]) -> str:
 
 def _choice(spec: Mapping[str, Any], method: str) -> Axis:
     values = values_of("values", spec.get("values"))
-    if (weights := spec.get("probabilities")) is None:
+    weights = spec.get("probabilities")
+    if weights is None:
         return values
     if method != "random":
         raise UsageError("probabilities: Only the method `random` can follow them.")
@@ -139,14 +144,16 @@ def _choice(spec: Mapping[str, Any], method: str) -> Axis:
 
 
 def _range(spec: Mapping[str, Any], kind: str) -> Range:
-    low, high = _number(spec, "min"), _number(spec, "max")
+    low = _number(spec, "min")
+    high = _number(spec, "max")
     if low > high:
         raise UsageError(f"Its min, {low}, is above its max.")
     return Range(low, high, 1, is_whole=True) if kind == "int_uniform" else _RANGES[kind](low, high)
 
 
 def _bell(spec: Mapping[str, Any], kind: str) -> tuple[Range, Callable[[float], float]]:
-    mu, sigma = _number(spec, "mu", 0), _number(spec, "sigma", 1)
+    mu = _number(spec, "mu", 0)
+    sigma = _number(spec, "sigma", 1)
     if sigma <= 0:
         raise UsageError("sigma must be above 0.")
 
@@ -160,6 +167,7 @@ def _bell(spec: Mapping[str, Any], kind: str) -> tuple[Range, Callable[[float], 
 
 
 def _number(spec: Mapping[str, Any], key: str, default: float | None = None) -> Any:
-    if type(value := spec.get(key, default)) not in (int, float) or not abs(value) < 1e300:
+    value = spec.get(key, default)
+    if type(value) not in (int, float) or not abs(value) < 1e300:
         raise UsageError(f"{key} must be a number, not {value!r}.")
     return value

@@ -15,7 +15,6 @@ from ...search.space import Trial, drawn_points
 from ...stopping.rule import MOST_RUNGS, Rule, check_between
 from .. import helpers
 from ..launcher import Launcher
-from .foreign import WANDB_KEYS, WANDB_METHODS
 from .source import Allowance, located
 from .wandb_parameters import parameters_in
 
@@ -24,11 +23,8 @@ _USUAL_PARALLEL = 4
 
 class WandbSweep:
     def __init__(self, document: Mapping[str, Any], count: int | None) -> None:
-        self._document = _block(document, WANDB_KEYS)
-        if "method" not in document:
-            raise UsageError(f"It needs a `method`: one of {', '.join(WANDB_METHODS)}.")
-        self._method = str(document["method"])
-        refuse_unknown("method", [self._method], WANDB_METHODS)
+        self._document = document
+        self._method = document["method"]
         with located("parameters"):
             self._parameters = dict(parameters_in(document.get("parameters"), self._method))
         self._cap = _lowest({"run_cap": document.get("run_cap"), "count": count})

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ...errors import UsageError, import_extra, unknown
 from ...settings.sources import merged
-from .foreign import is_wandb_sweep, refuse_foreign
+from .formats import is_wandb_sweep
 from .source import MAX_DEPTH, MAX_EXPANDED_BYTES, TOO_DEEP, check_depth, located, read_text
 
 MAX_VALUES = 200_000
@@ -21,76 +21,90 @@ _LOOKS_LIKE_A_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]*)?[eE][-+]?[0-9]+")
 _TAG = "tag:yaml.org,2002:"
 
 
+class _Document(NamedTuple):
+    tree: Tree
+    notes: list[str]
+    """Of likely slips."""
+
+
 class Library:
     def __init__(self) -> None:
         self.notes: list[str] = []
-        self._files: dict[Path, dict[str, Tree]] = {}
+        self._files: dict[Path, dict[str, _Document]] = {}
         self._resolved: dict[tuple[Path, str], Tree] = {}
-        self._line_notes: dict[tuple[Path, str], list[str]] = {}
 
     def documents(self, path: Path) -> dict[str, Tree]:
-        if (real := path.resolve()) not in self._files:
-            self._files[real] = self._parse(path)
-        return self._files[real]
+        real_path = path.resolve()
+        if real_path not in self._files:
+            documents = _parse(path, is_wandbs=False)
+            if is_wandb_sweep([document.tree for document in documents.values()]):
+                documents = _parse(path, is_wandbs=True)
+            self._files[real_path] = documents
+        return {name: document.tree for name, document in self._files[real_path].items()}
 
     def resolve(self, path: Path, name: str, importers: tuple[tuple[Path, str], ...] = ()) -> Tree:
-        """The document beats its first import, which beats later ones."""
         key = (path.resolve(), name)
         if key in importers:
             raise UsageError(f"{name} imports itself, by way of this chain.")
         if len(importers) > MAX_DEPTH:
             raise UsageError(TOO_DEEP)
         if key not in self._resolved:
-            if importers:
-                refuse_foreign(self.documents(path).values())
-            if name not in self.documents(path):
-                raise unknown("experiment", name, self.documents(path))
-            own = dict(self.documents(path)[name])
-            self.notes += self._line_notes[key]
-            imports = own.pop("import", None) or ""
-            if not isinstance(imports, str):
-                raise UsageError("import: It must be text, with commas between the names.")
-            for item in filter(None, map(str.strip, imports.split(","))):
-                file, _, other = item.removeprefix("$").partition(":")
-                with located(f"import {item}"):
-                    source = path.parent / file if file else path
-                    own = merged(self.resolve(source, other or "DEFAULT", (*importers, key)), own)
-            self._resolved[key] = own
+            documents = self.documents(path)
+            if importers and is_wandb_sweep(documents.values()):
+                raise UsageError("It is a Weights & Biases sweep, which can only be launched.")
+            if name not in documents:
+                raise unknown("experiment", name, documents)
+            self.notes += self._files[path.resolve()][name].notes
+            self._resolved[key] = self._with_imports(documents[name], path, (*importers, key))
         return self._resolved[key]
 
-    def _parse(self, path: Path, is_wandbs: bool = False) -> dict[str, Tree]:
-        yaml = import_extra("yaml", "yaml")
-        documents: dict[str, Tree] = {}
-        try:
-            loader, sizes, total = yaml.SafeLoader(read_text(path)), dict[int, _Size](), _Size(0, 0)
-            while loader.check_node():
-                node, notes = loader.get_node(), list[str]()
-                total = _sum([total, _inspect(node, sizes, notes, is_wandbs)])
-                if total.values > MAX_VALUES or total.characters > MAX_EXPANDED_BYTES:
-                    raise UsageError(
-                        f"With its aliases it has more than {MAX_VALUES:,} values, or "
-                        f"{MAX_EXPANDED_BYTES >> 20} MB of text."
-                    )
-                if (tree := loader.construct_document(node)) is None:
-                    continue
-                with located(f"line {node.start_mark.line + 1}"):
-                    if not isinstance(tree, dict):
-                        raise UsageError("A document must be a mapping.")
-                    name = str(tree.get("name", "DEFAULT"))
-                    if name in documents:
-                        raise UsageError(f"A second document is called {name}. Give it a `name`.")
-                    check_depth(documents.setdefault(name, undotted(tree)))
-                self._line_notes[path.resolve(), name] = [f"{path}, {note}" for note in notes]
-                sizes.clear()
-        except UsageError:
-            raise
-        except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
-            message = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
-            raise UsageError(f"It is not valid YAML: {message}") from None
-        if is_wandb_sweep(documents.values()):
-            return documents if is_wandbs else self._parse(path, is_wandbs=True)
-        refuse_foreign(documents.values())
-        return documents
+    def _with_imports(self, tree: Tree, path: Path, chain: tuple[tuple[Path, str], ...]) -> Tree:
+        """The document beats its first import, which beats later ones."""
+        tree = dict(tree)
+        imports = tree.pop("import", None) or ""
+        if not isinstance(imports, str):
+            raise UsageError("import: It must be text, with commas between the names.")
+        for item in filter(None, map(str.strip, imports.split(","))):
+            file, _, name = item.removeprefix("$").partition(":")
+            with located(f"import {item}"):
+                source = path.parent / file if file else path
+                tree = merged(self.resolve(source, name or "DEFAULT", chain), tree)
+        return tree
+
+
+def _parse(path: Path, is_wandbs: bool) -> dict[str, _Document]:
+    yaml = import_extra("yaml", "yaml")
+    text = read_text(path)
+    documents: dict[str, _Document] = {}
+    total = _Size(0, 0)
+    try:
+        loader = yaml.SafeLoader(text)
+        while loader.check_node():
+            node = loader.get_node()
+            notes: list[str] = []
+            total = _sum([total, _inspect(node, {}, notes, is_wandbs)])
+            if total.values > MAX_VALUES or total.characters > MAX_EXPANDED_BYTES:
+                raise UsageError(
+                    f"With its aliases it has more than {MAX_VALUES:,} values, or "
+                    f"{MAX_EXPANDED_BYTES >> 20} MB of text."
+                )
+            tree = loader.construct_document(node)
+            if tree is None:
+                continue
+            with located(f"line {node.start_mark.line + 1}"):
+                if not isinstance(tree, dict):
+                    raise UsageError("A document must be a mapping.")
+                name = str(tree.get("name", "DEFAULT"))
+                if name in documents:
+                    raise UsageError(f"A second document is called {name}. Give it a `name`.")
+                documents[name] = _Document(undotted(tree), [f"{path}, {note}" for note in notes])
+                check_depth(documents[name].tree)
+    except UsageError:
+        raise
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+        message = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
+        raise UsageError(f"It is not valid YAML: {message}") from None
+    return documents
 
 
 class _Size(NamedTuple):
@@ -124,8 +138,9 @@ def _inspect(node: Any, sizes: dict[int, _Size], notes: list[str], is_wandbs: bo
         else:
             slip = f"YAML reads {node.value} as text. A number is written as 1.0e-3 is."
             notes.append(f"{line}: {slip}")
-    own = _Size(1, len(node.value) if node.id == "scalar" else 0)
-    sizes[id(node)] = _sum([own, *(_inspect(child, sizes, notes, is_wandbs) for child in children)])
+    itself = _Size(1, len(node.value) if node.id == "scalar" else 0)
+    inner = [_inspect(child, sizes, notes, is_wandbs) for child in children]
+    sizes[id(node)] = _sum([itself, *inner])
     return sizes[id(node)]
 
 

@@ -49,6 +49,7 @@ _RAW = {
 }
 LOGS = ("standard_output", "standard_error")
 _OTHERS = ("ntasks", "ntasks_per_node", "nodes", "sh_lines", "venv", "xvfb", *LOGS)
+_GPUS = re.compile(r"(gres[:/])?gpu(:(?P<type>\D[^:,]*))?(:(?P<count>[0-9]{1,4}))?")
 _COUNTS = ("repetitions", "reps_per_version", "agents_per_job", "reps_per_agent")
 
 
@@ -60,16 +61,16 @@ def resources_of(block: Any) -> dict[str, Any]:
     for key in block.keys() & _JOINED:
         options[_JOINED[key]] = _joined(block[key], "&" if key == "constraints" else ",")
     raw = {_RAW[key]: _joined(value, ",") for key, value in block.items() if key in _RAW}
-    if gpus := re.fullmatch(
-        r"(?:gres[:/])?gpu(?::(\D[^:,]*))?(?::([0-9]{1,4}))?", raw.get("gres", "")
-    ):
-        options |= {"gpus": int(gpus[2] or 1), "gpu_type": gpus[1]}
+    gpus = _GPUS.fullmatch(raw.get("gres", ""))
+    if gpus:
+        options |= {"gpus": int(gpus["count"] or 1), "gpu_type": gpus["type"]}
         del raw["gres"]
     # A run is one process, so it gets the CPUs of all the tasks that were asked for.
     tasks = block.get("ntasks", block.get("ntasks_per_node", 1))
     if type(tasks) is not int or block.get("nodes", 1) != 1:
         raise UsageError("`ntasks` must be a whole number, and `nodes` must be 1.")
-    if tasks > 1 and type(cpus := options.get("cpus_per_task", 1)) is int:
+    cpus = options.get("cpus_per_task", 1)
+    if tasks > 1 and type(cpus) is int:
         options["cpus_per_task"] = cpus * tasks
     if type(block.get("gpus_per_task")) is int:
         options["gpus"] = block["gpus_per_task"] * tasks
@@ -89,8 +90,11 @@ def schedule_of(block: Any, versions: int) -> tuple[int, dict[str, Any]]:
             raise UsageError(f"{key}: It must be a whole number above 0, not {block[key]!r}.")
     runs = block.get("repetitions") or block.get("reps_per_version", 1) * versions
     agents = block.get("agents_per_job", 1)
-    per_job, pin = agents * block.get("reps_per_agent", 1), bool(block.get("bind_agent_to_core"))
-    return runs, {"per_job": per_job, "parallel": agents, "pin": pin} if per_job > 1 or pin else {}
+    per_job = agents * block.get("reps_per_agent", 1)
+    pin = bool(block.get("bind_agent_to_core"))
+    if per_job == 1 and not pin:
+        return runs, {}
+    return runs, {"per_job": per_job, "parallel": agents, "pin": pin}
 
 
 def _checked(block: Any, known: list[str]) -> dict[str, Any]:

@@ -33,9 +33,7 @@ class YamlExperiment:
     def __init__(self, document: Tree) -> None:
         self.document = document
         with located("wandb"):
-            if not isinstance(document.get("wandb") or {}, dict):
-                raise UsageError("It must be a mapping.")
-            refuse_secrets(document.get("wandb"))
+            _check_tracker(document.get("wandb") or {})
         with located("grid"):
             grid = helpers.product(self._axes("grid"))
         with located("ablative"):
@@ -48,38 +46,47 @@ class YamlExperiment:
             helpers.check_size(self._runs)
 
     def declare(self, launcher: Launcher) -> None:
-        declaration, versions = launcher._declaration, len(self._versions)
+        versions = len(self._versions)
         if self._runs < versions:
-            declaration.notes.append(
-                f"{self._runs} repetitions leave out some of the {versions} versions."
-            )
+            note = f"{self._runs} repetitions leave out some of the {versions} versions."
+            launcher._declaration.notes.append(note)
+        is_for_a_runner = isinstance(launcher._declaration.program.main, RunnerMain)
         seen: Counter[str] = Counter()
         for run in range(self._runs):
-            changes = [item for point in self._versions[run % versions] for item in point.items()]
-            config = self.document
-            for key, value in changes:
-                config = merged(config, _tree(json.loads(key), value))
-            label = "_".join(_label(json.loads(key), value) for key, value in changes) or "BASE"
-            known = {"delta_desc": label, "run_id": run}
-            own = {key: value for key, value in config.items() if key not in _BLOCKS}
+            config, label = self._version(run % versions)
+            given = {key: value for key, value in config.items() if key not in _BLOCKS}
             context = {}
-            if not isinstance(declaration.program.main, RunnerMain):
-                context = {key: own.pop(key) for key in _ONLY_FOR_RUNNERS if key in own}
-            params = _leaves(own)
-            (allowance := Allowance(self._runs)).spend([params, context, label])
+            if not is_for_a_runner:
+                context = {key: given.pop(key) for key in _ONLY_FOR_RUNNERS if key in given}
+            params = _leaves(given)
+            allowance = Allowance(self._runs)
+            allowance.spend([params, context, label])
+            known = {"delta_desc": label, "run_id": run}
             frozen = functools.partial(_frozen, config, known, allowance)
-            filled = {key: frozen(key, value) for key, value in params.items()}
-            made = {k: v for k, v in filled.items() if v is not params[k]}
-            late = {k: v for k, v in made.items() if v != params[k] or _is_late(v)}
-            tracker = frozen("wandb", config.get("wandb"))
-            identity = json.dumps(plain([params, context]), sort_keys=True)
-            sweep = {"label": label, "late": late, "wandb": tracker}
+            late = {}
+            for key, value in params.items():
+                filled = frozen(key, value)
+                if filled is not value and (filled != value or _is_late(filled)):
+                    late[key] = filled
+            sweep = {"label": label, "late": late, "wandb": frozen("wandb", config.get("wandb"))}
             tags = {SWEEP: sweep, CONTEXT: flatten(context)}
+            identity = json.dumps(plain([params, context]), sort_keys=True)
             self._launcher(launcher, config)(params, tags, {REPETITION: seen[identity]})
             seen[identity] += 1
 
+    def _version(self, number: int) -> tuple[Tree, str]:
+        """Its config and its label."""
+        config = self.document
+        labels = []
+        for point in self._versions[number]:
+            for key, value in point.items():
+                config = merged(config, _tree(json.loads(key), value))
+                labels.append(_label(json.loads(key), value))
+        return config, "_".join(labels) or "BASE"
+
     def _launcher(self, launcher: Launcher, config: Tree) -> Launcher:
-        declaration, block = launcher._declaration, config.get("slurm")
+        declaration = launcher._declaration
+        block = config.get("slurm")
         with located("slurm"):
             options = resources_of(_frozen(config, {}, Allowance(self._runs), "slurm", block))
             if block and not block.keys().isdisjoint(LOGS):
@@ -105,6 +112,16 @@ class YamlExperiment:
                     f"{'.'.join(map(str, path))}: It must be a list of values, not {values!r}."
                 )
         return {json.dumps(path): values for path, values in axes.items()}
+
+
+def _check_tracker(options: Any) -> None:
+    if not isinstance(options, dict):
+        raise UsageError("It must be a mapping.")
+    refuse_secrets(options)
+    for key, value in options.items():
+        items = value if isinstance(value, list) else [value]
+        if key not in ("config", "settings") and any(isinstance(item, dict) for item in items):
+            raise UsageError(f"{key}: It is no option of wandb.init. A sweep needs its own file.")
 
 
 def _list_leaves(tree: dict[Any, Any], path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:

@@ -16,6 +16,9 @@ MOVED = {
     "gridlib.experiment.ranks:DistribSpec": "gridlib.distrib:DistribSpec",
     "gridlib.experiment.ranks:get_distrib_spec": "gridlib.distrib:get_distrib_spec",
     "gridlib.experiment.trackers:Tracker": "gridlib:Tracker",
+    "gridlib.explore.files.wandb_parameters:Parameter": (
+        "gridlib.explore.files.wandb_parameters:WandbParameter"
+    ),
     "gridlib.options:RunGridArgs": "gridlib:RunGridArgs",
     "gridlib.results.sheep:Sheep": "gridlib:Sheep",
     "gridlib.search.rule:Rule": "gridlib.stopping.rule:Rule",

@@ -18,43 +18,57 @@ def declare(here):
     return declare
 
 
+NO_FORMAT = "no format that gridlib reads"
 WANDB = '{"method": "grid", "parameters": {"lr": {"values": [1, 2]}}}'
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "tool"),
+    ("name", "text", "cause"),
     [
         ("a.yaml", "name: A\n---\nname: B\nparameters: {lr: {distribution: uniform}}", "Weights"),
-        ("a.json", '{"method": "bayes", "parameters": {"lr": {"min": 0, "max": 1}}}', "Weights"),
-        ("a.yaml", "name: A\nrepetitions: 2\nparams: {depth: 1}\nlist: {lr: [1, 2]}", "cw2"),
+        ("a.json", '{"method": "bayes", "parameters": {"lr": {"min": 0, "max": 1}}}', "'lr'"),
+        ("a.yaml", "name: A\nrepetitions: 2\nparams: {depth: 1}\nlist: {lr: [1, 2]}", NO_FORMAT),
         ("a.yaml", "name: A\nimport_path: ../base.yml", "cw2"),
         ("a.yaml", "name: SLURM\ntime: 60\n---\nname: A\ngrid: {lr: [1]}", "cw2"),
-        ("a.yaml", "seml: {executable: fit.py}\ngrid: {lr: {type: choice}}", "seml"),
-        ("a.yaml", "defaults: [_self_, {model: small}]\nlr: 1", "Hydra"),
-        ("a.yaml", "pong: {run: PPO, config: {lr: {grid_search: [1]}}}", "Ray Tune"),
-        ("a.yaml", "lr: {_type: choice, _value: [1, 2]}", "NNI"),
-        ("a.yaml", "train: {main: fit, flags: {lr: [1, 2]}}", "Guild"),
-        ("a.json", '{"lr": {"grid_search": [1, 2]}}', "Ray Tune"),
-        ("a.yaml", f"sweep_config: {WANDB}", "Weights.*below the key `sweep_config`"),
+        (
+            "a.yaml",
+            "seml: {executable: fit.py}\ngrid: {lr: {type: choice}}",
+            "lr.type: It must be a list",
+        ),
+        ("a.yaml", "defaults: [_self_, {model: small}]\nlr: 1", NO_FORMAT),
+        ("a.yaml", "pong: {run: PPO, config: {lr: {grid_search: [1]}}}", NO_FORMAT),
+        ("a.yaml", "lr: {_type: choice, _value: [1, 2]}", NO_FORMAT),
+        ("a.yaml", "train: {main: fit, flags: {lr: [1, 2]}}", NO_FORMAT),
+        ("a.json", '{"lr": {"grid_search": [1, 2]}}', "Unknown field 'grid_search'"),
+        ("a.yaml", f"sweep_config: {WANDB}", "Weights.*`sweep_config`"),
         (
             "a.yaml",
             f"lr: 1\nwandb: {{sweeps: [{WANDB}]}}\ngrid: {{n: [1]}}",
-            "Weights.*wandb.sweeps",
+            "wandb: sweeps: It is no option",
         ),
         ("a.yaml", "s: {parameters: {a: {parameters: {b: {values: [1]}}}}}", "Weights.*`s`"),
-        ("a.json", f'{{"sweep": {WANDB}}}', "Weights.*`sweep`"),
+        ("a.json", f'{{"sweep": {WANDB}}}', "sweep: Unknown field 'method'"),
         ("a.yaml", "name: A\npath: out\nrepetitions: 2\ngrid: {lr: [1]}", "cw2"),
         ("a.yaml", "name: A\npath: out\nparams: {lr: 1}\ngrid: {lr: [1]}", "cw2"),
-        ("a.yaml", "kind: operation\nmatrix: {kind: grid}\ncomponent: {run: {}}", "Polyaxon"),
-        ("a.yaml", "apiVersion: kubeflow.org/v1beta1\nkind: Experiment\nspec: {}", "Kubernetes"),
-        ("a.yaml", "sampling_algorithm: grid\nsearch_space: {lr: {type: choice}}", "Azure"),
-        ("a.yaml", "searcher: {name: grid}\nhyperparameters: {lr: 1}", "Determined"),
-        ("a.json", '{"parameters": [{"name": "x", "type": "range", "bounds": [0, 1]}]}', "Ax"),
+        ("a.yaml", "kind: operation\nmatrix: {kind: grid}\ncomponent: {run: {}}", NO_FORMAT),
+        ("a.yaml", "apiVersion: kubeflow.org/v1beta1\nkind: Experiment\nspec: {}", NO_FORMAT),
+        ("a.yaml", "sampling_algorithm: grid\nsearch_space: {lr: {type: choice}}", NO_FORMAT),
+        ("a.yaml", "searcher: {name: grid}\nhyperparameters: {lr: 1}", NO_FORMAT),
+        (
+            "a.json",
+            '{"parameters": [{"name": "x", "type": "range", "bounds": [0, 1]}]}',
+            "parameters: If these objects",
+        ),
     ],
 )
-def test_another_tools_file_is_refused_by_name(declare, name, text, tool):
-    with pytest.raises(UsageError, match=f"{name}.*It looks like an? {tool}"):
+def test_another_tools_file_is_refused(declare, name, text, cause):
+    with pytest.raises(UsageError, match=f"{name}.*{cause}"):
         declare(name, text)
+
+
+def test_objects_as_values_keep_their_meaning_in_the_formats_own_words(declare):
+    sheeps = declare("a.json", '{"optim": {"values": [{"lr": 1}, {"lr": 2}]}}')
+    assert [sheep.xp.config["optim"] for sheep in sheeps] == [{"lr": 1}, {"lr": 2}]
 
 
 def test_parameters_that_only_share_a_name_with_those_are_launched(declare):
@@ -91,13 +105,7 @@ def test_a_yaml_sweep_may_have_parameters_of_any_name(declare, value):
     "text",
     [
         "kind: prune\ncomponent: encoder\nmatrix: dense",
-        "method: random\nparameters: {n: 7}\nlr: 1",
-        "method: random_forest\nparameters: {clip: {min: 0, max: 1}}",
-        "command: train\nparameters: {depth: 2}",
         "search_space: darts\nsampling_algorithm: top_k",
-        "name: A\npath: data\nparams: {depth: 2}\niterations: 9",
-        "model: {grid_search: true}",
-        "lr: 1\nprior: {parameters: {w: {distribution: normal, std: 1}}}",
         "augment: {method: random, parameters: {turn: {min: 0, max: 9}}}\ngrid: {lr: [1]}",
         "method: random\nparameters: {cut: {min: 0, max: 1}}\ngrid: {lr: [1]}",
         "svm: {grid_search: [1, 2]}\nscheduler: {repetitions: 1}",
@@ -106,6 +114,24 @@ def test_a_yaml_sweep_may_have_parameters_of_any_name(declare, value):
 )
 def test_a_yaml_file_of_one_run_may_have_them_too(declare, text):
     assert len(declare("a.yaml", text)) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "method: random\nparameters: {n: 7}\nlr: 1",
+        "method: random_forest\nparameters: {clip: {min: 0, max: 1}}",
+        "command: train\nparameters: {depth: 2}",
+        "name: A\npath: data\nparams: {depth: 2}\niterations: 9",
+        "model: {grid_search: true}",
+        "lr: 1\nprior: {parameters: {w: {distribution: normal, std: 1}}}",
+    ],
+)
+def test_other_nested_values_need_the_line_that_the_error_gives(declare, text):
+    with pytest.raises(UsageError, match="add the line") as refusal:
+        declare("a.yaml", text)
+    line = str(refusal.value).split("`")[-2]
+    assert len(declare("a.yaml", f"{text}\n{line}")) == 1
 
 
 LONG = "x" * 200_000
