@@ -14,11 +14,11 @@ from .mains.base import Main
 from .mains.program import Program
 from .progress import drawn_by
 from .settings import load_settings
-from .shepherd.apply.guard import present_outlook
 from .shepherd.declare.declare import declare
 from .shepherd.lookup import existing_store, stored_grid, stored_name
 from .shepherd.passes import raise_refusals
 from .shepherd.request import SubmitRules, refuse_empty_choice
+from .status.outlook import present_outlook
 from .status.refresh import refresh_to_show
 from .status.sheep import Sheep
 from .status.status import Status

@@ -148,6 +148,11 @@ class Declaration:
         xp.sig = self.used_sigs[xp.digest]
         return xp.sig
 
+    def present_sigs(self) -> dict[str, str]:
+        """`used_sigs`, as a pass has settled them since."""
+        now = {digest: self.xps[digest].xp.sig for digest in self.used_sigs if digest in self.xps}
+        return self.used_sigs | now
+
     def add_objective(self, objective: Objective) -> None:
         if objective not in self.objectives:
             refuse_conflict(objective, self.objectives)

@@ -1,116 +1,170 @@
-"""Keeping a grid's Agenda, and reading from it what is due. It uses no file and no clock."""
+"""Keeping an Agenda true, and telling from it what is due. It uses no file and no clock."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from ..experiment.state import State
 from ..status.status import Status
-from ..store.agenda import Agenda, Choice
+from ..store.agenda import Agenda, Choice, Held, Index, Outlook, Queued, Trouble
 
+IDLE_GUARDS = 3
+"""Once more guards in a row have found nothing under way, they give up on what keeps failing."""
 BACKLOG = 16
 """XPs that are due are kept back only while so many with their resources have yet to start."""
 SHARE = 8
 """And only while those are so many times as numerous as the XPs that are due."""
 
 
-def note(agenda: Agenda, statuses: Iterable[Status], own: Callable[[str], bool]) -> None:
-    """Bring the index up to date for these XPs. Only the grid's `own` are its to submit."""
-    completed, failed, started = set[str](), set[str](), dict[str, float]()
-    for status in statuses:
-        sig, record, batch = status.xp.sig, status.facts.record, status.facts.batch
-        kind, started[sig] = record.asked if record else "", status.started
-        agenda.paused.pop(sig, None)
-        if status.state is State.PAUSED:
-            agenda.held.pop(sig, None)
-            agenda.queued.pop(sig, None)
-            agenda.paused[sig] = kind
-        elif status.is_done or status.state is State.NEW:
-            (completed if status.state is State.COMPLETED else failed).add(sig)
-        elif status.is_unsubmitted and batch and own(sig):
-            agenda.queued.pop(sig, None)
-            agenda.held[sig] = [kind, list(status.awaited)]
-            if cap := batch.resources.get("array_parallelism"):
-                agenda.caps[kind] = cap * batch.per_job
-        else:
-            agenda.held.pop(sig, None)
-            agenda.queued[sig] = [kind, batch.token if batch and status.alive else ""]
-    _strike(agenda, completed, failed)
-    for position, choice in enumerate(agenda.choices):
-        if choice.is_made and (_is_open(agenda, choice.candidates) or choice.run_since(started)):
-            agenda.choices[position] = Choice(choice.candidates, is_made=False)
-            agenda.notes, agenda.problems = [], []
-            waits = {"state": State.PENDING.value, "note": "waits for a best to be chosen again"}
-            agenda.rows = [row | waits for row in agenda.rows]
+class Due(NamedTuple):
+    sigs: list[str]
+    alarms: list[str]
+    """The XPs for whose start the others are kept back."""
 
 
-def ready(agenda: Agenda) -> list[str]:
-    return [sig for sig, (_, awaited) in agenda.held.items() if not awaited]
+def noted(agenda: Agenda, statuses: Sequence[Status], ours: Collection[str]) -> Agenda:
+    """Up to date for these XPs. Only those in `ours` are this grid's to submit."""
+    index = _indexed(agenda.xps, statuses, ours)
+    return agenda._replace(xps=index, outlook=_reopened(agenda.outlook, index, statuses))
 
 
-def due(agenda: Agenda, has_started: Callable[[str], bool]) -> list[str]:
-    """The XPs to submit now. For the others, `agenda.alarms` is set to whose start they wait for.
+def after_releasing(agenda: Agenda, statuses: Sequence[Status], error: str) -> Agenda:
+    """Once the scheduler has taken these held XPs, or has refused some."""
+    taken = [status for status in statuses if status.alive]
+    agenda = noted(agenda, taken, ()).with_error(Trouble.SUBMIT, error)
+    if taken:
+        return agenda._replace(idle=0)
+    if error and agenda.idle > IDLE_GUARDS and not agenda.xps.queued:
+        return agenda._replace(xps=agenda.xps._replace(held={}))
+    return agenda
+
+
+def ready(index: Index) -> list[str]:
+    return [sig for sig, held in index.held.items() if not held.awaited]
+
+
+def due(index: Index, has_started: Callable[[str], bool]) -> Due:
+    """Which of the XPs that are ready to submit now.
 
     An XP would queue behind those with equal resources anyway. So it loses nothing by waiting
     here while they are many, and a thousand chains take few arrays.
     """
-    waiting, ahead, chosen = defaultdict(list), defaultdict(list), []
-    for sig in ready(agenda):
-        waiting[agenda.held[sig][0]].append(sig)
-    for sig, (kind, _) in agenda.queued.items():
-        ahead[kind].append(sig)
-    agenda.alarms = []
-    for kind, sigs in waiting.items():
-        before, enough = ahead[kind], max(BACKLOG, SHARE * len(sigs))
-        if before and kind in agenda.caps:  # A second array has an allowance of its own.
-            chosen += sigs[: max(0, agenda.caps[kind] - len(before))]
-        elif len(before) >= enough and not has_started(before[-enough]):
-            agenda.alarms.append(before[-enough])
+    waiting = defaultdict(list)
+    for sig in ready(index):
+        waiting[index.held[sig].asked].append(sig)
+    found = Due([], [])
+    for asked, sigs in waiting.items():
+        ahead = [sig for sig, queued in index.queued.items() if queued.asked == asked]
+        enough = max(BACKLOG, SHARE * len(sigs))
+        if ahead and asked in index.caps:  # A second array has an allowance of its own.
+            allowed = max(0, index.caps[asked] - len(ahead))
+            found.sigs.extend(sigs[:allowed])
+        elif len(ahead) >= enough and not has_started(ahead[-enough]):
+            found.alarms.append(ahead[-enough])
         else:
-            chosen += sigs
-    return chosen
+            found.sigs.extend(sigs)
+    return found
+
+
+def live_batches(index: Index) -> set[str]:
+    return {queued.token for queued in index.queued.values() if queued.token}
 
 
 def must_explore(agenda: Agenda) -> bool:
     """Whether the explorer would get further than it did."""
-    waits = (own.is_made or _is_open(agenda, own.candidates) for own in agenda.choices)
-    are_busy = (
-        sigs and all(sig in agenda.queued or sig in agenda.held for sig in sigs)
-        for sigs in agenda.searches
-    )
-    return "explorer" not in agenda.errors and not (all(waits) and all(are_busy))
-
-
-def forgets_a_choice(before: list[Choice], now: list[Choice]) -> bool:
-    """Whether the explorer no longer makes the first call of `best` that was undecided."""
-    for choice in before:
-        if not choice.is_made:
-            return not any(set(choice.candidates).issubset(own.candidates) for own in now)
-        if choice not in now:
-            break
-    return False
+    if Trouble.EXPLORER in agenda.errors:
+        return False
+    can_choose = any(_is_ready(choice, agenda.xps) for choice in agenda.outlook.choices)
+    can_propose = any(_has_room(trials, agenda.xps) for trials in agenda.outlook.searches)
+    return can_choose or can_propose
 
 
 def has_work(agenda: Agenda) -> bool:
     """Whether a later pass has anything to do."""
-    must_report = not agenda.is_decided or agenda.has_pauses or agenda.settings.get("on_finish")
-    is_due = must_explore(agenda) or not agenda.is_indexed
-    return bool(agenda.held or (agenda.queued and must_report) or is_due)
+    index = agenda.xps
+    if index.held or not index.is_indexed or must_explore(agenda):
+        return True
+    on_finish = agenda.origin.settings.get("on_finish")
+    ends_matter = on_finish or agenda.has_pauses or not agenda.outlook.is_decided
+    return bool(index.queued and ends_matter)
 
 
-def _strike(agenda: Agenda, completed: set[str], failed: set[str]) -> None:
-    """Take XPs that have ended off the agenda, and with the failed ones all that they block."""
+def forgets_a_choice(before: Outlook, now: Outlook) -> bool:
+    """Whether the explorer no longer makes the first call of `best` that was undecided."""
+    for choice in before.choices:
+        if not choice.is_made:
+            return not any(set(choice.candidates) <= set(new.candidates) for new in now.choices)
+        if choice not in now.choices:
+            break
+    return False
+
+
+def _is_ready(choice: Choice, index: Index) -> bool:
+    return not choice.is_made and not any(map(index.awaits, choice.candidates))
+
+
+def _has_room(trials: Sequence[str], index: Index) -> bool:
+    are_busy = [sig in index.queued or sig in index.held for sig in trials]
+    return not (trials and all(are_busy))
+
+
+def _indexed(index: Index, statuses: Sequence[Status], ours: Collection[str]) -> Index:
+    held = dict(index.held)
+    queued = dict(index.queued)
+    paused = dict(index.paused)
+    caps = dict(index.caps)
+    ended = {}
+    for status in statuses:
+        sig = status.xp.sig
+        batch = status.facts.batch
+        asked = status.facts.record.asked if status.facts.record else ""
+        paused.pop(sig, None)
+        if status.state is State.PAUSED:
+            held.pop(sig, None)
+            queued.pop(sig, None)
+            paused[sig] = asked
+        elif status.is_done or status.state is State.NEW:
+            queued.pop(sig, None)
+            ended[sig] = status.state
+        elif status.is_unsubmitted and batch and sig in ours:
+            queued.pop(sig, None)
+            held[sig] = Held(asked, list(status.awaited))
+            if batch.resources.get("array_parallelism"):
+                caps[asked] = batch.resources["array_parallelism"] * batch.per_job
+        else:
+            held.pop(sig, None)
+            queued[sig] = Queued(asked, batch.token if batch and status.alive else "")
+    return index._replace(held=_still_held(held, ended), queued=queued, paused=paused, caps=caps)
+
+
+def _still_held(held: dict[str, Held], ended: Mapping[str, State]) -> dict[str, Held]:
+    """Less the XPs that have ended, and all that the failed ones among them block."""
     users = defaultdict(list)
-    for sig, entry in agenda.held.items():
-        entry[1] = [need for need in entry[1] if need not in completed]
-        for need in entry[1]:
+    for sig, entry in held.items() if ended else ():
+        for need in entry.awaited:
             users[need].append(sig)
-    ended = [*completed, *failed]
-    while ended:
-        sig = ended.pop()
-        ended += users.pop(sig, [])
-        agenda.held.pop(sig, None)
-        agenda.queued.pop(sig, None)
+    for need, state in ended.items():
+        for sig in users.pop(need, ()) if state is State.COMPLETED else ():
+            awaited = [other for other in held[sig].awaited if other != need]
+            held[sig] = held[sig]._replace(awaited=awaited)
+    gone = list(ended)
+    while gone:
+        sig = gone.pop()
+        held.pop(sig, None)
+        gone += users.pop(sig, [])
+    return held
 
 
-def _is_open(agenda: Agenda, sigs: list[str]) -> bool:
-    return any(map(agenda.awaits, sigs))
+def _reopened(outlook: Outlook, index: Index, statuses: Sequence[Status]) -> Outlook:
+    """A choice no longer holds once one of its candidates runs again."""
+    started = {status.xp.sig: status.started for status in statuses}
+    choices = []
+    for choice in outlook.choices:
+        is_open = choice.run_since(started) or any(map(index.awaits, choice.candidates))
+        choices.append(Choice(choice.candidates, False) if choice.is_made and is_open else choice)
+    if choices == outlook.choices:
+        return outlook
+    note = "waits for a best to be chosen again"
+    rows = [row._replace(state=State.PENDING.value, note=note) for row in outlook.rows]
+    return replace(outlook, choices=choices, rows=rows, notes=[], problems=[])

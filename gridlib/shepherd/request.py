@@ -9,7 +9,6 @@ from ..errors import UsageError, refuse_unknown
 from ..experiment.state import State, parse_states
 from ..explore.patterns import OLD_CODE, names_rows
 from ..status.status import Status
-from ..store.batches import Batch
 from ..text import as_list
 
 ON_DRIFT = ("rerun", "keep")
@@ -35,16 +34,20 @@ class SubmitRules:
 class Action(enum.Enum):
     LAUNCH = "submit what is missing, and drop what the grid no longer declares"
     CLEAR = "move the folders to the trash, and launch afresh"
+    INIT = "only create the folders"
     SET_ASIDE = "move the folders to the trash"
     CANCEL = "cancel"
     CANCEL_OWN = "cancel what no other grid holds, and no other user has launched"
     ARCHIVE = "cancel what no other grid holds, and hide the grid"
+    ADVANCE = "submit what has come due, and let halted XPs go on"
     ADD = "submit what the explorer has declared since the launch"
-    INIT = "only create the folders"
+    FINISH = "close an agenda of which nothing is left"
+    REOPEN = "open an agenda that was closed"
 
 
 CANCELS = (Action.CANCEL, Action.CANCEL_OWN, Action.ARCHIVE)
 LAUNCHES = (Action.LAUNCH, Action.CLEAR)
+UNATTENDED = (Action.ADVANCE, Action.ADD, Action.FINISH, Action.REOPEN)
 NO_GRID = "xp"
 """What stands for a grid in the job name and the agenda of an XP that is in none."""
 
@@ -53,7 +56,7 @@ class Selection(NamedTuple):
     """XPs from the store, which a pass takes in place of an explorer's Declaration."""
 
     grid: str | None
-    statuses: Sequence[Status]
+    statuses: Sequence[Status] = ()
 
 
 @dataclass(frozen=True)
@@ -65,16 +68,36 @@ class Request:
     on_drift: str | None = None
     yes: bool = False
     """Whether it may drop, cancel or repeat other users' XPs without asking."""
-    only: frozenset[str] | None = None
-    """Signatures that choose the XPs, in place of the patterns."""
-    code: Batch | None = None
-    """For an unattended pass, the manifest that names its launch's backend and code."""
-    to_retry: frozenset[str] = frozenset()
-    """Signatures of XPs for which the rules are those of --retry."""
-    spared: frozenset[str] = frozenset()
-    """Signatures of XPs that no race of the grid's may halt."""
     stamp: str | None = None
     """The folder in the trash that XPs move to. By default it is named by the time."""
+    only: frozenset[str] | None = None
+    """Signatures that choose the XPs, in place of the patterns."""
+    to_retry: frozenset[str] = frozenset()
+    """Signatures of XPs for which the rules are those of --retry."""
+
+    # These are set when the explorer must run again within a pass. See plan/premises.py.
+    unfinished: frozenset[str] = frozenset()
+    """XPs that it must not take for finished, since the pass launches them."""
+    spared: frozenset[str] = frozenset()
+    """XPs that no race of the grid's may halt."""
+    chooses_again: bool = False
+    """Whether a grid that was launched whole gets a `best` anew, whatever the patterns are."""
+
+    # These are for `ADVANCE`.
+    is_whole: bool = False
+    """Whether to observe every XP, and not only those that have left a mark."""
+    guard: str | None = None
+    """The token of the guard in whose job the pass runs."""
+    room: int | None = None
+    """How many XPs to try, if the site was full. By default one more than have ended."""
+
+    @property
+    def launches(self) -> bool:
+        return self.action in (*LAUNCHES, Action.ADD)
+
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.patterns or self.states)
 
     @property
     def undoes_work(self) -> bool:

@@ -75,12 +75,14 @@ class Shepherd:
     ) -> PlanSummary:
         """What `launch` would do. It changes nothing."""
         workspace, declaration, request = self._declare(Action.LAUNCH, explorer, grid_name, options)
-        plan, text, *_ = preview(workspace, declaration, request)
-        launched = [launch.status for launch in plan.launch]
-        lists = launched, plan.cancel + plan.drop, plan.trash + plan.drifted, plan.unlink
-        submit, cancel, set_aside, unlink = (list(map(Sheep, own)) for own in lists)
-        text = "\n".join([*dict.fromkeys(declaration.notes), text])
-        return PlanSummary(submit, cancel, set_aside, unlink, text)
+        plan, text, _ = preview(workspace, declaration, request)
+        return PlanSummary(
+            submit=[Sheep(launch.status) for launch in plan.launch],
+            cancel=[Sheep(status) for status in (*plan.cancel, *plan.drop, *plan.withdraw)],
+            set_aside=[Sheep(status) for status in (*plan.trash, *plan.drifted)],
+            unlink=[Sheep(status) for status in plan.unlink],
+            text="\n".join([*dict.fromkeys(declaration.notes), text]),
+        )
 
     def launch(
         self, explorer: Explore, grid_name: str, **options: Unpack[LaunchKeywords]

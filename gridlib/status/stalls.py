@@ -80,9 +80,9 @@ class Lookout:
         """Those whose passes would submit or resume the XP."""
         grids = []
         for grid, agenda in self._agendas.items():
-            has_just_paused = is_paused and sig in agenda.queued
-            may_come_due = has_just_paused or sig in agenda.paused or not agenda.is_indexed
-            if sig in agenda.held or (may_come_due and self._store.grid(grid).holds(sig)):
+            has_just_paused = is_paused and sig in agenda.xps.queued
+            may_come_due = has_just_paused or sig in agenda.xps.paused or not agenda.xps.is_indexed
+            if sig in agenda.xps.held or (may_come_due and self._store.grid(grid).holds(sig)):
                 grids.append(grid)
         return grids
 
@@ -95,15 +95,15 @@ class Lookout:
             if not self._why_no_pass(name):
                 return ""
             agenda = self._agendas[name]
-            for sig in (*agenda.queued, *agenda.paused):
+            for sig in (*agenda.xps.queued, *agenda.xps.paused):
                 involved += set(self._grids_of(sig)).difference(involved)
         return f"{self._why_no_pass(grid)}. Run `gridlib advance {grid}`, or launch the grid again"
 
     def _ask_why_no_pass(self, grid: str) -> str:
         """A job starts a pass, and that changes the agenda. Asking in this order misses none."""
         agenda, folder = self._agendas[grid], self._store.agenda(grid)
-        sigs = {*agenda.queued, *agenda.held, *agenda.paused}
-        if not agenda.is_indexed:
+        sigs = {*agenda.xps.queued, *agenda.xps.held, *agenda.xps.paused}
+        if not agenda.xps.is_indexed:
             sigs |= self._store.grid(grid).links()
         if sigs & self._under_way:
             return ""
@@ -154,10 +154,10 @@ def _marks(facts: Facts) -> object:
 
 
 def _is_being_handed_over(agenda: Agenda, awaited: Iterable[Facts]) -> bool:
-    times = [agenda.launch.get("created")]
+    times: list[float | None] = [agenda.origin.launch.created]
     for facts in awaited:
-        times.append(facts.record and facts.record.cancelled)
-        times.append(facts.attempt and facts.attempt.ended)
+        times.append(facts.record.cancelled if facts.record else None)
+        times.append(facts.attempt.ended if facts.attempt else None)
     return any(abs(time.time() - then) < HANDOVER_S for then in times if then)
 
 

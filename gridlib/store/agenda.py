@@ -1,13 +1,15 @@
-"""What is left to do of a grid's latest launch."""
+"""What is left to do of a grid's latest launch. Only a grid in which something waits has that."""
 
 from __future__ import annotations
 
+import enum
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..errors import StoreError
 from ..secrets import secrets_in
 from .batches import Batch, new_token
 from .files import list_folder, read_file, replace_file
@@ -24,16 +26,26 @@ class Choice(NamedTuple):
 
     def run_since(self, started: Mapping[str, float]) -> list[str]:
         """The candidates that have run again since it was made, by their last attempts' starts."""
-        return [s for s in self.candidates if self.is_made and started.get(s, 0) > self.latest]
+        if not self.is_made:
+            return []
+        return [sig for sig in self.candidates if started.get(sig, 0) > self.latest]
 
 
-@dataclass(eq=False, repr=False)
-class Outlook(Record):
-    """What an explorer has said beyond its XPs."""
+class LaterRow(NamedTuple):
+    """An XP that has no signature until a choice is made."""
+
+    main: str
+    name: str
+    note: str
+    state: str
+
+
+@dataclass
+class Outlook:
+    """What an explorer has said beyond its XPs. Only the step that runs it adds to this."""
 
     choices: list[Choice] = field(default_factory=list)
-    rows: list[dict[str, Any]] = field(default_factory=list)
-    """For the table, the XPs that have no signature until a choice is made."""
+    rows: list[LaterRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     superseded: list[str] = field(default_factory=list)
@@ -46,12 +58,8 @@ class Outlook(Record):
     certain: int | None = None
     """How many of its XPs it had declared when it first asked for something that can be unknown."""
 
-    def __post_init__(self) -> None:
-        self.choices = [Choice(*choice) for choice in self.choices]
-
     def add_row(self, main: str | None, name: str, note: str, is_blocked: bool) -> None:
-        state = "blocked" if is_blocked else "pending"
-        self.rows.append({"main": main or "", "name": name, "note": note, "state": state})
+        self.rows.append(LaterRow(main or "", name, note, "blocked" if is_blocked else "pending"))
 
     @property
     def is_decided(self) -> bool:
@@ -68,48 +76,113 @@ class Outlook(Record):
         return not (self.rows or self.problems) and self.is_decided
 
 
-@dataclass(eq=False, repr=False)
-class Agenda(Outlook):
-    """What is left to do of a grid's latest launch. Written under the store's lock.
+class Origin(NamedTuple):
+    """The launch that later passes go on with."""
 
-    `held`, `queued` and `paused` are an index of the XPs' own records. A pass can build it again.
-    """
-
-    launch: dict[str, Any] = field(default_factory=dict)
-    """A manifest without XPs: the launch's backend, user, host and code."""
+    launch: Batch = Batch(token="", backend="", user="", uid=-1, created=0)
+    """A manifest without XPs: its backend, user, host and code. With no token, there is none."""
     python: str = ""
     root: str = ""
-    """The folder of the launch's settings."""
-    settings: dict[str, Any] = field(default_factory=dict)
-    asked: dict[str, Any] = field(default_factory=dict)
-    patterns: list[list[str]] = field(default_factory=list)
-    """An XP that the explorer declares later is launched if it matches all of one of these."""
-    left_out: list[str] = field(default_factory=list)
-    to_retry: list[str] = field(default_factory=list)
+    """The folder of its settings."""
+    settings: Mapping[str, Any] = {}
+    asked: Mapping[str, Any] = {}
+    """Its caller's resources."""
+
+
+class Scope(NamedTuple):
+    """Which of the XPs that the explorer declares later may be launched."""
+
+    patterns: Sequence[Sequence[str]] = ()
+    """An XP must match all of one of these."""
+    left_out: Sequence[str] = ()
+    to_retry: Sequence[str] = ()
     """XPs that --retry or --clear has left, to launch if the explorer declares them again."""
-    is_indexed: bool = False
-    held: dict[str, list[Any]] = field(default_factory=dict)
-    """XPs that no scheduler has: each one's digest of resources, and the needs that it awaits."""
-    queued: dict[str, list[str]] = field(default_factory=dict)
-    """XPs that are under way: each one's digest of resources, and its batch."""
-    paused: dict[str, str] = field(default_factory=dict)
-    """XPs that have given up their job until their race is decided, with their resources too."""
-    has_pauses: bool = False
-    """Whether a race of the grid's may yet pause an XP."""
-    caps: dict[str, int] = field(default_factory=dict)
+
+
+class Held(NamedTuple):
+    """An XP that no scheduler has."""
+
+    asked: str
+    """The digest of its resources."""
+    awaited: Sequence[str]
+
+
+class Queued(NamedTuple):
+    """An XP that is under way."""
+
+    asked: str
+    token: str
+    """Its batch. It is empty if the XP has no live job, as one that another grid holds back."""
+
+
+class Index(NamedTuple):
+    """The XPs that have not ended. It only says where to look: their own records decide."""
+
+    held: Mapping[str, Held] = {}
+    queued: Mapping[str, Queued] = {}
+    """In the order in which they were submitted."""
+    paused: Mapping[str, str] = {}
+    """XPs that have given up their job until their race is decided, and their resources' digest."""
+    caps: Mapping[str, int] = {}
     """How many XPs `array_parallelism` allows at once, by digest of resources."""
-    alarms: list[str] = field(default_factory=list)
+    alarms: Sequence[str] = ()
     """XPs whose start calls for a pass."""
+    is_indexed: bool = False
+    """If not, every XP that ends leaves a mark, and the next pass observes the whole grid."""
+
+    def awaits(self, sig: str) -> bool:
+        return sig in self.queued or sig in self.held or sig in self.paused
+
+
+class Trouble(str, enum.Enum):
+    """The parts of a pass that can go wrong."""
+
+    PASS = "pass"
+    EXPLORER = "explorer"
+    SUBMIT = "submit"
+    GUARD = "guard"
+    CANCEL = "cancel"
+    ON_FINISH = "on_finish"
+
+
+class Agenda(NamedTuple):
+    outlook: Outlook = Outlook()
+    origin: Origin = Origin()
+    scope: Scope = Scope()
+    xps: Index = Index()
+    has_pauses: bool = False
+    """Whether a race of the grid's may yet let a halted XP go on."""
     is_full: bool = False
     """Whether the site had no room at the last try."""
     guard: str | None = None
+    is_guard_aimed: bool = True
     idle: int = 0
     """How many guards in a row have found nothing under way."""
-    errors: dict[str, str] = field(default_factory=dict)
-    """The last one of each part of a pass."""
+    errors: Mapping[str, str] = {}
+    """The last one of each `Trouble`."""
     is_cancelled: bool = False
     is_finished: bool = False
     """Whether nothing was left, so that the `on_finish` command has had its one run."""
+    other_keys: Mapping[str, Any] = {}
+    """What a later gridlib has added."""
+
+    def with_error(self, trouble: Trouble, error: str) -> Agenda:
+        """An empty error takes back the last one."""
+        errors = {**self.errors, trouble.value: error}
+        return self._replace(errors={part: text for part, text in errors.items() if text})
+
+    def unindexed(self) -> Agenda:
+        return self._replace(xps=self.xps._replace(is_indexed=False))
+
+
+@dataclass(eq=False, repr=False)
+class _AgendaFile(Record):
+    """It has the fields of all of an Agenda's parts, side by side. These may have a secret."""
+
+    launch: dict[str, Any]
+    settings: dict[str, Any]
+    asked: dict[str, Any]
+    patterns: list[list[str]]
 
     USERS_FIELDS = ("launch", "settings", "asked", "patterns")
 
@@ -117,13 +190,38 @@ class Agenda(Outlook):
         """The launch's own `token` is none."""
         return secrets_in(Batch._users_part(self.launch), self.settings, self.asked, self.patterns)
 
-    def awaits(self, sig: str) -> bool:
-        return sig in self.queued or sig in self.held or sig in self.paused
+
+def _flat(agenda: Agenda) -> dict[str, Any]:
+    fields = agenda._asdict()
+    fields |= fields.pop("other_keys")
+    fields |= vars(fields.pop("outlook"))
+    for part in ("origin", "scope", "xps"):
+        fields |= fields.pop(part)._asdict()
+    fields["launch"] = agenda.origin.launch.as_dict()
+    fields["rows"] = [row._asdict() for row in agenda.outlook.rows]
+    return fields
+
+
+def _nested(fields: dict[str, Any]) -> Agenda:
+    def take(names: Iterable[str]) -> dict[str, Any]:
+        return {name: fields.pop(name) for name in names if name in fields}
+
+    fields["launch"] = Batch.of(fields["launch"]) if fields["launch"] else Origin().launch
+    fields["choices"] = [Choice(*choice) for choice in fields["choices"]]
+    fields["rows"] = [LaterRow(**row) for row in fields["rows"]]
+    fields["held"] = {sig: Held(*entry) for sig, entry in fields["held"].items()}
+    fields["queued"] = {sig: Queued(*entry) for sig, entry in fields["queued"].items()}
+    return Agenda(
+        Outlook(**take(vars(Outlook()))),
+        Origin(**take(Origin._fields)),
+        Scope(**take(Scope._fields)),
+        Index(**take(Index._fields)),
+        **take(Agenda._fields),
+        other_keys=fields,
+    )
 
 
 class AgendaFolder:
-    """A grid has one only once something of it had to wait."""
-
     def __init__(self, path: Path, environment_file: Path) -> None:
         self.path = path
         self.name = path.name
@@ -136,15 +234,23 @@ class AgendaFolder:
         self._environment_file = environment_file
 
     def read(self) -> Agenda | None:
-        return Agenda.read(self._file)
+        file = _AgendaFile.read(self._file)
+        try:
+            return _nested(file.as_dict()) if file else None
+        except (TypeError, KeyError, AttributeError) as error:
+            raise StoreError(f"{self._file} is unreadable ({error}).") from None
 
     def read_if_whole(self) -> Agenda | None:
         """No result is in it, and the next launch writes it again."""
-        return Agenda.read_if_whole(self._file)
+        try:
+            return self.read()
+        except StoreError:
+            return None
 
     def write(self, agenda: Agenda) -> None:
+        """Under the store's lock."""
         self._ended.mkdir(parents=True, exist_ok=True)
-        agenda.write(self._file)
+        _AgendaFile.of(_flat(agenda)).write(self._file)
 
     def is_open(self) -> bool:
         """Whether unattended passes are to go on with it."""

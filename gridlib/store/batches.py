@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +67,11 @@ class Batch(Record):
     def per_job(self) -> int:
         packed = self.resources.get("per_job") or self.resources.get("parallel")
         return int(packed) if packed and self.backend != "local" else 1  # A queue has no jobs.
+
+    def for_another_job(self) -> Batch:
+        """With a token of its own, and nothing that a scheduler has said."""
+        now = time.time()
+        return replace(self, token=new_token(), created=now, job_id=None, held=False, refusal="")
 
     def job_of(self, index: int) -> int:
         """The task of the array that runs the XP at `index`."""

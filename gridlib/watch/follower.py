@@ -10,9 +10,9 @@ from ..experiment.state import FAILURES, State
 from ..experiment.tags import MAIN
 from ..mains.program import Program
 from ..shepherd.apply.cancel import await_gone
-from ..shepherd.apply.guard import present_outlook
 from ..shepherd.passes import run_pass
 from ..shepherd.request import NO_GRID, Action, Request, Selection
+from ..status.outlook import present_outlook
 from ..status.refresh import read_records, refresh_to_show
 from ..status.status import Status, stored
 from ..status.workspace import Workspace
@@ -96,7 +96,7 @@ class Follower:
     def _is_busy(self) -> bool:
         return bool(self._misses) or any(status.is_under_way for status in self.statuses)
 
-    def run(self, request: Request, sigs: Collection[str] | None = None) -> list[str]:
+    def run(self, request: Request, sigs: Collection[str] | None = None) -> Sequence[str]:
         """A pass over these XPs, or over all. Returns the scheduler's refusals."""
         chosen = [status for status in self.statuses if sigs is None or status.xp.sig in sigs]
         applied = run_pass(self.workspace, Selection(self.grid, chosen), request)
@@ -157,7 +157,7 @@ class Follower:
             self.observe()
             return not self.refusals
         waits = any(s.is_cancellable and not (s.is_done or s.is_under_way) for s in self.statuses)
-        return waits or not (agenda.is_decided or "explorer" in agenda.errors)
+        return waits or not (agenda.outlook.is_decided or "explorer" in agenda.errors)
 
     def _take_in_new_rows(self) -> None:
         """A pass may have added XPs, once a `best` was chosen."""

@@ -12,9 +12,9 @@ from ..experiment.identity import Registry
 from ..experiment.inputs import described
 from ..explore.declaration import Declaration
 from ..shepherd.apply.apply import Applied
-from ..shepherd.observe.observe import settled
-from ..shepherd.passes import Preview, preview, run_pass
-from ..shepherd.plan.consent import ConsentNeeded
+from ..shepherd.observe.declared import settled
+from ..shepherd.passes import ConsentNeeded, preview, run_pass
+from ..shepherd.plan.consent import to_agree_to
 from ..shepherd.request import Action, Request
 from ..status.refresh import read_records, refresh_to_show
 from ..status.status import Status, stored
@@ -63,15 +63,18 @@ def run_declared(
         settled(declaration, Registry(workspace.store))
         status = _show_one(workspace, _xp_at_row(declaration, row), args)
         return GridRun([status], TableBuilder(name, [status], explorer))
+    was_declined = False
     if resume:
-        applied = Applied(_resumed(workspace, declaration, resume["rows"]), [])
+        applied = Applied(declaration, _resumed(workspace, declaration, resume["rows"]))
     else:
         _check(declaration, args, view)
         if args.dry_run:
             applied = _dry_run(workspace, declaration, request, args)
         else:
-            applied = _pass_with_consent(workspace, declaration, request, args, terminal)
-        if applied.was_declined:
+            applied, was_declined = _pass_with_consent(
+                workspace, declaration, request, args, terminal
+            )
+        if was_declined:
             workspace.say("Nothing was changed.")
         if declaration.xps and not applied.statuses:
             workspace.say("No XP matches.")
@@ -87,14 +90,14 @@ def run_declared(
     follower = Follower(workspace, declaration.grid, statuses, interval_s, duties, order)
     follower.mains = declaration.mains
     outlook = functools.partial(copy.copy, declaration.outlook)
-    if not (args.dry_run or applied.was_declined or declaration.grid is None):
+    if not (args.dry_run or was_declined or declaration.grid is None):
         outlook = functools.partial(follower.outlook, with_rows=not is_filtered)
     among = statuses if args.trim_last else []
     among = among if args.trim is None else [_xp_at_row(declaration, args.trim)]
     builder = TableBuilder(name, statuses, explorer, Trimmer(among) if among else None, outlook)
-    if applied.calls_for_a_pass:
+    if applied.has_moved_on:
         follower.observe()
-    watched = args.monitor and not (args.dry_run or args.cancel or applied.was_declined)
+    watched = args.monitor and not (args.dry_run or args.cancel or was_declined)
     interrupted = False
     if watched:
         try:
@@ -113,7 +116,7 @@ def run_declared(
     if interrupted:
         advice = again(vars(request.rules) | vars(args))
         view.say(f"Stopped watching. The jobs go on: run this {advice} to watch, or cancel them.")
-    how = applied.was_declined, watched, interrupted
+    how = was_declined, watched, interrupted
     return GridRun(follower.statuses, builder, follower.refusals, follower.warning, *how)
 
 
@@ -141,11 +144,11 @@ def _dry_run(
     if args.init:
         init = Request(Action.INIT, patterns=request.patterns, states=request.states)
         run_pass(workspace, declaration, init)
-    plan, text, scripts, _ = preview(workspace, declaration, request)
+    plan, text, scripts = preview(workspace, declaration, request)
     if args.verbose:
         text = "\n".join([text, *scripts])
     workspace.say(f"{text}\nThis was a dry run.")
-    return Applied(list(plan.chosen), [], source=plan.source)
+    return Applied(plan.source, plan.chosen)
 
 
 def _pass_with_consent(
@@ -154,23 +157,22 @@ def _pass_with_consent(
     request: Request,
     args: RunGridArgs,
     terminal: Ask | None,
-) -> Applied:
-    run = functools.partial(run_pass, workspace, declaration, request)
+) -> tuple[Applied, bool]:
+    """Also whether the user has declined."""
     confirm = ask_on_input if args.confirm is True else args.confirm
-    ask, most = confirm or terminal, workspace.settings.ask_above
+    ask = confirm or terminal
+    most = workspace.settings.ask_above
     if args.yes or not ask:
-        return run()
-
-    def consent(shown: Preview) -> bool:
-        plan = shown.plan
-        is_to_confirm = confirm and (plan.actions() or plan.unlink)
-        must_ask = is_to_confirm or shown.losses or len(plan.launch) > most
-        return not must_ask or ask(shown.text)
-
+        return run_pass(workspace, declaration, request), False
     if not confirm and len(declaration.xps) <= most:
         with contextlib.suppress(ConsentNeeded):  # That is rare, and a preview takes time.
-            return run()
-    return run(consent)
+            return run_pass(workspace, declaration, request), False
+    plan, text, _ = preview(workspace, declaration, request)
+    is_to_confirm = confirm and (to_agree_to(plan) or plan.unlink)
+    must_ask = is_to_confirm or plan.losses or len(plan.launch) > most
+    if must_ask and not ask(text):
+        return Applied(plan.source, plan.chosen), True
+    return run_pass(workspace, declaration, request, agreed=plan), False
 
 
 def _resumed(workspace: Workspace, declaration: Declaration, rows: Any) -> list[Status]:

@@ -5,15 +5,16 @@ It only adds, with the launch's code and settings, and starts nothing for a canc
 """
 
 import argparse
-import sys
 
 from ...errors import UsageError
 from ...experiment.attempt.waking import REFUSED, may_run_here, wake_grid
-from ...shepherd.handover import open_agenda
 from ...shepherd.lookup import stored_grid, stored_name
+from ...shepherd.passes import run_pass
+from ...shepherd.request import Action, Request, Selection
+from ...status.outlook import outlook_of
 from ...status.refresh import refresh_to_show
 from ...store.files import last_line
-from ...tables.outlook import later_rows, outlook_of
+from ...tables.outlook import later_rows
 from ...tables.table import summary
 from ..console import Console
 from ..flags.parser import Parser
@@ -25,22 +26,21 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    workspace = open_store(console.settings, say := console.view.say)
-    store, name = workspace.store, stored_name(workspace.store, flags.grid)
+    say = console.view.say
+    workspace = open_store(console.settings, say)
+    store = workspace.store
+    name = stored_name(store, flags.grid)
     stored_grid(store, name)
-    with workspace.lock():
-        agenda = (folder := store.agenda(name)).read()
-        if agenda and agenda.launch and not may_run_here(agenda):
+    folder = store.agenda(name)
+    agenda = folder.read()
+    if agenda and agenda.origin.launch.token:
+        launch = agenda.origin.launch
+        if not may_run_here(agenda):
             raise UsageError(
-                "Grid {grid} was launched by {user} on {host}, and only that user can advance "
-                "it, for a local queue only there. To take it over, launch it.".format(
-                    **agenda.launch
-                )
+                f"Grid {name} was launched by {launch.user} on {launch.host}, and only that user "
+                "can advance it, for a local queue only there. To take it over, launch it."
             )
-        if agenda and agenda.launch and not (agenda.is_cancelled or folder.is_open()):
-            agenda.python = sys.executable  # A need may have been mended by other means.
-            folder.write(agenda)
-            open_agenda(folder, agenda)
+        run_pass(workspace, Selection(name), Request(Action.REOPEN))
     if wake_grid(store, name, "--whole") not in (0, REFUSED):
         raise UsageError(f"Advancing failed: {last_line(folder.log_file)} (see {folder.log_file})")
     outlook = outlook_of(store, name)

@@ -98,8 +98,9 @@ def _try_job(workspace: Workspace, program: Program, asked: dict[str, Any], wait
     resources = {"time": 2, "max_num_timeout": 0, **asked}
     declaration = declare(program, _explore, None, resources, workspace.settings)
     try:
-        (status, second), refusals, *_ = run_pass(workspace, declaration, Request(Action.LAUNCH))
-        raise_refusals(refusals)
+        applied = run_pass(workspace, declaration, Request(Action.LAUNCH))
+        raise_refusals(applied.refusals)
+        status, second = applied.statuses
     except SchedulerError as error:
         cures = workspace.chosen_backend().cures(str(error).partition("\n")[2])
         _line("Job", "\n".join([str(error), *cures]))

@@ -15,7 +15,7 @@ from ...mains.program import Program
 from ...progress import drawn_by
 from ...shepherd.declare.declare import declare
 from ...shepherd.passes import raise_refusals
-from ...tables.outlook import outlook_of
+from ...status.outlook import outlook_of
 from ...views.export import strict_json
 from ...watch.gridrun import run_declared
 from ...watch.options import only_row

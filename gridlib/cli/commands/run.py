@@ -22,8 +22,8 @@ from ...mains.program import Program
 from ...settings import Settings, launch_dir, pin_launch_dir
 from ...shepherd.apply.bundle import bundle_of_program
 from ...shepherd.declare.declare import declare
-from ...shepherd.observe.observe import settled
-from ...shepherd.passes import run_pass
+from ...shepherd.observe.declared import settled
+from ...shepherd.passes import preview, run_pass
 from ...shepherd.request import Action, Request, Selection
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
@@ -67,10 +67,11 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     workspace.say = functools.partial(print, file=sys.stderr)  # Standard output is the program's.
     size = _ranks(flags)
     if flags.clear and xp.folder.exists():
-        consent = None if flags.yes else lambda shown: console.ask(shown.text)
         chosen = Selection(None, [Status(xp)])
-        if run_pass(workspace, chosen, Request(Action.SET_ASIDE), consent).was_declined:
+        plan, text, _ = preview(workspace, chosen, Request(Action.SET_ASIDE))
+        if not (flags.yes or console.ask(text)):
             return 1
+        run_pass(workspace, chosen, plan.request, agreed=None if flags.yes else plan)
     if launched_in := os.environ.pop(LAUNCH_VARIABLE, None):  # `run_attached` started this rank.
         pin_launch_dir(Path(launched_in))
     elif get_distrib_spec().rank == 0:

@@ -6,8 +6,8 @@ from ...collector import spare_objects
 from ...errors import UsageError
 from ...experiment.state import parse_states
 from ...progress import drawn_by
-from ...shepherd.apply.guard import present_outlook
 from ...shepherd.lookup import stored_grid, stored_grids, stored_name
+from ...status.outlook import present_outlook
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
@@ -84,7 +84,7 @@ def _table(
     chosen = [status for status in statuses if status.is_in(states)]
     outlook = present_outlook(workspace, stored_name(workspace.store, name), statuses)
     rows = [] if is_part else outlook.rows
-    outlook.rows = [row for row in rows if not states or row["state"] in states]
+    outlook.rows = [row for row in rows if not states or row.state in states]
     builder = TableBuilder(name, chosen, outlook=lambda: outlook)
     return builder.table(chosen, options, warning)
 

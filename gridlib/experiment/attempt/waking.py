@@ -28,7 +28,7 @@ GUARD_PAUSES_S = (2, 10, 60, 120, 240, 0)
 def wake(store: Store, ended: Collection[str]) -> None:
     """Run a pass for each grid that waits for one of these XPs."""
     for folder, agenda in _open_agendas(store):
-        awaited = [sig for sig in ended if agenda.awaits(sig) or not agenda.is_indexed]
+        awaited = [sig for sig in ended if agenda.xps.awaits(sig) or not agenda.xps.is_indexed]
         flags = []
         try:
             folder.mark_ended(awaited)
@@ -43,7 +43,7 @@ def wake_at_start(store: Store, sig: str) -> None:
     """The same for XPs that were kept back until this one starts. It does not wait."""
     for folder, agenda in _open_agendas(store):
         with _reported(folder):
-            if sig in agenda.alarms and may_run_here(agenda):
+            if sig in agenda.xps.alarms and may_run_here(agenda):
                 _start(store, folder, agenda, [])
 
 
@@ -66,8 +66,9 @@ def run(store: Store, guard: Batch) -> int:
 
 def may_run_here(agenda: Agenda) -> bool:
     """Jobs are their launcher's, and a local queue is its host's."""
-    is_elsewhere = agenda.launch["backend"] == "local" and agenda.launch["host"] != this_host()
-    return agenda.launch["uid"] == os.getuid() and not is_elsewhere
+    launch = agenda.origin.launch
+    is_elsewhere = launch.backend == "local" and launch.host != this_host()
+    return launch.uid == os.getuid() and not is_elsewhere
 
 
 def _run(store: Store, folder: AgendaFolder, agenda: Agenda, *flags: str) -> int:
@@ -90,7 +91,7 @@ def _start(
                 if is_held(folder.next_lock) is not False:  # Or someone was only looking at it.
                     return None
             locks, flags = [lock], [f"--lock={lock}"]
-    program = [agenda.python, "-m", "gridlib.shepherd.unattended"]
+    program = [agenda.origin.python, "-m", "gridlib.shepherd.unattended"]
     try:
         with folder.log_file.open("ab") as log:
             return subprocess.Popen(

@@ -3,126 +3,167 @@
 A process can die between any two changes. They are ordered so that a second pass finishes the work.
 """
 
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...experiment.state import State
 from ...explore.declaration import Declaration
 from ...mains.foreground import share
 from ...progress import tracked
-from ...status.refresh import read_records, with_needs
+from ...status.refresh import read_records
 from ...status.status import Status
 from ...status.workspace import Workspace
+from ...store.agenda import Agenda
 from ...store.migrations.rules import store_migrated
 from ...store.overlap import each
 from ...store.trash import new_stamp, set_aside
+from ...store.xp.record import XPRecord
 from ...text import count
-from ..handover import Handover
-from ..plan.plan import Launch, Plan
+from ..plan.changes import Plan
+from ..races.review import write_review
 from ..races.standings import write_standings
-from ..request import CANCELS, Action, Selection
+from ..request import CANCELS, Action, Request, Selection
 from .cancel import await_gone, cancel
+from .guard import GuardKeeper
+from .handover import begin_handover, end_handover
 from .prepare import Group, prepare
 from .submitter import Submitter
 
 
 class Applied(NamedTuple):
-    statuses: list[Status]
+    source: Declaration | Selection
+    statuses: Sequence[Status]
     """The chosen XPs, as the pass has left them."""
-    refusals: list[str]
+    refusals: Sequence[str] = ()
     """Why a scheduler did not take some of them."""
     snapshot: str | None = None
-    was_declined: bool = False
-    calls_for_a_pass: bool = False
-    """Whether an unattended pass has something to do at once."""
-    source: Declaration | Selection | None = None
+    agenda: Agenda | None = None
+    """As the pass has left it, if it is open."""
+    sequel: Request | None = None
+    has_moved_on: bool = False
+    """Whether an unattended pass may have changed some of the XPs since."""
+
+    def followed_by(self, later: Applied) -> Applied:
+        has_moved_on = self.has_moved_on or bool(later.statuses or later.sequel)
+        return self._replace(agenda=later.agenda, sequel=later.sequel, has_moved_on=has_moved_on)
 
 
 def apply(workspace: Workspace, plan: Plan) -> Applied:
-    prepared, handover = prepare(workspace, plan), Handover(workspace, plan)
-    groups, submitter = prepared.groups, Submitter(workspace, handover.guard)
+    prepared = prepare(workspace, plan)
     for note in prepared.notes:
         workspace.say(note)
-    if groups or workspace.is_locked:  # A read-only store has no lock, and takes no snapshot.
-        secrets = {secret for status in plan.chosen for secret in status.xp.secrets}
+    if prepared.groups or workspace.is_locked:  # A read-only store has no lock.
         for bundle in prepared.bundles:
-            bundle.freeze(secrets)
+            bundle.freeze({secret for status in plan.chosen for secret in status.xp.secrets})
     if workspace.is_locked:
-        store_migrated(workspace.store, plan.migrated.values())
-    if plan.stops_the_grid:
-        handover.stop()
-    now = {status.xp.sig: status for status in (*plan.chosen, *_stop(workspace, plan))}
-    now |= {status.xp.sig: status for status in _set_aside(workspace, plan)}
-    _record(workspace, plan, now)
-    handover.reserve(prepared)
-    submitter.submit([_still_due(group, now) for group in groups])
+        store_migrated(workspace.store, plan.migrated)
+    guard = GuardKeeper(workspace, plan)
+    begin_handover(workspace, plan, guard)
+
+    now = {status.xp.sig: status for status in plan.chosen}
+    now |= _cancel(workspace, plan)
+    now |= _set_aside(workspace, plan)
+    _write_shared_records(workspace, plan)
+    now |= _write_own_records(workspace, plan)
+    _link(workspace, plan)
+
+    if plan.handover.reserves_guard:
+        guard.reserve(prepared.first_manifest())
+    submitter = Submitter(workspace, guard)
+    submitter.launch([_still_due(group, now) for group in prepared.groups])
+    submitter.hold(plan.resume)
+    submitter.release(plan.release)
     statuses = [submitter.status_after(now[status.xp.sig]) for status in plan.chosen]
-    is_due = handover.leave(prepared, statuses, submitter.is_full)
-    statuses = with_needs(workspace, statuses)
-    snapshot = groups[0].bundle.template.snapshot if groups else None
-    return Applied(statuses, submitter.refusals, snapshot, False, is_due, plan.source)
+
+    agenda = end_handover(workspace, plan, prepared, statuses, submitter, guard)
+    was_refused = plan.release and not all(status.alive for status in statuses)
+    sequel = plan.handover.sequel if agenda and not was_refused else None
+    snapshot = prepared.groups[0].bundle.template.snapshot if prepared.groups else None
+    return Applied(plan.source, statuses, submitter.refusals, snapshot, agenda, sequel)
 
 
-def _stop(workspace: Workspace, plan: Plan) -> list[Status]:
+def _cancel(workspace: Workspace, plan: Plan) -> dict[str, Status]:
     """Returns the new statuses of the XPs that had to be gone before the rest could be done."""
     is_final = plan.request.action in CANCELS
     # An XP that is being replaced is marked as dropped. If we die here, the next launch starts it.
-    final, replaced = (plan.cancel, []) if is_final else ([], plan.cancel)
-    cancel(workspace, final, replaced + plan.drop)
+    replaced = () if is_final else plan.cancel
+    cancel(workspace, plan.cancel if is_final else (), [*replaced, *plan.drop, *plan.withdraw])
     if plan.cancel or is_final:
         workspace.say(f"Cancelled {count(len(plan.cancel))}.")
     cleared = {status.xp for status in plan.trash}
-    if gone := [status for status in plan.unlink if status.xp not in cleared] or plan.drop:
+    gone = [status for status in plan.unlink if status.xp not in cleared] or plan.drop
+    if gone:
         workspace.say(
             f"The grid no longer declares {count(len(gone))}: "
             f"{len(plan.drop)} cancelled, every folder kept."
         )
-    return await_gone(workspace, replaced)
+    return {status.xp.sig: status for status in await_gone(workspace, replaced)}
 
 
-def _set_aside(workspace: Workspace, plan: Plan) -> list[Status]:
-    store, stamp = workspace.store, plan.request.stamp or new_stamp()
+def _set_aside(workspace: Workspace, plan: Plan) -> dict[str, Status]:
+    store = workspace.store
+    stamp = plan.request.stamp or new_stamp()
     for statuses, place in ((plan.trash, store.trash), (plan.drifted, store.drifted)):
         for status in tracked(statuses, "Moving"):
             set_aside(store, status.xp.sig, place, stamp)
         if statuses:
             undo = f"To undo: gridlib restore {stamp}"
             workspace.say(f"Moved {count(len(statuses))} to {place / stamp}. {undo}")
-    return [Status(status.xp, status.row) for status in plan.trash + plan.drifted]
+    return {s.xp.sig: Status(s.xp, s.row) for s in (*plan.trash, *plan.drifted)}
 
 
-def _record(workspace: Workspace, plan: Plan, now: dict[str, Status]) -> None:
-    """Proposals, races, manifests, aliases, records and links."""
-    if plan.proposals and plan.grid is not None:
-        workspace.store.write_proposals(plan.grid, plan.proposals)
+def _write_shared_records(workspace: Workspace, plan: Plan) -> None:
+    store = workspace.store
+    if plan.proposals and plan.source.grid is not None:
+        store.write_proposals(plan.source.grid, plan.proposals)
     if plan.standings and workspace.is_locked:
-        write_standings(workspace.store, plan.standings)
+        write_standings(store, plan.standings)
+    if plan.review:
+        write_review(store, plan.review)
     for batch in plan.manifests:
-        workspace.store.batch(batch.token).write(batch)
-    workspace.store.add_aliases(dict(plan.aliases))
-    # Of two records of one XP, the later counts.
-    last = list({status.xp.sig: (status, record) for status, record in plan.records}.values())
-    each(lambda own: own[0].xp.files.write_record(own[1], own[0].facts.record), last, "Recording")
-    for status, record in last:
+        store.batch(batch.token).write(batch)
+    store.add_aliases(dict(plan.aliases))
+
+
+def _write_own_records(workspace: Workspace, plan: Plan) -> dict[str, Status]:
+    def write(change: tuple[Status, XPRecord]) -> None:
+        status, record = change
+        status.xp.files.write_record(record, status.facts.record)
+
+    each(write, plan.records, "Recording")
+    now = {}
+    for status, record in plan.records:
         now[status.xp.sig] = status._replace(facts=status.facts._replace(record=record, stamp=()))
-    for status, halt in plan.halts if workspace.is_locked else ():
-        halt.write(status.xp.files.halt_file)
-        now[status.xp.sig] = read_records(workspace, status)
+    if workspace.is_locked:
+        for status, halt in plan.halts:
+            halt.write(status.xp.files.halt_file)
+            now[status.xp.sig] = read_records(workspace, status)
     for xp in plan.share:
         share(xp)
-    if plan.grid is not None:
-        folder = workspace.store.grid(plan.grid)
+    return now
+
+
+def _link(workspace: Workspace, plan: Plan) -> None:
+    if plan.source.grid is None:
+        return
+    folder = workspace.store.grid(plan.source.grid)
+    if plan.link is not None:
         folder.unlink(status.xp.sig for status in plan.unlink)
         folder.link(plan.link)
-        if plan.order is not None:
-            folder.write(plan.order)
+    if plan.order:
+        folder.write(plan.order)
     if plan.request.action is Action.ARCHIVE:
-        workspace.say(f"Archived {plan.grid}: its results stay, and `status --all` lists it.")
+        workspace.say(
+            f"Archived {plan.source.grid}: its results stay, and `status --all` lists it."
+        )
 
 
-def _still_due(group: Group, now: dict[str, Status]) -> Group:
-    launches: list[Launch] = []
+def _still_due(group: Group, now: Mapping[str, Status]) -> Group:
+    launches = []
     for launch in group.launches:
-        status = now[launch.status.xp.sig]
+        status = now[launch.sig]
         # One that completed while it was being cancelled does not run again.
         if launch.redo or status.state is not State.COMPLETED:
             launches.append(launch if status is launch.status else launch._replace(status=status))

@@ -22,6 +22,7 @@ from ...status.workspace import Workspace
 from ...store.batches import Batch, new_token
 from ...text import some
 from ..observe.users import this_user
+from ..plan.changes import Launch
 
 MAX_PICKLE_BYTES = 1 << 30
 
@@ -51,7 +52,7 @@ class CodeBundle:
         if self._repository and template.policy != "off":
             _check_policy(self._repository, template)
             self._files = snapshot_files(self._store, self._repository)
-        self.lacks_its_snapshot = template.policy != "off" and not self._repository
+        self.runs_later_edits = template.policy != "off" and not (self._repository or is_frozen)
 
     def freeze(self, secrets: Collection[str]) -> dict[str, Any]:
         """Take the snapshot, under the store's lock. Returns its name, the commit and the patch."""
@@ -73,14 +74,13 @@ class CodeBundle:
         root, name = self._repository.root, self.template.snapshot
         return snapshot_tree(self._store, name, root) / launch_dir().relative_to(root)
 
-    def manifest(self, xps: Sequence[tuple[str, list[str]]], resources: SlurmConfig) -> Batch:
-        """`xps` has each one's signature and arguments."""
+    def manifest(self, launches: Sequence[Launch], resources: SlurmConfig) -> Batch:
         return dataclasses.replace(
             self.template,
             token=new_token(),
             created=time.time(),
-            sigs=[sig for sig, _ in xps],
-            argvs=[words for _, words in xps],
+            sigs=[launch.sig for launch in launches],
+            argvs=[launch.words for launch in launches],
             resources=options_of(resources),
         )
 
@@ -110,7 +110,9 @@ def bundle_of_program(workspace: Workspace, program: Program, always: bool = Fal
         workers=workspace.settings.workers,
         **_launcher(),
     )
-    return CodeBundle(workspace, template, None if reference else _pickled(program))
+    bundle = CodeBundle(workspace, template, None if reference else _pickled(program))
+    bundle.runs_later_edits &= program.function.__module__ != "__main__"  # That travels by value.
+    return bundle
 
 
 def bundle_in(code: Batch, workspace: Workspace, program: Program) -> CodeBundle:

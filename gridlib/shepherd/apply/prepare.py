@@ -1,6 +1,5 @@
 """Sorting a plan's launches into arrays, and refusing what would fail. It writes nothing."""
 
-import contextlib
 from typing import NamedTuple
 
 from ...backends.base import Backend
@@ -11,10 +10,12 @@ from ...explore.shipping import packed
 from ...mains.program import Program
 from ...status.workspace import Workspace
 from ...store.batches import Batch
-from ..plan.plan import Launch, Plan
-from ..request import LAUNCHES, NO_GRID
+from ..plan.changes import Launch, Opening, Plan
+from ..request import LAUNCHES, NO_GRID, Action
 from .bundle import CodeBundle, bundle_in, bundle_like, bundle_of_program
 from .processes import with_processes
+
+NOT_COPIED = "Outside git the code is not copied, so queued jobs run your later edits."
 
 
 class Group(NamedTuple):
@@ -31,43 +32,33 @@ class Prepared(NamedTuple):
     notes: list[str]
     scripts: list[str]
     bundles: list[CodeBundle]
-    explorer: bytes | None
+    explorer: bytes | None = None
     """If later passes may have to run it: pickled, with its main."""
+
+    def first_manifest(self) -> Batch | None:
+        """Without its XPs."""
+        if not self.groups:
+            return None
+        return self.groups[0].bundle.manifest([], self.groups[0].resources)
 
 
 def prepare(workspace: Workspace, plan: Plan) -> Prepared:
-    bundles: dict[int, CodeBundle] = {}
-    groups: dict[tuple[int, str, int, bool], Group] = {}
-    notes, scripts, resources, asked = list(plan.notes), [], None, ""
-    for launch in plan.launch:
-        origin = launch.origin if isinstance(launch.origin, Batch) else launch.status.xp.owner
-        if id(origin) not in bundles:
-            assert isinstance(origin, Batch | Program)
-            bundles[id(origin)] = _bundle(workspace, plan, origin, notes)
-        if launch.resources is not resources:
-            resources, asked = launch.resources, fingerprint(launch.resources)
-        if (key := (id(origin), asked, launch.array, launch.is_held)) not in groups:
-            bundle = bundles[id(origin)]
-            backend = workspace.backends[bundle.template.backend]
-            to_submit, remarks = with_processes(launch.status.xp, resources, backend)
-            groups[key] = Group(bundle, backend, to_submit, [])
-            notes += remarks
-        groups[key].launches.append(launch)
-    for bundle, backend, resources, launches in groups.values():
-        xps = [launch.command for launch in launches[: most_xps(backend, resources)]]
-        more_notes, script = backend.preview(bundle.manifest(xps, resources), resources)
-        notes += more_notes
-        scripts += [script] if script else []
+    groups, notes = _groups(workspace, plan)
+    scripts = []
+    for bundle, backend, resources, launches in groups:
+        manifest = bundle.manifest(launches[: most_xps(backend, resources)], resources)
+        remarks, script = backend.preview(manifest, resources)
+        notes += remarks
+        if script:
+            scripts.append(script)
     for backend in workspace.backends.values():
         backend.guard_resources(SlurmConfig())  # A wrong setting must fail before any change.
-    explorer, source, code = None, plan.source, list(bundles.values())
-    is_launch = plan.request.action in LAUNCHES
-    if isinstance(source, Declaration) and source.outlook.needs_explorer and is_launch:
-        is_optional = not code and source.outlook.is_decided
-        with contextlib.suppress(*[UsageError] * is_optional):
-            code = code or [_bundle(workspace, plan, source.program, [] if is_optional else notes)]
-            explorer = packed(source.program.main, source.explorer, to="a job").data
-    return Prepared(list(groups.values()), list(dict.fromkeys(notes)), scripts, code, explorer)
+    bundles = list(dict.fromkeys(group.bundle for group in groups))
+    prepared = _with_explorer(workspace, plan, Prepared(groups, notes, scripts, bundles))
+    is_at_risk = prepared.groups or plan.handover.opening is Opening.OPEN
+    if is_at_risk and any(bundle.runs_later_edits for bundle in prepared.bundles):
+        notes.insert(0, NOT_COPIED)
+    return prepared._replace(notes=list(dict.fromkeys([*plan.notes, *notes])))
 
 
 def most_xps(backend: Backend, resources: SlurmConfig) -> int:
@@ -75,18 +66,55 @@ def most_xps(backend: Backend, resources: SlurmConfig) -> int:
     return backend.max_batch_size() * (resources.per_job or resources.parallel or 1)
 
 
-def _bundle(
-    workspace: Workspace, plan: Plan, origin: Program | Batch, notes: list[str]
-) -> CodeBundle:
-    if isinstance(origin, Batch):
-        return bundle_like(workspace, origin)
-    if plan.request.code:
-        return bundle_in(plan.request.code, workspace, origin)
+def _groups(workspace: Workspace, plan: Plan) -> tuple[list[Group], list[str]]:
+    """Also notes for the user."""
+    bundles: dict[int, CodeBundle] = {}
+    digests: dict[int, str] = {}  # Most XPs share one object, and a digest is slow.
+    groups: dict[tuple[int, str, int, bool], Group] = {}
+    notes: list[str] = []
+    for launch in plan.launch:
+        main = launch.like or launch.status.xp.owner
+        if id(main) not in bundles:
+            assert isinstance(main, Batch | Program)
+            bundles[id(main)] = _bundle(workspace, plan, main)
+        if id(launch.resources) not in digests:
+            digests[id(launch.resources)] = fingerprint(launch.resources)
+        key = id(main), digests[id(launch.resources)], launch.array, launch.is_held
+        if key not in groups:
+            bundle = bundles[id(main)]
+            backend = workspace.backends[bundle.template.backend]
+            resources, remarks = with_processes(launch.status.xp, launch.resources, backend)
+            groups[key] = Group(bundle, backend, resources, [])
+            notes += remarks
+        groups[key].launches.append(launch)
+    return list(groups.values()), notes
+
+
+def _with_explorer(workspace: Workspace, plan: Plan, prepared: Prepared) -> Prepared:
     source = plan.source
-    assert isinstance(source, Declaration)
-    bundle = bundle_of_program(workspace, origin)
+    if not (isinstance(source, Declaration) and source.outlook.needs_explorer):
+        return prepared
+    if plan.request.action not in LAUNCHES:
+        return prepared
+    try:
+        bundles = prepared.bundles or [_bundle(workspace, plan, source.program)]
+        explorer = packed(source.program.main, source.explorer, to="a job").data
+    except UsageError:
+        if prepared.groups or not source.outlook.is_decided:
+            raise
+        return prepared  # A grid that is over can be looked at, whatever its code is by now.
+    return prepared._replace(bundles=bundles, explorer=explorer)
+
+
+def _bundle(workspace: Workspace, plan: Plan, main: Program | Batch) -> CodeBundle:
+    if isinstance(main, Batch):
+        return bundle_like(workspace, main)
+    if plan.request.action is Action.ADD:
+        assert plan.handover.agenda
+        return bundle_in(plan.handover.agenda.origin.launch, workspace, main)
+    assert isinstance(plan.source, Declaration)
+    bundle = bundle_of_program(workspace, main)
     bundle.template.backend = workspace.chosen_backend().name
-    bundle.template.grid, bundle.template.sweep_files = source.grid or NO_GRID, source.sweep_files
-    if bundle.lacks_its_snapshot and origin.function.__module__ != "__main__":
-        notes.append("Outside git the code is not copied, so queued jobs run your later edits.")
+    bundle.template.grid = plan.source.grid or NO_GRID
+    bundle.template.sweep_files = plan.source.sweep_files
     return bundle

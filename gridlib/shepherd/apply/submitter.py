@@ -4,12 +4,12 @@ The order is the guarantee: the manifest, then each XP's record with the batch's
 then the scheduler. A job runs its XP only while the record still has its token.
 """
 
-import dataclasses
 import os
 import shutil
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...backends.base import QueueFull, TryAgain
 from ...errors import SchedulerError
@@ -18,12 +18,14 @@ from ...experiment.state import State
 from ...status.reader import with_batch
 from ...status.status import Facts, Status
 from ...status.workspace import Workspace
-from ...store.batches import Batch, new_token
+from ...store.batches import Batch
 from ...store.overlap import each
 from ...store.xp.record import XPRecord
+from ..observe.drift import updated_record
 from ..observe.users import this_user
-from ..plan.plan import launched_record, why_resumed
-from .guard import Guard
+from ..plan.changes import Launch
+from ..plan.rules import why_resumed
+from .guard import GuardKeeper
 from .prepare import Group, most_xps
 
 RETRY_PAUSES_S = (1, 3, 9)
@@ -32,128 +34,203 @@ RETRY_PAUSES_S = (1, 3, 9)
 class Submitter:
     """It serves one pass, under the store's lock."""
 
-    def __init__(self, workspace: Workspace, guard: Guard) -> None:
-        self._workspace, self._guard = workspace, guard
+    def __init__(self, workspace: Workspace, guard: GuardKeeper) -> None:
+        self._workspace = workspace
         self._store = workspace.store
+        self._guard = guard
         self._records: dict[str, XPRecord] = {}
-        """Those that were written, by signature."""
+        """The present ones, by signature."""
         self._batches: dict[str | None, Batch] = {}
         self._previous: Batch | None = None
         self.refusals: list[str] = []
         self.is_full = False
         """Whether the site has refused a batch for lack of room."""
 
-    def submit(self, groups: Sequence[Group]) -> None:
-        held = []
-        for bundle, backend, resources, launches in groups:
-            size = most_xps(backend, resources)
-            self._previous = obstacle = None
-            for chunk in (launches[i : i + size] for i in range(0, len(launches), size)):
-                batch = bundle.manifest([launch.command for launch in chunk], resources)
-                batch.held = chunk[0].is_held
-                if obstacle:  # Recorded all the same, so that these XPs count as waiting.
-                    batch.held, batch.refusal = obstacle.held, obstacle.refusal
-                bundle.store(batch)
-                self._batches[batch.token] = batch
-                new = [launched_record(launch, batch.token, i) for i, launch in enumerate(chunk)]
-                self._write(batch.sigs, new, [launch.status.facts.record for launch in chunk])
-                if not (obstacle or batch.held):
-                    obstacle = self._hand_over(batch, batch.sigs, len(chunk), fresh=True)
-            held += [obstacle.refusal] if obstacle and obstacle.held else []
-        if held:
-            self._workspace.say(f"The site takes no more jobs for now, so some wait: {held[0]}")
+    def launch(self, groups: Sequence[Group]) -> None:
+        kept_out = []
+        for group in groups:
+            refused = self._launch_group(group)
+            if refused and refused.held:
+                kept_out.append(refused.refusal)
+        if kept_out:
+            self._workspace.say(f"The site takes no more jobs for now, so some wait: {kept_out[0]}")
 
-    def top_up(self, waiting: Sequence[Status]) -> None:
-        """Submit XPs of one batch that no scheduler has, with its code and resources."""
-        batch, backend = waiting[0].facts.batch, waiting[0].facts.backend
-        assert batch and backend
-        self._batches[batch.token] = batch
-        if self._previous and self._previous.resources != batch.resources:
-            self._previous = None
-        self._records |= {s.xp.sig: s.facts.record for s in waiting if s.facts.record}
-        size = most_xps(backend, SlurmConfig(**batch.resources))
-        self._hand_over(batch, [status.xp.sig for status in waiting], size, fresh=False)
+    def hold(self, halted: Sequence[Status]) -> None:
+        """Give XPs a batch that is yet to be submitted, with the code and resources they had."""
+        for by_sig in self._by_batch(halted):
+            for status in by_sig.values():
+                assert status.facts.attempt
+                record = self._records[status.xp.sig]
+                after = status.facts.attempt.number
+                self._records[record.sig] = replace(record, after=after, why=why_resumed(status))
+            self._split_off(list(by_sig), held=True)
 
-    def hold(self, paused: Sequence[Status]) -> None:
-        """Give paused XPs a batch that is yet to be submitted, with their code and resources."""
-        by_batch = defaultdict(list)
-        for status in paused:
-            record, batch, attempt = status.facts.record, status.facts.batch, status.facts.attempt
-            assert record and batch and attempt
-            self._batches[batch.token], why = batch, why_resumed(status)
-            self._records[record.sig] = dataclasses.replace(record, after=attempt.number, why=why)
-            by_batch[batch.token].append(record.sig)
-        for sigs in by_batch.values():
-            self._split_off(sigs, held=True)
+    def release(self, held: Sequence[Status]) -> None:
+        """Submit XPs that no scheduler has, with the code and resources of their batches."""
+        for sigs in self._by_batch(held):
+            if not self.is_full:
+                self._release(list(sigs))
+        if held and self.is_full and not self._previous and self._guard.has_the_only_place():
+            self.is_full = False
+            with self._guard.giving_way():
+                self._release([held[0].xp.sig])
 
     def status_after(self, before: Status) -> Status:
         """It follows from what was submitted, so no query is needed."""
-        if not (record := self._records.get(before.xp.sig)):
+        record = self._records.get(before.xp.sig)
+        if not record:
             return before
-        xp, row, batch = before.xp, before.row, self._batches[record.token]
+        batch = self._batches[record.token]
         facts = Facts(record, attempt=before.facts.attempt, log=before.facts.log)
         facts = with_batch(self._workspace, facts, batch, record.index)
-        if batch.refusal or not batch.job_id:
-            return Status(xp, row, facts, State.WAITING, batch.refusal)
-        return Status(xp, row, facts, State.PENDING, alive=True, seen_alive=time.time())
+        if batch.refusal or not batch.job_id or record is before.facts.record:
+            return Status(before.xp, before.row, facts, State.WAITING, batch.refusal)
+        now = time.time()
+        return Status(before.xp, before.row, facts, State.PENDING, alive=True, seen_alive=now)
 
-    def _hand_over(self, source: Batch, sigs: list[str], size: int, fresh: bool) -> Batch | None:
+    def _launch_group(self, group: Group) -> Batch | None:
+        """Returns the batch that was not taken. Later ones are only recorded, and so wait."""
+        size = most_xps(group.backend, group.resources)
+        self._previous = refused = None
+        for start in range(0, len(group.launches), size):
+            launches = group.launches[start : start + size]
+            batch = group.bundle.manifest(launches, group.resources)
+            batch.held = refused.held if refused else launches[0].is_held
+            batch.refusal = refused.refusal if refused else ""
+            group.bundle.store(batch)
+            self._batches[batch.token] = batch
+            records = [_launched(launch, batch.token, i) for i, launch in enumerate(launches)]
+            self._write(records, [launch.status.facts.record for launch in launches])
+            if not (refused or batch.held):
+                refused = self._submit(batch.sigs, len(launches), fresh=batch)
+        return refused
+
+    def _by_batch(self, statuses: Sequence[Status]) -> list[dict[str, Status]]:
+        by_token: dict[str, dict[str, Status]] = defaultdict(dict)
+        for status in statuses:
+            record = status.facts.record
+            batch = status.facts.batch
+            assert record and batch
+            self._records[record.sig] = record
+            self._batches[batch.token] = batch
+            by_token[batch.token][record.sig] = status
+        return list(by_token.values())
+
+    def _release(self, sigs: list[str]) -> None:
+        batch = self._batches[self._records[sigs[0]].token]
+        backend = self._workspace.backends[batch.backend]
+        self._submit(sigs, most_xps(backend, SlurmConfig(**batch.resources)))
+
+    def _submit(self, sigs: list[str], size: int, fresh: Batch | None = None) -> Batch | None:
         """Submit `size` at a time, and fewer if need be. Returns the batch that was not taken."""
-        backend, resources = (
-            self._workspace.backends[source.backend],
-            SlurmConfig(**source.resources),
-        )
-        pauses, batch = list(RETRY_PAUSES_S), source
-        while sigs and size:
+        pauses_s = list(RETRY_PAUSES_S)
+        while sigs:
             # Each try has its own token, which makes a late landing of an earlier one harmless.
-            batch = source if fresh else self._split_off(sigs[:size])
-            fresh = False
-            try:
-                receipt = backend.submit(batch, resources, self._previous)
-            except SchedulerError as error:
-                batch.held = isinstance(error, QueueFull)
-                batch.refusal = " ".join(str(error).split())
-                self._store.batch(batch.token).write(batch)
-                if batch.held:
-                    self.is_full = True
-                    self._guard.reserve(batch)
-                    size = (batch.job_of(len(batch.sigs) - 1) + 1) // 2 * batch.per_job
-                elif isinstance(error, TryAgain) and pauses:
-                    time.sleep(pauses.pop(0))
-                else:
-                    asked = f" with {describe(resources)}" if describe(resources) else ""
-                    self.refusals.append(f"XPs{asked} could not be submitted:\n{error}")
-                    break
+            batch = fresh or self._split_off(sigs[:size])
+            fresh = None
+            error = self._try(batch)
+            if not error:
+                sigs = sigs[size:]
+            elif isinstance(error, QueueFull):
+                self.is_full = True
+                self._guard.reserve(batch)
+                jobs = batch.job_of(len(batch.sigs) - 1) + 1
+                size = jobs // 2 * batch.per_job
+                if not size:
+                    return batch
+            elif isinstance(error, TryAgain) and pauses_s:
+                time.sleep(pauses_s.pop(0))
             else:
-                self._workspace.say(receipt)
-                self._previous, sigs = batch, sigs[size:]
-        return batch if sigs else None
+                resources = describe(SlurmConfig(**batch.resources))
+                xps = f"XPs with {resources}" if resources else "XPs"
+                self.refusals.append(f"{xps} could not be submitted:\n{error}")
+                return batch
+        return None
+
+    def _try(self, batch: Batch) -> SchedulerError | None:
+        backend = self._workspace.backends[batch.backend]
+        is_alike = self._previous and self._previous.resources == batch.resources
+        after = self._previous if is_alike else None
+        try:
+            receipt = backend.submit(batch, SlurmConfig(**batch.resources), after)
+        except SchedulerError as error:
+            batch.held = isinstance(error, QueueFull)
+            batch.refusal = " ".join(str(error).split())
+            self._store.batch(batch.token).write(batch)
+            return error
+        self._workspace.say(receipt)
+        self._previous = batch
+        return None
 
     def _split_off(self, sigs: list[str], held: bool = False) -> Batch:
         """Move XPs from the batches that they are in, which are all alike, to a new one."""
         records = [self._records[sig] for sig in sigs]
         first = self._batches[records[0].token]
-        argvs = [self._batches[record.token].argvs[record.index] for record in records]
-        batch = dataclasses.replace(first, token=new_token(), sigs=sigs, argvs=argvs)
-        batch.created, batch.held, batch.refusal = time.time(), held, ""
-        batch.job_id = None
-        batch.user = this_user()  # The job is theirs who submits it, and is looked for as such.
-        batch.uid = os.getuid()
-        old, new = self._store.batch(first.token), self._store.batch(batch.token)
-        new.write(batch)
+        batch = replace(
+            first.for_another_job(),
+            sigs=sigs,
+            argvs=[self._batches[record.token].argvs[record.index] for record in records],
+            held=held,
+            user=this_user(),  # The job is theirs who submits it, and is looked for as such.
+            uid=os.getuid(),
+        )
+        old_folder = self._store.batch(first.token)
+        folder = self._store.batch(batch.token)
+        folder.write(batch)
         self._batches[batch.token] = batch
         if batch.main is None:
-            new.share_main(old)
-        moved = [dataclasses.replace(r, token=batch.token, index=i) for i, r in enumerate(records)]
-        self._write(sigs, moved, records)
+            folder.share_main(old_folder)
+        moved = [replace(record, token=batch.token, index=i) for i, record in enumerate(records)]
+        self._write(moved, records)
         if first.held and first.sigs == sigs:  # A long watch would pile these up.
-            shutil.rmtree(old.path)
+            shutil.rmtree(old_folder.path)
         return batch
 
-    def _write(
-        self, sigs: Sequence[str], records: Sequence[XPRecord], before: Sequence[XPRecord | None]
-    ) -> None:
+    def _write(self, records: Sequence[XPRecord], before: Sequence[XPRecord | None]) -> None:
         """In any order. All are written before the scheduler is called."""
-        changes = list(zip(sigs, records, before, strict=True))
-        each(lambda own: self._store.xp(own[0]).write_record(*own[1:]), changes, "Submitting")
-        self._records.update(zip(sigs, records, strict=True))
+
+        def write(index: int) -> None:
+            self._store.xp(records[index].sig).write_record(records[index], before[index])
+
+        each(write, range(len(records)), "Submitting")
+        self._records |= {record.sig: record for record in records}
+
+
+def _launched(launch: Launch, token: str, index: int) -> XPRecord:
+    """The record that gives an XP to a batch. `launch.status` is from after any cancel."""
+    xp = launch.status.xp
+    facts = launch.status.facts
+    record = _with_present_config(launch)
+    return replace(
+        record,
+        dora_job=facts.dora.ids[0] if facts.dora else record.dora_job,
+        exports_history=record.exports_history or bool(facts.dora),
+        kept={},
+        began_with=record.kept | record.began_with,
+        token=token,
+        index=index,
+        after=facts.attempt.number if facts.attempt else 0,
+        redo=launch.redo,
+        asked=launch.asked,
+        grown=dict(launch.grown),
+        why=launch.why,
+        cancelled=None,
+        dropped=False,
+        pulled=None,
+        needs=list(launch.needs),
+        input_paths=list(xp.input_paths) if xp.owner else record.input_paths,
+        races=record.races if launch.races is None else launch.races,
+    )
+
+
+def _with_present_config(launch: Launch) -> XPRecord:
+    xp = launch.status.xp
+    facts = launch.status.facts
+    if facts.record and launch.like:
+        return facts.record
+    has_run = facts.attempt or facts.dora or (facts.record and facts.record.dora_job)
+    if not (facts.record and has_run):
+        return xp.new_record(ran_in_dora=bool(facts.dora))
+    record = updated_record(xp, facts.record)
+    config = record.config | xp.config
+    return replace(record, argv=xp.words, config=config, interpolations=xp.interpolations)

@@ -4,7 +4,7 @@ import functools
 import graphlib
 import re
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...errors import UsageError
 from ...experiment.inputs import is_exploring
@@ -19,6 +19,7 @@ from ...ranking.objective import objectives_in
 from ...settings import Settings
 from ...store.searches import Proposals
 from ..races.entrants import refuse_deadlock
+from ..request import Request
 from .best import rank
 from .search import Searcher
 
@@ -28,45 +29,45 @@ NOT_REPEATABLE = (
 )
 
 
+class Premises(NamedTuple):
+    """What an explorer is told, whatever the store says."""
+
+    unfinished: Collection[str] = ()
+    """No `best` is chosen among these XPs."""
+    sigs: Mapping[str, str] = {}
+    """By digest."""
+    proposals: Proposals | None = None
+    """If they are given, searches declare these, and propose nothing."""
+
+
 def declare(
     program: Program,
     explorer: Callable[[Launcher], object],
     grid: str | None,
     resources: SlurmConfig | Mapping[str, Any] | None,
     settings: Settings,
-    unfinished: Collection[str] = (),
-    sigs: Mapping[str, str] = {},
-    proposals: Proposals | None = None,
+    premises: Premises = Premises(),  # noqa: B008
 ) -> Declaration:
-    """`resources` are the caller's. The explorer may override them.
-
-    No `best` is chosen among the `unfinished` XPs. `sigs` overrules the store, by digest.
-    With `proposals`, searches declare those, and propose nothing.
-    """
+    """`resources` are the caller's. The explorer may override them."""
     refuse_secrets(settings.trackers)
     asked = options_of(resources) if isinstance(resources, SlurmConfig) else resources or {}
-    store, base = program.store(settings), program.resources(settings, asked)
+    store = program.store(settings)
+    base = program.resources(settings, asked)
 
     def explored(unfinished: Collection[str], log: Proposals | None) -> Declaration:
         answers = functools.partial(rank, unfinished), Searcher(unfinished, log)
-        own = Declaration(program, as_explorer(explorer), settings, store, grid, *answers, asked)
-        own.used_sigs |= sigs
-        own.objectives += objectives_in(own.explorer.get_directions())
-        try:
-            with own.exploring:
-                own.exploring.callback(is_exploring.reset, is_exploring.set(True))
-                own.explorer(Launcher(own, base))
-        except NotYetKnown as stop:
-            (read,) = stop.args
-            name = "(the rest of the explorer)"
-            own.outlook.add_row(read.main_name, name, read.why, read.is_blocked)
-        return own
+        new = Declaration(program, as_explorer(explorer), settings, store, grid, *answers, asked)
+        new.used_sigs |= premises.sigs
+        new.objectives += objectives_in(new.explorer.get_directions())
+        _run_explorer(new, base)
+        return new
 
-    declaration = explored(unfinished, proposals)
-    awaited = {s for own in declaration.outlook.choices if not own.is_made for s in own.candidates}
-    if awaited or declaration.outlook.searches:
-        again = explored(awaited.union(unfinished), declaration.proposals or proposals)
-        if again.xps.keys() != declaration.xps.keys():
+    declaration = explored(premises.unfinished, premises.proposals)
+    undecided = [choice for choice in declaration.outlook.choices if not choice.is_made]
+    if undecided or declaration.outlook.searches:
+        awaited = {sig for choice in undecided for sig in choice.candidates}
+        log = declaration.proposals or premises.proposals
+        if explored(awaited.union(premises.unfinished), log).xps.keys() != declaration.xps.keys():
             raise UsageError(NOT_REPEATABLE)
     _add_named_needs(declaration)
     for race in declaration.races:
@@ -74,13 +75,41 @@ def declare(
     _refuse_circles(declaration)
     _refuse_printed_xps(declaration)
     for option, value in asked.items():
-        if any(
-            getattr(d.resources, option) != getattr(base, option) for d in declaration.xps.values()
-        ):
+        declared = (getattr(item.resources, option) for item in declaration.xps.values())
+        if any(chosen != getattr(base, option) for chosen in declared):
             declaration.notes.append(f"The explorer sets {option} itself, which beats {value!r}.")
     if not (declaration.xps or declaration.outlook.rows):
         declaration.notes.append("The explorer declares no XP. To declare one, call launcher(...).")
     return declaration
+
+
+def declared_again(old: Declaration, premises: Premises) -> Declaration:
+    return declare(old.program, old.explorer, old.grid, old.asked, old.settings, premises)
+
+
+def with_present_proposals(declaration: Declaration, request: Request) -> Declaration:
+    """Another pass may have proposed since the explorer ran. Only a whole launch proposes."""
+    log = declaration.proposals
+    if not log or declaration.grid is None:
+        return declaration
+    stored = declaration.store.read_proposals(declaration.grid)
+    if request.launches and not request.is_narrowed:
+        if log.written != stored.written:
+            return declared_again(declaration, Premises())
+    elif log.size != stored.size:
+        return declared_again(declaration, Premises(proposals=stored))
+    return declaration
+
+
+def _run_explorer(declaration: Declaration, resources: SlurmConfig) -> None:
+    try:
+        with declaration.exploring:
+            declaration.exploring.callback(is_exploring.reset, is_exploring.set(True))
+            declaration.explorer(Launcher(declaration, resources))
+    except NotYetKnown as stop:
+        (read,) = stop.args
+        name = "(the rest of the explorer)"
+        declaration.outlook.add_row(read.main_name, name, read.why, read.is_blocked)
 
 
 def _refuse_circles(declaration: Declaration) -> None:

@@ -126,6 +126,6 @@ def _in_use(store: Store, folders: Sequence[XPFolder]) -> tuple[set[str], set[st
         snapshots |= {attempt.snapshot for attempt in attempts}
     for agenda in filter(None, (store.agenda(name).read() for name in store.agenda_names())):
         tokens |= {agenda.guard} if agenda.guard else set()
-        snapshots |= {agenda.launch.get("snapshot")} if agenda.needs_explorer else set()
+        snapshots |= {agenda.origin.launch.snapshot} if agenda.outlook.needs_explorer else set()
     batches = (store.batch(token).read() for token in tokens)
     return tokens, snapshots | {batch.snapshot for batch in batches if batch}

@@ -4,28 +4,28 @@ from collections.abc import Sequence
 
 from ...status.status import Status
 from ...text import count
-from .consent import Harm, Loss
-from .plan import Plan
+from .changes import Harm, Plan
+
+MOST_LISTED = 50
 
 
 def describe_plan(plan: Plan, backend: str | None) -> str:
-    moved = {status.xp for status in plan.trash + plan.drifted}
-    launched = [launch.status for launch in plan.launch]
-    new = [status for status in launched if status.xp not in moved]
-    held = {launch.status.xp for launch in plan.launch if launch.is_held}
-    afresh = f", and submit afresh (backend: {backend})" if launched else ""
+    moved = {status.xp for status in (*plan.trash, *plan.drifted)}
+    new = [launch for launch in plan.launch if launch.status.xp not in moved]
+    cancelled = [status for status in plan.cancel if status.xp not in moved]
+    unlinked = [status for status in plan.unlink if status.xp not in moved]
+    at_once = [launch.status for launch in new if not launch.is_held]
+    later = [launch.status for launch in new if launch.is_held]
+    afresh = f", and submit afresh (backend: {backend})" if plan.launch else ""
     sections = [
-        ("Cancel", [status for status in plan.cancel if status.xp not in moved], ""),
+        ("Cancel", cancelled, ""),
         ("Cancel", plan.drop, " that the grid no longer declares"),
-        (
-            "Remove",
-            [s for s in plan.unlink if s.xp not in moved],
-            " from the grid, keeping each folder",
-        ),
+        ("Cancel", plan.withdraw, " that had no job when the grid was cancelled"),
+        ("Remove", unlinked, " from the grid, keeping each folder"),
         ("Move", plan.trash, f" to the trash{afresh}"),
         ("Move", plan.drifted, f" to drifted/{afresh}"),
-        ("Submit", [s for s in new if s.xp not in held], f" (backend: {backend})"),
-        ("Submit", [s for s in new if s.xp in held], " later, each once its needs have completed"),
+        ("Submit", at_once, f" (backend: {backend})"),
+        ("Submit", later, " later, each once its needs have completed"),
     ]
     lines = []
     for verb, statuses, rest in sections:
@@ -34,9 +34,9 @@ def describe_plan(plan: Plan, backend: str | None) -> str:
     return "\n".join(lines) or "Nothing to do."
 
 
-def describe_losses(losses: Sequence[Loss], plan: Plan) -> str:
+def describe_losses(plan: Plan) -> list[str]:
     groups: dict[tuple[str, Harm], list[Status]] = {}
-    for user, harm, status in losses:
+    for user, harm, status in plan.losses:
         statuses = groups.setdefault((user, harm), [])
         if status:
             statuses.append(status)
@@ -48,20 +48,22 @@ def describe_losses(losses: Sequence[Loss], plan: Plan) -> str:
             lines += _listing(statuses, plan)
         else:
             lines.append(f"This would {harm.value} that another user, {user}, launched.")
-    return "\n".join(lines)
+    return lines
 
 
-def _listing(statuses: Sequence[Status], plan: Plan, most: int = 50) -> list[str]:
+def _listing(statuses: Sequence[Status], plan: Plan) -> list[str]:
     # What another grid holds comes first, so that a long list cannot hide it.
     ordered = sorted(statuses, key=lambda status: status.xp.sig not in plan.holders)
     lines = []
-    for status in ordered[:most]:
-        xp, others = status.xp, plan.holders.get(status.xp.sig)
-        shared = f"  (also in grid {', '.join(others)})" if others else ""
-        name = xp.label or xp.name or "(defaults)"
-        lines.append(f"  {xp.sig}  {status.state.value:9}  {name}{shared}")
-    if rest := ordered[most:]:
-        others = sorted({grid for status in rest for grid in plan.holders.get(status.xp.sig, ())})
-        shared = f", some also in grid {', '.join(others)}" if others else ""
+    for status in ordered[:MOST_LISTED]:
+        xp = status.xp
+        line = f"  {xp.sig}  {status.state.value:9}  {xp.label or xp.name or '(defaults)'}"
+        if plan.holders.get(xp.sig):
+            line += f"  (also in grid {', '.join(plan.holders[xp.sig])})"
+        lines.append(line)
+    rest = ordered[MOST_LISTED:]
+    if rest:
+        grids = sorted({grid for status in rest for grid in plan.holders.get(status.xp.sig, ())})
+        shared = f", some also in grid {', '.join(grids)}" if grids else ""
         lines.append(f"  … and {len(rest):,} more{shared}")
     return lines

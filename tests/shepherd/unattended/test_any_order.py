@@ -23,7 +23,8 @@ from gridlib.experiment.attempt.claim import Claim
 from gridlib.experiment.attempt.outcome import Outcome
 from gridlib.experiment.state import State
 from gridlib.explore.shipping import Packed
-from gridlib.shepherd.unattended import KILLED, Pass
+from gridlib.shepherd.plan.releases import KILLED
+from gridlib.shepherd.unattended.errand import Errand
 from gridlib.store.xp.history import read_history
 from gridlib.worker.racing.halting import Halter
 from gridlib.worker.task import tasks_of
@@ -74,12 +75,12 @@ class Studies(plain.Experiments):
             mock.patch("gridlib.worker.racing.halting.LONGEST_WAIT_S", -1),
             mock.patch("gridlib.experiment.attempt.waking.GUARD_PAUSES_S", [0]),
             mock.patch.multiple(
-                "gridlib.shepherd.unattended",
+                "gridlib.shepherd.unattended.explorer",
                 unpickled=lambda data: self.shipped[int(data)],
                 enter_code=mock.DEFAULT,
                 receive_settings=mock.DEFAULT,
-                _log=mock.DEFAULT,
             ),
+            mock.patch("gridlib.shepherd.unattended.errand._log"),
         ):
             self.patches.enter_context(patch)
 
@@ -102,7 +103,7 @@ class Studies(plain.Experiments):
     def run_pass(self, store, folder, agenda, *flags):
         guard = next((flag[8:] for flag in flags if flag.startswith("--guard=")), None)
         try:
-            Pass(store, folder, agenda).run("--whole" in flags, guard)
+            assert Errand(store, folder.name, agenda.origin).run("--whole" in flags, guard) == 0
         except OSError:
             assert self.is_full
             return waking.FAILED

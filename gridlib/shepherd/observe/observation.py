@@ -1,0 +1,80 @@
+"""What step 2 gives step 3."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ...explore.declaration import Declaration
+from ...status.guard import Guard
+from ...status.status import Status
+from ...store.agenda import Agenda
+from ...store.batches import Batch
+from ...store.grids import GridRecord
+from ...store.xp.record import XPRecord
+from ..races.review import Review
+from ..races.standings import Standings
+from ..request import Request, Selection
+
+
+class Others(NamedTuple):
+    """What other users have launched."""
+
+    batches: Mapping[str, Batch] = {}
+    """The last one of each of their XPs, by signature."""
+    agenda: Agenda | None = None
+    """The grid's, if it is of their launch and still goes on."""
+    me: str = ""
+    """The present user, as `name:uid`."""
+
+
+class Waiting(NamedTuple):
+    """What earlier passes have left to later ones."""
+
+    agenda: Agenda | None = None
+    """For an unattended pass, its index is up to date with the XPs that were observed."""
+    is_open: bool = False
+    guard: Guard = Guard()
+    marks: Sequence[Path] = ()
+    """Those that ending XPs have left, and that this pass has seen to."""
+    stranded: Sequence[Status] = ()
+    """If all of the grid's jobs were cancelled: its held XPs that are not chosen now."""
+
+
+class Observation(NamedTuple):
+    source: Declaration | Selection
+    request: Request
+    chosen: Sequence[Status] = ()
+    """The XPs that the request is about. For an unattended pass, those that have come due."""
+    undeclared: Sequence[Status] = ()
+    """Those that the grid holds, and that its explorer no longer declares."""
+    to_clear: Sequence[Status] = ()
+    """Undeclared ones that a clear takes along."""
+    needs: Sequence[Status] = ()
+    """The XPs that chosen ones need, and that are not chosen themselves."""
+    records: Mapping[str, XPRecord] = {}
+    """By signature, the records of declared XPs as today's main would write them."""
+    holders: Mapping[str, Sequence[str]] = {}
+    """The other grids that hold an XP, by signature."""
+    links: frozenset[str] = frozenset()
+    order: GridRecord = GridRecord([])
+    aliases: Mapping[str, str] = {}
+    """Signatures that are new, and are not the first 8 digits of their digest."""
+    outdated: frozenset[str] = frozenset()
+    """The folders that ran with other defaults, and that the user has chosen to run afresh."""
+    migrated: Mapping[str, XPRecord] = {}
+    """To store in the place of earlier releases' records. The statuses have them already."""
+    misrun: Sequence[str] = ()
+    """The folders that gridlib 0.1 ran with wrong values, which were passed over."""
+    lack_a_file: frozenset[str] = frozenset()
+    """The chosen XPs that are given a file of another XP's, which is not there."""
+    out_of_scope: int = 0
+    """How many new XPs an unattended pass leaves out, since the launch's patterns do."""
+    waiting: Waiting = Waiting()
+    standings: Standings | None = None
+    """If the pass launches, and a race is involved."""
+    review: Review | None = None
+    """What an unattended pass has found in the grid's races."""
+    of_others: Others = Others()
+    workers: int | None = None
+    """The setting, which also holds for XPs that are queued already."""
+    has_on_finish: bool = False

@@ -1,0 +1,169 @@
+"""Which of the chosen XPs are launched, and what must make way for them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...experiment.resources import SlurmConfig, fingerprint, with_options
+from ...experiment.state import HALTED, State
+from ...explore.declaration import Declaration
+from ...status.status import Status
+from ...store.xp.record import XPRecord
+from ...text import count, some
+from ..observe.observation import Observation
+from ..request import Action
+from .changes import Launch, Plan
+from .rules import by_the_rules, has_other_resources, unless_halted
+
+
+def with_launches(plan: Plan, seen: Observation) -> Plan:
+    launches = []
+    left_alone = []
+    for wanted in _wanted(seen):
+        launch = _launch_if_due(wanted, seen)
+        if launch:
+            launches.append(launch)
+        else:
+            left_alone.append(wanted)
+    replaced = [*seen.to_clear, *(launch.status for launch in launches)]
+    unrecorded = [wanted for wanted in left_alone if not wanted.status.facts.record]
+    plan = plan._replace(
+        cancel=[status for status in replaced if status.is_under_way],
+        withdraw=seen.waiting.stranded,
+        trash=[*seen.to_clear, *_cleared(seen)],
+        drifted=[status for status in seen.chosen if status.xp.sig in seen.outdated],
+        aliases=seen.aliases,
+        records=_changed_records(left_alone, seen),
+        share=[launch.status.xp for launch in (*launches, *unrecorded)],
+        launch=_held_for_needs(launches, seen),
+    )
+    if isinstance(seen.source, Declaration) and seen.source.proposals:
+        log = seen.source.proposals
+        plan = plan._replace(launch=_throttled(plan.launch, seen.source.searches))
+        if log.size > log.written:
+            plan = plan._replace(proposals=log)
+    if seen.standings:
+        plan = plan._replace(
+            standings=seen.standings,
+            records=[*plan.records, *seen.standings.other_records()],
+            halts=list(seen.standings.halts(plan.launched)),
+        )
+    return plan._replace(notes=_notes(plan, seen, left_alone))
+
+
+def _wanted(seen: Observation) -> list[Launch]:
+    """What a first launch of each chosen XP would be."""
+    if not isinstance(seen.source, Declaration):
+        return _as_before([status for status in seen.chosen if status.is_retriable])
+    digests: dict[int, str] = {}  # Most XPs share one object, and a digest is slow.
+    launches = []
+    for status in seen.chosen:
+        declared = seen.source.xps[status.xp.digest]
+        resources = declared.resources
+        if id(resources) not in digests:
+            digests[id(resources)] = fingerprint(resources)
+        launch = Launch(status, resources, digests[id(resources)], declared.array, declared.needs)
+        if seen.standings:
+            launch = launch._replace(races=seen.standings.entrants[launch.sig])
+        launches.append(launch)
+    return launches
+
+
+def _as_before(statuses: Sequence[Status]) -> list[Launch]:
+    resources = {}
+    launches = []
+    for status in statuses:
+        batch = status.facts.batch
+        record = status.facts.record
+        if batch and record:
+            if batch.token not in resources:
+                resources[batch.token] = SlurmConfig(**batch.resources)
+            launch = Launch(status, resources[batch.token], record.asked)
+            launches.append(launch._replace(needs=record.needs, like=batch))
+    return launches
+
+
+def _launch_if_due(wanted: Launch, seen: Observation) -> Launch | None:
+    if wanted.sig in seen.outdated:
+        return wanted._replace(why="a default changed")
+    if seen.request.action is Action.CLEAR:
+        return wanted
+    if wanted.status.state in HALTED:
+        return unless_halted(wanted, seen.standings, seen.request.rules)
+    record = wanted.status.facts.record or seen.records.get(wanted.sig)
+    return by_the_rules(wanted, record, seen.request)
+
+
+def _cleared(seen: Observation) -> list[Status]:
+    if seen.request.action is not Action.CLEAR:
+        return []
+    existing = [s for s in seen.chosen if s.facts.record or s.state is not State.NEW]
+    return [status for status in existing if status.xp.sig not in seen.outdated]
+
+
+def _changed_records(
+    left_alone: Sequence[Launch], seen: Observation
+) -> list[tuple[Status, XPRecord]]:
+    changed = []
+    for wanted in left_alone:
+        record = seen.records.get(wanted.sig)
+        if not record or wanted.status.state is State.UNREADABLE:
+            continue
+        if wanted.races is not None:
+            record = replace(record, races=wanted.races)
+        if record != wanted.status.facts.record:
+            changed.append((wanted.status, record))
+    return changed
+
+
+def _held_for_needs(launches: list[Launch], seen: Observation) -> list[Launch]:
+    """Hold those whose needs have not completed, and leave alone those that stay blocked."""
+    if not any(launch.needs or launch.status.blocker for launch in launches):
+        return launches
+    launched = {launch.sig for launch in launches}
+    statuses = (*seen.chosen, *seen.undeclared, *seen.needs)
+    complete = {status.xp.sig for status in statuses if status.state is State.COMPLETED} - launched
+    kept = []
+    for launch in launches:
+        record = launch.status.facts.record
+        blocker = launch.status.blocker
+        is_afresh = seen.request.action is Action.CLEAR or launch.sig in seen.outdated
+        is_unchanged = record and record.needs == list(launch.needs) and not is_afresh
+        if blocker and is_unchanged and blocker not in launched:
+            continue
+        is_held = launch.sig in seen.lack_a_file or not complete.issuperset(launch.needs)
+        kept.append(launch._replace(is_held=is_held))
+    return kept
+
+
+def _throttled(
+    launches: Sequence[Launch], searches: Sequence[tuple[list[str], int]]
+) -> list[Launch]:
+    """A retry or a clear can launch more of a search's trials than may run at a time."""
+    by_sig = {launch.sig: launch for launch in launches}
+    for number, (sigs, parallel) in enumerate(searches):
+        trials = [by_sig[sig] for sig in sigs if sig in by_sig]
+        if len(trials) <= parallel:
+            continue
+        for launch in trials:
+            most = launch.resources.array_parallelism or parallel
+            resources = with_options(launch.resources, {"array_parallelism": most})
+            by_sig[launch.sig] = launch._replace(resources=resources, array=-1 - number)
+    return list(by_sig.values())
+
+
+def _notes(plan: Plan, seen: Observation, left_alone: Sequence[Launch]) -> list[str]:
+    notes = []
+    if seen.misrun and plan.launch:
+        notes.append(
+            f"gridlib 0.1 ran {count(len(seen.misrun))} with other values than were declared: "
+            f"{some(seen.misrun, 20)}. Each keeps its folder, and its config runs afresh under "
+            "another signature."
+        )
+    failed = {s.xp.sig for s in seen.chosen if s.state is State.FAILED} - plan.launched
+    if failed and seen.request.action is Action.LAUNCH:
+        advice = "To launch what failed, as after a fix: --retry"
+        notes.append(f"{count(len(failed))} failed earlier. {advice}")
+    outdated = sum(map(has_other_resources, left_alone))
+    if outdated:
+        notes.append(f"{count(outdated)} pending with other resources. To replace: --update")
+    return notes

@@ -1,0 +1,79 @@
+"""What an unattended pass does: it submits what has come due, and lets halted XPs go on."""
+
+from dataclasses import replace
+
+from ...experiment.state import State
+from ...store.agenda import Agenda, Trouble
+from ..agenda import IDLE_GUARDS, live_batches, must_explore
+from ..observe.observation import Observation
+from ..request import Action, Request
+from .changes import Handover, Opening, Plan
+
+KILLED = (
+    "The explorer was killed each time that it ran on a node, or the disk was full. Launch the "
+    "grid again. The `guard` setting can give it more memory or time."
+)
+CANCELLED = (
+    "The job that looks after this grid was cancelled, so nothing more will start. To go on, "
+    "launch the grid again."
+)
+
+
+def with_releases(plan: Plan, seen: Observation) -> Plan:
+    if not seen.waiting.agenda:
+        return plan
+    agenda = _reconsidered(seen.waiting.agenda, seen)
+    handover = Handover(agenda, guard=seen.waiting.guard.batch, marks=seen.waiting.marks)
+    if agenda.is_cancelled:
+        handover = handover._replace(opening=Opening.CLOSED, settles_guard=True)
+        return plan._replace(handover=handover)
+    sequel = Request(Action.ADVANCE, room=seen.request.room)
+    if not agenda.xps.is_indexed:
+        # Once that is written, every XP that ends leaves a mark. Only then may all be read.
+        return plan._replace(handover=handover._replace(sequel=sequel))
+    plan = _with_verdicts(plan, seen)
+    if any(status.state is State.STOPPED for status in plan.resume):
+        agenda = agenda.unindexed()  # What needs such an XP was taken off the index.
+        handover = handover._replace(agenda=agenda, meanwhile=agenda)
+    changed = {status.xp.sig for status in plan.resume} | {s.xp.sig for s, _ in plan.halts}
+    if changed:
+        sequel = replace(sequel, only=frozenset(changed))
+        return plan._replace(handover=handover._replace(sequel=sequel))
+    handover = handover._replace(settles_guard=True)
+    if not seen.chosen:
+        return plan._replace(handover=handover)
+    # A site that was full gets a few XPs first, and twice as many each time that it takes them.
+    tries_a_few = agenda.is_full and len(seen.chosen) == seen.request.room
+    handover = handover._replace(
+        agenda=agenda._replace(is_full=tries_a_few),
+        reserves_guard=len(agenda.xps.held) > len(seen.chosen),
+        sequel=replace(sequel, room=2 * len(seen.chosen)) if tries_a_few else None,
+    )
+    return plan._replace(release=seen.chosen, handover=handover)
+
+
+def _reconsidered(agenda: Agenda, seen: Observation) -> Agenda:
+    """Each pass tries anew what has failed, unless that has killed too many of them."""
+    request = seen.request
+    agenda = agenda.with_error(Trouble.PASS, "")
+    if request.guard and agenda.idle > IDLE_GUARDS and must_explore(agenda):
+        agenda = agenda.with_error(Trouble.EXPLORER, KILLED)
+    elif request.is_whole:
+        agenda = agenda.with_error(Trouble.EXPLORER, "")
+    would_start_some = request.is_whole or seen.chosen or must_explore(agenda)
+    if seen.waiting.guard.was_cancelled and would_start_some:
+        return agenda._replace(is_cancelled=True).with_error(Trouble.CANCEL, CANCELLED)
+    agenda = agenda.with_error(Trouble.SUBMIT, "")
+    if seen.waiting.marks or live_batches(agenda.xps):
+        return agenda._replace(idle=0)
+    if request.guard and request.guard == agenda.guard:
+        return agenda._replace(idle=agenda.idle + 1)
+    return agenda
+
+
+def _with_verdicts(plan: Plan, seen: Observation) -> Plan:
+    review = seen.review
+    if not review:
+        return plan
+    halts = [(status, halt) for status, halt in review.halts if halt != status.facts.halt]
+    return plan._replace(review=review, halts=halts, resume=review.go_on)
