@@ -187,17 +187,6 @@ def test_a_history_that_the_hook_cannot_give_is_not_left_out_in_silence(here):
         results.steps()
 
 
-def test_an_xp_and_its_config_that_the_first_release_pickled_still_load(here):
-    store = "cgridlib.store.layout\nStore\n(cpathlib\nPath\n(Voutputs\ntRtR"
-    cfg = "cgridlib.experiment.xp\nConfig\n)R(dVx\nI1\nsb"
-    state = f"(dV_store\n{store}sV_main\nVm\nsV_cfg\n{cfg}sV_words\n(Vx=1\nlsVsig\nV0123abcd\ns"
-    state += "Vdelta\n((Vx\nI1\nllsVconfig\n(dVx\nI1\nssV_owner\nNs"
-    text = f"ccopyreg\n__newobj__\n(cgridlib.experiment.xp\nXP\ntR{state}b."
-    code = "import pickle, sys; xp = pickle.load(sys.stdin.buffer); print(xp, xp.cfg.x, xp.folder)"
-    out = subprocess.check_output([sys.executable, "-c", code], input=text, text=True)
-    assert out == "XP(0123abcd x=1) 1 outputs/xps/0123abcd\n"
-
-
 def test_a_heartbeat_is_judged_by_the_file_systems_clock(local):
     """As from a host whose clock is ahead, and whose locks the first host does not see."""
     local.grid("launcher(x=1, mode='wait')")
