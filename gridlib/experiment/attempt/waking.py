@@ -50,7 +50,8 @@ def wake_at_start(store: Store, sig: str) -> None:
 def wake_grid(store: Store, grid: str, *flags: str) -> int:
     """Run a pass for one grid, if it has work that waits. Returns the pass's exit status."""
     folder = store.agenda(grid)
-    if folder.is_open() and (agenda := folder.read()) and may_run_here(agenda):
+    agenda = folder.is_open() and folder.read()
+    if agenda and may_run_here(agenda):
         return _run(store, folder, agenda, *flags)
     return 0
 
@@ -58,7 +59,8 @@ def wake_grid(store: Store, grid: str, *flags: str) -> int:
 def run(store: Store, guard: Batch) -> int:
     """The guard's job. It may be the grid's last, so it waits out a scheduler that is down."""
     for pause_s in GUARD_PAUSES_S:
-        if (status := wake_grid(store, guard.grid, "--whole", f"--guard={guard.token}")) != FAILED:
+        status = wake_grid(store, guard.grid, "--whole", f"--guard={guard.token}")
+        if status != FAILED:
             break
         time.sleep(pause_s)
     return status
@@ -75,7 +77,8 @@ def _run(store: Store, folder: AgendaFolder, agenda: Agenda, *flags: str) -> int
     """Returns its exit status. One that is killed is repeated, since no other may be due."""
     for _ in range(TRIES):
         process = _start(store, folder, agenda, list(flags))
-        if (status := process.wait() if process else 0) != -signal.SIGKILL:
+        status = process.wait() if process else 0
+        if status != -signal.SIGKILL:
             break
     return status
 
@@ -90,7 +93,8 @@ def _start(
             while (lock := hold(folder.next_lock)) is None:
                 if is_held(folder.next_lock) is not False:  # Or someone was only looking at it.
                     return None
-            locks, flags = [lock], [f"--lock={lock}"]
+            locks = [lock]
+            flags = [f"--lock={lock}"]
     program = [agenda.origin.python, "-m", "gridlib.shepherd.unattended"]
     try:
         with folder.log_file.open("ab") as log:

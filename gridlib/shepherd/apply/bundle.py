@@ -4,7 +4,6 @@ import dataclasses
 import os
 import site
 import sys
-import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +18,7 @@ from ...experiment.resources import SlurmConfig, options_of
 from ...mains.program import Program, importable_name
 from ...settings import JOB_PRELOADS, launch_dir
 from ...status.workspace import Workspace
-from ...store.batches import Batch, new_token
+from ...store.batches import Batch
 from ...text import some
 from ..observe.users import this_user
 from ..plan.changes import Launch
@@ -41,12 +40,14 @@ class CodeBundle:
         self, workspace: Workspace, template: Batch, pickle: Pickled | None, is_frozen: bool = False
     ) -> None:
         """`template` is a manifest without XPs and resources. Unless frozen, it has no code yet."""
-        self._store, self._pickle = workspace.store, pickle
+        self._store = workspace.store
+        self._pickle = pickle
         self._repository = None if is_frozen else find_repository(Path(template.cwd), self._store)
         self._files: list[str] | None = None
         self.template = template
-        if chosen := workspace.settings.code:
-            template.policy, template.grids_may_change = chosen, False
+        if workspace.settings.code:
+            template.policy = workspace.settings.code
+            template.grids_may_change = False
         if template.policy == "off" and isinstance(self._repository, SentTree):
             template.policy = "snapshot"  # The next launch over SSH would change its jobs' code.
         if self._repository and template.policy != "off":
@@ -56,7 +57,8 @@ class CodeBundle:
 
     def freeze(self, secrets: Collection[str]) -> dict[str, Any]:
         """Take the snapshot, under the store's lock. Returns its name, the commit and the patch."""
-        if not (repository := self._repository):
+        repository = self._repository
+        if not repository:
             return {}
         code: dict[str, Any] = dict.fromkeys(["commit", "patch", "snapshot"])
         code |= repository.provenance(secrets)
@@ -71,14 +73,14 @@ class CodeBundle:
     def working_folder(self) -> Path:
         if not (self._repository and self.template.snapshot):
             return launch_dir()
-        root, name = self._repository.root, self.template.snapshot
-        return snapshot_tree(self._store, name, root) / launch_dir().relative_to(root)
+        root = self._repository.root
+        return snapshot_tree(self._store, self.template.snapshot, root) / launch_dir().relative_to(
+            root
+        )
 
     def manifest(self, launches: Sequence[Launch], resources: SlurmConfig) -> Batch:
         return dataclasses.replace(
-            self.template,
-            token=new_token(),
-            created=time.time(),
+            self.template.for_another_job(),
             sigs=[launch.sig for launch in launches],
             argvs=[launch.words for launch in launches],
             resources=options_of(resources),
@@ -93,7 +95,8 @@ class CodeBundle:
 
 def bundle_of_program(workspace: Workspace, program: Program, always: bool = False) -> CodeBundle:
     """With `always`, even a main that asks for no snapshot gets one."""
-    reference, rule = importable_name(program.main, program.function), program.code_rule()
+    reference = importable_name(program.main, program.function)
+    rule = program.code_rule()
     template = Batch(
         token="",
         backend="",
@@ -126,18 +129,17 @@ def bundle_in(code: Batch, workspace: Workspace, program: Program) -> CodeBundle
 def bundle_like(workspace: Workspace, batch: Batch) -> CodeBundle:
     """The main of an earlier batch, with its code as it is now. Nothing of it is imported."""
     policy = batch.policy or ("snapshot" if batch.snapshot else "off")
-    fresh: dict[str, Any] = {"job_id": None, "held": False, "refusal": "", **_launcher()}
     folder = workspace.store.batch(batch.token)
     pickle = None if batch.main else Pickled(folder.main_file.read_bytes(), folder.main_text())
-    return CodeBundle(workspace, dataclasses.replace(batch, policy=policy, **fresh), pickle)
+    return CodeBundle(workspace, dataclasses.replace(batch, policy=policy, **_launcher()), pickle)
 
 
 def project_paths() -> list[str]:
     """`sys.path`, less what belongs to this interpreter: a job may use another one."""
     library = Path(os.__file__).parents[1]
-    own = (f"{library}/python3", *site.getsitepackages(), site.getusersitepackages())
+    its = (f"{library}/python3", *site.getsitepackages(), site.getusersitepackages())
     paths = (os.path.abspath(path) for path in sys.path)
-    return list(dict.fromkeys(p for p in paths if not p.startswith(own) and os.path.exists(p)))
+    return list(dict.fromkeys(p for p in paths if not p.startswith(its) and os.path.exists(p)))
 
 
 def _launcher() -> dict[str, Any]:
@@ -163,9 +165,11 @@ def _pickled(program: Program) -> Pickled:
 
 
 def _check_policy(repository: Repository, batch: Batch) -> None:
-    policy, grids_may_change = batch.policy, batch.grids_may_change
+    policy = batch.policy
     changed = repository.changed() if policy in ("clean", "pushed") else []
-    if changed := [p for p in changed if not (grids_may_change and "grids" in Path(p).parts)]:
+    if batch.grids_may_change:
+        changed = [path for path in changed if "grids" not in Path(path).parts]
+    if changed:
         raise UsageError(
             f'The policy code = "{policy}" refuses uncommitted changes, and {repository.root} has '
             f"some: {some(changed, separator=', ')}. "
