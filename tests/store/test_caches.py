@@ -118,6 +118,38 @@ class TestHydra:
             store.store("in_python", {"n": n})
             assert self.xp().config["n"] == n
 
+    def test_a_resolver_that_is_registered_since_counts(self):
+        self.write("config.yaml", "n: ${lab.late:}")
+        OmegaConf.clear_resolver("lab.late")
+        assert self.xp().config["n"] == "${lab.late:}"
+        OmegaConf.register_new_resolver("lab.late", lambda: 3)
+        assert self.xp().config["n"] == 3
+
+    def test_a_variable_that_another_variable_names_counts(self, monkeypatch):
+        self.write("config.yaml", "data: ${oc.decode:${oc.env:LAB_DATA}}")
+        monkeypatch.setenv("LAB_DATA", "${oc.env:LAB_INNER}")
+        for inner in ("a", "b"):
+            monkeypatch.setenv("LAB_INNER", inner)
+            assert self.xp().config["data"] == inner
+
+    def test_a_file_or_a_schema_that_was_missing_counts(self, monkeypatch):
+        self.write("config.yaml", "defaults: [_self_, {optional site: here}]\nn: 1")
+        self.write("site/other.yaml", "")
+        assert self.xp().config["n"] == 1
+        monkeypatch.setattr(store := ConfigStore.instance(), "repo", dict(store.repo))
+        store.store("here", {"n": 2}, group="site", package="_global_")
+        assert self.xp().config["n"] == 2
+        del store.repo["site"]
+        self.write("site/here.yaml", "# @package _global_\nn: 3")
+        assert self.xp().config["n"] == 3
+
+    def test_it_is_used_despite_files_elsewhere_and_words_in_comments(self, here):
+        self.write("config.yaml", "# ${lab.x:} searchpath\ndefaults: [../other/b@model]")
+        self.write("../other/b.yaml", "width: 111")
+        self.xp()
+        doctor(cache_file(here, "hydra"), ": 111", ": 222")
+        assert self.xp().config["model.width"] == 222
+
 
 class TestRows:
     main = staticmethod(function_main(lambda x=0: None))

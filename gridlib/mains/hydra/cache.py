@@ -1,87 +1,140 @@
-"""Remembering what a Hydra config resolves to, for as long as nothing that it rests on changes."""
+"""Remembering what a Hydra config resolves to, for as long as all that Hydra read stays the same.
 
+Each path and variable that Hydra asks for is noted, with a digest of the answer. A later launch
+asks again. If one answer cannot be noted, as that of a project's own resolver, nothing is kept.
+"""
+
+from __future__ import annotations
+
+import contextlib
 import functools
 import hashlib
+import importlib.resources
 import json
 import os
-import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import hydra
 import omegaconf
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_store import ConfigStore
+from hydra._internal.config_repository import ConfigRepository
+from hydra.core.config_store import ConfigNode, ConfigStore
+from omegaconf.basecontainer import BaseContainer
 
 from ... import __version__
 from ...store.caches.values import CacheFile
-from .resolvers import OF_A_RUN
+from ...store.files import read_file
+from .resolvers import OF_A_RUN, Call, intercepted
 
-MAX_FILES = 5000
 MAX_KEPT = 20_000
-_CALL = re.compile(r"\$\{\s*(?:([\w.-]*)\s*:|[\w.]*\$\{[^}]*\}[\w.]*\s*:)\s*(?:(\w+)\s*[,}])?")
-_DEFAULTS = re.compile(r"\bdefaults\W?\s*:.*(?:\n(?:[^\w\n].*)?)*")
-_HYDRAS_OWN = {"hydra", "_dummy_empty_config_.yaml"}
-_PURE = ("oc.select", "oc.create", "oc.dict.keys", "oc.dict.values")
+_ANSWERS = "answers"
+_ENVIRONMENT = "oc.env"
+_PURE_RESOLVERS = ("oc.select", "oc.create", "oc.decode", "oc.dict.keys", "oc.dict.values")
 
 
 class ResolvedCache:
-    """A config that calls another resolver, or has parts elsewhere or in Python, is never kept."""
-
-    def __init__(self, path: str | None, name: str | None, options: object) -> None:
-        self._variables: set[str] = set()
-        self._fingerprint = functools.partial(_fingerprint, path, name, options, self._variables)
-        self._key = self._fingerprint()
-        self._file = CacheFile("hydra", (path, name), self._key)
+    def __init__(self, subject: object, key: object) -> None:
+        """There is one file for each `subject`. `key` is what else the results depend on."""
+        versions = __version__, hydra.__version__, omegaconf.__version__
+        whole_key = _digest((key, versions, sorted(BaseContainer._resolvers)))
+        self._file = CacheFile("hydra", subject, whole_key)
+        self._answers: dict[str, str | None] = self._file.entries.pop(_ANSWERS, {})
+        if not self._still_holds():
+            self._answers = {}
+            self._file.entries.clear()
 
     def get(self, argv: Sequence[str]) -> Any:
-        text = self._file.entries.get(self._name(argv))
+        text = self._file.entries.get(_digest(argv))
         return text and json.loads(text)
 
     def put(self, argv: Sequence[str], value: Any) -> None:
-        text = json.dumps(value)
-        calls = {resolver for resolver, _ in _CALL.findall(text)}
-        words = " ".join([*argv, *(os.environ.get(name, "") for name in self._variables)])
-        reaches_out = _CALL.search(words) or ".." in words or "searchpath" in words
-        if self._key and calls <= {*_PURE, "oc.env"} and not reaches_out:
-            self._file.put(self._name(argv), text)
-
-    def _name(self, argv: Sequence[str]) -> str:
-        values = [os.environ.get(name) for name in sorted(self._variables)]
-        return hashlib.sha1(json.dumps([argv, values]).encode()).hexdigest()
+        self._file.put(_digest(argv), json.dumps(value))
 
     def save(self) -> None:
-        if self._file.has_grown and self._fingerprint() == self._key:  # Or it was edited meanwhile.
+        if self._file.has_grown and self._still_holds():  # A file may have been edited meanwhile.
+            self._file.put(_ANSWERS, self._answers)
             self._file.save(MAX_KEPT)
 
+    def note(self, source: str, name: str) -> None:
+        question = json.dumps([source, name])
+        if question not in self._answers:
+            self._answers[question] = _answer(source, name)
 
-def _fingerprint(
-    path: str | None, name: str | None, options: object, variables: set[str]
-) -> str | None:
-    """Of the files and the libraries; None if more counts than those and the `variables` found."""
-    sources = [(s.provider, s.path) for s in create_config_search_path(path).get_path()]
-    foreign = {provider for provider, _ in sources} - {"hydra", "main", "schema", "hydra-colorlog"}
-    has_parts_elsewhere = foreign or set(ConfigStore.instance().repo) - _HYDRAS_OWN
-    if not path or "://" in path or ".." in str(name) or has_parts_elsewhere:
+    def noting_resolvers(self) -> contextlib.AbstractContextManager[None]:
+        # Those of a run are left to the job, so their values are never in a config.
+        names = BaseContainer._resolvers.keys() - {*_PURE_RESOLVERS, *OF_A_RUN}
+        return intercepted(names, self._noted)
+
+    def _noted(self, call: Call) -> Any:
+        self.note(call.resolver, str(call.values[0]) if call.values else "")
+        return call.resolve()
+
+    def _still_holds(self) -> bool:
+        return all(
+            answer is not None and answer == _answer(*json.loads(question))
+            for question, answer in self._answers.items()
+        )
+
+    def __deepcopy__(self, memo: object) -> ResolvedCache:
+        return self  # Hydra copies its repository for each composition.
+
+
+class NotingRepository(ConfigRepository):
+    """Hydra finds every config and group through these two methods."""
+
+    cache: ResolvedCache | None = None
+
+    def _find_object_source(self, config_path: str, object_type: Any) -> Any:
+        self._note(config_path)
+        return super()._find_object_source(config_path, object_type)
+
+    def get_group_options(self, group_name: str, *args: Any, **keywords: Any) -> list[str]:
+        self._note(group_name)
+        return super().get_group_options(group_name, *args, **keywords)
+
+    def _note(self, path: str) -> None:
+        for source in self.sources:
+            if self.cache and source.provider != "hydra":  # Its own files go by its version.
+                self.cache.note(source.full_path(), path)
+
+
+def _answer(source: str, name: str) -> str | None:
+    """A digest of what a resolver, or a source of configs, has under a name. None if unknown."""
+    if source == _ENVIRONMENT:
+        return _digest(os.environ.get(name))
+    scheme, _, place = source.partition("://")
+    if scheme == "structured":
+        return _in_python(name)
+    with contextlib.suppress(OSError, ImportError, TypeError):
+        if scheme in ("file", "pkg"):
+            folder = place if scheme == "file" else _folder_of_package(place)
+            return _digest([_content(f"{folder}/{name}"), _content(f"{folder}/{name}.yaml")])
+    return None
+
+
+@functools.cache
+def _folder_of_package(name: str) -> str:
+    """Raises TypeError if it is no plain folder."""
+    return os.fspath(importlib.resources.files(name))  # type: ignore[call-overload, no-any-return]
+
+
+def _in_python(name: str) -> str | None:
+    store = ConfigStore.instance()
+    config = store._open(f"{name.removesuffix('.yaml')}.yaml")
+    if isinstance(config, ConfigNode) and config.provider != "hydra":
         return None
-    libraries = (__version__, hydra.__version__, omegaconf.__version__)
-    digest = hashlib.sha1(repr((name, options, sources, libraries)).encode())
-    for number, file in enumerate(_config_files(path)):
-        text = file.read_bytes().decode(errors="replace")
-        for resolver, word in _CALL.findall(text):
-            if resolver == "oc.env" and word:
-                variables.add(word)
-            elif resolver not in (*_PURE, *OF_A_RUN):  # An XP with those in its values is not kept.
-                return None
-        if number > MAX_FILES or "searchpath" in text or ".." in "".join(_DEFAULTS.findall(text)):
-            return None
-        digest.update(repr((str(file), text)).encode())
-    return digest.hexdigest()
+    group = store._open(name)
+    return _digest(sorted(group) if isinstance(group, dict) else None)
 
 
-def _config_files(path: str) -> Iterator[Path]:
-    for folder, inner, names in os.walk(path, followlinks=True):
-        inner.sort()
-        files = (Path(folder, name) for name in sorted(names) if name.endswith((".yaml", ".yml")))
-        yield from filter(Path.is_file, files)
+def _content(path: str) -> bytes | list[str] | None:
+    try:
+        return read_file(path)
+    except IsADirectoryError:
+        return sorted(os.listdir(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha1(ascii(value).encode()).hexdigest()

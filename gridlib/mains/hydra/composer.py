@@ -26,7 +26,7 @@ from ...errors import UsageError, unknown
 from ...experiment.core import Later
 from ...experiment.values import flatten
 from ..kind import Resolved
-from .cache import ResolvedCache
+from .cache import NotingRepository, ResolvedCache
 from .delta import differences, leaves
 from .overrides import CONFIG_NAME, quoted
 from .resolvers import Resolvers
@@ -47,13 +47,16 @@ class Composer:
     """Keeps what it has read of the config's files, so it serves one explorer or one call."""
 
     def __init__(self, path: str | None, name: str | None, job: str, options: Mapping[str, Any]):
-        self._path, self._name, self._options = path, name, options
-        self._cache: ResolvedCache | None = None
+        self._path = path
+        self._name = name
         self._version = options.get("version_base", version._UNSPECIFIED_)
+        self._cache_key = job, sorted(options.items())
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Hydra's notes on versions go to the jobs' logs.
             version.setbase(self._version)
-        self._loader = ConfigLoaderImpl(create_config_search_path(path))
+        search_path = create_config_search_path(path)
+        self._loader = ConfigLoaderImpl(search_path)
+        self._loader.repository = self._repository = NotingRepository(search_path)
         self._hydra = Hydra(job, self._loader)
         parse = OverridesParser.create().parse_overrides
         self._parsed = functools.cache(lambda word: parse([word])[0])
@@ -63,12 +66,11 @@ class Composer:
     @functools.cached_property
     def groups(self) -> frozenset[str]:
         """Hydra's own listing copies all its sources anew for each folder."""
-        listed, found = self._loader.repository.get_group_options, []
-        left = listed("", ObjectType.GROUP)
-        for name in left:
-            found += [name] if listed(name, ObjectType.CONFIG) else []
-            left += [f"{name}/{inner}" for inner in listed(name, ObjectType.GROUP)]
-        return frozenset(found)
+        listed = self._repository.get_group_options
+        folders = listed("", ObjectType.GROUP)
+        for folder in folders:
+            folders += [f"{folder}/{inner}" for inner in listed(folder, ObjectType.GROUP)]
+        return frozenset(folder for folder in folders if listed(folder, ObjectType.CONFIG))
 
     def defaults(self) -> DictConfig:
         """The config without arguments, less any group that must be chosen."""
@@ -77,63 +79,82 @@ class Composer:
     @contextlib.contextmanager
     def caching(self) -> Iterator[None]:
         """Around an explorer. Jobs and foreground runs always compose for themselves."""
-        self._cache = cache = ResolvedCache(self._path, self._name, self._options)
+        sources = [source.full_path() for source in self._repository.sources]
+        key = self._cache_key, sources, sorted(self.groups)
+        self._repository.cache = cache = ResolvedCache((self._path, self._name), key)
+        self._bases.clear()  # What they were made of must be noted too.
         try:
             yield
         finally:
-            self._cache = None
+            self._repository.cache = None
             cache.save()
 
     def resolve(self, argv: Sequence[str]) -> Resolved:
-        if self._cache and (known := self._cache.get(argv)):
+        cache = self._repository.cache
+        if not cache:
+            return self._resolve(argv)
+        if known := cache.get(argv):
             return Resolved(Later(lambda: self._resolve(argv).cfg), *known)
-        resolved = self._resolve(argv)
-        if self._cache and resolved.delta_in_dora is None:
-            self._cache.put(argv, resolved[1:-1])
+        with cache.noting_resolvers():
+            resolved = self._resolve(argv)
+        _, *all_but_cfg = resolved
+        cache.put(argv, all_but_cfg)
         return resolved
 
     def _resolve(self, argv: Sequence[str]) -> Resolved:
         choosing = {*self.groups, CONFIG_NAME}
         chosen = tuple(word for word in argv if word.partition("=")[0] in choosing)
-        rest = [word for word in argv if word not in chosen]
         if chosen not in self._bases:
             self._bases[chosen] = self._compose(chosen)
-        own = base = self._bases[chosen]
+        base = self._bases[chosen]
         with _explained(base.cfg):
-            overrides, loader = list(map(self._parsed, rest)), self._loader
-            keys = [override.key_or_group for override in overrides]
-            deep = any(re.match(r"hydra\b", k) or loader.repository.group_exists(k) for k in keys)
-            if base.searches_further or deep:
-                own = self._compose(argv)
-                cfg = own.cfg
-            else:  # Hydra applies plain values last, so a copy of the base is as good, and faster.
-                loader.validate_sweep_overrides_legal(overrides, RunMode.RUN, from_shell=False)
-                loader._apply_overrides_to_config(overrides, cfg := copy.deepcopy(base.cfg))
-        if own.sweep:
-            raise UsageError(f"hydra.sweeper.params sweeps {own.sweep}. Sweep with a grid instead.")
+            composed = self._on_top_of(base, [word for word in argv if word not in chosen])
+            composed = composed or self._compose(argv)
+        if composed.sweep:
+            raise UsageError(
+                f"hydra.sweeper.params sweeps {composed.sweep}. Sweep with a grid instead."
+            )
+        cfg = composed.cfg
         choices = [list(word.split("=", 1)) for word in chosen]
         with self._resolvers.steady(for_signature=True) as stopped:
             delta = choices + list(differences(base.cfg, cfg))
         with self._resolvers.steady(for_signature=False):
             config, interpolations = leaves(cfg)
-        keys = sorted(own.job.keys() | base.job.keys())
-        changed = {k: own.job.get(k) for k in keys if own.job.get(k) != base.job.get(k)}
-        variables = [[key, changed[key]] for key in changed if key.startswith(_VARIABLES)]
-        config |= {k: v for k, v in own.job.items() if k in changed or k.startswith(_VARIABLES)}
+
+        keys = sorted(composed.job.keys() | base.job.keys())
+        changed = [key for key in keys if composed.job.get(key) != base.job.get(key)]
+        variables = [[key, composed.job.get(key)] for key in changed if key.startswith(_VARIABLES)]
+        job = {k: v for k, v in composed.job.items() if k in changed or k.startswith(_VARIABLES)}
         delta_in_dora = None
         if stopped or variables:  # Dora resolves all, and counts no variable.
             leaves(base.cfg)
             OmegaConf.copy_cache(base.cfg, cfg)
             delta_in_dora = choices + list(differences(base.cfg, cfg))
-        return Resolved(cfg, own.choices | config, delta + variables, interpolations, delta_in_dora)
+        config = composed.choices | config | job
+        return Resolved(cfg, config, delta + variables, interpolations, delta_in_dora)
+
+    def _on_top_of(self, base: _Composed, words: Sequence[str]) -> _Composed | None:
+        """Hydra applies plain values last, so a copy of the base is as good, and faster.
+
+        None if the words may do more than set values.
+        """
+        overrides = list(map(self._parsed, words))
+        keys = [override.key_or_group for override in overrides]
+        is_hydras_own = any(re.match(r"hydra\b", key) for key in keys)
+        if base.searches_further or is_hydras_own or any(map(self._repository.group_exists, keys)):
+            return None
+        cfg = copy.deepcopy(base.cfg)
+        self._loader.validate_sweep_overrides_legal(overrides, RunMode.RUN, from_shell=False)
+        self._loader._apply_overrides_to_config(overrides, cfg)
+        return base._replace(cfg=cfg)
 
     def run(self, function: Any, argv: Sequence[str], folder: str) -> Any:
         """As `@hydra.main` would: once, and with the XP's folder as Hydra's output folder."""
         version.setbase(self._version)
         name, overrides = self._name_and_overrides(argv)
         overrides += ["hydra.run.dir=" + quoted(folder.replace("${", "\\${")), "hydra.mode=RUN"]
-        shared = GlobalHydra.instance()
-        outer, shared.hydra = shared.hydra, self._hydra
+        outer = GlobalHydra.instance().hydra
+        GlobalHydra.instance().hydra = self._hydra
         try:
             return self._hydra.run(name, function, overrides).return_value
         finally:
@@ -141,30 +162,34 @@ class Composer:
 
     def _name_and_overrides(self, argv: Sequence[str]) -> tuple[str | None, list[str]]:
         names = [word.partition("=")[2] for word in argv if word.startswith(CONFIG_NAME)]
-        return [self._name, *names][-1], [word for word in argv if not word.startswith(CONFIG_NAME)]
+        overrides = [word for word in argv if not word.startswith(CONFIG_NAME)]
+        return names[-1] if names else self._name, overrides
 
     def _compose(self, argv: Sequence[str], mode: RunMode = RunMode.RUN) -> _Composed:
         with _explained(None):
             name, overrides = self._name_and_overrides(argv)
             cfg = self._hydra.compose_config(name, overrides, mode, from_shell=False)
         with read_write(cfg), open_dict(cfg):
-            own = cfg.hydra
-            chosen = own.runtime.choices.items_ex(resolve=False)
+            section = cfg.hydra
+            chosen = section.runtime.choices.items_ex(resolve=False)
             choices = {k: str(v) for k, v in chosen if not k.startswith("hydra/")}
-            swept = own.mode == RunMode.MULTIRUN and own.sweeper.get("params")
-            job, keys = _job_options(own), ", ".join(swept or ())
-            composed = _Composed(cfg, choices, job, bool(own.searchpath), keys)
+            swept = section.mode == RunMode.MULTIRUN and section.sweeper.get("params")
+            sweep = ", ".join(swept or ())
+            job = _job_options(section)
+            composed = _Composed(cfg, choices, job, bool(section.searchpath), sweep)
             del cfg["hydra"]
         return composed
 
 
-def _job_options(own: DictConfig) -> dict[str, Any]:
+def _job_options(section: DictConfig) -> dict[str, Any]:
     """What Hydra's own section has that changes how the program runs, as it is written."""
-    job: Any = OmegaConf.to_container(own.job)
+    job: Any = OmegaConf.to_container(section.job)
     # `env_copy` takes variables from the machine, which a record must not hold.
     variables = {name: text for name, text in job["env_set"].items() if name not in job["env_copy"]}
-    options = {"job": {"name": job["name"], "chdir": job["chdir"], "env_set": variables}}
-    options["callbacks"] = OmegaConf.to_container(own.callbacks)  # type: ignore[assignment]
+    options = {
+        "job": {"name": job["name"], "chdir": job["chdir"], "env_set": variables},
+        "callbacks": OmegaConf.to_container(section.callbacks),
+    }
     return {key: value for key, value in flatten(options, "hydra.").items() if value != {}}
 
 

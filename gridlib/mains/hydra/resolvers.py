@@ -3,8 +3,8 @@
 import contextlib
 import functools
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from omegaconf import OmegaConf
 from omegaconf.basecontainer import BaseContainer
@@ -14,6 +14,33 @@ TRIES = 24
 TRIES_S = 0.1
 OF_A_RUN = ("now", "hydra")
 """Hydra's own resolvers, whose values belong to one run."""
+
+
+class Call(NamedTuple):
+    """One use of a resolver, as in `${oc.env:HOME}`."""
+
+    resolver: str
+    config: Any
+    values: tuple[Any, ...]
+    texts: tuple[str, ...]
+    """The values as they are written."""
+    resolve: Callable[[], Any]
+
+
+@contextlib.contextmanager
+def intercepted(names: Iterable[str], handle: Callable[[Call], Any]) -> Iterator[None]:
+    """Within it, `handle` gets each call of these resolvers."""
+    registered = dict(BaseContainer._resolvers)
+
+    def intercept(name: str, config: Any, parent: Any, node: Any, values: Any, texts: Any) -> Any:
+        resolve = functools.partial(registered[name], config, parent, node, values, texts)
+        return handle(Call(name, config, values, texts, resolve))
+
+    BaseContainer._resolvers.update({name: functools.partial(intercept, name) for name in names})
+    try:
+        yield
+    finally:
+        BaseContainer._resolvers.update(registered)
 
 
 class Resolvers:
@@ -30,36 +57,35 @@ class Resolvers:
         a clock that has not ticked yet. So a signature never takes it. Yields the names of the
         resolvers that were stopped.
         """
-        registered, stopped = dict(BaseContainer._resolvers), list[str]()
+        stopped: list[str] = []
 
-        def guarded(name: str, config: Any, *call: Any) -> Any:
-            resolve, texts = functools.partial(registered[name], config, *call), call[-1]
-            is_fixed = not any("${" in text for text in texts)
-            key = (name, texts if is_fixed else None)
-            if name not in OF_A_RUN and key not in self._varies:
-                self._varies[key] = _varies(config, resolve)
-            if not self._varies.get(key, True):
-                if is_fixed and key not in self._fixed:
-                    self._fixed[key] = resolve()
-                value = self._fixed[key] if is_fixed else resolve()
-                if not (for_signature and is_fixed and (isinstance(value, str) or not any(texts))):
-                    return value
-            stopped.append(name)
-            raise ValueError(f"{name} is resolved in the job")
+        def guarded(call: Call) -> Any:
+            is_fixed = not any("${" in text for text in call.texts)
+            key = (call.resolver, call.texts if is_fixed else None)
+            if key not in self._varies:
+                self._varies[key] = call.resolver in OF_A_RUN or _varies(call)
+            if not self._varies[key]:
+                if not is_fixed:
+                    return call.resolve()
+                if key not in self._fixed:
+                    self._fixed[key] = call.resolve()
+                may_be_a_clock = isinstance(self._fixed[key], str) or not any(call.texts)
+                if not (for_signature and may_be_a_clock):
+                    return self._fixed[key]
+            stopped.append(call.resolver)
+            raise ValueError(f"{call.resolver} is resolved in the job")
 
-        own = [name for name in registered if not name.startswith("oc.")]
-        BaseContainer._resolvers.update({name: functools.partial(guarded, name) for name in own})
-        try:
+        names = [name for name in BaseContainer._resolvers if not name.startswith("oc.")]
+        with intercepted(names, guarded):
             yield stopped
-        finally:
-            BaseContainer._resolvers.update(registered)
 
 
-def _varies(config: Any, resolve: Any) -> bool:
-    results, end = set[str](), time.monotonic() + TRIES_S
+def _varies(call: Call) -> bool:
+    results: set[str] = set()
+    end = time.monotonic() + TRIES_S
     for tries in range(TRIES):
         if len(results) > 1 or (tries > 1 and time.monotonic() > end):
             break
-        OmegaConf.clear_cache(config)
-        results.add(repr(resolve()))
+        OmegaConf.clear_cache(call.config)
+        results.add(repr(call.resolve()))
     return len(results) > 1
