@@ -30,7 +30,7 @@ from ..experiment.identity import (
 )
 from ..experiment.state import ENDED, State
 from ..metrics.files.cells import UnreadableMetrics
-from ..metrics.files.follower import Follower
+from ..metrics.files.follower import MetricsFollower
 from ..secrets import hidden_in_message
 from ..settings import launch_dir
 from ..store.layout import Store
@@ -92,7 +92,7 @@ def run_in_foreground(
         _refuse_completed(record, previous, redo or informal)
         claim = Claim(xp.files, **(code() if code else known))
     keep_locks_from_children()
-    ended, follower = threading.Event(), Follower(claim, metrics_from)
+    ended, follower = threading.Event(), MetricsFollower(claim, metrics_from)
     watcher = threading.Thread(target=_watch, args=(claim, follower, ended), daemon=True)
     watcher.start()
     os.write(claim.log, b"This attempt ran in the foreground: its output went to the terminal.\n")
@@ -165,7 +165,7 @@ def _has_succeeded(error: BaseException | None) -> bool:
     return error is None or (isinstance(error, SystemExit) and error.code in (None, 0))
 
 
-def _finish(claim: Claim, follower: Follower, error: BaseException | None) -> None:
+def _finish(claim: Claim, follower: MetricsFollower, error: BaseException | None) -> None:
     outcome = claim.outcome(_has_succeeded(error))
     try:
         follower.finish(outcome is Outcome.COMPLETED)
@@ -186,7 +186,7 @@ def _finish(claim: Claim, follower: Follower, error: BaseException | None) -> No
         release(claim.log)
 
 
-def _watch(claim: Claim, follower: Follower, ended: threading.Event) -> None:
+def _watch(claim: Claim, follower: MetricsFollower, ended: threading.Event) -> None:
     """Follow the program's files until it ends, and stop it if it is cancelled."""
     while not claim.revoked():
         if ended.wait(1):

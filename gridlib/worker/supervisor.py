@@ -6,7 +6,7 @@ import signal
 from ..experiment.attempt.claim import Claim
 from ..experiment.attempt.outcome import Outcome
 from ..experiment.attempt.waking import wake_at_start
-from ..metrics.files.follower import Follower
+from ..metrics.files.follower import MetricsFollower
 from ..text import summarize
 from .events import Events
 from .exits import failure, rendezvous, succeeded
@@ -33,7 +33,7 @@ def supervise(task: Task, job_id: str, size: int, gpus: float, in_a_job: bool) -
 
 def _see_through(task: Task, claim: Claim, events: Events, size: int, in_a_job: bool) -> None:
     wake_at_start(task.store, task.sig)
-    follower = Follower(claim, task.batch.metrics_from)
+    follower = MetricsFollower(claim, task.batch.metrics_from)
     if (halter := Halter(task, claim)).halts_at_once():
         return
     if size > 1:

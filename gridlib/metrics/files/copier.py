@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import json
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from ...experiment.attempt.resuming import Entry
 from ...experiment.values import flatten
@@ -12,23 +12,25 @@ from ...store.xp.folder import XPFolder
 from ...store.xp.history import STEP, read_history, rewrites_of
 from ...store.xp.history_writer import HistoryWriter
 from .file import MetricFile
-from .parts import Part, Spans, insert_in_order
 from .replay import Replay, as_row, entries_of, replayed
 from .rows import metrics_of
-from .tracks import Past, names_in, note_names, take_out_clashes, tracks_of
+from .spans import Spans
+from .tracks import note_tracks, take_out_clashes, tracks_in, tracks_of
 
 
 class Copier:
     """It serves one attempt. The program may push metrics of its own to the same history."""
 
-    def __init__(self, folder: XPFolder, record: Followed, has_completed: bool) -> None:
-        """`has_completed` tells of the attempt before."""
+    def __init__(self, folder: XPFolder, record: Followed, broke_off: bool) -> None:
+        """`broke_off` is whether the attempt before has not completed."""
         self._folder = folder
         self._writer = HistoryWriter(folder)
         self._record = record
         self._inherited = read_history(folder).entries
-        self._past = Past(names_in(record), Spans(map(as_row, self._inherited)), has_completed)
-        self._parts: list[Part] = []
+        self._past = Spans(map(as_row, self._inherited))
+        self._earlier_tracks = tracks_in(record, self._past, broke_off)
+        self._files: list[MetricFile] = []
+        """Those that add to this attempt, in the order in which they began."""
         self._looks = 0
         self._plan: object = None
         """While this stays the same, new rows need only be appended."""
@@ -38,37 +40,44 @@ class Copier:
         self._abandoned = 0
         self.problem = ""
 
-    def copy(self, files: Iterable[MetricFile], has_a_trainer: bool) -> None:
+    def copy(self, files: Collection[MetricFile], has_a_trainer: bool) -> None:
         self._looks += 1
-        known = {part.file for part in self._parts}
+        known = set(self._files)
+        new_rows = {file: file.take_new_rows(self._looks) for file in files}
         for file in files:
             if file not in known and (file.rows or file.purges_from is not None):
-                insert_in_order(Part(file, self._looks), self._parts)
-        gained = {part: part.take(self._looks) for part in self._parts}
+                self._insert_in_order(file)
         ignored = self._trainers_names() if has_a_trainer else set()
-        tracks = tracks_of(self._parts, self._past, ignored)
+        tracks = tracks_of(self._files, self._earlier_tracks, ignored)
         self.problem = take_out_clashes(tracks)
-        plan = [(track.names, track.parts, track.restarts()) for track in tracks]
+        outlines = [file.outline() for file in self._files]
+        plan = outlines, [(track.names, track.files, track.restarts()) for track in tracks]
         is_intact = rewrites_of(self._folder) == self._rewrites
-        has_only_grown = plan == self._plan and is_intact and None not in gained.values()
+        has_only_grown = plan == self._plan and is_intact
         self._plan = None  # After a failed write, the next look writes everything again.
         if has_only_grown:
-            owned = ((track, part) for track in tracks for part in track.parts)
-            self._append(entries_of([[*map(t.named, gained[part] or ())] for t, part in owned]))
-        elif self._parts or (tracks and not is_intact):
-            self._write_anew(replayed(tracks, self._inherited, self._past.has_completed))
+            batches = [list(map(t.named, new_rows[file])) for t in tracks for file in t.files]
+            self._append(entries_of(batches))
+        elif self._files or (tracks and not is_intact):
+            self._write_anew(replayed(tracks, self._inherited))
         self._plan = plan
-        note_names(tracks, self._record)
+        note_tracks(tracks, self._record)
+
+    def _insert_in_order(self, file: MetricFile) -> None:
+        place = len(self._files)
+        while place and file.began_before(self._files[place - 1]):
+            place -= 1
+        self._files.insert(place, file)
 
     def _trainers_names(self) -> set[str]:
         """An attached trainer pushes its metrics, and its loggers write them to files as well."""
         entries = read_history(self._folder).entries
         pushed = (entry for entry in entries if _hash(entry) not in self._copied)
         names = {name for entry in pushed for name in flatten(entry)}
-        for part in self._parts:
-            if "train/epoch" in part.spans.names:  # Transformers' logger renames them all.
-                names.update(part.spans.names)
-        return names.difference(*(names.values() for names in self._past.names.values()))
+        for file in self._files:
+            if "train/epoch" in file.spans.names:  # Transformers' logger renames them all.
+                names.update(file.spans.names)
+        return names.difference(*(track.names.values() for track in self._earlier_tracks))
 
     def _append(self, entries: list[Entry]) -> None:
         if entries:
@@ -112,7 +121,7 @@ class Copier:
         state.repeated += abandoned
         state.inherited = max(0, state.inherited - abandoned)
         if any(STEP in entry for entry in replay.entries):
-            spans = [self._past.spans, *(part.spans for part in self._parts)]
+            spans = [self._past, *(file.spans for file in self._files)]
             state.has_steps = not any(span.counts_within_epochs for span in spans)
         attempt = self._folder.last_attempt()
         if attempt and abandoned and not any(STEP in entry for entry in self._inherited):

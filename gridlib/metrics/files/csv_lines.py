@@ -5,14 +5,13 @@ import re
 from typing import Any, NamedTuple
 
 from .cells import NOTHING, UnreadableMetrics, is_grouped, number_or_text
-from .rows import Row, is_step_name
+from .rows import FileRow, is_step_name
 
 _OPENS_A_QUOTE = re.compile(r'(^|[,;\t]) *"')
 _NAME = re.compile(r"[^\W\d][\w/.@()-]*")
 _WITH_A_MARK = re.compile(r"[-+\N{MINUS SIGN}]?\d*([.,])\d+([eE][-+]?\d+)?")
 _MAY_BE_THOUSANDS = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}[.,]\d{3}")
 _SPREADSHEETS_ERROR = re.compile(r"#([A-Z]+[!?]|DIV/0!|N/A)")
-_NO_HEADER = "there are numbers, and no header above them. Begin the file with the columns' names"
 
 
 class Header(NamedTuple):
@@ -39,15 +38,12 @@ class CsvLines:
         self._above: list[Header] = []
         """The lines before the first row. Beside the header there may be titles, or units."""
         self._comment = ""
-        self._has_settings = False
         self._unclosed = ""
         """The start of a row that has a line break between quotes."""
-        self._numeric: set[str] = set()
-        """The columns that have had a number."""
         self._with_commas: dict[str, list[str]] = {}
         """The first two cells of each column that has such as `0,1`, between other commas."""
         self._marks: set[str] = set()
-        self._may_be_thousands: dict[str, str] = {}
+        self._may_be_thousands = ""
 
     @property
     def columns(self) -> list[str]:
@@ -58,7 +54,7 @@ class CsvLines:
         fits = any(header.fits(line) for header in headers)
         return fits or self._is_a_new_header(_as_header(line))
 
-    def read(self, line: str) -> Row:
+    def read(self, line: str) -> FileRow:
         line = self._unclosed + line
         if line.startswith("#") and not _SPREADSHEETS_ERROR.match(line):
             self._comment = line.lstrip("#")
@@ -73,8 +69,7 @@ class CsvLines:
         if not header:
             return {}
         cells = _cells(line, header.delimiter)
-        if not any(map(_is_a_number, cells)):
-            self._read_text(line, header)
+        if not any(map(_is_a_number, cells)) and self._is_no_row(line, header):
             return {}
         if not header.fits(line):
             raise UnreadableMetrics(
@@ -83,9 +78,7 @@ class CsvLines:
             )
         pairs = zip(header.names, cells, strict=False)
         filled = {name: cell for name, cell in pairs if name and cell not in NOTHING}
-        row = {name: self._read_cell(name, cell) for name, cell in filled.items()}
-        self._numeric.update(name for name in row if type(row[name]) is not str)
-        return row
+        return {name: self._read_cell(name, cell) for name, cell in filled.items()}
 
     def end(self) -> None:
         if self._unclosed:
@@ -93,8 +86,6 @@ class CsvLines:
         for cells in self._with_commas.values():
             if len(cells) == 1:
                 raise _no_plain_number(cells[0])
-        if self._has_settings and not (self._header or self._above):
-            raise UnreadableMetrics(_NO_HEADER)
 
     def _find_header(self, line: str) -> Header | None:
         """It is chosen at the first row, whose length rules most other lines out."""
@@ -112,10 +103,9 @@ class CsvLines:
         if not headers and comment.names and all(map(_NAME.fullmatch, comment.names)):
             headers = [comment]  # As numpy.savetxt writes it.
         if not headers and _NAME.match(candidate.names[0]):
-            self._has_settings = True  # Such as `lr,0.1`.
-            return None
+            return None  # A setting, such as `lr,0.1`.
         if not headers:
-            raise UnreadableMetrics(_NO_HEADER)
+            raise UnreadableMetrics("there are numbers, and no header above them. Write one")
         headers = [header for header in headers if header.has_a_step] or headers
         if len(headers) > 1:
             raise UnreadableMetrics(
@@ -124,26 +114,17 @@ class CsvLines:
         self._take(headers[0])
         return headers[0]
 
-    def _read_text(self, line: str, header: Header) -> None:
-        """A program that appends writes its header each time that it starts."""
+    def _is_no_row(self, line: str, header: Header) -> bool:
+        """For a line without a number. A program that appends writes its header at each start."""
         candidate = _as_header(line)
         if self._is_a_new_header(candidate):
             self._take(candidate)
-        elif candidate.has_a_step and len(candidate.names) > 1 and not header.has_a_step:
+            return True
+        if candidate.has_a_step and len(candidate.names) > 1 and not header.has_a_step:
             raise UnreadableMetrics("this is a second header. Put a # before what is not the table")
-        elif len(header.names) == 1 and line.strip().strip('"') not in NOTHING:
-            raise UnreadableMetrics(f"{line.strip()[:40]!r} is no number. Write a number, or nan")
-        elif header.fits(line) and self._has_text_for_numbers(line, header):
-            raise UnreadableMetrics(
-                f"{line.strip()[:40]!r} has text where there were numbers. Write nan for no "
-                "number, and give a second table a file of its own"
-            )
-
-    def _has_text_for_numbers(self, line: str, header: Header) -> bool:
-        """A line with only one cell of text is a title."""
-        pairs = zip(header.names, _cells(line, header.delimiter), strict=False)
-        filled = [name for name, cell in pairs if cell not in NOTHING]
-        return len(filled) > 1 and not self._numeric.isdisjoint(filled)
+        filled = [cell for cell in _cells(line, header.delimiter) if cell not in NOTHING]
+        is_a_title = len(filled) <= 1 < len(header.names)
+        return is_a_title or (len(header.names) > 1 and not header.fits(line))
 
     def _is_a_new_header(self, candidate: Header) -> bool:
         return not set(filter(None, self.columns)).isdisjoint(candidate.names)
@@ -177,12 +158,11 @@ class CsvLines:
         """Beside 0,25 the cell 1.200 may be twelve hundred."""
         self._marks.add(mark)
         if _MAY_BE_THOUSANDS.fullmatch(cell):
-            self._may_be_thousands.setdefault(mark, cell)
+            self._may_be_thousands = cell
         if len(self._marks) > 1 and self._may_be_thousands:
-            doubtful = " or ".join(self._may_be_thousands.values())
             raise UnreadableMetrics(
-                f"the numbers have both commas and points, so {doubtful} may be over a thousand. "
-                "Write them without separators between thousands"
+                f"the numbers have both commas and points, so {self._may_be_thousands} may be "
+                "over a thousand. Write them without separators between thousands"
             )
 
 

@@ -11,7 +11,7 @@ from ...errors import import_extra
 from ...store.xp.attempts import Followed
 from ...store.xp.history import STEP
 from .file import MetricFile
-from .rows import Row, joined_by_step, names_with_split, renamed
+from .rows import FileRow, joined_by_step, names_with_split, renamed
 
 _FRAME_BYTES = 16
 """Around each event: its length, and two checksums."""
@@ -29,14 +29,12 @@ class EventFile(MetricFile):
         self._checksum = record.checksums.get(str(name))
         """Of its first event, which has the time."""
         self._loader: Any = None
-        self._loaded_bytes = self._loaded_events = 0
-        self.opened_at = math.inf
-        self.written_at = 0.0
-        """By the writer's clock: when its first event came, and its last scalar."""
-
-    @property
-    def has_metrics(self) -> bool:
-        return self._copied > 0
+        self._loaded_bytes = 0
+        self._loaded_events = 0
+        self._began = math.inf
+        self._written_at = 0.0
+        """By the writer's clock, like `_began`: when its last scalar came."""
+        self.has_metrics = self._copied > 0
 
     def read(self, is_whole: bool) -> None:
         with self.path.open("rb") as file:
@@ -50,22 +48,22 @@ class EventFile(MetricFile):
         if size == self._size_at_start:  # Events with images are slow to read.
             return
         self._size = size
-        rows: list[Row] = []
+        rows: list[FileRow] = []
         for event in self._new_events():
             is_new = self._loaded_events >= self._copied
             if is_new and event.session_log.status == event.session_log.START:
                 if self.purges_from is None or event.step < self.purges_from:
                     self.purges_from = event.step
-                self.rows = [row for row in self.rows + rows if row[STEP] < event.step]
+                self._set_rows([row for row in self.rows + rows if row[STEP] < event.step])
                 rows = []
             scalars = _scalars(event)
             if scalars:
                 self._loaded_events += 1
-                self.written_at = event.wall_time
+                self._written_at = event.wall_time
             if scalars and is_new:
                 names = names_with_split(scalars, self.split, scalars)
                 rows.append({STEP: event.step} | renamed(scalars, names))
-        self.rows += joined_by_step(rows)
+        self._add_rows(list(joined_by_step(rows)))
         self._copied = max(self._copied, self._loaded_events)
         self.problem = ""
         if is_whole and self._loaded_bytes < size:
@@ -74,12 +72,11 @@ class EventFile(MetricFile):
                 "is lost. Have the program close its writer"
             )
 
-    def beginning(self) -> tuple[float, bool]:
-        return self.opened_at, self.opened_at < math.inf
+    def writes_beside(self, earlier: MetricFile) -> bool:
+        return isinstance(earlier, EventFile) and self._began < earlier._written_at
 
     def begin_attempt(self) -> None:
-        self.rows = []
-        self.purges_from = None
+        super().begin_attempt()
         self._size_at_start = self._size
 
     def note_in(self, record: Followed) -> None:
@@ -100,11 +97,12 @@ class EventFile(MetricFile):
         for data in self._loader.Load():
             self._loaded_bytes += len(data) + _FRAME_BYTES
             event = parse(data)
-            self.opened_at = min(self.opened_at, event.wall_time or math.inf)
+            self._began = min(self._began, event.wall_time or math.inf)
+            self._began_exactly = self._began < math.inf
             yield event
 
 
-def _scalars(event: Any) -> Row:
+def _scalars(event: Any) -> FileRow:
     import numpy
 
     scalars = {}

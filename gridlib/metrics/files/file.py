@@ -1,14 +1,18 @@
-"""What all kinds of metric files have in common."""
+"""What a file of metrics adds to one attempt, whatever its format."""
 
 import abc
 from pathlib import Path, PurePath
 
 from ...store.xp.attempts import Followed
-from .rows import Row, source_of, split_of
+from .globs import natural_order
+from .rows import FileRow, source_of, split_of
+from .spans import Spans
+
+AT_ONCE_S = 0.05
 
 
 class MetricFile(abc.ABC):
-    """One file, from the start of an attempt. At first it stands for the attempt before."""
+    """Until `begin_attempt`, it stands for the attempt before."""
 
     expected: str
     """What it would have to hold, for an error."""
@@ -19,32 +23,73 @@ class MetricFile(abc.ABC):
         """Its path from the XP's folder."""
         self.source = source_of(name)
         self.split = split_of(name)
-        self.rows: list[Row] = []
-        """The attempt's own. The list only grows, or else another takes its place."""
+        self.rows: list[FileRow] = []
+        self.spans = Spans()
+        self.looks: list[int] = []
+        """For each row, the number of the look that found it. The history keeps that order."""
+        self.has_metrics = False
+        """Of any attempt."""
+        self.line_count = 0
         self.is_continued = False
-        """Whether the rows of earlier attempts still stand before those."""
+        """Whether the rows of earlier attempts still stand before its `rows`."""
         self.purges_from: float | None = None
         """The step from which it declares the rows of earlier files void."""
         self.problem = ""
         """Why it is not read to its end, with the line and the next step."""
-
-    @property
-    @abc.abstractmethod
-    def has_metrics(self) -> bool:
-        """Of any attempt."""
+        self._rewrites = 0
+        self._began = 0.0
+        self._began_exactly = False
 
     @abc.abstractmethod
     def read(self, is_whole: bool) -> None:
         """Catch up with the file. Unless it `is_whole`, its end may be half written."""
 
     @abc.abstractmethod
-    def beginning(self) -> tuple[float, bool]:
-        """As its first rows are found: when they were written, and whether that is exact."""
-
-    @abc.abstractmethod
-    def begin_attempt(self) -> None:
-        """What has been read so far belongs to earlier attempts."""
-
-    @abc.abstractmethod
     def note_in(self, record: Followed) -> None:
         """For the next attempt: how far it was read."""
+
+    def begin_attempt(self) -> None:
+        """What has been read so far belongs to earlier attempts."""
+        self._set_rows([])
+        self.looks = []
+        self.purges_from = None
+
+    def take_new_rows(self, look: int) -> list[FileRow]:
+        del self.looks[len(self.rows) :]
+        new = self.rows[len(self.looks) :]
+        self.looks += [look] * len(new)
+        return new
+
+    def outline(self) -> object:
+        """While it stays the same, new rows change nothing about earlier ones.
+
+        That is because each metric's first two steps settle where a start resumes.
+        """
+        spans = self.spans
+        sizes = len(spans.names), len(spans.of), len(spans.moving), spans.counts_within_epochs
+        return self._rewrites, sizes, self.purges_from, self.is_continued
+
+    def began_before(self, other: "MetricFile") -> bool:
+        """This decides who keeps a name, so it must not depend on when the files were looked at."""
+        gap_s = other._began - self._began
+        if abs(gap_s) > AT_ONCE_S and self._began_exactly and other._began_exactly:
+            return gap_s > 0
+        is_a_tie = abs(gap_s) <= AT_ONCE_S or self.looks[:1] == other.looks[:1]
+        return is_a_tie and natural_order(self.name) < natural_order(other.name)
+
+    def writes_beside(self, earlier: "MetricFile") -> bool:
+        """Whether it is known to have begun while the other was still being written."""
+        return False
+
+    def _add_rows(self, rows: list[FileRow]) -> None:
+        self.rows += rows
+        self.has_metrics |= bool(rows)
+        for row in rows:
+            self.spans.add(row)
+
+    def _set_rows(self, rows: list[FileRow]) -> None:
+        if rows[: len(self.rows)] != self.rows:
+            self._rewrites += 1
+            self.rows = []
+            self.spans = Spans()
+        self._add_rows(rows[len(self.rows) :])

@@ -27,7 +27,7 @@ from .tracks import is_alike
 POLL_S = 0.25
 
 
-class Follower:
+class MetricsFollower:
     """It is made before the program starts."""
 
     def __init__(self, claim: Claim, globs: Sequence[str]) -> None:
@@ -43,7 +43,7 @@ class Follower:
         self._poll_at = 0.0
         self.problem = ""
         """Why the history is not all that the program has reported. It must then not complete."""
-        previous = self._previous_attempt()
+        previous = Attempt.read_if_whole(self._folder.attempt_file(claim.attempt.number - 1))
         goes_on = claim.attempt.is_requeue or (previous and previous.outcome in HALTS)
         self._is_a_retry = bool(previous) and not goes_on
         """Whether the user has started it again, and so may have mended something."""
@@ -81,22 +81,19 @@ class Follower:
         else:
             self._claim.finish(Outcome.COMPLETED)
 
-    def _previous_attempt(self) -> Attempt | None:
-        return Attempt.read_if_whole(self._folder.attempt_file(self._claim.attempt.number - 1))
-
     def _catch_up(self, previous: Attempt | None) -> None:
         """What is unread belongs to the attempt before, whose supervisor was killed."""
-        has_completed = bool(previous and previous.outcome == Outcome.COMPLETED)
         self._record = Followed.read_if_whole(self._folder.followed_file) or Followed()
         self._saved = copy.deepcopy(self._record)
-        self._copier = Copier(self._folder, self._record, has_completed=False)
+        self._copier = Copier(self._folder, self._record, broke_off=True)
         self._copy(is_whole=bool(previous and previous.exit_code == 0))
         for file in self._files.values():
             file.begin_attempt()
             file.note_in(self._record)
         self._save()
         self._stamps_at_start = dict(self._stamps)
-        self._copier = Copier(self._folder, self._record, has_completed)
+        broke_off = not previous or previous.outcome != Outcome.COMPLETED
+        self._copier = Copier(self._folder, self._record, broke_off)
 
     def _copy(self, is_whole: bool) -> None:
         self._errors = []
@@ -163,7 +160,7 @@ class Follower:
             if not file:
                 suffixes = ", ".join(FORMATS)
                 return f"{path.name}: it is neither TensorBoard's, nor one of {suffixes}"
-            if _has_lines(file) and not file.has_metrics:
+            if file.line_count > 1 and not file.has_metrics:
                 return _nothing_in(file)
         return ""
 
@@ -172,7 +169,7 @@ class Follower:
         history = stamp(self._folder.history_file)
         has_metrics = bool(history and history[1])
         for file in self._files.values():
-            is_meant = self._is_named(file.path) or _has_lines(file) or not has_metrics
+            is_meant = self._is_named(file.path) or file.line_count > 1 or not has_metrics
             if is_meant and not file.has_metrics:
                 return _nothing_in(file)
         return "" if has_metrics else f"metrics_from found no metrics in {', '.join(self._globs)}"
@@ -203,10 +200,6 @@ class Follower:
                 attempt.write(self._folder.attempt_file(attempt.number))
             if text:
                 os.write(self._claim.log, f"gridlib: {text}\n".encode(errors="replace"))
-
-
-def _has_lines(file: MetricFile) -> bool:
-    return isinstance(file, TextFile) and file.line_count > 1
 
 
 def _nothing_in(file: MetricFile) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...experiment.values import flatten
 from .cells import NOTHING, UnreadableMetrics, number_or_text
-from .rows import Row
+from .rows import FileRow
 
 _OBJECT = re.compile(r"[ \t\[]*(\{.*\})")
 _MEANT_AS_JSON = re.compile(r'\s*\{\s*".*\},?\s*$')
@@ -30,7 +30,7 @@ class JsonLines:
         except UnreadableMetrics:
             return False
 
-    def read(self, line: str) -> Row:
+    def read(self, line: str) -> FileRow:
         match = _OBJECT.match(line)
         try:
             values = flatten(json_object(match[1] if match else line))

@@ -8,7 +8,7 @@ from typing import Any
 from ...store.xp.history import STEP, step_of
 from .globs import EVENTS
 
-Row = dict[str, Any]
+FileRow = dict[str, Any]
 """Flat, with dotted names."""
 
 COUNTERS = (STEP, "global_step", "_step", "steps", "iteration", "iter", "epoch")
@@ -30,11 +30,11 @@ def is_step_name(name: str) -> bool:
     return name.lower() in COUNTERS or bool(_OTHER_STEPS.fullmatch(name.lower()))
 
 
-def metrics_of(row: Row) -> list[str]:
+def metrics_of(row: FileRow) -> list[str]:
     return [name for name in row if name.lower() not in COUNTERS]
 
 
-def with_step(row: Row) -> Row:
+def with_step(row: FileRow) -> FileRow:
     """The first column that can say how far the training is becomes the step."""
     by_name = {name.lower(): value for name, value in row.items()}
     others = {name: value for name, value in row.items() if name.lower() != STEP}
@@ -59,16 +59,16 @@ def split_of(file: PurePath) -> str:
     return ""
 
 
-def names_with_split(row: Row, split: str, columns: Iterable[str]) -> dict[str, str]:
+def names_with_split(row: FileRow, split: str, columns: Iterable[str]) -> dict[str, str]:
     is_told = not split or any(map(_TELLS_ITS_SPLIT.match, columns))
     return {name: name if is_told else f"{split}.{name}" for name in metrics_of(row)}
 
 
-def renamed(row: Row, names: dict[str, str]) -> Row:
+def renamed(row: FileRow, names: dict[str, str]) -> FileRow:
     return {names.get(name, name): value for name, value in row.items()}
 
 
-def is_as_far(row: Row, other: Row) -> bool:
+def is_as_far(row: FileRow, other: FileRow) -> bool:
     """Whether `row` is at the place of `other`, or past it. Both have steps.
 
     Steps may begin again in each epoch, and epochs in each phase, so both must say so.
@@ -78,20 +78,20 @@ def is_as_far(row: Row, other: Row) -> bool:
     return row[STEP] > other[STEP] or not _is_behind(row, other, ("batch", "batch_idx"))
 
 
-def is_of_an_earlier_epoch(row: Row, other: Row) -> bool:
+def is_of_an_earlier_epoch(row: FileRow, other: FileRow) -> bool:
     return _is_behind(row, other, ("epoch", "Epoch", "episode"))
 
 
-def _is_behind(row: Row, other: Row, counters: Iterable[str]) -> bool:
+def _is_behind(row: FileRow, other: FileRow, counters: Iterable[str]) -> bool:
     for name in counters:
         if type(row.get(name)) in (int, float) and type(other.get(name)) in (int, float):
             return bool(row[name] < other[name])
     return False
 
 
-def joined_by_step(rows: Iterable[Row]) -> Iterator[Row]:
+def joined_by_step(rows: Iterable[FileRow]) -> Iterator[FileRow]:
     """Rows of one step become one, as long as they have different metrics."""
-    joined: Row = {}
+    joined: FileRow = {}
     for row in rows:
         shared = joined.keys() & row.keys()
         is_alike = all(name.lower() in COUNTERS and joined[name] == row[name] for name in shared)

@@ -13,7 +13,7 @@ from .cells import Columns, UnreadableMetrics
 from .csv_lines import CsvLines
 from .file import MetricFile
 from .json_lines import JsonLines
-from .rows import Row, is_as_far, names_with_split, renamed, with_step
+from .rows import FileRow, is_as_far, names_with_split, renamed, with_step
 
 FORMATS: dict[str, Callable[[], CsvLines | JsonLines]] = {
     ".csv": CsvLines,
@@ -41,10 +41,6 @@ class TextFile(MetricFile):
         self._read_what_was_copied(record)
         self.begin_attempt()
 
-    @property
-    def has_metrics(self) -> bool:
-        return bool(self.rows or self._earlier)
-
     def read(self, is_whole: bool) -> None:
         with self.path.open("rb") as file:
             is_rewritten = _checksum(file, self._offset) != self._checksum
@@ -63,20 +59,20 @@ class TextFile(MetricFile):
             is_whole = False  # This program has ended well, but an earlier one wrote the file.
         self._parse(data, is_whole)
         if self._is_matched:
-            self.rows += self._content[count:]
+            self._add_rows(self._content[count:])
         else:
             self._match_with_former_rows(is_whole)
-
-    def beginning(self) -> tuple[float, bool]:
-        return self._written_at, len(self.rows) == 1
+        if not self.looks:
+            self._began = self._written_at
+            self._began_exactly = len(self.rows) == 1
 
     def begin_attempt(self) -> None:
+        super().begin_attempt()
         self._earlier = self._content[:]
         self._written_before = self._written_at
         self._is_matched = True
         self._cuts = self._cuts | self._unfinished
-        self.rows = []
-        self.is_continued = bool(self._earlier)
+        self.is_continued = self.has_metrics = bool(self._earlier)
 
     def note_in(self, record: Followed) -> None:
         record.files[str(self.name)] = [self._offset, len(self._content)]
@@ -89,7 +85,7 @@ class TextFile(MetricFile):
         self._stepless_columns = Columns(may_have_a_config=True)
         self._names: dict[str, str] = {}
         """A metric keeps the name that its first row gave it."""
-        self._content: list[Row] = []
+        self._content: list[FileRow] = []
         """The rows that the file has now."""
         self._is_matched = False
         """Whether it is known which of those are new."""
@@ -159,15 +155,11 @@ class TextFile(MetricFile):
         self._is_matched = True
         self.is_continued = bool(self._earlier) and _starts_with(content, self._earlier)
         if self.is_continued:
-            rows = content[len(self._earlier) :]
+            self._set_rows(content[len(self._earlier) :])
         else:
-            rows = self._rows_before(content) + content
-        if _starts_with(rows, self.rows):
-            self.rows += rows[len(self.rows) :]
-        else:
-            self.rows = rows
+            self._set_rows(self._rows_before(content) + content)
 
-    def _rows_before(self, content: list[Row]) -> list[Row]:
+    def _rows_before(self, content: list[FileRow]) -> list[FileRow]:
         """A program may keep only its latest rows in a file."""
         first = content[0]
         if STEP in first:
@@ -185,11 +177,11 @@ def _unfinished_line(data: bytes, offset: int) -> dict[str, int]:
     return {str(offset + start): len(data) - start} if data[start:] else {}
 
 
-def _starts_with(rows: list[Row], start: list[Row]) -> bool:
+def _starts_with(rows: list[FileRow], start: list[FileRow]) -> bool:
     return rows[: len(start)] == start
 
 
-def _precedes(row: Row, other: Row) -> bool:
+def _precedes(row: FileRow, other: FileRow) -> bool:
     return STEP in row and not is_as_far(row, other)
 
 

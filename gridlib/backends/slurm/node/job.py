@@ -13,7 +13,7 @@ from ....experiment.attempt.claim import Claim
 from ....experiment.attempt.outcome import FINAL, Outcome, decide
 from ....experiment.attempt.waking import wake, wake_at_start
 from ....experiment.resources import is_packed, requeue_limit, warning_lead_s
-from ....metrics.files.follower import Follower
+from ....metrics.files.follower import MetricsFollower
 from ....store.batches import Batch
 from ....store.files import read_tail
 from ....store.layout import Store
@@ -80,7 +80,7 @@ class Job:
         if claim and self._requeues > (limit := requeue_limit(self._task.resources)):
             self._record(Outcome.FAILED, cause=f"it requeued itself past max_num_timeout={limit}")
             return 1
-        follower = claim and Follower(claim, self._task.batch.metrics_from)
+        follower = claim and MetricsFollower(claim, self._task.batch.metrics_from)
         halter = claim and Halter(self._task, claim)
         if halter and halter.halts_at_once():
             return 0
