@@ -12,17 +12,19 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
-from ..experiment import resources
 from ..experiment.core import Experiment
-from ..mains import argparse as native_argparse, hydra as native_hydra
+from ..experiment.resources import SlurmConfig, options_of
+from ..mains.argparse import ArgparseMain
 from ..mains.argparse.lookup import actions_named
 from ..mains.base import Main, flat
 from ..mains.delivery import Argument, Spelling
+from ..mains.hydra import HydraMain
 from ..mains.kind import CodeRule, Resolved
+from .spellings import add_to_grids
 
 
 @dataclass(kw_only=True, repr=False)
-class SlurmConfig(resources.SlurmConfig):
+class DoraSlurmConfig(SlurmConfig):
     gpus: int | None = 1
     mem_per_gpu: float | str | None = 40
     cpus_per_gpu: int | None = 10
@@ -32,10 +34,11 @@ class SlurmConfig(resources.SlurmConfig):
 
 
 class DecoratedMain(Main):
-    _fallback_resources = resources.options_of(SlurmConfig())
+    _fallback_resources = options_of(DoraSlurmConfig())
     _exports_history = True
     _runs_informally = True
-    xps, _grids = "xps", "grids"
+    xps = "xps"
+    _grids = "grids"
 
     @functools.cached_property
     def git_save(self) -> bool:
@@ -62,10 +65,10 @@ class DecoratedMain(Main):
 
     def _resource_options(self) -> dict[str, Any]:
         options = super()._resource_options()
-        if isinstance(self._slurm, SlurmConfig):  # Its defaults must not beat the site's settings.
+        if isinstance(self._slurm, DoraSlurmConfig):
             for name, default in self._fallback_resources.items():
                 options[name] = getattr(self._slurm, name)
-                if options[name] == default:
+                if options[name] == default:  # It must not beat the site's settings.
                     del options[name]
         return options
 
@@ -76,6 +79,7 @@ class DecoratedMain(Main):
                 raise UsageError(
                     f"gridlib needs dora.{name} to be {usual!r}. Rename it in the store."
                 )
+        add_to_grids()
         if grid:  # Some explorers list it.
             self._store().create()
             grid.mkdir(parents=True, exist_ok=True)
@@ -83,7 +87,7 @@ class DecoratedMain(Main):
             yield
 
 
-class ArgparseMain(DecoratedMain, native_argparse.ArgparseMain):
+class DoraArgparseMain(DecoratedMain, ArgparseMain):
     _config_parser = None
 
     def _spell(self, arguments: Sequence[Argument]) -> Spelling:
@@ -116,12 +120,8 @@ class ArgparseMain(DecoratedMain, native_argparse.ArgparseMain):
         return self._function()
 
 
-class HydraMain(DecoratedMain, native_hydra.HydraMain):
+class DoraHydraMain(DecoratedMain, HydraMain):
     pass
-
-
-DoraConfig = DecoratedMain
-"""`main.dora` is the main itself."""
 
 
 def argparse_main(
@@ -129,7 +129,7 @@ def argparse_main(
     *,
     dir: str | os.PathLike[str] | None = None,
     exclude: Sequence[str] = (),
-    slurm: resources.SlurmConfig | None = None,
+    slurm: SlurmConfig | None = None,
     name: str | None = None,
     metrics_from: str | Sequence[str] = (),
     use_underscore: bool = True,
@@ -138,7 +138,7 @@ def argparse_main(
     """`use_underscore` is moot, since the parser says how its flags are spelt."""
 
     def decorate(function: Callable[..., Any]) -> Main:
-        main = ArgparseMain(parser, function, dir, exclude, slurm, name, metrics_from)
+        main = DoraArgparseMain(parser, function, dir, exclude, slurm, name, metrics_from)
         for option, value in settings.items():
             setattr(main, option, value)
         return main
@@ -154,6 +154,6 @@ def hydra_main(
     metrics_from: str | Sequence[str] = (),
     **hydra_options: Any,
 ) -> Callable[[Callable[..., Any]], Main]:
-    return lambda function: HydraMain(
+    return lambda function: DoraHydraMain(
         function, config_name, config_path, hydra_options, None, (), None, name, metrics_from
     )

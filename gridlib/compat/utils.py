@@ -7,12 +7,6 @@ import pickle
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from ..experiment.attempt.checkpoint import on_checkpoint
-from ..experiment.values import plain
-
-jsonable = plain
-register_preemption_callaback = on_checkpoint  # Dora's spelling.
-
 
 @contextlib.contextmanager
 def write_and_rename(

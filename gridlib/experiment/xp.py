@@ -80,11 +80,6 @@ class XP:
         """Which of several runs of one config it is, from 0."""
         return self._inner.repetition
 
-    @property
-    def dora(self) -> Any:
-        """Its main, under the name that projects written for Dora use."""
-        return self._inner.owner and self._inner.owner.main
-
     @contextlib.contextmanager
     def enter(self, stack: bool = False) -> Iterator[None]:
         """Make `get_xp()` return this XP. Inside another XP, that needs `stack=True`."""

@@ -278,11 +278,6 @@ class Launcher:
         return xp if isinstance(xp, Undecided) else XP(xp, self._declaration.settle)
 
     @property
-    def _argv(self) -> list[str]:
-        """Grids written for Dora read this."""
-        return self._program.spell(self._spelt(self._arguments, [])).argv
-
-    @property
     def _race(self) -> Race | None:
         """The race that its XPs enter. What follows the winner must not compete."""
         race = self._bound_race

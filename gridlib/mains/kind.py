@@ -109,11 +109,6 @@ class Kind(abc.ABC):
         return self._section.get("grid_package")
 
     @property
-    def dora(self) -> Any:
-        """The main itself, under the name by which projects written for Dora set `dir`."""
-        return self
-
-    @property
     def _section(self) -> Mapping[str, Any]:
         """gridlib's options in the program's own config, for a main that has one."""
         return {}

@@ -20,14 +20,11 @@ class Sheep:
         self.xp = XP(status.xp)
         self._status, self.job_id, self.note = status, status.job_id, status.note
 
-    def state(self, mode: str = "standard") -> str | None:
-        """The state in capitals, such as `"COMPLETED"`, or None if it was never launched.
-
-        `mode` is accepted for code written for submitit's jobs, and has no effect.
-        """
+    def state(self) -> str | None:
+        """The state in capitals, such as `"COMPLETED"`, or None if it was never launched."""
         return None if self._status.state is State.NEW else self._status.state.name
 
-    def is_done(self, mode: str = "standard") -> bool:
+    def is_done(self) -> bool:
         """Whether it has ended, well or badly."""
         return self._status.is_done
 

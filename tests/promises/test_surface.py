@@ -10,6 +10,7 @@ from pathlib import Path
 import gridlib
 from gridlib import compat, distrib, sweep
 from gridlib.cli.commands import COMMANDS, command_parser
+from gridlib.compat import spellings
 from gridlib.settings.checks import CHOICES, KINDS, OF_A_HOST
 
 MADE_BY_GRIDLIB = ("XP", "Launcher", "Link", "Main", "PlanSummary", "Results", "Sheep", "Trials")
@@ -47,6 +48,9 @@ def command_lines(command):
 
 
 def surface():
+    """With the spellings that only projects written for Dora get."""
+    spellings.add_to_mains_and_xps()
+    spellings.add_to_grids()
     lines = {f"setting {name}: {kind.__name__}" for name, kind in (KINDS | OF_A_HOST).items()}
     lines |= {f"setting {name}={choice}" for name in CHOICES for choice in CHOICES[name]}
     for module in (gridlib, sweep, distrib, compat):
@@ -60,6 +64,11 @@ def test_nothing_is_taken_away_and_nothing_is_added_by_accident():
     pinned = set(Path(__file__).with_name("surface.txt").read_text().splitlines())
     assert sorted(pinned - surface()) == [], "this would break programs"
     assert sorted(surface() - pinned) == [], "make these private, or add them to surface.txt"
+
+
+def test_other_projects_have_none_of_doras_spellings(local):
+    code = "from gridlib import XP, Launcher, Main; print(*dir(XP), *dir(Launcher), *dir(Main))"
+    assert not {"dora", "_argv"} & set(local.python(code).stdout.split())
 
 
 def test_the_attributes_of_an_xp_and_a_sheep(here):

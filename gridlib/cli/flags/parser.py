@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import os
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from ...compat import settings_in_doras_variables
 from ...errors import UsageError, unknown
 from ...settings import Settings, load_settings
 
@@ -78,7 +78,6 @@ def add_metrics_flag(parser: argparse.ArgumentParser) -> None:
 
 def settings_from(flags: argparse.Namespace) -> Settings:
     given = {name: getattr(flags, name, None) for name in _SETTINGS}
-    for name in ("package", "main_module"):
-        if not given[name] and f"GRIDLIB_{name.upper()}" not in os.environ:
-            given[name] = os.environ.get(f"DORA_{name.upper()}") or None
+    for name, value in settings_in_doras_variables().items():
+        given[name] = given[name] or value
     return load_settings(**given)

@@ -4,7 +4,9 @@ import os
 import sys
 
 from gridlib.compat.names import populate
+from gridlib.compat.spellings import add_to_mains_and_xps
 
+add_to_mains_and_xps()  # A child process has this folder on its path without `install`.
 populate(sys.modules[__name__])
 
 # For the Python processes that the project starts.

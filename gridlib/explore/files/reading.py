@@ -11,7 +11,7 @@ from pathlib import Path
 from ...errors import UsageError
 from ...mains.base import Main
 from ...mains.command import command_main
-from ...mains.subprogram import Scraper
+from ...mains.command.subprogram import Scraper
 from ...mains.wandb import WandbCommand
 from ...settings import load_settings
 from ..explorer import Explorer

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...errors import UsageError, refuse_unknown
-from ...mains.subprogram import Scraper
+from ...mains.command.subprogram import Scraper
 from ...mains.wandb import USUAL_COMMAND, WandbMain
 from ...search.space import Trial, drawn_points
 from ...stopping.rule import MOST_RUNGS, Rule, check_between

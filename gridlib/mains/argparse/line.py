@@ -10,7 +10,7 @@ from .values import CONVERTED
 
 
 @dataclass
-class Part:
+class Use:
     """The words for one use of one argument."""
 
     level: int
@@ -31,18 +31,18 @@ class Part:
         return takes_more and not (len(self.words) == 1 and "=" in self.words[0])
 
 
-def in_order(parser: Parser, parts: Sequence[Part], command: Sequence[str]) -> list[str]:
+def in_order(parser: Parser, uses: Sequence[Use], command: Sequence[str]) -> list[str]:
     """One parser's words. `command` is its sub-command, if it has one."""
     slots = positionals_of(parser)
-    bare = [word for slot in slots for part in parts if part.action is slot for word in part.words]
-    others = [part for part in parts if part.words and part.action not in slots]
-    options = [part for part in others if part.words[0] != "--"]
-    tail = [word for part in others if part.words[0] == "--" for word in part.words]
+    bare = [word for slot in slots for use in uses if use.action is slot for word in use.words]
+    others = [use for use in uses if use.words and use.action not in slots]
+    options = [use for use in others if use.words[0] != "--"]
+    tail = [word for use in others if use.words[0] == "--" for word in use.words]
     if bare and any(slot.nargs == argparse.REMAINDER for slot in slots):
         bare, tail = [], bare + tail  # It would swallow the options that came after it.
     elif any(map(is_flag, bare)):
         bare, tail = [], ["--", *bare, *tail[1:]]
     if command or tail[:1] not in ([], ["--"]):  # A list's flag must not swallow those.
-        options.sort(key=lambda part: not part.is_open_ended)
-    options.sort(key=lambda part: getattr(part.action, "nargs", None) == argparse.REMAINDER)
-    return [*bare, *(word for part in options for word in part.words), *tail, *command]
+        options.sort(key=lambda use: not use.is_open_ended)
+    options.sort(key=lambda use: getattr(use.action, "nargs", None) == argparse.REMAINDER)
+    return [*bare, *(word for use in options for word in use.words), *tail, *command]

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...errors import UsageError, unknown
 from ..delivery import Argument, Spelling, arrives
-from .line import Part, in_order
+from .line import Use, in_order
 from .lookup import (
     Parser,
     action_of_word,
@@ -23,7 +23,7 @@ from .lookup import (
 from .parsing import parse_alone
 from .values import CONVERTED, words_for
 
-_Item = Part | tuple[str, Any]
+_Item = Use | tuple[str, Any]
 """Words that were given as such, or a keyword with its value."""
 
 
@@ -47,22 +47,22 @@ class _Speller:
         self._parsers = [parser]
         """The parser, and those of the sub-commands that are chosen so far."""
         self._commands: list[str] = []
-        self._parts: list[Part] = []
+        self._uses: list[Use] = []
         self._constants: dict[str, Any] = {}
 
     def spell(self, arguments: Sequence[Argument]) -> Spelling:
         items = self._without_commands(arguments)
         self._name_positionals(items)
         for item in items:
-            if isinstance(item, Part):
+            if isinstance(item, Use):
                 self._add_words(item)
             else:
                 self._add_keyword(*item)
         argv = []
         for level, parser in enumerate(self._parsers):
-            parts = [part for part in self._parts if part.level == level]
-            argv += in_order(parser, parts, self._commands[level : level + 1])
-        last = {part.dest: part.value for part in self._parts if part.dest}
+            uses = [use for use in self._uses if use.level == level]
+            argv += in_order(parser, uses, self._commands[level : level + 1])
+        last = {use.dest: use.value for use in self._uses if use.dest}
         declared = {dest: value for dest, value in last.items() if value is not CONVERTED}
         return Spelling(argv, self._constants | declared)
 
@@ -78,11 +78,11 @@ class _Speller:
             else:
                 items.append(self._read(argument, rest))
         # An inner sub-command may have been named before the outer one.
-        return [item for item in items if isinstance(item, Part) or not self._choose(*item)]
+        return [item for item in items if isinstance(item, Use) or not self._choose(*item)]
 
-    def _read(self, word: str, rest: list[Argument]) -> Part:
-        """The part that begins with `word`, whose values are taken off the end of `rest`."""
-        part = Part(len(self._commands), [word])
+    def _read(self, word: str, rest: list[Argument]) -> Use:
+        """The use of an argument that begins with `word`. Its values are taken off `rest`."""
+        use = Use(len(self._commands), [word])
         slots = positionals_of(self._parsers[-1])
         nargs: int | str | None = 0
         if word == "--" or (not is_flag(word) and slots and slots[0].nargs == argparse.REMAINDER):
@@ -90,17 +90,17 @@ class _Speller:
         elif is_flag(word):
             for level, parser in enumerate(self._parsers):
                 if action := action_of_word(parser, word):
-                    part.level, part.action = level, action
-            is_joined = part.action and word[1] != "-" and word not in part.action.option_strings
+                    use.level, use.action = level, action
+            is_joined = use.action and word[1] != "-" and word not in use.action.option_strings
             if not ("=" in word or is_joined):
-                nargs = part.action.nargs if part.action else "*"
+                nargs = use.action.nargs if use.action else "*"
         most = nargs if isinstance(nargs, int) else 1 if nargs in (None, "?") else math.inf
-        while len(part.words) <= most and rest and isinstance(following := rest[-1], str):
+        while len(use.words) <= most and rest and isinstance(following := rest[-1], str):
             is_command = most == math.inf and self._level_of(following) is not None
             if nargs != argparse.REMAINDER and (is_flag(following) or is_command):
                 break
-            part.words.append(str(rest.pop()))
-        return part
+            use.words.append(str(rest.pop()))
+        return use
 
     def _level_of(self, command: str) -> int | None:
         """The deepest level that has such a sub-command."""
@@ -135,23 +135,23 @@ class _Speller:
 
     def _name_positionals(self, items: list[_Item]) -> None:
         """Bare words fill the places that keywords leave. If those are too few, they compete."""
-        keys = {name_of(item[0]) for item in items if not isinstance(item, Part)}
-        unnamed = [item for item in items if isinstance(item, Part) and not item.action]
+        keys = {name_of(item[0]) for item in items if not isinstance(item, Use)}
+        unnamed = [item for item in items if isinstance(item, Use) and not item.action]
         for level, parser in enumerate(self._parsers):
-            bare = [part for part in unnamed if part.level == level and not is_flag(part.words[0])]
+            bare = [use for use in unnamed if use.level == level and not is_flag(use.words[0])]
             slots = positionals_of(parser)
             free = [slot for slot in slots if name_of(slot.dest) not in keys]
             if len(free) >= len(bare) or any(slot.nargs not in (None, "?") for slot in free):
                 slots = free
-            for part in bare:
-                part.action = slots[0] if slots else None
+            for use in bare:
+                use.action = slots[0] if slots else None
                 slots = slots[1:] if slots and slots[0].nargs in (None, "?") else slots
 
-    def _add_words(self, part: Part) -> None:
-        if part.action and not part.action.option_strings:
-            self._parts = [p for p in self._parts if not (p.is_keyword and p.dest == part.dest)]
-        part.level = min(part.level, len(self._commands))
-        self._parts.append(part)
+    def _add_words(self, use: Use) -> None:
+        if use.action and not use.action.option_strings:
+            self._uses = [p for p in self._uses if not (p.is_keyword and p.dest == use.dest)]
+        use.level = min(use.level, len(self._commands))
+        self._uses.append(use)
 
     def _add_keyword(self, key: str, value: Any) -> None:
         named = [(level, actions_named(own, key)) for level, own in enumerate(self._parsers)]
@@ -168,20 +168,20 @@ class _Speller:
             elif value and not isinstance(action, argparse._AppendConstAction):
                 value = produced
             else:
-                return self._set_flag(key, Part(level, flag, action, is_keyword=True), value)
+                return self._set_flag(key, Use(level, flag, action, is_keyword=True), value)
         words, produced = words_for(parser, actions, key, value)
         if words and action.option_strings:
             action = action_of_word(parser, words[0]) or action
-        self._parts = [part for part in self._parts if part.dest != action.dest]
-        return self._parts.append(Part(level, words, action, produced, is_keyword=True))
+        self._uses = [use for use in self._uses if use.dest != action.dest]
+        return self._uses.append(Use(level, words, action, produced, is_keyword=True))
 
-    def _set_flag(self, key: str, flag: Part, is_given: bool) -> None:
+    def _set_flag(self, key: str, flag: Use, is_given: bool) -> None:
         """One of several flags that each put a constant in the same destination."""
         parser = self._parsers[flag.level]
-        self._parts = [part for part in self._parts if part.words[:1] != flag.words]
+        self._uses = [use for use in self._uses if use.words[:1] != flag.words]
         if is_given:
-            self._parts.append(flag)
-        elif all(part.dest != flag.dest for part in self._parts):
+            self._uses.append(flag)
+        elif all(use.dest != flag.dest for use in self._uses):
             actions = actions_named(parser, key)
             if arrives(parse_alone(parser, actions, flag.words), parse_alone(parser, actions, [])):
                 raise UsageError(f"Parameter {key!r} is on by default, and no flag turns it off.")

@@ -22,7 +22,7 @@ from .annotations import BUILDABLE, describe, is_own_class
 from .config_classes import ABSENT, Recipe, are_equal, field_of, make, read
 from .parameters import Parameter
 from .pickling import evaluated_hints, restore_hints
-from .resolution import Given, Resolution, Text
+from .resolution import Given, Resolution, Unparsed
 
 
 class FunctionMain(Main):
@@ -93,7 +93,7 @@ class FunctionMain(Main):
                     self._walk([(key, None)])
                     raise UsageError(f"Argument {word!r} needs a value.")
                 text = str(words.pop())
-            given.append((key, Text(text)))
+            given.append((key, Unparsed(text)))
         return given
 
     def _is_switch(self, key: str) -> bool:

@@ -29,7 +29,7 @@ Given = list[tuple[str, Any]]
 """Values in order, each by its dotted name below some parameter. The name "" is that one itself."""
 
 
-class Text(str):
+class Unparsed(str):
     """A value as a command line spells it."""
 
 
@@ -118,7 +118,7 @@ class Resolution:
     def _plain(self, key: str, parameter: Parameter, given: Any) -> Any:
         if given is ABSENT or key == self._ignored:
             return self._default(key, parameter)
-        if type(given) is Text:
+        if type(given) is Unparsed:
             self.words[key], value = given, parameter.parse(key, given)
         else:
             try:
@@ -187,8 +187,8 @@ class Resolution:
     def _spell_whole(self, key: str, value: Any) -> None:
         """A dict, or a list of dicts, stays one word."""
         with contextlib.suppress(TypeError):
-            if isinstance(value, Text | Mapping | list | tuple):
-                text = value if isinstance(value, Text) else to_literal(value)
+            if isinstance(value, Unparsed | Mapping | list | tuple):
+                text = value if isinstance(value, Unparsed) else to_literal(value)
                 self.words = {k: v for k, v in self.words.items() if not k.startswith(f"{key}.")}
                 self.words[key] = text
 
@@ -200,7 +200,7 @@ def _folded(key: str, parameter: Parameter, given: Given) -> tuple[Any, Given]:
     for rest, own in given:
         value = own
         if parameter.holds_classes and not rest:
-            value = from_literal(own) if type(own) is Text else with_recipes(own)
+            value = from_literal(own) if type(own) is Unparsed else with_recipes(own)
         is_container = parameter.container_option(value)
         if rest or (isinstance(value, Mapping) and parameter.classes and not is_container):
             parts += [(rest, own)] if rest else [(str(name), value[name]) for name in value]
@@ -229,7 +229,7 @@ def _fitting_class(key: str, parameter: Parameter, given: Given, may_keep_defaul
         field = fields_of(kind).get(key.partition(".")[0].replace("-", "_"))
         if field is None or typing.get_origin(field.hint) is not typing.Literal:
             return field is not None
-        return (from_literal(value) if type(value) is Text else value) in field.hint.__args__
+        return (from_literal(value) if type(value) is Unparsed else value) in field.hint.__args__
 
     default = parameter.default
     usual: list[type] = [default.kind] if isinstance(default, Recipe) and may_keep_default else []

@@ -19,8 +19,8 @@ from ...experiment.values import nest
 from ...secrets import MARK, file_mode, mark_of, secrets_in
 from ...store.files import replace_file
 from ..command import CommandMain
+from ..command.subprogram import Scraper
 from ..kind import Resolved
-from ..subprogram import Scraper
 from .recording import recorded
 
 USUAL_COMMAND = ("${env}", "${interpreter}", "${program}", "${args}")

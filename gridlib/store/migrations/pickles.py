@@ -11,6 +11,9 @@ from types import ModuleType
 from typing import Any
 
 MOVED = {
+    "gridlib.compat.mains:ArgparseMain": "gridlib.compat.mains:DoraArgparseMain",
+    "gridlib.compat.mains:HydraMain": "gridlib.compat.mains:DoraHydraMain",
+    "gridlib.compat.mains:SlurmConfig": "gridlib.compat.mains:DoraSlurmConfig",
     "gridlib.experiment.checkpoint:on_checkpoint": "gridlib:on_checkpoint",
     "gridlib.experiment.link:Link": "gridlib:Link",
     "gridlib.experiment.ranks:DistribSpec": "gridlib.distrib:DistribSpec",
@@ -19,6 +22,7 @@ MOVED = {
     "gridlib.explore.files.wandb_parameters:Parameter": (
         "gridlib.explore.files.wandb_parameters:WandbParameter"
     ),
+    "gridlib.mains.subprogram:Scraper": "gridlib.mains.command.subprogram:Scraper",
     "gridlib.options:RunGridArgs": "gridlib:RunGridArgs",
     "gridlib.results.sheep:Sheep": "gridlib:Sheep",
     "gridlib.search.rule:Rule": "gridlib.stopping.rule:Rule",

@@ -25,7 +25,7 @@ _DESCRIPTION = re.compile("<.*>")
 """What a record has in the place of a value that JSON cannot hold."""
 
 
-class Reading(Protocol):
+class Account(Protocol):
     """What today's main makes of some arguments."""
 
     delta: list[list[Any]]
@@ -34,11 +34,11 @@ class Reading(Protocol):
     excluded: frozenset[str]
 
 
-Read = Callable[[list[str]], Reading | None]
+Read = Callable[[list[str]], Account | None]
 """It returns None for arguments that the main refuses."""
 
 
-def migrated(record: XPRecord, folder: XPFolder, today: Reading, read: Read) -> XPRecord:
+def migrated(record: XPRecord, folder: XPFolder, today: Account, read: Read) -> XPRecord:
     """`today` is the reading of the record's own arguments. Nothing is written."""
     passed_on = _finished_defaults(record, today, read)
     if _has_run_by_old_rules(folder) and _got_other_values(record, today, passed_on, read):
@@ -70,7 +70,7 @@ def _has_run_by_old_rules(folder: XPFolder) -> bool:
     return first is not None and first.rules < RULES
 
 
-def _finished_defaults(record: XPRecord, today: Reading, read: Read) -> dict[str, Any]:
+def _finished_defaults(record: XPRecord, today: Account, read: Read) -> dict[str, Any]:
     """The values that a config class had computed for its default instance.
 
     0.1 passed those to the constructor, as if they were the defaults of the fields.
@@ -89,7 +89,7 @@ def _finished_defaults(record: XPRecord, today: Reading, read: Read) -> dict[str
 
 
 def _got_other_values(
-    record: XPRecord, today: Reading, passed_on: Mapping[str, Any], read: Read
+    record: XPRecord, today: Account, passed_on: Mapping[str, Any], read: Read
 ) -> bool:
     counted = [key for key in record.config if key not in today.excluded and key != "@command"]
     if any(_was_passed_raw(record, today, key) for key in counted):
@@ -108,7 +108,7 @@ def _got_other_values(
     return any(not _same(before.config.get(key), as_it_ran.config.get(key)) for key in steady)
 
 
-def _was_passed_raw(record: XPRecord, today: Reading, key: str) -> bool:
+def _was_passed_raw(record: XPRecord, today: Account, key: str) -> bool:
     """0.1 did not fill in `{folder}`, unwrap pydantic's `Field`, or build a class from a value."""
     value = record.config[key]
     if _FOLDER.search(str(value)) or value == "<FieldInfo>":
@@ -120,7 +120,7 @@ def _was_passed_raw(record: XPRecord, today: Reading, key: str) -> bool:
     return _has_fields(today.config, key) and not _has_fields(record.config, key)
 
 
-def _is_retold(record: XPRecord, today: Reading, key: str) -> bool:
+def _is_retold(record: XPRecord, today: Account, key: str) -> bool:
     """Whether the program gets the same as it did, and only the account of that is another."""
     if key not in record.config or key in record.interpolations:
         return False
@@ -132,12 +132,12 @@ def _is_retold(record: XPRecord, today: Reading, key: str) -> bool:
     return _is_computed_by_a_class(today, key) and _same(stored, present)
 
 
-def _is_computed_by_a_class(reading: Reading, key: str) -> bool:
+def _is_computed_by_a_class(reading: Account, key: str) -> bool:
     """Hydra's interpolations are computed too, but 0.1 knew those."""
     return key in reading.interpolations and "${" not in str(reading.interpolations[key])
 
 
-def _inputs(account: XPRecord | Reading) -> dict[str, Any]:
+def _inputs(account: XPRecord | Account) -> dict[str, Any]:
     return account.config | account.interpolations
 
 

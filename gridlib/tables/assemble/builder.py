@@ -13,7 +13,7 @@ from ...experiment.placeholders import INPUT, substitute
 from ...experiment.state import State
 from ...experiment.tags import MAIN
 from ...explore.explorer import Explorer
-from ...mains.command_line import left_out
+from ...mains.command.words import left_out
 from ...secrets import hidden, hidden_in_message
 from ...status.status import Status
 from ...store.agenda import Outlook

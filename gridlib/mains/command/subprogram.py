@@ -10,13 +10,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import UsageError
-from ..experiment.attempt.checkpoint import die_of, stopping_signals
-from ..experiment.attempt.link import Link, note_unreadable, push_from_command
-from ..experiment.values import flatten, nest
-from ..metrics.files.cells import Columns, UnreadableMetrics, number_or_text
-from ..metrics.files.json_lines import json_object
-from ..text import without_escapes
+from ...errors import UsageError
+from ...experiment.attempt.checkpoint import die_of, stopping_signals
+from ...experiment.attempt.link import Link, note_unreadable, push_from_command
+from ...experiment.values import flatten, nest
+from ...metrics.files.cells import Columns, UnreadableMetrics, number_or_text
+from ...metrics.files.json_lines import json_object
+from ...text import without_escapes
 
 POLL_S = 0.2
 LONGEST_LINE = 1 << 16

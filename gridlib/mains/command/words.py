@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ..experiment.core import Experiment
-from ..experiment.tags import PARAMS
-from ..experiment.values import plain
-from .literals import from_literal
+from ...experiment.core import Experiment
+from ...experiment.tags import PARAMS
+from ...experiment.values import plain
+from ..literals import from_literal
 
 STYLES = ("--key value", "--flag", "--no-key", "--key=value", "key=value")
 _OPTION = re.compile(r"(--?[^\W\d][^=\s]*)(?:=(.*))?", re.DOTALL)

@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Sequence
 
-from ..backends.slurm import variables
-from ..errors import UsageError
-from ..experiment.attempt.distrib_spec import get_distrib_spec
-from ..store.files import read_tail
+from ...backends.slurm import variables
+from ...errors import UsageError
+from ...experiment.attempt.distrib_spec import get_distrib_spec
+from ...store.files import read_tail
 
 _TORCHRUN = r"torchrun|torch\.distributed\.(?:run|launch)"
 _LAUNCHER = re.compile(

@@ -10,21 +10,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import UsageError, unknown
-from ..experiment.attempt.distrib_spec import get_distrib_spec
-from ..experiment.core import Experiment
-from ..experiment.placeholders import fill, in_this_job, with_folder
-from ..experiment.resources import SlurmConfig
-from ..experiment.tags import PARAMS, join_words, split_words
-from ..experiment.values import nest
-from ..secrets import file_mode
-from ..store.files import replace_file
-from .base import Main
-from .command_line import STYLES, left_out, names_in_words, read, spell
-from .delivery import Argument, Spelling, carried
-from .kind import Resolved
+from ...errors import UsageError, unknown
+from ...experiment.attempt.distrib_spec import get_distrib_spec
+from ...experiment.core import Experiment
+from ...experiment.placeholders import fill, in_this_job, with_folder
+from ...experiment.resources import SlurmConfig
+from ...experiment.tags import PARAMS, join_words, split_words
+from ...experiment.values import nest
+from ...secrets import file_mode
+from ...store.files import replace_file
+from ..base import Main
+from ..delivery import Argument, Spelling, carried
+from ..kind import Resolved
 from .launchers import launcher_variables, starts_ranks, traps_signals
 from .subprogram import Scraper, run_subprogram
+from .words import STYLES, left_out, names_in_words, read, spell
 
 # shlex's own comments would also cut `a=b#c`.
 _COMMENT = re.compile(r"""('[^']*'|"(?:[^"\\]|\\.)*"|\\.)|(?<!\S)#.*""")
