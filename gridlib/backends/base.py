@@ -63,7 +63,7 @@ class Finding(NamedTuple):
     topic: str
     text: str
     settings: dict[str, Any] | None = None
-    """Slurm options that the site should have."""
+    """Resources that the site should have."""
 
 
 def if_visible(launch_folder: str) -> str | None:

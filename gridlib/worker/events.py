@@ -21,11 +21,12 @@ class Events:
             signal.signal(number, lambda number, _: self.seen.add(number))
 
     def wait(self, seconds: float, *descriptors: int) -> None:
-        if self._wakeups in select.select([self._wakeups, *descriptors], [], [], seconds)[0]:
+        ready, _, _ = select.select([self._wakeups, *descriptors], [], [], seconds)
+        if self._wakeups in ready:
             os.read(self._wakeups, 4096)
 
     def await_termination(self, codes: Iterable[int]) -> None:
-        """Slurm signals a job's processes one by one, so a program may die of SIGTERM first."""
+        """A scheduler signals a job's processes in turn, so a program may die of SIGTERM first."""
         deadline = time.monotonic() + 2
         if not {-signal.SIGTERM, 128 + signal.SIGTERM}.isdisjoint(codes):
             while signal.SIGTERM not in self.seen and time.monotonic() < deadline:

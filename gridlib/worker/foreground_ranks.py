@@ -6,14 +6,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping
+from typing import Any
 
 from ..errors import GridlibError
 from ..experiment.attempt.distrib_spec import XP_VARIABLE
 from ..experiment.core import Experiment
 from ..settings import launch_dir
 from ..store.files import last_line
-from .exits import KILL_WAIT_S, rendezvous
-from .forked_ranks import Place
+from .exits import KILL_WAIT_S
+from .places import places_on_one_host, rendezvous
 
 LAUNCH_VARIABLE = "GRIDLIB_LAUNCHED_IN"
 """A rank may work in a snapshot, but `to_absolute_path` starts from the user's own folder."""
@@ -24,24 +25,20 @@ def run_attached(
 ) -> None:
     """Raises when the first rank fails, after stopping the others."""
     attempt = xp.files.last_attempt_number()
-    shared = {**os.environ, **env, **rendezvous("127.0.0.1"), XP_VARIABLE: str(xp.folder)}
+    shared = {**os.environ, **env, **rendezvous(), XP_VARIABLE: str(xp.folder)}
     shared[LAUNCH_VARIABLE] = str(launch_dir())
     command = [sys.executable, "-u", "-m", "gridlib", "run", "--from-sig", xp.sig, "--", *xp.words]
     with contextlib.ExitStack() as stack:
-        ranks = []
-        for rank in range(size):
-            log = stack.enter_context(xp.files.log_file(attempt, rank).open("ab")) if rank else None
-            process = subprocess.Popen(
-                command,
-                cwd=folder,
-                env=shared | Place(rank, size, rank, size).variables(),
-                stdin=subprocess.DEVNULL if rank else None,
-                stdout=log,
-                stderr=log,
-            )
-            ranks.append(process)
-            stack.callback(_stop, process)
-        while not any(codes := [process.poll() for process in ranks]) and None in codes:
+        processes = []
+        for place in places_on_one_host(size):
+            streams: dict[str, Any] = {}
+            if place.rank:
+                log = stack.enter_context(xp.files.log_file(attempt, place.rank).open("ab"))
+                streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            variables = shared | place.variables()
+            processes.append(subprocess.Popen(command, cwd=folder, env=variables, **streams))
+            stack.callback(_stop, processes[-1])
+        while not any(codes := [process.poll() for process in processes]) and None in codes:
             time.sleep(0.02)
     # A rank that fails usually takes the first with it, whose error is on the terminal anyway.
     for rank, code in reversed(list(enumerate(codes))):

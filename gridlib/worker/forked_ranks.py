@@ -12,26 +12,12 @@ from dataclasses import dataclass
 
 from .events import Events, LineReader
 from .exits import KILL_WAIT_S, RankExit
+from .places import RANK_VARIABLES, Place
 from .task import Task
 from .user_process import start_program
 
 EXIT_WAIT_S = 60
 """How long a program that has raised may take to end, as when a thread of its keeps it."""
-
-_RANK_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
-
-
-@dataclass(frozen=True)
-class Place:
-    rank: int
-    world_size: int
-    local_rank: int
-    local_size: int
-
-    def variables(self) -> dict[str, str]:
-        """As torchrun sets them. A lone process gets none, or libraries would look for others."""
-        values = map(str, vars(self).values())
-        return dict(zip(_RANK_VARIABLES, values, strict=True)) if self.world_size > 1 else {}
 
 
 @dataclass
@@ -39,7 +25,7 @@ class _Child:
     place: Place
     lifeline: int
     reports: LineReader
-    failed: float | None = None
+    failed_at: float | None = None
     error: str = ""
 
 
@@ -56,11 +42,14 @@ class ForkedRanks:
         self._kill_at = math.inf
         for place in places:
             ours, theirs = (end.detach() for end in socket.socketpair())
-            if (pid := os.fork()) == 0:
+            pid = os.fork()
+            if pid == 0:
                 events.close()
                 for descriptor in (ours, *(child.lifeline for child in self._children.values())):
                     os.close(descriptor)
-                _export(place)
+                for name in RANK_VARIABLES:
+                    os.environ.pop(name, None)
+                os.environ.update(place.variables())
                 start_program(task, attempt, place.rank, theirs)
             with contextlib.suppress(OSError):  # Whichever of the two processes is first does it.
                 os.setpgid(pid, pid)
@@ -72,15 +61,16 @@ class ForkedRanks:
         for pid, child in list(self._children.items()):
             ended, status = os.waitpid(pid, os.WNOHANG)
             for line in child.reports.lines():
-                child.failed, child.error = json.loads(line)
-            hangs = child.failed is not None and time.time() > child.failed + EXIT_WAIT_S
+                child.failed_at, child.error = json.loads(line)
+            hangs = child.failed_at is not None and time.time() > child.failed_at + EXIT_WAIT_S
             if ended or hangs or time.monotonic() > self._kill_at:
                 _signal_group(pid, signal.SIGKILL)  # What it leaves behind ends with it.
             if ended:
                 del self._children[pid]
                 os.close(child.lifeline)
-                code, place = os.waitstatus_to_exitcode(status), child.place
-                when = child.failed or time.time()
+                code = os.waitstatus_to_exitcode(status)
+                when = child.failed_at or time.time()
+                place = child.place
                 self.exits.append(RankExit(place.rank, place.world_size, code, child.error, when))
         return not self._children
 
@@ -105,9 +95,3 @@ class ForkedRanks:
 def _signal_group(leader: int, number: int) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, number)
-
-
-def _export(place: Place) -> None:
-    for name in _RANK_VARIABLES:
-        os.environ.pop(name, None)
-    os.environ.update(place.variables())

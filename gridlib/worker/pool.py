@@ -1,110 +1,141 @@
-"""The slot pool: it starts XPs as slots come free, on this machine or inside a packed job."""
+"""The slot pool: it forks a supervisor for each XP, on this machine or inside a packed job."""
 
 import contextlib
 import gc
 import os
+import signal
 from collections.abc import Sequence
+from typing import NoReturn
 
 from ..errors import StoreError
-from ..experiment.attempt.claim import this_host
-from ..experiment.attempt.outcome import FINAL, Outcome
-from ..experiment.attempt.waking import wake
+from ..experiment.attempt.claim import Claim, this_host
+from ..experiment.attempt.outcome import Outcome
 from ..store.locks import close_locks, release
+from ..text import summarize
 from .events import Events
-from .preloading import preload
+from .exits import failure_of
+from .forked_ranks import ForkedRanks
+from .loading import preload
+from .places import places_on_one_host, rendezvous
 from .slots import Grant, Slots, gpu_variable, machine_cores, machine_cpus
-from .supervisor import supervise
+from .supervisor import Supervisor, wake_grids
 from .task import Task
 from .user_process import fork_is_safe
 
 POLL_S = 0.2
+SUPERVISOR_POLL_S = 0.25
+PASS_ON_WARNING = signal.SIGVTALRM
+STOP_NOW = signal.SIGALRM
+"""A packed job sends these two to its supervisors. They cannot be taken for the warning itself."""
 
 
 class Pool:
     """Its children leave by SystemExit, so no caller may hold a `finally` or `with`."""
 
-    in_a_job = False
-
-    def __init__(self, tasks: Sequence[Task], slots: Slots, locks: list[int]) -> None:
+    def __init__(
+        self, tasks: list[Task], slots: Slots, workers: int | None, locks: list[int], in_a_job: bool
+    ) -> None:
         """`locks` are the pool's own, which its children must not keep."""
-        self.tasks = tasks
         self.locks = locks
         self.running: dict[int, Task] = {}
+        """By their supervisors' pids."""
         self._slots = slots
-        # Numerical libraries would each take every core, and slow all XPs down.
-        side_by_side = min(slots.capacity(self.workers()), len(tasks))
+        self._in_a_job = in_a_job
+        side_by_side = min(slots.capacity(workers), len(tasks))
         self._gpu_share = slots.gpu_share(side_by_side)
+        # Numerical libraries would each take every core, and slow all XPs down.
         threads = min(slots.cpus_asked or machine_cpus() // side_by_side, machine_cpus())
         os.environ.setdefault("OMP_NUM_THREADS", str(max(1, threads)))
         gc.freeze()  # Or each XP would walk the pool's objects as it exits. The user's come later.
-        if (
-            tasks[1:]
-            and tasks[0].resources.preload
-            and slots.ranks(slots.gpus) == 1
-            and fork_is_safe()
-        ):
-            preload(tasks[0], lambda: any(task.is_due() for task in tasks))
-        self.events = self.listen()
-
-    def listen(self) -> Events:
-        return Events()
-
-    def workers(self) -> int | None:
-        raise NotImplementedError
-
-    def job_id(self, task: Task) -> str:
-        raise NotImplementedError
+        can_share_an_import = len(tasks) > 1 and slots.ranks(slots.gpus) == 1 and fork_is_safe()
+        if tasks[0].resources.preload and can_share_an_import:
+            preload(tasks)
+        self._closing_signals = [signal.SIGTERM, tasks[0].warning] if in_a_job else []
+        self.events = Events(*self._closing_signals)
 
     def is_open(self) -> bool:
+        """A job that is about to end starts no further XP."""
+        return self.events.seen.isdisjoint(self._closing_signals)
+
+    def start(self, task: Task, job_id: str, workers: int | None) -> bool:
+        """False if there is no room for it yet."""
+        grant = self._slots.take(workers)
+        if grant is None:
+            return False
+        pid = os.fork()
+        if pid == 0:
+            self._run_child(task, job_id, grant)
+        self.running[pid] = task
+        close_locks(*grant.locks)  # The child has them.
         return True
-
-    def start_all(self) -> None:
-        for task in self.tasks:
-            while self.is_open() and task.is_due():
-                if grant := self._slots.take(self.workers()):
-                    self._start(task, grant)
-                    break
-                self.wait()
-
-    def await_all(self) -> None:
-        while self.running:
-            self.wait()
 
     def wait(self, *descriptors: int) -> None:
         self.events.wait(POLL_S, *descriptors)
         for pid in list(self.running):
             has_ended, status = os.waitpid(pid, os.WNOHANG)
             if has_ended:
-                self._note_silent_death(task := self.running.pop(pid), pid)
-                if status and self.is_open():  # It did not get as far as its own pass.
-                    wake(task.store, [task.sig])
+                task = self.running.pop(pid)
+                if self._in_a_job:
+                    _note_silent_death(task, pid)
+                if status and self.is_open():
+                    wake_grids([task], supervisor_died=True)
 
-    def _start(self, task: Task, grant: Grant) -> None:
-        if pid := os.fork():
-            self.running[pid] = task
-            close_locks(*grant.locks)  # The child has them.
-            return
+    def _run_child(self, task: Task, job_id: str, grant: Grant) -> NoReturn:
         self.events.close()
         close_locks(*self.locks)
-        if grant.gpus or (task.resources.gpus == 0 and not self.in_a_job):
+        if grant.gpus or (task.resources.gpus == 0 and not self._in_a_job):
             os.environ[gpu_variable()] = ",".join(grant.gpus)
         all_cores = machine_cores()
         _pin(task, grant.cores)
-        ranks = self._slots.ranks(len(grant.gpus))
-        supervise(task, self.job_id(task), ranks, self._gpu_share, self.in_a_job)
+        events = Events(signal.SIGTERM, task.warning, PASS_ON_WARNING, STOP_NOW)
+        if claim := task.claim(job_id, self._gpu_share):
+            try:
+                self._supervise(task, claim, events, self._slots.ranks(len(grant.gpus)))
+            except Exception as error:  # Or only the pool's log would tell, and the XP be lost.
+                claim.finish(Outcome.FAILED, cause=f"its supervisor failed: {summarize(error)}")
+                raise
         release(*grant.locks)
         _pin(task, all_cores)  # Later stages descend from this process.
-        if task.outcome() in FINAL:
-            wake(task.store, [task.sig])
+        wake_grids([task])
         os._exit(0)
 
-    def _note_silent_death(self, task: Task, pid: int) -> None:
-        """The job goes on, so nothing else would show that this XP no longer runs."""
-        with contextlib.suppress(OSError, StoreError):
-            attempt = task.folder.last_attempt() if self.in_a_job else None
-            if attempt and (attempt.outcome, attempt.host, attempt.pid) == (None, this_host(), pid):
-                attempt.outcome, attempt.cause = Outcome.FAILED, "its supervisor was killed"
-                attempt.write(task.folder.attempt_file(attempt.number))
+    def _supervise(self, task: Task, claim: Claim, events: Events, size: int) -> None:
+        supervisor = Supervisor(task, claim)
+        if supervisor.halts_at_once():
+            return
+        if size > 1:
+            os.environ.update(rendezvous())
+        ranks = ForkedRanks(task, claim.attempt.number, places_on_one_host(size), events)
+        # A scheduler sends SIGTERM to the program itself, and decides how long it then has.
+        stop_signals = {STOP_NOW} if self._in_a_job else {STOP_NOW, signal.SIGTERM}
+        while not ranks.poll():
+            if PASS_ON_WARNING in events.seen and task.warning not in events.seen:
+                events.seen.add(task.warning)
+                ranks.warn()
+            has_crashed = any(exit.code for exit in ranks.exits)
+            supervisor.poll(ranks, must_stop=has_crashed or bool(events.seen & stop_signals))
+            events.wait(SUPERVISOR_POLL_S)
+        if self._in_a_job and not ranks.is_stopping:
+            events.await_termination(exit.code for exit in ranks.exits)
+        signalled = signal.SIGTERM in events.seen or task.warning in events.seen
+        match supervisor.finish(ranks.exits, signalled):
+            case Outcome.FAILED:
+                claim.finish(Outcome.FAILED, **failure_of(claim, ranks.exits)._asdict())
+            case Outcome.CANCELLED:
+                claim.finish(Outcome.CANCELLED)
+            case Outcome.INTERRUPTED:  # Outside a scheduler's job, nothing would start it again.
+                outcome = Outcome.INTERRUPTED if self._in_a_job else Outcome.FAILED
+                claim.finish(outcome, cause="its job was stopped")
+
+
+def _note_silent_death(task: Task, pid: int) -> None:
+    """The job goes on, so nothing else would show that this XP no longer runs."""
+    with contextlib.suppress(OSError, StoreError):
+        attempt = task.folder.last_attempt()
+        if attempt and not attempt.outcome and attempt.host == this_host() and attempt.pid == pid:
+            attempt.outcome = Outcome.FAILED
+            attempt.cause = "its supervisor was killed"
+            attempt.write(task.folder.attempt_file(attempt.number))
 
 
 def _pin(task: Task, cores: Sequence[int]) -> None:

@@ -1,69 +1,58 @@
-"""The supervisor of an attempt that a pool has started."""
+"""What every supervisor does, whether it is a scheduler's job or a pool's child.
 
-import os
-import signal
+Each takes the same steps, in this order: `Task.claim`, `Supervisor`, `poll` while the ranks run,
+`finish`, and `wake_grids`.
+"""
 
+from collections.abc import Sequence
+
+from ..experiment.attempt import waking
 from ..experiment.attempt.claim import Claim
-from ..experiment.attempt.outcome import Outcome
-from ..experiment.attempt.waking import wake_at_start
+from ..experiment.attempt.outcome import FINAL, Outcome
 from ..metrics.files.follower import MetricsFollower
-from ..text import summarize
-from .events import Events
-from .exits import failure, rendezvous, succeeded
-from .forked_ranks import ForkedRanks, Place
-from .racing.halting import Halter
+from .exits import RankExit, succeeded
+from .racing.halting import Halter, Ranks
 from .task import Task
 
-POLL_S = 0.25
-PASS_ON_WARNING, STOP_NOW = signal.SIGVTALRM, signal.SIGALRM
-"""A packed job's pool sends these. They cannot be taken for the warning itself."""
+
+class Supervisor:
+    """It serves one attempt: it copies the program's metrics, and obeys cancels and races."""
+
+    def __init__(self, task: Task, claim: Claim) -> None:
+        waking.wake_at_start(task.store, task.sig)
+        self._claim = claim
+        self._metrics = MetricsFollower(claim, task.batch.metrics_from)
+        self._halter = Halter(task, claim)
+
+    def halts_at_once(self) -> bool:
+        """Whether a race has ended the attempt before its program starts."""
+        return self._halter.halts_at_once()
+
+    def poll(self, ranks: Ranks, must_stop: bool) -> None:
+        if self._claim.revoked() or must_stop:
+            ranks.stop(at_once=self._claim.displaced())
+        self._metrics.poll()
+        if not self._metrics.problem:  # A race must not judge it by a part of its metrics.
+            self._halter.poll(ranks)
+
+    def finish(self, exits: Sequence[RankExit], signalled: bool) -> Outcome | None:
+        """Record the end of a program that ran as far as it should, and return None.
+
+        Any other outcome is returned. The caller records it, since it knows more of the cause.
+        """
+        has_succeeded = succeeded(exits)
+        self._metrics.finish(has_succeeded)
+        if not self._metrics.problem and self._halter.finish(has_succeeded, signalled):
+            return None
+        outcome = self._claim.outcome(has_succeeded, signalled)
+        if outcome is not Outcome.COMPLETED:
+            return outcome
+        self._metrics.complete()
+        return None
 
 
-def supervise(task: Task, job_id: str, size: int, gpus: float, in_a_job: bool) -> None:
-    events = Events(signal.SIGTERM, task.warning, PASS_ON_WARNING, STOP_NOW)
-    claim = task.claim(job_id, gpus)
-    if claim is None:
-        return
-    try:
-        _see_through(task, claim, events, size, in_a_job)
-    except Exception as error:  # Or only the pool's log would tell, and the XP would be lost.
-        claim.finish(Outcome.FAILED, cause=f"its supervisor failed: {summarize(error)}")
-        raise
-
-
-def _see_through(task: Task, claim: Claim, events: Events, size: int, in_a_job: bool) -> None:
-    wake_at_start(task.store, task.sig)
-    follower = MetricsFollower(claim, task.batch.metrics_from)
-    if (halter := Halter(task, claim)).halts_at_once():
-        return
-    if size > 1:
-        os.environ.update(rendezvous("127.0.0.1"))
-    places = [Place(rank, size, rank, size) for rank in range(size)]
-    ranks = ForkedRanks(task, claim.attempt.number, places, events)
-    while not ranks.poll():
-        if PASS_ON_WARNING in events.seen and task.warning not in events.seen:
-            events.seen.add(task.warning)
-            ranks.warn()
-        # Slurm sends SIGTERM to the program itself, and decides how long it then has.
-        told = STOP_NOW in events.seen or (signal.SIGTERM in events.seen and not in_a_job)
-        if claim.revoked() or told or any(exit.code for exit in ranks.exits):
-            ranks.stop(at_once=claim.displaced())
-        follower.poll()
-        if not follower.problem:  # A race must not judge it by a part of its metrics.
-            halter.poll(ranks)
-        events.wait(POLL_S)
-    if in_a_job and not ranks.is_stopping:
-        events.await_termination(exit.code for exit in ranks.exits)
-    follower.finish(succeeded(ranks.exits))
-    signalled = not events.seen.isdisjoint([signal.SIGTERM, task.warning])
-    if not follower.problem and halter.finish(succeeded(ranks.exits), signalled):
-        return
-    match outcome := claim.outcome(succeeded(ranks.exits), signalled):
-        case Outcome.COMPLETED:
-            follower.complete()
-        case Outcome.FAILED:
-            claim.finish(outcome, **failure(claim, ranks.exits))
-        case Outcome.INTERRUPTED:  # Outside a scheduler's job, nothing would start it again.
-            claim.finish(outcome if in_a_job else Outcome.FAILED, cause="its job was stopped")
-        case _:
-            claim.finish(outcome)
+def wake_grids(tasks: Sequence[Task], supervisor_died: bool = False) -> None:
+    """A job's last step: run a pass for each grid that waits for one of its ended XPs."""
+    ended = [task.sig for task in tasks if supervisor_died or task.outcome() in FINAL]
+    if ended:
+        waking.wake(tasks[0].store, ended)

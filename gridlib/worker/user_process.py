@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import importlib
-import inspect
 import json
 import os
 import pkgutil
@@ -12,32 +11,24 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator
-from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import NoReturn
 
-from ..code.recording import begin_imports
 from ..errors import DriftError, GridlibError, StoreError
-from ..experiment.attempt.checkpoint import WARNING_VARIABLE
 from ..experiment.attempt.distrib_spec import XP_VARIABLE
-from ..experiment.attempt.running import RUNNING_VARIABLE
 from ..experiment.core import Experiment
 from ..experiment.environment import reads_the_environment, variable_of
 from ..experiment.identity import MAIN_KEY, drifted_values, up_to_date
 from ..experiment.values import same
-from ..mains import base  # noqa: F401  Every program needs it, so it is imported before the fork.
 from ..mains.program import Program
 from ..secrets import MARK, hidden_in_message
 from ..store.batches import Batch
 from ..store.layout import Store
 from ..store.locks import keep_locks_from_children
-from ..store.migrations.pickles import unpickled
 from ..text import summarize
-from .submitted_code import enter_code, enter_folder
+from .loading import load_main
+from .repeat import repeatable
 from .task import Task, tasks_of, worker_arguments
-
-_loaded: list[Program] = []
 
 
 def fork_is_safe() -> bool:
@@ -69,6 +60,11 @@ def _run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
     pid = os.getpid()
     atexit.register(_keep_modules)
     secrets = task.secrets()
+
+    def report(summary: str) -> None:
+        if os.getpid() == pid:  # What the program has forked does not speak for it.
+            os.write(lifeline, json.dumps([time.time(), summary]).encode() + b"\n")
+
     try:
         _redirect(log)
         if secrets:  # Many programs print their config.
@@ -79,49 +75,16 @@ def _run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
         with repeatable():
             program = load_main(task)
             program.run(_rebuild_xp(task, program), task.batch)
+    except SystemExit as exit:
+        if exit.code not in (None, 0):
+            report("")
+        raise
     except BaseException as error:
-        asked = isinstance(error, SystemExit)
-        if os.getpid() == pid and not (asked and error.code in (None, 0)):  # type: ignore[attr-defined]
-            summary = "" if asked else summarize(error, secrets)
-            os.write(lifeline, json.dumps([time.time(), summary]).encode() + b"\n")
-        if asked:
-            raise
+        report(summarize(error, secrets))
         print_user_error(error)
         sys.exit(1)
     # Not os._exit: the program's open files and exit handlers need a normal end.
     sys.exit(0)
-
-
-@contextlib.contextmanager
-def repeatable() -> Iterator[None]:
-    """Give the program a command line that runs it again, in place of gridlib's own.
-
-    That is how Lightning starts its other ranks. Each library looks for it in another place.
-    """
-    module = sys.modules["__main__"]
-    before = module.__spec__, sys.argv, sys.orig_argv
-    script = str(Path(__file__).with_name("repeat") / "__main__.py")
-    module.__spec__ = ModuleSpec(f"{__package__}.repeat.__main__", None, origin=script)
-    sys.argv = [script, *sys.argv[1:]]
-    sys.orig_argv = [sys.executable, *sys.argv]
-    try:
-        yield
-    finally:
-        module.__spec__, sys.argv, sys.orig_argv = before
-
-
-def load_main(task: Task, is_for_many: bool = False) -> Program:
-    """Once in a process: an XP that is forked from a pool may find it done."""
-    if _loaded:
-        if task.work_folder:
-            enter_folder(task.work_folder.like(os.getcwd()))
-    else:
-        os.environ.pop(RUNNING_VARIABLE, None)  # The launcher may itself have been an XP.
-        os.environ[WARNING_VARIABLE] = task.warning.name
-        os.environ.update({name: str(value) for name, value in task.resources.env.items()})
-        enter_code(task.store, task.batch, None if is_for_many else task.work_folder)
-        _loaded.append(_import_main(task))
-    return _loaded[0]
 
 
 def _keep_modules() -> None:
@@ -136,27 +99,11 @@ def _reseed() -> None:
             sys.modules[module].seed()
 
 
-def _import_main(task: Task) -> Program:
-    begin_imports()
-    for preload in task.batch.preloads:
-        pkgutil.resolve_name(preload)()
-    if task.batch.main is None:
-        program = Program(unpickled(task.store.batch(task.batch.token).main_file.read_bytes()))
-        # pickle, and so multiprocessing, looks the script's own functions and classes up there.
-        if program.function.__module__ == "__main__":
-            defined = inspect.unwrap(program.function).__globals__.items()
-            vars(sys.modules["__main__"]).update(item for item in defined if item[0][:2] != "__")
-    else:
-        program = Program(pkgutil.resolve_name(task.batch.main))
-    program.pin(task.store)
-    return program
-
-
 def print_user_error(error: BaseException) -> None:
     """The traceback, from the first frame that is the user's."""
-    own = (f"{Path(__file__).parents[1]}/", "<frozen ", importlib.__file__, pkgutil.__file__)
+    ours = (f"{Path(__file__).parents[1]}/", "<frozen ", importlib.__file__, pkgutil.__file__)
     trace = error.__traceback__
-    while trace and trace.tb_frame.f_code.co_filename.startswith(own):
+    while trace and trace.tb_frame.f_code.co_filename.startswith(ours):
         trace = trace.tb_next
     if trace is None and not isinstance(error, GridlibError | ImportError | SyntaxError):
         trace = error.__traceback__
@@ -204,14 +151,10 @@ def _is_left_to_the_job(xp: Experiment, key: str, launched: object) -> bool:
 
 def _redirect(log: Path) -> None:
     log.parent.mkdir(exist_ok=True)
-    for path, flags, targets in (
-        (os.devnull, os.O_RDONLY, [0]),
-        (log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, [1, 2]),
-    ):
-        descriptor = os.open(path, flags, 0o666)
-        for target in targets:
-            os.dup2(descriptor, target)
-        os.close(descriptor)
+    with open(os.devnull, "rb") as nothing, log.open("ab") as output:
+        os.dup2(nothing.fileno(), 0)
+        os.dup2(output.fileno(), 1)
+        os.dup2(output.fileno(), 2)
 
 
 def _die_with_parent(lifeline: int) -> None:

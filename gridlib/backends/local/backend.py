@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -24,7 +25,10 @@ from ..base import Finding, Gone, JobReport, Ticket, if_visible
 class LocalBackend:
     name = "local"
     title = "The local queue"
-    requeues, has_workers, has_guards, interval_s = False, True, False, (0.5, 0.5)
+    requeues = False
+    has_workers = True
+    has_guards = False
+    interval_s = (0.5, 0.5)
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
@@ -44,9 +48,8 @@ class LocalBackend:
         if gpus == (resources.gpus or 0):
             return [], ""
         have = f"only {gpus}" if gpus else "no GPU"
-        return [
-            f"gpus={resources.gpus} was asked, but this machine has {have}; running anyway."
-        ], ""
+        note = f"gpus={resources.gpus} was asked, but this machine has {have}; running anyway."
+        return [note], ""
 
     def submit(self, batch: Batch, resources: SlurmConfig, after: Batch | None) -> str:
         folder = self._store.batch(batch.token)
@@ -90,14 +93,9 @@ class LocalBackend:
         """There is none."""
 
     def poll(self, tickets: Sequence[Ticket]) -> list[JobReport | None]:
-        tokens = {batch.token for batch, *_ in tickets}
+        tokens = {ticket.batch.token for ticket in tickets}
         alive = {token for token in tokens if is_held(self._store.batch(token).pool_lock)}
-        return [
-            JobReport(State.PENDING, [batch.job_id_of(index or 0)])
-            if batch.token in alive
-            else None
-            for batch, index, _ in tickets
-        ]
+        return [_queued(ticket) if ticket.batch.token in alive else None for ticket in tickets]
 
     def explain(self, jobs: Sequence[Gone]) -> list[JobReport | None]:
         """The pool died before their turn, as in a reboot, so the next launch queues them again."""
@@ -105,10 +103,9 @@ class LocalBackend:
         return [JobReport(State.WAITING, (), errors(job.ticket.batch.token)) for job in jobs]
 
     def _error_of(self, token: str) -> str:
-        lines = read_tail(log := self._store.batch(token).pool_log).splitlines()
-        starts = [number for number, line in enumerate(lines) if line.startswith("Traceback")]
-        after = (line for line in lines[starts[-1] + 1 :] if line[:1].strip()) if starts else ()
-        return next((f"the local queue failed: {line} (see {log})" for line in after), "")
+        log = self._store.batch(token).pool_log
+        errors = re.findall(r"^Traceback.*\n(?: .*\n)*(\S.*)", read_tail(log), re.MULTILINE)
+        return f"the local queue failed: {errors[-1]} (see {log})" if errors else ""
 
     def cancel(self, jobs: Sequence[tuple[Batch, str]]) -> None:
         """Each supervisor sees the mark and stops its own children, so no pid is ever trusted."""
@@ -118,3 +115,7 @@ class LocalBackend:
 
     def cures(self, refusal: str) -> list[str]:
         return []
+
+
+def _queued(ticket: Ticket) -> JobReport:
+    return JobReport(State.PENDING, [ticket.batch.job_id_of(ticket.position or 0)])

@@ -4,19 +4,17 @@ Each batch has a pool of its own, which inherits its launcher's environment, so 
 it is ever written down. The pools of one store and host take turns, and share its slots.
 """
 
-import contextlib
 import functools
 import os
 
-from ...errors import StoreError
 from ...experiment.attempt.claim import this_host
 from ...store.batches import Batch
-from ...store.files import stamp
+from ...store.files import Stamp, stamp
 from ...store.layout import Store
 from ...store.locks import hold, release
 from ...worker.pool import Pool
 from ...worker.slots import Slots
-from ...worker.task import Task, tasks_of
+from ...worker.task import tasks_of
 
 
 def run(store: Store, batch: Batch, alive_lock: int) -> int:
@@ -28,25 +26,31 @@ def run(store: Store, batch: Batch, alive_lock: int) -> int:
     turn = hold(lock_file("turn"), wait=True)
     assert turn is not None
     tasks = tasks_of(store, batch, range(len(batch.sigs)))
-    pool = Queue(tasks, Slots(tasks[0].resources, lock_file), [alive_lock, turn])
-    pool.start_all()
-    release(pool.locks.pop())
-    pool.await_all()
+    limit = _WorkerLimit(store, batch)
+    slots = Slots(tasks[0].resources, lock_file)
+    pool = Pool(tasks, slots, limit.now(), [alive_lock, turn], in_a_job=False)
+    for task in tasks:
+        while task.is_due() and not pool.start(task, batch.job_id_of(task.index), limit.now()):
+            pool.wait()
+    pool.locks.remove(turn)
+    release(turn)
+    while pool.running:
+        pool.wait()
     return 0
 
 
-class Queue(Pool):
-    _manifest_stamp: object = None
+class _WorkerLimit:
+    """Launching again with another number of workers changes the manifest."""
 
-    def job_id(self, task: Task) -> str:
-        return task.batch.job_id_of(task.index)
+    def __init__(self, store: Store, batch: Batch) -> None:
+        self._folder = store.batch(batch.token)
+        self._workers = batch.workers
+        self._stamp: Stamp | None = None
 
-    def workers(self) -> int | None:
-        """The limit as it is now: launching again with another one changes it."""
-        batch = self.tasks[0].batch
-        folder = self.tasks[0].store.batch(batch.token)
-        if (now := stamp(folder.manifest_file)) != self._manifest_stamp:
-            self._manifest_stamp = now
-            with contextlib.suppress(StoreError):
-                batch.workers = (folder.read() or batch).workers
-        return batch.workers
+    def now(self) -> int | None:
+        present = stamp(self._folder.manifest_file)
+        if present != self._stamp:
+            self._stamp = present
+            if batch := Batch.read_if_whole(self._folder.manifest_file):
+                self._workers = batch.workers
+        return self._workers

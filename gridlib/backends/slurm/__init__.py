@@ -1,1 +1,4 @@
-"""Jobs on Slurm. Only this folder knows Slurm's commands, replies and log lines."""
+"""Jobs on a Slurm cluster. Only this package knows Slurm's commands, variables and log lines.
+
+`backend.py` is the launcher's side, and `node/job.py` the job's.
+"""

@@ -5,47 +5,44 @@ import dataclasses
 import functools
 import os
 import re
-import shlex
-import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from ...errors import SchedulerError, UsageError
-from ...experiment.attempt.claim import this_host
-from ...experiment.resources import SlurmConfig, warning_signal
+from ...experiment.resources import SlurmConfig
 from ...experiment.state import State
 from ...secrets import file_mode
 from ...settings import Settings
-from ...store.batches import TOKEN_PATTERN, Batch
-from ...store.files import last_line, read_tail, replace_file
+from ...store.batches import Batch
+from ...store.files import replace_file
 from ...store.layout import Store
-from ...text import brief, count
-from ...worker.task import worker_arguments, worker_python_path
+from ...text import count
 from ..base import Finding, Gone, JobReport, QueueFull, Ticket, TryAgain
 from . import checkup, replies, variables
 from .commands import Slurm
 from .guard_options import guard_config
-from .options import sbatch_options
+from .options import array_options, sbatch_options
 from .replies import JobRow
-from .setup import setup_lines
+from .reports import reports_on, with_its_log, with_token_of
+from .setup import job_command, setup_lines
 
 if TYPE_CHECKING:
     from .executor import ArrayExecutor
-
-_ON_A_NODE = ("RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED", "STOPPED", "STAGE_OUT")
 
 
 class SlurmBackend:
     name = "slurm"
     title = "Slurm"
-    requeues, has_workers, has_guards, interval_s = True, False, True, (2.0, 30.0)
+    requeues = True
+    has_workers = False
+    has_guards = True
+    interval_s = (2.0, 30.0)
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
-        self._timeout_s = settings.slurm_timeout_s
-        self._slurm = Slurm(self._timeout_s)
+        self._slurm = self._on(None)
 
     @functools.cached_property
     def config(self) -> dict[str, str]:
@@ -83,24 +80,23 @@ class SlurmBackend:
                     f"Slurm cannot take the path {path!r}, which has a backslash or a control "
                     "character. Rename that folder."
                 )
-        if taken := [
-            word for word in resources.srun_args if re.match(r"--(output|input)|-[oi]", word)
-        ]:
-            raise UsageError(
-                f"gridlib needs srun's input and output, and keeps the logs itself. Remove "
-                f"{taken[0]} from `srun_args`."
-            )
+        for word in resources.srun_args:
+            if re.match(r"--(output|input)|-[oi]", word):
+                raise UsageError(
+                    f"gridlib needs srun's input and output, and keeps the logs itself. Remove "
+                    f"{word} from `srun_args`."
+                )
         notes = []
         if resources.gpus and resources.gpu_syntax == "none":
-            notes += [
-                f'gpus={resources.gpus} is not asked for, since the setting gpu_syntax is "none".'
-            ]
-        return notes, self._executor(batch, resources, None).script(self._command(batch, resources))
+            cause = 'the setting gpu_syntax is "none"'
+            notes.append(f"gpus={resources.gpus} is not asked for, since {cause}.")
+        executor = self._executor(batch, resources, None)
+        return notes, executor.script(job_command(self._store, batch, resources))
 
     def submit(self, batch: Batch, resources: SlurmConfig, after: Batch | None) -> str:
         folder = self._store.batch(batch.token)
         executor = self._executor(batch, resources, after)
-        script = executor.script(self._command(batch, resources))
+        script = executor.script(job_command(self._store, batch, resources))
         replace_file(folder.script_file, script.encode(), mode=file_mode(batch.resources))
         batch.site = self.config.get("ClusterName")
         if cluster := resources.sbatch.get("clusters") or os.environ.get("SBATCH_CLUSTERS"):
@@ -129,33 +125,48 @@ class SlurmBackend:
         self.submit(batch, dataclasses.replace(resources, sbatch=sbatch), None)
 
     def aim_guard(self, guard: Batch, after: Sequence[Batch]) -> None:
-        own = (
-            batch for batch in after if (batch.backend, batch.cluster) == (self.name, guard.cluster)
-        )
-        if arrays := [batch.job_id for batch in own if batch.job_id]:
-            Slurm(self._timeout_s, guard.cluster).start_after(str(guard.job_id), arrays)
+        beside = [b for b in after if b.backend == self.name and b.cluster == guard.cluster]
+        if arrays := [batch.job_id for batch in beside if batch.job_id]:
+            self._on(guard.cluster).start_after(str(guard.job_id), arrays)
 
     def poll(self, tickets: Sequence[Ticket]) -> list[JobReport | None]:
-        return self._ask(tickets, lambda slurm, own: slurm.queue({t.batch.uid for t in own}))
+        rows = []
+        for cluster, asked in _by_cluster(tickets).items():
+            rows += self._on(cluster).queue({ticket.batch.uid for ticket in asked})
+        return reports_on(tickets, rows)
 
     def explain(self, jobs: Sequence[Gone]) -> list[JobReport | None]:
-        def accounts(slurm: Slurm, own: list[Ticket]) -> list[JobRow]:
+        rows = []
+        for cluster, asked in _by_cluster(job.ticket for job in jobs if not job.report).items():
             with contextlib.suppress(SchedulerError):  # Many sites keep no accounts.
-                if arrays := {id for t in own for id in (t.batch.job_id, *t.arrays) if id}:
-                    batches = {t.batch.job_id: t.batch for t in own if not t.arrays}
-                    ended = (job for job in slurm.accounts(arrays) if not job.alive)
-                    return [_if_renamed(job, batches.get(job.array)) for job in ended]
-            return []
+                rows += self._ended_in_accounts(cluster, asked)
+        accounted = reports_on([job.ticket for job in jobs], rows)
+        return [
+            with_its_log(job, job.report or report or self._hidden(job.ticket.batch))
+            for job, report in zip(jobs, accounted, strict=True)
+        ]
 
-        told = iter(self._ask([job.ticket for job in jobs if not job.report], accounts))
-        reports = (job.report or next(told) or self._hidden(job.ticket.batch) for job in jobs)
-        return list(map(_with_its_cause, jobs, map(_with_its_log, jobs, reports)))
+    def cancel(self, jobs: Sequence[tuple[Batch, str]]) -> None:
+        by_cluster = defaultdict(list)
+        for batch, job_id in jobs:
+            by_cluster[batch.cluster].append(job_id)
+        for cluster, job_ids in by_cluster.items():
+            self._on(cluster).cancel(job_ids)
 
     def examine(self, resources: SlurmConfig) -> Iterable[Finding]:
         return checkup.examine(self._slurm, self.config, resources)
 
     def cures(self, refusal: str) -> list[str]:
         return checkup.cures(refusal)
+
+    def _on(self, cluster: str | None) -> Slurm:
+        return Slurm(self._settings.slurm_timeout_s, cluster)
+
+    def _ended_in_accounts(self, cluster: str | None, tickets: list[Ticket]) -> list[JobRow]:
+        batches = {t.batch.job_id: t.batch for t in tickets if not t.arrays}
+        arrays = {array for t in tickets for array in (t.batch.job_id, *t.arrays) if array}
+        rows = self._on(cluster).accounts(arrays) if arrays else []
+        return [with_token_of(batches.get(row.array), row) for row in rows if not row.alive]
 
     def _hidden(self, batch: Batch) -> JobReport | None:
         """For a job that this user cannot see from here, and that so may well be alive."""
@@ -164,33 +175,6 @@ class SlurmBackend:
         if batch.uid != os.getuid() and "jobs" in self.config.get("PrivateData", ""):
             return JobReport(State.UNKNOWN, (), f"Slurm hides the jobs of {batch.user}")
         return None
-
-    def cancel(self, jobs: Sequence[tuple[Batch, str]]) -> None:
-        by_cluster = defaultdict(list)
-        for batch, job_id in jobs:
-            by_cluster[batch.cluster].append(job_id)
-        for cluster, job_ids in by_cluster.items():
-            Slurm(self._timeout_s, cluster).cancel(job_ids)
-
-    def _ask(
-        self, tickets: Sequence[Ticket], query: Callable[[Slurm, list[Ticket]], Iterable[JobRow]]
-    ) -> list[JobReport | None]:
-        """Jobs are known by their token, so an id that Slurm has reused is never taken for ours."""
-        by_cluster = defaultdict(list)
-        for ticket in tickets:
-            by_cluster[ticket.batch.cluster].append(ticket)
-        jobs: dict[tuple[str, int | None], list[JobRow]] = defaultdict(list)
-        for cluster, asked in by_cluster.items():
-            for job in query(Slurm(self._timeout_s, cluster), asked):
-                jobs[job.token, job.task].append(job)
-        reports: list[JobReport | None] = []
-        for batch, index, arrays in tickets:
-            own = jobs.get((batch.token, index)) or [
-                job._replace(task=index) for job in jobs.get((batch.token, None), [])
-            ]
-            own = [job for job in own if job.array in arrays] if arrays else own
-            reports.append(_report(own) if own else None)
-        return reports
 
     def _accepted_after_all(self, batch: Batch, error: str) -> tuple[str, str | None]:
         try:
@@ -210,83 +194,14 @@ class SlurmBackend:
     ) -> "ArrayExecutor":
         from .executor import ArrayExecutor  # submitit is slow to import.
 
-        folder = self._store.batch(batch.token)
-        options = {"chdir": batch.cwd} | sbatch_options(resources, self._slurm.node_gpus)
-        throttle = f"%{resources.array_parallelism}" if resources.array_parallelism else ""
-        options["array"] = f"0-{batch.job_of(len(batch.sigs) - 1) if batch.sigs else 0}{throttle}"
-        options["job-name"] = f"{options.get('job-name', batch.grid)}.{batch.token}"
-        # Slurm fills in `%a`, which makes this `Store.job_log`.
-        options["output"] = str(folder.path).replace("%", "%%") + "/%a.log"
-        options["open-mode"] = "append"
-        if after and throttle:  # Side by side, each array would take the whole allowance.
-            waits = [options.get("dependency"), f"afterany:{after.job_id}"]
-            options["dependency"] = ",".join(str(wait) for wait in waits if wait)
-        setup = [f"trap '' {warning_signal(resources).name}", "export SLURM_EXPORT_ENV=ALL"]
-        if batch.host != this_host():  # A pass on a node submits in the launcher's place.
-            setup.append(f"export SLURM_SUBMIT_HOST={shlex.quote(batch.host)}")
-        if path := worker_python_path(batch):
-            setup.append(f"export PYTHONPATH={shlex.quote(path)}")
-        return ArrayExecutor(folder.path, options, [*setup, *setup_lines(resources)])
-
-    def _command(self, batch: Batch, resources: SlurmConfig) -> str:
-        # The supervisor needs Slurm's commands, which a container prefix would hide from it.
-        plain = resources.python and len(resources.python.split()) == 1
-        python = resources.python if plain else shlex.quote(sys.executable)
-        arguments = worker_arguments("job" if batch.sigs else "guard", self._store, batch.token)
-        return f"exec {python} {shlex.join(arguments)}"
+        folder = self._store.batch(batch.token).path
+        options = sbatch_options(resources, self._slurm.node_gpus)
+        options = array_options(options, batch, folder, resources.array_parallelism, after)
+        return ArrayExecutor(folder, options, setup_lines(batch, resources))
 
 
-def _report(jobs: Sequence[JobRow]) -> JobReport:
-    """Of several jobs for one XP, the one that matters: on a node, else alive, else the latest."""
-    job, others = jobs[0], []
-    if jobs[1:]:
-        job = max(jobs, key=lambda job: (job.state in _ON_A_NODE, job.alive, int(job.array)))
-        others = [other.id for other in jobs if other.alive and other is not job]
-    state, note, never_starts = _reading(job.state, job.reason)
-    if job.alive:
-        return JobReport(state, (job.id, *others), note, None, None, never_starts)
-    return JobReport(state, (job.id, *others), note, replies.LIMITS.get(job.state), job.ended)
-
-
-def _if_renamed(job: JobRow, batch: Batch | None) -> JobRow:
-    """The accounts have no script. An id counts if no other batch has it, and it is not too old."""
-    is_ours = (
-        batch and not TOKEN_PATTERN.fullmatch(job.token) and (job.ended or 0) >= int(batch.created)
-    )
-    return job._replace(token=batch.token) if batch and is_ours else job
-
-
-def _with_its_log(job: Gone, report: JobReport | None) -> JobReport | None:
-    """Slurm's lines in the log fill in for the accounts, which also miss some lacks of memory."""
-    state = report and report.state
-    if not job.log or state is State.UNKNOWN or (state is State.COMPLETED and job.ticket.arrays):
-        return report
-    logged = replies.ending_in_log(read_tail(job.log)) or ""
-    says_more = logged == "OUT_OF_MEMORY" or state in (None, State.COMPLETED)
-    if says_more and logged in replies.ENDINGS:
-        state, cause, _ = _reading(logged, "")
-        report = JobReport(state, (), cause, replies.LIMITS.get(logged))
-    return report
-
-
-def _with_its_cause(job: Gone, report: JobReport | None) -> JobReport | None:
-    """A job that has failed before its attempt says why in its log. If that is silent, or says
-    that an attempt began, the file system is still hiding something."""
-    if not report or report.note != replies.ENDINGS["FAILED"] or job.has_begun:
-        return report
-    said = last_line(job.log, replies.OWN_LINES) if job.log else ""
-    if not said or said.startswith(replies.BEGUN):
-        return report._replace(awaits_record=True)
-    return report._replace(note=brief(said.removeprefix("gridlib: ")))
-
-
-@functools.lru_cache
-def _reading(word: str, reason: str) -> tuple[State, str, bool]:
-    """Of Slurm's state and reason: ours, a note, and whether the job can never start."""
-    if word in replies.ENDINGS:
-        state = State[word] if word in ("COMPLETED", "CANCELLED") else State.FAILED
-        return state, replies.ENDINGS[word], False
-    state = State.RUNNING if word in _ON_A_NODE else State.PENDING
-    unusual = "" if word in ("PENDING", "RUNNING") else word.lower()
-    reason = reason if state is State.PENDING else ""
-    return state, ": ".join(filter(None, [unusual, reason])), replies.never_starts(reason)
+def _by_cluster(tickets: Iterable[Ticket]) -> dict[str | None, list[Ticket]]:
+    groups = defaultdict(list)
+    for ticket in tickets:
+        groups[ticket.batch.cluster].append(ticket)
+    return groups

@@ -5,6 +5,7 @@ import getpass
 import os
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from ...errors import SchedulerError
 from ...experiment.resources import GPU_SYNTAXES, SlurmConfig, with_options
@@ -71,15 +72,17 @@ def _partitions(slurm: Slurm, resources: SlurmConfig) -> Iterator[Finding]:
 
 
 def _gpus(slurm: Slurm, resources: SlurmConfig) -> Finding:
-    if not (others := slurm.gpu_partitions()):
+    others = slurm.gpu_partitions()
+    if not others:
         return Finding("GPUs", "none on this cluster", {"gpu_syntax": "none"})
-    if not (count := slurm.node_gpus(partition_of(resources))):
+    count = slurm.node_gpus(partition_of(resources))
+    if not count:
         text = f"none in this partition, but in {', '.join(others)}; XPs with `gpus` need one of "
         text += f"those, so try: gridlib doctor -p {others[0]}"
-        return Finding(
-            "GPUs", text, {"gpu_syntax": "gres"} if resources.gpu_syntax == "none" else {}
-        )
-    for syntax in sorted(GPU_SYNTAXES[:-1], key=lambda own: own != resources.gpu_syntax):
+        settings: dict[str, Any] = {"gpu_syntax": "gres"} if resources.gpu_syntax == "none" else {}
+        return Finding("GPUs", text, settings)
+    syntaxes = [syntax for syntax in GPU_SYNTAXES if syntax != "none"]
+    for syntax in sorted(syntaxes, key=lambda syntax: syntax != resources.gpu_syntax):
         if not _refusal(slurm, with_options(resources, {"gpus": 1, "gpu_syntax": syntax})):
             settings = {"gpus_per_node": count, "gpu_syntax": syntax}
             return Finding("GPUs", f"{count} a node, asked for with --{syntax}", settings)

@@ -1,5 +1,6 @@
 """Running Slurm's commands: with a time limit, and unswayed by the user's display settings."""
 
+import contextlib
 import os
 import shlex
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 from ...errors import SchedulerError
 from ...experiment.resources import ACTIVATED, GPU_VARIABLES
 from ..base import if_visible
-from . import replies
+from . import replies, variables
 from .replies import JobRow
 
 _OF_THE_SITE = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
@@ -107,10 +108,6 @@ class Slurm:
         for start in range(0, len(job_ids), _IDS_A_CALL):
             self.run(["scancel", "--quiet", *job_ids[start : start + _IDS_A_CALL]])
 
-    def job(self, job_id: str) -> dict[str, str]:
-        words = self.run(["scontrol", "--oneliner", "show", "job", job_id]).split()
-        return dict(word.split("=", 1) for word in reversed(words) if "=" in word)
-
     def requeues_preempted(self, partition: str) -> bool:
         return "REQUEUE" in self.run(["sinfo", "-h", "-p", partition, "-o", "%M"])
 
@@ -133,3 +130,15 @@ class Slurm:
 
     def requeue(self, job_id: str) -> None:
         self.run(["scontrol", "requeue", job_id])
+
+
+IN_A_JOB = Slurm(timeout_s=20)
+"""A job that is about to end cannot wait long."""
+
+
+def present_job() -> replies.JobDetails | None:
+    """The one that this process runs in. None if Slurm does not answer."""
+    command = ["scontrol", "--oneliner", "show", "job", variables.job_id()]
+    with contextlib.suppress(SchedulerError):
+        return replies.parse_details(IN_A_JOB.run(command))
+    return None

@@ -1,7 +1,7 @@
 """The one place that touches submitit, whose executor builds and submits each job array.
 
 Its stock path cannot serve: a task would wait for a pickle that is named only after sbatch returns,
-and any "job N" in a banner would be taken for the id. tests/slurm pins what is overridden here.
+and any "job N" in a banner would be taken for the id. Tests pin what is overridden here.
 """
 
 import os

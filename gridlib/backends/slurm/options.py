@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from ...errors import UsageError
 from ...experiment.resources import (
@@ -13,8 +14,11 @@ from ...experiment.resources import (
     warning_lead_s,
     warning_signal,
 )
+from ...store.batches import Batch
 
 Options = dict[str, str | int | bool]
+_Wishes = dict[str, str | int | bool | None]
+"""None, False and empty text stand for an option that is not sent."""
 
 _RESERVED = ("array", "output", "error", "open-mode", "wrap", "wait", "test-only", "signal")
 _MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")
@@ -39,14 +43,13 @@ def sbatch_options(config: SlurmConfig, node_gpus: Callable[[str | None], int]) 
     gpus //= nodes
     is_one_task = config.one_task_per_node or is_packed(config)
     tasks = config.tasks_per_node or (1 if is_one_task else gpus or 1)
+    cpus_by_gpu = config.cpus_per_gpu and math.ceil(config.cpus_per_gpu * (gpus or 1) / tasks)
     lead_s = warning_lead_s(config, config.time and config.time * 60)
-    options: dict[str, str | int | bool | None] = {
+    options: _Wishes = {
         "nodes": nodes,
         "ntasks": nodes * tasks,
         "ntasks-per-node": tasks,
-        "cpus-per-task": config.cpus_per_task
-        or (config.cpus_per_gpu and math.ceil(config.cpus_per_gpu * (gpus or 1) / tasks))
-        or config.parallel,
+        "cpus-per-task": config.cpus_per_task or cpus_by_gpu or config.parallel,
         **_gpu_options(config, gpus, nodes),
         **_memory_options(config, gpus),
         "time": config.time,
@@ -64,6 +67,23 @@ def sbatch_options(config: SlurmConfig, node_gpus: Callable[[str | None], int]) 
     }
     options = _without_rivals(options, config.sbatch) | config.sbatch
     return {k: v for k, v in options.items() if v is not None and v is not False and v != ""}
+
+
+def array_options(
+    options: Options, batch: Batch, folder: Path, most_at_once: int | None, after: Batch | None
+) -> Options:
+    """`options` with those of the batch, whose folder this is. `after` is the batch before it."""
+    options = {"chdir": batch.cwd} | options
+    last_job = batch.job_of(len(batch.sigs) - 1) if batch.sigs else 0
+    options["array"] = f"0-{last_job}%{most_at_once}" if most_at_once else f"0-{last_job}"
+    options["job-name"] = f"{options.get('job-name', batch.grid)}.{batch.token}"
+    # Slurm fills in `%a`, which makes this `Store.job_log`.
+    options["output"] = str(folder).replace("%", "%%") + "/%a.log"
+    options["open-mode"] = "append"
+    if after and most_at_once:  # Side by side, each array would take the whole allowance.
+        waits = [options.get("dependency"), f"afterany:{after.job_id}"]
+        options["dependency"] = ",".join(str(wait) for wait in waits if wait)
+    return options
 
 
 def partition_of(config: SlurmConfig) -> str | None:
@@ -84,9 +104,7 @@ def overruled_variables(options: Options) -> set[str]:
     return {f"SBATCH_{name.upper().replace('-', '_')}" for name in names}
 
 
-def _without_rivals(
-    options: dict[str, str | int | bool | None], raw: Mapping[str, object]
-) -> dict[str, str | int | bool | None]:
+def _without_rivals(options: _Wishes, raw: Mapping[str, object]) -> _Wishes:
     """`options` less those that sbatch would refuse beside the user's raw ones."""
     if reserved := [key for key in _RESERVED if raw.get(key)]:
         raise UsageError(f"gridlib sets sbatch's --{reserved[0]} itself. Remove it from `sbatch`.")
@@ -111,7 +129,8 @@ def _gpu_options(config: SlurmConfig, gpus: int, nodes: int) -> Options:
     syntax = config.gpu_syntax or "gres"
     if syntax == "gpus" and nodes > 1:
         syntax = "gpus-per-node"  # A total would let Slurm give the nodes unequal shares.
-    return {syntax: f"{'gpu:' if syntax == 'gres' else ''}{kind}{gpus}"}
+    prefix = "gpu:" if syntax == "gres" else ""
+    return {syntax: f"{prefix}{kind}{gpus}"}
 
 
 def _memory_options(config: SlurmConfig, gpus: int) -> Options:

@@ -1,7 +1,8 @@
 """Reading what Slurm prints. Other lines, such as banners, are passed over."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ...store.batches import token_of_script
@@ -31,6 +32,12 @@ OWN_LINES = r"srun: |slurmstepd|\[\d{4}-\d\d-\d\dT[\d:.]+\] (error|fatal): "
 BEGUN = "gridlib: the log is"
 """The last line of a job's own log, once the supervisor has begun its work."""
 
+_DUE_TO = {
+    "TIME LIMIT": "TIMEOUT",
+    "PREEMPT": "PREEMPTED",
+    "NODE": "NODE_FAIL",
+    "REQUEUE": "REQUEUED",
+}
 _NEVER_STARTS = re.compile(
     r"DependencyNeverSatisfied|Partition(TimeLimit|NodeLimit|Config)|BadConstraints"
     r"|Invalid(Account|QOS)|(QOS|Account)NotAllowed|(QOS|Assoc)(Max\w+Per(JobRow|Node)|Min)"
@@ -67,31 +74,51 @@ class JobRow(NamedTuple):
         return self.state not in ENDINGS
 
 
+class JobDetails(NamedTuple):
+    is_running: bool
+    is_preempted: bool
+    """Whether Slurm has chosen this run of the job, and not an earlier one."""
+    may_requeue: bool
+    restarts: int | None
+    partition: str
+    limit_s: int | None
+    ends_at: float
+
+
 def parse_jobs(reply: str) -> Iterator[JobRow]:
     """One JobRow for each task in squeue's or sacct's rows."""
     for match in filter(None, map(_JOB.fullmatch, reply.splitlines())):
         array, indices, state, end, reason, name = match.groups()
         ended = float(end) if end.isdecimal() else None
         reason = "" if reason == "None" else reason
-        name, _, script = name.strip().rpartition("|>") if "|>" in name else (name.strip(), "", "")
-        token = token_of_script(script) or name.replace("_", ".").rpartition(".")[2]
-        for index in [int(indices)] if indices and indices.isdecimal() else _expand(indices):
-            yield JobRow(array, index, state, ended, reason, token)
+        script = ""
+        if "|>" in name:  # Only squeue gives it.
+            name, _, script = name.rpartition("|>")
+        token = token_of_script(script.strip()) or name.strip().replace("_", ".").rpartition(".")[2]
+        for task in _tasks_in(indices):
+            yield JobRow(array, task, state, ended, reason, token)
 
 
-def _expand(indices: str | None) -> Iterator[int | None]:
+def _tasks_in(indices: str | None) -> Iterable[int | None]:
+    """As in `7`, or `[0-2,4%1]`."""
     if indices is None:
-        yield None
-        return
+        return [None]
+    if indices.isdecimal():
+        return [int(indices)]
+    tasks: list[int] = []
     for first, last, step in re.findall(r"(\d+)(?:-(\d+)(?::(\d+))?)?", indices.partition("%")[0]):
-        yield from range(int(first), int(last or first) + 1, int(step or 1))
+        tasks += range(int(first), int(last or first) + 1, int(step or 1))
+    return tasks
 
 
 def parse_submission(reply: str) -> tuple[str, str | None] | None:
     """The job id and cluster that `sbatch --parsable` printed, unless that is in any doubt."""
     pattern = r"^(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))?\s*$"
     found = re.findall(pattern, reply, re.MULTILINE)
-    return (found[0][0], found[0][1] or None) if len(found) == 1 else None
+    if len(found) != 1:
+        return None
+    ((job_id, cluster),) = found
+    return job_id, cluster or None
 
 
 def parse_config(reply: str) -> dict[str, str]:
@@ -105,11 +132,12 @@ def max_array_size(config: dict[str, str]) -> int:
 
 def node_gpus(reply: str, partition: str | None) -> int:
     """The most GPUs on a node of `partition`, or of the default one, from `sinfo -o %P|%G`."""
-    counts = [0]
-    for name, count in _gpus_by_partition(reply):
-        if name.rstrip("*") in partition.split(",") if partition else name.endswith("*"):
-            counts.append(count)
-    return max(counts)
+    nodes = list(_gpus_by_partition(reply))
+    if partition:
+        counts = [count for name, count in nodes if name.rstrip("*") in partition.split(",")]
+    else:
+        counts = [count for name, count in nodes if name.endswith("*")]
+    return max(counts, default=0)
 
 
 def gpu_partitions(reply: str) -> list[str]:
@@ -122,13 +150,24 @@ def _gpus_by_partition(reply: str) -> Iterator[tuple[str, int]]:
         yield name, sum(map(int, re.findall(r"\bgpu:(?:[^:,(]+:)?(\d+)(?![\w.])", gres)))
 
 
-def is_preempted(job: dict[str, str]) -> bool:
-    """Whether Slurm has chosen this run of the job, as `scontrol` shows it, for preemption."""
-    times = job.get("PreemptTime", ""), job.get("StartTime", "")
-    return all(map(str.isdecimal, times)) and int(times[0]) >= int(times[1])
+def parse_details(reply: str) -> JobDetails | None:
+    """From `scontrol show job`. A key's first value counts, since a comment may look like one."""
+    fields = dict(word.split("=", 1) for word in reversed(reply.split()) if "=" in word)
+    if not fields:
+        return None
+    numbers = {key: int(value) for key, value in fields.items() if value.isdecimal()}
+    return JobDetails(
+        is_running=fields.get("JobState") == "RUNNING",
+        is_preempted=numbers.get("PreemptTime", -1) >= numbers.get("StartTime", math.inf),
+        may_requeue=fields.get("Requeue") == "1",
+        restarts=numbers.get("Restarts"),
+        partition=fields.get("Partition", ""),
+        limit_s=_duration_s(fields.get("TimeLimit", "")),
+        ends_at=numbers.get("EndTime", math.inf),
+    )
 
 
-def parse_duration_s(text: str) -> int | None:
+def _duration_s(text: str) -> int | None:
     """Seconds in `[days-][hours:]minutes:seconds`. None for UNLIMITED and the like."""
     match = re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)", text.strip())
     if not match:
@@ -142,11 +181,10 @@ def ending_in_log(log: str) -> str | None:
     if re.search(r"error: .*(oom.kill|exceeded memory limit|Out Of Memory)", log):
         return "OUT_OF_MEMORY"
     cancel = r"\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT \S+ (?:DUE (.*) )?\*\*\*"
-    if not (causes := re.findall(cancel, log)):
+    causes = re.findall(cancel, log)
+    if not causes:
         return "FAILED" if re.search(r"srun: error: .* Exited with exit code", log) else None
-    words = {"TIME LIMIT": "TIMEOUT", "PREEMPT": "PREEMPTED", "NODE": "NODE_FAIL"}
-    words |= {"REQUEUE": "REQUEUED"}
-    return next((state for word, state in words.items() if word in causes[-1]), "CANCELLED")
+    return next((state for word, state in _DUE_TO.items() if word in causes[-1]), "CANCELLED")
 
 
 def never_starts(reason: str) -> bool:

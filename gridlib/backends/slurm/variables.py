@@ -39,6 +39,16 @@ def job_id() -> str:
     return f"{os.environ[ARRAY_ID]}_{os.environ[TASK_ID]}"
 
 
+def restarts() -> int:
+    return int(os.environ.get("SLURM_RESTART_COUNT", "0"))
+
+
+def gpus() -> int:
+    """A job may have them through a raw sbatch option, or with its whole node."""
+    on_each_node = int(os.environ.get("SLURM_GPUS_ON_NODE", "0"))
+    return on_each_node * int(os.environ.get("SLURM_NNODES", "0"))
+
+
 def has_several_tasks() -> bool:
     return os.environ.get("SLURM_NTASKS", "1") != "1"
 

@@ -31,8 +31,8 @@ from ...status.workspace import Workspace
 from ...store.caches.locator import remember_store
 from ...tables.selection import select_xps
 from ...worker.foreground_ranks import LAUNCH_VARIABLE, run_attached
+from ...worker.repeat import repeatable
 from ...worker.slots import machine_gpus
-from ...worker.user_process import repeatable
 from ..choosing import choose_xp, open_main
 from ..console import Console, say
 from ..flags.parser import Parser, add_metrics_flag

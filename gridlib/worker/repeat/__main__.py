@@ -9,12 +9,14 @@ from gridlib.experiment.attempt.running import announcement
 from gridlib.mains.program import Program
 from gridlib.settings import pin_launch_dir
 from gridlib.store.layout import Store
+from gridlib.worker.loading import load_main
+from gridlib.worker.repeat import repeatable
 from gridlib.worker.task import read_batch, tasks_of
-from gridlib.worker.user_process import load_main, repeatable
 
 
 def _main() -> None:
-    if not ((running := announcement()) and running.main):
+    running = announcement()
+    if not (running and running.main):
         sys.exit("gridlib: only the processes of a running XP can repeat its command line.")
     folder = Path(running.folder)
     store = Store(folder.parents[1])
@@ -26,7 +28,8 @@ def _main() -> None:
     else:
         pin_launch_dir(Path(running.launch_dir))
         sys.path[:] = running.paths
-        (program := Program(pkgutil.resolve_name(running.main))).pin(store)
+        program = Program(pkgutil.resolve_name(running.main))
+        program.pin(store)
     with repeatable():
         program.join(running, sys.argv[1:])
 

@@ -10,12 +10,15 @@ from pathlib import Path
 from ....experiment.attempt.outcome import Outcome
 from ....store.batches import Batch
 from ....store.layout import Store
-from ....worker.events import Events, LineReader
-from ....worker.exits import STOP, WARN, RankExit, report
-from ....worker.pool import Pool
+from ....worker.events import LineReader
+from ....worker.exits import RankExit
+from ....worker.pool import PASS_ON_WARNING, STOP_NOW, Pool
 from ....worker.slots import Slots
-from ....worker.supervisor import PASS_ON_WARNING, STOP_NOW
-from ....worker.task import Task, tasks_of
+from ....worker.task import tasks_of
+from .. import variables
+from .srun import STOP, WARN, report_exit
+
+_SIGNALS = {WARN: PASS_ON_WARNING, STOP: STOP_NOW}
 
 
 def run(store: Store, batch: Batch, job: int) -> int:
@@ -24,40 +27,33 @@ def run(store: Store, batch: Batch, job: int) -> int:
     tasks = tasks_of(store, batch, batch.indices_of(job))
     for task in tasks:
         task.await_record()
+    resources = tasks[0].resources
+    warning = tasks[0].warning
+    workers = resources.parallel or 1
     locks = Path(tempfile.mkdtemp(prefix="gridlib-"))
-    pool = Pack(tasks, Slots(tasks[0].resources, locks.joinpath), [reports])
-    pool.start_all()
-    pool.await_all()
+    pool = Pool(tasks, Slots(resources, locks.joinpath), workers, [reports], in_a_job=True)
+    orders = LineReader(0)
+
+    def wait() -> None:
+        pool.wait(*orders.descriptors)
+        for order in orders.lines():
+            pool.events.seen.add(warning)
+            if order in _SIGNALS:
+                for pid in pool.running:
+                    os.kill(pid, _SIGNALS[order])
+
+    for task in tasks:
+        while pool.is_open() and task.is_due():
+            if pool.start(task, variables.job_id(), workers):
+                break
+            wait()
+    while pool.running:
+        wait()
     shutil.rmtree(locks)
-    unfinished = any(task.is_due() for task in tasks)
-    exit = RankExit(
-        0, 1, int(any(task.outcome() == Outcome.FAILED for task in tasks)), "", time.time()
-    )
-    exit.terminated = unfinished and signal.SIGTERM in pool.events.seen
-    exit.warned = unfinished and tasks[0].warning in pool.events.seen
-    report(reports, exit)
+    has_failed = any(task.outcome() == Outcome.FAILED for task in tasks)
+    exit = RankExit(rank=0, world_size=1, code=int(has_failed), error="", time=time.time())
+    if any(task.is_due() for task in tasks):
+        seen = pool.events.seen
+        exit = exit._replace(terminated=signal.SIGTERM in seen, warned=warning in seen)
+    report_exit(reports, exit)
     return 0
-
-
-class Pack(Pool):
-    in_a_job = True
-
-    def listen(self) -> Events:
-        self._orders = LineReader(0)
-        return Events(signal.SIGTERM, self.tasks[0].warning)
-
-    def workers(self) -> int:
-        return self.tasks[0].resources.parallel or 1
-
-    def job_id(self, task: Task) -> str:
-        return f"{os.environ['SLURM_ARRAY_JOB_ID']}_{task.batch.job_of(task.index)}"
-
-    def is_open(self) -> bool:
-        return self.events.seen.isdisjoint([signal.SIGTERM, self.tasks[0].warning])
-
-    def wait(self, *descriptors: int) -> None:
-        super().wait(*self._orders.descriptors)
-        for order in self._orders.lines():
-            self.events.seen.add(self.tasks[0].warning)
-            for pid in self.running if order in (WARN, STOP) else ():
-                os.kill(pid, PASS_ON_WARNING if order == WARN else STOP_NOW)

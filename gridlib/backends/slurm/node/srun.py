@@ -1,41 +1,56 @@
-"""The ranks of a Slurm job, reached through srun."""
+"""The ranks of a Slurm job, as its supervisor reaches them through srun.
+
+Orders go to srun's standard input, which it copies to every rank, and exits come from its standard
+output. Unlike a signal, that reaches no child of the program's; unlike a file, it is never late.
+"""
 
 import contextlib
 import json
 import os
 import shlex
 import subprocess
+from collections.abc import Sequence
 
-from ....experiment.attempt.claim import Claim, this_host
+from ....experiment.attempt.claim import this_host
 from ....worker.events import LineReader
-from ....worker.exits import EXIT_MARK, KILL, STOP, WARN, RankExit, rendezvous
+from ....worker.exits import RankExit
+from ....worker.places import rendezvous
 from ....worker.task import Task, worker_arguments
+from .. import variables
 from ..setup import interpreter
+
+WARN = "warn"
+STOP = "stop"
+KILL = "kill"
+_EXIT_MARK = "gridlib-exit "
+
+
+def report_exit(descriptor: int, exit: RankExit) -> None:
+    """For the other end."""
+    os.write(descriptor, f"\n{_EXIT_MARK}{json.dumps(exit._asdict())}\n".encode())
 
 
 class SrunRanks:
-    def __init__(self, task: Task, claim: Claim | None) -> None:
-        """Without a claim, it starts the pool of a packed job."""
+    def __init__(self, task: Task, role: str, numbers: Sequence[int], log: int) -> None:
+        """`role` and `numbers` are for the command line of the worker that each rank is."""
         self.exits: list[RankExit] = []
-        self._log = claim.log if claim else 2
+        self._log = log
         self._sent: set[str] = set()
         srun = ["srun", "--unbuffered", "--kill-on-bad-exit=1", "--wait=0"]
         if cpus := os.environ.get("SLURM_CPUS_PER_TASK"):
             srun.append(f"--cpus-per-task={cpus}")  # From 22.05 on, srun does not inherit it.
-        numbers = (task.index, claim.attempt.number) if claim else (task.batch.job_of(task.index),)
-        role = "rank" if claim else "pack"
-        rank = shlex.join(worker_arguments(role, task.store, task.batch.token, *numbers))
         record = task.folder.record_if_readable()
         python = interpreter(task.resources, bool(record and "@command" in record.config))
-        line = f"exec {shlex.join([*srun, *task.resources.srun_args])} {python} {rank}"
-        several = os.environ.get("SLURM_NTASKS", "1") != "1"
+        worker = shlex.join(worker_arguments(role, task.store, task.batch.token, *numbers))
+        line = f"exec {shlex.join([*srun, *task.resources.srun_args])} {python} {worker}"
+        meeting = rendezvous(this_host()) if variables.has_several_tasks() else {}
         self._srun = subprocess.Popen(
             ["bash", "--norc", "-c", line],  # Under sshd's variables, it would read ~/.bashrc.
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             bufsize=0,
-            env=(rendezvous(this_host()) if several else {}) | dict(os.environ),
+            env=meeting | dict(os.environ),
         )
         assert self._srun.stdout
         self._reports = LineReader(self._srun.stdout.fileno())
@@ -44,10 +59,23 @@ class SrunRanks:
     def descriptors(self) -> list[int]:
         return self._reports.descriptors
 
+    @property
+    def were_warned(self) -> bool:
+        return any(exit.warned for exit in self.exits)
+
+    @property
+    def were_terminated(self) -> bool:
+        return any(exit.terminated for exit in self.exits)
+
+    @property
+    def has_crashed(self) -> bool:
+        return any(exit.code and not (exit.warned or exit.terminated) for exit in self.exits)
+
     def poll(self) -> bool:
+        """Collect exits. True once srun has ended."""
         ended = self._srun.poll() is not None
         for line in self._reports.lines():
-            before, mark, report = line.partition(EXIT_MARK)
+            before, mark, report = line.partition(_EXIT_MARK)
             if mark:
                 self.exits.append(RankExit(**json.loads(report)))
             elif before.strip():  # Such as a container's banner.
