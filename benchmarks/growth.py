@@ -27,11 +27,13 @@ REFRESHES = """
     from gridlib.status.workspace import Workspace
     from gridlib.views.terminal import render
     from gridlib.watch.controls import StoreControls
+    from gridlib.watch.live_table import LiveTable
 
     store = existing_store(settings := load_settings())
     follower = Follower(Workspace(store, settings), "g", stored_grid(store, "g"), None)
     follower.observe()
-    controls = StoreControls(follower, TableBuilder("g", follower.statuses), TableOptions())
+    builder = TableBuilder("g", follower.statuses)
+    controls = StoreControls(LiveTable(follower, builder, TableOptions()))
     (xp,), times = (status.xp for status in follower.statuses), []
     for number in range(12):
         with open(xp.files.history_file, "a") as file:

@@ -15,18 +15,14 @@ from .mains.program import Program
 from .progress import drawn_by
 from .settings import load_settings
 from .shepherd.declare.declare import declare
-from .shepherd.lookup import existing_store, stored_grid, stored_name
+from .shepherd.lookup import existing_store
 from .shepherd.passes import raise_refusals
-from .shepherd.request import SubmitRules, refuse_empty_choice
-from .status.outlook import present_outlook
-from .status.refresh import refresh_to_show
-from .status.sheep import Sheep
-from .status.status import Status
+from .shepherd.request import SubmitRules, listed_patterns, refuse_empty_choice
 from .status.workspace import Workspace
-from .tables.assemble.builder import TableBuilder
-from .tables.options import TableOptions, checked_options, options_in
+from .tables.options import checked_options, options_in
 from .views.notebook import NotebookView, in_notebook
 from .views.results import Results
+from .views.stored_grids import load_grids
 from .views.view import View, terminal_view
 from .watch.gridrun import run_declared
 from .watch.options import RunGridArgs, merge_options
@@ -78,7 +74,7 @@ def run_grid(
             declaration = declare(program, explorer, grid_name, slurm, settings)
             ran = run_declared(declaration, request, args, view)
     raise_refusals(ran.refusals)
-    return Results(list(map(Sheep, ran.statuses)), ran.builder, options_in(args), ran.warning, view)
+    return Results(ran.grid, options_in(args), view)
 
 
 def load_grid(
@@ -96,20 +92,10 @@ def load_grid(
         options: They arrange the table, as `sort` and `over` do for `run_grid`.
     """
     settings = load_settings(dir=dir and os.fspath(dir))
-    workspace, arrangement = Workspace(existing_store(settings), settings), checked_options(options)
-    xps = stored_grid(workspace.store, name, patterns)
-    return stored_results(workspace, name, xps, arrangement, not patterns)
-
-
-def stored_results(
-    workspace: Workspace, name: str, xps: list[Status], options: TableOptions, is_whole: bool
-) -> Results:
-    """`xps` are of the stored grid `name`."""
-    statuses, warning = refresh_to_show(workspace, xps)
-    outlook = present_outlook(workspace, stored_name(workspace.store, name), statuses)
-    outlook.rows = outlook.rows if is_whole else []
-    builder = TableBuilder(name, statuses, outlook=lambda: outlook)
-    return Results(list(map(Sheep, statuses)), builder, options, warning)
+    workspace = Workspace(existing_store(settings), settings)
+    arrangement = checked_options(options)
+    (grid,) = load_grids(workspace, [name], listed_patterns(patterns), arrangement)
+    return Results(grid, arrangement)
 
 
 def pull_grid(

@@ -62,6 +62,7 @@ class TableKeywords(TypedDict, total=False):
     top: int | None
     columns: Words | None
     best: str | None
+    last: bool
     over: Words | None
     maximize: Words | None
     minimize: Words | None
@@ -72,6 +73,7 @@ class TableKeywords(TypedDict, total=False):
 
 
 class BestKeywords(TypedDict, total=False):
+    at: str | None
     over: Words | None
     maximize: Words | bool | None
     minimize: Words | bool | None

@@ -55,9 +55,7 @@ class Question(NamedTuple):
     """What `launcher.best` asks."""
 
     candidates: list[Experiment]
-    metric: str
-    over: list[str]
-    directions: dict[str, str]
+    objective: Objective
 
 
 class Answer(NamedTuple):
@@ -160,7 +158,7 @@ class Declaration:
 
     def declare_objective(self, call: str, metric: Any, keywords: Mapping[str, Any]) -> Objective:
         """That of `launcher.<call>`, from its `maximize`, `minimize`, `over` and `at`."""
-        objective = objective_of(f"launcher.{call}", metric, keywords, self.objectives)
+        objective = objective_of(call, metric, keywords, self.objectives)
         self.add_objective(objective)
         return objective
 

@@ -32,7 +32,7 @@ class Explorer:
         return [leaf("index", display="#", align=">"), *named, leaf("sid", display="job")]
 
     def get_directions(self) -> dict[str, str]:
-        """For metrics whose name does not tell, whether `"min"` or `"max"` is better."""
+        """Whether `"min"` or `"max"` is better, by metric. It is stored with the grid."""
         return {}
 
     def get_colors(self) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -70,6 +70,7 @@ def select(
     for written in [patterns] if isinstance(patterns, str) else patterns:
         pattern = _parsed(str(written), is_careful)
         named = _rows(pattern.text, xps)
+        parts = _COMPARISON.fullmatch(pattern.text)
         answers: Mapping[int, bool]
         if named is not None and not pattern.is_negated:
             rows |= named  # An XP is in one row, so several rows can only mean any of them.
@@ -78,12 +79,23 @@ def select(
             answers = {row: row in named for row in xps}
         elif pattern.text == OLD_CODE and is_old:
             answers = is_old()
-        elif parts := _COMPARISON.fullmatch(pattern.text):
+        elif parts:
             answers = _compared(pattern, parts, xps, metrics)
         else:
             answers = _by_word(pattern, xps)
         chosen &= {row for row, answer in answers.items() if answer != pattern.is_negated}
     return sorted(chosen & rows if rows else chosen)
+
+
+def on_metrics(xps: Iterable[Selectable], patterns: Sequence[str | int]) -> list[str]:
+    """Those of the patterns that compare something that is no parameter."""
+    compared = {}
+    for written in map(str, patterns):
+        parts = _COMPARISON.fullmatch(_parsed(written, is_careful=False).text)
+        if parts:
+            compared[written] = parts[1].strip()
+    keys = {key for xp in xps for key in _parameters(xp)} if compared else set()
+    return [written for written, name in compared.items() if not _keys_named(name, keys)]
 
 
 def names_rows(pattern: str | int) -> bool:
@@ -175,15 +187,15 @@ def _compared(
 ) -> Answers:
     """By a parameter, or if there is none of that name, by a metric."""
     name, sign, text = (part.strip() for part in parts.groups())
-    tables = {row: flatten(xp.config) | xp.config | dict(xp.delta) for row, xp in xps.items()}
+    tables = {row: _parameters(xp) for row, xp in xps.items()}
     keys = {key for table in tables.values() for key in table}
-    spelt = (key for key in keys if name in (short_key(key), key.replace("_", "-")))
-    found = [name] if name in keys else sorted(spelt)
+    found = _keys_named(name, keys)
     is_metric = not found
     if is_metric:
         tables = {row: flatten(table) for row, table in metrics().items()}
         names = {key for table in tables.values() for key in table}
-        if not (found := sorted(matching(name, names))):
+        found = sorted(matching(name, names))
+        if not found:
             raise UsageError(f"Pattern {pattern.written!r}: {unknown('key', name, keys | names)}")
     if found[1:]:
         raise UsageError(
@@ -199,6 +211,16 @@ def _compared(
     # What an XP without a readable config has, or has not, is anyone's guess.
     answers = comparison.answers({row: v for row, v in values.items() if xps[row].config})
     return answers | dict.fromkeys(_lacking(pattern, xps, values), False)
+
+
+def _parameters(xp: Selectable) -> dict[str, Any]:
+    return flatten(xp.config) | xp.config | dict(xp.delta)
+
+
+def _keys_named(name: str, keys: Collection[str]) -> list[str]:
+    if name in keys:
+        return [name]
+    return sorted(key for key in keys if name in (short_key(key), key.replace("_", "-")))
 
 
 def _lacking(pattern: _Pattern, xps: Mapping[int, Selectable], having: Collection[int]) -> set[int]:

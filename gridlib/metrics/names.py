@@ -1,15 +1,10 @@
-"""Naming metrics and parameters, and knowing which way a metric is better."""
+"""Finding the metric or the parameter that a word stands for."""
 
 import fnmatch
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from ..errors import UsageError, unknown
-
-_USUALLY = {
-    "min": "loss error err ppl perplexity nll ce mse rmse mae wer cer fid regret",
-    "max": "acc accuracy f1 auc precision recall score reward return bleu iou psnr ssim sdr",
-}
 
 
 def matching(word: str, names: Collection[str]) -> list[str]:
@@ -19,7 +14,8 @@ def matching(word: str, names: Collection[str]) -> list[str]:
     """
     if word in names:
         return [word]
-    if found := [name for name in names if _fits(name, word)]:
+    found = [name for name in names if _fits(name, word)]
+    if found:
         return found
     dotted = {name: ".".join(split_at_slashes(name)) for name in names}
     word = ".".join(split_at_slashes(word))
@@ -43,16 +39,3 @@ def the_one(word: str, names: Collection[str], kind: str = "metric") -> str:
     if not found:
         raise unknown(kind, word, names)
     return found[0]
-
-
-def direction(name: str, chosen: Mapping[str, str]) -> str | None:
-    """`min` or `max`: the last choice that fits, or else what the name suggests."""
-    for word, way in reversed(list(chosen.items())):
-        if matching(word, [name]):
-            return way
-    group, _, leaf = name.rpartition(".")
-    if group and leaf in ("min", "max", "mean", "first", "last"):  # As in accuracy.max.
-        return direction(group, chosen)
-    words = set(re.split(r"[^a-z0-9]+", leaf.lower()))
-    ways = [way for way, usual in _USUALLY.items() if words.intersection(usual.split())]
-    return ways[0] if len(ways) == 1 else None

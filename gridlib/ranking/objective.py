@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import UsageError, refuse_unknown
@@ -34,6 +34,8 @@ class Objective:
     """The parameters that a config's mean is taken over, such as `seed`."""
     at: str = LAST
     """Which entry of a run counts: the LAST or the BEST."""
+    call: str = ""
+    """The launcher's method that has declared it, if one has."""
 
     @property
     def sign(self) -> int:
@@ -54,25 +56,31 @@ class Objective:
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> "Objective":
-        return cls(stored["metric"], stored["direction"], tuple(stored["over"]), stored["at"])
+        known = {name: stored[name] for name in cls.__dataclass_fields__ if name in stored}
+        known["over"] = tuple(stored["over"])
+        return cls(**known)
 
 
 def objective_of(
     call: str, metric: Any, keywords: Mapping[str, Any], declared: Sequence[Objective] = ()
 ) -> Objective:
-    """From the `maximize`, `minimize`, `over` and `at` of a `call`, such as `launcher.best`."""
+    """From the `maximize`, `minimize`, `over` and `at` of `launcher.<call>`."""
     if not (isinstance(metric, str) and metric):
-        raise UsageError(f'{call} needs a metric\'s name, such as "loss", not {metric!r}.')
-    at = LAST if keywords.get("at") is None else keywords["at"]
-    if at not in (LAST, BEST):
-        raise UsageError(f'`at` must be "last" or "best", not {at!r}.')
+        raise UsageError(f'launcher.{call} needs a metric\'s name, such as "loss", not {metric!r}.')
     direction = _told(call, metric, keywords) or direction_of(metric, declared)
     direction = direction or _of_its_whole_name(metric, declared)
     if not direction:
         raise UsageError(
-            f"Which {metric} is best? Tell {call}, with maximize=True or minimize=True."
+            f"Which {metric} is best? Tell launcher.{call}, with maximize=True or minimize=True."
         )
-    return Objective(metric, direction, tuple(as_list(keywords.get("over"))), at)
+    over = tuple(as_list(keywords.get("over")))
+    return Objective(metric, direction, over, checked_at(keywords.get("at")) or LAST, call)
+
+
+def checked_at(at: str | None) -> str | None:
+    if at not in (None, LAST, BEST):
+        raise UsageError(f'`at` must be "last" or "best", not {at!r}.')
+    return at
 
 
 def _told(call: str, metric: str, keywords: Mapping[str, Any]) -> str | None:
@@ -85,7 +93,7 @@ def _told(call: str, metric: str, keywords: Mapping[str, Any]) -> str | None:
         elif any(_overlap(word, metric) for word in as_list(given)):
             told.add(direction)
     if len(told) > 1:
-        raise UsageError(f"{call} is told to maximize and to minimize {metric}. Keep one.")
+        raise UsageError(f"launcher.{call} is told to maximize and to minimize {metric}. Keep one.")
     return told.pop() if told else None
 
 
@@ -111,9 +119,54 @@ def refuse_conflict(new: Objective, declared: Sequence[Objective]) -> None:
         if is_usual and general.metric != specific.metric:
             continue  # A lower `loss` may be better, and yet a higher `attack.loss`.
         raise UsageError(
-            f"The grid says to {old.direction}imize {old.metric}, and also to "
+            f"One declaration says to {old.direction}imize {old.metric}, and another to "
             f"{new.direction}imize {new.metric}. A metric has one direction: change one of them."
         )
+
+
+def overruled(declared: Sequence[Objective], directions: Mapping[str, str]) -> list[Objective]:
+    """With the directions that a reader asks for, as by `--maximize`."""
+    objectives = list(declared)
+    for word, direction in directions.items():
+        objectives = [
+            replace(old, direction=direction) if matching(word, [old.metric]) else old
+            for old in objectives
+        ]
+        objectives.append(Objective(word, direction))
+    return objectives
+
+
+def objective_for(name: str, declared: Sequence[Objective]) -> Objective | None:
+    """How the metric with this whole name is ranked. None if nothing tells its direction.
+
+    It has the `over` and `at` of the grid's `best`, or else of its race or search. If several
+    such calls disagree, it has the defaults.
+    """
+    direction = direction_of(name, declared)
+    if not direction:
+        return None
+    calls = [other for other in declared if other.call and matching(other.metric, [name])]
+    deciding = [other for other in calls if other.call == "best"] or calls
+    ways = {(other.over, other.at) for other in deciding}
+    if len(ways) == 1:
+        return replace(deciding[0], metric=name, direction=direction)
+    return Objective(name, direction)
+
+
+def needed_objective(name: str, declared: Sequence[Objective]) -> Objective:
+    objective = objective_for(name, declared)
+    if not objective:
+        raise UsageError(
+            f"Which {name} is best? Say so with --maximize {name} or --minimize {name}."
+        )
+    return objective
+
+
+def metric_at_best(declared: Sequence[Objective]) -> str | None:
+    """The metric that a grid ranks at its best entry, if there is just one."""
+    asked = {other.metric for other in declared if other.at == BEST}
+    metrics = [metric for metric in asked if needed_objective(metric, declared).at == BEST]
+    return metrics[0] if len(metrics) == 1 else None
 
 
 def direction_of(name: str, declared: Sequence[Objective]) -> str | None:

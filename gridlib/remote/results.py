@@ -8,6 +8,7 @@ from pathlib import Path
 from ..experiment.core import Config, Experiment, Later
 from ..explore.explorer import Explorer
 from ..mains.program import Program
+from ..ranking.objective import overruled
 from ..status.status import Facts, Status
 from ..store.layout import Store
 from ..store.xp.attempts import HistoryState
@@ -15,11 +16,12 @@ from ..store.xp.folder import XPFolder
 from ..store.xp.history import Ahead, Stamps, has_steps, read_history
 from ..store.xp.history_writer import HistoryWriter
 from ..store.xp.record import XPRecord
-from ..tables.assemble.builder import TableBuilder
-from ..tables.measure.histories import History, has_own_history, history_of
-from ..tables.options import TableOptions
+from ..tables.assemble.builder import NO_INFO, GridInfo, TableBuilder, best_shown
+from ..tables.measure.histories import ShownHistory, has_own_history, history_of
+from ..tables.options import TableOptions, asked_directions
 from ..tables.row import Row
 from ..tables.table import Table
+from ..views.stored_grids import LoadedGrid
 from .wire import Message, as_data
 
 
@@ -48,27 +50,43 @@ class RemoteTableBuilder(TableBuilder):
     ) -> None:
         copies = tempfile.TemporaryDirectory(prefix="gridlib-")
         pairs = list(zip(table.rows, described, strict=True))
-        self.statuses = [_status(row, data, program, copies) for row, data in pairs]
-        self._hooked = {r.index: History(*data["hooked"]) for r, data in pairs if "hooked" in data}
+        self._statuses = [_status(row, data, program, copies) for row, data in pairs]
+        self._hooked = {
+            r.index: ShownHistory(*data["hooked"]) for r, data in pairs if "hooked" in data
+        }
         self._received = table
-        super().__init__(table.name, self.statuses, explorer, lambda _: table.trim)
+        super().__init__(table.name, self._statuses, explorer, lambda _: table.trim)
 
-    def table(self, statuses: Sequence[Status], options: TableOptions, warning: str = "") -> Table:
-        received, directions = self._received, self.directions(options)
-        is_the_same_best = not options.best or directions == received.directions
-        if options.best == received.options.best and is_the_same_best:
-            return received._replace(options=options, directions=directions)
-        table = super().table(statuses, options, warning)
+    def loaded_grid(self) -> LoadedGrid:
+        received = self._received
+        info = GridInfo(objectives=received.objectives, row_filter=received.row_filter)
+        return LoadedGrid(self._statuses, self, info)
+
+    def table(
+        self, statuses: Sequence[Status], options: TableOptions, info: GridInfo = NO_INFO
+    ) -> Table:
+        received = self._received
+        objectives = overruled(info.objectives, asked_directions(options))
+        best = best_shown(options, objectives)
+        table = received._replace(options=options, objectives=objectives, best=best)
+        if _what_counts(table) == _what_counts(received):
+            return table
+        here = super().table(statuses, options, info)
         rows = [
             replace(old, metrics=new.metrics, remarks=new.remarks)
-            for old, new in zip(received.rows, table.rows, strict=True)
+            for old, new in zip(received.rows, here.rows, strict=True)
         ]
-        return table._replace(rows=rows, versions=received.versions)
+        return table._replace(rows=rows, problem=here.problem)
 
     def history(
         self, status: Status, stamps: Stamps | None = None, ahead: Ahead | None = None
-    ) -> History:
+    ) -> ShownHistory:
         return self._hooked.get(status.row) or history_of(status, stamps, ahead)
+
+
+def _what_counts(table: Table) -> object:
+    """What decides the entry at which its rows are shown."""
+    return table.best and (table.best, table.options.best, asked_directions(table.options))
 
 
 class _RemoteExperiment(Experiment):

@@ -4,11 +4,12 @@ import re
 from typing import Any
 
 from ..experiment.state import State
+from ..ranking.objective import Objective
 from ..tables.columns import Column
 from ..tables.measure.histories import Trim
 from ..tables.options import checked_options
 from ..tables.row import Row
-from ..tables.table import Table
+from ..tables.table import RowFilter, Table
 from ..text import one_line
 from .wire import Message, as_data
 
@@ -20,6 +21,7 @@ def encode_table(table: Table, before: Table | None) -> Message:
         "is_whole": sent.isdisjoint(table.rows),
         "later": list(map(_encode_row, table.later)),
         "options": vars(table.options),
+        "objectives": [objective.as_stored() for objective in table.objectives],
         **{part: [as_data(vars(c)) for c in getattr(table, part)] for part in ("meta", "metrics")},
     }
 
@@ -32,6 +34,8 @@ def decode_table(data: Message, before: Table | None) -> Table:
         rows=list(rows.values()),
         later=list(map(_decode_row, data["later"])),
         options=checked_options(data["options"]),
+        objectives=list(map(Objective.from_stored, data["objectives"])),
+        row_filter=RowFilter(*data["row_filter"]),
         meta=list(map(_column, data["meta"])),
         metrics=list(map(_column, data["metrics"])),
         colors=[code for code in data["colors"] if re.fullmatch(r"[\d;]+", code)],

@@ -43,18 +43,6 @@ def stored_grid(
     return [statuses[row] for row in select_xps(xps, patterns, None, refusal, to_cancel)]
 
 
-def stored_grids(
-    store: Store, names: Sequence[str], patterns: Sequence[str]
-) -> dict[str, list[Status]]:
-    """The patterns see the grids' XPs as one table, so a key need not be in every grid."""
-    grids = {name: stored_grid(store, name, () if names[1:] else patterns) for name in names}
-    if not names[1:]:
-        return grids
-    xps = list({s.xp.sig: s.xp for own in grids.values() for s in own}.values())
-    sigs = {xps[row].sig for row in select_xps(dict(enumerate(xps)), patterns)}
-    return {name: [s for s in own if s.xp.sig in sigs] for name, own in grids.items()}
-
-
 def stored_name(store: Store, word: str) -> str:
     """A sweep's grid may be named by its file."""
     if word in store.grid_names():

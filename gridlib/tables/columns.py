@@ -79,9 +79,8 @@ class Column:
 
     def cell(self, row: Row) -> str:
         if self.meta == PARAMETER:
-            return parameter_text(
-                row.parameters.get(self.path[0], "-" * bool(row.sig)), self.digits
-            )
+            missing = "-" if row.sig else ""
+            return parameter_text(row.parameters.get(self.path[0], missing), self.digits)
         if self.meta:
             read = _META.get(self.meta)
             return read(row) if read else one_line(row.metrics.get(self.meta, ""))
@@ -94,7 +93,8 @@ class Column:
             return "-" if self.missing is None else self.missing
         if self.field:
             return _FIELDS[self.field](value)
-        text = one_line(_formatted(value := unwrap(value), self._spec(isinstance(value, float))))
+        value = unwrap(value)
+        text = one_line(_formatted(value, self._spec(isinstance(value, float))))
         is_whole = len(text) <= MAX_CELL or self.wrap or "://" in text[:9]
         return text if is_whole else text[: MAX_CELL - 1] + "…"
 
@@ -109,6 +109,10 @@ COST = [
     Column(("cost", "gpu_hours"), "cost", "GPU h", field="gpu_hours"),
 ]
 ON_REQUEST = {c.name: c for c in (*COST, Column(("code",), "", "code", align="<", field="code"))}
+
+
+def meta_column(name: str) -> Column:
+    return Column((name,), "", name, align="<", meta=name)
 
 
 def parameter_text(value: Any, digits: int | None = None) -> str:
@@ -165,9 +169,11 @@ def found_in(rows: Sequence[Row]) -> list[Column]:
 
 
 def _share_completed(row: Row) -> str:
-    missing = row.completed < len(row.members)
-    share = f"{row.completed} of {len(row.members)}" if missing else str(row.completed)
-    return share + " (stale)" * row.stale + " (mixed code)" * row.is_mixed
+    text = str(row.completed)
+    if row.completed < len(row.members):
+        text += f" of {len(row.members)}"
+    marks = {"stale": row.stale, "mixed code": row.is_mixed}
+    return " ".join([text, *(f"({mark})" for mark in marks if marks[mark])])
 
 
 def _with_margin(estimate: Estimate, spec: str) -> str:

@@ -11,10 +11,11 @@ from ..experiment.names import name_of
 from ..experiment.state import State
 from ..experiment.values import flatten
 from ..metrics.names import matching, split_at_slashes, the_one
+from ..ranking.configs import folded_keys, parameter_names, varied_keys
 from ..ranking.statistics import Estimate, estimate, number_in
 from ..store.xp.history import STEP
-from .arrange.folding import fold_rows, folded_keys, parameter_names, varied_keys
-from .measure.histories import History
+from .arrange.folding import folded_rows, refuse_wrong_means
+from .measure.histories import ShownHistory
 from .row import Row
 from .table import Table
 
@@ -51,7 +52,7 @@ class Panel:
     lines: list[Curve] = field(default_factory=list)
 
 
-def flat(history: History) -> list[dict[str, Any]]:
+def flat(history: ShownHistory) -> list[dict[str, Any]]:
     return list(map(flatten, history.entries))
 
 
@@ -66,7 +67,7 @@ def curve(entries: Sequence[dict[str, Any]], metric: str, x: str | None) -> Poin
     return points
 
 
-def axis_of(histories: Sequence[History]) -> tuple[str | None, str]:
+def axis_of(histories: Sequence[ShownHistory]) -> tuple[str | None, str]:
     """The metric on the x axis, or None to count a metric's values; and what to call the axis."""
     begun = [history for history in histories if history.entries]
     if begun and all(history.by_step for history in begun):
@@ -76,7 +77,7 @@ def axis_of(histories: Sequence[History]) -> tuple[str | None, str]:
     return ("epoch", "epoch") if all(map(_is_by_epoch, begun)) else (None, "entry")
 
 
-def _is_by_epoch(history: History) -> bool:
+def _is_by_epoch(history: ShownHistory) -> bool:
     """Whether each metric has one value at most for each of the program's own epochs."""
     seen, epoch = set[tuple[float, str]](), None
     for entry in flat(history):
@@ -88,7 +89,7 @@ def _is_by_epoch(history: History) -> bool:
 
 
 def panels_of(
-    tables: Sequence[Table], whole: Mapping[Row, History], options: PlotOptions
+    tables: Sequence[Table], whole: Mapping[Row, ShownHistory], options: PlotOptions
 ) -> dict[str, list[Panel]]:
     """A row of panels for each metric asked for, with one panel for each value of `panel`."""
     rows = [row for table in tables for row in table.rows]
@@ -141,7 +142,8 @@ def _groups(
     tables: Sequence[Table], options: PlotOptions, mains: set[str]
 ) -> Iterator[tuple[Table, Row]]:
     for table in tables:
-        rows = fold_rows(table.rows, options.over) if options.over else table.rows
+        refuse_wrong_means(table, options.over)
+        rows = folded_rows(table, options.over)
         yield from ((table, row) for row in rows if row.main in mains)
 
 

@@ -12,7 +12,7 @@ from ..status.status import Status
 from .row import Row
 
 
-class Text(NamedTuple):
+class SourceFile(NamedTuple):
     digest: str
     content: bytes | None
     """None if the store does not have it, as after a pull."""
@@ -21,20 +21,22 @@ class Text(NamedTuple):
 class Side(NamedTuple):
     name: str
     config: Mapping[str, Any] | None
-    files: Mapping[str, Text] | None
+    files: Mapping[str, SourceFile] | None
     """None if its code is not known."""
     metrics: Mapping[str, Any] | None
 
 
 def side_of(status: Status, row: Row) -> Side:
     attempt, store = status.facts.attempt, status.xp.store
-    files: dict[str, Text] | None = None
+    files: dict[str, SourceFile] | None = None
     if sources := attempt and status.xp.files.read_sources(attempt.number):
         files, now = {}, WorkingTree().texts(sources)
         for name, digest in sources.files.items():
             kept, here = store.source_file(digest), now.get(name)
             here = here if here is not None and digest_of_text(here) == digest else None
-            files[name] = Text(digest, kept.read_bytes() if os.access(kept, os.R_OK) else here)
+            files[name] = SourceFile(
+                digest, kept.read_bytes() if os.access(kept, os.R_OK) else here
+            )
     return Side(row.sig, row.parameters, files, flatten(row.metrics))
 
 
@@ -43,7 +45,7 @@ def working_tree_side(status: Status, config: Mapping[str, Any] | None) -> Side:
     attempt = status.facts.attempt
     sources = attempt and status.xp.files.read_sources(attempt.number)
     texts = WorkingTree().texts(sources).items() if sources else ()
-    files = {n: Text("gone" if t is None else digest_of_text(t), t or b"") for n, t in texts}
+    files = {n: SourceFile("gone" if t is None else digest_of_text(t), t or b"") for n, t in texts}
     return Side("working tree", config, files or None, None)
 
 

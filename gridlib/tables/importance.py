@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import NormalDist, fmean
 from typing import Any, NamedTuple
 
-from ..experiment.state import State
-from ..ranking.statistics import number_in
+from ..experiment.state import FAILURES, State
+from ..ranking.objective import Objective
+from ..ranking.statistics import mean, number_in
 from .columns import Column, parameter_text
 from .row import Row
 
@@ -33,8 +34,11 @@ def effects(configs: Sequence[Row], keys: Sequence[str], metric: Column, way: st
 
     Ranks stand in for values, so one run that diverged cannot outweigh all others.
     """
-    scores = {row: s for row in configs if (s := _score(row, metric, way)) is not None}
-    if len(set(order := sorted(scores.values()))) < 2:
+    means = {row: _mean_of(row, metric) for row in configs}
+    objective = Objective(metric.name, way)
+    scores = {row: objective.score(value) for row, value in means.items() if value is not None}
+    order = sorted(scores.values())
+    if len(set(order)) < 2:
         return []
     ranks = [bisect.bisect_left(order, s) + bisect.bisect(order, s) for s in scores.values()]
     values = {key: [row.parameters.get(key) for row in scores] for key in keys}
@@ -92,19 +96,19 @@ def _without(bins: Bins, ranks: Sequence[float]) -> tuple[list[float], str]:
     return rest, min(means, key=means.__getitem__)
 
 
-def _score(config: Row, metric: Column, way: str) -> float | None:
-    """Lower is better. A stopped XP counts with its last value, and a NaN is the worst."""
-    ended = (r for r in config.members or [config] if r.state in (State.COMPLETED, State.STOPPED))
-    numbers = [float(n) for row in ended if (n := number_in(metric.value(row))) is not None]
-    if not numbers:
+def _mean_of(config: Row, metric: Column) -> float | None:
+    """A stopped XP counts with its last value. Without a seed that failed, a mean would flatter."""
+    if any(run.state in FAILURES for run in config.runs):
         return None
-    mean = sum(numbers) / len(numbers)
-    return math.inf if math.isnan(mean) else mean if way == "min" else -mean
+    ended = (run for run in config.runs if run.state in (State.COMPLETED, State.STOPPED))
+    values = (number_in(metric.value(run)) for run in ended)
+    numbers = [number for number in values if number is not None]
+    return mean(numbers) if numbers else None
 
 
 def _squares(ranks: Sequence[float]) -> float:
-    mean = fmean(ranks)
-    return sum((rank - mean) ** 2 for rank in ranks)
+    middle = fmean(ranks)
+    return sum((rank - middle) ** 2 for rank in ranks)
 
 
 def _bins(values: Sequence[Any]) -> list[str]:

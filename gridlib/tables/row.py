@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..experiment.names import name_of
 from ..experiment.state import STALE, State
+
+_IN_JSON = """index sig name state job_id folder argv config metrics note log label repetition
+needs stale code elapsed_s gpu_hours"""
 
 
 class _WithADict:
@@ -51,6 +54,10 @@ class Row(_WithADict):
     stale: bool = False
     is_superseded: bool = False
     """Whether the explorer no longer declares it, as after a `best` has changed."""
+    has_overrun: bool = False
+    """Whether it lost its race, and completed before it could be stopped."""
+    rung: float | None = None
+    """The step at which a race has stopped it."""
     input_keys: Sequence[str] = ()
     """The parameters whose value is another XP."""
     of_inputs: Mapping[str, Any] = field(default_factory=dict)
@@ -77,14 +84,17 @@ class Row(_WithADict):
         return list(filter(None, [self.code, *self.earlier_code]))
 
     @property
-    def completed(self) -> int:
-        return sum(row.state is State.COMPLETED for row in self.members or [self])
+    def runs(self) -> Sequence[Row]:
+        """The XPs that it stands for."""
+        return self.members or [self]
 
     @property
-    def may_be_best(self) -> bool:
-        if self.members and any(row.state is State.STOPPED for row in self.members):
-            return False
-        return not (self.state is State.STOPPED or self.is_superseded)
+    def completed(self) -> int:
+        return sum(run.state is State.COMPLETED for run in self.runs)
+
+    @property
+    def may_win(self) -> bool:
+        return self.state is State.COMPLETED and not (self.is_superseded or self.has_overrun)
 
     @property
     def state_text(self) -> str:
@@ -97,24 +107,38 @@ class Row(_WithADict):
         """The config, and whatever else the delta names, such as a choice of a Hydra group."""
         return dict(self.delta) | self.config | dict(self.of_inputs)
 
+    @property
+    def signed_keys(self) -> list[str]:
+        return [key for key, _ in self.delta] + self.kept
+
     def as_json(self) -> dict[str, Any]:
         """What `--json` prints."""
-        names = "index sig name state job_id folder argv config metrics note log label repetition"
-        note = "; ".join(filter(None, [self.note, self.silence, *self.remarks]))
-        data = {name: getattr(self, name) for name in names.split()}
-        data |= {"state": self.state.value, "note": note, "needs": self.needs, "stale": self.stale}
-        data |= {name: getattr(self, name) for name in ("code", "elapsed_s", "gpu_hours")}
-        data |= {"grid": self.grid} if self.grid else {}
-        return data if self.sig else data | {"sig": None, "folder": None}
+        data = {name: getattr(self, name) for name in _IN_JSON.split()}
+        data["state"] = self.state.value
+        data["note"] = "; ".join(filter(None, [self.note, self.silence, *self.remarks]))
+        if self.grid:
+            data["grid"] = self.grid
+        if not self.sig:
+            data["sig"] = data["folder"] = None
+        return data
+
+
+def by_main(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    mains: dict[str, list[Row]] = {}
+    for row in rows:
+        mains.setdefault(row.main, []).append(row)
+    return mains
 
 
 def row_numbers(rows: Sequence[Row], most: int = 6) -> str:
     """As in `#0-2,5`."""
-    runs: list[list[int]] = []
+    spans: list[range] = []
     for row in rows:
-        if runs and runs[-1][1] == row.index - 1:
-            runs[-1][1] = row.index
+        if spans and spans[-1].stop == row.index:
+            spans[-1] = range(spans[-1].start, row.index + 1)
         else:
-            runs.append([row.index, row.index])
-    spans = [str(first) if first == last else f"{first}-{last}" for first, last in runs[:most]]
-    return "#" + ",".join(spans) + (f",… ({len(rows):,} XPs)" if runs[most:] else "")
+            spans.append(range(row.index, row.index + 1))
+    texts = [f"{span[0]}-{span[-1]}" if len(span) > 1 else f"{span[0]}" for span in spans[:most]]
+    if len(spans) > most:
+        texts.append(f"… ({len(rows):,} XPs)")
+    return "#" + ",".join(texts)

@@ -2,7 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..code.versions import IN_A_NOTEBOOK, WorkingTree, digest_of_text
@@ -10,13 +11,17 @@ from ..errors import StoreError, UsageError
 from ..experiment.core import Experiment
 from ..experiment.inputs import described
 from ..experiment.state import State
+from ..experiment.values import flatten
 from ..explore.explorer import Explorer
 from ..explore.patterns import select
 from ..mains.program import Program
+from ..ranking.statistics import Estimate
 from ..status.status import Facts, Status
-from .assemble.builder import TableBuilder
-from .assemble.cost import attempts_of, behind_the_results
-from .options import TableOptions
+from .arrange.folding import folded_rows, refuse_wrong_means
+from .assemble.code_versions import behind_the_results
+from .assemble.cost import attempts_of
+from .measure.metrics import metrics_of
+from .table import Table
 
 
 def select_xps(
@@ -31,39 +36,62 @@ def select_xps(
     With a `refusal`, that is the error for a pattern that names no parameter. `is_careful` is
     for a command that cancels or clears.
     """
+    if not patterns:
+        return sorted(xps)
 
     @functools.cache
     def metrics() -> dict[int, dict[str, Any]]:
         if refusal:
             raise UsageError(refusal)
         statuses = [Status(xp, row) for row, xp in xps.items()]
-        table = TableBuilder("", statuses, explorer).table(statuses, TableOptions())
-        return {row.index: row.metrics for row in table.rows}
+        return dict(zip(xps, metrics_of(statuses, explorer), strict=True))
 
     def is_old() -> dict[int, bool]:
         tree = WorkingTree()
         answers = {row: _has_old_code(xp, tree) for row, xp in xps.items()}
         return {row: answer for row, answer in answers.items() if answer is not None}
 
-    told = dict(zip(xps, described(xps.values()), strict=True)) if patterns else xps
+    told = dict(zip(xps, described(xps.values()), strict=True))
     return select(told, patterns, metrics, is_old, is_careful)
+
+
+def select_rows(
+    table: Table, patterns: Sequence[str], among: Collection[str] | None = None
+) -> set[str]:
+    """The signatures that match, by what the table shows.
+
+    If it is folded, a metric stands for its mean over those XPs that are `among` the chosen.
+    """
+    chosen = table._replace(rows=[row for row in table.rows if among is None or row.sig in among])
+    refuse_wrong_means(chosen, table.options.over)
+    metrics = {row.index: row.metrics for row in table.rows}
+    for row in folded_rows(chosen, table.options.over):
+        values = flatten(row.metrics).items()
+        shown = {k: value.mean if isinstance(value, Estimate) else value for k, value in values}
+        metrics.update((run.index, shown) for run in row.runs)
+    rows = {row.index: replace(row, config={**row.config, **row.of_inputs}) for row in table.rows}
+    matching = {rows[index].sig for index in select(rows, patterns, lambda: metrics)}
+    return matching.intersection(row.sig for row in chosen.rows)
 
 
 def _has_old_code(xp: Experiment, tree: WorkingTree) -> bool | None:
     """Whether a file behind its results has changed since. None if that is not known."""
-    last, answers = None, []
+    last = None
     with contextlib.suppress(StoreError):
         last = xp.files.last_attempt()
     state = State.RUNNING if last and not last.outcome else State.UNKNOWN
     status = Status(xp, facts=Facts(attempt=last), state=state)
+    answers = []
     for attempt in behind_the_results(status, attempts_of(status)):
-        if sources := xp.files.read_sources(attempt.number):
-            texts = tree.texts(sources)
-            if IN_A_NOTEBOOK in sources.files and isinstance(xp.owner, Program):
-                texts |= {IN_A_NOTEBOOK: own.encode()} if (own := xp.owner.own_text) else {}
-            answers += [
-                text is None or digest_of_text(text) != sources.files[name]
-                for name, text in texts.items()
-                if sources.files[name]
-            ]
+        sources = xp.files.read_sources(attempt.number)
+        if not sources:
+            continue
+        texts = tree.texts(sources)
+        if IN_A_NOTEBOOK in sources.files and isinstance(xp.owner, Program) and xp.owner.own_text:
+            texts = texts | {IN_A_NOTEBOOK: xp.owner.own_text.encode()}
+        answers += [
+            text is None or digest_of_text(text) != sources.files[name]
+            for name, text in texts.items()
+            if sources.files[name]
+        ]
     return any(answers) if answers else None

@@ -1,10 +1,12 @@
 """A grid as plain data: all that any view needs to draw it."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..experiment.state import State
+from ..ranking.objective import Objective
 from ..ranking.statistics import SPREADS
 from ..status.status import Status
 from ..text import count, short_floats
@@ -16,6 +18,15 @@ from .options import TableOptions
 from .row import Row
 
 
+class RowFilter(NamedTuple):
+    """How a table's XPs were chosen by their outcomes. That can leave out a config's bad seeds."""
+
+    metric_patterns: Sequence[str] = ()
+    over: Sequence[str] = ()
+    """The patterns were applied to the means over these."""
+    by_state: bool = False
+
+
 class Table(NamedTuple):
     name: str
     shared: str
@@ -25,8 +36,11 @@ class Table(NamedTuple):
     meta: list[Column]
     metrics: list[Column]
     """The columns that the explorer names. With none, every metric is shown."""
-    directions: dict[str, str]
-    """For the metrics that the explorer or the options name, `min` or `max`."""
+    objectives: Sequence[Objective]
+    """Those that the grid declares, and the directions that the options give."""
+    best: str | None
+    """The metric at whose best entry the XPs are shown, by the options or else by the grid."""
+    row_filter: RowFilter
     colors: list[str]
     trim: Trim | None
     warning: str
@@ -50,13 +64,23 @@ class Table(NamedTuple):
         return [*self.rows, *self.later] if self.later else self.rows
 
     def title(self) -> str:
-        options, parts = self.options, [f"{self.name}: {count(len(self.all_rows))}"]
-        parts += [f"all with {short_floats(self.shared)}"] if self.shared else []
-        parts += [f"each at its best {options.best}"] if options.best else []
-        if options.over:
-            parts += [f"mean ± {SPREADS[options.spread or 'ci95']} over {', '.join(options.over)}"]
-        parts += [f"histories trimmed to {self.trim.end}"] if self.trim else []
+        parts = [f"{self.name}: {count(len(self.all_rows))}"]
+        if self.shared:
+            parts.append(f"all with {short_floats(self.shared)}")
+        if self.options.best:
+            parts.append(f"each at its best {self.best}")
+        elif self.best:
+            parts.append(f"each completed one at its best {self.best}")
+        if self.options.over:
+            spread = SPREADS[self.options.spread or "ci95"]
+            parts.append(f"mean ± {spread} over {', '.join(self.options.over)}")
+        if self.trim:
+            parts.append(f"histories trimmed to {self.trim.end}")
         return ", ".join(parts)
+
+    def with_options(self, **changes: Any) -> "Table":
+        """Only for options that arrange it. Others need the builder."""
+        return self._replace(options=dataclasses.replace(self.options, **changes))
 
     def code_warnings(self) -> list[str]:
         return list(code_warnings(self.rows, self.versions))
@@ -76,6 +100,8 @@ def counts(xps: Sequence[Row | Status]) -> dict[str, int]:
 
 
 def summary(xps: Sequence[Row | Status]) -> str:
-    parts = ", ".join(f"{number:,} {state}" for state, number in counts(xps).items())
-    parts += f" ({stale:,} stale)" if (stale := sum(bool(xp.stale) for xp in xps)) else ""
-    return f"{sum(xp.is_done for xp in xps):,}/{len(xps):,} done" + (parts and f": {parts}")
+    text = f"{sum(xp.is_done for xp in xps):,}/{len(xps):,} done"
+    if xps:
+        text += ": " + ", ".join(f"{number:,} {state}" for state, number in counts(xps).items())
+    stale = sum(bool(xp.stale) for xp in xps)
+    return f"{text} ({stale:,} stale)" if stale else text

@@ -11,7 +11,6 @@ import queue
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -23,9 +22,9 @@ from textual.widgets import Footer, Input, Sparkline, Static
 
 from ..errors import GridlibError
 from ..experiment.state import FAILURES
-from ..explore.patterns import select
 from ..tables.arrange.arrange import Arranged, arrange
 from ..tables.row import Row, row_numbers
+from ..tables.selection import select_rows
 from ..tables.table import Table
 from ..text import one_line, without_escapes
 from .controls import Controls
@@ -35,7 +34,7 @@ DETAIL_S = 1
 AFTER_AN_ERROR_S = 30
 
 
-class Question(ModalScreen[bool]):
+class Confirmation(ModalScreen[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [("y", "dismiss(True)"), ("n,escape", "dismiss(False)")]
 
     def __init__(self, text: str) -> None:
@@ -56,7 +55,7 @@ class Dashboard(App[None]):
     #curve { height: 6; }
     #filter { display: none; }
     #head, #note { height: 1; }
-    Question { align: center middle; }
+    Confirmation { align: center middle; }
     #question { width: 60; padding: 1 2; border: thick $warning; background: $surface; }
     """
     AUTO_FOCUS = None
@@ -180,7 +179,7 @@ class Dashboard(App[None]):
     def _show_table(self, table: Table, arranged: Arranged) -> None:
         if self._patterns and len(table.rows) > len(self._table.rows):
             with contextlib.suppress(GridlibError):  # A new XP's keys can make one ambiguous.
-                self._chosen = _matching(table, self._patterns)
+                self._chosen = select_rows(table, self._patterns)
         selected, self._table, self._arranged = self._selected, table, arranged
         self._rows = [r for r in arranged.rows if self._chosen is None or r.sig in self._chosen]
         sig = selected.sig if selected else ""
@@ -256,7 +255,7 @@ class Dashboard(App[None]):
     def on_input_submitted(self) -> None:
         patterns = self._filter.value.split()
         try:
-            chosen = _matching(self._table, patterns)
+            chosen = select_rows(self._table, patterns)
         except GridlibError as error:
             self.tell(str(error), grave=True)
             return
@@ -298,10 +297,4 @@ class Dashboard(App[None]):
                 self._unfinished += 1
                 self._orders.put(act)
 
-        self.push_screen(Question(one_line(question)), answered)
-
-
-def _matching(table: Table, patterns: list[str]) -> set[str]:
-    rows = {row.index: replace(row, config={**row.config, **row.of_inputs}) for row in table.rows}
-    metrics = {row.index: row.metrics for row in table.rows}
-    return {rows[index].sig for index in select(rows, patterns, lambda: metrics)}
+        self.push_screen(Confirmation(one_line(question)), answered)

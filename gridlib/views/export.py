@@ -12,9 +12,9 @@ from typing import Any
 from ..errors import unknown
 from ..experiment.tags import REPETITION
 from ..experiment.values import plain, unwrap
+from ..ranking.configs import varied_keys
 from ..ranking.statistics import Estimate
 from ..tables.arrange.arrange import Arranged, arrange
-from ..tables.arrange.folding import varied_keys
 from ..tables.columns import PARAMETER
 from ..tables.row import Row
 from ..tables.table import Table

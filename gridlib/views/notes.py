@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..experiment.state import FAILURES, HALTED, State
+from ..experiment.state import FAILURES, State
 from ..tables.row import Row, row_numbers
 from ..tables.table import Table
 from ..text import one_line, short_floats, without_escapes
@@ -24,6 +24,8 @@ def notes_of(table: Table, problems: Sequence[str]) -> list[Note]:
         if row.never_starts:
             cure = "Mend its resources, then --update."
             groups[True, f"will never start: {row.note}. {cure}"].append(row)
+        elif row.rung is not None:  # A line for each rung. `info` has each one's rank there.
+            groups[False, f"stopped: at step {row.rung:.10g} of its race"].append(row)
         elif row.note or row.state in (*FAILURES, State.WAITING):
             groups[_worded(row.state, row.note)].append(row)
         if row.silence:
@@ -42,6 +44,5 @@ def notes_of(table: Table, problems: Sequence[str]) -> list[Note]:
 @functools.lru_cache
 def _worded(state: State, note: str) -> tuple[bool, str]:
     usual = "no scheduler has it yet; launching submits it" if state is State.WAITING else ""
-    note = note.partition(", ranked")[0] if state in HALTED else note  # A line for each rung.
     is_grave = state in FAILURES or state is State.BLOCKED
     return is_grave, f"{state.value}: {without_escapes(note) or usual or 'no cause given'}"

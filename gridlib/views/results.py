@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from ..errors import UsageError, import_extra, refuse_unknown
-from ..experiment.state import State
+from ..ranking.configs import varied_keys
+from ..ranking.objective import BEST, checked_at, needed_objective
 from ..ranking.statistics import number_in
 from ..status.sheep import Sheep, status_of
-from ..tables.arrange.folding import ranked, varied_keys
-from ..tables.assemble.builder import TableBuilder
+from ..tables.arrange.winners import best_row, is_at_its_entry, metric_column
 from ..tables.curves import PlotOptions, flat, panels_of
-from ..tables.measure.histories import History
+from ..tables.measure.histories import ShownHistory
 from ..tables.options import TableOptions, checked_options
 from ..tables.row import Row
 from ..tables.table import Table
@@ -22,6 +23,7 @@ from ..text import as_list, some
 from .export import export, records
 from .notebook import NotebookView, render_html
 from .origins import Origin, origin_of_strays, table_of
+from .stored_grids import LoadedGrid
 from .terminal import render
 
 if TYPE_CHECKING:
@@ -37,17 +39,12 @@ class Results(list[Sheep]):
     `sort` and `over`: see `RunGridArgs`.
     """
 
-    def __init__(
-        self,
-        sheeps: Sequence[Sheep],
-        builder: TableBuilder,
-        options: TableOptions,
-        warning: str = "",
-        view: object = None,
-    ) -> None:
-        super().__init__(sheeps)
-        self._origin, self._options, self._view = Origin(sheeps, builder, warning), options, view
-        self._origins = dict.fromkeys(sheeps, self._origin)
+    def __init__(self, grid: LoadedGrid, options: TableOptions, view: object = None) -> None:
+        super().__init__(map(Sheep, grid.statuses))
+        self._origin = Origin(list(self), grid.builder, grid.info)
+        self._origins = dict.fromkeys(self, self._origin)
+        self._options = options
+        self._view = view
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> Sheep: ...
@@ -59,13 +56,13 @@ class Results(list[Sheep]):
 
     def __add__(self, other: Any) -> Any:
         both = super().__add__(other)
-        if not all(isinstance(own, Sheep) for own in both):
+        if not all(isinstance(item, Sheep) for item in both):
             return both
         return self._like(both, other).table(top=None)  # Or `other` might not be shown at all.
 
     def __radd__(self, other: Any) -> Any:
         """So that `sum` works."""
-        if other == 0 or (type(other) is list and all(isinstance(own, Sheep) for own in other)):
+        if other == 0 or (type(other) is list and all(isinstance(item, Sheep) for item in other)):
             return self._like([*(other or ()), *self])
         return NotImplemented
 
@@ -94,34 +91,49 @@ class Results(list[Sheep]):
     def steps(self) -> Any:
         """A pandas frame with a row for each entry of each history, and the varied parameters."""
         table, sheeps = self._table_and_sheeps()
-        keys, lines = varied_keys(rows := table.rows), []
-        histories = list(map(flat, self._histories(rows, sheeps).values()))
-        taken = {"sig", "entry", *(name for history in histories for e in history for name in e)}
-        for row, history in zip(rows, histories, strict=True):
-            own = {f"config.{k}" if k in taken else k: row.parameters.get(k) for k in keys}
-            lines += [
-                {"sig": row.sig, "entry": number}
-                | own
-                | {f"metric.{k}" if k in ("sig", "entry") else k: v for k, v in entry.items()}
-                for number, entry in enumerate(history, 1)
-            ]
+        keys = varied_keys(table.rows)
+        histories = {row: flat(history) for row, history in self._histories(table, sheeps).items()}
+        taken = {name for history in histories.values() for entry in history for name in entry}
+        taken |= {"sig", "entry"}
+        lines = []
+        for row, history in histories.items():
+            config = {f"config.{k}" if k in taken else k: row.parameters.get(k) for k in keys}
+            for number, entry in enumerate(history, 1):
+                values = {f"metric.{k}" if k in ("sig", "entry") else k: entry[k] for k in entry}
+                lines.append({"sig": row.sig, "entry": number} | config | values)
         return _frame(lines)
 
-    def best(self, metric: str, **options: Unpack[TableKeywords]) -> Sheep:
-        """The completed XP with the best `metric`. With `over`, that of the best group."""
-        table, sheeps = self.table(**options)._table_and_sheeps()
-        rows = {r: own for r, own in zip(table.rows, sheeps, strict=True) if not r.is_superseded}
-        if not any(row.state is State.COMPLETED for row in rows):
-            raise UsageError(f"No XP of {table.name} has completed, so none is best.")
-        winner = ranked(list(rows), metric, table.options.over, table.directions)[0][0]
-        if stale := [row.sig for row in table.rows if row.stale]:
+    def best(
+        self, metric: str, *, at: str | None = None, **options: Unpack[TableKeywords]
+    ) -> Sheep:
+        """The completed XP with the best `metric`. With `over`, that of the best config.
+
+        With `at="best"` an XP counts by its best entry, and with `"last"` by its last. `over` and
+        `at` default to what the grid has declared for that metric.
+        """
+        shown = self.table(**options)
+        table, sheeps = shown._table_and_sheeps()
+        objective = needed_objective(metric_column(table, metric).name, table.objectives)
+        if checked_at(at) and (options.get("best") or options.get("last")):
+            raise UsageError("`at` says which entry counts, so leave out `best` and `last`.")
+        if at or not is_at_its_entry(table, objective):
+            is_at_best = (at or objective.at) == BEST
+            shown = shown.table(best=metric if is_at_best else None, last=not is_at_best)
+            table, sheeps = shown._table_and_sheeps()
+        if "over" in options:
+            objective = dataclasses.replace(objective, over=())
+        winner = best_row(table, metric_column(table, metric), objective)
+        stale = [row.sig for row in table.rows if row.stale]
+        if stale:
             warnings.warn(f"The best {metric} counts stale XPs: {some(stale)}", stacklevel=2)
-        _warn_of_mixed_code(table._replace(rows=[row for row in rows if row.main == winner.main]))
-        return rows[winner]
+        rivals = [row for row in table.rows if row.main == winner.main and not row.is_superseded]
+        _warn_of_mixed_code(table._replace(rows=rivals))
+        return sheeps[winner.folder]
 
     def export(self, format: str, **options: Unpack[TableKeywords]) -> str:
         """The table as `csv`, `markdown` or `latex`."""
-        _warn_of_mixed_code(table := self.table(**options)._table())
+        table = self.table(**options)._table()
+        _warn_of_mixed_code(table)
         return export(table, format)
 
     def report(
@@ -131,11 +143,11 @@ class Results(list[Sheep]):
 
         With `file`, it is also saved as HTML, which opens anywhere without a network.
         """
-        from .report import Report
+        from .report import ReportPage
 
-        table, sheeps = (shown := self.table(**options))._table_and_sheeps()
-        by_row = dict(zip(table.rows, sheeps, strict=True))
-        report = Report(table, lambda row: shown._history(by_row[row]))
+        shown = self.table(**options)
+        table, sheeps = shown._table_and_sheeps()
+        report = ReportPage(table, lambda row: shown._history(sheeps[row.folder]))
         if file is not None:
             report.save(file)
         return report
@@ -169,34 +181,40 @@ class Results(list[Sheep]):
         over = as_list(options.get("over") or self._options.over)
         spread = checked_options({"spread": options.get("spread") or self._options.spread}).spread
         given: dict[str, Any] = {"metrics": metrics, **options, "over": over, "spread": spread}
-        chosen, tables, histories = PlotOptions(**given), [], dict[Row, History]()
+        chosen = PlotOptions(**given)
+        tables = []
+        histories: dict[Row, ShownHistory] = {}
         for results in (self, *also):
             table, sheeps = results._table_and_sheeps()
             _warn_of_mixed_code(table, if_compared=bool(over or chosen.against))
             tables.append(table)
-            histories |= {} if chosen.against else results._histories(table.rows, sheeps)
+            if not chosen.against:
+                histories |= results._histories(table, sheeps)
         return draw(panels_of(tables, histories, chosen), chosen, file, ax)
 
     def _like(self, sheeps: Iterable[Sheep], other: object = None) -> Results:
-        new = Results([], self._origin.builder, self._options)
-        new += sheeps
-        new._origin, new._origins = self._origin, getattr(other, "_origins", {}) | self._origins
+        new = Results(LoadedGrid([], self._origin.builder, self._origin.info), self._options)
+        new.extend(sheeps)
+        new._origin = self._origin
+        new._origins = getattr(other, "_origins", {}) | self._origins
         return new
 
-    def _history(self, sheep: Sheep) -> History:
+    def _history(self, sheep: Sheep) -> ShownHistory:
         return self._origins[sheep].builder.history(status_of(sheep))
 
-    def _histories(self, rows: Sequence[Row], sheeps: Sequence[Sheep]) -> dict[Row, History]:
-        found = dict(zip(rows, map(self._history, sheeps), strict=True))
+    def _histories(self, table: Table, sheeps: Mapping[str, Sheep]) -> dict[Row, ShownHistory]:
+        found = {row: self._history(sheeps[row.folder]) for row in table.rows}
         for row, history in found.items():
             if history.flaw and not history.entries:
                 warnings.warn(f"XP {row.sig} is left out: {history.flaw}", stacklevel=3)
         return found
 
-    def _table_and_sheeps(self) -> tuple[Table, list[Sheep]]:
-        if strays := [sheep for sheep in dict.fromkeys(self) if sheep not in self._origins]:
+    def _table_and_sheeps(self) -> tuple[Table, dict[str, Sheep]]:
+        strays = [sheep for sheep in dict.fromkeys(self) if sheep not in self._origins]
+        if strays:
             self._origins |= dict.fromkeys(strays, origin_of_strays(strays))
-        return table_of({own: self._origins[own] for own in self}, self._options, self._origin)
+        origins = {sheep: self._origins[sheep] for sheep in self}
+        return table_of(origins, self._options, self._origin)
 
     def _table(self) -> Table:
         return self._table_and_sheeps()[0]

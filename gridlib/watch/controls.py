@@ -11,36 +11,36 @@ from ..shepherd.request import Action, Request, Selection, SubmitRules
 from ..status.status import Status
 from ..store.files import read_tail, stamp
 from ..store.xp.history import STEP, HistoryTail, dora_wrote_last
-from ..tables.assemble.builder import TableBuilder
 from ..tables.details import details_of
 from ..tables.measure.histories import has_own_history
 from ..tables.measure.long_histories import Sketch
-from ..tables.options import TableOptions
 from ..tables.row import Row
 from ..text import count
 from ..views.details import brief
-from .follower import Follower
+from .live_table import LiveTable
 
 
 class StoreControls:
-    def __init__(self, follower: Follower, builder: TableBuilder, options: TableOptions) -> None:
-        self._follower, self._builder, self._store = follower, builder, follower.workspace.store
-        self.table = builder.table(follower.statuses, options)
+    def __init__(self, live: LiveTable) -> None:
+        self._live = live
+        self._follower = live.follower
+        self._store = live.follower.workspace.store
+        self.table = live.table()
         self._sketch = Sketch()
         self._sketched: Row | str | None = None
         """The signature whose file is followed, or the row whose history was read whole."""
 
     def refresh(self) -> float:
-        (follower := self._follower).observe()
-        follower.advance()
-        self.table = self._builder.table(follower.statuses, self.table.options, follower.warning)
-        return follower.pause_s()
+        self._follower.observe()
+        self._follower.advance()
+        self.table = self._live.table()
+        return self._follower.pause_s()
 
     def details(self, sig: str, metric: int) -> dict[str, Any]:
-        shown = next((own for own in self.table.rows if own.sig == sig), None)
+        shown = next((row for row in self.table.rows if row.sig == sig), None)
         if not shown:
             return {"log": "It has no signature yet.", "facts": "", "metric": "", "values": []}
-        status = next(own for own in self._follower.statuses if own.xp.sig == sig)
+        status = next(status for status in self._follower.statuses if status.xp.sig == sig)
         names = self._sketch_of(status, shown)
         name = names[metric % len(names)] if names else ""
         values = list(filter(math.isfinite, self._sketch.values(name))) if name else []
@@ -50,15 +50,17 @@ class StoreControls:
 
     def _sketch_of(self, status: Status, row: Row) -> list[str]:
         """Bring the sketch up to date, and return its metrics. Only what was added is read."""
-        files, sketch = status.xp.files, self._sketch
+        files = status.xp.files
+        sketch = self._sketch
         if has_own_history(status.xp) or dora_wrote_last(files) or not stamp(files.history_file):
             if self._sketched is not row:
                 self._sketched = row
                 sketch.restart()
-                sketch.add(self._builder.history(status).entries)
+                sketch.add(self._live.builder.history(status).entries)
         else:
             if self._sketched != row.sig:
-                self._sketched, self._tail = row.sig, HistoryTail(files)
+                self._sketched = row.sig
+                self._tail = HistoryTail(files)
                 sketch.restart()
             with contextlib.suppress(OSError):  # Its row says that it is unreadable.
                 for piece in self._tail.read(sketch.restart):

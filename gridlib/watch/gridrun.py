@@ -1,8 +1,6 @@
 """What `run_grid` and `gridlib grid` do with a Declaration: one pass, and then the watch."""
 
 import contextlib
-import copy
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +9,8 @@ from ..errors import UsageError
 from ..experiment.identity import Registry
 from ..experiment.inputs import described
 from ..explore.declaration import Declaration
+from ..explore.patterns import on_metrics
+from ..ranking.configs import RunConfig, refuse_split_seeds
 from ..shepherd.apply.apply import Applied
 from ..shepherd.observe.declared import settled
 from ..shepherd.passes import ConsentNeeded, preview, run_pass
@@ -19,14 +19,16 @@ from ..shepherd.request import Action, Request
 from ..status.refresh import read_records, refresh_to_show
 from ..status.status import Status, stored
 from ..status.workspace import Workspace
-from ..tables.arrange.folding import folded_keys
-from ..tables.assemble.builder import TableBuilder
+from ..tables.assemble.builder import NO_INFO, GridInfo, TableBuilder, best_shown
 from ..tables.columns import schema_of
 from ..tables.measure.histories import Trimmer
 from ..tables.options import options_in
+from ..tables.table import RowFilter
 from ..text import count
+from ..views.stored_grids import LoadedGrid
 from ..views.view import View
 from .follower import Duties, Follower, failed_sigs
+from .live_table import LiveTable
 from .logs import follow_log, print_log
 from .loop import interval_in_seconds, watch
 from .options import RunGridArgs, again, only_row
@@ -35,10 +37,8 @@ Ask = Callable[[str], bool]
 
 
 class GridRun(NamedTuple):
-    statuses: Sequence[Status]
-    builder: TableBuilder
+    grid: LoadedGrid
     refusals: Sequence[str] = ()
-    warning: str = ""
     declined: bool = False
     watched: bool = False
     interrupted: bool = False
@@ -62,12 +62,12 @@ def run_declared(
     if (row := only_row(args)) is not None:
         settled(declaration, Registry(workspace.store))
         status = _show_one(workspace, _xp_at_row(declaration, row), args)
-        return GridRun([status], TableBuilder(name, [status], explorer))
+        return GridRun(LoadedGrid([status], TableBuilder(name, [status], explorer), NO_INFO))
     was_declined = False
     if resume:
         applied = Applied(declaration, _resumed(workspace, declaration, resume["rows"]))
     else:
-        _check(declaration, args, view)
+        _check(declaration, request, args, view)
         if args.dry_run:
             applied = _dry_run(workspace, declaration, request, args)
         else:
@@ -89,25 +89,27 @@ def run_declared(
     order = None if is_whole else [declared.xp.sig for declared in declaration.xps.values()]
     follower = Follower(workspace, declaration.grid, statuses, interval_s, duties, order)
     follower.mains = declaration.mains
-    outlook = functools.partial(copy.copy, declaration.outlook)
-    if not (args.dry_run or was_declined or declaration.grid is None):
-        outlook = functools.partial(follower.outlook, with_rows=not is_filtered)
     among = statuses if args.trim_last else []
     among = among if args.trim is None else [_xp_at_row(declaration, args.trim)]
-    builder = TableBuilder(name, statuses, explorer, Trimmer(among) if among else None, outlook)
+    builder = TableBuilder(name, statuses, explorer, Trimmer(among) if among else None)
+    by_state = bool(request.states) and len(statuses) < len(declaration.xps)
+    row_filter = RowFilter(_metric_patterns(declaration, request), by_state=by_state)
+    info = GridInfo(declaration.outlook, declaration.objectives, row_filter)
+    is_stored = not (args.dry_run or was_declined)
+    live = LiveTable(follower, builder, options, info, is_stored, is_filtered)
     if applied.has_moved_on:
         follower.observe()
     watched = args.monitor and not (args.dry_run or args.cancel or was_declined)
     interrupted = False
     if watched:
         try:
-            builder.table(statuses, options)  # Histories are read here, where a bar can be drawn.
-            watch(follower, builder, options, view, args.dashboard)
+            live.table()  # Histories are read here, where a bar can be drawn.
+            watch(live, view, args.dashboard)
             interrupted = args.dashboard and any(status.alive for status in follower.statuses)
         except KeyboardInterrupt:
             interrupted = True
-    builder.keep_outlook()
-    view.finish(builder.table(follower.statuses, options, follower.warning))
+    grid = live.grid()
+    view.finish(grid.table(options))
     if stray := watched and applied.snapshot and written_by_jobs(workspace.store, applied.snapshot):
         view.say(
             f"Jobs saved {count(len(stray), 'file')} in their code snapshot, such as {stray[0]}. "
@@ -117,25 +119,38 @@ def run_declared(
         advice = again(vars(request.rules) | vars(args))
         view.say(f"Stopped watching. The jobs go on: run this {advice} to watch, or cancel them.")
     how = was_declined, watched, interrupted
-    return GridRun(follower.statuses, builder, follower.refusals, follower.warning, *how)
+    return GridRun(grid, follower.refusals, *how)
 
 
 def ask_on_input(plan: str) -> bool:
     return input(f"{plan}\nGo ahead? [y/N] ").strip().lower() in ("y", "yes")
 
 
-def _check(declaration: Declaration, args: RunGridArgs, view: View) -> None:
+def _check(declaration: Declaration, request: Request, args: RunGridArgs, view: View) -> None:
     """A faulty schema or option must not wait until the XPs are launched."""
     if args.trim is not None:
         _xp_at_row(declaration, args.trim)
     schema_of(declaration.explorer)
-    if (options := options_in(args)).over and declaration.xps and declaration.outlook.is_whole:
+    options = options_in(args)
+    if options.over and declaration.outlook.is_whole:
         xps = described(declared.xp for declared in declaration.xps.values())
-        folded_keys(options.over, {key for xp in xps for key in (*dict(xp.delta), *xp.config)})
+        refuse_split_seeds(list(map(RunConfig.of, xps)), options.over)
+    if options.over or best_shown(options, declaration.objectives):
+        for pattern in _metric_patterns(declaration, request):
+            cure = "Leave out --over" if options.over else "Give --last, and no --best"
+            raise UsageError(
+                f"Here {pattern!r} would choose XPs to act on by their own last values, which the "
+                f"table does not show. {cure}. To only look, use gridlib status."
+            )
     if args.dashboard:
         view.check_dashboard(options)
     for note in dict.fromkeys(declaration.notes):
         view.say(note)
+
+
+def _metric_patterns(declaration: Declaration, request: Request) -> list[str]:
+    xps = (declared.xp for declared in declaration.xps.values())
+    return on_metrics(described(xps), request.patterns) if request.patterns else []
 
 
 def _dry_run(

@@ -2,22 +2,19 @@
 
 from ..errors import UsageError
 from ..progress import drawn_by
-from ..tables.assemble.builder import TableBuilder
-from ..tables.options import TableOptions
 from ..views.view import View
 from .controls import StoreControls
-from .follower import Follower
+from .live_table import LiveTable
 
 
-def watch(
-    follower: Follower, builder: TableBuilder, options: TableOptions, view: View, dashboard: bool
-) -> None:
+def watch(live: LiveTable, view: View, dashboard: bool) -> None:
+    follower = live.follower
     try:
         with drawn_by(None):  # A bar would garble what is drawn in place.
             if dashboard:
-                return view.open_dashboard(StoreControls(follower, builder, options))
+                return view.open_dashboard(StoreControls(live))
             while follower.advance():
-                view.show(builder.table(follower.statuses, options, follower.warning))
+                view.show(live.table())
                 follower.sleep()
                 follower.observe()
     finally:

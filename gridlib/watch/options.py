@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import UsageError, refuse_unknown
 from ..shepherd.request import Action, Request, SubmitRules, listed_patterns, request_for
-from ..tables.options import TableOptions, options_in
+from ..tables.options import TableOptions, explained_options, options_in
 from .loop import interval_in_seconds
 
 
@@ -33,18 +33,6 @@ class RunGridArgs(TableOptions):
         interval: Minutes between refreshes. By default a few seconds, growing to 30 on Slurm.
         fail_fast: When an XP fails while being watched, cancel the others.
         dashboard: Watch in the full-screen dashboard.
-        sort: Order the rows by this metric, best first, or by this parameter.
-        reverse: Sort the other way.
-        top: Show only so many rows.
-        columns: Show only these metrics. Globs work.
-        best: Show each XP as it was when this metric was at its best.
-        over: Show means over the XPs that differ only in these parameters, such as `seed`.
-        maximize: For these metrics, higher is better.
-        minimize: For these metrics, lower is better.
-        cost: Add columns for elapsed time and GPU hours, and their total.
-        digits: Show metrics with so many decimals.
-        spread: What follows a mean's ±: `"ci95"`, `"std"` or `"sem"`.
-        pivot: Two parameters, whose values become the rows and the columns.
         trim: Cut all histories to the length of this row's.
         trim_last: Cut all histories to the length of the shortest.
         folder: Only print this row's folder.
@@ -84,6 +72,9 @@ class RunGridArgs(TableOptions):
     workers: int | None = None
     cluster: str | None = None
     code: str | None = None
+
+
+RunGridArgs.__doc__ = f"{RunGridArgs.__doc__}{explained_options()}"
 
 
 def merge_options(

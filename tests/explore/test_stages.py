@@ -170,7 +170,7 @@ def elsewhere():
         (lambda go: go(source=elsewhere()), "is in the store .*elsewhere"),
         (lambda go: go.after(elsewhere())(), "is in the store"),
         (lambda go: go.best([], "loss"), "no XP to choose"),
-        (lambda go: go.best([go()], "speed"), "maximize='speed'"),
+        (lambda go: go.best([go()], "speed"), "speed is best.*maximize=True"),
         (lambda go: go.best([go()], "loss", over="sead"), "sead"),
         (lambda go: go.best([go()], "loss", top=0), "`top` must be"),
         (lambda go: go.best([go().sig], "loss"), "takes XPs"),

@@ -285,13 +285,14 @@ def test_a_notebook_draws_the_same_page(lab, visit, here):
 def test_a_small_effect_is_found_beside_a_large_one_and_noise_is_seldom_taken_for_one():
     class Config(SimpleNamespace):
         __hash__ = object.__hash__
+        runs = property(lambda self: [self])
 
     draw, metric, named = random.Random(0), Column(("loss",), "", "loss"), Counter()
     for _ in range(200):
         configs = [{key: draw.random() for key in ("large", "small", *"abc")} for _ in range(60)]
         losses = [3 * own["large"] + own["small"] + draw.gauss(0, 0.1) for own in configs]
         rows = [
-            Config(parameters=own, metrics={"loss": loss}, state=State.COMPLETED, members=())
+            Config(parameters=own, metrics={"loss": loss}, state=State.COMPLETED)
             for own, loss in zip(configs, losses, strict=True)
         ]
         named.update(

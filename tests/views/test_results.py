@@ -70,7 +70,7 @@ def test_sort_top_columns_and_the_best_mark(results):
     assert list(results.frame(sort="seed").row) == [0, 3, 1, 4, 2, 5]
     text = str(results.table(columns="valid.loss,gap"))
     assert text.count("*") == 1 and "2.000*" in text and "acc" not in text
-    assert str(results.table(columns="gap", maximize="gap")).count("10.00*") == 3
+    assert str(results.table(columns="gap", maximize="gap")).count("10.00*") == 2  # One failed.
 
 
 def test_the_best_epoch_and_the_best_xp(results):

@@ -13,9 +13,8 @@ from ...errors import UsageError
 from ...settings import Settings
 from ...shepherd.lookup import stored_name
 from ...status.refresh import refresh_to_show
-from ...tables.assemble.builder import TableBuilder
+from ...tables.assemble.builder import lone_row
 from ...tables.differences import changed_values, code_diff, side_of, working_tree_side
-from ...tables.options import TableOptions
 from ...text import one_line, summarize
 from ...views.export import strict_json
 from ..choosing import choose_xp, open_main
@@ -37,7 +36,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         raise UsageError("`diff` takes one XP or two. See: gridlib diff --help")
     named = [find_xp(store, [*grid, word]) for word in words] or [find_xp(store, grid)]
     statuses = refresh_to_show(workspace, named)[0]
-    rows = [TableBuilder("", [own]).table([own], TableOptions()).rows[0] for own in statuses]
+    rows = list(map(lone_row, statuses))
     left = side_of(statuses[0], rows[0])
     if rows[1:]:
         right = side_of(statuses[1], rows[1])

@@ -70,9 +70,9 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     raise_refusals(ran.refusals)
     if ran.interrupted and not flags.dashboard:
         return 130
-    stopped = {status.xp.sig for status in ran.statuses if status.state is State.STOPPED}
+    stopped = {status.xp.sig for status in ran.grid.statuses if status.state is State.STOPPED}
     bad = (*FAILURES, State.WAITING, State.PAUSED, State.BLOCKED)
-    unfinished = any(s.state in bad and s.blocker not in stopped for s in ran.statuses)
+    unfinished = any(s.state in bad and s.blocker not in stopped for s in ran.grid.statuses)
     unfinished |= bool(outlook_of(declaration.store, name).problems)
     return int(ran.declined or (ran.watched and unfinished))
 

@@ -15,10 +15,9 @@ from ...shepherd.request import Action, Request, Selection
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
-from ...tables.assemble.builder import TableBuilder
+from ...tables.assemble.builder import lone_row
 from ...tables.details import details_of
 from ...tables.measure.histories import history_of
-from ...tables.options import TableOptions
 from ...views.details import wording
 from ...views.export import strict_json
 from ...watch.logs import follow_log, print_log
@@ -46,14 +45,15 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     if flags.cancel:
         run_pass(workspace, Selection(None, [status]), Request(Action.CANCEL))
     (status,), _ = refresh_to_show(workspace, [status])
-    (row,) = TableBuilder("", [status]).table([status], TableOptions()).rows
-    data = details_of(status, row)
+    data = details_of(status, lone_row(status))
     print(strict_json(data) if flags.json else wording(data), flush=True)
     if flags.metrics:
         entries = history_of(status).entries
         print(f"Entry {len(entries)}: {strict_json(entries[-1])}" if entries else "No entry yet.")
-    if flags.tail or flags.log:
-        follow_log(workspace, status) if flags.tail else print_log(status)
+    if flags.tail:
+        follow_log(workspace, status)
+    elif flags.log:
+        print_log(status)
     return 0
 
 

@@ -42,10 +42,10 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     if flags.no_tail or flags.dry_run or flags.cancel or ran.declined:
         return int(ran.declined)
     try:
-        status = follow_log(workspace, ran.statuses[0])
+        status = follow_log(workspace, ran.grid.statuses[0])
     except KeyboardInterrupt:
         if flags.attach:
-            run_pass(workspace, Selection(None, ran.statuses), Request(Action.CANCEL))
+            run_pass(workspace, Selection(None, ran.grid.statuses), Request(Action.CANCEL))
         else:
             say(f"\nStopped following. The job goes on. To stop it: gridlib cancel {xp.sig}")
         return 130

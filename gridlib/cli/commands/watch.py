@@ -4,14 +4,13 @@ It reads the store alone, and launches nothing unless you retry. Leaving it stop
 """
 
 import argparse
-import functools
 
 from ...progress import drawn_by
-from ...shepherd.lookup import stored_grid, stored_name
-from ...status.refresh import refresh_to_show
-from ...tables.assemble.builder import TableBuilder
+from ...shepherd.lookup import stored_name
 from ...tables.options import options_in
+from ...views.stored_grids import load_grids
 from ...watch.follower import Follower
+from ...watch.live_table import LiveTable
 from ...watch.loop import interval_in_seconds, watch
 from ..console import Console
 from ..flags.parser import Parser
@@ -28,19 +27,18 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    view, options = console.view, options_in(flags)
+    view = console.view
+    options = options_in(flags)
     workspace = open_store(console.settings, view.say)
     name = stored_name(workspace.store, flags.grid)
     patterns = patterns_of(flags, flags.patterns)
     view.check_dashboard(options)
     with drawn_by(view.progress):
-        statuses, _ = refresh_to_show(workspace, stored_grid(workspace.store, name, patterns))
+        (grid,) = load_grids(workspace, [name], patterns, options)
         order = list(workspace.store.grid(name).rows())
-        follower = Follower(
-            workspace, name, statuses, interval_in_seconds(flags.interval), order=order
-        )
-        outlook = functools.partial(follower.outlook, with_rows=not patterns)
-        builder = TableBuilder(name, statuses, outlook=outlook)
-        builder.table(statuses, options)  # This may need a bar.
-        watch(follower, builder, options, view, dashboard=True)
+        interval_s = interval_in_seconds(flags.interval)
+        follower = Follower(workspace, name, grid.statuses, interval_s, order=order)
+        live = LiveTable(follower, grid.builder, options, grid.info, is_filtered=bool(patterns))
+        live.table()  # This may need a bar.
+        watch(live, view, dashboard=True)
     return 0

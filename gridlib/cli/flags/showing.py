@@ -1,29 +1,26 @@
 """The flags that arrange a table, and the ways to print it."""
 
 import argparse
+import dataclasses
 from collections.abc import Sequence
 
 from ...errors import UsageError
 from ...explore.patterns import OLD_CODE
-from ...ranking.statistics import SPREADS
+from ...tables.options import TableOptions
 from ...views.export import FORMATS
 
 
-def add_table_flags(parser: argparse.ArgumentParser, is_for_text: bool = True) -> None:
-    add = parser.add_argument_group("the table").add_argument
-    add("--sort", metavar="NAME", help="by a metric, best first, or by a parameter")
-    add("--columns", action="append", metavar="A,B", help="only these metrics; globs work")
-    add("--best", metavar="METRIC", help="show each XP as it was at its best, not at its last")
-    add("--over", action="append", metavar="KEY", help="fold XPs that differ only in this, as seed")
-    add("--spread", choices=SPREADS, help="a mean's margin (default: ci95)")
-    add("--digits", type=int, metavar="N", help="show metrics with N decimals")
-    add("--maximize", action="append", metavar="METRIC", help="higher is better")
-    add("--minimize", action="append", metavar="METRIC", help="lower is better")
-    if is_for_text:
-        add("--reverse", action="store_true", help="sort the other way")
-        add("--top", type=int, metavar="N", help="only the first N rows")
-        add("--pivot", metavar="ROWS,COLUMNS", help="one parameter down the side, and one across")
-        add("--cost", action="store_true", help="add elapsed time and GPU hours, and their total")
+def add_table_flags(parser: argparse.ArgumentParser, is_for_a_report: bool = False) -> None:
+    group = parser.add_argument_group("the table")
+    for option in dataclasses.fields(TableOptions):
+        if is_for_a_report and not option.metadata["in_reports"]:
+            continue
+        flag = {"help": option.metadata["help"], **option.metadata["flag"]}
+        if option.default is False:
+            flag["action"] = "store_true"
+        elif option.default == ():
+            flag["action"] = "append"
+        group.add_argument(f"--{option.name.replace('_', '-')}", **flag)
 
 
 def add_format_flags(parser: argparse.ArgumentParser) -> None:
@@ -43,4 +40,6 @@ def add_old_code_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def patterns_of(flags: argparse.Namespace, words: Sequence[str]) -> list[str]:
-    return [*words, *[OLD_CODE] * flags.old_code]
+    if flags.old_code:
+        return [*words, OLD_CODE]
+    return list(words)

@@ -11,11 +11,13 @@ from ...progress import tracked
 from ...secrets import hidden
 from ...settings import load_settings
 from ...shepherd.lookup import existing_store, stored_grid
+from ...status.outlook import outlook_of
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
 from ...store.files import list_folder
 from ...store.xp.folder import XPFolder
+from ...views.stored_grids import stored_info
 from ..wire import Message
 from .server import Session
 
@@ -29,9 +31,11 @@ def serve_listing(session: Session) -> Message:
     )
     if warning:
         session.say(warning)
+    info = stored_info(store, name, statuses, outlook_of(store, name))
     return {
         "from": str(store.xps),
         "order": list(store.grid(name).rows()),
+        "objectives": [objective.as_stored() for objective in info.objectives],
         "xps": [_entry(status, request) for status in tracked(statuses, "Listing")],
     }
 

@@ -62,7 +62,7 @@ def run_grid_there(
     described = client.call(call, lambda: not relaunching_flags(options))
     assert client.table
     results = RemoteTableBuilder(client.table, described, program, as_explorer(explorer))
-    return GridRun(results.statuses, results)
+    return GridRun(results.loaded_grid())
 
 
 def serve_run_grid(session: Session) -> list[Message]:
@@ -77,8 +77,8 @@ def serve_run_grid(session: Session) -> list[Message]:
     declaration = declare(Program(main), explorer, call["name"], call["slurm"], settings)
     ran = run_declared(declaration, request, args, session, call.get("resume"))
     raise_refusals(ran.refusals)
-    session.send_table(ran.builder.table(ran.statuses, options_in(args), ran.warning), "keep")
-    return list(map(beyond_the_row, ran.statuses))
+    session.send_table(ran.grid.table(options_in(args)), "keep")
+    return list(map(beyond_the_row, ran.grid.statuses))
 
 
 def _packed(*objects: object) -> Message:

@@ -13,6 +13,7 @@ from ...experiment.core import SIG_LENGTH, digest_of, stored_xp
 from ...experiment.identity import same_config
 from ...experiment.state import State
 from ...progress import tracked
+from ...ranking.objective import MAX, objective_of
 from ...settings import Settings
 from ...shepherd.lookup import existing_store, stored_name
 from ...store.caches.locator import remember_store
@@ -70,6 +71,7 @@ class _Pull:
         store, grid = self._store, self._grid
         try:
             order = [checked_sig(sig) for sig in listing["order"]]
+            objectives = [_checked_objective(entry) for entry in listing["objectives"]]
             offered = [checked_copy(entry, self._cluster) for entry in listing["xps"]]
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise RemoteError(f"The cluster's listing is refused: {error}") from None
@@ -78,6 +80,8 @@ class _Pull:
             now = new_stamp()
             copies = [c for c in tracked(offered, "Comparing") if self._make_way(c, now)]
             self._link(order, offered, copies)
+            sigs = list(dict.fromkeys([*order, *grid.rows()]))
+            grid.write(GridRecord(sigs, objectives=objectives, other_keys=grid.read().other_keys))
         self._fetch(listing["from"], {copy.record.sig: copy.results for copy in copies})
         with locked(store, self._view.say):
             for copy in tracked(copies, "Recording"):
@@ -122,8 +126,6 @@ class _Pull:
         grid.link({copy.record.sig for copy in twins} - grid.links())
         gone = grid.links().difference(order)
         grid.unlink(sig for sig in gone if self._pulled(sig).get("cluster") == self._cluster)
-        sigs = list(dict.fromkeys([*order, *grid.rows()]))
-        grid.write(GridRecord(sigs, other_keys=grid.read().other_keys))
         digests = {digest_of(copy.record.delta): copy.record.sig for copy in copies}
         aliases = {
             digest: sig
@@ -151,6 +153,11 @@ class _Pull:
         if sizes:
             rsync.fetch(self._client.channel, self._store.xps, there, [*sizes], sum(sizes.values()))
             self._sizes += sizes.values()
+
+
+def _checked_objective(entry: Message) -> Message:
+    keywords = {"maximize": entry["direction"] == MAX, "over": entry["over"], "at": entry["at"]}
+    return objective_of(str(entry["call"]), entry["metric"], keywords).as_stored()
 
 
 def _is_replaceable(folder: XPFolder, old: XPRecord | None, new: XPRecord) -> bool:

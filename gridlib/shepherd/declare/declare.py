@@ -20,7 +20,7 @@ from ...settings import Settings
 from ...store.searches import Proposals
 from ..races.entrants import refuse_deadlock
 from ..request import Request
-from .best import rank
+from .best import choose
 from .search import Searcher
 
 NOT_REPEATABLE = (
@@ -55,7 +55,7 @@ def declare(
     base = program.resources(settings, asked)
 
     def explored(unfinished: Collection[str], log: Proposals | None) -> Declaration:
-        answers = functools.partial(rank, unfinished), Searcher(unfinished, log)
+        answers = functools.partial(choose, unfinished), Searcher(unfinished, log)
         new = Declaration(program, as_explorer(explorer), settings, store, grid, *answers, asked)
         new.used_sigs |= premises.sigs
         new.objectives += objectives_in(new.explorer.get_directions())

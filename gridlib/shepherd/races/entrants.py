@@ -11,8 +11,8 @@ from ...experiment.inputs import described
 from ...experiment.xp import experiment_of
 from ...explore.declaration import Declaration, Race
 from ...explore.undecided import Undecided
+from ...ranking.configs import folded_keys
 from ...store.races import RaceRecord
-from ...tables.arrange.folding import folded_keys
 
 
 def teams_of(race: Race) -> list[list[str]]:

@@ -1,44 +1,44 @@
 """A column for each varied parameter, in place of long names."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ...experiment.names import name_of
 from ...experiment.tags import MAIN
+from ...ranking.configs import varied_keys
 from ...text import one_line, short_floats
 from ..columns import PARAMETER, Column
-from ..row import Row
-from .folding import varied_keys
+from ..row import Row, by_main
 
 LONG_NAME = 32
 
 
 def parameter_columns(rows: Sequence[Row], besides: Iterable[str] = ()) -> list[Column]:
     """Floats get three digits, or as many as it takes for no two rows to look the same."""
-    mains = defaultdict(list)
-    for row in rows:
-        mains[row.main].append(row)
-    keys = dict.fromkeys(k for own in mains.values() for k in varied_keys(own, [*besides, MAIN]))
+    mains = by_main(rows).values()
+    keys = dict.fromkeys(key for block in mains for key in varied_keys(block, [*besides, MAIN]))
     columns = [parameter_column(key, rows) for key in keys]
-    if len(looks := _looks(columns, rows)) < len(rows):
-        for digits in (4, 6, 9, 17):
-            finer = [replace(column, digits=digits) for column in columns]
-            if len(more := _looks(finer, rows)) > len(looks):
-                columns, looks = finer, more
+    distinct = _distinct_rows(columns, rows)
+    for digits in (4, 6, 9, 17):
+        if distinct == len(rows):
+            break
+        finer = [replace(column, digits=digits) for column in columns]
+        if _distinct_rows(finer, rows) > distinct:
+            columns = finer
+            distinct = _distinct_rows(finer, rows)
     return columns
 
 
 def parameter_column(key: str, rows: Sequence[Row]) -> Column:
     is_numeric = all(type(row.parameters.get(key, 0)) in (int, float) for row in rows)
-    inputs = {own for row in rows for own in row.input_keys}
+    inputs = {name for row in rows for name in row.input_keys}
     title = key if len(key) <= 16 else name_of([(key, True)], inputs)
     align = ">" if is_numeric else "<"
     return Column((key,), "", one_line(title.removeprefix("@")), align=align, meta=PARAMETER)
 
 
-def _looks(columns: Sequence[Column], rows: Sequence[Row]) -> set[tuple[str, ...]]:
-    return {(row.main, *(column.cell(row) for column in columns)) for row in rows}
+def _distinct_rows(columns: Sequence[Column], rows: Sequence[Row]) -> int:
+    return len({(row.main, *(column.cell(row) for column in columns)) for row in rows})
 
 
 def has_long_names(rows: Sequence[Row]) -> bool:

@@ -8,7 +8,7 @@ from ...experiment.state import HALTED, State
 from ...status.status import Status
 from ...store.xp.attempts import Attempt
 from ...text import some
-from ..row import Row, row_numbers
+from ..row import Row, by_main, row_numbers
 
 Versions = Mapping[str, Mapping[str, str]]
 """For each version of the code, the digest of each of its files."""
@@ -23,10 +23,16 @@ class VersionReader:
         self._users: dict[str, tuple[Status, int]] = {}
         self._files: dict[str, Mapping[str, str]] = {}
 
-    def version(self, status: Status, attempt: Attempt) -> str | None:
+    def codes(self, status: Status, attempts: Sequence[Attempt]) -> list[str | None]:
+        """The version of its last attempt, then of those whose results that went on from."""
+        return [self._version(status, attempt) for attempt in behind_the_results(status, attempts)]
+
+    def _version(self, status: Status, attempt: Attempt) -> str | None:
         version = attempt.code
         sources = None if attempt.ended else status.xp.files.read_sources(attempt.number)
-        if sources and (version := sources.version):
+        if sources:
+            version = sources.version
+        if sources and version:
             self._files[version] = sources.files  # The program may import more.
         if version:
             self._users[version] = status, attempt.number
@@ -40,27 +46,44 @@ class VersionReader:
         return dict(self._files)
 
 
-def mixed_files(rows: Iterable[Row], versions: Versions) -> list[str]:
-    """The files that were not the same for all of these XPs."""
-    used = {code for row in rows for code in row.all_code} if len(versions) > 1 else ()
-    return differing_files(versions.get(code, {}) for code in used)
+def behind_the_results(status: Status, attempts: Sequence[Attempt]) -> list[Attempt]:
+    """The last attempt, and then those whose results it went on from."""
+    if not attempts:
+        return []
+    last = attempts[-1]
+    # Whether a second run by hand goes on or starts afresh is known only at its end.
+    is_open = status.state is State.RUNNING and not last.is_requeue
+    first = last.number if is_open else last.continues or last.number
+    return [attempt for attempt in reversed(attempts) if attempt.number >= first]
+
+
+def mixed_files(codes: Iterable[str | None], versions: Versions) -> list[str]:
+    """The files that were not the same in all of these versions."""
+    if len(versions) < 2:
+        return []
+    return differing_files(versions.get(code, {}) for code in set(codes) if code)
+
+
+def codes_of(rows: Iterable[Row]) -> Iterator[str]:
+    return (code for row in rows for code in row.all_code)
 
 
 def code_warnings(rows: Sequence[Row], versions: Versions) -> Iterator[str]:
     """One for each main whose results come from several versions."""
-    mains = defaultdict(list)
-    for row in rows if len(versions) > 1 else ():
-        if row.state in _COMPARED:
-            mains[row.main].append(row)
-    for own in mains.values():
-        if files := mixed_files(own, versions):
-            users = defaultdict(list)
-            for row in own:
+    if len(versions) < 2:
+        return
+    for compared in by_main(row for row in rows if row.state in _COMPARED).values():
+        files = mixed_files(codes_of(compared), versions)
+        if not files:
+            continue
+        users = defaultdict(list)
+        for row in compared:
+            if row.all_code:
                 users[" then ".join(reversed(row.all_code))].append(row)
-            who = [f"{row_numbers(rows)} ran {code}" for code, rows in users.items() if code]
-            pair = [rows[0].sig for code, rows in users.items() if code][:2]
-            yield (
-                f"These results mix versions of the code: {some(who, 4, '; ')}. They differ in "
-                f"{some(files, 3, ', ')}. --old-code selects the outdated XPs. For the changes: "
-                f"gridlib diff {' '.join(pair)}"
-            )
+        who = [f"{row_numbers(group)} ran {code}" for code, group in users.items()]
+        pair = [group[0].sig for group in users.values()][:2]
+        yield (
+            f"These results mix versions of the code: {some(who, 4, '; ')}. They differ in "
+            f"{some(files, 3, ', ')}. --old-code selects the outdated XPs. For the changes: "
+            f"gridlib diff {' '.join(pair)}"
+        )

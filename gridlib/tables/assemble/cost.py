@@ -1,4 +1,4 @@
-"""What an XP's attempts add up to: the time and GPUs that they took, and the code that they ran."""
+"""The time and the GPUs that an XP's attempts have taken."""
 
 import contextlib
 import time
@@ -22,11 +22,14 @@ class Spent(NamedTuple):
 
 def attempts_of(status: Status) -> list[Attempt]:
     """The oldest first. One with a damaged record is left out."""
-    attempts, last = [], status.facts.attempt
-    for number in range(1, last.number) if last else ():
+    last = status.facts.attempt
+    if not last:
+        return []
+    earlier = []
+    for number in range(1, last.number):
         with contextlib.suppress(StoreError):
-            attempts.append(status.xp.files.read_attempt(number))
-    return list(filter(None, [*attempts, last]))
+            earlier.append(status.xp.files.read_attempt(number))
+    return [*filter(None, earlier), last]
 
 
 def spent_by(status: Status, attempts: Sequence[Attempt]) -> Spent:
@@ -53,17 +56,6 @@ def _end_of(status: Status, attempt: Attempt) -> float | None:
     return beat.by_host if beat else None
 
 
-def behind_the_results(status: Status, attempts: Sequence[Attempt]) -> list[Attempt]:
-    """The last attempt, and then those whose results it went on from."""
-    if not attempts:
-        return []
-    last = attempts[-1]
-    # Whether a second run by hand goes on or starts afresh is known only at its end.
-    is_open = status.state is State.RUNNING and not last.is_requeue
-    first = last.number if is_open else last.continues or last.number
-    return [attempt for attempt in reversed(attempts) if attempt.number >= first]
-
-
 def total(parts: Sequence[float | None]) -> float | None:
     known = [part for part in parts if part is not None]
     return sum(known) if known else None
@@ -71,9 +63,11 @@ def total(parts: Sequence[float | None]) -> float | None:
 
 def cost_text(rows: Sequence[Row]) -> str:
     ran = [row for row in rows if row.log or row.elapsed_s is not None]
-    seconds, hours = [row.elapsed_s for row in ran], [row.gpu_hours for row in ran]
+    seconds = [row.elapsed_s for row in ran]
+    hours = [row.gpu_hours for row in ran]
     text = f"Cost: {duration_text(total(seconds) or 0)} of run time{_gaps(seconds)}"
-    if gpu_hours := total(hours):
+    gpu_hours = total(hours)
+    if gpu_hours:
         text += f", {hours_text(gpu_hours)} GPU hours{_gaps(hours)}"
     return text
 
@@ -83,4 +77,6 @@ def _gaps(parts: list[float | None]) -> str:
 
 
 def hours_text(hours: float) -> str:
-    return f"{hours:,.1f}" if hours >= 1 else f"{hours:.2g}" if hours >= 1e-4 else "0"
+    if hours >= 1:
+        return f"{hours:,.1f}"
+    return f"{hours:.2g}" if hours >= 1e-4 else "0"

@@ -3,18 +3,34 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...errors import UsageError
 from ...experiment.inputs import Described
-from ..columns import Column
+from ...ranking.objective import Objective, refuse_conflict
+from ..columns import meta_column
 from ..row import Row
-from ..table import Table
+from ..table import RowFilter, Table
 from .row_names import names_of
 
 
 def joined(tables: Sequence[Table]) -> Table:
     """Rows are numbered and named anew. An XP that several grids hold is there once."""
+    first = tables[0]
+    if len(tables) == 1:
+        return first
+    for table in tables:
+        if table.best != first.best:
+            metric = table.best or first.best
+            raise UsageError(
+                f"Only some of these grids rank their XPs at their best {metric}. To compare them, "
+                f"give --best {metric} or --last."
+            )
     rows: dict[str, Row] = {}
     grids: dict[str, dict[str, None]] = {}
+    objectives: list[Objective] = []
     for table in tables:
+        for objective in table.objectives:
+            refuse_conflict(objective, objectives)
+        objectives += table.objectives
         for row in table.rows:
             rows.setdefault(row.folder, row)
             grids.setdefault(row.folder, {})[table.name] = None
@@ -24,8 +40,8 @@ def joined(tables: Sequence[Table]) -> Table:
             for r in rows.values()
         ]
     )
-    first, grid = tables[0], Column(("grid",), "", "grid", align="<", meta="grid")
     metrics = {column.name: column for table in tables for column in table.metrics}
+    filters = (table.row_filter for table in tables)
     return first._replace(
         name=" + ".join(dict.fromkeys(table.name for table in tables)),
         shared=names.shared,
@@ -33,9 +49,10 @@ def joined(tables: Sequence[Table]) -> Table:
             replace(row, index=index, short_name=name, grid=", ".join(grids[row.folder]))
             for index, (row, name) in enumerate(zip(rows.values(), names.short, strict=True))
         ],
-        meta=[*first.meta[:1], grid, *first.meta[1:]],
+        meta=[*first.meta[:1], meta_column("grid"), *first.meta[1:]],
         metrics=list(metrics.values()) if all(table.metrics for table in tables) else [],
-        directions={name: way for table in tables for name, way in table.directions.items()},
+        objectives=objectives,
+        row_filter=next(filter(any, filters), RowFilter()),
         warning=next(filter(None, (table.warning for table in tables)), ""),
         problem=next(filter(None, (table.problem for table in tables)), ""),
         headings=names.headings if len(names.headings) > 1 else {},

@@ -1,40 +1,102 @@
-"""Finding where a metric was at its best."""
+"""A history as it was when a metric was at its best."""
 
-import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+import bisect
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from ...errors import UsageError
 from ...experiment.values import flatten
-from ...metrics.names import direction, matching, the_one
+from ...metrics.names import matching, the_one
+from ...ranking.objective import Objective, needed_objective
+from ...ranking.rank import best_position
 from ...ranking.statistics import number_in
 from ...store.xp.history import STEP
 
-
-def needed_direction(name: str, chosen: Mapping[str, str]) -> str:
-    if way := direction(name, chosen):
-        return way
-    raise UsageError(f"Which {name} is best? Say so with --maximize {name} or --minimize {name}.")
+Entry = dict[str, Any]
+_COUNTERS = (STEP, "epoch")
 
 
-def best_position(values: Sequence[Any], way: str) -> int | None:
-    numbers = {i: n for i, v in enumerate(values) if (n := number_in(v)) is not None}
-    ranked = [i for i, number in numbers.items() if not math.isnan(number)]
-    return (min if way == "min" else max)(ranked, key=numbers.__getitem__, default=None)
+class Moment(NamedTuple):
+    entries: list[Entry]
+    """Those up to the best, and the later ones that belong to its step or epoch."""
+    outdated: Collection[str]
+    """The metrics whose last value in these belongs to an earlier evaluation."""
 
 
-def up_to_best(
-    entries: list[dict[str, Any]], word: str, chosen: Mapping[str, str], by_step: bool
-) -> list[dict[str, Any]]:
-    """The history as it was when the metric was at its best. Empty if it never had a value."""
+def best_moment(entries: list[Entry], word: str, objectives: Sequence[Objective]) -> Moment | None:
+    """None if the metric never had a number. An *evaluation* is an entry that has the metric."""
     flat = [flatten(entry) for entry in entries]
-    names = dict.fromkeys(name for entry in flat for name in entry)
-    if not matching(word, names):
-        return []
-    name = the_one(word, names)
-    position = best_position([entry.get(name) for entry in flat], needed_direction(name, chosen))
-    if position is None:
-        return []
-    step = entries[position].get(STEP) if by_step else None
-    later = entries[position + 1 :] if step is not None else []
-    return entries[: position + 1] + [entry for entry in later if entry.get(STEP) == step]
+    pushes = defaultdict(list)
+    for position, entry in enumerate(flat):
+        for name in entry:
+            pushes[name].append(position)
+    if not matching(word, pushes):
+        return None
+    metric = the_one(word, pushes)
+    evaluations = pushes[metric]
+    values = [number_in(flat[position][metric]) for position in evaluations]
+    number = best_position(values, needed_objective(metric, objectives))
+    if number is None:
+        return None
+    best = evaluations[number]
+    later = set()
+    outdated: list[str] = []
+    for name, positions in pushes.items():
+        if name in _COUNTERS or name in flat[best]:
+            continue
+        push = _push_for(flat, positions, evaluations, number)
+        if push is None:
+            outdated.append(name)
+        elif push > best:
+            later.add(push)
+    counters = {name: flat[best][name] for name in _COUNTERS if name in flat[best]}
+    added = [entries[position] | counters for position in sorted(later)]
+    return Moment(entries[: best + 1] + added, outdated)
+
+
+def _push_for(
+    flat: Sequence[Entry], pushes: Sequence[int], evaluations: Sequence[int], number: int
+) -> int | None:
+    """Which of another metric's `pushes` goes with the evaluation of that `number`, if any."""
+    best = evaluations[number]
+    previous = evaluations[number - 1] if number else -1
+    following = evaluations[number + 1] if number + 1 < len(evaluations) else len(flat)
+    # An epoch may have several evaluations, and what comes after the next is that one's.
+    end = following if _are_together(flat, best, following) else len(flat)
+    together = [
+        push for push in pushes if previous < push < end and _are_together(flat, best, push)
+    ]
+    # A metric that is pushed as often is paired by count, as is needed without steps.
+    if len(pushes) == len(evaluations):
+        paired = pushes[number]
+        epochs = {flat[position].get("epoch") for position in (best, paired)} - {None}
+        is_near = previous < paired < following and len(epochs) < 2
+        if paired in together or (is_near and not together):
+            return paired
+    if together:
+        return together[-1]
+    earlier = pushes[: bisect.bisect(pushes, best)]
+    if not earlier:
+        return None
+    is_constant = len(pushes) == 1
+    is_new = earlier[-1] > previous and not _are_together(flat, earlier[-1], previous)
+    return earlier[-1] if is_constant or is_new else None
+
+
+def _are_together(flat: Sequence[Entry], position: int, other: int) -> bool:
+    """Whether both entries name their step or their epoch, and those are the same."""
+    if other not in range(len(flat)):
+        return False
+    shared = [name for name in _COUNTERS if name in flat[position] and name in flat[other]]
+    return bool(shared) and all(flat[position][name] == flat[other][name] for name in shared)
+
+
+def without(metrics: Mapping[str, Any], names: Collection[str], prefix: str = "") -> Entry:
+    """Nested metrics, less those with these dotted names."""
+    kept = {}
+    for key, value in metrics.items():
+        if isinstance(value, dict) and value:
+            kept[key] = without(value, names, f"{prefix}{key}.")
+        elif f"{prefix}{key}" not in names:
+            kept[key] = value
+    return {key: value for key, value in kept.items() if value != {}}

@@ -13,7 +13,7 @@ from ...store.xp.history import Ahead, Stamps, has_steps, history_stamp, read_hi
 from ...text import count, summarize
 
 
-class History(NamedTuple):
+class ShownHistory(NamedTuple):
     entries: list[dict[str, Any]]
     by_step: bool = False
     """Whether the entries were pushed with `step=`."""
@@ -32,7 +32,9 @@ class Trim(NamedTuple):
         return entries[: int(self.end)]
 
 
-def history_of(status: Status, stamps: Stamps | None = None, ahead: Ahead | None = None) -> History:
+def history_of(
+    status: Status, stamps: Stamps | None = None, ahead: Ahead | None = None
+) -> ShownHistory:
     """A caller that has just taken the `stamps` gives them, which avoids a second stat."""
     xp, files, (data, state) = status.xp, status.xp.files, ahead or Ahead()
     try:
@@ -47,11 +49,11 @@ def history_of(status: Status, stamps: Stamps | None = None, ahead: Ahead | None
             # Hooks rarely expect an XP that has not begun.
             flaws += [f"get_xp_history raised {summarize(error)}"] * bool(entries or attempt)
             entries = []
-    return History(entries, has_steps(files, entries, state), "; ".join(flaws))
+    return ShownHistory(entries, has_steps(files, entries, state), "; ".join(flaws))
 
 
-def unreadable(error: OSError) -> History:
-    return History([], flaw=f"its history is unreadable: {error.strerror}")
+def unreadable(error: OSError) -> ShownHistory:
+    return ShownHistory([], flaw=f"its history is unreadable: {error.strerror}")
 
 
 def flaws_of(status: Status, damaged_lines: int, is_cut: bool) -> list[str]:

@@ -10,7 +10,7 @@ from ...ranking.statistics import number_in
 from ...status.status import Status
 from ...store.xp.folder import XPFolder
 from ...store.xp.history import HistoryTail, has_steps
-from .histories import History, flaws_of, unreadable
+from .histories import ShownHistory, flaws_of, unreadable
 
 MOST_POINTS = 1000
 """A pane of the dashboard has some hundred columns at most."""
@@ -30,7 +30,7 @@ class Summary:
         self._entries = self._damaged_lines = 0
         self.pushes = Counter[str]()
 
-    def read(self, status: Status) -> tuple[History, int]:
+    def read(self, status: Status) -> tuple[ShownHistory, int]:
         """A history whose one entry has the last values, and how many entries it stands for."""
         try:
             for entries, damaged_lines, _ in self._tail.read(self._restart):
@@ -44,7 +44,7 @@ class Summary:
         entries = [latest([*self._latest, *last])] if last else self._latest
         flaw = "; ".join(flaws_of(status, self._damaged_lines, is_cut))
         length = self._entries + len(last)
-        return History(entries, has_steps(status.xp.files, entries), flaw), length
+        return ShownHistory(entries, has_steps(status.xp.files, entries), flaw), length
 
 
 class Sketch:

@@ -1,6 +1,7 @@
 """From each XP's history to its row's metrics. Only what has changed is read, and only once."""
 
-from collections.abc import Callable, Iterator, Sequence
+import functools
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ...errors import UsageError
@@ -24,29 +25,57 @@ from ...store.xp.history import (
 )
 from ...text import summarize
 from ..savings import missing_metric
-from .best_entry import up_to_best
-from .histories import History, Trim, has_own_history, history_of, is_overridden
+from .best_entry import best_moment, without
+from .histories import ShownHistory, Trim, has_own_history, history_of, is_overridden
 from .long_histories import Summary
 from .pace import Progress, progress_of
 
 
-class Part(NamedTuple):
+class Extent(NamedTuple):
     """Which part of each history counts."""
 
-    trim: Trim | None
-    best: str | None
-    directions: dict[str, str]
+    trim: Trim | None = None
+    best: str | None = None
+    """The metric at whose best entry a history ends."""
+    objectives: Sequence[Objective] = ()
+    """They tell which way that metric is better."""
+    is_declared: bool = False
+    """Whether the grid asks for `best`, and not the reader. It is then only for completed XPs."""
+
+    def of(self, status: Status) -> "Extent":
+        if self.is_declared and status.state is not State.COMPLETED:
+            return Extent(self.trim)
+        return self
 
 
-class Metrics(NamedTuple):
-    values: dict[str, Any]
+class Measured(NamedTuple):
+    metrics: dict[str, Any]
     remark: str = ""
     problem: str = ""
+    """Why no XP can be shown at its best."""
     progress: Progress = Progress()
     """Only of a running XP."""
 
 
-Read = Callable[[Status, Stamps, Ahead], History]
+Read = Callable[[Status, Stamps, Ahead], ShownHistory]
+
+
+def metrics_of(
+    statuses: Sequence[Status],
+    explorer: Explorer | None,
+    objective: Objective | None = None,
+    declared: Sequence[Objective] = (),
+) -> list[dict[str, Any]]:
+    """Each XP's metrics by their dotted names, at the entry that the objective asks for."""
+    extent = Extent()
+    if objective and objective.at == BEST:
+        extent = Extent(best=objective.metric, objectives=[*declared, objective])
+    measurer = Measurer("", statuses, explorer or Explorer(print), history_of)
+    found = [measured for _, measured in measurer.measure(statuses, extent)]
+    for measured in found:
+        if measured.problem:
+            raise UsageError(measured.problem)
+    return [flatten(measured.metrics) for measured in found]
 
 
 class Measurer:
@@ -55,54 +84,33 @@ class Measurer:
     def __init__(
         self, grid: str, statuses: Sequence[Status], explorer: Explorer, read: Read
     ) -> None:
-        self._grid, self._explorer, self._read = grid, explorer, read
+        self._grid = grid
+        self._explorer = explorer
+        self._read = read
         self._takes_sheep = is_overridden(explorer, Explorer, "process_sheep")
         self._takes_history = is_overridden(explorer, Explorer, "process_history")
         one_of_each_main = {status.xp.owner: status.xp for status in statuses}.values()
         self._hook_reads_files = self._takes_sheep or any(map(has_own_history, one_of_each_main))
         self._has_stages = len({status.xp.config.get(MAIN) for status in statuses}) > 1
-        self._known: dict[int, tuple[object, Metrics]] = {}
+        self._known: dict[int, tuple[object, Measured]] = {}
         self._summaries: dict[int, Summary] = {}
 
-    def measure(self, statuses: Sequence[Status], part: Part) -> Iterator[tuple[Stamps, Metrics]]:
+    def measure(
+        self, statuses: Sequence[Status], extent: Extent
+    ) -> Iterator[tuple[Stamps, Measured]]:
         """While an XP's metrics hold, they are the same object each time."""
-        is_plain = not (self._hook_reads_files or self._takes_history or part.trim or part.best)
-        # A hook may do anything, so its result is never kept on disk, nor for an XP that runs.
-        may_cache = is_plain and statuses and not self._known
-        cache = RowCache(statuses[0].xp.store, self._grid) if may_cache else None
-
-        def look(status: Status) -> tuple[Stamps, Metrics | Ahead]:
-            stamps = history_stamp(files := status.xp.files, status.facts.record)
-            key, known = self._known.get(status.row) or (None, None)
-            is_same = key == _key(status, stamps, part)
-            if known and is_same and not (self._hook_reads_files and status.alive):
-                return stamps, known
-            if status.facts.attempt and status.facts.attempt.unreadable:
-                # What was read of it may be wrong, or stop early, so nothing may rank it by that.
-                return stamps, Metrics({}, _supervisors_remark(status))
-            if is_plain and not (any(stamps) or status.facts.attempt or status.facts.is_copy):
-                return stamps, Metrics({"epoch": 0})  # What reading its empty history would give.
-            if is_plain and _is_followed(status, stamps):
-                return stamps, self._summarized(status)
-            if cache and any(stamps) and (values := cache.get(status.xp.sig, stamps, _run(status))):
-                return stamps, Metrics(values)
-            return stamps, read_ahead(files, stamps)
-
+        cache = None
+        if statuses and not self._known and self._is_plain(Extent()):
+            cache = RowCache(statuses[0].xp.store, self._grid)
+        look = functools.partial(self._look, extent, cache)
         looks = overlapped(look, statuses, "Reading histories")
         for status, (stamps, found) in zip(statuses, looks, strict=True):
             if isinstance(found, Ahead):
-                is_long = is_plain and _is_long(status, stamps)
-                metrics = (
-                    self._summarized(status)
-                    if is_long
-                    else self._whole(status, stamps, found, part)
-                )
-                if cache and not (metrics.remark or status.state is State.RUNNING):
-                    cache.offer(status.xp.sig, stamps, _run(status), metrics.values)
+                measured = self._read_anew(status, stamps, found, extent.of(status), cache)
             else:
-                metrics = found
-            self._known[status.row] = _key(status, stamps, part), metrics
-            yield stamps, metrics
+                measured = found
+            self._known[status.row] = _key(status, stamps, extent), measured
+            yield stamps, measured
         if cache:
             cache.save()
 
@@ -113,48 +121,97 @@ class Measurer:
             return self._summarized(status).progress
         return progress_of(self._read(status, stamps, Ahead()))
 
-    def _summarized(self, status: Status) -> Metrics:
+    def _is_plain(self, extent: Extent) -> bool:
+        """Whether the last values are enough. A hook may do anything, so nothing stands for it."""
+        return not (self._hook_reads_files or self._takes_history or extent.trim or extent.best)
+
+    def _look(
+        self, extent: Extent, cache: RowCache | None, status: Status
+    ) -> tuple[Stamps, Measured | Ahead]:
+        """In any thread. It gives the history's bytes, unless less work is enough."""
+        facts = status.facts
+        stamps = history_stamp(status.xp.files, facts.record)
+        key, known = self._known.get(status.row) or (None, None)
+        may_differ = self._hook_reads_files and status.alive
+        if known and key == _key(status, stamps, extent) and not may_differ:
+            return stamps, known
+        if facts.attempt and facts.attempt.unreadable:
+            # What was read of it may be wrong, or stop early, so nothing may rank it by that.
+            return stamps, Measured({}, _supervisors_remark(status))
+        if self._is_plain(extent.of(status)):
+            if not (any(stamps) or facts.attempt or facts.is_copy):
+                return stamps, Measured({"epoch": 0})  # What reading its empty history would give.
+            if _is_followed(status, stamps):
+                return stamps, self._summarized(status)
+            cached = cache and any(stamps) and cache.get(status.xp.sig, stamps, _run(status))
+            if cached:
+                return stamps, Measured(cached)
+        return stamps, read_ahead(status.xp.files, stamps)
+
+    def _read_anew(
+        self, status: Status, stamps: Stamps, ahead: Ahead, extent: Extent, cache: RowCache | None
+    ) -> Measured:
+        is_plain = self._is_plain(extent)
+        is_running = status.state is State.RUNNING
+        if is_plain and _is_long(status, stamps):
+            measured = self._summarized(status)
+        else:
+            history = self._read(status, stamps, ahead)
+            measured = self._of_history(status, history, extent)
+            if is_running:
+                return measured._replace(progress=progress_of(history))
+        if cache and is_plain and not (measured.remark or is_running):
+            cache.offer(status.xp.sig, stamps, _run(status), measured.metrics)
+        return measured
+
+    def _summarized(self, status: Status) -> Measured:
         """An XP that has ended is read afresh, so its result owes nothing to earlier reads."""
-        known, is_running = self._summaries.pop(status.row, None), status.state is State.RUNNING
-        summary = (is_running and known) or Summary(status.xp.files)
+        is_running = status.state is State.RUNNING
+        summary = self._summaries.pop(status.row, None)
+        if not (summary and is_running):
+            summary = Summary(status.xp.files)
         history, length = summary.read(status)
         if is_running:  # Only now, since Ctrl-C can leave it half updated.
             self._summaries[status.row] = summary
         flaw = _flaw(status, history)
         first: dict[str, Any] = {STEP: None} if history.by_step else {"epoch": length}
-        values = {} if flaw and not length else first | latest(history.entries)
-        return Metrics(values, flaw, progress=progress_of(history, summary.pushes))
+        metrics = {} if flaw and not length else first | latest(history.entries)
+        return Measured(metrics, flaw, progress=progress_of(history, summary.pushes))
 
-    def _whole(self, status: Status, stamps: Stamps, ahead: Ahead, part: Part) -> Metrics:
-        metrics = self._of_a_part(status, history := self._read(status, stamps, ahead), part)
-        is_running = status.state is State.RUNNING
-        return metrics._replace(progress=progress_of(history)) if is_running else metrics
-
-    def _of_a_part(self, status: Status, history: History, part: Part) -> Metrics:
-        (whole, by_step, _), flaw = history, _flaw(status, history)
-        entries = part.trim.cut(whole) if part.trim else whole
-        if part.best and entries:
+    def _of_history(self, status: Status, history: ShownHistory, extent: Extent) -> Measured:
+        flaw = _flaw(status, history)
+        if flaw and not history.entries:
+            return Measured({}, flaw)
+        entries = extent.trim.cut(history.entries) if extent.trim else history.entries
+        outdated: Collection[str] = ()
+        if extent.best and entries:
             try:
-                entries, problem = up_to_best(entries, part.best, part.directions, by_step), ""
+                moment = best_moment(entries, extent.best, extent.objectives)
             except UsageError as error:
-                entries, problem = [], str(error)
-            if not entries:
-                return Metrics({}, f"it has no best {part.best}", problem)
+                return Measured({}, f"it has no best {extent.best}", str(error))
+            if moment:
+                entries, outdated = moment
+            elif not extent.is_declared:
+                return Measured({}, f"it has no best {extent.best}")
         try:
-            values = {} if flaw and not whole else self._processed(status, entries[:], by_step)
-            return Metrics(dict(values), flaw)
+            metrics = dict(self._processed(status, entries[:], history.by_step))
         except Exception as error:  # The user's hook: one XP must not cost the whole table.
             if self._has_stages and MAIN in status.xp.config:
-                return Metrics(latest(entries), flaw)  # It was written for another main's.
-            failure = f"the explorer could not process its history: {summarize(error)}"
-            return Metrics({}, failure if whole else flaw)  # Hooks rarely expect an empty one.
+                return Measured(latest(entries), flaw)  # It was written for another main's.
+            if not history.entries:
+                return Measured({})  # Hooks rarely expect an empty one.
+            return Measured({}, f"the explorer could not process its history: {summarize(error)}")
+        if outdated and not (self._takes_sheep or self._takes_history):
+            metrics = without(metrics, outdated)
+        return Measured(metrics, flaw)
 
     def _processed(
         self, status: Status, entries: list[dict[str, Any]], by_step: bool
     ) -> dict[str, Any]:
         if self._takes_sheep:
             link = status.xp.link  # Explorers that were written for Dora read the history there.
-            before, link.history = link.history, entries[:]
+            before = link.history
+            link.history = entries[:]
             try:
                 return self._explorer.process_sheep(Sheep(status), entries)
             finally:
@@ -162,17 +219,6 @@ class Measurer:
         if by_step and not self._takes_history:
             return {STEP: None} | latest(entries)  # The step leads, in place of a count.
         return self._explorer.process_history(entries)
-
-
-def metrics_of(
-    statuses: Sequence[Status], explorer: Explorer | None, objective: Objective | None = None
-) -> list[dict[str, Any]]:
-    """Each XP's metrics by their dotted names, at the entry that the objective asks for."""
-    part = Part(None, None, {})
-    if objective and objective.at == BEST:
-        part = Part(None, objective.metric, {objective.metric: objective.direction})
-    measurer = Measurer("", statuses, explorer or Explorer(lambda _: None), history_of)
-    return [flatten(metrics.values) for _, metrics in measurer.measure(statuses, part)]
 
 
 def _is_followed(status: Status, stamps: Stamps) -> bool:
@@ -185,11 +231,11 @@ def _is_long(status: Status, stamps: Stamps) -> bool:
     return is_large and not dora_wrote_last(status.xp.files, stamps)
 
 
-def _key(status: Status, stamps: Stamps, part: Part) -> object:
-    return stamps, status.state, status.alive, _supervisors_remark(status), part
+def _key(status: Status, stamps: Stamps, extent: Extent) -> object:
+    return stamps, status.state, status.alive, _supervisors_remark(status), extent
 
 
-def _flaw(status: Status, history: History) -> str:
+def _flaw(status: Status, history: ShownHistory) -> str:
     missing = missing_metric(status, history.entries)
     return "; ".join(filter(None, [_supervisors_remark(status), history.flaw, missing]))
 

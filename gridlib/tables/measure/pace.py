@@ -15,7 +15,7 @@ from ...store.files import clock_of, stamp
 from ...store.xp.history import Stamps, step_of
 from ...text import duration_text
 from ..row import Row
-from .histories import History
+from .histories import ShownHistory
 
 SILENT_TIMES, SILENT_S = 10, 30
 """Silence counts once it is so many times the usual pause, and so many seconds."""
@@ -35,7 +35,7 @@ class Progress(NamedTuple):
         return self.step or self.reports
 
 
-def progress_of(history: History, pushes: Counter[str] | None = None) -> Progress:
+def progress_of(history: ShownHistory, pushes: Counter[str] | None = None) -> Progress:
     """`pushes` counts each key's entries, where `history` has only their last values."""
     entries = [own for own in history.entries if isinstance(own, dict)]  # A hook's may not be.
     pushes = pushes or Counter(key for entry in entries for key in entry)

@@ -12,7 +12,7 @@ from string import Template
 
 from ...errors import UsageError
 from ...secrets import MARK
-from ...tables.measure.histories import History
+from ...tables.measure.histories import ShownHistory
 from ...tables.row import Row
 from ...tables.table import Table
 from .content import content_of
@@ -30,10 +30,10 @@ _SCRIPTS = (
 )
 
 
-class Report:
+class ReportPage:
     """A notebook draws it."""
 
-    def __init__(self, table: Table, history: Callable[[Row], History]) -> None:
+    def __init__(self, table: Table, history: Callable[[Row], ShownHistory]) -> None:
         content = json.dumps(content_of(table, history), separators=(",", ":"), allow_nan=False)
         content = MARK.sub("(hidden)", content)  # Even a hash of a secret stays at home.
         library = gzip.decompress((_HERE / "echarts" / "echarts.min.js.gz").read_bytes()).decode()

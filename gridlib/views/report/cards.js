@@ -13,7 +13,8 @@ function winnerCard(view, chooseWay) {
   const labels = ways.map((way) => `${way === "min" ? "Lower" : "Higher"} is better`);
   fillSwitch(choice, labels, ways.indexOf(column.way), (number) => chooseWay(ways[number]));
   if (!winner) {
-    const why = column.way ? `No completed XP has a number for ${column.title}.` : `Which ${column.title} is best?`;
+    const none = isMean ? "No config with all of its seeds" : "No completed XP";
+    const why = column.way ? `${none} can be ranked by ${column.title}.` : `Which ${column.title} is best?`;
     return [heading, element("p.dim", why), choice];
   }
   const chips = view.byEffect.filter((place) => winner.cells[place] !== "-").map((place) => {

@@ -4,21 +4,22 @@ import math
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from ...errors import UsageError
 from ...experiment.state import FAILURES, HALTED
-from ...metrics.names import direction, matching
+from ...metrics.names import matching
+from ...ranking.configs import folded_keys, parameter_names, varied_keys
+from ...ranking.objective import MAX, MIN, direction_of, objective_for, overruled
 from ...ranking.statistics import SPREADS, number_in
-from ...tables.arrange.arrange import Arranged, arrange, block_of
-from ...tables.arrange.folding import fold_rows, folded_keys, parameter_names, varied_keys
+from ...tables.arrange.arrange import arrange, block_of
+from ...tables.arrange.folding import folded_rows, refuse_wrong_means
 from ...tables.arrange.parameter_columns import parameter_columns
+from ...tables.arrange.winners import fitting_over, marked
 from ...tables.assemble.cost import hours_text, total
-from ...tables.columns import PARAMETER, Column
+from ...tables.columns import PARAMETER, Column, meta_column
 from ...tables.importance import effects
-from ...tables.measure.best_entry import best_position
-from ...tables.measure.histories import History
+from ...tables.measure.histories import ShownHistory
 from ...tables.row import Row
 from ...tables.table import Table, counts
 from ...text import duration_text, one_line, short_floats, without_escapes
@@ -31,16 +32,18 @@ _HELD_OUT = re.compile(r"(val|valid|validation|eval|dev|test)[._/]", re.IGNORECA
 Data = dict[str, Any]
 
 
-def content_of(table: Table, history: Callable[[Row], History]) -> Data:
+def content_of(table: Table, history: Callable[[Row], ShownHistory]) -> Data:
     if not table.rows:
         raise UsageError("No XP matches, so there is nothing to report.")
-    table = table._replace(options=replace(table.options, top=None, pivot=()))
+    table = table.with_options(top=None, pivot=())
     arrange(table, strict=True)  # It refuses an option that names nothing.
     mains = dict.fromkeys(row.main for row in table.rows)
     blocks = [block_of(table._replace(later=()), main) for main in mains]
     room = ALL_POINTS // len(table.rows)
-    title = table._replace(options=replace(table.options, over=())).title()
-    notes = notes_of(table._replace(savings=()), ())
+    title = table.with_options(over=()).title()
+    stages = [_stage(block, history, room) for block in blocks]
+    problems = [problem for stage in stages for problem in stage.pop("problems")]
+    notes = notes_of(table._replace(savings=()), list(dict.fromkeys(problems)))
     return {
         "name": one_line(table.name),
         "title": _shown(title.removeprefix(f"{table.name}: ")),
@@ -49,99 +52,109 @@ def content_of(table: Table, history: Callable[[Row], History]) -> Data:
         "savings": list(map(_shown, table.savings)),
         "cost": _cost(table.rows),
         "notes": [{"grave": note.grave, "text": _shown(note.text)} for note in notes],
-        "stages": [_stage(block, history, room) for block in blocks],
+        "stages": stages,
     }
 
 
-def _stage(table: Table, history: Callable[[Row], History], room: int) -> Data:
-    rows, options = table.rows, table.options
-    seeds = [key for key in varied_keys(rows) if _SEED.fullmatch(key)]
-    over = options.over or ["repetition" if key[0] == "@" else key for key in seeds]
-    configs = fold_rows(rows, over) if over else rows
-    folded = folded_keys(over, parameter_names(rows)) if over else []
-    keys = varied_keys(rows, folded)
-    singles = _with_cost(table, ())
-    metrics = [c for c in singles.columns if not (c.meta or c.field)]
-    ways = {c.name: direction(c.name, table.directions) for c in metrics}
-    goal = _goal(table, ways)
+def _stage(table: Table, history: Callable[[Row], ShownHistory], room: int) -> Data:
+    rows = table.rows
+    singles = table.with_options(over=(), cost=True)
+    metrics = [column for column in arrange(singles).columns if not (column.meta or column.field)]
+    goal = _goal(table, [column.name for column in metrics])
+    declared = objective_for(goal, table.objectives) if goal else None
+    asked = table.options.over or fitting_over(declared.over if declared else (), rows)
+    seeds = [key.removeprefix("@") for key in varied_keys(rows) if _SEED.fullmatch(key)]
+    over = asked or seeds
+    problems = []
+    try:
+        refuse_wrong_means(table, over)
+    except UsageError as error:
+        problems.append(str(error))
+        over = asked = ()
+    configs = folded_rows(table, over)
+    keys = varied_keys(rows, folded_keys(over, parameter_names(rows)) if over else ())
+    repeated = sum(len(config.members) > 1 for config in configs)
     first = _config(rows[0])
     return {
         "name": one_line(rows[0].stage or rows[0].main),
         "cost": _cost(rows),
         "goal": goal,
         "curves": curves_of(rows, history, room, goal),
-        "isSorted": bool(options.sort),
+        "isSorted": bool(table.options.sort),
         "effects": [
-            (c.name, {way: effects(configs, keys, c, way) for way in _ways(ways[c.name])})
+            (c.name, {way: effects(configs, keys, c, way) for way in _ways(table, c)})
             for c in metrics
         ],
-        "single": _sheet(singles, [], table.directions),
-        "means": _sheet(_with_cost(table, over), folded, table.directions) if over else None,
+        "single": _sheet(singles),
+        "means": _sheet(singles.with_options(over=over)) if over else None,
         "over": f"over {', '.join(over)}",
-        "spread": SPREADS[options.spread or "ci95"],
+        "spread": SPREADS[table.options.spread or "ci95"],
         # A mean of three seeds is no match for the luckiest of many single runs.
-        "opensWithMeans": bool(options.over)
-        or 2 * sum(bool(r.members[1:]) for r in configs) > len(configs),
+        "opensWithMeans": bool(asked) or 2 * repeated > len(configs),
         "config": list(first.items()),
         "xps": {row.index: _details(row, first) for row in rows},
+        "problems": problems,
     }
 
 
-def _ways(known: str | None) -> list[str]:
+def _ways(table: Table, column: Column) -> list[str]:
     """If it is not known which way a metric is better, the reader chooses."""
-    return [known] if known else ["min", "max"]
+    known = None if column.field else direction_of(column.name, table.objectives)
+    return [known] if known else [MIN, MAX]
 
 
-def _goal(table: Table, ways: dict[str, str | None]) -> str | None:
+def _goal(table: Table, names: Sequence[str]) -> str | None:
     """The metric that the page opens with: one that was named, or else a held-out one."""
-    words = filter(None, [table.options.sort, table.options.best, *table.directions])
-    named = [name for word in words for name in matching(word, ways)]
-    directed = sorted((n for n in ways if ways[n]), key=lambda name: not _HELD_OUT.match(name))
-    others = [name for name in ways if name not in ("epoch", "step")]
+    declared = sorted(table.objectives, key=lambda objective: not objective.call)
+    words = [table.options.sort, table.best, *(objective.metric for objective in declared)]
+    named = [name for word in words if word for name in matching(word, names)]
+    directed = [name for name in names if direction_of(name, table.objectives)]
+    directed.sort(key=lambda name: not _HELD_OUT.match(name))
+    others = [name for name in names if name not in ("epoch", "step")]
     return next(iter([*named, *directed, *others]), None)
 
 
-def _with_cost(table: Table, over: Sequence[str]) -> Arranged:
-    return arrange(table._replace(options=replace(table.options, over=over, cost=True)))
-
-
-def _sheet(table: Arranged, folded: Sequence[str], directions: dict[str, str]) -> Data:
+def _sheet(table: Table) -> Data:
     """A table with the terminal's own cells."""
-    rows, arranged, *_ = table
-    named = parameter_columns(rows, folded)
-    if not named or (not folded and any(row.label for row in rows)):
-        named.insert(0, Column(("name",), "", "name", align="<", meta="name"))
+    rows, arranged, *_ = arrange(table)
+    over = table.options.over
+    named = parameter_columns(rows, folded_keys(over, parameter_names(rows)) if over else ())
+    if not named or (not over and any(row.label for row in rows)):
+        named.insert(0, meta_column("name"))
     columns = [
         *(c for c in arranged if c.meta in ("index", "grid", "sig", "state")),
         *named,
-        *(c for c in arranged if not c.meta and any(c.value(row) for row in rows) >= bool(c.field)),
+        *(c for c in arranged if not c.meta and (not c.field or any(map(c.value, rows)))),
     ]
-    eligible = [row.completed and row.may_be_best for row in rows]
+    unsorted = folded_rows(table, over)
+    places = {row.index: place for place, row in enumerate(rows)}
+
+    def winner(column: Column, way: str) -> int | None:
+        if column.meta or column.field:
+            return None
+        chosen = table._replace(objectives=overruled(table.objectives, {column.name: way}))
+        return next((places[row.index] for row in marked(chosen, unsorted, column)), None)
 
     def described(column: Column) -> Data:
-        way = None if column.meta or column.field else direction(column.name, directions)
-        values = [
-            column.value(row) if is_in else None for row, is_in in zip(rows, eligible, strict=True)
-        ]
+        is_metric = not (column.meta or column.field)
         return {
             "name": one_line(column.name),
-            "title": column.title if column.meta or column.field else one_line(column.name),
-            "kind": column.meta or ("cost" if column.field else "metric"),
+            "title": one_line(column.name) if is_metric else column.title,
+            "kind": column.meta or ("metric" if is_metric else "cost"),
             "isText": column.align == "<",
-            "way": way,
-            "winners": {own: best_position(values, own) for own in _ways(way)},
+            "way": direction_of(column.name, table.objectives) if is_metric else None,
+            "winners": {way: winner(column, way) for way in _ways(table, column)},
         }
 
     return {"columns": list(map(described, columns)), "rows": [_line(row, columns) for row in rows]}
 
 
 def _line(row: Row, columns: Sequence[Column]) -> Data:
-    members = row.members or [row]
     return {
         "name": _shown(row.short_name),
-        "xps": [member.index for member in members],
-        "isFaded": any(own.state in HALTED or own.is_superseded for own in members),
-        "hasFailed": all(own.state in FAILURES for own in members),
+        "xps": [run.index for run in row.runs],
+        "isFaded": any(run.state in HALTED or run.is_superseded for run in row.runs),
+        "hasFailed": all(run.state in FAILURES for run in row.runs),
         "cells": [column.cell(row) for column in columns],
         "numbers": [_number(column, row) for column in columns],
     }
@@ -175,7 +188,8 @@ def _details(row: Row, first: dict[str, str]) -> Data:
 
 
 def _cost(rows: Sequence[Row]) -> Data:
-    seconds, hours = total([r.elapsed_s for r in rows]), total([r.gpu_hours for r in rows])
+    seconds = total([row.elapsed_s for row in rows])
+    hours = total([row.gpu_hours for row in rows])
     unknown = sum(row.elapsed_s is not None and row.gpu_hours is None for row in rows)
     return {
         "time": None if seconds is None else duration_text(seconds),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ...store.xp.history import STEP
 from ...tables.curves import Points, axis_of, curve, flat
-from ...tables.measure.histories import History
+from ...tables.measure.histories import ShownHistory
 from ...tables.row import Row
 
 ALL_POINTS = 500_000
@@ -21,7 +21,7 @@ class _Drawn(NamedTuple):
 
 
 def curves_of(
-    rows: Sequence[Row], history: Callable[[Row], History], room: int, goal: str | None
+    rows: Sequence[Row], history: Callable[[Row], ShownHistory], room: int, goal: str | None
 ) -> dict[str, Any]:
     """`room` is in points, for each XP. Curves that have the same x values share them."""
     drawn = {row: _drawn(history(row), room, goal) for row in rows}
@@ -41,7 +41,7 @@ def curves_of(
     return {"axis": min(axes, default=""), "xs": list(shared), "metrics": lines}
 
 
-def _drawn(history: History, room: int, goal: str | None, by_entry: bool = False) -> _Drawn:
+def _drawn(history: ShownHistory, room: int, goal: str | None, by_entry: bool = False) -> _Drawn:
     x, axis = (None, "entry") if by_entry else axis_of([history])
     entries, counters = flat(history), ("epoch", history.by_step and STEP)
     names = dict.fromkeys(name for entry in entries for name in entry if name not in counters)

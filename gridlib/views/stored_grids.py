@@ -1,0 +1,83 @@
+"""Loading grids from the store alone, without the user's code."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from ..experiment.inputs import described
+from ..explore.patterns import on_metrics
+from ..ranking.objective import Objective, objectives_in
+from ..shepherd.lookup import stored_grid, stored_name
+from ..shepherd.races.review import has_overrun
+from ..status.outlook import present_outlook
+from ..status.refresh import refresh_to_show
+from ..status.status import Status
+from ..status.workspace import Workspace
+from ..store.agenda import Outlook
+from ..store.layout import Store
+from ..tables.assemble.builder import GridInfo, TableBuilder
+from ..tables.assemble.several_grids import joined
+from ..tables.options import TableOptions
+from ..tables.savings import race_directions
+from ..tables.selection import select_rows, select_xps
+from ..tables.table import RowFilter, Table
+
+
+class LoadedGrid(NamedTuple):
+    statuses: Sequence[Status]
+    builder: TableBuilder
+    info: GridInfo
+
+    def table(self, options: TableOptions) -> Table:
+        return self.builder.table(self.statuses, options, self.info)
+
+
+def load_grids(
+    workspace: Workspace,
+    names: Sequence[str],
+    patterns: Sequence[str],
+    options: TableOptions,
+    states: Collection[str] = (),
+) -> list[LoadedGrid]:
+    """The patterns see the grids as one table, and a metric as that table shows it."""
+    grids = {name: stored_grid(workspace.store, name) for name in names}
+    xps = {status.row: status.xp for status in grids[names[0]]}
+    if len(names) > 1:
+        xps = dict(enumerate({s.xp.sig: s.xp for grid in grids.values() for s in grid}.values()))
+    by_metric = on_metrics(described(xps.values()), patterns) if patterns else []
+    others = [pattern for pattern in patterns if pattern not in by_metric]
+    chosen = {xps[row].sig for row in select_xps(xps, others)}
+    if by_metric:
+        whole = [_loaded(workspace, *grid).table(options) for grid in grids.items()]
+        chosen = select_rows(joined(whole), by_metric, among=chosen)
+    loaded = []
+    for name, statuses in grids.items():
+        grid = _loaded(workspace, name, [s for s in statuses if s.xp.sig in chosen], states)
+        if patterns:
+            grid.info.outlook.rows = []
+        if by_metric:
+            row_filter = RowFilter(by_metric, options.over, grid.info.row_filter.by_state)
+            grid = grid._replace(info=grid.info._replace(row_filter=row_filter))
+        loaded.append(grid)
+    return loaded
+
+
+def _loaded(
+    workspace: Workspace, name: str, xps: Sequence[Status], states: Collection[str] = ()
+) -> LoadedGrid:
+    statuses, warning = refresh_to_show(workspace, xps)
+    grid = stored_name(workspace.store, name)
+    outlook = present_outlook(workspace, grid, statuses)
+    outlook.rows = [row for row in outlook.rows if not states or row.state in states]
+    chosen = [status for status in statuses if status.is_in(states)]
+    row_filter = RowFilter(by_state=len(chosen) < len(statuses))
+    info = stored_info(workspace.store, grid, statuses, outlook)
+    info = info._replace(warning=warning, row_filter=row_filter)
+    return LoadedGrid(chosen, TableBuilder(name, chosen), info)
+
+
+def stored_info(store: Store, grid: str, statuses: Sequence[Status], outlook: Outlook) -> GridInfo:
+    objectives = list(map(Objective.from_stored, store.grid(grid).read().objectives))
+    # Where gridlib 0.2 kept the directions of searches and races.
+    objectives = objectives or objectives_in(outlook.directions | race_directions(statuses))
+    overrun = {status.xp.sig for status in statuses if has_overrun(status, grid)}
+    return GridInfo(outlook, objectives, overrun=overrun)
