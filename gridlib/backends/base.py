@@ -86,6 +86,7 @@ class Backend(Protocol):
 
     def is_configured(self) -> bool:
         """Whether it exists here at all. Raises if it does, and does not answer."""
+        return True
 
     def max_batch_size(self) -> int: ...
 
@@ -103,12 +104,15 @@ class Backend(Protocol):
 
     def guard_resources(self, of_xps: SlurmConfig) -> SlurmConfig:
         """One CPU where the XPs run, unless the `guard` setting says otherwise."""
+        return SlurmConfig()
 
     def submit_guard(self, batch: Batch, resources: SlurmConfig, delay_s: int) -> None:
         """Like `submit`, for a batch without XPs. Its job runs a pass after the delay."""
+        raise SchedulerError(f"{self.title} has no guards.")
 
     def aim_guard(self, guard: Batch, after: Sequence[Batch]) -> None:
         """Let it start once the jobs of these batches are gone, instead of after its delay."""
+        raise SchedulerError(f"{self.title} has no guards.")
 
     def poll(self, tickets: Sequence[Ticket]) -> list[JobReport | None]:
         """A report for each ticket, or None if its job is unknown. One query for them all."""
@@ -124,3 +128,4 @@ class Backend(Protocol):
 
     def cures(self, refusal: str) -> list[str]:
         """The settings that could mend a refused submission."""
+        return []

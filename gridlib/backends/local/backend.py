@@ -19,23 +19,20 @@ from ...store.locks import close_locks, has_locks, hold, is_held
 from ...text import count
 from ...worker.slots import Slots, machine_cpus, machine_gpus
 from ...worker.task import worker_arguments, worker_python_path
-from ..base import Finding, Gone, JobReport, Ticket, if_visible
+from ..base import Backend, Finding, Gone, JobReport, Ticket, if_visible
 
 
-class LocalBackend:
+class LocalBackend(Backend):
     name = "local"
     title = "The local queue"
     requeues = False
     has_workers = True
-    has_guards = False
+    has_guards = False  # A pool sees its own children die.
     interval_s = (0.5, 0.5)
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._is_on_a_cluster = settings.cluster not in (None, NO_CLUSTER)
-
-    def is_configured(self) -> bool:
-        return True
 
     def max_batch_size(self) -> int:
         return sys.maxsize
@@ -82,16 +79,6 @@ class LocalBackend:
         machine = batch.host if self._is_on_a_cluster else "this machine"
         return f"Queued {count(len(batch.sigs))} on {machine} (backend: local)."
 
-    def guard_resources(self, of_xps: SlurmConfig) -> SlurmConfig:
-        """A pool sees its own children die, and needs no guard."""
-        return SlurmConfig()
-
-    def submit_guard(self, batch: Batch, resources: SlurmConfig, delay_s: int) -> None:
-        """There is none."""
-
-    def aim_guard(self, guard: Batch, after: Sequence[Batch]) -> None:
-        """There is none."""
-
     def poll(self, tickets: Sequence[Ticket]) -> list[JobReport | None]:
         tokens = {ticket.batch.token for ticket in tickets}
         alive = {token for token in tokens if is_held(self._store.batch(token).pool_lock)}
@@ -112,9 +99,6 @@ class LocalBackend:
 
     def examine(self, resources: SlurmConfig) -> list[Finding]:
         return [Finding("Machine", f"{machine_cpus()} CPUs, {len(machine_gpus())} GPUs")]
-
-    def cures(self, refusal: str) -> list[str]:
-        return []
 
 
 def _queued(ticket: Ticket) -> JobReport:

@@ -18,7 +18,7 @@ from ...store.batches import Batch
 from ...store.files import replace_file
 from ...store.layout import Store
 from ...text import count
-from ..base import Finding, Gone, JobReport, QueueFull, Ticket, TryAgain
+from ..base import Backend, Finding, Gone, JobReport, QueueFull, Ticket, TryAgain
 from . import checkup, replies, variables
 from .commands import Slurm
 from .guard_options import guard_config
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from .executor import ArrayExecutor
 
 
-class SlurmBackend:
+class SlurmBackend(Backend):
     name = "slurm"
     title = "Slurm"
     requeues = True
@@ -60,7 +60,7 @@ class SlurmBackend:
         try:
             return bool(self.config)
         except SchedulerError as error:
-            if replies.means_unconfigured(str(error)) and "SLURM_CONF" not in os.environ:
+            if replies.UNCONFIGURED.search(str(error)) and "SLURM_CONF" not in os.environ:
                 return False
             raise
 
@@ -183,11 +183,11 @@ class SlurmBackend:
             raise SchedulerError(
                 f"{error}\nWhether Slurm took the job is unknown. Launching again is safe."
             ) from None
-        if report is None and replies.means_queue_full(error):
+        if report:
+            return report.job_ids[0].partition("_")[0], batch.cluster
+        if replies.QUEUE_FULL.search(error):
             raise QueueFull(error)
-        if report is None:
-            raise TryAgain(error) if replies.means_transient(error) else SchedulerError(error)
-        return report.job_ids[0].partition("_")[0], batch.cluster
+        raise TryAgain(error) if replies.TRANSIENT.search(error) else SchedulerError(error)
 
     def _executor(
         self, batch: Batch, resources: SlurmConfig, after: Batch | None

@@ -70,7 +70,8 @@ class Slurm:
                 return process.communicate(timeout=0.1)
             except subprocess.TimeoutExpired as pause:
                 # At MaxJobCount, sbatch would go on trying for minutes.
-                if replies.means_queue_full(said := os.fsdecode(pause.stderr or b"")):
+                said = os.fsdecode(pause.stderr or b"")
+                if replies.QUEUE_FULL.search(said):
                     raise SchedulerError(said.strip()) from None
         raise SchedulerError(f"{name} did not answer in {self._timeout_s} s")
 

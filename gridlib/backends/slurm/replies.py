@@ -43,16 +43,16 @@ _NEVER_STARTS = re.compile(
     r"|Invalid(Account|QOS)|(QOS|Account)NotAllowed|(QOS|Assoc)(Max\w+Per(JobRow|Node)|Min)"
     r"|launch.failed.requeued.held|JobHoldMaxRequeue|MaxMemPerLimit"
 )
-_QUEUE_FULL = re.compile(
+QUEUE_FULL = re.compile(
     r"MaxSubmitJob|GrpSubmitJob|Resource temporarily unavailable"
     r"|job queue full|temporarily unable to accept job"
 )
-_TRANSIENT = re.compile(
+TRANSIENT = re.compile(
     r"timed out|did not answer|Unable to contact|Connection (refused|reset)|Zero Bytes"
     r"|temporarily|Transport endpoint|Communication \w+ failure|standby mode",
     re.IGNORECASE,
 )
-_UNCONFIGURED = re.compile(r"establish a configuration source|(open|stat)\w* .*slurm\.conf")
+UNCONFIGURED = re.compile(r"establish a configuration source|(open|stat)\w* .*slurm\.conf")
 _JOB = re.compile(r"\s*(\d+)(?:_(\d+|\[[^\]]*\]?))?\|([A-Z_]+)[^|]*\|([^|]*)\|([^|]*)\|(.*)")
 
 
@@ -189,15 +189,3 @@ def ending_in_log(log: str) -> str | None:
 
 def never_starts(reason: str) -> bool:
     return bool(_NEVER_STARTS.search(reason))
-
-
-def means_queue_full(error: str) -> bool:
-    return bool(_QUEUE_FULL.search(error))
-
-
-def means_transient(error: str) -> bool:
-    return bool(_TRANSIENT.search(error))
-
-
-def means_unconfigured(error: str) -> bool:
-    return bool(_UNCONFIGURED.search(error))

@@ -5,7 +5,6 @@ nothing of gridlib's, and every package may import it.
 """
 
 import os
-from typing import NamedTuple
 
 PREFIX = "SLURM_"
 ARRAY_ID = "SLURM_ARRAY_JOB_ID"
@@ -14,20 +13,13 @@ STEP_SOURCE = "srun"
 """The `source` of a DistribSpec that comes from a job step."""
 
 
-class StepPlace(NamedTuple):
-    rank: int
-    world_size: int
-    local_rank: int
-    node_rank: int
-    num_nodes: int
-
-
-def place_in_step() -> StepPlace | None:
-    """None unless srun has started this process as one of several."""
+def place_in_step() -> tuple[int, int, int, int, int] | None:
+    """The numbers of a DistribSpec, if srun has started this process as one of several."""
     if int(os.environ.get("SLURM_STEP_NUM_TASKS") or 0) < 2:
         return None
     names = ("PROCID", "STEP_NUM_TASKS", "LOCALID", "NODEID", "STEP_NUM_NODES")
-    return StepPlace(*(int(os.environ[PREFIX + name]) for name in names))
+    rank, size, local_rank, node, nodes = (int(os.environ[PREFIX + name]) for name in names)
+    return rank, size, local_rank, node, nodes
 
 
 def step_id() -> str:

@@ -14,9 +14,8 @@ from ....worker.exits import failure_of, succeeded
 from ....worker.supervisor import Supervisor, wake_grids
 from ....worker.task import Task, tasks_of
 from .. import replies, variables
-from .ending import Ending, ending_in_logs
+from .ending import POLL_S, Ending
 from .srun import SrunRanks
-from .time_limit import POLL_S, TimeLimit
 
 RACING_POLL_S = 0.5
 
@@ -53,33 +52,27 @@ def _supervise_xp(task: Task, events: Events) -> int:
         claim.finish(Outcome.FAILED, cause=str(error))
         return 1
 
-    time_limit = TimeLimit(task, events, claim.attempt.requeues)
+    ending = Ending(task, claim, ranks, events)
     while not ranks.poll():
-        if time_limit.is_time_to_warn():
-            ranks.warn()
-        supervisor.poll(ranks, must_stop=ranks.has_crashed or time_limit.is_time_to_stop())
+        ending.warn_if_due()
+        supervisor.poll(ranks, ending.must_stop())
         events.wait(RACING_POLL_S if claim.races else POLL_S, *ranks.descriptors)
 
-    terminated = ranks.were_terminated or signal.SIGTERM in events.seen
-    outcome = supervisor.finish(ranks.exits, signalled=terminated or ranks.were_warned)
+    outcome = supervisor.finish(ranks.exits, ending.was_signalled())
     if outcome is None:
         return 0
-    logged = ending_in_logs(task, claim)
     failure = failure_of(claim, ranks.exits, replies.OWN_LINES)
-    ending = Ending(task, claim, claim.attempt.requeues)
     if outcome is Outcome.CANCELLED:
         claim.finish(outcome)
-    elif logged == "OUT_OF_MEMORY":
-        cause = replies.ENDINGS[logged]
-        ending.record(Outcome.FAILED, failure._replace(cause=cause, limit="memory"))
-    elif terminated:
-        ending.after_sigterm(logged, ranks.were_warned)
-    elif ranks.were_warned:
-        ending.after_warning(time_limit.has_run_out)
+    elif ending.logged_state() == "OUT_OF_MEMORY":
+        failure = failure._replace(cause=replies.ENDINGS["OUT_OF_MEMORY"], limit="memory")
+        claim.finish(Outcome.FAILED, **failure._asdict())
+    elif ending.was_signalled():
+        ending.after_signal()
     elif task.resources.dependents:  # They follow any failure.
         ending.requeue(failure)
     else:
-        ending.record(Outcome.FAILED, failure)
+        claim.finish(Outcome.FAILED, **failure._asdict())
     code = failure.exit_code or 1
     return code if code > 0 else 128 - code
 
@@ -93,20 +86,13 @@ def _supervise_pack(tasks: list[Task], events: Events) -> int:
     except UsageError as error:
         print(f"gridlib: {error}", file=sys.stderr)
         return 1
-
-    time_limit = TimeLimit(task, events, variables.restarts())
+    ending = Ending(task, None, pool, events)
     while not pool.poll():
-        if time_limit.is_time_to_warn():
-            pool.warn()
-        if pool.has_crashed or time_limit.is_time_to_stop():
+        ending.warn_if_due()
+        if ending.must_stop():
             pool.stop(at_once=False)
         events.wait(POLL_S, *pool.descriptors)
-
-    ending = Ending(task, None, variables.restarts())
-    if pool.were_terminated or signal.SIGTERM in events.seen:
-        ending.after_sigterm(ending_in_logs(task, None), pool.were_warned)
-    elif pool.were_warned:
-        ending.after_warning(time_limit.has_run_out)
-    elif succeeded(pool.exits):
-        return 0
-    return 1
+    if ending.was_signalled():
+        ending.after_signal()
+        return 1
+    return 0 if succeeded(pool.exits) else 1

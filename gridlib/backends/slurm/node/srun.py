@@ -59,18 +59,6 @@ class SrunRanks:
     def descriptors(self) -> list[int]:
         return self._reports.descriptors
 
-    @property
-    def were_warned(self) -> bool:
-        return any(exit.warned for exit in self.exits)
-
-    @property
-    def were_terminated(self) -> bool:
-        return any(exit.terminated for exit in self.exits)
-
-    @property
-    def has_crashed(self) -> bool:
-        return any(exit.code and not (exit.warned or exit.terminated) for exit in self.exits)
-
     def poll(self) -> bool:
         """Collect exits. True once srun has ended."""
         ended = self._srun.poll() is not None
