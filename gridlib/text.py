@@ -42,7 +42,7 @@ def count(number: int, noun: str = "XP") -> str:
 
 def some(words: Sequence[str], most: int = 10, separator: str = " ") -> str:
     """The first of them, with a sign if there are more."""
-    return separator.join([*words[:most], *["…"] * bool(words[most:])])
+    return separator.join([*words[:most], "…"] if len(words) > most else words)
 
 
 def as_list(words: str | Sequence[str] | None) -> list[str]:

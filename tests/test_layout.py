@@ -23,7 +23,7 @@ SLURMS_WORDS = re.compile(
 USERS_WORDS = {
     "experiment/resources": "the names of SlurmConfig's options",
     "explore/files": "the keys of other tools' sweep files",
-    "mains/launchers": "users' own scripts",
+    "mains/command/launchers": "users' own scripts",
     "store/batches": "the name of a file",
     "cli": "help and advice",
 }

@@ -28,7 +28,9 @@ def digest_of_code(function: Any) -> str:
 
 
 def _texts(function: Any, describe: Callable[[Any], str]) -> dict[str, str]:
-    home, texts, left = function.__module__, dict[str, str](), [(function.__name__, function)]
+    home = function.__module__
+    texts: dict[str, str] = {}
+    left = [(function.__name__, function)]
     while left:
         name, item = left.pop()
         if name in texts:
@@ -38,9 +40,9 @@ def _texts(function: Any, describe: Callable[[Any], str]) -> dict[str, str]:
         elif type(item) is FunctionType and (inner := inspect.unwrap(item)).__module__ == home:
             texts[name] = describe(inner)
             left += _used_by(inner)
-        elif (own := item if isinstance(item, type) else type(item)).__module__ == home:
-            texts[name] = f"{name}: {own.__name__}\n"
-            left += _members(own)
+        elif (kind := item if isinstance(item, type) else type(item)).__module__ == home:
+            texts[name] = f"{name}: {kind.__name__}\n"
+            left += _members(kind)
         elif callable(item) and (wrapped := inspect.getattr_static(item, "__wrapped__", None)):
             left.append((name, wrapped))
     return texts
@@ -52,14 +54,14 @@ def _is_a_constant(item: Any) -> bool:
     return is_a_tuple or type(item) in (bool, int, float, str)
 
 
-def _members(own: type) -> Iterator[tuple[str, Any]]:
+def _members(kind: type) -> Iterator[tuple[str, Any]]:
     """A notebook keeps no text for a class itself."""
-    yield from ((base.__name__, base) for base in own.__bases__)
-    for name, member in vars(own).items():
+    yield from ((base.__name__, base) for base in kind.__bases__)
+    for name, member in vars(kind).items():
         inner = member.fget if isinstance(member, property) else member
         inner = member.__func__ if isinstance(member, staticmethod | classmethod) else inner
         if name[0] != "_" or type(inner) is FunctionType:
-            yield f"{own.__name__}.{name}", inner
+            yield f"{kind.__name__}.{name}", inner
 
 
 def _source(function: Any) -> str:

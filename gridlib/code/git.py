@@ -94,7 +94,7 @@ class Repository:
         return self._patch("HEAD", "")
 
     def _patch(self, base: str, prefix: str) -> bytes:
-        patch = self._own_patch(base, prefix)
+        patch = self._patch_without_submodules(base, prefix)
         listed = self._list("--stage") if (self.root / ".gitmodules").exists() else []
         for path in (line.partition("\t")[2] for line in listed if line.startswith("160000")):
             if (self.root / path / ".git").exists():
@@ -108,7 +108,7 @@ class Repository:
     def _resolve(self, name: str) -> str | None:
         return self.git("rev-parse", "--verify", "--quiet", name, fails=1).decode().strip() or None
 
-    def _own_patch(self, base: str, prefix: str) -> bytes:
+    def _patch_without_submodules(self, base: str, prefix: str) -> bytes:
         # Unlike `git diff`, this is not swayed by the user's settings for reading diffs.
         diff = ["diff-index", "--patch", "--binary", "--ignore-submodules=dirty"]
         diff += [f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}", base, *self._scope]

@@ -42,7 +42,8 @@ def recorded(
     store: Store, folder: XPFolder, words: Sequence[str], main_text: str, secrets: Collection[str]
 ) -> Iterator[None]:
     """Around a program. `words` are its command, if it is one, and else its modules count."""
-    ended, pid = threading.Event(), os.getpid()
+    ended = threading.Event()
+    pid = os.getpid()
     recorder = _SourceRecorder(store, folder, main_text, Access(store.root, secrets))
 
     def follow() -> None:  # A program that is killed has no last word.
@@ -71,10 +72,12 @@ class _SourceRecorder:
 
     def __init__(self, store: Store, folder: XPFolder, main_text: str, access: Access) -> None:
         self._access = access
-        self._store, self._folder, self._number = store, folder, folder.last_attempt_number()
+        self._store = store
+        self._folder = folder
+        self._number = folder.last_attempt_number()
         self._root = Path.cwd()
-        self._xps, self._snapshots = store.xps.resolve(), store.snapshots.resolve()
-        self._work = store.work.resolve()
+        self._xps = store.xps.resolve()
+        self._frozen = [store.snapshots.resolve(), store.work.resolve()]
         with contextlib.suppress(OSError, GridlibError):
             self._root = project_root().resolve()
         self._seen: set[str] = set()
@@ -85,20 +88,20 @@ class _SourceRecorder:
             self._unsaved[IN_A_NOTEBOOK] = main_text.encode()
 
     def note_modules(self) -> None:
-        since, self._looked_at, modules = self._looked_at, time.time(), sys.modules.copy()
+        since = self._looked_at
+        self._looked_at = time.time()
+        modules = sys.modules.copy()
         for module in modules.keys() - self._seen:
             with contextlib.suppress(AttributeError, KeyError, OSError, TypeError):
                 # Any other way to its attributes would make a lazy module import itself.
                 file = object.__getattribute__(modules[module], "__dict__")["__file__"]
-                if (
-                    not _INSTALLED.search(file)
-                    and file[-3:] == ".py"
-                    and (name := self._name(file))
-                ):
+                is_source = file.endswith(".py") and not _INSTALLED.search(file)
+                if is_source and (name := self._name(file)):
                     text = read_source(Path(file))
                     # It may have been saved after its import, so this text may not be what runs.
                     is_new = since < os.stat(file).st_mtime < time.time() + 1
-                    self._unsaved[name] = None if is_new and not self._is_frozen(file) else text
+                    may_differ = is_new and not self._frozen_top(Path(file).resolve())
+                    self._unsaved[name] = None if may_differ else text
         self._seen.update(modules)
         self._save()
 
@@ -125,10 +128,8 @@ class _SourceRecorder:
         if file.startswith(_NOT_THE_PROJECTS):
             return None
         path = Path(file).resolve()
-        if path.is_relative_to(self._snapshots):
-            parts = path.relative_to(self._snapshots).parts[2:]
-        elif path.is_relative_to(self._work):
-            parts = path.relative_to(self._work).parts[2:]
+        if top := self._frozen_top(path):
+            parts = path.relative_to(top).parts[2:]
         elif path.is_relative_to(self._root) and not path.is_relative_to(self._xps):
             parts = path.relative_to(self._root).parts
         else:
@@ -137,8 +138,9 @@ class _SourceRecorder:
         is_hidden = any(part[0] == "." for part in parts) or _INSTALLED.search(str(path))
         return None if is_a_tool or is_hidden else "/".join(parts)
 
-    def _is_frozen(self, file: str) -> bool:
-        return any(map(Path(file).resolve().is_relative_to, [self._snapshots, self._work]))
+    def _frozen_top(self, path: Path) -> Path | None:
+        """The folder of all snapshots, or of all work folders, if the file is in one."""
+        return next(filter(path.is_relative_to, self._frozen), None)
 
     def _save(self) -> None:
         if not (self._unsaved and self._number):
@@ -168,6 +170,7 @@ def _named_by(words: Sequence[str]) -> Iterator[Path]:
     parts = [part for word in words for part in word.split()]
     names = [*words, *parts, *(word.partition("=")[2] for word in (*words, *parts))]
     for flag, module in itertools.pairwise(parts):
-        stem = module.replace(".", "/")
-        names += [f"{stem}.py", f"{stem}/__main__.py", f"src/{stem}.py"] * (flag == "-m")
+        if flag == "-m":
+            stem = module.replace(".", "/")
+            names += [f"{stem}.py", f"{stem}/__main__.py", f"src/{stem}.py"]
     return (Path(name) for name in dict.fromkeys(names) if os.path.isfile(name))

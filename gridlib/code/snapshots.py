@@ -87,19 +87,20 @@ def take_snapshot(
 def written_by_jobs(store: Store, name: str) -> list[Path]:
     """Files that programs saved beside their own code, and that so exist only here."""
     top = store.snapshots / name
-    untouched = {top / path for path, same in _copies(store, name) if same}
+    untouched = {top / path for path, same in _are_unchanged(store, name).items() if same}
     found = {Path(folder, file) for folder, _, files in os.walk(top) for file in files}
     found -= untouched | {_record_file(store, name)}
     return sorted(path for path in found if not path.is_symlink() and path.suffix != ".pyc")
 
 
-def copied_files(store: Store, name: str) -> list[str]:
-    """Their paths start with the repository's name."""
-    return list(_times_when_copied(store, name))
+def copied_files(store: Store, name: str) -> dict[str, int]:
+    """Each one's time when it was copied. Their paths start with the repository's name."""
+    record = SnapshotRecord.read(_record_file(store, name))
+    return record.files if record else {}
 
 
 def overwritten_files(store: Store, name: str) -> list[str]:
-    copies = dict(_copies(store, name))
+    copies = _are_unchanged(store, name)
     if not any(copies.values()):  # In a copy of the store, all times are new.
         return []
     return [path for path, is_unchanged in copies.items() if not is_unchanged]
@@ -110,21 +111,15 @@ def has_time(file: Path, time_ns: int) -> bool:
     return os.path.lexists(file) and 0 <= time_ns - file.lstat().st_mtime_ns < 10**9
 
 
-def _copies(store: Store, name: str) -> Iterator[tuple[str, bool]]:
-    """Each file that was copied, and whether it is still as it was."""
-    for path, time in _times_when_copied(store, name).items():
-        yield path, has_time(store.snapshots / name / path, time)
-
-
-def _times_when_copied(store: Store, name: str) -> dict[str, int]:
-    record = SnapshotRecord.read(_record_file(store, name))
-    return record.files if record else {}
+def _are_unchanged(store: Store, name: str) -> dict[str, bool]:
+    times = copied_files(store, name)
+    return {path: has_time(store.snapshots / name / path, time) for path, time in times.items()}
 
 
 def _free_or_intact(store: Store, digest: str) -> str:
     """A snapshot in which a job has changed a file no longer equals the working tree."""
     names = (f"{digest}-{number}" if number else digest for number in itertools.count())
-    return next(name for name in names if all(same for _, same in _copies(store, name)))
+    return next(name for name in names if all(_are_unchanged(store, name).values()))
 
 
 def _record_file(store: Store, name: str) -> Path:

@@ -39,8 +39,9 @@ class SentTree(Repository):
     def __init__(self, root: Path, store: Store, record: SentRecord) -> None:
         super().__init__(root, store)
         self._record = record
-        self.tracked, self.untracked, self.commit = sorted(record.files), [], record.commit
-        self.empty_folders = []
+        self.tracked = sorted(record.files)
+        self.commit = record.commit
+        self.untracked = self.empty_folders = []
 
     @functools.cached_property
     def edited(self) -> list[str]:

@@ -112,10 +112,12 @@ class SlurmConfig:
     def __post_init__(self) -> None:
         for name, value in options_of(self).items():
             expected, accepts = _RULES[name]
-            setattr(self, name, value := _tidied(name, value))
-            if not accepts(value):
-                raise UsageError(f"Slurm option {name!r} must be {expected}, not {value!r}.")
-        if len(given := [name for name in MEMORY_OPTIONS if getattr(self, name) is not None]) > 1:
+            tidy = _tidied(name, value)
+            if not accepts(tidy):
+                raise UsageError(f"Slurm option {name!r} must be {expected}, not {tidy!r}.")
+            setattr(self, name, tidy)
+        given = [name for name in MEMORY_OPTIONS if getattr(self, name) is not None]
+        if len(given) > 1:
             raise UsageError(f"Slurm options {' and '.join(given)} exclude each other. Give one.")
         tasks = (self.nodes or 1) * (self.tasks_per_node or 1)
         if is_packed(self) and (tasks > 1 or self.dependents):
@@ -181,14 +183,13 @@ def memory_text(size_mb: int) -> str:
 def grown_options(resources: SlurmConfig, limit: str | None) -> dict[str, Any]:
     """The options that grow, for an XP that has run out of time or memory."""
     if limit == "time" and resources.grow_time and resources.time:
-        minutes = int(
-            min(math.ceil(resources.time * resources.grow_time), resources.max_time or math.inf)
-        )
+        grown = math.ceil(resources.time * resources.grow_time)
+        minutes = min(grown, resources.max_time or grown)
         return {"time": minutes} if minutes > resources.time else {}
     for option in MEMORY_OPTIONS:
         if limit == "memory" and resources.grow_mem and (amount := getattr(resources, option)):
-            cap = megabytes(resources.max_mem) if resources.max_mem else math.inf
-            size = int(min(math.ceil(megabytes(amount) * resources.grow_mem), cap))
+            size = math.ceil(megabytes(amount) * resources.grow_mem)
+            size = min(size, megabytes(resources.max_mem)) if resources.max_mem else size
             return {option: memory_text(size)} if size > megabytes(amount) else {}
     return {}
 

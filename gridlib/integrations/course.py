@@ -53,7 +53,7 @@ class Course:
         if saved:
             self._cut_history(math.inf)
 
-    def own_folder(self, asked: str | os.PathLike[str] | None, name: str) -> str:
+    def checkpoint_folder(self, asked: str | os.PathLike[str] | None, name: str) -> str:
         """Where checkpoints go. Other XPs would overwrite a path without this one's signature."""
         path = os.fspath(asked or "checkpoints")
         if "://" in path:
@@ -83,20 +83,20 @@ class Course:
         key, saved = f"{name}-{count}".lstrip("-"), self._saved()
         if key in self._begun:
             # A retry that skipped the first training would give its checkpoint to the second.
-            self._keep({other: own for other, own in saved.items() if other != key})
+            self._keep({other: training for other, training in saved.items() if other != key})
             raise UsageError(
                 "Two trainers of this XP would resume from one checkpoint. Give each a name of "
                 'its own, as in attach(trainer, name=f"fold{k}").'
             )
         self._begun.append(key)
         self._settle_provisional(is_void=key in saved)
-        if own := saved.get(key):
-            path = Path(os.path.normpath(self.folder / own["checkpoint"]))
+        if training := saved.get(key):
+            path = Path(os.path.normpath(self.folder / training["checkpoint"]))
             if path.exists() or (path := substitute(path)).exists():
-                self._offset = own["offset"]
-                return own | {"checkpoint": path}
+                self._offset = training["offset"]
+                return training | {"checkpoint": path}
         # It starts over, and so do those that came after it.
-        keys = list(saved)[: list(saved).index(key) if own else None]
+        keys = list(saved)[: list(saved).index(key) if training else None]
         self._keep({other: saved[other] for other in keys})
         self._reached = max([self._reached, *(_end_of(saved[other]) for other in keys)])
         self._offset = self._reached - step
@@ -106,7 +106,7 @@ class Course:
 
     def is_taken(self, folder: str) -> bool:
         """Whether another training keeps its checkpoints there."""
-        others = (own["checkpoint"] for key, own in self._saved().items() if key != self.key)
+        others = (other["checkpoint"] for key, other in self._saved().items() if key != self.key)
         return os.path.relpath(folder, self.folder) in map(os.path.dirname, others)
 
     def resume(self, step: int) -> None:
@@ -116,8 +116,8 @@ class Course:
             self._cut_history(self._resumed)
 
     def save(self, checkpoint: Path, step: int, **more: Any) -> None:
-        own = {"checkpoint": os.path.relpath(checkpoint, self.folder), "step": step}
-        self._keep(self._saved() | {self.key: own | {"offset": self._offset} | more})
+        training = {"checkpoint": os.path.relpath(checkpoint, self.folder), "step": step}
+        self._keep(self._saved() | {self.key: training | {"offset": self._offset} | more})
 
     def end(self, step: int) -> None:
         """With ddp_spawn, only the record knows how far the training got."""

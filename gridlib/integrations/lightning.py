@@ -62,7 +62,7 @@ class Mover(pl.Callback):  # type: ignore[misc]
     def setup(self, trainer: Any, *args: Any, **options: Any) -> None:
         for callback in trainer.checkpoint_callbacks:
             if hasattr(callback, "dirpath"):
-                callback.dirpath = self._course.own_folder(callback.dirpath, self._name)
+                callback.dirpath = self._course.checkpoint_folder(callback.dirpath, self._name)
         for callback in trainer.callbacks:
             if hasattr(callback, "config_filename"):  # LightningCLI saves it in each attempt.
                 callback.overwrite = True

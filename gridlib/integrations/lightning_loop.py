@@ -44,14 +44,14 @@ class Stopper(pl.Callback):  # type: ignore[misc]
             if "weights_only" in signature.parameters:
                 options["weights_only"] = False  # It is the XP's own file, and may hold its config.
             # The rate that it has found is in the checkpoint.
-            trainer.callbacks = [own for own in trainer.callbacks if not hasattr(own, "lr_find")]
+            trainer.callbacks = [one for one in trainer.callbacks if not hasattr(one, "lr_find")]
         type(trainer).fit(trainer, *args, **options)
         self.course.end(trainer.global_step)
 
     def on_save_checkpoint(self, trainer: Any, module: Any, checkpoint: dict[str, Any]) -> None:
         """Lightning forgets that it has stopped early, and the metrics that it monitors."""
-        own = {"should_stop": bool(trainer.should_stop), "step": trainer.global_step}
-        checkpoint["gridlib"] = own | {"metrics": dict(trainer.callback_metrics)}
+        state = {"should_stop": bool(trainer.should_stop), "step": trainer.global_step}
+        checkpoint["gridlib"] = state | {"metrics": dict(trainer.callback_metrics)}
         checkpoint["gridlib"]["epoch_means"] = self._epoch_means
 
     def on_load_checkpoint(self, trainer: Any, module: Any, checkpoint: dict[str, Any]) -> None:

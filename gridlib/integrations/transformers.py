@@ -23,7 +23,7 @@ def attach_to(trainer: Any, name: str) -> None:
     callback = Callback(course, name, trainer)
     trainer.add_callback(callback)
     trainer.train = callback.train
-    args.output_dir = course.own_folder(args.output_dir, name)
+    args.output_dir = course.checkpoint_folder(args.output_dir, name)
     args.restore_callback_states_from_checkpoint = True  # Early stopping keeps its patience.
 
 
@@ -64,8 +64,8 @@ class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
         if "train_runtime" not in logs:  # That summary would cover only the last attempt.
-            own = {name: logs[name] for name in logs if not name.endswith(_OF_THE_MACHINE)}
-            self._course.push(own, state.global_step)
+            metrics = {name: logs[name] for name in logs if not name.endswith(_OF_THE_MACHINE)}
+            self._course.push(metrics, state.global_step)
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if saved := self._saved:

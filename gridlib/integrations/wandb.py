@@ -18,9 +18,9 @@ class WandbTracker(Tracker):
         settings = {"console": "off", **options.get("settings", {})}
         if MARK.search(" ".join(xp.argv)):  # W&B's metadata has the command line.
             settings["x_disable_meta"] = True
-        own = {"id": run_id, "resume": "allow", "config": xp.config, "settings": settings}
-        own["reinit"] = "create_new"  # The program's own `wandb.init` then makes another run.
-        self._run = wandb.init(**defaults | options | own)
+        fixed = {"id": run_id, "resume": "allow", "config": xp.config, "settings": settings}
+        fixed["reinit"] = "create_new"  # The program's own `wandb.init` then makes another run.
+        self._run = wandb.init(**defaults | options | fixed)
         self._run.define_metric("*", step_metric="entry")  # Its own steps cannot go back.
         # Offline, W&B knows nothing of earlier attempts, and would count from 0 again.
         self._step_file = XPFolder(xp.folder).tracker_step_file

@@ -11,9 +11,9 @@ from .status import Status
 
 def needs_of(status: Status) -> Collection[str]:
     """The XPs that this one's status depends on."""
-    record, attempt = status.facts.record, status.facts.attempt
     if status.state is State.COMPLETED:
-        return attempt.inputs if attempt else ()
+        return status.facts.attempt.inputs if status.facts.attempt else ()
+    record = status.facts.record
     return record.needs if record and record.needs and status.is_unsubmitted else ()
 
 
@@ -26,9 +26,10 @@ def judge_needs(known: Mapping[str, Status], goes_on: Callable[[str], bool]) -> 
             order = list(graphlib.TopologicalSorter(graph).static_order())
             break
         except graphlib.CycleError as error:  # Two grids can disagree on what comes first.
-            del graph[sig := error.args[1][0]]
+            sig, *between, _ = error.args[1]
+            del graph[sig]
             if known[sig].is_unsubmitted:
-                note = f"needs itself, through {some(error.args[1][1:-1])}"
+                note = f"needs itself, through {some(between)}"
                 judged[sig] = known[sig]._replace(state=State.BLOCKED, note=note, blocker=sig)
     for sig in filter(graph.__contains__, order):
         status, needs = known[sig], [judged[need] for need in graph[sig]]
@@ -42,10 +43,9 @@ def judge_needs(known: Mapping[str, Status], goes_on: Callable[[str], bool]) -> 
 def _is_other(user: Status, need: Status) -> bool:
     """Whether the need's results are no longer those that were used. A removed one cannot tell."""
     assert user.facts.attempt
-    attempt, used = need.facts.attempt, user.facts.attempt.inputs[need.xp.sig]
     if need.state is State.UNREADABLE or not need.facts.record:
         return False
-    return bool(need.stale or not attempt or attempt.started != used)
+    return bool(need.stale) or need.started != user.facts.attempt.inputs[need.xp.sig]
 
 
 def _waiting(status: Status, needs: list[Status], goes_on: Callable[[str], bool]) -> Status:
@@ -62,7 +62,8 @@ def _waiting(status: Status, needs: list[Status], goes_on: Callable[[str], bool]
         sig, _, file = path.partition("/")
         note = f"needs {file}, which is not in the folder of XP {sig}"
         return status._replace(state=State.BLOCKED, note=note, awaited=[sig], blocker=sig)
-    has_passes = (batch := status.facts.batch) and goes_on(batch.grid)
+    batch = status.facts.batch
+    has_passes = batch and goes_on(batch.grid)
     if awaited:
         note = f"waits for {some(list(map(_named, awaited[:4])), 3, ', ')}"
         if has_passes:
@@ -80,8 +81,8 @@ def _named(need: Status) -> str:
 def _fate(need: Status) -> str:
     if need.state is State.NEW or not need.facts.record:
         return "has not been launched. Launch it too"
-    words = {State.FAILED: "failed", State.CANCELLED: "was cancelled"}
     if need.state is State.STOPPED:
         return "its race has stopped"
+    words = {State.FAILED: "failed", State.CANCELLED: "was cancelled"}
     fate = words.get(need.state, f"is {need.state.value}")
     return f"{fate}: {need.note}" if need.note else fate

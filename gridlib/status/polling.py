@@ -35,8 +35,8 @@ def ask_scheduler(
         ticket = tickets[position]
         if reading.is_settled or not facts.batch or facts.batch.token != ticket.batch.token:
             continue
-        if reports[position] or facts.batch.job_id or facts.own_attempt:
-            gone[position] = Gone(ticket, reports[position], facts.log, bool(facts.own_attempt))
+        if reports[position] or facts.batch.job_id or facts.job_attempt:
+            gone[position] = Gone(ticket, reports[position], facts.log, bool(facts.job_attempt))
         else:  # No scheduler is known to have taken it.
             readings[position] = _judge_gone(reading.status, None, grace_s)
 
@@ -60,8 +60,8 @@ def _judge_gone(last: Status, report: JobReport | None, grace_s: float) -> Readi
     assert facts.batch
     last_sign = max(facts.batch.created, last.seen_alive, (report and report.ended) or 0)
     quiet_s = time.time() - last_sign
-    if facts.own_attempt:
-        quiet_s = min(quiet_s, silence_s(last.xp.files, facts.own_attempt))
+    if facts.job_attempt:
+        quiet_s = min(quiet_s, silence_s(last.xp.files, facts.job_attempt))
     judgement, is_final = states.by_gone_job(facts, report, is_overdue=quiet_s >= grace_s)
     if is_final:
         keep_silent_end(last.xp.files, facts, judgement)

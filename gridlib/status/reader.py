@@ -1,9 +1,9 @@
 """Reading the Facts of XPs from the store, those of Dora's jobs and of pulled copies included."""
 
 import contextlib
+import functools
 import time
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ..backends.base import JobReport, Ticket
 from ..errors import StoreError
@@ -20,8 +20,6 @@ from ..store.xp.record import XPRecord
 from . import states
 from .status import Facts, Judgement, Status
 from .workspace import Workspace
-
-T = TypeVar("T")
 
 
 class Reading(NamedTuple):
@@ -41,8 +39,8 @@ class Reader:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._batch = _once(lambda token: workspace.store.batch(token).read())
-        self._job_logs = _once(workspace.store.job_logs)
+        self._batches: dict[str, Batch | None] = {}
+        self._job_logs = functools.cache(workspace.store.job_logs)
 
     def read_status(self, last: Status, to_show: bool = False) -> Reading:
         facts = self.read(last, trusts_stamps=to_show)
@@ -55,12 +53,13 @@ class Reader:
 
     def read(self, last: Status, trusts_stamps: bool = False) -> Facts:
         """With `trusts_stamps`, a record with an unchanged stamp is not read. NFS may lag there."""
-        files, before = last.xp.files, last.facts
-        should_exist = before.should_exist or bool(before.record)
-        stamp, record = files.record_stamp(), None
+        files = last.xp.files
+        stamp = files.record_stamp()
+        should_exist = last.facts.should_exist or bool(last.facts.record)
+        record = last.facts.record if trusts_stamps and stamp == last.facts.stamp else None
         try:
-            record = before.record if trusts_stamps and stamp == before.stamp else None
-            record = record or (files.read_record() if stamp else None)
+            if stamp and not record:
+                record = files.read_record()
             if not (record or files.exists()):
                 return Facts(None, stamp, should_exist=should_exist)
             return self._facts(files, record, stamp, should_exist)
@@ -83,14 +82,15 @@ class Reader:
             return self._with_doras_job(facts, job)
         if record and record.token and (batch := self._batch(record.token)):
             facts = with_batch(self._workspace, facts, batch, record.index)
-        if not (fresh := facts.fresh_attempt):
+        fresh = facts.fresh_attempt
+        if not fresh:
             ticket = facts.ticket
             log = ticket and self._job_logs(ticket.batch.token).get(ticket.position or 0)
             return facts._replace(log=log) if log else facts
         if record and (record.races or fresh.outcome in HALTS):
             halt = Halt.read(files.halt_file)
             facts = facts._replace(halt=halt if halt and halt.attempt == fresh.number else None)
-        if facts.own_attempt or not facts.job_id:
+        if facts.job_attempt or not facts.job_id:
             facts = facts._replace(job_id=fresh.job_id)
         if fresh.outcome or (facts.may_be_requeued and not facts.is_cancelled):
             return facts
@@ -99,14 +99,21 @@ class Reader:
         has_just_ended = files.last_attempt() != fresh
         return self._facts(files, record, stamp, should_exist) if has_just_ended else facts
 
+    def _batch(self, token: str) -> Batch | None:
+        """Threads that ask for one at the same time get the same object."""
+        if token not in self._batches:
+            self._batches.setdefault(token, self._workspace.store.batch(token).read())
+        return self._batches[token]
+
     def _doras_job(self, files: XPFolder, facts: Facts) -> DoraJob | None:
         """Unless gridlib has launched the XP since, or is running it."""
-        record, attempt = facts.record, facts.attempt
+        record = facts.record
         if record and record.asked and not record.exports_history:
             return None
         job = self._workspace.dora_jobs.read(files)
-        superseded = job and record and record.dora_job == job.ids[0]
-        return None if superseded or (job and attempt and holder_lives(files, attempt)) else job
+        if not job or (record and record.dora_job == job.ids[0]):
+            return None
+        return None if facts.attempt and holder_lives(files, facts.attempt) else job
 
     def _with_doras_job(self, facts: Facts, job: DoraJob) -> Facts:
         facts = facts._replace(dora=job, job_id=job.ids[0], log=str(job.log) if job.log else None)
@@ -119,14 +126,9 @@ class Reader:
         )
 
 
-def _once(read: Callable[[str], T]) -> Callable[[str], T]:
-    """Threads that ask for one batch at the same time get the same object."""
-    known: dict[str, T] = {}
-    return lambda token: known[token] if token in known else known.setdefault(token, read(token))
-
-
 def with_batch(workspace: Workspace, facts: Facts, batch: Batch, index: int) -> Facts:
-    ticket, job_id = Ticket(batch, batch.job_of(index)), batch.job_id and batch.job_id_of(index)
+    ticket = Ticket(batch, batch.job_of(index))
+    job_id = batch.job_id and batch.job_id_of(index)
     return facts._replace(ticket=ticket, backend=workspace.backends[batch.backend], job_id=job_id)
 
 

@@ -170,7 +170,7 @@ def _has_same_records(status: Status) -> bool:
 
 def _is_still_queued(status: Status) -> bool:
     facts = status.facts
-    if status.state is not State.PENDING or facts.dora or facts.own_attempt:
+    if status.state is not State.PENDING or facts.dora or facts.job_attempt:
         return False
     return bool(facts.batch and facts.batch.job_id) and _has_same_records(status)
 

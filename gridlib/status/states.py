@@ -10,43 +10,47 @@ from .status import Facts, Judgement
 
 def by_records(facts: Facts) -> Judgement | None:
     """None if only the scheduler can tell."""
-    record, batch = facts.record, facts.batch
     if facts.recorded:
         return facts.recorded
-    if is_complete(record, facts.attempt):
+    if is_complete(facts.record, facts.attempt):
         return Judgement(State.COMPLETED)
     if facts.dora:
         return None
-    attempt, own = facts.fresh_attempt, facts.own_attempt
-    cancelled, in_a_job = record and record.cancelled, facts.may_be_requeued
-    if not (record or attempt) and facts.should_exist:
+    attempt = facts.fresh_attempt
+    of_its_job = facts.job_attempt
+    is_marked = facts.record and facts.record.cancelled
+    in_a_job = facts.may_be_requeued
+    if not (facts.record or attempt) and facts.should_exist:
         return Judgement(State.LOST, "its folder was deleted")
     if attempt and facts.process_lives and not in_a_job:
         return _alive(facts, State.RUNNING, "")
-    if own and own.outcome in FINAL:
-        return _as_it_ended(own)
+    if of_its_job and of_its_job.outcome in FINAL:
+        return _as_it_ended(of_its_job)
     # An attempt that is open in a job may still be stopping, which only the scheduler knows.
-    if cancelled and (not attempt or (own and (own.outcome or not in_a_job))):
+    if is_marked and (not attempt or (of_its_job and (of_its_job.outcome or not in_a_job))):
         return Judgement(State.CANCELLED)
     # After a foreground attempt, a job that is still queued may yet run the XP.
-    if attempt and not in_a_job and (own or not batch or cancelled):
+    if attempt and not in_a_job and (of_its_job or not facts.batch or is_marked):
         return _as_it_ended(attempt)
-    if not batch:
-        return Judgement(State.WAITING if record and record.asked else State.NEW)
-    return Judgement(State.WAITING, batch.refusal) if batch.held and not attempt else None
+    if not facts.batch:
+        return Judgement(State.WAITING if facts.record and facts.record.asked else State.NEW)
+    if facts.batch.held and not attempt:
+        return Judgement(State.WAITING, facts.batch.refusal)
+    return None
 
 
 def by_live_job(facts: Facts, report: JobReport) -> Judgement:
-    own, on_a_node = facts.own_attempt, report.state is State.RUNNING
+    attempt = facts.job_attempt
+    on_a_node = report.state is State.RUNNING
     is_packed = facts.ticket and facts.ticket.batch.per_job > 1
-    if own and own.outcome in FINAL and on_a_node:  # The job is only winding down.
-        return _as_it_ended(own)
-    if is_packed and facts.is_cancelled and not (on_a_node and own and facts.process_lives):
+    if attempt and attempt.outcome in FINAL and on_a_node:  # The job is only winding down.
+        return _as_it_ended(attempt)
+    if is_packed and facts.is_cancelled and not (on_a_node and attempt and facts.process_lives):
         return Judgement(State.CANCELLED)  # Its job goes on for the others.
-    if is_packed and on_a_node and (not own or own.outcome):
+    if is_packed and on_a_node and (not attempt or attempt.outcome):
         return _alive(facts, State.PENDING, "waiting for its turn in its job")
-    if own and own.outcome == Outcome.REQUEUED:
-        return _alive(facts, report.state, f"{own.cause}, requeued")
+    if attempt and attempt.outcome == Outcome.REQUEUED:
+        return _alive(facts, report.state, f"{attempt.cause}, requeued")
     return _alive(facts, report.state, report.note)
 
 
@@ -58,12 +62,13 @@ def by_gone_job(facts: Facts, report: JobReport | None, is_overdue: bool) -> tup
     """
     batch = facts.batch
     assert batch
-    own, said = facts.own_attempt, report and report.state
+    attempt = facts.job_attempt
+    said = report and report.state
     if facts.is_cancelled:
         return Judgement(State.CANCELLED), False
-    if facts.fresh_attempt and not own:
+    if facts.fresh_attempt and not attempt:
         return _as_it_ended(facts.fresh_attempt), False
-    if not own and (said is State.WAITING or not (report or batch.job_id)):
+    if not attempt and (said is State.WAITING or not (report or batch.job_id)):
         return Judgement(State.WAITING, (report and report.note) or batch.refusal), False
     if report and said is State.UNKNOWN:
         return Judgement(State.UNKNOWN, report.note), False
@@ -73,11 +78,11 @@ def by_gone_job(facts: Facts, report: JobReport | None, is_overdue: bool) -> tup
         return Judgement(State.FAILED, facts.dora.error), True
     is_known = is_overdue or facts.dora or not (report and report.awaits_record)
     if report and said in (State.FAILED, State.CANCELLED) and is_known:
-        missed_its_turn = report.limit and not own and batch.per_job > 1
+        missed_its_turn = report.limit and not attempt and batch.per_job > 1
         note = f"its job ended before its turn: {report.note}" if missed_its_turn else report.note
         return Judgement(report.state, note, report.limit), True
-    if own and own.outcome:
-        return _as_it_ended(own), True
+    if attempt and attempt.outcome:
+        return _as_it_ended(attempt), True
     if is_overdue:
         return Judgement(State.LOST, "its job is gone and left no outcome"), True
     return Judgement(State.UNKNOWN, "its job is gone; waiting for its record"), False
@@ -93,8 +98,8 @@ def with_halt(facts: Facts, judgement: Judgement) -> Judgement:
 
 def _alive(facts: Facts, state: State, note: str) -> Judgement:
     if facts.is_cancelled:
-        return Judgement(State.CANCELLED, "stopping", None, True)
-    return Judgement(state, note, None, True)
+        return Judgement(State.CANCELLED, "stopping", alive=True)
+    return Judgement(state, note, alive=True)
 
 
 def _as_it_ended(attempt: Attempt) -> Judgement:

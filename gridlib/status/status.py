@@ -57,28 +57,30 @@ class Facts(NamedTuple):
     @property
     def fresh_attempt(self) -> Attempt | None:
         """The last attempt, if it began after the XP was last launched."""
-        attempt, after = self.attempt, self.record.after if self.record else 0
-        return attempt if attempt and attempt.number > after and not self.dora else None
+        after = self.record.after if self.record else 0
+        is_fresh = self.attempt and self.attempt.number > after and not self.dora
+        return self.attempt if is_fresh else None
 
     @property
-    def own_attempt(self) -> Attempt | None:
+    def job_attempt(self) -> Attempt | None:
         """The last attempt, if the XP's present job made it."""
-        attempt, ticket = self.attempt and self.fresh_attempt, self.ticket
-        return attempt if attempt and ticket and attempt.token == ticket.batch.token else None
+        attempt = self.attempt and self.fresh_attempt
+        return attempt if attempt and self.batch and attempt.token == self.batch.token else None
 
     @property
     def may_be_requeued(self) -> bool:
         """Whether the attempt is in a job that could start the XP again."""
-        return bool(self.backend and self.backend.requeues and self.own_attempt)
+        return bool(self.backend and self.backend.requeues and self.job_attempt)
 
     @property
     def is_cancelled(self) -> bool:
         """Whether gridlib has cancelled its present job or process, and not an earlier one."""
         if not (self.record and self.record.cancelled):
             return False
-        attempt, since = self.fresh_attempt, self.dora.batch.created if self.dora else 0
-        in_foreground = attempt and not attempt.token and not attempt.outcome
-        return self.record.cancelled > (attempt.started if attempt and in_foreground else since)
+        attempt = self.fresh_attempt
+        if attempt and not attempt.token and not attempt.outcome:  # It runs in the foreground.
+            return self.record.cancelled > attempt.started
+        return not self.dora or self.record.cancelled > self.dora.batch.created
 
 
 class Status(NamedTuple):
@@ -145,8 +147,8 @@ class Status(NamedTuple):
     @property
     def is_unsubmitted(self) -> bool:
         """Whether it was launched, and no scheduler has it."""
-        is_so = self.state in (State.WAITING, State.PENDING, State.BLOCKED)
-        return is_so and not (self.alive or self.facts.is_copy)
+        is_idle = self.state in (State.WAITING, State.PENDING, State.BLOCKED)
+        return is_idle and not (self.alive or self.facts.is_copy)
 
 
 def stored(store: Store, sig: str, row: int = 0) -> Status:

@@ -29,7 +29,7 @@ class Workspace:
     def chosen_backend(self) -> Backend:
         """Where new jobs go. A cluster that does not answer is an error, not a reason to go on."""
         chosen = self.backends.get(self.settings.backend)
-        return chosen or next(own for own in self.backends.values() if own.is_configured())
+        return chosen or next(one for one in self.backends.values() if one.is_configured())
 
     @contextlib.contextmanager
     def lock(self) -> Iterator[None]:

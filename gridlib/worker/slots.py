@@ -90,8 +90,8 @@ class Slots:
             return None
         cores = machine_cores()
         share = max(1, len(cores) // count)
-        own = [cores[(slot * share + i) % len(cores)] for slot in slots for i in range(share)]
-        grant = Grant([*slots.values()], [], own)
+        its_cores = [cores[(slot * share + i) % len(cores)] for slot in slots for i in range(share)]
+        grant = Grant([*slots.values()], [], its_cores)
         devices = self._take([f"gpu{name}" for name in self._all_gpus], self.gpus)
         if devices is not None:
             grant.locks += devices.values()

@@ -18,13 +18,15 @@ from ..store.layout import Store
 def enter_code(store: Store, batch: Batch, work_folder: WorkFolder | None = None) -> None:
     """Take on the launcher's working folder and import path, or their likes in the snapshot."""
     pin_launch_dir(Path(batch.cwd))
-    cwd, paths = batch.cwd, list(dict.fromkeys([*batch.sys_path, *sys.path[1:]]))
+    cwd = batch.cwd
+    paths = list(dict.fromkeys([*batch.sys_path, *sys.path[1:]]))
     if batch.snapshot and batch.repository:
         live = Path(batch.repository)
         tree = snapshot_tree(store, batch.snapshot, live)
         finder = SnapshotFinder(live, work_folder.like(tree) if work_folder else tree)
         sys.meta_path.insert(0, finder)
-        cwd, paths = finder.moved(cwd), [finder.moved(path) for path in paths]
+        cwd = finder.moved(cwd)
+        paths = [finder.moved(path) for path in paths]
         # For the Python processes that the program starts.
         inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         exported = [finder.moved(path) for path in (*batch.sys_path, *inherited) if path]

@@ -112,12 +112,7 @@ class Task:
         deadline = time.monotonic() + SILENCE_S + HEARTBEAT_S
         while True:
             try:
-                claim = _JobClaim(self, job_id, gpus)
-                cause = claim.prepare()
-                if not cause:
-                    return claim
-                claim.finish(Outcome.FAILED, cause=cause)
-                return None
+                return _JobClaim(self, job_id, gpus).if_ready()
             except ClaimRefused as refusal:
                 if not isinstance(refusal, HolderStopping) or time.monotonic() > deadline:
                     print(f"gridlib: nothing to do. {refusal}", file=sys.stderr)
@@ -134,15 +129,19 @@ class _JobClaim(Claim):
         super().__init__(task.folder, batch.token, job_id=job_id, gpus=gpus, **code)
         self._work_folder = task.work_folder
 
-    def prepare(self) -> str:
-        """Returns why the program must not start, if anything stands in its way."""
-        if self.lacking or not self._work_folder:
-            return self.lacking
-        try:
-            self._work_folder.lay_out()
-        except (OSError, StoreError) as error:
-            return f"its work folder cannot be made: {error}"
-        return self._work_folder.why_spoilt()
+    def if_ready(self) -> Claim | None:
+        """None if something stands in the program's way. The attempt has then failed."""
+        cause = self.lacking
+        if self._work_folder and not cause:
+            try:
+                self._work_folder.lay_out()
+            except (OSError, StoreError) as error:
+                cause = f"its work folder cannot be made: {error}"
+            cause = cause or self._work_folder.why_spoilt()
+        if not cause:
+            return self
+        self.finish(Outcome.FAILED, cause=cause)
+        return None
 
     def finish(self, outcome: Outcome, **details: Any) -> None:
         if self._work_folder and not self.displaced():

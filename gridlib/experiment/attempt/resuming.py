@@ -36,18 +36,19 @@ class Resumption:
 
     def history_before(self, entry: Entry, stored: list[Entry]) -> list[Entry]:
         """What is to precede `entry`, in place of the history that is stored now."""
-        own, was_settled = _without(stored, self._kept), self._is_settled
-        self._follow([*own, entry])
+        pushed = _without(stored, self._kept)
+        was_settled = self._is_settled
+        self._follow([*pushed, entry])
         kept = before(self.inherited, self._step)
         if not was_settled:  # A program often pushes the same facts each time that it starts.
-            own = [pushed for pushed in own if pushed not in kept]
-        replaced = set().union(*map(_places, [*own, entry]))
+            pushed = [new for new in pushed if new not in kept]
+        replaced = set().union(*map(_places, [*pushed, entry]))
         self._kept = [old for old in kept if STEP not in old or not _places(old) <= replaced]
-        return self._kept + own
+        return self._kept + pushed
 
-    def _follow(self, own: Sequence[Entry]) -> None:
+    def _follow(self, pushed: Sequence[Entry]) -> None:
         first_steps: dict[str, float] = {}
-        for entry in own:
+        for entry in pushed:
             if not self._is_settled and (step := step_of(entry)) is not None:
                 firsts = {first_steps.setdefault(name, step) for name in _names(entry)}
                 self._is_settled = firsts != {step}

@@ -66,7 +66,7 @@ def _amended_manifests(statuses: Sequence[Status], workers: int | None) -> list[
         if not batch or batch.token in amended:
             continue
         # Its launcher died before it could store the id.
-        if not batch.job_id and status.job_id and (status.report or facts.own_attempt):
+        if not batch.job_id and status.job_id and (status.report or facts.job_attempt):
             batch = replace(batch, job_id=status.job_id.partition("_")[0], refusal="")
         is_queued_here = status.alive and facts.backend and facts.backend.has_workers
         if is_queued_here and workers not in (None, batch.workers):
