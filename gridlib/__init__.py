@@ -42,8 +42,9 @@ if TYPE_CHECKING:
     from .shepherd.request import SubmitRules as SubmitRules
     from .shepherd.shepherd import PlanSummary as PlanSummary, Shepherd as Shepherd
     from .status.sheep import Sheep as Sheep
+    from .stopping.rule import Rung as Rung, StoppingRule as StoppingRule, Verdict as Verdict
     from .views.results import Results as Results
-    from .worker.racing.asking import should_stop as should_stop
+    from .worker.racing.should_stop import should_stop as should_stop
 
 # Names load on first use, so that a job imports only what it needs.
 _HOMES = {
@@ -68,8 +69,9 @@ _HOMES = {
     "shepherd.request": "SubmitRules",
     "status.sheep": "Sheep",
     "shepherd.shepherd": "PlanSummary Shepherd",
+    "stopping.rule": "Rung StoppingRule Verdict",
     "views.results": "Results",
-    "worker.racing.asking": "should_stop",
+    "worker.racing.should_stop": "should_stop",
 }
 
 if not TYPE_CHECKING:

@@ -10,21 +10,22 @@ from .tasks import full_length, regret, score
 VERDICTS = """
     import sys, time
     from pathlib import Path
-    from gridlib.stopping.judging import team_id
-    from gridlib.stopping.rule import usual_rule
-    from gridlib.stopping.rung import Rung
+    from gridlib.ranking.objective import MIN, Objective
+    from gridlib.stopping.contest import team_id
+    from gridlib.stopping.scoreboard import Placing, Scoreboard
+    from gridlib.stopping.terms import usual_terms
     from gridlib.store.layout import Store
-    from gridlib.store.races import RaceFolder
-    from gridlib.store.races import Entrant, RaceRecord
-    from gridlib.worker.racing.referee import Referee
+    from gridlib.store.races import Entrant, RaceFolder
+    from gridlib.store.xp.attempts import Attempt
+    from gridlib.worker.racing.monitor import RaceMonitor
 
     size, pause, newcomers = {size}, {pause}, [f"{{n:08x}}" for n in range({newcomers})]
-    store, rule = Store(Path("outputs").resolve()), usual_rule("loss", 1, 50, pause=pause)
+    store = Store(Path("outputs").resolve())
+    rule = usual_terms(Objective("loss", MIN), 50, pause=pause)
     if sys.argv[1] == "prepare":
-        (race := RaceFolder(store, "g", "r")).write(RaceRecord(rule._asdict(), []))
-        rung = Rung(field=size + len(newcomers))
-        rung.enter({{team_id([str(n)]): n / size for n in range(size)}})
-        race.write_rung(0, bytes(rung))
+        (race := RaceFolder(store, "g", "r")).path.mkdir(parents=True)
+        placings = [Placing(n / size, team_id([str(n)]), n + 1, size) for n in range(size)]
+        race.write_rung(0, bytes(Scoreboard.of(placings, size + len(newcomers))))
         store.grid("g").link(newcomers)
         for n, sig in enumerate(newcomers):
             store.xp(sig).path.mkdir(parents=True)
@@ -34,7 +35,7 @@ VERDICTS = """
         started = time.perf_counter()
         for sig in newcomers:
             entrant = Entrant("g", "r", rule._asdict(), [sig], False)
-            Referee(store, sig).verdict([entrant._asdict()])
+            RaceMonitor(store, sig, Attempt(1, "", 0, 0, "")).ruling([entrant._asdict()])
         print((time.perf_counter() - started) / len(newcomers))
 """
 NEWCOMERS = 130

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import optuna
 
-from gridlib.stopping.curve import Curve
-from gridlib.stopping.judging import Run, judge
-from gridlib.stopping.rule import usual_rule
-from gridlib.stopping.rung import Rung
+from gridlib.ranking.objective import MIN, Objective
+from gridlib.stopping.contest import Boards, Contest, Racer
+from gridlib.stopping.scoreboard import Scoreboard
+from gridlib.stopping.scorecard import Scorecard
+from gridlib.stopping.terms import usual_terms
 
 from .tasks import full_length, regret, score
 
@@ -21,18 +22,20 @@ class Race:
     def __init__(self, curves, first=None, **options):
         steps = full_length(curves)
         first = first and max(1, round(first * steps))
-        self._rule = rule = usual_rule("loss", 1, steps, first=first, **options)
-        self._rungs = [Rung(field=size) for size in rule.fields(len(curves))]
-        self._curves = {str(i): Curve(rule) for i in range(len(curves))}
+        terms = usual_terms(Objective("loss", MIN), steps, first=first, **options)
+        boards = Boards(lambda level: b"")
+        boards[0] = Scoreboard.of([], len(curves))
+        self._contest = Contest(terms, terms.built_in_rule(), boards, self._racer)
+        self._curves = {str(i): Scorecard(terms) for i in range(len(curves))}
         self._complete, self._paused = set(), set()
 
     def goes_on(self, run, step, value, is_last):
         """What its supervisor does."""
         curve = self._curves[sig := str(run)]
-        before = len(curve.scores)
+        before = len(curve.marks)
         curve.extend([{"loss": value}])
         self._complete.update([sig] * is_last)
-        is_due = is_last or len(curve.scores) > before
+        is_due = is_last or len(curve.marks) > before
         verdict = is_due and self._judge([sig]).get(sig)
         if verdict and not (verdict.is_final or is_last):
             self._paused.add(sig)
@@ -46,10 +49,10 @@ class Race:
         return list(map(int, going))
 
     def _judge(self, sigs):
-        def run_of(sig):
-            return Run(lambda: self._curves[sig], sig in self._complete)
+        return self._contest.judge([[sig] for sig in sigs])
 
-        return judge(self._rule, self._rungs, [[sig] for sig in sigs], run_of)
+    def _racer(self, sig):
+        return Racer(lambda: self._curves[sig], sig in self._complete)
 
 
 class Pruner:

@@ -8,7 +8,7 @@ import optuna
 from sklearn.ensemble import RandomForestRegressor
 
 from gridlib.ranking.statistics import estimate
-from gridlib.search.sampling import Result, proposals
+from gridlib.search.sampling import TrialResult, proposals
 from gridlib.search.space import as_space, drawn_point, point_of
 
 from .tasks import as_axis, score
@@ -36,7 +36,7 @@ def ours(parallel):
             new = proposals(space, None, seed, known[:], lambda _: True)
             while len(known) < min(TRIALS, ended + parallel):
                 point, memo = next(new)
-                known.append(Result(point, "RUNNING", memo=memo))
+                known.append(TrialResult(point, "RUNNING", memo=memo))
             own = known[ended]
             known[ended] = own._replace(state="COMPLETE", score=objective(own.point.values))
         return min(own.score for own in known)

@@ -51,14 +51,3 @@ def _answer(declaration: Declaration, xps: Sequence[XP], objective: Objective) -
     if objective.over:  # A mistake must not wait until the candidates have run.
         refuse_split_seeds(list(map(RunConfig.of, described(candidates))), objective.over)
     return declaration.rank(declaration, Question(candidates, objective))
-
-
-def sign_of(declaration: Declaration, call: str, metric: Any, how: Mapping[str, Any]) -> int:
-    """1 if less of the metric is better, and -1 if more is."""
-    return declaration.declare_objective(call, metric, how).sign
-
-
-def with_defaults(how: Mapping[str, Any], sign: int, over: Sequence[str]) -> dict[str, Any]:
-    """The options of a `best` among XPs whose race or search has its own."""
-    is_told = how.get("maximize") is not None or how.get("minimize") is not None
-    return {"over": over, **how} | ({} if is_told else {"minimize": sign > 0})

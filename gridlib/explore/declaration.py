@@ -19,7 +19,7 @@ from ..progress import report
 from ..ranking.objective import Objective, objective_of, refuse_conflict
 from ..search.space import Space
 from ..settings import Settings
-from ..stopping.rule import Rule
+from ..stopping.terms import RaceTerms
 from ..store.agenda import Outlook
 from ..store.layout import Store
 from ..store.searches import Proposals
@@ -41,8 +41,10 @@ class Declared:
 
 @dataclass
 class Race:
-    rule: Rule
-    over: list[str]
+    terms: RaceTerms
+    objective: Objective
+    pickled_rule: bytes = b""
+    """If the user has given one."""
     xps: list[XP] = field(default_factory=list)
     """As the launcher has returned them, so some may be undecided."""
     to_come: int = 0
@@ -69,16 +71,13 @@ class Search(NamedTuple):
     """What `launcher.search` asks."""
 
     space: Space
-    metric: str
-    sign: int
+    objective: Objective
     trials: int
     parallel: int
     sampler: Any
     seed: int
     build: Callable[[Mapping[str, Any]], Experiment]
     """The XP for a point, without declaring it."""
-    by_best_value: bool = False
-    """Whether a trial's result is the best value that it had, and not its last."""
 
 
 class Found(NamedTuple):

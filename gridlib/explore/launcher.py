@@ -5,32 +5,34 @@ from __future__ import annotations
 import contextlib
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import Path
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast, overload
 
 from ..errors import UsageError, refuse_unknown
 from ..experiment.core import Experiment, stored_xp
-from ..experiment.environment import with_variables
 from ..experiment.input_paths import sig_of
-from ..experiment.inputs import spelt, with_inputs
-from ..experiment.resources import SlurmConfig, with_options
-from ..experiment.xp import XP, XPFile, experiment_of
+from ..experiment.resources import SlurmConfig
+from ..experiment.xp import XP, experiment_of
 from ..mains.base import Main, flat
-from ..mains.command import CommandMain
-from ..mains.delivery import Argument
+from ..mains.kind import Kind
 from ..mains.program import Program
+from ..ranking.objective import Objective
 from ..search.space import as_space, example_of
-from ..stopping.rule import Rule, usual_rule
-from ..text import as_list
-from .best import best_of, sign_of, with_defaults
+from ..stopping.rule import StoppingRule
+from ..stopping.terms import usual_terms
+from . import custom_rule
+from .best import best_of
+from .binding import Binding
 from .declaration import Declaration, Found, Race, Search
-from .trials import Trials, check_search, later_trials, likely_slips
-from .undecided import Undecided, in_a_row
+from .trials import Trials, check_search, later_trials, likely_slips, with_defaults
+from .undecided import Undecided
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from ..keywords import BestKeywords, SlurmKeywords, Words
+
+_RACE_OPTIONS = "x pause first keep growth rule over at maximize minimize".split()  # noqa: SIM905
 
 
 class Launcher:
@@ -42,28 +44,21 @@ class Launcher:
 
     def __init__(self, declaration: Declaration, resources: SlurmConfig) -> None:
         self._declaration = declaration
-        self._program = declaration.program_of(declaration.program.main)
-        self._resources = resources
-        self._options = declaration.asked
-        """The resources that beat a main's own."""
-        self._arguments: list[Argument] = []
-        self._after: list[XP] = []
+        program = declaration.program_of(declaration.program.main)
+        self._binding = Binding(declaration, program, resources, declaration.asked)
         self._bound_race: Race | None = None
         self._is_derived = False
         """Whether it has come from its race's launcher by `like` or `using`."""
-        self._searches_by_best_value = False
-        self._like: Undecided | None = None
-        self._hidden_arguments = 0
-        """How many arguments are those of the example for `_like`, which a row must not show."""
 
     def __call__(self, /, *args: Any, **params: Any) -> XP:
         """Declare the XP with the bound parameters and these, and return it."""
-        declaration = self._declaration
-        if isinstance(inner := self._declare(args, params), Undecided):
+        binding = self._binding
+        inner = binding.xp(flat(*args, params))
+        if isinstance(inner, Undecided):
             return self._add_undecided(inner, inner.text[1:-1] or "(defaults)")
-        after = [need.sig for need in self._after]
-        declared = declaration.add(self._program, inner, self._resources, after)
-        xp = XP(declared.xp, declaration.settle)
+        after = [need.sig for need in binding.after]
+        declared = self._declaration.add(binding.program, inner, binding.resources, after)
+        xp = XP(declared.xp, self._declaration.settle)
         if self._race:
             self._race.xps.append(xp)
         else:
@@ -76,7 +71,7 @@ class Launcher:
 
     def bind_(self, /, *args: Any, **params: Any) -> Launcher:
         """`bind`, in place."""
-        self._arguments = [*self._arguments, *map(_detached, flat(*args, params))]
+        self._binding = self._binding.with_arguments(flat(*args, params))
         return self
 
     def slurm(self, **options: Unpack[SlurmKeywords]) -> Launcher:
@@ -85,8 +80,7 @@ class Launcher:
 
     def slurm_(self, **options: Unpack[SlurmKeywords]) -> Launcher:
         """`slurm`, in place."""
-        self._resources = with_options(self._resources, options)
-        self._options = {**self._options, **options}
+        self._binding = self._binding.with_resources(options)
         return self
 
     def pack(
@@ -106,28 +100,27 @@ class Launcher:
 
     def after(self, *xps: XP | Iterable[XP]) -> Launcher:
         """A new launcher whose XPs start once these have completed. No signature changes."""
-        launcher = copy.copy(self)
-        launcher._after = [*self._after, *self._own_xps("after", xps)]
-        return launcher
+        return self._with(after=[*self._binding.after, *self._checked_xps("after", xps)])
 
     def using(self, main: Main) -> Launcher:
         """A new launcher for another main, in this store and without the bound parameters.
 
         It keeps the resources, except those that the main states and that no `slurm()` has set.
         """
-        return self._with_program(self._declaration.program_of(main))
+        return self._with_main(main)
 
     def like(self, xp: XP) -> Launcher:
         """A new launcher with that XP's main and parameters, and what it needs."""
-        (xp,) = self._own_xps("like", [xp])
+        (xp,) = self._checked_xps("like", [xp])
         if isinstance(xp, Undecided):
             launcher = self.like(cast(XP, xp.example))
-            launcher._like, launcher._hidden_arguments = xp, len(launcher._arguments)
-            return launcher
-        if not isinstance(program := (inner := experiment_of(xp)).owner, Program):
+            return launcher._with(like=xp, hidden_arguments=len(launcher._binding.arguments))
+        inner = experiment_of(xp)
+        if not isinstance(inner.owner, Program):
             raise UsageError(f"XP {xp.sig} has no main here. Get it with main.get_xp_from_sig().")
-        launcher = self._with_program(self._declaration.program_of(program.main))
-        launcher._arguments = program.arguments_of(inner)
+        launcher = self._with_main(inner.owner.main)._with(
+            arguments=inner.owner.arguments_of(inner)
+        )
         declared = self._declaration.xps.get(inner.digest)
         # An input is needed only if the new XP keeps it as a value.
         inputs = {*inner.inputs, *map(sig_of, inner.input_paths)}
@@ -144,6 +137,7 @@ class Launcher:
         first: float | None = None,
         keep: float | None = None,
         growth: float = 2,
+        rule: StoppingRule | None = None,
         **how: Unpack[BestKeywords],
     ) -> Launcher:
         """A new launcher whose XPs compete: those that do poorly at a rung are stopped.
@@ -157,13 +151,20 @@ class Launcher:
             first: The step of the first rung. By default 6% of `steps`, or 2% with `pause`.
             keep: The share that goes on at each rung. By default about half.
             growth: How many times later each rung is than the one before.
+            rule: Your own way to decide who goes on, in place of `keep`.
             over: Rank configs by their mean over these parameters, and stop their XPs together.
+            at: For the race's `best` and its searches, as in `best`.
             maximize, minimize: True, if the metric's name does not tell.
         """
-        refuse_unknown("option", how, "x pause first keep growth over maximize minimize".split())  # noqa: SIM905
-        sign = sign_of(self._declaration, "race", metric, how)
-        rule = usual_rule(metric, sign, steps, x, pause, first, keep, growth)
-        return self._racing(rule, as_list(how.get("over")))
+        refuse_unknown("option", how, _RACE_OPTIONS)
+        objective = self._declaration.declare_objective("race", metric, how)
+        terms = usual_terms(objective, steps, x, pause, first, keep, growth)
+        if rule is None:
+            return self._racing(Race(terms, objective))
+        if keep is not None:
+            raise UsageError("A race with a `rule` has no `keep`: the rule says who goes on.")
+        terms = terms._replace(custom=custom_rule.name_of(rule))
+        return self._racing(Race(terms, objective, custom_rule.pickled(rule, terms)))
 
     def search(
         self,
@@ -174,6 +175,7 @@ class Launcher:
         sampler: Any = None,
         seed: int = 0,
         *,
+        at: str | None = None,
         maximize: Words | bool | None = None,
         minimize: Words | bool | None = None,
     ) -> Trials:
@@ -186,34 +188,17 @@ class Launcher:
             parallel: How many are under way at a time.
             sampler: One of Optuna's. By default TPE.
             seed: Another seed is another search.
+            at: "best" judges each trial by its best entry, and not by its last.
             maximize, minimize: True, if the metric's name does not tell.
         """
-        declaration, race = self._declaration, self._race
-        how: dict[str, Any] = {"maximize": maximize, "minimize": minimize}
-        if race and metric in (None, race.rule.metric):
-            metric, how = race.rule.metric, with_defaults(how, race.rule.sign, ())
-        sign, axes = sign_of(declaration, "search", metric, how), as_space(space)
-
-        def build(point: Mapping[str, Any]) -> Experiment:
-            return experiment_of(self.get_xp(point))
-
-        search = Search(axes, str(metric), sign, cast(int, trials), parallel, sampler, seed, build)
-        search = search._replace(by_best_value=self._searches_by_best_value)
-        check_search(search, space)
-        declaration.notes += likely_slips(space)
-        if isinstance(example := self.get_xp(example_of(axes).values), Undecided):
-            found = Found([], search.trials, example.why, example.is_blocked)
-            example = cast(XP, example.example)
-        else:
-            found = declaration.search(declaration, search)
-            if race and not found.is_blocked:
-                race.to_come += found.to_come
-        xps = list(map(self, found.points))
-        if found.to_come:
-            declaration.end_certainty()
-            later = later_trials(found, example)
-            xps.append(self._add_undecided(later, later.text))
-        return Trials(declaration, search, xps, race)
+        how: Mapping[str, Any] = {"at": at, "maximize": maximize, "minimize": minimize}
+        if self._race and metric in (None, self._race.objective.metric):
+            metric = self._race.objective.metric
+            how = with_defaults(how, self._race.objective)
+        elif self._race:
+            how = {**how, "over": self._race.objective.over}
+        objective = self._declaration.declare_objective("search", metric, how)
+        return self._search(space, objective, cast(int, trials), parallel, sampler, seed)
 
     @overload
     def best(
@@ -251,14 +236,18 @@ class Launcher:
         Args:
             top: Return a list of so many, the best first.
             over: Rank configs by their mean over these parameters, such as `"seed"`.
+            at: "best" ranks each XP by its best entry, and not by its last.
             maximize, minimize: The metric's name, or True, if that name does not tell.
         """
         options: Mapping[str, Any] = how
-        if race := self._bound_race:
-            xps, race.has_best = race.xps if xps is None else xps, True
-            if metric in (None, race.rule.metric):
-                metric, options = race.rule.metric, with_defaults(how, race.rule.sign, race.over)
-        candidates = self._own_xps("best", [() if xps is None else xps])
+        race = self._bound_race
+        if race:
+            race.has_best = True
+            xps = race.xps if xps is None else xps
+            if metric in (None, race.objective.metric):
+                metric = race.objective.metric
+                options = with_defaults(how, race.objective)
+        candidates = self._checked_xps("best", [() if xps is None else xps])
         return best_of(self._declaration, candidates, metric, top, options)
 
     @contextlib.contextmanager
@@ -274,7 +263,7 @@ class Launcher:
 
     def get_xp(self, /, *args: Any, **params: Any) -> XP:
         """The XP that calling the launcher would declare, without declaring it."""
-        xp = self._declare(args, params)
+        xp = self._binding.xp(flat(*args, params))
         return xp if isinstance(xp, Undecided) else XP(xp, self._declaration.settle)
 
     @property
@@ -283,64 +272,58 @@ class Launcher:
         race = self._bound_race
         return None if race and race.has_best and self._is_derived else race
 
-    def _racing(self, rule: Rule, over: list[str]) -> Launcher:
+    def _racing(self, race: Race) -> Launcher:
+        self._declaration.races.append(race)
         launcher = copy.copy(self)
-        launcher._bound_race, launcher._is_derived = Race(rule, over), False
-        self._declaration.races.append(launcher._bound_race)
+        launcher._bound_race = race
+        launcher._is_derived = False
         return launcher
 
+    def _search(
+        self, space: Any, objective: Objective, trials: int, parallel: int, sampler: Any, seed: int
+    ) -> Trials:
+        def build(point: Mapping[str, Any]) -> Experiment:
+            return experiment_of(self.get_xp(point))
+
+        declaration = self._declaration
+        search = Search(as_space(space), objective, trials, parallel, sampler, seed, build)
+        check_search(search, space)
+        declaration.notes += likely_slips(space)
+        example = self.get_xp(example_of(search.space).values)
+        if isinstance(example, Undecided):
+            found = Found([], search.trials, example.why, example.is_blocked)
+            example = cast(XP, example.example)
+        else:
+            found = declaration.search(declaration, search)
+            if self._race and not found.is_blocked:
+                self._race.to_come += found.to_come
+        xps = list(map(self, found.points))
+        if found.to_come:
+            declaration.end_certainty()
+            later = later_trials(found, example)
+            xps.append(self._add_undecided(later, later.text))
+        return Trials(declaration, objective, xps, self._race)
+
     def _add_undecided(self, xp: Undecided, name: str) -> Undecided:
-        self._declaration.add_main(self._program)
-        self._declaration.outlook.add_row(self._program.given_name, name, xp.why, xp.is_blocked)
+        program = self._binding.program
+        self._declaration.add_main(program)
+        self._declaration.outlook.add_row(program.given_name, name, xp.why, xp.is_blocked)
         if self._race:
             self._race.xps.append(xp)
         return xp
 
-    def _with_program(self, program: Program) -> Launcher:
+    def _with(self, **changes: Any) -> Launcher:
         launcher = copy.copy(self)
-        launcher._program, launcher._arguments = program, []
-        launcher._like, launcher._hidden_arguments, launcher._is_derived = None, 0, True
-        if program.main is not self._program.main:
-            resources = self._resources
-            if isinstance(program.main, CommandMain):
-                # That the former main can run as several processes says nothing of this command.
-                its = self._program.own_resources().keys() & {"one_task_per_node", "tasks_per_node"}
-                resources = with_options(resources, dict.fromkeys(its))
-            resources = with_options(resources, program.own_resources())
-            launcher._resources = with_options(resources, self._options)
+        launcher._binding = replace(self._binding, **changes)
         return launcher
 
-    def _declare(self, args: tuple[Any, ...], params: dict[str, Any]) -> Experiment | Undecided:
-        unknown = [xp for xp in (self._like, *self._after) if isinstance(xp, Undecided)]
-        arguments = [*self._arguments, *flat(*args, params)]
-        # The config may read these variables, as it will in the job.
-        with with_variables(self._resources.env):
-            xp = self._program.declare(self._spelt(arguments, unknown), self._declaration.store)
-        xp.finder = self._declaration.finder
-        if options := _program_options(self._options):
-            xp.explorers_options = options
-        if not unknown:
-            return xp
-        words = [f"like {self._like.text}"] if self._like else []
-        words += map(in_a_row, arguments[self._hidden_arguments :])
-        first = max(unknown, key=lambda xp: xp.is_blocked)
-        return Undecided(f"({' '.join(words)})", first.why, first.is_blocked, XP(xp))
+    def _with_main(self, main: Kind) -> Launcher:
+        launcher = copy.copy(self)
+        launcher._binding = self._binding.with_program(self._declaration.program_of(main))
+        launcher._is_derived = True
+        return launcher
 
-    def _spelt(self, arguments: list[Argument], unknown: list[Undecided]) -> list[Argument]:
-        """With a path for each input. Those that are undecided are added to `unknown`."""
-
-        def spell(value: XP | XPFile) -> Path:
-            if isinstance(value, Undecided):
-                unknown.append(value)
-                value = value.example
-            return spelt(value, self._declaration.store)
-
-        return [
-            own if isinstance(own, str) else (own[0], with_inputs(own[1], spell))
-            for own in arguments
-        ]
-
-    def _own_xps(self, call: str, values: Iterable[Any]) -> list[XP]:
+    def _checked_xps(self, call: str, values: Iterable[Any]) -> list[XP]:
         xps = []
         for value in values:
             is_many = isinstance(value, Iterable) and not isinstance(value, str)
@@ -349,22 +332,6 @@ class Launcher:
                     raise UsageError(
                         f"launcher.{call} takes XPs, which launcher(...) returns, not {xp!r}."
                     )
-                self._spelt([("", xp)], [])
+                self._binding.with_paths([("", xp)], [])  # It refuses another store's XP.
                 xps.append(xp)
         return xps
-
-
-def _program_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    found: dict[str, Any] = {name: str(text) for name, text in (options.get("env") or {}).items()}
-    if options.get("extra_args"):
-        found["extra_args"] = list(options["extra_args"])
-    return found
-
-
-def _detached(argument: Argument) -> Argument:
-    """A bound list or dict must not change when the explorer reuses it."""
-    if isinstance(argument, tuple) and isinstance(argument[1], list | dict):
-        kept: dict[int, Any] = {}  # A copy of an XP would have lost its main.
-        with_inputs(argument[1], lambda xp: kept.setdefault(id(xp), xp))
-        return copy.deepcopy(argument, kept)
-    return argument

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from ..errors import UsageError
 from ..experiment.xp import XP
+from ..ranking.objective import Objective
 from ..search.given import given_by
 from ..text import count
-from .best import best_of, with_defaults
+from .best import best_of
 from .declaration import MAX_XPS, Declaration, Found, Race, Search
 from .undecided import LaterTrials, Undecided
 
@@ -29,9 +30,12 @@ class Trials(Sequence[XP]):
     """
 
     def __init__(
-        self, declaration: Declaration, search: Search, xps: list[XP], race: Race | None
+        self, declaration: Declaration, objective: Objective, xps: list[XP], race: Race | None
     ) -> None:
-        self._declaration, self._search, self._xps, self._race = declaration, search, xps, race
+        self._declaration = declaration
+        self._objective = objective
+        self._xps = xps
+        self._race = race
 
     @overload
     def __getitem__(self, index: int) -> XP: ...
@@ -58,10 +62,16 @@ class Trials(Sequence[XP]):
 
     def best(self, *, top: int | None = None, **how: Unpack[BestKeywords]) -> XP | list[XP]:
         """`Launcher.best` of the trials, by the search's metric, once the search has ended."""
-        if race := self._race:
-            race.has_best = True
-        options = with_defaults(how, self._search.sign, race.over if race else ())
-        return best_of(self._declaration, self._xps, self._search.metric, top, options)
+        if self._race:
+            self._race.has_best = True
+        options = with_defaults(how, self._objective)
+        return best_of(self._declaration, self._xps, self._objective.metric, top, options)
+
+
+def with_defaults(how: Mapping[str, Any], objective: Objective) -> dict[str, Any]:
+    """The options of a call on a race or a search, whose objective has those that are not given."""
+    given = {name: value for name, value in how.items() if value is not None}
+    return {"over": objective.over, "at": objective.at} | given
 
 
 def check_search(search: Search, space: object) -> None:

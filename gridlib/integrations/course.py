@@ -22,7 +22,7 @@ from ..experiment.values import unwrap
 from ..experiment.xp import get_xp
 from ..store.xp.attempts import Trainings
 from ..store.xp.folder import XPFolder
-from ..worker.racing.asking import should_stop
+from ..worker.racing.should_stop import should_stop
 
 _courses: weakref.WeakKeyDictionary[Link, Course] = weakref.WeakKeyDictionary()
 

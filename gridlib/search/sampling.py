@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import math
 import random
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -30,16 +31,18 @@ ASKS = 20
 ASKS_OF_A_USERS_SAMPLER = 1000
 """Nothing may stand in for such a sampler, so the search ends when it has no new point."""
 
+CRASHED = "CRASHED"
+
 Memo = dict[str, Any]
 IsNew = Callable[[Point], bool]
 
 
-class Result(NamedTuple):
+class TrialResult(NamedTuple):
     """What a sampler is told of a trial."""
 
     point: Point
     state: str
-    """The name of one of Optuna's TrialStates."""
+    """CRASHED, or the name of one of Optuna's TrialStates."""
     score: float | None = None
     """Less is better."""
     step: float = 0
@@ -49,7 +52,7 @@ class Result(NamedTuple):
 
 
 def proposals(
-    space: Space, sampler: Any, seed: int, known: Sequence[Result], is_new: IsNew
+    space: Space, sampler: Any, seed: int, known: Sequence[TrialResult], is_new: IsNew
 ) -> Iterator[tuple[Point, Memo]]:
     """New points, each with its memo, until the space is used up. Each then counts as running."""
     optuna = import_extra("optuna", "search")
@@ -67,7 +70,7 @@ class _Study:
     """Optuna's, of the parameters that are not fixed."""
 
     def __init__(
-        self, optuna: Any, space: Space, given: Given, seed: int, known: Sequence[Result]
+        self, optuna: Any, space: Space, given: Given, seed: int, known: Sequence[TrialResult]
     ) -> None:
         self._optuna = optuna
         self._space = pinned(space, given.fixed)
@@ -78,7 +81,9 @@ class _Study:
         with _quietly(optuna):
             default = optuna.samplers.TPESampler(seed=default_seed, constant_liar=True)
             self._study = optuna.create_study(sampler=given.sampler or default)
-            self._study.add_trials([_frozen(optuna, result, given.fixed) for result in known])
+            is_tpe = isinstance(self._study.sampler, optuna.samplers.TPESampler)
+            results = (_ranked_last_if_crashed(result, is_tpe) for result in known)
+            self._study.add_trials([_frozen(optuna, result, given.fixed) for result in results])
         self._draws = _draws_at_random(self._study.sampler)
         self._asks = ASKS
         if given.sampler:  # One with a seed of its own begins with the same points in each study.
@@ -151,6 +156,15 @@ class _Study:
             ) from None
 
 
+def _ranked_last_if_crashed(result: TrialResult, is_tpe: bool) -> TrialResult:
+    """TPE ranks any complete trial above all pruned ones. Most others look only at the complete."""
+    if result.state != CRASHED:
+        return result
+    if is_tpe:
+        return result._replace(state="PRUNED")
+    return result._replace(state="COMPLETE", score=math.inf)
+
+
 def _draws_at_random(sampler: Any) -> bool:
     """Whether any value would do as well as a near one. Of other samplers that is not known."""
     helpers = [value for value in vars(sampler).values() if hasattr(value, "sample_independent")]
@@ -162,13 +176,15 @@ def _labels(values: list[Any]) -> list[Any]:
     """Optuna takes only simple values, and cannot tell 1 from True."""
     stored = as_stored(values)
     is_simple = not any(isinstance(value, list | dict) for value in stored)
-    return (
-        stored if is_simple and len(set(stored)) == len(stored) else list(map(json.dumps, stored))
-    )
+    if is_simple and len(set(stored)) == len(stored):
+        return list(stored)
+    return list(map(json.dumps, stored))
 
 
-def _frozen(optuna: Any, result: Result, fixed: Collection[str]) -> Any:
-    kinds, params, distributions = optuna.distributions, {}, {}
+def _frozen(optuna: Any, result: TrialResult, fixed: Collection[str]) -> Any:
+    kinds = optuna.distributions
+    params = {}
+    distributions = {}
     for name, axis in result.point.axes.items():
         value = result.point.params[name]
         if name in fixed:

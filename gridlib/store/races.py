@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .files import list_folder, read_file, replace_file
+from .batches import PICKLE_MODE
+from .files import create_file, list_folder, read_file, replace_file
 from .layout import Store
 from .locks import hold, release
 from .record import Record
@@ -36,7 +37,7 @@ class Entrant(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class RaceRecord(Record):
-    """Who competes in a race. Written under the store's lock, and read only by passes."""
+    """Who competes in a race. Written under the store's lock."""
 
     rule: dict[str, Any]
     teams: list[list[str]]
@@ -48,12 +49,17 @@ class RaceFolder:
     def __init__(self, store: Store, grid: str, name: str) -> None:
         self.path = store.races(grid) / name
         self._file = self.path / "race.json"
+        self.rule_file = self.path / f"rule.{os.getuid()}.pkl"
+        """A user's own rule. Nobody runs the code that another has left."""
+        self.fault_file = self.path / "fault.txt"
 
     def read(self) -> RaceRecord | None:
         return RaceRecord.read_if_whole(self._file)  # The next launch writes it again.
 
-    def write(self, race: RaceRecord) -> None:
+    def write(self, race: RaceRecord, pickled_rule: bytes | None = None) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
+        if pickled_rule:
+            replace_file(self.rule_file, pickled_rule, mode=PICKLE_MODE)
         if race != self.read():
             race.write(self._file)
 
@@ -77,13 +83,21 @@ class RaceFolder:
         except FileNotFoundError:
             return b""
 
-    def write_rung(self, level: int, data: bytes) -> None:
-        replace_file(f"{self.path}/{level}.rung", data, durable=True)
-
-    def append_to_rung(self, level: int, data: bytes) -> None:
+    def write_rung(self, level: int, data: bytes, before: bytes = b"") -> None:
+        """`before` is what the file has. Usually a job only adds to that."""
+        if data == before:
+            return
+        if not (before and data.startswith(before)):
+            replace_file(f"{self.path}/{level}.rung", data, durable=True)
+            return
         with open(f"{self.path}/{level}.rung", "ab", buffering=0) as file:
-            file.write(data)
+            file.write(data[len(before) :])
             os.fsync(file.fileno())
+
+    def note_fault(self, text: str) -> None:
+        """How the user's rule has failed, if it has. The first fault stays."""
+        if text:
+            create_file(self.fault_file, text.encode(errors="replace"))
 
 
 def stored_races(store: Store, grid: str) -> dict[str, RaceRecord]:

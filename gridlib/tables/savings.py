@@ -8,6 +8,8 @@ from ..experiment.state import HALTED, State
 from ..experiment.values import flatten
 from ..metrics.names import matching
 from ..status.status import Status
+from ..store.files import read_tail
+from ..store.races import RaceFolder
 from ..text import count, some
 from .row import Row
 
@@ -21,6 +23,16 @@ def savings(statuses: Sequence[Status]) -> Iterator[str]:
             races[race["metric"], race["steps"]].append((status.state, race))
     for (metric, steps), runs in races.items():
         yield from _of_one_race(metric, steps, runs)
+    yield from _faults_of_rules(statuses)
+
+
+def _faults_of_rules(statuses: Sequence[Status]) -> Iterator[str]:
+    entrants = ((s, race) for s in statuses if s.facts.record for race in s.facts.record.races)
+    custom = {(r["grid"], r["race"]): (s, r["rule"]) for s, r in entrants if "custom" in r["rule"]}
+    for (grid, name), (status, terms) in custom.items():
+        fault = read_tail(RaceFolder(status.xp.store, grid, name).fault_file)
+        if fault:
+            yield f"The rule of the race on {terms['metric']} failed {fault}. Such XPs go on."
 
 
 def _of_one_race(

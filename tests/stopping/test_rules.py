@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from gridlib import UsageError, function_main, run_grid, should_stop, sweep
-from gridlib.stopping.curve import Curve
-from gridlib.stopping.judging import Run, judge, team_id
-from gridlib.stopping.rule import usual_rule
-from gridlib.stopping.rung import Rung
+from gridlib.ranking.objective import MIN, Objective
+from gridlib.stopping.contest import Boards, Contest, Racer, team_id
+from gridlib.stopping.scoreboard import Scoreboard
+from gridlib.stopping.scorecard import Mark, Scorecard
+from gridlib.stopping.terms import usual_terms
 
 pytestmark = pytest.mark.usefixtures("here")
 STEPS = 12
@@ -39,15 +40,17 @@ def behind_a_barrier(curves):
 @given(fields, st.integers(0, 99))
 @settings(max_examples=60)
 def test_pausing_in_any_order_ends_as_with_a_barrier(curves, seed):
-    rule, source = usual_rule("loss", 1, STEPS, pause=True), random.Random(seed)
-    rungs = [Rung(field=size) for size in rule.fields(len(curves))]
-    seen = {str(i): Curve(rule) for i in range(len(curves))}
+    terms, source = usual_terms(Objective("loss", MIN), STEPS, pause=True), random.Random(seed)
+    boards = Boards(lambda level: b"")
+    boards[0] = Scoreboard.of([], len(curves))
+    seen = {str(i): Scorecard(terms) for i in range(len(curves))}
 
     def run_of(sig):
-        return Run(lambda: seen[sig], seen[sig].values == len(curves[int(sig)]))
+        return Racer(lambda: seen[sig], seen[sig].values == len(curves[int(sig)]))
 
+    contest = Contest(terms, terms.built_in_rule(), boards, run_of)
     while True:
-        verdicts = judge(rule, rungs, [[sig] for sig in seen], run_of)
+        verdicts = contest.judge([[sig] for sig in seen])
         if not (free := [s for s in seen if s not in verdicts and not run_of(s).is_complete]):
             break
         curve = seen[sig := source.choice(free)]
@@ -61,11 +64,11 @@ def test_pausing_in_any_order_ends_as_with_a_barrier(curves, seed):
 def test_a_rung_ranks_rightly_however_it_was_stored_or_cut(scores, cut):
     data = b""
     for i, own in enumerate(scores):
-        rung, team = Rung(data + b"x" * cut * (i == cut)), team_id([str(i)])
-        entry = rung.enter({team: own})[team]
+        rung, team = Scoreboard(data + b"x" * cut * (i == cut)), team_id([str(i)])
+        entry = rung.enter({team: Mark(own, own)})[team]
         assert (entry.rank, entry.among) == (1 + sum(s < own for s in scores[:i]), i + 1)
-        data = bytes(rung) if rung.added is None else data + rung.added
-        assert Rung(data).find([team]) == {team: entry}
+        data = bytes(rung)
+        assert Scoreboard(data).find([team]) == {team: entry}
 
 
 @function_main

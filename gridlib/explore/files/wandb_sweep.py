@@ -1,19 +1,21 @@
 """A sweep file of Weights & Biases: a grid, a sample or a search, and perhaps a race."""
 
-import copy
 import itertools
 import math
 import os
 import random
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...errors import UsageError, refuse_unknown
 from ...mains.command.subprogram import Scraper
 from ...mains.wandb import USUAL_COMMAND, WandbMain
+from ...ranking.objective import BEST, Objective
 from ...search.space import Trial, drawn_points
-from ...stopping.rule import MOST_RUNGS, Rule, check_between
+from ...stopping.terms import MOST_RUNGS, RaceTerms, check_between
 from .. import helpers
+from ..declaration import Race
 from ..launcher import Launcher
 from .source import Allowance, located
 from .wandb_parameters import parameters_in
@@ -77,7 +79,7 @@ class WandbSweep:
             if parameter.is_suspect
         )
         if self._rule:
-            launcher = launcher._racing(self._rule, [])
+            launcher = launcher._racing(Race(self._rule, self._goal))
         if self._method == "bayes":
             self._search(launcher)
             return
@@ -88,14 +90,18 @@ class WandbSweep:
             Allowance(size).spend(point)
             launcher(point)
 
+    @property
+    def _goal(self) -> Objective:
+        """The file's explorer declares it, from `directions`."""
+        ((metric, direction),) = self.directions.items()
+        return Objective(metric, direction)
+
     def _search(self, launcher: Launcher) -> None:
-        ((metric, way),) = self.directions.items()
         # W&B leaves the number of agents to the command line too.
-        agents = launcher._resources.array_parallelism or launcher._declaration.settings.workers
-        launcher = copy.copy(launcher)
-        launcher._searches_by_best_value = True
-        parallel = agents or _USUAL_PARALLEL
-        launcher.search(self._space, metric, self._cap, parallel, maximize=way == "max")
+        settings = launcher._declaration.settings
+        agents = launcher._binding.resources.array_parallelism or settings.workers
+        objective = replace(self._goal, at=BEST)  # Only its sampler goes by a run's best value.
+        launcher._search(self._space, objective, self._cap or 0, agents or _USUAL_PARALLEL, None, 0)
 
     def _sample(self) -> tuple[Iterator[Mapping[str, Any]], int]:
         drawn = drawn_points(self._space, random.Random(0), set())
@@ -115,7 +121,7 @@ class WandbSweep:
             for name, parameter in self._parameters.items()
         }
 
-    def _hyperband(self) -> Rule:
+    def _hyperband(self) -> RaceTerms:
         keys = ["type", "min_iter", "max_iter", "s", "eta", "strict"]
         block = _block(self._document["early_terminate"], keys)
         refuse_unknown("type", [str(block.get("type"))], ["hyperband"])
@@ -124,10 +130,9 @@ class WandbSweep:
         rungs = _brackets(block, eta)
         if not rungs:
             raise UsageError("It has no bracket, since `max_iter` is below `eta`.")
-        ((metric, way),) = self.directions.items()
-        return Rule(
-            metric,
-            sign=1 if way == "min" else -1,
+        return RaceTerms(
+            self._goal.metric,
+            self._goal.sign,
             steps=block.get("max_iter"),
             x=None,
             rungs=rungs,

@@ -95,7 +95,7 @@ class YamlExperiment:
                 )
             if not isinstance(declaration.program.main, CommandMain):  # It has a rule of its own.
                 options["one_task_per_node"] = True
-            options["setup"] = [*launcher._resources.setup, *options["setup"]]
+            options["setup"] = [*launcher._binding.resources.setup, *options["setup"]]
             return launcher.slurm(**options, **self._packing).slurm_(**declaration.asked)
 
     def _axes(self, block: str) -> dict[str, Any]:

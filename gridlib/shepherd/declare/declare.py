@@ -18,7 +18,7 @@ from ...metrics.trackers import refuse_secrets
 from ...ranking.objective import objectives_in
 from ...settings import Settings
 from ...store.searches import Proposals
-from ..races.entrants import refuse_deadlock
+from ..races.members import refuse_deadlock
 from ..request import Request
 from .best import choose
 from .search import Searcher

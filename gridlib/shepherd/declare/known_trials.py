@@ -18,7 +18,7 @@ PROBES = 5
 Log = dict[str, Any]
 
 
-class Known(NamedTuple):
+class KnownTrial(NamedTuple):
     point: Point
     xp: Experiment
     memo: Mapping[str, Any] = {}
@@ -37,7 +37,7 @@ class Known(NamedTuple):
 
 def log_of(
     declaration: Declaration, search: Search, logs: list[Log], taken: Collection[int]
-) -> tuple[int, list[Known]]:
+) -> tuple[int, list[KnownTrial]]:
     """The place of the search's log in `logs`, and those of its trials that still fit.
 
     A search has no name, so it is known by its seed, its axes and the XP of one point. If those
@@ -62,9 +62,9 @@ def log_of(
     return len(logs) - 1, trials
 
 
-def _fitting(declaration: Declaration, search: Search, log: Log) -> list[Known]:
+def _fitting(declaration: Declaration, search: Search, log: Log) -> list[KnownTrial]:
     given = given_by(search.sampler)
-    trials, misses = list[Known](), 0
+    trials, misses = list[KnownTrial](), 0
     for entry in log["trials"]:
         is_exact = entry.get("is_exact", False)
         find = given.point_at if is_exact else point_at
@@ -75,15 +75,15 @@ def _fitting(declaration: Declaration, search: Search, log: Log) -> list[Known]:
             point = find(search.space, values)
         if point and (xp := search.build(point.values)).digest == entry["digest"]:
             declaration.settle(xp)
-            trials.append(Known(point, xp, entry.get("memo", {}), is_exact))
+            trials.append(KnownTrial(point, xp, entry.get("memo", {}), is_exact))
         elif point and not trials and (misses := misses + 1) == PROBES:
             break
     return trials
 
 
 def others_in_the_space(
-    declaration: Declaration, search: Search, trials: Sequence[Known]
-) -> Iterator[Known]:
+    declaration: Declaration, search: Search, trials: Sequence[KnownTrial]
+) -> Iterator[KnownTrial]:
     store, xps = declaration.store, {digest: own.xp for digest, own in declaration.xps.items()}
     links = store.grid(declaration.grid).links() if declaration.grid else set()
     for sig in sorted(links.difference(trial.xp.sig for trial in trials)):
@@ -95,7 +95,7 @@ def others_in_the_space(
             point = point_at(search.space, values)
             if point and (own := search.build(point.values)).digest == digest:
                 declaration.settle(own)
-                yield Known(point, own)
+                yield KnownTrial(point, own)
 
 
 def _by_any_spelling(config: Mapping[str, Any]) -> dict[str, Any]:

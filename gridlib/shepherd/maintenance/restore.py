@@ -9,6 +9,7 @@ from ...status.workspace import Workspace
 from ...store.trash import Restoring, SetAside, list_set_aside, new_stamp, put_back
 from ...text import count
 from ..passes import run_pass
+from ..races.restoring import enter_restored
 from ..request import Action, Request, Selection
 
 
@@ -41,6 +42,7 @@ def restore(workspace: Workspace, names: list[str]) -> list[str]:
         run_pass(workspace, Selection(None, in_the_way), Request(Action.SET_ASIDE, stamp=stamp))
         for entry in tracked(due, "Restoring"):
             put_back(store, entry)
+        enter_restored(workspace, {sig for _, sig in folders})
         store.restoring_file.unlink()
     return [sig for _, sig in folders]
 

@@ -75,5 +75,4 @@ def _with_verdicts(plan: Plan, seen: Observation) -> Plan:
     review = seen.review
     if not review:
         return plan
-    halts = [(status, halt) for status, halt in review.halts if halt != status.facts.halt]
-    return plan._replace(review=review, halts=halts, resume=review.go_on)
+    return plan._replace(review=review, halts=review.halts, resume=review.go_on)

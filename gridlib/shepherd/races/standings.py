@@ -1,7 +1,5 @@
 """What a launch makes of a grid's races: which halted XPs go on, and what each record says."""
 
-import functools
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,18 +10,16 @@ from ...explore.declaration import Declaration
 from ...status.refresh import refresh_to_act
 from ...status.status import Status, stored
 from ...status.workspace import Workspace
-from ...stopping.curve import Curve
-from ...stopping.judging import GOES_ON, Run, Verdict, judge, team_id
-from ...stopping.rule import Rule
-from ...stopping.rung import Rung
+from ...stopping.contest import GOES_ON, Racer, Ruling
+from ...stopping.terms import RaceTerms
 from ...store.layout import Store
 from ...store.races import Entrant, Halt, RaceFolder, RaceRecord, stored_races
 from ...store.xp.record import XPRecord
 from ...worker.racing.halting import halt_of
-from ...worker.racing.referee import stored_curve, verdict_of_all
+from ...worker.racing.stored_race import without_scores
 from ..request import Action, Request, Selection
-from .entrants import declared_races, members_of
-from .review import stored_verdict
+from .members import declared_races, entrants_of, members_of
+from .updates import FAILED, RaceUpdate, racer_from, read_update, ruling_after, write_update
 
 
 @dataclass(frozen=True)
@@ -38,14 +34,14 @@ class Standings:
     statuses: Mapping[str, Status]
     """Of the chosen XPs, and of the races' other members."""
     chosen: frozenset[str]
+    spared: frozenset[str]
     entrants: Mapping[str, list[dict[str, Any]]]
     """What the `races` of each one's record are to be."""
-    verdicts: Mapping[str, Verdict]
+    verdicts: Mapping[str, Ruling]
     """On the halted XPs that may not go on."""
-    may_pause: frozenset[str]
-    spared: frozenset[str]
-    afresh: frozenset[str]
-    runs: Mapping[str, Mapping[str, Run]]
+    updates: Sequence[RaceUpdate]
+    pickled_rules: Mapping[str, bytes]
+    """Users' own, by the `custom` of their races' terms."""
 
     def other_records(self) -> Iterator[tuple[Status, XPRecord]]:
         """New ones, for XPs that are not chosen."""
@@ -56,12 +52,14 @@ class Standings:
 
     def halts(self, launched: Collection[str]) -> Iterator[tuple[Status, Halt]]:
         """New ones, for XPs that stay halted. An unattended pass resumes those that are paused."""
+        may_pause = members_of(*(race for race in self.races.values() if race.rule["pause"]))
         for sig, status in self.statuses.items():
             facts = status.facts
-            if status.state in HALTED and facts.attempt and not (facts.is_copy or sig in launched):
-                verdict = self.verdicts.get(sig) or (sig in self.may_pause and GOES_ON)
-                if verdict and (halt := halt_of(verdict, facts.attempt.number)) != facts.halt:
-                    yield status, halt
+            if status.state not in HALTED or not facts.attempt or facts.is_copy or sig in launched:
+                continue
+            ruling = self.verdicts.get(sig, GOES_ON if sig in may_pause else None)
+            if ruling and halt_of(ruling, facts.attempt.number) != facts.halt:
+                yield status, halt_of(ruling, facts.attempt.number)
 
     def needs_passes(self, launched: Collection[str]) -> bool:
         """Whether an unattended pass may have to let a halted XP go on."""
@@ -71,7 +69,8 @@ class Standings:
         states |= {status.xp.sig: halt.state for status, halt in self.halts(launched)}
         # This launch may have lifted a verdict that the program is already obeying.
         is_stopping = any(status.alive and status.facts.halt for status in statuses.values())
-        return is_stopping or State.PAUSED in states.values() or bool(self.may_pause & unfinished)
+        is_racing = bool(unfinished & members_of(*self.races.values()))
+        return is_racing or is_stopping or State.PAUSED in states.values()
 
 
 def read_standings(
@@ -87,125 +86,95 @@ def read_standings(
     The grid will no longer hold the XPs in `leaving`. The `outdated` run afresh.
     """
     store, grid = workspace.store, source.grid
-    is_declared = isinstance(source, Declaration) and source.races
+    declared = source.races if isinstance(source, Declaration) else []
     has_halts = any(status.state in HALTED or status.facts.halt for status in chosen)
-    if grid is None or not (is_declared or has_halts or store.races(grid).exists()):
+    if grid is None or not (declared or has_halts or store.races(grid).exists()):
         return None
     picked = {status.xp.sig: status for status in chosen}
     races = old = stored_races(store, grid)
-    declared = {}
+    is_spared = {}
     if isinstance(source, Declaration):
         held = store.grid(grid).links().difference(leaving).union(picked)
         races = declared_races(source, old, held)
-        declared = {item.xp.sig: item for item in source.xps.values()}
-    spared = request.spared.union(sig for sig, item in declared.items() if item.is_spared)
+        is_spared = {
+            d.xp.sig: d.is_spared or d.xp.sig in request.spared for d in source.xps.values()
+        }
     rest = members_of(*races.values(), *old.values()).difference(picked, leaving)
     observed = refresh_to_act(workspace, [stored(store, sig) for sig in rest])
     statuses = {status.xp.sig: status for status in observed} | picked
     afresh = {sig for sig, status in statuses.items() if status.state is State.NEW}
-    afresh.update(picked if request.action is Action.CLEAR else outdated)
-    places = defaultdict(list)
+    afresh.update(outdated, (sig for sig in picked if _starts_over(picked[sig], request)))
+
+    def racer_of(terms: RaceTerms, sig: str) -> Racer:
+        if sig in afresh or _may_run_again(statuses[sig], request, sig in picked):
+            return without_scores(terms)
+        return racer_from(terms, statuses[sig])
+
+    to_check = set(statuses)
+    if request.action is Action.ADD:  # A search does this for each trial, so it reads less.
+        to_check = {sig for sig, status in statuses.items() if status.state in FAILED}
+    rules = {race.terms.custom: race.pickled_rule for race in declared if race.terms.custom}
+    updates = {}
     for name, race in races.items():
-        for team in race.teams:
-            for sig in team:
-                places[sig].append((name, team))
-    entrants = {}
-    for sig, status in statuses.items():
-        before = status.facts.record.races if status.facts.record else []
-        was_spared = any(race["grid"] == grid and race["is_spared"] for race in before)
-        is_spared = sig in spared if sig in declared else was_spared
-        entrants[sig] = [race for race in before if race["grid"] != grid] + [
-            Entrant(grid, name, races[name].rule, team, is_spared)._asdict()
-            for name, team in places.get(sig, ())
-        ]
-
-    def run_of(rule: Rule, sig: str) -> Run:
-        status = statuses[sig]
-        if sig in afresh or status.is_under_way:  # Its own supervisor will enter it.
-            return Run(lambda: Curve(rule))
-        has_completed = status.state is State.COMPLETED
-        runs_again = has_completed or _may_run_again(status, request, sig in picked)
-        curve = stored_curve(status.xp.files, rule)()
-        return Run(lambda: curve, has_completed, status.is_done and not runs_again)
-
-    runs = {
-        name: {sig: run_of(Rule(**race.rule), sig) for sig in members_of(race)}
-        for name, race in races.items()
-    }
-    in_race = {
-        name: _rebuilt(RaceFolder(store, grid, name), race, afresh, runs[name])[1]
-        for name, race in races.items()
-    }
-
-    def verdict_in(sig: str, entrant: Entrant) -> Verdict | None:
-        if entrant.grid == grid:
-            return in_race[entrant.race].get(sig)
-        return stored_verdict(store, sig, entrant)
-
-    verdicts = {}
-    for sig, status in statuses.items():
-        if status.state in HALTED:
-            entered = [Entrant(**race) for race in entrants[sig]]
-            verdict = verdict_of_all(
-                store, sig, entered, functools.partial(verdict_in, sig), [grid]
-            )
-            if verdict:
-                verdicts[sig] = verdict
-    may_pause = members_of(*(race for race in races.values() if race.rule["pause"]))
+        folder = RaceFolder(store, grid, name)
+        rule = rules.get(race.rule.get("custom", ""), b"")
+        updates[grid, name] = read_update(folder, race, racer_of, to_check, afresh, rule)
+    entrants = _entrants(grid, races, statuses, is_spared)
+    halted = (sig for sig, status in statuses.items() if status.state in HALTED)
+    rulings = {sig: ruling_after(store, sig, entrants[sig], updates, [grid]) for sig in halted}
     return Standings(
         grid,
         races,
         statuses,
-        frozenset(picked),
-        entrants,
-        verdicts,
-        frozenset(may_pause),
-        spared,
-        frozenset(afresh),
-        runs,
+        chosen=frozenset(picked),
+        spared=request.spared.union(filter(is_spared.get, is_spared)),
+        entrants={sig: [entrant._asdict() for entrant in entrants[sig]] for sig in entrants},
+        verdicts={sig: ruling for sig, ruling in rulings.items() if ruling},
+        updates=list(updates.values()),
+        pickled_rules=rules,
     )
 
 
 def write_standings(store: Store, standings: Standings) -> None:
     """The races and their rungs. The XPs' records and halts are the Plan's."""
-    for name, race in standings.races.items():
-        folder = RaceFolder(store, standings.grid, name)
-        folder.write(race)
-        with folder.locked():  # Jobs may have added to the rungs since they were read.
-            rungs, _ = _rebuilt(folder, race, standings.afresh, standings.runs[name])
-            for level, rung in enumerate(rungs):
-                if bytes(rung) != folder.read_rung(level):
-                    folder.write_rung(level, bytes(rung))
+    for race, update in zip(standings.races.values(), standings.updates, strict=True):
+        update.folder.write(race, standings.pickled_rules.get(race.rule.get("custom", "")))
+        write_update(update)
     for name in stored_races(store, standings.grid).keys() - standings.races.keys():
         RaceFolder(store, standings.grid, name).remove()
 
 
-def _rebuilt(
-    folder: RaceFolder, race: RaceRecord, afresh: Collection[str], runs: Mapping[str, Run]
-) -> tuple[list[Rung], dict[str, Verdict]]:
-    """Without those that have left the race, and with those that have finished outside it."""
-    rule = Rule(**race.rule)
-    staying = {team_id(team) for team in race.teams if not any(sig in afresh for sig in team)}
-    known = [Rung(folder.read_rung(level)).find(staying) for level in range(len(rule.rungs))]
-    if rule.pause:  # Its outcome follows from who is in it, so it is worked out again.
-        rungs = [Rung(field=size) for size in rule.fields(len(race.teams) + race.to_come)]
-        known = [{k: entry for k, entry in old.items() if entry.score < math.inf} for old in known]
-    else:
-        rungs = [Rung() for _ in known]
-        for rung, entries in zip(rungs, known, strict=True):
-            rung.extend(entries.values())
-    verdicts = judge(rule, rungs, race.teams, runs.__getitem__, known)
-    if all(sig in verdicts and not runs[sig].is_complete for sig in members_of(race)):
-        # Those that they lost to have left, so the rest are ranked among themselves.
-        rungs = [Rung(field=rung.field) for rung in rungs]
-        verdicts = judge(rule, rungs, race.teams, runs.__getitem__, known)
-    return rungs, verdicts
+def _entrants(
+    grid: str,
+    races: Mapping[str, RaceRecord],
+    statuses: Mapping[str, Status],
+    is_spared: Mapping[str, bool],
+) -> dict[str, list[Entrant]]:
+    """Each XP's places in other grids' races, and then its new ones in this grid's."""
+    entrants = defaultdict(list)
+    was_spared = set()
+    for sig, status in statuses.items():
+        before = entrants_of(status)
+        entrants[sig] = [entrant for entrant in before if entrant.grid != grid]
+        if any(entrant.grid == grid and entrant.is_spared for entrant in before):
+            was_spared.add(sig)
+    for name, race in races.items():
+        for team in race.teams:
+            for sig in team:
+                spared = is_spared.get(sig, sig in was_spared)
+                entrants[sig].append(Entrant(grid, name, race.rule, team, spared))
+    return entrants
+
+
+def _starts_over(status: Status, request: Request) -> bool:
+    is_redone = request.rules.replace_done and status.state is State.COMPLETED
+    return is_redone or request.action is Action.CLEAR
 
 
 def _may_run_again(status: Status, request: Request, is_chosen: bool) -> bool:
-    """If it does not after all, a pass finds that out."""
-    record, sig = status.facts.record, status.xp.sig
+    """For one that has quit. If it does not run after all, a pass finds that out."""
+    record = status.facts.record
     if status.state is State.BLOCKED:
         return request.rules.retry or request.action is Action.CLEAR
-    is_due = request.rules.retry or sig in request.to_retry or (record and record.dropped)
-    return status.state is State.STOPPED or bool(is_due and is_chosen)
+    is_due = request.rules.retry or status.xp.sig in request.to_retry or (record and record.dropped)
+    return bool(is_due and is_chosen and status.state in (*FAILED, State.CANCELLED))

@@ -25,7 +25,7 @@ MOVED = {
     "gridlib.mains.subprogram:Scraper": "gridlib.mains.command.subprogram:Scraper",
     "gridlib.options:RunGridArgs": "gridlib:RunGridArgs",
     "gridlib.results.sheep:Sheep": "gridlib:Sheep",
-    "gridlib.search.rule:Rule": "gridlib.stopping.rule:Rule",
+    "gridlib.search.rule:Rule": "gridlib.stopping.terms:RaceTerms",
     "gridlib.worker.asking:should_stop": "gridlib:should_stop",
 }
 

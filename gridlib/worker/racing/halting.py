@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, Protocol
 from ...experiment.attempt.claim import Claim
 from ...experiment.attempt.outcome import Outcome
 from ...experiment.resources import warning_lead_s
-from ...stopping.judging import GOES_ON, Verdict
+from ...stopping.contest import GOES_ON, Ruling
 from ...store.files import read_tail
 from ...store.races import Halt
 from ..task import Task
-from .referee import Referee
+from .monitor import RaceMonitor
 
 LONGEST_WAIT_S = 30
 """A program often saves just after it has pushed. So the signal comes half a step later."""
@@ -36,23 +36,24 @@ class Halter:
     """It serves one attempt. For an XP that is in no race, it does nothing."""
 
     def __init__(self, task: Task, claim: Claim) -> None:
-        self._task, self._claim = task, claim
-        self._referee = Referee(task.store, task.sig)
+        self._task = task
+        self._claim = claim
+        self._monitor = RaceMonitor(task.store, task.sig, claim.attempt)
         self._asked_file = task.folder.asked_file(claim.attempt.number)
-        self._verdict: Verdict | None = None
-        self._began = self._verdict_came = self._now()
+        self._ruling: Ruling | None = None
+        self._began = self._ruling_came = self._now()
         self._stop_at = math.inf
 
     def halts_at_once(self) -> bool:
         """Before the program starts. A requeue or a retry must not undo a verdict."""
         self._consider()
         self._began = self._now()
-        return bool(self._verdict) and self.finish(succeeded=False, signalled=False)
+        return bool(self._ruling) and self.finish(succeeded=False, signalled=False)
 
     def poll(self, ranks: Ranks) -> None:
         if self._stop_at == math.inf:
             self._consider()
-            if self._verdict and self._has_waited():
+            if self._ruling and self._has_waited():
                 self._stop_at = time.monotonic() + warning_lead_s(self._task.resources, None)
                 ranks.warn()
         elif time.monotonic() > self._stop_at:
@@ -60,46 +61,49 @@ class Halter:
 
     def finish(self, succeeded: bool, signalled: bool) -> bool:
         """Once the program has ended. True if the race had a say, and the outcome is recorded."""
-        claim, referee = self._claim, self._referee
+        claim, monitor = self._claim, self._monitor
         was_told = self._stop_at < math.inf or bool(read_tail(self._asked_file))
         if not (claim.races or was_told):
             return False
         races = (claim.folder.record_if_readable() or claim.record).races
-        referee.verdict(races)  # So that it has read the last pushes.
-        went_on_to_the_end = was_told and referee.is_through and self._further() > 0
+        monitor.ruling(races)  # So that it has read the last pushes.
+        went_on_to_the_end = was_told and monitor.is_through and self._further() > 0
         has_completed = succeeded and (went_on_to_the_end or not (signalled or was_told))
-        verdict = referee.verdict(races, has_completed)
-        claim.attempt.race = self._steps(bool(has_completed and verdict and not claim.record.redo))
-        if not (was_told or (self._verdict and not has_completed)) or claim.revoked():
+        ruling = monitor.ruling(races, has_completed)
+        claim.attempt.race = self._steps(bool(has_completed and ruling and not claim.record.redo))
+        if not (was_told or (self._ruling and not has_completed)) or claim.revoked():
             self._record(None)
             return False
         if has_completed:
             claim.finish(Outcome.COMPLETED)
             return True
-        self._record(verdict := verdict or GOES_ON)
-        outcome = Outcome.STOPPED if verdict.is_final else Outcome.PAUSED
+        ruling = ruling or GOES_ON
+        self._record(ruling)
+        outcome = Outcome.STOPPED if ruling.is_final else Outcome.PAUSED
         with contextlib.suppress(OSError):
-            os.write(claim.log, f"gridlib: {outcome.value} by its race, {verdict.note}\n".encode())
-        claim.finish(outcome, cause=verdict.note)
+            os.write(claim.log, f"gridlib: {outcome.value} by its race, {ruling.note}\n".encode())
+        claim.finish(outcome, cause=ruling.note)
         return True
 
     def _consider(self) -> None:
-        verdict = self._referee.verdict(self._claim.races)
-        if verdict and not self._verdict:
-            self._verdict_came = self._now()
-        self._record(None if self._claim.record.redo or self._referee.is_through else verdict)
+        ruling = self._monitor.ruling(self._claim.races)
+        if ruling and not self._ruling:
+            self._ruling_came = self._now()
+        is_left_alone = self._claim.record.redo or self._monitor.is_through
+        self._record(None if is_left_alone else ruling)
 
-    def _record(self, verdict: Verdict | None) -> None:
-        if verdict != self._verdict:
-            self._verdict, path = verdict, self._task.folder.halt_file
+    def _record(self, ruling: Ruling | None) -> None:
+        if ruling != self._ruling:
+            self._ruling = ruling
+            path = self._task.folder.halt_file
             with contextlib.suppress(OSError):
-                if verdict:
-                    halt_of(verdict, self._claim.attempt.number).write(path)
+                if ruling:
+                    halt_of(ruling, self._claim.attempt.number).write(path)
                 else:
                     os.unlink(path)
 
     def _has_waited(self) -> bool:
-        came, began = self._verdict_came, self._began
+        came, began = self._ruling_came, self._began
         waited_s = time.monotonic() - came.time
         if self._asked_file.exists():  # It may push once more before it next asks.
             return self._further() > 1 or waited_s > PATIENCE_S
@@ -107,25 +111,26 @@ class Halter:
         return self._further() > 0 or waited_s > min(LONGEST_WAIT_S, step_s / 2)
 
     def _further(self) -> int:
-        return self._now().values - self._verdict_came.values
+        return self._now().values - self._ruling_came.values
 
     def _now(self) -> _Moment:
-        curve = self._referee.curve
-        return _Moment(time.monotonic(), curve.values if curve else 0)
+        scorecard = self._monitor.scorecard
+        return _Moment(time.monotonic(), scorecard.values if scorecard else 0)
 
     def _steps(self, overran: bool) -> dict[str, Any]:
-        if not (curve := self._referee.curve):
+        scorecard = self._monitor.scorecard
+        if not scorecard:
             return {}
-        share = self._task.folder.read_history_state().repeated / max(1, curve.entries)
+        share = self._task.folder.read_history_state().repeated / max(1, scorecard.entries)
         return {
-            "metric": curve.rule.metric,
-            "steps": curve.rule.steps,
-            "reached": curve.progress,
-            "repeated": share * curve.progress,
+            "metric": scorecard.terms.metric,
+            "steps": scorecard.terms.steps,
+            "reached": scorecard.progress,
+            "repeated": share * scorecard.progress,
             "overran": overran,
         }
 
 
-def halt_of(verdict: Verdict, attempt: int) -> Halt:
-    outcome = Outcome.STOPPED if verdict.is_final else Outcome.PAUSED
-    return Halt(attempt, outcome.value, verdict.step, verdict.note)
+def halt_of(ruling: Ruling, attempt: int) -> Halt:
+    outcome = Outcome.STOPPED if ruling.is_final else Outcome.PAUSED
+    return Halt(attempt, outcome.value, ruling.step, ruling.note)

@@ -71,7 +71,7 @@ class Studies(plain.Experiments):
             mock.patch("gridlib.experiment.attempt.waking._run", self.run_pass),
             mock.patch("gridlib.shepherd.apply.prepare.packed", self.ship),
             mock.patch("gridlib.status.stalls.HANDOVER_S", 0),
-            mock.patch("gridlib.stopping.rule.FEWEST", 1),
+            mock.patch("gridlib.stopping.built_in.FEWEST", 1),
             mock.patch("gridlib.worker.racing.halting.LONGEST_WAIT_S", -1),
             mock.patch("gridlib.experiment.attempt.waking.GUARD_PAUSES_S", [0]),
             mock.patch.multiple(

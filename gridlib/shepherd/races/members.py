@@ -1,8 +1,6 @@
 """Who is in which of a grid's races."""
 
 import hashlib
-import json
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -11,21 +9,21 @@ from ...experiment.inputs import described
 from ...experiment.xp import experiment_of
 from ...explore.declaration import Declaration, Race
 from ...explore.undecided import Undecided
-from ...ranking.configs import folded_keys
-from ...store.races import RaceRecord
+from ...ranking.configs import RunConfig, configs_of, refuse_split_seeds
+from ...status.status import Status
+from ...store.races import Entrant, RaceRecord
 
 
 def teams_of(race: Race) -> list[list[str]]:
     """Its XPs' signatures. Those that differ only in the race's `over` are together."""
     known = (experiment_of(xp) for xp in race.xps if not isinstance(xp, Undecided))
     xps = list({xp.digest: xp for xp in known}.values())
-    if not (race.over and xps):
+    over = race.objective.over
+    if not over:
         return [[xp.sig] for xp in xps]
-    told, teams = described(xps), defaultdict(list)
-    keys = folded_keys(race.over, {key for xp in told for key in (*dict(xp.delta), *xp.config)})
-    for xp in told:
-        teams[json.dumps(sorted(item for item in xp.delta if item[0] not in keys))].append(xp.sig)
-    return list(map(sorted, teams.values()))
+    runs = list(map(RunConfig.of, described(xps)))
+    refuse_split_seeds(runs, over)
+    return [sorted(xps[position].sig for position in config) for config in configs_of(runs, over)]
 
 
 def declared_races(
@@ -37,18 +35,23 @@ def declared_races(
     """
     races: dict[str, RaceRecord] = {}
     for race in declaration.races:
-        teams = [own for team in teams_of(race) if (own := [s for s in team if s in held])]
-        rule, sigs = race.rule.as_stored(), {sig for team in teams for sig in team}
-        alike = (name for name in old if old[name].rule == rule and name not in races)
-        shared = {name: len(sigs.intersection(members_of(old[name]))) for name in alike}
+        teams = _kept_to(teams_of(race), held)
+        new = RaceRecord(race.terms.as_stored(), teams, race.to_come)
+        # A race of gridlib 0.2 keeps its terms, since its scores were taken by those.
+        same = (new.rule, race.terms._replace(aligns=False).as_stored())
+        alike = (name for name in old if old[name].rule in same and name not in races)
+        sigs = members_of(new)
+        shared = {name: len(sigs & members_of(old[name])) for name in alike}
         name = max(filter(shared.get, shared), key=shared.__getitem__, default="")
-        name = name or hashlib.sha1(repr([rule, teams[:1], *races]).encode()).hexdigest()[:12]
-        races[name] = RaceRecord(rule, teams, race.to_come)
+        if name:
+            races[name] = replace(new, rule=old[name].rule)
+        else:
+            races[hashlib.sha1(repr([new.rule, teams[:1], *races]).encode()).hexdigest()[:12]] = new
     # What the explorer no longer declares goes on racing for as long as the grid holds it.
-    undeclared = set(held).difference(own.xp.sig for own in declaration.xps.values())
+    undeclared = set(held).difference(declared.xp.sig for declared in declaration.xps.values())
     for name, before in old.items():
         race_now = races.setdefault(name, replace(before, teams=[], to_come=0))
-        race_now.teams += filter(None, (sorted(undeclared & {*team}) for team in before.teams))
+        race_now.teams += _kept_to(before.teams, undeclared)
     return {name: race for name, race in races.items() if race.teams}
 
 
@@ -56,15 +59,28 @@ def members_of(*races: RaceRecord) -> set[str]:
     return {sig for race in races for team in race.teams for sig in team}
 
 
+def entrants_of(status: Status) -> list[Entrant]:
+    record = status.facts.record
+    return [Entrant(**race) for race in record.races] if record else []
+
+
 def refuse_deadlock(declaration: Declaration, race: Race) -> None:
     """In a race that pauses, all wait for each other. So none may need another's result."""
     sigs = {sig for team in teams_of(race) for sig in team}
-    needs = {own.xp.sig: own.needs for own in declaration.xps.values() if own.needs}
-    left = [need for sig in sigs for need in needs.pop(sig, ())] if race.rule.pause else []
+    if not race.terms.pause:
+        return
+    needs = {declared.xp.sig: declared.needs for declared in declaration.xps.values()}
+    left = [need for sig in sigs for need in needs.pop(sig, ())]
     while left:
-        if (need := left.pop()) in sigs:
+        need = left.pop()
+        if need in sigs:
             raise UsageError(
                 f"XP {need} is needed by another in its race. With pause=True each would wait for "
                 "the other: declare the later one outside the race."
             )
         left += needs.pop(need, ())
+
+
+def _kept_to(teams: list[list[str]], sigs: Collection[str]) -> list[list[str]]:
+    kept = ([sig for sig in team if sig in sigs] for team in teams)
+    return [team for team in kept if team]
