@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..store.code import SnapshotRecord
-from ..store.files import Stamp, stamp
+from ..store.files import CHECKPOINT_SUFFIXES, Stamp, stamp
 from ..store.layout import Store
 from ..store.xp.folder import XPFolder
 from .snapshots import copied_files, has_time, overwritten_files
@@ -22,7 +22,6 @@ MAX_COPIED_BYTES = 1 << 20
 MAX_COPIES = 200
 
 _FOR_CHECKPOINTS = re.compile(r"check_?points?|ckpts?", re.IGNORECASE)
-_CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".h5", ".keras")
 
 
 class WorkFolder:
@@ -51,7 +50,7 @@ class WorkFolder:
         copies = self._worth_copying(paths)
         self._put(paths, copies, files)
         for path in set(paths) - files - copies:
-            if path.endswith(_CHECKPOINT_SUFFIXES):
+            if path.endswith(CHECKPOINT_SUFFIXES):
                 self._live_checkpoints[path] = stamp(self._source / path)
 
     def why_spoilt(self) -> str:

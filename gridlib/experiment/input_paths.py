@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from ..store.files import CHECKPOINT_SUFFIXES
 from ..store.layout import Store
 from ..store.xp.folder import SIG_PATTERN
 from .config_files import names_an_output
@@ -103,7 +104,8 @@ def first_missing(xps: Path, paths: Iterable[str]) -> str | None:
 def _is_there(xps: Path, path: str) -> bool:
     """A program may also be given a pattern of names, or a name without its suffix."""
     patterns = [path, *(path[: word_end.start()] for word_end in _SEPARATOR.finditer(path))]
-    if not path.endswith((".pt", ".pth", ".bin", ".safetensors")):
+    # TensorFlow takes `model.ckpt` for `model.ckpt.index` and others.
+    if path.endswith(".ckpt") or not path.endswith((*CHECKPOINT_SUFFIXES, ".bin")):
         patterns.append(f"{path}.*")
     return any(
         os.path.exists(xps / pattern)

@@ -31,17 +31,18 @@ def split_names(
     parts = [{key: _part(key, value, inputs) for key, value in delta} for delta in deltas]
     first = parts[0] if parts else {}
     shared = {key: part for key, part in first.items() if all(p.get(key) == part for p in parts)}
-    counts = Counter(key for own in parts for key in own if key not in shared)
+    counts = Counter(key for changed in parts for key in changed if key not in shared)
     axes = [key for key, count in counts.items() if 2 * count >= len(parts)]
     names = []
-    for row, own in enumerate(parts):
+    for row, changed in enumerate(parts):
         config = configs[row] if configs else {}
-        named = {key: _part(key, config[key], inputs) for key in axes if key in config} | own
+        named = {key: _part(key, config[key], inputs) for key in axes if key in config} | changed
         keys = sorted(named) if configs else named
         names.append(" ".join(named[key] for key in keys if key not in shared))
     return names, " ".join(shared.values())
 
 
 def _part(key: str, value: Any, inputs: Collection[str]) -> str:
-    name = key if inputs and key.startswith(tuple(f"{own}." for own in inputs)) else short_key(key)
+    is_of_an_input = inputs and any(key.startswith(f"{parent}.") for parent in inputs)
+    name = key if is_of_an_input else short_key(key)
     return name if value is True else f"{name}={value}"

@@ -43,8 +43,10 @@ class XP:
     def __init__(
         self, inner: Experiment, settle: Callable[[Experiment], str] | None = None
     ) -> None:
-        self._inner, self.argv = inner, inner.argv
-        self.delta, self.config = inner.delta, inner.config
+        self._inner = inner
+        self.argv = inner.argv
+        self.delta = inner.delta
+        self.config = inner.config
         if settle:  # It reads the store, and few explorers ask for the signatures of their XPs.
             self._settle = settle
         else:
@@ -173,8 +175,7 @@ def running_xp(running: Running) -> Experiment:
     stored = stored_xp(store, folder.name, store.xp(folder.name).read_record())
     words = stored.words if running.words is None else running.words
     cfg = Later(lambda: _inherited_cfg(stored, words, running.main))
-    identity = stored.delta, stored.config, stored.sig
-    return Experiment(store, stored.main_name, cfg, words, *identity)
+    return Experiment(store, stored.main_name, cfg, words, stored.delta, stored.config, stored.sig)
 
 
 def _inherited_cfg(stored: Experiment, words: list[str], reference: str | None) -> Any:
@@ -185,11 +186,7 @@ def _inherited_cfg(stored: Experiment, words: list[str], reference: str | None) 
         # multiprocessing imports a script again as `__main__`. Any other child has its own.
         with contextlib.suppress(AttributeError, ImportError):
             main = pkgutil.resolve_name(reference)
-    if not hasattr(main, "get_xp"):
-        return Config(**stored.config)
-    # That package lies above this one, so it is found by name. The main's import has loaded it.
-    program = pkgutil.resolve_name("gridlib.mains.program:Program")(main)
-    return program.build(words, stored.store).cfg
+    return main.get_xp(words).cfg if hasattr(main, "get_xp") else Config(**stored.config)
 
 
 def to_absolute_path(path: PathOrText) -> PathOrText:

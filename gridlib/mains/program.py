@@ -47,11 +47,17 @@ class Program:
         if not isinstance(main, Kind):
             raise UsageError(f"{main!r} is not a main. Decorate it with @gridlib.function_main.")
         self.main = main
-        self.name, self.function, self.given_name = main._name, main._function, main._given_name
+        self.name = main._name
+        self.function = main._function
+        self.given_name = main._given_name
+        self.exports_history = main._exports_history
+        self.runs_informally = main._runs_informally
         self.own_resources = main._resource_options
-        self.exports_history, self.runs_informally = main._exports_history, main._runs_informally
-        self.store, self.exploring, self.code_rule = main._store, main._exploring, main._code_rule
-        self.spell, self.help = main._spell, main._help
+        self.is_excluded = main._is_excluded
+        self.store = main._store
+        self.exploring = main._exploring
+        self.code_rule = main._code_rule
+        self.help = main._help
 
     @functools.cached_property
     def notebook(self) -> dict[str, str]:
@@ -59,9 +65,6 @@ class Program:
         if not self.main._notebook:
             return {}
         return {**self.main._notebook, "code": digest_of_code(self.function)}
-
-    def is_excluded(self, key: str) -> bool:
-        return self.main._is_excluded(key)
 
     def is_same_value(self, key: str, left: Any, right: Any) -> bool:
         """Whether the program cannot tell two values of a parameter apart."""
@@ -100,8 +103,8 @@ class Program:
 
     def _delivered(self, arguments: Sequence[Argument], store: Store) -> Experiment:
         tags = {a[0]: plain(a[1]) for a in arguments if not isinstance(a, str) and a[0] in KEYS}
-        own = [a for a in arguments if isinstance(a, str) or a[0] not in KEYS]
-        argv, declared = self.main._spell(own)
+        for_the_main = [a for a in arguments if isinstance(a, str) or a[0] not in KEYS]
+        argv, declared = self.main._spell(for_the_main)
         xp = self.build(join_words(argv, tags), store)
         for key, value in declared.items():
             received = self.main._received(xp, key)
@@ -111,7 +114,9 @@ class Program:
 
     def check_merging(self, first: Experiment, second: Experiment) -> None:
         """Raise unless two declarations with one signature give the program the same."""
-        one, other, hashed = self.main._inputs(first), self.main._inputs(second), dict(first.delta)
+        one = self.main._inputs(first)
+        other = self.main._inputs(second)
+        hashed = dict(first.delta)
         computed = first.interpolations.keys() | second.interpolations.keys()
         for key in sorted((one.keys() | other.keys()) - first.excluded - second.excluded):
             left, right = one.get(key), other.get(key)

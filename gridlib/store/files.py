@@ -17,6 +17,7 @@ Stamp = tuple[int, int, int, int]
 """A file's inode, its size, and when its content and its inode last changed."""
 AnyPath = str | Path
 """Text too, since making a Path costs more than most system calls."""
+CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".h5", ".keras")
 
 
 def read_file(path: AnyPath) -> bytes:

@@ -161,7 +161,7 @@ def _stored(parsed: Parsed, key: str) -> Any:
 
 def _is_converted_default(parsed: Parsed, key: str) -> bool:
     """Whether no word has set it, nor the action of another argument."""
-    actions = [own for parser in parsed.parsers for own in parser._actions if own.dest == key]
+    actions = [a for parser in parsed.parsers for a in parser._actions if a.dest == key]
     if not actions or not callable(convert := actions[-1].type):
         return False
     value = getattr(parsed.values, key)

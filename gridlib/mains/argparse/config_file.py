@@ -19,8 +19,8 @@ from .parsing import parse_alone, with_actions
 def find_config_parser(function: Callable[..., Any], parser: Parser) -> Parser | None:
     """The parser in the function's module that does this, if the module's text shows the habit."""
     module = sys.modules.get(function.__module__)
-    parsers = [own for own in getattr(module, "__dict__", {}).values() if isinstance(own, Parser)]
-    firsts = sorted(filter(_config_action, parsers), key=lambda own: own is parser)
+    parsers = [one for one in getattr(module, "__dict__", {}).values() if isinstance(one, Parser)]
+    firsts = sorted(filter(_config_action, parsers), key=lambda first: first is parser)
     with contextlib.suppress(OSError, TypeError):
         text = inspect.getsource(module) if firsts and module else ""
         if "parse_known_args(" in text and re.search(r"set_defaults\(\s*\*\*", text):
@@ -31,7 +31,7 @@ def find_config_parser(function: Callable[..., Any], parser: Parser) -> Parser |
 def joined(first: Parser, parser: Parser) -> Parser:
     """`parser`, with the options of `first` that it lacks."""
     known = parser._option_string_actions.keys()
-    more = [own for own in first._actions if known.isdisjoint(own.option_strings)]
+    more = [action for action in first._actions if known.isdisjoint(action.option_strings)]
     return with_actions(parser, [*more, *parser._actions])
 
 
@@ -70,6 +70,8 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _config_action(parser: Parser) -> argparse.Action | None:
-    options = [own for own in parser._actions if own.option_strings and own.nargs in (None, "?")]
-    named = (own for own in options if re.fullmatch(r"(conf(ig)?|cfg)(_?(file|path))?", own.dest))
-    return next(named, options[0] if len(parser._actions) == len(options) == 1 else None)
+    options = [a for a in parser._actions if a.option_strings and a.nargs in (None, "?")]
+    for action in options:
+        if re.fullmatch(r"(conf(ig)?|cfg)(_?(file|path))?", action.dest):
+            return action
+    return options[0] if len(parser._actions) == len(options) == 1 else None

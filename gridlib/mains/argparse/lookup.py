@@ -20,17 +20,18 @@ def is_flag(word: str) -> bool:
 def actions_named(parser: Parser, key: str) -> list[argparse.Action]:
     """The actions that set a parameter. If `key` is a flag's name, that flag's action is first."""
     name = name_of(key)
-    actions = [own for own in parser._actions if not isinstance(own, argparse._HelpAction)]
-    flagged = [own for own in actions if name in map(name_of, own.option_strings)]
-    is_a_dest = any(own.dest == name for own in actions)
+    actions = [action for action in parser._actions if not isinstance(action, argparse._HelpAction)]
+    flagged = [action for action in actions if name in map(name_of, action.option_strings)]
+    is_a_dest = any(action.dest == name for action in actions)
     dest = name if is_a_dest else flagged[0].dest if flagged else key
-    return sorted((own for own in actions if own.dest == dest), key=lambda own: own not in flagged)
+    setters = [action for action in actions if action.dest == dest]
+    return sorted(setters, key=lambda action: action not in flagged)
 
 
 def action_of_word(parser: Parser, word: str) -> argparse.Action | None:
     """The action that a flag calls, also when it is abbreviated or written as `-b8` or `-vvv`."""
     known, flag = parser._option_string_actions, word.partition("=")[0]
-    longer = {known[own] for own in known if own.startswith(flag)}
+    longer = {known[option] for option in known if option.startswith(flag)}
     if flag in known or len(longer) == 1:
         return known.get(flag) or longer.pop()
     short = known.get(word[:2])
@@ -44,7 +45,7 @@ def positionals_of(parser: Parser) -> list[argparse.Action]:
 def commands_of(parser: Parser) -> Any:
     """The action that chooses the parser's sub-command, or None."""
     actions = parser._subparsers._group_actions if parser._subparsers else ()
-    return next((own for own in actions if isinstance(own, argparse._SubParsersAction)), None)
+    return next((a for a in actions if isinstance(a, argparse._SubParsersAction)), None)
 
 
 def all_parsers(parser: Parser) -> Iterator[Parser]:

@@ -37,8 +37,9 @@ def parse(parser: Parser, argv: Sequence[str]) -> Parsed:
         return note
 
     with contextlib.ExitStack() as stack:
-        for own in all_parsers(parser):
-            stack.enter_context(_patched(own, error=_refuse, _get_values=noting(own._get_values)))
+        for inner in all_parsers(parser):
+            get_values = noting(inner._get_values)
+            stack.enter_context(_patched(inner, error=_refuse, _get_values=get_values))
         try:
             values, extra = parser.parse_known_args(list(argv))
         except argparse.ArgumentError as error:  # From a parser with exit_on_error=False.
@@ -48,7 +49,7 @@ def parse(parser: Parser, argv: Sequence[str]) -> Parsed:
         except Exception as error:  # From a `type` or an action of the user's.
             raise UsageError(f"The parser fails on {' '.join(argv)}: {error!r}") from error
     if extra:
-        flags = [flag for own in parsed.parsers for flag in own._option_string_actions]
+        flags = [flag for inner in parsed.parsers for flag in inner._option_string_actions]
         raise unknown("argument", extra[0].partition("=")[0], flags)
     for key, value in vars(values).items():
         # A pickled parser no longer knows its own marker.
@@ -59,7 +60,7 @@ def parse(parser: Parser, argv: Sequence[str]) -> Parsed:
 
 def parse_alone(parser: Parser, actions: Sequence[argparse.Action], words: Sequence[str]) -> Any:
     """What the words make of the destination of `actions`, in a parser that has only those."""
-    alone: Any = with_actions(parser, [own for own in parser._actions if own in actions])
+    alone: Any = with_actions(parser, [action for action in parser._actions if action in actions])
     alone.error, alone._mutually_exclusive_groups = _refuse, []
     values, extra = Parser.parse_known_args(alone, list(words))
     if extra:
@@ -70,7 +71,7 @@ def parse_alone(parser: Parser, actions: Sequence[argparse.Action], words: Seque
 def with_actions(parser: Parser, actions: Sequence[argparse.Action]) -> Parser:
     other = copy.copy(parser)
     other._actions = list(actions)
-    other._option_string_actions = {flag: own for own in actions for flag in own.option_strings}
+    other._option_string_actions = {flag: a for a in actions for flag in a.option_strings}
     return other
 
 
@@ -87,15 +88,15 @@ def with_defaults(parser: Parser, defaults: Mapping[str, Any]) -> Iterator[None]
 
 @contextlib.contextmanager
 def _patched(target: object, **attributes: Any) -> Iterator[None]:
-    own = vars(target)
-    before = {name: own[name] for name in attributes if name in own}
-    own.update(attributes)
+    present = vars(target)
+    before = {name: present[name] for name in attributes if name in present}
+    present.update(attributes)
     try:
         yield
     finally:
         for name in attributes:
-            del own[name]
-        own.update(before)
+            del present[name]
+        present.update(before)
 
 
 def _refuse(message: str) -> NoReturn:

@@ -104,8 +104,12 @@ class _Speller:
 
     def _level_of(self, command: str) -> int | None:
         """The deepest level that has such a sub-command."""
-        actions = enumerate(map(commands_of, self._parsers))
-        return max((at for at, own in actions if own and command in own.choices), default=None)
+        having = [level for level, commands in self._levels() if command in commands.choices]
+        return max(having, default=None)
+
+    def _levels(self) -> list[tuple[int, Any]]:
+        """Each level that has sub-commands, with the action that chooses among them."""
+        return [(at, action) for at, action in enumerate(map(commands_of, self._parsers)) if action]
 
     def _enter(self, level: int, command: str | None) -> None:
         if self._commands[level : level + 1] != [command]:
@@ -116,14 +120,14 @@ class _Speller:
 
     def _choose(self, key: str, value: Any) -> bool:
         """Whether the keyword names a sub-command: by its name, or by a default that it sets."""
-        levels = [(at, own) for at, own in enumerate(map(commands_of, self._parsers)) if own]
+        levels = self._levels()
         for level, commands in levels:
             if commands.dest == name_of(key):
                 if value is not None and str(value) not in commands.choices:
                     raise unknown(f"sub-command for {key}", str(value), commands.choices)
                 self._enter(level, None if value is None else str(value))
                 return True
-        if not levels or any(actions_named(own, key) for own in all_parsers(self._parsers[0])):
+        if not levels or any(actions_named(inner, key) for inner in all_parsers(self._parsers[0])):
             return False
         for level, commands in levels:
             for name in [*self._commands[level : level + 1], *commands.choices]:
@@ -154,7 +158,7 @@ class _Speller:
         self._uses.append(use)
 
     def _add_keyword(self, key: str, value: Any) -> None:
-        named = [(level, actions_named(own, key)) for level, own in enumerate(self._parsers)]
+        named = [(level, actions_named(parser, key)) for level, parser in enumerate(self._parsers)]
         level, actions = next((found for found in reversed(named) if found[1]), (0, []))
         if not actions:
             return self._add_constant(key, value)
@@ -197,5 +201,5 @@ class _Speller:
                 raise UsageError(
                     f"Parameter {key!r} belongs to the sub-command {command}. Choose it."
                 )
-        dests = {own.dest for parser in self._parsers for own in parser._actions}
+        dests = {action.dest for parser in self._parsers for action in parser._actions}
         raise unknown("parameter", key, dests - {"help", argparse.SUPPRESS})

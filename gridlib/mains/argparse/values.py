@@ -98,7 +98,7 @@ def _switches(
     if isinstance(value, list):
         added = value[len(action.default or ()) :] if isinstance(action.default, list) else value
         yield [
-            next((own.option_strings[0] for own in actions if arrives(item, own.const)), "")
+            next((other.option_strings[0] for other in actions if arrives(item, other.const)), "")
             for item in added
         ]
 
@@ -108,10 +108,10 @@ def _spellings(action: argparse.Action, value: Any) -> Iterator[list[str]]:
     flag = max(action.option_strings, key=len, default=None)
     takes_one = action.nargs in (None, "?")
 
-    def once(own: Any, text: Callable[[Any], str]) -> list[str]:
+    def once(given: Any, text: Callable[[Any], str]) -> list[str]:
         if takes_one:
-            return [f"{flag}={text(own)}" if flag else text(own)]
-        return [*filter(None, [flag]), *map(text, own if isinstance(own, list) else [own])]
+            return [f"{flag}={text(given)}" if flag else text(given)]
+        return [*filter(None, [flag]), *map(text, given if isinstance(given, list) else [given])]
 
     for text in _texts(action):
         for form in _forms(action, value):

@@ -73,7 +73,7 @@ class CommandMain(Main):
                     parts = [*(part for part in parts if part != key), key]
                 params[key] = declared[key] = value
         spelt = (spell(p, declared[p], self._style) if type(p) is str else p for p in parts)
-        argv = [word for own in spelt for word in own]
+        argv = [word for part in spelt for word in part]
         if any("\0" in word for word in argv):
             raise UsageError("A command line cannot hold a NUL character.")
         last = {key: value for key, value in declared.items() if value is params[key]}
@@ -119,8 +119,8 @@ class CommandMain(Main):
         return params if is_all else [shlex.join(xp.argv)]
 
     def _resource_options(self) -> dict[str, Any]:
-        own = {"one_task_per_node": True} if starts_ranks(self._command) else {}
-        return own | super()._resource_options()
+        options = {"one_task_per_node": True} if starts_ranks(self._command) else {}
+        return options | super()._resource_options()
 
     def _command_of(self, xp: Experiment) -> list[str]:
         return [*self._command, *xp.argv]

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import inspect
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, overload
 
 from ...errors import UsageError, unknown
 from ...experiment.core import Config, Experiment
+from ...experiment.inputs import is_exploring
 from ...experiment.resources import SlurmConfig
 from ...experiment.values import plain, same
 from ...secrets import is_secret_name
@@ -43,31 +44,21 @@ class FunctionMain(Main):
         self._read_signature()
 
     def _read_signature(self) -> None:
-        function = self._function
-        keywords = {
-            keyword.name: (keyword.annotation, keyword.default)
-            for keyword in inspect.signature(function).parameters.values()
+        self._parameters = {
+            keyword.name: Parameter(field_of(keyword.annotation, keyword.default, self._function))
+            for keyword in inspect.signature(self._function).parameters.values()
             if keyword.kind not in (keyword.VAR_POSITIONAL, keyword.VAR_KEYWORD)
         }
-        self._parameters = {k: Parameter(field_of(*own, function)) for k, own in keywords.items()}
         self._config_keyword = None
         """The function's one keyword, if that takes a config class, whose fields have no prefix."""
-        if len(keywords) == 1:
+        if len(self._parameters) == 1:
             ((name, only),) = self._parameters.items()
             if isinstance(only.default, Recipe) or (only.default is ABSENT and only.only_class):
                 self._config_keyword = name
-        self._is_exploring = False
-
-    @contextlib.contextmanager
-    def _exploring(self, grid: Path | None) -> Iterator[None]:
-        outer, self._is_exploring = self._is_exploring, True
-        try:
-            yield
-        finally:
-            self._is_exploring = outer
 
     def _spell(self, arguments: Sequence[Argument]) -> Spelling:
-        resolution, _ = self._walk(given := self._given(arguments))
+        given = self._given(arguments)
+        resolution, _ = self._walk(given)
         mentioned = dict.fromkeys(key.partition(".")[0].replace("-", "_") for key, _ in given)
         places = {name: place for place, name in enumerate(mentioned)}
         keys = sorted(resolution.words, key=lambda key: (places[key.partition(".")[0]], key))
@@ -100,9 +91,9 @@ class FunctionMain(Main):
         first, *rest = f"{self._config_keyword or ''}.{key}".lstrip(".").split(".")
         found = [self._parameters[first]] if first in self._parameters else []
         for name in rest:
-            fields = (parent.fields(kind) for parent in found for kind in parent.classes)
-            found = [own[name] for own in fields if name in own]
-        return any(own.hint is bool or type(own.default) is bool for own in found)
+            classes = (parent.fields(kind) for parent in found for kind in parent.classes)
+            found = [fields[name] for fields in classes if name in fields]
+        return any(field.hint is bool or type(field.default) is bool for field in found)
 
     def _walk(self, given: Given, **options: Any) -> tuple[Resolution, Any]:
         """Also returns the config, with recipes for its instances."""
@@ -128,7 +119,8 @@ class FunctionMain(Main):
         return make(recipes) if self._config_keyword else Config(**make(recipes))
 
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
-        resolution, recipes = self._walk(given := self._given(argv))
+        given = self._given(argv)
+        resolution, recipes = self._walk(given)
         for key in resolution.missing:
             hint = resolution.hints.get(key)
             value = f"a value of {describe(hint)}" if is_own_class(hint) else "a value"
@@ -142,7 +134,7 @@ class FunctionMain(Main):
                 resolution, recipes = self._walk(given, counted=counted)
         cfg, inputs = self._made(recipes), resolution.inputs
         computed = self._computed(cfg, inputs) if resolution.may_change_values else {}
-        if computed and self._is_exploring:  # A job builds its own, with another time or id.
+        if computed and is_exploring.get():  # A job builds its own, with another time or id.
             again = self._computed(self._made(recipes), inputs)
             computed = {k: v for k, v in computed.items() if k in again and same(v, again[k])}
         delta = [[key, resolution.changed[key]] for key in sorted(resolution.changed)]

@@ -58,7 +58,7 @@ def changes_values(kind: type) -> bool:
     return hasattr(kind, "__post_init__") or is_pydantic(kind)
 
 
-def is_missing(value: Any) -> bool:
+def _is_missing(value: Any) -> bool:
     """A class that was pickled has its own copy of this marker."""
     return type(value) is type(dataclasses.MISSING)
 
@@ -72,12 +72,12 @@ def _fields_of(kind: Any) -> dict[str, Field]:
         given = (name for name in infos if getattr(infos[name], "init", None) is not False)
         return {name: _of_pydantic(infos[name]) for name in given}
     fields = {}
-    for name, own in _declared(kind).items():
-        if own.init and own._field_type.name != "_FIELD_CLASSVAR":
-            home = next(base for base in kind.__mro__[::-1] if _declared(base).get(name) is own)
-            default = ABSENT if is_missing(own.default) else own.default
-            factory = None if is_missing(own.default_factory) else own.default_factory
-            fields[name] = field_of(own.type, default, home, factory)
+    for name, field in _declared(kind).items():
+        if field.init and field._field_type.name != "_FIELD_CLASSVAR":
+            home = next(base for base in kind.__mro__[::-1] if _declared(base).get(name) is field)
+            default = ABSENT if _is_missing(field.default) else field.default
+            factory = None if _is_missing(field.default_factory) else field.default_factory
+            fields[name] = field_of(field.type, default, home, factory)
     return fields
 
 
@@ -86,13 +86,13 @@ fields_of: Callable[[Any], dict[str, Field]] = functools.lru_cache(maxsize=1024)
 
 def field_of(annotation: Any, default: Any, home: Any, factory: Any = None) -> Field:
     """`home` is the function or the class that has the annotation."""
-    hint = hint_of(annotation, home)
+    hint = _hint_of(annotation, home)
     if type(default).__name__ == "FieldInfo":
         return _of_pydantic(default)._replace(hint=hint, keyword=None, is_known_to_class=False)
     return Field(hint, default, factory)
 
 
-def hint_of(annotation: Any, home: Any) -> Any:
+def _hint_of(annotation: Any, home: Any) -> Any:
     """An annotation as a type. One that cannot be evaluated counts as absent."""
     namespace = getattr(inspect.unwrap(home), "__globals__", None)
     namespace = namespace or getattr(sys.modules.get(home.__module__), "__dict__", {})
@@ -196,9 +196,9 @@ def _recipe(instance: Any, calls: Calls) -> Recipe:
     if not changes_values(kind):
         return Recipe(kind, arguments)
 
-    def made(own: dict[str, Any]) -> Any:
+    def made(keywords: dict[str, Any]) -> Any:
         with contextlib.suppress(Exception):  # The class may refuse any combination.
-            return make(Recipe(kind, own))
+            return make(Recipe(kind, keywords))
         return None
 
     if id(instance) in calls:
@@ -227,8 +227,8 @@ def _holds_more(instance: Any) -> bool:
     """Whether it has been given a value for which its constructor has no field."""
     if changes_values(kind := type(instance)):
         return bool(getattr(instance, "__pydantic_extra__", None))
-    late = [own for own in dataclasses.fields(kind) if not own.init and not is_missing(own.default)]
-    return any(not are_equal(getattr(instance, own.name), own.default) for own in late)
+    late = [f for f in dataclasses.fields(kind) if not f.init and not _is_missing(f.default)]
+    return any(not are_equal(getattr(instance, field.name), field.default) for field in late)
 
 
 def _classes_in(value: Any) -> Iterator[type]:
@@ -254,8 +254,8 @@ def _recording(kinds: set[type]) -> Iterator[Calls]:
 
     with contextlib.ExitStack() as stack:
         for kind in kinds:
-            if own := vars(kind).get("__init__"):
-                stack.callback(setattr, kind, "__init__", own)
+            if constructor := vars(kind).get("__init__"):
+                stack.callback(setattr, kind, "__init__", constructor)
             else:
                 stack.callback(delattr, kind, "__init__")
             kind.__init__ = noting(kind.__init__)  # type: ignore[misc]

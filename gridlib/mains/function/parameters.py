@@ -221,5 +221,5 @@ def _loses_an_enum(given: Any, value: Any) -> bool:
     """An enum travels as its name, and only its annotation turns that back."""
     if isinstance(given, enum.Enum):
         return given is not value and given != value
-    own, parts = parts_of(given) or {}, parts_of(value) or {}
-    return any(_loses_an_enum(item, parts.get(place)) for place, item in own.items())
+    given_parts, parts = parts_of(given) or {}, parts_of(value) or {}
+    return any(_loses_an_enum(item, parts.get(place)) for place, item in given_parts.items())

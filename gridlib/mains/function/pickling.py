@@ -17,7 +17,8 @@ def evaluated_hints(parameters: Mapping[str, Parameter]) -> Hints:
 
     Inner classes come first. In another order, pickled pydantic models may fail to load.
     """
-    found, seen = Hints(), set()
+    found = Hints()
+    seen = set()
 
     def visit(hint: Any) -> None:
         for argument in typing.get_args(hint):
@@ -25,15 +26,15 @@ def evaluated_hints(parameters: Mapping[str, Parameter]) -> Hints:
         if not is_config_class(hint) or hint in seen:
             return
         seen.add(hint)
-        own = {name: field.hint for name, field in fields_of(hint).items()}
-        for inner in own.values():
+        by_field = {name: field.hint for name, field in fields_of(hint).items()}
+        for inner in by_field.values():
             visit(inner)
         if hint.__module__ == "__main__":
-            found[hint] = own
+            found[hint] = by_field
         for subclass in hint.__subclasses__():
             visit(subclass)
 
-    keywords = {name: own.hint for name, own in parameters.items() if own.is_annotated}
+    keywords = {name: one.hint for name, one in parameters.items() if one.is_annotated}
     for hint in keywords.values():
         visit(hint)
     return found | {None: keywords}
@@ -42,6 +43,6 @@ def evaluated_hints(parameters: Mapping[str, Parameter]) -> Hints:
 def restore_hints(function: Any, hints: Hints) -> None:
     """Put the types in the place of the text."""
     inspect.unwrap(function).__annotations__.update(hints.get(None, {}))
-    for kind, own in hints.items():
-        for name in own.keys() & getattr(kind, "__dataclass_fields__", {}).keys():
-            kind.__dataclass_fields__[name].type = own[name]
+    for kind, by_field in hints.items():
+        for name in by_field.keys() & getattr(kind, "__dataclass_fields__", {}).keys():
+            kind.__dataclass_fields__[name].type = by_field[name]

@@ -129,10 +129,11 @@ class Resolution:
                 raise
         if value is None and parameter.only_class:
             raise UsageError(f"Parameter {key!r} takes {describe(parameter.hint)}, not None.")
-        self.given[key], own = value, stored(value)
-        if parameter.is_default(own) and key not in self._counted:
+        self.given[key] = value
+        as_stored = stored(value)
+        if parameter.is_default(as_stored) and key not in self._counted:
             return self._default(key, parameter)
-        self._change(key, own)
+        self._change(key, as_stored)
         self.values[key] = value
         return value
 
@@ -141,8 +142,10 @@ class Resolution:
         kind = whole.kind or _fitting_class(key, parameter, given, whole.arguments is None)
         preset, default = parameter.preset(kind), parameter.default
         if whole.arguments is not None:
-            own = {name: default_of(fields_of(kind)[name]) for name in preset.keys() - dict(given)}
-            given[:0] = [(k, v) for k, v in own.items() if v is not ABSENT and v is not Computed]
+            for name in preset.keys() - dict(given):  # The class's default beats the place's.
+                value = default_of(fields_of(kind)[name])
+                if value is not ABSENT and value is not Computed:
+                    given.insert(0, (name, value))
         if kind is not (default.kind if isinstance(default, Recipe) else parameter.only_class):
             self.words[key] = parameter.label(kind)
             self._change(key, parameter.label(kind))
@@ -197,13 +200,13 @@ def _folded(key: str, parameter: Parameter, given: Given) -> tuple[Any, Given]:
     """The last whole value, or ABSENT; and the parts that were given since."""
     whole, parts = ABSENT, Given()
     default_is_instance = isinstance(parameter.default, Recipe) or parameter.only_class
-    for rest, own in given:
-        value = own
+    for rest, raw in given:
+        value = raw
         if parameter.holds_classes and not rest:
-            value = from_literal(own) if type(own) is Unparsed else with_recipes(own)
+            value = from_literal(raw) if type(raw) is Unparsed else with_recipes(raw)
         is_container = parameter.container_option(value)
         if rest or (isinstance(value, Mapping) and parameter.classes and not is_container):
-            parts += [(rest, own)] if rest else [(str(name), value[name]) for name in value]
+            parts += [(rest, raw)] if rest else [(str(name), value[name]) for name in value]
             container = parameter.default if whole is ABSENT else whole
             if not (isinstance(whole, _Instance) or parameter.container_option(container)):
                 whole = _Instance() if parameter.classes else whole
@@ -218,7 +221,7 @@ def _folded(key: str, parameter: Parameter, given: Given) -> tuple[Any, Given]:
                 raise UsageError(f"Parameter {key!r} takes {takes}, not {value.kind.__name__}.")
             whole, parts = _Instance(value.kind, value.arguments), []
         else:
-            whole, parts = value if is_container else own, []
+            whole, parts = value if is_container else raw, []
     return _Instance() if whole is ABSENT and default_is_instance else whole, parts
 
 
@@ -243,7 +246,7 @@ def _fitting_class(key: str, parameter: Parameter, given: Given, may_keep_defaul
     if not fitting:
         fields = {name for kind in kinds for name in fields_of(kind)}
         for name in {name.partition(".")[0] for name, _ in given} - fields:
-            raise unknown("parameter", f"{key}.{name}", [f"{key}.{own}" for own in fields])
+            raise unknown("parameter", f"{key}.{name}", [f"{key}.{field}" for field in fields])
     raise UsageError(
         f"Parameter {key!r} could be {' or '.join(labels)}, and its fields fit "
         f"{'several' if fitting else 'none'}. Say which, as in {key}={labels[0]!r}."

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .composer import Composer
 
 _SECTIONS = ("gridlib", "dora")
+"""Both decide signatures and the store, so they count whether or not `compat` is in use."""
 
 
 class HydraMain(Main):
@@ -71,8 +72,9 @@ class HydraMain(Main):
             self._kept_composer = outer
 
     def _is_excluded(self, key: str) -> bool:
-        own = key.lstrip("~").startswith(tuple(f"{name}." for name in (*_SECTIONS, "slurm")))
-        return own or super()._is_excluded(key.lstrip("~"))
+        key = key.lstrip("~")
+        section, dot, _ = key.partition(".")
+        return bool(dot and section in (*_SECTIONS, "slurm")) or super()._is_excluded(key)
 
     def _resource_options(self) -> dict[str, Any]:
         from omegaconf import OmegaConf

@@ -4,7 +4,7 @@ import dataclasses
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ...errors import DriftError
 from ...experiment.core import Experiment, digest_of
@@ -25,11 +25,15 @@ from ...store.xp.record import XPRecord
 from ..request import Action, Request
 
 
-@dataclass
-class Drift:
-    changed: list[tuple[Experiment, XPRecord]] = field(default_factory=list)
+class Pair(NamedTuple):
+    xp: Experiment
+    record: XPRecord
+
+
+class Drift(NamedTuple):
+    changed: list[Pair]
     """XPs whose signature now stands for another config than the one that ran."""
-    moved: list[tuple[Experiment, XPRecord]] = field(default_factory=list)
+    moved: list[Pair]
     """XPs whose config ran under another signature."""
 
 
@@ -41,39 +45,42 @@ def settle_drift(
     request: Request,
 ) -> frozenset[str]:
     """Do as the request says for the `chosen` digests. Returns the folders that must make way."""
-    found = Drift() if request.action is Action.INIT else _find(xps, held, registry)
-    changed = [pair for pair in found.changed if pair[0].digest in chosen]
-    drift = Drift(changed, [pair for pair in found.moved if pair[0].digest in chosen])
+    if request.action is Action.INIT:
+        return frozenset()
+    found = _find(xps, held, registry)
+    changed = [pair for pair in found.changed if pair.xp.digest in chosen]
+    moved = [pair for pair in found.moved if pair.xp.digest in chosen]
     # A cancel goes to the job that runs the config, under whatever signature.
     if request.on_drift == "keep" or request.action is Action.CANCEL:
         # An XP outside the patterns may be the rightful owner of a chosen one's folder.
-        contested = {record.sig for _, record in drift.changed}
-        drift.moved = [p for p in found.moved if p[0].digest in chosen or p[1].sig in contested]
-        _keep(drift, registry)
+        contested = {pair.record.sig for pair in changed}
+        moved = [p for p in found.moved if p.xp.digest in chosen or p.record.sig in contested]
+        _keep(Drift(changed, moved), registry)
     elif request.on_drift == "rerun":
-        return frozenset(xp.sig for xp, _ in drift.changed)
-    elif drift.moved or (drift.changed and request.action is not Action.CLEAR):
-        raise _error(drift)
+        return frozenset(pair.xp.sig for pair in changed)
+    elif moved or (changed and request.action is not Action.CLEAR):
+        raise _error(Drift(changed, moved))
     return frozenset()
 
 
 def _find(xps: Sequence[Experiment], held: frozenset[str], registry: Registry) -> Drift:
     """Compare all that a grid declares with its records, and with the XPs that it holds."""
-    drift, homeless, intact = Drift(), [], set()
+    drift = Drift([], [])
+    homeless = defaultdict(list)  # By the name of their main.
+    unclaimed = set(held)
     for xp in tracked(xps, "Comparing"):
         record = registry.record(xp.sig)
-        if record is None or not _has_run(xp.files, record):
-            homeless.append(xp)
-        elif _has_drifted(xp, record, xp.sig in held):
-            drift.changed.append((xp, record))
-            homeless.append(xp)
-        else:
-            intact.add(xp.sig)
-    if homeless:
-        store = xps[0].store
-        records = [registry.record(sig) for sig in sorted(held - intact)]
-        have_run = [old for old in records if old and _has_run(store.xp(old.sig), old)]
-        drift.moved = _match(homeless, have_run)
+        if record and _has_run(xp.files, record):
+            if not _has_drifted(xp, record, xp.sig in held):
+                unclaimed.discard(xp.sig)
+                continue
+            drift.changed.append(Pair(xp, record))
+        homeless[xp.config.get(MAIN)].append(xp)
+    for name, of_one_main in homeless.items():
+        records = filter(None, map(registry.record, sorted(unclaimed)))
+        alike = (record for record in records if record.config.get(MAIN) == name)
+        have_run = [record for record in alike if _has_run(xps[0].store.xp(record.sig), record)]
+        drift.moved.extend(_match(of_one_main, have_run))
     return drift
 
 
@@ -172,20 +179,12 @@ def _has_run(folder: XPFolder, record: XPRecord) -> bool:
     return bool(record.asked or folder.last_attempt_number() or folder.dora_job_file())
 
 
-def _match(
-    xps: Sequence[Experiment], records: Sequence[XPRecord]
-) -> list[tuple[Experiment, XPRecord]]:
-    """Pairs with one config, found through the keys that all of them have, in linear time."""
+def _match(xps: Sequence[Experiment], records: Sequence[XPRecord]) -> list[Pair]:
+    """Pairs of one main with one config, found through the keys that all have, in linear time."""
     if not records:
         return []
-    if len(names := {item.config.get(MAIN) for item in (*xps, *records)}) > 1:  # type: ignore[attr-defined]
-        return [
-            pair
-            for name in names
-            if (own := [xp for xp in xps if xp.config.get(MAIN) == name])
-            for pair in _match(own, [old for old in records if old.config.get(MAIN) == name])
-        ]
-    shared = set.intersection(*(set(item.config) for item in (*xps, *records)))  # type: ignore[attr-defined]
+    configs = [xp.config for xp in xps] + [record.config for record in records]
+    shared = set.intersection(*map(set, configs))
     keys = sorted(shared - xps[0].excluded - {key for xp in xps for key in xp.interpolations})
     by_values = defaultdict(list)
     for record in records:
@@ -196,5 +195,5 @@ def _match(
         twin = next((r for r in candidates if r.sig != xp.sig and same_config(xp, r)), None)
         if twin:
             candidates.remove(twin)
-            pairs.append((xp, twin))
+            pairs.append(Pair(xp, twin))
     return pairs

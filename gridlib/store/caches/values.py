@@ -9,18 +9,21 @@ from ..files import cache_folder, read_file, replace_file
 
 
 class CacheFile:
-    def __init__(self, kind: str, subject: object, key: str | None) -> None:
+    def __init__(self, kind: str, subject: object, key: str) -> None:
         """There is one file for each `subject`. What was stored under another `key` is dropped."""
         name = hashlib.sha1(ascii(subject).encode()).hexdigest()
-        self._file, self._key = cache_folder() / kind / f"{name}.json", key
+        self._file = cache_folder() / kind / f"{name}.json"
+        self._key = key
         self.entries: dict[str, Any] = {}
         self.has_grown = False
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            if key and (stored := json.loads(read_file(self._file)))["key"] == key:
+            stored = json.loads(read_file(self._file))
+            if stored["key"] == key:
                 self.entries = dict(stored["entries"])
 
     def put(self, name: str, value: Any) -> None:
-        self.entries[name], self.has_grown = value, True
+        self.entries[name] = value
+        self.has_grown = True
 
     def save(self, most: int = 0) -> None:
         """With `most`, only so many of the newest entries are kept."""
