@@ -90,11 +90,12 @@ class Scorecard:
         if self.terms.hyperband:
             return Mark(score if self.terms.hyperband == "strict" else best, bar=score)
         if self.terms.aligns and self.terms.x and step > rung:
-            if step > NEAR * rung and step > WIDEST_GAP * self._step:
-                return UNKNOWN
-            if self._best < math.inf:  # Learning curves are nearly straight on a log scale.
+            if step <= WIDEST_GAP * self._step and self._best < math.inf:
+                # Learning curves are nearly straight on a log scale.
                 share = math.log(rung / self._step) / math.log(step / self._step)
                 best = self._best + share * (best - self._best)
+            elif step > NEAR * rung:
+                return UNKNOWN
         return Mark(best, best)
 
 

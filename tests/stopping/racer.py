@@ -5,7 +5,7 @@ import textwrap
 from ..shepherd.unattended.study import USE
 
 RACER = """
-    import math, signal, time
+    import math, os, signal, time
     from gridlib import function_main, get_xp, on_checkpoint, should_stop
     from .train import is_open, note, wait
 
@@ -25,6 +25,7 @@ RACER = """
             wait("second")
         for epoch in range(done + 1, epochs + 1):
             loss = math.nan if x == 99 else x + seed + 1 / epoch + slope * min(epoch, 4)
+            loss *= float(os.environ.get("SCALE", 1))
             xp.link.push_metrics({"valid": {"loss": loss}}, step=epoch)
             saved.write_text(str(epoch))
             if mode in ("deaf", "lingers") and epoch == 3:
@@ -33,6 +34,9 @@ RACER = """
                 wait("gate")
             while mode == "ignores" and epoch == 3 and not (xp.folder / "signalled").exists():
                 time.sleep(0.05)
+            if mode == "collapses" and epoch == epochs and not is_open("mended"):
+                wait("gate")
+                raise ValueError("too late")
             if mode not in ("deaf", "hasty", "ignores") and should_stop():
                 break
         if mode == "dawdles":

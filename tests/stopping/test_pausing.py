@@ -130,3 +130,11 @@ def test_replace_gives_a_paused_xp_the_new_code(local):
     local.open("second")
     assert states(local.finish())[:5] == [C, C, C, C, S]
     assert [event.get("mended") for event in local.events() if event["x"] == 6] == [None, True]
+
+
+def test_a_leader_that_fails_at_its_end_gives_up_its_place_at_every_rung(local):
+    field(local, {2: "collapses"}, [7, 6, 5, 3, 2])
+    local.launch()
+    local.await_states(S, C, C, C, "running", "pending")
+    local.open()
+    local.await_states(C, C, C, C, "failed", C)

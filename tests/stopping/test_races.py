@@ -239,3 +239,51 @@ def test_the_table_knows_the_direction_and_claims_no_saving_from_a_wrong_length(
     shown = local.run("status", "g").stdout
     assert "spent 112 of 150 steps" in shown and "steps=200, and no XP got past 50" in shown
     assert ["x=2" in line for line in shown.splitlines() if "*" in line] == [True]
+
+
+def test_when_the_leader_fails_the_one_that_was_stopped_for_it_goes_on_unattended(project):
+    project.env["GRIDLIB_WORKERS"] = "2"
+    race(project, "", then="race(x=1, mode='collapses')")
+    project.launch()
+    wait_for(lambda: steps(project.rows()) == [50])
+    then = "race(x=1, mode='collapses'), race(x=2), race(x=3), use(source=race.best())"
+    race(project, "", then=then)
+    project.launch()
+    project.await_states("running", S, S, "pending")
+    project.open()
+    rows = project.await_states("failed", C, S, C)
+    assert rows[3]["needs"] == [rows[1]["sig"]]
+
+
+def test_a_watch_outlasts_a_leader_that_fails_last(local):
+    local.env["GRIDLIB_WORKERS"] = "2"
+    race(local, "", then="race(x=1, mode='collapses')")
+    local.launch()
+    wait_for(lambda: steps(local.rows()) == [50])
+    race(local, "", then="race(x=1, mode='collapses'), race(x=2)")
+    local.launch()
+    local.await_states("running", S)
+    local.open()
+    assert states(local.finish(status=1)) == ["failed", C]
+    local.open("mended")
+    assert states(local.finish("--retry")) == [C, C]
+
+
+def test_a_restore_brings_back_the_scores_and_the_verdicts(local):
+    race(local, "2, 3, 4, 5")
+    local.finish()
+    local.env["SCALE"] = "0.01"
+    local.finish("--clear", "--yes")
+    del local.env["SCALE"]
+    local.run("restore")
+    race(local, "2, 3, 4, 5, 1")
+    assert states(local.finish()) == [C, S, S, S, C] and local.started().count(3) == 2
+
+
+def test_an_xp_that_is_run_again_races_with_its_new_history(local):
+    race(local, "", then="race(x=2, mode='forgets')")
+    local.env["SCALE"] = "0.01"
+    local.finish()
+    del local.env["SCALE"]
+    race(local, "", then="race(x=2, mode='forgets'), race(x=1)")
+    assert states(local.finish("--replace_done")) == [C, C]
