@@ -16,7 +16,7 @@ from ..status.outlook import present_outlook
 from ..status.refresh import read_records, refresh_to_show
 from ..status.status import Status, stored
 from ..status.workspace import Workspace
-from ..store.agenda import Outlook
+from ..store.agenda import Outlook, Trouble
 from ..store.locks import is_held
 
 WAKE_S = 60
@@ -32,6 +32,8 @@ class Duties(NamedTuple):
     """After a refusal for another reason than room, nothing more is submitted."""
     old_failures: Collection[str] | None
     """If it is set, as by --fail-fast, a failure of any other XP cancels the rest."""
+    mains: Mapping[str | None, Program]
+    """By name, for XPs that turn up later."""
 
 
 class Follower:
@@ -47,18 +49,18 @@ class Follower:
         order: Sequence[str] | None = None,
     ) -> None:
         """`order` has the grid's signatures, if `statuses` are only those that were chosen."""
-        self.workspace, self.grid, self.statuses = workspace, grid, statuses
+        self.workspace = workspace
+        self.grid = grid
+        self.statuses = statuses
         self.warning = ""
         self.refusals = list(duties.refusals if duties else ())
-        self.mains: Mapping[str | None, Program] = {}
-        """By name, for XPs that turn up later."""
-        self._has_duties, self._old_failures = bool(duties), duties.old_failures if duties else None
+        self._duties = duties
         self._agenda = workspace.store.agenda(grid or NO_GRID)
         self._order_stamp: object = None
         self._order = [status.xp.sig for status in statuses] if order is None else order
         self._interval_s = interval_s
-        self._started = self._answered = self._busy_since = time.monotonic()
-        self._woken_for, self._woken_at = self._ended(), self._started
+        self._started = self._answered = self._busy_since = self._woken_at = time.monotonic()
+        self._woken_for = self._ended()
         self._misses = 0
         self._outlook = Outlook()
         self._outlook_for: Sequence[Status] | None = None
@@ -78,15 +80,15 @@ class Follower:
 
     def advance(self) -> bool:
         """Run the pass that is due, if one is. False once there is nothing left to wait for."""
-        old = self._old_failures
-        if old is not None and failed_sigs(self.statuses).difference(old):
+        old_failures = self._duties.old_failures if self._duties else None
+        if old_failures is not None and failed_sigs(self.statuses).difference(old_failures):
             self.workspace.say("An XP failed, so --fail-fast cancels the others.")
-            self._old_failures = None
+            self._duties = self._duties and self._duties._replace(old_failures=None)
             self.run(Request(Action.CANCEL_OWN))
             await_gone(self.workspace, [s for s in self.statuses if s.state is State.CANCELLED])
             self.observe()
             return False
-        if self._has_duties and self._agenda.is_open() and not (self.refusals or self._misses):
+        if self._duties and self._agenda.is_open() and not (self.refusals or self._misses):
             self._wake()
         waits = not self.refusals and self._waits_for_passes()
         if not (waits or self._is_busy()) and self._agenda.path.exists():
@@ -126,14 +128,16 @@ class Follower:
 
     def _wake(self) -> None:
         """Jobs run these passes too, but a site may not let them submit."""
-        store, now = self.workspace.store, time.monotonic()
-        ended, is_idle = self._ended(), not any(s.is_under_way for s in self.statuses)
+        ended = self._ended()
         if ended != self._woken_for:
-            wake(store, ended - self._woken_for)
-        if ended != self._woken_for or now - self._woken_at > WAKE_S:
-            self._woken_for, self._woken_at = ended, now
-            wake_grid(store, self._agenda.name, *["--whole"] * is_idle)
-            self.observe()
+            wake(self.workspace.store, ended - self._woken_for)
+        elif time.monotonic() - self._woken_at < WAKE_S:
+            return
+        self._woken_for = ended
+        self._woken_at = time.monotonic()
+        flags = [] if any(status.is_under_way for status in self.statuses) else ["--whole"]
+        wake_grid(self.workspace.store, self._agenda.name, *flags)
+        self.observe()
 
     def _ended(self) -> set[str]:
         """Also those that are paused, and those whose local queue has died."""
@@ -146,35 +150,43 @@ class Follower:
         }
 
     def _waits_for_passes(self) -> bool:
-        if not (agenda := self._agenda.is_open() and self._agenda.read_if_whole()):
+        agenda = self._agenda.is_open() and self._agenda.read_if_whole()
+        if not agenda:
             return False
-        if self._has_duties and self._ended() != self._woken_for:
+        if self._duties and self._ended() != self._woken_for:
             return True
-        if refusal := self._has_duties and agenda.errors.get("submit"):
+        if self._duties and Trouble.SUBMIT in agenda.errors:
             # It may be a node's, where the site lets only this host submit.
             if wake_grid(self.workspace.store, self._agenda.name, "--whole") == REFUSED:
-                self.refusals.append(refusal)
+                self.refusals.append(agenda.errors[Trouble.SUBMIT])
             self.observe()
             return not self.refusals
         waits = any(s.is_cancellable and not (s.is_done or s.is_under_way) for s in self.statuses)
-        return waits or not (agenda.outlook.is_decided or "explorer" in agenda.errors)
+        return waits or not (agenda.outlook.is_decided or Trouble.EXPLORER in agenda.errors)
 
     def _take_in_new_rows(self) -> None:
         """A pass may have added XPs, once a `best` was chosen."""
         folder = self.grid and self.workspace.store.grid(self.grid)
         if not (folder and self._agenda.path.exists()):
             return
-        if (stamp := folder.order_stamp()) == self._order_stamp:
+        stamp = folder.order_stamp()
+        if stamp == self._order_stamp:
             return
-        self._order_stamp, before, self._order = stamp, set(self._order), folder.read().sigs
-        old, links = {status.xp.sig: status for status in self.statuses}, folder.links()
-        statuses, gone = [], sorted(old.keys() - set(self._order), key=lambda sig: old[sig].row)
+        before = set(self._order)
+        self._order_stamp = stamp
+        self._order = folder.read().sigs
+        old = {status.xp.sig: status for status in self.statuses}
+        gone = sorted(old.keys() - set(self._order), key=lambda sig: old[sig].row)
+        new = folder.links() - before
+        mains = self._duties.mains if self._duties else {}
+        statuses = []
         for row, sig in enumerate([*self._order, *gone]):
             if sig in old:
                 statuses.append(old[sig]._replace(row=row))
-            elif sig in links and sig not in before:
-                statuses.append(status := stored(self.workspace.store, sig, row))
-                status.xp.owner = self.mains.get(status.xp.config.get(MAIN))
+            elif sig in new:
+                status = stored(self.workspace.store, sig, row)
+                status.xp.owner = mains.get(status.xp.config.get(MAIN))
+                statuses.append(status)
         self.statuses = statuses
 
     def _note(self, warning: str) -> None:

@@ -57,60 +57,31 @@ def run_declared(
     The watch then goes on without launching again. The user is asked at the `terminal` if more XPs
     would be submitted than the `ask_above` setting allows, or if another user would lose some.
     """
-    name, explorer, options = declaration.grid or "XP", declaration.explorer, options_in(args)
     workspace = Workspace(declaration.store, declaration.settings, view.say)
-    if (row := only_row(args)) is not None:
-        settled(declaration, Registry(workspace.store))
-        status = _show_one(workspace, _xp_at_row(declaration, row), args)
-        return GridRun(LoadedGrid([status], TableBuilder(name, [status], explorer), NO_INFO))
+    row = only_row(args)
+    if row is not None:
+        return _show_one(workspace, declaration, row, args)
     was_declined = False
     if resume:
         applied = Applied(declaration, _resumed(workspace, declaration, resume["rows"]))
     else:
         _check(declaration, request, args, view)
-        if args.dry_run:
-            applied = _dry_run(workspace, declaration, request, args)
-        else:
-            applied, was_declined = _pass_with_consent(
-                workspace, declaration, request, args, terminal
-            )
-        if was_declined:
-            workspace.say("Nothing was changed.")
+        applied, was_declined = _first_pass(workspace, declaration, request, args, terminal)
         if declaration.xps and not applied.statuses:
-            workspace.say("No XP matches.")
-    statuses = applied.statuses
-    declaration = applied.source if isinstance(applied.source, Declaration) else declaration
-    is_filtered = bool(request.patterns or request.states)
-    failed = set(resume["failed"]) if resume else failed_sigs(statuses)
-    duties = Duties(applied.refusals, old_failures=failed if args.fail_fast else None)
-    interval_s = interval_in_seconds(args.interval)
-    # After a dropped connection, the watch takes in the rows that passes have added meanwhile.
-    is_whole = resume and not is_filtered
-    order = None if is_whole else [declared.xp.sig for declared in declaration.xps.values()]
-    follower = Follower(workspace, declaration.grid, statuses, interval_s, duties, order)
-    follower.mains = declaration.mains
-    among = statuses if args.trim_last else []
-    among = among if args.trim is None else [_xp_at_row(declaration, args.trim)]
-    builder = TableBuilder(name, statuses, explorer, Trimmer(among) if among else None)
-    by_state = bool(request.states) and len(statuses) < len(declaration.xps)
-    row_filter = RowFilter(_metric_patterns(declaration, request), by_state=by_state)
-    info = GridInfo(declaration.outlook, declaration.objectives, row_filter)
+            view.say("No XP matches.")
+    if isinstance(applied.source, Declaration):  # The explorer may have run again.
+        declaration = applied.source
+    follower = _follower(workspace, declaration, request, args, applied, resume)
     is_stored = not (args.dry_run or was_declined)
-    live = LiveTable(follower, builder, options, info, is_stored, is_filtered)
+    live = _live_table(follower, declaration, request, args, is_stored)
     if applied.has_moved_on:
         follower.observe()
-    watched = args.monitor and not (args.dry_run or args.cancel or was_declined)
-    interrupted = False
-    if watched:
-        try:
-            live.table()  # Histories are read here, where a bar can be drawn.
-            watch(live, view, args.dashboard)
-            interrupted = args.dashboard and any(status.alive for status in follower.statuses)
-        except KeyboardInterrupt:
-            interrupted = True
+    watched = args.monitor and is_stored and not args.cancel
+    interrupted = watched and not watch(live, view, args.dashboard)
     grid = live.grid()
-    view.finish(grid.table(options))
-    if stray := watched and applied.snapshot and written_by_jobs(workspace.store, applied.snapshot):
+    view.finish(grid.table(options_in(args)))
+    stray = watched and applied.snapshot and written_by_jobs(workspace.store, applied.snapshot)
+    if stray:
         view.say(
             f"Jobs saved {count(len(stray), 'file')} in their code snapshot, such as {stray[0]}. "
             "All XPs of a launch share that, so save in get_xp().folder."
@@ -118,8 +89,43 @@ def run_declared(
     if interrupted:
         advice = again(vars(request.rules) | vars(args))
         view.say(f"Stopped watching. The jobs go on: run this {advice} to watch, or cancel them.")
-    how = was_declined, watched, interrupted
-    return GridRun(grid, follower.refusals, *how)
+    return GridRun(grid, follower.refusals, was_declined, watched, interrupted)
+
+
+def _follower(
+    workspace: Workspace,
+    declaration: Declaration,
+    request: Request,
+    args: RunGridArgs,
+    applied: Applied,
+    resume: Mapping[str, Any] | None,
+) -> Follower:
+    failed = set(resume["failed"]) if resume else failed_sigs(applied.statuses)
+    duties = Duties(applied.refusals, failed if args.fail_fast else None, declaration.mains)
+    # After a dropped connection, the watch takes in the rows that passes have added meanwhile.
+    order = None
+    if request.is_narrowed or not resume:
+        order = [item.xp.sig for item in declaration.xps.values()]
+    interval_s = interval_in_seconds(args.interval)
+    return Follower(workspace, declaration.grid, applied.statuses, interval_s, duties, order)
+
+
+def _live_table(
+    follower: Follower,
+    declaration: Declaration,
+    request: Request,
+    args: RunGridArgs,
+    is_stored: bool,
+) -> LiveTable:
+    statuses = follower.statuses
+    trimmer = Trimmer(statuses) if args.trim_last and statuses else None
+    if args.trim is not None:
+        trimmer = Trimmer([_xp_at_row(declaration, args.trim)])
+    builder = TableBuilder(declaration.grid or "XP", statuses, declaration.explorer, trimmer)
+    by_state = bool(request.states) and len(statuses) < len(declaration.xps)
+    row_filter = RowFilter(_metric_patterns(declaration, request), by_state=by_state)
+    info = GridInfo(declaration.outlook, declaration.objectives, row_filter)
+    return LiveTable(follower, builder, options_in(args), info, is_stored, request.is_narrowed)
 
 
 def ask_on_input(plan: str) -> bool:
@@ -166,7 +172,7 @@ def _dry_run(
     return Applied(plan.source, plan.chosen)
 
 
-def _pass_with_consent(
+def _first_pass(
     workspace: Workspace,
     declaration: Declaration,
     request: Request,
@@ -174,6 +180,8 @@ def _pass_with_consent(
     terminal: Ask | None,
 ) -> tuple[Applied, bool]:
     """Also whether the user has declined."""
+    if args.dry_run:
+        return _dry_run(workspace, declaration, request, args), False
     confirm = ask_on_input if args.confirm is True else args.confirm
     ask = confirm or terminal
     most = workspace.settings.ask_above
@@ -186,6 +194,7 @@ def _pass_with_consent(
     is_to_confirm = confirm and (to_agree_to(plan) or plan.unlink)
     must_ask = is_to_confirm or plan.losses or len(plan.launch) > most
     if must_ask and not ask(text):
+        workspace.say("Nothing was changed.")
         return Applied(plan.source, plan.chosen), True
     return run_pass(workspace, declaration, request, agreed=plan), False
 
@@ -204,12 +213,19 @@ def _xp_at_row(declaration: Declaration, row: int) -> Status:
     return Status(xps[row], row)
 
 
-def _show_one(workspace: Workspace, status: Status, args: RunGridArgs) -> Status:
+def _show_one(
+    workspace: Workspace, declaration: Declaration, row: int, args: RunGridArgs
+) -> GridRun:
+    settled(declaration, Registry(workspace.store))
+    status = _xp_at_row(declaration, row)
     if args.folder is not None:
         print(status.xp.folder)
-        return read_records(workspace, status)
-    (status,), _ = refresh_to_show(workspace, [status])
-    if args.tail is not None:
-        return follow_log(workspace, status)
-    print_log(status)
-    return status
+        status = read_records(workspace, status)
+    else:
+        (status,), _ = refresh_to_show(workspace, [status])
+        if args.tail is None:
+            print_log(status)
+        else:
+            status = follow_log(workspace, status)
+    builder = TableBuilder(declaration.grid or "XP", [status], declaration.explorer)
+    return GridRun(LoadedGrid([status], builder, NO_INFO))

@@ -7,18 +7,24 @@ from .controls import StoreControls
 from .live_table import LiveTable
 
 
-def watch(live: LiveTable, view: View, dashboard: bool) -> None:
+def watch(live: LiveTable, view: View, dashboard: bool) -> bool:
+    """False if the user has left while XPs were under way."""
     follower = live.follower
     try:
-        with drawn_by(None):  # A bar would garble what is drawn in place.
+        live.table()  # Histories are read here, where a bar can be drawn.
+        with drawn_by(None):  # From now on a bar would garble what is drawn in place.
             if dashboard:
-                return view.open_dashboard(StoreControls(live))
+                view.open_dashboard(StoreControls(live))
+                return not any(status.alive for status in follower.statuses)
             while follower.advance():
                 view.show(live.table())
                 follower.sleep()
                 follower.observe()
+    except KeyboardInterrupt:
+        return False
     finally:
         view.close()
+    return True
 
 
 def interval_in_seconds(minutes: float | None) -> float | None:
