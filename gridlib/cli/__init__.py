@@ -105,9 +105,9 @@ def explain(error: Exception) -> str:
 
     from ..worker.user_process import print_user_error
 
-    own = (str(Path(__file__).parents[1]) + os.sep, os.path.dirname(os.__file__), "<")
-    frames = traceback.extract_tb(error.__traceback__)
-    users = [f for f in frames if not (f.filename.startswith(own) or "-packages" in f.filename)]
+    libraries = (str(Path(__file__).parents[1]) + os.sep, os.path.dirname(os.__file__), "<")
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if "-packages" not in f.filename]
+    users = [frame for frame in frames if not frame.filename.startswith(libraries)]
     if isinstance(error, GridlibError) or (isinstance(error, OSError) and not users):
         return f"{error}\n  at {users[-1].filename}:{users[-1].lineno}" if users else str(error)
     print_user_error(error)

@@ -21,9 +21,11 @@ def open_main(
 ) -> tuple[Program, Workspace]:
     """The project's main, or the one that the XP `sig` belongs to."""
     # A script may parse its arguments when it is imported, as it can in a job.
-    command_line, sys.argv = sys.argv, [*sys.argv[:1], *words]
+    command_line = sys.argv
+    sys.argv = [*sys.argv[:1], *words]
     program = Program(Project(settings).main())
-    found = sigs_named(store := program.store(settings), sig or "")
+    store = program.store(settings)
+    found = sigs_named(store, sig or "")
     record = store.xp(found[0]).record_if_readable() if len(found) == 1 else None
     if record and record.config.get(MAIN) != program.given_name:
         batch = store.batch(record.token).read() if record.token else None

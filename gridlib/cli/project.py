@@ -57,7 +57,8 @@ class Project:
         name = self._qualified(self._settings.main_module)
         module = _import(name)
         mains = {id(value): value for value in vars(module).values() if isinstance(value, Main)}
-        if isinstance(main := getattr(module, "main", None), Main):
+        main = getattr(module, "main", None)
+        if isinstance(main, Main):
             return main
         if len(mains) != 1:
             raise NoMain(
@@ -97,10 +98,10 @@ class Project:
             self.ask_main()
         name = self.grid_name(word)
         module = _import(f"{self._grid_package}.{name}")
-        if not callable(explorer := getattr(module, "explorer", None)):
+        if not callable(getattr(module, "explorer", None)):
             raise UsageError(f"{module.__file__} has no `explorer(launcher)` function. Add one.")
         main = command or getattr(module, "main", None)
-        return name, main if isinstance(main, Main) else self.main(), explorer
+        return name, main if isinstance(main, Main) else self.main(), module.explorer
 
     def ask_main(self) -> None:
         """A main may say where its grids are."""

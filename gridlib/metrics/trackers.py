@@ -57,8 +57,9 @@ def refuse_secrets(options: Any) -> None:
 @contextlib.contextmanager
 def mirrored(xp: Experiment, chosen: Mapping[str, Mapping[str, Any]]) -> Iterator[None]:
     """Send what the XP pushes to the trackers of the settings, and of its sweep file."""
-    options = {name: dict(own) for name, own in chosen.items()}
-    if block := xp.tags.get(SWEEP, {}).get("wandb"):
+    options = {name: dict(chosen[name]) for name in chosen}
+    block = xp.tags.get(SWEEP, {}).get("wandb")
+    if block:
         options["wandb"] = options.get("wandb", {}) | fill(block, in_this_job())
     mirrors = [_Mirror(xp, *item) for item in options.items() if get_distrib_spec().rank == 0]
 
@@ -85,7 +86,8 @@ def mirrored(xp: Experiment, chosen: Mapping[str, Mapping[str, Any]]) -> Iterato
 class _Mirror(threading.Thread):
     def __init__(self, xp: Experiment, name: str, options: dict[str, Any]) -> None:
         super().__init__(name=name, daemon=True)
-        self._xp, self._options = xp, options
+        self._xp = xp
+        self._options = options
         self.entries: queue.SimpleQueue[Any] = queue.SimpleQueue()
         """Each entry with its number, then whether the program succeeded."""
         if name == "wandb":  # Two threads that set W&B up at once spoil each other's runs.
@@ -98,7 +100,8 @@ class _Mirror(threading.Thread):
         try:
             tracker = pkgutil.resolve_name(_BUILT_IN.get(self.name, self.name))()
             shown = XP(self._xp.without_secrets())
-            if url := _retried(tracker.start, shown, files.unique_name(), self._options):
+            url = _retried(tracker.start, shown, files.unique_name(), self._options)
+            if url:
                 replace_file(files.tracker_file, url.encode())
             while not isinstance(item := self.entries.get(), bool):
                 number, entry = item

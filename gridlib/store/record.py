@@ -82,6 +82,7 @@ class Record:  # noqa: PLW1641
 
     def _encoded(self, path: AnyPath) -> bytes:
         fields = self.as_dict()
-        if self.USERS_FIELDS and (secrets := self.secrets()):
+        secrets = self.USERS_FIELDS and self.secrets()
+        if secrets:
             fields |= locked_away(self._users_part(fields), secrets, path)
         return json.dumps({"version": FORMAT_VERSION, **fields}).encode() + b"\n"

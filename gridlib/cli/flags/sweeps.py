@@ -55,13 +55,13 @@ def _refuse_flags_of_a_command(flags: argparse.Namespace) -> None:
 
 
 def _style(flags: argparse.Namespace) -> str:
-    style = flags.style or "space"
-    return _STYLES.get(style, style)
+    return str(_STYLES.get(flags.style or "space", flags.style))
 
 
 def _scrape(flags: argparse.Namespace) -> dict[str, str]:
-    if wrong := [word for word in flags.scrape if "=" not in word]:
-        raise UsageError(f"--scrape takes NAME=REGEX, not {wrong[0]!r}.")
+    for word in flags.scrape:
+        if "=" not in word:
+            raise UsageError(f"--scrape takes NAME=REGEX, not {word!r}.")
     return dict(word.split("=", 1) for word in flags.scrape)
 
 
@@ -69,17 +69,19 @@ def load_sweep(project: Project, target: str, flags: argparse.Namespace) -> tupl
     sweep = read(target, *flags.also, count=flags.count)
     if flags.program is not None:
         return command_for(sweep, flags.program, _style(flags), _scrape(flags)), sweep
-    if not flags.style and (named := main_of(sweep, _scrape(flags))):
+    named = None if flags.style else main_of(sweep, _scrape(flags))
+    if named:
         return named, sweep
     _refuse_flags_of_a_command(flags)
-    if not (runners := runners_of(sweep)):
+    runners = runners_of(sweep)
+    if not runners:
         try:
             return project.main(), sweep
         except NoMain as error:
             raise UsageError(f"{error} Or name a program with --command.") from None
     with contextlib.suppress(NoMain):
-        if isinstance(main := project.main(), RunnerMain):
-            return main, sweep
+        if isinstance(project.main(), RunnerMain):
+            return project.main(), sweep
     # A dry run shows what the file declares, even before its runners are written.
     unwritten = runners - BUILT_IN.keys() if getattr(flags, "dry_run", False) else ()
     return runner_main(dict.fromkeys(unwritten, BUILT_IN["void"])), sweep

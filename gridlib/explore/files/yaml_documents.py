@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -74,30 +76,25 @@ class Library:
 
 def _parse(path: Path, is_wandbs: bool) -> dict[str, _Document]:
     yaml = import_extra("yaml", "yaml")
-    text = read_text(path)
     documents: dict[str, _Document] = {}
-    total = _Size(0, 0)
     try:
-        loader = yaml.SafeLoader(text)
+        loader = yaml.SafeLoader(read_text(path))
+        roots = []
         while loader.check_node():
-            node = loader.get_node()
-            notes: list[str] = []
-            total = _sum([total, _inspect(node, {}, notes, is_wandbs)])
-            if total.values > MAX_VALUES or total.characters > MAX_EXPANDED_BYTES:
-                raise UsageError(
-                    f"With its aliases it has more than {MAX_VALUES:,} values, or "
-                    f"{MAX_EXPANDED_BYTES >> 20} MB of text."
-                )
-            tree = loader.construct_document(node)
+            roots.append(loader.get_node())
+        _nodes_in(roots)  # The limits are for the whole file.
+        for root in roots:
+            notes = [f"{path}, {slip}" for slip in _slips_in(root, is_wandbs)]
+            tree = loader.construct_document(root)
             if tree is None:
                 continue
-            with located(f"line {node.start_mark.line + 1}"):
+            with located(f"line {root.start_mark.line + 1}"):
                 if not isinstance(tree, dict):
                     raise UsageError("A document must be a mapping.")
                 name = str(tree.get("name", "DEFAULT"))
                 if name in documents:
                     raise UsageError(f"A second document is called {name}. Give it a `name`.")
-                documents[name] = _Document(undotted(tree), [f"{path}, {note}" for note in notes])
+                documents[name] = _Document(undotted(tree), notes)
                 check_depth(documents[name].tree)
     except UsageError:
         raise
@@ -107,41 +104,41 @@ def _parse(path: Path, is_wandbs: bool) -> dict[str, _Document]:
     return documents
 
 
-class _Size(NamedTuple):
-    values: int
-    characters: int
-
-
-def _sum(sizes: list[_Size]) -> _Size:
-    return _Size(*map(sum, zip(*sizes, strict=True)))
-
-
-def _inspect(node: Any, sizes: dict[int, _Size], notes: list[str], is_wandbs: bool) -> _Size:
-    """How much a node stands for, without expanding it. Notes likely slips on the way."""
-    if id(node) in sizes:
-        return sizes[id(node)]
-    line = f"line {node.start_mark.line + 1}"
-    sizes[id(node)] = _Size(MAX_VALUES, 0)  # Stays if the node contains itself.
-    children = node.value if node.id == "sequence" else []
-    if node.tag in (f"{_TAG}timestamp", f"{_TAG}value"):
-        node.tag = f"{_TAG}str"
-    if node.tag in (f"{_TAG}binary", f"{_TAG}set"):
-        raise UsageError(f"{line}: Parameters cannot be bytes or sets.")
-    is_bare_text = node.id == "scalar" and not node.style and node.tag == f"{_TAG}str"
-    if node.id == "mapping":
-        children = [child for pair in node.value for child in pair]
-        keys = Counter(k.value for k, _ in node.value if k.id == "scalar" and k.value != "<<")
-        notes += [f"{line}: {k} is given twice, and the last counts." for k in keys if keys[k] > 1]
-    elif is_bare_text and _LOOKS_LIKE_A_NUMBER.fullmatch(node.value):
-        if is_wandbs:  # Its files are full of 1e-4.
-            node.tag = f"{_TAG}float"
+def _nodes_in(roots: list[Any]) -> list[Any]:
+    """A node counts once for each alias that leads to it."""
+    nodes = list(roots)
+    characters = 0
+    for node in nodes:
+        if node.id == "scalar":
+            characters += len(node.value)
         else:
-            slip = f"YAML reads {node.value} as text. A number is written as 1.0e-3 is."
-            notes.append(f"{line}: {slip}")
-    itself = _Size(1, len(node.value) if node.id == "scalar" else 0)
-    inner = [_inspect(child, sizes, notes, is_wandbs) for child in children]
-    sizes[id(node)] = _sum([itself, *inner])
-    return sizes[id(node)]
+            nodes += node.value if node.id == "sequence" else itertools.chain(*node.value)
+        if len(nodes) > MAX_VALUES or characters > MAX_EXPANDED_BYTES:
+            raise UsageError(
+                f"With its aliases it has more than {MAX_VALUES:,} values, or "
+                f"{MAX_EXPANDED_BYTES >> 20} MB of text."
+            )
+    return sorted(set(nodes), key=lambda node: node.start_mark.index)
+
+
+def _slips_in(root: Any, is_wandbs: bool) -> Iterator[str]:
+    """On the way, it gives each value a type that a parameter can have."""
+    for node in _nodes_in([root]):
+        line = f"line {node.start_mark.line + 1}"
+        if node.tag in (f"{_TAG}timestamp", f"{_TAG}value"):
+            node.tag = f"{_TAG}str"
+        if node.tag in (f"{_TAG}binary", f"{_TAG}set"):
+            raise UsageError(f"{line}: Parameters cannot be bytes or sets.")
+        is_bare_text = node.id == "scalar" and not node.style and node.tag == f"{_TAG}str"
+        if node.id == "mapping":
+            keys = Counter(k.value for k, _ in node.value if k.id == "scalar" and k.value != "<<")
+            doubles = [key for key in keys if keys[key] > 1]
+            yield from (f"{line}: {key} is given twice, and the last counts." for key in doubles)
+        elif is_bare_text and _LOOKS_LIKE_A_NUMBER.fullmatch(node.value):
+            if is_wandbs:  # Its files are full of 1e-4.
+                node.tag = f"{_TAG}float"
+            else:
+                yield f"{line}: YAML reads {node.value} as text. A number is written as 1.0e-3 is."
 
 
 def undotted(tree: dict[Any, Any]) -> Tree:

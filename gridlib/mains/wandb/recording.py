@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import heapq
-import itertools
 import json
 import math
 import threading
@@ -18,7 +17,7 @@ from ...experiment.attempt.link import note_unreadable, push_from_command
 from ...experiment.core import Experiment
 from ...experiment.values import flatten
 from ...store.xp.history import read_history
-from .run import Numbers, Row, Run, nested
+from .run import Numbers, WandbRun, below, nested
 from .run_file import Key
 
 POLL_S = 0.2
@@ -35,7 +34,7 @@ def recorded(notes: Path, xp: Experiment, scraped: Collection[str]) -> Iterator[
     """Around the program, whose runs leave `notes`. The `scraped` metrics would count twice."""
     notes.parent.mkdir(exist_ok=True)
     notes.write_bytes(b"")
-    recorder = _Recorder(notes, xp, scraped)
+    recorder = _RunCopier(notes, xp, scraped)
     has_ended = threading.Event()
 
     def follow() -> None:
@@ -59,14 +58,14 @@ def recorded(notes: Path, xp: Experiment, scraped: Collection[str]) -> Iterator[
             finish()
 
 
-class _Recorder:
+class _RunCopier:
     def __init__(self, notes: Path, xp: Experiment, scraped: Collection[str]) -> None:
         self._notes = notes
         self._xp = xp
         self._scraped = scraped
         self._offset = 0
         self._earlier_files = _run_files(xp)
-        self._runs: dict[str, Run] = {}
+        self._runs: dict[str, WandbRun] = {}
         """By their files, in the order in which they began."""
         self._last: Numbers = {}
         """Each metric's latest value in the history."""
@@ -75,7 +74,8 @@ class _Recorder:
     def copy(self) -> None:
         self._read_notes()
         for run in self._runs.values():
-            run.mark()
+            if run.rank == 0:  # The others' files are needed at the end, if ever.
+                run.read_file()
         self._read_notes()  # Every row that is read must have had its call noted.
         self._copy_rows(rank=0, is_last_look=False)
 
@@ -83,10 +83,10 @@ class _Recorder:
         self._read_notes()
         if not self._runs:
             self._find_a_silent_run()
-        for run in self._runs.values():
-            run.mark()
         # Some programs log only on their last rank.
         for rank in sorted({run.rank for run in self._runs.values()}):
+            for run in self._groups(rank):
+                run.read_file()
             self._copy_rows(rank, is_last_look=True)
             self._copy_summaries(rank, succeeded)
             if self._last:
@@ -96,7 +96,7 @@ class _Recorder:
         """A program leaves no notes if a script has replaced its PYTHONPATH."""
         paths = _run_files(self._xp) - self._earlier_files
         if len(paths) <= 1:
-            self._runs = {path: Run(path) for path in paths}
+            self._runs = {path: WandbRun(path) for path in paths}
         elif not self._flat_history():
             note_unreadable(
                 self._xp.link,
@@ -115,7 +115,7 @@ class _Recorder:
 
     def _take(self, note: Mapping[str, Any]) -> None:
         if note["path"] not in self._runs:
-            self._runs[note["path"]] = Run(note["path"])
+            self._runs[note["path"]] = WandbRun(note["path"])
         if note.get("may_resume") and self._has_an_earlier_id(note["path"]):
             self._xp.link.load()  # So the history goes on from its end, as W&B's does.
         run = self._runs[note["path"]]
@@ -132,10 +132,7 @@ class _Recorder:
         return Path(path).name in (Path(earlier).name for earlier in self._earlier_files)
 
     def _copy_rows(self, rank: int, is_last_look: bool) -> None:
-        def rows_of(run: Run, group: Key) -> Iterator[Row]:
-            return (Row(time, _below(group, numbers)) for time, numbers in run.rows(is_last_look))
-
-        streams = itertools.starmap(rows_of, self._groups(rank).items())
+        streams = [run.rows(group, is_last_look) for run, group in self._groups(rank).items()]
         for row in heapq.merge(*streams, key=lambda row: row.time):
             self._push(row.numbers)
 
@@ -144,9 +141,9 @@ class _Recorder:
         summary: Numbers = {}
         groups = self._groups(rank)
         for run in sorted(groups, key=lambda run: run.last_note):
-            for key in _below(groups[run], run.last):
+            for key in below(groups[run], run.last):
                 summary.pop(key, None)
-            summary |= _below(groups[run], run.summary())
+            summary |= below(groups[run], run.summary())
         history = functools.cache(self._flat_history)
         entry: Numbers = {}
         for key, value in summary.items():
@@ -170,11 +167,11 @@ class _Recorder:
     def _flat_history(self) -> list[dict[str, Any]]:
         return list(map(flatten, read_history(self._xp.files).entries))
 
-    def _groups(self, rank: int) -> dict[Run, Key]:
+    def _groups(self, rank: int) -> dict[WandbRun, Key]:
         """For each run of the rank, what its metrics go below. It parts runs that log together."""
         runs = [run for run in self._runs.values() if run.rank == rank]
         has_a_first = not all(run.is_aside for run in runs)  # It may have been another rank's.
-        groups: dict[Run, Key] = dict.fromkeys(runs, ())
+        groups: dict[WandbRun, Key] = dict.fromkeys(runs, ())
         for number, run in enumerate(runs, start=1):
             if run.is_aside and (has_a_first or number > 1):
                 groups[run] = (f"run{number}",)
@@ -192,7 +189,3 @@ def _run_files(xp: Experiment) -> set[str]:
     """Without those of gridlib's own tracker, which are named after the XP."""
     paths = xp.folder.glob("wandb/*run-*/*.wandb")
     return {str(path) for path in paths if xp.sig not in path.name}
-
-
-def _below(group: Key, numbers: Numbers) -> Numbers:
-    return {(*group, *key): value for key, value in numbers.items()}

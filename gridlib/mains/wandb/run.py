@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from ...experiment.values import same
 from ...store.xp.history import STEP
-from .run_file import Exit, HistoryRow, Key, RunFile, SummaryChange
+from .run_file import Key, RunFile, RunRecord
 
 PATIENCE_S = 3
 """How long W&B has to write a row that is complete."""
@@ -35,12 +35,12 @@ class _AwaitedRow:
     """When it is given up on. While calls can still add to it, never."""
 
 
-class Row(NamedTuple):
+class LoggedRow(NamedTuple):
     time: float
     numbers: Numbers
 
 
-class Run:
+class WandbRun:
     def __init__(self, path: str) -> None:
         self.rank = 0
         self.last_note = 0
@@ -48,7 +48,7 @@ class Run:
         self.is_aside = False
         """Whether it began to log while another run was doing so."""
         self._file = RunFile(path)
-        self._size = 0
+        self._records: deque[RunRecord] = deque()
         self.last: Numbers = {}
         """Each metric's latest logged value."""
         self._summary: dict[str, Any] = {}
@@ -61,9 +61,9 @@ class Run:
         self._made_up: dict[float, list[Key]] = {}
         """The keys of each row that was made from calls and is not in the file yet, by its time."""
 
-    def mark(self) -> None:
-        """`rows` reads the file up to here. The calls behind those rows are noted by now."""
-        self._size = self._file.size()
+    def read_file(self) -> None:
+        """For `rows`. The calls behind what it finds are noted by now."""
+        self._records += self._file.new_records()
 
     def expect_log(self, values: Mapping[str, str], step: int | None, commit: bool | None) -> None:
         """Take a call of `log`, whose values are JSON."""
@@ -86,21 +86,20 @@ class Run:
         self._set_by_hand.pop(key, None)  # The order counts, since one key may lie within another.
         self._set_by_hand[key] = json.loads(value or "null")
 
-    def rows(self, is_last_look: bool) -> Iterator[Row]:
-        """The new ones."""
-        for record in self._file.read(self._size):
-            match record:
-                case HistoryRow(values) if self._is_new(values.get(_TIME, 0)):
-                    yield self._row(values)
-                case SummaryChange(values):
-                    _merge_into(self._summary, values)
-                case Exit():
-                    self._awaited.clear()
-                    self._set_by_hand.clear()
+    def rows(self, group: Key, is_last_look: bool) -> Iterator[LoggedRow]:
+        """The new ones, with their metrics below `group`."""
+        while self._records:
+            record = self._records.popleft()
+            if record.row and self._is_new(record.row.get(_TIME, 0)):
+                yield self._row(record.row, group)
+            _merge_into(self._summary, record.summary)
+            if record.is_end:
+                self._awaited.clear()
+                self._set_by_hand.clear()
         while self._awaited and (is_last_look or self._awaited[0].due < time.monotonic()):
             values = self._awaited.popleft().values
             self._made_up[values[_TIME]] = list(values)
-            yield self._row(values)
+            yield self._row(values, group)
 
     def summary(self) -> Numbers:
         """Without the values that are only its last logged ones."""
@@ -124,7 +123,7 @@ class Run:
             self._awaited.popleft()
         return True
 
-    def _row(self, values: Mapping[Key, Any]) -> Row:
+    def _row(self, values: Mapping[Key, Any], group: Key) -> LoggedRow:
         # After text in the place of a number, the earlier number must not stand.
         texts = (key for key in values if key in self.last and isinstance(values[key], str))
         numbers = dict.fromkeys(texts, math.nan) | dict(_numbers_in(nested(values)))
@@ -136,7 +135,11 @@ class Run:
             numbers = {(STEP,): step} | numbers
             if logged != step:
                 numbers["logged_step",] = logged
-        return Row(values.get(_TIME, 0), numbers)
+        return LoggedRow(values.get(_TIME, 0), below(group, numbers))
+
+
+def below(group: Key, numbers: Numbers) -> Numbers:
+    return {(*group, *key): value for key, value in numbers.items()}
 
 
 def nested(values: Mapping[Key, Any]) -> dict[str, Any]:

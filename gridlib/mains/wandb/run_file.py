@@ -6,6 +6,7 @@ here, since only the program's interpreter is sure to have `wandb`.
 
 import contextlib
 import json
+import os
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
@@ -30,17 +31,12 @@ _VARINT, _LENGTH_PREFIXED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
 
 
-class HistoryRow(NamedTuple):
-    values: dict[Key, Any]
-
-
-class SummaryChange(NamedTuple):
-    values: dict[Key, Any]
-    """None for what was removed."""
-
-
-class Exit(NamedTuple):
-    """The run was finished in order, so its file is whole."""
+class RunRecord(NamedTuple):
+    row: dict[Key, Any]
+    summary: dict[Key, Any]
+    """What has changed in it. None for what was removed."""
+    is_end: bool
+    """Whether the run was finished in order, so that its file is whole."""
 
 
 class RunFile:
@@ -50,41 +46,29 @@ class RunFile:
         self._unfinished = b""
         """The chunks so far, of a record that spans blocks."""
 
-    def size(self) -> int:
-        with contextlib.suppress(FileNotFoundError), open(self._path, "rb") as file:
-            return file.seek(0, 2)
-        return 0
+    def new_records(self) -> Iterator[RunRecord]:
+        for record in map(_fields, self._new_messages()):
+            history = _fields(b"".join(record[_HISTORY]))
+            summary = _fields(b"".join(record[_SUMMARY]))
+            changes = summary[_ITEMS] + summary[_REMOVED_ITEMS]
+            yield RunRecord(_values(history[_ITEMS]), _values(changes), bool(record[_EXIT]))
 
-    def read(self, end: int) -> Iterator[HistoryRow | SummaryChange | Exit]:
-        """What is new in its first `end` bytes."""
-        for record in map(_fields, self._records(end)):
-            for history in map(_fields, record[_HISTORY]):
-                yield HistoryRow(_values(history[_ITEMS]))
-            for summary in map(_fields, record[_SUMMARY]):
-                yield SummaryChange(_values(summary[_ITEMS] + summary[_REMOVED_ITEMS]))
-            if record[_EXIT]:
-                yield Exit()
-
-    def _records(self, end: int) -> Iterator[bytes]:
+    def _new_messages(self) -> Iterator[bytes]:
         with contextlib.suppress(FileNotFoundError), open(self._path, "rb") as file:
+            end = file.seek(0, os.SEEK_END)
             while self._offset + _CHUNK_HEADER.size <= end:
                 file.seek(self._offset)
                 _, length, kind = _CHUNK_HEADER.unpack(file.read(_CHUNK_HEADER.size))
-                chunk_end = file.tell() + length
-                if chunk_end > end:
+                if file.tell() + length > end:
                     return
                 self._unfinished += file.read(length)
-                self._offset = _next_chunk(chunk_end)
+                self._offset = file.tell()
+                room = -self._offset % _BLOCK_BYTES
+                if room < _CHUNK_HEADER.size:  # The end of such a block is left empty.
+                    self._offset += room
                 if kind in _KINDS_THAT_END_A_RECORD:
-                    record = self._unfinished
+                    yield self._unfinished
                     self._unfinished = b""
-                    yield record
-
-
-def _next_chunk(offset: int) -> int:
-    """The end of a block is left empty if no header fits there."""
-    room = -offset % _BLOCK_BYTES
-    return offset + room if room < _CHUNK_HEADER.size else offset
 
 
 def _values(items: list[bytes]) -> dict[Key, Any]:

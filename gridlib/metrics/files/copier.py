@@ -13,8 +13,7 @@ from ...store.xp.history import STEP, read_history, rewrites_of
 from ...store.xp.history_writer import HistoryWriter
 from .file import MetricFile
 from .replay import Replay, as_row, entries_of, replayed
-from .rows import metrics_of
-from .spans import Spans
+from .rows import Spans, metrics_of
 from .tracks import note_tracks, take_out_clashes, tracks_in, tracks_of
 
 

@@ -5,8 +5,7 @@ from pathlib import Path, PurePath
 
 from ...store.xp.attempts import Followed
 from .globs import natural_order
-from .rows import FileRow, source_of, split_of
-from .spans import Spans
+from .rows import FileRow, Spans, source_of, split_of
 
 AT_ONCE_S = 0.05
 

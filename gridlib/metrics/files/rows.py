@@ -1,7 +1,8 @@
-"""A row of metrics: its step, its names, and its place in a training."""
+"""Rows of metrics: their steps, their names, and their place in a training."""
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
@@ -54,7 +55,8 @@ def source_of(file: PurePath) -> PurePath:
 def split_of(file: PurePath) -> str:
     """`train` for `train.csv` or `train/log.csv`. Empty for a file that is named for no split."""
     for name in (source_of(file).name, file.parent.name):
-        if match := _NAMED_FOR_A_SPLIT.fullmatch(name):
+        match = _NAMED_FOR_A_SPLIT.fullmatch(name)
+        if match:
             return match[1]
     return ""
 
@@ -101,3 +103,47 @@ def joined_by_step(rows: Iterable[FileRow]) -> Iterator[FileRow]:
         joined |= row
     if joined:
         yield joined
+
+
+@dataclass
+class Span:
+    """A metric's first and last row that have a step."""
+
+    first: FileRow
+    last: FileRow
+
+
+class Spans:
+    """How far the metrics of some rows have come."""
+
+    def __init__(self, rows: Iterable[FileRow] = ()) -> None:
+        self.names: dict[str, None] = {}
+        self.of: dict[str, Span] = {}
+        self.moving: set[str] = set()
+        """The metrics that have had two steps."""
+        self.counts_within_epochs = False
+        for row in rows:
+            self.add(row)
+
+    def add(self, row: FileRow) -> None:
+        names = metrics_of(row)
+        self.names.update(dict.fromkeys(names))
+        for name in names if STEP in row else ():
+            span = self.of.get(name) or self.of.setdefault(name, Span(row, row))
+            if row[STEP] < span.last[STEP] and is_of_an_earlier_epoch(span.last, row):
+                self.counts_within_epochs = True
+            if row[STEP] != span.first[STEP]:
+                self.moving.add(name)
+            span.last = row
+
+    def start_after(self, earlier: "Spans") -> bool:
+        return any(not is_as_far(old.first, new.first) for old, new in self._shared(earlier))
+
+    def end_after(self, earlier: "Spans") -> bool:
+        return any(not is_as_far(old.last, new.last) for old, new in self._shared(earlier))
+
+    def overlap(self, earlier: "Spans") -> bool:
+        return any(is_as_far(old.last, new.first) for old, new in self._shared(earlier))
+
+    def _shared(self, earlier: "Spans") -> Iterator[tuple[Span, Span]]:
+        return ((earlier.of[name], self.of[name]) for name in self.of if name in earlier.of)

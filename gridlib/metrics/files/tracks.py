@@ -10,8 +10,7 @@ from ...store.xp.attempts import Followed
 from ...store.xp.history import STEP
 from .event_file import EventFile
 from .file import MetricFile
-from .rows import COUNTERS, LABELS, FileRow, metrics_of, renamed
-from .spans import Spans
+from .rows import COUNTERS, LABELS, FileRow, Spans, metrics_of, renamed
 
 _TIME = re.compile(r"\d{6}|\d\d[-_.:]\d\d[-_.:]\d\d")
 _PHASE = re.compile(rf"(?:{'|'.join(LABELS)})[-_=]?\d\d?(?!\d)|pre[-_]?train|fine[-_]?tun")

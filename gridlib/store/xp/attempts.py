@@ -79,10 +79,10 @@ class Sources(Record):
     @property
     def version(self) -> str | None:
         """It ends in `?` if some file's content is not known."""
-        if not any(digests := self.files.values()):
+        if not any(self.files.values()):
             return None
-        whole = hashlib.sha1(json.dumps(sorted(self.files.items())).encode()).hexdigest()
-        return whole[:8] + "?" * (not all(digests))
+        digest = hashlib.sha1(json.dumps(sorted(self.files.items())).encode()).hexdigest()[:8]
+        return digest if all(self.files.values()) else f"{digest}?"
 
 
 @dataclass(eq=False, repr=False)

@@ -25,7 +25,7 @@ PIECE_BYTES = 1 << 20
 COMPARED_BYTES = 4096
 
 
-class History(NamedTuple):
+class StoredHistory(NamedTuple):
     entries: list[dict[str, Any]]
     damaged_lines: int = 0
     cut: bool = False
@@ -50,29 +50,31 @@ def read_ahead(folder: XPFolder, stamps: Stamps) -> Ahead:
 
 def read_history(
     folder: XPFolder, stamps: Stamps | None = None, data: bytes | None = None
-) -> History:
+) -> StoredHistory:
     """A caller that has just taken the `stamps`, or read the `data`, gives them."""
     if stamps == (None, None):
-        return History([])
+        return StoredHistory([])
     if dora_wrote_last(folder, stamps):
         return _read_dora_history(folder)
     try:
         return _parse(read_file(folder.history_file) if data is None else data)
     except FileNotFoundError:
-        return History([])
+        return StoredHistory([])
 
 
-def _parse(data: bytes) -> History:
+def _parse(data: bytes) -> StoredHistory:
     import jiter  # Five times as fast as `json` here, and it takes NaN.
 
     lines = io.BytesIO(data).readlines()  # Faster than `split`.
     with contextlib.suppress(ValueError):
         entries = jiter.from_json(b"[%b]" % b",".join(lines), cache_mode="keys")
         if len(entries) == len(lines) and set(map(type, entries)) <= {dict}:
-            return History(entries)
+            return StoredHistory(entries)
     parsed = [_parse_line(line) for line in lines if line.strip()]
     cut = bool(parsed) and parsed[-1] is None and not data.endswith(b"\n")
-    return History([entry for entry in parsed if entry is not None], parsed.count(None) - cut, cut)
+    return StoredHistory(
+        [entry for entry in parsed if entry is not None], parsed.count(None) - cut, cut
+    )
 
 
 class HistoryTail:
@@ -84,12 +86,13 @@ class HistoryTail:
         self._version: object = None
         self._offset = 0
         self._last_bytes = b""
-        self.unfinished = History([])
+        self.unfinished = StoredHistory([])
         """What follows the last line break. It is read again next time."""
 
-    def read(self, restart: Callable[[], object]) -> Iterator[History]:
+    def read(self, restart: Callable[[], object]) -> Iterator[StoredHistory]:
         """What was added, in pieces. If the file was replaced, all of it, after `restart`."""
-        if (now := stamp(self._folder.history_file)) == self._stamp or not now:
+        now = stamp(self._folder.history_file)
+        if now == self._stamp or not now:
             return
         # The file system may give a replaced file's number to a later one.
         version = now[0], rewrites_of(self._folder)
@@ -103,14 +106,16 @@ class HistoryTail:
                 self._last_bytes = b""
                 restart()
             rest = b""
-            while not rest and (data := file.read(PIECE_BYTES)):
-                data += b"" if data.endswith(b"\n") else file.readline()
+            while not rest and file.peek(1):
+                data = file.read(PIECE_BYTES) + file.readline()
                 end = data.rfind(b"\n") + 1
-                self._offset, rest = self._offset + end, data[end:]
+                self._offset += end
+                rest = data[end:]
                 if end:
                     self._last_bytes = (self._last_bytes + data[:end])[-COMPARED_BYTES:]
                     yield _parse(data[:end])
-            self.unfinished, self._stamp = _parse(rest), now
+            self.unfinished = _parse(rest)
+            self._stamp = now
 
 
 def rewrites_of(folder: XPFolder) -> int:
@@ -143,9 +148,9 @@ def has_steps(
 
 def history_stamp(folder: XPFolder, record: XPRecord | None = None) -> Stamps:
     """Changes whenever the history does. With `record`, Dora's file may need no stat."""
-    own = stamp(folder.history_file)
-    suffices = own and record and record.asked and not record.exports_history
-    return own, None if suffices else stamp(folder.dora_history_file)
+    ours = stamp(folder.history_file)
+    suffices = ours and record and record.asked and not record.exports_history
+    return ours, None if suffices else stamp(folder.dora_history_file)
 
 
 def export_history(folder: XPFolder) -> None:
@@ -171,16 +176,16 @@ def dora_wrote_last(folder: XPFolder, stamps: Stamps | None = None) -> bool:
     return False
 
 
-def _read_dora_history(folder: XPFolder) -> History:
+def _read_dora_history(folder: XPFolder) -> StoredHistory:
     try:
         entries = json.loads(read_file(folder.dora_history_file))
     except FileNotFoundError:
-        return History([])
+        return StoredHistory([])
     except ValueError:
-        return History([], damaged_lines=1)
+        return StoredHistory([], damaged_lines=1)
     # A program may have saved something else under that name.
     fits = isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)
-    return History(entries if fits else [])
+    return StoredHistory(entries if fits else [])
 
 
 def _parse_line(line: bytes) -> dict[str, Any] | None:
