@@ -2,7 +2,6 @@
 
 import contextlib
 import pkgutil
-import sys
 
 from ..experiment.core import Experiment
 from ..experiment.tags import MAIN
@@ -13,25 +12,22 @@ from ..settings import Settings
 from ..shepherd.lookup import sigs_named
 from ..status.workspace import Workspace
 from .console import say
-from .project import Project
+from .project import Project, command_line_of
 
 
 def open_main(
     settings: Settings, words: list[str], sig: str | None = None
 ) -> tuple[Program, Workspace]:
     """The project's main, or the one that the XP `sig` belongs to."""
-    # A script may parse its arguments when it is imported, as it can in a job.
-    command_line = sys.argv
-    sys.argv = [*sys.argv[:1], *words]
-    program = Program(Project(settings).main())
-    store = program.store(settings)
-    found = sigs_named(store, sig or "")
-    record = store.xp(found[0]).record_if_readable() if len(found) == 1 else None
-    if record and record.config.get(MAIN) != program.given_name:
-        batch = store.batch(record.token).read() if record.token else None
-        with contextlib.suppress(ImportError, AttributeError):  # `choose_xp` will say whose it is.
-            program = Program(pkgutil.resolve_name((batch and batch.main) or record.main))
-    sys.argv = command_line
+    with command_line_of(words):
+        program = Program(Project(settings).main())
+        store = program.store(settings)
+        found = sigs_named(store, sig or "")
+        record = store.xp(found[0]).record_if_readable() if len(found) == 1 else None
+        if record and record.config.get(MAIN) != program.given_name:
+            batch = store.batch(record.token).read() if record.token else None
+            with contextlib.suppress(ImportError, AttributeError):  # `choose_xp` says whose it is.
+                program = Program(pkgutil.resolve_name((batch and batch.main) or record.main))
     program.pin(store)
     return program, Workspace(store, settings, say)
 

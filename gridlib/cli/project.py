@@ -8,6 +8,7 @@ import importlib
 import importlib.util
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -114,6 +115,17 @@ class Project:
 
     def _qualified(self, module: str) -> str:
         return f"{self.package}.{module}".lstrip(".")
+
+
+@contextlib.contextmanager
+def command_line_of(words: list[str]) -> Iterator[None]:
+    """Around an import, since a script may parse its arguments then."""
+    ours = sys.argv
+    sys.argv = [*ours[:1], *words]
+    try:
+        yield
+    finally:
+        sys.argv = ours
 
 
 def _import(name: str) -> ModuleType:

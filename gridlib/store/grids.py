@@ -74,6 +74,7 @@ class GridFolder:
 
     def rows(self) -> dict[str, int]:
         """The XPs that the grid holds, each with its row in the full table."""
-        links, order = self.links(), self.read().sigs
+        links = self.links()
+        order = self.read().sigs
         order += sorted(links.difference(order))
         return {sig: row for row, sig in enumerate(order) if sig in links}

@@ -91,9 +91,10 @@ class Store:
         return Proposals.read(self.root / "searches" / f"{grid}.json") or Proposals()
 
     def write_proposals(self, grid: str, log: Proposals) -> None:
-        (folder := self.root / "searches").mkdir(exist_ok=True)
+        folder = self.root / "searches"
+        folder.mkdir(exist_ok=True)
         # Why a search could not go on holds only until it is next asked.
-        searches = [{k: v for k, v in own.items() if k != "ending"} for own in log.searches]
+        searches = [{k: v for k, v in search.items() if k != "ending"} for search in log.searches]
         stored = Proposals(searches, log.size, other_keys=log.other_keys)
         stored.write(folder / f"{grid}.json", durable=True)
 

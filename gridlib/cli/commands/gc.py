@@ -19,8 +19,10 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    workspace, kinds = open_store(console.settings), flags.only or KINDS
-    (garbage, notes), root = find_garbage(workspace, kinds), workspace.store.root
+    workspace = open_store(console.settings)
+    root = workspace.store.root
+    kinds = flags.only or KINDS
+    garbage, notes = find_garbage(workspace, kinds)
     for item in garbage:
         say(f"{size_text(item.size):>8}  {item.path.relative_to(root)}  {item.detail}".rstrip())
     for note in notes:

@@ -5,7 +5,6 @@ Patterns choose XPs, and all must match:
 """
 
 import argparse
-import sys
 from typing import Any
 
 from ...errors import UsageError
@@ -24,7 +23,7 @@ from ..flags.launching import add_launch_flags, options_from, resources_from
 from ..flags.parser import Parser
 from ..flags.showing import add_format_flags, add_old_code_flag, add_table_flags, check_format
 from ..flags.sweeps import add_sweep_flags, command_from, load_sweep, names_a_sweep
-from ..project import Project
+from ..project import Project, command_line_of
 
 
 def add_arguments(parser: Parser) -> None:
@@ -57,7 +56,8 @@ def run(flags: argparse.Namespace, console: Console) -> int:
                 project.ask_main()
         say(strict_json({"grids": [*project.grids()]}) if flags.json else project.listing())
         return 0
-    (request, args), view = options_from(flags, console), console.view
+    request, args = options_from(flags, console)
+    view = console.view
     with drawn_by(view.progress):
         with stdout_reserved(exports(flags) or only_row(flags) is not None):
             name, main, explorer = _load(project, flags)
@@ -79,14 +79,11 @@ def run(flags: argparse.Namespace, console: Console) -> int:
 
 def _load(project: Project, flags: argparse.Namespace) -> tuple[str, Main, Any]:
     """The grid's name, its main and its explorer."""
-    command_line, sys.argv = sys.argv, sys.argv[:1]  # A script may parse it when it is imported.
-    try:
+    with command_line_of([]):
         if not names_a_sweep(flags.grid, flags):
             return project.load_grid(flags.grid, command_from(flags))
         main, sweep = load_sweep(project, flags.grid, flags)
         return sweep.name, main, sweep
-    finally:
-        sys.argv = command_line
 
 
 def _add_watch_flags(parser: Parser) -> None:

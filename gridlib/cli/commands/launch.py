@@ -25,10 +25,11 @@ def add_arguments(parser: Parser) -> None:
     add("--cluster", metavar="NAME", help="use the settings of this cluster")
     add_launch_flags(parser)
     parser.add_xp_arguments()
+    parser.set_defaults(monitor=False)
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    flags.monitor, settings, view = False, console.settings, console.view
+    settings = console.settings
     program, workspace = open_main(settings, flags.words, flags.from_sig)
     xp = choose_xp(program, flags.from_sig, flags.words)
     request, args = options_from(flags, console)
@@ -36,7 +37,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     resources = resources_from(flags, settings)
     declaration = declare(program, lambda launch: launch(arguments), None, resources, settings)
     ask = console.ask if console.interactive else None
-    ran = run_declared(declaration, request, args, view, console.resume, ask)
+    ran = run_declared(declaration, request, args, console.view, console.resume, ask)
     raise_refusals(ran.refusals)
     remember_store(settings, workspace.store.root)
     if flags.no_tail or flags.dry_run or flags.cancel or ran.declined:

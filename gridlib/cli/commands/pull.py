@@ -6,6 +6,7 @@ own here is left alone. --dir names the local store.
 
 import argparse
 import contextlib
+import functools
 
 from ...mains.program import Program
 from ...remote.laptop.pulling import pull
@@ -24,8 +25,8 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    settings, view = console.settings, console.view
-    pull(settings, view, flags.grid, flags.patterns, flags.files, lambda: _mains_store(settings))
+    store = functools.partial(_mains_store, console.settings)
+    pull(console.settings, console.view, flags.grid, flags.patterns, flags.files, store)
     return 0
 
 

@@ -53,7 +53,8 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    words, settings = flags.words, console.settings
+    words = flags.words
+    settings = console.settings
     names_a_file = words and not flags.separated and not re.search("^-|=", words[0])
     if names_a_file and is_sweep_file(words[0]):
         program, xp = _first_of_sweep(settings, words)
@@ -72,8 +73,8 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         if not (flags.yes or console.ask(text)):
             return 1
         run_pass(workspace, chosen, plan.request, agreed=None if flags.yes else plan)
-    if launched_in := os.environ.pop(LAUNCH_VARIABLE, None):  # `run_attached` started this rank.
-        pin_launch_dir(Path(launched_in))
+    if os.environ.get(LAUNCH_VARIABLE):  # `run_attached` started this rank.
+        pin_launch_dir(Path(os.environ.pop(LAUNCH_VARIABLE)))
     elif get_distrib_spec().rank == 0:
         _refuse_doras_job(workspace, xp)
         workspace.say(f"Running XP {xp.sig} in {xp.folder}")
@@ -84,16 +85,17 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     def attached(xp: Experiment) -> None:
         env = settings.as_variables() | {"GRIDLIB_DIR": str(workspace.store.root)}
         if not (bundle and bundle.template.snapshot):
-            return run_attached(xp, size, launch_dir(), env)
+            run_attached(xp, size, launch_dir(), env)
+            return
         work_folder = WorkFolder(xp.store, xp.files, bundle.template.snapshot)
         work_folder.lay_out()
         try:
             run_attached(xp, size, work_folder.like(bundle.working_folder()), env)
         finally:
             work_folder.shrink()
-        if cause := work_folder.why_spoilt():
+        cause = work_folder.why_spoilt()
+        if cause:
             raise StoreError(f"XP {xp.sig} has failed, since {cause}.")
-        return None
 
     body = attached if size > 1 or bundle else program.run
     code = functools.partial(bundle.freeze, xp.secrets) if bundle else None
@@ -108,11 +110,12 @@ def _first_of_sweep(settings: Settings, words: list[str]) -> tuple[Program, Expe
     add_sweep_flags(parser)
     flags = parser.parse_intermixed_args(words[1:])
     main, sweep = load_sweep(Project(settings), words[0], flags)
-    declaration = declare(program := Program(main), sweep, None, None, settings)
+    declaration = declare(Program(main), sweep, None, None, settings)
     xps = {status.row: status.xp for status in settled(declaration, Registry(declaration.store))}
-    if not (rows := select_xps(xps, flags.patterns)):
+    rows = select_xps(xps, flags.patterns)
+    if not rows:
         raise UsageError(f"No XP of {words[0]} matches.")
-    return program, xps[rows[0]]
+    return declaration.program, xps[rows[0]]
 
 
 def _ranks(flags: argparse.Namespace) -> int:

@@ -89,7 +89,8 @@ class XPFolder:
         return Path(self.log_name(number, rank))
 
     def log_name(self, number: int, rank: int = 0) -> str:
-        return f"{self._text}/attempts/{number}{f'.rank{rank}' if rank else ''}.log"
+        name = f"{number}.rank{rank}" if rank else number
+        return f"{self._text}/attempts/{name}.log"
 
     def config_file(self, number: int) -> Path:
         """The config, for a command that reads it from a file."""

@@ -49,12 +49,14 @@ class HistoryWriter:
 
         Returns by how many entries it has become shorter.
         """
-        path, data = self._folder.history_file, b"".join(map(_line, entries))
+        path = self._folder.history_file
+        data = b"".join(map(_line, entries))
         old = read_file(path) if os.path.exists(path) else b""
         if data.startswith(old):
             self._append(data[len(old) :])
             return 0
-        before, after = old.splitlines(), data.splitlines()
+        before = old.splitlines()
+        after = data.splitlines()
         if len(before) > len(after) or not all(map(_only_grew, before, after)):
             self._folder.set_history_aside(path)
         os.write(self._lock_file(), b".")  # For `rewrites_of`.
