@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..progress import report
 
@@ -52,7 +52,7 @@ def _in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         except BaseException as error:
             errors.append(error)
 
-    with _ctrl_c_put_off(), _on_one_core(), ThreadPoolExecutor(THREADS) as pool:
+    with _ctrl_c_added_to(errors), _on_one_core(), ThreadPoolExecutor(THREADS) as pool:
         # A login node may allow only so many threads. Those that have started then do it all.
         with contextlib.suppress(RuntimeError):
             for _ in range(THREADS - 1):
@@ -79,16 +79,18 @@ def _on_one_core() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _ctrl_c_put_off() -> Iterator[None]:
+def _ctrl_c_added_to(errors: list[BaseException]) -> Iterator[None]:
     """A pool loses track of its threads if it is interrupted as it starts or awaits them."""
-    if threading.current_thread() is not threading.main_thread():
-        yield  # Only the main thread is ever interrupted.
-        return
-    pressed: list[int] = []
-    handler = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
-    try:
+    handler: Any = signal.getsignal(signal.SIGINT)
+
+    def handle(*arguments: object) -> None:
+        try:
+            handler(*arguments)
+        except BaseException as error:
+            errors.append(error)
+
+    with contextlib.ExitStack() as undo:
+        if callable(handler) and threading.current_thread() is threading.main_thread():
+            undo.callback(signal.signal, signal.SIGINT, handler)
+            signal.signal(signal.SIGINT, handle)
         yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if pressed:
-            signal.raise_signal(signal.SIGINT)

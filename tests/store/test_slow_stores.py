@@ -99,7 +99,7 @@ def test_no_work_outlives_a_ctrl_c_that_comes_as_threads_start():
     threads = threading.enumerate()
     with mock.patch("threading.Thread.start", start), pytest.raises(KeyboardInterrupt):
         each(network, range(1000), "")
-    assert sorted(network.begun) == sorted(network.ended) and len(network.ended) <= ROUND
+    assert sorted(network.begun) == sorted(network.ended) and len(network.ended) < ROUND
     assert set(threading.enumerate()) <= set(threads)
 
 
