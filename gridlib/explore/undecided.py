@@ -38,6 +38,10 @@ class Undecided(XP):
     def __repr__(self) -> str:
         return self.text
 
+    def __reduce__(self) -> Any:
+        """An explorer that keeps it in a variable of its notebook is pickled with it."""
+        return type(self), (self.text, self.why, self.is_blocked, self.example)
+
     def _read(self, *_: object) -> NoReturn:
         raise NotYetKnown(self)
 

@@ -96,11 +96,8 @@ def _keys_that_spell(seed: str, runs: Sequence[Configured], varied: Sequence[str
         others = [None if isinstance(value, str) and text in value else value for value in values]
         alike.setdefault(json.dumps(others), []).append(run)
     parted = [group for group in alike.values() if _varies(seed, group)]
-    return [
-        key
-        for key in varied
-        if any(_varies(key, group) and _tells(key, seed, group) for group in parted)
-    ]
+    differing = [key for key in varied if any(_varies(key, group) for group in parted)]
+    return [key for key in differing if _tells(key, seed, runs)]
 
 
 def _tells(key: str, seed: str, runs: Sequence[Configured]) -> bool:

@@ -37,8 +37,8 @@ def beyond_the_row(status: Status) -> Message:
     }
     data |= {"entries": entries, "has_steps": has_steps(xp.files, entries)}
     if has_own_history(xp):
-        own = history_of(status)
-        data["hooked"] = own._replace(entries=list(map(as_data, own.entries)))
+        hooked = history_of(status)
+        data["hooked"] = hooked._replace(entries=list(map(as_data, hooked.entries)))
     return data
 
 

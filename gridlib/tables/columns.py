@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -113,6 +114,12 @@ ON_REQUEST = {c.name: c for c in (*COST, Column(("code",), "", "code", align="<"
 
 def meta_column(name: str) -> Column:
     return Column((name,), "", name, align="<", meta=name)
+
+
+def group_spans(columns: Sequence[Column]) -> list[tuple[str, int]]:
+    """The titles above the columns' own, and how many columns each spans."""
+    groups = itertools.groupby(column.group for column in columns)
+    return [(title, len(list(members))) for title, members in groups]
 
 
 def parameter_text(value: Any, digits: int | None = None) -> str:

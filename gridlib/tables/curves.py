@@ -2,8 +2,8 @@
 
 import bisect
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ..errors import UsageError, unknown
@@ -62,7 +62,8 @@ def curve(entries: Sequence[dict[str, Any]], metric: str, x: str | None) -> Poin
     latest = None
     for entry in entries:
         latest = number_in(entry[x]) if x in entry else latest
-        if (y := number_in(entry.get(metric))) is not None and (x is None or latest is not None):
+        y = number_in(entry.get(metric))
+        if y is not None and (x is None or latest is not None):
             points.append((len(points) + 1 if latest is None else latest, y))
     return points
 
@@ -79,12 +80,14 @@ def axis_of(histories: Sequence[ShownHistory]) -> tuple[str | None, str]:
 
 def _is_by_epoch(history: ShownHistory) -> bool:
     """Whether each metric has one value at most for each of the program's own epochs."""
-    seen, epoch = set[tuple[float, str]](), None
+    seen: set[tuple[float | None, str]] = set()
+    epoch = None
     for entry in flat(history):
         epoch = number_in(entry.get("epoch", epoch))
-        if epoch is None or not seen.isdisjoint(new := {(epoch, k) for k in entry if k != "epoch"}):
+        pushed = {(epoch, name) for name in entry if name != "epoch"}
+        if epoch is None or not seen.isdisjoint(pushed):
             return False
-        seen |= new
+        seen |= pushed
     return True
 
 
@@ -94,70 +97,78 @@ def panels_of(
     """A row of panels for each metric asked for, with one panel for each value of `panel`."""
     rows = [row for table in tables for row in table.rows]
     keys = parameter_names(rows)
-    panel, against = (w and the_one(w, keys, "parameter") for w in (options.panel, options.against))
+    panel = options.panel and the_one(options.panel, keys, "parameter")
+    against = options.against and the_one(options.against, keys, "parameter")
     folded = folded_keys(options.over, keys) if options.over else []
-    shown_otherwise = list(filter(None, [panel, against, *folded]))
+    for table in tables:
+        if against and table.problem:
+            raise UsageError(table.problem)
+        refuse_wrong_means(table, options.over)
+    groups = [(table, row) for table in tables for row in folded_rows(table, options.over)]
     histories = {row: [flatten(row.metrics)] if against else flat(whole[row]) for row in rows}
-    items = (item for entries in histories.values() for e in entries for item in e.items())
+    items = (item for entries in histories.values() for entry in entries for item in entry.items())
     names = dict.fromkeys(name for name, value in items if number_in(value) is not None)
-    x, x_name = (the_one(options.x, names),) * 2 if options.x else axis_of([*whole.values()])
+    x, x_name = axis_of(list(whole.values()))
+    if options.x:
+        x = x_name = the_one(options.x, names)
     has_steps = against or any(history.by_step for history in whole.values())
-    no_metric = x, "epoch", has_steps and STEP
-    leaves = (
-        split_at_slashes(name.rpartition(".")[2])[-1] for name in names if name not in no_metric
-    )
+    drawn = [name for name in names if name not in (x, "epoch", has_steps and STEP)]
+    leaves = dict.fromkeys(split_at_slashes(name.rpartition(".")[2])[-1] for name in drawn)
     figure: dict[str, list[Panel]] = {}
-    for word in options.metrics or list(dict.fromkeys(leaves))[:6]:
-        if not (metrics := matching(word, names)):
+    for word in options.metrics or list(leaves)[:6]:
+        metrics = matching(word, names)
+        if not metrics:
             raise unknown("metric", word, names)
-        panels: dict[str, Panel] = {}
         mains = {r.main for r in rows if any(m in e for e in histories[r] for m in metrics)}
+        shown_otherwise = filter(None, [panel, against, *folded])
         labelled = varied_keys([row for row in rows if row.main in mains], shown_otherwise)
-        for table, group in _groups(tables, options, mains):
-            config, members = group.parameters, group.members or [group]
+        panels: dict[str, Panel] = {}
+        for table, group in groups:
+            if group.main not in mains:
+                continue
+            config = group.parameters
             title = name_of([(panel, config.get(panel))], group.input_keys) if panel else ""
-            parts = [table.name] * (len(tables) > 1)
-            parts += [name_of(((k, config[k]) for k in labelled if k in config), group.input_keys)]
+            lines = panels.setdefault(title, Panel(title, x_name)).lines
+            label = _label(group, labelled, table.name if tables[1:] else "", not against)
+            runs = group.runs
             if options.over or against:  # A mean, or a final value, is of completed XPs.
-                members = [row for row in members if row.state is State.COMPLETED]
-            if not against and len(members) < len(group.members):
-                parts.append(f"({len(members)} of {len(group.members)})")
+                runs = [row for row in runs if row.state is State.COMPLETED]
+            is_faded = not options.over and group.state is State.STOPPED
             for metric in metrics:
-                curves = [curve(histories[row], metric, x) for row in members]
-                xs, ys = _mean_curve(list(filter(None, curves)), options)
-                is_faded = not options.over and group.state is State.STOPPED
-                line = Curve(" ".join(filter(None, parts)), metric, xs, ys, is_faded)
-                if against:
-                    line = line._replace(xs=[config.get(against)] * len(ys))
-                panels.setdefault(title, Panel(title, x_name)).lines += [line] * bool(ys)
-        figure[word] = list(panels.values())
-        for own in figure[word] if against else ():
-            own.lines = _joined(own.lines)
-    if not any(panel.lines for panels_ in figure.values() for panel in panels_):
+                xs, ys = _mean_curve([curve(histories[row], metric, x) for row in runs], options)
+                if ys:
+                    xs = [config.get(against)] if against else xs
+                    lines.append(Curve(label, metric, xs, ys, is_faded))
+        figure[word] = [
+            replace(found, lines=_joined(found.lines)) if against else found
+            for found in panels.values()
+        ]
+    if not any(found.lines for line_of_panels in figure.values() for found in line_of_panels):
         raise UsageError("There is nothing to plot: no XP that counts has recorded such a metric.")
     return figure
 
 
-def _groups(
-    tables: Sequence[Table], options: PlotOptions, mains: set[str]
-) -> Iterator[tuple[Table, Row]]:
-    for table in tables:
-        refuse_wrong_means(table, options.over)
-        rows = folded_rows(table, options.over)
-        yield from ((table, row) for row in rows if row.main in mains)
+def _label(group: Row, keys: Sequence[str], grid: str, with_count: bool) -> str:
+    config = group.parameters
+    parts = [grid, name_of(((key, config[key]) for key in keys if key in config), group.input_keys)]
+    if with_count and group.completed < len(group.members):
+        parts.append(f"({group.completed} of {len(group.members)})")
+    return " ".join(filter(None, parts))
 
 
 def _mean_curve(curves: list[Points], options: PlotOptions) -> tuple[list[Any], list[Estimate]]:
     """At the first curve's positions, where all have been, so that n is the same throughout."""
+    curves = list(filter(None, curves))
     if not curves:
         return [], []
     if curves[1:]:
         curves = [sorted(points, key=lambda point: point[0]) for points in curves]
-        low, high = max(points[0][0] for points in curves), min(points[-1][0] for points in curves)
-        curves[0] = [point for point in curves[0] if low <= point[0] <= high]
-    first = [point for point in curves[0] if options.limit is None or point[0] <= options.limit]
-    values = ([y, *(_between(points, x) for points in curves[1:])] for x, y in first)
-    return [x for x, _ in first], [estimate(own, options.spread) for own in values]
+        low = max(points[0][0] for points in curves)
+        high = min(points[-1][0] for points in curves)
+        curves[0] = [(x, y) for x, y in curves[0] if low <= x <= high]
+    first = [(x, y) for x, y in curves[0] if options.limit is None or x <= options.limit]
+    columns = ([y, *(_between(points, x) for points in curves[1:])] for x, y in first)
+    return [x for x, _ in first], [estimate(values, options.spread) for values in columns]
 
 
 def _between(points: Points, x: float) -> float:
@@ -175,7 +186,7 @@ def _joined(points: Sequence[Curve]) -> list[Curve]:
         pairs[line.label, line.metric] += zip(line.xs, line.ys, strict=True)
     numeric = all(number_in(x) is not None for line in points for x in line.xs)
     lines = []
-    for (label, metric), own in pairs.items():
-        ordered = sorted(own, key=lambda p: p[0]) if numeric else [(str(x), y) for x, y in own]
+    for (label, metric), spots in pairs.items():
+        ordered = sorted(spots, key=lambda p: p[0]) if numeric else [(str(x), y) for x, y in spots]
         lines.append(Curve(label, metric, [x for x, _ in ordered], [y for _, y in ordered]))
     return lines

@@ -82,7 +82,7 @@ def code_diff(left: Side, right: Side) -> Iterator[str]:
             yield f"{name} differs. Its text is only in the store where the XP ran."
         elif old.digest != new.digest:
             lines = [
-                (own.content or b"").decode(errors="replace").splitlines() for own in (old, new)
+                (file.content or b"").decode(errors="replace").splitlines() for file in (old, new)
             ]
             names = f"{left.name}: {name}", f"{right.name}: {name}"
             diff = list(difflib.unified_diff(lines[0], lines[1], *names, lineterm=""))

@@ -42,19 +42,19 @@ def effects(configs: Sequence[Row], keys: Sequence[str], metric: Column, way: st
         return []
     ranks = [bisect.bisect_left(order, s) + bisect.bisect(order, s) for s in scores.values()]
     values = {key: [row.parameters.get(key) for row in scores] for key in keys}
-    exact = {key: list(map(parameter_text, own)) for key, own in values.items()}
-    is_whole = math.prod(len(set(own)) for own in exact.values()) == len(ranks)
-    if is_whole and all(len(set(own)) <= 2 * MAX_BINS for own in exact.values()):
+    exact = {key: list(map(parameter_text, column)) for key, column in values.items()}
+    is_whole = math.prod(len(set(column)) for column in exact.values()) == len(ranks)
+    if is_whole and all(len(set(column)) <= 2 * MAX_BINS for column in exact.values()):
         found = _of_a_whole_grid(exact, ranks)
     else:
-        found = _of_a_sample({key: _bins(own) for key, own in values.items()}, ranks)
+        found = _of_a_sample({key: _bins(column) for key, column in values.items()}, ranks)
     return sorted(found, key=lambda effect: (not effect.best, -effect.share))
 
 
 def _of_a_whole_grid(bins: Mapping[str, Bins], ranks: Sequence[float]) -> Iterator[Effect]:
     """Every combination has run, so no parameter owes its share to the others' luck."""
-    for key, own in bins.items():
-        rest, best = _without(own, ranks)
+    for key, names in bins.items():
+        rest, best = _without(names, ranks)
         share = 1 - _squares(rest) / _squares(ranks)
         yield Effect(key, share, best if share >= 0.01 else "")
 
@@ -63,13 +63,13 @@ def _of_a_sample(bins: dict[str, Bins], ranks: Sequence[float]) -> Iterator[Effe
     """The clearest effect is taken out of the ranks first, so that it hides no smaller one."""
     whole, freedom = _squares(ranks), len(ranks) - 1
     while bins:
-        tests = {key: _test(own, ranks, freedom) for key, own in bins.items()}
+        tests = {key: _test(names, ranks, freedom) for key, names in bins.items()}
         key = min(tests, key=tests.__getitem__)
         if tests[key][0] * len(bins) > CHANCE:
-            yield from (Effect(own, tests[own][1] / whole, "") for own in bins)
+            yield from (Effect(name, tests[name][1] / whole, "") for name in bins)
             return
-        ranks, best = _without(own := bins.pop(key), ranks)
-        freedom -= len(set(own)) - 1
+        freedom -= len(set(bins[key])) - 1
+        ranks, best = _without(bins.pop(key), ranks)
         yield Effect(key, tests[key][1] / whole, best)
 
 
@@ -78,7 +78,8 @@ def _test(bins: Bins, ranks: Sequence[float], freedom: int) -> tuple[float, floa
     between, within = len(set(bins)) - 1, freedom - len(set(bins)) + 1
     if min(between, within) < 1:
         return 1, 0
-    noise = (rest := _squares(_without(bins, ranks)[0])) / within + 1e-9
+    rest = _squares(_without(bins, ranks)[0])
+    noise = rest / within + 1e-9
     explained = max(0, _squares(ranks) - rest)
     # Paulson's approximation turns the F ratio into a normal variable.
     root, a, b = (explained / between / noise) ** (1 / 3), 2 / 9 / between, 2 / 9 / within
@@ -91,7 +92,7 @@ def _without(bins: Bins, ranks: Sequence[float]) -> tuple[list[float], str]:
     groups = defaultdict(list)
     for name, rank in zip(bins, ranks, strict=True):
         groups[name].append(rank)
-    means = {name: fmean(own) for name, own in groups.items()}
+    means = {name: fmean(group) for name, group in groups.items()}
     rest = [rank - means[name] for name, rank in zip(bins, ranks, strict=True)]
     return rest, min(means, key=means.__getitem__)
 
@@ -120,7 +121,7 @@ def _bins(values: Sequence[Any]) -> list[str]:
         for number in numbers:
             ranges[bisect.bisect_left(numbers, number) * parts // len(numbers)].append(number)
     names: dict[str, str] = {}
-    for own in ranges.values():
-        name = " to ".join(dict.fromkeys(map(parameter_text, (own[0], own[-1]))))
-        names |= dict.fromkeys(map(repr, own), name)
+    for part in ranges.values():
+        name = " to ".join(dict.fromkeys(map(parameter_text, (part[0], part[-1]))))
+        names |= dict.fromkeys(map(repr, part), name)
     return [names.get(repr(value)) or parameter_text(value) for value in values]

@@ -15,7 +15,7 @@ from ..experiment.values import plain, unwrap
 from ..ranking.configs import varied_keys
 from ..ranking.statistics import Estimate
 from ..tables.arrange.arrange import Arranged, arrange
-from ..tables.columns import PARAMETER
+from ..tables.columns import PARAMETER, group_spans
 from ..tables.row import Row
 from ..tables.table import Table
 from ..text import one_line
@@ -53,17 +53,23 @@ def records(table: Table, every_parameter: bool = False) -> list[dict[str, Any]]
     if every_parameter or options.pivot:
         keys = dict.fromkeys(key for row in members for key in row.parameters)
     means = [row.members for row in arranged.rows if row.members]
-    folded = {k for k in keys for own in means if len({repr(m.parameters.get(k)) for m in own}) > 1}
+    folded = {
+        k for k in keys for runs in means if len({repr(m.parameters.get(k)) for m in runs}) > 1
+    }
     keys = [key for key in keys if key not in folded and not (means and key == REPETITION)]
     taken = {"row", "sig", "name", "state", "n", "of", *(column.name for column in metrics)}
     flags = {"stale": "stale", "superseded": "is_superseded"}
-    flags = {name: own for name, own in flags.items() if any(getattr(r, own) for r in members)}
+    flags = {
+        name: field for name, field in flags.items() if any(getattr(r, field) for r in members)
+    }
     if table.code_warnings():
         flags |= {"mixed_code": "is_mixed"} if means else {"code": "code"}
     flags |= {"grid": "grid"} if members and members[0].grid and not means else {}
     result, taken = [], taken.union(flags)
     for row in arranged.rows:
-        identity = _identity(row, bool(means)) | {k: getattr(row, own) for k, own in flags.items()}
+        identity = _identity(row, bool(means)) | {
+            k: getattr(row, field) for k, field in flags.items()
+        }
         identity = {} if options.pivot else identity
         record = identity | {
             f"config.{k}" if k in taken else k: row.parameters.get(k) for k in keys
@@ -103,7 +109,7 @@ def _csv(rows: list[dict[str, Any]]) -> str:
 def _for_readers(arranged: Arranged) -> Arranged:
     """Without signatures and jobs, and without states when all has completed."""
     whole = all(not row.members and row.state_text == "completed" for row in arranged.rows)
-    wanted = (None, "main", "grid", "name", PARAMETER, *["state"] * (not whole))
+    wanted = (None, "main", "grid", "name", PARAMETER, None if whole else "state")
     return arranged._replace(columns=[c for c in arranged.columns if c.meta in wanted])
 
 
@@ -133,7 +139,7 @@ def _latex(arranged: Arranged) -> str:
 
     alignments = "".join("r" if column.align == ">" else "l" for column in columns)
     lines = [rf"\begin{{tabular}}{{{alignments}}}", r"\toprule"]
-    groups = [(title, len([*own])) for title, own in itertools.groupby(c.group for c in columns)]
+    groups = group_spans(columns)
     if any(title for title, _ in groups):
         lines.append(line(rf"\multicolumn{{{n}}}{{c}}{{{text(title)}}}" for title, n in groups))
         ends = itertools.accumulate(n for _, n in groups)

@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..tables.columns import PARAMETER, Column
+from ..tables.columns import PARAMETER, Column, meta_column
 
 GAP, GROUP_GAP = "  ", " | "
 _NARROWEST_NAME = 18
@@ -81,7 +81,7 @@ def _with_room_for_a_metric(table: Sequence[Filled], width: int) -> Sequence[Fil
         return table
     parts = [[f"{c.title}={x}" if c.title and x else x for x in cells] for c, cells in named]
     names = [" ".join(filter(None, row)) for row in zip(*parts, strict=True)]
-    name = Filled(Column(("name",), "", "name", align="<", meta="name"), names)
+    name = Filled(meta_column("name"), names)
     return [name if f is named[0] else f for f in table if f is named[0] or f not in named]
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import sys
 from collections.abc import Iterable
 from html import escape
@@ -10,7 +9,7 @@ from typing import Any
 
 from ..experiment.state import FAILURES, State
 from ..tables.arrange.arrange import Arranged, arrange
-from ..tables.columns import Column
+from ..tables.columns import Column, group_spans
 from ..tables.row import Row
 from ..tables.table import Table
 from ..text import one_line, progress_line
@@ -41,7 +40,7 @@ def in_notebook() -> bool:
 
 def render_html(table: Table) -> str:
     arranged = arrange(table)
-    blocks = "".join(_block(*own) for own in arranged.blocks or [("", arranged)])
+    blocks = "".join(_block(*block) for block in arranged.blocks or [("", arranged)])
     notes = "".join(
         f'<div style="color:{_RED if note.grave else "gray"}">{escape(note.text)}'
         f"{f'<br><small>log: {escape(one_line(note.log))}</small>' if note.log else ''}</div>"
@@ -60,16 +59,13 @@ def render_html(table: Table) -> str:
 
 def _block(heading: str, arranged: Arranged) -> str:
     rows, columns, *_ = arranged
-    groups = [(title, len([*own])) for title, own in itertools.groupby(c.group for c in columns)]
-    head = [
-        "".join(f'<th colspan="{n}" style="text-align:center">{escape(t)}</th>' for t, n in groups)
-    ] * any(title for title, _ in groups)
     styles = [f"padding:0 .5em;text-align:{_ALIGNMENTS[column.align]}" for column in columns]
     pairs = list(zip(columns, styles, strict=True))
-    head.append("".join(f'<th style="{style}">{escape(c.title)}</th>' for c, style in pairs))
-    body = []
-    for row in rows:
-        body.append("".join(_cell(column, style, row) for column, style in pairs))
+    head = [[f'<th style="{style}">{escape(column.title)}</th>' for column, style in pairs]]
+    if any(column.group for column in columns):
+        cell = '<th colspan="{}" style="text-align:center">{}</th>'
+        head.insert(0, [cell.format(span, escape(group)) for group, span in group_spans(columns)])
+    body = [[_cell(column, style, row) for column, style in pairs] for row in rows]
     title = heading and f"<div><b>{escape(one_line(heading))}</b></div>"
     return (
         f'{title}<div style="max-height:32em;overflow:auto"><table>'
@@ -80,12 +76,13 @@ def _block(heading: str, arranged: Arranged) -> str:
 def _cell(column: Column, style: str, row: Row) -> str:
     if column.meta == "state" and not row.members:
         style += f";color:{_COLORS.get(row.state, 'inherit')}"
-    style += ";font-weight:bold" * column.is_best(row)
+    if column.is_best(row):
+        style += ";font-weight:bold"
     return f'<td style="{style}">{escape(column.cell(row))}</td>'
 
 
-def _rows(rows: Iterable[str]) -> str:
-    return "".join(f"<tr>{row}</tr>" for row in rows)
+def _rows(rows: Iterable[list[str]]) -> str:
+    return "".join(f"<tr>{''.join(cells)}</tr>" for cells in rows)
 
 
 class NotebookView(TextView):

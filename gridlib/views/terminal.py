@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 import re
 import textwrap
 from collections.abc import Sequence
@@ -45,15 +46,15 @@ def render(
     blocks = arranged.blocks or [("", arranged)]
     room = (height or 0) - len(above) - len(below)
     rooms = _rooms(room, [block.rows for _, block in blocks]) if height else [None] * len(blocks)
-    for (heading, block), own in zip(blocks, rooms, strict=True):
-        if own == 0:
+    for (heading, block), room_of_block in zip(blocks, rooms, strict=True):
+        if room_of_block == 0:
             above += page.fitted(
                 f"{one_line(heading).partition(',')[0]}: {summary(block.rows)}", _DIM
             )
             continue
         above += ["", *page.fitted(one_line(heading), _BOLD)] if heading else []
-        above += page.body(block, own)
-    return "\n".join([*above, *[""] * bool(arranged.blocks), *below])
+        above += page.body(block, room_of_block)
+    return ("\n\n" if arranged.blocks else "\n").join(["\n".join(above), "\n".join(below)])
 
 
 def _rooms(room: int, blocks: list[list[Row]]) -> Sequence[int | None]:
@@ -75,7 +76,8 @@ def _rooms(room: int, blocks: list[list[Row]]) -> Sequence[int | None]:
 
 def render_window(table: Table, arranged: Arranged, width: int) -> list[str]:
     """The header, then exactly one line a row."""
-    filled, _ = narrow(_filled(within_reach(arranged.columns, width), rows := arranged.rows), width)
+    rows = arranged.rows
+    filled, _ = narrow(_filled(within_reach(arranged.columns, width), rows), width)
     cut = [
         Filled(c, [re.sub(r".\n.*", "…", cell, flags=re.S) for cell in cells])
         for c, cells in filled
@@ -86,8 +88,8 @@ def render_window(table: Table, arranged: Arranged, width: int) -> list[str]:
 def _filled(columns: Sequence[Column], rows: Sequence[Row]) -> list[Filled]:
     parts = list(map(Filled, columns, _cells(columns, rows)))
     for column, cells in parts:
-        if best := column.best:
-            cells[:] = [c + " *"[row.index in best] for c, row in zip(cells, rows, strict=True)]
+        if column.best:
+            cells[:] = map(operator.add, cells, ("*" if column.is_best(r) else " " for r in rows))
     return parts
 
 
@@ -127,9 +129,12 @@ class _Page:
                 lines.append(self.paint(f"  log: {one_line(note.log)}", _DIM))
         if notes[most:]:
             lines += self.fitted(f"… and {count(len(notes) - most, 'more note')}", _DIM)
-        lines += self.fitted(cost, _DIM) if (cost := table.cost()) else []
+        cost = table.cost()
+        lines += self.fitted(cost, _DIM) if cost else []
         ended = bar(sum(row.is_done for row in table.all_rows), len(table.all_rows))
-        return lines + self.fitted(f"{ended} " * self._color + table.standing())
+        return lines + self.fitted(
+            f"{ended} {table.standing()}" if self._color else table.standing()
+        )
 
     def body(self, arranged: Arranged, room: int | None) -> list[str]:
         rows = arranged.rows
@@ -137,7 +142,8 @@ class _Page:
             rows = sorted(rows, key=_urgency)
         columns = arranged.columns
         columns = within_reach(columns, self._width) if room and self._width else columns
-        parts = _filled(columns, rows := rows[:room])
+        rows = rows[:room]
+        parts = _filled(columns, rows)
         parts, hidden = narrow(parts, self._width) if self._width else (parts, [])
         shown = list(range(len(rows)))
         if room:

@@ -109,7 +109,7 @@ class PlainView(TextView):
         if text == self._table:
             return False
         self.progress("", 0, 0)
-        print("\n" * bool(self._table) + text, flush=True)
+        print(f"\n{text}" if self._table else text, flush=True)
         self._table = text
         return True
 

@@ -141,3 +141,11 @@ def test_a_listing_that_leads_out_of_the_store_is_refused(far, lie):
     far.set(python=[sys.executable, str(far.folder / "liar.py")])
     assert "listing is refused" in far.run("pull", "g", status=1).stderr
     assert not far.store.exists() and not list(far.folder.rglob("escaped*"))
+
+
+def test_what_the_grid_has_declared_as_best_holds_over_ssh_and_after_a_pull(far):
+    far.grid("launcher.best([launcher(x=1), launcher(x=5)], 'valid.loss', maximize=True)")
+    far.finish()
+    assert [row["config"]["x"] for row in far.xps("status", "g", "--sort=valid.loss")] == [5, 1]
+    far.run("pull", "g")
+    assert [row["config"]["x"] for row in far.offline("status", "g", "--sort=valid.loss")] == [5, 1]

@@ -30,9 +30,11 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(flags: argparse.Namespace, console: Console) -> int:
-    store = (workspace := open_store(console.settings)).store
+    workspace = open_store(console.settings)
+    store = workspace.store
     grid = flags.xps[:1] if stored_name(store, flags.xps[0]) in store.grid_names() else []
-    if (words := flags.xps[len(grid) :])[2:]:
+    words = flags.xps[len(grid) :]
+    if len(words) > 2:
         raise UsageError("`diff` takes one XP or two. See: gridlib diff --help")
     named = [find_xp(store, [*grid, word]) for word in words] or [find_xp(store, grid)]
     statuses = refresh_to_show(workspace, named)[0]

@@ -62,11 +62,16 @@ def _find(flags: argparse.Namespace, settings: Settings) -> tuple[Workspace, Sta
     name, words = flags.job_id or flags.from_sig, flags.words
     if name and not words:
         try:
-            return (workspace := open_store(settings)), find_xp(workspace.store, [name])
+            return _stored(settings, [name])
         except UsageError:
             if flags.job_id:
                 raise
     elif words and not name and not re.match(r"[-+~]|.*=", words[0]):
-        return (workspace := open_store(settings)), find_xp(workspace.store, words)
+        return _stored(settings, words)
     program, workspace = open_main(settings, words, flags.from_sig)
     return workspace, Status(choose_xp(program, flags.from_sig, words))
+
+
+def _stored(settings: Settings, words: list[str]) -> tuple[Workspace, Status]:
+    workspace = open_store(settings)
+    return workspace, find_xp(workspace.store, words)

@@ -23,10 +23,13 @@ def names_of(told: list[Experiment | Described]) -> Names:
     blocks = defaultdict(list)
     for position, xp in enumerate(told):
         blocks[xp.config.get(MAIN, "")].append(position)
-    short, headings, shared, said = [""] * len(told), {}, "", list[list[Any]]()
+    short = [""] * len(told)
+    headings = {}
+    shared = ""
+    said: list[list[Any]] = []
     for main, positions in blocks.items():
         names, shared = _names([told[position] for position in positions], said)
-        headings[main] = told[positions[0]].stage + f", all with {shared}" * bool(shared)
+        headings[main] = ", all with ".join(filter(None, [told[positions[0]].stage, shared]))
         for position, name in zip(positions, names, strict=True):
             short[position] = name
     return Names(short, told, "" if len(blocks) > 1 else shared, headings)
@@ -38,7 +41,7 @@ def _names(xps: Sequence[Experiment | Described], said: list[list[Any]]) -> tupl
         experiments = [str(xp.config.get("name", xp.config.get("@name", ""))) for xp in xps]
         several = len(set(experiments)) > 1
         return [
-            f"{name} " * several + f"{xp.label}" + f" #{xp.repetition}" * bool(xp.repetition)
+            _labelled(xp, name if several else "")
             for xp, name in zip(xps, experiments, strict=True)
         ], ""
     inputs = {key for xp in xps if isinstance(xp, Described) for key in xp.input_keys}
@@ -56,3 +59,9 @@ def _names(xps: Sequence[Experiment | Described], said: list[list[Any]]) -> tupl
         names = [name_of((item for item in deltas[0] if item[0] != "@command"), inputs)]
         shared = name_of(item for item in deltas[0] if item[0] == "@command")
     return [name or ("(base)" if shared else "(defaults)") for name in names], shared
+
+
+def _labelled(xp: Experiment | Described, experiment: str) -> str:
+    return " ".join(
+        filter(None, [experiment, xp.label, f"#{xp.repetition}" if xp.repetition else ""])
+    )

@@ -36,20 +36,22 @@ def history_of(
     status: Status, stamps: Stamps | None = None, ahead: Ahead | None = None
 ) -> ShownHistory:
     """A caller that has just taken the `stamps` gives them, which avoids a second stat."""
-    xp, files, (data, state) = status.xp, status.xp.files, ahead or Ahead()
+    xp = status.xp
+    data, state = ahead or Ahead()
     try:
-        entries, damaged_lines, is_cut = read_history(files, stamps, data)
+        entries, damaged_lines, is_cut = read_history(xp.files, stamps, data)
     except OSError as error:
         return unreadable(error)
-    flaws, attempt = flaws_of(status, damaged_lines, is_cut), status.facts.attempt
+    flaws = flaws_of(status, damaged_lines, is_cut)
     if xp.owner and has_own_history(xp):
         try:
             entries = xp.owner.main.get_xp_history(XP(xp))
         except Exception as error:  # The user's hook: one XP must not cost the whole table.
             # Hooks rarely expect an XP that has not begun.
-            flaws += [f"get_xp_history raised {summarize(error)}"] * bool(entries or attempt)
+            if entries or status.facts.attempt:
+                flaws.append(f"get_xp_history raised {summarize(error)}")
             entries = []
-    return ShownHistory(entries, has_steps(files, entries, state), "; ".join(flaws))
+    return ShownHistory(entries, has_steps(xp.files, entries, state), "; ".join(flaws))
 
 
 def unreadable(error: OSError) -> ShownHistory:

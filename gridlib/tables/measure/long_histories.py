@@ -79,7 +79,7 @@ class _Curve:
             self._kept, self._stride = self._kept[::2], 2 * self._stride
 
     def values(self) -> list[float]:
-        return self._kept + [self._last] * bool((self._seen - 1) % self._stride)
+        return [*self._kept, self._last] if (self._seen - 1) % self._stride else self._kept
 
 
 def _columns(entries: list[Entry], prefix: str = "") -> Iterator[tuple[str, list[float]]]:
@@ -92,7 +92,9 @@ def _columns(entries: list[Entry], prefix: str = "") -> Iterator[tuple[str, list
     for key, values in columns.items():
         kinds = set(map(type, values))
         if dict in kinds:
-            yield from _columns([own for own in values if type(own) is dict], f"{prefix}{key}.")
+            yield from _columns(
+                [value for value in values if type(value) is dict], f"{prefix}{key}."
+            )
         numbers = values if kinds == {float} else [] if kinds == {dict} else map(number_in, values)
         if found := [number for number in numbers if number is not None]:
             yield f"{prefix}{key}", found

@@ -251,5 +251,5 @@ def _supervisors_remark(status: Status) -> str:
 def _run(status: Status) -> object:
     """What a row's metrics and remark depend on, besides its history."""
     attempt, record = status.facts.attempt, status.facts.record
-    races = [(own["rule"]["metric"], own["rule"]["x"]) for own in record.races] if record else []
+    races = [(race["rule"]["metric"], race["rule"]["x"]) for race in record.races] if record else []
     return status.state.value, attempt and (attempt.started, attempt.ended), races

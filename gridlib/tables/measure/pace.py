@@ -4,7 +4,7 @@ import heapq
 import re
 import statistics
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from ...status.status import Status
 from ...store.files import clock_of, stamp
 from ...store.xp.history import Stamps, step_of
 from ...text import duration_text
-from ..row import Row
+from ..row import Row, by_main
 from .histories import ShownHistory
 
 SILENT_TIMES, SILENT_S = 10, 30
@@ -37,7 +37,9 @@ class Progress(NamedTuple):
 
 def progress_of(history: ShownHistory, pushes: Counter[str] | None = None) -> Progress:
     """`pushes` counts each key's entries, where `history` has only their last values."""
-    entries = [own for own in history.entries if isinstance(own, dict)]  # A hook's may not be.
+    entries = [
+        entry for entry in history.entries if isinstance(entry, dict)
+    ]  # A hook's may not be.
     pushes = pushes or Counter(key for entry in entries for key in entry)
     reports = max((n for key, n in pushes.items() if key not in ("step", "epoch")), default=0)
     step = next(filter(None, map(step_of, reversed(entries))), None)
@@ -47,7 +49,7 @@ def progress_of(history: ShownHistory, pushes: Counter[str] | None = None) -> Pr
 
 def silence(status: Status, stamps: Stamps, progress: Progress, elapsed_s: float) -> str:
     """A remark, if neither its history nor its log has grown for unusually long."""
-    written = max((own[2] / 1e9 for own in stamps if own), default=0)
+    written = max((found[2] / 1e9 for found in stamps if found), default=0)
     has_a_pace = elapsed_s and progress.reports >= 3
     if not has_a_pace or status.facts.is_copy or time.time() - written < SILENT_S:
         return ""
@@ -67,22 +69,19 @@ def time_left(rows: Sequence[Row], progress: Callable[[Row], Progress]) -> str:
     """
     if not any(row.state is State.RUNNING for row in rows):
         return ""
-    mains = defaultdict(list)
-    for row in rows:
-        mains[row.main].append(row)
     running: list[float | None] = []
     queued: list[float | None] = []
-    for own in mains.values():
-        done = [row for row in own if row.state is State.COMPLETED][:SIBLINGS]
-        active = [row for row in own if row.state is State.RUNNING]
+    for siblings in by_main(rows).values():
+        done = [row for row in siblings if row.state is State.COMPLETED][:SIBLINGS]
+        active = [row for row in siblings if row.state is State.RUNNING]
         goals = [progress(row).amount / _size(row) for row in done if active]
         left = {row: _left_s(row, progress(row), goals) for row in active}
-        ended = [row for row in own if row.state in (State.COMPLETED, State.STOPPED)]
+        ended = [row for row in siblings if row.state in (State.COMPLETED, State.STOPPED)]
         wholes = dict.fromkeys(ended, 0.0) | {r: s for r, s in left.items() if s is not None}
         paces = [(row.elapsed_s + s) / _size(row) for row, s in wholes.items() if row.elapsed_s]
         pace = statistics.fmean(paces) if paces else None
         running += left.values()
-        waiting = (row for row in own if not row.is_done and row.state is not State.RUNNING)
+        waiting = (row for row in siblings if not row.is_done and row.state is not State.RUNNING)
         queued += [pace * _size(row) if pace and row.sig else None for row in waiting]
     if all(seconds is None for seconds in running):
         return ""
@@ -97,7 +96,8 @@ def _left_s(row: Row, progress: Progress, goals: Sequence[float]) -> float | Non
     unit, size = _length(row)
     if row.silence:
         return None
-    if goals and (goal := statistics.median(goals) * _size(row)):
+    goal = statistics.median(goals or [0]) * _size(row)
+    if goal:
         share = progress.amount / goal
     elif unit == "epoch":
         is_epochs = progress.step and progress.step <= size
@@ -114,6 +114,7 @@ def _size(row: Row) -> float:
 def _length(row: Row) -> tuple[str, float]:
     """The unit and the value of a parameter such as `epochs` or `trainer.max_steps`."""
     for key, value in row.config.items():
-        if type(value) in (int, float) and 0 < value < 1e15 and (match := _LENGTH.fullmatch(key)):
+        match = type(value) in (int, float) and 0 < value < 1e15 and _LENGTH.fullmatch(key)
+        if match:
             return match["unit"], value
     return "", 0

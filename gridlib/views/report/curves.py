@@ -25,7 +25,7 @@ def curves_of(
 ) -> dict[str, Any]:
     """`room` is in points, for each XP. Curves that have the same x values share them."""
     drawn = {row: _drawn(history(row), room, goal) for row in rows}
-    axes = {own.axis for own in drawn.values() if own.axis}
+    axes = {xp.axis for xp in drawn.values() if xp.axis}
     if len(axes) > 1:
         drawn, axes = (
             {row: _drawn(history(row), room, goal, by_entry=True) for row in rows},
@@ -33,11 +33,13 @@ def curves_of(
         )
     shared: dict[tuple[float, ...], int] = {}
     metrics: dict[str, dict[int, Any]] = {}
-    for row, own in drawn.items():
-        for name, points in own.curves.items():
+    for row, xp in drawn.items():
+        for name, points in xp.curves.items():
             xs = shared.setdefault(tuple(x for x, _ in points), len(shared))
             metrics.setdefault(name, {})[row.index] = xs, [float(f"{y:.6g}") for _, y in points]
-    lines = [(name, own) for name, own in metrics.items() if any(ys[1:] for _, ys in own.values())]
+    lines = [
+        (name, by_xp) for name, by_xp in metrics.items() if any(ys[1:] for _, ys in by_xp.values())
+    ]
     return {"axis": min(axes, default=""), "xs": list(shared), "metrics": lines}
 
 
@@ -47,7 +49,7 @@ def _drawn(history: ShownHistory, room: int, goal: str | None, by_entry: bool = 
     names = dict.fromkeys(name for entry in entries for name in entry if name not in counters)
     curves = {name: points for name in names if (points := _finite(curve(entries, name, x)))}
     # The curve that the page opens with may take half the room. What a short one leaves is shared.
-    for done, name in enumerate(sorted(curves, key=lambda own: (own != goal, len(curves[own])))):
+    for done, name in enumerate(sorted(curves, key=lambda name: (name != goal, len(curves[name])))):
         share = room // min(len(curves) - done, 2 if name == goal else len(curves))
         curves[name] = _thinned(curves[name], max(FEWEST_POINTS, min(MOST_POINTS, share)))
         room -= len(curves[name])
