@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ..errors import GridlibError, StoreError
+from ..errors import StoreError
 from ..secrets import MARK, hidden, may_name_other_things, secrets_in
 from ..store.layout import Store
 from ..store.migrations.rules import MISRUN, migrated
@@ -160,7 +160,7 @@ def _xp_of(words: list[str], like: Experiment) -> Experiment | None:
 
 def _built(words: list[str], like: Experiment) -> Experiment | None:
     """The XP that the main of `like` makes of stored arguments. None if it refuses them."""
-    with contextlib.suppress(GridlibError):
+    with contextlib.suppress(Exception):  # The user's own classes may refuse them in any way.
         return like.owner.build(words, like.store) if like.owner else None
     return None
 

@@ -1,6 +1,9 @@
 """XPs of gridlib 0.1, whose arguments became configs by other rules. It wrote rules_1/ itself."""
 
 import json
+import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -69,3 +72,23 @@ def test_a_look_writes_nothing_and_a_launch_migrates_once(old):
     records = [json.loads((old.store / "xps" / sig / ".xp.json").read_text()) for sig in met]
     assert [record["rules"] for record in records] == [2] * 4
     assert [dict(record["delta"]).get("@misrun") for record in records] == [None, None, True, True]
+
+
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="it holds the bytecode of Python 3.11")
+def test_a_main_that_it_has_pickled_is_refused_with_the_next_step(old):
+    token = json.loads((old.store / "xps/e9fc8f1a/.xp.json").read_text())["token"]
+    with open(os.devnull) as lock:  # What a launcher would hand to its queue.
+        words = ["queue", old.store, token, lock.fileno()]
+        old.run(*words, program=("-m", "gridlib.worker"), pass_fds=[lock.fileno()])
+    (row,) = old.rows("queued0")
+    assert row["state"] == "failed" and "pickled by another release" in row["note"]
+
+
+@pytest.mark.parametrize(("grid", "sig"), [("commands", "43221fc6"), ("variables", "c49751e8")])
+def test_a_folder_of_doras_is_found_under_the_same_signature(old, grid, sig):
+    """Dora has the rules of 0.1 for argparse and Hydra, and leaves only the arguments."""
+    (old.store / "xps" / sig / ".xp.json").unlink()
+    shutil.rmtree(old.store / "grids" / grid)
+    for _ in ("Hydra's cache is cold", "and warm"):
+        sigs = [row["sig"] for row in old.xps("grid", grid, "--dry-run")]
+        assert sigs[0] == sig != sigs[1]

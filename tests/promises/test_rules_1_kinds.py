@@ -84,3 +84,10 @@ def test_a_default_that_the_user_has_changed_is_still_drift(here, programs, name
     restore(here / "outputs", name)
     with pytest.raises(DriftError, match=said):
         dry_run(programs(old, new), name)
+
+
+def test_the_user_decides_if_a_class_refuses_its_own_defaults(here, programs):
+    restore(here / "outputs", "stamped")
+    module = programs("self.stamp = next(IDS)", "assert self.seed or self.net.width != 64")
+    with pytest.raises(DriftError, match=r"net\.hidden was 256"):
+        dry_run(module, "stamped")

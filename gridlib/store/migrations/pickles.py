@@ -10,6 +10,8 @@ import pkgutil
 from types import ModuleType
 from typing import Any
 
+from ...errors import StoreError
+
 MOVED = {
     "gridlib.compat.mains:ArgparseMain": "gridlib.compat.mains:DoraArgparseMain",
     "gridlib.compat.mains:HydraMain": "gridlib.compat.mains:DoraHydraMain",
@@ -40,7 +42,15 @@ class _Unpickler(pickle.Unpickler):
             return _module_if_any
         if f"{module}:{name}" in MOVED:
             return pkgutil.resolve_name(MOVED[f"{module}:{name}"])
-        return super().find_class(module, name)
+        try:
+            return super().find_class(module, name)
+        except (ImportError, AttributeError):
+            if not module.startswith("gridlib."):
+                raise
+        raise StoreError(
+            f"The main or the explorer was pickled by another release, with its {module}.{name}. "
+            "Launch the grid again with --retry."
+        )
 
     def persistent_load(self, name: str) -> Any:
         return pkgutil.resolve_name(name)

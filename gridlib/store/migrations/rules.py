@@ -39,7 +39,7 @@ Read = Callable[[list[str]], Account | None]
 
 
 def migrated(record: XPRecord, folder: XPFolder, today: Account, read: Read) -> XPRecord:
-    """`today` is the reading of the record's own arguments. Nothing is written."""
+    """`today` is for the record's own arguments. Nothing is written."""
     passed_on = _finished_defaults(record, today, read)
     if _has_run_by_old_rules(folder) and _got_other_values(record, today, passed_on, read):
         return replace(record, delta=[*record.delta, MISRUN], rules=RULES)
@@ -49,7 +49,8 @@ def migrated(record: XPRecord, folder: XPFolder, today: Account, read: Read) -> 
     written = {key: today.interpolations[key] for key in retold if key in today.interpolations}
     record = replace(record, config=config, interpolations=record.interpolations | written)
     # 0.1 took a 1 for a default of 1.0. Such an XP stays the default's.
-    stored, present = _inputs(record), _inputs(today)
+    stored = _inputs(record)
+    present = _inputs(today)
     ran_as_declared = all(_same(stored[k], present[k]) for k, _ in today.delta if k in stored)
     return replace(record, delta=today.delta if ran_as_declared else record.delta, rules=RULES)
 
@@ -75,7 +76,8 @@ def _finished_defaults(record: XPRecord, today: Account, read: Read) -> dict[str
 
     0.1 passed those to the constructor, as if they were the defaults of the fields.
     """
-    stored, present = _inputs(record), _inputs(today)
+    stored = _inputs(record)
+    present = _inputs(today)
     differing = [key for key in stored if key in present and not _same(stored[key], present[key])]
     if not differing:
         return {}
@@ -102,7 +104,7 @@ def _got_other_values(
     as_it_ran = read([*record.argv, *passed_words])
     after = read(record.argv)
     if not (before and as_it_ran and after):
-        return False
+        return any(not _same(value, today.config[key]) for key, value in passed_on.items())
     # A value that changes from one build to the next, such as the time, tells nothing.
     steady = [key for key in counted if _same(before.config.get(key), after.config.get(key))]
     return any(not _same(before.config.get(key), as_it_ran.config.get(key)) for key in steady)
@@ -126,15 +128,16 @@ def _is_retold(record: XPRecord, today: Account, key: str) -> bool:
         return False
     if "@command" in record.config:  # It got the very same words.
         return _same(dict(record.delta), dict(today.delta))
-    stored, present = record.config[key], _inputs(today)[key]
+    stored = record.config[key]
+    present = today.interpolations.get(key, today.config[key])
     if _is_described(stored):
         return not _is_described(present)
     return _is_computed_by_a_class(today, key) and _same(stored, present)
 
 
-def _is_computed_by_a_class(reading: Account, key: str) -> bool:
+def _is_computed_by_a_class(account: Account, key: str) -> bool:
     """Hydra's interpolations are computed too, but 0.1 knew those."""
-    return key in reading.interpolations and "${" not in str(reading.interpolations[key])
+    return key in account.interpolations and "${" not in str(account.interpolations[key])
 
 
 def _inputs(account: XPRecord | Account) -> dict[str, Any]:
