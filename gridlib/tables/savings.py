@@ -27,12 +27,16 @@ def savings(statuses: Sequence[Status]) -> Iterator[str]:
 
 
 def _faults_of_rules(statuses: Sequence[Status]) -> Iterator[str]:
-    entrants = ((s, race) for s in statuses if s.facts.record for race in s.facts.record.races)
-    custom = {(r["grid"], r["race"]): (s, r["rule"]) for s, r in entrants if "custom" in r["rule"]}
-    for (grid, name), (status, terms) in custom.items():
-        fault = read_tail(RaceFolder(status.xp.store, grid, name).fault_file)
+    races = {(race["grid"], race["race"]) for race in _races(statuses) if "custom" in race["rule"]}
+    for grid, name in sorted(races):
+        fault = read_tail(RaceFolder(statuses[0].xp.store, grid, name).fault_file)
         if fault:
-            yield f"The rule of the race on {terms['metric']} failed {fault}. Such XPs go on."
+            yield f"A race's rule failed {fault}. An XP goes on where it fails."
+
+
+def _races(statuses: Sequence[Status]) -> list[dict[str, Any]]:
+    records = (status.facts.record for status in statuses)
+    return [race for record in records if record for race in record.races]
 
 
 def _of_one_race(
@@ -41,7 +45,7 @@ def _of_one_race(
     lengths = [race["reached"] for state, race in runs if state is State.COMPLETED]
     # A halted XP would not have run for longer than any that has completed.
     full = min(filter(None, [steps, max(lengths, default=0)]), default=0)
-    whole = sum(max(race["reached"], full * (state in HALTED)) for state, race in runs)
+    whole = sum(max(race["reached"], full if state in HALTED else 0) for state, race in runs)
     spent = sum(race["reached"] + race["repeated"] for _, race in runs)
     stopped = f"{sum(state is State.STOPPED for state, _ in runs):,} of {count(len(runs))}"
     share = f" of {whole:,.0f} steps ({spent / whole:.0%})" if full else " steps"
@@ -51,7 +55,8 @@ def _of_one_race(
             f"The race has steps={steps:,}, and no XP got past {full:,}. Unless it has an `x`, a "
             f"step is an entry with {metric}."
         )
-    if repeated := [race["repeated"] for _, race in runs if race["repeated"]]:
+    repeated = [race["repeated"] for _, race in runs if race["repeated"]]
+    if repeated:
         yield (
             f"{count(len(repeated))} did not resume from the last step, and repeated "
             f"{count(round(sum(repeated)), 'step')}. That cost only time. To resume, "
@@ -60,8 +65,8 @@ def _of_one_race(
 
 
 def race_directions(statuses: Sequence[Status]) -> dict[str, str]:
-    """The records have them, so a table without its explorer knows them too."""
-    rules = (own["rule"] for s in statuses if s.facts.record for own in s.facts.record.races)
+    """For a grid of gridlib 0.2, which stored no objectives."""
+    rules = (race["rule"] for race in _races(statuses))
     return {rule["metric"]: "min" if rule["sign"] > 0 else "max" for rule in rules}
 
 
@@ -75,10 +80,11 @@ def unmeasured(rows: Sequence[Row], metrics: Iterable[str]) -> Iterator[str]:
 
 def missing_metric(status: Status, entries: Sequence[Mapping[str, Any]]) -> str:
     """A remark, if its race waits for a metric that the XP does not push as a number."""
-    for race in status.facts.record.races if status.facts.record and entries else ():
+    for race in _races([status]) if entries else ():
         for name in filter(None, [race["rule"]["metric"], race["rule"]["x"]]):
-            values = (own[name] for own in map(flatten, reversed(entries)) if name in own)
-            if (last := next(values, ...)) is ...:
+            values = (entry[name] for entry in map(flatten, reversed(entries)) if name in entry)
+            last = next(values, ...)
+            if last is ...:
                 names = sorted({key for entry in entries for key in flatten(entry)})
                 when = "" if status.is_done else " yet"
                 advice = f"Give the race one of these whole names: {some(names, 30, ', ')}"

@@ -4,6 +4,7 @@
 """
 
 import dataclasses
+import enum
 import inspect
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def class_lines(name, kind):
     if issubclass(kind, Exception):
         yield from (f"{name} is {base.__name__}" for base in kind.__bases__)
         return
-    if kind.__name__ not in MADE_BY_GRIDLIB:
+    if kind.__name__ not in MADE_BY_GRIDLIB and not issubclass(kind, enum.Enum):
         yield from callable_lines(name, kind)
     fields = [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
     inherited = dir(list if issubclass(kind, list | tuple) else object)

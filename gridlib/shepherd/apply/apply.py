@@ -22,8 +22,8 @@ from ...store.trash import new_stamp, set_aside
 from ...store.xp.record import XPRecord
 from ...text import count
 from ..plan.changes import Plan
-from ..races.review import write_review
 from ..races.standings import write_standings
+from ..races.updates import write_update
 from ..request import CANCELS, Action, Request, Selection
 from .cancel import await_gone, cancel
 from .guard import GuardKeeper
@@ -120,8 +120,8 @@ def _write_shared_records(workspace: Workspace, plan: Plan) -> None:
         store.write_proposals(plan.source.grid, plan.proposals)
     if plan.standings and workspace.is_locked:
         write_standings(store, plan.standings)
-    if plan.review:
-        write_review(store, plan.review)
+    for update in plan.review.updates if plan.review else ():
+        write_update(update)
     for batch in plan.manifests:
         store.batch(batch.token).write(batch)
     store.add_aliases(dict(plan.aliases))

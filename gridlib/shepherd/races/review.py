@@ -1,6 +1,5 @@
 """What an unattended pass makes of a grid's races. It judges the XPs that have no supervisor."""
 
-import functools
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,12 +11,11 @@ from ...status.workspace import Workspace
 from ...stopping.contest import Racer, team_id
 from ...stopping.scoreboard import Scoreboard
 from ...stopping.terms import RaceTerms
-from ...store.layout import Store
 from ...store.races import Halt, RaceFolder, stored_races
 from ...worker.racing.halting import halt_of
 from ...worker.racing.stored_race import stored_ruling, without_scores
 from .members import entrants_of, members_of
-from .updates import FAILED, RaceUpdate, racer_from, read_update, ruling_after, write_update
+from .updates import FAILED, RaceUpdate, racer_from, read_update, ruling_after
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,7 @@ class Review:
     statuses: Sequence[Status] = ()
     """The XPs whose verdict may have changed."""
     updates: Sequence[RaceUpdate] = ()
+    """They must be written before the halts, and before any XP is resumed."""
 
 
 def read_review(
@@ -46,9 +45,10 @@ def read_review(
     known = {status.xp.sig: status for status in seen}
     failed = {sig for sig, status in known.items() if status.state in FAILED}
 
-    @functools.cache
     def status_of(sig: str) -> Status:
-        return known.get(sig) or refresh_to_act(workspace, [stored(store, sig)])[0]
+        if sig not in known:
+            known[sig] = refresh_to_act(workspace, [stored(store, sig)])[0]
+        return known[sig]
 
     def racer_of(terms: RaceTerms, sig: str) -> Racer:
         return without_scores(terms) if sig in under_way else racer_from(terms, status_of(sig))
@@ -62,10 +62,11 @@ def read_review(
             stopped = {sig for sig, ruling in update.rulings.items() if ruling.is_final}
             waiting = update.rulings.keys() - stopped
             due |= members_of(race) - stopped
-            due -= waiting.intersection(paused) if race.rule["pause"] else set()
-    holds = store.grid(grid).holds
-    statuses = [status_of(sig) for sig in sorted(due) if sig not in under_way and holds(sig)]
-    go_on, halts = [], []
+            due -= waiting.intersection(paused)  # Nothing changes for those.
+    due = set(filter(store.grid(grid).holds, due))
+    statuses = [status_of(sig) for sig in sorted(due) if sig not in under_way]
+    go_on = []
+    halts = []
     for status in statuses:
         facts = status.facts
         if status.state in HALTED and facts.attempt and facts.batch and not facts.is_copy:
@@ -75,12 +76,6 @@ def read_review(
             elif halt_of(ruling, facts.attempt.number) != facts.halt:
                 halts.append((status, halt_of(ruling, facts.attempt.number)))
     return Review(go_on, halts, statuses, list(updates.values()))
-
-
-def write_review(store: Store, review: Review) -> None:
-    """The rungs. It must come before the halts are written and the XPs resumed."""
-    for update in review.updates:
-        write_update(update)
 
 
 def _upset_by(status: Status, grid: str) -> Iterator[str]:
