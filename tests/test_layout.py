@@ -25,7 +25,7 @@ USERS_WORDS = {
     "explore/files": "the keys of other tools' sweep files",
     "mains/command/launchers": "users' own scripts",
     "store/batches": "the name of a file",
-    "cli": "help and advice",
+    "cli/flags": "the help on flags",
 }
 
 

@@ -125,7 +125,3 @@ class Backend(Protocol):
 
     def examine(self, resources: SlurmConfig) -> Iterable[Finding]:
         """The site's limits, and what they mean for jobs with these resources."""
-
-    def cures(self, refusal: str) -> list[str]:
-        """The settings that could mend a refused submission."""
-        return []

@@ -153,6 +153,8 @@ def _by_sig(statuses: Sequence[Status]) -> dict[str, Status]:
 
 def _updated(statuses: list[Status], changed: Mapping[str, Status]) -> list[Status]:
     """Several grids' rows may be here, so an XP may be here twice."""
+    if not changed:
+        return statuses
     return [
         changed[old.xp.sig]._replace(xp=old.xp, row=old.row) if old.xp.sig in changed else old
         for old in statuses

@@ -6,6 +6,7 @@ it is ever written down. The pools of one store and host take turns, and share i
 
 import functools
 import os
+from pathlib import Path
 
 from ...experiment.attempt.claim import this_host
 from ...store.batches import Batch
@@ -26,11 +27,11 @@ def run(store: Store, batch: Batch, alive_lock: int) -> int:
     turn = hold(lock_file("turn"), wait=True)
     assert turn is not None
     tasks = tasks_of(store, batch, range(len(batch.sigs)))
-    limit = _WorkerLimit(store, batch)
     slots = Slots(tasks[0].resources, lock_file)
-    pool = Pool(tasks, slots, limit.now(), [alive_lock, turn], in_a_job=False)
+    pool = Pool(tasks, slots, _worker_limit(store, batch), [alive_lock, turn], in_a_job=False)
     for task in tasks:
-        while task.is_due() and not pool.start(task, batch.job_id_of(task.index), limit.now()):
+        job_id = batch.job_id_of(task.index)
+        while task.is_due() and not pool.start(task, job_id, _worker_limit(store, batch)):
             pool.wait()
     pool.locks.remove(turn)
     release(turn)
@@ -39,18 +40,12 @@ def run(store: Store, batch: Batch, alive_lock: int) -> int:
     return 0
 
 
-class _WorkerLimit:
-    """Launching again with another number of workers changes the manifest."""
+def _worker_limit(store: Store, batch: Batch) -> int | None:
+    """As it is now: launching again with another one changes the manifest."""
+    manifest = store.batch(batch.token).manifest_file
+    return (_read_anew(manifest, stamp(manifest)) or batch).workers
 
-    def __init__(self, store: Store, batch: Batch) -> None:
-        self._folder = store.batch(batch.token)
-        self._workers = batch.workers
-        self._stamp: Stamp | None = None
 
-    def now(self) -> int | None:
-        present = stamp(self._folder.manifest_file)
-        if present != self._stamp:
-            self._stamp = present
-            if batch := Batch.read_if_whole(self._folder.manifest_file):
-                self._workers = batch.workers
-        return self._workers
+@functools.lru_cache(maxsize=1)
+def _read_anew(manifest: Path, version: Stamp | None) -> Batch | None:
+    return Batch.read_if_whole(manifest)

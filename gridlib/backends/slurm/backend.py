@@ -156,9 +156,6 @@ class SlurmBackend(Backend):
     def examine(self, resources: SlurmConfig) -> Iterable[Finding]:
         return checkup.examine(self._slurm, self.config, resources)
 
-    def cures(self, refusal: str) -> list[str]:
-        return checkup.cures(refusal)
-
     def _on(self, cluster: str | None) -> Slurm:
         return Slurm(self._settings.slurm_timeout_s, cluster)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...errors import SchedulerError
 from ...experiment.resources import GPU_SYNTAXES, SlurmConfig, with_options
+from ...text import brief
 from ..base import Finding
 from . import replies
 from .commands import Slurm, login_environment
@@ -41,17 +42,17 @@ def examine(slurm: Slurm, config: dict[str, str], resources: SlurmConfig) -> Ite
         yield from _partitions(slurm, resources)
         yield _gpus(slurm, resources)
     except SchedulerError as error:  # As under PrivateData=nodes.
-        said = str(error).partition("\n")[0]
+        said = brief(str(error))
         yield Finding("Nodes", f"{said}; for XPs with several GPUs, set `gpus_per_node` yourself")
     if variables := sorted(name for name in os.environ if name.startswith("SBATCH_")):
         yield Finding("Variables", f"{', '.join(variables)} fill in for options that are not set")
     refusal = _refusal(slurm, with_options(resources, {"mem": "100M"}))
     if refusal and not _refusal(slurm, with_options(resources, {"sbatch": {"mem": False}})):
         yield Finding("Memory", f"--mem is refused: {refusal}", {"sbatch": {"mem": False}})
-
-
-def cures(refusal: str) -> list[str]:
-    return [cure for words, cure in _CURES.items() if re.search(words, refusal, re.IGNORECASE)]
+    refusal = _refusal(slurm, resources)
+    for words, cure in _CURES.items():
+        if re.search(words, refusal, re.IGNORECASE):
+            yield Finding("Refused", f"{brief(refusal)}. {cure}")
 
 
 def _limits(slurm: Slurm) -> Iterator[Finding]:
@@ -72,7 +73,7 @@ def _partitions(slurm: Slurm, resources: SlurmConfig) -> Iterator[Finding]:
 
 
 def _gpus(slurm: Slurm, resources: SlurmConfig) -> Finding:
-    others = slurm.gpu_partitions()
+    others = replies.gpu_partitions(slurm.gres())
     if not others:
         return Finding("GPUs", "none on this cluster", {"gpu_syntax": "none"})
     count = slurm.node_gpus(partition_of(resources))

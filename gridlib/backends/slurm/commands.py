@@ -79,12 +79,9 @@ class Slurm:
         return replies.parse_config(self.run(["scontrol", "show", "config"]))
 
     def node_gpus(self, partition: str | None) -> int:
-        return replies.node_gpus(self._gres(), partition or os.environ.get("SBATCH_PARTITION"))
+        return replies.node_gpus(self.gres(), partition or os.environ.get("SBATCH_PARTITION"))
 
-    def gpu_partitions(self) -> list[str]:
-        return replies.gpu_partitions(self._gres())
-
-    def _gres(self) -> str:
+    def gres(self) -> str:
         try:
             self._sinfo = self._sinfo or self.run(["sinfo", "-h", "--all", "-o", "%P|%G"])
         except SchedulerError as error:

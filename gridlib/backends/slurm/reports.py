@@ -47,14 +47,16 @@ def with_its_log(job: Gone, report: JobReport | None) -> JobReport | None:
         says_more = logged == "OUT_OF_MEMORY" or state in (None, State.COMPLETED)
         if says_more and logged in replies.ENDINGS:
             report = _in_our_words(logged, "")
-    if not report or report.note != replies.ENDINGS["FAILED"] or job.has_begun:
+    if not (report and report.awaits_record):
         return report
+    if job.has_begun:
+        return report._replace(awaits_record=False)
     # A job that has failed before its attempt says why in its log. If that is silent, or says
     # that an attempt began, the file system is still hiding something.
     said = last_line(job.log, replies.OWN_LINES) if job.log else ""
     if not said or said.startswith(replies.BEGUN):
-        return report._replace(awaits_record=True)
-    return report._replace(note=brief(said.removeprefix("gridlib: ")))
+        return report
+    return report._replace(note=brief(said.removeprefix("gridlib: ")), awaits_record=False)
 
 
 def _report(rows: Sequence[JobRow]) -> JobReport:
@@ -65,13 +67,17 @@ def _report(rows: Sequence[JobRow]) -> JobReport:
         job = max(rows, key=lambda row: (row.state in _ON_A_NODE, row.alive, int(row.array)))
         others = [row.id for row in rows if row.alive and row is not job]
     said = _in_our_words(job.state, job.reason)
-    ended = None if job.alive else job.ended
-    return JobReport(said.state, (job.id, *others), said.note, said.limit, ended, said.never_starts)
+    ids = (job.id, *others)
+    if job.alive:  # As most are, and `_replace` is slow.
+        return JobReport(said.state, ids, said.note, None, None, said.never_starts)
+    return said._replace(job_ids=ids, ended=job.ended)
 
 
 @functools.lru_cache
 def _in_our_words(word: str, reason: str) -> JobReport:
     """What Slurm's state and reason say of any job."""
+    if word == "FAILED":
+        return JobReport(State.FAILED, (), replies.ENDINGS[word], awaits_record=True)
     if word in replies.ENDINGS:
         state = State[word] if word in ("COMPLETED", "CANCELLED") else State.FAILED
         return JobReport(state, (), replies.ENDINGS[word], replies.LIMITS.get(word))

@@ -49,7 +49,8 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     settings = dataclasses.replace(console.settings, code="off", on_finish=None)
     # Beside the real store, so that the job shows whether nodes can reach that.
     store = Store(settings.store_dir().with_name(f".doctor-{new_token()}"))
-    (program := Program(probe)).pin(store)
+    program = Program(probe)
+    program.pin(store)
     workspace = Workspace(store, settings)
     asked = {"partition": flags.partition} if flags.partition else {}
     if not _report_store(settings.store_dir()):
@@ -80,12 +81,13 @@ def _report_store(root: Path) -> bool:
 
 
 def _report_site(workspace: Workspace, program: Program, asked: dict[str, Any]) -> dict[str, Any]:
-    settings, backend = workspace.settings, workspace.chosen_backend()
-    is_a_fallback = settings.backend != backend.name == "local"
-    why = ", since no Slurm cluster is configured here. To insist on one: --backend slurm"
-    _line("Backend", backend.name + why * is_a_fallback)
+    settings = workspace.settings
+    backend = workspace.chosen_backend()
+    why = ", since no cluster is configured here. To insist on one: --backend slurm"
+    is_a_fallback = backend.name == "local" and settings.backend == "auto"
+    _line("Backend", backend.name + why if is_a_fallback else backend.name)
     if not has_locks(workspace.store.lock_file):
-        _line("Locks", "none here, so only Slurm's jobs can run; mount with flock if you can")
+        _line("Locks", "none here, so the local queue cannot run; mount with flock if you can")
     advice = dict(asked)
     for finding in backend.examine(program.resources(settings, asked)):
         _line(finding.topic, finding.text)
@@ -102,8 +104,7 @@ def _try_job(workspace: Workspace, program: Program, asked: dict[str, Any], wait
         raise_refusals(applied.refusals)
         status, second = applied.statuses
     except SchedulerError as error:
-        cures = workspace.chosen_backend().cures(str(error).partition("\n")[2])
-        _line("Job", "\n".join([str(error), *cures]))
+        _line("Job", str(error))
         return False
     started = time.monotonic()
     try:

@@ -133,3 +133,14 @@ def test_a_guard_has_the_sites_options_and_is_small(of_xps, setting, expected):
     usual = sbatch_options(SlurmConfig(), None)
     options = sbatch_options(guard_config(SlurmConfig(**of_xps), setting), None)
     assert {k: v for k, v in options.items() if k not in usual} == expected
+
+
+@pytest.mark.parametrize(
+    ("preempted_at", "is_preempted"), [("None", False), ("90", False), ("100", True)]
+)
+def test_only_a_preemption_of_this_run_of_a_job_counts(preempted_at, is_preempted):
+    job = replies.parse_details(
+        "JobId=7 JobState=RUNNING Requeue=1 Restarts=2 TimeLimit=1-00:01:00 StartTime=100 "
+        f"EndTime=Unknown PreemptTime={preempted_at} Partition=low Comment=x Partition=other"
+    )
+    assert job == (True, is_preempted, True, 2, "low", 86_460, float("inf"))
