@@ -42,7 +42,7 @@ def test_a_command_starts_once_unless_more_is_asked_for(project):
 def test_a_command_over_several_nodes_must_say_what_it_wants(slurm):
     use_command(slurm)
     slurm.grid("launcher()")
-    slurm.write("sweep.yaml", "parameters:\n  x: 1\n")
+    slurm.write("sweep.yaml", "grid:\n  x: [1]\n")
     two_nodes = ["--gpus", "4", "--slurm", "gpus_per_node=2"]
     slurm.grid(AFTER_TORCHRUN, "staged")
     for source in (["g"], ["staged"], ["sweep.yaml", "--command", COMMAND]):

@@ -29,14 +29,16 @@ def is_wandb_sweep(documents: Documents) -> bool:
     return is_whole and all(key in WANDB_KEYS for key in document)
 
 
-def check_is_a_yaml_sweep(documents: Documents) -> None:
+def check_is_a_yaml_sweep(documents: Documents, is_chosen_by_name: bool) -> None:
+    """Other tools' files have a `name` too, but only this format's are launched as FILE:NAME."""
     if _has_any(documents, _OUR_KEYS):
         return
     if _is_valid_cw2(documents):
         raise UsageError(f"It may be a cw2 file, whose keys have other meanings. {_WAY_OUT}")
     values = (value for document in documents for key, value in document.items() if key != "slurm")
     is_one_plain_run = not any(isinstance(value, dict | list) for value in values)
-    if is_one_plain_run or _has_any(documents, _AXES):
+    has_wandbs = any(is_wandb_sweep([document]) for document in documents)
+    if is_one_plain_run or _has_any(documents, _AXES) or (is_chosen_by_name and not has_wandbs):
         return
     raise UsageError(
         "It is in no format that gridlib reads: see docs/sweeps.md. If it is a Weights & Biases "

@@ -28,6 +28,9 @@ def read_points(path: Path) -> list[Point]:
     check_depth(arguments)
     if not isinstance(arguments, dict):
         raise UsageError("It must be one object, from each argument's name to its values.")
+    ranges = arguments.get("parameters")  # A file of Ax or SigOpt is valid in this format too.
+    if isinstance(ranges, list) and any(isinstance(item, dict) for item in ranges):
+        raise UsageError('parameters: If these objects are its values, write {"values": [...]}.')
     fixed = {}
     axes = []
     size = 1
@@ -87,8 +90,6 @@ def _zipped(members: dict[str, Any]) -> list[Point]:
 
 def _values(spec: Any) -> Any:
     if isinstance(spec, list):
-        if any(isinstance(value, dict) for value in spec):  # So other tools describe their ranges.
-            raise UsageError('If these objects are its values, write {"values": [...]}.')
         return spec
     if "bool" in spec:
         raise UsageError('"bool" is of an older format. Write true, or [true, false].')

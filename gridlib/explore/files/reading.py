@@ -64,7 +64,7 @@ class FileSweep(Explorer):
                     sweep = WandbSweep(self._library.resolve(path, name), count)
                     self._parts.append((str(path), sweep))
                 return
-            check_is_a_yaml_sweep(documents.values())
+            check_is_a_yaml_sweep(documents.values(), is_chosen_by_name=bool(names))
             names = names or [_only(list(documents))]
         for name in names:
             where = f"{path}:{name}"

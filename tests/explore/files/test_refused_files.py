@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("here")
 @pytest.fixture
 def declare(here):
     def declare(name, text):
-        (here / name).write_text(text)
+        (here / name.partition(":")[0]).write_text(text)
         return run_grid(command_main("fit"), sweep.read(name), "g", dry_run=True, silent=True)
 
     return declare
@@ -66,9 +66,19 @@ def test_another_tools_file_is_refused(declare, name, text, cause):
         declare(name, text)
 
 
-def test_objects_as_values_keep_their_meaning_in_the_formats_own_words(declare):
-    sheeps = declare("a.json", '{"optim": {"values": [{"lr": 1}, {"lr": 2}]}}')
-    assert [sheep.xp.config["optim"] for sheep in sheeps] == [{"lr": 1}, {"lr": 2}]
+@pytest.mark.parametrize(("name", "form"), [("optim", "%s"), ("parameters", '{"values": %s}')])
+def test_objects_may_be_an_axis(declare, name, form):
+    axis = form % '[{"lr": 1}, {"lr": 2}]'
+    sheeps = declare("a.json", f'{{"{name}": {axis}}}')
+    assert [sheep.xp.config[name] for sheep in sheeps] == [{"lr": 1}, {"lr": 2}]
+
+
+def test_a_document_that_is_chosen_by_name_needs_no_other_key_of_the_format(declare):
+    text = "name: A\nmodel: {depth: 2}\n---\nname: B\n"
+    (sheep,) = declare("a.yaml:A", text)
+    assert sheep.xp.config["model.depth"] == 2
+    with pytest.raises(UsageError, match="must be one document"):
+        declare("a.yaml:B", "name: A\n---\nname: B\nmethod: grid\nparameters: {lr: {}}")
 
 
 def test_parameters_that_only_share_a_name_with_those_are_launched(declare):
