@@ -67,9 +67,10 @@ def refuse_split_seeds(runs: Sequence[Configured], over: Sequence[str]) -> None:
     if not (over and runs):
         return
     configs = [[runs[position] for position in config] for config in configs_of(runs, over)]
-    folded = folded_keys(over, parameter_names(runs))
+    names = parameter_names(runs)
+    folded = folded_keys(over, names)
     for word in over:
-        seed = folded_keys([word], parameter_names(runs))[0]
+        seed = folded_keys([word], names)[0]
         lone = [config[0] for config in configs if not _varies(seed, config)]
         for main in dict.fromkeys(run.parameters.get(MAIN) for run in lone):
             apart = [run for run in lone if run.parameters.get(MAIN) == main]

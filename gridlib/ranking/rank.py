@@ -1,11 +1,12 @@
 """The one function that ranks. Nothing outside this package compares two results."""
 
+import itertools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..text import some
-from .objective import Objective
+from .objective import MAX, Objective
 from .statistics import mean
 
 Values = Sequence[float | None]
@@ -25,24 +26,23 @@ class Ranking(NamedTuple):
 
 def rank(configs: Sequence[Values], objective: Objective) -> Ranking:
     """By their means. A config that lacks a value is not ranked, or crashing on hard seeds wins."""
-    scores: dict[int, float] = {}
-    diverged = []
-    for position, values in enumerate(configs):
-        if None in values:
-            continue
-        average = mean(values)  # type: ignore[arg-type]
-        if math.isnan(average):
-            diverged.append(position)
-        else:
-            scores[position] = objective.score(average)
-    order = sorted(scores, key=scores.__getitem__)
-    best = [position for position in order if scores[position] == scores[order[0]]]
-    return Ranking(order, best, diverged)
+    # Most tables rank single runs, at each refresh, so those take no call.
+    means: dict[int, Any] = {
+        position: values[0] if len(values) == 1 else mean(values)  # type: ignore[arg-type]
+        for position, values in enumerate(configs)
+        if None not in values
+    }
+    diverged = [position for position, value in means.items() if math.isnan(value)]
+    for position in diverged:
+        del means[position]
+    order = sorted(means, key=means.__getitem__, reverse=objective.direction == MAX)
+    best = itertools.takewhile(lambda position: means[position] == means[order[0]], order)
+    return Ranking(order, list(best), diverged)
 
 
 def best_position(values: Values, objective: Objective) -> int | None:
     """The first of the best single values, as of a config's runs or a history's entries."""
-    order = rank([[value] for value in values], objective).order
+    order = rank(list(zip(values)), objective).order
     return order[0] if order else None
 
 

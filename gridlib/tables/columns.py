@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -153,14 +154,14 @@ def _from_schema(
 
 def found_in(rows: Sequence[Row]) -> list[Column]:
     """Every metric that some row has: the ungrouped ones, then group by group."""
-    paths: dict[tuple[Any, ...], dict[Any, None]] = {(): {}}
+    paths: dict[tuple[Any, ...], dict[Any, None]] = defaultdict(dict, {(): {}})
 
     def collect(metrics: Mapping[Any, Any], path: tuple[Any, ...]) -> None:
         for key, value in metrics.items():
-            if type(value) not in (float, int) and isinstance(value, Mapping):
+            if type(value) not in (float, int) and isinstance(value, _MAPPINGS):
                 collect(value, (*path, key))
             else:
-                paths.setdefault(path, {})[key] = None
+                paths[path][key] = None
 
     for row in rows:
         collect(row.metrics, ())

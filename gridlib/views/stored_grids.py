@@ -7,7 +7,6 @@ from ..experiment.inputs import described
 from ..explore.patterns import on_metrics
 from ..ranking.objective import Objective, objectives_in
 from ..shepherd.lookup import stored_grid, stored_name
-from ..shepherd.races.review import has_overrun
 from ..status.outlook import present_outlook
 from ..status.refresh import refresh_to_show
 from ..status.status import Status
@@ -79,5 +78,10 @@ def stored_info(store: Store, grid: str, statuses: Sequence[Status], outlook: Ou
     objectives = list(map(Objective.from_stored, store.grid(grid).read().objectives))
     # Where gridlib 0.2 kept the directions of searches and races.
     objectives = objectives or objectives_in(outlook.directions | race_directions(statuses))
-    overrun = {status.xp.sig for status in statuses if has_overrun(status, grid)}
+    raced = [status for status in statuses if status.facts.attempt and status.facts.attempt.race]
+    if not raced:
+        return GridInfo(outlook, objectives)
+    from ..shepherd.races.review import has_overrun  # Other tables need not load all that.
+
+    overrun = {status.xp.sig for status in raced if has_overrun(status, grid)}
     return GridInfo(outlook, objectives, overrun=overrun)

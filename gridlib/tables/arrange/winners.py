@@ -27,7 +27,7 @@ def winners(table: Table, rows: Sequence[Row], column: Column, objective: Object
     over = table.options.over or fitting_over(objective.over, rows)
     if over and table.row_filter.by_state:
         raise UsageError(MAY_LACK_SEEDS)
-    if not over or any(row.members for row in rows):
+    if not over or (rows and rows[0].members):
         return [rows[place] for place in rank(_values(rows, column), objective).best]
     refuse_wrong_means(table, over)
     rows = [row for row in rows if not row.is_superseded]
@@ -102,7 +102,9 @@ def fitting_over(over: Sequence[str], rows: Sequence[Row]) -> list[str]:
 
 
 def _values(rows: Sequence[Row], column: Column) -> list[Values]:
-    return [[_value(run, column) for run in row.runs] for row in rows]
+    if rows and rows[0].members:
+        return [[_value(run, column) for run in row.members] for row in rows]
+    return [(number_in(column.value(row)) if row.may_win else None,) for row in rows]
 
 
 def _value(run: Row, column: Column) -> float | None:

@@ -1,7 +1,7 @@
 """A history as it was when a metric was at its best."""
 
 import bisect
-from collections import defaultdict
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -26,14 +26,11 @@ class Moment(NamedTuple):
 def best_moment(entries: list[Entry], word: str, objectives: Sequence[Objective]) -> Moment | None:
     """None if the metric never had a number. An *evaluation* is an entry that has the metric."""
     flat = [flatten(entry) for entry in entries]
-    pushes = defaultdict(list)
-    for position, entry in enumerate(flat):
-        for name in entry:
-            pushes[name].append(position)
-    if not matching(word, pushes):
+    names = dict.fromkeys(itertools.chain.from_iterable(flat))
+    if not matching(word, names):
         return None
-    metric = the_one(word, pushes)
-    evaluations = pushes[metric]
+    metric = the_one(word, names)
+    evaluations = _pushes(flat, metric)
     values = [number_in(flat[position][metric]) for position in evaluations]
     number = best_position(values, needed_objective(metric, objectives))
     if number is None:
@@ -41,10 +38,10 @@ def best_moment(entries: list[Entry], word: str, objectives: Sequence[Objective]
     best = evaluations[number]
     later = set()
     outdated: list[str] = []
-    for name, positions in pushes.items():
+    for name in names:
         if name in _COUNTERS or name in flat[best]:
             continue
-        push = _push_for(flat, positions, evaluations, number)
+        push = _push_for(flat, _pushes(flat, name), evaluations, number)
         if push is None:
             outdated.append(name)
         elif push > best:
@@ -52,6 +49,10 @@ def best_moment(entries: list[Entry], word: str, objectives: Sequence[Objective]
     counters = {name: flat[best][name] for name in _COUNTERS if name in flat[best]}
     added = [entries[position] | counters for position in sorted(later)]
     return Moment(entries[: best + 1] + added, outdated)
+
+
+def _pushes(flat: Sequence[Entry], name: str) -> list[int]:
+    return [position for position, entry in enumerate(flat) if name in entry]
 
 
 def _push_for(
