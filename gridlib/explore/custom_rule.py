@@ -1,5 +1,6 @@
 """Making a user's stopping rule ready for jobs, which must not import the project for it."""
 
+import dis
 import hashlib
 import importlib.util
 import json
@@ -26,6 +27,7 @@ def name_of(rule: Any) -> str:
     seen: dict[int, Any] = {}
 
     def parts(item: Any) -> Any:
+        item = getattr(item, "__func__", item)
         if isinstance(item, set | frozenset):
             return sorted(map(repr, item))
         if isinstance(item, CodeType):
@@ -34,12 +36,11 @@ def name_of(rule: Any) -> str:
             return item.tolist() if hasattr(type(item), "tolist") else type(item).__name__
         seen[id(item)] = item
         if isinstance(item, FunctionType):
-            used = {name: item.__globals__.get(name) for name in _names_in(item.__code__)}
+            used = {name: item.__globals__.get(name) for name in _globals_in(item.__code__)}
             cells = [cell.cell_contents for cell in item.__closure__ or ()]
             return [item.__code__, item.__defaults__, used, cells]
-        members = getattr(item, "__dict__", {}).items()
-        kinds = item.__bases__ if isinstance(item, type) else type(item)
-        return [kinds, sorted((k, v) for k, v in members if not k.startswith(("__", "_abc")))]
+        names = (name for name in dir(item) if not name.startswith(("__", "_abc")))
+        return {name: getattr(item, name, None) for name in names}
 
     text = json.dumps(rule, default=parts, skipkeys=True, check_circular=False)
     return f"{type(rule).__name__} {hashlib.sha1(text.encode()).hexdigest()[:12]}"
@@ -95,8 +96,8 @@ def _package_of(item: Any) -> str:
     return str(getattr(item, "__module__", "")).partition(".")[0]
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _globals_in(code: CodeType) -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield from _names_in(inner)
+            yield from _globals_in(inner)

@@ -62,6 +62,8 @@ def test_one_from_a_notebook_reaches_a_search_that_goes_on_unattended(local):
         import statistics
         from gridlib import StoppingRule, Verdict, function_main, get_xp, run_grid, should_stop
 
+        score = 7  # As the attribute is named, and no part of the rule.
+
         class Even(StoppingRule):
             def judge(self, rung):
                 assert statistics.median(rung.scores) >= 0
