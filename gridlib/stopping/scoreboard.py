@@ -28,7 +28,8 @@ class Placing(NamedTuple):
     verdict: Verdict = Verdict.WAIT
 
     def __bytes__(self) -> bytes:
-        return _PLACING.pack(*self[:4])[:-1] + bytes([_VERDICTS.index(self.verdict)])
+        rest = self.among | _VERDICTS.index(self.verdict) << 24
+        return _PLACING.pack(self.score, self.team, self.rank, rest)
 
 
 class Scoreboard:
@@ -36,7 +37,8 @@ class Scoreboard:
         if len(data) < _HEAD.size or not data.startswith(_FORMAT):
             data = _HEAD.pack(_FORMAT, 0, 0)
         whole = (len(data) - _HEAD.size) // _PLACING.size  # A crash may have cut the last one.
-        self._data = bytearray(data[: _offset(whole)])
+        self._data: bytes | bytearray = data
+        """Only its head and its sorted placings count. It is copied as seldom as can be."""
         _, self.entrants, in_order = _HEAD.unpack_from(data)
         self._sorted: int = min(in_order, whole)
         self._late = list(map(self._at, range(self._sorted, whole)))
@@ -50,7 +52,17 @@ class Scoreboard:
         return self._sorted + len(self._late)
 
     def __bytes__(self) -> bytes:
-        return bytes(self._data) if self or self.entrants else b""
+        if not (self or self.entrants):
+            return b""
+        return b"".join([memoryview(self._data)[: _offset(self._sorted)], *map(bytes, self._late)])
+
+    def added_to(self, before: bytes) -> bytes | None:
+        """What to append to the data that it was read from. None if that must be replaced."""
+        late = b"".join(map(bytes, self._late))
+        late_before = before[_offset(self._sorted) :]
+        if self._data is before and late.startswith(late_before):
+            return late[len(late_before) :]
+        return None
 
     def placings(self) -> list[Placing]:
         return [*map(self._at, range(self._sorted)), *self._late]
@@ -68,7 +80,9 @@ class Scoreboard:
         return self._place(score, team) + sum(late < (score, team) for late in self._late)
 
     def count_stopped(self) -> int:
-        return self._data[_offset(1) - 1 :: _PLACING.size].count(_VERDICTS.index(Verdict.STOP))
+        codes = self._data[_offset(1) - 1 : _offset(self._sorted) : _PLACING.size]
+        late = [placing.verdict for placing in self._late]
+        return codes.count(_VERDICTS.index(Verdict.STOP)) + late.count(Verdict.STOP)
 
     def enter(self, marks: Mapping[bytes, Mark]) -> dict[bytes, Placing]:
         """Those that enter together are ranked among each other too. Equals share a rank."""
@@ -84,7 +98,6 @@ class Scoreboard:
             else:
                 placings[team] = Placing(mark.bar, team, 0, among, Verdict.GO_ON)
         self._late += placings.values()
-        self._data += b"".join(map(bytes, placings.values()))
         if len(self._late) > MOST_UNSORTED:
             self._sort()
         return placings
@@ -94,9 +107,10 @@ class Scoreboard:
         late_teams = [late.team for late in self._late]
         if placing.team in late_teams:
             self._late[late_teams.index(placing.team)] = placing
-            place = self._sorted + late_teams.index(placing.team)
-        else:
-            place = self._place(placing.score, placing.team)
+            return
+        if not isinstance(self._data, bytearray):
+            self._data = bytearray(self._data)
+        place = self._place(placing.score, placing.team)
         self._data[_offset(place) : _offset(place + 1)] = bytes(placing)
 
     def _sort(self) -> None:

@@ -48,10 +48,10 @@ class RaceRecord(Record):
 class RaceFolder:
     def __init__(self, store: Store, grid: str, name: str) -> None:
         self.path = store.races(grid) / name
-        self._file = self.path / "race.json"
-        self.rule_file = self.path / f"rule.{os.getuid()}.pkl"
+        self._file = f"{self.path}/race.json"
+        self.rule_file = f"{self.path}/rule.{os.getuid()}.pkl"
         """A user's own rule. Nobody runs the code that another has left."""
-        self.fault_file = self.path / "fault.txt"
+        self.fault_file = f"{self.path}/fault.txt"
 
     def read(self) -> RaceRecord | None:
         return RaceRecord.read_if_whole(self._file)  # The next launch writes it again.
@@ -83,15 +83,12 @@ class RaceFolder:
         except FileNotFoundError:
             return b""
 
-    def write_rung(self, level: int, data: bytes, before: bytes = b"") -> None:
-        """`before` is what the file has. Usually a job only adds to that."""
-        if data == before:
-            return
-        if not (before and data.startswith(before)):
-            replace_file(f"{self.path}/{level}.rung", data, durable=True)
-            return
+    def write_rung(self, level: int, data: bytes) -> None:
+        replace_file(f"{self.path}/{level}.rung", data, durable=True)
+
+    def append_to_rung(self, level: int, data: bytes) -> None:
         with open(f"{self.path}/{level}.rung", "ab", buffering=0) as file:
-            file.write(data[len(before) :])
+            file.write(data)
             os.fsync(file.fileno())
 
     def note_fault(self, text: str) -> None:

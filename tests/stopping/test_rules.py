@@ -64,10 +64,12 @@ def test_pausing_in_any_order_ends_as_with_a_barrier(curves, seed):
 def test_a_rung_ranks_rightly_however_it_was_stored_or_cut(scores, cut):
     data = b""
     for i, own in enumerate(scores):
-        rung, team = Scoreboard(data + b"x" * cut * (i == cut)), team_id([str(i)])
+        data += b"x" * cut * (i == cut)
+        rung, team = Scoreboard(data), team_id([str(i)])
         entry = rung.enter({team: Mark(own, own)})[team]
         assert (entry.rank, entry.among) == (1 + sum(s < own for s in scores[:i]), i + 1)
-        data = bytes(rung)
+        added = rung.added_to(data)
+        data = bytes(rung) if added is None else data + added
         assert Scoreboard(data).find([team]) == {team: entry}
 
 

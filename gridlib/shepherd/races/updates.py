@@ -59,7 +59,9 @@ def write_update(update: RaceUpdate) -> None:
         folder.note_fault(update.fault)
         for level, after in update.after.items():
             now = folder.read_rung(level)
-            folder.write_rung(level, merged(update.before[level], after, now, update.staying), now)
+            data = merged(update.before[level], after, now, update.staying)
+            if data != now:
+                folder.write_rung(level, data)
 
 
 def racer_from(terms: RaceTerms, status: Status) -> Racer:

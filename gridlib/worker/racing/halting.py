@@ -1,19 +1,24 @@
 """How a supervisor carries out a race's verdict."""
 
+from __future__ import annotations
+
 import contextlib
+import functools
 import math
 import os
 import time
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from ...experiment.attempt.claim import Claim
 from ...experiment.attempt.outcome import Outcome
 from ...experiment.resources import warning_lead_s
-from ...stopping.contest import GOES_ON, Ruling
 from ...store.files import read_tail
 from ...store.races import Halt
 from ..task import Task
-from .monitor import RaceMonitor
+
+if TYPE_CHECKING:  # A job that is in no race must not pay for these.
+    from ...stopping.contest import Ruling
+    from .monitor import RaceMonitor
 
 LONGEST_WAIT_S = 30
 """A program often saves just after it has pushed. So the signal comes half a step later."""
@@ -38,7 +43,6 @@ class Halter:
     def __init__(self, task: Task, claim: Claim) -> None:
         self._task = task
         self._claim = claim
-        self._monitor = RaceMonitor(task.store, task.sig, claim.attempt)
         self._asked_file = task.folder.asked_file(claim.attempt.number)
         self._ruling: Ruling | None = None
         self._began = self._ruling_came = self._now()
@@ -61,10 +65,13 @@ class Halter:
 
     def finish(self, succeeded: bool, signalled: bool) -> bool:
         """Once the program has ended. True if the race had a say, and the outcome is recorded."""
-        claim, monitor = self._claim, self._monitor
+        claim = self._claim
         was_told = self._stop_at < math.inf or bool(read_tail(self._asked_file))
         if not (claim.races or was_told):
             return False
+        from ...stopping.contest import GOES_ON
+
+        monitor = self._monitor
         races = (claim.folder.record_if_readable() or claim.record).races
         monitor.ruling(races)  # So that it has read the last pushes.
         went_on_to_the_end = was_told and monitor.is_through and self._further() > 0
@@ -85,7 +92,15 @@ class Halter:
         claim.finish(outcome, cause=ruling.note)
         return True
 
+    @functools.cached_property
+    def _monitor(self) -> RaceMonitor:
+        from .monitor import RaceMonitor
+
+        return RaceMonitor(self._task.store, self._task.sig, self._claim.attempt)
+
     def _consider(self) -> None:
+        if not (self._claim.races or self._ruling):
+            return
         ruling = self._monitor.ruling(self._claim.races)
         if ruling and not self._ruling:
             self._ruling_came = self._now()
@@ -114,7 +129,7 @@ class Halter:
         return self._now().values - self._ruling_came.values
 
     def _now(self) -> _Moment:
-        scorecard = self._monitor.scorecard
+        scorecard = self._monitor.scorecard if self._claim.races else None
         return _Moment(time.monotonic(), scorecard.values if scorecard else 0)
 
     def _steps(self, overran: bool) -> dict[str, Any]:

@@ -102,7 +102,10 @@ class RaceMonitor:
                 return Racer(lambda: scorecard, has_completed)
             return without_scores(scorecard.terms)
 
-        ruling = race_of(self._store, entrant).enter(entrant.team, racer_of).get(self._sig)
+        is_rerun = self._attempt.number > 1
+        ruling = (
+            race_of(self._store, entrant).enter(entrant.team, racer_of, is_rerun).get(self._sig)
+        )
         self._is_open |= bool(ruling)
         # In a race that does not pause, a seed trains on until the others of its team are there.
         return ruling if ruling and (ruling.is_final or scorecard.terms.pause) else None

@@ -12,7 +12,7 @@ from ...stopping.revision import rescore
 from ...stopping.rule import Rung, StoppingRule, Verdict, ask
 from ...stopping.scorecard import Scorecard
 from ...stopping.terms import RaceTerms
-from ...store.files import stamp
+from ...store.files import read_file, stamp
 from ...store.layout import Store
 from ...store.races import Entrant, RaceFolder
 from ...store.xp.attempts import Attempt
@@ -42,16 +42,23 @@ class StoredRace(StoppingRule):
             yield contest
             self._folder.note_fault(self.fault)
             for level, board in contest.boards.items():
-                self._folder.write_rung(level, bytes(board), contest.boards.as_read[level])
+                before = contest.boards.as_read[level]
+                added = board.added_to(before)
+                if added:
+                    self._folder.append_to_rung(level, added)
+                elif added is None and bytes(board) != before:
+                    self._folder.write_rung(level, bytes(board))
 
-    def enter(self, team: Team, racer_of: Callable[[str], Racer]) -> dict[str, Ruling]:
-        """Judge one team, and store its scores and verdicts."""
+    def enter(
+        self, team: Team, racer_of: Callable[[str], Racer], checks: bool
+    ) -> dict[str, Ruling]:
+        """Judge one team, and store that. With `checks`, its earlier scores may be out of date."""
         with self.changing(racer_of) as contest:
             # A job hears late that a launch has changed its team. The old one takes no place.
             race = self._folder.read()
             if race and team not in race.teams:
                 return {}
-            if not self._terms.pause:  # There it would undo verdicts that others have relied on.
+            if checks and not self._terms.pause:  # There others have relied on those scores.
                 rescore(contest, [team])
             return contest.judge([team])
 
@@ -70,7 +77,7 @@ class StoredRace(StoppingRule):
             return self._terms.built_in_rule()
         from ...store.migrations.pickles import unpickled
 
-        data = self._pickled_rule or self._folder.rule_file.read_bytes()
+        data = self._pickled_rule or read_file(self._folder.rule_file)
         if not data.startswith(importlib.util.MAGIC_NUMBER):  # Its bytecode could crash us.
             raise RuntimeError("the rule needs the version of Python that launched the grid")
         rule: StoppingRule = unpickled(data.removeprefix(importlib.util.MAGIC_NUMBER))
