@@ -67,7 +67,7 @@ def run_grid(
     program, view = Program(main), _view(args)
     with few_collections(), drawn_by(view.progress):
         if settings.remote:
-            from .remote.laptop.notebook import run_grid_there
+            from .remote.notebook import run_grid_there
 
             ran = run_grid_there(program, explorer, grid_name, request, slurm, args, settings, view)
         else:

@@ -3,7 +3,7 @@
 import ast
 import graphlib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -94,6 +94,18 @@ def test_that_check_finds_such_words(trees):
 def test_no_imports_form_a_circle(trees):
     graph = {parts: {other for other, _ in imports(trees, parts)} for parts in trees}
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(trees)
+
+
+def test_a_class_name_has_one_meaning(trees):
+    nodes = (node for tree in trees.values() for node in tree.body)
+    names = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, times in names.items() if times > 1] == []
+
+
+def test_the_tests_mirror_the_tree():
+    tests = Path(__file__).parent
+    folders = {file.parent.relative_to(tests) for file in tests.rglob("test_*.py")}
+    assert [folder for folder in folders if not (PACKAGE / folder).is_dir()] == [Path("promises")]
 
 
 def is_private(name):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..remote.cluster.listing import serve_listing
 from ..remote.cluster.server import Session, serve
-from ..remote.laptop.notebook import serve_run_grid
+from ..remote.notebook import serve_run_grid
 from . import explain
 from .commands import command_module
 from .console import Console

@@ -179,7 +179,7 @@ def _finish(claim: Claim, follower: MetricsFollower, error: BaseException | None
             exit_code = code if type(code) is int else 1
             claim.finish(outcome, cause=summarize(error, secrets), exit_code=exit_code)
         elif outcome is Outcome.COMPLETED:
-            follower.complete()
+            claim.complete(follower.problem)
         else:
             claim.finish(outcome)
     finally:

@@ -12,7 +12,7 @@ _ROLES = {
     "queue": "backends.local.queue",
     "job": "backends.slurm.node.job",
     "rank": "backends.slurm.node.keeper",
-    "guard": "experiment.attempt.waking",
+    "guard": "worker.guard",
     "pack": "backends.slurm.node.pack",
 }
 

@@ -47,7 +47,7 @@ class Supervisor:
         outcome = self._claim.outcome(has_succeeded, signalled)
         if outcome is not Outcome.COMPLETED:
             return outcome
-        self._metrics.complete()
+        self._claim.complete(self._metrics.problem)
         return None
 
 

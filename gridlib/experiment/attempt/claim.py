@@ -162,6 +162,13 @@ class Claim:
         # A store that is out of sight altogether may come back.
         return now.started != self.attempt.started if now else self.folder.path.parent.exists()
 
+    def complete(self, unreadable: str) -> None:
+        """For a program that has run to its end. `unreadable` tells of metrics that fail it."""
+        if unreadable:
+            self.finish(Outcome.FAILED, cause=unreadable, exit_code=0)
+        else:
+            self.finish(Outcome.COMPLETED)
+
     def finish(self, outcome: Outcome, **details: Any) -> None:
         """Record how the attempt ended."""
         self.attempt.exit_code = 0 if outcome is Outcome.COMPLETED else None

@@ -8,12 +8,10 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Collection, Iterator
 
 from ...errors import StoreError
 from ...store.agenda import Agenda, AgendaFolder
-from ...store.batches import Batch
 from ...store.files import list_folder
 from ...store.layout import Store
 from ...store.locks import close_locks, hold, is_held
@@ -22,7 +20,6 @@ from .claim import this_host
 TRIES = 4
 FAILED, REFUSED = 1, 3
 """Exit statuses of a pass. With the second, the scheduler did not take its XPs."""
-GUARD_PAUSES_S = (2, 10, 60, 120, 240, 0)
 
 
 def wake(store: Store, ended: Collection[str]) -> None:
@@ -54,16 +51,6 @@ def wake_grid(store: Store, grid: str, *flags: str) -> int:
     if agenda and may_run_here(agenda):
         return _run(store, folder, agenda, *flags)
     return 0
-
-
-def run(store: Store, guard: Batch) -> int:
-    """The guard's job. It may be the grid's last, so it waits out a scheduler that is down."""
-    for pause_s in GUARD_PAUSES_S:
-        status = wake_grid(store, guard.grid, "--whole", f"--guard={guard.token}")
-        if status != FAILED:
-            break
-        time.sleep(pause_s)
-    return status
 
 
 def may_run_here(agenda: Agenda) -> bool:

@@ -74,13 +74,6 @@ class MetricsFollower:
         if succeeded and self._globs and not problem:
             self._show(self._what_is_missing())
 
-    def complete(self) -> None:
-        """Record the outcome of a program that has run to its end."""
-        if self.problem:
-            self._claim.finish(Outcome.FAILED, cause=self.problem, exit_code=0)
-        else:
-            self._claim.finish(Outcome.COMPLETED)
-
     def _catch_up(self, previous: Attempt | None) -> None:
         """What is unread belongs to the attempt before, whose supervisor was killed."""
         self._record = Followed.read_if_whole(self._folder.followed_file) or Followed()

@@ -18,7 +18,7 @@ from ...status.status import stored
 from ...status.workspace import Workspace
 from ...store.code import SentRecord
 from ...store.layout import Store
-from ..laptop.sending import describe_tree, unknown_to_git
+from ..sending import describe_tree, unknown_to_git
 from ..wire import Message
 
 Source = Callable[..., list[str]]

@@ -16,11 +16,11 @@ from ...settings import Settings, launch_dir
 from ...tables.table import Table
 from ...text import without_escapes
 from ...views.view import View
+from ..sending import describe_code, project_top, unknown_to_git
 from ..tables import decode_table
 from ..wire import SILENCE_S, Dropped, Message
 from . import rsync
 from .connection import Connection
-from .sending import describe_code, project_top, unknown_to_git
 
 LONGEST_PAUSE_S = 60
 STEADY_S = 60

@@ -54,7 +54,7 @@ class Sketch:
         self.restart()
 
     def restart(self) -> None:
-        self._curves: dict[str, _Curve] = defaultdict(_Curve)
+        self._curves: dict[str, _Thinned] = defaultdict(_Thinned)
 
     def add(self, entries: list[Entry]) -> None:
         for name, numbers in _columns(entries):
@@ -67,7 +67,7 @@ class Sketch:
         return self._curves[name].values()
 
 
-class _Curve:
+class _Thinned:
     def __init__(self) -> None:
         self._kept: list[float] = []
         self._seen, self._stride, self._last = 0, 1, 0.0

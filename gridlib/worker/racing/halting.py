@@ -31,7 +31,7 @@ class Ranks(Protocol):
     def stop(self, at_once: bool) -> None: ...
 
 
-class _Moment(NamedTuple):
+class _Milestone(NamedTuple):
     time: float
     values: int
     """How many values of the metric the history had."""
@@ -128,9 +128,9 @@ class Halter:
     def _further(self) -> int:
         return self._now().values - self._ruling_came.values
 
-    def _now(self) -> _Moment:
+    def _now(self) -> _Milestone:
         scorecard = self._monitor.scorecard if self._claim.races else None
-        return _Moment(time.monotonic(), scorecard.values if scorecard else 0)
+        return _Milestone(time.monotonic(), scorecard.values if scorecard else 0)
 
     def _steps(self, overran: bool) -> dict[str, Any]:
         scorecard = self._monitor.scorecard

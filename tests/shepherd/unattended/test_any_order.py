@@ -26,6 +26,7 @@ from gridlib.explore.shipping import Packed
 from gridlib.shepherd.plan.releases import KILLED
 from gridlib.shepherd.unattended.errand import Errand
 from gridlib.store.xp.history import read_history
+from gridlib.worker import guard as guard_job
 from gridlib.worker.racing.halting import Halter
 from gridlib.worker.task import tasks_of
 
@@ -73,7 +74,7 @@ class Studies(plain.Experiments):
             mock.patch("gridlib.status.stalls.HANDOVER_S", 0),
             mock.patch("gridlib.stopping.built_in.FEWEST", 1),
             mock.patch("gridlib.worker.racing.halting.LONGEST_WAIT_S", -1),
-            mock.patch("gridlib.experiment.attempt.waking.GUARD_PAUSES_S", [0]),
+            mock.patch("gridlib.worker.guard.PAUSES_S", [0]),
             mock.patch.multiple(
                 "gridlib.shepherd.unattended.explorer",
                 unpickled=lambda data: self.shipped[int(data)],
@@ -245,9 +246,9 @@ class Studies(plain.Experiments):
             return  # Its launcher died before any agenda knew it, and gc has been since.
         (folder.path / "0.log").touch()
         with self.faulty(fuse, is_full):
-            waking.run(self.store, folder.read())
+            guard_job.run(self.store, folder.read())
             return
-        waking.run(self.store, folder.read())  # Its job repeats a pass that was killed.
+        guard_job.run(self.store, folder.read())  # Its job repeats a pass that was killed.
 
     @precondition(free_guards)
     @rule()

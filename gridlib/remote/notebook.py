@@ -8,26 +8,26 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ...errors import RemoteError
-from ...experiment.resources import SlurmConfig, options_of
-from ...explore import shipping
-from ...explore.explorer import as_explorer
-from ...explore.launcher import Launcher
-from ...mains.program import Program
-from ...settings import JOB_PRELOADS, Settings, load_settings
-from ...shepherd.apply.bundle import project_paths
-from ...shepherd.declare.declare import declare
-from ...shepherd.passes import raise_refusals
-from ...shepherd.request import Request, SubmitRules
-from ...store.migrations.pickles import unpickled
-from ...tables.options import options_in
-from ...views.view import View
-from ...watch.gridrun import GridRun, ask_on_input, run_declared
-from ...watch.options import RunGridArgs, merge_options, relaunching_flags
-from ..cluster.server import Session
-from ..results import RemoteTableBuilder, beyond_the_row
-from ..wire import Message, as_data
-from .client import Client
+from ..errors import RemoteError
+from ..experiment.resources import SlurmConfig, options_of
+from ..explore import shipping
+from ..explore.explorer import as_explorer
+from ..explore.launcher import Launcher
+from ..mains.program import Program
+from ..settings import JOB_PRELOADS, Settings, load_settings
+from ..shepherd.apply.bundle import project_paths
+from ..shepherd.declare.declare import declare
+from ..shepherd.passes import raise_refusals
+from ..shepherd.request import Request, SubmitRules
+from ..store.migrations.pickles import unpickled
+from ..tables.options import options_in
+from ..views.view import View
+from ..watch.gridrun import GridRun, ask_on_input, run_declared
+from ..watch.options import RunGridArgs, merge_options, relaunching_flags
+from .cluster.server import Session
+from .laptop.client import Client
+from .results import RemoteTableBuilder, beyond_the_row
+from .wire import Message, as_data
 
 _PYTHON = "{}.{}".format(*sys.version_info)
 

@@ -8,13 +8,13 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...code.git import GitError, Repository
-from ...code.snapshots import snapshot_files
-from ...code.trees import content_digest
-from ...errors import UsageError
-from ...settings import Settings
-from ...store.layout import Store
-from ..wire import Message
+from ..code.git import GitError, Repository
+from ..code.snapshots import snapshot_files
+from ..code.trees import content_digest
+from ..errors import UsageError
+from ..settings import Settings
+from ..store.layout import Store
+from .wire import Message
 
 _CURE = "Add it to .gitignore, and copy it to the cluster's folder yourself."
 
