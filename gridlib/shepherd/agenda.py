@@ -53,9 +53,12 @@ def due(index: Index, has_started: Callable[[str], bool]) -> Due:
     waiting = defaultdict(list)
     for sig in ready(index):
         waiting[index.held[sig].asked].append(sig)
+    under_way = defaultdict(list)
+    for sig, queued in index.queued.items():
+        under_way[queued.asked].append(sig)
     found = Due([], [])
     for asked, sigs in waiting.items():
-        ahead = [sig for sig, queued in index.queued.items() if queued.asked == asked]
+        ahead = under_way[asked]
         enough = max(BACKLOG, SHARE * len(sigs))
         if ahead and asked in index.caps:  # A second array has an allowance of its own.
             allowed = max(0, index.caps[asked] - len(ahead))
@@ -135,19 +138,20 @@ def _indexed(index: Index, statuses: Sequence[Status], ours: Collection[str]) ->
         else:
             held.pop(sig, None)
             queued[sig] = Queued(asked, batch.token if batch and status.alive else "")
-    return index._replace(held=_still_held(held, ended), queued=queued, paused=paused, caps=caps)
+    if ended:
+        held = _still_held(held, ended)
+    return index._replace(held=held, queued=queued, paused=paused, caps=caps)
 
 
 def _still_held(held: dict[str, Held], ended: Mapping[str, State]) -> dict[str, Held]:
     """Less the XPs that have ended, and all that the failed ones among them block."""
+    completed = {sig for sig, state in ended.items() if state is State.COMPLETED}
     users = defaultdict(list)
-    for sig, entry in held.items() if ended else ():
-        for need in entry.awaited:
+    for sig, entry in held.items():
+        if not completed.isdisjoint(entry.awaited):
+            held[sig] = Held(entry.asked, [need for need in entry.awaited if need not in completed])
+        for need in held[sig].awaited:
             users[need].append(sig)
-    for need, state in ended.items():
-        for sig in users.pop(need, ()) if state is State.COMPLETED else ():
-            awaited = [other for other in held[sig].awaited if other != need]
-            held[sig] = held[sig]._replace(awaited=awaited)
     gone = list(ended)
     while gone:
         sig = gone.pop()

@@ -50,9 +50,11 @@ def run_pass(
         _check_consent(plan, agreed)
         applied = apply(workspace, plan)
         # A pass never guesses what its own changes lead to. Where that matters, another looks.
+        just_seen = Selection(source.grid, applied.statuses)
         while applied.sequel:
-            sequel = _planned(workspace, Selection(source.grid), applied.sequel)
+            sequel = _planned(workspace, just_seen, applied.sequel)
             applied = applied.followed_by(apply(workspace, sequel))
+            just_seen = Selection(source.grid)
     if request.action in UNATTENDED:
         return applied
     return _after_a_command(workspace, plan, applied)

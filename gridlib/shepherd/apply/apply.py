@@ -68,6 +68,8 @@ def apply(workspace: Workspace, plan: Plan) -> Applied:
     _write_shared_records(workspace, plan)
     now |= _write_own_records(workspace, plan)
     _link(workspace, plan)
+    if workspace.is_locked:  # Only now, since some may just have got a new record.
+        cancel(workspace, (), [now.get(status.xp.sig, status) for status in plan.withdraw])
 
     if plan.handover.reserves_guard:
         guard.reserve(prepared.first_manifest())
@@ -89,7 +91,7 @@ def _cancel(workspace: Workspace, plan: Plan) -> dict[str, Status]:
     is_final = plan.request.action in CANCELS
     # An XP that is being replaced is marked as dropped. If we die here, the next launch starts it.
     replaced = () if is_final else plan.cancel
-    cancel(workspace, plan.cancel if is_final else (), [*replaced, *plan.drop, *plan.withdraw])
+    cancel(workspace, plan.cancel if is_final else (), [*replaced, *plan.drop])
     if plan.cancel or is_final:
         workspace.say(f"Cancelled {count(len(plan.cancel))}.")
     cleared = {status.xp for status in plan.trash}
@@ -120,7 +122,7 @@ def _write_shared_records(workspace: Workspace, plan: Plan) -> None:
         store.write_proposals(plan.source.grid, plan.proposals)
     if plan.standings and workspace.is_locked:
         write_standings(store, plan.standings)
-    for update in plan.review.updates if plan.review else ():
+    for update in plan.rungs:
         write_update(update)
     for batch in plan.manifests:
         store.batch(batch.token).write(batch)

@@ -29,7 +29,8 @@ class GuardKeeper:
 
     def reserve(self, like: Batch | None = None) -> None:
         """Have one in the queue, as a timer. By default it is like the agenda's launch."""
-        assert self._handover.agenda
+        if not self._handover.agenda:
+            return
         like = like or self._handover.agenda.origin.launch
         backend = self._workspace.backends[like.backend]
         if self.batch or self.has_asked or not backend.has_guards:

@@ -10,45 +10,47 @@ from dataclasses import replace
 from ...experiment.attempt.waking import may_run_here
 from ...experiment.state import State
 from ...status.guard import present_guard, stored_guard
+from ...status.needs import needs_of
 from ...status.refresh import refresh_to_act
 from ...status.status import Status, stored
 from ...status.workspace import Workspace
 from ...store.agenda import Agenda, Index
 from ...store.layout import Store
 from ...text import some
-from ..agenda import due, has_work, must_explore, noted
+from ..agenda import due, has_work, noted
 from ..races.review import read_review
-from ..request import NO_GRID
+from ..request import NO_GRID, Selection
 from .observation import Observation, Waiting
 
 
-def observe_what_is_due(workspace: Workspace, seen: Observation) -> Observation:
+def observe_what_is_due(workspace: Workspace, seen: Observation, source: Selection) -> Observation:
     request = seen.request
-    grid = seen.source.grid or NO_GRID
+    grid = source.grid or NO_GRID
     folder = workspace.store.agenda(grid)
     agenda = folder.is_open() and folder.read()
     if not (agenda and may_run_here(agenda)):
         return seen
     marks = folder.marks()
     if request.is_whole or not agenda.xps.is_indexed:
-        agenda, statuses = _indexed_afresh(workspace, grid, agenda)
+        agenda, statuses = _indexed_afresh(workspace, grid, agenda, source.statuses)
     else:
         changed = {*marks.values(), *(request.only or ())}
         agenda, statuses = _updated(workspace, grid, agenda, changed)
-    if agenda.xps.is_indexed and not agenda.is_cancelled:
-        review = None
-        if agenda.has_pauses or agenda.xps.paused:
-            under_way = {*agenda.xps.queued, *agenda.xps.held}
-            review = read_review(workspace, grid, statuses, under_way, agenda.xps.paused)
-            agenda = noted(agenda, review.statuses, agenda.xps.paused)
+    goes_on = agenda.xps.is_indexed and not agenda.is_cancelled
+    if goes_on and (agenda.has_pauses or agenda.xps.paused):
+        under_way = {*agenda.xps.queued, *agenda.xps.held}
+        review = read_review(workspace, grid, statuses, under_way, agenda.xps.paused)
+        agenda = noted(agenda, review.statuses, agenda.xps.paused)
+        seen = seen._replace(review=review)
+    if goes_on:
         room = len(marks) + 1 if request.room is None else request.room
         agenda, chosen = _with_due_xps(workspace, grid, agenda, room)
-        seen = seen._replace(request=replace(request, room=room), chosen=chosen, review=review)
-    token = None if agenda.guard == request.guard else agenda.guard  # This very job is ending.
+        seen = seen._replace(request=replace(request, room=room), chosen=chosen)
+    seen = seen._replace(waiting=Waiting(agenda, True, marks=list(marks)))
     # Most ends change nothing for the guard, and then cost the scheduler no query.
-    is_at_stake = request.is_whole or seen.chosen or must_explore(agenda) or not has_work(agenda)
-    guard = present_guard(workspace, token) if is_at_stake else stored_guard(workspace, token)
-    return seen._replace(waiting=Waiting(agenda, True, guard, list(marks)))
+    read_guard = present_guard if seen.may_start_xps or not has_work(agenda) else stored_guard
+    token = None if agenda.guard == request.guard else agenda.guard  # This very job is ending.
+    return seen._replace(waiting=seen.waiting._replace(guard=read_guard(workspace, token)))
 
 
 def _updated(
@@ -73,11 +75,16 @@ def _has_a_gap(index: Index, statuses: Sequence[Status]) -> bool:
     return has_failure and not all(queued.token for queued in index.queued.values())
 
 
-def _indexed_afresh(workspace: Workspace, grid: str, agenda: Agenda) -> tuple[Agenda, list[Status]]:
+def _indexed_afresh(
+    workspace: Workspace, grid: str, agenda: Agenda, just_seen: Sequence[Status]
+) -> tuple[Agenda, list[Status]]:
     """With the grid's XPs, and all others that they wait for."""
     ours = dict.fromkeys([*workspace.store.grid(grid).rows(), *agenda.xps.held])
     candidates = [sig for choice in agenda.outlook.choices for sig in choice.candidates]
-    statuses = _observed(workspace, dict.fromkeys([*agenda.xps.queued, *ours, *candidates]))
+    # One that waits only for room has no job, so it cannot have changed while we hold the lock.
+    known = {s.xp.sig: s for s in just_seen if s.is_unsubmitted and not needs_of(s)}
+    sigs = dict.fromkeys([*agenda.xps.queued, *ours, *candidates])
+    statuses = [*known.values(), *_observed(workspace, (sig for sig in sigs if sig not in known))]
     while True:
         awaited = {sig for status in statuses for sig in status.awaited}
         unknown = awaited.difference(status.xp.sig for status in statuses)

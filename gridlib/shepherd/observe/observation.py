@@ -11,6 +11,7 @@ from ...store.agenda import Agenda
 from ...store.batches import Batch
 from ...store.grids import GridRecord
 from ...store.xp.record import XPRecord
+from ..agenda import must_explore
 from ..races.review import Review
 from ..races.standings import Standings
 from ..request import Request, Selection
@@ -72,9 +73,16 @@ class Observation(NamedTuple):
     waiting: Waiting = Waiting()
     standings: Standings | None = None
     """If the pass launches, and a race is involved."""
-    review: Review | None = None
+    review: Review = Review()
     """What an unattended pass has found in the grid's races."""
     of_others: Others = Others()
     workers: int | None = None
     """The setting, which also holds for XPs that are queued already."""
     has_on_finish: bool = False
+
+    @property
+    def may_start_xps(self) -> bool:
+        """For an unattended pass: whether it, or one that it leads to, might submit some."""
+        has_verdicts = self.review.go_on or self.review.halts
+        can_explore = self.waiting.agenda and must_explore(self.waiting.agenda)
+        return bool(self.request.is_whole or self.chosen or has_verdicts or can_explore)

@@ -25,8 +25,8 @@ def observe(workspace: Workspace, source: Declaration | Selection, request: Requ
     settings = workspace.settings
     has_on_finish = bool(settings.on_finish) and source.grid is not None
     seen = Observation(source, request, workers=settings.workers, has_on_finish=has_on_finish)
-    if request.action is Action.ADVANCE:
-        return observe_what_is_due(workspace, seen)
+    if isinstance(source, Selection) and request.action is Action.ADVANCE:
+        return observe_what_is_due(workspace, seen, source)
     seen = _with_grid(workspace, seen)
     if isinstance(source, Declaration):
         seen = with_declared_xps(seen, source)
@@ -54,7 +54,8 @@ def _with_grid(workspace: Workspace, seen: Observation) -> Observation:
     is_open = agendas.is_open()
     guard = Guard()
     is_mine = agenda and agenda.origin.launch.uid == os.getuid()  # Another's runs no pass for us.
-    if agenda and is_mine and (seen.request.launches or (is_open and action in CANCELS)):
+    may_stop = is_open and action in CANCELS and not seen.request.is_narrowed
+    if agenda and is_mine and (seen.request.launches or may_stop):
         guard = present_guard(workspace, agenda.guard)
     return seen._replace(waiting=Waiting(agenda, is_open, guard))
 
@@ -117,7 +118,7 @@ def _stranded(workspace: Workspace, seen: Observation) -> list[Status]:
     sigs = agenda.xps.held.keys() - {status.xp.sig for status in seen.chosen}
     sigs -= workspace.store.holders(sigs, seen.source.grid or NO_GRID).keys()
     statuses = refresh_to_act(workspace, [stored(workspace.store, sig) for sig in sigs])
-    return [status for status in statuses if status.is_unsubmitted and not status.is_done]
+    return [status for status in statuses if status.is_unsubmitted]
 
 
 def _with_stakes(workspace: Workspace, seen: Observation) -> Observation:

@@ -15,8 +15,8 @@ from ...store.grids import GridRecord
 from ...store.races import Halt
 from ...store.searches import Proposals
 from ...store.xp.record import XPRecord
-from ..races.review import Review
 from ..races.standings import Standings
+from ..races.updates import RaceUpdate
 from ..request import Request, Selection
 
 
@@ -119,16 +119,14 @@ class Plan(NamedTuple):
     cancel: Sequence[Status] = ()
     drop: Sequence[Status] = ()
     """To cancel because the grid no longer declares them."""
-    withdraw: Sequence[Status] = ()
-    """To cancel because their grid was. They start once a launch chooses them."""
     trash: Sequence[Status] = ()
     drifted: Sequence[Status] = ()
     proposals: Proposals | None = None
     """The log of the grid's searches, if it has grown."""
     standings: Standings | None = None
     """The grid's races, which are written anew."""
-    review: Review | None = None
-    """Scores to add to their rungs."""
+    rungs: Sequence[RaceUpdate] = ()
+    """What an unattended pass has decided in those races."""
     manifests: Sequence[Batch] = ()
     """To write again, with a job id that has turned up or a new number of workers."""
     aliases: Mapping[str, str] = {}
@@ -142,6 +140,8 @@ class Plan(NamedTuple):
     link: Sequence[str] | None = None
     """None if the pass leaves the grid's links alone."""
     order: GridRecord | None = None
+    withdraw: Sequence[Status] = ()
+    """To cancel because their grid was. They start once a launch chooses them."""
     launch: Sequence[Launch] = ()
     resume: Sequence[Status] = ()
     """Halted XPs that get a held batch, with the code and the resources that they had."""

@@ -13,6 +13,8 @@ from .links import left_out, superseded
 
 def handover_of_a_launch(plan: Plan, seen: Observation) -> Handover:
     source = seen.source
+    if seen.of_others.agenda and not isinstance(source, Declaration):
+        return Handover()  # A retry from the store leaves another user's launch to go on as it is.
     old = seen.waiting.agenda
     agenda = (old or Agenda()).unindexed()._replace(is_full=False, has_pauses=False)
     if plan.standings:

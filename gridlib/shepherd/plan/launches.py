@@ -28,7 +28,6 @@ def with_launches(plan: Plan, seen: Observation) -> Plan:
     unrecorded = [wanted for wanted in left_alone if not wanted.status.facts.record]
     plan = plan._replace(
         cancel=[status for status in replaced if status.is_under_way],
-        withdraw=seen.waiting.stranded,
         trash=[*seen.to_clear, *_cleared(seen)],
         drifted=[status for status in seen.chosen if status.xp.sig in seen.outdated],
         aliases=seen.aliases,
@@ -36,6 +35,8 @@ def with_launches(plan: Plan, seen: Observation) -> Plan:
         share=[launch.status.xp for launch in (*launches, *unrecorded)],
         launch=_held_for_needs(launches, seen),
     )
+    may_start = {"", *plan.launched}  # The others stay blocked.
+    plan = plan._replace(withdraw=[s for s in seen.waiting.stranded if s.blocker in may_start])
     if isinstance(seen.source, Declaration) and seen.source.proposals:
         log = seen.source.proposals
         plan = plan._replace(launch=_throttled(plan.launch, seen.source.searches))

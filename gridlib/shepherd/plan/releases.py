@@ -31,7 +31,8 @@ def with_releases(plan: Plan, seen: Observation) -> Plan:
     if not agenda.xps.is_indexed:
         # Once that is written, every XP that ends leaves a mark. Only then may all be read.
         return plan._replace(handover=handover._replace(sequel=sequel))
-    plan = _with_verdicts(plan, seen)
+    review = seen.review
+    plan = plan._replace(rungs=review.updates, halts=review.halts, resume=review.go_on)
     if any(status.state is State.STOPPED for status in plan.resume):
         agenda = agenda.unindexed()  # What needs such an XP was taken off the index.
         handover = handover._replace(agenda=agenda, meanwhile=agenda)
@@ -60,8 +61,7 @@ def _reconsidered(agenda: Agenda, seen: Observation) -> Agenda:
         agenda = agenda.with_error(Trouble.EXPLORER, KILLED)
     elif request.is_whole:
         agenda = agenda.with_error(Trouble.EXPLORER, "")
-    would_start_some = request.is_whole or seen.chosen or must_explore(agenda)
-    if seen.waiting.guard.was_cancelled and would_start_some:
+    if seen.waiting.guard.was_cancelled and seen.may_start_xps:
         return agenda._replace(is_cancelled=True).with_error(Trouble.CANCEL, CANCELLED)
     agenda = agenda.with_error(Trouble.SUBMIT, "")
     if seen.waiting.marks or live_batches(agenda.xps):
@@ -69,10 +69,3 @@ def _reconsidered(agenda: Agenda, seen: Observation) -> Agenda:
     if request.guard and request.guard == agenda.guard:
         return agenda._replace(idle=agenda.idle + 1)
     return agenda
-
-
-def _with_verdicts(plan: Plan, seen: Observation) -> Plan:
-    review = seen.review
-    if not review:
-        return plan
-    return plan._replace(review=review, halts=review.halts, resume=review.go_on)

@@ -90,6 +90,11 @@ def test_needs(need, user, more, expected):
             {"cancel": "a", "trash": "a", "unlink": "a"},
         ),
         (declared(waiting=GOING._replace(stranded=[xp("a", "held")])), {"withdraw": "a"}),
+        (declared(xp("a", "failed"), waiting=GOING._replace(stranded=[BLOCKED])), {}),
+        (
+            declared(xp("a", "failed"), rules="retry", waiting=GOING._replace(stranded=[BLOCKED])),
+            {"withdraw": "b", "submit": "a"},
+        ),
         (declared(xp("a", "held"), xp("b"), action=Action.ADD, waiting=GOING), {"submit": "b"}),
         (
             declared(xp("a", "held"), xp("b", "paused"), xp("c", "failed"), action=Action.CANCEL),

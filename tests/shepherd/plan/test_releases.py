@@ -12,6 +12,7 @@ from gridlib.store.agenda import Agenda, Choice, Held, Index, Origin, Outlook, Q
 
 from .made_up import BATCH, GUARD, changes, planned, xp
 
+NO_VERDICTS = Review()
 CANCELLED = Guard(was_cancelled=True)
 CAN_CHOOSE = Outlook([Choice(["z"], is_made=False)])
 
@@ -23,7 +24,7 @@ def agenda(held="", queued="", **more):
     return Agenda(xps=index, guard=GUARD.token, **more)
 
 
-def advance(agenda, due="", guard=None, review=None, marks=(), **request):
+def advance(agenda, due="", guard=None, review=NO_VERDICTS, marks=(), **request):
     waiting = Waiting(agenda, True, guard or Guard(GUARD), marks)
     chosen = [xp(sig, "held") for sig in due]
     source = Selection("g")
@@ -42,7 +43,7 @@ def advance(agenda, due="", guard=None, review=None, marks=(), **request):
         (advance(agenda("b"), "b", CANCELLED), {}, False, None),
         (advance(agenda("b").unindexed(), "b", room=1), {}, False, 1),
         (
-            advance(agenda("b"), "b", review=Review("g", [xp("a", "paused")]), room=1),
+            advance(agenda("b"), "b", review=Review([xp("a", "paused")]), room=1),
             {"resume": "a"},
             False,
             1,
@@ -57,7 +58,7 @@ def test_what_is_released_and_which_pass_follows(plan, expected, reserves_guard,
 
 @pytest.mark.parametrize(("state", "is_indexed"), [("paused", True), ("stopped", False)])
 def test_a_stopped_xp_that_goes_on_has_the_whole_grid_observed(state, is_indexed):
-    handover = advance(agenda(), review=Review("g", [xp("a", state)])).handover
+    handover = advance(agenda(), review=Review([xp("a", state)])).handover
     assert (handover.agenda.xps.is_indexed, handover.sequel.only) == (is_indexed, {"a"})
 
 
@@ -67,6 +68,7 @@ def test_a_stopped_xp_that_goes_on_has_the_whole_grid_observed(state, is_indexed
         (advance(agenda("b"), "b", CANCELLED), True),
         (advance(agenda(outlook=CAN_CHOOSE), "", CANCELLED), True),
         (advance(agenda("b:a", "a"), "", CANCELLED, is_whole=True), True),
+        (advance(agenda(), "", CANCELLED, Review([xp("a", "paused")])), True),
         (advance(agenda(), "", CANCELLED), False),  # It has ended, so `on_finish` is due.
         (advance(agenda("b"), "b", Guard()), False),
     ],

@@ -16,6 +16,9 @@ class Pairs(Studies):
         self.x_of |= dict.fromkeys(batch.sigs, -1)
         return Experiments.submit(self, batch, *more)  # That of Studies reads every folder.
 
+    def everything_wanted_can_be_finished(self):
+        """Its tests leave their grids half done."""
+
 
 def operations_of_a_pass(pairs):
     def explorer(launcher):
@@ -23,7 +26,6 @@ def operations_of_a_pass(pairs):
             launcher.slurm(time=5)(x=-2, source=launcher(x=100 + x))
 
     studies = Pairs()
-    studies.everything_wanted_can_be_finished = lambda: None
     try:
         gridlib.run_grid(studies.main, explorer, "g", monitor=False, silent=True)
         studies.start(0)
