@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import UsageError, refuse_unknown
-from ..experiment.inputs import described
 from ..experiment.xp import XP, experiment_of
-from ..ranking.configs import RunConfig, refuse_split_seeds
+from ..ranking.configs import refuse_split_seeds, runs_of
 from ..ranking.objective import Objective
 from .declaration import Answer, Declaration, Question
 from .undecided import LaterTrials, Undecided
@@ -49,5 +48,5 @@ def _answer(declaration: Declaration, xps: Sequence[XP], objective: Objective) -
     rows = {digest: row for row, digest in enumerate(declaration.xps)}
     candidates = sorted(known.values(), key=lambda xp: rows.get(xp.digest, len(rows)))
     if objective.over:  # A mistake must not wait until the candidates have run.
-        refuse_split_seeds(list(map(RunConfig.of, described(candidates))), objective.over)
+        refuse_split_seeds(runs_of(candidates), objective.over)
     return declaration.rank(declaration, Question(candidates, objective))

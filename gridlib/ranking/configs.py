@@ -1,20 +1,25 @@
 """Which runs are the seeds of one config, and so are averaged."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..errors import UsageError
 from ..experiment.core import Experiment
-from ..experiment.inputs import Described
+from ..experiment.inputs import described
 from ..experiment.tags import MAIN, REPETITION
-from ..metrics.names import the_one
+from ..metrics.names import matching, the_one
 from ..text import some
+
+SEED = re.compile(r"(.*[._])?seed")
 
 
 class Configured(Protocol):
     """A run, or its row in a table."""
 
+    @property
+    def main(self) -> str: ...
     @property
     def parameters(self) -> Mapping[str, Any]: ...
     @property
@@ -22,15 +27,28 @@ class Configured(Protocol):
         """Those that tell it from a run with the defaults. An excluded key is none."""
 
 
+Run = TypeVar("Run", bound=Configured)
+
+
 class RunConfig(NamedTuple):
     parameters: Mapping[str, Any]
     signed_keys: Iterable[str]
+    main: str = ""
+    sig: str = ""
 
-    @classmethod
-    def of(cls, xp: Experiment | Described, kept: Mapping[str, Any] = {}) -> "RunConfig":
-        """`kept` has the values that it ran with, where a default has changed since."""
-        delta = dict(xp.delta)
-        return cls({**delta, **xp.config, **kept}, [*delta, *kept])
+
+def runs_of(xps: Iterable[Experiment]) -> list[RunConfig]:
+    return [
+        RunConfig(dict(xp.delta) | xp.config, dict(xp.delta), xp.config.get(MAIN, ""), xp.sig)
+        for xp in described(xps)
+    ]
+
+
+def by_main(runs: Iterable[Run]) -> list[list[Run]]:
+    mains: dict[str, list[Run]] = {}
+    for run in runs:
+        mains.setdefault(run.main, []).append(run)
+    return list(mains.values())
 
 
 def parameter_names(runs: Sequence[Configured]) -> dict[str, None]:
@@ -43,49 +61,66 @@ def varied_keys(runs: Sequence[Configured], besides: Iterable[str] = ()) -> list
     return [key for key in sorted(signed.difference(besides)) if _varies(key, runs)]
 
 
-def folded_keys(over: Iterable[str], names: Collection[str]) -> list[str]:
+def fitting_over(over: Sequence[str], runs: Sequence[Configured]) -> list[str]:
+    """Another main may lack those parameters."""
+    return [word for word in over if _keys_named(word, runs)]
+
+
+def folded_keys(over: Sequence[str], runs: Sequence[Configured]) -> list[str]:
     """The whole names of the parameters that are averaged over. Repetitions always are."""
-    keys = [the_one(word, names, "parameter") for word in over if word != "repetition"]
-    return [*keys, REPETITION]
+    return [key for word in over for key in (*_keys_named(word, runs), REPETITION)]
 
 
-def configs_of(runs: Sequence[Configured], over: Sequence[str]) -> list[list[int]]:
-    """The positions of each config's runs. Without `over`, each run is by itself."""
-    if not (over and runs):
-        return [[position] for position in range(len(runs))]
-    folded = folded_keys(over, parameter_names(runs))
-    varied = varied_keys(runs, besides=folded)
-    configs: dict[str, list[int]] = {}
-    for position, run in enumerate(runs):
-        values = [run.parameters.get(key) for key in varied]
-        configs.setdefault(json.dumps(values), []).append(position)
+def _keys_named(word: str, runs: Sequence[Configured]) -> list[str]:
+    """Each main has its own: in a later stage, `seed` may be that of an input, `model.seed`."""
+    if word == "repetition":
+        return [REPETITION]
+    return [key for stage in by_main(runs) for key in matching(word, parameter_names(stage))]
+
+
+def configs_of(runs: Sequence[Run], over: Sequence[str]) -> list[list[Run]]:
+    """Each config's runs, in the order of their first ones. Without `over`, each is by itself."""
+    if not over:
+        return [[run] for run in runs]
+    varied = {part[0].main: varied_keys(part, folded_keys(over, part)) for part in by_main(runs)}
+    configs: dict[str, list[Run]] = {}
+    for run in runs:
+        values = [run.parameters.get(key) for key in varied[run.main]]
+        configs.setdefault(json.dumps([run.main, values]), []).append(run)
     return list(configs.values())
 
 
 def refuse_split_seeds(runs: Sequence[Configured], over: Sequence[str]) -> None:
     """If each seed passes for a config, the luckiest one wins. With one seed, none is lucky."""
-    if not (over and runs):
-        return
-    configs = [[runs[position] for position in config] for config in configs_of(runs, over)]
-    names = parameter_names(runs)
-    folded = folded_keys(over, names)
-    for word in over:
-        seed = folded_keys([word], names)[0]
-        lone = [config[0] for config in configs if not _varies(seed, config)]
-        for main in dict.fromkeys(run.parameters.get(MAIN) for run in lone):
-            apart = [run for run in lone if run.parameters.get(MAIN) == main]
-            if not _varies(seed, apart):
-                continue
-            varied = varied_keys(apart, besides=folded)
-            culprits = _keys_that_spell(seed, apart, varied)
-            if not culprits and len(lone) == len(configs):
-                culprits = [key for key in varied if _tells(key, seed, apart)] or varied
-            if culprits:
-                raise UsageError(
-                    f"The mean over {word} averages nothing, since the XPs that differ in it also "
-                    f"differ in {some(culprits, 5, ', ')}. If they are one config, average over "
-                    f"{','.join([*over, *culprits[:5]])}."
-                )
+    for word in over if runs else ():
+        if word != "repetition":
+            the_one(word, parameter_names(runs), "parameter")
+        culprits = _what_parts_seeds(word, configs_of(runs, over), folded_keys(over, runs))
+        if culprits:
+            raise UsageError(
+                f"The mean over {word} averages nothing, since the XPs also differ in "
+                f"{some(culprits, 5, ', ')}. If they are one config, average over "
+                f"{','.join([*over, *culprits[:5]])}."
+            )
+
+
+def _what_parts_seeds(
+    word: str, configs: Sequence[Sequence[Configured]], folded: Sequence[str]
+) -> list[str]:
+    firsts = [config[0] for config in configs]
+    seeds = _keys_named(word, firsts)
+    lone = [config[0] for config in configs if not any(_varies(seed, config) for seed in seeds)]
+    for apart in by_main(lone):
+        varied = varied_keys(apart, besides=folded)
+        seed = next((key for key in _keys_named(word, apart) if _varies(key, apart)), None)
+        culprits = _keys_that_spell(seed, apart, varied) if seed else []
+        if seed and not culprits and len(lone) == len(configs):
+            culprits = [key for key in varied if _tells(key, seed, apart)] or varied
+        if not seed and max(map(len, configs)) == 1:  # The seeds may have another name.
+            culprits = list(filter(SEED.fullmatch, varied))
+        if culprits:
+            return culprits
+    return []
 
 
 def _keys_that_spell(seed: str, runs: Sequence[Configured], varied: Sequence[str]) -> list[str]:

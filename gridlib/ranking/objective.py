@@ -36,6 +36,13 @@ class Objective:
     """Which entry of a run counts: the LAST or the BEST."""
     call: str = ""
     """The launcher's method that has declared it, if one has."""
+    needs_hook: bool = False
+    """Whether its winner is another one without the explorer's `process_history`."""
+    is_whole_name: bool = False
+    """Whether an XP has this very metric. `accuracy` then says nothing of `forget.accuracy`."""
+
+    def fits(self, name: str) -> bool:
+        return name == self.metric if self.is_whole_name else bool(matching(self.metric, [name]))
 
     @property
     def sign(self) -> int:
@@ -139,18 +146,20 @@ def overruled(declared: Sequence[Objective], directions: Mapping[str, str]) -> l
 def objective_for(name: str, declared: Sequence[Objective]) -> Objective | None:
     """How the metric with this whole name is ranked. None if nothing tells its direction.
 
-    It has the `over` and `at` of the grid's `best`, or else of its race or search. If several
-    such calls disagree, it has the defaults.
+    It has the `over` and `at` of the grid's `best`, or else of its race or search. Where
+    several such calls disagree, it has the default.
     """
     direction = direction_of(name, declared)
     if not direction:
         return None
-    calls = [other for other in declared if other.call and matching(other.metric, [name])]
+    calls = [other for other in declared if other.call and other.fits(name)]
     deciding = [other for other in calls if other.call == "best"] or calls
-    ways = {(other.over, other.at) for other in deciding}
-    if len(ways) == 1:
-        return replace(deciding[0], metric=name, direction=direction)
-    return Objective(name, direction)
+    objective = Objective(name, direction)
+    for part in ("over", "at", "call"):
+        values: set[Any] = {getattr(other, part) for other in deciding}
+        if len(values) == 1:
+            objective = replace(objective, **{part: values.pop()})
+    return replace(objective, needs_hook=any(other.needs_hook for other in deciding))
 
 
 def needed_objective(name: str, declared: Sequence[Objective]) -> Objective:
@@ -171,7 +180,7 @@ def metric_at_best(declared: Sequence[Objective]) -> str | None:
 
 def direction_of(name: str, declared: Sequence[Objective]) -> str | None:
     """That of the metric with this whole name. None if nothing tells."""
-    fitting = [objective for objective in declared if matching(objective.metric, [name])]
+    fitting = [objective for objective in declared if objective.fits(name)]
     exact = [objective for objective in fitting if objective.metric == name]
     if fitting:
         return (exact or fitting)[-1].direction

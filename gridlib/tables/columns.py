@@ -87,6 +87,9 @@ class Column:
             read = _META.get(self.meta)
             return read(row) if read else one_line(row.metrics.get(self.meta, ""))
         value = self.value(row)
+        is_plain = not (self.format or self.field) and self.digits is None
+        if is_plain and type(value) is float and -999 < value < 999:
+            return f"{value:#.4g}"  # Most cells are such, and what follows is far slower.
         if isinstance(value, Estimate):
             fewer = f" (n={value.n})" if value.n < (self.full_n or row.completed) else ""
             is_a_count = value.mean % 1 == 0 and not value.margin and not self.best

@@ -1,9 +1,8 @@
 """What a plot shows, apart from how it is drawn."""
 
 import bisect
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..errors import UsageError, unknown
@@ -15,6 +14,7 @@ from ..ranking.configs import folded_keys, parameter_names, varied_keys
 from ..ranking.statistics import Estimate, estimate, number_in
 from ..store.xp.history import STEP
 from .arrange.folding import folded_rows, refuse_wrong_means
+from .assemble.several_grids import joined
 from .measure.histories import ShownHistory
 from .row import Row
 from .table import Table
@@ -42,14 +42,13 @@ class Curve(NamedTuple):
     xs: list[Any]
     ys: list[Estimate]
     is_faded: bool = False
-    """Whether a race has stopped its XP."""
+    """Whether a race has stopped its XP, or it is a final mean that lacks some seeds."""
 
 
-@dataclass
-class Panel:
+class Panel(NamedTuple):
     title: str
     x: str
-    lines: list[Curve] = field(default_factory=list)
+    lines: list[Curve]
 
 
 def flat(history: ShownHistory) -> list[dict[str, Any]]:
@@ -99,10 +98,13 @@ def panels_of(
     keys = parameter_names(rows)
     panel = options.panel and the_one(options.panel, keys, "parameter")
     against = options.against and the_one(options.against, keys, "parameter")
-    folded = folded_keys(options.over, keys) if options.over else []
+    folded = folded_keys(options.over, rows)
+    for key in {panel, against}.intersection(folded):
+        raise UsageError(f"{key} is averaged over, so it cannot be an axis or a panel too.")
+    problem = against and joined(tables).problem
+    if problem:
+        raise UsageError(problem)
     for table in tables:
-        if against and table.problem:
-            raise UsageError(table.problem)
         refuse_wrong_means(table, options.over)
     groups = [(table, row) for table in tables for row in folded_rows(table, options.over)]
     histories = {row: [flatten(row.metrics)] if against else flat(whole[row]) for row in rows}
@@ -128,32 +130,29 @@ def panels_of(
                 continue
             config = group.parameters
             title = name_of([(panel, config.get(panel))], group.input_keys) if panel else ""
-            lines = panels.setdefault(title, Panel(title, x_name)).lines
-            label = _label(group, labelled, table.name if tables[1:] else "", not against)
+            lines = panels.setdefault(title, Panel(title, x_name, [])).lines
+            varied = [(key, config[key]) for key in labelled if key in config]
+            names_of_line = [table.name if tables[1:] else "", name_of(varied, group.input_keys)]
+            label = " ".join(filter(None, names_of_line))
             runs = group.runs
             if options.over or against:  # A mean, or a final value, is of completed XPs.
                 runs = [row for row in runs if row.state is State.COMPLETED]
-            is_faded = not options.over and group.state is State.STOPPED
+            is_stopped = not options.over and group.state is State.STOPPED
             for metric in metrics:
                 xs, ys = _mean_curve([curve(histories[row], metric, x) for row in runs], options)
-                if ys:
-                    xs = [config.get(against)] if against else xs
-                    lines.append(Curve(label, metric, xs, ys, is_faded))
+                xs = [config.get(against)] if against else xs
+                if ys and ys[0].n < len(group.members):
+                    partial = f"{label} ({ys[0].n} of {len(group.members)})".strip()
+                    lines.append(Curve(partial, metric, xs, ys, is_faded=bool(against)))
+                elif ys:
+                    lines.append(Curve(label, metric, xs, ys, is_stopped))
         figure[word] = [
-            replace(found, lines=_joined(found.lines)) if against else found
+            found._replace(lines=_joined(found.lines)) if against else found
             for found in panels.values()
         ]
     if not any(found.lines for line_of_panels in figure.values() for found in line_of_panels):
         raise UsageError("There is nothing to plot: no XP that counts has recorded such a metric.")
     return figure
-
-
-def _label(group: Row, keys: Sequence[str], grid: str, with_count: bool) -> str:
-    config = group.parameters
-    parts = [grid, name_of(((key, config[key]) for key in keys if key in config), group.input_keys)]
-    if with_count and group.completed < len(group.members):
-        parts.append(f"({group.completed} of {len(group.members)})")
-    return " ".join(filter(None, parts))
 
 
 def _mean_curve(curves: list[Points], options: PlotOptions) -> tuple[list[Any], list[Estimate]]:
@@ -181,12 +180,13 @@ def _between(points: Points, x: float) -> float:
 
 def _joined(points: Sequence[Curve]) -> list[Curve]:
     """Single values, as one line for each label."""
-    pairs: dict[tuple[str, str], list[tuple[Any, Estimate]]] = defaultdict(list)
-    for line in points:
-        pairs[line.label, line.metric] += zip(line.xs, line.ys, strict=True)
-    numeric = all(number_in(x) is not None for line in points for x in line.xs)
-    lines = []
-    for (label, metric), spots in pairs.items():
-        ordered = sorted(spots, key=lambda p: p[0]) if numeric else [(str(x), y) for x, y in spots]
-        lines.append(Curve(label, metric, [x for x, _ in ordered], [y for _, y in ordered]))
-    return lines
+    if all(number_in(point.xs[0]) is not None for point in points):
+        points = sorted(points, key=lambda point: point.xs)
+    else:
+        points = [point._replace(xs=[str(point.xs[0])]) for point in points]
+    lines: dict[tuple[str, str], Curve] = {}
+    for point in points:
+        line = lines.setdefault((point.label, point.metric), point._replace(xs=[], ys=[]))
+        line.xs.extend(point.xs)
+        line.ys.extend(point.ys)
+    return list(lines.values())

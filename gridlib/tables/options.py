@@ -16,16 +16,24 @@ from ..ranking.statistics import SPREADS
 from ..text import as_list
 
 
-def _option(default: Any, help: str, in_reports: bool = True, **flag: Any) -> Any:
-    """With False as its `default` it is a switch, and with () a list. `flag` is for argparse."""
-    return field(default=default, metadata={"help": help, "in_reports": in_reports, "flag": flag})
+def _option(
+    default: Any, help: str, in_reports: bool = True, in_sums: bool = True, **flag: Any
+) -> Any:
+    """With False as its `default` it is a switch, and with () a list. `flag` is for argparse.
+
+    A report, and a sum of Results, ignore the options that are not `in_reports` and `in_sums`.
+    """
+    metadata = {"help": help, "in_reports": in_reports, "in_sums": in_sums, "flag": flag}
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(kw_only=True)
 class TableOptions:
     sort: str | None = _option(None, "sort by a metric, best first, or a parameter", metavar="NAME")
-    reverse: bool = _option(False, "sort the other way", in_reports=False)
-    top: int | None = _option(None, "only the first rows", in_reports=False, type=int, metavar="N")
+    reverse: bool = _option(False, "sort the other way")
+    top: int | None = _option(
+        None, "only the first rows", in_reports=False, in_sums=False, type=int, metavar="N"
+    )
     columns: Sequence[str] = _option((), "only these metrics; globs work", metavar="A,B")
     best: str | None = _option(
         None, "show each XP as it was when this metric was best", metavar="METRIC"
@@ -53,6 +61,11 @@ def explained_options() -> str:
     )
 
 
+def defaults_outside(place: str) -> dict[str, Any]:
+    """Of the options that are not "in_reports", or not "in_sums"."""
+    return {item.name: item.default for item in fields(TableOptions) if not item.metadata[place]}
+
+
 def asked_directions(options: TableOptions) -> dict[str, str]:
     return dict.fromkeys(options.maximize, MAX) | dict.fromkeys(options.minimize, MIN)
 
@@ -68,6 +81,8 @@ def checked_options(given: Mapping[str, Any]) -> TableOptions:
     refuse_unknown("option", given, defaults)
     options = TableOptions()
     for name, value in given.items():
+        if value is True and defaults[name] == ():
+            raise UsageError(f'Here `{name}` takes names, as in {name}="NAME", and not True.')
         if value is not None:
             setattr(options, name, tuple(as_list(value)) if defaults[name] == () else value)
     if options.top is not None and options.top < 1:

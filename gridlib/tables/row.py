@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -121,13 +121,6 @@ class Row(_WithADict):
         if not self.sig:
             data["sig"] = data["folder"] = None
         return data
-
-
-def by_main(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    mains: dict[str, list[Row]] = {}
-    for row in rows:
-        mains.setdefault(row.main, []).append(row)
-    return mains
 
 
 def row_numbers(rows: Sequence[Row], most: int = 6) -> str:

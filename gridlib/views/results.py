@@ -14,15 +14,16 @@ from ..ranking.objective import BEST, checked_at, needed_objective
 from ..ranking.statistics import number_in
 from ..status.sheep import Sheep, status_of
 from ..tables.arrange.winners import best_row, is_at_its_entry, metric_column
+from ..tables.assemble.builder import NO_INFO, GridInfo, TableBuilder
+from ..tables.assemble.several_grids import joined
 from ..tables.curves import PlotOptions, flat, panels_of
 from ..tables.measure.histories import ShownHistory
-from ..tables.options import TableOptions, checked_options
+from ..tables.options import TableOptions, checked_options, defaults_outside
 from ..tables.row import Row
 from ..tables.table import Table
 from ..text import as_list, some
 from .export import export, records
 from .notebook import NotebookView, render_html
-from .origins import Origin, origin_of_strays, table_of
 from .stored_grids import LoadedGrid
 from .terminal import render
 
@@ -30,6 +31,27 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from ..keywords import PlotKeywords, TableKeywords
+
+
+@dataclasses.dataclass(eq=False)
+class SheepOrigin:
+    """The XPs that one call has loaded, and what makes their table."""
+
+    sheeps: Sequence[Sheep]
+    builder: TableBuilder
+    info: GridInfo = NO_INFO
+
+    def part(self, wanted: Sequence[Sheep], options: TableOptions) -> Table:
+        """Rows keep the numbers and names that they have in the whole."""
+        statuses = list(map(status_of, self.sheeps))
+        if len({status.row for status in statuses}) < len(statuses):
+            statuses = [status._replace(row=row) for row, status in enumerate(statuses)]
+        table = self.builder.table(statuses, options, self.info)
+        if list(wanted) == list(self.sheeps):
+            return table
+        rows = dict(zip(self.sheeps, table.rows, strict=True))
+        shown = [rows[sheep] for sheep in wanted]
+        return table._replace(rows=shown, later=(), notes=(), savings=(), time_left="")
 
 
 class Results(list[Sheep]):
@@ -41,7 +63,7 @@ class Results(list[Sheep]):
 
     def __init__(self, grid: LoadedGrid, options: TableOptions, view: object = None) -> None:
         super().__init__(map(Sheep, grid.statuses))
-        self._origin = Origin(list(self), grid.builder, grid.info)
+        self._origin = SheepOrigin(list(self), grid.builder, grid.info)
         self._origins = dict.fromkeys(self, self._origin)
         self._options = options
         self._view = view
@@ -58,7 +80,7 @@ class Results(list[Sheep]):
         both = super().__add__(other)
         if not all(isinstance(item, Sheep) for item in both):
             return both
-        return self._like(both, other).table(top=None)  # Or `other` might not be shown at all.
+        return self._like(both, other).table(**defaults_outside("in_sums"))
 
     def __radd__(self, other: Any) -> Any:
         """So that `sum` works."""
@@ -84,15 +106,15 @@ class Results(list[Sheep]):
 
     def frame(self, **options: Unpack[TableKeywords]) -> Any:
         """A pandas frame with a row an XP, or with `over=...` a row a group."""
-        table = self.table(**options)._table()
+        table = self._table(options)
         _warn_of_mixed_code(table, if_compared=bool(table.options.over))
         return _frame(records(table, every_parameter=True))
 
     def steps(self) -> Any:
         """A pandas frame with a row for each entry of each history, and the varied parameters."""
-        table, sheeps = self._table_and_sheeps()
+        table = self._table()
         keys = varied_keys(table.rows)
-        histories = {row: flat(history) for row, history in self._histories(table, sheeps).items()}
+        histories = {row: flat(history) for row, history in self._histories(table).items()}
         taken = {name for history in histories.values() for entry in history for name in entry}
         taken |= {"sig", "entry"}
         lines = []
@@ -111,15 +133,14 @@ class Results(list[Sheep]):
         With `at="best"` an XP counts by its best entry, and with `"last"` by its last. `over` and
         `at` default to what the grid has declared for that metric.
         """
-        shown = self.table(**options)
-        table, sheeps = shown._table_and_sheeps()
+        table = self._table(options)
         objective = needed_objective(metric_column(table, metric).name, table.objectives)
         if checked_at(at) and (options.get("best") or options.get("last")):
             raise UsageError("`at` says which entry counts, so leave out `best` and `last`.")
-        if at or not is_at_its_entry(table, objective):
+        if at or not (is_at_its_entry(table, objective) or objective.needs_hook):
             is_at_best = (at or objective.at) == BEST
-            shown = shown.table(best=metric if is_at_best else None, last=not is_at_best)
-            table, sheeps = shown._table_and_sheeps()
+            entry = {"best": metric if is_at_best else None, "last": not is_at_best}
+            table = self._table({**options, **entry})
         if "over" in options:
             objective = dataclasses.replace(objective, over=())
         winner = best_row(table, metric_column(table, metric), objective)
@@ -128,11 +149,11 @@ class Results(list[Sheep]):
             warnings.warn(f"The best {metric} counts stale XPs: {some(stale)}", stacklevel=2)
         rivals = [row for row in table.rows if row.main == winner.main and not row.is_superseded]
         _warn_of_mixed_code(table._replace(rows=rivals))
-        return sheeps[winner.folder]
+        return self._by_folder()[winner.folder]
 
     def export(self, format: str, **options: Unpack[TableKeywords]) -> str:
         """The table as `csv`, `markdown` or `latex`."""
-        table = self.table(**options)._table()
+        table = self._table(options)
         _warn_of_mixed_code(table)
         return export(table, format)
 
@@ -145,9 +166,8 @@ class Results(list[Sheep]):
         """
         from .report import ReportPage
 
-        shown = self.table(**options)
-        table, sheeps = shown._table_and_sheeps()
-        report = ReportPage(table, lambda row: shown._history(sheeps[row.folder]))
+        sheeps = self._by_folder()
+        report = ReportPage(self._table(options), lambda row: self._history(sheeps[row.folder]))
         if file is not None:
             report.save(file)
         return report
@@ -185,11 +205,11 @@ class Results(list[Sheep]):
         tables = []
         histories: dict[Row, ShownHistory] = {}
         for results in (self, *also):
-            table, sheeps = results._table_and_sheeps()
+            table = results._table()
             _warn_of_mixed_code(table, if_compared=bool(over or chosen.against))
             tables.append(table)
             if not chosen.against:
-                histories |= results._histories(table, sheeps)
+                histories |= results._histories(table)
         return draw(panels_of(tables, histories, chosen), chosen, file, ax)
 
     def _like(self, sheeps: Iterable[Sheep], other: object = None) -> Results:
@@ -202,22 +222,27 @@ class Results(list[Sheep]):
     def _history(self, sheep: Sheep) -> ShownHistory:
         return self._origins[sheep].builder.history(status_of(sheep))
 
-    def _histories(self, table: Table, sheeps: Mapping[str, Sheep]) -> dict[Row, ShownHistory]:
+    def _histories(self, table: Table) -> dict[Row, ShownHistory]:
+        sheeps = self._by_folder()
         found = {row: self._history(sheeps[row.folder]) for row in table.rows}
         for row, history in found.items():
             if history.flaw and not history.entries:
                 warnings.warn(f"XP {row.sig} is left out: {history.flaw}", stacklevel=3)
         return found
 
-    def _table_and_sheeps(self) -> tuple[Table, dict[str, Sheep]]:
-        strays = [sheep for sheep in dict.fromkeys(self) if sheep not in self._origins]
-        if strays:
-            self._origins |= dict.fromkeys(strays, origin_of_strays(strays))
-        origins = {sheep: self._origins[sheep] for sheep in self}
-        return table_of(origins, self._options, self._origin)
+    def _by_folder(self) -> dict[str, Sheep]:
+        return {str(sheep.xp.folder): sheep for sheep in reversed(self)}
 
-    def _table(self) -> Table:
-        return self._table_and_sheeps()[0]
+    def _table(self, options: Mapping[str, Any] = {}) -> Table:
+        strays = [sheep for sheep in dict.fromkeys(self) if sheep not in self._origins]
+        if strays:  # They came another way, as from a Shepherd or by `append`.
+            builder = TableBuilder("others", list(map(status_of, strays)))
+            self._origins |= dict.fromkeys(strays, SheepOrigin(strays, builder))
+        parts: dict[SheepOrigin, list[Sheep]] = {} if self else {self._origin: []}
+        for sheep in dict.fromkeys(self):
+            parts.setdefault(self._origins[sheep], []).append(sheep)
+        shown = checked_options({**vars(self._options), **options})
+        return joined([origin.part(sheeps, shown) for origin, sheeps in parts.items()])
 
     def _repr_html_(self) -> str:
         if isinstance(self._view, NotebookView):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError, import_extra
 from ..tables.arrange.arrange import arrange
-from ..tables.assemble.cost import Spent, total
+from ..tables.assemble.cost import total
 from ..tables.options import TableOptions
 from ..tables.table import Table, summary
 from ..text import accept_any_text, progress_line, without_escapes
@@ -160,13 +160,13 @@ class ExportView(TextView):
         if self._format:
             self.text = export(table, self._format)
         else:
-            is_arranged = table.options.sort or table.options.top
-            rows = arrange(table).rows if is_arranged else table.all_rows
-            xps = [row.as_json() for row in rows]
-            cost = {
-                name: total([getattr(row, name) for row in table.rows]) for name in Spent._fields
-            }
-            self.text = strict_json({"grid": table.name, "xps": xps, **cost}) + "\n"
+            rows = table.all_rows if table.options == TableOptions() else arrange(table).rows
+            if not table.options.sort:  # An arrangement groups them by main.
+                rows = sorted(rows, key=lambda row: row.index)
+            data: dict[str, Any] = {"grid": table.name, "xps": [row.as_json() for row in rows]}
+            for name in ("elapsed_s", "gpu_hours"):
+                data[name] = total([getattr(row, name) for row in table.rows])
+            self.text = strict_json(data) + "\n"
 
 
 def terminal_view(every_refresh: bool = False) -> View:

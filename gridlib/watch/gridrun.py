@@ -10,7 +10,7 @@ from ..experiment.identity import Registry
 from ..experiment.inputs import described
 from ..explore.declaration import Declaration
 from ..explore.patterns import on_metrics
-from ..ranking.configs import RunConfig, refuse_split_seeds
+from ..ranking.configs import refuse_split_seeds, runs_of
 from ..shepherd.apply.apply import Applied
 from ..shepherd.observe.declared import settled
 from ..shepherd.passes import ConsentNeeded, preview, run_pass
@@ -139,8 +139,7 @@ def _check(declaration: Declaration, request: Request, args: RunGridArgs, view: 
     schema_of(declaration.explorer)
     options = options_in(args)
     if options.over and declaration.outlook.is_whole:
-        xps = described(declared.xp for declared in declaration.xps.values())
-        refuse_split_seeds(list(map(RunConfig.of, xps)), options.over)
+        refuse_split_seeds(runs_of(item.xp for item in declaration.xps.values()), options.over)
     if options.over or best_shown(options, declaration.objectives):
         for pattern in _metric_patterns(declaration, request):
             cure = "Leave out --over" if options.over else "Give --last, and no --best"

@@ -6,6 +6,7 @@ import json
 import math
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import Phase, given, settings, strategies as st
@@ -205,3 +206,99 @@ def test_seeds_that_a_name_keeps_apart_are_refused_before_anything_runs():
 def test_declarations_that_conflict_are_refused():
     with pytest.raises(UsageError, match="maximize gain, and another to minimize gain"):
         launch(Gain(lambda launcher: launcher.best([launcher()], "gain", minimize=True)))
+
+
+def test_top_has_the_runs_that_ended_in_nan_last_and_no_failed_one():
+    points = ran(0, [done(math.nan, 1, 2), [("failed", (9,))]])
+    top = []
+
+    def explorer(launcher):
+        top[:] = launcher.best(map(launcher, points), "gain", top=4)
+
+    assert "ranks last 1 XP that ended in NaN" in str(launch(Gain(explorer)))
+    assert [(xp.cfg.model, xp.cfg.seed) for xp in top] == [(0, 2), (0, 1), (0, 0)]
+
+
+def test_one_seed_is_ranked_and_called_no_mean():
+    points = ran(0, [done(1), done(2)])
+    results = launch(
+        Gain(lambda launcher: launcher.best(map(launcher, points), "gain", over="seed"))
+    )
+    assert marked(results) == [1] and "is no mean, since each config has one seed" in str(results)
+
+
+class Peak(Gain):
+    def process_history(self, history):
+        return {"gain": max(entry["gain"] for entry in history)}
+
+
+def test_without_the_explorers_hook_no_other_winner_is_named(here):
+    points = ran(0, [done((9, 1)), done((2, 2)), done((0, 0))])
+    results = launch(Peak(lambda launcher: launcher.best(map(launcher, points), "gain")))
+    assert marked(results) == [0] and results.best("gain") is results[0]
+    plain = load_grid("g")
+    assert marked(plain) == reported(plain, here, "single") == [] and "marks none" in str(plain)
+    with pytest.raises(UsageError, match="its explorer computes"):
+        plain.best("gain")
+    assert [plain.best("gain", at=at).xp.cfg.model for at in ("best", "last")] == [0, 1]
+    launch(Peak(lambda launcher: launcher.best(map(launcher, points[1:]), "gain")), "same")
+    assert load_grid("same").best("gain").xp.cfg.model == 1
+
+
+@function_main(name="evaluate")
+def evaluate(trained: Path):
+    history = (trained / "history.jsonl").read_text()
+    get_xp().link.push_metrics({"accuracy": json.loads(history)["gain"]})
+
+
+def test_a_later_stage_is_averaged_over_the_seeds_of_its_inputs():
+    points = ran(0, [done(6, 6), done(9, 0)])
+    chosen = []
+
+    def explorer(launcher):
+        tests = [launcher.using(evaluate)(trained=launcher(point)) for point in points]
+        chosen[:] = [launcher.best(tests, "accuracy", over="seed")]
+
+    run_grid(main, explorer, "g", backend="local", silent=True)
+    launch(explorer, dry_run=True)
+    results = load_grid("g")
+    assert results.best("accuracy").xp.sig == chosen[0].sig == results[1].xp.sig
+    assert results.best("accuracy", over="seed") is results[1]
+    assert list(load_grid("g", ["accuracy>5"], over="seed").frame().accuracy) == [6]
+    (axes,) = results.plot("accuracy", over="seed", against="trained.model").axes
+    assert axes.lines[0].get_xydata().tolist() == [[0, 6], [1, 4.5]]
+
+
+def test_a_plot_never_mixes_entries_or_averages_over_its_axis():
+    points = ran(0, [done((9, 1), (8, 1)), done((2, 2), (2, 2))])
+    launch(Gain(lambda launcher: launcher.best(map(launcher, points), "gain", at="best")))
+    launch(Gain(lambda launcher: list(map(launcher, points))), "plain")
+    with pytest.raises(UsageError, match="--best gain or --last"):
+        load_grid("g").plot("gain", also=[load_grid("plain")], against="model")
+    with pytest.raises(UsageError, match="seed is averaged over"):
+        load_grid("g").plot("gain", against="seed", over="seed")
+    with pytest.raises(UsageError, match="takes names"):
+        load_grid("g").best("gain", maximize=True)
+
+
+def test_the_first_row_of_a_sort_is_the_winner_and_not_the_luckiest():
+    points = ran(0, [done(9, 0), done(5, 6), done(4, 4, 4)])
+    results = launch(Gain(lambda run: run.best(map(run, points), "gain", over="seed")))
+    assert list(results.frame(sort="gain", top=3).gain) == [6, 9, 5]
+    assert "is a mean of 2 XPs, and other configs have up to 3" in str(results)
+
+
+def test_a_best_says_nothing_of_other_metrics_that_end_alike():
+    @function_main
+    def main(x: int = 0):
+        get_xp().link.push_metrics({"loss": x, "valid": {"loss": x}, "attack": {"loss": x}})
+
+    def explorer(launcher):
+        launcher.best([launcher(x=0), launcher(x=1)], "loss", maximize=True)
+
+    for x in range(2):
+        main([f"x={x}"])
+    results = run_grid(main, explorer, "g", backend="local", silent=True, monitor=False)
+    assert [results.best(name).xp.cfg.x for name in ("loss", "valid.loss")] == [1, 0]
+    with pytest.raises(UsageError, match=r"Which attack\.loss is best"):
+        results.best("attack.loss")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from gridlib import UsageError
@@ -64,7 +66,8 @@ def test_a_best_beats_its_race_and_calls_that_disagree_leave_the_defaults():
     assert objective_for("valid.loss", [race]).over == ("seed",)
     assert objective_for("valid.loss", [race, best]).at == "best"
     other = Objective("loss", "min", ("seed",), "last", "best")
-    assert objective_for("loss", [best, other]) == Objective("loss", "min")
+    assert objective_for("loss", [best, other]) == Objective("loss", "min", call="best")
+    assert objective_for("loss", [replace(best, over=("seed",)), other]).over == ("seed",)
 
 
 def test_a_reader_overrules_the_direction_and_nothing_else():

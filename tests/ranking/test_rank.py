@@ -15,7 +15,7 @@ def test_whole_configs_are_ranked_by_their_means_and_nan_is_last():
 
 
 def runs_of(*configs):
-    return [RunConfig(config, list(config)) for config in configs]
+    return [RunConfig(config, list(config), config.get("@main", "")) for config in configs]
 
 
 def crossed(more):
@@ -37,7 +37,8 @@ def test_what_keeps_seeds_apart_is_named(more, culprits):
         refuse_split_seeds(crossed(more), ["seed"])
     over = ["seed", *culprits.split(", ")]
     refuse_split_seeds(crossed(more), over)
-    assert configs_of(crossed(more), over) == [[0, 1], [2, 3]]
+    runs = crossed(more)
+    assert configs_of(runs, over) == [runs[:2], runs[2:]]
 
 
 def test_repetitions_do_not_hide_that_seeds_are_apart():
@@ -56,3 +57,13 @@ def test_repetitions_do_not_hide_that_seeds_are_apart():
 )
 def test_one_seed_or_uneven_seeds_are_no_mistake(configs):
     refuse_split_seeds(runs_of(*configs), ["seed"])
+
+
+@pytest.mark.parametrize(
+    ("over", "key"), [("repetition", "seed"), ("seed", "trainer.seed"), ("seed", "data_seed")]
+)
+def test_seeds_of_another_name_are_named(over, key):
+    runs = runs_of(*({"seed": 0, "lr": lr, key: n} for lr in (1, 2) for n in (0, 1)))
+    with pytest.raises(UsageError, match=f"average over {over},{key}"):
+        refuse_split_seeds(runs, [over])
+    refuse_split_seeds(runs, [over, key])

@@ -57,3 +57,33 @@ def test_a_value_of_another_evaluation_is_left_out_and_a_constant_stays():
 
     entries = [{"step": 0, "size": 99}, *each_epoch(entries_of)]
     assert shown(entries) == {"step": 20, "size": 99, "train": 2, "loss": 0.2}
+
+
+def counted(entries, epochs):
+    """As W&B numbers them: each entry is a step."""
+    entries = [entry if epochs else without(entry, ["epoch"]) for entry in entries]
+    return [entry | {"step": step} for step, entry in enumerate(entries)]
+
+
+@pytest.mark.parametrize("epochs", [True, False])
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [([{"epoch": 0, "loss": 5}], []), ([], [{"epoch": 3, "test": 99}])],
+    ids=["validates before it trains", "tests again at the end"],
+)
+def test_a_test_that_follows_its_validation_is_not_the_next_ones(first, last, epochs):
+    def entries_of(n, valid):
+        return [{"epoch": n, "train": n}, {"epoch": n} | valid, {"epoch": n, "test": n}]
+
+    metrics = shown(counted([*first, *each_epoch(entries_of), *last], epochs))
+    assert (metrics["train"], metrics["loss"], metrics["test"]) == (2, 0.2, 2)
+
+
+@pytest.mark.parametrize(("tested", "expected"), [((1,), None), ((1, 3), None), ((1, 2), 2)])
+@pytest.mark.parametrize("steps", [True, False])
+def test_a_rare_test_counts_only_in_its_own_epoch(tested, expected, steps):
+    def entries_of(n, valid):
+        return [{"epoch": n} | valid, *([{"epoch": n, "test": n}] if n in tested else [])]
+
+    entries = each_epoch(entries_of)
+    assert shown(counted(entries, True) if steps else entries).get("test") == expected

@@ -150,8 +150,10 @@ def test_seeds_that_log_at_other_steps_are_interpolated(store, here):
 
 
 def test_a_metric_against_a_parameter_and_several_grids(results, store):
-    (axes,) = results.plot("valid.loss", against="lr", over="seed").axes
-    assert axes.lines[0].get_xydata().tolist() == [[0.1, 3], [10, 101.5]]
+    figure = results.plot("valid.loss", against="lr", over="seed")
+    drawn = [bars[0] for bars in figure.axes[0].containers]
+    assert [line.get_xydata().tolist() for line in drawn] == [[[0.1, 3]], [[10, 101.5]]]
+    assert legend(figure)[-1] == "(2 of 3)" and drawn[1].get_linestyle() == "None"
     both = load_grid("g", "3", store).plot("acc", also=[load_grid("text", "0", store)])
     assert legend(both) == ["g fixed=2 task=a", "text fixed=1 task=b"]
 

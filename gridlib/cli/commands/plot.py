@@ -22,6 +22,7 @@ def add_arguments(parser: Parser) -> None:
     add("--spread", choices=SPREADS, help="the band's width (default: ci95)")
     add("--panel", metavar="KEY", help="a panel for each value of this parameter")
     add("--best", metavar="METRIC", help="with --against, take each XP at its best")
+    add("--last", action="store_true", help="with --against, take each XP at its last entry")
     add("--maximize", action="append", metavar="METRIC", help="with --best, higher is better")
     add("--minimize", action="append", metavar="METRIC", help="with --best, lower is better")
     add("--limit", type=float, metavar="X", help="end the curves here")

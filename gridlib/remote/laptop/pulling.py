@@ -157,7 +157,8 @@ class _Pull:
 
 def _checked_objective(entry: Message) -> Message:
     keywords = {"maximize": entry["direction"] == MAX, "over": entry["over"], "at": entry["at"]}
-    return objective_of(str(entry["call"]), entry["metric"], keywords).as_stored()
+    objective = objective_of(str(entry["call"]), entry["metric"], keywords)
+    return objective.as_stored() | {"needs_hook": bool(entry.get("needs_hook"))}
 
 
 def _is_replaceable(folder: XPFolder, old: XPRecord | None, new: XPRecord) -> bool:

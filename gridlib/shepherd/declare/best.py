@@ -2,26 +2,30 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from ...errors import UsageError
 from ...experiment.core import Experiment
-from ...experiment.inputs import described
 from ...experiment.state import State
 from ...explore.declaration import Answer, Declaration, Question
-from ...metrics.names import matching, the_one
-from ...ranking.configs import RunConfig, configs_of
-from ...ranking.objective import Objective, needed_objective
-from ...ranking.rank import best_position, rank, why_no_winner
-from ...ranking.statistics import number_in
+from ...explore.explorer import Explorer
+from ...metrics.names import matching
+from ...ranking.configs import configs_of
+from ...ranking.objective import BEST, Objective, needed_objective
+from ...ranking.rank import why_no_winner
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
 from ...store.agenda import Choice
-from ...tables.assemble.code_versions import VersionReader, mixed_files
-from ...tables.assemble.cost import attempts_of
-from ...tables.assemble.row_names import names_of
-from ...tables.measure.metrics import metrics_of
+from ...tables.arrange.winners import best_run, metric_column, ranked, value_of
+from ...tables.assemble.builder import GridInfo, TableBuilder
+from ...tables.assemble.code_versions import mixed_files
+from ...tables.columns import Column, found_in
+from ...tables.measure.histories import has_hook
+from ...tables.options import TableOptions
+from ...tables.row import Row
+from ...tables.table import Table
 from ...text import count, some
 from ..races.review import has_overrun
 
@@ -49,63 +53,84 @@ def choose(unfinished: Collection[str], declaration: Declaration, question: Ques
 def _best_first(
     declaration: Declaration, objective: Objective, statuses: Sequence[Status]
 ) -> list[Experiment]:
-    """The best XP of each config that can be ranked."""
-    completed = [status for status in statuses if status.state is State.COMPLETED]
-    done = [status for status in completed if not _ran_on_after_losing(status, declaration)]
+    """The best XP of each config that can be ranked. Those that ended in NaN come last."""
     _refuse_unreadable(statuses)
+    table = _table(declaration, objective, statuses, declaration.explorer)
+    done = [row for row in table.rows if row.may_win]
     if not done:
         raise UsageError(f"none of its {count(len(statuses), 'candidate')} has completed.")
-    metrics = metrics_of(done, declaration.explorer, objective, declaration.objectives)
-    names = sorted({name for values in metrics for name in values})
-    if not matching(objective.metric, names):
+    names = sorted(column.name for column in found_in(done))
+    if not (table.problem or matching(objective.metric, names)):
         raise UsageError(f"no candidate has it. They have: {some(names, 30, ', ') or 'no metric'}.")
-    name = the_one(objective.metric, names)
-    numbers = {s.row: number_in(values.get(name)) for s, values in zip(done, metrics, strict=True)}
-
-    told = described((status.xp for status in statuses), hides_secrets=True)
-    kept = [status.facts.record.kept if status.facts.record else {} for status in statuses]
-    configs = configs_of(list(map(RunConfig.of, told, kept)), objective.over)
-    values = [[numbers.get(row) for row in config] for config in configs]
-    by_name = needed_objective(name, declaration.objectives)
-    ranking = rank(values, by_name)
+    column = metric_column(table, objective.metric)
+    by_name = needed_objective(column.name, table.objectives)
+    configs = configs_of(table.rows, objective.over)
+    ranking = ranked(configs, column, by_name)
     if not ranking.order:
-        lacking = [status.xp.sig for status in statuses if numbers.get(status.row) is None]
-        raise UsageError(why_no_winner(name, objective.over, lacking))
-    rows = [configs[place][best_position(values[place], by_name) or 0] for place in ranking.order]
+        lacking = [row.sig for row in table.rows if value_of(row, column) is None]
+        raise UsageError(why_no_winner(column.name, objective.over, lacking))
+    whole = [configs[place] for place in (*ranking.order, *ranking.diverged)]
+    rows = [best_run(runs, column, by_name) for runs in whole]
 
-    winner = f"of {count(len(statuses))}: {told[rows[0]].sig} {names_of(told).short[rows[0]]}"
+    notes = [f"of {count(len(statuses))}: {rows[0].sig} {rows[0].short_name}"]
     if len(ranking.best) > 1:
-        winner += f" (the first of {len(ranking.best):,} that tie)"
-    whole = {row for place in (*ranking.order, *ranking.diverged) for row in configs[place]}
-    notes = [winner, *_mixed_code(done), *_passed_over(statuses, numbers, whole)]
+        notes[0] += f" (the first of {len(ranking.best):,} that tie)"
+    most = max(map(len, configs))
+    if objective.over and most == 1:
+        notes.append(f"is no mean, since each config has one {' and '.join(objective.over)}")
+    elif len(whole[0]) < most:
+        notes.append(f"is a mean of {count(len(whole[0]))}, and other configs have up to {most}")
+    files = mixed_files(done, table.versions)
+    if files:
+        notes.append(f"compares several versions of {some(files, 3, ', ')}")
+    notes += _passed_over(table.rows, column, {run for runs in whole for run in runs})
+    if has_hook(declaration.explorer):
+        plain = _table(declaration, objective, statuses, None).rows
+        plain_configs = [[plain[run.index] for run in runs] for runs in configs]
+        for place in ranked(plain_configs, column, by_name).order[:1]:
+            if best_run(plain_configs[place], column, by_name).sig != rows[0].sig:
+                declaration.add_objective(replace(objective, needs_hook=True))
+                notes.append("is by the explorer's numbers, so `status` marks none")
     declaration.outlook.notes += [f"The best {objective.metric} {note}" for note in notes]
-    return [statuses[row].xp for row in rows]
+    return [statuses[row.index].xp for row in rows]
 
 
-def _passed_over(
-    statuses: Sequence[Status], numbers: Mapping[int, float | None], whole: Collection[int]
-) -> Iterator[str]:
-    """`numbers` has the rows that may win, and `whole` those whose config has all its seeds."""
+def _table(
+    declaration: Declaration,
+    objective: Objective,
+    statuses: Sequence[Status],
+    explorer: Explorer | None,
+) -> Table:
+    options = TableOptions(best=objective.metric if objective.at == BEST else None, last=True)
+    overrun = {status.xp.sig for status in statuses if _ran_on_after_losing(status, declaration)}
+    info = GridInfo(objectives=declaration.objectives, overrun=overrun)
+    return TableBuilder("", statuses, explorer).table(statuses, options, info)
+
+
+def _passed_over(rows: Sequence[Row], column: Column, whole: Collection[Row]) -> Iterator[str]:
+    """`whole` has the rows whose config has all its seeds."""
     sigs = defaultdict(list)
-    for status in statuses:
-        number = numbers.get(status.row)
-        if status.state is State.STOPPED:
+    for row in rows:
+        number = value_of(row, column)
+        if row.state is State.STOPPED:
             continue
-        if status.state is State.CANCELLED:
+        if row.state is State.CANCELLED:
             remark = "passes over {} that --retry would run after a cancel"
-        elif status.state is not State.COMPLETED:
+        elif row.state is not State.COMPLETED:
             remark = "passes over {} that did not complete"
-        elif status.row not in numbers:
+        elif row.has_overrun:
             remark = "passes over {} that ran on after losing"
-        elif number is None or math.isnan(number):
+        elif number is None:
             remark = "passes over {} without a number for it"
-        elif status.row not in whole:
+        elif row not in whole:
             remark = "passes over {} whose config lacks some of its seeds"
-        elif status.stale:
+        elif math.isnan(number):
+            remark = "ranks last {} that ended in NaN"
+        elif row.stale:
             remark = "counts {} whose inputs have run again since"
         else:
             continue
-        sigs[remark].append(status.xp.sig)
+        sigs[remark].append(row.sig)
     for remark, group in sigs.items():
         yield f"{remark.format(count(len(group)))}: {some(group)}"
 
@@ -121,11 +146,3 @@ def _refuse_unreadable(statuses: Sequence[Status]) -> None:
         attempt = status.facts.attempt
         if attempt and attempt.unreadable and attempt.exit_code == 0:
             raise UsageError(f"XP {status.xp.sig} has {attempt.cause}. Then use --retry.")
-
-
-def _mixed_code(statuses: Sequence[Status]) -> Iterator[str]:
-    reader = VersionReader()
-    codes = [code for status in statuses for code in reader.codes(status, attempts_of(status))]
-    files = mixed_files(codes, reader.versions())
-    if files:
-        yield f"compares several versions of {some(files, 3, ', ')}"

@@ -5,11 +5,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from ...errors import UsageError
-from ...experiment.inputs import described
 from ...experiment.xp import experiment_of
 from ...explore.declaration import Declaration, Race
 from ...explore.undecided import Undecided
-from ...ranking.configs import RunConfig, configs_of, refuse_split_seeds
+from ...ranking.configs import configs_of, refuse_split_seeds, runs_of
 from ...status.status import Status
 from ...store.races import Entrant, RaceRecord
 
@@ -21,9 +20,9 @@ def teams_of(race: Race) -> list[list[str]]:
     over = race.objective.over
     if not over:
         return [[xp.sig] for xp in xps]
-    runs = list(map(RunConfig.of, described(xps)))
+    runs = runs_of(xps)
     refuse_split_seeds(runs, over)
-    return [sorted(xps[position].sig for position in config) for config in configs_of(runs, over)]
+    return [sorted(run.sig for run in config) for config in configs_of(runs, over)]
 
 
 def declared_races(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ...errors import UsageError, unknown
 from ...metrics.names import matching, the_one
-from ...ranking.configs import folded_keys, parameter_names
+from ...ranking.configs import fitting_over, parameter_names
 from ...ranking.objective import direction_of, objective_for
 from ...ranking.statistics import number_in
 from ...text import short_floats
@@ -18,7 +18,7 @@ from ..table import Table
 from .folding import folded_rows, refuse_wrong_means
 from .parameter_columns import are_narrower, has_long_names, parameter_columns
 from .pivot import pivot_keys, pivoted
-from .winners import MAY_LACK_SEEDS, best_first, fitting_over, with_marks
+from .winners import MAY_LACK_SEEDS, best_first, with_marks
 
 
 class Arranged(NamedTuple):
@@ -85,7 +85,6 @@ def _arranged(table: Table, by_parameter: bool = False) -> Arranged:
     options = table.options
     problems = []
     rows = unsorted = folded_rows(table, options.over)
-    folded = folded_keys(options.over, parameter_names(rows)) if options.over and rows else []
     columns = [replace(c, digits=options.digits) for c in table.metrics or found_in(rows)]
     metrics = {column.name: column for column in columns}
     if options.sort and rows:
@@ -102,18 +101,16 @@ def _arranged(table: Table, by_parameter: bool = False) -> Arranged:
         problems.append(table.problem)
     if options.pivot and rows:
         columns = columns if options.columns else _compared(table, columns)
-        rows, columns = pivoted(table, rows, columns, folded)
+        rows, columns = pivoted(table, rows, columns)
     else:
         if options.cost:
             columns += [column for column in COST if column not in columns]
         columns = [with_marks(table, unsorted, column) for column in columns]
-        columns = _leading_columns(table, rows, folded, by_parameter) + columns
+        columns = _leading_columns(table, rows, by_parameter) + columns
     return Arranged([*rows, *table.later][: options.top], columns, problems)
 
 
-def _leading_columns(
-    table: Table, rows: Sequence[Row], folded: Sequence[str], by_parameter: bool
-) -> list[Column]:
+def _leading_columns(table: Table, rows: Sequence[Row], by_parameter: bool) -> list[Column]:
     leading = table.meta
     if table.options.over:
         leading = [c for c in leading if c.meta not in ("index", "grid", "sig", "sid")]
@@ -121,7 +118,7 @@ def _leading_columns(
     is_wanted = by_parameter or (not table.headings and has_long_names(rows))
     if not is_wanted or any(row.label for row in rows if not row.members):
         return leading
-    parameters = parameter_columns(rows, folded)
+    parameters = parameter_columns(rows, table.options.over)
     if not (parameters and (by_parameter or are_narrower(parameters, rows))):
         return leading
     if table.later:
@@ -136,9 +133,7 @@ def _compared(table: Table, columns: list[Column]) -> list[Column]:
     return [column for column in columns if column.name in named] or directed or columns
 
 
-def _sorted(
-    table: Table, rows: Sequence[Row], word: str, metrics: Mapping[str, Column]
-) -> list[Row]:
+def _sorted(table: Table, rows: list[Row], word: str, metrics: Mapping[str, Column]) -> list[Row]:
     """The best first, where there is a best. Rows without a value go last either way."""
     parameters = parameter_names(rows)
     if not matching(word, [*metrics, *parameters]):
@@ -146,7 +141,7 @@ def _sorted(
     name = the_one(word, metrics if matching(word, metrics) else {**parameters, **metrics})
     objective = objective_for(name, table.objectives)
     if name in metrics and objective:
-        return best_first(rows, metrics[name], objective, table.options.reverse)
+        return best_first(table, rows, metrics[name], objective)
     keys: dict[Row, tuple[bool, Any]] = {}
     for row in rows:
         value = metrics[name].value(row) if name in metrics else row.parameters.get(name)

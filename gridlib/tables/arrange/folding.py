@@ -7,13 +7,7 @@ from typing import Any
 from ...errors import UsageError
 from ...experiment.names import split_names
 from ...experiment.state import State
-from ...ranking.configs import (
-    configs_of,
-    folded_keys,
-    parameter_names,
-    refuse_split_seeds,
-    varied_keys,
-)
+from ...ranking.configs import configs_of, folded_keys, refuse_split_seeds, varied_keys
 from ...ranking.statistics import estimate, number_in
 from ..assemble.code_versions import codes_of, mixed_files
 from ..assemble.cost import total
@@ -39,11 +33,8 @@ def folded_rows(table: Table, over: Sequence[str]) -> list[Row]:
     rows = table.rows
     if not (over and rows):
         return rows
-    groups = []
-    for positions in configs_of(rows, over):
-        members = [rows[position] for position in positions]
-        groups.append([row for row in members if not row.is_superseded] or members)
-    varied = varied_keys(rows, besides=folded_keys(over, parameter_names(rows)))
+    groups = [[r for r in runs if not r.is_superseded] or runs for runs in configs_of(rows, over)]
+    varied = varied_keys(rows, besides=folded_keys(over, rows))
     configs = [members[0].parameters for members in groups]
     # A default is named too: a table in a paper has no base to compare with.
     deltas = [[(key, config[key]) for key in varied if key in config] for config in configs]
@@ -63,8 +54,8 @@ def _folded(members: list[Row], name: str, table: Table) -> Row:
         members=members,
         metrics=_means([row.metrics for row in done], table.options.spread),
         stale=any(row.stale for row in members),
-        is_mixed=bool(mixed_files(codes_of(done), table.versions)),
-        code=" ".join(dict.fromkeys(codes_of(done))) or None,
+        is_mixed=bool(mixed_files(done, table.versions)),
+        code=" ".join(codes_of(done)) or None,
         elapsed_s=total([row.elapsed_s for row in members]),
         gpu_hours=total([row.gpu_hours for row in members]),
     )
@@ -74,8 +65,8 @@ def _means(trees: Sequence[Mapping[str, Any]], spread: str | None) -> dict[str, 
     means: dict[str, Any] = {}
     for key in dict.fromkeys(key for tree in trees for key in tree):
         values = [tree[key] for tree in trees if key in tree]
-        subtrees = [value for value in values if isinstance(value, Mapping)]
         numbers = [number for number in map(number_in, values) if number is not None]
+        subtrees = [v for v in values if type(v) is not float and isinstance(v, Mapping)]
         if subtrees:
             means[key] = _means(subtrees, spread)
         elif numbers:

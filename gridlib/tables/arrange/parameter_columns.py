@@ -1,22 +1,21 @@
 """A column for each varied parameter, in place of long names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ...experiment.names import name_of
-from ...experiment.tags import MAIN
-from ...ranking.configs import varied_keys
+from ...ranking.configs import by_main, folded_keys, varied_keys
 from ...text import one_line, short_floats
 from ..columns import PARAMETER, Column
-from ..row import Row, by_main
+from ..row import Row
 
 LONG_NAME = 32
 
 
-def parameter_columns(rows: Sequence[Row], besides: Iterable[str] = ()) -> list[Column]:
+def parameter_columns(rows: Sequence[Row], over: Sequence[str] = ()) -> list[Column]:
     """Floats get three digits, or as many as it takes for no two rows to look the same."""
-    mains = by_main(rows).values()
-    keys = dict.fromkeys(key for block in mains for key in varied_keys(block, [*besides, MAIN]))
+    varied = (varied_keys(stage, folded_keys(over, stage)) for stage in by_main(rows))
+    keys = dict.fromkeys(key for of_stage in varied for key in of_stage)
     columns = [parameter_column(key, rows) for key in keys]
     distinct = _distinct_rows(columns, rows)
     for digits in (4, 6, 9, 17):

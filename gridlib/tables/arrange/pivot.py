@@ -7,7 +7,7 @@ from ...errors import UsageError
 from ...experiment.names import name_of
 from ...experiment.state import State
 from ...metrics.names import the_one
-from ...ranking.configs import parameter_names, varied_keys
+from ...ranking.configs import folded_keys, parameter_names, varied_keys
 from ...text import one_line, short_floats
 from ..columns import Column
 from ..row import Row
@@ -21,13 +21,14 @@ def pivot_keys(words: Sequence[str], rows: Sequence[Row]) -> list[str]:
 
 
 def pivoted(
-    table: Table, rows: Sequence[Row], metrics: Sequence[Column], folded: Sequence[str]
+    table: Table, rows: Sequence[Row], metrics: Sequence[Column]
 ) -> tuple[list[Row], list[Column]]:
     """Its lines and its columns: those of the side, and one for each metric and value.
 
     Whatever else varies is added to the side, so a cell is never of two different configs.
     """
     down, across = keys = pivot_keys(table.options.pivot, rows)
+    folded = folded_keys(table.options.over, rows)
     for key in set(keys).intersection(folded):
         raise UsageError(f"{key} is averaged over, so it cannot be a side of the pivot.")
     if any(column.field for column in metrics):

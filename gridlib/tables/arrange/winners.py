@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from ...errors import UsageError
 from ...metrics.names import matching, the_one
-from ...ranking.configs import configs_of, parameter_names
+from ...ranking.configs import configs_of, fitting_over
 from ...ranking.objective import BEST, Objective, objective_for
-from ...ranking.rank import Values, best_position, rank, why_no_winner
+from ...ranking.rank import Ranking, best_position, rank, why_no_winner
 from ...ranking.statistics import number_in
 from ..columns import Column, found_in
 from ..row import Row
@@ -19,29 +19,48 @@ from .folding import refuse_wrong_means
 MAY_LACK_SEEDS = "--state may have left out some seeds, so no config is ranked. Leave it out."
 
 
+def ranked(configs: Sequence[Sequence[Row]], column: Column, objective: Objective) -> Ranking:
+    return rank([[value_of(run, column) for run in runs] for runs in configs], objective)
+
+
+def best_run(runs: Sequence[Row], column: Column, objective: Objective) -> Row:
+    """It stands for its config."""
+    return runs[best_position([value_of(run, column) for run in runs], objective) or 0]
+
+
+def value_of(run: Row, column: Column) -> float | None:
+    return number_in(column.value(run)) if run.may_win else None
+
+
 def winners(table: Table, rows: Sequence[Row], column: Column, objective: Objective) -> list[Row]:
     """Those of the table's rows, folded or not, that tie for the first place.
 
     If single XPs are ranked over their seeds, each config is represented by its best XP.
     """
+    if objective.needs_hook and not (table.options.best or table.options.last):
+        raise UsageError(
+            f"The grid ranks by the {column.name} that its explorer computes, and the stored one "
+            'gives another winner. Ask the results of run_grid, or give at="last" or at="best".'
+        )
     over = table.options.over or fitting_over(objective.over, rows)
     if over and table.row_filter.by_state:
         raise UsageError(MAY_LACK_SEEDS)
     if not over or (rows and rows[0].members):
-        return [rows[place] for place in rank(_values(rows, column), objective).best]
-    refuse_wrong_means(table, over)
+        return [rows[place] for place in ranked([r.runs for r in rows], column, objective).best]
     rows = [row for row in rows if not row.is_superseded]
-    configs = [[rows[place] for place in places] for places in configs_of(rows, over)]
-    values = [[_value(row, column) for row in config] for config in configs]
-    best = rank(values, objective).best
-    return [configs[place][best_position(values[place], objective) or 0] for place in best]
+    refuse_wrong_means(table._replace(rows=rows), over)
+    configs = configs_of(rows, over)
+    best = ranked(configs, column, objective).best
+    return [best_run(configs[place], column, objective) for place in best]
 
 
 def best_row(table: Table, column: Column, objective: Objective) -> Row:
     """The winner among single XPs. If there is none, the error says why."""
-    for winner in winners(table, table.rows, column, objective):
+    mains = {row.main for row in table.rows if column.value(row) is not None}
+    rivals = [row for row in table.rows if row.main in mains]
+    for winner in winners(table, rivals, column, objective):
         return winner
-    lacking = [row.sig for row in table.rows if _value(row, column) is None]
+    lacking = [row.sig for row in rivals if value_of(row, column) is None]
     over = table.options.over or objective.over
     raise UsageError(f"There is no best: {why_no_winner(column.name, over, lacking)}")
 
@@ -75,15 +94,16 @@ def with_marks(table: Table, rows: Sequence[Row], column: Column) -> Column:
 
 
 def best_first(
-    rows: Sequence[Row], column: Column, objective: Objective, reverse: bool
+    table: Table, rows: Sequence[Row], column: Column, objective: Objective
 ) -> list[Row]:
     """Rows that cannot win follow those that can. Those without a number go last either way."""
-    ranked = rank(_values(rows, column), objective).order
+    may_win = ranked([row.runs for row in rows], column, objective).order
     by_value = rank([[number_in(column.value(row))] for row in rows], objective)
-    order = list(dict.fromkeys([*ranked, *by_value.order]))
-    if reverse:
+    leaders = marked(table, rows, column)  # Over its seeds, the best XP may not be the luckiest.
+    order = list(dict.fromkeys([*leaders, *(rows[p] for p in (*may_win, *by_value.order))]))
+    if table.options.reverse:
         order.reverse()
-    return [rows[place] for place in dict.fromkeys([*order, *by_value.diverged, *range(len(rows))])]
+    return list(dict.fromkeys([*order, *(rows[p] for p in by_value.diverged), *rows]))
 
 
 def is_at_its_entry(table: Table, objective: Objective) -> bool:
@@ -93,19 +113,3 @@ def is_at_its_entry(table: Table, objective: Objective) -> bool:
     if objective.at == BEST:
         return bool(table.best and matching(table.best, [objective.metric]))
     return not table.best
-
-
-def fitting_over(over: Sequence[str], rows: Sequence[Row]) -> list[str]:
-    """Another main may lack those parameters."""
-    names = parameter_names(rows) if over else {}
-    return [word for word in over if word == "repetition" or matching(word, names)]
-
-
-def _values(rows: Sequence[Row], column: Column) -> list[Values]:
-    if rows and rows[0].members:
-        return [[_value(run, column) for run in row.members] for row in rows]
-    return [(number_in(column.value(row)) if row.may_win else None,) for row in rows]
-
-
-def _value(run: Row, column: Column) -> float | None:
-    return number_in(column.value(run)) if run.may_win else None

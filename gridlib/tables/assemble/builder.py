@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...experiment.core import Experiment
@@ -15,7 +16,7 @@ from ...store.overlap import each
 from ...store.xp.attempts import Attempt
 from ...store.xp.history import Ahead, Stamps
 from ..columns import schema_of
-from ..measure.histories import ShownHistory, Trim, history_of
+from ..measure.histories import ShownHistory, Trim, has_hook, history_of
 from ..measure.metrics import Extent, Measured, Measurer
 from ..measure.pace import Progress, silence, time_left
 from ..options import TableOptions, asked_directions
@@ -105,7 +106,7 @@ class TableBuilder:
             options=options,
             meta=meta,
             metrics=metrics,
-            objectives=objectives,
+            objectives=[self._fitted(objective, rows) for objective in objectives],
             best=best,
             row_filter=info.row_filter,
             colors=self._explorer.get_colors(),
@@ -120,6 +121,11 @@ class TableBuilder:
             versions=self._versions.versions(),
             time_left=time_left([*rows, *later], lambda row: self._progress_of(row, statuses)),
         )
+
+    def _fitted(self, objective: Objective, rows: Sequence[Row]) -> Objective:
+        is_whole = any(objective.metric in row.metrics for row in rows) if objective.call else False
+        needs_hook = objective.needs_hook and not has_hook(self._explorer)
+        return replace(objective, is_whole_name=is_whole, needs_hook=needs_hook)
 
     def history(
         self, status: Status, stamps: Stamps | None = None, ahead: Ahead | None = None
@@ -146,7 +152,9 @@ class TableBuilder:
                     row.is_superseded = True
                     row.remarks.append(_SUPERSEDED)
                 known = _KnownRow(row, measured, shown)
-                if facts.attempt:
+                if facts.attempt and facts.attempt.ended and facts.attempt.number == 1:
+                    self._add_attempts(known, status, stamps)  # That reads no file.
+                elif facts.attempt:
                     have_run.append((known, status, stamps))
             known_rows[status.row] = known
         each(lambda arguments: self._add_attempts(*arguments), have_run, "Reading attempts")

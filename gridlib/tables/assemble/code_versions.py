@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...code.versions import differing_files
 from ...experiment.state import HALTED, State
+from ...ranking.configs import by_main
 from ...status.status import Status
 from ...store.xp.attempts import Attempt
 from ...text import some
-from ..row import Row, by_main, row_numbers
+from ..row import Row, row_numbers
 
 Versions = Mapping[str, Mapping[str, str]]
 """For each version of the code, the digest of each of its files."""
@@ -57,23 +58,23 @@ def behind_the_results(status: Status, attempts: Sequence[Attempt]) -> list[Atte
     return [attempt for attempt in reversed(attempts) if attempt.number >= first]
 
 
-def mixed_files(codes: Iterable[str | None], versions: Versions) -> list[str]:
-    """The files that were not the same in all of these versions."""
+def mixed_files(rows: Iterable[Row], versions: Versions) -> list[str]:
+    """The files that were not the same in all the versions that these rows ran."""
     if len(versions) < 2:
         return []
-    return differing_files(versions.get(code, {}) for code in set(codes) if code)
+    return differing_files(versions.get(code, {}) for code in codes_of(rows))
 
 
-def codes_of(rows: Iterable[Row]) -> Iterator[str]:
-    return (code for row in rows for code in row.all_code)
+def codes_of(rows: Iterable[Row]) -> Iterable[str]:
+    return dict.fromkeys(code for row in rows for code in row.all_code)
 
 
 def code_warnings(rows: Sequence[Row], versions: Versions) -> Iterator[str]:
     """One for each main whose results come from several versions."""
     if len(versions) < 2:
         return
-    for compared in by_main(row for row in rows if row.state in _COMPARED).values():
-        files = mixed_files(codes_of(compared), versions)
+    for compared in by_main(row for row in rows if row.state in _COMPARED):
+        files = mixed_files(compared, versions)
         if not files:
             continue
         users = defaultdict(list)

@@ -3,7 +3,6 @@
 import contextlib
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ...errors import StoreError
 from ...experiment.state import State
@@ -11,13 +10,6 @@ from ...status.status import Status
 from ...store.xp.attempts import Attempt, Heartbeat
 from ...text import count, duration_text
 from ..row import Row
-
-
-class Spent(NamedTuple):
-    """None stands for unknown."""
-
-    elapsed_s: float | None = None
-    gpu_hours: float | None = None
 
 
 def attempts_of(status: Status) -> list[Attempt]:
@@ -32,17 +24,18 @@ def attempts_of(status: Status) -> list[Attempt]:
     return [*filter(None, earlier), last]
 
 
-def spent_by(status: Status, attempts: Sequence[Attempt]) -> Spent:
+def spent_by(status: Status, attempts: Sequence[Attempt]) -> tuple[float | None, float | None]:
+    """Seconds and GPU hours. None stands for unknown."""
     times = []
     for attempt in attempts:
         end = _end_of(status, attempt)
         if end is None:
-            return Spent()
+            return None, None
         times.append(max(0, end - attempt.started))
     if any(attempt.gpus is None for attempt in attempts):
-        return Spent(sum(times))
+        return sum(times), None
     gpu_s = sum(s * (attempt.gpus or 0) for s, attempt in zip(times, attempts, strict=True))
-    return Spent(sum(times), gpu_s / 3600)
+    return sum(times), gpu_s / 3600
 
 
 def _end_of(status: Status, attempt: Attempt) -> float | None:

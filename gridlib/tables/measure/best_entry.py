@@ -1,6 +1,5 @@
 """A history as it was when a metric was at its best."""
 
-import bisect
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -62,26 +61,36 @@ def _push_for(
     best = evaluations[number]
     previous = evaluations[number - 1] if number else -1
     following = evaluations[number + 1] if number + 1 < len(evaluations) else len(flat)
+    before = [push for push in pushes if previous < push < best]
+    after = [push for push in pushes if best < push < following]
+    # Without steps, only the order tells whether a program tests after it validates.
+    comes_after = evaluations[0] < pushes[0] and evaluations[-1] < pushes[-1]
+    nearest = after[:1] if comes_after and len(pushes) <= len(evaluations) + 1 else before[-1:]
     # An epoch may have several evaluations, and what comes after the next is that one's.
     end = following if _are_together(flat, best, following) else len(flat)
-    together = [
-        push for push in pushes if previous < push < end and _are_together(flat, best, push)
-    ]
-    # A metric that is pushed as often is paired by count, as is needed without steps.
-    if len(pushes) == len(evaluations):
-        paired = pushes[number]
-        epochs = {flat[position].get("epoch") for position in (best, paired)} - {None}
-        is_near = previous < paired < following and len(epochs) < 2
-        if paired in together or (is_near and not together):
-            return paired
+    together = [p for p in pushes if previous < p < end and _are_together(flat, best, p)]
     if together:
-        return together[-1]
-    earlier = pushes[: bisect.bisect(pushes, best)]
-    if not earlier:
-        return None
-    is_constant = len(pushes) == 1
-    is_new = earlier[-1] > previous and not _are_together(flat, earlier[-1], previous)
-    return earlier[-1] if is_constant or is_new else None
+        return nearest[0] if nearest and nearest[0] in together else together[-1]
+    epoch = flat[best].get("epoch")
+    for push in nearest:
+        of_a_later_epoch = push > best and epoch not in (None, flat[push].get("epoch", epoch))
+        if not (of_a_later_epoch or _is_with(flat, push, previous, best)):
+            return push
+    in_epoch = [p for p in (*before, *after) if _is_with(flat, p, best, previous, following)]
+    if in_epoch:
+        return in_epoch[-1]
+    last = pushes[-1]
+    is_constant = last < evaluations[0] and not _are_together(flat, last, evaluations[0])
+    return last if is_constant else None
+
+
+def _is_with(flat: Sequence[Entry], position: int, evaluation: int, *others: int) -> bool:
+    """Whether an entry has the step or the epoch of that evaluation, and of none of the others."""
+    for name in _COUNTERS:
+        having = [p for p in (evaluation, *others) if 0 <= p < len(flat) and name in flat[p]]
+        if [p for p in having if flat[p][name] == flat[position].get(name)] == [evaluation]:
+            return True
+    return False
 
 
 def _are_together(flat: Sequence[Entry], position: int, other: int) -> bool:

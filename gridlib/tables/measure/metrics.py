@@ -61,15 +61,12 @@ Read = Callable[[Status, Stamps, Ahead], ShownHistory]
 
 
 def metrics_of(
-    statuses: Sequence[Status],
-    explorer: Explorer | None,
-    objective: Objective | None = None,
-    declared: Sequence[Objective] = (),
+    statuses: Sequence[Status], explorer: Explorer | None, objective: Objective | None = None
 ) -> list[dict[str, Any]]:
     """Each XP's metrics by their dotted names, at the entry that the objective asks for."""
     extent = Extent()
     if objective and objective.at == BEST:
-        extent = Extent(best=objective.metric, objectives=[*declared, objective])
+        extent = Extent(best=objective.metric, objectives=[objective])
     measurer = Measurer("", statuses, explorer or Explorer(print), history_of)
     found = [measured for _, measured in measurer.measure(statuses, extent)]
     for measured in found:
@@ -117,7 +114,7 @@ class Measurer:
     def progress(self, status: Status) -> Progress:
         """How far an XP that has ended has come."""
         stamps = history_stamp(status.xp.files, status.facts.record)
-        if _is_long(status, stamps) and not has_own_history(status.xp):
+        if _is_ours(status, stamps, SMALL_BYTES) and not has_own_history(status.xp):
             return self._summarized(status).progress
         return progress_of(self._read(status, stamps, Ahead()))
 
@@ -141,7 +138,7 @@ class Measurer:
         if self._is_plain(extent.of(status)):
             if not (any(stamps) or facts.attempt or facts.is_copy):
                 return stamps, Measured({"epoch": 0})  # What reading its empty history would give.
-            if _is_followed(status, stamps):
+            if status.state is State.RUNNING and _is_ours(status, stamps):
                 return stamps, self._summarized(status)
             cached = cache and any(stamps) and cache.get(status.xp.sig, stamps, _run(status))
             if cached:
@@ -153,7 +150,7 @@ class Measurer:
     ) -> Measured:
         is_plain = self._is_plain(extent)
         is_running = status.state is State.RUNNING
-        if is_plain and _is_long(status, stamps):
+        if is_plain and _is_ours(status, stamps, SMALL_BYTES):
             measured = self._summarized(status)
         else:
             history = self._read(status, stamps, ahead)
@@ -221,13 +218,9 @@ class Measurer:
         return self._explorer.process_history(entries)
 
 
-def _is_followed(status: Status, stamps: Stamps) -> bool:
-    is_running = status.state is State.RUNNING
-    return is_running and bool(stamps[0]) and not dora_wrote_last(status.xp.files, stamps)
-
-
-def _is_long(status: Status, stamps: Stamps) -> bool:
-    is_large = bool(stamps[0] and stamps[0][1] > SMALL_BYTES)
+def _is_ours(status: Status, stamps: Stamps, above_bytes: int = -1) -> bool:
+    """Whether its history is in gridlib's format, which can be read piece by piece."""
+    is_large = bool(stamps[0] and stamps[0][1] > above_bytes)
     return is_large and not dora_wrote_last(status.xp.files, stamps)
 
 

@@ -9,12 +9,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ...experiment.state import State
+from ...ranking.configs import by_main
 from ...ranking.statistics import number_in
 from ...status.status import Status
 from ...store.files import clock_of, stamp
 from ...store.xp.history import Stamps, step_of
 from ...text import duration_text
-from ..row import Row, by_main
+from ..row import Row
 from .histories import ShownHistory
 
 SILENT_TIMES, SILENT_S = 10, 30
@@ -37,9 +38,7 @@ class Progress(NamedTuple):
 
 def progress_of(history: ShownHistory, pushes: Counter[str] | None = None) -> Progress:
     """`pushes` counts each key's entries, where `history` has only their last values."""
-    entries = [
-        entry for entry in history.entries if isinstance(entry, dict)
-    ]  # A hook's may not be.
+    entries = [entry for entry in history.entries if isinstance(entry, dict)]  # A hook's may not.
     pushes = pushes or Counter(key for entry in entries for key in entry)
     reports = max((n for key, n in pushes.items() if key not in ("step", "epoch")), default=0)
     step = next(filter(None, map(step_of, reversed(entries))), None)
@@ -71,7 +70,7 @@ def time_left(rows: Sequence[Row], progress: Callable[[Row], Progress]) -> str:
         return ""
     running: list[float | None] = []
     queued: list[float | None] = []
-    for siblings in by_main(rows).values():
+    for siblings in by_main(rows):
         done = [row for row in siblings if row.state is State.COMPLETED][:SIBLINGS]
         active = [row for row in siblings if row.state is State.RUNNING]
         goals = [progress(row).amount / _size(row) for row in done if active]

@@ -8,25 +8,26 @@ from typing import Any
 
 from ...errors import UsageError
 from ...experiment.state import FAILURES, HALTED
+from ...experiment.tags import REPETITION
 from ...metrics.names import matching
-from ...ranking.configs import folded_keys, parameter_names, varied_keys
+from ...ranking.configs import SEED, fitting_over, folded_keys, varied_keys
 from ...ranking.objective import MAX, MIN, direction_of, objective_for, overruled
 from ...ranking.statistics import SPREADS, number_in
 from ...tables.arrange.arrange import arrange, block_of
 from ...tables.arrange.folding import folded_rows, refuse_wrong_means
 from ...tables.arrange.parameter_columns import parameter_columns
-from ...tables.arrange.winners import fitting_over, marked
+from ...tables.arrange.winners import marked
 from ...tables.assemble.cost import hours_text, total
 from ...tables.columns import PARAMETER, Column, meta_column
 from ...tables.importance import effects
 from ...tables.measure.histories import ShownHistory
+from ...tables.options import defaults_outside
 from ...tables.row import Row
 from ...tables.table import Table, counts
 from ...text import duration_text, one_line, short_floats, without_escapes
 from ..notes import notes_of
 from .curves import ALL_POINTS, curves_of
 
-_SEED = re.compile(r"(.*[._])?seed|@repetition")
 _HELD_OUT = re.compile(r"(val|valid|validation|eval|dev|test)[._/]", re.IGNORECASE)
 
 Data = dict[str, Any]
@@ -35,7 +36,7 @@ Data = dict[str, Any]
 def content_of(table: Table, history: Callable[[Row], ShownHistory]) -> Data:
     if not table.rows:
         raise UsageError("No XP matches, so there is nothing to report.")
-    table = table.with_options(top=None, pivot=())
+    table = table.with_options(**defaults_outside("in_reports"))
     arrange(table, strict=True)  # It refuses an option that names nothing.
     mains = dict.fromkeys(row.main for row in table.rows)
     blocks = [block_of(table._replace(later=()), main) for main in mains]
@@ -63,7 +64,7 @@ def _stage(table: Table, history: Callable[[Row], ShownHistory], room: int) -> D
     goal = _goal(table, [column.name for column in metrics])
     declared = objective_for(goal, table.objectives) if goal else None
     asked = table.options.over or fitting_over(declared.over if declared else (), rows)
-    seeds = [key.removeprefix("@") for key in varied_keys(rows) if _SEED.fullmatch(key)]
+    seeds = [k.removeprefix("@") for k in varied_keys(rows) if SEED.fullmatch(k) or k == REPETITION]
     over = asked or seeds
     problems = []
     try:
@@ -72,7 +73,7 @@ def _stage(table: Table, history: Callable[[Row], ShownHistory], room: int) -> D
         problems.append(str(error))
         over = asked = ()
     configs = folded_rows(table, over)
-    keys = varied_keys(rows, folded_keys(over, parameter_names(rows)) if over else ())
+    keys = varied_keys(rows, folded_keys(over, rows))
     repeated = sum(len(config.members) > 1 for config in configs)
     first = _config(rows[0])
     return {
@@ -99,7 +100,7 @@ def _stage(table: Table, history: Callable[[Row], ShownHistory], room: int) -> D
 
 def _ways(table: Table, column: Column) -> list[str]:
     """If it is not known which way a metric is better, the reader chooses."""
-    known = None if column.field else direction_of(column.name, table.objectives)
+    known = direction_of(column.name, table.objectives)
     return [known] if known else [MIN, MAX]
 
 
@@ -118,7 +119,7 @@ def _sheet(table: Table) -> Data:
     """A table with the terminal's own cells."""
     rows, arranged, *_ = arrange(table)
     over = table.options.over
-    named = parameter_columns(rows, folded_keys(over, parameter_names(rows)) if over else ())
+    named = parameter_columns(rows, over)
     if not named or (not over and any(row.label for row in rows)):
         named.insert(0, meta_column("name"))
     columns = [
@@ -130,8 +131,6 @@ def _sheet(table: Table) -> Data:
     places = {row.index: place for place, row in enumerate(rows)}
 
     def winner(column: Column, way: str) -> int | None:
-        if column.meta or column.field:
-            return None
         chosen = table._replace(objectives=overruled(table.objectives, {column.name: way}))
         return next((places[row.index] for row in marked(chosen, unsorted, column)), None)
 
@@ -143,7 +142,7 @@ def _sheet(table: Table) -> Data:
             "kind": column.meta or ("metric" if is_metric else "cost"),
             "isText": column.align == "<",
             "way": direction_of(column.name, table.objectives) if is_metric else None,
-            "winners": {way: winner(column, way) for way in _ways(table, column)},
+            "winners": {way: winner(column, way) for way in _ways(table, column) if is_metric},
         }
 
     return {"columns": list(map(described, columns)), "rows": [_line(row, columns) for row in rows]}
