@@ -37,11 +37,17 @@ class RunConfig(NamedTuple):
     sig: str = ""
 
 
-def runs_of(xps: Iterable[Experiment]) -> list[RunConfig]:
-    return [
-        RunConfig(dict(xp.delta) | xp.config, dict(xp.delta), xp.config.get(MAIN, ""), xp.sig)
-        for xp in described(xps)
-    ]
+def runs_of(
+    xps: Iterable[Experiment], kept: Mapping[str, Mapping[str, Any]] = {}
+) -> list[RunConfig]:
+    """`kept` has, by signature, the values that an XP ran with where a default has changed."""
+    runs = []
+    for xp in described(xps):
+        delta = dict(xp.delta)
+        old = kept.get(xp.sig, {})
+        parameters = {**delta, **xp.config, **old}
+        runs.append(RunConfig(parameters, [*delta, *old], xp.config.get(MAIN, ""), xp.sig))
+    return runs
 
 
 def by_main(runs: Iterable[Run]) -> list[list[Run]]:

@@ -2,32 +2,35 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
+from ...code.versions import differing_files
 from ...errors import UsageError
 from ...experiment.core import Experiment
+from ...experiment.inputs import described
 from ...experiment.state import State
 from ...explore.declaration import Answer, Declaration, Question
-from ...explore.explorer import Explorer
-from ...metrics.names import matching
-from ...ranking.configs import configs_of
-from ...ranking.objective import BEST, Objective, needed_objective
-from ...ranking.rank import why_no_winner
+from ...metrics.names import matching, the_one
+from ...ranking.configs import configs_of, runs_of
+from ...ranking.objective import Objective, needed_objective
+from ...ranking.rank import Ranking, best_position, rank, why_no_winner
+from ...ranking.statistics import number_in
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
 from ...store.agenda import Choice
-from ...tables.arrange.winners import best_run, metric_column, ranked, value_of
-from ...tables.assemble.builder import GridInfo, TableBuilder
-from ...tables.assemble.code_versions import mixed_files
-from ...tables.columns import Column, found_in
+from ...tables.assemble.code_versions import VersionReader
+from ...tables.assemble.cost import attempts_of
+from ...tables.assemble.row_names import names_of
 from ...tables.measure.histories import has_hook
-from ...tables.options import TableOptions
-from ...tables.row import Row
-from ...tables.table import Table
+from ...tables.measure.metrics import metrics_of
 from ...text import count, some
 from ..races.review import has_overrun
+
+Numbers = Mapping[int, float | None]
+"""By row, of the XPs that may win."""
 
 
 def choose(unfinished: Collection[str], declaration: Declaration, question: Question) -> Answer:
@@ -54,83 +57,95 @@ def _best_first(
     declaration: Declaration, objective: Objective, statuses: Sequence[Status]
 ) -> list[Experiment]:
     """The best XP of each config that can be ranked. Those that ended in NaN come last."""
+    completed = [status for status in statuses if status.state is State.COMPLETED]
+    done = [status for status in completed if not _ran_on_after_losing(status, declaration)]
     _refuse_unreadable(statuses)
-    table = _table(declaration, objective, statuses, declaration.explorer)
-    done = [row for row in table.rows if row.may_win]
     if not done:
         raise UsageError(f"none of its {count(len(statuses), 'candidate')} has completed.")
-    names = sorted(column.name for column in found_in(done))
-    if not (table.problem or matching(objective.metric, names)):
+    metrics = metrics_of(done, declaration.explorer, objective, declaration.objectives)
+    names = sorted({name for values in metrics for name in values})
+    if not matching(objective.metric, names):
         raise UsageError(f"no candidate has it. They have: {some(names, 30, ', ') or 'no metric'}.")
-    column = metric_column(table, objective.metric)
-    by_name = needed_objective(column.name, table.objectives)
-    configs = configs_of(table.rows, objective.over)
-    ranking = ranked(configs, column, by_name)
+    name = the_one(objective.metric, names)
+    by_name = needed_objective(name, declaration.objectives)
+    numbers = _numbers(done, metrics, name)
+    configs = _configs(statuses, objective.over)
+    ranking, rows = _ranked(configs, numbers, by_name)
     if not ranking.order:
-        lacking = [row.sig for row in table.rows if value_of(row, column) is None]
-        raise UsageError(why_no_winner(column.name, objective.over, lacking))
-    whole = [configs[place] for place in (*ranking.order, *ranking.diverged)]
-    rows = [best_run(runs, column, by_name) for runs in whole]
+        lacking = [status.xp.sig for status in statuses if numbers.get(status.row) is None]
+        raise UsageError(why_no_winner(name, objective.over, lacking))
 
-    notes = [f"of {count(len(statuses))}: {rows[0].sig} {rows[0].short_name}"]
+    told = described((status.xp for status in statuses), hides_secrets=True)
+    notes = [f"of {count(len(statuses))}: {told[rows[0]].sig} {names_of(told).short[rows[0]]}"]
     if len(ranking.best) > 1:
         notes[0] += f" (the first of {len(ranking.best):,} that tie)"
+    seeds = len(configs[ranking.order[0]])
     most = max(map(len, configs))
     if objective.over and most == 1:
         notes.append(f"is no mean, since each config has one {' and '.join(objective.over)}")
-    elif len(whole[0]) < most:
-        notes.append(f"is a mean of {count(len(whole[0]))}, and other configs have up to {most}")
-    files = mixed_files(done, table.versions)
-    if files:
-        notes.append(f"compares several versions of {some(files, 3, ', ')}")
-    notes += _passed_over(table.rows, column, {run for runs in whole for run in runs})
+    elif seeds < most:
+        notes.append(f"is a mean of {count(seeds)}, and other configs have up to {most}")
+    whole = {row for place in (*ranking.order, *ranking.diverged) for row in configs[place]}
+    notes += [*_mixed_code(done), *_passed_over(statuses, numbers, whole)]
     if has_hook(declaration.explorer):
-        plain = _table(declaration, objective, statuses, None).rows
-        plain_configs = [[plain[run.index] for run in runs] for runs in configs]
-        for place in ranked(plain_configs, column, by_name).order[:1]:
-            if best_run(plain_configs[place], column, by_name).sig != rows[0].sig:
-                declaration.add_objective(replace(objective, needs_hook=True))
-                notes.append("is by the explorer's numbers, so `status` marks none")
+        stored = _numbers(done, metrics_of(done, None, objective, declaration.objectives), name)
+        other, other_rows = _ranked(configs, stored, by_name)
+        if other.order and other_rows[0] != rows[0]:
+            declaration.add_objective(replace(objective, needs_hook=True))
+            notes.append("is by the explorer's numbers, so `status` marks none")
     declaration.outlook.notes += [f"The best {objective.metric} {note}" for note in notes]
-    return [statuses[row.index].xp for row in rows]
+    return [statuses[row].xp for row in rows]
 
 
-def _table(
-    declaration: Declaration,
-    objective: Objective,
-    statuses: Sequence[Status],
-    explorer: Explorer | None,
-) -> Table:
-    options = TableOptions(best=objective.metric if objective.at == BEST else None, last=True)
-    overrun = {status.xp.sig for status in statuses if _ran_on_after_losing(status, declaration)}
-    info = GridInfo(objectives=declaration.objectives, overrun=overrun)
-    return TableBuilder("", statuses, explorer).table(statuses, options, info)
+def _numbers(done: Sequence[Status], metrics: Sequence[Mapping[str, Any]], name: str) -> Numbers:
+    return {s.row: number_in(values.get(name)) for s, values in zip(done, metrics, strict=True)}
 
 
-def _passed_over(rows: Sequence[Row], column: Column, whole: Collection[Row]) -> Iterator[str]:
+def _configs(statuses: Sequence[Status], over: Sequence[str]) -> list[list[int]]:
+    """Each config's rows. An XP counts with the values that it ran with."""
+    records = {status.xp.sig: status.facts.record for status in statuses}
+    kept = {sig: record.kept for sig, record in records.items() if record}
+    rows = {status.xp.sig: status.row for status in statuses}
+    runs = runs_of((status.xp for status in statuses), kept)
+    return [[rows[run.sig] for run in config] for config in configs_of(runs, over)]
+
+
+def _ranked(
+    configs: Sequence[Sequence[int]], numbers: Numbers, objective: Objective
+) -> tuple[Ranking, list[int]]:
+    """With the row of each ranked config's best XP."""
+    values = [[numbers.get(row) for row in config] for config in configs]
+    ranking = rank(values, objective)
+    places = (*ranking.order, *ranking.diverged)
+    return ranking, [configs[at][best_position(values[at], objective) or 0] for at in places]
+
+
+def _passed_over(
+    statuses: Sequence[Status], numbers: Numbers, whole: Collection[int]
+) -> Iterator[str]:
     """`whole` has the rows whose config has all its seeds."""
     sigs = defaultdict(list)
-    for row in rows:
-        number = value_of(row, column)
-        if row.state is State.STOPPED:
+    for status in statuses:
+        number = numbers.get(status.row)
+        if status.state is State.STOPPED:
             continue
-        if row.state is State.CANCELLED:
+        if status.state is State.CANCELLED:
             remark = "passes over {} that --retry would run after a cancel"
-        elif row.state is not State.COMPLETED:
+        elif status.state is not State.COMPLETED:
             remark = "passes over {} that did not complete"
-        elif row.has_overrun:
+        elif status.row not in numbers:
             remark = "passes over {} that ran on after losing"
         elif number is None:
             remark = "passes over {} without a number for it"
-        elif row not in whole:
+        elif status.row not in whole:
             remark = "passes over {} whose config lacks some of its seeds"
         elif math.isnan(number):
             remark = "ranks last {} that ended in NaN"
-        elif row.stale:
+        elif status.stale:
             remark = "counts {} whose inputs have run again since"
         else:
             continue
-        sigs[remark].append(row.sig)
+        sigs[remark].append(status.xp.sig)
     for remark, group in sigs.items():
         yield f"{remark.format(count(len(group)))}: {some(group)}"
 
@@ -146,3 +161,12 @@ def _refuse_unreadable(statuses: Sequence[Status]) -> None:
         attempt = status.facts.attempt
         if attempt and attempt.unreadable and attempt.exit_code == 0:
             raise UsageError(f"XP {status.xp.sig} has {attempt.cause}. Then use --retry.")
+
+
+def _mixed_code(statuses: Sequence[Status]) -> Iterator[str]:
+    reader = VersionReader()
+    codes = [code for status in statuses for code in reader.codes(status, attempts_of(status))]
+    versions = reader.versions()
+    files = differing_files(versions[code] for code in set(codes) if code)
+    if files:
+        yield f"compares several versions of {some(files, 3, ', ')}"

@@ -19,16 +19,11 @@ from .folding import refuse_wrong_means
 MAY_LACK_SEEDS = "--state may have left out some seeds, so no config is ranked. Leave it out."
 
 
-def ranked(configs: Sequence[Sequence[Row]], column: Column, objective: Objective) -> Ranking:
-    return rank([[value_of(run, column) for run in runs] for runs in configs], objective)
+def _ranked(configs: Sequence[Sequence[Row]], column: Column, objective: Objective) -> Ranking:
+    return rank([[_value(run, column) for run in runs] for runs in configs], objective)
 
 
-def best_run(runs: Sequence[Row], column: Column, objective: Objective) -> Row:
-    """It stands for its config."""
-    return runs[best_position([value_of(run, column) for run in runs], objective) or 0]
-
-
-def value_of(run: Row, column: Column) -> float | None:
+def _value(run: Row, column: Column) -> float | None:
     return number_in(column.value(run)) if run.may_win else None
 
 
@@ -46,12 +41,13 @@ def winners(table: Table, rows: Sequence[Row], column: Column, objective: Object
     if over and table.row_filter.by_state:
         raise UsageError(MAY_LACK_SEEDS)
     if not over or (rows and rows[0].members):
-        return [rows[place] for place in ranked([r.runs for r in rows], column, objective).best]
+        return [rows[place] for place in _ranked([r.runs for r in rows], column, objective).best]
     rows = [row for row in rows if not row.is_superseded]
     refuse_wrong_means(table._replace(rows=rows), over)
     configs = configs_of(rows, over)
-    best = ranked(configs, column, objective).best
-    return [best_run(configs[place], column, objective) for place in best]
+    best = _ranked(configs, column, objective).best
+    values = {place: [_value(run, column) for run in configs[place]] for place in best}
+    return [configs[place][best_position(values[place], objective) or 0] for place in best]
 
 
 def best_row(table: Table, column: Column, objective: Objective) -> Row:
@@ -60,7 +56,7 @@ def best_row(table: Table, column: Column, objective: Objective) -> Row:
     rivals = [row for row in table.rows if row.main in mains]
     for winner in winners(table, rivals, column, objective):
         return winner
-    lacking = [row.sig for row in rivals if value_of(row, column) is None]
+    lacking = [row.sig for row in rivals if _value(row, column) is None]
     over = table.options.over or objective.over
     raise UsageError(f"There is no best: {why_no_winner(column.name, over, lacking)}")
 
@@ -97,7 +93,7 @@ def best_first(
     table: Table, rows: Sequence[Row], column: Column, objective: Objective
 ) -> list[Row]:
     """Rows that cannot win follow those that can. Those without a number go last either way."""
-    may_win = ranked([row.runs for row in rows], column, objective).order
+    may_win = _ranked([row.runs for row in rows], column, objective).order
     by_value = rank([[number_in(column.value(row))] for row in rows], objective)
     leaders = marked(table, rows, column)  # Over its seeds, the best XP may not be the luckiest.
     order = list(dict.fromkeys([*leaders, *(rows[p] for p in (*may_win, *by_value.order))]))

@@ -61,12 +61,15 @@ Read = Callable[[Status, Stamps, Ahead], ShownHistory]
 
 
 def metrics_of(
-    statuses: Sequence[Status], explorer: Explorer | None, objective: Objective | None = None
+    statuses: Sequence[Status],
+    explorer: Explorer | None,
+    objective: Objective | None = None,
+    declared: Sequence[Objective] = (),
 ) -> list[dict[str, Any]]:
     """Each XP's metrics by their dotted names, at the entry that the objective asks for."""
     extent = Extent()
     if objective and objective.at == BEST:
-        extent = Extent(best=objective.metric, objectives=[objective])
+        extent = Extent(best=objective.metric, objectives=[*declared, objective])
     measurer = Measurer("", statuses, explorer or Explorer(print), history_of)
     found = [measured for _, measured in measurer.measure(statuses, extent)]
     for measured in found:
