@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from ..progress import report
 
 THREADS = 32
-ROUND = 256
-"""How many items are done before their results are handed over. It bounds what is read ahead."""
+ROUND = 1024
+"""How many items are done before their results are handed over. Each round costs a millisecond."""
 FEW = 16
 """So many take less time than loading a pool of threads."""
 
@@ -19,15 +19,17 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def overlapped(work: Callable[[T], R], items: Sequence[T], label: str) -> Iterator[R]:
+def overlapped(
+    work: Callable[[T], R], items: Sequence[T], label: str, at_once: int = ROUND
+) -> Iterator[R]:
     """`map`, in threads and with a progress bar.
 
     No thread is at work while the caller has a result, an error or a Ctrl-C in hand. So nothing
     is written after a lock has been released.
     """
-    for start in range(0, len(items), ROUND):
+    for start in range(0, len(items), at_once):
         report(label, start, len(items))
-        some = items[start : start + ROUND]
+        some = items[start : start + at_once]
         yield from map(work, some) if len(some) <= FEW else _in_threads(work, some)
 
 

@@ -84,7 +84,7 @@ def test_without_flock_a_killed_launcher_holds_up_other_hosts_only_briefly(slurm
     assert "another" in (slurm.store / ".lock.lease").read_text()
     slurm.unwrap("sbatch")
     assert states(slurm.finish()) == ["completed"] and slurm.started() == [1]
-    assert "only Slurm's jobs can run" in slurm.run("doctor").stdout
+    assert "the local queue cannot run" in slurm.run("doctor").stdout
     slurm.grid("launcher(x=2)")
     assert "needs file locks" in slurm.run("grid", "g", "--backend=local", status=1).stderr
 

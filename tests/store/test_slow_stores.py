@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 
-from gridlib.store.overlap import ROUND, each, overlapped
+from gridlib.store.overlap import each, overlapped
 
 from ..support.project import states
 from ..support.waiting import wait_for
@@ -99,7 +99,7 @@ def test_no_work_outlives_a_ctrl_c_that_comes_as_threads_start():
     threads = threading.enumerate()
     with mock.patch("threading.Thread.start", start), pytest.raises(KeyboardInterrupt):
         each(network, range(1000), "")
-    assert sorted(network.begun) == sorted(network.ended) and len(network.ended) < ROUND
+    assert sorted(network.begun) == sorted(network.ended) and len(network.ended) < 256
     assert set(threading.enumerate()) <= set(threads)
 
 
@@ -109,5 +109,5 @@ def test_no_work_outlives_an_error_and_the_caller_keeps_its_cores():
     before = cores(0)
     with pytest.raises(ZeroDivisionError):
         each(lambda item: network(1 / (item - 40)), range(1000), "")
-    assert sorted(network.begun) == sorted(network.ended) and len(network.ended) < ROUND
+    assert sorted(network.begun) == sorted(network.ended) and len(network.ended) < 256
     assert cores(0) == before

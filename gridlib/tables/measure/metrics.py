@@ -13,7 +13,7 @@ from ...ranking.objective import BEST, Objective
 from ...status.sheep import Sheep
 from ...status.status import Status
 from ...store.caches.rows import RowCache
-from ...store.overlap import overlapped
+from ...store.overlap import ROUND, overlapped
 from ...store.xp.history import (
     SMALL_BYTES,
     STEP,
@@ -103,7 +103,8 @@ class Measurer:
         if statuses and not self._known and self._is_plain(Extent()):
             cache = RowCache(statuses[0].xp.store, self._grid)
         look = functools.partial(self._look, extent, cache)
-        looks = overlapped(look, statuses, "Reading histories")
+        at_once = ROUND if self._known else 96  # At first, each look holds a history in memory.
+        looks = overlapped(look, statuses, "Reading histories", at_once)
         for status, (stamps, found) in zip(statuses, looks, strict=True):
             if isinstance(found, Ahead):
                 measured = self._read_anew(status, stamps, found, extent.of(status), cache)
