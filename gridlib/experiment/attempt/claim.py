@@ -1,11 +1,10 @@
 """The right to run an XP, which one process has at a time."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 from ...errors import StoreError
@@ -39,25 +38,22 @@ def this_host() -> str:
 
 def silence_s(folder: XPFolder, attempt: Attempt) -> float:
     """How old an attempt's last heartbeat is, by the file system's clock, which dated it."""
-    last = _touched(folder, attempt)
-    if beat := Heartbeat.read_if_whole(folder.heartbeat_file(attempt.number)):
-        last = min(last, beat.by_file_system)
-    elif _is_dated_by_a_copy(folder, attempt, last):
-        last = attempt.started
+    # A heartbeat also renews the date of the attempt's record, which works even on a full disk.
+    last = _date_of(folder.attempt_file(attempt.number)) or attempt.started
+    heartbeat = Heartbeat.read_if_whole(folder.heartbeat_file(attempt.number))
+    if heartbeat:
+        last = min(last, heartbeat.by_file_system)
+    else:
+        # The XP's arguments were written before the attempt began. Only a copy dates them anew.
+        written = _date_of(folder.path / ARGV)
+        if written > attempt.started + CLOCK_SKEW_S and last < written + HEARTBEAT_S:
+            last = attempt.started
     return clock_of(folder.path.parent) - last
 
 
-def _is_dated_by_a_copy(folder: XPFolder, attempt: Attempt, touched: float) -> bool:
-    """The XP's arguments were written before the attempt began. Only a copy dates them anew."""
-    found = stamp(folder.path / ARGV)
-    written = found[2] / 1e9 if found else 0
-    return written > attempt.started + CLOCK_SKEW_S and touched < written + HEARTBEAT_S
-
-
-def _touched(folder: XPFolder, attempt: Attempt) -> float:
-    """The date of its record, which a heartbeat can renew even on a full disk."""
-    found = stamp(folder.attempt_file(attempt.number))
-    return found[2] / 1e9 if found and found[2] else attempt.started
+def _date_of(file: Path) -> float:
+    found = stamp(file)
+    return found[2] / 1e9 if found else 0
 
 
 def holder_lives(folder: XPFolder, attempt: Attempt) -> bool:
@@ -74,7 +70,9 @@ def holder_lives(folder: XPFolder, attempt: Attempt) -> bool:
 def is_complete(record: XPRecord | None, attempt: Attempt | None) -> bool:
     if attempt is None or attempt.outcome != Outcome.COMPLETED:
         return False
-    return not (record and record.redo and not record.cancelled and attempt.number <= record.after)
+    if record and record.redo and not record.cancelled:
+        return attempt.number > record.after
+    return True
 
 
 def is_a_copy(files: XPFolder, record: XPRecord) -> bool:
@@ -87,10 +85,12 @@ class Claim:
 
     def __init__(self, folder: XPFolder, token: str | None = None, **details: Any) -> None:
         """Claim the XP for a job of the batch `token`, or for the foreground without one."""
-        record, previous = folder.read_record(), folder.last_attempt()
+        record = folder.read_record()
+        previous = folder.last_attempt()
         if record is None:
             raise ClaimRefused(f"{folder.path} is gone.")
-        self.folder, self.record = folder, record
+        self.folder = folder
+        self.record = record
         self.races = record.races
         """As the record last had them: a launch may change them while the XP runs."""
         self.attempt = Attempt(
@@ -104,11 +104,15 @@ class Claim:
             rules=RULES,
             **details,
         )
-        self._check(previous)
+        if token and (record.token != token or record.cancelled):
+            raise ClaimRefused(f"XP {record.sig} was cancelled, or given to another job.")
+        if previous:
+            self._follow(previous)
         self.lacking = self._note_inputs(previous)
         """What it lacks of its needs, in words. With any such, the program must not start."""
         if previous:
-            self._before = *count_entries(folder), folder.read_history_state().repeated
+            self._entries_before, self._entries_at_step_0 = count_entries(folder)
+            self._repeated_before = folder.read_history_state().repeated
             if self._has_gone_on():  # So far. `finish` asks again.
                 self.attempt.continues = previous.continues or previous.number
         self._remove_heartbeat()  # A run that did not count may have had this number.
@@ -118,34 +122,36 @@ class Claim:
 
     def revoked(self) -> bool:
         """Whether the XP was cancelled, or given to another job. Keeps the heartbeat going."""
-        self._was_revoked = self._reads_as_revoked() or self._was_revoked
+        with contextlib.suppress(OSError, StoreError):  # Not knowing never stops a program.
+            if self.displaced() or self._is_told_to_stop():
+                self._was_revoked = True
         return self._was_revoked
 
     def outcome(self, succeeded: bool, signalled: bool = False) -> Outcome:
         """A cancel does not undo a success that came before the program was told of it."""
-        cancelled = self._was_revoked if succeeded and not signalled else self.revoked()
-        return decide(succeeded, signalled, cancelled)
+        if succeeded and not signalled:
+            return decide(succeeded, signalled, self._was_revoked)
+        return decide(succeeded, signalled, self.revoked())
 
-    def _reads_as_revoked(self) -> bool:
-        with contextlib.suppress(OSError, StoreError):  # Not knowing never stops a program.
-            if self.displaced():
-                return True
-            if time.monotonic() - self._last_beat > HEARTBEAT_S:
-                self._beat()
-            if self.folder.stop_file(self.attempt.number).exists():
-                return True
-            if now := self.folder.read_record():
-                self.races = now.races
-                replaced = self.attempt.token not in (None, now.token)
-                return replaced or now.cancelled not in (None, self.record.cancelled)
-        return False
+    def _is_told_to_stop(self) -> bool:
+        if time.monotonic() - self._last_beat > HEARTBEAT_S:
+            self._beat()
+        if self.folder.stop_file(self.attempt.number).exists():
+            return True
+        record = self.folder.read_record()
+        if not record:
+            return False
+        self.races = record.races
+        is_replaced = self.attempt.token not in (None, record.token)
+        return is_replaced or record.cancelled not in (None, self.record.cancelled)
 
     def _beat(self) -> None:
         self._last_beat = time.monotonic()
-        file = self.folder.heartbeat_file(self.attempt.number)
+        record_file = self.folder.attempt_file(self.attempt.number)
         try:
-            os.utime(self.folder.attempt_file(self.attempt.number))
-            Heartbeat(time.time(), _touched(self.folder, self.attempt)).write(file)
+            os.utime(record_file)
+            heartbeat = Heartbeat(time.time(), _date_of(record_file) or self.attempt.started)
+            heartbeat.write(self.folder.heartbeat_file(self.attempt.number))
         except OSError:
             self._remove_heartbeat()  # An old one would say that this process is dead.
 
@@ -156,11 +162,12 @@ class Claim:
     def displaced(self) -> bool:
         """Whether the XP's folder was deleted, so that the program must not write another byte."""
         try:
-            now = self.folder.read_attempt(self.attempt.number)
+            stored = self.folder.read_attempt(self.attempt.number)
         except StoreError:
             return False
-        # A store that is out of sight altogether may come back.
-        return now.started != self.attempt.started if now else self.folder.path.parent.exists()
+        if stored:
+            return stored.started != self.attempt.started
+        return self.folder.path.parent.exists()  # A store that is out of sight may come back.
 
     def complete(self, unreadable: str) -> None:
         """For a program that has run to its end. `unreadable` tells of metrics that fail it."""
@@ -185,38 +192,37 @@ class Claim:
 
     def _has_gone_on(self) -> bool:
         """Whether results of the earlier attempts are still in the XP."""
-        entries, at_step_0, repeated = self._before
-        dropped = self.folder.read_history_state().repeated - repeated
+        if not self._entries_before:
+            return self.attempt.is_requeue
+        dropped = self.folder.read_history_state().repeated - self._repeated_before
         # A fresh start keeps what it pushes again at step 0, or replaces the first entry.
-        left = entries - dropped - max(at_step_0, bool(dropped))
-        return left > 0 if entries else self.attempt.is_requeue
+        kept_by_a_fresh_start = max(self._entries_at_step_0, bool(dropped))
+        return self._entries_before - dropped > kept_by_a_fresh_start
 
-    def _check(self, previous: Attempt | None) -> None:
-        record, attempt = self.record, self.attempt
-        if attempt.token and (record.token != attempt.token or record.cancelled):
-            raise ClaimRefused(f"XP {record.sig} was cancelled, or given to another job.")
-        if previous is None:
-            return
-        if attempt.token and is_complete(record, previous):
+    def _follow(self, previous: Attempt) -> None:
+        """Refuse unless this attempt may come after `previous`, and note if it is a requeue."""
+        record = self.record
+        token = self.attempt.token
+        if token and is_complete(record, previous):
             raise ClaimRefused(f"XP {record.sig} has completed already.")
-        is_same_batch = attempt.token and previous.token == attempt.token
-        restarted = is_same_batch and previous.job_id == attempt.job_id
-        requeued = previous.outcome == Outcome.REQUEUED
-        if restarted or (previous.token == attempt.token and requeued):
-            attempt.is_requeue = True
-            attempt.requeues = previous.requeues + requeued
-            attempt.why = f"requeued after: {previous.cause or 'no outcome'}"
+        is_same_batch = token and previous.token == token
+        is_same_job = is_same_batch and previous.job_id == self.attempt.job_id
+        was_requeued = previous.outcome == Outcome.REQUEUED
+        if is_same_job or (previous.token == token and was_requeued):
+            self.attempt.is_requeue = True
+            self.attempt.requeues = previous.requeues + was_requeued
+            self.attempt.why = f"requeued after: {previous.cause or 'no outcome'}"
         elif is_same_batch and previous.outcome == Outcome.FAILED:
             raise ClaimRefused(f"XP {record.sig} has run already, in job {previous.job_id}.")
         # The scheduler has said that such a holder is gone, though its heartbeat may be fresh.
-        known_dead = restarted or (attempt.token and previous.number <= record.after)
-        if known_dead:
+        if is_same_job or (token and previous.number <= record.after):
             lives = not previous.outcome and is_held(self.folder.log_file(previous.number))
         else:
             lives = holder_lives(self.folder, previous)
         if lives:
-            replaced = attempt.token and previous.token not in (None, attempt.token)
-            raise (HolderStopping if replaced else ClaimRefused)(
+            was_replaced = token and previous.token not in (None, token)
+            refusal = HolderStopping if was_replaced else ClaimRefused
+            raise refusal(
                 f"XP {record.sig} is already running, as process {previous.pid} on "
                 f"{previous.host}. Wait for it, or stop it with: gridlib cancel {record.sig}"
             )
@@ -227,7 +233,7 @@ class Claim:
             attempt = need.last_attempt()
             if attempt and is_complete(need.record_if_readable(), attempt):
                 self.attempt.inputs[sig] = attempt.started
-            elif not (need.dora_job_file() and not attempt):  # Dora's jobs leave no attempts.
+            elif attempt or not need.dora_job_file():  # Dora's jobs leave no attempts.
                 if not self.attempt.token:
                     raise ClaimRefused(f"XP {self.record.sig} needs XP {sig}. Complete that first.")
                 return f"it needs {sig}, which is no longer complete"

@@ -4,10 +4,10 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ...errors import StoreError, UsageError
+from ...errors import UsageError
 from ...secrets import hidden_in_message
 from ...store.files import create_file
 from ...store.xp.attempts import Attempt, HistoryState
@@ -39,17 +39,22 @@ class Link:
         self._writer = HistoryWriter(folder)
         self._listeners: Sequence[Callable[[tuple[int, Entry]], None]] = ()
         self._told = 0
+        """How many entries of `history` the listeners need not get."""
         self._export_at = 0 if exports else math.inf
-        self._has_loaded = self._has_written = self._has_stepped = False
+        self._has_loaded = False
+        self._has_written = False
+        self._has_stepped = False
         self._began_inside = runs_in(folder.path)
         self._resumption: Resumption | None = None
 
     def load(self) -> list[Entry]:
         """Read the stored history into `history`, and return it. The attempt goes on from it."""
-        if not is_other_rank() and (attempt := self._attempt()):
-            with self._writer.locked():  # For the attempt's other processes to see.
-                if (state := self._folder.read_history_state()).attempt != attempt.started:
-                    self._save(dataclasses.replace(state, attempt=attempt.started, written=False))
+        attempt = self._attempt()
+        if attempt:
+            with self._writer.locked(), self._shared_state() as state:
+                if state.attempt != attempt.started:
+                    state.attempt = attempt.started
+                    state.written = False
         self.history[:] = self._stored()
         self._has_loaded = True
         return self.history
@@ -62,13 +67,13 @@ class Link:
                 resumed attempt keeps the entries before its first step, and replaces the others.
         """
         entry = _entry(metrics)
+        number = step_of({STEP: unwrap(step)})
         if step is not None:
-            if (number := step_of({STEP: unwrap(step)})) is None:
+            if number is None:
                 raise UsageError(f"step must be a finite number, not {step!r}.")
             if entry.setdefault(STEP, number) != number:
                 raise UsageError(f"step={number} and the metric {STEP!r} differ. Rename it.")
-            step = number
-        self._push(entry, step)
+        self._push(entry, number)
 
     def update_history(self, history: Iterable[Mapping[str, Any]]) -> None:
         """Make `history` the XP's whole history. One that it does not continue is set aside."""
@@ -76,15 +81,16 @@ class Link:
         if is_other_rank():
             return
         with self._writer.locked():
-            state, attempt = self._folder.read_history_state(), self._attempt()
-            if attempt and not (state.attempt == attempt.started and state.written):
-                begun = attempt.started, True, len(self.history), state.has_steps
-                state = HistoryState(*begun, repeated=state.repeated)
-            state.inherited = min(state.inherited, len(self.history))
-            state.has_steps = state.has_steps and any(STEP in entry for entry in self.history)
-            state.repeated += self._writer.set(self.history)
-            self._save(state)
-            self._has_written, self._resumption = True, None
+            attempt = self._attempt()
+            with self._shared_state() as state:
+                if attempt and not state.is_written_by(attempt):
+                    state.begin(attempt, len(self.history))
+                    state.lost = 0
+                state.inherited = min(state.inherited, len(self.history))
+                state.has_steps = state.has_steps and any(STEP in entry for entry in self.history)
+                state.repeated += self._writer.set(self.history)
+            self._has_written = True
+            self._resumption = None
             self._after_writing()
 
     def _push(self, entry: Entry, step: float | None, from_command: bool = False) -> None:
@@ -99,9 +105,8 @@ class Link:
                 return
             if step is not None and self._resumption and self._resumption.is_changed_by(step):
                 self.history[:] = self._resumption.history_before(entry, self._stored())
-                if dropped := self._writer.set(self.history):
-                    state = self._folder.read_history_state()
-                    self._save(dataclasses.replace(state, repeated=state.repeated + dropped))
+                with self._shared_state() as state:
+                    state.repeated += self._writer.set(self.history)
             self._writer.append(entry)
             self._told = len(self.history)
             self.history.append(entry)
@@ -109,58 +114,63 @@ class Link:
 
     def _begin(self, entry: Entry, step: float | None, from_command: bool) -> None:
         """Before this Link's first push, and its first step. Another may have been earlier."""
-        state, attempt = self._folder.read_history_state(), self._attempt()
+        attempt = self._attempt()
         gives_step = step is not None and not from_command
-        if not attempt:
-            self._writer.set(entries := self._stored())  # It may be cut, or Dora's.
-            gives_step = gives_step and not entries  # One late step must not hide the curves.
-        elif not (state.attempt == attempt.started and state.written):
-            state = self._first_write(attempt, state, entry, gives_step, from_command)
-        if attempt and step is not None and state.inherited:
-            self._resumption, state.inherited = Resumption(self._stored()[: state.inherited]), 0
-        state.has_steps = state.has_steps or gives_step
-        self._save(state)
-        self._has_written, self._has_stepped = True, step is not None
+        with self._shared_state() as state:
+            if not attempt:
+                stored = self._stored()
+                self._writer.set(stored)  # It may be cut, or Dora's.
+                gives_step = gives_step and not stored  # One late step must not hide the curves.
+            elif not state.is_written_by(attempt):
+                stored = self._stored()
+                if gives_step:
+                    may_resume = any(STEP in earlier for earlier in stored)
+                elif from_command:
+                    may_resume = steps_rise(stored) and not self._is_a_rerun(attempt)
+                else:  # Its first step may be yet to come, unless the program no longer gives any.
+                    has_dropped_steps = self._is_a_rerun(attempt) and had_steps(entry, stored)
+                    may_resume = state.has_steps and not has_dropped_steps
+                self._inherit(stored, may_resume, attempt, state)
+            if attempt and step is not None and state.inherited:
+                self._resumption = Resumption(self._stored()[: state.inherited])
+                state.inherited = 0
+            state.has_steps = state.has_steps or gives_step
+        self._has_written = True
+        self._has_stepped = step is not None
 
-    def _first_write(
-        self, attempt: Attempt, old: HistoryState, entry: Entry, gives_step: bool, of_command: bool
-    ) -> HistoryState:
-        """The attempt's one decision: to go on from the stored history, or to start afresh."""
-        entries, lost = self._stored(), old.lost
-        if gives_step:
-            may_resume = any(STEP in earlier for earlier in entries)
-        elif of_command:
-            may_resume = steps_rise(entries) and not self._is_a_rerun(attempt)
-        else:  # Its first step may be yet to come, unless the program no longer gives any.
-            has_dropped_steps = self._is_a_rerun(attempt) and had_steps(entry, entries)
-            may_resume = old.has_steps and not has_dropped_steps
+    def _inherit(
+        self, entries: list[Entry], may_resume: bool, attempt: Attempt, state: HistoryState
+    ) -> None:
+        """The attempt's one decision: to go on from the stored entries, or to start afresh."""
         if self.history or self._has_loaded:  # The program may have edited what it has loaded.
             entries = [_entry(metrics) for metrics in self.history]
-        elif not (may_resume or old.attempt == attempt.started):
-            lost = (lost + len(entries)) if attempt.is_requeue else 0
+        elif not may_resume and state.attempt != attempt.started:
+            state.lost = (state.lost + len(entries)) if attempt.is_requeue else 0
             entries = []
-        repeated = old.repeated + self._writer.set(entries)
-        has_steps = old.has_steps and bool(entries)
-        return HistoryState(attempt.started, True, len(entries), has_steps, lost, repeated)
+        state.repeated += self._writer.set(entries)
+        state.begin(attempt, len(entries))
+        state.has_steps = state.has_steps and bool(entries)
 
     def _stored(self) -> list[Entry]:
         return read_history(self._folder).entries
 
     def _attempt(self) -> Attempt | None:
-        """The attempt that this Link is part of. It may have been sent to an older worker."""
-        if self._began_inside or runs_in(self._folder.path):
-            attempt = self._folder.last_attempt()
-            return attempt if attempt and not attempt.ended else None
-        return None
+        """The attempt that this Link writes for. It may have been sent to an older worker."""
+        if is_other_rank() or not (self._began_inside or runs_in(self._folder.path)):
+            return None
+        attempt = self._folder.last_attempt()
+        return attempt if attempt and not attempt.ended else None
 
     def _is_a_rerun(self, attempt: Attempt) -> bool:
-        with contextlib.suppress(StoreError):
-            before = self._folder.read_attempt(attempt.number - 1)
-            return bool(before and before.outcome == Outcome.COMPLETED)
-        return False
+        previous = Attempt.read_if_whole(self._folder.attempt_file(attempt.number - 1))
+        return bool(previous and previous.outcome == Outcome.COMPLETED)
 
-    def _save(self, state: HistoryState) -> None:
-        state.other_keys = (stored := self._folder.read_history_state()).other_keys
+    @contextlib.contextmanager
+    def _shared_state(self) -> Iterator[HistoryState]:
+        """What is changed in it is stored, for the attempt's other processes to see."""
+        stored = self._folder.read_history_state()
+        state = dataclasses.replace(stored)
+        yield state
         if state != stored:
             state.write(self._folder.history_state_file)
 
@@ -184,9 +194,11 @@ def resume_after(link: Link, step: float) -> None:
     """For a trainer that has loaded its checkpoint of `step`. Later pushes only append."""
     if not is_other_rank():
         entries = link._resumption.inherited if link._resumption else link._stored()
-        link._told = len(kept := before(entries, math.nextafter(step, math.inf)))
+        kept = before(entries, math.nextafter(step, math.inf))
+        link._told = len(kept)
         link.update_history(kept)
-        link._save(dataclasses.replace(link._folder.read_history_state(), inherited=0))
+        with link._shared_state() as state:
+            state.inherited = 0
 
 
 def push_from_command(link: Link, metrics: Mapping[str, Any]) -> None:

@@ -101,6 +101,14 @@ class HistoryState(Record):
     repeated: int = 0
     """How many entries later attempts have had to push again, for any reason."""
 
+    def is_written_by(self, attempt: Attempt) -> bool:
+        return self.attempt == attempt.started and self.written
+
+    def begin(self, attempt: Attempt, inherited: int) -> None:
+        self.attempt = attempt.started
+        self.written = True
+        self.inherited = inherited
+
 
 @dataclass(eq=False, repr=False)
 class Followed(Record):
