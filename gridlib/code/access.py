@@ -1,7 +1,6 @@
 """Who may read a copy of a project's file: nobody who may not read the file itself."""
 
 import contextlib
-import functools
 import mmap
 import os
 import re
@@ -39,12 +38,8 @@ class Access:
             mode &= stat.S_IRWXU
         return mode & status.st_mode
 
-    @functools.cached_property
-    def _spellings(self) -> set[str]:
-        return spellings(self.secrets)
-
     def _has_a_secret(self, file: Path, size: int) -> bool:
-        if size and self.secrets and _has_any(file, self._spellings):
+        if size and self.secrets and _has_any(file, spellings(self.secrets)):
             return True
         if size > MAX_SEARCHED_BYTES and file.suffix != ".ipynb":
             return False

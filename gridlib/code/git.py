@@ -1,7 +1,5 @@
 """What git knows about the user's code."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import os

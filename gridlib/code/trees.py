@@ -1,7 +1,5 @@
 """Where a project's code comes from: a git repository, or a tree that another machine has sent."""
 
-from __future__ import annotations
-
 import base64
 import functools
 import hashlib

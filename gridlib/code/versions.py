@@ -39,10 +39,10 @@ def read_source(path: Path) -> bytes:
     lines = text.splitlines(keepends=True)
     with contextlib.suppress(SyntaxError, ValueError):
         for node in sorted(_declaring(ast.parse(text).body), key=lambda node: -node.lineno):
-            first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-            del lines[first - 1 : node.end_lineno]
-            while first > 1 and not lines[first - 2].strip():
-                del lines[(first := first - 1) - 1]
+            start = min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))) - 1
+            while start and not lines[start - 1].strip():
+                start -= 1
+            del lines[start : node.end_lineno]
     return b"".join(lines)
 
 

@@ -31,7 +31,8 @@ def config_files(config: Mapping[str, Any], is_excluded: Callable[[str], bool]) 
         for name, text in texts:
             for path in _configs_in(name, text):
                 if not (is_excluded(key) or is_excluded(name.lstrip("-")) or is_excluded(path)):
-                    found[path] = _digest_of_file(os.path.expanduser(path))
+                    file = os.path.expanduser(path)
+                    found[path] = _digest(file, stamp(file))
     return {path: digest for path, digest in found.items() if digest}
 
 
@@ -88,21 +89,13 @@ def _is_a_config(name: str, path: str) -> bool:
     return suffix in _SUFFIXES and not name_words & _RESULT_WORDS
 
 
-def _digest_of_file(path: str) -> str | None:
-    version = stamp(path)
-    return _digest(path, version) if version else None
-
-
 @functools.lru_cache(maxsize=1024)
-def _digest(path: str, version: Stamp) -> str | None:
+def _digest(path: str, version: Stamp | None) -> str | None:
     """Blank lines, lines of comment and the kind of line end make no difference."""
-    _, size, *_ = version
-    if size > MAX_BYTES:
-        return None
-    try:
-        lines = read_file(path).splitlines()
-    except OSError:
-        return None
-    # An indented `#` may be text, as in a YAML block.
-    counted = [line for line in lines if line.strip() and not line.startswith(b"#")]
-    return hashlib.sha1(b"\n".join(counted)).hexdigest()[:12]
+    with contextlib.suppress(OSError):
+        if os.path.getsize(path) <= MAX_BYTES:
+            lines = read_file(path).splitlines()
+            # An indented `#` may be text, as in a YAML block.
+            counted = [line for line in lines if line.strip() and not line.startswith(b"#")]
+            return hashlib.sha1(b"\n".join(counted)).hexdigest()[:12]
+    return None

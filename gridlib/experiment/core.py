@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import hashlib
 import json
-import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple, Protocol
 
-from ..errors import StoreError
 from ..secrets import hidden, secrets_in
 from ..store.layout import Store
 from ..store.xp.folder import XPFolder
 from ..store.xp.record import RULES, XPRecord
 from .attempt.link import Link
 from .config_files import config_files
-from .environment import digests_of_variables, reads_the_environment, variables_in
+from .environment import digests_of_variables, reads_the_environment, variables_read_by
 from .input_paths import InputFinder, sig_of
 from .names import name_of
 from .placeholders import INPUT
@@ -136,8 +133,7 @@ class Experiment:
         for key, written in self.interpolations.items():
             is_in_the_config = reads_the_environment(written) and self.config[key] != written
             if not (is_in_the_config or key in self.excluded):
-                names = filter(os.environ.__contains__, variables_in(written))
-                variables |= {name: os.environ[name] for name in names}
+                variables |= variables_read_by(written)
         variables |= self.explorers_options
         counted = {k: v for k, v in variables.items() if not self.owner.is_excluded(k)}
         return config_files(self.config, self.owner.is_excluded) | digests_of_variables(counted)
@@ -218,9 +214,7 @@ def digest_of(delta: list[list[Any]]) -> str:
 def stored_xp(store: Store, sig: str, record: XPRecord | None) -> Experiment:
     """An XP as its record tells it, without the user's code."""
     if record is None:  # The arguments are the nearest thing to a name.
-        argv = []
-        with contextlib.suppress(StoreError):
-            argv = store.xp(sig).read_argv() or []
+        argv = store.xp(sig).argv_if_readable() or []
         pairs = (word.lstrip("-").partition("=") for word in argv)
         delta: list[list[Any]] = [[key, text if equals else True] for key, equals, text in pairs]
         record = XPRecord(sig, "", argv, delta, {})

@@ -19,13 +19,14 @@ _OF_THE_MACHINE = re.compile(
 """These say where or how fast a job runs, and not what it computes."""
 
 
-def variables_in(interpolation: Any) -> list[str]:
-    return _VARIABLE.findall(str(interpolation))
+def variables_read_by(interpolation: Any) -> dict[str, str]:
+    names = _VARIABLE.findall(str(interpolation))
+    return {name: os.environ[name] for name in names if name in os.environ}
 
 
 def reads_the_environment(interpolation: Any) -> bool:
     """Whether it has variables, and all of them are the user's to set."""
-    names = variables_in(interpolation)
+    names = _VARIABLE.findall(str(interpolation))
     return bool(names) and not any(map(_OF_THE_MACHINE.fullmatch, names))
 
 
@@ -50,6 +51,6 @@ def with_variables(variables: Mapping[str, Any]) -> Iterator[None]:
     try:
         yield
     finally:
-        for name in variables:
+        for name in variables.keys() - before.keys():
             os.environ.pop(name, None)
         os.environ.update(before)

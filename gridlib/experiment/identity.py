@@ -7,7 +7,6 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ..errors import StoreError
 from ..secrets import MARK, hidden, may_name_other_things, secrets_in
 from ..store.layout import Store
 from ..store.migrations.rules import MISRUN, migrated
@@ -28,7 +27,7 @@ class Registry:
         self._taken: dict[str, str] = {}
         """The digest that has got each signature."""
         self._records: dict[str, XPRecord | None] = {}
-        self._argvs: dict[str, list[str] | None] = {}
+        self._stored_argv = functools.cache(lambda sig: store.xp(sig).argv_if_readable())
         self._latest: Experiment | None = None
         """The last XP that was settled, of a main without a name. It reads earlier records."""
         self.new_aliases: dict[str, str] = {}
@@ -46,13 +45,10 @@ class Registry:
         """Set `xp.sig`: the alias that it was given before, or the shortest that is free or its."""
         if MAIN not in xp.config:
             self._latest = xp
-        alias = self._aliases.get(xp.digest)
-        if alias and self._alias_holds(xp, alias):
-            self.assign(xp, alias)
-            return
-        sig = next(self.candidates(xp))
-        if not self.record(sig):
-            sig_in_dora = self._sig_in_dora(xp)
+        sig = self._aliases.get(xp.digest)
+        if not (sig and self._alias_holds(xp, sig)):
+            sig = next(self.candidates(xp))
+            sig_in_dora = not self.record(sig) and self._sig_in_dora(xp)
             if sig_in_dora and self._holder(xp, sig_in_dora) == xp.digest:
                 sig = sig_in_dora
         self.assign(xp, sig)
@@ -109,28 +105,18 @@ class Registry:
             self._records[sig] = self._store.xp(sig).record_if_readable()
         return self._records[sig]
 
-    def _stored_argv(self, sig: str) -> list[str] | None:
-        if sig not in self._argvs:
-            self._argvs[sig] = None
-            with contextlib.suppress(StoreError):
-                self._argvs[sig] = self._store.xp(sig).read_argv()
-        return self._argvs[sig]
-
     def _holder(self, xp: Experiment, sig: str) -> str | None:
         """The digest of the XP whose folder this is. None if it is free."""
         if sig in self._taken:
             return self._taken[sig]
         record = self.record(sig)
-        if not record:
-            return self._holder_by_arguments(xp, sig)
-        digest = digest_of(record.delta)
-        # Another user's record has marks in the place of its secrets.
-        if digest != xp.digest and digest == digest_of(xp.without_secrets().delta):
-            return xp.digest
-        return digest
-
-    def _holder_by_arguments(self, xp: Experiment, sig: str) -> str | None:
-        """A folder of Dora's has no record. It is that of the XP that its arguments give today."""
+        if record:
+            digest = digest_of(record.delta)
+            # Another user's record has marks in the place of its secrets.
+            if digest != xp.digest and digest == digest_of(xp.without_secrets().delta):
+                return xp.digest
+            return digest
+        # A folder of Dora's has no record. It is that of the XP that its arguments give today.
         words = self._stored_argv(sig)
         stored = None if words is None else _xp_of(words, xp)
         if stored and (stored.digest.startswith(sig) or sig == self._sig_in_dora(stored)):

@@ -24,11 +24,14 @@ class InputFinder:
     """It asks the file system once about each text, so it serves one run of an explorer."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._xps = os.path.realpath(store.xps) + "/"
+        work = re.escape(os.path.realpath(store.work))
+        self._work_folder = re.compile(f"{work}/({SIG_PATTERN.pattern})-")
         starts = f"{re.escape(str(store.xps))}|{re.escape('{folder}/..')}"
         self._full_path = re.compile(f"(?:{starts})/({SIG_PATTERN.pattern})")
         self._in_text = functools.cache(self._find)
         self._is_link = functools.cache(os.path.islink)
+        self._names_here = functools.cache(lambda: set(os.listdir()))
 
     def paths_in(self, value: Any) -> list[str]:
         """Each is a signature, perhaps with a path in that XP's folder: `97d170e1/model.pt`.
@@ -41,19 +44,6 @@ class InputFinder:
             for path in self._in_text(text):
                 paths.append(sig_of(path) if names_an_output(name) else path)
         return list(dict.fromkeys(paths))
-
-    @functools.cached_property
-    def _xps(self) -> str:
-        return os.path.realpath(self._store.xps) + "/"
-
-    @functools.cached_property
-    def _work_folder(self) -> re.Pattern[str]:
-        work = re.escape(os.path.realpath(self._store.work))
-        return re.compile(f"{work}/({SIG_PATTERN.pattern})-")
-
-    @functools.cached_property
-    def _names_here(self) -> set[str]:
-        return set(os.listdir())
 
     def _find(self, text: str) -> list[str]:
         start, *pieces = INPUT.split(self._full_path.sub(r"{xp-\1}", text))
@@ -73,7 +63,7 @@ class InputFinder:
 
     def _in_word(self, word: str) -> str | None:
         for path in (word.removeprefix("@"), word.partition("=")[2]):
-            if "\0" not in path and ("/" in path or path in self._names_here):
+            if "\0" not in path and ("/" in path or path in self._names_here()):
                 real = self._followed(os.path.expanduser(os.path.expandvars(path)))
                 inner = real.removeprefix(self._xps)
                 if inner != real and SIG_PATTERN.fullmatch(sig_of(inner)):

@@ -1,15 +1,12 @@
 """What an XP asks of the machine that runs it."""
 
-from __future__ import annotations
-
-import dataclasses
 import hashlib
 import json
 import math
 import re
 import signal
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from ..errors import UsageError, unknown
@@ -21,6 +18,7 @@ GPU_VARIABLES = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DE
 """Each says which GPUs a process may use. On AMD's, the first two choose among the third's."""
 ACTIVATED = "GRIDLIB_ACTIVATED_PYTHON"
 """In a job, the interpreter of the environment that `setup` has activated."""
+_SIGNALS = ("USR1", "USR2", "HUP", "INT", "QUIT", "XCPU")
 _DURATION = re.compile(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)")
 _MEMORY = re.compile(r"(\d+(?:\.\d+)?) ?(?:([MGT])B?)?", re.IGNORECASE)
 
@@ -111,9 +109,9 @@ class SlurmConfig:
 
     def __post_init__(self) -> None:
         for name, value in options_of(self).items():
-            expected, accepts = _RULES[name]
             tidy = _tidied(name, value)
-            if not accepts(tidy):
+            expected, is_met = _requirement(name, tidy)
+            if not is_met:
                 raise UsageError(f"Slurm option {name!r} must be {expected}, not {tidy!r}.")
             setattr(self, name, tidy)
         given = [name for name in MEMORY_OPTIONS if getattr(self, name) is not None]
@@ -128,6 +126,9 @@ class SlurmConfig:
 
     def __repr__(self) -> str:
         return f"SlurmConfig({describe(self, ', ')})"
+
+
+_TYPES = {option.name: option.type for option in fields(SlurmConfig)}
 
 
 def options_of(config: SlurmConfig) -> dict[str, Any]:
@@ -145,8 +146,8 @@ def with_options(config: SlurmConfig, options: Mapping[str, Any]) -> SlurmConfig
     if any(options.get(name) is not None for name in MEMORY_OPTIONS):
         merged = {name: value for name, value in merged.items() if name not in MEMORY_OPTIONS}
     for name, value in options.items():
-        if name not in _RULES:
-            error = unknown("Slurm option", name, _RULES)
+        if name not in _TYPES:
+            error = unknown("Slurm option", name, _TYPES)
             raise UsageError(f"{error} Other options of sbatch go in sbatch={{{name!r}: ...}}.")
         if value is None:
             merged.pop(name, None)
@@ -227,10 +228,6 @@ def _tidied(name: str, value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple) else value
 
 
-def _is_count(least: int) -> Callable[[Any], bool]:
-    return lambda value: type(value) is int and value >= least
-
-
 def _is_line(value: Any) -> bool:
     return isinstance(value, str) and value.isprintable()
 
@@ -245,48 +242,40 @@ def _is_memory(value: Any) -> bool:
     return isinstance(value, str) and bool(_MEMORY.fullmatch(value))
 
 
-def _is_table(keys: str, kinds: tuple[type, ...]) -> Callable[[Any], bool]:
-    def fits(key: Any, value: Any) -> Any:
-        return re.fullmatch(keys, str(key)) and isinstance(value, kinds) and _is_line(str(value))
+def _is_table(table: Any, keys: str, kinds: tuple[type, ...]) -> bool:
+    return isinstance(table, dict) and all(
+        re.fullmatch(keys, str(key)) and isinstance(value, kinds) and _is_line(str(value))
+        for key, value in table.items()
+    )
 
-    return lambda table: isinstance(table, dict) and all(fits(*item) for item in table.items())
 
-
-_COUNT = ("a whole number above 0", _is_count(1))
-_MINUTES = ("whole minutes, or text such as '1-12:00:00'", _is_count(0))
-_AMOUNT = ("a number of gigabytes, or text such as '500M'", _is_memory)
-_SWITCH = ("True or False", lambda value: type(value) is bool)
-_LINE = ("one line of text", _is_line)
-_NODES = (
-    "a list of nodes, or one line of text",
-    lambda value: _is_line("".join(value) if _is_texts(value) else value),
-)
-_FACTOR = ("a factor above 1", lambda value: type(value) in (int, float) and 1 < value < math.inf)
-_SIGNALS = ("USR1", "USR2", "HUP", "INT", "QUIT", "XCPU")
-
-_RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    **{option.name: _LINE for option in dataclasses.fields(SlurmConfig)},
-    **dict.fromkeys(["cpus_per_task", "cpus_per_gpu", "nodes", "tasks_per_node"], _COUNT),
-    **dict.fromkeys(
-        ["array_parallelism", "gpus_per_node", "signal_delay_s", "per_job", "parallel"], _COUNT
-    ),
-    **dict.fromkeys(["gpus", "max_num_timeout", "dependents"], ("a whole number", _is_count(0))),
-    **dict.fromkeys(["time", "max_time"], _MINUTES),
-    **dict.fromkeys([*MEMORY_OPTIONS, "max_mem"], _AMOUNT),
-    **dict.fromkeys(["exclude", "nodelist"], _NODES),
-    **dict.fromkeys(["grow_mem", "grow_time"], _FACTOR),
-    **dict.fromkeys(["setup", "srun_args", "extra_args"], ("a list of strings", _is_texts)),
-    **dict.fromkeys(
-        ["one_task_per_node", "container_chdir", "force_chdir", "pin", "preload"], _SWITCH
-    ),
-    "gpu_syntax": (" or ".join(GPU_SYNTAXES), lambda value: value in GPU_SYNTAXES),
-    "signal": (" or ".join(_SIGNALS), lambda value: str(value).removeprefix("SIG") in _SIGNALS),
-    "sbatch": (
-        "a dict from sbatch's long options to their values",
-        _is_table(r"[a-z][a-z0-9-]+", (str, int, type(None))),
-    ),
-    "env": (
-        "a dict from names of variables to their values",
-        _is_table(r"[A-Za-z_]\w*", (str, int, float)),
-    ),
-}
+def _requirement(name: str, value: Any) -> tuple[str, bool]:
+    """What an option must be, and whether this value is that."""
+    if name in ("gpus", "max_num_timeout", "dependents"):
+        return "a whole number", type(value) is int and value >= 0
+    if name in ("time", "max_time"):
+        return "whole minutes, or text such as '1-12:00:00'", type(value) is int and value >= 0
+    if name in (*MEMORY_OPTIONS, "max_mem"):
+        return "a number of gigabytes, or text such as '500M'", _is_memory(value)
+    if name in ("grow_mem", "grow_time"):
+        return "a factor above 1", type(value) in (int, float) and 1 < value < math.inf
+    if name in ("exclude", "nodelist"):
+        text = "".join(value) if _is_texts(value) else value
+        return "a list of nodes, or one line of text", _is_line(text)
+    if name == "gpu_syntax":
+        return " or ".join(GPU_SYNTAXES), value in GPU_SYNTAXES
+    if name == "signal":
+        return " or ".join(_SIGNALS), str(value).removeprefix("SIG") in _SIGNALS
+    if name == "sbatch":
+        fits = _is_table(value, r"[a-z][a-z0-9-]+", (str, int, type(None)))
+        return "a dict from sbatch's long options to their values", fits
+    if name == "env":
+        fits = _is_table(value, r"[A-Za-z_]\w*", (str, int, float))
+        return "a dict from names of variables to their values", fits
+    if _TYPES[name] == int | None:
+        return "a whole number above 0", type(value) is int and value > 0
+    if _TYPES[name] == bool | None:
+        return "True or False", type(value) is bool
+    if _TYPES[name] == list[str]:
+        return "a list of strings", _is_texts(value)
+    return "one line of text", _is_line(value)

@@ -25,7 +25,6 @@ from .core import Config, Experiment, Later, stored_xp
 PathOrText = TypeVar("PathOrText", str, Path)
 
 _entered: list[XP] = []
-_UNPICKLED = ("link", "_settle")
 
 
 class XP:
@@ -97,7 +96,8 @@ class XP:
         return XPFile(self, PurePosixPath()) / path
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"sig": self.sig} | {k: v for k, v in vars(self).items() if k not in _UNPICKLED}
+        kept = {k: v for k, v in vars(self).items() if k not in ("link", "_settle")}
+        return kept | {"sig": self.sig}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, XP) and self.folder == other.folder

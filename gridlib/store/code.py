@@ -1,7 +1,5 @@
 """Records of the copies that are made of a project's code."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from .record import Record

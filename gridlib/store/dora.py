@@ -1,7 +1,5 @@
 """What Dora has left in a store. It is read in place, and never unpickled."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import itertools

@@ -1,7 +1,5 @@
 """A grid's links to its XPs, and their order."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Iterable

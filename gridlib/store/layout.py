@@ -1,7 +1,5 @@
 """Where everything lies in a store."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable

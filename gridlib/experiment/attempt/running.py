@@ -1,12 +1,13 @@
 """Telling the processes that a program starts which XP they belong to."""
 
-import contextlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
+from ..environment import with_variables
 from .distrib_spec import XP_VARIABLE
 
 RUNNING_VARIABLE = "GRIDLIB_RUNNING"
@@ -27,17 +28,13 @@ class Running(NamedTuple):
     """Where a run in the foreground imports from."""
 
 
-@contextlib.contextmanager
-def announced(running: Running) -> Iterator[None]:
-    outer, text = os.environ.get(RUNNING_VARIABLE), json.dumps(running)
-    short = json.dumps(running._replace(words=None))
-    os.environ[RUNNING_VARIABLE] = text if len(text) < MAX_LENGTH else short
-    try:
-        yield
-    finally:
-        if running.began:  # In a job, threads and exit handlers may still push.
-            os.environ.pop(RUNNING_VARIABLE, None)
-            os.environ.update({RUNNING_VARIABLE: outer} if outer else {})
+def announced(running: Running) -> AbstractContextManager[None]:
+    text = json.dumps(running)
+    if len(text) >= MAX_LENGTH:
+        text = json.dumps(running._replace(words=None))
+    if not running.began:  # In a job it stays, since threads and exit handlers may still push.
+        os.environ[RUNNING_VARIABLE] = text
+    return with_variables({RUNNING_VARIABLE: text})
 
 
 def announcement() -> Running | None:

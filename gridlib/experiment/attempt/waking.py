@@ -24,23 +24,27 @@ FAILED, REFUSED = 1, 3
 
 def wake(store: Store, ended: Collection[str]) -> None:
     """Run a pass for each grid that waits for one of these XPs."""
-    for folder, agenda in _open_agendas(store):
-        awaited = [sig for sig in ended if agenda.xps.awaits(sig) or not agenda.xps.is_indexed]
-        flags = []
-        try:
-            folder.mark_ended(awaited)
-        except OSError:  # Then the pass must find out for itself which XPs have ended.
-            flags.append("--whole")
+    for folder in map(store.agenda, list_folder(store.open_agendas)):
         with _reported(folder):
+            agenda = folder.read()
+            if not agenda:
+                continue
+            awaited = [sig for sig in ended if agenda.xps.awaits(sig) or not agenda.xps.is_indexed]
+            flags = []
+            try:
+                folder.mark_ended(awaited)
+            except OSError:  # Then the pass must find out for itself which XPs have ended.
+                flags.append("--whole")
             if awaited and may_run_here(agenda):
                 _run(store, folder, agenda, *flags)
 
 
 def wake_at_start(store: Store, sig: str) -> None:
     """The same for XPs that were kept back until this one starts. It does not wait."""
-    for folder, agenda in _open_agendas(store):
+    for folder in map(store.agenda, list_folder(store.open_agendas)):
         with _reported(folder):
-            if sig in agenda.xps.alarms and may_run_here(agenda):
+            agenda = folder.read()
+            if agenda and sig in agenda.xps.alarms and may_run_here(agenda):
                 _start(store, folder, agenda, [])
 
 
@@ -101,15 +105,6 @@ def _start(
         return None
     finally:
         close_locks(*locks)
-
-
-def _open_agendas(store: Store) -> Iterator[tuple[AgendaFolder, Agenda]]:
-    for folder in map(store.agenda, list_folder(store.open_agendas)):
-        agenda = None
-        with _reported(folder):
-            agenda = folder.read()
-        if agenda:
-            yield folder, agenda
 
 
 @contextlib.contextmanager

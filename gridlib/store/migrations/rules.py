@@ -130,8 +130,8 @@ def _is_retold(record: XPRecord, today: Account, key: str) -> bool:
         return _same(dict(record.delta), dict(today.delta))
     stored = record.config[key]
     present = today.interpolations.get(key, today.config[key])
-    if _is_described(stored):
-        return not _is_described(present)
+    if _DESCRIPTION.fullmatch(str(stored)):
+        return not _DESCRIPTION.fullmatch(str(present))
     return _is_computed_by_a_class(today, key) and _same(stored, present)
 
 
@@ -142,10 +142,6 @@ def _is_computed_by_a_class(account: Account, key: str) -> bool:
 
 def _inputs(account: XPRecord | Account) -> dict[str, Any]:
     return account.config | account.interpolations
-
-
-def _is_described(value: Any) -> bool:
-    return isinstance(value, str) and bool(_DESCRIPTION.fullmatch(value))
 
 
 def _has_fields(config: Mapping[str, Any], key: str) -> bool:

@@ -34,6 +34,8 @@ class _Inside:
 class XPFolder:
     """What is done for every XP of a grid works on text, which is faster than on a Path."""
 
+    _record_file = _Inside(RECORD)
+    _argv_file = _Inside(ARGV)
     history_file = _Inside("history.jsonl")
     dora_history_file = _Inside("history.json")
     silent_end_file = _Inside("attempts/verdict.json")
@@ -58,7 +60,7 @@ class XPFolder:
 
     def record_stamp(self) -> object:
         """Changes whenever the record does. None if there is none."""
-        return stamp(f"{self._text}/{RECORD}")
+        return stamp(self._record_file)
 
     def dora_job_file(self) -> Path | None:
         """There is one if Dora has launched the XP."""
@@ -111,7 +113,7 @@ class XPFolder:
         return self.attempts / f"{number}.rank{rank}.wandb.jsonl"
 
     def is_gridlibs(self, path: Path) -> bool:
-        names = (self.history_file, f"{self._text}/{RECORD}", f"{self._text}/{ARGV}")
+        names = (self.history_file, self._record_file, self._argv_file)
         return str(path) in names or path.is_relative_to(self.attempts)
 
     def stop_file(self, number: int) -> Path:
@@ -143,29 +145,34 @@ class XPFolder:
         return [self.attempts / name for name in names]
 
     def read_record(self) -> XPRecord | None:
-        return XPRecord.read(f"{self._text}/{RECORD}")
+        return XPRecord.read(self._record_file)
 
     def record_if_readable(self) -> XPRecord | None:
         """Observing the XP reports the damage."""
-        return XPRecord.read_if_whole(f"{self._text}/{RECORD}")
+        return XPRecord.read_if_whole(self._record_file)
 
     def read_argv(self) -> list[str] | None:
         try:
-            argv = json.loads(read_file(f"{self._text}/{ARGV}"))
+            argv = json.loads(read_file(self._argv_file))
         except (FileNotFoundError, NotADirectoryError):
             return None
         except PermissionError:
             raise StoreError(
-                f"Only its owner may read {self._text}/{ARGV}, as when it has a secret."
+                f"Only its owner may read {self._argv_file}, as when it has a secret."
             ) from None
         except (OSError, ValueError):
             argv = None
         if not isinstance(argv, list):
-            raise StoreError(f"{self._text}/{ARGV} is not a JSON list of arguments. Repair it.")
+            raise StoreError(f"{self._argv_file} is not a JSON list of arguments. Repair it.")
         return [str(word) for word in argv]
 
+    def argv_if_readable(self) -> list[str] | None:
+        with contextlib.suppress(StoreError):
+            return self.read_argv()
+        return None
+
     def write_argv(self, argv: list[str]) -> None:
-        replace_file(f"{self._text}/{ARGV}", json.dumps(argv).encode(), mode=file_mode(argv))
+        replace_file(self._argv_file, json.dumps(argv).encode(), mode=file_mode(argv))
 
     def write_record(self, record: XPRecord, previous: XPRecord | None) -> None:
         if previous is None:
@@ -175,7 +182,7 @@ class XPFolder:
             record.other_keys = previous.other_keys
         if previous is None or previous.argv != record.argv:
             self.write_argv(record.argv)
-        record.write(f"{self._text}/{RECORD}")
+        record.write(self._record_file)
 
     def last_attempt_number(self) -> int:
         names = [name.removesuffix(".json") for name in list_folder(f"{self._text}/attempts")]

@@ -1,7 +1,5 @@
 """The record that says what an XP is."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 
