@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from ..experiment.state import State
 from ..status.status import Status
@@ -17,57 +16,37 @@ SHARE = 8
 """And only while those are so many times as numerous as the XPs that are due."""
 
 
-class Due(NamedTuple):
-    sigs: list[str]
-    alarms: list[str]
-    """The XPs for whose start the others are kept back."""
-
-
 def noted(agenda: Agenda, statuses: Sequence[Status], ours: Collection[str]) -> Agenda:
     """Up to date for these XPs. Only those in `ours` are this grid's to submit."""
     index = _indexed(agenda.xps, statuses, ours)
     return agenda._replace(xps=index, outlook=_reopened(agenda.outlook, index, statuses))
 
 
-def after_releasing(agenda: Agenda, statuses: Sequence[Status], error: str) -> Agenda:
-    """Once the scheduler has taken these held XPs, or has refused some."""
-    taken = [status for status in statuses if status.alive]
-    agenda = noted(agenda, taken, ()).with_error(Trouble.SUBMIT, error)
-    if taken:
-        return agenda._replace(idle=0)
-    if error and agenda.idle > IDLE_GUARDS and not agenda.xps.queued:
-        return agenda._replace(xps=agenda.xps._replace(held={}))
-    return agenda
-
-
-def ready(index: Index) -> list[str]:
-    return [sig for sig, held in index.held.items() if not held.awaited]
-
-
-def due(index: Index, has_started: Callable[[str], bool]) -> Due:
-    """Which of the XPs that are ready to submit now.
+def due(index: Index, has_started: Callable[[str], bool]) -> tuple[list[str], list[str]]:
+    """Which held XPs to submit now, and the XPs for whose start the others are kept back.
 
     An XP would queue behind those with equal resources anyway. So it loses nothing by waiting
     here while they are many, and a thousand chains take few arrays.
     """
-    waiting = defaultdict(list)
-    for sig in ready(index):
-        waiting[index.held[sig].asked].append(sig)
+    ready = defaultdict(list)
+    for sig, held in index.held.items():
+        if not held.awaited:
+            ready[held.asked].append(sig)
     under_way = defaultdict(list)
     for sig, queued in index.queued.items():
         under_way[queued.asked].append(sig)
-    found = Due([], [])
-    for asked, sigs in waiting.items():
+    now = []
+    alarms = []
+    for asked, sigs in ready.items():
         ahead = under_way[asked]
         enough = max(BACKLOG, SHARE * len(sigs))
         if ahead and asked in index.caps:  # A second array has an allowance of its own.
-            allowed = max(0, index.caps[asked] - len(ahead))
-            found.sigs.extend(sigs[:allowed])
+            now += sigs[: max(0, index.caps[asked] - len(ahead))]
         elif len(ahead) >= enough and not has_started(ahead[-enough]):
-            found.alarms.append(ahead[-enough])
+            alarms.append(ahead[-enough])
         else:
-            found.sigs.extend(sigs)
-    return found
+            now += sigs
+    return now, alarms
 
 
 def live_batches(index: Index) -> set[str]:

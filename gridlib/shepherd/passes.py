@@ -1,6 +1,7 @@
 """The one pass: observe, plan and apply. It needs no terminal and no view."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..errors import SchedulerError, StoreError, UsageError
@@ -14,12 +15,12 @@ from .apply.apply import Applied, apply
 from .apply.cancel import await_gone
 from .apply.prepare import prepare
 from .declare.declare import Premises, declared_again, with_present_proposals
+from .observe.observation import Observation
 from .observe.observe import observe
 from .plan.changes import Plan
-from .plan.consent import to_agree_to
+from .plan.consent import describe_losses, describe_plan, to_agree_to
+from .plan.handover import left_out
 from .plan.plan import make_plan
-from .plan.premises import request_to_declare_again
-from .plan.wording import describe_losses, describe_plan
 from .request import CANCELS, NO_GRID, UNATTENDED, Request, Selection
 
 CANCEL_PATIENCE_S = 15
@@ -50,11 +51,14 @@ def run_pass(
         _check_consent(plan, agreed)
         applied = apply(workspace, plan)
         # A pass never guesses what its own changes lead to. Where that matters, another looks.
-        just_seen = Selection(source.grid, applied.statuses)
+        just_seen = applied.statuses
         while applied.sequel:
-            sequel = _planned(workspace, just_seen, applied.sequel)
-            applied = applied.followed_by(apply(workspace, sequel))
-            just_seen = Selection(source.grid)
+            sequel = _planned(workspace, Selection(source.grid, just_seen), applied.sequel)
+            later = apply(workspace, sequel)
+            applied = applied._replace(agenda=later.agenda, sequel=later.sequel)
+            if later.statuses or later.sequel:
+                applied = applied._replace(has_moved_on=True)
+            just_seen = ()
     if request.action in UNATTENDED:
         return applied
     return _after_a_command(workspace, plan, applied)
@@ -82,12 +86,35 @@ def _planned(workspace: Workspace, source: Declaration | Selection, request: Req
     while True:
         seen = observe(workspace, source, request)
         plan = make_plan(seen)
-        amended = request_to_declare_again(plan, seen, source)
+        amended = _request_to_declare_again(plan, seen, source)
         if not amended:
             return plan
         request = amended
         premises = Premises(request.unfinished, source.present_sigs(), source.proposals)
         source = declared_again(source, premises)
+
+
+def _request_to_declare_again(plan: Plan, seen: Observation, source: Declaration) -> Request | None:
+    """None if the plan stands."""
+    request = seen.request
+    if source.present_sigs() != source.used_sigs:  # Drift has moved an XP that it has named.
+        return request
+    # It must launch no XP that a `best` or a sampler has taken for finished.
+    made = [choice for choice in source.outlook.choices if choice.is_made]
+    candidates = {sig for choice in made for sig in choice.candidates}
+    trials = {sig for sigs, _ in source.searches for sig in sigs} - request.unfinished
+    ended = {launch.sig for launch in plan.launch if launch.status.is_done}
+    if not (candidates & plan.launched or trials & ended):
+        return None
+    # What followed the `best` may be the reason why one of its stopped candidates goes on.
+    spared = plan.standings.spared & ended if plan.standings else frozenset()
+    return replace(
+        request,
+        only=frozenset(status.xp.sig for status in plan.chosen).union(request.only or ()),
+        spared=request.spared | spared,
+        unfinished=request.unfinished | plan.launched,
+        chooses_again=not left_out(plan, seen),
+    )
 
 
 def _check_consent(plan: Plan, agreed: Plan | None) -> None:
@@ -103,8 +130,7 @@ def _check_consent(plan: Plan, agreed: Plan | None) -> None:
 
 def _after_a_command(workspace: Workspace, plan: Plan, applied: Applied) -> Applied:
     """What may take long, and so is done without the lock."""
-    grid = plan.source.grid
-    if isinstance(plan.source, Declaration) and grid is not None:
+    if plan.declaration and plan.grid is not None:
         remember_store(workspace.settings, workspace.store.root)
     statuses = applied.statuses
     if plan.request.action in CANCELS:
@@ -117,6 +143,6 @@ def _after_a_command(workspace: Workspace, plan: Plan, applied: Applied) -> Appl
     wake(workspace.store, [status.xp.sig for status in (*plan.cancel, *plan.drop)])
     # The explorer's next run and `on_finish` need a process of their own.
     if applied.agenda and (must_explore(applied.agenda) or not has_work(applied.agenda)):
-        wake_grid(workspace.store, grid or NO_GRID)
+        wake_grid(workspace.store, plan.grid or NO_GRID)
         return applied._replace(has_moved_on=True)
     return applied

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..errors import UsageError, refuse_unknown
-from ..experiment.state import State, parse_states
-from ..explore.patterns import OLD_CODE, names_rows
+from ..experiment.state import parse_states
+from ..explore.patterns import OLD_CODE
 from ..status.status import Status
 from ..text import as_list
 
@@ -75,7 +75,7 @@ class Request:
     to_retry: frozenset[str] = frozenset()
     """Signatures of XPs for which the rules are those of --retry."""
 
-    # These are set when the explorer must run again within a pass. See plan/premises.py.
+    # These are set when the explorer must run again within a pass. See passes.py.
     unfinished: frozenset[str] = frozenset()
     """XPs that it must not take for finished, since the pass launches them."""
     spared: frozenset[str] = frozenset()
@@ -104,12 +104,6 @@ class Request:
         """Whether the XPs that it chooses lose their jobs or their results."""
         replaces = self.rules.replace or self.rules.replace_done or self.rules.update
         return replaces or self.action in (*CANCELS, Action.CLEAR) or self.on_drift == "rerun"
-
-    @property
-    def may_choose_later_xps(self) -> bool:
-        """Whether it can mean XPs that have no signature yet. Those are new, and shift the rows."""
-        may_be_new = not self.states or State.NEW.value in self.states
-        return may_be_new and not any(map(names_rows, self.patterns))
 
 
 def request_for(action: Action, options: Mapping[str, Any]) -> Request:

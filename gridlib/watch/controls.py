@@ -32,7 +32,8 @@ class StoreControls:
 
     def refresh(self) -> float:
         self._follower.observe()
-        self._follower.advance()
+        if self._follower.advances:
+            self._follower.advance()
         self.table = self._live.table()
         return self._follower.pause_s()
 

@@ -1,9 +1,8 @@
 """Following XPs to their end: further passes, whenever their states call for one."""
 
-import dataclasses
 import time
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 from ..experiment.attempt.waking import REFUSED, wake, wake_grid
 from ..experiment.state import FAILURES, State
@@ -25,40 +24,29 @@ PEEK_S = 0.2
 LONGEST_BACK_OFF_S = 300
 
 
-class Duties(NamedTuple):
-    """What the watch of a launch does besides looking. It runs the passes that come due."""
-
-    refusals: Sequence[str]
-    """After a refusal for another reason than room, nothing more is submitted."""
-    old_failures: Collection[str] | None
-    """If it is set, as by --fail-fast, a failure of any other XP cancels the rest."""
-    mains: Mapping[str | None, Program]
-    """By name, for XPs that turn up later."""
-
-
+@dataclass
 class Follower:
     """Call `advance`, `sleep` and `observe` in turn. It draws nothing."""
 
-    def __init__(
-        self,
-        workspace: Workspace,
-        grid: str | None,
-        statuses: Sequence[Status],
-        interval_s: float | None,
-        duties: Duties | None = None,
-        order: Sequence[str] | None = None,
-    ) -> None:
-        """`order` has the grid's signatures, if `statuses` are only those that were chosen."""
-        self.workspace = workspace
-        self.grid = grid
-        self.statuses = statuses
+    workspace: Workspace
+    grid: str | None
+    statuses: Sequence[Status]
+    interval_s: float | None
+    order: Sequence[str] = ()
+    """The grid's signatures, if `statuses` are only those that were chosen."""
+    mains: Mapping[str | None, Program] = field(default_factory=dict)
+    """By name, for XPs that turn up later."""
+    advances: bool = False
+    """Whether it runs the passes that come due, as the watch of a launch does."""
+    refusals: list[str] = field(default_factory=list)
+    """After a refusal for another reason than room, nothing more is submitted."""
+    old_failures: set[str] | None = None
+    """If it is set, as by --fail-fast, a failure of any other XP cancels the rest."""
+
+    def __post_init__(self) -> None:
         self.warning = ""
-        self.refusals = list(duties.refusals if duties else ())
-        self._duties = duties
-        self._agenda = workspace.store.agenda(grid or NO_GRID)
+        self._agenda = self.workspace.store.agenda(self.grid or NO_GRID)
         self._order_stamp: object = None
-        self._order = [status.xp.sig for status in statuses] if order is None else order
-        self._interval_s = interval_s
         self._started = self._answered = self._busy_since = self._woken_at = time.monotonic()
         self._woken_for = self._ended()
         self._misses = 0
@@ -69,26 +57,32 @@ class Follower:
         self._busy_since = time.monotonic()
         self._take_in_new_rows()
         self.statuses, warning = refresh_to_show(self.workspace, self.statuses)
-        self._note(warning)
+        if warning:
+            age_s = time.monotonic() - self._answered
+            self._misses = min(self._misses + 1, 16)
+            self.warning = f"These states are {age_s:.0f} s old. {warning}"
+        else:
+            self._answered = time.monotonic()
+            self._misses = 0
+            self.warning = ""
 
     def outlook(self, with_rows: bool) -> Outlook:
         """It may ask a scheduler, so it is kept for as long as the statuses are."""
         if self._outlook_for is not self.statuses:
             self._outlook = present_outlook(self.workspace, self._agenda.name, self.statuses)
             self._outlook_for = self.statuses
-        return self._outlook if with_rows else dataclasses.replace(self._outlook, rows=[])
+        return self._outlook if with_rows else replace(self._outlook, rows=[])
 
     def advance(self) -> bool:
         """Run the pass that is due, if one is. False once there is nothing left to wait for."""
-        old_failures = self._duties.old_failures if self._duties else None
-        if old_failures is not None and failed_sigs(self.statuses).difference(old_failures):
+        if self.old_failures is not None and failed_sigs(self.statuses) - self.old_failures:
             self.workspace.say("An XP failed, so --fail-fast cancels the others.")
-            self._duties = self._duties and self._duties._replace(old_failures=None)
+            self.old_failures = None
             self.run(Request(Action.CANCEL_OWN))
             await_gone(self.workspace, [s for s in self.statuses if s.state is State.CANCELLED])
             self.observe()
             return False
-        if self._duties and self._agenda.is_open() and not (self.refusals or self._misses):
+        if self._agenda.is_open() and not (self.refusals or self._misses):
             self._wake()
         waits = not self.refusals and self._waits_for_passes()
         if not (waits or self._is_busy()) and self._agenda.path.exists():
@@ -114,7 +108,7 @@ class Follower:
         now = time.monotonic()
         usual_s = min(max(first_s, (now - self._started) / 20), last_s)
         spent_s = 0 if self._misses else now - self._busy_since
-        pause_s = self._interval_s or max(usual_s, 3 * spent_s)
+        pause_s = self.interval_s or max(usual_s, 3 * spent_s)
         return float(max(pause_s, min(pause_s * 2**self._misses, LONGEST_BACK_OFF_S)))
 
     def sleep(self) -> None:
@@ -153,9 +147,9 @@ class Follower:
         agenda = self._agenda.is_open() and self._agenda.read_if_whole()
         if not agenda:
             return False
-        if self._duties and self._ended() != self._woken_for:
+        if self._ended() != self._woken_for:
             return True
-        if self._duties and Trouble.SUBMIT in agenda.errors:
+        if Trouble.SUBMIT in agenda.errors:
             # It may be a node's, where the site lets only this host submit.
             if wake_grid(self.workspace.store, self._agenda.name, "--whole") == REFUSED:
                 self.refusals.append(agenda.errors[Trouble.SUBMIT])
@@ -172,30 +166,21 @@ class Follower:
         stamp = folder.order_stamp()
         if stamp == self._order_stamp:
             return
-        before = set(self._order)
+        before = set(self.order)
         self._order_stamp = stamp
-        self._order = folder.read().sigs
+        self.order = folder.read().sigs
         old = {status.xp.sig: status for status in self.statuses}
-        gone = sorted(old.keys() - set(self._order), key=lambda sig: old[sig].row)
+        gone = sorted(old.keys() - set(self.order), key=lambda sig: old[sig].row)
         new = folder.links() - before
-        mains = self._duties.mains if self._duties else {}
         statuses = []
-        for row, sig in enumerate([*self._order, *gone]):
+        for row, sig in enumerate([*self.order, *gone]):
             if sig in old:
                 statuses.append(old[sig]._replace(row=row))
             elif sig in new:
                 status = stored(self.workspace.store, sig, row)
-                status.xp.owner = mains.get(status.xp.config.get(MAIN))
+                status.xp.owner = self.mains.get(status.xp.config.get(MAIN))
                 statuses.append(status)
         self.statuses = statuses
-
-    def _note(self, warning: str) -> None:
-        if warning:
-            age_s = time.monotonic() - self._answered
-            self._misses = min(self._misses + 1, 16)
-            self.warning = f"These states are {age_s:.0f} s old. {warning}"
-        else:
-            self._misses, self.warning, self._answered = 0, "", time.monotonic()
 
     def _is_being_relaunched(self) -> bool:
         """Whether another command may be between stopping some of these XPs and submitting them."""

@@ -27,7 +27,7 @@ from ..tables.table import RowFilter
 from ..text import count
 from ..views.stored_grids import LoadedGrid
 from ..views.view import View
-from .follower import Duties, Follower, failed_sigs
+from .follower import Follower, failed_sigs
 from .live_table import LiveTable
 from .logs import follow_log, print_log
 from .loop import interval_in_seconds, watch
@@ -69,11 +69,22 @@ def run_declared(
         applied, was_declined = _first_pass(workspace, declaration, request, args, terminal)
         if declaration.xps and not applied.statuses:
             view.say("No XP matches.")
-    if isinstance(applied.source, Declaration):  # The explorer may have run again.
-        declaration = applied.source
-    follower = _follower(workspace, declaration, request, args, applied, resume)
+    declaration = applied.declaration or declaration
+    interval_s = interval_in_seconds(args.interval)
+    follower = Follower(workspace, declaration.grid, applied.statuses, interval_s, advances=True)
+    follower.mains = declaration.mains
+    follower.refusals += applied.refusals
+    if args.fail_fast:
+        follower.old_failures = set(resume["failed"]) if resume else failed_sigs(applied.statuses)
+    # After a dropped connection, the watch takes in the rows that passes have added meanwhile.
+    if request.is_narrowed or not resume:
+        follower.order = [item.xp.sig for item in declaration.xps.values()]
     is_stored = not (args.dry_run or was_declined)
-    live = _live_table(follower, declaration, request, args, is_stored)
+    builder = _builder(declaration, applied.statuses, args)
+    by_state = bool(request.states) and len(applied.statuses) < len(declaration.xps)
+    row_filter = RowFilter(_metric_patterns(declaration, request), by_state=by_state)
+    info = GridInfo(declaration.outlook, declaration.objectives, row_filter)
+    live = LiveTable(follower, builder, options_in(args), info, is_stored, request.is_narrowed)
     if applied.has_moved_on:
         follower.observe()
     watched = args.monitor and is_stored and not args.cancel
@@ -92,40 +103,13 @@ def run_declared(
     return GridRun(grid, follower.refusals, was_declined, watched, interrupted)
 
 
-def _follower(
-    workspace: Workspace,
-    declaration: Declaration,
-    request: Request,
-    args: RunGridArgs,
-    applied: Applied,
-    resume: Mapping[str, Any] | None,
-) -> Follower:
-    failed = set(resume["failed"]) if resume else failed_sigs(applied.statuses)
-    duties = Duties(applied.refusals, failed if args.fail_fast else None, declaration.mains)
-    # After a dropped connection, the watch takes in the rows that passes have added meanwhile.
-    order = None
-    if request.is_narrowed or not resume:
-        order = [item.xp.sig for item in declaration.xps.values()]
-    interval_s = interval_in_seconds(args.interval)
-    return Follower(workspace, declaration.grid, applied.statuses, interval_s, duties, order)
-
-
-def _live_table(
-    follower: Follower,
-    declaration: Declaration,
-    request: Request,
-    args: RunGridArgs,
-    is_stored: bool,
-) -> LiveTable:
-    statuses = follower.statuses
+def _builder(
+    declaration: Declaration, statuses: Sequence[Status], args: RunGridArgs
+) -> TableBuilder:
     trimmer = Trimmer(statuses) if args.trim_last and statuses else None
     if args.trim is not None:
         trimmer = Trimmer([_xp_at_row(declaration, args.trim)])
-    builder = TableBuilder(declaration.grid or "XP", statuses, declaration.explorer, trimmer)
-    by_state = bool(request.states) and len(statuses) < len(declaration.xps)
-    row_filter = RowFilter(_metric_patterns(declaration, request), by_state=by_state)
-    info = GridInfo(declaration.outlook, declaration.objectives, row_filter)
-    return LiveTable(follower, builder, options_in(args), info, is_stored, request.is_narrowed)
+    return TableBuilder(declaration.grid or "XP", statuses, declaration.explorer, trimmer)
 
 
 def ask_on_input(plan: str) -> bool:
@@ -168,7 +152,7 @@ def _dry_run(
     if args.verbose:
         text = "\n".join([text, *scripts])
     workspace.say(f"{text}\nThis was a dry run.")
-    return Applied(plan.source, plan.chosen)
+    return Applied(plan.declaration, plan.chosen)
 
 
 def _first_pass(
@@ -194,7 +178,7 @@ def _first_pass(
     must_ask = is_to_confirm or plan.losses or len(plan.launch) > most
     if must_ask and not ask(text):
         workspace.say("Nothing was changed.")
-        return Applied(plan.source, plan.chosen), True
+        return Applied(plan.declaration, plan.chosen), True
     return run_pass(workspace, declaration, request, agreed=plan), False
 
 

@@ -26,7 +26,6 @@ from gridlib.backends.slurm.backend import SlurmBackend
 from gridlib.experiment.attempt.claim import Claim, ClaimRefused
 from gridlib.experiment.attempt.outcome import Outcome
 from gridlib.experiment.state import State
-from gridlib.shepherd.apply.bundle import Pickled
 from gridlib.status.sheep import status_of
 from gridlib.store.locks import release
 
@@ -67,7 +66,7 @@ class Experiments(RuleBasedStateMachine):
         for patch in (
             mock.patch.dict(os.environ, env),
             mock.patch.multiple(SlurmBackend, **scheduler),
-            mock.patch("gridlib.shepherd.apply.bundle._pickled", lambda _: Pickled(b"main", "")),
+            mock.patch("gridlib.shepherd.apply.bundle._pickled", lambda _: (b"main", "")),
             mock.patch("gridlib.shepherd.apply.bundle.find_repository", lambda *_: None),
             mock.patch("gridlib.mains.foreground.provenance", lambda *_: {}),
             mock.patch("gridlib.mains.foreground._watch", lambda *_: None),

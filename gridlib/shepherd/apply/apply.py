@@ -3,8 +3,6 @@
 A process can die between any two changes. They are ordered so that a second pass finishes the work.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,24 +14,25 @@ from ...status.refresh import read_records
 from ...status.status import Status
 from ...status.workspace import Workspace
 from ...store.agenda import Agenda
+from ...store.layout import Store
 from ...store.migrations.rules import store_migrated
-from ...store.overlap import each
+from ...store.overlap import overlapped
 from ...store.trash import new_stamp, set_aside
 from ...store.xp.record import XPRecord
 from ...text import count
 from ..plan.changes import Plan
 from ..races.standings import write_standings
 from ..races.updates import write_update
-from ..request import CANCELS, Action, Request, Selection
+from ..request import CANCELS, Action, Request
 from .cancel import await_gone, cancel
-from .guard import GuardKeeper
-from .handover import begin_handover, end_handover
+from .handover import Keeper
 from .prepare import Group, prepare
 from .submitter import Submitter
 
 
 class Applied(NamedTuple):
-    source: Declaration | Selection
+    declaration: Declaration | None
+    """The last one, since the explorer may have run again."""
     statuses: Sequence[Status]
     """The chosen XPs, as the pass has left them."""
     refusals: Sequence[str] = ()
@@ -45,45 +44,47 @@ class Applied(NamedTuple):
     has_moved_on: bool = False
     """Whether an unattended pass may have changed some of the XPs since."""
 
-    def followed_by(self, later: Applied) -> Applied:
-        has_moved_on = self.has_moved_on or bool(later.statuses or later.sequel)
-        return self._replace(agenda=later.agenda, sequel=later.sequel, has_moved_on=has_moved_on)
-
 
 def apply(workspace: Workspace, plan: Plan) -> Applied:
     prepared = prepare(workspace, plan)
     for note in prepared.notes:
         workspace.say(note)
-    if prepared.groups or workspace.is_locked:  # A read-only store has no lock.
-        for bundle in prepared.bundles:
+    handover = plan.handover
+    if not workspace.is_locked:  # A read-only store can be looked at, without its upkeep.
+        plan = plan._replace(migrated=(), standings=None, halts=(), withdraw=())
+    if plan.launch or workspace.is_locked:
+        for bundle in dict.fromkeys(group.bundle for group in prepared.groups):
             bundle.freeze({secret for status in plan.chosen for secret in status.xp.secrets})
-    if workspace.is_locked:
-        store_migrated(workspace.store, plan.migrated)
-    guard = GuardKeeper(workspace, plan)
-    begin_handover(workspace, plan, guard)
+    store_migrated(workspace.store, plan.migrated)
+    keeper = Keeper(workspace, plan, prepared)
+    if handover.meanwhile:
+        keeper.begin(handover.meanwhile)
 
     now = {status.xp.sig: status for status in plan.chosen}
     now |= _cancel(workspace, plan)
     now |= _set_aside(workspace, plan)
-    _write_shared_records(workspace, plan)
+    _write_shared_records(workspace.store, plan)
     now |= _write_own_records(workspace, plan)
     _link(workspace, plan)
-    if workspace.is_locked:  # Only now, since some may just have got a new record.
-        cancel(workspace, (), [now.get(status.xp.sig, status) for status in plan.withdraw])
+    # Only now, since some may just have got a new record.
+    cancel(workspace, (), [now.get(status.xp.sig, status) for status in plan.withdraw])
 
-    if plan.handover.reserves_guard:
-        guard.reserve(prepared.first_manifest())
-    submitter = Submitter(workspace, guard)
-    submitter.launch([_still_due(group, now) for group in prepared.groups])
+    first = prepared.groups[0].manifest() if plan.launch else None
+    if handover.reserves_guard:
+        keeper.reserve_guard(first)
+    submitter = Submitter(workspace, keeper)
+    submitter.launch([_still_due(group, now) for group in prepared.groups if group.launches])
     submitter.hold(plan.resume)
     submitter.release(plan.release)
     statuses = [submitter.status_after(now[status.xp.sig]) for status in plan.chosen]
 
-    agenda = end_handover(workspace, plan, prepared, statuses, submitter, guard)
+    agenda = None
+    if handover.agenda and workspace.is_locked:
+        agenda = keeper.end(statuses, submitter.is_full, submitter.refusals)
     was_refused = plan.release and not all(status.alive for status in statuses)
-    sequel = plan.handover.sequel if agenda and not was_refused else None
-    snapshot = prepared.groups[0].bundle.template.snapshot if prepared.groups else None
-    return Applied(plan.source, statuses, submitter.refusals, snapshot, agenda, sequel)
+    sequel = handover.sequel if agenda and not was_refused else None
+    snapshot = first.snapshot if first else None
+    return Applied(plan.declaration, statuses, submitter.refusals, snapshot, agenda, sequel)
 
 
 def _cancel(workspace: Workspace, plan: Plan) -> dict[str, Status]:
@@ -116,11 +117,10 @@ def _set_aside(workspace: Workspace, plan: Plan) -> dict[str, Status]:
     return {s.xp.sig: Status(s.xp, s.row) for s in (*plan.trash, *plan.drifted)}
 
 
-def _write_shared_records(workspace: Workspace, plan: Plan) -> None:
-    store = workspace.store
-    if plan.proposals and plan.source.grid is not None:
-        store.write_proposals(plan.source.grid, plan.proposals)
-    if plan.standings and workspace.is_locked:
+def _write_shared_records(store: Store, plan: Plan) -> None:
+    if plan.proposals and plan.grid is not None:
+        store.write_proposals(plan.grid, plan.proposals)
+    if plan.standings:
         write_standings(store, plan.standings)
     for update in plan.rungs:
         write_update(update)
@@ -130,36 +130,31 @@ def _write_shared_records(workspace: Workspace, plan: Plan) -> None:
 
 
 def _write_own_records(workspace: Workspace, plan: Plan) -> dict[str, Status]:
-    def write(change: tuple[Status, XPRecord]) -> None:
+    def write(change: tuple[Status, XPRecord]) -> Status:
         status, record = change
         status.xp.files.write_record(record, status.facts.record)
+        return status._replace(facts=status.facts._replace(record=record, stamp=()))
 
-    each(write, plan.records, "Recording")
-    now = {}
-    for status, record in plan.records:
-        now[status.xp.sig] = status._replace(facts=status.facts._replace(record=record, stamp=()))
-    if workspace.is_locked:
-        for status, halt in plan.halts:
-            halt.write(status.xp.files.halt_file)
-            now[status.xp.sig] = read_records(workspace, status)
+    now = {status.xp.sig: status for status in overlapped(write, plan.records, "Recording")}
+    for status, halt in plan.halts:
+        halt.write(status.xp.files.halt_file)
+        now[status.xp.sig] = read_records(workspace, status)
     for xp in plan.share:
         share(xp)
     return now
 
 
 def _link(workspace: Workspace, plan: Plan) -> None:
-    if plan.source.grid is None:
+    if plan.grid is None:
         return
-    folder = workspace.store.grid(plan.source.grid)
+    folder = workspace.store.grid(plan.grid)
     if plan.link is not None:
         folder.unlink(status.xp.sig for status in plan.unlink)
         folder.link(plan.link)
     if plan.order:
         folder.write(plan.order)
     if plan.request.action is Action.ARCHIVE:
-        workspace.say(
-            f"Archived {plan.source.grid}: its results stay, and `status --all` lists it."
-        )
+        workspace.say(f"Archived {plan.grid}: its results stay, and `status --all` lists it.")
 
 
 def _still_due(group: Group, now: Mapping[str, Status]) -> Group:

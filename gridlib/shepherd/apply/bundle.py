@@ -1,12 +1,12 @@
 """How a main and its code get to their jobs."""
 
-import dataclasses
 import os
 import site
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...code.access import Access
 from ...code.git import Repository
@@ -14,23 +14,18 @@ from ...code.snapshots import snapshot_files, snapshot_tree, take_snapshot
 from ...code.trees import SentTree, find_repository
 from ...errors import UsageError
 from ...experiment.attempt.claim import this_host
-from ...experiment.resources import SlurmConfig, options_of
 from ...mains.program import Program, importable_name
 from ...settings import JOB_PRELOADS, launch_dir
 from ...status.workspace import Workspace
+from ...store.agenda import Origin
 from ...store.batches import Batch
 from ...text import some
-from ..observe.users import this_user
-from ..plan.changes import Launch
+from ..observe.observe import this_user
 
 MAX_PICKLE_BYTES = 1 << 30
 
-
-class Pickled(NamedTuple):
-    """A main that jobs cannot import."""
-
-    data: bytes
-    text: str
+Pickled = tuple[bytes, str]
+"""A main that jobs cannot import, and its source."""
 
 
 class CodeBundle:
@@ -41,7 +36,7 @@ class CodeBundle:
     ) -> None:
         """`template` is a manifest without XPs and resources. Unless frozen, it has no code yet."""
         self._store = workspace.store
-        self._pickle = pickle
+        self.pickle = pickle
         self._repository = None if is_frozen else find_repository(Path(template.cwd), self._store)
         self._files: list[str] | None = None
         self.template = template
@@ -66,7 +61,7 @@ class CodeBundle:
             commands = self.template.snapshot_commands
             access = Access(self._store.root, secrets)
             code["snapshot"] = take_snapshot(self._store, repository, self._files, commands, access)
-        self.template = dataclasses.replace(self.template, repository=str(repository.root), **code)
+        self.template = replace(self.template, repository=str(repository.root), **code)
         self.template.has_work_folders = bool(code["snapshot"])
         return code
 
@@ -74,33 +69,24 @@ class CodeBundle:
         if not (self._repository and self.template.snapshot):
             return launch_dir()
         root = self._repository.root
-        return snapshot_tree(self._store, self.template.snapshot, root) / launch_dir().relative_to(
-            root
-        )
+        tree = snapshot_tree(self._store, self.template.snapshot, root)
+        return tree / launch_dir().relative_to(root)
 
-    def manifest(self, launches: Sequence[Launch], resources: SlurmConfig) -> Batch:
-        return dataclasses.replace(
-            self.template.for_another_job(),
-            sigs=[launch.sig for launch in launches],
-            argvs=[launch.words for launch in launches],
-            resources=options_of(resources),
-        )
 
-    def store(self, batch: Batch) -> None:
-        folder = self._store.batch(batch.token)
-        folder.write(batch)
-        if self._pickle:
-            folder.write_main(*self._pickle)
+def batch_like(like: Batch, **changes: Any) -> Batch:
+    """With a new token and no XPs. Its job is theirs who submits it, and is looked for as such."""
+    fresh: dict[str, Any] = {"sigs": [], "argvs": [], "user": this_user(), "uid": os.getuid()}
+    return replace(like.for_another_job(), **(fresh | changes))
 
 
 def bundle_of_program(workspace: Workspace, program: Program, always: bool = False) -> CodeBundle:
     """With `always`, even a main that asks for no snapshot gets one."""
     reference = importable_name(program.main, program.function)
     rule = program.code_rule()
-    template = Batch(
-        token="",
-        backend="",
-        created=0,
+    template = replace(
+        Origin().launch,
+        host=this_host(),
+        command_line=sys.argv,
         main=reference,
         preloads=sorted(JOB_PRELOADS),
         cwd=str(launch_dir()),
@@ -111,7 +97,6 @@ def bundle_of_program(workspace: Workspace, program: Program, always: bool = Fal
         trackers=workspace.settings.trackers,
         metrics_from=program.metrics_from(workspace.settings),
         workers=workspace.settings.workers,
-        **_launcher(),
     )
     bundle = CodeBundle(workspace, template, None if reference else _pickled(program))
     bundle.runs_later_edits &= program.function.__module__ != "__main__"  # That travels by value.
@@ -122,7 +107,7 @@ def bundle_in(code: Batch, workspace: Workspace, program: Program) -> CodeBundle
     """A main in the code that an earlier launch has frozen."""
     reference = importable_name(program.main, program.function)
     globs = program.metrics_from(workspace.settings)
-    template = dataclasses.replace(code, main=reference, metrics_from=globs)
+    template = replace(code, main=reference, metrics_from=globs)
     return CodeBundle(workspace, template, None if reference else _pickled(program), is_frozen=True)
 
 
@@ -130,8 +115,9 @@ def bundle_like(workspace: Workspace, batch: Batch) -> CodeBundle:
     """The main of an earlier batch, with its code as it is now. Nothing of it is imported."""
     policy = batch.policy or ("snapshot" if batch.snapshot else "off")
     folder = workspace.store.batch(batch.token)
-    pickle = None if batch.main else Pickled(folder.main_file.read_bytes(), folder.main_text())
-    return CodeBundle(workspace, dataclasses.replace(batch, policy=policy, **_launcher()), pickle)
+    pickle = None if batch.main else (folder.main_file.read_bytes(), folder.main_text())
+    template = replace(batch, policy=policy, host=this_host(), command_line=sys.argv)
+    return CodeBundle(workspace, template, pickle)
 
 
 def project_paths() -> list[str]:
@@ -140,10 +126,6 @@ def project_paths() -> list[str]:
     its = (f"{library}/python3", *site.getsitepackages(), site.getusersitepackages())
     paths = (os.path.abspath(path) for path in sys.path)
     return list(dict.fromkeys(p for p in paths if not p.startswith(its) and os.path.exists(p)))
-
-
-def _launcher() -> dict[str, Any]:
-    return {"user": this_user(), "uid": os.getuid(), "host": this_host(), "command_line": sys.argv}
 
 
 def _pickled(program: Program) -> Pickled:
@@ -161,7 +143,7 @@ def _pickled(program: Program) -> Pickled:
             f"The main {program.name} uses globals of {len(data) >> 20} MB, more than the "
             f"{MAX_PICKLE_BYTES >> 20} MB that are sent to a job. Load data inside the function."
         )
-    return Pickled(data, program.own_text)
+    return data, program.own_text
 
 
 def _check_policy(repository: Repository, batch: Batch) -> None:

@@ -1,135 +1,182 @@
-"""Writing the agenda that a Plan has, with what the scheduler has answered."""
+"""Leaving a Plan's agenda and guard to later passes. status/guard.py says what a guard is."""
 
+import contextlib
 import os
 import sys
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
+from ...backends.base import QueueFull
+from ...errors import SchedulerError
 from ...experiment.attempt.claim import this_host
-from ...explore.declaration import Declaration
+from ...experiment.resources import SlurmConfig, options_of
 from ...status.status import Status
 from ...status.workspace import Workspace
 from ...store.agenda import Agenda, Origin, Trouble
 from ...store.batches import PICKLE_MODE, Batch
 from ...store.files import replace_file
 from ...worker.task import worker_python_path
-from ..agenda import after_releasing, has_work, live_batches
-from ..observe.users import this_user
+from ..agenda import IDLE_GUARDS, has_work, live_batches, noted
 from ..plan.changes import Opening, Plan
 from ..request import NO_GRID
-from .guard import GuardKeeper
+from .bundle import batch_like
 from .prepare import Prepared
-from .submitter import Submitter
+
+LONGEST_DELAY_S = 1800
 
 
-def begin_handover(workspace: Workspace, plan: Plan, guard: GuardKeeper) -> None:
-    meanwhile = plan.handover.meanwhile
-    if not meanwhile:
-        return
-    folder = workspace.store.agenda(plan.source.grid or NO_GRID)
-    if meanwhile.is_cancelled:
-        folder.close()
-    folder.write(meanwhile)
-    if meanwhile.is_cancelled:
-        guard.dismiss()
+class Keeper:
+    """It serves one pass, and asks the scheduler for one guard at most."""
+
+    def __init__(self, workspace: Workspace, plan: Plan, prepared: Prepared) -> None:
+        self._workspace = workspace
+        self._plan = plan
+        self._prepared = prepared
+        self._agenda = plan.handover.agenda or Agenda()
+        self._folder = workspace.store.agenda(plan.grid or NO_GRID)
+        self._guard = plan.handover.guard
+        self._has_asked = False
+        self._guard_error = ""
+
+    def begin(self, meanwhile: Agenda) -> None:
+        if meanwhile.is_cancelled:
+            self._folder.close()
+        self._folder.write(meanwhile)
+        if meanwhile.is_cancelled:
+            self._dismiss_guard()
+
+    def end(self, statuses: Sequence[Status], is_full: bool, refusals: list[str]) -> Agenda | None:
+        """Add what the scheduler has answered for the chosen XPs. Returns the agenda, if open."""
+        handover = self._plan.handover
+        folder = self._folder
+        agenda = self._agenda._replace(is_full=self._agenda.is_full or is_full)
+        is_open = handover.opening.is_open(is_full, any(status.alive for status in statuses))
+        if handover.renews_origin:
+            origin = self._new_origin(statuses)
+            if not (origin and (is_open or agenda.origin.launch.token or self._prepared.explorer)):
+                return None  # A grid in which nothing waits has no agenda.
+            agenda = agenda._replace(origin=origin)
+            folder.path.mkdir(parents=True, exist_ok=True)
+            replace_file(folder.explorer_file, self._prepared.explorer, mode=PICKLE_MODE)
+        if self._plan.release:
+            agenda = _after_releasing(agenda, statuses, refusals, folder.name)
+        opens = is_open and handover.opening is not Opening.STAYS_OPEN
+        if opens:  # Its passes will have this process's interpreter and environment.
+            agenda = agenda._replace(origin=agenda.origin._replace(python=sys.executable))
+        if handover.settles_guard and (agenda.is_cancelled or not has_work(agenda)):
+            agenda = agenda._replace(guard=None).with_error(Trouble.GUARD, "")
+            folder.write(agenda)
+            self._dismiss_guard()
+        else:
+            agenda = self._with_guard(agenda, handover.settles_guard)
+            folder.write(agenda)
+        for mark in handover.marks:
+            mark.unlink(missing_ok=True)
+        if not is_open:
+            folder.close()
+            return None
+        if opens:
+            path = worker_python_path(agenda.origin.launch)
+            folder.open(os.environ | ({"PYTHONPATH": path} if path else {}))
+        return agenda
+
+    def reserve_guard(self, like: Batch | None = None) -> None:
+        """Have one in the queue, as a timer. By default it is like the agenda's launch."""
+        if self._guard or self._has_asked or not self._plan.handover.agenda:
+            return
+        like = like or self._agenda.origin.launch
+        backend = self._workspace.backends[like.backend]
+        if not backend.has_guards:
+            return
+        self._has_asked = True
+        resources = backend.guard_resources(SlurmConfig(**like.resources))
+        batch = batch_like(like, grid=self._folder.name, resources=options_of(resources))
+        self._workspace.store.batch(batch.token).write(batch)
+        delay_s = self._workspace.settings.grace_s * 2 ** min(self._agenda.idle, 16)
+        try:
+            backend.submit_guard(batch, resources, min(delay_s, LONGEST_DELAY_S))
+            self._guard = batch
+        except QueueFull:
+            pass
+        except SchedulerError as error:
+            self._guard_error = (
+                f"The job that looks after this grid was refused: {_clause(error)}. If its "
+                "resources are the cause, change them with the `guard` setting."
+            )
+
+    def guard_has_the_only_place(self) -> bool:
+        """For a site that is full: whether nothing else of the grid's is in its queue."""
+        return bool(self._guard and not self._agenda.xps.queued)
+
+    @contextlib.contextmanager
+    def without_guard(self) -> Iterator[None]:
+        """Inside, the guard has left the queue. Afterwards another may be asked for."""
+        self._folder.write(self._agenda._replace(guard=None))
+        self._dismiss_guard()
+        self._has_asked = True
+        yield
+        self._has_asked = False
+
+    def _with_guard(self, agenda: Agenda, settles: bool) -> Agenda:
+        if settles:
+            self.reserve_guard()
+        is_aimed = agenda.is_guard_aimed and not self._has_asked
+        if settles and self._guard and not is_aimed:
+            batches = (self._workspace.store.batch(t).read() for t in live_batches(agenda.xps))
+            after = list(filter(None, batches))
+            if after:
+                with contextlib.suppress(SchedulerError):  # Then it stays a timer.
+                    self._workspace.backends[self._guard.backend].aim_guard(self._guard, after)
+        if settles and self._has_asked:
+            agenda = agenda.with_error(Trouble.GUARD, self._guard_error)
+            if self._guard_error:
+                self._workspace.say(self._guard_error)
+        token = self._guard.token if self._guard else None
+        return agenda._replace(guard=token, is_guard_aimed=is_aimed or settles)
+
+    def _dismiss_guard(self) -> None:
+        """The agenda must have forgotten it, or a crash would look like the user's own cancel."""
+        if self._guard:
+            backend = self._workspace.backends[self._guard.backend]
+            backend.cancel([(self._guard, self._guard.job_id_of(0))])
+        self._guard = None
+
+    def _new_origin(self, statuses: Sequence[Status]) -> Origin | None:
+        """It has a new token, which stops a pass that is in the middle of the former explorer."""
+        if self._prepared.groups:
+            launch = self._prepared.groups[0].manifest()
+        else:
+            live = (status.facts.batch for status in statuses if status.alive)
+            like = next(filter(None, live), self._agenda.origin.launch)
+            if not like.token:
+                return None
+            launch = batch_like(like)
+        settings = dict(vars(self._workspace.settings))
+        root = settings.pop("root")
+        del settings["remote"], settings["overridden"]
+        if self._plan.grid is None:
+            settings["on_finish"] = None
+        asked = dict(self._plan.declaration.asked) if self._plan.declaration else {}
+        return Origin(launch, sys.executable, str(root), settings, asked)
 
 
-def end_handover(
-    workspace: Workspace,
-    plan: Plan,
-    prepared: Prepared,
-    statuses: Sequence[Status],
-    submitter: Submitter,
-    guard: GuardKeeper,
-) -> Agenda | None:
-    """Returns the agenda if it is open. `statuses` are the chosen XPs, after submitting."""
-    handover = plan.handover
-    agenda = handover.agenda
-    if not (agenda and workspace.is_locked):
-        return None
-    folder = workspace.store.agenda(plan.source.grid or NO_GRID)
-    is_open = handover.opening.is_open(submitter.is_full, any(s.alive for s in statuses))
-    if handover.renews_origin:
-        launch = _launch_manifest(workspace, plan, prepared, statuses, agenda)
-        if not (launch and (is_open or agenda.origin.launch.token or prepared.explorer)):
-            return None  # A grid in which nothing waits has no agenda.
-        agenda = agenda._replace(origin=_origin(workspace, plan, launch))
-        folder.path.mkdir(parents=True, exist_ok=True)
-        replace_file(folder.explorer_file, prepared.explorer or b"", mode=PICKLE_MODE)
-    agenda = agenda._replace(is_full=agenda.is_full or submitter.is_full)
-    if plan.release:
-        agenda = after_releasing(agenda, statuses, _submit_error(submitter, folder.name))
-    opens = is_open and handover.opening is not Opening.STAYS_OPEN
-    if opens:  # Its passes will have this process's interpreter and environment.
-        agenda = agenda._replace(origin=agenda.origin._replace(python=sys.executable))
-    agenda = _with_guard(workspace, agenda, guard, handover.settles_guard)
-    folder.write(agenda)
-    if not agenda.guard and handover.settles_guard:
-        guard.dismiss()
-    for mark in handover.marks:
-        mark.unlink(missing_ok=True)
-    if opens:
-        path = worker_python_path(agenda.origin.launch)
-        folder.open(os.environ | ({"PYTHONPATH": path} if path else {}))
-    if not is_open:
-        folder.close()
-        return None
+def _after_releasing(
+    agenda: Agenda, xps: Sequence[Status], refusals: list[str], grid: str
+) -> Agenda:
+    """Once the scheduler has taken these held XPs, or has refused some."""
+    taken = [status for status in xps if status.alive]
+    agenda = noted(agenda, taken, ())
+    if refusals:
+        error = (
+            f"On {this_host()}, {_clause(refusals[0])}. If nodes may not submit jobs, keep a watch "
+            f"open, or have the login node run `gridlib advance {grid}`."
+        )
+        agenda = agenda.with_error(Trouble.SUBMIT, error)
+    if taken:
+        return agenda._replace(idle=0)
+    if refusals and agenda.idle > IDLE_GUARDS and not agenda.xps.queued:
+        return agenda._replace(xps=agenda.xps._replace(held={}))
     return agenda
 
 
-def _with_guard(workspace: Workspace, agenda: Agenda, guard: GuardKeeper, settles: bool) -> Agenda:
-    if settles and (agenda.is_cancelled or not has_work(agenda)):
-        return agenda._replace(guard=None).with_error(Trouble.GUARD, "")
-    if settles:
-        guard.reserve()
-    is_aimed = agenda.is_guard_aimed and not guard.has_asked
-    if settles and not is_aimed:
-        guard.aim(live_batches(agenda.xps))
-    token = guard.batch.token if guard.batch else None
-    agenda = agenda._replace(guard=token, is_guard_aimed=is_aimed or settles)
-    if not (settles and guard.has_asked):
-        return agenda
-    error = guard.refusal and (
-        f"The job that looks after this grid was refused: {guard.refusal}. If its resources are "
-        "the cause, change them with the `guard` setting."
-    )
-    if error:
-        workspace.say(error)
-    return agenda.with_error(Trouble.GUARD, error)
-
-
-def _submit_error(submitter: Submitter, grid: str) -> str:
-    if not submitter.refusals:
-        return ""
-    refusal = " ".join(submitter.refusals[0].split()).rstrip(".")
-    return (
-        f"On {this_host()}, {refusal}. If nodes may not submit jobs, keep a watch open, or have "
-        f"the login node run `gridlib advance {grid}`."
-    )
-
-
-def _launch_manifest(
-    workspace: Workspace, plan: Plan, prepared: Prepared, statuses: Sequence[Status], old: Agenda
-) -> Batch | None:
-    """The backend, the resources and the code that later passes use."""
-    if prepared.groups:
-        return prepared.first_manifest()
-    if prepared.bundles and isinstance(plan.source, Declaration):
-        resources = plan.source.program.resources(workspace.settings, plan.source.asked)
-        return prepared.bundles[0].manifest([], resources)
-    live = (status.facts.batch for status in statuses if status.alive)
-    like = next(filter(None, live), old.origin.launch)
-    if not like.token:
-        return None
-    # Its new token stops a pass that is in the middle of the former explorer.
-    return replace(like.for_another_job(), sigs=[], argvs=[], user=this_user(), uid=os.getuid())
-
-
-def _origin(workspace: Workspace, plan: Plan, launch: Batch) -> Origin:
-    settings = dict(vars(workspace.settings))
-    root = settings.pop("root")
-    del settings["remote"], settings["overridden"]
-    if plan.source.grid is None:
-        settings["on_finish"] = None
-    asked = dict(plan.source.asked) if isinstance(plan.source, Declaration) else {}
-    return Origin(launch, sys.executable, str(root), settings, asked)
+def _clause(error: object) -> str:
+    return " ".join(str(error).split()).rstrip(".")

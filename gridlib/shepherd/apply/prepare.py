@@ -1,19 +1,18 @@
 """Sorting a plan's launches into arrays, and refusing what would fail. It writes nothing."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...backends.base import Backend
 from ...errors import UsageError
-from ...experiment.resources import SlurmConfig, fingerprint
-from ...explore.declaration import Declaration
+from ...experiment.resources import SlurmConfig, fingerprint, is_packed, options_of, with_options
 from ...explore.shipping import packed
 from ...mains.program import Program
 from ...status.workspace import Workspace
 from ...store.batches import Batch
 from ..plan.changes import Launch, Opening, Plan
 from ..request import LAUNCHES, NO_GRID, Action
-from .bundle import CodeBundle, bundle_in, bundle_like, bundle_of_program
-from .processes import with_processes
+from .bundle import CodeBundle, batch_like, bundle_in, bundle_like, bundle_of_program
 
 NOT_COPIED = "Outside git the code is not copied, so queued jobs run your later edits."
 
@@ -26,39 +25,37 @@ class Group(NamedTuple):
     resources: SlurmConfig
     launches: list[Launch]
 
+    def manifest(self, launches: Sequence[Launch] = ()) -> Batch:
+        sigs = [launch.sig for launch in launches]
+        return batch_like(self.bundle.template, sigs=sigs, resources=options_of(self.resources))
+
 
 class Prepared(NamedTuple):
     groups: list[Group]
+    """Later passes take the code and the resources of the first, which may have no launches."""
     notes: list[str]
     scripts: list[str]
-    bundles: list[CodeBundle]
-    explorer: bytes | None = None
+    explorer: bytes
     """If later passes may have to run it: pickled, with its main."""
-
-    def first_manifest(self) -> Batch | None:
-        """Without its XPs."""
-        if not self.groups:
-            return None
-        return self.groups[0].bundle.manifest([], self.groups[0].resources)
 
 
 def prepare(workspace: Workspace, plan: Plan) -> Prepared:
-    groups, notes = _groups(workspace, plan)
+    notes: list[str] = []
+    groups = _groups(workspace, plan, notes)
     scripts = []
-    for bundle, backend, resources, launches in groups:
-        manifest = bundle.manifest(launches[: most_xps(backend, resources)], resources)
-        remarks, script = backend.preview(manifest, resources)
+    for group in groups:
+        manifest = group.manifest(group.launches[: most_xps(group.backend, group.resources)])
+        remarks, script = group.backend.preview(manifest, group.resources)
         notes += remarks
         if script:
             scripts.append(script)
     for backend in workspace.backends.values():
         backend.guard_resources(SlurmConfig())  # A wrong setting must fail before any change.
-    bundles = list(dict.fromkeys(group.bundle for group in groups))
-    prepared = _with_explorer(workspace, plan, Prepared(groups, notes, scripts, bundles))
-    is_at_risk = prepared.groups or plan.handover.opening is Opening.OPEN
-    if is_at_risk and any(bundle.runs_later_edits for bundle in prepared.bundles):
+    groups, explorer = _with_explorer(workspace, plan, groups)
+    is_at_risk = plan.launch or plan.handover.opening is Opening.OPEN
+    if is_at_risk and any(group.bundle.runs_later_edits for group in groups):
         notes.insert(0, NOT_COPIED)
-    return prepared._replace(notes=list(dict.fromkeys([*plan.notes, *notes])))
+    return Prepared(groups, list(dict.fromkeys([*plan.notes, *notes])), scripts, explorer)
 
 
 def most_xps(backend: Backend, resources: SlurmConfig) -> int:
@@ -66,12 +63,10 @@ def most_xps(backend: Backend, resources: SlurmConfig) -> int:
     return backend.max_batch_size() * (resources.per_job or resources.parallel or 1)
 
 
-def _groups(workspace: Workspace, plan: Plan) -> tuple[list[Group], list[str]]:
-    """Also notes for the user."""
+def _groups(workspace: Workspace, plan: Plan, notes: list[str]) -> list[Group]:
     bundles: dict[int, CodeBundle] = {}
     digests: dict[int, str] = {}  # Most XPs share one object, and a digest is slow.
     groups: dict[tuple[int, str, int, bool], Group] = {}
-    notes: list[str] = []
     for launch in plan.launch:
         main = launch.like or launch.status.xp.owner
         if id(main) not in bundles:
@@ -83,27 +78,53 @@ def _groups(workspace: Workspace, plan: Plan) -> tuple[list[Group], list[str]]:
         if key not in groups:
             bundle = bundles[id(main)]
             backend = workspace.backends[bundle.template.backend]
-            resources, remarks = with_processes(launch.status.xp, launch.resources, backend)
+            resources = launch.resources
+            if "@command" in launch.status.xp.config:
+                resources = _for_a_command(resources, backend, notes)
             groups[key] = Group(bundle, backend, resources, [])
-            notes += remarks
         groups[key].launches.append(launch)
-    return list(groups.values()), notes
+    return list(groups.values())
 
 
-def _with_explorer(workspace: Workspace, plan: Plan, prepared: Prepared) -> Prepared:
-    source = plan.source
-    if not (isinstance(source, Declaration) and source.outlook.needs_explorer):
-        return prepared
-    if plan.request.action not in LAUNCHES:
-        return prepared
+def _for_a_command(resources: SlurmConfig, backend: Backend, notes: list[str]) -> SlurmConfig:
+    """It need not know of ranks, and then each further start would repeat its work."""
+    options = resources.sbatch
+    is_counted = resources.tasks_per_node or options.get("ntasks") or options.get("ntasks-per-node")
+    if is_counted or resources.one_task_per_node is not None or is_packed(resources):
+        return resources
+    nodes = backend.node_count(resources)
+    if nodes > 1:
+        raise UsageError(
+            f"The command would run once on each of {nodes} nodes, and gridlib cannot tell whether "
+            "those work together. If it reads RANK and WORLD_SIZE, add `--slurm "
+            "one_task_per_node=true` for a process on each node, or `=false` for one for each GPU. "
+            "If not, ask for one node."
+        )
+    if (resources.gpus or 0) < 2:
+        return resources
+    notes.append(
+        "The command starts once, with all its GPUs. For a process for each GPU, with RANK set, "
+        "set one_task_per_node=False. True hides this note."
+    )
+    return with_options(resources, {"one_task_per_node": True})
+
+
+def _with_explorer(
+    workspace: Workspace, plan: Plan, groups: list[Group]
+) -> tuple[list[Group], bytes]:
+    source = plan.declaration
+    if not (source and source.outlook.needs_explorer and plan.request.action in LAUNCHES):
+        return groups, b""
     try:
-        bundles = prepared.bundles or [_bundle(workspace, plan, source.program)]
-        explorer = packed(source.program.main, source.explorer, to="a job").data
+        if not groups:
+            bundle = _bundle(workspace, plan, source.program)
+            resources = source.program.resources(workspace.settings, source.asked)
+            groups = [Group(bundle, workspace.backends[bundle.template.backend], resources, [])]
+        return groups, packed(source.program.main, source.explorer, to="a job").data
     except UsageError:
-        if prepared.groups or not source.outlook.is_decided:
+        if plan.launch or not source.outlook.is_decided:
             raise
-        return prepared  # A grid that is over can be looked at, whatever its code is by now.
-    return prepared._replace(bundles=bundles, explorer=explorer)
+        return [], b""  # A grid that is over can be looked at, whatever its code is by now.
 
 
 def _bundle(workspace: Workspace, plan: Plan, main: Program | Batch) -> CodeBundle:
@@ -112,9 +133,9 @@ def _bundle(workspace: Workspace, plan: Plan, main: Program | Batch) -> CodeBund
     if plan.request.action is Action.ADD:
         assert plan.handover.agenda
         return bundle_in(plan.handover.agenda.origin.launch, workspace, main)
-    assert isinstance(plan.source, Declaration)
+    assert plan.declaration
     bundle = bundle_of_program(workspace, main)
     bundle.template.backend = workspace.chosen_backend().name
-    bundle.template.grid = plan.source.grid or NO_GRID
-    bundle.template.sweep_files = plan.source.sweep_files
+    bundle.template.grid = plan.grid or NO_GRID
+    bundle.template.sweep_files = plan.declaration.sweep_files
     return bundle

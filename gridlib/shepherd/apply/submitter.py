@@ -4,14 +4,13 @@ The order is the guarantee: the manifest, then each XP's record with the batch's
 then the scheduler. A job runs its XP only while the record still has its token.
 """
 
-import os
 import shutil
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...backends.base import QueueFull, TryAgain
+from ...backends.base import Backend, QueueFull, TryAgain
 from ...errors import SchedulerError
 from ...experiment.resources import SlurmConfig, describe
 from ...experiment.state import State
@@ -22,10 +21,10 @@ from ...store.batches import Batch
 from ...store.overlap import each
 from ...store.xp.record import XPRecord
 from ..observe.drift import updated_record
-from ..observe.users import this_user
 from ..plan.changes import Launch
-from ..plan.rules import why_resumed
-from .guard import GuardKeeper
+from ..plan.launches import why_resumed
+from .bundle import batch_like
+from .handover import Keeper
 from .prepare import Group, most_xps
 
 RETRY_PAUSES_S = (1, 3, 9)
@@ -34,10 +33,10 @@ RETRY_PAUSES_S = (1, 3, 9)
 class Submitter:
     """It serves one pass, under the store's lock."""
 
-    def __init__(self, workspace: Workspace, guard: GuardKeeper) -> None:
+    def __init__(self, workspace: Workspace, keeper: Keeper) -> None:
         self._workspace = workspace
         self._store = workspace.store
-        self._guard = guard
+        self._keeper = keeper
         self._records: dict[str, XPRecord] = {}
         """The present ones, by signature."""
         self._batches: dict[str | None, Batch] = {}
@@ -57,23 +56,24 @@ class Submitter:
 
     def hold(self, halted: Sequence[Status]) -> None:
         """Give XPs a batch that is yet to be submitted, with the code and resources they had."""
-        for by_sig in self._by_batch(halted):
-            for status in by_sig.values():
-                assert status.facts.attempt
-                record = self._records[status.xp.sig]
-                after = status.facts.attempt.number
-                self._records[record.sig] = replace(record, after=after, why=why_resumed(status))
-            self._split_off(list(by_sig), held=True)
+        groups = self._by_batch(halted)
+        for status in halted:
+            assert status.facts.attempt
+            record = self._records[status.xp.sig]
+            after = status.facts.attempt.number
+            self._records[record.sig] = replace(record, after=after, why=why_resumed(status))
+        for sigs in groups:
+            self._split_off(sigs, held=True)
 
     def release(self, held: Sequence[Status]) -> None:
         """Submit XPs that no scheduler has, with the code and resources of their batches."""
         for sigs in self._by_batch(held):
             if not self.is_full:
-                self._release(list(sigs))
-        if held and self.is_full and not self._previous and self._guard.has_the_only_place():
+                self._submit(sigs)
+        if held and self.is_full and not self._previous and self._keeper.guard_has_the_only_place():
             self.is_full = False
-            with self._guard.giving_way():
-                self._release([held[0].xp.sig])
+            with self._keeper.without_guard():
+                self._submit([held[0].xp.sig])
 
     def status_after(self, before: Status) -> Status:
         """It follows from what was submitted, so no query is needed."""
@@ -94,46 +94,47 @@ class Submitter:
         self._previous = refused = None
         for start in range(0, len(group.launches), size):
             launches = group.launches[start : start + size]
-            batch = group.bundle.manifest(launches, group.resources)
+            batch = group.manifest(launches)
+            records = [_launched(launch, batch.token, i) for i, launch in enumerate(launches)]
+            batch.argvs = [record.argv for record in records]
             batch.held = refused.held if refused else launches[0].is_held
             batch.refusal = refused.refusal if refused else ""
-            group.bundle.store(batch)
-            self._batches[batch.token] = batch
-            records = [_launched(launch, batch.token, i) for i, launch in enumerate(launches)]
-            self._write(records, [launch.status.facts.record for launch in launches])
+            folder = self._store.batch(batch.token)
+            folder.write(batch)
+            if group.bundle.pickle:
+                folder.write_main(*group.bundle.pickle)
+            self._hand_to(batch, records, [launch.status.facts.record for launch in launches])
             if not (refused or batch.held):
-                refused = self._submit(batch.sigs, len(launches), fresh=batch)
+                refused = self._submit(batch.sigs, fresh=batch)
         return refused
 
-    def _by_batch(self, statuses: Sequence[Status]) -> list[dict[str, Status]]:
-        by_token: dict[str, dict[str, Status]] = defaultdict(dict)
+    def _by_batch(self, statuses: Sequence[Status]) -> list[list[str]]:
+        sigs = defaultdict(list)
         for status in statuses:
             record = status.facts.record
-            batch = status.facts.batch
-            assert record and batch
+            assert record and status.facts.batch
             self._records[record.sig] = record
-            self._batches[batch.token] = batch
-            by_token[batch.token][record.sig] = status
-        return list(by_token.values())
+            self._batches[record.token] = status.facts.batch
+            sigs[record.token].append(record.sig)
+        return list(sigs.values())
 
-    def _release(self, sigs: list[str]) -> None:
-        batch = self._batches[self._records[sigs[0]].token]
-        backend = self._workspace.backends[batch.backend]
-        self._submit(sigs, most_xps(backend, SlurmConfig(**batch.resources)))
-
-    def _submit(self, sigs: list[str], size: int, fresh: Batch | None = None) -> Batch | None:
-        """Submit `size` at a time, and fewer if need be. Returns the batch that was not taken."""
+    def _submit(self, sigs: list[str], fresh: Batch | None = None) -> Batch | None:
+        """In as few batches as the site takes. Returns the one that was not taken."""
+        like = self._batches[self._records[sigs[0]].token]
+        backend = self._workspace.backends[like.backend]
+        resources = SlurmConfig(**like.resources)
+        size = most_xps(backend, resources)
         pauses_s = list(RETRY_PAUSES_S)
         while sigs:
             # Each try has its own token, which makes a late landing of an earlier one harmless.
             batch = fresh or self._split_off(sigs[:size])
             fresh = None
-            error = self._try(batch)
+            error = self._try(batch, backend, resources)
             if not error:
                 sigs = sigs[size:]
             elif isinstance(error, QueueFull):
                 self.is_full = True
-                self._guard.reserve(batch)
+                self._keeper.reserve_guard(batch)
                 jobs = batch.job_of(len(batch.sigs) - 1) + 1
                 size = jobs // 2 * batch.per_job
                 if not size:
@@ -141,18 +142,16 @@ class Submitter:
             elif isinstance(error, TryAgain) and pauses_s:
                 time.sleep(pauses_s.pop(0))
             else:
-                resources = describe(SlurmConfig(**batch.resources))
-                xps = f"XPs with {resources}" if resources else "XPs"
+                xps = f"XPs with {describe(resources)}" if describe(resources) else "XPs"
                 self.refusals.append(f"{xps} could not be submitted:\n{error}")
                 return batch
         return None
 
-    def _try(self, batch: Batch) -> SchedulerError | None:
-        backend = self._workspace.backends[batch.backend]
+    def _try(self, batch: Batch, backend: Backend, resources: SlurmConfig) -> SchedulerError | None:
         is_alike = self._previous and self._previous.resources == batch.resources
         after = self._previous if is_alike else None
         try:
-            receipt = backend.submit(batch, SlurmConfig(**batch.resources), after)
+            receipt = backend.submit(batch, resources, after)
         except SchedulerError as error:
             batch.held = isinstance(error, QueueFull)
             batch.refusal = " ".join(str(error).split())
@@ -166,33 +165,29 @@ class Submitter:
         """Move XPs from the batches that they are in, which are all alike, to a new one."""
         records = [self._records[sig] for sig in sigs]
         first = self._batches[records[0].token]
-        batch = replace(
-            first.for_another_job(),
-            sigs=sigs,
-            argvs=[self._batches[record.token].argvs[record.index] for record in records],
-            held=held,
-            user=this_user(),  # The job is theirs who submits it, and is looked for as such.
-            uid=os.getuid(),
-        )
+        argvs = [self._batches[record.token].argvs[record.index] for record in records]
+        batch = batch_like(first, sigs=sigs, argvs=argvs, held=held)
         old_folder = self._store.batch(first.token)
         folder = self._store.batch(batch.token)
         folder.write(batch)
-        self._batches[batch.token] = batch
         if batch.main is None:
             folder.share_main(old_folder)
         moved = [replace(record, token=batch.token, index=i) for i, record in enumerate(records)]
-        self._write(moved, records)
+        self._hand_to(batch, moved, records)
         if first.held and first.sigs == sigs:  # A long watch would pile these up.
             shutil.rmtree(old_folder.path)
         return batch
 
-    def _write(self, records: Sequence[XPRecord], before: Sequence[XPRecord | None]) -> None:
-        """In any order. All are written before the scheduler is called."""
+    def _hand_to(
+        self, batch: Batch, records: list[XPRecord], old: Sequence[XPRecord | None]
+    ) -> None:
+        """Write the records, in any order. The scheduler is called only after the last."""
 
         def write(index: int) -> None:
-            self._store.xp(records[index].sig).write_record(records[index], before[index])
+            self._store.xp(records[index].sig).write_record(records[index], old[index])
 
         each(write, range(len(records)), "Submitting")
+        self._batches[batch.token] = batch
         self._records |= {record.sig: record for record in records}
 
 

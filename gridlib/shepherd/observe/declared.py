@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...errors import UsageError
-from ...experiment.core import Experiment
 from ...experiment.identity import Registry
 from ...explore.declaration import Declaration
 from ...progress import tracked
@@ -35,7 +34,7 @@ def with_declared_xps(seen: Observation, declaration: Declaration) -> Observatio
     xps = [status.xp for status in statuses]
     registry.look_among(xps, seen.links)
     if seen.request.action is Action.ADD and seen.request.only is None:
-        seen = _within_scope(seen, declaration, xps)
+        seen = _within_scope(seen, declaration)
     request = seen.request
     if request.only is None:
         table = dict(enumerate(xps))
@@ -44,11 +43,10 @@ def with_declared_xps(seen: Observation, declaration: Declaration) -> Observatio
         chosen = [statuses[row] for row in rows]
     else:
         chosen = [status for status in statuses if status.xp.sig in request.only]
-    digests = {status.xp.digest for status in chosen}
-    outdated = settle_drift(xps, digests, seen.links, registry, request)
+    outdated = settle_drift(xps, {status.xp for status in chosen}, seen, registry)
     seen = seen._replace(
         chosen=chosen,
-        undeclared=_undeclared(seen, declaration, xps),
+        undeclared=_undeclared(seen, declaration),
         aliases=registry.new_aliases,
         outdated=outdated,
         migrated=registry.migrated,
@@ -80,11 +78,10 @@ def with_dependents(seen: Observation, declaration: Declaration) -> Observation:
     )
 
 
-def _within_scope(
-    seen: Observation, declaration: Declaration, xps: Sequence[Experiment]
-) -> Observation:
+def _within_scope(seen: Observation, declaration: Declaration) -> Observation:
     """An unattended pass chooses what its launch would have, had that been declared then."""
-    agenda = seen.waiting.agenda or Agenda()
+    xps = [declared.xp for declared in declaration.xps.values()]
+    agenda = seen.agenda or Agenda()
     to_retry = {xp.sig for xp in xps}.intersection(agenda.scope.to_retry)
     sigs = set(to_retry)
     for patterns in agenda.scope.patterns:
@@ -102,17 +99,14 @@ def _within_scope(
     return seen._replace(request=request, out_of_scope=len(new))
 
 
-def _undeclared(
-    seen: Observation, declaration: Declaration, xps: Sequence[Experiment]
-) -> list[Status]:
-    request = seen.request
-    if request.is_narrowed or request.action is Action.ADD:
+def _undeclared(seen: Observation, declaration: Declaration) -> list[Status]:
+    if seen.request.is_narrowed or seen.request.action is Action.ADD:
         return []
-    sigs = seen.links.difference(xp.sig for xp in xps)
-    if not declaration.outlook.is_whole and request.action not in CANCELS:
+    sigs = seen.links.difference(declared.xp.sig for declared in declaration.xps.values())
+    if not declaration.outlook.is_whole and seen.request.action not in CANCELS:
         # What was declared after a `best` may come back once that is chosen.
-        agenda = seen.waiting.agenda
-        sigs = sigs.intersection(seen.order.sigs[: agenda.outlook.certain] if agenda else ())
+        certain = seen.agenda.outlook.certain if seen.agenda else 0
+        sigs = sigs.intersection(seen.order.sigs[:certain])
     return [stored(declaration.store, sig) for sig in sorted(sigs)]
 
 
@@ -122,8 +116,6 @@ def _needs(seen: Observation, declaration: Declaration, declared: Sequence[Statu
     has_stages = declaration.outlook.choices or any(xp.needs for xp in declaration.xps.values())
     if has_stages and seen.request.action is Action.CLEAR:
         wanted |= seen.links
-    if not wanted:
-        return []
     wanted.difference_update(status.xp.sig for status in (*seen.chosen, *seen.undeclared))
-    by_sig = {status.xp.sig: status for status in declared}
+    by_sig = {status.xp.sig: status for status in declared if status.xp.sig in wanted}
     return [by_sig.get(sig) or stored(declaration.store, sig) for sig in sorted(wanted)]

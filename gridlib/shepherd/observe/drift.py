@@ -4,7 +4,6 @@ import dataclasses
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ...errors import DriftError
 from ...experiment.core import Experiment, digest_of
@@ -22,83 +21,70 @@ from ...experiment.values import same_in_type
 from ...progress import tracked
 from ...store.xp.folder import XPFolder
 from ...store.xp.record import XPRecord
-from ..request import Action, Request
+from ..request import Action
+from .observation import Observation
 
-
-class Pair(NamedTuple):
-    xp: Experiment
-    record: XPRecord
-
-
-class Drift(NamedTuple):
-    changed: list[Pair]
-    """XPs whose signature now stands for another config than the one that ran."""
-    moved: list[Pair]
-    """XPs whose config ran under another signature."""
+Pairs = dict[Experiment, XPRecord]
 
 
 def settle_drift(
-    xps: Sequence[Experiment],
-    chosen: set[str],
-    held: frozenset[str],
-    registry: Registry,
-    request: Request,
+    xps: Sequence[Experiment], chosen: set[Experiment], seen: Observation, registry: Registry
 ) -> frozenset[str]:
-    """Do as the request says for the `chosen` digests. Returns the folders that must make way."""
+    """Do as the request says for the `chosen` XPs. Returns the folders that must make way."""
+    request = seen.request
     if request.action is Action.INIT:
         return frozenset()
-    found = _find(xps, held, registry)
-    changed = [pair for pair in found.changed if pair.xp.digest in chosen]
-    moved = [pair for pair in found.moved if pair.xp.digest in chosen]
+    all_changed, all_moved = _find(xps, seen.links, registry)
+    changed = {xp: record for xp, record in all_changed.items() if xp in chosen}
+    moved = {xp: record for xp, record in all_moved.items() if xp in chosen}
     # A cancel goes to the job that runs the config, under whatever signature.
     if request.on_drift == "keep" or request.action is Action.CANCEL:
         # An XP outside the patterns may be the rightful owner of a chosen one's folder.
-        contested = {pair.record.sig for pair in changed}
-        moved = [p for p in found.moved if p.xp.digest in chosen or p.record.sig in contested]
-        _keep(Drift(changed, moved), registry)
+        contested = {record.sig for record in changed.values()}
+        moved |= {xp: record for xp, record in all_moved.items() if record.sig in contested}
+        _keep(changed, moved, registry)
     elif request.on_drift == "rerun":
-        return frozenset(pair.xp.sig for pair in changed)
+        return frozenset(xp.sig for xp in changed)
     elif moved or (changed and request.action is not Action.CLEAR):
-        raise _error(Drift(changed, moved))
+        raise _error(changed, moved)
     return frozenset()
 
 
-def _find(xps: Sequence[Experiment], held: frozenset[str], registry: Registry) -> Drift:
+def _find(
+    xps: Sequence[Experiment], held: frozenset[str], registry: Registry
+) -> tuple[Pairs, Pairs]:
     """Compare all that a grid declares with its records, and with the XPs that it holds."""
-    drift = Drift([], [])
+    changed = {}  # Their signature now stands for another config than the one that ran.
+    moved: Pairs = {}  # Their config ran under another signature.
     homeless = defaultdict(list)  # By the name of their main.
     unclaimed = set(held)
     for xp in tracked(xps, "Comparing"):
         record = registry.record(xp.sig)
         if record and _has_run(xp.files, record):
-            if not _has_drifted(xp, record, xp.sig in held):
+            keys = drifted_values(xp, record).keys()
+            # A notebook that launches its own grid again has been edited, which repeats nothing.
+            is_an_edit = xp.sig in held and keys == {MAIN_KEY} and may_be_an_edit(xp, record)
+            if is_an_edit or not keys:
                 unclaimed.discard(xp.sig)
                 continue
-            drift.changed.append(Pair(xp, record))
+            changed[xp] = record
         homeless[xp.config.get(MAIN)].append(xp)
     for name, of_one_main in homeless.items():
         records = filter(None, map(registry.record, sorted(unclaimed)))
         alike = (record for record in records if record.config.get(MAIN) == name)
         have_run = [record for record in alike if _has_run(xps[0].store.xp(record.sig), record)]
-        drift.moved.extend(_match(of_one_main, have_run))
-    return drift
+        if have_run:
+            moved |= _match(of_one_main, have_run)
+    return changed, moved
 
 
-def _has_drifted(xp: Experiment, record: XPRecord, is_held: bool) -> bool:
-    keys = drifted_values(xp, record).keys()
-    # A notebook that launches its own grid again has been edited, and an edit repeats nothing.
-    is_an_edit = is_held and keys == {MAIN_KEY} and may_be_an_edit(xp, record)
-    return bool(keys) and not is_an_edit
-
-
-def _keep(drift: Drift, registry: Registry) -> None:
+def _keep(changed: Pairs, moved: Pairs, registry: Registry) -> None:
     """Give each XP the folder in which its config ran."""
-    moved = {xp.digest for xp, _ in drift.moved}
-    taken = {record.sig for _, record in drift.moved}
-    for xp, record in drift.moved:
+    taken = {record.sig for record in moved.values()}
+    for xp, record in moved.items():
         registry.assign(xp, record.sig)
-    for xp, record in drift.changed:
-        if xp.digest not in moved and record.sig in taken:
+    for xp, record in changed.items():
+        if xp not in moved and record.sig in taken:
             registry.assign(xp, next(registry.candidates(xp)))
 
 
@@ -134,10 +120,10 @@ def updated_record(xp: Experiment, record: XPRecord) -> XPRecord:
     )
 
 
-def _error(drift: Drift) -> DriftError:
+def _error(changed: Pairs, moved: Pairs) -> DriftError:
     by_change = defaultdict(list)
     subject = "A default"
-    for xp, record in drift.changed:
+    for xp, record in changed.items():
         for key, (stored, present) in drifted_values(xp, record).items():
             by_change[described_change(xp, key, stored, present)].append(xp.sig)
             subject = _what_has_changed(xp, key)
@@ -145,22 +131,22 @@ def _error(drift: Drift) -> DriftError:
     for change, sigs in by_change.items():
         more = f" and {len(sigs) - 20} more" if len(sigs) > 20 else ""
         lines.append(f"  {change}, for {' '.join(sigs[:20])}{more}")
-    for xp, record in drift.moved[:20]:
+    for xp, record in list(moved.items())[:20]:
         keys = sorted({key for key, _ in xp.delta} ^ {key for key, _ in record.delta})
         values = " ".join(f"{key}={xp.config[key]!r}" for key in keys if key in xp.config)
         lines.append(f"  XP {record.sig} would run again as {xp.sig}, though it still has {values}")
-    if drift.moved[20:]:
-        lines.append(f"  and {len(drift.moved) - 20} more would get a new signature")
+    if len(moved) > 20:
+        lines.append(f"  and {len(moved) - 20} more would get a new signature")
     lines += [
         "Choose one (in Python, on_drift=...):",
         "  --on-drift=keep   the existing XPs stand for these configs",
         "  --on-drift=rerun  run them afresh; a folder that is in the way moves to drifted/",
     ]
-    if any(MAIN_KEY in drifted_values(xp, record) for xp, record in drift.changed):
+    if any(MAIN_KEY in drifted_values(xp, record) for xp, record in changed.items()):
         lines.append(
             "Or, if these are two programs, give one a `name=`, or another store with `dir=`."
         )
-    elif drift.changed:
+    elif changed:
         lines.append("Or, if the parameter changes no result, add it to the main's `exclude`.")
     return DriftError("\n".join(lines))
 
@@ -179,21 +165,19 @@ def _has_run(folder: XPFolder, record: XPRecord) -> bool:
     return bool(record.asked or folder.last_attempt_number() or folder.dora_job_file())
 
 
-def _match(xps: Sequence[Experiment], records: Sequence[XPRecord]) -> list[Pair]:
+def _match(xps: Sequence[Experiment], records: Sequence[XPRecord]) -> Pairs:
     """Pairs of one main with one config, found through the keys that all have, in linear time."""
-    if not records:
-        return []
     configs = [xp.config for xp in xps] + [record.config for record in records]
     shared = set.intersection(*map(set, configs))
     keys = sorted(shared - xps[0].excluded - {key for xp in xps for key in xp.interpolations})
     by_values = defaultdict(list)
     for record in records:
         by_values[json.dumps([record.config[key] for key in keys])].append(record)
-    pairs = []
+    pairs = {}
     for xp in xps:
         candidates = by_values[json.dumps([xp.config[key] for key in keys])]
         twin = next((r for r in candidates if r.sig != xp.sig and same_config(xp, r)), None)
         if twin:
             candidates.remove(twin)
-            pairs.append(Pair(xp, twin))
+            pairs[xp] = twin
     return pairs

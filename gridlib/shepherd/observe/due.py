@@ -5,7 +5,7 @@ The agenda's index says which those are, so the cost does not follow the grid's 
 
 import functools
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ...experiment.attempt.waking import may_run_here
 from ...experiment.state import State
@@ -15,55 +15,107 @@ from ...status.refresh import refresh_to_act
 from ...status.status import Status, stored
 from ...status.workspace import Workspace
 from ...store.agenda import Agenda, Index
-from ...store.layout import Store
 from ...text import some
 from ..agenda import due, has_work, noted
 from ..races.review import read_review
-from ..request import NO_GRID, Selection
-from .observation import Observation, Waiting
+from ..request import NO_GRID
+from .observation import Observation
 
 
-def observe_what_is_due(workspace: Workspace, seen: Observation, source: Selection) -> Observation:
+def observe_what_is_due(
+    workspace: Workspace, seen: Observation, just_seen: Sequence[Status]
+) -> Observation:
     request = seen.request
-    grid = source.grid or NO_GRID
-    folder = workspace.store.agenda(grid)
+    folder = workspace.store.agenda(seen.grid or NO_GRID)
     agenda = folder.is_open() and folder.read()
     if not (agenda and may_run_here(agenda)):
         return seen
     marks = folder.marks()
+    indexer = _Indexer(workspace, folder.name, agenda)
     if request.is_whole or not agenda.xps.is_indexed:
-        agenda, statuses = _indexed_afresh(workspace, grid, agenda, source.statuses)
+        statuses = indexer.read_all(just_seen)
     else:
-        changed = {*marks.values(), *(request.only or ())}
-        agenda, statuses = _updated(workspace, grid, agenda, changed)
-    goes_on = agenda.xps.is_indexed and not agenda.is_cancelled
-    if goes_on and (agenda.has_pauses or agenda.xps.paused):
-        under_way = {*agenda.xps.queued, *agenda.xps.held}
-        review = read_review(workspace, grid, statuses, under_way, agenda.xps.paused)
-        agenda = noted(agenda, review.statuses, agenda.xps.paused)
-        seen = seen._replace(review=review)
-    if goes_on:
+        statuses = indexer.read({*marks.values(), *(request.only or ())})
+    index = indexer.agenda.xps
+    if index.is_indexed and not agenda.is_cancelled:
+        if agenda.has_pauses or index.paused:
+            under_way = {*index.queued, *index.held}
+            review = read_review(workspace, folder.name, statuses, under_way, index.paused)
+            indexer.agenda = noted(indexer.agenda, review.statuses, index.paused)
+            seen = seen._replace(review=review)
         room = len(marks) + 1 if request.room is None else request.room
-        agenda, chosen = _with_due_xps(workspace, grid, agenda, room)
-        seen = seen._replace(request=replace(request, room=room), chosen=chosen)
-    seen = seen._replace(waiting=Waiting(agenda, True, marks=list(marks)))
+        seen = seen._replace(request=replace(request, room=room), chosen=indexer.read_due(room))
+    seen = seen._replace(agenda=indexer.agenda, is_open=True, marks=list(marks))
+    if agenda.guard == request.guard:  # This very job is ending.
+        return seen
     # Most ends change nothing for the guard, and then cost the scheduler no query.
-    read_guard = present_guard if seen.may_start_xps or not has_work(agenda) else stored_guard
-    token = None if agenda.guard == request.guard else agenda.guard  # This very job is ending.
-    return seen._replace(waiting=seen.waiting._replace(guard=read_guard(workspace, token)))
+    if seen.may_start_xps or not has_work(indexer.agenda):
+        return seen._replace(guard=present_guard(workspace, agenda.guard))
+    return seen._replace(guard=stored_guard(workspace, agenda.guard))
 
 
-def _updated(
-    workspace: Workspace, grid: str, agenda: Agenda, sigs: Iterable[str]
-) -> tuple[Agenda, list[Status]]:
-    statuses = _observed(workspace, filter(agenda.xps.awaits, sigs))
-    links = workspace.store.grid(grid)
-    unsubmitted = [status.xp.sig for status in statuses if status.is_unsubmitted]
-    ours = {sig for sig in unsubmitted if sig in agenda.xps.held or links.holds(sig)}
-    agenda = noted(agenda, statuses, ours)
-    if _has_a_gap(agenda.xps, statuses):
-        agenda = agenda.unindexed()
-    return agenda, statuses
+def observed(workspace: Workspace, sigs: Iterable[str]) -> list[Status]:
+    return refresh_to_act(workspace, [stored(workspace.store, sig) for sig in sigs])
+
+
+@dataclass
+class _Indexer:
+    """It keeps `agenda` up to date with the XPs that it reads."""
+
+    workspace: Workspace
+    grid: str
+    agenda: Agenda
+
+    def read(self, sigs: Iterable[str]) -> list[Status]:
+        statuses = observed(self.workspace, filter(self.agenda.xps.awaits, sigs))
+        links = self.workspace.store.grid(self.grid)
+        unsubmitted = [status.xp.sig for status in statuses if status.is_unsubmitted]
+        ours = {sig for sig in unsubmitted if sig in self.agenda.xps.held or links.holds(sig)}
+        self.agenda = noted(self.agenda, statuses, ours)
+        if _has_a_gap(self.agenda.xps, statuses):
+            self.agenda = self.agenda.unindexed()
+        return statuses
+
+    def read_all(self, just_seen: Sequence[Status]) -> list[Status]:
+        """The grid's XPs, and all others that they wait for."""
+        old = self.agenda.xps
+        ours = dict.fromkeys([*self.workspace.store.grid(self.grid).rows(), *old.held])
+        candidates = [sig for choice in self.agenda.outlook.choices for sig in choice.candidates]
+        # One that waits only for room has no job, so it cannot have changed while we hold the lock.
+        known = {s.xp.sig: s for s in just_seen if s.is_unsubmitted and not needs_of(s)}
+        sigs = [sig for sig in dict.fromkeys([*old.queued, *ours, *candidates]) if sig not in known]
+        while sigs:
+            known |= {status.xp.sig: status for status in observed(self.workspace, sigs)}
+            sigs = list({sig for status in known.values() for sig in status.awaited} - known.keys())
+        statuses = list(known.values())
+        empty = Index(caps=old.caps, is_indexed=True)
+        self.agenda = noted(self.agenda._replace(xps=empty), statuses, ours)
+        absent = {
+            sig for sig in candidates if known[sig].state is State.NEW or known[sig].is_deleted
+        }
+        if absent:
+            self.agenda = _without_choices_among(self.agenda, absent)
+        return statuses
+
+    def read_due(self, room: int) -> list[Status]:
+        """Their records may tell that some have run by other means, so that others are due."""
+        has_started = functools.cache(self._has_started)
+        known: dict[str, Status] = {}
+        while True:
+            sigs, alarms = due(self.agenda.xps, has_started)
+            if self.agenda.is_full:
+                sigs = sigs[:room]
+            unknown = [sig for sig in sigs if sig not in known]
+            if not unknown:
+                break
+            known |= {status.xp.sig: status for status in self.read(unknown)}
+        self.agenda = self.agenda._replace(xps=self.agenda.xps._replace(alarms=alarms))
+        return [known[sig] for sig in sigs]
+
+    def _has_started(self, sig: str) -> bool:
+        files = self.workspace.store.xp(sig)
+        record = files.record_if_readable()
+        return not record or files.has_attempt(record.after + 1)
 
 
 def _has_a_gap(index: Index, statuses: Sequence[Status]) -> bool:
@@ -75,32 +127,8 @@ def _has_a_gap(index: Index, statuses: Sequence[Status]) -> bool:
     return has_failure and not all(queued.token for queued in index.queued.values())
 
 
-def _indexed_afresh(
-    workspace: Workspace, grid: str, agenda: Agenda, just_seen: Sequence[Status]
-) -> tuple[Agenda, list[Status]]:
-    """With the grid's XPs, and all others that they wait for."""
-    ours = dict.fromkeys([*workspace.store.grid(grid).rows(), *agenda.xps.held])
-    candidates = [sig for choice in agenda.outlook.choices for sig in choice.candidates]
-    # One that waits only for room has no job, so it cannot have changed while we hold the lock.
-    known = {s.xp.sig: s for s in just_seen if s.is_unsubmitted and not needs_of(s)}
-    sigs = dict.fromkeys([*agenda.xps.queued, *ours, *candidates])
-    statuses = [*known.values(), *_observed(workspace, (sig for sig in sigs if sig not in known))]
-    while True:
-        awaited = {sig for status in statuses for sig in status.awaited}
-        unknown = awaited.difference(status.xp.sig for status in statuses)
-        if not unknown:
-            break
-        statuses += _observed(workspace, unknown)
-    empty = Index(caps=agenda.xps.caps, is_indexed=True)
-    agenda = noted(agenda._replace(xps=empty), statuses, ours)
-    absent = {s.xp.sig for s in statuses if s.state is State.NEW or s.is_deleted}
-    return _without_choices_among(agenda, absent.intersection(candidates)), statuses
-
-
 def _without_choices_among(agenda: Agenda, absent: set[str]) -> Agenda:
     """No pass will ever launch a candidate that the launch has left out."""
-    if not absent:
-        return agenda
     outlook = agenda.outlook
     choices = [choice for choice in outlook.choices if absent.isdisjoint(choice.candidates)]
     problem = (
@@ -109,32 +137,3 @@ def _without_choices_among(agenda: Agenda, absent: set[str]) -> Agenda:
     )
     outlook = replace(outlook, choices=choices, problems=[*outlook.problems, problem])
     return agenda._replace(outlook=outlook)
-
-
-def _with_due_xps(
-    workspace: Workspace, grid: str, agenda: Agenda, room: int
-) -> tuple[Agenda, list[Status]]:
-    """Their records may tell that some have run by other means, so that others are due."""
-    has_started = functools.cache(functools.partial(_has_started, workspace.store))
-    known: dict[str, Status] = {}
-    while True:
-        sigs, alarms = due(agenda.xps, has_started)
-        if agenda.is_full:
-            sigs = sigs[:room]
-        unknown = [sig for sig in sigs if sig not in known]
-        if not unknown:
-            break
-        agenda, statuses = _updated(workspace, grid, agenda, unknown)
-        known |= {status.xp.sig: status for status in statuses}
-    agenda = agenda._replace(xps=agenda.xps._replace(alarms=alarms))
-    return agenda, [known[sig] for sig in sigs]
-
-
-def _has_started(store: Store, sig: str) -> bool:
-    files = store.xp(sig)
-    record = files.record_if_readable()
-    return not record or files.has_attempt(record.after + 1)
-
-
-def _observed(workspace: Workspace, sigs: Iterable[str]) -> list[Status]:
-    return refresh_to_act(workspace, [stored(workspace.store, sig) for sig in sigs])

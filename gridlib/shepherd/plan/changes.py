@@ -17,7 +17,7 @@ from ...store.searches import Proposals
 from ...store.xp.record import XPRecord
 from ..races.standings import Standings
 from ..races.updates import RaceUpdate
-from ..request import Request, Selection
+from ..request import Request
 
 
 class Launch(NamedTuple):
@@ -40,12 +40,6 @@ class Launch(NamedTuple):
     @property
     def sig(self) -> str:
         return self.status.xp.sig
-
-    @property
-    def words(self) -> list[str]:
-        """A stored XP's record may be newer than the XP that was loaded from it."""
-        record = self.status.facts.record
-        return record.argv if record and self.like else self.status.xp.words
 
 
 class Opening(enum.Enum):
@@ -95,24 +89,17 @@ class Harm(enum.Enum):
     ABANDON = "end the search or the later stages"
 
 
-class Loss(NamedTuple):
-    """Something that a plan takes from another user."""
-
-    user: str
-    harm: Harm
-    status: Status | None = None
-    """None for XPs that are yet to be declared."""
-
-
 class Plan(NamedTuple):
     """Every change that `apply` will make, in the order in which it makes them."""
 
-    source: Declaration | Selection
+    grid: str | None
+    declaration: Declaration | None
     request: Request
     chosen: Sequence[Status] = ()
     holders: Mapping[str, Sequence[str]] = {}
     notes: Sequence[str] = ()
-    losses: Sequence[Loss] = ()
+    losses: Mapping[tuple[str, Harm], Sequence[Status]] = {}
+    """What it takes from each other user. XPs that are yet to be declared are not listed."""
 
     migrated: Sequence[XPRecord] = ()
     """To store in the place of earlier releases' records."""

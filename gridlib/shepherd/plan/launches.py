@@ -1,18 +1,18 @@
-"""Which of the chosen XPs are launched, and what must make way for them."""
+"""Which of the chosen XPs are launched, what must make way for them, and what the grid holds."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...experiment.resources import SlurmConfig, fingerprint, with_options
-from ...experiment.state import HALTED, State
-from ...explore.declaration import Declaration
+from ...experiment.resources import SlurmConfig, fingerprint, grown_options, with_options
+from ...experiment.state import ENDED, HALTED, State
 from ...status.status import Status
 from ...store.xp.record import XPRecord
+from ...tables.measure.histories import has_hook
 from ...text import count, some
 from ..observe.observation import Observation
-from ..request import Action
+from ..request import Action, Request, SubmitRules
 from .changes import Launch, Plan
-from .rules import by_the_rules, has_other_resources, unless_halted
 
 
 def with_launches(plan: Plan, seen: Observation) -> Plan:
@@ -26,39 +26,69 @@ def with_launches(plan: Plan, seen: Observation) -> Plan:
             left_alone.append(wanted)
     replaced = [*seen.to_clear, *(launch.status for launch in launches)]
     unrecorded = [wanted for wanted in left_alone if not wanted.status.facts.record]
+    trash = list(seen.to_clear)
+    if seen.request.action is Action.CLEAR:
+        existing = [s for s in seen.chosen if s.facts.record or s.state is not State.NEW]
+        trash += [status for status in existing if status.xp.sig not in seen.outdated]
     plan = plan._replace(
         cancel=[status for status in replaced if status.is_under_way],
-        trash=[*seen.to_clear, *_cleared(seen)],
+        trash=trash,
         drifted=[status for status in seen.chosen if status.xp.sig in seen.outdated],
         aliases=seen.aliases,
         records=_changed_records(left_alone, seen),
         share=[launch.status.xp for launch in (*launches, *unrecorded)],
         launch=_held_for_needs(launches, seen),
     )
-    may_start = {"", *plan.launched}  # The others stay blocked.
-    plan = plan._replace(withdraw=[s for s in seen.waiting.stranded if s.blocker in may_start])
-    if isinstance(seen.source, Declaration) and seen.source.proposals:
-        log = seen.source.proposals
-        plan = plan._replace(launch=_throttled(plan.launch, seen.source.searches))
+    if seen.declaration and seen.declaration.proposals:
+        log = seen.declaration.proposals
+        plan = plan._replace(launch=_throttled(plan.launch, seen.declaration.searches))
         if log.size > log.written:
             plan = plan._replace(proposals=log)
     if seen.standings:
-        plan = plan._replace(
-            standings=seen.standings,
-            records=[*plan.records, *seen.standings.other_records()],
-            halts=list(seen.standings.halts(plan.launched)),
-        )
-    return plan._replace(notes=_notes(plan, seen, left_alone))
+        records = [*plan.records, *seen.standings.other_records()]
+        halts = list(seen.standings.halts(plan.launched))
+        plan = plan._replace(standings=seen.standings, records=records, halts=halts)
+    may_start = {"", *plan.launched}  # The others stay blocked.
+    withdraw = [status for status in seen.stranded if status.blocker in may_start]
+    return plan._replace(withdraw=withdraw, notes=_notes(plan, seen, left_alone))
+
+
+def with_links(plan: Plan, seen: Observation) -> Plan:
+    declaration = seen.declaration
+    if not declaration or seen.grid is None:
+        return plan
+    unlink = [*seen.undeclared, *seen.to_clear]
+    link = [status.xp.sig for status in seen.chosen if status.xp.sig not in seen.links]
+    staying = seen.links.difference(status.xp.sig for status in unlink)
+    users = {sig: user for sig, user in seen.order.users_by_sig().items() if sig in staying}
+    users |= dict.fromkeys(link, seen.me)
+    added_by = defaultdict(list)
+    for sig, user in users.items():
+        added_by[user].append(sig)
+    sigs = [declared.xp.sig for declared in declaration.xps.values()]
+    order = replace(
+        seen.order,
+        sigs=sigs,
+        archived=seen.order.archived and sigs == seen.order.sigs and not plan.launch,
+        has_hook=has_hook(declaration.explorer),
+        objectives=[objective.as_stored() for objective in declaration.objectives],
+        added_by=dict(added_by),
+    )
+    return plan._replace(unlink=unlink, link=link, order=None if order == seen.order else order)
+
+
+def why_resumed(status: Status) -> str:
+    return f"resumed after: {status.state.value} {status.note}"
 
 
 def _wanted(seen: Observation) -> list[Launch]:
     """What a first launch of each chosen XP would be."""
-    if not isinstance(seen.source, Declaration):
+    if not seen.declaration:
         return _as_before([status for status in seen.chosen if status.is_retriable])
     digests: dict[int, str] = {}  # Most XPs share one object, and a digest is slow.
     launches = []
     for status in seen.chosen:
-        declared = seen.source.xps[status.xp.digest]
+        declared = seen.declaration.xps[status.xp.digest]
         resources = declared.resources
         if id(resources) not in digests:
             digests[id(resources)] = fingerprint(resources)
@@ -89,21 +119,77 @@ def _launch_if_due(wanted: Launch, seen: Observation) -> Launch | None:
     if seen.request.action is Action.CLEAR:
         return wanted
     if wanted.status.state in HALTED:
-        return unless_halted(wanted, seen.standings, seen.request.rules)
+        return _unless_halted(wanted, seen)
     record = wanted.status.facts.record or seen.records.get(wanted.sig)
-    return by_the_rules(wanted, record, seen.request)
+    return _by_the_rules(wanted, record, seen.request)
 
 
-def _cleared(seen: Observation) -> list[Status]:
-    if seen.request.action is not Action.CLEAR:
-        return []
-    existing = [s for s in seen.chosen if s.facts.record or s.state is not State.NEW]
-    return [status for status in existing if status.xp.sig not in seen.outdated]
+def _by_the_rules(wanted: Launch, record: XPRecord | None, request: Request) -> Launch | None:
+    status = wanted.status
+    state = status.state
+    rules = SubmitRules(retry=True) if wanted.sig in request.to_retry else request.rules
+    if state is State.UNREADABLE or (status.facts.is_copy and state not in (*ENDED, State.NEW)):
+        return None
+    if state is State.COMPLETED:
+        return wanted._replace(why="--replace_done", redo=True) if rules.replace_done else None
+    if not (record and (record.asked or status.facts.dora)):  # It was never launched.
+        return None if status.alive else wanted
+    if status.is_unsubmitted and request.action is Action.ADD:
+        return None
+    again = _as_grown(wanted, record)._replace(redo=record.redo)
+    if status.is_unsubmitted or (state is State.CANCELLED and record.dropped):
+        return again._replace(why=record.why)
+    if state in ENDED and rules.retry:
+        return _retried(again, record)
+    if state not in ENDED and rules.replace:
+        return again._replace(why="--replace")
+    if rules.update and _has_other_resources(wanted):
+        return again._replace(why="--update")
+    return None
 
 
-def _changed_records(
-    left_alone: Sequence[Launch], seen: Observation
-) -> list[tuple[Status, XPRecord]]:
+def _unless_halted(wanted: Launch, seen: Observation) -> Launch | None:
+    """For an XP that a race has stopped or paused."""
+    record = wanted.status.facts.record
+    if not record or wanted.status.facts.is_copy:
+        return None
+    rules = seen.request.rules
+    # A paused one then pauses again at once, and later goes on with the new code and resources.
+    is_replaced = rules.replace or (rules.update and record.asked != wanted.asked)
+    verdict = seen.standings and seen.standings.verdicts.get(wanted.sig)
+    if verdict and (verdict.is_final or not is_replaced):
+        return None
+    # An XP that is launched in no grid has no link that would spare it.
+    redo = not seen.standings
+    return _as_grown(wanted, record)._replace(why=why_resumed(wanted.status), redo=redo)
+
+
+def _has_other_resources(wanted: Launch) -> bool:
+    facts = wanted.status.facts
+    is_queued = wanted.status.state is State.PENDING and not facts.is_copy
+    return bool(is_queued and facts.record and facts.record.asked not in ("", wanted.asked))
+
+
+def _as_grown(wanted: Launch, record: XPRecord) -> Launch:
+    """What retries have raised stays, unless the grid now asks for other resources."""
+    if record.asked != wanted.asked or not record.grown:
+        return wanted
+    resources = with_options(wanted.resources, record.grown)
+    return wanted._replace(resources=resources, grown=record.grown)
+
+
+def _retried(launch: Launch, record: XPRecord) -> Launch:
+    status = launch.status
+    why = f"retry after: {status.note or status.state.value}"
+    more = grown_options(launch.resources, status.limit) if record.asked == launch.asked else {}
+    if not more:
+        return launch._replace(why=why)
+    why += "".join(f"; {option} raised to {value}" for option, value in more.items())
+    resources = with_options(launch.resources, more)
+    return launch._replace(resources=resources, why=why, grown={**launch.grown, **more})
+
+
+def _changed_records(left_alone: list[Launch], seen: Observation) -> list[tuple[Status, XPRecord]]:
     changed = []
     for wanted in left_alone:
         record = seen.records.get(wanted.sig)
@@ -136,9 +222,7 @@ def _held_for_needs(launches: list[Launch], seen: Observation) -> list[Launch]:
     return kept
 
 
-def _throttled(
-    launches: Sequence[Launch], searches: Sequence[tuple[list[str], int]]
-) -> list[Launch]:
+def _throttled(launches: Sequence[Launch], searches: list[tuple[list[str], int]]) -> list[Launch]:
     """A retry or a clear can launch more of a search's trials than may run at a time."""
     by_sig = {launch.sig: launch for launch in launches}
     for number, (sigs, parallel) in enumerate(searches):
@@ -152,7 +236,7 @@ def _throttled(
     return list(by_sig.values())
 
 
-def _notes(plan: Plan, seen: Observation, left_alone: Sequence[Launch]) -> list[str]:
+def _notes(plan: Plan, seen: Observation, left_alone: list[Launch]) -> list[str]:
     notes = []
     if seen.misrun and plan.launch:
         notes.append(
@@ -164,7 +248,7 @@ def _notes(plan: Plan, seen: Observation, left_alone: Sequence[Launch]) -> list[
     if failed and seen.request.action is Action.LAUNCH:
         advice = "To launch what failed, as after a fix: --retry"
         notes.append(f"{count(len(failed))} failed earlier. {advice}")
-    outdated = sum(map(has_other_resources, left_alone))
+    outdated = sum(map(_has_other_resources, left_alone))
     if outdated:
         notes.append(f"{count(outdated)} pending with other resources. To replace: --update")
     return notes

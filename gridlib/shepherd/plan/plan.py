@@ -3,64 +3,93 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...explore.declaration import Declaration
 from ...status.status import Status
 from ...store.batches import Batch
 from ..observe.observation import Observation
 from ..request import CANCELS, Action
-from .cancels import with_cancels
-from .changes import Plan
-from .consent import losses_in
-from .handover import handover_of_a_launch, plan_finish, plan_reopening
-from .launches import with_launches
-from .links import with_links
+from .changes import Handover, Opening, Plan
+from .consent import with_losses
+from .handover import handover_of_a_launch
+from .launches import with_launches, with_links
 from .releases import with_releases
+
+BEYOND_PATTERNS = (
+    "Rows that wait for a winner have no signature yet, so no pattern cancels them. Take them out "
+    "of the explorer and launch again, or cancel the whole grid."
+)
 
 
 def make_plan(seen: Observation) -> Plan:
     action = seen.request.action
-    plan = Plan(seen.source, seen.request, seen.chosen, seen.holders)
-    if action is Action.ADVANCE:
-        return with_releases(plan, seen)
-    if action is Action.FINISH:
-        return plan._replace(handover=plan_finish(seen.waiting))
-    if action is Action.REOPEN:
-        return plan._replace(handover=plan_reopening(seen.waiting))
-    workers = seen.workers if seen.request.launches else None
-    manifests = _amended_manifests(seen.chosen, workers)
-    plan = plan._replace(migrated=list(seen.migrated.values()), manifests=manifests)
+    agenda = seen.agenda
+    plan = Plan(seen.grid, seen.declaration, seen.request, seen.chosen, seen.holders)
+    if action is Action.ADVANCE and agenda:
+        return with_releases(plan, seen, agenda)
+    if action is Action.FINISH and agenda:
+        finished = agenda._replace(is_finished=True)
+        return plan._replace(handover=Handover(finished, opening=Opening.CLOSED))
+    if action is Action.REOPEN and agenda and not (agenda.is_cancelled or seen.is_open):
+        return plan._replace(handover=Handover(agenda, opening=Opening.OPEN))
+    plan = plan._replace(migrated=list(seen.migrated.values()), manifests=_amended_manifests(seen))
     if action is Action.INIT:
-        return _with_folders(plan, seen)
+        records = [(s, seen.records[s.xp.sig]) for s in seen.chosen if not s.facts.stamp]
+        xps = [status.xp for status in seen.chosen]
+        return plan._replace(aliases=seen.aliases, records=records, share=xps)
     if action is Action.SET_ASIDE:
         return plan._replace(trash=seen.chosen, cancel=_cancellable(seen.chosen))
     unheld = [status for status in seen.undeclared if status.xp.sig not in seen.holders]
     plan = plan._replace(drop=_cancellable(unheld))
     if action in CANCELS:
-        plan = with_cancels(plan, seen)
-    else:
+        plan = _with_cancels(plan, seen)
+    elif seen.request.launches:
         plan = with_links(with_launches(plan, seen), seen)
         plan = plan._replace(handover=handover_of_a_launch(plan, seen))
-    if isinstance(seen.source, Declaration):  # Other commands name the very XPs that they are for.
-        plan = plan._replace(losses=losses_in(plan, seen, seen.source))
-    return plan
+    return with_losses(plan, seen)
 
 
 def _cancellable(statuses: Sequence[Status]) -> list[Status]:
     return [status for status in statuses if status.is_cancellable]
 
 
-def _with_folders(plan: Plan, seen: Observation) -> Plan:
-    new = [status for status in seen.chosen if not status.facts.stamp]
-    return plan._replace(
-        aliases=seen.aliases,
-        records=[(status, seen.records[status.xp.sig]) for status in new],
-        share=[status.xp for status in seen.chosen],
-    )
+def _with_cancels(plan: Plan, seen: Observation) -> Plan:
+    """Of some XPs, or of the whole grid with all that it was yet to start."""
+    action = seen.request.action
+    meant = seen.chosen
+    if action is not Action.CANCEL:
+        meant = [status for status in meant if status.xp.sig not in seen.holders]
+    if action is Action.CANCEL_OWN:
+        meant = [status for status in meant if status.xp.sig not in seen.of_others]
+    if action is Action.ARCHIVE:
+        plan = plan._replace(order=replace(seen.order, archived=True))
+    notes = []
+    far = sum(status.facts.is_copy and not status.is_done for status in meant)
+    if far:
+        notes.append(f"To cancel the {far:,} that were pulled from a cluster, add --cluster.")
+    if seen.agenda and seen.is_open:
+        if _stops_the_grid(seen):  # That comes first, since the XPs' ends start passes.
+            stopped = seen.agenda._replace(is_cancelled=True, guard=None)
+            handover = Handover(meanwhile=stopped, opening=Opening.CLOSED, guard=seen.guard.batch)
+            plan = plan._replace(handover=handover)
+        elif action is Action.CANCEL and seen.agenda.outlook.rows:
+            notes.append(BEYOND_PATTERNS)
+    return plan._replace(cancel=_cancellable(meant), notes=notes)
 
 
-def _amended_manifests(statuses: Sequence[Status], workers: int | None) -> list[Batch]:
+def _stops_the_grid(seen: Observation) -> bool:
+    if seen.request.action is Action.ARCHIVE:
+        return True
+    if seen.request.action is Action.CANCEL_OWN:
+        return not seen.anothers_agenda
+    if seen.request.is_narrowed:  # A pattern that fits all XPs so far says nothing of later ones.
+        return False
+    meant = {status.xp.sig for status in (*seen.chosen, *seen.undeclared)}
+    return bool(seen.links) and seen.links <= meant
+
+
+def _amended_manifests(seen: Observation) -> list[Batch]:
+    workers = seen.settings.workers if seen.request.launches else None
     amended: dict[str, Batch] = {}
-    for status in statuses:
+    for status in seen.chosen:
         facts = status.facts
         batch = facts.batch
         if not batch or batch.token in amended:

@@ -19,11 +19,9 @@ CANCELLED = (
 )
 
 
-def with_releases(plan: Plan, seen: Observation) -> Plan:
-    if not seen.waiting.agenda:
-        return plan
-    agenda = _reconsidered(seen.waiting.agenda, seen)
-    handover = Handover(agenda, guard=seen.waiting.guard.batch, marks=seen.waiting.marks)
+def with_releases(plan: Plan, seen: Observation, agenda: Agenda) -> Plan:
+    agenda = _reconsidered(agenda, seen)
+    handover = Handover(agenda, guard=seen.guard.batch, marks=seen.marks)
     if agenda.is_cancelled:
         handover = handover._replace(opening=Opening.CLOSED, settles_guard=True)
         return plan._replace(handover=handover)
@@ -61,10 +59,10 @@ def _reconsidered(agenda: Agenda, seen: Observation) -> Agenda:
         agenda = agenda.with_error(Trouble.EXPLORER, KILLED)
     elif request.is_whole:
         agenda = agenda.with_error(Trouble.EXPLORER, "")
-    if seen.waiting.guard.was_cancelled and seen.may_start_xps:
+    if seen.guard.was_cancelled and seen.may_start_xps:
         return agenda._replace(is_cancelled=True).with_error(Trouble.CANCEL, CANCELLED)
     agenda = agenda.with_error(Trouble.SUBMIT, "")
-    if seen.waiting.marks or live_batches(agenda.xps):
+    if seen.marks or live_batches(agenda.xps):
         return agenda._replace(idle=0)
     if request.guard and request.guard == agenda.guard:
         return agenda._replace(idle=agenda.idle + 1)

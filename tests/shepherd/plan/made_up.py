@@ -10,6 +10,7 @@ from gridlib.experiment.core import Experiment
 from gridlib.experiment.resources import fingerprint
 from gridlib.experiment.state import State
 from gridlib.explore.declaration import Declaration, Declared
+from gridlib.settings import Settings
 from gridlib.shepherd.observe.observation import Observation
 from gridlib.shepherd.plan.plan import make_plan
 from gridlib.shepherd.request import Action, Request
@@ -22,6 +23,7 @@ from gridlib.store.xp.record import XPRecord
 RESOURCES = SlurmConfig(time=10, grow_time=2)
 BATCH = Batch("token", "slurm", "me", 0, 0, job_id="7")
 GUARD = Batch("guard", "slurm", "me", 0, 0, job_id="8")
+SETTINGS = Settings(Path("/nowhere"))
 OUT_OF_BOUNDS = "builtins.open os.open os.stat os.lstat os.listdir os.scandir time.time"
 
 
@@ -49,7 +51,9 @@ def declared(*chosen, action=Action.LAUNCH, needs=None, rules="", patterns=(), *
     request = Request(action, SubmitRules(**dict.fromkeys(rules.split(), True)), patterns)
     records = {s.xp.sig: s.facts.record for s in chosen if s.facts.record}
     links = frozenset(records).union(s.xp.sig for s in seen.get("undeclared", ()))
-    return Observation(declaration, request, chosen, records=records, links=links, **seen)
+    settings = seen.pop("settings", SETTINGS)
+    seen |= {"records": records, "links": links}
+    return Observation("g", request, settings, declaration, chosen, **seen)
 
 
 def planned(seen):

@@ -1,21 +1,22 @@
 """What a launch, a clear and a cancel plan, for each kind of thing that they can observe."""
 
+from dataclasses import replace
+
 import pytest
 
-from gridlib.shepherd.observe.observation import Others, Waiting
 from gridlib.shepherd.plan.changes import Harm, Opening
 from gridlib.shepherd.request import Action
 from gridlib.status.guard import Guard
 from gridlib.store.agenda import Agenda, Choice, Origin, Outlook, Scope
 from gridlib.store.batches import Batch
 
-from .made_up import BATCH, GUARD, changes, declared, planned, xp
+from .made_up import BATCH, GUARD, SETTINGS, changes, declared, planned, xp
 
 SUBMIT, NOTHING = {"submit": "a"}, {}
 REPLACE = {"cancel": "a", "submit": "a"}
 OTHER_RESOURCES = {"asked": "other"}
 OLD = Agenda(origin=Origin(BATCH), scope=Scope([["lr=1"]], [], ["z"]), guard=GUARD.token)
-GOING = Waiting(OLD, is_open=True, guard=Guard(GUARD))
+GOING = {"agenda": OLD, "is_open": True, "guard": Guard(GUARD), "me": "me:0"}
 UNDECIDED = Outlook([Choice(["a"], is_made=False)])
 
 
@@ -89,13 +90,13 @@ def test_needs(need, user, more, expected):
             declared(action=Action.CLEAR, to_clear=[xp("a", "running")]),
             {"cancel": "a", "trash": "a", "unlink": "a"},
         ),
-        (declared(waiting=GOING._replace(stranded=[xp("a", "held")])), {"withdraw": "a"}),
-        (declared(xp("a", "failed"), waiting=GOING._replace(stranded=[BLOCKED])), {}),
+        (declared(**GOING, stranded=[xp("a", "held")]), {"withdraw": "a"}),
+        (declared(xp("a", "failed"), **GOING, stranded=[BLOCKED]), {}),
         (
-            declared(xp("a", "failed"), rules="retry", waiting=GOING._replace(stranded=[BLOCKED])),
+            declared(xp("a", "failed"), rules="retry", **GOING, stranded=[BLOCKED]),
             {"withdraw": "b", "submit": "a"},
         ),
-        (declared(xp("a", "held"), xp("b"), action=Action.ADD, waiting=GOING), {"submit": "b"}),
+        (declared(xp("a", "held"), xp("b"), action=Action.ADD, **GOING), {"submit": "b"}),
         (
             declared(xp("a", "held"), xp("b", "paused"), xp("c", "failed"), action=Action.CANCEL),
             {"cancel": "ab"},
@@ -112,14 +113,18 @@ def test_what_makes_way(seen, expected):
     ("seen", "opening", "reserves_guard"),
     [
         (declared(xp("a")), Opening.OPEN_IF_FULL, False),
-        (declared(xp("a"), has_on_finish=True), Opening.OPEN_IF_JOBS, True),
-        (declared(xp("a"), waiting=Waiting(OLD)), Opening.OPEN_IF_JOBS, False),
-        (declared(xp("a"), waiting=GOING), Opening.OPEN, False),
+        (
+            declared(xp("a"), settings=replace(SETTINGS, on_finish="true")),
+            Opening.OPEN_IF_JOBS,
+            True,
+        ),
+        (declared(xp("a"), agenda=OLD), Opening.OPEN_IF_JOBS, False),
+        (declared(xp("a"), **GOING), Opening.OPEN, False),
         (declared(xp("a"), xp("b"), needs={"b": ["a"]}), Opening.OPEN, True),
         (declared(xp("a"), outlook=UNDECIDED), Opening.OPEN, True),
-        (declared(xp("a", "running"), action=Action.CANCEL, waiting=GOING), Opening.CLOSED, False),
+        (declared(xp("a", "running"), action=Action.CANCEL, **GOING), Opening.CLOSED, False),
         (
-            declared(xp("a", "running"), action=Action.CANCEL, waiting=GOING, patterns=["x=a"]),
+            declared(xp("a", "running"), action=Action.CANCEL, **GOING, patterns=["x=a"]),
             Opening.STAYS_OPEN,
             False,
         ),
@@ -133,16 +138,16 @@ def test_whether_unattended_passes_go_on(seen, opening, reserves_guard):
 @pytest.mark.parametrize(
     ("waiting", "patterns", "expected"),
     [
-        (Waiting(), [], Scope([[]], [], [])),
+        ({}, [], Scope([[]], [], [])),
         (GOING, ["lr=2"], Scope([["lr=1"], ["lr=2"]], [], ["z"])),
         (GOING, ["lr=1"], Scope([["lr=1"]], [], ["z"])),
         (GOING, [0], Scope([["lr=1"]], [], ["z"])),  # A row's number cannot mean a later XP.
-        (Waiting(OLD), ["lr=2"], Scope([["lr=2"]], [], [])),
-        (GOING._replace(guard=Guard(was_cancelled=True)), ["lr=2"], Scope([["lr=2"]], [], [])),
+        ({"agenda": OLD}, ["lr=2"], Scope([["lr=2"]], [], [])),
+        (GOING | {"guard": Guard(was_cancelled=True)}, ["lr=2"], Scope([["lr=2"]], [], [])),
     ],
 )
 def test_which_later_xps_may_be_launched(waiting, patterns, expected):
-    seen = declared(xp("a"), outlook=UNDECIDED, waiting=waiting, patterns=patterns)
+    seen = declared(xp("a"), outlook=UNDECIDED, patterns=patterns, **waiting)
     assert planned(seen).handover.agenda.scope == expected
 
 
@@ -157,6 +162,6 @@ def test_which_later_xps_may_be_launched(waiting, patterns, expected):
     ],
 )
 def test_what_another_user_would_lose(status, more, harms):
-    others = Others({"a": Batch("token", "slurm", "them", 1, 0, grid="g")}, me="me:0")
-    losses = planned(declared(status, of_others=others, **more)).losses
-    assert [(loss.user, loss.harm) for loss in losses] == [("them", harm) for harm in harms]
+    others = {"a": Batch("token", "slurm", "them", 1, 0, grid="g")}
+    losses = planned(declared(status, of_others=others, me="me:0", **more)).losses
+    assert losses == {("them", harm): [status] for harm in harms}

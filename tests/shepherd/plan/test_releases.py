@@ -3,14 +3,14 @@
 import pytest
 
 from gridlib.shepherd.agenda import IDLE_GUARDS, due, has_work, must_explore, noted
-from gridlib.shepherd.observe.observation import Observation, Waiting
+from gridlib.shepherd.observe.observation import Observation
 from gridlib.shepherd.plan.changes import Opening
 from gridlib.shepherd.races.review import Review
-from gridlib.shepherd.request import Action, Request, Selection
+from gridlib.shepherd.request import Action, Request
 from gridlib.status.guard import Guard
 from gridlib.store.agenda import Agenda, Choice, Held, Index, Origin, Outlook, Queued
 
-from .made_up import BATCH, GUARD, changes, planned, xp
+from .made_up import BATCH, GUARD, SETTINGS, changes, planned, xp
 
 NO_VERDICTS = Review()
 CANCELLED = Guard(was_cancelled=True)
@@ -25,11 +25,10 @@ def agenda(held="", queued="", **more):
 
 
 def advance(agenda, due="", guard=None, review=NO_VERDICTS, marks=(), **request):
-    waiting = Waiting(agenda, True, guard or Guard(GUARD), marks)
+    waiting = {"agenda": agenda, "is_open": True, "guard": guard or Guard(GUARD), "marks": marks}
     chosen = [xp(sig, "held") for sig in due]
-    source = Selection("g")
     request = Request(Action.ADVANCE, guard=request.pop("job", None), **request)
-    return planned(Observation(source, request, chosen, waiting=waiting, review=review))
+    return planned(Observation("g", request, SETTINGS, chosen=chosen, review=review, **waiting))
 
 
 @pytest.mark.parametrize(
