@@ -8,7 +8,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 from ..errors import UsageError
@@ -18,8 +17,7 @@ from ..metrics.names import split_at_slashes
 from ..ranking.statistics import Estimate
 from ..store.xp.history import STEP
 from ..text import duration_text, float_text, one_line, short_floats
-from .assemble.cost import hours_text
-from .row import Row
+from .row import Row, hours_text
 
 MAX_CELL = 40
 PARAMETER = "parameter"
@@ -42,7 +40,7 @@ _META: dict[str, Callable[[Row], str]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     path: tuple[Any, ...]
     group: str
@@ -59,7 +57,6 @@ class Column:
     """A metric's decimals, or a parameter's significant digits."""
     full_n: int = 0
     """How many XPs a mean should be of, where its row does not say."""
-
     best: Collection[int] = ()
     """The rows that have the best value, if there is a best."""
 
@@ -202,6 +199,8 @@ def _formatted(value: Any, spec: str) -> str:
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     if type(value) is int and abs(value) >= 10**20:  # A float may not hold it.
+        from decimal import Decimal
+
         return f"{Decimal(value):.3e}"
     if not spec and isinstance(value, float):
         spec = ".0f" if 999.9 < abs(value) < 1e9 else "#.4g"

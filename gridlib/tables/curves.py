@@ -13,7 +13,7 @@ from ..metrics.names import matching, split_at_slashes, the_one
 from ..ranking.configs import folded_keys, parameter_names, varied_keys
 from ..ranking.statistics import Estimate, estimate, number_in
 from ..store.xp.history import STEP
-from .arrange.folding import folded_rows, refuse_wrong_means
+from .arrange.comparing import folded_rows, refuse_wrong_means
 from .assemble.several_grids import joined
 from .measure.histories import ShownHistory
 from .row import Row

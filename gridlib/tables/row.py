@@ -15,7 +15,7 @@ needs stale code elapsed_s gpu_hours"""
 
 
 class _WithADict:
-    """Slots keep a Row small. This leaves it room for a cached property and weak references."""
+    """Slots keep a Row small. This leaves it room for a cached property."""
 
 
 @dataclass(eq=False, slots=True)  # Not frozen, which would make it four times as slow to create.
@@ -23,26 +23,27 @@ class Row(_WithADict):
     """Plain data. While nothing changes for its XP, later tables have this very object."""
 
     index: int
-    sig: str
     short_name: str
     """Without the parameters that all rows share."""
-    label: str | None
-    repetition: int
-    folder: str
-    argv: list[str]
-    delta: list[list[Any]]
-    config: dict[str, Any]
-    """As the XP ran. A value that is computed, or a default, may have changed since."""
-    kept: list[str]
-    """The parameters whose default has changed since it ran."""
     state: State
     is_done: bool
-    job_id: str | None
-    note: str
-    never_starts: bool
-    log: str | None
-    metrics: dict[str, Any]
-    remarks: list[str]
+    sig: str = ""
+    """Empty, as its folder is, while it waits for a `best`."""
+    folder: str = ""
+    label: str | None = None
+    repetition: int = 0
+    argv: list[str] = field(default_factory=list)
+    delta: list[list[Any]] = field(default_factory=list)
+    config: dict[str, Any] = field(default_factory=dict)
+    """As the XP ran. A value that is computed, or a default, may have changed since."""
+    kept: Sequence[str] = ()
+    """The parameters whose default has changed since it ran."""
+    job_id: str | None = None
+    note: str = ""
+    never_starts: bool = False
+    log: str | None = None
+    metrics: dict[str, Any] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
     """What a reader must know about its history or its config."""
     members: Sequence[Row] = ()
     """The rows that this one stands for, if it is a mean."""
@@ -109,7 +110,7 @@ class Row(_WithADict):
 
     @property
     def signed_keys(self) -> list[str]:
-        return [key for key, _ in self.delta] + self.kept
+        return [*dict(self.delta), *self.kept]
 
     def as_json(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -123,15 +124,26 @@ class Row(_WithADict):
         return data
 
 
-def row_numbers(rows: Sequence[Row], most: int = 6) -> str:
+def row_numbers(rows: Sequence[Row]) -> str:
     """As in `#0-2,5`."""
-    spans: list[range] = []
+    spans: list[list[int]] = []
     for row in rows:
-        if spans and spans[-1].stop == row.index:
-            spans[-1] = range(spans[-1].start, row.index + 1)
+        if spans and spans[-1][-1] == row.index - 1:
+            spans[-1][1:] = [row.index]
         else:
-            spans.append(range(row.index, row.index + 1))
-    texts = [f"{span[0]}-{span[-1]}" if len(span) > 1 else f"{span[0]}" for span in spans[:most]]
-    if len(spans) > most:
+            spans.append([row.index])
+    texts = ["-".join(map(str, span)) for span in spans[:6]]
+    if spans[6:]:
         texts.append(f"… ({len(rows):,} XPs)")
     return "#" + ",".join(texts)
+
+
+def total(parts: Sequence[float | None]) -> float | None:
+    known = [part for part in parts if part is not None]
+    return sum(known) if known else None
+
+
+def hours_text(hours: float) -> str:
+    if hours >= 1:
+        return f"{hours:,.1f}"
+    return f"{hours:.2g}" if hours >= 1e-4 else "0"

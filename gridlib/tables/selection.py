@@ -17,7 +17,7 @@ from ..explore.patterns import select
 from ..mains.program import Program
 from ..ranking.statistics import Estimate
 from ..status.status import Facts, Status
-from .arrange.folding import folded_rows, refuse_wrong_means
+from .arrange.comparing import folded_rows, refuse_wrong_means
 from .assemble.code_versions import behind_the_results
 from .assemble.cost import attempts_of
 from .measure.metrics import metrics_of

@@ -1,21 +1,29 @@
-"""A grid as plain data: all that any view needs to draw it."""
+"""A grid as plain data: all that any view needs to draw it, and the words around its rows."""
 
 import dataclasses
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..experiment.state import State
+from ..code.versions import differing_files
+from ..experiment.state import FAILURES, HALTED, State
+from ..ranking.configs import by_main
 from ..ranking.objective import Objective
 from ..ranking.statistics import SPREADS
 from ..status.status import Status
-from ..text import count, short_floats
-from .assemble.code_versions import code_warnings
-from .assemble.cost import cost_text
+from ..text import count, duration_text, one_line, short_floats, some, without_escapes
 from .columns import Column
 from .measure.histories import Trim
 from .options import TableOptions
-from .row import Row
+from .row import Row, hours_text, row_numbers, total
+
+_COMPARED = (State.COMPLETED, State.RUNNING, *HALTED)
+
+
+class Note(NamedTuple):
+    grave: bool
+    text: str
+    log: str | None = None
 
 
 class RowFilter(NamedTuple):
@@ -82,16 +90,88 @@ class Table(NamedTuple):
         """Only for options that arrange it. Others need the builder."""
         return self._replace(options=dataclasses.replace(self.options, **changes))
 
+    def mixed_files(self, rows: Iterable[Row]) -> list[str]:
+        """The files that were not the same in all the versions that these rows ran."""
+        if len(self.versions) < 2:
+            return []
+        codes = {code for row in rows for code in row.all_code}
+        return differing_files(self.versions.get(code, {}) for code in codes)
+
     def code_warnings(self) -> list[str]:
-        return list(code_warnings(self.rows, self.versions))
+        """One for each main whose results come from several versions."""
+        warnings = []
+        for rows in by_main(row for row in self.rows if row.state in _COMPARED):
+            files = self.mixed_files(rows)
+            if files:
+                warnings.append(_code_warning(rows, files))
+        return warnings
 
     def cost(self) -> str:
         """The total, if it is asked for or GPUs were used."""
-        is_due = self.options.cost or any(row.gpu_hours for row in self.rows)
-        return cost_text(self.rows) if is_due else ""
+        if not (self.options.cost or any(row.gpu_hours for row in self.rows)):
+            return ""
+        ran = [row for row in self.rows if row.log or row.elapsed_s is not None]
+        seconds = [row.elapsed_s for row in ran]
+        hours = [row.gpu_hours for row in ran]
+        text = f"Cost: {duration_text(total(seconds) or 0)} of run time{_gaps(seconds)}"
+        gpu_hours = total(hours)
+        if gpu_hours:
+            text += f", {hours_text(gpu_hours)} GPU hours{_gaps(hours)}"
+        return text
+
+    def footnotes(self, problems: Iterable[str]) -> list[Note]:
+        """The grave ones first. XPs with the same thing to say share a line."""
+        warnings = self.warning, *self.faults, *problems, *self.code_warnings()
+        notes = [Note(True, one_line(text)) for text in warnings if text]
+        notes += [
+            Note(False, one_line(short_floats(text))) for text in (*self.savings, *self.notes)
+        ]
+        groups = defaultdict(list)
+        for row in self.all_rows:
+            for remark in _remarks_on(row):
+                groups[remark].append(row)
+        for (grave, text), rows in groups.items():
+            line = f"{row_numbers(rows)} {one_line(without_escapes(text))}"
+            notes.append(Note(grave, line, rows[0].log if grave else None))
+        return sorted(notes, key=lambda note: not note.grave)
 
     def standing(self) -> str:
         return "; ".join(filter(None, [summary(self.all_rows), self.time_left]))
+
+
+def _code_warning(rows: Sequence[Row], files: Sequence[str]) -> str:
+    users = defaultdict(list)
+    for row in rows:
+        if row.all_code:
+            users[" then ".join(reversed(row.all_code))].append(row)
+    who = [f"{row_numbers(group)} ran {code}" for code, group in users.items()]
+    pair = [group[0].sig for group in users.values()][:2]
+    return (
+        f"These results mix versions of the code: {some(who, 4, '; ')}. They differ in "
+        f"{some(files, 3, ', ')}. --old-code selects the outdated XPs. For the changes: "
+        f"gridlib diff {' '.join(pair)}"
+    )
+
+
+def _gaps(parts: list[float | None]) -> str:
+    return f" (not known for {count(parts.count(None))})" if None in parts else ""
+
+
+def _remarks_on(row: Row) -> Iterator[tuple[bool, str]]:
+    """Each with whether it is grave."""
+    if row.never_starts:
+        yield True, f"will never start: {row.note}. Mend its resources, then --update."
+    elif row.rung is not None:  # A line for each rung. `info` has each one's rank there.
+        yield False, f"stopped: at step {row.rung:.10g} of its race"
+    elif row.state is State.WAITING:
+        yield False, f"waiting: {row.note or 'no scheduler has it yet; launching submits it'}"
+    elif row.note or row.state in FAILURES:
+        is_grave = row.state in FAILURES or row.state is State.BLOCKED
+        yield is_grave, f"{row.state.value}: {row.note or 'no cause given'}"
+    if row.silence:
+        yield True, row.silence
+    for remark in row.remarks:
+        yield False, remark
 
 
 def counts(xps: Sequence[Row | Status]) -> dict[str, int]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..experiment.resources import SlurmConfig, describe
 from ..experiment.values import flatten
-from ..tables.assemble.cost import hours_text
+from ..tables.row import hours_text
 from ..text import duration_text, one_line
 
 

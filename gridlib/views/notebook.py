@@ -1,31 +1,18 @@
 """A Table as HTML that updates in place."""
 
-from __future__ import annotations
-
 import sys
-from collections.abc import Iterable
 from html import escape
 from typing import Any
 
-from ..experiment.state import FAILURES, State
 from ..tables.arrange.arrange import Arranged, arrange
 from ..tables.columns import Column, group_spans
 from ..tables.row import Row
 from ..tables.table import Table
 from ..text import one_line, progress_line
-from .notes import notes_of
-from .terminal import render
+from .terminal import BOLD_RED, CYAN, GREEN, RED, YELLOW, render, state_color
 from .view import TextView
 
-_RED = "#d33"
-_COLORS = {
-    State.COMPLETED: "#2a9d4a",
-    State.RUNNING: "#1e88c7",
-    State.PENDING: "#b58900",
-    State.WAITING: "#b58900",
-    State.PAUSED: "#b58900",
-    **dict.fromkeys(FAILURES, _RED),
-}
+_COLORS = {RED: "#d33", BOLD_RED: "#d33", GREEN: "#2a9d4a", YELLOW: "#b58900", CYAN: "#1e88c7"}
 _ALIGNMENTS = {"<": "left", ">": "right", "=": "center"}
 
 
@@ -42,9 +29,9 @@ def render_html(table: Table) -> str:
     arranged = arrange(table)
     blocks = "".join(_block(*block) for block in arranged.blocks or [("", arranged)])
     notes = "".join(
-        f'<div style="color:{_RED if note.grave else "gray"}">{escape(note.text)}'
+        f'<div style="color:{_COLORS[RED] if note.grave else "gray"}">{escape(note.text)}'
         f"{f'<br><small>log: {escape(one_line(note.log))}</small>' if note.log else ''}</div>"
-        for note in notes_of(table, arranged.problems)
+        for note in table.footnotes(arranged.problems)
     )
     ended = sum(row.is_done for row in table.all_rows)
     # The classes keep MathJax from reading a value such as $x$ as a formula.
@@ -58,31 +45,31 @@ def render_html(table: Table) -> str:
 
 
 def _block(heading: str, arranged: Arranged) -> str:
-    rows, columns, *_ = arranged
-    styles = [f"padding:0 .5em;text-align:{_ALIGNMENTS[column.align]}" for column in columns]
-    pairs = list(zip(columns, styles, strict=True))
-    head = [[f'<th style="{style}">{escape(column.title)}</th>' for column, style in pairs]]
+    columns = arranged.columns
+    head = "".join(f'<th style="{_style(c)}">{escape(c.title)}</th>' for c in columns)
     if any(column.group for column in columns):
         cell = '<th colspan="{}" style="text-align:center">{}</th>'
-        head.insert(0, [cell.format(span, escape(group)) for group, span in group_spans(columns)])
-    body = [[_cell(column, style, row) for column, style in pairs] for row in rows]
+        groups = "".join(cell.format(span, escape(group)) for group, span in group_spans(columns))
+        head = f"{groups}</tr><tr>{head}"
+    body = "".join(f"<tr>{''.join(_cell(c, row) for c in columns)}</tr>" for row in arranged.rows)
     title = heading and f"<div><b>{escape(one_line(heading))}</b></div>"
     return (
         f'{title}<div style="max-height:32em;overflow:auto"><table>'
-        f"<thead>{_rows(head)}</thead><tbody>{_rows(body)}</tbody></table></div>"
+        f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
     )
 
 
-def _cell(column: Column, style: str, row: Row) -> str:
-    if column.meta == "state" and not row.members:
-        style += f";color:{_COLORS.get(row.state, 'inherit')}"
+def _style(column: Column) -> str:
+    return f"padding:0 .5em;text-align:{_ALIGNMENTS[column.align]}"
+
+
+def _cell(column: Column, row: Row) -> str:
+    style = _style(column)
+    if column.meta == "state":
+        style += f";color:{_COLORS.get(state_color(row), 'inherit')}"
     if column.is_best(row):
         style += ";font-weight:bold"
     return f'<td style="{style}">{escape(column.cell(row))}</td>'
-
-
-def _rows(rows: Iterable[list[str]]) -> str:
-    return "".join(f"<tr>{''.join(cells)}</tr>" for cells in rows)
 
 
 class NotebookView(TextView):

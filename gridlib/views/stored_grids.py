@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..experiment.inputs import described
 from ..explore.patterns import on_metrics
-from ..ranking.objective import Objective, objectives_in
+from ..ranking.objective import MAX, MIN, Objective, objectives_in
 from ..shepherd.lookup import stored_grid, stored_name
 from ..status.outlook import present_outlook
 from ..status.refresh import refresh_to_show
@@ -16,7 +16,6 @@ from ..store.layout import Store
 from ..tables.assemble.builder import GridInfo, TableBuilder
 from ..tables.assemble.several_grids import joined
 from ..tables.options import TableOptions
-from ..tables.savings import race_directions
 from ..tables.selection import select_rows, select_xps
 from ..tables.table import RowFilter, Table
 
@@ -76,8 +75,11 @@ def _loaded(
 
 def stored_info(store: Store, grid: str, statuses: Sequence[Status], outlook: Outlook) -> GridInfo:
     objectives = list(map(Objective.from_stored, store.grid(grid).read().objectives))
-    # Where gridlib 0.2 kept the directions of searches and races.
-    objectives = objectives or objectives_in(outlook.directions | race_directions(statuses))
+    if not objectives:  # gridlib 0.2 kept the directions with its searches and races.
+        records = filter(None, (status.facts.record for status in statuses))
+        rules = (race["rule"] for record in records for race in record.races)
+        of_races = {rule["metric"]: MIN if rule["sign"] > 0 else MAX for rule in rules}
+        objectives = objectives_in(outlook.directions | of_races)
     raced = [status for status in statuses if status.facts.attempt and status.facts.attempt.race]
     if not raced:
         return GridInfo(outlook, objectives)

@@ -1,37 +1,41 @@
-"""A Table as text that fits a screen."""
+"""A Table as text that fits a screen. treetable's own drawing is far slower."""
 
-from __future__ import annotations
-
+import functools
 import itertools
-import operator
 import re
 import textwrap
-from collections.abc import Sequence
-from weakref import WeakKeyDictionary
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from ..experiment.state import FAILURES, State
 from ..progress import tracked
 from ..tables.arrange.arrange import Arranged, arrange
-from ..tables.columns import PARAMETER, Column
+from ..tables.columns import PARAMETER, Column, meta_column
 from ..tables.row import Row
 from ..tables.table import Table, summary
 from ..text import bar, count, one_line
-from .fitting import GAP, GROUP_GAP, Filled, groups_of, narrow, within_reach
-from .notes import notes_of
 
-_BOLD, _DIM, _RED = "1", "2", "31"
+BOLD, DIM, RED, BOLD_RED, GREEN, YELLOW, CYAN = "1", "2", "31", "1;31", "32", "33", "36"
 _STATE_COLORS = {
-    State.COMPLETED: "32",
-    State.RUNNING: "36",
-    State.PENDING: "33",
-    State.WAITING: "33",
-    State.PAUSED: "33",
-    State.STOPPED: _DIM,
-    State.CANCELLED: _DIM,
-    State.BLOCKED: _RED,
-    **dict.fromkeys(FAILURES, "1;31"),
+    State.COMPLETED: GREEN,
+    State.RUNNING: CYAN,
+    State.PENDING: YELLOW,
+    State.WAITING: YELLOW,
+    State.PAUSED: YELLOW,
+    State.STOPPED: DIM,
+    State.CANCELLED: DIM,
+    State.BLOCKED: RED,
+    **dict.fromkeys(FAILURES, BOLD_RED),
 }
-_drawn: WeakKeyDictionary[Row, tuple[str, list[str]]] = WeakKeyDictionary()
+_RESET = "\x1b[0m"
+_GAP, _GROUP_GAP = "  ", " | "
+_NARROWEST_NAME = 18
+
+
+class _Filled(NamedTuple):
+    column: Column
+    cells: list[str]
+    width: int
 
 
 def render(
@@ -40,189 +44,201 @@ def render(
     """With a `height`, only what fits is shown. Without, nothing is left out."""
     page = _Page(table, width, height, color)
     arranged = arrange(table)
-    above, below = page.fitted(one_line(table.title()), _BOLD), page.footer(arranged.problems)
+    title = page.wrapped(table.title(), BOLD)
     if not table.all_rows:
-        return "\n".join(above)
+        return "\n".join(title)
     blocks = arranged.blocks or [("", arranged)]
-    room = (height or 0) - len(above) - len(below)
-    rooms = _rooms(room, [block.rows for _, block in blocks]) if height else [None] * len(blocks)
-    for (heading, block), room_of_block in zip(blocks, rooms, strict=True):
-        if room_of_block == 0:
-            above += page.fitted(
-                f"{one_line(heading).partition(',')[0]}: {summary(block.rows)}", _DIM
-            )
-            continue
-        above += ["", *page.fitted(one_line(heading), _BOLD)] if heading else []
-        above += page.body(block, room_of_block)
-    return ("\n\n" if arranged.blocks else "\n").join(["\n".join(above), "\n".join(below)])
-
-
-def _rooms(room: int, blocks: list[list[Row]]) -> Sequence[int | None]:
-    """How many rows each block may show. If not all fit, quiet blocks get 0, and one line."""
-    frame, shown = 6 if blocks[1:] else 4, list(range(len(blocks)))
-    for i in sorted(shown, key=lambda i: min(map(_urgency, blocks[i]), default=()))[:0:-1]:
-        is_quiet = not any(row.state in (State.RUNNING, *FAILURES) for row in blocks[i])
-        wanted = sum(frame + len(blocks[j]) for j in shown)
-        if (is_quiet and wanted > room) or (frame + 1) * len(shown) > room:
-            shown.remove(i)
-            room -= 1
-    rooms, room = [0] * len(blocks), room - frame * len(shown)
-    # Equal shares, and what a short block leaves goes to the longer ones.
-    for done, i in enumerate(sorted(shown, key=lambda i: len(blocks[i]))):
-        rooms[i] = max(1, room // (len(shown) - done))
-        room -= min(rooms[i], len(blocks[i]))
-    return rooms
+    footer = page.footer(arranged.problems)
+    if arranged.blocks:
+        footer.insert(0, "")
+    if not height:
+        return "\n".join([*title, *page.body(blocks, arranged.rows), *footer])
+    rows = sorted(arranged.rows, key=_urgency)[:height]
+    if table.options.sort:
+        tiers = itertools.zip_longest(*(block.rows[:height] for _, block in blocks))
+        rows = [row for tier in tiers for row in tier if row]
+    while True:  # A row may take several lines.
+        lines = [*title, *page.body(blocks, rows), *footer]
+        if len(lines) <= height or len(rows) <= 1:
+            return "\n".join(lines)
+        rows = rows[: max(1, len(rows) * height // len(lines))]
 
 
 def render_window(table: Table, arranged: Arranged, width: int) -> list[str]:
     """The header, then exactly one line a row."""
-    rows = arranged.rows
-    filled, _ = narrow(_filled(within_reach(arranged.columns, width), rows), width)
-    cut = [
-        Filled(c, [re.sub(r".\n.*", "…", cell, flags=re.S) for cell in cells])
-        for c, cells in filled
-    ]
-    return _Page(table, width, None, True).block(cut, rows, list(range(len(rows))))
+    parts, _ = _narrowed(arranged.columns, functools.partial(_of_rows, arranged.rows), width)
+    for part in parts:
+        part.cells[:] = [re.sub(r".\n.*", "…", cell, flags=re.S) for cell in part.cells]
+    return _Page(table, width, None, True).draw(parts, arranged.rows)
 
 
-def _filled(columns: Sequence[Column], rows: Sequence[Row]) -> list[Filled]:
-    parts = list(map(Filled, columns, _cells(columns, rows)))
-    for column, cells in parts:
-        if column.best:
-            cells[:] = map(operator.add, cells, ("*" if column.is_best(r) else " " for r in rows))
-    return parts
-
-
-def _cells(columns: Sequence[Column], rows: Sequence[Row]) -> list[list[str]]:
-    """By column. They are remembered while their row lives, so a refresh formats little."""
-    layout, texts = repr([vars(c) | {"best": bool(c.best)} for c in columns]), []
-    for row in tracked(rows, "Drawing"):
-        if (known := _drawn.get(row)) is None or known[0] != layout:
-            known = _drawn[row] = layout, [column.cell(row) for column in columns]
-        texts.append(known[1])
-    return list(map(list, zip(*texts, strict=True))) or [[] for _ in columns]
-
-
-class _Page:
-    def __init__(self, table: Table, width: int | None, height: int | None, color: bool) -> None:
-        self._table = table
-        self._width = width
-        self._height = height
-        self._color = color
-
-    def paint(self, text: str, code: str | None) -> str:
-        return f"\x1b[{code}m{text}\x1b[0m" if self._color and code not in (None, "0") else text
-
-    def fitted(self, text: str, code: str | None = None) -> list[str]:
-        if self._width is None:
-            return [self.paint(text, code)]
-        most = 2 if self._height else None
-        lines = textwrap.wrap(text, self._width, subsequent_indent="  ", max_lines=most)
-        return [self.paint(line, code) for line in lines]
-
-    def footer(self, problems: Sequence[str]) -> list[str]:
-        table, notes, lines = self._table, notes_of(self._table, problems), []
-        most = max(1, self._height // 8) if self._height else len(notes)
-        for note in notes[:most]:
-            lines += self.fitted(note.text, _RED if note.grave else _DIM)
-            if note.log and not self._height:
-                lines.append(self.paint(f"  log: {one_line(note.log)}", _DIM))
-        if notes[most:]:
-            lines += self.fitted(f"… and {count(len(notes) - most, 'more note')}", _DIM)
-        cost = table.cost()
-        lines += self.fitted(cost, _DIM) if cost else []
-        ended = bar(sum(row.is_done for row in table.all_rows), len(table.all_rows))
-        return lines + self.fitted(
-            f"{ended} {table.standing()}" if self._color else table.standing()
-        )
-
-    def body(self, arranged: Arranged, room: int | None) -> list[str]:
-        rows = arranged.rows
-        if room and not self._table.options.sort:
-            rows = sorted(rows, key=_urgency)
-        columns = arranged.columns
-        columns = within_reach(columns, self._width) if room and self._width else columns
-        rows = rows[:room]
-        parts = _filled(columns, rows)
-        parts, hidden = narrow(parts, self._width) if self._width else (parts, [])
-        shown = list(range(len(rows)))
-        if room:
-            fitting = sum(lines <= room for lines in itertools.accumulate(_heights(parts)))
-            order = {id(row): position for position, row in enumerate(arranged.rows)}
-            shown = sorted(shown[: max(1, fitting)], key=lambda position: order[id(rows[position])])
-        lines = self.block(parts, rows, shown)
-        # What the width has no room for follows in further blocks, unless the height has none.
-        is_named = self._table.options.over or self._table.options.pivot
-        kinds = ("name", PARAMETER) if is_named else ("index", "sig")
-        keys = [part for part in parts if part.column.meta in kinds]
-        while hidden and self._width and not room:
-            near, far = hidden[: self._width], hidden[self._width :]
-            parts, hidden = narrow(keys + near, self._width)
-            hidden += far
-            lines += ["", *self.block(parts, rows, shown)]
-        unseen = len(hidden) + len(arranged.columns) - len(columns)
-        left_out = [(len(arranged.rows) - len(shown), "more row"), (unseen, "more column")]
-        if missing := [count(number, noun) for number, noun in left_out if number]:
-            lines += self.fitted(f"… {' and '.join(missing)}", _DIM)
-        return lines
-
-    def block(self, whole: Sequence[Filled], rows: Sequence[Row], shown: list[int]) -> list[str]:
-        parts = [Filled(column, [cells[i] for i in shown]) for column, cells in whole]
-        header, *body = _draw(parts)
-        lines = [self.paint(line, _BOLD) for line in header]
-        if not self._color:
-            return [*lines, *itertools.chain.from_iterable(body)]
-        colors, offset = self._table.colors or ["0"], _state_offset(parts)
-        for code, position, (first, *rest) in zip(itertools.cycle(colors), shown, body):
-            state, text = rows[position].state, rows[position].state_text
-            if offset is None:
-                lines.append(self.paint(first, code))
-            else:
-                before, after = first[:offset], first[offset + len(text) :]
-                word = self.paint(text, "33" if rows[position].stale else _STATE_COLORS.get(state))
-                lines.append(self.paint(before, code) + word + self.paint(after, code))
-            lines += [self.paint(line, code) for line in rest]
-        return lines
+def state_color(row: Row) -> str:
+    """An ANSI code."""
+    if row.members:
+        return "0"
+    return YELLOW if row.stale else _STATE_COLORS.get(row.state, "0")
 
 
 def _urgency(row: Row) -> tuple[bool, bool, int]:
     """Running XPs, then those with results. The notes tell of failures."""
-    state = row.state
-    return state is not State.RUNNING, state is not State.COMPLETED, row.index
+    return row.state is not State.RUNNING, row.state is not State.COMPLETED, row.index
 
 
-def _heights(parts: Sequence[Filled]) -> list[int]:
-    rows = zip(*(part.cells for part in parts), strict=True)
-    return [1 + max(cell.count("\n") for cell in row) for row in rows]
+class _Page(NamedTuple):
+    table: Table
+    width: int | None
+    height: int | None
+    has_color: bool
+
+    def paint(self, text: str, code: str) -> str:
+        if not self.has_color or code == "0":
+            return text
+        start = f"\x1b[{code}m"
+        return start + text.replace(_RESET, _RESET + start) + _RESET
+
+    def wrapped(self, text: str, code: str = "0") -> list[str]:
+        lines = [one_line(text)]
+        if self.width:
+            most = 2 if self.height else None
+            lines = textwrap.wrap(lines[0], self.width, subsequent_indent="  ", max_lines=most)
+        return [self.paint(line, code) for line in lines if line]
+
+    def footer(self, problems: Sequence[str]) -> list[str]:
+        notes = self.table.footnotes(problems)
+        most = max(1, self.height // 8) if self.height else len(notes)
+        lines = []
+        for note in notes[:most]:
+            lines += self.wrapped(note.text, RED if note.grave else DIM)
+            if note.log and not self.height:
+                lines.append(self.paint(f"  log: {one_line(note.log)}", DIM))
+        if notes[most:]:
+            lines += self.wrapped(f"… and {count(len(notes) - most, 'more note')}", DIM)
+        standing = self.table.standing()
+        if self.has_color:
+            rows = self.table.all_rows
+            standing = f"{bar(sum(row.is_done for row in rows), len(rows))} {standing}"
+        return lines + self.wrapped(self.table.cost(), DIM) + self.wrapped(standing)
+
+    def body(self, blocks: Sequence[tuple[str, Arranged]], rows: Sequence[Row]) -> list[str]:
+        """With only these rows. A block that has none of them gets one line."""
+        chosen = set(rows)
+        lines = []
+        for heading, block in blocks:
+            shown = [row for row in block.rows if row in chosen]
+            if heading and not shown:
+                lines += self.wrapped(f"{heading.partition(',')[0]}: {summary(block.rows)}", DIM)
+                continue
+            if heading:
+                lines += ["", *self.wrapped(heading, BOLD)]
+            lines += self._block(block, shown)
+        return lines
+
+    def _block(self, block: Arranged, rows: Sequence[Row]) -> list[str]:
+        fill = functools.cache(functools.partial(_of_rows, rows))
+        if not self.width:
+            return self.draw([fill(column) for column in tracked(block.columns, "Drawing")], rows)
+        parts, lost = _narrowed(block.columns, fill, self.width)
+        lines = self.draw(parts, rows)
+        # What the width has no room for follows below, unless the height has none.
+        is_named = self.table.options.over or self.table.options.pivot
+        kinds = ("name", PARAMETER) if is_named else ("index", "sig")
+        keys = [column for column in block.columns if column.meta in kinds]
+        while lost and not self.height:
+            parts, lost = _narrowed(keys + lost, fill, self.width)
+            lines += ["", *self.draw(parts, rows)]
+        left_out = {"more row": len(block.rows) - len(rows), "more column": len(lost)}
+        missing = [count(number, noun) for noun, number in left_out.items() if number]
+        if missing:
+            lines += self.wrapped(f"… {' and '.join(missing)}", DIM)
+        return lines
+
+    def draw(self, parts: Sequence[_Filled], rows: Sequence[Row]) -> list[str]:
+        titles = []
+        formats = []
+        for title, members, span in _groups_of(parts):
+            titles.append(title.center(span))
+            formats.append(_GAP.join(map(self._format, members)) + " " * (len(title) - span))
+        line = _GROUP_GAP.join(formats).format
+        header = [_GROUP_GAP.join(titles), line(*(p.column.title for p in parts), color=BOLD)]
+        lines = [self.paint(text.rstrip(), BOLD) for text in header if text.strip(_GROUP_GAP)]
+        colors = itertools.cycle(self.table.colors or ["0"])
+        for row, code, *cells in zip(rows, colors, *(part.cells for part in parts), strict=False):
+            color = self.has_color and state_color(row)
+            texts = [line(*cells, color=color)]
+            if "\n" in texts[0]:
+                tiers = itertools.zip_longest(*(cell.split("\n") for cell in cells), fillvalue="")
+                texts = [line(*tier, color=color) for tier in tiers]
+            lines += [self.paint(text.rstrip(), code) for text in texts]
+        return lines
+
+    def _format(self, part: _Filled) -> str:
+        """For `str.format`. The state takes a `color` too."""
+        field = f"{{:{part.column.align.replace('=', '^')}{part.width}}}"
+        return self.paint(field, "{color}") if part.column.meta == "state" else field
 
 
-def _draw(parts: Sequence[Filled]) -> list[list[str]]:
-    """The lines of the header, then those of each row. treetable's own drawing is far slower."""
-    titles, formats = [], []
-    for title, members in groups_of(parts):
-        widths = [part.width for part in members]
-        span = sum(widths) + len(GAP) * (len(widths) - 1)
-        aligns = [part.column.align.replace("=", "^") for part in members]
-        fields = GAP.join(f"{{:{a}{width}}}" for a, width in zip(aligns, widths, strict=True))
-        titles.append(title.center(span))
-        formats.append(fields + " " * (len(title) - span))
-    line = GROUP_GAP.join(formats).format
-    header = [GROUP_GAP.join(titles).rstrip(), line(*(c.title for c, _ in parts)).rstrip()]
-    lines = [[text for text in header if text.strip(GROUP_GAP)]]
-    for cells in zip(*(part.cells for part in parts), strict=True):
-        if "\n" in (whole := line(*cells)):
-            wrapped = itertools.zip_longest(*(cell.split("\n") for cell in cells), fillvalue="")
-            lines.append([line(*texts).rstrip() for texts in wrapped])
-        else:
-            lines.append([whole.rstrip()])
-    return lines
+def _filled(column: Column, cells: list[str]) -> _Filled:
+    return _Filled(column, cells, max(map(len, "\n".join([column.title, *cells]).split("\n"))))
 
 
-def _state_offset(parts: Sequence[Filled]) -> int | None:
-    offset = 0
-    for part in parts:
-        if part.column.meta == "state":
-            whole = not any("\n" in cell for cell in part.cells)
-            return offset if part.column.align == "<" and whole else None
-        offset += part.width + len(GAP)
-    return None
+def _of_rows(rows: Sequence[Row], column: Column) -> _Filled:
+    if column.best:
+        return _filled(column, [column.cell(r) + ("*" if column.is_best(r) else " ") for r in rows])
+    return _filled(column, list(map(column.cell, rows)))
+
+
+def _groups_of(parts: Sequence[_Filled]) -> list[tuple[str, list[_Filled], int]]:
+    """Each one's title, its columns, and their width."""
+    groups = []
+    for (title, _), group in itertools.groupby(
+        parts, lambda p: (p.column.group, not p.column.meta)
+    ):
+        members = list(group)
+        groups.append((title, members, sum(p.width + len(_GAP) for p in members) - len(_GAP)))
+    return groups
+
+
+def _width_of(parts: Sequence[_Filled]) -> int:
+    spans = [max(len(title), span) for title, _, span in _groups_of(parts)]
+    return sum(spans) + len(_GROUP_GAP) * (len(spans) - 1)
+
+
+def _narrowed(
+    columns: Sequence[Column], fill: Callable[[Column], _Filled], width: int
+) -> tuple[list[_Filled], list[Column]]:
+    """Give up the job, then metrics, until names fit two lines. Returns the lost metrics too."""
+    metrics = [column for column in columns if not column.meta]
+    wanted = sorted(metrics, key=lambda column: column.group in ("train", "training"))
+    wanted = wanted[: 1 + width // (1 + len(_GAP))]  # No more can fit, so none need be formatted.
+    within_reach = set(wanted)
+    parts = [fill(column) for column in columns if column.meta or column in within_reach]
+    parts = _with_room_for_a_metric(parts, width)
+    if _width_of(parts) > width:
+        parts = [part for part in parts if part.column.meta != "sid"]
+    name_width = sum(part.width for part in parts if part.column.meta == "name")
+    enough = min(name_width, max(_NARROWEST_NAME, min(name_width * 2 // 3, width // 3)))
+    while wanted[1:] and _width_of(parts) - name_width + enough > width:
+        least_missed = wanted.pop()
+        parts = [part for part in parts if part.column is not least_missed]
+    room = max(8, width - _width_of(parts) + name_width)
+    wrapped = [_wrapped(part, room if part.column.meta == "name" else width) for part in parts]
+    return wrapped, [column for column in metrics if column not in wanted]
+
+
+def _with_room_for_a_metric(parts: list[_Filled], width: int) -> list[_Filled]:
+    """If the parameters' columns leave none, they become one name, which can wrap."""
+    named = [part for part in parts if part.column.meta in (PARAMETER, "later")]
+    fixed = [part for part in parts if part.column.meta not in (None, "sid")]
+    metric = [part for part in parts if not part.column.meta][-1:]
+    if not named or sum(part.width + len(_GAP) for part in fixed + metric) < width:
+        return parts
+    words = [[f"{c.title}={x}" if c.title and x else x for x in cells] for c, cells, _ in named]
+    names = [" ".join(filter(None, row)) for row in zip(*words, strict=True)]
+    first = parts.index(named[0])
+    return [*parts[:first], _filled(meta_column("name"), names), *parts[first + len(named) :]]
+
+
+def _wrapped(part: _Filled, room: int) -> _Filled:
+    limit = min(part.column.wrap or room, room)
+    wrapper = textwrap.TextWrapper(limit, break_on_hyphens=False)
+    return _filled(part.column, [c if len(c) <= limit else wrapper.fill(c) for c in part.cells])

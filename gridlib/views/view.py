@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError, import_extra
 from ..tables.arrange.arrange import arrange
-from ..tables.assemble.cost import total
 from ..tables.options import TableOptions
+from ..tables.row import total
 from ..tables.table import Table, summary
 from ..text import accept_any_text, progress_line, without_escapes
 from .export import export, strict_json

@@ -6,28 +6,34 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...experiment.core import Experiment
-from ...experiment.inputs import described
+from ...experiment.environment import variable_of
+from ...experiment.inputs import Described, described
+from ...experiment.names import name_of
+from ...experiment.placeholders import INPUT, substitute
 from ...experiment.state import State
+from ...experiment.tags import MAIN
 from ...explore.explorer import Explorer
+from ...mains.command.words import left_out
 from ...ranking.objective import Objective, metric_at_best, overruled
+from ...secrets import hidden, hidden_in_message
 from ...status.status import Status
 from ...store.agenda import Outlook
-from ...store.overlap import each
+from ...store.overlap import overlapped
 from ...store.xp.attempts import Attempt
 from ...store.xp.history import Ahead, Stamps
+from ...store.xp.record import XPRecord
+from ...text import some
 from ..columns import schema_of
 from ..measure.histories import ShownHistory, Trim, has_hook, history_of
 from ..measure.metrics import Extent, Measured, Measurer
-from ..measure.pace import Progress, silence, time_left
+from ..measure.pace import silence, time_left
 from ..options import TableOptions, asked_directions
-from ..outlook import later_rows, outdated_choices
+from ..outlook import later_rows, outdated_choices, savings, unmeasured
 from ..row import Row
-from ..savings import savings, unmeasured
 from ..table import RowFilter, Table
 from .code_versions import VersionReader
 from .cost import attempts_of, spent_by
 from .row_names import names_of
-from .rows import row_of
 
 CLOCK_S = 5
 """How often the row of a running XP is made again, since its time goes on."""
@@ -48,13 +54,6 @@ class GridInfo(NamedTuple):
 NO_INFO = GridInfo()
 
 
-class _KnownRow(NamedTuple):
-    row: Row
-    measured: Measured
-    shown: object
-    """Whatever else the row shows. It is made again when that changes."""
-
-
 class TableBuilder:
     """It serves one grid, whose statuses each call gives anew."""
 
@@ -70,7 +69,6 @@ class TableBuilder:
         self._trimmer = trimmer
         self._versions = VersionReader()
         self._attempts: dict[str, list[Attempt]] = {}
-        self._progress: dict[Row, Progress] = {}
         self._name_rows(statuses)
 
     def _name_rows(self, statuses: Sequence[Status]) -> None:
@@ -78,7 +76,7 @@ class TableBuilder:
         self._names = names_of(described(xps, hides_secrets=True))
         self._secrets = frozenset(secret for xp in xps for secret in xp.secrets)
         self._measurer = Measurer(self._name, statuses, self._explorer, self.history)
-        self._known: dict[int, _KnownRow] = {}
+        self._known: dict[int, tuple[object, Row]] = {}
         self._places = _places(statuses)
 
     def table(
@@ -90,8 +88,8 @@ class TableBuilder:
         trim = self._trimmer(statuses) if self._trimmer else None
         best = best_shown(options, objectives)
         extent = Extent(trim, best, objectives, not options.best) if best else Extent(trim)
-        rows = self._rows(statuses, extent, info)
-        problems = (known.measured.problem for known in self._known.values())
+        measures = self._measurer.measure(statuses, extent)
+        rows = self._rows(statuses, measures, info)
         outlook = info.outlook
         later = later_rows(outlook, first_index=rows[-1].index + 1 if rows else 0)
         headings = dict(self._names.headings)
@@ -112,18 +110,18 @@ class TableBuilder:
             colors=self._explorer.get_colors(),
             trim=trim,
             warning=info.warning,
-            problem=next(filter(None, problems), ""),
+            problem=next((measured.problem for measured in measures if measured.problem), ""),
             headings=headings if len(headings) > 1 else {},
             later=later,
             notes=[*unmeasured(rows, () if faults else outlook.directions), *outlook.notes],
             savings=list(savings(statuses)),
             faults=faults,
             versions=self._versions.versions(),
-            time_left=time_left([*rows, *later], lambda row: self._progress_of(row, statuses)),
+            time_left=time_left([*rows, *later], self._measurer.progress),
         )
 
     def _fitted(self, objective: Objective, rows: Sequence[Row]) -> Objective:
-        is_whole = any(objective.metric in row.metrics for row in rows) if objective.call else False
+        is_whole = bool(objective.call) and any(objective.metric in row.metrics for row in rows)
         needs_hook = objective.needs_hook and not has_hook(self._explorer)
         return replace(objective, is_whole_name=is_whole, needs_hook=needs_hook)
 
@@ -132,53 +130,110 @@ class TableBuilder:
     ) -> ShownHistory:
         return history_of(status, stamps, ahead)
 
-    def _rows(self, statuses: Sequence[Status], extent: Extent, info: GridInfo) -> list[Row]:
+    def _rows(
+        self, statuses: Sequence[Status], measures: Sequence[Measured], info: GridInfo
+    ) -> list[Row]:
         superseded = set(info.outlook.superseded)
         tick = time.monotonic() // CLOCK_S
-        known_rows = {}
-        have_run = []
-        for position, (stamps, measured) in enumerate(self._measurer.measure(statuses, extent)):
-            status = statuses[position]
-            facts = status.facts
-            marks = status.stale, status.xp.sig in superseded, status.xp.sig in info.overrun
-            age = status.state is State.RUNNING and tick
-            shown = status.note, status.job_id, status.alive, facts.log, facts.stamp, marks, age
-            known = self._known.get(status.row)
-            if not (known and known.measured is measured and known.shown == shown):
-                name = self._names.short[position]
-                row = row_of(status, name, self._names.described[position], measured, self._secrets)
-                row.has_overrun = row.sig in info.overrun
-                if row.sig in superseded:
-                    row.is_superseded = True
-                    row.remarks.append(_SUPERSEDED)
-                known = _KnownRow(row, measured, shown)
-                if facts.attempt and facts.attempt.ended and facts.attempt.number == 1:
-                    self._add_attempts(known, status, stamps)  # That reads no file.
-                elif facts.attempt:
-                    have_run.append((known, status, stamps))
-            known_rows[status.row] = known
-        each(lambda arguments: self._add_attempts(*arguments), have_run, "Reading attempts")
-        self._known = known_rows  # Only now, since a table is made again after Ctrl-C.
-        return [known.row for known in known_rows.values()]
 
-    def _add_attempts(self, known: _KnownRow, status: Status, stamps: Stamps) -> None:
-        row = known.row
+        def row_at(place: int) -> Row:
+            status = statuses[place]
+            marks = status.xp.sig in superseded, status.xp.sig in info.overrun
+            age = status.state is State.RUNNING and tick
+            job = status.note, status.job_id, status.facts.log, status.facts.stamp
+            shown = measures[place], job, status.stale, marks, age
+            if place not in self._known or self._known[place][0] != shown:
+                self._known[place] = shown, self._row(place, status, measures[place], *marks)
+            return self._known[place][1]
+
+        return list(overlapped(row_at, range(len(statuses)), "Reading attempts"))
+
+    def _row(
+        self, place: int, status: Status, measured: Measured, is_superseded: bool, has_overrun: bool
+    ) -> Row:
+        xp = status.xp
+        record = status.facts.record
+        told = self._names.described[place]
+        row = Row(
+            index=status.row,
+            short_name=self._names.short[place],
+            state=status.state,
+            is_done=status.is_done,
+            sig=xp.sig,
+            folder=xp.store.xp_path(xp.sig),
+            label=xp.label,
+            repetition=xp.repetition,
+            argv=xp.argv,
+            delta=xp.delta,
+            config=xp.config,
+            job_id=status.job_id,
+            note=status.note,
+            never_starts=status.never_starts,
+            log=status.facts.log,
+            metrics=measured.metrics,
+            remarks=[measured.remark] if measured.remark else [],
+            main=told.config.get(MAIN, ""),
+            stage=told.stage,
+            needs=record.needs if record else xp.inputs,
+            stale=bool(status.stale),
+            is_superseded=is_superseded,
+            has_overrun=has_overrun,
+        )
+        secrets = self._secrets
+        if record and (record.kept or record.began_with or xp.interpolations):
+            _add_old_values(row, xp, record)
+            secrets |= record.secrets()
+        if xp.tags:
+            row.remarks += [f"{k}={v} is left out of its command" for k, v in left_out(xp).items()]
+        if status.stale:
+            row.remarks.append(f"stale: it used earlier results of {some(status.stale)}")
+        if is_superseded:
+            row.remarks.append(_SUPERSEDED)
+        if status.facts.halt and status.state is State.STOPPED:
+            row.rung = status.facts.halt.step
+        _hide_secrets(row, secrets)
+        if isinstance(told, Described):
+            _add_inputs(row, xp.without_secrets(), told)
+        if status.facts.attempt:
+            self._add_attempts(row, status)
+            if status.state is State.RUNNING:
+                row.silence = silence(status, measured.stamps, measured.progress, row.elapsed_s)
+        return row
+
+    def _add_attempts(self, row: Row, status: Status) -> None:
         attempts = self._attempts.get(row.sig, [])
         if attempts[-1:] != [status.facts.attempt]:
             attempts = self._attempts[row.sig] = attempts_of(status)
         row.elapsed_s, row.gpu_hours = spent_by(status, attempts)
         row.code, *earlier = self._versions.codes(status, attempts)
         row.earlier_code = [code for code in dict.fromkeys(earlier) if code and code != row.code]
-        if status.state is State.RUNNING:
-            row.silence = silence(status, stamps, known.measured.progress, row.elapsed_s or 0)
 
-    def _progress_of(self, row: Row, statuses: Sequence[Status]) -> Progress:
-        if row.state is State.RUNNING:
-            return self._known[row.index].measured.progress
-        if row not in self._progress:
-            status = next(status for status in statuses if status.row == row.index)
-            self._progress[row] = self._measurer.progress(status)
-        return self._progress[row]
+
+def _add_old_values(row: Row, xp: Experiment, record: XPRecord) -> None:
+    computed = {key: record.config[key] for key in xp.interpolations if key in record.config}
+    row.config = xp.config | computed | record.kept
+    row.kept = list(record.kept)
+    for verb, old in (("ran", record.kept), ("began", record.began_with)):
+        values = name_of((key, old[key]) for key in old if key not in record.digests)
+        files = [f"an earlier {variable_of(key) or key}" for key in old if key in record.digests]
+        if old:
+            row.remarks.append(f"{verb} with {' and '.join(filter(None, [values, *files]))}")
+
+
+def _hide_secrets(row: Row, secrets: frozenset[str]) -> None:
+    """Every view draws rows, so none has to know of secrets."""
+    if row.note:
+        row.note = hidden_in_message(row.note, secrets)
+    if secrets:
+        for name in ("argv", "delta", "config", "metrics", "remarks"):
+            setattr(row, name, hidden(getattr(row, name), secrets))
+
+
+def _add_inputs(row: Row, xp: Experiment, told: Described) -> None:
+    row.config = substitute(row.config, lambda match: xp.store.xp_path(match[1]), INPUT)
+    row.delta = told.delta
+    row.input_keys = told.input_keys
+    row.of_inputs = {k: v for k, v in told.config.items() if (k, v) not in xp.config.items()}
 
 
 def best_shown(options: TableOptions, objectives: Sequence[Objective]) -> str | None:

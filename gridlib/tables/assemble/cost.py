@@ -8,8 +8,6 @@ from ...errors import StoreError
 from ...experiment.state import State
 from ...status.status import Status
 from ...store.xp.attempts import Attempt, Heartbeat
-from ...text import count, duration_text
-from ..row import Row
 
 
 def attempts_of(status: Status) -> list[Attempt]:
@@ -47,29 +45,3 @@ def _end_of(status: Status, attempt: Attempt) -> float | None:
     # The heartbeat of an attempt that was killed tells how long it lived.
     beat = Heartbeat.read_if_whole(status.xp.files.heartbeat_file(attempt.number))
     return beat.by_host if beat else None
-
-
-def total(parts: Sequence[float | None]) -> float | None:
-    known = [part for part in parts if part is not None]
-    return sum(known) if known else None
-
-
-def cost_text(rows: Sequence[Row]) -> str:
-    ran = [row for row in rows if row.log or row.elapsed_s is not None]
-    seconds = [row.elapsed_s for row in ran]
-    hours = [row.gpu_hours for row in ran]
-    text = f"Cost: {duration_text(total(seconds) or 0)} of run time{_gaps(seconds)}"
-    gpu_hours = total(hours)
-    if gpu_hours:
-        text += f", {hours_text(gpu_hours)} GPU hours{_gaps(hours)}"
-    return text
-
-
-def _gaps(parts: list[float | None]) -> str:
-    return f" (not known for {count(parts.count(None))})" if None in parts else ""
-
-
-def hours_text(hours: float) -> str:
-    if hours >= 1:
-        return f"{hours:,.1f}"
-    return f"{hours:.2g}" if hours >= 1e-4 else "0"

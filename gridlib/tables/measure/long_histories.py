@@ -2,7 +2,6 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 from ...explore.explorer import latest
@@ -15,8 +14,6 @@ from .histories import ShownHistory, flaws_of, unreadable
 MOST_POINTS = 1000
 """A pane of the dashboard has some hundred columns at most."""
 
-Entry = dict[str, Any]
-
 
 class Summary:
     """For a row: each metric's last value, and how often it was pushed."""
@@ -26,7 +23,7 @@ class Summary:
         self._restart()
 
     def _restart(self) -> None:
-        self._latest: list[Entry] = []
+        self._latest: list[dict[str, Any]] = []
         self._entries = self._damaged_lines = 0
         self.pushes = Counter[str]()
 
@@ -51,50 +48,40 @@ class Sketch:
     """For the dashboard: each metric's curve. One that is full drops every second point."""
 
     def __init__(self) -> None:
-        self.restart()
-
-    def restart(self) -> None:
         self._curves: dict[str, _Thinned] = defaultdict(_Thinned)
 
-    def add(self, entries: list[Entry]) -> None:
-        for name, numbers in _columns(entries):
-            self._curves[name].add(numbers)
+    def restart(self) -> None:
+        self._curves.clear()
+
+    def add(self, entries: list[Any], prefix: str = "") -> None:
+        columns = defaultdict(list)
+        for entry in filter(dict.__instancecheck__, entries):  # A hook may give anything.
+            for key, value in entry.items():
+                columns[key].append(value)
+        for key, values in columns.items():
+            self.add(values, f"{prefix}{key}.")
+            numbers = [number for number in map(number_in, values) if number is not None]
+            if numbers:
+                self._curves[f"{prefix}{key}"].add(numbers)
 
     def names(self) -> list[str]:
         return list(self._curves)
 
     def values(self, name: str) -> list[float]:
-        return self._curves[name].values()
+        curve = self._curves[name]
+        return [*curve.kept, curve.last] if (curve.seen - 1) % curve.stride else curve.kept
 
 
 class _Thinned:
     def __init__(self) -> None:
-        self._kept: list[float] = []
-        self._seen, self._stride, self._last = 0, 1, 0.0
+        self.kept: list[float] = []
+        self.seen = 0
+        self.stride = 1
 
     def add(self, numbers: list[float]) -> None:
-        self._kept += numbers[-self._seen % self._stride :: self._stride]
-        self._seen, self._last = self._seen + len(numbers), numbers[-1]
-        while len(self._kept) > MOST_POINTS:
-            self._kept, self._stride = self._kept[::2], 2 * self._stride
-
-    def values(self) -> list[float]:
-        return [*self._kept, self._last] if (self._seen - 1) % self._stride else self._kept
-
-
-def _columns(entries: list[Entry], prefix: str = "") -> Iterator[tuple[str, list[float]]]:
-    columns = defaultdict(list)
-    for entry in entries:
-        if not isinstance(entry, dict):  # A hook may give anything.
-            continue
-        for key, value in entry.items():
-            columns[key].append(value)
-    for key, values in columns.items():
-        kinds = set(map(type, values))
-        if dict in kinds:
-            yield from _columns(
-                [value for value in values if type(value) is dict], f"{prefix}{key}."
-            )
-        numbers = values if kinds == {float} else [] if kinds == {dict} else map(number_in, values)
-        if found := [number for number in numbers if number is not None]:
-            yield f"{prefix}{key}", found
+        self.kept += numbers[-self.seen % self.stride :: self.stride]
+        self.seen += len(numbers)
+        self.last = numbers[-1]
+        while len(self.kept) > MOST_POINTS:
+            self.kept = self.kept[::2]
+            self.stride *= 2

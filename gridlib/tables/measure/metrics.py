@@ -1,7 +1,8 @@
 """From each XP's history to its row's metrics. Only what has changed is read, and only once."""
 
 import functools
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ...errors import UsageError
@@ -23,12 +24,12 @@ from ...store.xp.history import (
     history_stamp,
     read_ahead,
 )
-from ...text import summarize
-from ..savings import missing_metric
+from ...text import some, summarize
+from ..row import Row
 from .best_entry import best_moment, without
 from .histories import ShownHistory, Trim, has_own_history, history_of, is_overridden
 from .long_histories import Summary
-from .pace import Progress, progress_of
+from .pace import NO_PROGRESS, Progress, progress_of
 
 
 class Extent(NamedTuple):
@@ -48,13 +49,16 @@ class Extent(NamedTuple):
         return self
 
 
-class Measured(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Measured:
+    """While an XP's metrics hold, it has this very object."""
+
     metrics: dict[str, Any]
     remark: str = ""
     problem: str = ""
     """Why no XP can be shown at its best."""
-    progress: Progress = Progress()
-    """Only of a running XP."""
+    progress: Progress = NO_PROGRESS
+    stamps: Stamps = (None, None)
 
 
 Read = Callable[[Status, Stamps, Ahead], ShownHistory]
@@ -71,7 +75,7 @@ def metrics_of(
     if objective and objective.at == BEST:
         extent = Extent(best=objective.metric, objectives=[*declared, objective])
     measurer = Measurer("", statuses, explorer or Explorer(print), history_of)
-    found = [measured for _, measured in measurer.measure(statuses, extent)]
+    found = measurer.measure(statuses, extent)
     for measured in found:
         if measured.problem:
             raise UsageError(measured.problem)
@@ -92,35 +96,39 @@ class Measurer:
         one_of_each_main = {status.xp.owner: status.xp for status in statuses}.values()
         self._hook_reads_files = self._takes_sheep or any(map(has_own_history, one_of_each_main))
         self._has_stages = len({status.xp.config.get(MAIN) for status in statuses}) > 1
-        self._known: dict[int, tuple[object, Measured]] = {}
+        self._known: dict[int, tuple[object, Status, Measured]] = {}
         self._summaries: dict[int, Summary] = {}
 
-    def measure(
-        self, statuses: Sequence[Status], extent: Extent
-    ) -> Iterator[tuple[Stamps, Measured]]:
-        """While an XP's metrics hold, they are the same object each time."""
+    def measure(self, statuses: Sequence[Status], extent: Extent) -> list[Measured]:
         cache = None
         if statuses and not self._known and self._is_plain(Extent()):
             cache = RowCache(statuses[0].xp.store, self._grid)
         look = functools.partial(self._look, extent, cache)
         at_once = ROUND if self._known else 96  # At first, each look holds a history in memory.
         looks = overlapped(look, statuses, "Reading histories", at_once)
+        measures = []
         for status, (stamps, found) in zip(statuses, looks, strict=True):
             if isinstance(found, Ahead):
                 measured = self._read_anew(status, stamps, found, extent.of(status), cache)
             else:
                 measured = found
-            self._known[status.row] = _key(status, stamps, extent), measured
-            yield stamps, measured
+            measured.stamps = stamps
+            self._known[status.row] = _key(status, stamps, extent), status, measured
+            measures.append(measured)
         if cache:
             cache.save()
+        return measures
 
-    def progress(self, status: Status) -> Progress:
-        """How far an XP that has ended has come."""
-        stamps = history_stamp(status.xp.files, status.facts.record)
-        if _is_ours(status, stamps, SMALL_BYTES) and not has_own_history(status.xp):
-            return self._summarized(status).progress
-        return progress_of(self._read(status, stamps, Ahead()))
+    def progress(self, row: Row) -> Progress:
+        """How far its XP has come. For one that has ended, that is read only now."""
+        _, status, measured = self._known[row.index]
+        if status.state is State.RUNNING or measured.progress.reports:
+            return measured.progress
+        if _is_ours(status, measured.stamps) and not has_own_history(status.xp):
+            measured.progress = self._summarized(status).progress
+        else:
+            measured.progress = progress_of(self._read(status, measured.stamps, Ahead()))
+        return measured.progress
 
     def _is_plain(self, extent: Extent) -> bool:
         """Whether the last values are enough. A hook may do anything, so nothing stands for it."""
@@ -132,7 +140,7 @@ class Measurer:
         """In any thread. It gives the history's bytes, unless less work is enough."""
         facts = status.facts
         stamps = history_stamp(status.xp.files, facts.record)
-        key, known = self._known.get(status.row) or (None, None)
+        key, _, known = self._known.get(status.row, (None, None, None))
         may_differ = self._hook_reads_files and status.alive
         if known and key == _key(status, stamps, extent) and not may_differ:
             return stamps, known
@@ -160,7 +168,7 @@ class Measurer:
             history = self._read(status, stamps, ahead)
             measured = self._of_history(status, history, extent)
             if is_running:
-                return measured._replace(progress=progress_of(history))
+                measured.progress = progress_of(history)
         if cache and is_plain and not (measured.remark or is_running):
             cache.offer(status.xp.sig, stamps, _run(status), measured.metrics)
         return measured
@@ -233,8 +241,27 @@ def _key(status: Status, stamps: Stamps, extent: Extent) -> object:
 
 
 def _flaw(status: Status, history: ShownHistory) -> str:
-    missing = missing_metric(status, history.entries)
+    missing = _missing_metric(status, history.entries)
     return "; ".join(filter(None, [_supervisors_remark(status), history.flaw, missing]))
+
+
+def _missing_metric(status: Status, entries: list[dict[str, Any]]) -> str:
+    """A remark, if its race waits for a metric that the XP does not push as a number."""
+    for name in _raced_metrics(status) if entries else ():
+        last = next((entry for entry in map(flatten, reversed(entries)) if name in entry), None)
+        if not last:
+            names = sorted({key for entry in entries for key in flatten(entry)})
+            when = "" if status.is_done else " yet"
+            advice = f"Give the race one of these whole names: {some(names, 30, ', ')}"
+            return f"its race cannot stop it: no {name}{when}. {advice}"
+        if type(last[name]) not in (int, float):
+            return f"its race passes over its last {name}, since {last[name]!r} is no number"
+    return ""
+
+
+def _raced_metrics(status: Status) -> list[str]:
+    races = status.facts.record.races if status.facts.record else ()
+    return [race["rule"][key] for race in races for key in ("metric", "x") if race["rule"][key]]
 
 
 def _supervisors_remark(status: Status) -> str:
@@ -247,6 +274,5 @@ def _supervisors_remark(status: Status) -> str:
 
 def _run(status: Status) -> object:
     """What a row's metrics and remark depend on, besides its history."""
-    attempt, record = status.facts.attempt, status.facts.record
-    races = [(race["rule"]["metric"], race["rule"]["x"]) for race in record.races] if record else []
-    return status.state.value, attempt and (attempt.started, attempt.ended), races
+    attempt = status.facts.attempt
+    return status.state.value, attempt and (attempt.started, attempt.ended), _raced_metrics(status)

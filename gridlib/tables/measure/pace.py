@@ -2,7 +2,6 @@
 
 import heapq
 import re
-import statistics
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 from ...experiment.state import State
 from ...ranking.configs import by_main
-from ...ranking.statistics import number_in
+from ...ranking.statistics import mean, number_in
 from ...status.status import Status
 from ...store.files import clock_of, stamp
 from ...store.xp.history import Stamps, step_of
@@ -36,6 +35,9 @@ class Progress(NamedTuple):
         return self.step or self.reports
 
 
+NO_PROGRESS = Progress()
+
+
 def progress_of(history: ShownHistory, pushes: Counter[str] | None = None) -> Progress:
     """`pushes` counts each key's entries, where `history` has only their last values."""
     entries = [entry for entry in history.entries if isinstance(entry, dict)]  # A hook's may not.
@@ -46,11 +48,11 @@ def progress_of(history: ShownHistory, pushes: Counter[str] | None = None) -> Pr
     return Progress(reports, step, epoch)
 
 
-def silence(status: Status, stamps: Stamps, progress: Progress, elapsed_s: float) -> str:
+def silence(status: Status, stamps: Stamps, progress: Progress, elapsed_s: float | None) -> str:
     """A remark, if neither its history nor its log has grown for unusually long."""
     written = max((found[2] / 1e9 for found in stamps if found), default=0)
-    has_a_pace = elapsed_s and progress.reports >= 3
-    if not has_a_pace or status.facts.is_copy or time.time() - written < SILENT_S:
+    has_a_pace = progress.reports >= 3 and not status.facts.is_copy
+    if not (elapsed_s and has_a_pace) or time.time() - written < SILENT_S:
         return ""
     log = stamp(status.facts.log or "")
     now = clock_of(status.xp.store.xps)
@@ -78,7 +80,7 @@ def time_left(rows: Sequence[Row], progress: Callable[[Row], Progress]) -> str:
         ended = [row for row in siblings if row.state in (State.COMPLETED, State.STOPPED)]
         wholes = dict.fromkeys(ended, 0.0) | {r: s for r, s in left.items() if s is not None}
         paces = [(row.elapsed_s + s) / _size(row) for row, s in wholes.items() if row.elapsed_s]
-        pace = statistics.fmean(paces) if paces else None
+        pace = mean(paces) if paces else None
         running += left.values()
         waiting = (row for row in siblings if not row.is_done and row.state is not State.RUNNING)
         queued += [pace * _size(row) if pace and row.sig else None for row in waiting]
@@ -95,7 +97,7 @@ def _left_s(row: Row, progress: Progress, goals: Sequence[float]) -> float | Non
     unit, size = _length(row)
     if row.silence:
         return None
-    goal = statistics.median(goals or [0]) * _size(row)
+    goal = sorted(goals or [0])[len(goals) // 2] * _size(row)
     if goal:
         share = progress.amount / goal
     elif unit == "epoch":

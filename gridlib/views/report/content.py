@@ -13,19 +13,15 @@ from ...metrics.names import matching
 from ...ranking.configs import SEED, fitting_over, folded_keys, varied_keys
 from ...ranking.objective import MAX, MIN, direction_of, objective_for, overruled
 from ...ranking.statistics import SPREADS, number_in
-from ...tables.arrange.arrange import arrange, block_of
-from ...tables.arrange.folding import folded_rows, refuse_wrong_means
-from ...tables.arrange.parameter_columns import parameter_columns
-from ...tables.arrange.winners import marked
-from ...tables.assemble.cost import hours_text, total
+from ...tables.arrange.arrange import arrange, block_of, parameter_columns
+from ...tables.arrange.comparing import folded_rows, marked, refuse_wrong_means
 from ...tables.columns import PARAMETER, Column, meta_column
 from ...tables.importance import effects
 from ...tables.measure.histories import ShownHistory
 from ...tables.options import defaults_outside
-from ...tables.row import Row
+from ...tables.row import Row, hours_text, total
 from ...tables.table import Table, counts
 from ...text import duration_text, one_line, short_floats, without_escapes
-from ..notes import notes_of
 from .curves import ALL_POINTS, curves_of
 
 _HELD_OUT = re.compile(r"(val|valid|validation|eval|dev|test)[._/]", re.IGNORECASE)
@@ -44,7 +40,7 @@ def content_of(table: Table, history: Callable[[Row], ShownHistory]) -> Data:
     title = table.with_options(over=()).title()
     stages = [_stage(block, history, room) for block in blocks]
     problems = [problem for stage in stages for problem in stage.pop("problems")]
-    notes = notes_of(table._replace(savings=()), list(dict.fromkeys(problems)))
+    notes = table._replace(savings=()).footnotes(dict.fromkeys(problems))
     return {
         "name": one_line(table.name),
         "title": _shown(title.removeprefix(f"{table.name}: ")),
