@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from ..errors import UsageError, import_extra
 from ..tables.arrange.arrange import arrange
@@ -78,7 +78,7 @@ class TextView(View):
     _has_bar = False
 
     def progress(self, label: str, done: int, total: int) -> None:
-        if (label or self._has_bar) and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        if (label or self._has_bar) and _takes_escapes(sys.stderr):
             self._has_bar = bool(label)
             line = progress_line(label, done, total)[: shutil.get_terminal_size().columns - 1]
             print(f"\r{line}\x1b[K\r", end="", file=sys.stderr, flush=True)
@@ -128,14 +128,14 @@ class LiveView(PlainView):
             self._live = Live(auto_refresh=False, transient=True)
             self._live.start()
         width, height = shutil.get_terminal_size()
-        text = Text.from_ansi(render(table, width, height - 1, color=True), no_wrap=True)
+        text = Text.from_ansi(render(table, width, height - 2, color=True), no_wrap=True)
         self._live.update(text, refresh=True)
 
     def finish(self, table: Table) -> None:
         self.close()
         width, height = shutil.get_terminal_size()
         # Someone who has just left the dashboard has seen the rows.
-        text = render(table, width, height - 2 if self._dashboard else None, color=True)
+        text = render(table, width, height - 3 if self._dashboard else None, color=True)
         self.progress("", 0, 0)
         print(text, flush=True)
 
@@ -171,5 +171,8 @@ class ExportView(TextView):
 
 def terminal_view(every_refresh: bool = False) -> View:
     accept_any_text()
-    plain_text = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return LiveView() if sys.stdout.isatty() and not plain_text else PlainView(every_refresh)
+    return LiveView() if _takes_escapes(sys.stdout) else PlainView(every_refresh)
+
+
+def _takes_escapes(stream: TextIO) -> bool:
+    return stream.isatty() and not (os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb")

@@ -34,7 +34,7 @@ def test_closing_the_terminal_leaves_the_queue_going(local):
 
 
 def test_no_color_is_plain_text(local):
-    local.grid("launcher()")
+    local.grid("import time; time.sleep(1.1); launcher()")  # Long enough for a progress bar.
     terminal = Terminal(local, "grid", "g", env={"NO_COLOR": "1"})
     assert terminal.await_exit() == 0
     assert "completed" in terminal.text and "\x1b" not in terminal.raw
