@@ -1,20 +1,22 @@
 """Keeping the files' part of a history equal to what the files say."""
 
 import dataclasses
+import heapq
 import itertools
 import json
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 
 from ...experiment.attempt.resuming import Entry
-from ...experiment.values import flatten
+from ...experiment.values import flatten, nest
 from ...store.xp.attempts import Followed
 from ...store.xp.folder import XPFolder
-from ...store.xp.history import STEP, read_history, rewrites_of
+from ...store.xp.history import STEP, read_history, rewrites_of, step_of
 from ...store.xp.history_writer import HistoryWriter
 from .file import MetricFile
-from .replay import Replay, as_row, entries_of, replayed
-from .rows import Spans, metrics_of
-from .tracks import note_tracks, take_out_clashes, tracks_in, tracks_of
+from .replay import replay
+from .rows import FileRow, Spans, joined_by_step, metrics_of
+from .tracks import Track, note_tracks, take_out_clashes, tracks_in, tracks_of
 
 
 class Copier:
@@ -26,11 +28,12 @@ class Copier:
         self._writer = HistoryWriter(folder)
         self._record = record
         self._inherited = read_history(folder).entries
-        self._past = Spans(map(as_row, self._inherited))
+        self._past = Spans()
+        self._past.add(map(_as_row, self._inherited))
         self._earlier_tracks = tracks_in(record, self._past, broke_off)
         self._files: list[MetricFile] = []
         """Those that add to this attempt, in the order in which they began."""
-        self._looks = 0
+        self._looks = itertools.count()
         self._plan: object = None
         """While this stays the same, new rows need only be appended."""
         self._rewrites = rewrites_of(folder)
@@ -40,12 +43,14 @@ class Copier:
         self.problem = ""
 
     def copy(self, files: Collection[MetricFile], has_a_trainer: bool) -> None:
-        self._looks += 1
-        known = set(self._files)
-        new_rows = {file: file.take_new_rows(self._looks) for file in files}
+        look = next(self._looks)
+        new_rows = {file: file.take_new_rows(look) for file in files}
         for file in files:
-            if file not in known and (file.rows or file.purges_from is not None):
-                self._insert_in_order(file)
+            if file not in self._files and (file.rows or file.purges_from is not None):
+                place = len(self._files)
+                while place and file.began_before(self._files[place - 1]):
+                    place -= 1
+                self._files.insert(place, file)
         ignored = self._trainers_names() if has_a_trainer else set()
         tracks = tracks_of(self._files, self._earlier_tracks, ignored)
         self.problem = take_out_clashes(tracks)
@@ -55,18 +60,11 @@ class Copier:
         has_only_grown = plan == self._plan and is_intact
         self._plan = None  # After a failed write, the next look writes everything again.
         if has_only_grown:
-            batches = [list(map(t.named, new_rows[file])) for t in tracks for file in t.files]
-            self._append(entries_of(batches))
+            self._append(_merged(map(t.named, new_rows[file]) for t in tracks for file in t.files))
         elif self._files or (tracks and not is_intact):
-            self._write_anew(replayed(tracks, self._inherited))
+            self._write_anew(tracks)
         self._plan = plan
         note_tracks(tracks, self._record)
-
-    def _insert_in_order(self, file: MetricFile) -> None:
-        place = len(self._files)
-        while place and file.began_before(self._files[place - 1]):
-            place -= 1
-        self._files.insert(place, file)
 
     def _trainers_names(self) -> set[str]:
         """An attached trainer pushes its metrics, and its loggers write them to files as well."""
@@ -84,51 +82,78 @@ class Copier:
             with self._writer.locked():
                 self._writer.append(*entries)
 
-    def _write_anew(self, replay: Replay) -> None:
-        self._copied.update(map(_hash, replay.claimed + replay.entries))
+    def _write_anew(self, tracks: list[Track]) -> None:
+        earlier = list(map(_as_row, self._inherited))
+        names = {name for track in tracks for name in track.names.values()}
+        from_files = [n for n, row in enumerate(earlier) if not names.isdisjoint(row)]
+        added = _replayed(tracks, earlier)
+        copied = [nest(earlier[n]) for n in from_files if earlier[n]] + added
+        abandoned = [n for n in from_files if not earlier[n]]
+        self._copied.update(_hash(self._inherited[n]) for n in from_files)
+        self._copied.update(map(_hash, copied))
         with self._writer.locked():
-            entries = self._with_pushes(replay)
+            entries = self._with_pushes(copied, abandoned)
             self._writer.set(entries)
             self._rewrites = rewrites_of(self._folder)
-            self._note_state(replay, has_pushes=len(entries) > len(replay.entries))
-        self._abandoned = len(replay.abandoned)
+            self._note_state(copied, len(abandoned) - self._abandoned, len(entries) > len(copied))
+        self._abandoned = len(abandoned)
 
-    def _with_pushes(self, replay: Replay) -> list[Entry]:
-        """The program's own entries keep their places among the copied ones."""
+    def _with_pushes(self, copied: list[Entry], abandoned: list[int]) -> list[Entry]:
+        """The program's own entries keep their places among the copied ones.
+
+        One that has no step to resume by goes with the abandoned ones around it.
+        """
         stored = read_history(self._folder).entries
-        after_the_cut = self._after_the_cut(replay, stored)
-        copied = iter(replay.entries)
+        cut = end = len(self._inherited)
+        if stored[:end] == self._inherited:
+            cut = next((n for n in abandoned if STEP in stored[n]), end)
+        remaining = iter(copied)
         entries: list[Entry] = []
         for position, entry in enumerate(stored):
             if _hash(entry) in self._copied:
-                entries += itertools.islice(copied, 1)
-            elif position not in after_the_cut or (STEP in entry and metrics_of(entry)):
+                entries += itertools.islice(remaining, 1)
+            elif position not in range(cut, end) or (STEP in entry and metrics_of(entry)):
                 entries.append(entry)
-        return [*entries, *copied]
+        return [*entries, *remaining]
 
-    def _after_the_cut(self, replay: Replay, stored: list[Entry]) -> range:
-        """An entry that has no step to resume by goes with the abandoned ones around it."""
-        end = len(self._inherited)
-        if stored[:end] != self._inherited:
-            return range(0)
-        return range(next((n for n in replay.abandoned if STEP in self._inherited[n]), end), end)
-
-    def _note_state(self, replay: Replay, has_pushes: bool) -> None:
+    def _note_state(self, copied: list[Entry], newly_abandoned: int, has_pushes: bool) -> None:
         stored = self._folder.read_history_state()
         state = dataclasses.replace(stored)
-        abandoned = len(replay.abandoned) - self._abandoned
-        state.repeated += abandoned
-        state.inherited = max(0, state.inherited - abandoned)
-        if any(STEP in entry for entry in replay.entries):
+        state.repeated += newly_abandoned
+        state.inherited = max(0, state.inherited - newly_abandoned)
+        if any(STEP in entry for entry in copied):
             spans = [self._past, *(file.spans for file in self._files)]
             state.has_steps = not any(span.counts_within_epochs for span in spans)
         attempt = self._folder.last_attempt()
-        if attempt and abandoned and not any(STEP in entry for entry in self._inherited):
-            state.lost = state.lost + abandoned if attempt.is_requeue else 0
+        if attempt and newly_abandoned and not any(STEP in entry for entry in self._inherited):
+            state.lost = state.lost + newly_abandoned if attempt.is_requeue else 0
         if attempt and not has_pushes:  # So the program's first push has nothing to replace.
             state = dataclasses.replace(state, attempt=attempt.started, written=True, inherited=0)
         if state != stored:
             state.write(self._folder.history_state_file)
+
+
+def _replayed(tracks: list[Track], earlier: list[FileRow]) -> list[Entry]:
+    """This attempt's entries, in the order of the looks that found their rows."""
+    by_look: dict[int, dict[Track, list[FileRow]]] = defaultdict(dict)
+    for track in tracks:
+        looks = [look for file in track.files for look in file.looks]
+        for look, row in zip(looks, replay(track, earlier), strict=True):
+            by_look[look].setdefault(track, []).append(row)
+    return [entry for look in sorted(by_look) for entry in _merged(by_look[look].values())]
+
+
+def _merged(batches: Iterable[Iterable[FileRow]]) -> list[Entry]:
+    """For the rows that one look has found. Each batch keeps its order."""
+    rows = heapq.merge(*batches, key=lambda row: row.get(STEP, 0))
+    return [nest(row) for row in joined_by_step(filter(None, rows))]
+
+
+def _as_row(entry: Entry) -> FileRow:
+    row = flatten(entry)
+    if step_of(row) is None:
+        row.pop(STEP, None)
+    return row
 
 
 def _hash(entry: Entry) -> int:

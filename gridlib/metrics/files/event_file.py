@@ -3,7 +3,6 @@
 import math
 import os
 import zlib
-from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -11,7 +10,7 @@ from ...errors import import_extra
 from ...store.xp.attempts import Followed
 from ...store.xp.history import STEP
 from .file import MetricFile
-from .rows import FileRow, joined_by_step, names_with_split, renamed
+from .rows import FileRow, joined_by_step
 
 _FRAME_BYTES = 16
 """Around each event: its length, and two checksums."""
@@ -23,18 +22,14 @@ class EventFile(MetricFile):
 
     def __init__(self, path: Path, name: PurePath, record: Followed) -> None:
         super().__init__(path, name)
-        self._size, self._copied = record.files.get(str(name), (0, 0))
-        """How many bytes were read, and how many events with scalars are in the history."""
+        self._size, self._count = record.files.get(str(name), (0, 0))
+        """How many bytes were read, and how many events with scalars they had."""
         self._size_at_start = self._size
         self._checksum = record.checksums.get(str(name))
         """Of its first event, which has the time."""
         self._loader: Any = None
         self._loaded_bytes = 0
-        self._loaded_events = 0
-        self._began = math.inf
-        self._written_at = 0.0
-        """By the writer's clock, like `_began`: when its last scalar came."""
-        self.has_metrics = self._copied > 0
+        self.has_metrics = self._count > 0
 
     def read(self, is_whole: bool) -> None:
         with self.path.open("rb") as file:
@@ -42,29 +37,15 @@ class EventFile(MetricFile):
             size = file.seek(0, os.SEEK_END)
         if len(head) < _HEAD_BYTES:
             return
+        # tensorboardX names its files by the second, so a writer may overwrite the one before.
         if self._checksum not in (None, zlib.crc32(head)):
-            self._start_over()
+            self._loader = None
+            self._size_at_start = self._count = self._loaded_bytes = 0
         self._checksum = zlib.crc32(head)
         if size == self._size_at_start:  # Events with images are slow to read.
             return
-        self._size = size
-        rows: list[FileRow] = []
-        for event in self._new_events():
-            is_new = self._loaded_events >= self._copied
-            if is_new and event.session_log.status == event.session_log.START:
-                if self.purges_from is None or event.step < self.purges_from:
-                    self.purges_from = event.step
-                self._set_rows([row for row in self.rows + rows if row[STEP] < event.step])
-                rows = []
-            scalars = _scalars(event)
-            if scalars:
-                self._loaded_events += 1
-                self._written_at = event.wall_time
-            if scalars and is_new:
-                names = names_with_split(scalars, self.split, scalars)
-                rows.append({STEP: event.step} | renamed(scalars, names))
-        self._add_rows(list(joined_by_step(rows)))
-        self._copied = max(self._copied, self._loaded_events)
+        self._add_rows(list(joined_by_step(self._new_rows())))
+        self._size = max(size, self._loaded_bytes)
         self.problem = ""
         if is_whole and self._loaded_bytes < size:
             self.problem = (
@@ -72,34 +53,39 @@ class EventFile(MetricFile):
                 "is lost. Have the program close its writer"
             )
 
-    def writes_beside(self, earlier: MetricFile) -> bool:
-        return isinstance(earlier, EventFile) and self._began < earlier._written_at
-
     def begin_attempt(self) -> None:
         super().begin_attempt()
         self._size_at_start = self._size
 
     def note_in(self, record: Followed) -> None:
         size = self._loaded_bytes if self.problem else self._size  # So a retry looks again.
-        record.files[str(self.name)] = [size, self._copied]
+        record.files[str(self.name)] = [size, self._count]
         if self._checksum is not None:
             record.checksums[str(self.name)] = self._checksum
 
-    def _start_over(self) -> None:
-        """tensorboardX names its files by the second, so a writer may overwrite the one before."""
-        self._loader = None
-        self._size_at_start = self._copied = self._loaded_bytes = self._loaded_events = 0
-
-    def _new_events(self) -> Iterator[Any]:
+    def _new_rows(self) -> list[FileRow]:
         loaders = _module("backend.event_processing.event_file_loader")
         parse = _module("compat.proto.event_pb2").Event.FromString
         self._loader = self._loader or loaders.RawEventFileLoader(str(self.path))
+        rows: list[FileRow] = []
         for data in self._loader.Load():
-            self._loaded_bytes += len(data) + _FRAME_BYTES
             event = parse(data)
+            self._loaded_bytes += len(data) + _FRAME_BYTES
             self._began = min(self._began, event.wall_time or math.inf)
             self._began_exactly = self._began < math.inf
-            yield event
+            if self._loaded_bytes <= self._size_at_start:
+                continue
+            if event.session_log.status == event.session_log.START:
+                if self.purges_from is None or event.step < self.purges_from:
+                    self.purges_from = event.step
+                self._set_rows([row for row in self.rows + rows if row[STEP] < event.step])
+                rows = []
+            scalars = _scalars(event)
+            if scalars:
+                self._count += 1
+                self._open_until = event.wall_time
+                rows.append({STEP: event.step} | self._with_split(scalars, scalars))
+        return rows
 
 
 def _scalars(event: Any) -> FileRow:

@@ -1,16 +1,22 @@
 """What a file of metrics adds to one attempt, whatever its format."""
 
-import abc
+import math
+import re
+from collections.abc import Iterable
 from pathlib import Path, PurePath
 
+from ...store.files import Stamp
 from ...store.xp.attempts import Followed
-from .globs import natural_order
-from .rows import FileRow, Spans, source_of, split_of
+from .globs import EVENTS, natural_order
+from .rows import FileRow, Spans, metrics_of, renamed
 
 AT_ONCE_S = 0.05
+_SPLITS = "train|training|val|valid|validation|dev|eval|test"
+_NAMED_FOR_A_SPLIT = re.compile(rf"(?:.*[_-])?({_SPLITS})")
+_TELLS_ITS_SPLIT = re.compile(rf"({_SPLITS})[/_.]")
 
 
-class MetricFile(abc.ABC):
+class MetricFile:
     """Until `begin_attempt`, it stands for the attempt before."""
 
     expected: str
@@ -20,8 +26,10 @@ class MetricFile(abc.ABC):
         self.path = path
         self.name = name
         """Its path from the XP's folder."""
-        self.source = source_of(name)
-        self.split = split_of(name)
+        self.source = name.parent if EVENTS in name.name else name.with_suffix("")
+        """What its metrics are known by."""
+        self.stamp: Stamp | None = None
+        """When it was last read."""
         self.rows: list[FileRow] = []
         self.spans = Spans()
         self.looks: list[int] = []
@@ -35,17 +43,23 @@ class MetricFile(abc.ABC):
         """The step from which it declares the rows of earlier files void."""
         self.problem = ""
         """Why it is not read to its end, with the line and the next step."""
+        self._split = _NAMED_FOR_A_SPLIT.fullmatch(self.source.name)
+        self._split = self._split or _NAMED_FOR_A_SPLIT.fullmatch(name.parent.name)
+        self._names: dict[str, str] = {}
+        """A metric keeps the name that its first row gave it."""
         self._rewrites = 0
-        self._began = 0.0
+        self._began = math.inf
         self._began_exactly = False
+        self._open_until = -math.inf
+        """When its writer was last at work, if the file tells."""
 
-    @abc.abstractmethod
     def read(self, is_whole: bool) -> None:
         """Catch up with the file. Unless it `is_whole`, its end may be half written."""
+        raise NotImplementedError
 
-    @abc.abstractmethod
     def note_in(self, record: Followed) -> None:
         """For the next attempt: how far it was read."""
+        raise NotImplementedError
 
     def begin_attempt(self) -> None:
         """What has been read so far belongs to earlier attempts."""
@@ -65,7 +79,7 @@ class MetricFile(abc.ABC):
         That is because each metric's first two steps settle where a start resumes.
         """
         spans = self.spans
-        sizes = len(spans.names), len(spans.of), len(spans.moving), spans.counts_within_epochs
+        sizes = len(spans.names), len(spans.first), len(spans.moving), spans.counts_within_epochs
         return self._rewrites, sizes, self.purges_from, self.is_continued
 
     def began_before(self, other: "MetricFile") -> bool:
@@ -78,13 +92,21 @@ class MetricFile(abc.ABC):
 
     def writes_beside(self, earlier: "MetricFile") -> bool:
         """Whether it is known to have begun while the other was still being written."""
-        return False
+        return self._began < earlier._open_until
+
+    def _with_split(self, row: FileRow, columns: Iterable[str]) -> FileRow:
+        """`loss` is `train.loss` in `train.csv` or `train/log.csv`."""
+        if not self._split:
+            return row
+        prefix = "" if any(map(_TELLS_ITS_SPLIT.match, columns)) else f"{self._split[1]}."
+        for name in metrics_of(row):
+            self._names.setdefault(name, prefix + name)
+        return renamed(row, self._names)
 
     def _add_rows(self, rows: list[FileRow]) -> None:
         self.rows += rows
         self.has_metrics |= bool(rows)
-        for row in rows:
-            self.spans.add(row)
+        self.spans.add(rows)
 
     def _set_rows(self, rows: list[FileRow]) -> None:
         if rows[: len(self.rows)] != self.rows:

@@ -35,10 +35,8 @@ class MetricsFollower:
         self._folder = claim.folder
         self._globs = globs
         self._files: dict[Path, MetricFile] = {}
-        self._stamps: dict[Path, Stamp | None] = {}
         self._stamps_at_start: dict[Path, Stamp | None] = {}
-        self._matched: list[Path] = []
-        self._errors: list[str] = []
+        self._error = ""
         """What went wrong in the last look, other than in a file's content."""
         self._poll_at = 0.0
         self.problem = ""
@@ -65,14 +63,12 @@ class MetricsFollower:
         if self._globs:
             self._copy(is_whole=succeeded)
         problem = self._unreadable()
-        if problem and not self._errors:  # After a requeue the file may be gone, but not the gap.
+        if problem and not self._error:  # After a requeue the file may be gone, but not the gap.
             with contextlib.suppress(OSError):
                 note_unreadable(Link(self._folder), problem)
-        if succeeded and self._globs:
-            problem = problem or self._unread_file()
         self._report(problem)
         if succeeded and self._globs and not problem:
-            self._show(self._what_is_missing())
+            self._check_for_metrics()
 
     def _catch_up(self, previous: Attempt | None) -> None:
         """What is unread belongs to the attempt before, whose supervisor was killed."""
@@ -81,18 +77,17 @@ class MetricsFollower:
         self._copier = Copier(self._folder, self._record, broke_off=True)
         self._copy(is_whole=bool(previous and previous.exit_code == 0))
         for file in self._files.values():
+            self._stamps_at_start[file.path] = file.stamp
             file.begin_attempt()
             file.note_in(self._record)
         self._save()
-        self._stamps_at_start = dict(self._stamps)
         broke_off = not previous or previous.outcome != Outcome.COMPLETED
         self._copier = Copier(self._folder, self._record, broke_off)
 
     def _copy(self, is_whole: bool) -> None:
-        self._errors = []
+        self._error = ""
         try:
-            self._matched = matching_files(self._folder, self._globs)
-            for path in self._matched:
+            for path in filter(_is_readable, matching_files(self._folder, self._globs)):
                 self._read(path, is_whole)
             if self._claim.displaced():
                 return
@@ -102,7 +97,7 @@ class MetricsFollower:
                 if file.problem and self._is_replaced(file):
                     self._record.replaced[str(file.name)] = os.path.getsize(file.path)
         except Exception as error:  # Nothing here may bring down the supervisor, and its program.
-            self._errors.append(f"they cannot be copied to the history: {summarize(error)}")
+            self._error = f"they cannot be copied to the history: {summarize(error)}"
         else:
             self._save()
 
@@ -114,30 +109,29 @@ class MetricsFollower:
 
     def _read(self, path: Path, is_whole: bool) -> None:
         now = stamp(path)
-        is_readable = EVENTS in path.name or path.suffix.lower() in FORMATS
-        if not is_readable or (now == self._stamps.get(path) and not is_whole):
-            return
         name = path.relative_to(self._folder.path)
         try:
             if path not in self._files:
                 kind = EventFile if EVENTS in path.name else TextFile
                 self._files[path] = kind(path, name, self._record)
-            self._files[path].read(is_whole)
-            self._stamps[path] = now
+            file = self._files[path]
+            if is_whole or now != file.stamp:
+                file.read(is_whole)
+                file.stamp = now
         except FileNotFoundError:  # It is just being replaced.
             return
         except Exception as error:
-            self._errors.append(f"{name}: {summarize(error)}")
+            self._error = f"{name}: {summarize(error)}"
 
     def _unreadable(self) -> str:
-        problems = [read_tail(self._folder.unreadable_file), *self._errors]
-        if self._globs:
-            for file in filter(lambda file: file.problem, self._files.values()):
-                now = stamp(file.path)
-                if now and now[1] != self._record.replaced.get(str(file.name)):
-                    problems.append(file.problem)
-            problems.append(self._copier.problem)
-        return next(filter(None, problems), "")
+        problem = read_tail(self._folder.unreadable_file) or self._error
+        if problem or not self._globs:
+            return problem
+        for file in self._files.values():
+            now = file.problem and stamp(file.path)
+            if now and now[1] != self._record.replaced.get(str(file.name)):
+                return file.problem
+        return self._copier.problem
 
     def _is_replaced(self, file: MetricFile) -> bool:
         """A mended program may leave its broken file behind, and begin a new one."""
@@ -146,29 +140,31 @@ class MetricsFollower:
         has_a_successor = any(is_alike(other.source, file.source) for other in others)
         return self._is_a_retry and file.path.exists() and is_untouched and has_a_successor
 
-    def _unread_file(self) -> str:
-        """One that the user has named, and that has content but no metrics."""
-        for path in filter(self._is_named, self._matched):
-            file = self._files.get(path)
-            if not file:
-                suffixes = ", ".join(FORMATS)
-                return f"{path.name}: it is neither TensorBoard's, nor one of {suffixes}"
-            if file.line_count > 1 and not file.has_metrics:
-                return _nothing_in(file)
-        return ""
+    def _check_for_metrics(self) -> None:
+        """Only a file that the user has named, and that has content, must have some.
 
-    def _what_is_missing(self) -> str:
-        """No failure: a stage may have no metrics, and a glob may match more than was meant."""
+        A stage may have no metrics, and a glob may match more than was meant.
+        """
+        named = [self._folder.path / glob for glob in self._globs]
+        for path in named:
+            if path.is_file() and not _is_readable(path):
+                suffixes = ", ".join(FORMATS)
+                self._report(f"{path.name}: it is neither TensorBoard's, nor one of {suffixes}")
+                return
         history = stamp(self._folder.history_file)
         has_metrics = bool(history and history[1])
+        notes = []
         for file in self._files.values():
-            is_meant = self._is_named(file.path) or file.line_count > 1 or not has_metrics
+            note = f"{file.name}: no metrics were found in it. {file.expected}"
+            is_meant = file.path in named or file.line_count > 1 or not has_metrics
+            if file.path in named and file.line_count > 1 and not file.has_metrics:
+                self._report(note)
+                return
             if is_meant and not file.has_metrics:
-                return _nothing_in(file)
-        return "" if has_metrics else f"metrics_from found no metrics in {', '.join(self._globs)}"
-
-    def _is_named(self, path: Path) -> bool:
-        return any(path == self._folder.path / glob for glob in self._globs)
+                notes.append(note)
+        if not has_metrics:
+            notes.append(f"metrics_from found no metrics in {', '.join(self._globs)}")
+        self._show(notes[0] if notes else "")
 
     def _has_a_trainer(self) -> bool:
         return os.path.exists(self._folder.trainings_file)
@@ -195,5 +191,5 @@ class MetricsFollower:
                 os.write(self._claim.log, f"gridlib: {text}\n".encode(errors="replace"))
 
 
-def _nothing_in(file: MetricFile) -> str:
-    return f"{file.name}: no metrics were found in it. {file.expected}"
+def _is_readable(path: Path) -> bool:
+    return EVENTS in path.name or path.suffix.lower() in FORMATS

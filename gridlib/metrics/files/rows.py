@@ -1,13 +1,10 @@
 """Rows of metrics: their steps, their names, and their place in a training."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import PurePath
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from ...store.xp.history import STEP, step_of
-from .globs import EVENTS
 
 FileRow = dict[str, Any]
 """Flat, with dotted names."""
@@ -16,15 +13,13 @@ COUNTERS = (STEP, "global_step", "_step", "steps", "iteration", "iter", "epoch")
 """Any number of files may have these, under the same names."""
 LABELS = ("fold", "phase", "stage", "task", "split", "mode")
 """These tell parts of one training apart."""
+_EPOCHS = ("epoch", "Epoch", "episode")
 _OTHER_STEPS = re.compile(
     r"""(.*[/.])?(global_steps?|(total|num)_timesteps|timesteps_total|num_updates)
     | (train[/.]|trainer[/.])?(step|timesteps?|env_steps?|epoch|episode)
     | training_iteration""",
     re.VERBOSE,
 )
-_SPLITS = "train|training|val|valid|validation|dev|eval|test"
-_NAMED_FOR_A_SPLIT = re.compile(rf"(?:.*[_-])?({_SPLITS})")
-_TELLS_ITS_SPLIT = re.compile(rf"({_SPLITS})[/_.]")
 
 
 def is_step_name(name: str) -> bool:
@@ -33,6 +28,11 @@ def is_step_name(name: str) -> bool:
 
 def metrics_of(row: FileRow) -> list[str]:
     return [name for name in row if name.lower() not in COUNTERS]
+
+
+def only(row: FileRow, metrics: Collection[str]) -> FileRow:
+    """Its counters stay too."""
+    return {name: row[name] for name in row if name in metrics or name.lower() in COUNTERS}
 
 
 def with_step(row: FileRow) -> FileRow:
@@ -47,25 +47,6 @@ def with_step(row: FileRow) -> FileRow:
     return others
 
 
-def source_of(file: PurePath) -> PurePath:
-    """What a file's metrics are known by. TensorBoard's files are known by their folder."""
-    return file.parent if EVENTS in file.name else file.with_suffix("")
-
-
-def split_of(file: PurePath) -> str:
-    """`train` for `train.csv` or `train/log.csv`. Empty for a file that is named for no split."""
-    for name in (source_of(file).name, file.parent.name):
-        match = _NAMED_FOR_A_SPLIT.fullmatch(name)
-        if match:
-            return match[1]
-    return ""
-
-
-def names_with_split(row: FileRow, split: str, columns: Iterable[str]) -> dict[str, str]:
-    is_told = not split or any(map(_TELLS_ITS_SPLIT.match, columns))
-    return {name: name if is_told else f"{split}.{name}" for name in metrics_of(row)}
-
-
 def renamed(row: FileRow, names: dict[str, str]) -> FileRow:
     return {names.get(name, name): value for name, value in row.items()}
 
@@ -75,13 +56,9 @@ def is_as_far(row: FileRow, other: FileRow) -> bool:
 
     Steps may begin again in each epoch, and epochs in each phase, so both must say so.
     """
-    if row[STEP] < other[STEP] or is_of_an_earlier_epoch(row, other):
+    if row[STEP] < other[STEP] or _is_behind(row, other, _EPOCHS):
         return False
     return row[STEP] > other[STEP] or not _is_behind(row, other, ("batch", "batch_idx"))
-
-
-def is_of_an_earlier_epoch(row: FileRow, other: FileRow) -> bool:
-    return _is_behind(row, other, ("epoch", "Epoch", "episode"))
 
 
 def _is_behind(row: FileRow, other: FileRow, counters: Iterable[str]) -> bool:
@@ -105,45 +82,31 @@ def joined_by_step(rows: Iterable[FileRow]) -> Iterator[FileRow]:
         yield joined
 
 
-@dataclass
-class Span:
-    """A metric's first and last row that have a step."""
-
-    first: FileRow
-    last: FileRow
-
-
 class Spans:
     """How far the metrics of some rows have come."""
 
-    def __init__(self, rows: Iterable[FileRow] = ()) -> None:
+    def __init__(self) -> None:
         self.names: dict[str, None] = {}
-        self.of: dict[str, Span] = {}
+        self.first: dict[str, FileRow] = {}
+        """Each metric's first row that has a step."""
+        self.last: dict[str, FileRow] = {}
         self.moving: set[str] = set()
         """The metrics that have had two steps."""
         self.counts_within_epochs = False
+
+    def add(self, rows: Iterable[FileRow]) -> None:
         for row in rows:
-            self.add(row)
+            names = metrics_of(row)
+            self.names.update(dict.fromkeys(names))
+            for name in names if STEP in row else ():
+                if row[STEP] != self.first.setdefault(name, row)[STEP]:
+                    self.moving.add(name)
+                last = self.last.get(name, row)
+                if row[STEP] < last[STEP] and _is_behind(last, row, _EPOCHS):
+                    self.counts_within_epochs = True
+                self.last[name] = row
 
-    def add(self, row: FileRow) -> None:
-        names = metrics_of(row)
-        self.names.update(dict.fromkeys(names))
-        for name in names if STEP in row else ():
-            span = self.of.get(name) or self.of.setdefault(name, Span(row, row))
-            if row[STEP] < span.last[STEP] and is_of_an_earlier_epoch(span.last, row):
-                self.counts_within_epochs = True
-            if row[STEP] != span.first[STEP]:
-                self.moving.add(name)
-            span.last = row
 
-    def start_after(self, earlier: "Spans") -> bool:
-        return any(not is_as_far(old.first, new.first) for old, new in self._shared(earlier))
-
-    def end_after(self, earlier: "Spans") -> bool:
-        return any(not is_as_far(old.last, new.last) for old, new in self._shared(earlier))
-
-    def overlap(self, earlier: "Spans") -> bool:
-        return any(is_as_far(old.last, new.first) for old, new in self._shared(earlier))
-
-    def _shared(self, earlier: "Spans") -> Iterator[tuple[Span, Span]]:
-        return ((earlier.of[name], self.of[name]) for name in self.of if name in earlier.of)
+def is_further(rows: dict[str, FileRow], others: dict[str, FileRow]) -> bool:
+    """Whether some metric's row is past the place of its other one."""
+    return any(not is_as_far(others[name], rows[name]) for name in rows if name in others)

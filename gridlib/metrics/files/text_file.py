@@ -13,7 +13,7 @@ from .cells import Columns, UnreadableMetrics
 from .csv_lines import CsvLines
 from .file import MetricFile
 from .json_lines import JsonLines
-from .rows import FileRow, is_as_far, names_with_split, renamed, with_step
+from .rows import FileRow, is_as_far, with_step
 
 FORMATS: dict[str, Callable[[], CsvLines | JsonLines]] = {
     ".csv": CsvLines,
@@ -38,7 +38,14 @@ class TextFile(MetricFile):
         self._written_at = os.path.getmtime(path)
         self._start_over()
         self.expected = self._lines.expected
-        self._read_what_was_copied(record)
+        size, _ = record.files.get(str(name), (0, 0))
+        checksum = record.checksums.get(str(name))
+        with path.open("rb") as file:
+            copied = file.read(size)
+        if checksum in (None, zlib.crc32(copied)):  # gridlib 0.2 noted none.
+            self._parse(copied, is_whole=checksum is not None)
+        else:
+            self._cuts = {}
         self.begin_attempt()
 
     def read(self, is_whole: bool) -> None:
@@ -83,24 +90,13 @@ class TextFile(MetricFile):
         self._lines = FORMATS[self.path.suffix.lower()]()
         self._columns = Columns()
         self._stepless_columns = Columns(may_have_a_config=True)
-        self._names: dict[str, str] = {}
-        """A metric keeps the name that its first row gave it."""
+        self._names = {}
         self._content: list[FileRow] = []
         """The rows that the file has now."""
         self._is_matched = False
         """Whether it is known which of those are new."""
         self._offset = self._checksum = self.line_count = 0
         self.problem = ""
-
-    def _read_what_was_copied(self, record: Followed) -> None:
-        size, _ = record.files.get(str(self.name), (0, 0))
-        checksum = record.checksums.get(str(self.name))
-        with self.path.open("rb") as file:
-            data = file.read(size)
-        if checksum in (None, zlib.crc32(data)):
-            self._parse(data, is_whole=checksum is not None)
-        else:
-            self._cuts = {}
 
     def _parse(self, data: bytes, is_whole: bool) -> None:
         lines = data.splitlines(keepends=True)
@@ -122,12 +118,8 @@ class TextFile(MetricFile):
         is_of_the_table = self._lines.columns or (STEP in stepped and "steps" not in row)
         columns = self._columns if is_of_the_table else self._stepless_columns
         columns.check(row, self.line_count)
-        if self.split:
-            names = names_with_split(stepped, self.split, self._lines.columns or row)
-            self._names = names | self._names
-            stepped = renamed(stepped, self._names)
         if stepped:
-            self._content.append(stepped)
+            self._content.append(self._with_split(stepped, self._lines.columns or row))
         self._offset += len(line)
         self._checksum = zlib.crc32(line, self._checksum)
 
@@ -149,11 +141,11 @@ class TextFile(MetricFile):
     def _match_with_former_rows(self, is_whole: bool) -> None:
         content = self._content
         former = self._earlier + self.rows if self.is_continued else self.rows
-        is_only_shorter = len(content) < len(former) and _starts_with(former, content)
+        is_only_shorter = len(content) < len(former) and former[: len(content)] == content
         if not content or (is_only_shorter and not is_whole):  # The rest may be on its way.
             return
         self._is_matched = True
-        self.is_continued = bool(self._earlier) and _starts_with(content, self._earlier)
+        self.is_continued = bool(self._earlier) and content[: len(self._earlier)] == self._earlier
         if self.is_continued:
             self._set_rows(content[len(self._earlier) :])
         else:
@@ -175,10 +167,6 @@ def _unfinished_line(data: bytes, offset: int) -> dict[str, int]:
     """The length of the last line by its offset, if it has no end."""
     start = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
     return {str(offset + start): len(data) - start} if data[start:] else {}
-
-
-def _starts_with(rows: list[FileRow], start: list[FileRow]) -> bool:
-    return rows[: len(start)] == start
 
 
 def _precedes(row: FileRow, other: FileRow) -> bool:

@@ -10,7 +10,7 @@ from ...store.xp.attempts import Followed
 from ...store.xp.history import STEP
 from .event_file import EventFile
 from .file import MetricFile
-from .rows import COUNTERS, LABELS, FileRow, Spans, metrics_of, renamed
+from .rows import LABELS, FileRow, Spans, is_further, metrics_of, only, renamed
 
 _TIME = re.compile(r"\d{6}|\d\d[-_.:]\d\d[-_.:]\d\d")
 _PHASE = re.compile(rf"(?:{'|'.join(LABELS)})[-_=]?\d\d?(?!\d)|pre[-_]?train|fine[-_]?tun")
@@ -33,17 +33,14 @@ class Track:
 
     def named(self, row: FileRow) -> FileRow:
         """Empty if none of its metrics has a name."""
-        kept = {k: v for k, v in row.items() if k in self.names or k.lower() in COUNTERS}
+        kept = only(row, self.names)
         is_left_out = not self.names or (len(kept) < len(row) and not metrics_of(kept))
         return {} if is_left_out else renamed(kept, self.names)
 
     def restarts(self) -> list[MetricFile]:
         """The files that may repeat the steps of what came before."""
-        return self.files[:1] + [
-            file
-            for before, file in itertools.pairwise(self.files)
-            if file.spans.overlap(before.spans) and _is_a_later_start(file, before)
-        ]
+        later = [new for old, new in itertools.pairwise(self.files) if _is_a_later_start(new, old)]
+        return self.files[:1] + later
 
 
 def tracks_in(record: Followed, history: Spans, broke_off: bool) -> list[Track]:
@@ -53,8 +50,9 @@ def tracks_in(record: Followed, history: Spans, broke_off: bool) -> list[Track]:
         track = tracks.setdefault(source, Track(PurePath(source), broke_off=broke_off))
         name = record.renamed.get(stored, stored)
         track.names[name] = stored
-        if stored in history.of:
-            track.past.of[name] = history.of[stored]
+        if stored in history.first:
+            track.past.first[name] = history.first[stored]
+            track.past.last[name] = history.last[stored]
     return list(tracks.values())
 
 
@@ -117,7 +115,7 @@ def _predecessor(
     # If one of them goes on, the numbers in their names tell folds or seeds apart, not starts.
     if not idle or any(track.source in continued for track in closest):
         return None
-    return idle[-1] if file.spans.start_after(idle[-1].past) else idle[0]
+    return idle[-1] if is_further(file.spans.first, idle[-1].past.first) else idle[0]
 
 
 def _phase_of(source: PurePath) -> list[str]:
@@ -139,13 +137,14 @@ def _takes_up(file: MetricFile, track: Track) -> bool:
     if isinstance(file, EventFile):
         return True  # TensorBoard's writers name their folders by the time and the host.
     has_the_columns = file.spans.names.keys() == track.names.keys()
-    return has_the_columns and track.broke_off and file.spans.end_after(track.past)
+    return has_the_columns and track.broke_off and is_further(file.spans.last, track.past.last)
 
 
 def _is_a_later_start(file: MetricFile, before: MetricFile) -> bool:
     """Within one attempt. A fold or a phase would begin at the first step again."""
-    gets_further = file.spans.start_after(before.spans) and file.spans.end_after(before.spans)
-    return gets_further and not file.writes_beside(before)
+    starts_later = is_further(file.spans.first, before.spans.first)
+    ends_later = is_further(file.spans.last, before.spans.last)
+    return starts_later and ends_later and not file.writes_beside(before)
 
 
 def take_out_clashes(tracks: list[Track]) -> str:
@@ -157,7 +156,7 @@ def take_out_clashes(tracks: list[Track]) -> str:
     for track in tracks:
         last_writers: dict[str, MetricFile] = {}
         for file in track.files:
-            for name in sorted(file.spans.of.keys() & track.names.keys()):
+            for name in sorted(file.spans.first.keys() & track.names.keys()):
                 before = last_writers.get(name)
                 last_writers[name] = file
                 if before and before.source == file.source and _clash(name, before, file):
@@ -176,5 +175,5 @@ def _clash(name: str, before: MetricFile, file: MetricFile) -> bool:
     if file.purges_from is not None or _is_a_later_start(file, before):
         return False
     # An evaluation after the training has one value, at the last step or at 0.
-    goes_back = file.spans.of[name].first[STEP] <= before.spans.of[name].last[STEP]
+    goes_back = file.spans.first[name][STEP] <= before.spans.last[name][STEP]
     return name in file.spans.moving and bool(goes_back)
