@@ -1,7 +1,5 @@
 """The command line: one module a command. Only this package prompts or exits."""
 
-from __future__ import annotations
-
 import argparse
 import io
 import os
@@ -14,8 +12,8 @@ from ..collector import few_collections, spare_objects
 from ..errors import GridlibError, UsageError, unknown
 from ..text import accept_any_text, without_escapes
 from .commands import COMMANDS, command_module, command_parser
-from .console import Console, exports
-from .flags.parser import Parser, add_project_flags
+from .console import Console
+from .flags.parser import Flags, Parser, add_project_flags
 
 _OF_THIS_MACHINE = ("run", "plot", "report", "export", "import")
 
@@ -24,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 if all went well, 1 if an XP or a submission failed, and 2 for a wrong call."""
     if "_ARGCOMPLETE" in os.environ:  # A shell asks what may come next.
         command_module("completion").complete()
-    flags = argparse.Namespace()  # The advice after Ctrl-C depends on what has been read.
+    flags = Flags()  # The advice after Ctrl-C depends on what has been read.
     try:
         status = _dispatch(list(sys.argv[1:] if argv is None else argv), flags)
         sys.stdout.flush()
@@ -44,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2 if isinstance(error, UsageError) else 1
 
 
-def _dispatch(argv: list[str], flags: argparse.Namespace) -> int:
+def _dispatch(argv: list[str], flags: Flags) -> int:
     parser = _main_parser()
     parser.parse_args(argv, flags)
     if flags.command is None:
@@ -60,8 +58,10 @@ def _dispatch(argv: list[str], flags: argparse.Namespace) -> int:
     if flags.rest and argv[start - 1] == "--":  # argparse may swallow one after the command.
         start -= 1
     command_parser(flags.command).read(argv[start:], flags)
+    if hasattr(command, "check"):
+        command.check(flags)
     console = Console(flags)
-    if exports(flags) and isinstance(sys.stdout, io.TextIOWrapper):
+    if flags.exports and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # It goes to a file, which must lose nothing.
     elif flags.command != "run":
         accept_any_text()
@@ -70,9 +70,9 @@ def _dispatch(argv: list[str], flags: argparse.Namespace) -> int:
 
         return run_remotely(flags, console)
     if flags.command == "run":  # The user's own program keeps Python's defaults.
-        return int(command.run(flags, console))
+        return command.run(flags, console) or 0
     with few_collections():
-        return int(command.run(flags, console))
+        return command.run(flags, console) or 0
 
 
 def _main_parser() -> Parser:
@@ -87,7 +87,7 @@ def _main_parser() -> Parser:
     return parser
 
 
-def _is_for_a_cluster(flags: argparse.Namespace, console: Console) -> bool:
+def _is_for_a_cluster(flags: Flags, console: Console) -> bool:
     lists_grids = flags.command == "grid" and flags.grid is None
     if lists_grids or flags.command in ("pull", "completion") or not console.settings.remote:
         return False

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import functools
 import os
 import sys
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError
 from ..settings import Settings
 from ..text import without_escapes
-from .flags.parser import settings_from
+from .flags.parser import Flags
 
 if TYPE_CHECKING:
     from ..views.view import View
@@ -30,13 +28,13 @@ class Console:
     resume: Mapping[str, Any] | None = None
     """The watch to take up, after a dropped connection."""
 
-    def __init__(self, flags: argparse.Namespace) -> None:
+    def __init__(self, flags: Flags) -> None:
         self._flags = flags
         self.interactive = bool(sys.stdin) and sys.stdin.isatty()
 
     @functools.cached_property
     def settings(self) -> Settings:
-        return settings_from(self._flags)
+        return self._flags.settings()
 
     def ask(self, text: str) -> bool:
         print(without_escapes(text), file=sys.stderr)
@@ -51,23 +49,9 @@ class Console:
     def view(self) -> View:
         from ..views.view import ExportView, terminal_view
 
-        if exports(self._flags):
-            return ExportView(vars(self._flags).get("format"))
-        return terminal_view(every_refresh=vars(self._flags).get("interval") is not None)
-
-
-def exports(flags: argparse.Namespace) -> bool:
-    """Whether standard output is for a program."""
-    return bool(vars(flags).get("json") or vars(flags).get("format"))
-
-
-@contextlib.contextmanager
-def warnings_said() -> Iterator[None]:
-    """As plain lines, since a file and a line of gridlib's would tell the user nothing."""
-    with warnings.catch_warnings(record=True) as caught:
-        yield
-    for warning in caught:
-        print(without_escapes(str(warning.message)), file=sys.stderr)
+        if self._flags.exports:
+            return ExportView(self._flags.format)
+        return terminal_view(every_refresh=self._flags.interval is not None)
 
 
 @contextlib.contextmanager

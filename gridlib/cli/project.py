@@ -1,7 +1,5 @@
 """Finding the user's main and grids."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import importlib

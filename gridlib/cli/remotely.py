@@ -1,6 +1,5 @@
 """Having a cluster run a command."""
 
-import argparse
 import os
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from ..tables.options import options_in
 from ..watch.options import relaunching_flags
 from .console import Console
 from .flags.launching import options_from
+from .flags.parser import Flags
 from .flags.sweeps import names_a_sweep
 
 _LAUNCHING = ("grid", "launch")
@@ -20,10 +20,10 @@ _OF_PATTERNS = ("patterns", "xps", "xp", "words")
 """The arguments in which the commands take patterns."""
 
 
-def run_remotely(flags: argparse.Namespace, console: Console) -> int:
+def run_remotely(flags: Flags, console: Console) -> int:
     view = console.view
     client = Client(console.settings, view)
-    if flags.command == "watch" or vars(flags).get("dashboard"):
+    if flags.command == "watch" or flags.dashboard:
         view.check_dashboard(options_in(flags))
     if flags.command in _LAUNCHING:
         options_from(flags, console)  # A wrong call is not worth a login.
@@ -33,8 +33,7 @@ def run_remotely(flags: argparse.Namespace, console: Console) -> int:
     elif flags.command == "diff" or _chooses_by_code(flags):
         client.describe_code()  # The working tree to compare with is this machine's.
     client.answers["ask"] = lambda message: console.ask(message["text"])
-    tail = vars(flags).get("tail")  # A switch, or a row.
-    follows = vars(flags).get("follow") or (tail is not None and tail is not False)
+    follows = flags.follow or flags.tail is not None
 
     def repeatable() -> bool:
         safe = flags.command not in _UNREPEATABLE and not relaunching_flags(vars(flags))
@@ -47,12 +46,12 @@ def run_remotely(flags: argparse.Namespace, console: Console) -> int:
         print(view.text, end="")
 
 
-def _chooses_by_code(flags: argparse.Namespace) -> bool:
+def _chooses_by_code(flags: Flags) -> bool:
     words = (word for key in _OF_PATTERNS for word in vars(flags).get(key, ()))
-    return vars(flags).get("old_code") or any(OLD_CODE in word for word in words)
+    return flags.old_code or any(OLD_CODE in word for word in words)
 
 
-def _relate_files(flags: argparse.Namespace, top: Path, sent: dict[str, str] | None) -> None:
+def _relate_files(flags: Flags, top: Path, sent: dict[str, str] | None) -> None:
     """Name files from the working folder, which has its counterpart there."""
 
     def related(target: str) -> str:

@@ -1,6 +1,5 @@
 """`python -m gridlib.cli.serve MARK FOLDER`: what ssh starts on a cluster."""
 
-import argparse
 import sys
 from pathlib import Path
 
@@ -10,10 +9,11 @@ from ..remote.notebook import serve_run_grid
 from . import explain
 from .commands import command_module
 from .console import Console
+from .flags.parser import Flags
 
 
 class RemoteConsole(Console):
-    def __init__(self, flags: argparse.Namespace, session: Session) -> None:
+    def __init__(self, flags: Flags, session: Session) -> None:
         super().__init__(flags)
         self.view = self._session = session
         self.interactive = session.request["interactive"]
@@ -24,9 +24,8 @@ class RemoteConsole(Console):
 
 
 def serve_command(session: Session) -> int:
-    flags = argparse.Namespace(**session.request["flags"])
-    status: int = command_module(flags.command).run(flags, RemoteConsole(flags, session))
-    return status
+    flags = Flags(**session.request["flags"])
+    return command_module(flags.command).run(flags, RemoteConsole(flags, session)) or 0
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""The commands, each of which is a module with `add_arguments` and `run`."""
+"""The commands. Each is a module with `add_arguments` and `run`, which may return an exit status.
+
+Its `check`, if it has one, refuses flags that do not go together, before any login to a cluster.
+"""
 
 import importlib
 from types import ModuleType

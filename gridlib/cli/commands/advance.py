@@ -4,8 +4,6 @@ Jobs do this themselves. It is for sites whose nodes may not call sbatch, as a l
 It only adds, with the launch's code and settings, and starts nothing for a cancelled grid.
 """
 
-import argparse
-
 from ...errors import UsageError
 from ...experiment.attempt.waking import REFUSED, may_run_here, wake_grid
 from ...shepherd.lookup import stored_grid, stored_name
@@ -17,7 +15,7 @@ from ...store.files import last_line
 from ...tables.outlook import later_rows
 from ...tables.table import summary
 from ..console import Console
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 from ..stored import open_store
 
 
@@ -25,7 +23,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("grid")
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> int:
     say = console.view.say
     workspace = open_store(console.settings, say)
     store = workspace.store

@@ -1,7 +1,5 @@
 """Cancel XPs. Reads the store alone, so it works if your code is broken. Folders stay."""
 
-import argparse
-
 from ...errors import UsageError
 from ...progress import drawn_by
 from ...shepherd.lookup import sigs_of_job, stored_grid, stored_name
@@ -11,7 +9,7 @@ from ...status.refresh import read_records
 from ...status.status import stored
 from ...status.workspace import Workspace
 from ..console import Console
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 from ..flags.showing import add_old_code_flag, patterns_of
 from ..stored import TARGET_HELP, find_xps, open_store
 
@@ -21,15 +19,14 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="only list what would be cancelled")
     parser.add_argument("--archive", action="store_true", help="cancel a whole grid, and hide it")
     add_old_code_flag(parser)
-    parser.check = _check
 
 
-def _check(flags: argparse.Namespace) -> None:
+def check(flags: Flags) -> None:
     if flags.archive and (flags.xps[1:] or flags.old_code or flags.dry_run):
         raise UsageError("--archive takes a grid's name alone.")
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> None:
     flags.xps = patterns_of(flags, flags.xps)
     workspace = open_store(console.settings, console.view.say)
     store = workspace.store
@@ -45,7 +42,6 @@ def run(flags: argparse.Namespace, console: Console) -> int:
             workspace.say(preview(workspace, chosen, request).text)
         else:
             run_pass(workspace, chosen, request)
-    return 0
 
 
 def _refuse_old_jobs(workspace: Workspace, words: list[str]) -> None:

@@ -3,7 +3,6 @@
 eval "$(gridlib completion bash)"      # or zsh
 """
 
-import argparse
 import contextlib
 import os
 from typing import Any
@@ -15,7 +14,7 @@ from argcomplete.shell_integration import shellcode
 from ...errors import GridlibError
 from ...shepherd.lookup import existing_store
 from ..console import Console
-from ..flags.parser import Parser, add_project_flags, settings_from
+from ..flags.parser import Flags, Parser, add_project_flags
 from ..project import Project
 from . import COMMANDS, command_parser
 
@@ -24,11 +23,10 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("shell", choices=["bash", "zsh"])
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> None:
     if flags.shell == "zsh":
         print("(( $+functions[compdef] )) || { autoload -U compinit && compinit }")
     print(shellcode(["gridlib"], shell=flags.shell))
-    return 0
 
 
 def complete() -> None:
@@ -49,21 +47,19 @@ class _Words(FilesCompleter):
     def __call__(self, prefix: str, **context: Any) -> Any:
         argument = context["action"].dest
         with contextlib.suppress(GridlibError):
-            names = _names_for(argument, context["parsed_args"])
+            names = _names_for(argument, Flags(**vars(context["parsed_args"])))
             if argument == "patterns" or any(name.startswith(prefix) for name in names):
                 return names
         return super().__call__(prefix, **context)
 
 
-def _names_for(argument: str, flags: argparse.Namespace) -> list[str]:
-    settings = settings_from(flags)
+def _names_for(argument: str, flags: Flags) -> list[str]:
+    settings = flags.settings()
     if flags.command in ("grid", "pull") and argument == "grid":
         return list(Project(settings).grids())
     names = []
-    if argument in ("grid", "words", "xp", "xps") or (flags.command, argument) == (
-        "status",
-        "patterns",
-    ):
+    takes_more_grids = flags.command == "status" and argument == "patterns"
+    if argument in ("grid", "words", "xp", "xps") or takes_more_grids:
         names += existing_store(settings).grid_names()
     if argument in ("xp", "xps", "sigs", "from_sig"):
         names += existing_store(settings).sigs()

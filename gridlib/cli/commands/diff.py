@@ -4,7 +4,6 @@ With one XP, compare it with the working tree. Name XPs by their signatures or j
 grid and rows: gridlib diff mygrid 0 3
 """
 
-import argparse
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -19,7 +18,7 @@ from ...text import one_line, summarize
 from ...views.export import strict_json
 from ..choosing import choose_xp, open_main
 from ..console import Console, say, stdout_reserved
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 from ..project import NoMain
 from ..stored import find_xp, open_store
 
@@ -29,7 +28,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> None:
     workspace = open_store(console.settings)
     store = workspace.store
     grid = flags.xps[:1] if stored_name(store, flags.xps[0]) in store.grid_names() else []
@@ -46,25 +45,18 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         record = statuses[0].facts.record
         left = left._replace(config=record.config | record.kept if record else None)
         right = working_tree_side(statuses[0], _config_today(left.name, console.settings))
+    code = []
+    for row in rows:
+        code += [f"{row.sig} went on from results of code {old}." for old in row.earlier_code]
     parts = {
         "config": changed_values(left.config, right.config),
-        "code": [
-            *(
-                f"{row.sig} went on from results of code {c}."
-                for row in rows
-                for c in row.earlier_code
-            ),
-            *code_diff(left, right),
-        ],
+        "code": [*code, *code_diff(left, right)],
         "metrics": changed_values(left.metrics, right.metrics),
     }
-    names = [left.name, right.name]
-    say(
-        strict_json({"a": names[0], "b": names[1]} | parts)
-        if flags.json
-        else "\n".join(_lines(names, parts))
-    )
-    return 0
+    if flags.json:
+        say(strict_json({"a": left.name, "b": right.name} | parts))
+    else:
+        say("\n".join([f"{left.name} -> {right.name}", *_lines(parts)]))
 
 
 def _config_today(sig: str, settings: Settings) -> dict[str, Any] | None:
@@ -78,8 +70,7 @@ def _config_today(sig: str, settings: Settings) -> dict[str, Any] | None:
         return None
 
 
-def _lines(names: list[str], parts: dict[str, Any]) -> Iterator[str]:
-    yield f"{names[0]} -> {names[1]}"
+def _lines(parts: dict[str, Any]) -> Iterator[str]:
     for title, part in parts.items():
         if part is not None:
             yield f"\n{title.capitalize()}{'' if part else ': the same'}"

@@ -1,6 +1,5 @@
 """Check a site: read its limits, run one tiny job through gridlib, and say what to set."""
 
-import argparse
 import dataclasses
 import json
 import os
@@ -30,7 +29,7 @@ from ...store.checkup import shortcomings
 from ...store.layout import Store
 from ...store.locks import has_locks
 from ..console import Console, say
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 
 
 @function_main
@@ -45,7 +44,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--wait", type=float, default=300, metavar="SECONDS", help="for the job")
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> int:
     settings = dataclasses.replace(console.settings, code="off", on_finish=None)
     # Beside the real store, so that the job shows whether nodes can reach that.
     store = Store(settings.store_dir().with_name(f".doctor-{new_token()}"))

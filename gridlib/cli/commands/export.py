@@ -1,20 +1,18 @@
 """Print XPs' arguments as a short text, from which `gridlib import` recreates their signatures."""
 
-import argparse
-
 from ...errors import UsageError
 from ...secrets import secrets_in
 from ...store.exchange import pack
 from ..choosing import choose_xp, open_main
 from ..console import Console, stdout_reserved
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 
 
 def add_arguments(parser: Parser) -> None:
     parser.add_argument("sigs", nargs="+", help="signatures, or their starts")
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> None:
     with stdout_reserved():
         program, _ = open_main(console.settings, [])
         argvs = [choose_xp(program, sig, []).words for sig in flags.sigs]
@@ -25,4 +23,3 @@ def run(flags: argparse.Namespace, console: Console) -> int:
                 "Let the program take the secret from the environment."
             )
     print(pack(argvs))
-    return 0

@@ -3,12 +3,10 @@
 An XP that only `gridlib run` made is in no grid, and so is listed. Removal is for good.
 """
 
-import argparse
-
 from ...shepherd.maintenance.garbage import KINDS, Garbage, find_garbage, remove_garbage
 from ...text import count, size_text
 from ..console import Console, say
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 from ..stored import open_store
 
 
@@ -18,7 +16,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("-y", "--yes", action="store_true", help="remove it without a question")
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> int:
     workspace = open_store(console.settings)
     root = workspace.store.root
     kinds = flags.only or KINDS

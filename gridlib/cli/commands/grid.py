@@ -4,7 +4,6 @@ Patterns choose XPs, and all must match:
   lr=0.01  'valid.acc>0.9'  'model=res*'  a word of the name  a signature  a row number  '!seed=0'
 """
 
-import argparse
 from typing import Any
 
 from ...errors import UsageError
@@ -18,9 +17,9 @@ from ...status.outlook import outlook_of
 from ...views.export import strict_json
 from ...watch.gridrun import run_declared
 from ...watch.options import only_row
-from ..console import Console, exports, say, stdout_reserved
+from ..console import Console, say, stdout_reserved
 from ..flags.launching import add_launch_flags, options_from, resources_from
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 from ..flags.showing import add_format_flags, add_old_code_flag, add_table_flags, check_format
 from ..flags.sweeps import add_sweep_flags, command_from, load_sweep, names_a_sweep
 from ..project import Project, command_line_of
@@ -36,10 +35,9 @@ def add_arguments(parser: Parser) -> None:
     _add_watch_flags(parser)
     add_table_flags(parser)
     add_format_flags(parser)
-    parser.check = _check
 
 
-def _check(flags: argparse.Namespace) -> None:
+def check(flags: Flags) -> None:
     check_format(flags)
     if flags.json and only_row(flags) is not None:
         raise UsageError(
@@ -47,7 +45,7 @@ def _check(flags: argparse.Namespace) -> None:
         )
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> int:
     settings = console.settings
     project = Project(settings)
     if flags.grid is None:
@@ -59,12 +57,12 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     request, args = options_from(flags, console)
     view = console.view
     with drawn_by(view.progress):
-        with stdout_reserved(exports(flags) or only_row(flags) is not None):
+        with stdout_reserved(flags.exports or only_row(flags) is not None):
             name, main, explorer = _load(project, flags)
             resources = resources_from(flags, settings)
             declaration = declare(Program(main), explorer, name, resources, settings)
         ask = console.ask if console.interactive and not flags.yes else None
-        with stdout_reserved(exports(flags)):
+        with stdout_reserved(flags.exports):
             ran = run_declared(declaration, request, args, view, console.resume, ask)
     print(view.text, end="")
     raise_refusals(ran.refusals)
@@ -77,7 +75,7 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     return int(ran.declined or (ran.watched and unfinished))
 
 
-def _load(project: Project, flags: argparse.Namespace) -> tuple[str, Main, Any]:
+def _load(project: Project, flags: Flags) -> tuple[str, Main, Any]:
     """The grid's name, its main and its explorer."""
     with command_line_of([]):
         if not names_a_sweep(flags.grid, flags):

@@ -1,6 +1,5 @@
 """Read the text of an export on standard input, and create its XPs, so that `run -f` finds them."""
 
-import argparse
 import sys
 
 from ...mains.foreground import init_xp
@@ -8,14 +7,14 @@ from ...store.caches.locator import remember_store
 from ...store.exchange import MAX_BYTES, unpack
 from ..choosing import choose_xp, open_main
 from ..console import Console, say
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 
 
 def add_arguments(parser: Parser) -> None:
     """It has none of its own."""
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> None:
     settings = console.settings
     if console.interactive:
         say("Paste the text, then press Enter and Ctrl-D.")
@@ -27,4 +26,3 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         init_xp(xp)
         say(f"Imported {xp.sig}  {xp.name}")
     remember_store(settings, workspace.store.root)
-    return 0

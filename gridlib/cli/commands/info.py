@@ -4,7 +4,6 @@ Name it by a signature, the start of one, a job id, or a grid and patterns, whic
 alone; or by the main's arguments.
 """
 
-import argparse
 import functools
 import re
 
@@ -23,7 +22,7 @@ from ...views.export import strict_json
 from ...watch.logs import follow_log, print_log
 from ..choosing import choose_xp, open_main
 from ..console import Console, stdout_reserved
-from ..flags.parser import Parser, add_project_flags
+from ..flags.parser import Flags, Parser, add_project_flags
 from ..stored import find_xp, open_store
 
 
@@ -39,7 +38,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_xp_arguments()
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> None:
     with stdout_reserved():
         workspace, status = _find(flags, console.settings)
     if flags.cancel:
@@ -54,10 +53,9 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         follow_log(workspace, status)
     elif flags.log:
         print_log(status)
-    return 0
 
 
-def _find(flags: argparse.Namespace, settings: Settings) -> tuple[Workspace, Status]:
+def _find(flags: Flags, settings: Settings) -> tuple[Workspace, Status]:
     """Only an XP that is named by its arguments, or is not in this store, needs the main."""
     name, words = flags.job_id or flags.from_sig, flags.words
     if name and not words:

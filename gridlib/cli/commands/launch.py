@@ -3,8 +3,6 @@
 Words that are not among the flags below go to the main, as does everything after `--`.
 """
 
-import argparse
-
 from ...experiment.state import FAILURES
 from ...shepherd.declare.declare import declare
 from ...shepherd.passes import raise_refusals, run_pass
@@ -15,7 +13,7 @@ from ...watch.logs import follow_log
 from ..choosing import choose_xp, open_main
 from ..console import Console, say
 from ..flags.launching import add_launch_flags, options_from, resources_from
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 
 
 def add_arguments(parser: Parser) -> None:
@@ -28,7 +26,7 @@ def add_arguments(parser: Parser) -> None:
     parser.set_defaults(monitor=False)
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> int:
     settings = console.settings
     program, workspace = open_main(settings, flags.words, flags.from_sig)
     xp = choose_xp(program, flags.from_sig, flags.words)

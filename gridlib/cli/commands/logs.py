@@ -1,12 +1,10 @@
 """Print an XP's log. Reads the store alone."""
 
-import argparse
-
 from ...errors import UsageError
 from ...status.refresh import refresh_to_show
 from ...watch.logs import follow_log, print_log
 from ..console import Console
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 from ..stored import TARGET_HELP, find_xp, open_store
 
 
@@ -15,15 +13,14 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("-f", "--follow", action="store_true", help="go on until the XP has ended")
     parser.add_argument("--attempt", type=int, metavar="N", help="default: the last")
     parser.add_argument("--rank", type=int, metavar="N", help="default: the first to fail, or 0")
-    parser.check = _check
 
 
-def _check(flags: argparse.Namespace) -> None:
+def check(flags: Flags) -> None:
     if flags.follow and (flags.attempt is not None or flags.rank is not None):
         raise UsageError("--follow takes the log in use, so leave out --attempt and --rank.")
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> None:
     workspace = open_store(console.settings)
     (status,), _ = refresh_to_show(workspace, [find_xp(workspace.store, flags.xp)])
     if flags.attempt is not None or flags.rank is not None:
@@ -34,4 +31,3 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         follow_log(workspace, status)
     else:
         print_log(status)
-    return 0

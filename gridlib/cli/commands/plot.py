@@ -1,15 +1,17 @@
 """Draw curves, or a metric against a parameter, for one grid or several. Reads the store alone."""
 
-import argparse
+import sys
+import warnings
 
 from ...api import load_grid
 from ...ranking.statistics import SPREADS
 from ...shepherd.lookup import existing_store, stored_name
 from ...tables.curves import PlotOptions
 from ...tables.options import options_in
-from ...text import as_list
-from ..console import Console, say, warnings_said
-from ..flags.parser import Parser
+from ...text import as_list, without_escapes
+from ..console import Console, say
+from ..flags.parser import Flags, Parser
+from ..stored import grids_and_patterns
 
 
 def add_arguments(parser: Parser) -> None:
@@ -32,15 +34,15 @@ def add_arguments(parser: Parser) -> None:
     add("-o", "--output", default="plot.png", help="a .png, .svg or .pdf (default: plot.png)")
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> None:
     store = existing_store(console.settings)
-    names = [stored_name(store, word) for word in flags.words]
-    grids = dict.fromkeys([names[0], *(name for name in names if name in store.grid_names())])
-    patterns = [word for word, name in zip(flags.words, names, strict=True) if name not in grids]
+    words, patterns = grids_and_patterns(store, flags.words)
+    grids = dict.fromkeys(stored_name(store, word) for word in words)
     shown = vars(options_in(flags))
     first, *rest = (load_grid(name, patterns, store.root, **shown) for name in grids)
     options = {name: getattr(flags, name) for name in vars(PlotOptions()) if name != "metrics"}
-    with warnings_said():
+    with warnings.catch_warnings(record=True) as caught:
         first.plot(*as_list(flags.metric), also=rest, file=flags.output, **options)
+    for warning in caught:  # As plain lines, since a line of gridlib's would tell the user nothing.
+        print(without_escapes(str(warning.message)), file=sys.stderr)
     say(f"Saved {flags.output}")
-    return 0

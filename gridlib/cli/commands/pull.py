@@ -4,7 +4,6 @@ Afterwards `status`, `plot` and `load_grid` work without the cluster. An XP that
 own here is left alone. --dir names the local store.
 """
 
-import argparse
 import contextlib
 import functools
 
@@ -13,7 +12,7 @@ from ...remote.laptop.pulling import pull
 from ...settings import Settings
 from ...store.layout import Store
 from ..console import Console
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 from ..project import Project
 
 
@@ -24,10 +23,9 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--files", action="append", default=[], metavar="GLOB", help=help)
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> None:
     store = functools.partial(_mains_store, console.settings)
     pull(console.settings, console.view, flags.grid, flags.patterns, flags.files, store)
-    return 0
 
 
 def _mains_store(settings: Settings) -> Store:

@@ -3,7 +3,6 @@
 It reads the store alone.
 """
 
-import argparse
 import os
 
 from ...progress import drawn_by
@@ -12,7 +11,7 @@ from ...text import size_text
 from ...views.results import Results
 from ...views.stored_grids import load_grids
 from ..console import Console, say
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 from ..flags.showing import add_old_code_flag, add_table_flags, patterns_of
 from ..stored import grids_and_patterns, open_store
 
@@ -25,7 +24,7 @@ def add_arguments(parser: Parser) -> None:
     add_table_flags(parser, is_for_a_report=True)
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> None:
     with drawn_by(console.view.progress):
         workspace = open_store(console.settings)
         names, words = grids_and_patterns(workspace.store, flags.words)
@@ -34,4 +33,3 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         first, *others = (Results(grid, options) for grid in grids)
         sum(others, first).report(flags.output)
     say(f"Saved {flags.output} ({size_text(os.path.getsize(flags.output))})")
-    return 0

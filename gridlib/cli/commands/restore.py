@@ -3,13 +3,11 @@
 An XP that has started afresh meanwhile is cancelled, and its folder goes to the trash in turn.
 """
 
-import argparse
-
 from ...shepherd.maintenance.restore import restore
 from ...store.trash import list_set_aside
 from ...text import count, some
 from ..console import Console, say
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 from ..stored import open_store
 
 
@@ -19,7 +17,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--list", action="store_true", help="only list what can be restored")
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> None:
     workspace = open_store(console.settings)
     if flags.list:
         entries = list_set_aside(workspace.store.trash, workspace.store.drifted)
@@ -27,4 +25,3 @@ def run(flags: argparse.Namespace, console: Console) -> int:
     else:
         sigs = restore(workspace, flags.names)
         say(f"Restored {count(len(sigs))}: {some(sigs, 50)}")
-    return 0

@@ -3,7 +3,6 @@
 Words that are not among the flags below go to the main, as does everything after `--`.
 """
 
-import argparse
 import functools
 import os
 import re
@@ -35,7 +34,7 @@ from ...worker.repeat import repeatable
 from ...worker.slots import machine_gpus
 from ..choosing import choose_xp, open_main
 from ..console import Console, say
-from ..flags.parser import Parser, add_metrics_flag
+from ..flags.parser import Flags, Parser, add_metrics_flag
 from ..flags.sweeps import add_sweep_flags, load_sweep
 from ..project import Project
 
@@ -52,7 +51,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_xp_arguments()
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> int:
     words = flags.words
     settings = console.settings
     names_a_file = words and not flags.separated and not re.search("^-|=", words[0])
@@ -108,7 +107,7 @@ def _first_of_sweep(settings: Settings, words: list[str]) -> tuple[Program, Expe
     parser = Parser("gridlib run FILE", "Run the first XP of a sweep file that matches.")
     parser.add_argument("patterns", nargs="*")
     add_sweep_flags(parser)
-    flags = parser.parse_intermixed_args(words[1:])
+    flags = parser.parse_intermixed_args(words[1:], Flags())
     main, sweep = load_sweep(Project(settings), words[0], flags)
     declaration = declare(Program(main), sweep, None, None, settings)
     xps = {status.row: status.xp for status in settled(declaration, Registry(declaration.store))}
@@ -118,7 +117,7 @@ def _first_of_sweep(settings: Settings, words: list[str]) -> tuple[Program, Expe
     return declaration.program, xps[rows[0]]
 
 
-def _ranks(flags: argparse.Namespace) -> int:
+def _ranks(flags: Flags) -> int:
     if get_distrib_spec().world_size > 1 and (flags.clear or flags.ddp or flags.ddp_workers):
         raise UsageError("This is one rank of a distributed run. Leave out --clear and -d.")
     if flags.ddp_workers is None and not flags.ddp:

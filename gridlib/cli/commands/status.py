@@ -1,6 +1,5 @@
 """Show every grid, or the table of some. Reads the store alone, so broken code is no obstacle."""
 
-import argparse
 import itertools
 
 from ...collector import spare_objects
@@ -22,7 +21,7 @@ from ...text import as_list, one_line, without_escapes
 from ...views.export import strict_json
 from ...views.stored_grids import load_grids
 from ..console import Console
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 from ..flags.showing import (
     add_format_flags,
     add_old_code_flag,
@@ -41,16 +40,15 @@ def add_arguments(parser: Parser) -> None:
     add_old_code_flag(parser)
     add_table_flags(parser)
     add_format_flags(parser)
-    parser.check = _check
 
 
-def _check(flags: argparse.Namespace) -> None:
+def check(flags: Flags) -> None:
     check_format(flags)
     if (flags.format or flags.old_code) and flags.grid is None:
         raise UsageError("--format and --old-code need a grid. Name one.")
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> None:
     view = console.view
     with drawn_by(view.progress):
         workspace = open_store(console.settings, view.say)
@@ -66,10 +64,9 @@ def run(flags: argparse.Namespace, console: Console) -> int:
             text = view.text
     print(text, end="")
     spare_objects()
-    return 0
 
 
-def _table(workspace: Workspace, flags: argparse.Namespace) -> Table:
+def _table(workspace: Workspace, flags: Flags) -> Table:
     names, words = grids_and_patterns(workspace.store, [flags.grid, *flags.patterns])
     options = options_in(flags)
     states = parse_states(as_list(flags.state))

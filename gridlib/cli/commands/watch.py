@@ -3,8 +3,6 @@
 It reads the store alone, and launches nothing unless you retry. Leaving it stops no job.
 """
 
-import argparse
-
 from ...progress import drawn_by
 from ...shepherd.lookup import stored_name
 from ...tables.options import options_in
@@ -13,7 +11,7 @@ from ...watch.follower import Follower
 from ...watch.live_table import LiveTable
 from ...watch.loop import interval_in_seconds, watch
 from ..console import Console
-from ..flags.parser import Parser
+from ..flags.parser import Flags, Parser
 from ..flags.showing import add_old_code_flag, add_table_flags, patterns_of
 from ..stored import open_store
 
@@ -26,7 +24,7 @@ def add_arguments(parser: Parser) -> None:
     add_table_flags(parser)
 
 
-def run(flags: argparse.Namespace, console: Console) -> int:
+def run(flags: Flags, console: Console) -> None:
     view = console.view
     options = options_in(flags)
     workspace = open_store(console.settings, view.say)
@@ -41,4 +39,3 @@ def run(flags: argparse.Namespace, console: Console) -> int:
         live = LiveTable(follower, grid.builder, options, grid.info, is_filtered=bool(patterns))
         live.table()  # This may need a bar.
         watch(live, view, dashboard=True)
-    return 0

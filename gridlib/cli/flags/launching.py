@@ -1,6 +1,5 @@
 """The flags that say how XPs are launched."""
 
-import argparse
 from typing import Any
 
 from ...errors import UsageError
@@ -9,10 +8,10 @@ from ...settings.checks import CHOICES
 from ...shepherd.request import ON_DRIFT, Request, SubmitRules
 from ...watch.options import RunGridArgs, merge_options
 from ..console import Console
-from .parser import add_metrics_flag
+from .parser import Flags, Parser, add_metrics_flag, name_and_value
 
 
-def add_launch_flags(parser: argparse.ArgumentParser) -> None:
+def add_launch_flags(parser: Parser) -> None:
     def switch(*flags: str, help: str) -> None:
         add(*flags, action="store_true", help=help)
 
@@ -39,19 +38,16 @@ def add_launch_flags(parser: argparse.ArgumentParser) -> None:
     add("--constraint", help="likewise")
     switch("--dev", help="use the partition that the dev_partition setting names")
     help = "any other field of SlurmConfig, as in --slurm time=60; may be repeated"
-    add("--slurm", action="append", default=[], metavar="OPTION=VALUE", help=help)
+    add("--slurm", action="append", type=name_and_value, metavar="OPTION=VALUE", help=help)
     add_metrics_flag(parser)
 
 
-def resources_from(flags: argparse.Namespace, settings: Settings) -> dict[str, Any]:
+def resources_from(flags: Flags, settings: Settings) -> dict[str, Any]:
     from ...mains.literals import from_literal
 
     names = ("gpus", "partition", "comment", "constraint")
     resources = {name: getattr(flags, name) for name in names if getattr(flags, name) is not None}
-    for word in flags.slurm:
-        name, equals, text = word.partition("=")
-        if not equals:
-            raise UsageError(f"--slurm takes OPTION=VALUE, not {word!r}.")
+    for name, text in flags.slurm or ():
         resources[name.replace("-", "_")] = from_literal(text)
     if flags.dev:
         if not settings.dev_partition:
@@ -60,7 +56,7 @@ def resources_from(flags: argparse.Namespace, settings: Settings) -> dict[str, A
     return resources
 
 
-def options_from(flags: argparse.Namespace, console: Console) -> tuple[Request, RunGridArgs]:
+def options_from(flags: Flags, console: Console) -> tuple[Request, RunGridArgs]:
     fields = {*vars(SubmitRules()), *vars(RunGridArgs())}
     options = {key: value for key, value in vars(flags).items() if key in fields}
     options["confirm"] = (flags.confirm or flags.clear) and console.ask

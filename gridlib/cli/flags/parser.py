@@ -1,25 +1,33 @@
 """What the commands' parsers share."""
 
-from __future__ import annotations
-
 import argparse
-from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ...compat import settings_in_doras_variables
 from ...errors import UsageError, unknown
 from ...settings import Settings, load_settings
 
-_SETTINGS = (
-    "package",
-    "main_module",
-    "dir",
-    "cluster",
-    "backend",
-    "workers",
-    "code",
-    "metrics_from",
-)
+
+class Flags(argparse.Namespace):
+    """A command line, as read. What only some commands take counts as not given in the others."""
+
+    json = old_code = dry_run = dashboard = follow = False
+    format: str | None = None
+    interval: float | None = None
+    tail: int | None = None
+
+    @property
+    def exports(self) -> bool:
+        """Whether standard output is for a program."""
+        return bool(self.json or self.format)
+
+    def settings(self) -> Settings:
+        of_the_project = ("package", "main_module", "dir", "cluster")
+        of_a_launch = ("backend", "workers", "code", "metrics_from")
+        given = {name: getattr(self, name, None) for name in of_the_project + of_a_launch}
+        for name, value in settings_in_doras_variables().items():
+            given[name] = given[name] or value
+        return load_settings(**given)
 
 
 class Parser(argparse.ArgumentParser):
@@ -30,8 +38,6 @@ class Parser(argparse.ArgumentParser):
         super().__init__(prog, None, description, formatter_class=layout, **options)
         self.allow_abbrev = False
         self.takes_an_xp = False
-        self.check: Callable[[argparse.Namespace], None] = lambda flags: None
-        """Refuses flags that do not go together."""
 
     def add_xp_arguments(self) -> None:
         """The `words` that are not its flags, and all after `--`, then go to the main."""
@@ -42,7 +48,7 @@ class Parser(argparse.ArgumentParser):
         for flag, action in list(self._option_string_actions.items()):
             self._option_string_actions.setdefault(flag[:2] + flag[2:].replace("-", "_"), action)
 
-    def read(self, argv: list[str], flags: argparse.Namespace) -> None:
+    def read(self, argv: list[str], flags: Flags) -> None:
         """Add to the `flags` that came before the command."""
         self.accept_underscores()
         if self.takes_an_xp:
@@ -55,7 +61,6 @@ class Parser(argparse.ArgumentParser):
             if extra:
                 known = [flag for action in self._actions for flag in action.option_strings]
                 raise unknown("argument", extra[0].partition("=")[0], known)
-        self.check(flags)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message[:1].upper()}{message[1:]}. See: {self.prog} --help")
@@ -76,8 +81,7 @@ def add_metrics_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--metrics-from", action="append", metavar="GLOB", help=help)
 
 
-def settings_from(flags: argparse.Namespace) -> Settings:
-    given = {name: getattr(flags, name, None) for name in _SETTINGS}
-    for name, value in settings_in_doras_variables().items():
-        given[name] = given[name] or value
-    return load_settings(**given)
+def name_and_value(word: str) -> list[str]:
+    if "=" not in word:
+        raise argparse.ArgumentTypeError(f"it takes NAME=VALUE, not {word!r}")
+    return word.split("=", 1)

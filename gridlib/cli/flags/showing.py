@@ -1,6 +1,5 @@
 """The flags that arrange a table, and the ways to print it."""
 
-import argparse
 import dataclasses
 from collections.abc import Sequence
 
@@ -8,9 +7,10 @@ from ...errors import UsageError
 from ...explore.patterns import OLD_CODE
 from ...tables.options import TableOptions
 from ...views.export import FORMATS
+from .parser import Flags, Parser
 
 
-def add_table_flags(parser: argparse.ArgumentParser, is_for_a_report: bool = False) -> None:
+def add_table_flags(parser: Parser, is_for_a_report: bool = False) -> None:
     group = parser.add_argument_group("the table")
     for option in dataclasses.fields(TableOptions):
         if is_for_a_report and not option.metadata["in_reports"]:
@@ -23,23 +23,23 @@ def add_table_flags(parser: argparse.ArgumentParser, is_for_a_report: bool = Fal
         group.add_argument(f"--{option.name.replace('_', '-')}", **flag)
 
 
-def add_format_flags(parser: argparse.ArgumentParser) -> None:
+def add_format_flags(parser: Parser) -> None:
     add = parser.add_argument_group("output").add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="print one JSON object, and nothing else")
     add("--format", choices=FORMATS, help="print the table in this format, and nothing else")
 
 
-def check_format(flags: argparse.Namespace) -> None:
+def check_format(flags: Flags) -> None:
     if flags.json and (flags.over or flags.pivot):
         raise UsageError("--json lists single XPs. For means and pivots, use --format csv.")
 
 
-def add_old_code_flag(parser: argparse.ArgumentParser) -> None:
+def add_old_code_flag(parser: Parser) -> None:
     help = "only the XPs whose files have changed since they ran"
     parser.add_argument("--old-code", action="store_true", help=help)
 
 
-def patterns_of(flags: argparse.Namespace, words: Sequence[str]) -> list[str]:
+def patterns_of(flags: Flags, words: Sequence[str]) -> list[str]:
     if flags.old_code:
         return [*words, OLD_CODE]
     return list(words)

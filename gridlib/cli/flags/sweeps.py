@@ -1,6 +1,5 @@
 """The flags for sweep files, and for programs that do not import gridlib."""
 
-import argparse
 import contextlib
 
 from ...errors import UsageError
@@ -16,6 +15,7 @@ from ...mains.base import Main
 from ...mains.command import command_main
 from ...mains.runners import BUILT_IN, RunnerMain, runner_main
 from ..project import NoMain, Project
+from .parser import Flags, Parser, name_and_value
 
 _STYLES = {
     "space": "--key value",
@@ -26,7 +26,7 @@ _STYLES = {
 }
 
 
-def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
+def add_sweep_flags(parser: Parser) -> None:
     add = parser.add_argument_group("sweep files and other programs").add_argument
     add("--also", action="append", default=[], metavar="FILE", help="a further sweep file")
     add("--count", type=int, metavar="N", help="how many runs a W&B sweep file is to have in all")
@@ -39,37 +39,30 @@ def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
         "with '--no-key' for false; '--key=value'; or 'key=value'",
     )
     help = "find a metric in its output, as in 'loss=loss: (\\S+)'; may be repeated"
-    add("--scrape", action="append", default=[], metavar="NAME=REGEX", help=help)
+    add("--scrape", action="append", type=name_and_value, metavar="NAME=REGEX", help=help)
 
 
-def command_from(flags: argparse.Namespace) -> Main | None:
+def command_from(flags: Flags) -> Main | None:
     if flags.program is None:
         _refuse_flags_of_a_command(flags)
         return None
-    return command_main(flags.program, style=_style(flags), scrape=_scrape(flags))
+    return command_main(flags.program, style=_style(flags), scrape=dict(flags.scrape or ()))
 
 
-def _refuse_flags_of_a_command(flags: argparse.Namespace) -> None:
+def _refuse_flags_of_a_command(flags: Flags) -> None:
     if flags.style or flags.scrape:
         raise UsageError("--style and --scrape describe a --command. Give one.")
 
 
-def _style(flags: argparse.Namespace) -> str:
+def _style(flags: Flags) -> str:
     return str(_STYLES.get(flags.style or "space", flags.style))
 
 
-def _scrape(flags: argparse.Namespace) -> dict[str, str]:
-    for word in flags.scrape:
-        if "=" not in word:
-            raise UsageError(f"--scrape takes NAME=REGEX, not {word!r}.")
-    return dict(word.split("=", 1) for word in flags.scrape)
-
-
-def load_sweep(project: Project, target: str, flags: argparse.Namespace) -> tuple[Main, FileSweep]:
+def load_sweep(project: Project, target: str, flags: Flags) -> tuple[Main, FileSweep]:
     sweep = read(target, *flags.also, count=flags.count)
     if flags.program is not None:
-        return command_for(sweep, flags.program, _style(flags), _scrape(flags)), sweep
-    named = None if flags.style else main_of(sweep, _scrape(flags))
+        return command_for(sweep, flags.program, _style(flags), dict(flags.scrape or ())), sweep
+    named = None if flags.style else main_of(sweep, dict(flags.scrape or ()))
     if named:
         return named, sweep
     _refuse_flags_of_a_command(flags)
@@ -83,11 +76,11 @@ def load_sweep(project: Project, target: str, flags: argparse.Namespace) -> tupl
         if isinstance(project.main(), RunnerMain):
             return project.main(), sweep
     # A dry run shows what the file declares, even before its runners are written.
-    unwritten = runners - BUILT_IN.keys() if getattr(flags, "dry_run", False) else ()
+    unwritten = runners - BUILT_IN.keys() if flags.dry_run else ()
     return runner_main(dict.fromkeys(unwritten, BUILT_IN["void"])), sweep
 
 
-def names_a_sweep(word: str, flags: argparse.Namespace) -> bool:
+def names_a_sweep(word: str, flags: Flags) -> bool:
     if flags.also and not is_sweep_file(word):
         raise UsageError("--also adds to a sweep file. A Python grid can call gridlib.sweep.read.")
     if flags.count is not None and not is_sweep_file(word):
