@@ -57,6 +57,11 @@ RESUMES = {
         {"20240103_093000.log.json": '{"seed": 0}\n{"iter": 2, "loss": 8}\n'},
         {"loss": [9, 8], "seed": [0]},
     ),
+    "two starts in one attempt, of which the second repeats the attempt before": (
+        {"20240101.csv": table("step,loss 0,10 1,9 2,80")},
+        {"20240102.csv": table("step,loss 0,10"), "20240103.csv": table("step,loss 2,8 3,7")},
+        {"loss": [10, 9, 8, 7]},
+    ),
     "a file of any new name": (
         {"brave-fox.csv": table("step,loss 1,9 2,80")},
         {"calm-owl.csv": table("step,loss 2,8 3,7")},

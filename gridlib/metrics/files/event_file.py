@@ -21,12 +21,10 @@ class EventFile(MetricFile):
     expected = "Have the program log a scalar, and close its writer"
 
     def __init__(self, path: Path, name: PurePath, record: Followed) -> None:
-        super().__init__(path, name)
+        super().__init__(path, name, record)
         self._size, self._count = record.files.get(str(name), (0, 0))
         """How many bytes were read, and how many events with scalars they had."""
         self._size_at_start = self._size
-        self._checksum = record.checksums.get(str(name))
-        """Of its first event, which has the time."""
         self._loader: Any = None
         self._loaded_bytes = 0
         self.has_metrics = self._count > 0
@@ -37,17 +35,21 @@ class EventFile(MetricFile):
             size = file.seek(0, os.SEEK_END)
         if len(head) < _HEAD_BYTES:
             return
-        # tensorboardX names its files by the second, so a writer may overwrite the one before.
-        if self._checksum not in (None, zlib.crc32(head)):
+        # The head has the time. tensorboardX names its files by the second, so a writer may
+        # overwrite the one before.
+        key = str(self.name)
+        if self._record.checksums.get(key) not in (None, zlib.crc32(head)):
             self._loader = None
             self._size_at_start = self._count = self._loaded_bytes = 0
-        self._checksum = zlib.crc32(head)
+        self._record.checksums[key] = zlib.crc32(head)
         if size == self._size_at_start:  # Events with images are slow to read.
             return
         self._add_rows(list(joined_by_step(self._new_rows())))
         self._size = max(size, self._loaded_bytes)
+        self._record.files[key] = [self._size, self._count]
         self.problem = ""
         if is_whole and self._loaded_bytes < size:
+            self._record.files[key] = [self._loaded_bytes, self._count]  # So a retry looks again.
             self.problem = (
                 f"{self.name}, byte {self._loaded_bytes:,}: an event is damaged, and what follows "
                 "is lost. Have the program close its writer"
@@ -56,12 +58,6 @@ class EventFile(MetricFile):
     def begin_attempt(self) -> None:
         super().begin_attempt()
         self._size_at_start = self._size
-
-    def note_in(self, record: Followed) -> None:
-        size = self._loaded_bytes if self.problem else self._size  # So a retry looks again.
-        record.files[str(self.name)] = [size, self._count]
-        if self._checksum is not None:
-            record.checksums[str(self.name)] = self._checksum
 
     def _new_rows(self) -> list[FileRow]:
         loaders = _module("backend.event_processing.event_file_loader")

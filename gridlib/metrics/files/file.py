@@ -22,7 +22,7 @@ class MetricFile:
     expected: str
     """What it would have to hold, for an error."""
 
-    def __init__(self, path: Path, name: PurePath) -> None:
+    def __init__(self, path: Path, name: PurePath, record: Followed) -> None:
         self.path = path
         self.name = name
         """Its path from the XP's folder."""
@@ -43,6 +43,8 @@ class MetricFile:
         """The step from which it declares the rows of earlier files void."""
         self.problem = ""
         """Why it is not read to its end, with the line and the next step."""
+        self._record = record
+        """It notes there how far it was read, for the next attempt."""
         self._split = _NAMED_FOR_A_SPLIT.fullmatch(self.source.name)
         self._split = self._split or _NAMED_FOR_A_SPLIT.fullmatch(name.parent.name)
         self._names: dict[str, str] = {}
@@ -55,10 +57,6 @@ class MetricFile:
 
     def read(self, is_whole: bool) -> None:
         """Catch up with the file. Unless it `is_whole`, its end may be half written."""
-        raise NotImplementedError
-
-    def note_in(self, record: Followed) -> None:
-        """For the next attempt: how far it was read."""
         raise NotImplementedError
 
     def begin_attempt(self) -> None:

@@ -79,7 +79,6 @@ class MetricsFollower:
         for file in self._files.values():
             self._stamps_at_start[file.path] = file.stamp
             file.begin_attempt()
-            file.note_in(self._record)
         self._save()
         broke_off = not previous or previous.outcome != Outcome.COMPLETED
         self._copier = Copier(self._folder, self._record, broke_off)
@@ -93,7 +92,6 @@ class MetricsFollower:
                 return
             self._copier.copy(self._files.values(), self._has_a_trainer())
             for file in self._files.values():
-                file.note_in(self._record)
                 if file.problem and self._is_replaced(file):
                     self._record.replaced[str(file.name)] = os.path.getsize(file.path)
         except Exception as error:  # Nothing here may bring down the supervisor, and its program.

@@ -29,8 +29,8 @@ _BLOCK_BYTES = 1 << 20
 
 class TextFile(MetricFile):
     def __init__(self, path: Path, name: PurePath, record: Followed) -> None:
-        super().__init__(path, name)
-        self._cuts = record.cuts.get(str(name), {})
+        super().__init__(path, name, record)
+        self._cuts = record.cuts.setdefault(str(name), {})
         """The length of each line that an attempt has left unfinished, by where it starts."""
         self._unfinished: dict[str, int] = {}
         """The same for the last line, as long as it has no end."""
@@ -45,30 +45,28 @@ class TextFile(MetricFile):
         if checksum in (None, zlib.crc32(copied)):  # gridlib 0.2 noted none.
             self._parse(copied, is_whole=checksum is not None)
         else:
-            self._cuts = {}
+            self._cuts.clear()
         self.begin_attempt()
 
     def read(self, is_whole: bool) -> None:
         with self.path.open("rb") as file:
             is_rewritten = _checksum(file, self._offset) != self._checksum
             if is_rewritten:
-                self._cuts = {}
+                self._cuts.clear()
             if is_rewritten or self.problem:  # A look in the middle of a rewrite may see garbage.
                 self._had_one_row = len(self._content) == 1
                 self._start_over()
             self._written_at = os.fstat(file.fileno()).st_mtime
             file.seek(self._offset)
-            count = len(self._content)
             data = file.read()
         self._unfinished = _unfinished_line(data, self._offset)
         is_an_old_cut = self._unfinished and self._unfinished.items() <= self._cuts.items()
         if is_an_old_cut and self._written_at <= self._written_before:
             is_whole = False  # This program has ended well, but an earlier one wrote the file.
         self._parse(data, is_whole)
-        if self._is_matched:
-            self._add_rows(self._content[count:])
-        else:
-            self._match_with_former_rows(is_whole)
+        self._match_with_former_rows(is_whole)
+        self._record.files[str(self.name)] = [self._offset, len(self._content)]
+        self._record.checksums[str(self.name)] = self._checksum
         if not self.looks:
             self._began = self._written_at
             self._began_exactly = len(self.rows) == 1
@@ -77,14 +75,8 @@ class TextFile(MetricFile):
         super().begin_attempt()
         self._earlier = self._content[:]
         self._written_before = self._written_at
-        self._is_matched = True
-        self._cuts = self._cuts | self._unfinished
+        self._cuts.update(self._unfinished)
         self.is_continued = self.has_metrics = bool(self._earlier)
-
-    def note_in(self, record: Followed) -> None:
-        record.files[str(self.name)] = [self._offset, len(self._content)]
-        record.checksums[str(self.name)] = self._checksum
-        record.cuts[str(self.name)] = self._cuts
 
     def _start_over(self) -> None:
         self._lines = FORMATS[self.path.suffix.lower()]()
@@ -93,8 +85,6 @@ class TextFile(MetricFile):
         self._names = {}
         self._content: list[FileRow] = []
         """The rows that the file has now."""
-        self._is_matched = False
-        """Whether it is known which of those are new."""
         self._offset = self._checksum = self.line_count = 0
         self.problem = ""
 
@@ -144,7 +134,6 @@ class TextFile(MetricFile):
         is_only_shorter = len(content) < len(former) and former[: len(content)] == content
         if not content or (is_only_shorter and not is_whole):  # The rest may be on its way.
             return
-        self._is_matched = True
         self.is_continued = bool(self._earlier) and content[: len(self._earlier)] == self._earlier
         if self.is_continued:
             self._set_rows(content[len(self._earlier) :])
