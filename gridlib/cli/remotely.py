@@ -7,6 +7,7 @@ from ..errors import UsageError
 from ..explore.files.reading import split_target
 from ..explore.patterns import OLD_CODE
 from ..remote.laptop.client import Client
+from ..remote.sending import describe_code, project_top
 from ..tables.options import options_in
 from ..watch.options import relaunching_flags
 from .console import Console
@@ -22,17 +23,14 @@ _OF_PATTERNS = ("patterns", "xps", "xp", "words")
 
 def run_remotely(flags: Flags, console: Console) -> int:
     view = console.view
-    client = Client(console.settings, view)
     if flags.command == "watch" or flags.dashboard:
         view.check_dashboard(options_in(flags))
     if flags.command in _LAUNCHING:
         options_from(flags, console)  # A wrong call is not worth a login.
-        files = client.describe_code().get("files")
-        if flags.command == "grid":
-            _relate_files(flags, client.top, files)
-    elif flags.command == "diff" or _chooses_by_code(flags):
-        client.describe_code()  # The working tree to compare with is this machine's.
-    client.answers["ask"] = lambda message: console.ask(message["text"])
+    code = describe_code(console.settings) if _needs_the_code(flags) else {}
+    if flags.command == "grid":
+        _relate_files(flags, project_top(console.settings), code.get("files"))
+    client = Client(console.settings, view, code, console.ask)
     follows = flags.follow or flags.tail is not None
 
     def repeatable() -> bool:
@@ -46,9 +44,11 @@ def run_remotely(flags: Flags, console: Console) -> int:
         print(view.text, end="")
 
 
-def _chooses_by_code(flags: Flags) -> bool:
+def _needs_the_code(flags: Flags) -> bool:
+    """To launch it, or since the working tree to compare with is this machine's."""
     words = (word for key in _OF_PATTERNS for word in vars(flags).get(key, ()))
-    return flags.old_code or any(OLD_CODE in word for word in words)
+    chooses_by_code = flags.old_code or any(OLD_CODE in word for word in words)
+    return chooses_by_code or flags.command in (*_LAUNCHING, "diff")
 
 
 def _relate_files(flags: Flags, top: Path, sent: dict[str, str] | None) -> None:

@@ -27,6 +27,7 @@ from ..watch.options import RunGridArgs, merge_options, relaunching_flags
 from .cluster.server import Session
 from .laptop.client import Client
 from .results import RemoteTableBuilder, beyond_the_row
+from .sending import describe_code, project_top
 from .wire import Message, as_data
 
 _PYTHON = "{}.{}".format(*sys.version_info)
@@ -44,18 +45,19 @@ def run_grid_there(
 ) -> GridRun:
     if args.dashboard:
         view.check_dashboard(options_in(args))
-    client = Client(settings, view)
-    client.describe_code()
     ask = args.confirm if callable(args.confirm) else ask_on_input
-    client.answers["ask"] = lambda message: bool(ask(message["text"]))
+    client = Client(settings, view, describe_code(settings), ask)
+    top = project_top(settings)
+    pickle, has_bytecode = shipping.packed(program.main, explorer, to="the cluster")
     paths = [Path(path) for path in project_paths()]
     options = vars(request.rules) | vars(args) | {"confirm": bool(args.confirm)}
     call = {
         "call": "run_grid",
         "name": name,
-        "objects": _packed(program.main, explorer),
+        "pickle": base64.b64encode(pickle).decode(),
+        "python": has_bytecode and _PYTHON,
         "preloads": sorted(JOB_PRELOADS),
-        "paths": [os.path.relpath(p, client.top) for p in paths if p.is_relative_to(client.top)],
+        "paths": [os.path.relpath(path, top) for path in paths if path.is_relative_to(top)],
         "options": as_data(options),
         "slurm": as_data(options_of(slurm) if isinstance(slurm, SlurmConfig) else slurm),
     }
@@ -70,7 +72,13 @@ def serve_run_grid(session: Session) -> list[Message]:
     sys.path[:0] = [os.path.normpath(session.top / path) for path in call["paths"]]
     for preload in call["preloads"]:
         pkgutil.resolve_name(preload)()
-    main, explorer = _unpacked(call["objects"])
+    if call["python"] and call["python"] != _PYTHON:
+        raise RemoteError(
+            f"What is defined in a notebook needs the same Python on both sides, which is "
+            f"{call['python']} here and {_PYTHON} on the cluster. Move the main and the "
+            "explorer to modules of the project, and import them."
+        )
+    main, explorer = unpickled(base64.b64decode(call["pickle"]))
     request, args = merge_options(SubmitRules(), RunGridArgs(), call["options"])
     args.confirm = args.confirm and session.ask
     settings = load_settings(backend=args.backend, workers=args.workers, code=args.code)
@@ -79,18 +87,3 @@ def serve_run_grid(session: Session) -> list[Message]:
     raise_refusals(ran.refusals)
     session.send_table(ran.grid.table(options_in(args)), "keep")
     return list(map(beyond_the_row, ran.grid.statuses))
-
-
-def _packed(*objects: object) -> Message:
-    data, has_bytecode = shipping.packed(*objects, to="the cluster")
-    return {"pickle": base64.b64encode(data).decode(), "python": _PYTHON if has_bytecode else None}
-
-
-def _unpacked(packed: Message) -> Any:
-    if packed["python"] not in (None, _PYTHON):
-        raise RemoteError(
-            f"What is defined in a notebook needs the same Python on both sides, which is "
-            f"{packed['python']} here and {_PYTHON} on the cluster. Move the main and the "
-            "explorer to modules of the project, and import them."
-        )
-    return unpickled(base64.b64decode(packed["pickle"]))

@@ -27,15 +27,17 @@ from .wire import Message, as_data
 
 def beyond_the_row(status: Status) -> Message:
     """What a row leaves out."""
-    xp, record, entries = status.xp, status.facts.record, read_history(status.xp.files).entries
+    xp = status.xp
+    entries = read_history(xp.files).entries
     data: Message = {
         "words": xp.words,
         "main": xp.main_name,
         "identity": (xp.delta, xp.config) if xp.inputs else None,
-        "record": record and record.as_dict(),
+        "record": status.facts.record and status.facts.record.as_dict(),
         "alive": status.alive,
+        "entries": entries,
+        "has_steps": has_steps(xp.files, entries),
     }
-    data |= {"entries": entries, "has_steps": has_steps(xp.files, entries)}
     if has_own_history(xp):
         hooked = history_of(status)
         data["hooked"] = hooked._replace(entries=list(map(as_data, hooked.entries)))
@@ -49,11 +51,12 @@ class RemoteTableBuilder(TableBuilder):
         self, table: Table, described: Sequence[Message], program: Program, explorer: Explorer
     ) -> None:
         copies = tempfile.TemporaryDirectory(prefix="gridlib-")
-        pairs = list(zip(table.rows, described, strict=True))
-        self._statuses = [_status(row, data, program, copies) for row, data in pairs]
-        self._hooked = {
-            r.index: ShownHistory(*data["hooked"]) for r, data in pairs if "hooked" in data
-        }
+        self._statuses = []
+        self._hooked = {}
+        for row, data in zip(table.rows, described, strict=True):
+            self._statuses.append(_status(row, data, program, copies))
+            if "hooked" in data:
+                self._hooked[row.index] = ShownHistory(*data["hooked"])
         self._received = table
         super().__init__(table.name, self._statuses, explorer, lambda _: table.trim)
 
@@ -108,7 +111,10 @@ def _status(
     cfg = Later(lambda: program.build(data["words"], store).cfg) if owner else Config(**row.config)
     delta, config = data["identity"] or (row.delta, row.config)
     xp = _RemoteExperiment(store, data["main"], cfg, data["words"], delta, config)
-    xp.sig, xp.owner, xp.copies, xp.row = row.sig, owner, copies, int(row.index)
+    xp.sig = row.sig
+    xp.owner = owner
+    xp.copies = copies
+    xp.row = int(row.index)
     if data["entries"]:
         xp.files.attempts.mkdir(parents=True)
         HistoryState(has_steps=data["has_steps"]).write(xp.files.history_state_file)

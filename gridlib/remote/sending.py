@@ -28,7 +28,8 @@ def project_top(settings: Settings) -> Path:
 
 def describe_code(settings: Settings) -> Message:
     assert settings.remote
-    top, store = project_top(settings), Store(settings.store_dir())
+    top = project_top(settings)
+    store = Store(settings.store_dir())
     if Path.home().is_relative_to(top):
         raise UsageError(f"This would send all of {top}. Work in a folder of the project's own.")
     if not shutil.which("git"):
@@ -73,9 +74,11 @@ def _describe_commit(repository: Repository, branch: str | None) -> Message:
 
     current = git("symbolic-ref", "--quiet", "HEAD")
     ref = f"refs/heads/{branch}" if branch else "HEAD"
-    if not (commit := git("rev-parse", "--verify", "--quiet", ref)):
+    commit = git("rev-parse", "--verify", "--quiet", ref)
+    if not commit:
         raise UsageError(f"{repository.root} has no commit on {branch or 'its branch'}.")
-    if ref in ("HEAD", current) and (changed := repository.changed()):
+    changed = repository.changed()
+    if changed and ref in ("HEAD", current):
         raise UsageError(
             f"The cluster fetches the code with git, and would not get these changes: "
             f'{", ".join(changed[:10])}. Commit and push them, or set sync = "rsync".'
@@ -83,8 +86,10 @@ def _describe_commit(repository: Repository, branch: str | None) -> Message:
     for remote in git("remote").split():
         prefix = f"refs/remotes/{remote}/"
         holders = git("for-each-ref", "--format=%(refname)", f"--contains={commit}", prefix)
-        if names := [name.removeprefix(prefix) for name in holders.split() if name[-5:] != "/HEAD"]:
-            return {"url": git("remote", "get-url", remote), "branch": names[0], "commit": commit}
+        for holder in holders.split():
+            if not holder.endswith("/HEAD"):
+                url = git("remote", "get-url", remote)
+                return {"url": url, "branch": holder.removeprefix(prefix), "commit": commit}
     raise UsageError(
         f"Commit {commit[:10]} is not pushed, so the cluster cannot fetch it. "
         'Run `git push`, or set sync = "rsync".'

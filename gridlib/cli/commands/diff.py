@@ -16,10 +16,9 @@ from ...tables.assemble.builder import lone_row
 from ...tables.differences import changed_values, code_diff, side_of, working_tree_side
 from ...text import one_line, summarize
 from ...views.export import strict_json
-from ..choosing import choose_xp, open_main
 from ..console import Console, say, stdout_reserved
 from ..flags.parser import Flags, Parser
-from ..project import NoMain
+from ..project import NoMain, choose_xp, open_main
 from ..stored import find_xp, open_store
 
 

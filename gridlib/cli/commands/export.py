@@ -3,9 +3,9 @@
 from ...errors import UsageError
 from ...secrets import secrets_in
 from ...store.exchange import pack
-from ..choosing import choose_xp, open_main
 from ..console import Console, stdout_reserved
 from ..flags.parser import Flags, Parser
+from ..project import choose_xp, open_main
 
 
 def add_arguments(parser: Parser) -> None:

@@ -20,7 +20,7 @@ from ...watch.options import only_row
 from ..console import Console, say, stdout_reserved
 from ..flags.launching import add_launch_flags, options_from, resources_from
 from ..flags.parser import Flags, Parser
-from ..flags.showing import add_format_flags, add_old_code_flag, add_table_flags, check_format
+from ..flags.showing import add_format_flags, add_table_flags, check_format
 from ..flags.sweeps import add_sweep_flags, command_from, load_sweep, names_a_sweep
 from ..project import Project, command_line_of
 
@@ -29,7 +29,6 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("grid", nargs="?", help="a grid or a sweep file; without one, list them")
     parser.add_argument("patterns", nargs="*", help="handle only the XPs that match")
     parser.add_argument("--state", action="append", help="handle only the XPs in this state")
-    add_old_code_flag(parser)
     add_launch_flags(parser)
     add_sweep_flags(parser)
     _add_watch_flags(parser)
@@ -61,7 +60,7 @@ def run(flags: Flags, console: Console) -> int:
             name, main, explorer = _load(project, flags)
             resources = resources_from(flags, settings)
             declaration = declare(Program(main), explorer, name, resources, settings)
-        ask = console.ask if console.interactive and not flags.yes else None
+        ask = console.ask if console.interactive else None
         with stdout_reserved(flags.exports):
             ran = run_declared(declaration, request, args, view, console.resume, ask)
     print(view.text, end="")

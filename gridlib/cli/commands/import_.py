@@ -5,9 +5,9 @@ import sys
 from ...mains.foreground import init_xp
 from ...store.caches.locator import remember_store
 from ...store.exchange import MAX_BYTES, unpack
-from ..choosing import choose_xp, open_main
 from ..console import Console, say
 from ..flags.parser import Flags, Parser
+from ..project import choose_xp, open_main
 
 
 def add_arguments(parser: Parser) -> None:

@@ -20,9 +20,9 @@ from ...tables.measure.histories import history_of
 from ...views.details import wording
 from ...views.export import strict_json
 from ...watch.logs import follow_log, print_log
-from ..choosing import choose_xp, open_main
 from ..console import Console, stdout_reserved
 from ..flags.parser import Flags, Parser, add_project_flags
+from ..project import choose_xp, open_main
 from ..stored import find_xp, open_store
 
 

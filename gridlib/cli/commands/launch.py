@@ -10,10 +10,10 @@ from ...shepherd.request import Action, Request, Selection
 from ...store.caches.locator import remember_store
 from ...watch.gridrun import run_declared
 from ...watch.logs import follow_log
-from ..choosing import choose_xp, open_main
 from ..console import Console, say
 from ..flags.launching import add_launch_flags, options_from, resources_from
 from ..flags.parser import Flags, Parser
+from ..project import choose_xp, open_main
 
 
 def add_arguments(parser: Parser) -> None:

@@ -12,7 +12,7 @@ from ...views.results import Results
 from ...views.stored_grids import load_grids
 from ..console import Console, say
 from ..flags.parser import Flags, Parser
-from ..flags.showing import add_old_code_flag, add_table_flags, patterns_of
+from ..flags.showing import add_table_flags, patterns_of
 from ..stored import grids_and_patterns, open_store
 
 
@@ -20,7 +20,6 @@ def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("words", nargs="+", metavar="GRID", help="one or more grids, then patterns")
     add("-o", "--output", default="report.html", help="the file (default: report.html)")
-    add_old_code_flag(parser)
     add_table_flags(parser, is_for_a_report=True)
 
 

@@ -32,11 +32,10 @@ from ...tables.selection import select_xps
 from ...worker.foreground_ranks import LAUNCH_VARIABLE, run_attached
 from ...worker.repeat import repeatable
 from ...worker.slots import machine_gpus
-from ..choosing import choose_xp, open_main
 from ..console import Console, say
 from ..flags.parser import Flags, Parser, add_metrics_flag
 from ..flags.sweeps import add_sweep_flags, load_sweep
-from ..project import Project
+from ..project import Project, choose_xp, open_main
 
 
 def add_arguments(parser: Parser) -> None:

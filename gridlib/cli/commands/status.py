@@ -22,13 +22,7 @@ from ...views.export import strict_json
 from ...views.stored_grids import load_grids
 from ..console import Console
 from ..flags.parser import Flags, Parser
-from ..flags.showing import (
-    add_format_flags,
-    add_old_code_flag,
-    add_table_flags,
-    check_format,
-    patterns_of,
-)
+from ..flags.showing import add_format_flags, add_table_flags, check_format, patterns_of
 from ..stored import grids_and_patterns, open_store
 
 
@@ -37,7 +31,6 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("patterns", nargs="*", help="more grids; then show only the XPs that match")
     parser.add_argument("--state", action="append", help="show only the XPs in this state")
     parser.add_argument("--all", action="store_true", help="list archived grids too")
-    add_old_code_flag(parser)
     add_table_flags(parser)
     add_format_flags(parser)
 

@@ -12,7 +12,7 @@ from ...watch.live_table import LiveTable
 from ...watch.loop import interval_in_seconds, watch
 from ..console import Console
 from ..flags.parser import Flags, Parser
-from ..flags.showing import add_old_code_flag, add_table_flags, patterns_of
+from ..flags.showing import add_table_flags, patterns_of
 from ..stored import open_store
 
 
@@ -20,7 +20,6 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("grid")
     parser.add_argument("patterns", nargs="*", help="show only the XPs that match")
     parser.add_argument("-i", "--interval", type=float, metavar="MINUTES", help="between refreshes")
-    add_old_code_flag(parser)
     add_table_flags(parser)
 
 

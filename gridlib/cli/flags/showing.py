@@ -1,4 +1,4 @@
-"""The flags that arrange a table, and the ways to print it."""
+"""The flags that choose a table's rows and arrange it, and the ways to print it."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from .parser import Flags, Parser
 
 
 def add_table_flags(parser: Parser, is_for_a_report: bool = False) -> None:
+    add_old_code_flag(parser)
     group = parser.add_argument_group("the table")
     for option in dataclasses.fields(TableOptions):
         if is_for_a_report and not option.metadata["in_reports"]:

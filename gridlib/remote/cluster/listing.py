@@ -3,10 +3,9 @@
 import contextlib
 import fnmatch
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ...errors import StoreError
 from ...progress import tracked
 from ...secrets import hidden
 from ...settings import load_settings
@@ -16,6 +15,7 @@ from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
 from ...store.files import list_folder
+from ...store.xp.attempts import Attempt
 from ...store.xp.folder import XPFolder
 from ...views.stored_grids import stored_info
 from ..wire import Message
@@ -23,12 +23,13 @@ from .server import Session
 
 
 def serve_listing(session: Session) -> Message:
-    request, settings = session.request, load_settings()
-    store, name = existing_store(settings), request["name"]
+    request = session.request
+    settings = load_settings()
+    store = existing_store(settings)
+    name = request["name"]
+    chosen = stored_grid(store, name, request["patterns"])
     # States come before files, so that the files of an XP that has ended are its last.
-    statuses, warning = refresh_to_show(
-        Workspace(store, settings), stored_grid(store, name, request["patterns"])
-    )
+    statuses, warning = refresh_to_show(Workspace(store, settings), chosen)
     if warning:
         session.say(warning)
     info = stored_info(store, name, statuses, outlook_of(store, name))
@@ -41,10 +42,10 @@ def serve_listing(session: Session) -> Message:
 
 
 def _entry(status: Status, request: Message) -> Message:
-    xp, files, born = status.xp, status.xp.files, None
+    xp = status.xp
+    files = xp.files
     record = status.facts.record or xp.new_record(ran_in_dora=False)
-    with contextlib.suppress(StoreError):
-        born = (first := files.read_attempt(1)) and first.started
+    first = Attempt.read_if_whole(files.attempt_file(1))
     results = [Path(files.history_file), Path(files.dora_history_file)]
     results += [files.attempts / name for name in list_folder(files.attempts)]
     return {
@@ -53,10 +54,10 @@ def _entry(status: Status, request: Message) -> Message:
         "note": status.note,
         "job_id": status.job_id,
         "exports_history": bool(status.facts.dora or record.exports_history),
-        "born": born,
+        "born": first and first.started,
         "results": _described(files, results),
         "had": _described(files, [files.path / p for p in request["have"].get(xp.sig, ())]),
-        "more": _described(files, list(_matching(files.path, request["globs"]))),
+        "more": _described(files, _matching(files.path, request["globs"])),
     }
 
 
@@ -70,7 +71,7 @@ def _matching(top: Path, globs: Sequence[str]) -> Iterator[Path]:
                 yield path
 
 
-def _described(files: XPFolder, paths: Sequence[Path]) -> dict[str, tuple[int, int]]:
+def _described(files: XPFolder, paths: Iterable[Path]) -> dict[str, tuple[int, int]]:
     described = {}
     for path in paths:
         with contextlib.suppress(OSError):

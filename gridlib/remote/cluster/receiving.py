@@ -18,6 +18,7 @@ from ...status.status import stored
 from ...status.workspace import Workspace
 from ...store.code import SentRecord
 from ...store.layout import Store
+from ...text import some
 from ..sending import describe_tree, unknown_to_git
 from ..wire import Message
 
@@ -29,22 +30,23 @@ def receive_code(top: Path, code: Message, source: Source) -> None:
     inbox = Inbox(top)
     if "url" in code:
         code, source = _fetch_commit(inbox, code)
-    old, new = (SentRecord.read(inbox.record_file) or SentRecord({})).files, code["files"]
+    old = (SentRecord.read(inbox.record_file) or SentRecord({})).files
+    new = code["files"]
     present = {path: content_digest(top / path) for path in old.keys() | new.keys()}
     due = sorted(path for path, digest in present.items() if digest != new.get(path))
-    theirs = {path: own for path in due if (own := present[path]) and own not in old.get(path, ())}
+    unsent = [path for path in due if present[path] not in old.get(path, ())]
+    theirs = {path: present[path] for path in unsent if present[path]}
     _refuse_edits(top, [path for path in theirs if path in old])
     wanted = [path for path in due if path in new]
     folders = [path for path in wanted if not present[path] and (top / path).is_dir()]
     _refuse_edits(top, [f"{f}/" for f in folders if not any(p.startswith(f"{f}/") for p in old)])
+    record = SentRecord(**code)
+    record.files = {path: [digest] for path, digest in new.items()}
     if due:
         _refuse_unprotected_jobs(top)
         _refuse_edits(top, source(paths=wanted, digests=theirs))
         _refuse_edits(top, [path for path in due if content_digest(top / path) != present[path]])
-    arrived = {path: str(content_digest(inbox.incoming / path)) for path in wanted}
-    record = SentRecord(**code)
-    record.files = {path: [arrived.get(path, digest)] for path, digest in new.items()}
-    if due:
+        record.files |= {path: [str(content_digest(inbox.incoming / path))] for path in wanted}
         # After a crash here, neither version of a file is taken for an edit.
         both = {path: [*record.files.get(path, ()), str(present[path])] for path in due}
         dataclasses.replace(record, files=record.files | both).write(inbox.record_file, mode=0o600)
@@ -74,9 +76,9 @@ def _install(inbox: Inbox, top: Path, due: Sequence[str], wanted: Sequence[str])
 
 def _refuse_edits(top: Path, paths: Sequence[str]) -> None:
     if paths:
-        listing = "".join(f"\n  {path}" for path in paths[:20]) + "\n  …" * bool(paths[20:])
+        listing = some(paths, 20, "\n  ")
         raise RemoteError(
-            f"These files in {top} were edited on the cluster, so nothing was done:{listing}\n"
+            f"These files in {top} were edited on the cluster, so nothing was done:\n  {listing}\n"
             "Copy them to this machine if you want the edits, then delete them there. "
             "Meanwhile `gridlib status`, `gridlib cancel` and `gridlib pull` work."
         )
@@ -85,7 +87,8 @@ def _refuse_edits(top: Path, paths: Sequence[str]) -> None:
 def _refuse_unprotected_jobs(top: Path) -> None:
     """Those that were launched on the cluster itself may have no snapshot."""
     with contextlib.suppress(UsageError, StoreError):
-        store = existing_store(settings := load_settings())
+        settings = load_settings()
+        store = existing_store(settings)
         batches = (store.batch(token).read() for token in store.tokens())
         exposed = {
             batch.token: batch.sigs
@@ -94,7 +97,8 @@ def _refuse_unprotected_jobs(top: Path) -> None:
         }
         last = [stored(store, sig) for sigs in exposed.values() for sig in sigs]
         for status in refresh_to_act(Workspace(store, settings), last):
-            if status.is_cancellable and (batch := status.facts.batch) and batch.token in exposed:
+            batch = status.facts.batch
+            if status.is_cancellable and batch and batch.token in exposed:
                 raise RemoteError(
                     f"Job {status.job_id} of grid {batch.grid} runs the code in {top} itself, "
                     "which this launch would change. Wait for that grid, or cancel it."
@@ -122,8 +126,8 @@ def _fetch_commit(inbox: Inbox, code: Message) -> tuple[Message, Source]:
 
     def copy(paths: list[str], digests: Mapping[str, str]) -> list[str]:
         for path in paths:
-            (target := inbox.incoming / path).parent.mkdir(parents=True, exist_ok=True)
-            target.unlink(missing_ok=True)
+            target = inbox.incoming / path
+            target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(inbox.clone / path, target, follow_symlinks=False)
         return unknown_to_git(inbox.clone, digests)
 

@@ -2,9 +2,13 @@
 
 import contextlib
 import functools
+import io
 import os
+import queue
 import shutil
+import signal
 import sys
+import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,20 +25,69 @@ from ...tables.table import Table
 from ...views.controls import Controls
 from ...views.view import View
 from ..tables import encode_table
-from ..wire import PROTOCOL, Message
-from .channel import Channel
+from ..wire import PROTOCOL, SILENCE_S, Channel, Dropped, Message
 from .receiving import receive_code
+
+
+class StandardStreams(Channel):
+    """Takes them for itself, so that no other code can garble a message."""
+
+    def __init__(self, mark: str) -> None:
+        super().__init__(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"), mark, "the laptop")
+        self.interrupted = False
+        self.replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        """The first is the request."""
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        sys.stdout, sys.stderr = (
+            io.TextIOWrapper(_Relay(self, stream), "utf-8", "backslashreplace", line_buffering=True)
+            for stream in (1, 2)
+        )
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def ask(self, kind: str, /, **fields: Any) -> Any:
+        self.send(kind, **fields)
+        return self.replies.get()
+
+    def _listen(self) -> None:
+        with contextlib.suppress(Dropped, OSError):
+            while True:
+                message = self.receive(SILENCE_S)
+                if message["type"] == "interrupt":
+                    self.interrupted = True
+                    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+                else:
+                    self.replies.put(message["value"])
+        os._exit(0)  # The store is made to survive a launcher's death at any moment.
+
+
+class _Relay(io.BytesIO):
+    def __init__(self, channel: Channel, stream: int) -> None:
+        self._channel = channel
+        self._stream = stream
+        self._pid = os.getpid()
+
+    def write(self, data: Any) -> int:
+        if os.getpid() != self._pid:  # A forked child has no thread to speak through.
+            return os.write(2, data)
+        self._channel.send("print", stream=self._stream, text=bytes(data).decode(errors="replace"))
+        return len(data)
+
+    def fileno(self) -> int:
+        return self._stream
 
 
 class Session(View):
     """A request, and the view through which its work reaches the other end."""
 
-    def __init__(self, channel: Channel, request: Message, top: Path) -> None:
-        self.channel, self.request, self.top = channel, request, top
+    def __init__(self, channel: StandardStreams, request: Message, top: Path) -> None:
+        self.channel = channel
+        self.request = request
+        self.top = top
         self.code_lock = contextlib.ExitStack()
         """Keeps another launch's code away until this one has taken its snapshot."""
         self._sent: Table | None = None
-        self._has_bar = False
 
     def ask(self, text: str) -> bool:
         return bool(self.channel.ask("ask", text=text))
@@ -43,9 +96,7 @@ class Session(View):
         self.channel.send("say", text=message)
 
     def progress(self, label: str, done: int, total: int) -> None:
-        if label or self._has_bar:
-            self._has_bar = bool(label)
-            self.channel.send("progress", label=label, done=done, total=total)
+        self.channel.send("progress", label=label, done=done, total=total)
 
     def show(self, table: Table) -> None:
         self.send_table(table, "show")
@@ -58,10 +109,10 @@ class Session(View):
 
     def open_dashboard(self, controls: Controls) -> None:
         self.send_table(controls.table, "dashboard")
-        while call := self.channel.receive()["value"]:
+        for method, *arguments in iter(self.channel.replies.get, None):
             try:
-                value = getattr(controls, call[0])(*call[1:])
-                if call[0] == "refresh":
+                value = getattr(controls, method)(*arguments)
+                if method == "refresh":
                     self.send_table(controls.table, "keep")
                 self.channel.send("result", value=value)
             except (GridlibError, OSError) as error:
@@ -70,15 +121,17 @@ class Session(View):
     def send_table(self, table: Table, action: str) -> None:
         self.code_lock.close()
         # An interrupt may have cost either end a message, so after one all rows are sent again.
-        before, self._sent = None if self.channel.interrupted else self._sent, table
+        before = None if self.channel.interrupted else self._sent
+        self._sent = table
         self.channel.send("table", action=action, table=encode_table(table, before))
 
     def enter_project(self) -> None:
-        request, inbox = self.request, Inbox(self.top)
-        root, cwd = (Path(os.path.normpath(self.top / request[key])) for key in ("root", "cwd"))
-        receive_settings(root, request["settings"])
+        request = self.request
+        cwd = Path(os.path.normpath(self.top / request["cwd"]))
+        receive_settings(Path(os.path.normpath(self.top / request["root"])), request["settings"])
         sys.argv = request["command_line"]
         if request["code"]:
+            inbox = Inbox(self.top)
             inbox.create()
             self.code_lock.enter_context(exclusive(inbox.lock_file, self.top, self.say))
             shutil.rmtree(inbox.incoming, ignore_errors=True)
@@ -96,10 +149,10 @@ def serve(
     explain: Callable[[Exception], str],
 ) -> None:
     """`explain` words an error, and prints the traceback if that is the user's."""
-    channel = Channel(mark)
+    channel = StandardStreams(mark)
     channel.send("hello", protocol=PROTOCOL, version=__version__, rsync=shutil.which("rsync"))
     try:
-        session = Session(channel, channel.receive(), top.resolve())
+        session = Session(channel, channel.replies.get(), top.resolve())
         with session.code_lock, few_collections(), drawn_by(session.progress):
             session.enter_project()
             value = handlers[session.request["call"]](session)
@@ -114,7 +167,7 @@ def serve(
         _send_error(channel, error, text)
     while True:  # The other end may still need the login, for rsync.
         with contextlib.suppress(KeyboardInterrupt):
-            channel.receive()
+            channel.replies.get()
 
 
 def _send_error(channel: Channel, error: Exception, text: str) -> None:

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from ... import errors
@@ -16,11 +16,11 @@ from ...settings import Settings, launch_dir
 from ...tables.table import Table
 from ...text import without_escapes
 from ...views.view import View
-from ..sending import describe_code, project_top, unknown_to_git
+from ..sending import project_top, unknown_to_git
 from ..tables import decode_table
 from ..wire import SILENCE_S, Dropped, Message
 from . import rsync
-from .connection import Connection
+from .connection import connect
 
 LONGEST_PAUSE_S = 60
 STEADY_S = 60
@@ -31,22 +31,24 @@ _ERRORS = ("UsageError", "StoreError", "SchedulerError", "DriftError")
 
 
 class Client:
-    def __init__(self, settings: Settings, view: View) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        view: View,
+        code: Message | None = None,
+        ask: Callable[[str], bool] = lambda text: False,
+    ) -> None:
+        """`code` describes what the cluster is to have first."""
         assert settings.remote
         self.remote = settings.remote
-        self.top = project_top(settings)
         self.table: Table | None = None
-        self.answers: dict[str, Callable[[Message], Any]] = {"want": self._send_code}
-        """For each kind of question that the cluster may ask."""
         self.has_printed = False
+        self._top = project_top(settings)
         self._settings = settings
         self._view = view
-        self._code: Message | None = None
-        self._patience_s: float | None = None
-
-    def describe_code(self) -> Message:
-        self._code = describe_code(self._settings)
-        return self._code
+        self._code = code
+        self._ask = ask
+        self._was_interrupted = False
 
     def call(
         self,
@@ -56,21 +58,21 @@ class Client:
     ) -> Any:
         """`then` gets the result while the connection is open. A watch is resumed, not repeated."""
         self._run_first()
-        folder = self.remote.project_folder.replace("{project}", self.top.name)
-        tries, connected = 0, False
+        folder = self.remote.project_folder.replace("{project}", self._top.name)
+        tries = 0
         while True:
             opened_at = None
             try:
-                with (
-                    Connection(self.remote, folder, afresh=connected) as self.channel,
-                    drawn_by(self._view.progress),
-                ):
-                    connected, opened_at = True, time.monotonic()
-                    self.channel.send("request", **self._context(), **request)
-                    return then(self.await_result())
+                with connect(self.remote, folder, afresh=tries > 0) as self.channel:
+                    opened_at = time.monotonic()
+                    self.channel.send("request", value=self._context() | request)
+                    with drawn_by(self._view.progress):
+                        return then(self.await_result())
             except Dropped as drop:
-                if self._patience_s:
+                if self._was_interrupted:
                     raise KeyboardInterrupt from None
+                if not (opened_at or tries):
+                    raise RemoteError(str(drop)) from None
                 if self._view.dashboard_was_left:
                     raise RemoteError(f"{drop} The jobs go on.") from None
                 if opened_at and not (self.table or repeatable()):
@@ -78,10 +80,11 @@ class Client:
                         f"{drop}\nThe command may have done a part of its work, so it was not "
                         "repeated. See `gridlib status`. A plain `gridlib grid` completes a launch."
                     ) from None
-                tries = 1 if opened_at and time.monotonic() - opened_at > STEADY_S else tries + 1
-                if not connected or tries > self.remote.reconnects:
-                    jobs = "\nAny jobs go on. `gridlib status` shows them." * connected
-                    raise RemoteError(f"{drop}{jobs}") from None
+                was_steady = opened_at and time.monotonic() - opened_at > STEADY_S
+                tries = 1 if was_steady else tries + 1
+                if tries > self.remote.reconnects:
+                    advice = "Any jobs go on. `gridlib status` shows them."
+                    raise RemoteError(f"{drop}\n{advice}") from None
                 cause = str(drop).partition("\n")[0]
             finally:
                 self._view.close()
@@ -92,14 +95,14 @@ class Client:
     def await_result(self) -> Any:
         while True:
             try:
-                message = self.channel.receive(self._patience_s or SILENCE_S)
+                message = self.channel.receive(PATIENCE_S if self._was_interrupted else SILENCE_S)
                 if message["type"] in ("result", "error"):
                     break
                 self._handle(message)
             except KeyboardInterrupt:
-                if self._patience_s:
+                if self._was_interrupted:
                     raise
-                self._patience_s = PATIENCE_S
+                self._was_interrupted = True
                 self.channel.send("interrupt")
         if message["type"] == "result":
             return message["value"]
@@ -116,8 +119,6 @@ class Client:
                 stream = sys.stderr if message["stream"] == 2 else sys.stdout
                 print(without_escapes(message["text"]), end="", file=stream, flush=True)
                 self.has_printed |= stream is sys.stdout
-            case "ping":
-                pass
             case "say":
                 view.say(message["text"])
             case "progress":
@@ -125,9 +126,12 @@ class Client:
             case "table":
                 self.table = decode_table(message["table"], self.table)
                 self._draw(self.table, message["action"])
-            case question:
+            case "ask":
                 view.progress("", 0, 0)
-                self.channel.send("reply", value=self.answers[question](message))
+                self.channel.send("reply", value=bool(self._ask(message["text"])))
+            case "want":
+                view.progress("", 0, 0)
+                self.channel.send("reply", value=self._send_code(message))
 
     def _draw(self, table: Table, action: str) -> None:
         if action == "finish":
@@ -143,8 +147,8 @@ class Client:
     def _context(self) -> Message:
         context: Message = {
             "settings": self.remote.settings,
-            "root": os.path.relpath(self._settings.root, self.top),
-            "cwd": os.path.relpath(launch_dir(), self.top),
+            "root": os.path.relpath(self._settings.root, self._top),
+            "cwd": os.path.relpath(launch_dir(), self._top),
             "command_line": sys.argv,
             "code": self._code,
         }
@@ -157,9 +161,9 @@ class Client:
     def _send_code(self, message: Message) -> list[str]:
         if not set(message["paths"]) <= (self._code or {}).get("files", {}).keys():
             raise RemoteError(f"{self.remote.host} asks for files that it was not offered.")
-        edits = unknown_to_git(self.top, message["digests"])
+        edits = unknown_to_git(self._top, message["digests"])
         if message["paths"] and not edits:
-            rsync.send(self.channel, self.top, message["to"], message["paths"])
+            rsync.send(self.channel, self._top, message["to"], message["paths"])
         return edits
 
     def _run_first(self) -> None:
@@ -176,6 +180,8 @@ class Client:
 
 
 class RemoteControls:
+    """A dashboard's `Controls`, each of whose methods is called on the cluster."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
 
@@ -184,19 +190,9 @@ class RemoteControls:
         assert self._client.table
         return self._client.table
 
-    def refresh(self) -> float:
-        return float(self._call("refresh"))
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        def call(*arguments: object) -> Any:
+            self._client.channel.send("reply", value=[method, *arguments])
+            return self._client.await_result()
 
-    def details(self, sig: str, metric: int) -> dict[str, Any]:
-        return dict(self._call("details", sig, metric))
-
-    def question(self, action: str, sigs: Sequence[str]) -> tuple[str, list[str]]:
-        text, fitting = self._call("question", action, sigs)
-        return text, fitting
-
-    def act(self, action: str, sigs: Sequence[str]) -> None:
-        self._call("act", action, sigs)
-
-    def _call(self, method: str, *arguments: object) -> Any:
-        self._client.channel.send("reply", value=[method, *arguments])
-        return self._client.await_result()
+        return call

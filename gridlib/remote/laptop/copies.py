@@ -1,9 +1,9 @@
 """From a cluster's listing to records. Each value is checked, since it may name a path."""
 
-import dataclasses
 import re
 import time
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from ...experiment.state import ENDED, State
 from ...store.xp.folder import ARGV, RECORD, SIG_PATTERN
@@ -14,15 +14,16 @@ Files = Mapping[str, Sequence[int]]
 """The size and the modification time of each path."""
 
 
-@dataclasses.dataclass
-class Copy:
+class Copy(NamedTuple):
+    sig: str
     record: XPRecord
     results: Files
     more: Files
 
 
 def checked_copy(entry: Message, cluster: str) -> Copy:
-    xp, state = entry["xp"], State(entry["state"])
+    xp = entry["xp"]
+    state = State(entry["state"])
     results = _checked_files(entry["results"] | entry["had"])
     more = _checked_files({p: f for p, f in entry["more"].items() if not p.startswith("attempts/")})
     numbers = (re.fullmatch(r"attempts/([0-9]+)\.json", path) for path in results)
@@ -50,7 +51,7 @@ def checked_copy(entry: Message, cluster: str) -> Copy:
             "files": sorted({*more, *_checked_files(entry["had"])}),
         },
     )
-    return Copy(record, results, more)
+    return Copy(record.sig, record, results, more)
 
 
 def checked_sig(text: str) -> str:

@@ -18,7 +18,7 @@ from ...settings import Settings
 from ...shepherd.lookup import existing_store, stored_name
 from ...store.caches.locator import remember_store
 from ...store.files import list_folder, stamp
-from ...store.grids import GridRecord
+from ...store.grids import GridFolder, GridRecord
 from ...store.layout import Store
 from ...store.locks import locked
 from ...store.trash import new_stamp, set_aside
@@ -47,112 +47,123 @@ def pull(
         store = existing_store(settings)
     except UsageError:
         store = first_store() if first_store else Store(settings.store_dir())
-    name, client = stored_name(store, name), Client(settings, view)
-    request = {"call": "list", "name": name, "patterns": patterns, "globs": globs}
-    taker = _Pull(client, store, view, name)
-    client.call(request | {"have": taker.have}, lambda: True, taker.take)
-    if globs and not taker.has_matches:
-        view.say(f"No file matches {' or '.join(globs)}.")
+    name = stored_name(store, name)
+    client = Client(settings, view)
+    taker = _Pull(client, store, view, store.grid(name), globs)
+    request = {"name": name, "patterns": patterns, "globs": globs, "have": taker.further_files()}
+    client.call({"call": "list", **request}, lambda: True, taker.take)
     remember_store(settings, store.root)
     return store, name
 
 
+@dataclasses.dataclass
 class _Pull:
-    def __init__(self, client: Client, store: Store, view: View, name: str) -> None:
-        self._client, self._store, self._view = client, store, view
-        self._grid = store.grid(name)
-        self._cluster = client.remote.name
-        self._sizes: list[int] = []
-        self.has_matches = False
-        self.have = {sig: paths for sig in self._grid.links() if (paths := self._extras(sig))}
-        """Further files of earlier pulls. They are kept up to date, or they would mislead."""
+    client: Client
+    store: Store
+    view: View
+    grid: GridFolder
+    globs: Sequence[str]
+    sizes: list[int] = dataclasses.field(default_factory=list)
+    """Of the files that have come."""
+
+    def further_files(self) -> dict[str, list[str]]:
+        """Those of earlier pulls. They are kept up to date, or they would mislead."""
+        files: dict[str, list[str]] = {}
+        for sig in self.grid.links():
+            for path in self._pulled(sig).get("files", ()):
+                if (self.store.xp(sig).path / path).exists():
+                    files.setdefault(sig, []).append(path)
+        return files
 
     def take(self, listing: Message) -> None:
-        store, grid = self._store, self._grid
         try:
             order = [checked_sig(sig) for sig in listing["order"]]
             objectives = [_checked_objective(entry) for entry in listing["objectives"]]
-            offered = [checked_copy(entry, self._cluster) for entry in listing["xps"]]
+            offered = [checked_copy(entry, self.client.remote.name) for entry in listing["xps"]]
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise RemoteError(f"The cluster's listing is refused: {error}") from None
-        self.has_matches = any(copy.more for copy in offered)
-        with locked(store, self._view.say):
+        grid = self.grid
+        with locked(self.store, self.view.say):
             now = new_stamp()
-            copies = [c for c in tracked(offered, "Comparing") if self._make_way(c, now)]
+            copies = {c.sig: c for c in tracked(offered, "Comparing") if self._make_way(c, now)}
             self._link(order, offered, copies)
             sigs = list(dict.fromkeys([*order, *grid.rows()]))
             grid.write(GridRecord(sigs, objectives=objectives, other_keys=grid.read().other_keys))
-        self._fetch(listing["from"], {copy.record.sig: copy.results for copy in copies})
-        with locked(store, self._view.say):
-            for copy in tracked(copies, "Recording"):
-                folder = store.xp(copy.record.sig)
-                if (old := folder.read_record()) and old != copy.record and is_a_copy(folder, old):
+        self._fetch(listing["from"], {sig: copy.results for sig, copy in copies.items()})
+        with locked(self.store, self.view.say):
+            for copy in tracked(copies.values(), "Recording"):
+                folder = self.store.xp(copy.sig)
+                old = folder.read_record()
+                if old and old != copy.record and is_a_copy(folder, old):
                     folder.write_record(copy.record, old)
-        self._fetch(listing["from"], {copy.record.sig: copy.more for copy in copies})
-        self._view.say(
-            f"Pulled {count(len(copies))} of {grid.name} into {store.root}: "
-            f"{count(len(self._sizes), 'file')} new or changed, {size_text(sum(self._sizes))}."
+        self._fetch(listing["from"], {sig: copy.more for sig, copy in copies.items()})
+        self.view.say(
+            f"Pulled {count(len(copies))} of {grid.name} into {self.store.root}: "
+            f"{count(len(self.sizes), 'file')} new or changed, {size_text(sum(self.sizes))}."
         )
-        if spared := sorted({c.record.sig for c in offered} - {c.record.sig for c in copies}):
-            self._view.say(
+        spared = sorted({copy.sig for copy in offered} - copies.keys())
+        if spared:
+            self.view.say(
                 f"Kept what is here already for {count(len(spared))}: {some(spared)}. "
                 "To have both, pull into another store with --dir."
             )
+        if self.globs and not any(copy.more for copy in offered):
+            self.view.say(f"No file matches {' or '.join(self.globs)}.")
 
     def _make_way(self, copy: Copy, now: str) -> bool:
         """Whether the XP may be copied. If so, it shows no result until all of it has come."""
-        folder, new = self._store.xp(copy.record.sig), copy.record.pulled or {}
+        folder = self.store.xp(copy.sig)
         try:
             old = folder.read_record()
         except StoreError:
             return False
         if not _is_replaceable(folder, old, copy.record):
             return False
+        new = copy.record.pulled or {}
         before = (old and old.pulled) or {}
-        if before and before["born"] not in (None, new["born"]):  # It was cleared there since.
-            set_aside(self._store, copy.record.sig, self._store.trash, now)
-            old, before = None, {}
-        if any(before.get(key) != new[key] for key in ("state", "attempts")):
-            note = f"its pull from {self._cluster} is not finished"
-            unsure = new | {"state": State.UNKNOWN.value, "note": note}
-            record = dataclasses.replace(copy.record, pulled=unsure if copy.results else new)
-            folder.write_record(record, old)
+        was_cleared_there = before.get("born") not in (None, new["born"])
+        if was_cleared_there:
+            set_aside(self.store, copy.sig, self.store.trash, now)
+            old = None
+        if was_cleared_there or any(before.get(key) != new[key] for key in ("state", "attempts")):
+            if copy.results:
+                note = f"its pull from {new['cluster']} is not finished"
+                new = new | {"state": State.UNKNOWN.value, "note": note}
+            folder.write_record(dataclasses.replace(copy.record, pulled=new), old)
         return True
 
-    def _link(self, order: list[str], offered: list[Copy], copies: list[Copy]) -> None:
-        store, grid = self._store, self._grid
-        taken = {copy.record.sig for copy in copies}
-        twins = [c for c in offered if c.record.sig in taken or _has_twin(store, c.record)]
-        grid.link({copy.record.sig for copy in twins} - grid.links())
-        gone = grid.links().difference(order)
-        grid.unlink(sig for sig in gone if self._pulled(sig).get("cluster") == self._cluster)
-        digests = {digest_of(copy.record.delta): copy.record.sig for copy in copies}
-        aliases = {
-            digest: sig
-            for digest, sig in digests.items()
-            if sig != digest[:SIG_LENGTH] and not _has_delta(store.xp(digest[:SIG_LENGTH]), digest)
-        }
+    def _link(self, order: list[str], offered: list[Copy], copies: dict[str, Copy]) -> None:
+        store = self.store
+        cluster = self.client.remote.name
+        twins = {c.sig for c in offered if c.sig in copies or _has_twin(store, c.record)}
+        self.grid.link(twins - self.grid.links())
+        gone = self.grid.links().difference(order)
+        self.grid.unlink(sig for sig in gone if self._pulled(sig).get("cluster") == cluster)
+        aliases = {}
+        for sig, copy in copies.items():
+            digest = digest_of(copy.record.delta)
+            if sig != digest[:SIG_LENGTH]:
+                holder = store.xp(digest[:SIG_LENGTH]).record_if_readable()
+                if not holder or digest_of(holder.delta) != digest:
+                    aliases[digest] = sig
         store.add_aliases(aliases and aliases | store.read_aliases())
 
     def _pulled(self, sig: str) -> Message:
         """What its record says of the pull, if the XP is a copy."""
-        record = (folder := self._store.xp(sig)).record_if_readable()
+        folder = self.store.xp(sig)
+        record = folder.record_if_readable()
         return record.pulled if record and record.pulled and is_a_copy(folder, record) else {}
 
-    def _extras(self, sig: str) -> list[str]:
-        paths = self._pulled(sig).get("files", ())
-        return [path for path in paths if (self._store.xp(sig).path / path).exists()]
-
     def _fetch(self, there: str, files: Mapping[str, Files]) -> None:
-        sizes = {
-            f"{sig}/{path}": size
-            for sig, own in files.items()
-            for path, (size, modified) in own.items()
-            if _size_and_time(f"{self._store.xps}/{sig}/{path}") != (size, modified)
-        }
+        sizes = {}
+        for sig in files:
+            for path, (size, modified_s) in files[sig].items():
+                here = stamp(f"{self.store.xps}/{sig}/{path}")
+                if not here or (here[1], here[2] // 10**9) != (size, modified_s):
+                    sizes[f"{sig}/{path}"] = size
         if sizes:
-            rsync.fetch(self._client.channel, self._store.xps, there, [*sizes], sum(sizes.values()))
-            self._sizes += sizes.values()
+            rsync.fetch(self.client.channel, self.store.xps, there, [*sizes], sum(sizes.values()))
+            self.sizes += sizes.values()
 
 
 def _checked_objective(entry: Message) -> Message:
@@ -174,11 +185,3 @@ def _has_twin(store: Store, record: XPRecord) -> bool:
     """Whether the XP that is here under that signature has the same config."""
     own = store.xp(record.sig).record_if_readable()
     return bool(own and same_config(stored_xp(store, record.sig, record), own))
-
-
-def _has_delta(folder: XPFolder, digest: str) -> bool:
-    return bool((record := folder.record_if_readable()) and digest_of(record.delta) == digest)
-
-
-def _size_and_time(path: str) -> tuple[int, int] | None:
-    return (found[1], found[2] // 10**9) if (found := stamp(path)) else None

@@ -46,11 +46,13 @@ def _copy(
     label: str,
     size: int,
 ) -> None:
-    host, program = channel.remote.host, channel.hello["rsync"]
+    host = channel.peer
+    program = channel.hello["rsync"]
     if not (program and shutil.which("rsync")):
         raise RemoteError(f"{'This machine' if program else host} has no `rsync`. Install it.")
     enter = f"cd {shlex.quote(there)} && echo {channel.mark} && exec {shlex.quote(program)}"
-    shell, listing = channel.scratch / "shell", channel.scratch / "files"
+    shell = channel.scratch / "shell"
+    listing = channel.scratch / "files"
     # The shell's first two arguments are rsync's idea of the host and of its own name there.
     text = _SHELL.format(ssh=shlex.join(channel.ssh), enter=shlex.quote(enter), mark=channel.mark)
     shell.write_bytes(os.fsencode(text))
@@ -69,10 +71,12 @@ def _copy(
         ) as process:
             done = 0
             for output in process.stdout or ():
-                if copied := re.match(r" +([\d,.]+) +\d+% ", output):
+                copied = re.match(r" +([\d,.]+) +\d+% ", output)
+                if copied:
                     so_far = done + int(re.sub(r"\D", "", copied[1]))
-                    done = so_far if "#" in output else done  # The last line on a file counts it.
                     report(label, so_far // 1000, size // 1000)
+                    if "#" in output:  # The last line on a file counts it.
+                        done = so_far
         errors.seek(0)
         said = "".join(f"\n  {text}" for text in errors.read().splitlines()[-5:])
     if process.returncode in _LINK_FAULTS and "No space" not in said and "quota" not in said:

@@ -13,29 +13,29 @@ LOGIN_SHELL = "exec bash -l -s"
 """The script goes to its standard input, so that the user's own shell never has to parse it."""
 
 
-def steps(remote: Remote, folder: str, mark: str) -> list[str]:
-    # `eval` runs in this very shell, so that `module` and `conda activate` have their effect.
-    setup = [f"eval {shlex.quote(line)} </dev/null >&2" for line in remote.setup]
-    python = " ".join(map(path_word, remote.python))
-    enter = f"mkdir -p -- {path_word(folder)} && cd -- {path_word(folder)} && GRIDLIB_TOP=$PWD"
-    return [enter, *setup, f'exec {python} -m gridlib.cli.serve {mark} "$GRIDLIB_TOP"']
-
-
-def script(remote: Remote, folder: str, mark: str) -> bytes:
+def script(remote: Remote, folder: str, mark: str) -> str:
     """In braces, which the shell reads whole before it starts; what follows them is gridlib's."""
+    python = " ".join(map(path_word, remote.python))
+    steps = [
+        f"mkdir -p -- {path_word(folder)} && cd -- {path_word(folder)} && GRIDLIB_TOP=$PWD",
+        # `eval` runs in this very shell, so that `module` and `conda activate` have their effect.
+        *(f"eval {shlex.quote(line)} </dev/null >&2" for line in remote.setup),
+        f'exec {python} -m gridlib.cli.serve {mark} "$GRIDLIB_TOP"',
+    ]
     lines = []
-    for number, step in enumerate(steps(remote, folder, mark)):
+    for number, step in enumerate(steps):
         note = shlex.quote(mark + json.dumps({"type": "step", "number": number}))
         lines += [f"printf '\\n%s\\n' {note}", f"{step} || exit 1"]
-    return "\n".join(["{", *lines, "}", ""]).encode()
+    return "\n".join(["{", *lines, "}", ""])
 
 
 def path_word(path: str) -> str:
     """Quoted, but for a `~` or a `$VARIABLE` that is its whole first part."""
     first, slash, rest = path.partition("/")
-    if variable := re.fullmatch(r"~|\$(\w+)|\$\{(\w+)\}", first):
+    variable = re.fullmatch(r"~|\$(\w+)|\$\{(\w+)\}", first)
+    if variable:
         name = variable[1] or variable[2] or "HOME"
-        return f'"${{{name}:?}}"{slash}{shlex.quote(rest) if rest else ""}'
+        return f'"${{{name}:?}}"{slash}{rest and shlex.quote(rest)}'
     return shlex.quote(path)
 
 
@@ -48,9 +48,10 @@ def install_cure(remote: Remote) -> str:
 
 def diagnosis(remote: Remote, step: int | None, status: int, said: str) -> Exception:
     """Why the connection ended before gridlib answered. `step` is the last one that began."""
-    host, quoted = remote.host, "".join(f"\n  {line}" for line in said.splitlines()[-5:] if line)
+    host = remote.host
+    quoted = "".join(f"\n  {line}" for line in said.splitlines()[-5:] if line)
     if step is None and status == 255:
-        return _login_failure(remote, said, quoted)
+        return _login_failure(host, said, quoted)
     if status == 255 or status < 0:
         return Dropped(f"The connection to {host} dropped.{quoted}")
     if step is None:
@@ -68,8 +69,7 @@ def diagnosis(remote: Remote, step: int | None, status: int, said: str) -> Excep
     return RemoteError(f"{python} on {host} cannot start gridlib.{quoted}\n{install_cure(remote)}")
 
 
-def _login_failure(remote: Remote, said: str, quoted: str) -> Exception:
-    host = remote.host
+def _login_failure(host: str, said: str, quoted: str) -> Exception:
     if re.search("Host key verification failed|IDENTIFICATION HAS CHANGED", said):
         return RemoteError(
             f"The host key of {host} is unknown, or has changed.{quoted}\n"
