@@ -1,10 +1,12 @@
 """What an XP's needs mean for its state: it waits, is blocked, or is stale."""
 
+import functools
 import graphlib
 from collections.abc import Callable, Collection, Mapping
 
 from ..experiment.input_paths import first_missing
 from ..experiment.state import State
+from ..store.layout import Store
 from ..text import some
 from .status import Status
 
@@ -17,9 +19,10 @@ def needs_of(status: Status) -> Collection[str]:
     return record.needs if record and record.needs and status.is_unsubmitted else ()
 
 
-def judge_needs(known: Mapping[str, Status], goes_on: Callable[[str], bool]) -> dict[str, Status]:
-    """`known` has all that its XPs need. `goes_on` says whether a grid has unattended passes."""
-    judged = dict(known)
+def judge_needs(store: Store, known: Mapping[str, Status]) -> dict[str, Status]:
+    """The new statuses of those XPs that have needs. `known` has all that its XPs need."""
+    goes_on = functools.cache(lambda grid: store.agenda(grid).is_open())
+    judged = {}
     graph = {sig: sigs for sig, status in known.items() if (sigs := needs_of(status))}
     while True:
         try:
@@ -32,7 +35,8 @@ def judge_needs(known: Mapping[str, Status], goes_on: Callable[[str], bool]) -> 
                 note = f"needs itself, through {some(between)}"
                 judged[sig] = known[sig]._replace(state=State.BLOCKED, note=note, blocker=sig)
     for sig in filter(graph.__contains__, order):
-        status, needs = known[sig], [judged[need] for need in graph[sig]]
+        status = known[sig]
+        needs = [judged.get(need, known[need]) for need in graph[sig]]
         if status.state is State.COMPLETED:
             judged[sig] = status._replace(stale=[n.xp.sig for n in needs if _is_other(status, n)])
         else:
@@ -49,6 +53,7 @@ def _is_other(user: Status, need: Status) -> bool:
 
 
 def _waiting(status: Status, needs: list[Status], goes_on: Callable[[str], bool]) -> Status:
+    """`goes_on` says whether a grid has unattended passes."""
     awaited = [need for need in needs if need.state is not State.COMPLETED]
     status = status._replace(awaited=[need.xp.sig for need in awaited], blocker="")
     for need in awaited:

@@ -11,7 +11,6 @@ from ..experiment.attempt.claim import holder_lives, is_a_copy, is_complete
 from ..experiment.attempt.outcome import HALTS
 from ..experiment.state import State
 from ..store.batches import Batch
-from ..store.dora import DoraJob
 from ..store.locks import is_held
 from ..store.races import Halt
 from ..store.xp.attempts import SilentEnd
@@ -78,8 +77,8 @@ class Reader:
             return facts._replace(recorded=told, is_copy=True, job_id=record.pulled["job_id"])
         if attempt and is_complete(record, attempt):
             return facts._replace(job_id=attempt.job_id)
-        if job := self._doras_job(files, facts):
-            return self._with_doras_job(facts, job)
+        if of_dora := self._with_doras_job(files, facts):
+            return of_dora
         if record and record.token and (batch := self._batch(record.token)):
             facts = with_batch(self._workspace, facts, batch, record.index)
         fresh = facts.fresh_attempt
@@ -105,17 +104,16 @@ class Reader:
             self._batches.setdefault(token, self._workspace.store.batch(token).read())
         return self._batches[token]
 
-    def _doras_job(self, files: XPFolder, facts: Facts) -> DoraJob | None:
-        """Unless gridlib has launched the XP since, or is running it."""
+    def _with_doras_job(self, files: XPFolder, facts: Facts) -> Facts | None:
+        """None if it has none, or if gridlib has launched the XP since, or is running it."""
         record = facts.record
         if record and record.asked and not record.exports_history:
             return None
         job = self._workspace.dora_jobs.read(files)
         if not job or (record and record.dora_job == job.ids[0]):
             return None
-        return None if facts.attempt and holder_lives(files, facts.attempt) else job
-
-    def _with_doras_job(self, facts: Facts, job: DoraJob) -> Facts:
+        if facts.attempt and holder_lives(files, facts.attempt):
+            return None
         facts = facts._replace(dora=job, job_id=job.ids[0], log=str(job.log) if job.log else None)
         if job.succeeded:
             return facts._replace(recorded=Judgement(State.COMPLETED))

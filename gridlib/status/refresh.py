@@ -1,75 +1,56 @@
 """From XPs' last statuses to their present ones, with one query to each scheduler at most.
 
-An XP's own records come first (`reader`). Only if they do not tell is its scheduler asked
-(`polling`). Then its needs have their say (`needs`).
+An XP's own records come first (`reader`). Only if they do not tell is its scheduler asked. Then its
+needs have their say (`needs`).
 """
 
-import enum
 import functools
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
-from ..backends.base import Backend
+from ..backends.base import Backend, Gone, JobReport
 from ..errors import SchedulerError
+from ..experiment.attempt.claim import silence_s
 from ..experiment.state import HALTED, State
 from ..store.overlap import overlapped
+from . import states
 from .needs import judge_needs, needs_of
-from .polling import ask_scheduler, without_answer
-from .reader import Reader, Reading
+from .reader import Reader, Reading, judged, keep_silent_end
 from .stalls import noted_stalls
-from .status import Status, stored
+from .status import Judgement, Status, stored
 from .workspace import Workspace
-
-
-class _Purpose(enum.Enum):
-    SHOW = enum.auto()
-    """It may trust the stamps of files, which can lag on NFS."""
-    ACT = enum.auto()
-    ACT_THOROUGHLY = enum.auto()
-
-
-class _Outage(NamedTuple):
-    backend: Backend
-    error: SchedulerError
-
-
-class _Refreshed(NamedTuple):
-    statuses: list[Status]
-    outage: _Outage | None = None
-    other_needs: Mapping[str, Status] = {}
-    """The XPs that `statuses` need, and that are not among them."""
 
 
 def refresh_to_act(
     workspace: Workspace, last: Sequence[Status], thorough: bool = False
 ) -> list[Status]:
     """For acting on. `thorough` also asks about XPs that ended badly: a job can be requeued."""
-    fresh = _observe(workspace, last, _Purpose.ACT_THOROUGHLY if thorough else _Purpose.ACT)
-    if not fresh.outage:
-        fresh = _follow_needs(workspace, fresh, _Purpose.ACT)
-    if fresh.outage:
-        backend, error = fresh.outage
+    refresh = _Refresh(workspace, to_show=False)
+    statuses = refresh.observe(last, thorough)
+    if not refresh.outage:
+        statuses = refresh.follow_needs(statuses)
+    if refresh.outage:
+        backend, error = refresh.outage
         raise SchedulerError(
             f"{backend.title} does not say how the jobs are doing, so nothing was changed: {error}"
         )
-    return fresh.statuses
+    return statuses
 
 
 def refresh_to_show(workspace: Workspace, last: Sequence[Status]) -> tuple[list[Status], str]:
     """For showing. If a scheduler does not answer, its XPs stay as they were, with a warning."""
-    fresh = _observe(workspace, last, _Purpose.SHOW)
-    fresh = _follow_needs(workspace, fresh, _Purpose.SHOW)
-    if fresh.outage:
-        backend, error = fresh.outage
-        return fresh.statuses, f"{backend.title} does not answer: {error}"
-    stalled = noted_stalls(workspace, {**_by_sig(fresh.statuses), **fresh.other_needs})
-    return _updated(fresh.statuses, stalled), ""
+    refresh = _Refresh(workspace, to_show=True)
+    statuses = refresh.follow_needs(refresh.observe(last))
+    if refresh.outage:
+        backend, error = refresh.outage
+        return statuses, f"{backend.title} does not answer: {error}"
+    return _updated(statuses, noted_stalls(workspace, refresh.known)), ""
 
 
 def with_needs(workspace: Workspace, statuses: Sequence[Status]) -> list[Status]:
     """For statuses that are fresh, but for what their needs mean."""
-    return _follow_needs(workspace, _Refreshed(list(statuses)), _Purpose.SHOW).statuses
+    return _Refresh(workspace, to_show=True).follow_needs(list(statuses))
 
 
 def read_records(workspace: Workspace, last: Status) -> Status:
@@ -77,78 +58,117 @@ def read_records(workspace: Workspace, last: Status) -> Status:
     return Reader(workspace).read_status(last).status
 
 
-def _observe(workspace: Workspace, last: Sequence[Status], purpose: _Purpose) -> _Refreshed:
-    reader = Reader(workspace)
-    readings = list(overlapped(functools.partial(_read, reader, purpose), last, "Observing"))
-    statuses = [reading.status for reading in readings]
-    outage = None
-    outdated = []
-    for backend, positions in _in_doubt(readings, purpose).items():
-        asked = [statuses[position] for position in positions]
-        try:
-            answers = ask_scheduler(backend, reader, asked, workspace.settings.grace_s)
-        except SchedulerError as error:
-            answers = [without_answer(reader, status) for status in asked]
-            # A store that was copied off its cluster has no job here that could be requeued.
-            if not all(readings[at].is_settled for at in positions) or backend.is_configured():
-                outage = _Outage(backend, error)
-        for position, answer in zip(positions, answers, strict=True):
-            statuses[position] = answer.status
-            if not answer.is_settled:
-                outdated.append(position)
-    if not outdated:
-        return _Refreshed(statuses, outage)
-    again = _observe(workspace, [statuses[position] for position in outdated], purpose)
-    for position, status in zip(outdated, again.statuses, strict=True):
-        statuses[position] = status
-    return _Refreshed(statuses, again.outage or outage)
+class _Refresh:
+    def __init__(self, workspace: Workspace, to_show: bool) -> None:
+        """One that is only `to_show` may trust the stamps of files, which can lag on NFS."""
+        self._workspace = workspace
+        self._to_show = to_show
+        self.outage: tuple[Backend, SchedulerError] | None = None
+        self.known: dict[str, Status] = {}
+        """After `follow_needs`: the XPs and all that they need, by signature."""
+
+    def observe(self, last: Sequence[Status], thorough: bool = False) -> list[Status]:
+        reader = Reader(self._workspace)
+        read = functools.partial(self._read, reader, thorough)
+        readings = dict(enumerate(overlapped(read, last, "Observing")))
+        in_doubt: dict[Backend, dict[int, Status]] = defaultdict(dict)
+        for at, (status, is_settled) in readings.items():
+            backend = status.facts.backend
+            if backend and (not is_settled or (thorough and _could_be_requeued(status))):
+                in_doubt[backend][at] = status
+        for backend, asked in in_doubt.items():
+            try:
+                readings |= self._ask(backend, reader, asked)
+            except SchedulerError as error:
+                # A store that was copied off its cluster has no job here that could be requeued.
+                if not all(readings[at].is_settled for at in asked) or backend.is_configured():
+                    self.outage = backend, error
+                readings |= {at: _without_answer(reader, status) for at, status in asked.items()}
+        statuses = [reading.status for reading in readings.values()]
+        outdated = [at for at, reading in readings.items() if not reading.is_settled]
+        if outdated:
+            again = self.observe([statuses[at] for at in outdated], thorough)
+            for at, status in zip(outdated, again, strict=True):
+                statuses[at] = status
+        return statuses
+
+    def follow_needs(self, statuses: list[Status]) -> list[Status]:
+        """Judge the XPs that have needs. Needs that are not among them are observed too."""
+        store = self._workspace.store
+        self.known = {status.xp.sig: status for status in statuses}
+        users = [status for status in statuses if needs_of(status)]
+        if not users:
+            return statuses
+        while missing := {sig for user in users for sig in needs_of(user) if sig not in self.known}:
+            users = self.observe([stored(store, sig) for sig in missing])
+            self.known |= {status.xp.sig: status for status in users}
+        changed = judge_needs(store, self.known)
+        self.known |= changed
+        return _updated(statuses, changed)
+
+    def _read(self, reader: Reader, thorough: bool, last: Status) -> Reading:
+        """It runs in any thread, and spares the files of an XP that cannot have changed."""
+        is_over = last.is_done and last.state is not State.BLOCKED
+        if is_over and not thorough and _has_same_records(last):
+            return Reading(last, is_settled=True)
+        if self._to_show and _is_still_queued(last):
+            return Reading(last, is_settled=False)
+        return reader.read_status(last, self._to_show)
+
+    def _ask(
+        self, backend: Backend, reader: Reader, asked: Mapping[int, Status]
+    ) -> dict[int, Reading]:
+        """One stays unsettled if it was launched meanwhile: the answer is about its old job."""
+        tickets = [status.facts.ticket for status in asked.values() if status.facts.ticket]
+        readings = {}
+        ended = {}
+        for (at, status), report in zip(asked.items(), backend.poll(tickets), strict=True):
+            if report and report.alive:
+                readings[at] = judged(status, states.by_live_job(status.facts, report), report)
+            else:
+                ended[at] = report
+
+        # A job that is not alive may have written its outcome in the meantime.
+        reread = overlapped(reader.read_status, [asked[at] for at in ended], "Observing")
+        gone = {}
+        for at, reading in zip(ended, reread, strict=True):
+            readings[at] = reading
+            facts = reading.status.facts
+            ticket = asked[at].facts.ticket
+            assert ticket
+            if reading.is_settled or not facts.batch or facts.batch.token != ticket.batch.token:
+                continue
+            if ended[at] or facts.batch.job_id or facts.job_attempt:
+                gone[at] = Gone(ticket, ended[at], facts.log, bool(facts.job_attempt))
+            else:  # No scheduler is known to have taken it.
+                readings[at] = self._judge_gone(reading.status, None)
+
+        for at, report in zip(gone, backend.explain(list(gone.values())), strict=True):
+            readings[at] = self._judge_gone(readings[at].status, report)
+        return readings
+
+    def _judge_gone(self, last: Status, report: JobReport | None) -> Reading:
+        facts = last.facts
+        assert facts.batch
+        last_sign = max(facts.batch.created, last.seen_alive, (report and report.ended) or 0)
+        quiet_s = time.time() - last_sign
+        if facts.job_attempt:
+            quiet_s = min(quiet_s, silence_s(last.xp.files, facts.job_attempt))
+        is_overdue = quiet_s >= self._workspace.settings.grace_s
+        judgement, is_final = states.by_gone_job(facts, report, is_overdue)
+        if is_final:
+            keep_silent_end(last.xp.files, facts, judgement)
+        return judged(last, judgement)
 
 
-def _read(reader: Reader, purpose: _Purpose, last: Status) -> Reading:
-    """It runs in any thread, and spares the files of an XP that cannot have changed."""
-    is_over = last.is_done and last.state is not State.BLOCKED
-    if is_over and purpose is not _Purpose.ACT_THOROUGHLY and _has_same_records(last):
+def _without_answer(reader: Reader, last: Status) -> Reading:
+    """An XP that was once seen alive stays as it was."""
+    if last.seen_alive:
         return Reading(last, is_settled=True)
-    to_show = purpose is _Purpose.SHOW
-    if to_show and _is_still_queued(last):
-        return Reading(last, is_settled=False)
-    return reader.read_status(last, to_show)
-
-
-def _in_doubt(readings: Sequence[Reading], purpose: _Purpose) -> dict[Backend, list[int]]:
-    """The positions of the XPs to ask each backend about."""
-    is_thorough = purpose is _Purpose.ACT_THOROUGHLY
-    positions = defaultdict(list)
-    for position, (status, is_settled) in enumerate(readings):
-        backend = status.facts.backend
-        if backend and (not is_settled or (is_thorough and _could_be_requeued(status))):
-            positions[backend].append(position)
-    return positions
-
-
-def _follow_needs(workspace: Workspace, fresh: _Refreshed, purpose: _Purpose) -> _Refreshed:
-    """Judge the XPs that have needs. Needs that are not among them are observed too."""
-    users = [status for status in fresh.statuses if needs_of(status)]
-    if not users:
-        return fresh
-    store = workspace.store
-    given = _by_sig(fresh.statuses)
-    known = dict(given)
-    outage = fresh.outage
-    while missing := {sig for user in users for sig in needs_of(user) if sig not in known}:
-        needs = _observe(workspace, [stored(store, sig) for sig in missing], purpose)
-        outage = needs.outage or outage
-        users = needs.statuses
-        known |= _by_sig(users)
-    goes_on = functools.cache(lambda grid: store.agenda(grid).is_open())
-    judged = judge_needs(known, goes_on)
-    changed = {sig: judged[sig] for sig, status in given.items() if needs_of(status)}
-    others = {sig: status for sig, status in judged.items() if sig not in given}
-    return _Refreshed(_updated(fresh.statuses, changed), outage, others)
-
-
-def _by_sig(statuses: Sequence[Status]) -> dict[str, Status]:
-    return {status.xp.sig: status for status in statuses}
+    reading = reader.read_status(last)
+    if reading.is_settled:
+        return reading
+    return judged(reading.status, Judgement(State.UNKNOWN, "the scheduler does not answer"))
 
 
 def _updated(statuses: list[Status], changed: Mapping[str, Status]) -> list[Status]:

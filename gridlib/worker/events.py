@@ -8,6 +8,25 @@ import time
 from collections.abc import Iterable
 
 
+class LineReader:
+    """Whole lines from a pipe, without ever blocking."""
+
+    def __init__(self, descriptor: int) -> None:
+        os.set_blocking(descriptor, False)
+        self.descriptor = descriptor
+        self._rest = b""
+        self.ended = False
+
+    def lines(self) -> list[str]:
+        with contextlib.suppress(BlockingIOError):
+            while not self.ended:
+                data = os.read(self.descriptor, 65536)
+                self._rest += data
+                self.ended = not data
+        *lines, self._rest = self._rest.split(b"\n")
+        return [line.decode(errors="replace") for line in lines]
+
+
 class Events:
     """Notes signals instead of dying of them, and wakes when one comes or a child ends."""
 
@@ -20,7 +39,8 @@ class Events:
         for number in self._numbers:
             signal.signal(number, lambda number, _: self.seen.add(number))
 
-    def wait(self, seconds: float, *descriptors: int) -> None:
+    def wait(self, seconds: float, pipe: LineReader | None = None) -> None:
+        descriptors = [pipe.descriptor] if pipe and not pipe.ended else []
         ready, _, _ = select.select([self._wakeups, *descriptors], [], [], seconds)
         if self._wakeups in ready:
             os.read(self._wakeups, 4096)
@@ -40,26 +60,3 @@ class Events:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         os.close(self._wakeups)
         os.close(self._waker)
-
-
-class LineReader:
-    """Whole lines from a pipe, without ever blocking."""
-
-    def __init__(self, descriptor: int) -> None:
-        os.set_blocking(descriptor, False)
-        self._descriptor = descriptor
-        self._rest = b""
-        self.ended = False
-
-    @property
-    def descriptors(self) -> list[int]:
-        return [] if self.ended else [self._descriptor]
-
-    def lines(self) -> list[str]:
-        with contextlib.suppress(BlockingIOError):
-            while not self.ended:
-                data = os.read(self._descriptor, 65536)
-                self._rest += data
-                self.ended = not data
-        *lines, self._rest = self._rest.split(b"\n")
-        return [line.decode(errors="replace") for line in lines]

@@ -13,8 +13,7 @@ from ..experiment.attempt.distrib_spec import XP_VARIABLE
 from ..experiment.core import Experiment
 from ..settings import launch_dir
 from ..store.files import last_line
-from .exits import KILL_WAIT_S
-from .places import places_on_one_host, rendezvous
+from .ranks import KILL_WAIT_S, places_on_one_host, rendezvous
 
 LAUNCH_VARIABLE = "GRIDLIB_LAUNCHED_IN"
 """A rank may work in a snapshot, but `to_absolute_path` starts from the user's own folder."""

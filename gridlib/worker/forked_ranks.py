@@ -11,8 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .events import Events, LineReader
-from .exits import KILL_WAIT_S, RankExit
-from .places import RANK_VARIABLES, Place
+from .ranks import KILL_WAIT_S, RANK_VARIABLES, Place, RankExit
 from .task import Task
 from .user_process import start_program
 
@@ -23,8 +22,7 @@ EXIT_WAIT_S = 60
 @dataclass
 class _Child:
     place: Place
-    lifeline: int
-    reports: LineReader
+    lifeline: LineReader
     failed_at: float | None = None
     error: str = ""
 
@@ -45,8 +43,9 @@ class ForkedRanks:
             pid = os.fork()
             if pid == 0:
                 events.close()
-                for descriptor in (ours, *(child.lifeline for child in self._children.values())):
-                    os.close(descriptor)
+                os.close(ours)
+                for child in self._children.values():
+                    os.close(child.lifeline.descriptor)
                 for name in RANK_VARIABLES:
                     os.environ.pop(name, None)
                 os.environ.update(place.variables())
@@ -54,20 +53,20 @@ class ForkedRanks:
             with contextlib.suppress(OSError):  # Whichever of the two processes is first does it.
                 os.setpgid(pid, pid)
             os.close(theirs)
-            self._children[pid] = _Child(place, ours, LineReader(ours))
+            self._children[pid] = _Child(place, LineReader(ours))
 
     def poll(self) -> bool:
         """Collect exits. True once every process has ended."""
         for pid, child in list(self._children.items()):
             ended, status = os.waitpid(pid, os.WNOHANG)
-            for line in child.reports.lines():
+            for line in child.lifeline.lines():
                 child.failed_at, child.error = json.loads(line)
             hangs = child.failed_at is not None and time.time() > child.failed_at + EXIT_WAIT_S
             if ended or hangs or time.monotonic() > self._kill_at:
                 _signal_group(pid, signal.SIGKILL)  # What it leaves behind ends with it.
             if ended:
                 del self._children[pid]
-                os.close(child.lifeline)
+                os.close(child.lifeline.descriptor)
                 code = os.waitstatus_to_exitcode(status)
                 when = child.failed_at or time.time()
                 place = child.place

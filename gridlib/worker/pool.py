@@ -12,12 +12,11 @@ from ..experiment.attempt.claim import Claim, this_host
 from ..experiment.attempt.outcome import Outcome
 from ..store.locks import close_locks, release
 from ..text import summarize
-from .events import Events
-from .exits import failure_of
+from .events import Events, LineReader
 from .forked_ranks import ForkedRanks
-from .loading import preload
-from .places import places_on_one_host, rendezvous
+from .ranks import failure_of, places_on_one_host, rendezvous
 from .slots import Grant, Slots, gpu_variable, machine_cores, machine_cpus
+from .submitted_code import preload
 from .supervisor import Supervisor, wake_grids
 from .task import Task
 from .user_process import fork_is_safe
@@ -69,8 +68,8 @@ class Pool:
         close_locks(*grant.locks)  # The child has them.
         return True
 
-    def wait(self, *descriptors: int) -> None:
-        self.events.wait(POLL_S, *descriptors)
+    def wait(self, pipe: LineReader | None = None) -> None:
+        self.events.wait(POLL_S, pipe)
         for pid in list(self.running):
             has_ended, status = os.waitpid(pid, os.WNOHANG)
             if has_ended:
@@ -101,7 +100,7 @@ class Pool:
 
     def _supervise(self, task: Task, claim: Claim, events: Events, size: int) -> None:
         supervisor = Supervisor(task, claim)
-        if supervisor.halts_at_once():
+        if supervisor.halter.halts_at_once():
             return
         if size > 1:
             os.environ.update(rendezvous())

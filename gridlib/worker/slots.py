@@ -3,8 +3,8 @@
 import os
 import subprocess
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ..experiment.resources import GPU_VARIABLES, SlurmConfig, is_packed
 from ..store.files import read_tail
@@ -40,8 +40,7 @@ def machine_gpus() -> list[str]:
         return [str(number) for number in range(sum(id not in ("", "0") for id in ids))]
 
 
-@dataclass
-class Grant:
+class Grant(NamedTuple):
     locks: list[int]
     gpus: list[str]
     cores: list[int]
@@ -86,26 +85,23 @@ class Slots:
             workers = self.capacity(workers)
         count = workers or machine_cpus()
         slots = self._take([f"slot{n}" for n in range(count)], 1 if workers else self._cpus)
-        if slots is None:
+        if not slots:
             return None
+        devices = self._take([f"gpu{name}" for name in self._all_gpus], self.gpus)
+        if self.gpus and not devices and not workers:
+            release(*slots.values())
+            return None
+        # Where `workers` is the only limit and no GPUs are free, they are shared, evenly.
+        first = min(slots) * self.gpus
+        positions = devices or range(first, first + self.gpus)
+        gpus = [self._all_gpus[position % len(self._all_gpus)] for position in positions]
         cores = machine_cores()
         share = max(1, len(cores) // count)
         its_cores = [cores[(slot * share + i) % len(cores)] for slot in slots for i in range(share)]
-        grant = Grant([*slots.values()], [], its_cores)
-        devices = self._take([f"gpu{name}" for name in self._all_gpus], self.gpus)
-        if devices is not None:
-            grant.locks += devices.values()
-            grant.gpus = [self._all_gpus[position] for position in devices]
-        elif workers:  # That number is the only limit, so GPUs are shared, evenly.
-            first = min(slots) * self.gpus
-            gpus = self._all_gpus
-            grant.gpus = [gpus[(first + i) % len(gpus)] for i in range(self.gpus)]
-        else:
-            release(*grant.locks)
-            return None
-        return grant
+        return Grant([*slots.values(), *devices.values()], gpus, its_cores)
 
-    def _take(self, names: Sequence[str], count: int) -> dict[int, int] | None:
+    def _take(self, names: Sequence[str], count: int) -> dict[int, int]:
+        """The locks of `count` of them, by their positions, or else none."""
         taken: dict[int, int] = {}
         for position, name in enumerate(names):
             if len(taken) == count:
@@ -115,4 +111,4 @@ class Slots:
         if len(taken) == count:
             return taken
         release(*taken.values())
-        return None
+        return {}

@@ -10,8 +10,8 @@ from ..experiment.attempt import waking
 from ..experiment.attempt.claim import Claim
 from ..experiment.attempt.outcome import FINAL, Outcome
 from ..metrics.files.follower import MetricsFollower
-from .exits import RankExit, succeeded
 from .racing.halting import Halter, Ranks
+from .ranks import RankExit, succeeded
 from .task import Task
 
 
@@ -22,18 +22,14 @@ class Supervisor:
         waking.wake_at_start(task.store, task.sig)
         self._claim = claim
         self._metrics = MetricsFollower(claim, task.batch.metrics_from)
-        self._halter = Halter(task, claim)
-
-    def halts_at_once(self) -> bool:
-        """Whether a race has ended the attempt before its program starts."""
-        return self._halter.halts_at_once()
+        self.halter = Halter(task, claim)
 
     def poll(self, ranks: Ranks, must_stop: bool) -> None:
         if self._claim.revoked() or must_stop:
             ranks.stop(at_once=self._claim.displaced())
         self._metrics.poll()
         if not self._metrics.problem:  # A race must not judge it by a part of its metrics.
-            self._halter.poll(ranks)
+            self.halter.poll(ranks)
 
     def finish(self, exits: Sequence[RankExit], signalled: bool) -> Outcome | None:
         """Record the end of a program that ran as far as it should, and return None.
@@ -42,7 +38,7 @@ class Supervisor:
         """
         has_succeeded = succeeded(exits)
         self._metrics.finish(has_succeeded)
-        if not self._metrics.problem and self._halter.finish(has_succeeded, signalled):
+        if not self._metrics.problem and self.halter.finish(has_succeeded, signalled):
             return None
         outcome = self._claim.outcome(has_succeeded, signalled)
         if outcome is not Outcome.COMPLETED:

@@ -13,10 +13,7 @@ from ..code.work_folder import WorkFolder
 from ..errors import StoreError
 from ..experiment.attempt.claim import HEARTBEAT_S, SILENCE_S, Claim, ClaimRefused, HolderStopping
 from ..experiment.attempt.outcome import FINAL, Outcome
-from ..experiment.placeholders import with_folder
 from ..experiment.resources import SlurmConfig, warning_signal
-from ..experiment.tags import split_words
-from ..secrets import secrets_in
 from ..store.batches import Batch
 from ..store.layout import Store
 from ..store.xp.record import XPRecord
@@ -69,15 +66,6 @@ class Task:
         if self.batch.snapshot and self.batch.has_work_folders:
             return WorkFolder(self.store, self.folder, self.batch.snapshot)
         return None
-
-    @property
-    def argv(self) -> list[str]:
-        words = [*split_words(self.words)[0], *self.resources.extra_args]
-        return [with_folder(word, str(self.folder.path)) for word in words]
-
-    def secrets(self) -> frozenset[str]:
-        record = self.folder.record_if_readable()
-        return secrets_in(self.words, self.batch.resources, record and record.config)
 
     def outcome(self) -> str | None:
         with contextlib.suppress(StoreError):

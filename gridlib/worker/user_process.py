@@ -19,15 +19,17 @@ from ..experiment.attempt.distrib_spec import XP_VARIABLE
 from ..experiment.core import Experiment
 from ..experiment.environment import reads_the_environment, variable_of
 from ..experiment.identity import MAIN_KEY, drifted_values, up_to_date
+from ..experiment.placeholders import with_folder
+from ..experiment.tags import split_words
 from ..experiment.values import same
 from ..mains.program import Program
-from ..secrets import MARK, hidden_in_message
+from ..secrets import MARK, hidden_in_message, secrets_in
 from ..store.batches import Batch
 from ..store.layout import Store
 from ..store.locks import keep_locks_from_children
 from ..text import summarize
-from .loading import load_main
 from .repeat import repeatable
+from .submitted_code import load_main
 from .task import Task, tasks_of, worker_arguments
 
 
@@ -59,7 +61,8 @@ def _run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
     threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
     pid = os.getpid()
     atexit.register(_keep_modules)
-    secrets = task.secrets()
+    record = task.folder.record_if_readable()
+    secrets = secrets_in(task.words, task.batch.resources, record and record.config)
 
     def report(summary: str) -> None:
         if os.getpid() == pid:  # What the program has forked does not speak for it.
@@ -70,7 +73,9 @@ def _run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
         if secrets:  # Many programs print their config.
             log.chmod(0o600)
         os.environ[XP_VARIABLE] = str(task.folder.path)
-        sys.argv[1:] = task.argv  # Before the import, for a script that parses them at its top.
+        # Before the import, for a script that parses them at its top.
+        words = [*split_words(task.words)[0], *task.resources.extra_args]
+        sys.argv[1:] = [with_folder(word, str(task.folder.path)) for word in words]
         _reseed()
         with repeatable():
             program = load_main(task)

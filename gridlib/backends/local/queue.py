@@ -6,7 +6,6 @@ it is ever written down. The pools of one store and host take turns, and share i
 
 import functools
 import os
-from pathlib import Path
 
 from ...experiment.attempt.claim import this_host
 from ...store.batches import Batch
@@ -26,26 +25,22 @@ def run(store: Store, batch: Batch, alive_lock: int) -> int:
     lock_file("turn").parent.mkdir(parents=True, exist_ok=True)
     turn = hold(lock_file("turn"), wait=True)
     assert turn is not None
+    manifest = store.batch(batch.token).manifest_file
+
+    @functools.lru_cache(maxsize=1)
+    def workers(version: Stamp | None) -> int | None:
+        """As it is now: launching again with another limit changes the manifest."""
+        return (Batch.read_if_whole(manifest) or batch).workers
+
     tasks = tasks_of(store, batch, range(len(batch.sigs)))
     slots = Slots(tasks[0].resources, lock_file)
-    pool = Pool(tasks, slots, _worker_limit(store, batch), [alive_lock, turn], in_a_job=False)
+    pool = Pool(tasks, slots, workers(stamp(manifest)), [alive_lock, turn], in_a_job=False)
     for task in tasks:
         job_id = batch.job_id_of(task.index)
-        while task.is_due() and not pool.start(task, job_id, _worker_limit(store, batch)):
+        while task.is_due() and not pool.start(task, job_id, workers(stamp(manifest))):
             pool.wait()
     pool.locks.remove(turn)
     release(turn)
     while pool.running:
         pool.wait()
     return 0
-
-
-def _worker_limit(store: Store, batch: Batch) -> int | None:
-    """As it is now: launching again with another one changes the manifest."""
-    manifest = store.batch(batch.token).manifest_file
-    return (_read_anew(manifest, stamp(manifest)) or batch).workers
-
-
-@functools.lru_cache(maxsize=1)
-def _read_anew(manifest: Path, version: Stamp | None) -> Batch | None:
-    return Batch.read_if_whole(manifest)

@@ -5,9 +5,7 @@ import dataclasses
 import functools
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from ...errors import SchedulerError, UsageError
 from ...experiment.resources import SlurmConfig
@@ -18,17 +16,11 @@ from ...store.batches import Batch
 from ...store.files import replace_file
 from ...store.layout import Store
 from ...text import count
-from ..base import Backend, Finding, Gone, JobReport, QueueFull, Ticket, TryAgain
-from . import checkup, replies, variables
+from ..base import Backend, Finding, Gone, JobReport, QueueFull, Ticket, TryAgain, if_visible
+from . import options, replies, variables
 from .commands import Slurm
-from .guard_options import guard_config
-from .options import array_options, sbatch_options
 from .replies import JobRow
 from .reports import reports_on, with_its_log, with_token_of
-from .setup import job_command, setup_lines
-
-if TYPE_CHECKING:
-    from .executor import ArrayExecutor
 
 
 class SlurmBackend(Backend):
@@ -47,7 +39,7 @@ class SlurmBackend(Backend):
     @functools.cached_property
     def config(self) -> dict[str, str]:
         try:
-            return self._slurm.config()
+            return replies.parse_config(self._slurm.run(["scontrol", "show", "config"]))
         except SchedulerError as error:
             raise SchedulerError(
                 f"Slurm does not answer: {error}\nTry again later. To run on this very machine, "
@@ -70,8 +62,8 @@ class SlurmBackend(Backend):
         raise SchedulerError("This cluster allows no job arrays (MaxArraySize=0).")
 
     def node_count(self, resources: SlurmConfig) -> int:
-        options = sbatch_options(resources, self._slurm.node_gpus)
-        return max(map(int, re.findall("[0-9]+", str(options.get("nodes")))), default=1)
+        nodes = options.sbatch_options(resources, self._slurm.node_gpus).get("nodes")
+        return max(map(int, re.findall("[0-9]+", str(nodes))), default=1)
 
     def preview(self, batch: Batch, resources: SlurmConfig) -> tuple[list[str], str]:
         for path in (str(self._store.root), batch.cwd):
@@ -90,20 +82,22 @@ class SlurmBackend(Backend):
         if resources.gpus and resources.gpu_syntax == "none":
             cause = 'the setting gpu_syntax is "none"'
             notes.append(f"gpus={resources.gpus} is not asked for, since {cause}.")
-        executor = self._executor(batch, resources, None)
-        return notes, executor.script(job_command(self._store, batch, resources))
+        _, script = self._job(batch, resources, None)
+        return notes, script
 
     def submit(self, batch: Batch, resources: SlurmConfig, after: Batch | None) -> str:
         folder = self._store.batch(batch.token)
-        executor = self._executor(batch, resources, after)
-        script = executor.script(job_command(self._store, batch, resources))
+        asked, script = self._job(batch, resources, after)
         replace_file(folder.script_file, script.encode(), mode=file_mode(batch.resources))
         batch.site = self.config.get("ClusterName")
         if cluster := resources.sbatch.get("clusters") or os.environ.get("SBATCH_CLUSTERS"):
             batch.cluster = str(cluster)  # So that the job is found even if its id never arrives.
             folder.write(batch)
+        # The options go on the command line too, where they beat SBATCH_* variables.
+        command = ["sbatch", "--parsable", *options.as_flags(asked), str(folder.script_file)]
+        overruled = options.overruled_variables(asked, is_guard=not batch.sigs)
         try:
-            reply = executor.submit_script(folder.script_file, self._slurm, batch)
+            reply = self._slurm.run(command, overruled, if_visible(batch.cwd))
             accepted = replies.parse_submission(reply)
             if accepted is None:
                 raise SchedulerError(f"sbatch printed no clear job id: {reply.strip()}")
@@ -115,7 +109,7 @@ class SlurmBackend(Backend):
 
     def guard_resources(self, of_xps: SlurmConfig) -> SlurmConfig:
         try:
-            return guard_config(of_xps, self._settings.guard)
+            return options.guard_config(of_xps, self._settings.guard)
         except UsageError as error:
             raise UsageError(f"In the `guard` setting of {self._settings.root}: {error}") from None
 
@@ -127,17 +121,21 @@ class SlurmBackend(Backend):
     def aim_guard(self, guard: Batch, after: Sequence[Batch]) -> None:
         beside = [b for b in after if b.backend == self.name and b.cluster == guard.cluster]
         if arrays := [batch.job_id for batch in beside if batch.job_id]:
-            self._on(guard.cluster).start_after(str(guard.job_id), arrays)
+            fields = [f"JobId={guard.job_id}", f"Dependency=afterany:{':'.join(arrays)}"]
+            self._on(guard.cluster).run(["scontrol", "update", *fields, "StartTime=now"])
 
     def poll(self, tickets: Sequence[Ticket]) -> list[JobReport | None]:
         rows = []
-        for cluster, asked in _by_cluster(tickets).items():
-            rows += self._on(cluster).queue({ticket.batch.uid for ticket in asked})
+        for cluster in {ticket.batch.cluster for ticket in tickets}:
+            uids = {ticket.batch.uid for ticket in tickets if ticket.batch.cluster == cluster}
+            rows += self._on(cluster).queue(uids)
         return reports_on(tickets, rows)
 
     def explain(self, jobs: Sequence[Gone]) -> list[JobReport | None]:
+        forgotten = [job.ticket for job in jobs if not job.report]
         rows = []
-        for cluster, asked in _by_cluster(job.ticket for job in jobs if not job.report).items():
+        for cluster in {ticket.batch.cluster for ticket in forgotten}:
+            asked = [ticket for ticket in forgotten if ticket.batch.cluster == cluster]
             with contextlib.suppress(SchedulerError):  # Many sites keep no accounts.
                 rows += self._ended_in_accounts(cluster, asked)
         accounted = reports_on([job.ticket for job in jobs], rows)
@@ -147,14 +145,13 @@ class SlurmBackend(Backend):
         ]
 
     def cancel(self, jobs: Sequence[tuple[Batch, str]]) -> None:
-        by_cluster = defaultdict(list)
-        for batch, job_id in jobs:
-            by_cluster[batch.cluster].append(job_id)
-        for cluster, job_ids in by_cluster.items():
-            self._on(cluster).cancel(job_ids)
+        for cluster in {batch.cluster for batch, _ in jobs}:
+            self._on(cluster).cancel([job_id for batch, job_id in jobs if batch.cluster == cluster])
 
     def examine(self, resources: SlurmConfig) -> Iterable[Finding]:
-        return checkup.examine(self._slurm, self.config, resources)
+        from .checkup import examine
+
+        return examine(self._slurm, self.config, resources)
 
     def _on(self, cluster: str | None) -> Slurm:
         return Slurm(self._settings.slurm_timeout_s, cluster)
@@ -186,19 +183,13 @@ class SlurmBackend(Backend):
             raise QueueFull(error)
         raise TryAgain(error) if replies.TRANSIENT.search(error) else SchedulerError(error)
 
-    def _executor(
+    def _job(
         self, batch: Batch, resources: SlurmConfig, after: Batch | None
-    ) -> "ArrayExecutor":
-        from .executor import ArrayExecutor  # submitit is slow to import.
+    ) -> tuple[options.Options, str]:
+        """Its options, and its script."""
+        from .executor import job_script  # submitit is slow to import.
 
         folder = self._store.batch(batch.token).path
-        options = sbatch_options(resources, self._slurm.node_gpus)
-        options = array_options(options, batch, folder, resources.array_parallelism, after)
-        return ArrayExecutor(folder, options, setup_lines(batch, resources))
-
-
-def _by_cluster(tickets: Iterable[Ticket]) -> dict[str | None, list[Ticket]]:
-    groups = defaultdict(list)
-    for ticket in tickets:
-        groups[ticket.batch.cluster].append(ticket)
-    return groups
+        asked = options.sbatch_options(resources, self._slurm.node_gpus)
+        asked = options.array_options(asked, batch, folder, resources.array_parallelism, after)
+        return asked, job_script(self._store, batch, resources, asked)

@@ -12,7 +12,7 @@ from ...experiment.resources import GPU_SYNTAXES, SlurmConfig, with_options
 from ...text import brief
 from ..base import Finding
 from . import replies
-from .commands import Slurm, login_environment
+from .commands import Slurm
 from .options import as_flags, partition_of, sbatch_options
 
 _CURES = {
@@ -73,7 +73,7 @@ def _partitions(slurm: Slurm, resources: SlurmConfig) -> Iterator[Finding]:
 
 
 def _gpus(slurm: Slurm, resources: SlurmConfig) -> Finding:
-    others = replies.gpu_partitions(slurm.gres())
+    others = sorted(name for name, count in slurm.gpus.items() if count and name != "*")
     if not others:
         return Finding("GPUs", "none on this cluster", {"gpu_syntax": "none"})
     count = slurm.node_gpus(partition_of(resources))
@@ -93,7 +93,7 @@ def _gpus(slurm: Slurm, resources: SlurmConfig) -> Finding:
 def _refusal(slurm: Slurm, resources: SlurmConfig) -> str:
     flags = as_flags(sbatch_options(resources, slurm.node_gpus))
     try:
-        slurm.run(["sbatch", "--test-only", *flags, "--wrap=true"], login_environment())
+        slurm.run(["sbatch", "--test-only", *flags, "--wrap=true"])
     except SchedulerError as error:
         return str(error)
     return ""

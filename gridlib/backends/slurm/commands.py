@@ -1,17 +1,14 @@
 """Running Slurm's commands: with a time limit, and unswayed by the user's display settings."""
 
-import contextlib
+import functools
 import os
-import shlex
 import subprocess
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Sequence
 
 from ...errors import SchedulerError
 from ...experiment.resources import ACTIVATED, GPU_VARIABLES
-from ..base import if_visible
-from . import replies, variables
+from . import replies
 from .replies import JobRow
 
 _OF_THE_SITE = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
@@ -21,25 +18,18 @@ _FILTERS = ("SQUEUE_", "SACCT_", "SCANCEL_", "SINFO_", "SCONTROL_")
 _IDS_A_CALL = 2000
 
 
-def login_environment() -> dict[str, str]:
-    """The environment, less what an allocation that this process runs in has put there."""
-    if "SLURM_JOB_ID" not in os.environ:
-        return dict(os.environ)
-    return {k: v for k, v in os.environ.items() if k in _OF_THE_SITE or not k.startswith(_OF_A_JOB)}
-
-
 class Slurm:
     def __init__(self, timeout_s: float, cluster: str | None = None) -> None:
         self._timeout_s = timeout_s
         self._cluster = [f"--clusters={cluster}"] if cluster else []
-        self._sinfo = ""
 
-    def run(
-        self, command: Sequence[str], env: Mapping[str, str] | None = None, cwd: str | None = None
-    ) -> str:
+    def run(self, command: list[str], unset: Collection[str] = (), cwd: str | None = None) -> str:
         """The command's output. Raises SchedulerError with Slurm's own message."""
-        if env is None:
-            env = {k: v for k, v in login_environment().items() if not k.startswith(_FILTERS)}
+        env = {k: v for k, v in os.environ.items() if k not in unset}
+        if "SLURM_JOB_ID" in env:  # The allocation that this process runs in must have no say.
+            env = {k: v for k, v in env.items() if k in _OF_THE_SITE or not k.startswith(_OF_A_JOB)}
+        if command[0] != "sbatch":  # That passes its environment on to the job.
+            env = {k: v for k, v in env.items() if not k.startswith(_FILTERS)}
             env["SLURM_TIME_FORMAT"] = "%s"
         try:
             process = subprocess.Popen(
@@ -75,20 +65,18 @@ class Slurm:
                     raise SchedulerError(said.strip()) from None
         raise SchedulerError(f"{name} did not answer in {self._timeout_s} s")
 
-    def config(self) -> dict[str, str]:
-        return replies.parse_config(self.run(["scontrol", "show", "config"]))
-
     def node_gpus(self, partition: str | None) -> int:
-        return replies.node_gpus(self.gres(), partition or os.environ.get("SBATCH_PARTITION"))
+        names = partition or os.environ.get("SBATCH_PARTITION") or "*"
+        return max(self.gpus.get(name, 0) for name in names.split(","))
 
-    def gres(self) -> str:
+    @functools.cached_property
+    def gpus(self) -> dict[str, int]:
         try:
-            self._sinfo = self._sinfo or self.run(["sinfo", "-h", "--all", "-o", "%P|%G"])
+            return replies.parse_gpus(self.run(["sinfo", "-h", "--all", "-o", "%P|%G"]))
         except SchedulerError as error:
             raise SchedulerError(
                 f"sinfo does not say how many GPUs a node has: {error}\nSet `gpus_per_node`."
             ) from None
-        return self._sinfo
 
     def queue(self, uids: Iterable[int]) -> list[JobRow]:
         """These users' jobs that the controller knows, in hidden partitions too."""
@@ -106,37 +94,7 @@ class Slurm:
         for start in range(0, len(job_ids), _IDS_A_CALL):
             self.run(["scancel", "--quiet", *job_ids[start : start + _IDS_A_CALL]])
 
-    def requeues_preempted(self, partition: str) -> bool:
-        return "REQUEUE" in self.run(["sinfo", "-h", "-p", partition, "-o", "%M"])
-
     def first_address_of_step(self) -> str:
         nodes = os.environ["SLURM_STEP_NODELIST"]
         first = self.run(["scontrol", "show", "hostnames", nodes]).split()[0]
         return self.run(["sinfo", "-h", "--all", "--nodes", first, "-o", "%o"]).split()[0]
-
-    def submit_again(self, script: Path, index: int, after: str) -> None:
-        """One task of an array's script, as a new job that follows the job `after`."""
-        lines = script.read_text("utf-8").splitlines()
-        flags = [shlex.split(line)[1] for line in lines if line.startswith("#SBATCH --")]
-        flags += [f"--array={index}", f"--dependency=afterany:{after}"]
-        env = {k: v for k, v in login_environment().items() if k != "SBATCH_WAIT"}
-        self.run(["sbatch", *flags, str(script)], env, if_visible(os.environ["SLURM_SUBMIT_DIR"]))
-
-    def start_after(self, job_id: str, arrays: Sequence[str]) -> None:
-        dependency = f"Dependency=afterany:{':'.join(arrays)}"
-        self.run(["scontrol", "update", f"JobId={job_id}", dependency, "StartTime=now"])
-
-    def requeue(self, job_id: str) -> None:
-        self.run(["scontrol", "requeue", job_id])
-
-
-IN_A_JOB = Slurm(timeout_s=20)
-"""A job that is about to end cannot wait long."""
-
-
-def present_job() -> replies.JobDetails | None:
-    """The one that this process runs in. None if Slurm does not answer."""
-    command = ["scontrol", "--oneliner", "show", "job", variables.job_id()]
-    with contextlib.suppress(SchedulerError):
-        return replies.parse_details(IN_A_JOB.run(command))
-    return None

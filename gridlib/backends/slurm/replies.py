@@ -38,9 +38,9 @@ _DUE_TO = {
     "NODE": "NODE_FAIL",
     "REQUEUE": "REQUEUED",
 }
-_NEVER_STARTS = re.compile(
+NEVER_STARTS = re.compile(
     r"DependencyNeverSatisfied|Partition(TimeLimit|NodeLimit|Config)|BadConstraints"
-    r"|Invalid(Account|QOS)|(QOS|Account)NotAllowed|(QOS|Assoc)(Max\w+Per(JobRow|Node)|Min)"
+    r"|Invalid(Account|QOS)|(QOS|Account)NotAllowed|(QOS|Assoc)(Max\w+Per(Job|Node)|Min)"
     r"|launch.failed.requeued.held|JobHoldMaxRequeue|MaxMemPerLimit"
 )
 QUEUE_FULL = re.compile(
@@ -130,24 +130,17 @@ def max_array_size(config: dict[str, str]) -> int:
     return min(int(limit) for limit in [config.get("MaxArraySize", 1001), *limits])
 
 
-def node_gpus(reply: str, partition: str | None) -> int:
-    """The most GPUs on a node of `partition`, or of the default one, from `sinfo -o %P|%G`."""
-    nodes = list(_gpus_by_partition(reply))
-    if partition:
-        counts = [count for name, count in nodes if name.rstrip("*") in partition.split(",")]
-    else:
-        counts = [count for name, count in nodes if name.endswith("*")]
-    return max(counts, default=0)
-
-
-def gpu_partitions(reply: str) -> list[str]:
-    return sorted({name.rstrip("*") for name, count in _gpus_by_partition(reply) if count})
-
-
-def _gpus_by_partition(reply: str) -> Iterator[tuple[str, int]]:
+def parse_gpus(reply: str) -> dict[str, int]:
+    """The most GPUs on a node of each partition, from `sinfo -o %P|%G`. `*` is the default one."""
+    most: dict[str, int] = {}
     for line in reply.splitlines():
-        name, _, gres = line.strip().partition("|")
-        yield name, sum(map(int, re.findall(r"\bgpu:(?:[^:,(]+:)?(\d+)(?![\w.])", gres)))
+        partition, _, gres = line.strip().partition("|")
+        name = partition.rstrip("*")
+        count = sum(map(int, re.findall(r"\bgpu:(?:[^:,(]+:)?(\d+)(?![\w.])", gres)))
+        most[name] = max(count, most.get(name, 0))
+        if partition.endswith("*"):
+            most["*"] = most[name]
+    return most
 
 
 def parse_details(reply: str) -> JobDetails | None:
@@ -185,7 +178,3 @@ def ending_in_log(log: str) -> str | None:
     if not causes:
         return "FAILED" if re.search(r"srun: error: .* Exited with exit code", log) else None
     return next((state for word, state in _DUE_TO.items() if word in causes[-1]), "CANCELLED")
-
-
-def never_starts(reason: str) -> bool:
-    return bool(_NEVER_STARTS.search(reason))

@@ -10,7 +10,7 @@ from ...store.files import last_line, read_tail
 from ...text import brief
 from ..base import Gone, JobReport, Ticket
 from . import replies
-from .replies import JobRow
+from .replies import NEVER_STARTS, JobRow
 
 _ON_A_NODE = ("RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED", "STOPPED", "STAGE_OUT")
 
@@ -85,4 +85,4 @@ def _in_our_words(word: str, reason: str) -> JobReport:
     if word in _ON_A_NODE:
         return JobReport(State.RUNNING, (), unusual)
     note = ": ".join(filter(None, [unusual, reason]))
-    return JobReport(State.PENDING, (), note, never_starts=replies.never_starts(reason))
+    return JobReport(State.PENDING, (), note, never_starts=bool(NEVER_STARTS.search(reason)))

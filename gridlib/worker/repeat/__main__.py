@@ -9,8 +9,8 @@ from gridlib.experiment.attempt.running import announcement
 from gridlib.mains.program import Program
 from gridlib.settings import pin_launch_dir
 from gridlib.store.layout import Store
-from gridlib.worker.loading import load_main
 from gridlib.worker.repeat import repeatable
+from gridlib.worker.submitted_code import load_main
 from gridlib.worker.task import read_batch, tasks_of
 
 

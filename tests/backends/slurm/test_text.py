@@ -4,9 +4,9 @@ import pytest
 
 from gridlib import SlurmConfig, UsageError
 from gridlib.backends.slurm import replies
+from gridlib.backends.slurm.commands import Slurm
 from gridlib.backends.slurm.executor import ArrayExecutor
-from gridlib.backends.slurm.guard_options import guard_config
-from gridlib.backends.slurm.options import sbatch_options
+from gridlib.backends.slurm.options import guard_config, sbatch_options
 from gridlib.store.files import last_line
 
 
@@ -62,8 +62,10 @@ def test_submission_replies(reply, expected):
 
 
 def test_gpus_a_node():
-    reply = "a*|gpu:v100:2(S:0),gpu:1g.5gb:2\nb|gpu:8(S:0-1)\nc|(null)"
-    assert [replies.node_gpus(reply, name) for name in (None, "c,b", "c")] == [4, 8, 0]
+    slurm = Slurm(timeout_s=1)
+    reply = "a*|gpu:v100:2(S:0),gpu:1g.5gb:2\na*|gpu:1\nb|gpu:8(S:0-1)\nc|(null)"
+    slurm.gpus = replies.parse_gpus(reply)
+    assert [slurm.node_gpus(name) for name in (None, "a", "c,b", "c", "d")] == [4, 4, 8, 0, 0]
 
 
 @pytest.mark.parametrize(
@@ -90,10 +92,9 @@ def test_endings_in_a_log(line, ending):
 
 
 def test_submitit_builds_the_script_with_none_of_its_own_defaults(tmp_path):
-    executor = ArrayExecutor(tmp_path, {"output": "a b", "signal": "B:USR1@5"}, ["module load x"])
-    lines = [
-        line for line in executor.script("exec work").splitlines() if line[:2] not in ("", "# ")
-    ]
+    asked = {"output": "a b", "signal": "B:USR1@5"}
+    script = ArrayExecutor(tmp_path).script(asked, ["module load x"], "exec work")
+    lines = [line for line in script.splitlines() if line[:2] not in ("", "# ")]
     assert lines == [
         "#!/bin/bash",
         "#SBATCH --open-mode=append",
@@ -111,9 +112,18 @@ def test_the_lines_of_a_newer_slurm_are_not_the_programs_last_words(tmp_path):
     assert last_line(tmp_path / "log", replies.OWN_LINES) == lines[0]
 
 
-@pytest.mark.parametrize(("reason", "never"), [("MaxMemPerLimit", True), ("Resources", False)])
+@pytest.mark.parametrize(
+    ("reason", "never"),
+    [
+        ("MaxMemPerLimit", True),
+        ("QOSMaxWallDurationPerJobLimit", True),
+        ("AssocMaxCpuPerNode", True),
+        ("QOSMaxJobsPerUserLimit", False),
+        ("Resources", False),
+    ],
+)
 def test_reasons_that_never_start(reason, never):
-    assert replies.never_starts(reason) is never
+    assert bool(replies.NEVER_STARTS.search(reason)) is never
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 import contextlib
 import math
+import os
+import shlex
 import signal
 import sys
 import time
@@ -12,15 +14,18 @@ from ....experiment.attempt.outcome import Outcome
 from ....experiment.resources import requeue_limit, warning_lead_s
 from ....store.files import read_tail
 from ....worker.events import Events
-from ....worker.exits import KILL_WAIT_S, Failure
+from ....worker.ranks import KILL_WAIT_S, Failure
 from ....worker.task import Task
+from ...base import if_visible
 from .. import replies, variables
-from ..commands import IN_A_JOB, present_job
+from ..commands import Slurm
 from .srun import SrunRanks
 
 POLL_S = 2
 EARLY_S = 90
 """Slurm sends its warning up to a minute earlier than asked."""
+_SLURM = Slurm(timeout_s=20)
+"""A job that is about to end cannot wait long."""
 _PREEMPTED = Failure(replies.ENDINGS["PREEMPTED"])
 _TIMED_OUT = Failure(replies.ENDINGS["TIMEOUT"], limit="time")
 
@@ -64,7 +69,7 @@ class Ending:
             self._after_sigterm(self.logged_state())
         elif self._has_timed_out:
             self.requeue(_TIMED_OUT)
-        elif (job := present_job()) and job.is_preempted:
+        elif (job := _present_job()) and job.is_preempted:
             self._record(Outcome.INTERRUPTED, _PREEMPTED)
             self._after_preemption(job)
         else:
@@ -78,7 +83,7 @@ class Ending:
             for pause_s in (0, 1, 4):
                 time.sleep(pause_s)
                 try:
-                    self._run_again()
+                    _run_again(self._task)
                     return
                 except SchedulerError as error:
                     problem = f", and the requeue failed: {error}"
@@ -90,7 +95,7 @@ class Ending:
         """Slurm's warning comes early, above all when only the partition has set a limit."""
         now = time.monotonic()
         self._ask_at = math.inf
-        job = present_job()
+        job = _present_job()
         if job and job.is_preempted:  # Slurm has moved the end, and stops it then.
             self._has_timed_out = False
             return True
@@ -124,7 +129,7 @@ class Ending:
         self._record(Outcome.INTERRUPTED, Failure(cause, replies.LIMITS.get(logged or "")))
         if logged == "TIMEOUT":
             self.requeue(_TIMED_OUT)
-        elif logged in ("PREEMPTED", "CANCELLED", None) and (job := present_job()):
+        elif logged in ("PREEMPTED", "CANCELLED", None) and (job := _present_job()):
             # A grace time begins with a SIGTERM that reads like a cancel, but the job runs on.
             was_cancelled = logged == "CANCELLED" and not job.is_running
             if logged == "PREEMPTED" or (job.is_preempted and not was_cancelled):
@@ -133,30 +138,45 @@ class Ending:
     def _after_preemption(self, job: replies.JobDetails) -> None:
         if job.restarts != variables.restarts():
             return  # Slurm has requeued it.
+        preempt_mode = ["sinfo", "-h", "-p", job.partition, "-o", "%M"]
         with contextlib.suppress(SchedulerError):
-            if job.may_requeue and job.is_running and IN_A_JOB.requeues_preempted(job.partition):
+            if job.may_requeue and job.is_running and "REQUEUE" in _SLURM.run(preempt_mode):
                 # Slurm would do so after the grace time, and its requeues do not count.
                 self._record(Outcome.INTERRUPTED, _PREEMPTED)
                 _ask_for_requeue()
                 return
         self.requeue(_PREEMPTED)
 
-    def _run_again(self) -> None:
-        task = self._task
-        if task.resources.dependents:
-            script = task.store.batch(task.batch.token).script_file
-            IN_A_JOB.submit_again(script, task.index, variables.job_id())
-        else:
-            _ask_for_requeue()
+
+def _run_again(task: Task) -> None:
+    """With `dependents`, as a new job that follows this one."""
+    if not task.resources.dependents:
+        _ask_for_requeue()
+        return
+    script = task.store.batch(task.batch.token).script_file
+    lines = script.read_text("utf-8").splitlines()
+    flags = [shlex.split(line)[1] for line in lines if line.startswith("#SBATCH --")]
+    flags += [f"--array={task.index}", f"--dependency=afterany:{variables.job_id()}"]
+    cwd = if_visible(os.environ["SLURM_SUBMIT_DIR"])
+    _SLURM.run(["sbatch", *flags, str(script)], unset=["SBATCH_WAIT"], cwd=cwd)
 
 
 def _ask_for_requeue() -> None:
     # A requeue sends SIGTERM to all of the job's processes, which would kill `scontrol` too.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
-        IN_A_JOB.requeue(variables.job_id())
+        _SLURM.run(["scontrol", "requeue", variables.job_id()])
     except SchedulerError:
         # Slurm may have requeued the job, and only its reply was lost.
-        job = present_job()
+        job = _present_job()
         if not job or job.restarts in (None, variables.restarts()):
             raise
+
+
+def _present_job() -> replies.JobDetails | None:
+    """None if Slurm does not answer."""
+    try:
+        reply = _SLURM.run(["scontrol", "--oneliner", "show", "job", variables.job_id()])
+    except SchedulerError:
+        return None
+    return replies.parse_details(reply)

@@ -10,7 +10,7 @@ from ....experiment.resources import is_packed, requeue_limit
 from ....store.batches import Batch
 from ....store.layout import Store
 from ....worker.events import Events
-from ....worker.exits import failure_of, succeeded
+from ....worker.ranks import failure_of, succeeded
 from ....worker.supervisor import Supervisor, wake_grids
 from ....worker.task import Task, tasks_of
 from .. import replies, variables
@@ -43,7 +43,7 @@ def _supervise_xp(task: Task, events: Events) -> int:
         claim.finish(Outcome.FAILED, cause=f"it requeued itself past max_num_timeout={limit}")
         return 1
     supervisor = Supervisor(task, claim)
-    if supervisor.halts_at_once():
+    if supervisor.halter.halts_at_once():
         return 0
     try:
         ranks = SrunRanks(task, "rank", [task.index, claim.attempt.number], claim.log)
@@ -56,7 +56,7 @@ def _supervise_xp(task: Task, events: Events) -> int:
     while not ranks.poll():
         ending.warn_if_due()
         supervisor.poll(ranks, ending.must_stop())
-        events.wait(RACING_POLL_S if claim.races else POLL_S, *ranks.descriptors)
+        events.wait(RACING_POLL_S if claim.races else POLL_S, ranks.reports)
 
     outcome = supervisor.finish(ranks.exits, ending.was_signalled())
     if outcome is None:
@@ -91,7 +91,7 @@ def _supervise_pack(tasks: list[Task], events: Events) -> int:
         ending.warn_if_due()
         if ending.must_stop():
             pool.stop(at_once=False)
-        events.wait(POLL_S, *pool.descriptors)
+        events.wait(POLL_S, pool.reports)
     if ending.was_signalled():
         ending.after_signal()
         return 1

@@ -8,7 +8,7 @@ from ....store.batches import Batch
 from ....store.layout import Store
 from ....worker.events import Events, LineReader
 from ....worker.forked_ranks import ForkedRanks
-from ....worker.places import Place
+from ....worker.ranks import Place
 from ....worker.task import tasks_of
 from .srun import KILL, STOP, WARN, report_exit
 
@@ -28,7 +28,7 @@ def run(store: Store, batch: Batch, index: int, attempt: int) -> int:
             program.warn()
         if STOP in lines or KILL in lines:
             program.stop(at_once=KILL in lines)
-        events.wait(1, *orders.descriptors)
+        events.wait(1, orders)
     (exit,) = program.exits
     if not program.is_stopping:
         events.await_termination([exit.code])

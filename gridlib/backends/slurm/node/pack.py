@@ -11,8 +11,8 @@ from ....experiment.attempt.outcome import Outcome
 from ....store.batches import Batch
 from ....store.layout import Store
 from ....worker.events import LineReader
-from ....worker.exits import RankExit
 from ....worker.pool import PASS_ON_WARNING, STOP_NOW, Pool
+from ....worker.ranks import RankExit
 from ....worker.slots import Slots
 from ....worker.task import tasks_of
 from .. import variables
@@ -35,7 +35,7 @@ def run(store: Store, batch: Batch, job: int) -> int:
     orders = LineReader(0)
 
     def wait() -> None:
-        pool.wait(*orders.descriptors)
+        pool.wait(orders)
         for order in orders.lines():
             pool.events.seen.add(warning)
             if order in _SIGNALS:

@@ -9,15 +9,16 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 from collections.abc import Sequence
 
+from ....errors import UsageError
 from ....experiment.attempt.claim import this_host
+from ....experiment.resources import ACTIVATED
 from ....worker.events import LineReader
-from ....worker.exits import RankExit
-from ....worker.places import rendezvous
+from ....worker.ranks import RankExit, rendezvous
 from ....worker.task import Task, worker_arguments
 from .. import variables
-from ..setup import interpreter
 
 WARN = "warn"
 STOP = "stop"
@@ -39,8 +40,7 @@ class SrunRanks:
         srun = ["srun", "--unbuffered", "--kill-on-bad-exit=1", "--wait=0"]
         if cpus := os.environ.get("SLURM_CPUS_PER_TASK"):
             srun.append(f"--cpus-per-task={cpus}")  # From 22.05 on, srun does not inherit it.
-        record = task.folder.record_if_readable()
-        python = interpreter(task.resources, bool(record and "@command" in record.config))
+        python = _interpreter(task)
         worker = shlex.join(worker_arguments(role, task.store, task.batch.token, *numbers))
         line = f"exec {shlex.join([*srun, *task.resources.srun_args])} {python} {worker}"
         meeting = rendezvous(this_host()) if variables.has_several_tasks() else {}
@@ -53,16 +53,12 @@ class SrunRanks:
             env=meeting | dict(os.environ),
         )
         assert self._srun.stdout
-        self._reports = LineReader(self._srun.stdout.fileno())
-
-    @property
-    def descriptors(self) -> list[int]:
-        return self._reports.descriptors
+        self.reports = LineReader(self._srun.stdout.fileno())
 
     def poll(self) -> bool:
         """Collect exits. True once srun has ended."""
         ended = self._srun.poll() is not None
-        for line in self._reports.lines():
+        for line in self.reports.lines():
             before, mark, report = line.partition(_EXIT_MARK)
             if mark:
                 self.exits.append(RankExit(**json.loads(report)))
@@ -82,3 +78,20 @@ class SrunRanks:
             self._sent.add(order)
             with contextlib.suppress(OSError):
                 self._srun.stdin.write(f"{order}\n".encode())
+
+
+def _interpreter(task: Task) -> str:
+    """As a piece of shell: `python` may name variables that `setup` has set."""
+    if task.resources.python:
+        return task.resources.python
+    activated = os.environ.get(ACTIVATED)
+    record = task.folder.record_if_readable()
+    # A command finds the environment on PATH, which then need not have gridlib.
+    if not activated or (record and "@command" in record.config):
+        return shlex.quote(sys.executable)
+    if subprocess.run([activated, "-c", "import gridlib.worker"], capture_output=True).returncode:
+        raise UsageError(
+            f"`setup` activates {activated}, which has no gridlib. Install it there, or name "
+            "another interpreter with the option `python`."
+        )
+    return shlex.quote(activated)

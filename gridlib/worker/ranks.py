@@ -1,6 +1,7 @@
-"""How the ranks of an attempt have ended, and what that says of its cause."""
+"""The ranks of an attempt: where each stands, how it has ended, and what that says of the cause."""
 
 import signal
+import socket
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,8 +9,32 @@ from ..experiment.attempt.claim import Claim
 from ..store.files import last_line
 from ..text import brief
 
+RANK_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
 KILL_WAIT_S = 10
 """How long a program has between SIGTERM and SIGKILL."""
+
+
+class Place(NamedTuple):
+    rank: int
+    world_size: int
+    local_rank: int
+    local_size: int
+
+    def variables(self) -> dict[str, str]:
+        """torchrun's. A lone process gets none, or libraries would look for others."""
+        if self.world_size == 1:
+            return {}
+        return dict(zip(RANK_VARIABLES, map(str, self), strict=True))
+
+
+def places_on_one_host(size: int) -> list[Place]:
+    return [Place(rank, size, rank, size) for rank in range(size)]
+
+
+def rendezvous(host: str = "127.0.0.1") -> dict[str, str]:
+    with socket.socket() as probe:
+        probe.bind(("", 0))
+        return {"MASTER_ADDR": host, "MASTER_PORT": str(probe.getsockname()[1])}
 
 
 class RankExit(NamedTuple):
@@ -52,7 +77,8 @@ def failure_of(claim: Claim, exits: Sequence[RankExit], besides: str = "") -> Fa
     if first.error:
         cause = first.error
     elif first.code < 0:
-        cause = f"killed by {_signal_name(-first.code)}"
+        names = {known.value: known.name for known in signal.Signals}
+        cause = "killed by " + names.get(-first.code, f"signal {-first.code}")
     elif last_words:
         cause = f"exit code {first.code}: {last_words}"
     else:
@@ -60,7 +86,3 @@ def failure_of(claim: Claim, exits: Sequence[RankExit], besides: str = "") -> Fa
     if first.world_size > 1:
         cause = f"rank {first.rank}: {cause}"
     return Failure(cause, rank=first.rank, exit_code=first.code)
-
-
-def _signal_name(number: int) -> str:
-    return next((known.name for known in signal.Signals if known == number), f"signal {number}")
