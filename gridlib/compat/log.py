@@ -3,27 +3,27 @@
 import logging
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 
+@dataclass(eq=False)
 class LogProgress:
     """Wraps an iterable, and logs its speed and the latest metrics `updates` times on the way."""
 
-    def __init__(
-        self,
-        logger: logging.Logger,
-        iterable: Iterable[Any],
-        updates: int = 5,
-        min_interval: int = 1,
-        time_per_it: bool = False,
-        total: int | None = None,
-        name: str = "LogProgress",
-        level: int = logging.INFO,
-    ) -> None:
-        self.logger, self.iterable, self.name, self.level = logger, iterable, name, level
-        self.updates, self.min_interval, self.time_per_it = updates, min_interval, time_per_it
-        self.total = len(iterable) if total is None else total  # type: ignore[arg-type]
+    logger: logging.Logger
+    iterable: Any
+    updates: int = 5
+    min_interval: int = 1
+    time_per_it: bool = False
+    total: Any = None
+    name: str = "LogProgress"
+    level: int = logging.INFO
+
+    def __post_init__(self) -> None:
+        if self.total is None:
+            self.total = len(self.iterable)
         self._metrics: dict[str, Any] = {}
         self._position = 0
 

@@ -15,11 +15,11 @@ from ..errors import UsageError
 from ..experiment.core import Experiment
 from ..experiment.resources import SlurmConfig, options_of
 from ..mains.argparse import ArgparseMain
-from ..mains.argparse.lookup import actions_named
+from ..mains.argparse.parsing import actions_named, name_of
 from ..mains.base import Main, flat
-from ..mains.delivery import Argument, Spelling
+from ..mains.delivery import Argument, Resolved, Spelling
 from ..mains.hydra import HydraMain
-from ..mains.kind import CodeRule, Resolved
+from ..mains.kind import CodeRule
 from .spellings import add_to_grids
 
 
@@ -107,7 +107,7 @@ class DoraArgparseMain(DecoratedMain, ArgparseMain):
         key, value = argument
         for action in actions_named(self.parser, key):
             for flag in action.option_strings:
-                if flag.lstrip("-").replace("-", "_") != key.replace("-", "_"):
+                if name_of(flag) != key.replace("-", "_"):
                     continue
                 if value is True and (action.nargs == "?" or action.const is False):
                     return flag

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..errors import GridlibError, UsageError
 from ..experiment.attempt.running import announcement
+from ..experiment.identity import Registry
 from ..experiment.inputs import is_exploring, spelt, with_inputs
 from ..experiment.names import split_names
 from ..experiment.resources import SlurmConfig
@@ -35,16 +36,19 @@ class Main(Kind):
     def __call__(self, *args: Any, **params: Any) -> Any:
         """Run the XP for the given parameters, or for the command line if there are none."""
         program = Program(self)
+        words = sys.argv[1:]
+        running = announcement()
         if args or params or "ipykernel" in sys.modules:
             arguments = with_inputs(flat(*args, params), self._path_of_input)
-            xp = program.settled(program.declare(arguments))
-        elif {"-h", "--help"} & set(sys.argv[1:]):
+            xp = program.declare(arguments, self._store())
+            Registry(xp.store).settle(xp)
+        elif "-h" in words or "--help" in words:
             return print(self._help())
-        elif is_xp() and (running := announcement()) and program.is_repeated(running, sys.argv[1:]):
-            return program.join(running, sys.argv[1:])
+        elif running and is_xp() and program.is_repeated(running, words):
+            return program.join(running, words)
         else:
             try:
-                xp = experiment_of(self.get_xp(sys.argv[1:]))
+                xp = experiment_of(self.get_xp(words))
             except GridlibError as error:  # This is the script's command line, so answer as one.
                 print(f"error: {error}", file=sys.stderr)
                 raise SystemExit(2) from None
@@ -52,13 +56,15 @@ class Main(Kind):
 
     def get_xp(self, argv: Sequence[str] = ()) -> XP:
         """The XP for a command line. Creates nothing."""
-        program = Program(self)
-        return XP(program.settled(program.build(list(argv), self._store())))
+        xp = Program(self).build(list(argv), self._store())
+        Registry(xp.store).settle(xp)
+        return XP(xp)
 
     def get_argv_from_sig(self, sig: str | Path) -> list[str]:
         """The arguments of a stored XP. `sig` may also be its folder, or a grid's link to it."""
         for root in filter(None, (self.dir, self.shared)):
-            if (argv := Store(root).xp(Path(sig).name).read_argv()) is not None:
+            argv = Store(root).xp(Path(sig).name).read_argv()
+            if argv is not None:
                 return argv
         raise _NoSuchXP(
             f"No XP has the signature {str(sig)!r} in {self.dir}. If a grid declares it, "
@@ -87,7 +93,8 @@ class Main(Kind):
 
     def init_xp(self, xp: XP) -> XP:
         """Create the XP's folder, so that its signature can be looked up."""
-        init_xp(inner := experiment_of(xp))
+        inner = experiment_of(xp)
+        init_xp(inner)
         xp.sig = inner.sig
         return xp
 

@@ -16,6 +16,16 @@ class Spelling(NamedTuple):
     """The values that the program must get, less those that a later argument replaces."""
 
 
+class Resolved(NamedTuple):
+    cfg: Any
+    config: dict[str, Any]
+    delta: list[list[Any]]
+    interpolations: Mapping[str, Any] = {}
+    """The values of `config` that are computed from others, as they are written."""
+    delta_in_dora: list[list[Any]] | None = None
+    """If Dora would count other values."""
+
+
 def arrives(declared: Any, received: Any) -> bool:
     """Whether they are one value. A tuple may arrive as a list, and a path as its text."""
     try:

@@ -1,7 +1,5 @@
 """Running an XP in this very process, where a debugger works."""
 
-from __future__ import annotations
-
 import functools
 import os
 import signal
@@ -42,8 +40,6 @@ from ..text import summarize
 
 INTERRUPT_WAIT_S = 10
 
-Code = Callable[[], dict[str, Any]]
-
 
 def init_xp(xp: Experiment) -> None:
     """Give the XP its folder and record, if it has none."""
@@ -55,17 +51,19 @@ def init_xp(xp: Experiment) -> None:
 
 def share(xp: Experiment) -> None:
     """Enter the XP in the team's repository of signatures, if its main has one."""
-    if shared := xp.owner and xp.owner.main.shared:
-        folder = Store(shared).xp(xp.sig)
-        try:
-            if not (folder.path / ARGV).exists():
-                if not folder.path.parent.exists():
-                    folder.path.parent.mkdir(parents=True, exist_ok=True)
-                    folder.path.parent.chmod(0o1777)  # Teammates may add theirs, as in /tmp.
-                folder.path.mkdir(exist_ok=True)
-                folder.write_argv(xp.words)
-        except OSError as error:
-            warnings.warn(f"{shared} cannot be written: {error.strerror}", stacklevel=1)
+    shared = xp.owner and xp.owner.main.shared
+    if not shared:
+        return
+    folder = Store(shared).xp(xp.sig)
+    try:
+        if not folder.path.parent.exists():
+            folder.path.parent.mkdir(parents=True, exist_ok=True)
+            folder.path.parent.chmod(0o1777)  # Teammates may add theirs, as in /tmp.
+        if not (folder.path / ARGV).exists():
+            folder.path.mkdir(exist_ok=True)
+            folder.write_argv(xp.words)
+    except OSError as error:
+        warnings.warn(f"{shared} cannot be written: {error.strerror}", stacklevel=1)
 
 
 def run_in_foreground(
@@ -73,7 +71,7 @@ def run_in_foreground(
     program: Callable[[Experiment], Any],
     metrics_from: Sequence[str],
     redo: bool = False,
-    code: Code | None = None,
+    code: Callable[[], dict[str, Any]] | None = None,
 ) -> Any:
     """Run `program` as an attempt of `xp`, so that grids see it running and then done.
 
@@ -86,13 +84,15 @@ def run_in_foreground(
     known = {} if code else provenance(launch_dir(), xp.store, xp.secrets)
     # Under the lock, no other command can clear or remove what the attempt is about to use.
     with locked(xp.store, functools.partial(print, file=sys.stderr)):
-        record, previous = _ensure_record(xp), xp.files.last_attempt()
+        record = _ensure_record(xp)
+        previous = xp.files.last_attempt()
         _refuse_drift(xp, record, previous)
         _refuse_busy_copy(xp, record)
         _refuse_completed(record, previous, redo or informal)
         claim = Claim(xp.files, **(code() if code else known))
     keep_locks_from_children()
-    ended, follower = threading.Event(), MetricsFollower(claim, metrics_from)
+    ended = threading.Event()
+    follower = MetricsFollower(claim, metrics_from)
     watcher = threading.Thread(target=_watch, args=(claim, follower, ended), daemon=True)
     watcher.start()
     os.write(claim.log, b"This attempt ran in the foreground: its output went to the terminal.\n")
@@ -118,12 +118,16 @@ def run_in_foreground(
 
 
 def _ensure_record(xp: Experiment) -> XPRecord:
-    if record := xp.files.read_record():
+    record = xp.files.read_record()
+    if record:
         return up_to_date(record, xp)
-    (registry := Registry(xp.store)).settle(xp)
+    registry = Registry(xp.store)
+    registry.settle(xp)  # That may give it another folder.
     xp.store.add_aliases(registry.new_aliases)
-    if not (record := xp.files.read_record()):
-        xp.files.write_record(record := xp.new_record(bool(xp.files.dora_job_file())), None)
+    record = xp.files.read_record()
+    if not record:
+        record = xp.new_record(bool(xp.files.dora_job_file()))
+        xp.files.write_record(record, None)
     return record
 
 
@@ -131,13 +135,13 @@ def _refuse_drift(xp: Experiment, record: XPRecord, previous: Attempt | None) ->
     drifted = drifted_values(xp, record)
     if may_be_an_edit(xp, record):  # It runs now, so no old result stands for it.
         drifted.pop(MAIN_KEY, None)
+    if drifted and (previous or record.token or xp.files.dora_job_file()):
+        changes = ", ".join(described_change(xp, key, *drifted[key]) for key in drifted)
+        raise DriftError(
+            f"XP {xp.sig} ran with another config ({changes}). Start it afresh with "
+            "`gridlib run --clear`, or keep it with `gridlib grid NAME --on-drift=keep`."
+        )
     if drifted:
-        if previous or record.token or xp.files.dora_job_file():
-            changes = ", ".join(described_change(xp, key, *drifted[key]) for key in drifted)
-            raise DriftError(
-                f"XP {xp.sig} ran with another config ({changes}). Start it afresh with "
-                "`gridlib run --clear`, or keep it with `gridlib grid NAME --on-drift=keep`."
-            )
         xp.files.write_record(xp.new_record(ran_in_dora=False), record)
 
 

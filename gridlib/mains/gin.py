@@ -16,8 +16,7 @@ from ..experiment.core import Experiment
 from ..experiment.resources import SlurmConfig
 from ..experiment.values import plain_or_described, same
 from .base import Main, beside
-from .delivery import Argument, Spelling
-from .kind import Resolved
+from .delivery import Argument, Resolved, Spelling
 from .literals import literal_spelling, read_literal_words
 
 _MACRO = "gin.macro"
@@ -47,21 +46,24 @@ class GinMain(Main):
         key = word.partition("=")[0].strip()
         scope, slash, selector = key.rpartition("/")
         selector, _, name = selector.rpartition(".")
-        if len(found := self._gin._REGISTRY.matching_selectors(selector) if selector else []) != 1:
+        found = self._gin._REGISTRY.matching_selectors(selector)
+        if len(found) != 1:
             return key
         return f"{scope}{slash}{self._gin._REGISTRY.minimal_selector(found[0])}.{name}"
 
-    def _is_converted(self, xp: Experiment, key: str, declared: Any) -> bool:
+    def _check_arrival(self, xp: Experiment, key: str, declared: Any) -> None:
         """gin respells references, and may know a selector only once the base is read."""
-        return key not in xp.config or bool(_REFERENCE.search(str(declared)))
+        if key in xp.config and not _REFERENCE.search(str(declared)):
+            super()._check_arrival(xp, key, declared)
 
     def _inputs(self, xp: Experiment) -> dict[str, Any]:
         return xp.config | {self._key(k): v for k, v in read_literal_words(xp.argv).items()}
 
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
+        bound = read_literal_words(argv)
         with self._configured():
             base = self._values()
-            bound = self._bind(argv)
+            self._bind(bound)
             config = self._values()
             references = list(self._gin.iterate_references(self._gin._CONFIG))
             used = {"/".join(r.scopes) for r in references if r.configurable.selector == _MACRO}
@@ -82,7 +84,7 @@ class GinMain(Main):
 
     def _invoke(self, xp: Experiment) -> Any:
         with self._configured():
-            self._bind(xp.argv)
+            self._bind(read_literal_words(xp.argv))
             return self._function()
 
     def _help(self) -> str:
@@ -93,11 +95,10 @@ class GinMain(Main):
     def _configured(self) -> Iterator[None]:
         """gin with the base file's bindings, and afterwards as it was."""
         gin = self._gin
-        outer, prefixes = dict(gin._CONFIG), list(gin._LOCATION_PREFIXES)
+        outer = {key: dict(bindings) for key, bindings in gin._CONFIG.items()}
+        prefixes = list(gin._LOCATION_PREFIXES)
         locked = gin.config_is_locked()
         gin._set_config_is_locked(False)
-        gin._CONFIG.clear()
-        gin._CONFIG.update({key: dict(bindings) for key, bindings in outer.items()})
         gin.add_config_file_search_path(str(self._base.parent))
         try:
             try:
@@ -111,19 +112,16 @@ class GinMain(Main):
             gin._LOCATION_PREFIXES[:] = prefixes
             gin._set_config_is_locked(locked)
 
-    def _bind(self, argv: Sequence[str]) -> list[str]:
-        gin, values = self._gin, read_literal_words(argv)
+    def _bind(self, values: Mapping[str, Any]) -> None:
         for key, value in values.items():
+            target = key if "." in key else (key, _MACRO, "value")
             try:
-                target = key if "." in key else (key, _MACRO, "value")
-                gin.bind_parameter(target, self._with_references(value))
+                self._gin.bind_parameter(target, self._with_references(value))
             except (ValueError, KeyError, SyntaxError) as error:
                 known = self._values()
+                cause = str(error).splitlines()[0]
                 hint = "" if key in known else f" {unknown('parameter', key, known)}"
-                raise UsageError(
-                    f"gin cannot bind {key!r}: {str(error).splitlines()[0]}{hint}"
-                ) from None
-        return list(values)
+                raise UsageError(f"gin cannot bind {key!r}: {cause}{hint}") from None
 
     def _with_references(self, value: Any) -> Any:
         if isinstance(value, list | tuple):
@@ -135,7 +133,8 @@ class GinMain(Main):
 
     def _defaults(self) -> dict[str, Any]:
         """What the signatures say, of the project's configurables and of any with a binding."""
-        gin, defaults = self._gin, {}
+        gin = self._gin
+        defaults = {}
         bound = {selector for _, selector in gin._CONFIG}
         for selector, configurable in gin._REGISTRY.items():
             file = getattr(sys.modules.get(configurable.wrapped.__module__), "__file__", None)
@@ -146,9 +145,9 @@ class GinMain(Main):
         return defaults
 
     def _values(self) -> dict[str, Any]:
-        gin, values = self._gin, self._defaults()
-        for (scope, selector), bindings in gin._CONFIG.items():
-            short = "/".join(filter(None, [scope, gin._REGISTRY.minimal_selector(selector)]))
+        values = self._defaults()
+        for (scope, selector), bindings in self._gin._CONFIG.items():
+            short = f"{scope}/{self._gin._REGISTRY.minimal_selector(selector)}".lstrip("/")
             for name, value in bindings.items():
                 values[scope if selector == _MACRO else f"{short}.{name}"] = self._plain(value)
         return values

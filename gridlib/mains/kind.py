@@ -1,7 +1,5 @@
 """What each kind of main tells gridlib: how to spell, resolve and run its parameters."""
 
-from __future__ import annotations
-
 import abc
 import contextlib
 import fnmatch
@@ -20,18 +18,9 @@ from ..experiment.resources import SlurmConfig, options_of
 from ..metrics.files.globs import checked_globs
 from ..settings import Settings, launch_dir, load_settings
 from ..store.layout import Store
-from .delivery import Argument, Spelling
-from .notebook import notebook_of
+from .delivery import Argument, Resolved, Spelling, arrives, undelivered
 
-
-class Resolved(NamedTuple):
-    cfg: Any
-    config: dict[str, Any]
-    delta: list[list[Any]]
-    interpolations: Mapping[str, Any] = {}
-    """The values of `config` that are computed from others, as they are written."""
-    delta_in_dora: list[list[Any]] | None = None
-    """If Dora would count other values."""
+_THIS_KERNEL = os.urandom(8).hex()
 
 
 class CodeRule(NamedTuple):
@@ -50,8 +39,6 @@ class Kind(abc.ABC):
     _exports_history = False
     _runs_informally = False
     """Whether foreground runs are also used to inspect XPs, completed ones included."""
-    _cure = ""
-    """What to do about a value that would not reach the program."""
     _notebook: Mapping[str, str] = {}
     """The pickles of gridlib 0.2 have none of their own."""
 
@@ -74,7 +61,7 @@ class Kind(abc.ABC):
         self._function = function
         self._slurm = slurm or SlurmConfig()
         self._name = f"{_home_of(function)}:{function.__name__}"
-        self._notebook = notebook_of(function)
+        self._notebook = _notebook_of(function)
         self._given_name = name
         self._metrics_from = checked_globs(metrics_from)
         self._pinned_store: Store | None = None
@@ -146,17 +133,10 @@ class Kind(abc.ABC):
         """The words of the command that runs the XP. Empty for a function."""
         return []
 
-    def _received(self, xp: Experiment, key: str) -> Any:
-        """What the program will get for a parameter."""
-        return xp.config.get(key)
-
-    def _is_converted(self, xp: Experiment, key: str, declared: Any) -> bool:
-        """Whether the program's own code gets the declared value, and makes another of it."""
-        return False
-
-    def _refuse_unclear(self, xp: Experiment) -> None:
-        """Raise if gridlib cannot tell what the program will make of a value."""
-        return
+    def _check_arrival(self, xp: Experiment, key: str, declared: Any) -> None:
+        """Raise unless the program gets the declared value, or what its own code makes of it."""
+        if not arrives(declared, xp.config.get(key)):
+            raise undelivered(key, declared, xp.config.get(key))
 
     def _has_one_number_type(self, key: str) -> bool:
         """Whether 1 and 1.0 are known to be the same to the program."""
@@ -196,3 +176,20 @@ def _home_of(function: Callable[..., Any]) -> str:
         return function.__module__
     path = Path(os.path.relpath(file, launch_dir())).with_suffix("")
     return ".".join(part for part in path.parts if part != "..")
+
+
+def _notebook_of(function: Callable[..., Any]) -> dict[str, str]:
+    """What tells apart mains that no module holds, since each may be `__main__:main`.
+
+    That is a notebook's `file`, or else an `origin`, of which one program may have several.
+    """
+    if function.__module__ != "__main__":
+        return {}
+    names = vars(sys.modules["__main__"])
+    if os.path.isfile(names.get("__file__", "")):
+        return {"origin": os.path.abspath(names["__file__"])}
+    # VS Code sets the first, and Jupyter the second.
+    file = names.get("__vsc_ipynb_file__") or os.environ.get("JPY_SESSION_NAME", "")
+    if file.endswith(".ipynb"):
+        return {"file": file}
+    return {"origin": _THIS_KERNEL}

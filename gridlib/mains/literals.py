@@ -15,12 +15,12 @@ from .delivery import Argument, Spelling, uncarriable
 _NAMES = {"inf": math.inf, "nan": math.nan, "true": True, "false": False, "null": None}
 
 
-def to_literal(value: Any, order: Callable[..., Any] = sorted) -> str:
-    """Text from which `from_literal` gives `value` back. Raises TypeError if there is none.
+def to_literal(key: str, value: Any, order: Callable[..., Any] = sorted) -> str:
+    """Text from which `from_literal` gives back the value of the parameter `key`.
 
     By default dicts are sorted, so that equal ones are one XP.
     """
-    inner = functools.partial(to_literal, order=order)
+    inner = functools.partial(to_literal, key, order=order)
     value = unwrap(value)
     if isinstance(value, enum.Enum):
         return repr(value.name)
@@ -29,15 +29,15 @@ def to_literal(value: Any, order: Callable[..., Any] = sorted) -> str:
     if isinstance(value, PurePath):
         return f"Path({str(value)!r})"
     if isinstance(value, Mapping):
-        if not all(type(unwrap(key)) in (str, int, bool, float) for key in value):
-            raise TypeError("its keys are not all text or numbers")
-        items = order((inner(key), inner(item)) for key, item in value.items())
-        return "{" + ", ".join(f"{key}: {item}" for key, item in items) + "}"
+        if not all(type(unwrap(name)) in (str, int, bool, float) for name in value):
+            raise uncarriable(key, "its keys are not all text or numbers")
+        items = order((inner(name), inner(item)) for name, item in value.items())
+        return "{" + ", ".join(map(": ".join, items)) + "}"
     if isinstance(value, list | range):
         return f"[{', '.join(map(inner, value))}]"
     if isinstance(value, tuple):
         return f"({', '.join(map(inner, value))}{',' * (len(value) == 1)})"
-    raise TypeError(f"it is a {type(value).__name__}")
+    raise uncarriable(key, f"it is a {type(value).__name__}")
 
 
 def from_literal(text: str) -> Any:
@@ -74,24 +74,27 @@ def _evaluate(node: ast.expr | None) -> Any:
 
 def literal_spelling(arguments: Sequence[Argument]) -> Spelling:
     """`key=literal` for the last value of each key."""
-    words, declared = {}, dict[str, Any]()
+    words = {}
+    declared: dict[str, Any] = {}
     for argument in arguments:
         if isinstance(argument, str):
-            words[key := argument.partition("=")[0].strip()] = argument
+            key = argument.partition("=")[0].strip()
+            words[key] = argument
             declared.pop(key, None)
             continue
-        key, declared[argument[0]] = argument
-        try:
-            if "=" in key:
-                raise TypeError("its name has a `=`")
-            words[key] = f"{key}={to_literal(declared[key], order=list)}"
-        except TypeError as error:
-            raise uncarriable(key, error) from None
+        key, value = argument
+        if "=" in key:
+            raise uncarriable(key, "its name has a `=`")
+        words[key] = f"{key}={to_literal(key, value, order=list)}"
+        declared[key] = value
     return Spelling(list(words.values()), declared)
 
 
 def read_literal_words(argv: Sequence[str]) -> dict[str, Any]:
-    if wrong := [word for word in argv if "=" not in word]:
-        raise UsageError(f"Argument {wrong[0]!r} is not of the form key=value.")
-    pairs = (word.split("=", 1) for word in argv)
-    return {key.strip(): from_literal(text.strip()) for key, text in pairs}
+    values = {}
+    for word in argv:
+        key, equals, text = word.partition("=")
+        if not equals:
+            raise UsageError(f"Argument {word!r} is not of the form key=value.")
+        values[key.strip()] = from_literal(text.strip())
+    return values

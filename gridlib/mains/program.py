@@ -1,7 +1,5 @@
 """A main as the rest of gridlib uses it: from declared values to an XP, and from that to a run."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import os
@@ -15,22 +13,12 @@ from typing import Any
 from ..code.definitions import digest_of_code, text_of
 from ..code.recording import recorded
 from ..errors import UsageError
+from ..experiment import tags
 from ..experiment.attempt.distrib_spec import is_first_process
 from ..experiment.attempt.running import Running, announced
 from ..experiment.core import Experiment
-from ..experiment.identity import Registry
 from ..experiment.placeholders import fill, in_this_job, names_the_folder
 from ..experiment.resources import SlurmConfig, with_options
-from ..experiment.tags import (
-    CONTEXT,
-    KEYS,
-    MAIN,
-    PARAMS,
-    REPETITION,
-    SWEEP,
-    join_words,
-    split_words,
-)
 from ..experiment.values import plain, same_in_type
 from ..experiment.xp import XP, running_xp
 from ..metrics.files.globs import check_readers, checked_globs
@@ -38,7 +26,7 @@ from ..metrics.trackers import mirrored
 from ..settings import Settings, launch_dir, load_settings, pin_launch_dir
 from ..store.batches import Batch
 from ..store.layout import Store
-from .delivery import Argument, arrives, undelivered
+from .delivery import Argument, arrives
 from .kind import Kind
 
 
@@ -93,23 +81,24 @@ class Program:
 
     def arguments_of(self, xp: Experiment) -> list[Argument]:
         """What declares this XP again."""
-        tags = [(key, value) for key, value in xp.tags.items() if key != PARAMS]
-        return [*self.main._arguments_of(xp), *tags]
+        tagged = [(key, value) for key, value in xp.tags.items() if key != tags.PARAMS]
+        return [*self.main._arguments_of(xp), *tagged]
 
-    def declare(self, arguments: Sequence[Argument], store: Store | None = None) -> Experiment:
-        xp = self._delivered(arguments, store or self.store())
-        self.main._refuse_unclear(xp)
-        return xp
+    def with_values(self, xp: Experiment, values: Mapping[str, Any]) -> Experiment:
+        return self.declare([*self.arguments_of(xp), *values.items()], xp.store)
 
-    def _delivered(self, arguments: Sequence[Argument], store: Store) -> Experiment:
-        tags = {a[0]: plain(a[1]) for a in arguments if not isinstance(a, str) and a[0] in KEYS}
-        for_the_main = [a for a in arguments if isinstance(a, str) or a[0] not in KEYS]
+    def declare(self, arguments: Sequence[Argument], store: Store) -> Experiment:
+        tagged = {}
+        for_the_main = []
+        for argument in arguments:
+            if isinstance(argument, str) or argument[0] not in tags.KEYS:
+                for_the_main.append(argument)
+            else:
+                tagged[argument[0]] = plain(argument[1])
         argv, declared = self.main._spell(for_the_main)
-        xp = self.build(join_words(argv, tags), store)
+        xp = self.build(tags.join_words(argv, tagged), store)
         for key, value in declared.items():
-            received = self.main._received(xp, key)
-            if not (arrives(value, received) or self.main._is_converted(xp, key, value)):
-                raise undelivered(key, value, received, self.main._cure)
+            self.main._check_arrival(xp, key, value)
         return xp
 
     def check_merging(self, first: Experiment, second: Experiment) -> None:
@@ -117,13 +106,13 @@ class Program:
         one = self.main._inputs(first)
         other = self.main._inputs(second)
         hashed = dict(first.delta)
-        computed = first.interpolations.keys() | second.interpolations.keys()
-        for key in sorted((one.keys() | other.keys()) - first.excluded - second.excluded):
-            left, right = one.get(key), other.get(key)
+        computed = first.interpolations | second.interpolations
+        for key in sorted({*one, *other} - first.excluded - second.excluded):
             results = first.config.get(key), second.config.get(key)
-            is_alike = key in computed and same_in_type(*results)
-            if key[:1] == "@" or is_alike:
+            if key.startswith("@") or (key in computed and same_in_type(*results)):
                 continue
+            left = one.get(key)
+            right = other.get(key)
             is_other_type = key in hashed and left != right and repr(left) != repr(right)
             if is_other_type or not self.is_same_value(key, left, right):
                 raise UsageError(
@@ -133,55 +122,63 @@ class Program:
                 )
 
     def build(self, words: list[str], store: Store) -> Experiment:
-        argv, tags = split_words(words)
+        argv, tagged = tags.split_words(words)
         argv = self.main._simplified(argv)
-        cfg, config, delta, interpolations, delta_in_dora = self.main._resolve(argv, tags)
-        counted = {f"@{key}": value for key, value in tags.get(CONTEXT, {}).items()}
-        counted |= {REPETITION: tags[REPETITION]} if REPETITION in tags else {}
-        counted |= {MAIN: self.given_name} if self.given_name else {}
-        tagged = [[key, value] for key, value in counted.items() if (key, value) != (REPETITION, 0)]
-        hashed = self._hashed([*delta, *tagged])
-        xp = Experiment(store, self.name, cfg, join_words(argv, tags), hashed, config | counted)
-        xp.changes_excluded = len(hashed) < len(delta) + len(tagged)
-        xp.owner, xp.interpolations = self, dict(interpolations)
-        xp.excluded = frozenset(filter(self.main._is_excluded, config))
+        cfg, config, delta, interpolations, delta_in_dora = self.main._resolve(argv, tagged)
+        counted = {f"@{key}": value for key, value in tagged.get(tags.CONTEXT, {}).items()}
+        if tags.REPETITION in tagged:
+            counted[tags.REPETITION] = tagged[tags.REPETITION]
+        if self.given_name:
+            counted[tags.MAIN] = self.given_name
+        added = [list(item) for item in counted.items() if item != (tags.REPETITION, 0)]
+        hashed = self._hashed(delta + added)
+        words = tags.join_words(argv, tagged)
+        xp = Experiment(store, self.name, cfg, words, hashed, config | counted)
+        xp.owner = self
+        xp.interpolations = dict(interpolations)
+        xp.excluded = frozenset(filter(self.is_excluded, config))
+        xp.changes_excluded = len(hashed) < len(delta + added)
         if delta_in_dora is not None and not self.given_name:
-            xp.delta_in_dora = self._hashed([*delta_in_dora, *tagged])
+            xp.delta_in_dora = self._hashed(delta_in_dora + added)
         return xp
 
     def _hashed(self, delta: list[list[Any]]) -> list[list[Any]]:
-        return [item for item in delta if item[0] == MAIN or not self.main._is_excluded(item[0])]
+        return [item for item in delta if item[0] == tags.MAIN or not self.is_excluded(item[0])]
 
     def _as_run(self, xp: Experiment, extra_args: Sequence[str]) -> Experiment:
         """The XP with what only its job can add. None of that reaches its signature."""
         amended = xp
-        if late := xp.tags.get(SWEEP, {}).get("late"):
+        late = xp.tags.get(tags.SWEEP, {}).get("late")
+        if late:
             amended = self.with_values(amended, fill(late, in_this_job()))
         if extra_args:
             amended = self.build([*amended.words, *extra_args], xp.store)
         if names_the_folder(amended.config):
             words, values = self.main._in_folder(amended, str(xp.folder))
             amended = self.build(words, xp.store)
-            amended = self.with_values(amended, values) if values else amended
-        amended.sig, amended.delta = xp.sig, xp.delta
+            if values:
+                amended = self.with_values(amended, values)
+        amended.sig = xp.sig
+        amended.delta = xp.delta
         return amended
-
-    def with_values(self, xp: Experiment, values: Mapping[str, Any]) -> Experiment:
-        return self._delivered([*self.arguments_of(xp), *values.items()], xp.store)
-
-    def settled(self, xp: Experiment) -> Experiment:
-        Registry(xp.store).settle(xp)
-        return xp
 
     def run(self, xp: Experiment, batch: Batch | None = None) -> Any:
         """A job gives its batch, whose settings are those of its launch."""
         xp = self._as_run(xp, batch.resources.get("extra_args", ()) if batch else ())
-        reference, began = self._reference(xp, batch), None if batch else time.time()
-        paths = [] if batch else [os.path.abspath(path) for path in sys.path]
-        running = Running(str(xp.folder), str(launch_dir()), reference, xp.words, began, paths)
+        running = self._running(xp, batch)
         trackers = (batch or load_settings()).trackers
         with self._recorded(xp, batch), _entered(xp, running), mirrored(xp, trackers):
             return self.main._invoke(xp)
+
+    def _running(self, xp: Experiment, batch: Batch | None) -> Running:
+        """How a process that the program starts can find its XP, and this main."""
+        folders = str(xp.folder), str(launch_dir())
+        if batch:
+            main_file = xp.store.batch(batch.token).main_file
+            return Running(*folders, batch.main or str(main_file), xp.words, None)
+        modules = [self.function.__module__, *sys.modules]  # A main of runners has no function.
+        paths = [os.path.abspath(path) for path in sys.path]
+        return Running(*folders, _name_in(modules, self.main), xp.words, time.time(), paths)
 
     @property
     def own_text(self) -> str:
@@ -203,24 +200,19 @@ class Program:
     def join(self, running: Running, argv: list[str]) -> Any:
         """Run in a process that the program has started by repeating its command line."""
         stored = running_xp(running)
-        xp = self.build(join_words(argv, stored.tags), stored.store)
-        xp.sig, xp.delta = stored.sig, stored.delta
+        xp = self.build(tags.join_words(argv, stored.tags), stored.store)
+        xp.sig = stored.sig
+        xp.delta = stored.delta
         with _entered(xp, running):
             return self.main._invoke(xp)
 
     def is_repeated(self, running: Running, argv: list[str]) -> bool:
         """Whether a script's arguments are those of the XP whose program has started it."""
-        if (stored := running_xp(running)).main_name != self.name:
+        stored = running_xp(running)
+        if stored.main_name != self.name:
             return False
-        both = stored.words, join_words(argv, stored.tags)
-        return len({self.build(words, stored.store).digest for words in both}) == 1
-
-    def _reference(self, xp: Experiment, batch: Batch | None) -> str | None:
-        """Where a process that the program starts can find this main."""
-        if batch:
-            return batch.main or str(xp.store.batch(batch.token).main_file)
-        modules = [self.function.__module__, *sys.modules]  # A main of runners has no function.
-        return next(filter(None, (_name_in(module, self.main) for module in modules)), None)
+        xp = self.build(tags.join_words(argv, stored.tags), stored.store)
+        return xp.digest == self.build(stored.words, stored.store).digest
 
 
 @contextlib.contextmanager
@@ -238,13 +230,16 @@ def _entered(xp: Experiment, running: Running) -> Iterator[None]:
         sys.argv, sys.orig_argv = before
 
 
-def _name_in(module: str, wrapper: object) -> str | None:
-    names = list(getattr(sys.modules.get(module), "__dict__", {}).items())
-    return next((f"{module}:{name}" for name, value in names if value is wrapper), None)
+def _name_in(modules: Sequence[str], wrapper: object) -> str | None:
+    for module in modules:
+        for name, value in list(getattr(sys.modules.get(module), "__dict__", {}).items()):
+            if value is wrapper:
+                return f"{module}:{name}"
+    return None
 
 
 def importable_name(wrapper: object, function: object) -> str | None:
     """`module:name`, if the module of `function` holds what wraps it, and can be imported."""
     module = getattr(function, "__module__", "")
     has_file = module != "__main__" and getattr(sys.modules.get(module), "__file__", None)
-    return _name_in(module, wrapper) if has_file else None
+    return _name_in([module], wrapper) if has_file else None

@@ -14,8 +14,7 @@ from ..experiment.core import Experiment
 from ..experiment.resources import SlurmConfig
 from ..experiment.values import nest, plain
 from .base import Main
-from .delivery import Argument, Spelling
-from .kind import Resolved
+from .delivery import Argument, Resolved, Spelling
 from .literals import literal_spelling, read_literal_words
 
 Runner = Callable[..., Any]
@@ -97,14 +96,15 @@ class RunnerMain(Main):
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
         values = read_literal_words(argv)
         config = plain(values)
-        if str(config.get("runner")) not in self._runners:
-            hint = unknown("runner", str(config.get("runner")), self._runners)
+        name = str(config.get("runner"))
+        if name not in self._runners:
+            hint = unknown("runner", name, self._runners)
             raise UsageError(f"{hint} Register yours with `main = gridlib.runner_main({{...}})`.")
         return Resolved(nest(values), config, [[key, config[key]] for key in sorted(config)])
 
     def _invoke(self, xp: Experiment) -> None:
-        config, name = WatchedConfig(xp.cfg), xp.cfg["runner"]
-        runner = self._runners[name]
+        config = WatchedConfig(xp.cfg)
+        runner = self._runners[config["runner"]]
         if inspect.isclass(runner):
             instance = _call(runner, config)
             _call(instance.setup, config)
@@ -113,7 +113,7 @@ class RunnerMain(Main):
             runner(config)
         unread = [key for key in config.unread() if key.split(".")[0] not in _NOT_FOR_THE_RUNNER]
         if unread and runner not in BUILT_IN.values():
-            message = f"The runner {name} never read: {', '.join(unread)}"
+            message = f"The runner {config['runner']} never read: {', '.join(unread)}"
             if self._strict:
                 raise GridlibError(message)
             print(f"gridlib: {message}", file=sys.stderr)

@@ -149,3 +149,8 @@ def test_with_no_key_a_parameter_replaces_either_flag(here):
     main = command_main("fit", style="--no-key")
     assert declared(main, "--amp --n 1", amp=False).argv == ["--n", "1", "--no-amp"]
     assert declared(main, "--no-amp", amp=True).argv == ["--amp"]
+
+
+def test_a_parameter_follows_a_word_that_has_repeated_its_earlier_value(here):
+    xp = declared(command_main("fit"), {"n": 1}, "--n 1", n=2)
+    assert xp.argv == ["--n", "1", "--n", "2"]

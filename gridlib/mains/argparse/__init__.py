@@ -17,20 +17,16 @@ from ...experiment.resources import SlurmConfig
 from ...experiment.tags import join_words
 from ...experiment.values import plain, plain_or_described, unwrap
 from ..base import Main
-from ..delivery import Argument, Spelling, carried
-from ..kind import Resolved
+from ..delivery import Argument, Resolved, Spelling, arrives, carried, undelivered
 from .config_file import file_defaults, find_config_parser, joined
-from .lookup import Parser, actions_named, default_of
-from .parsing import Parsed, parse, with_defaults
-from .spelling import spell, split
+from .parsing import Parsed, Parser, actions_named, default_of, parse, with_defaults
+from .spelling import Speller, split
 
 SUBCOMMAND = "@subcommand"
 """Stands in a config for a sub-command that has no destination."""
 
 
 class ArgparseMain(Main):
-    _cure = "Give its argument a `type`, an `action` or `nargs` that reads such a value."
-
     def __init__(
         self,
         parser: Parser,
@@ -50,7 +46,8 @@ class ArgparseMain(Main):
     @contextlib.contextmanager
     def _parser_for(self, arguments: Sequence[Argument]) -> Iterator[Parser]:
         """With the defaults of the config file that the arguments name."""
-        if first := self._config_parser:
+        first = self._config_parser
+        if first:
             with with_defaults(self.parser, file_defaults(first, self.parser, arguments)):
                 yield joined(first, self.parser)
         else:
@@ -59,10 +56,12 @@ class ArgparseMain(Main):
     def _spell(self, arguments: Sequence[Argument]) -> Spelling:
         items = [item for argument in arguments for item in split(self.parser, argument)]
         with self._parser_for(items) as parser:
-            return spell(parser, items)
+            return Speller(parser).spell(items)
 
-    def _received(self, xp: Experiment, key: str) -> Any:
-        return getattr(xp.cfg, key, None)
+    def _check_arrival(self, xp: Experiment, key: str, declared: Any) -> None:
+        if not arrives(declared, getattr(xp.cfg, key, None)):
+            cure = "Give its argument a `type`, an `action` or `nargs` that reads such a value."
+            raise undelivered(key, declared, getattr(xp.cfg, key, None), cure)
 
     def _has_one_number_type(self, key: str) -> bool:
         """argparse leaves a default of 1 as it is, also for `type=float`."""
@@ -72,30 +71,14 @@ class ArgparseMain(Main):
         with self._parser_for(argv) as parser:
             parsed = parse(parser, argv)
             config = {key: _stored(parsed, key) for key in vars(parsed.values)}
-            changed = {key: config[key] for key in config if self._counts(parsed, key)}
+            changed = {key: config[key] for key in config if _counts(parsed, key)}
         unnamed = [name for dest, name in parsed.commands if config.get(dest) != name]
         changed |= {dest: name for dest, name in parsed.commands if config.get(dest) == name}
         if unnamed:
             config[SUBCOMMAND] = changed[SUBCOMMAND] = " ".join(unnamed)
         delta = [[key, value] for key, value in changed.items()]
-        resolved = Resolved(parsed.values, config, delta)
-        if parsed.commands or self._config_parser:
-            return resolved._replace(delta_in_dora=self._delta_in_dora(argv))
-        return resolved
-
-    def _counts(self, parsed: Parsed, key: str) -> bool:
-        """Whether a value is part of the signature."""
-        value, default = getattr(parsed.values, key), default_of(parsed.parsers, key)
-        if not _differs(value, default):
-            return False
-        if isinstance(default, str) and parsed.texts.get(key, [default]) == [default]:
-            # It is a default that `type` has converted. Dora counts it, and signatures must hold.
-            is_doras = default is parsed.parsers[0].get_default(key) and _is_plain(value)
-            if key in parsed.texts or _is_converted_default(parsed, key):
-                return is_doras
-        if not _is_plain(value) and (key not in parsed.texts or isinstance(value, io.IOBase)):
-            carried(key, value)
-        return True
+        in_dora = self._delta_in_dora(argv) if parsed.commands or self._config_parser else None
+        return Resolved(parsed.values, config, delta, delta_in_dora=in_dora)
 
     def _delta_in_dora(self, argv: list[str]) -> list[list[Any]] | None:
         """Dora knows only the defaults of the parser itself. None if it would refuse the words."""
@@ -159,13 +142,29 @@ def _stored(parsed: Parsed, key: str) -> Any:
     return plain_or_described(default if isinstance(default, str) else value)
 
 
-def _is_converted_default(parsed: Parsed, key: str) -> bool:
-    """Whether no word has set it, nor the action of another argument."""
+def _counts(parsed: Parsed, key: str) -> bool:
+    """Whether a value is part of the signature."""
+    value = getattr(parsed.values, key)
+    default = default_of(parsed.parsers, key)
+    if not _differs(value, default):
+        return False
+    if isinstance(default, str) and _is_converted_default(parsed, key, default):
+        # Dora counts it, and signatures must hold.
+        return default is parsed.parsers[0].get_default(key) and _is_plain(value)
+    if not _is_plain(value) and (key not in parsed.texts or isinstance(value, io.IOBase)):
+        carried(key, value)
+    return True
+
+
+def _is_converted_default(parsed: Parsed, key: str, default: str) -> bool:
+    """Whether `type` has made the value of the default's text, and no other argument has set it."""
+    if key in parsed.texts:
+        return parsed.texts[key] == [default]
     actions = [a for parser in parsed.parsers for a in parser._actions if a.dest == key]
-    if not actions or not callable(convert := actions[-1].type):
+    if not (actions and callable(actions[-1].type)):
         return False
     value = getattr(parsed.values, key)
-    return not _is_plain(value) or not _differs(value, convert(actions[-1].default))
+    return not _is_plain(value) or not _differs(value, actions[-1].type(actions[-1].default))
 
 
 def _is_plain(value: Any) -> bool:

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import inspect
+import itertools
 import json
 import re
 import sys
@@ -12,8 +13,7 @@ from typing import Any
 
 from ...errors import UsageError, import_extra
 from ..delivery import Argument
-from .lookup import Parser, action_of_word, actions_named
-from .parsing import parse_alone, with_actions
+from .parsing import Parser, action_of_word, actions_named, parse_alone, with_actions
 
 
 def find_config_parser(function: Callable[..., Any], parser: Parser) -> Parser | None:
@@ -37,35 +37,34 @@ def joined(first: Parser, parser: Parser) -> Parser:
 
 def file_defaults(first: Parser, parser: Parser, arguments: Sequence[Argument]) -> dict[str, Any]:
     """What the file says that the arguments name last."""
-    if not (action := _config_action(first)):
+    action = _config_action(first)
+    if not action:
         raise UsageError("config_parser needs an option for the file, such as --config.")
-    path, parser = action.default, with_actions(first, [*parser._actions, *first._actions])
-    for before, argument in zip(["", *arguments], arguments, strict=False):
+    both = with_actions(first, [*parser._actions, *first._actions])
+    path = action.default
+    for before, argument in itertools.pairwise(["", *arguments]):
         if not isinstance(argument, str):
-            path = argument[1] if action in actions_named(parser, argument[0]) else path
+            if action in actions_named(both, argument[0]):
+                path = argument[1]
             continue
-        for words in ([argument], [before, argument]):
-            if str(words[0])[:1] == "-" and action_of_word(parser, str(words[0])) is action:
+        for words in ([argument], [str(before), argument]):
+            if words[0].startswith("-") and action_of_word(both, words[0]) is action:
                 with contextlib.suppress(UsageError):
-                    path = parse_alone(parser, [action], list(map(str, words)))
-    if not path:
-        return {}
-    try:
-        return _read(Path(path))
-    except UsageError:
-        if Path(path).suffix.lower() in (".yaml", ".yml", ".json"):
-            raise
-    return {}  # It has a format of the script's own.
+                    path = parse_alone(both, [action], words)
+    return _read(Path(path)) if path else {}
 
 
 def _read(path: Path) -> dict[str, Any]:
-    read = json.loads if path.suffix.lower() == ".json" else import_extra("yaml", "yaml").safe_load
+    suffix = path.suffix.lower()
     try:
+        read = json.loads if suffix == ".json" else import_extra("yaml", "yaml").safe_load
         values = read(path.read_bytes()) or {}
+        if not (isinstance(values, dict) and all(type(key) is str for key in values)):
+            raise ValueError("it must map the names of parameters to their values.")
     except Exception as error:
+        if suffix not in (".yaml", ".yml", ".json"):
+            return {}  # It has a format of the script's own.
         raise UsageError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
-    if not (isinstance(values, dict) and all(type(key) is str for key in values)):
-        raise UsageError(f"{path} must map the names of parameters to their values.")
     return values
 
 

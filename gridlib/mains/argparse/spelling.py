@@ -5,12 +5,12 @@ import math
 import re
 import shlex
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ...errors import UsageError, unknown
 from ..delivery import Argument, Spelling, arrives
-from .line import Use, in_order
-from .lookup import (
+from .parsing import (
     Parser,
     action_of_word,
     actions_named,
@@ -18,31 +18,48 @@ from .lookup import (
     commands_of,
     is_flag,
     name_of,
+    parse_alone,
     positionals_of,
 )
-from .parsing import parse_alone
 from .values import CONVERTED, words_for
+
+
+@dataclass
+class Use:
+    """The words for one use of one argument."""
+
+    level: int
+    """How many sub-commands come before it."""
+    words: list[str]
+    action: argparse.Action | None = None
+    value: Any = CONVERTED
+    is_keyword: bool = False
+
+    @property
+    def dest(self) -> str | None:
+        return self.action.dest if self.action else None
+
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether it would take a word that follows it."""
+        takes_more = not self.action or self.action.nargs in ("?", "*", "+", argparse.REMAINDER)
+        return takes_more and not (len(self.words) == 1 and "=" in self.words[0])
+
 
 _Item = Use | tuple[str, Any]
 """Words that were given as such, or a keyword with its value."""
 
 
-def spell(parser: Parser, arguments: Sequence[Argument]) -> Spelling:
-    if all(isinstance(argument, str) for argument in arguments):
-        return Spelling(list(map(str, arguments)), {})
-    return _Speller(parser).spell(arguments)
-
-
 def split(parser: Parser, argument: Argument) -> Sequence[Argument]:
     """A string that begins with a flag or a sub-command may hold several words."""
-    if isinstance(argument, str) and (match := re.match(r"([\w-]+)\s", argument)):
-        commands = commands_of(parser)
-        if argument.startswith("-") or (commands and match[1] in commands.choices):
-            return shlex.split(argument)
+    match = isinstance(argument, str) and re.match(r"([\w-]+)\s", argument)
+    commands = commands_of(parser)
+    if match and (match[1].startswith("-") or (commands and match[1] in commands.choices)):
+        return shlex.split(match.string)
     return [argument]
 
 
-class _Speller:
+class Speller:
     def __init__(self, parser: Parser) -> None:
         self._parsers = [parser]
         """The parser, and those of the sub-commands that are chosen so far."""
@@ -51,6 +68,8 @@ class _Speller:
         self._constants: dict[str, Any] = {}
 
     def spell(self, arguments: Sequence[Argument]) -> Spelling:
+        if all(isinstance(argument, str) for argument in arguments):
+            return Spelling(list(map(str, arguments)), {})
         items = self._without_commands(arguments)
         self._name_positionals(items)
         for item in items:
@@ -61,7 +80,7 @@ class _Speller:
         argv = []
         for level, parser in enumerate(self._parsers):
             uses = [use for use in self._uses if use.level == level]
-            argv += in_order(parser, uses, self._commands[level : level + 1])
+            argv += _in_order(parser, uses, self._commands[level : level + 1])
         last = {use.dest: use.value for use in self._uses if use.dest}
         declared = {dest: value for dest, value in last.items() if value is not CONVERTED}
         return Spelling(argv, self._constants | declared)
@@ -69,14 +88,16 @@ class _Speller:
     def _without_commands(self, arguments: Sequence[Argument]) -> list[_Item]:
         """Sub-commands are chosen first, since they decide what the other keywords mean."""
         items: list[_Item] = []
-        rest = list(reversed(arguments))
+        rest = list(arguments)
         while rest:
-            if not isinstance(argument := rest.pop(), str):
-                items += [] if self._choose(*argument) else [argument]
-            elif (level := self._level_of(argument)) is not None:
-                self._enter(level, argument)
-            else:
+            argument = rest.pop(0)
+            level = self._level_of(argument)
+            if level is not None:
+                self._enter(level, str(argument))
+            elif isinstance(argument, str):
                 items.append(self._read(argument, rest))
+            elif not self._choose(*argument):
+                items.append(argument)
         # An inner sub-command may have been named before the outer one.
         return [item for item in items if isinstance(item, Use) or not self._choose(*item)]
 
@@ -89,27 +110,28 @@ class _Speller:
             nargs = argparse.REMAINDER
         elif is_flag(word):
             for level, parser in enumerate(self._parsers):
-                if action := action_of_word(parser, word):
-                    use.level, use.action = level, action
+                action = action_of_word(parser, word)
+                if action:
+                    use = Use(level, [word], action)
             is_joined = use.action and word[1] != "-" and word not in use.action.option_strings
             if not ("=" in word or is_joined):
                 nargs = use.action.nargs if use.action else "*"
         most = nargs if isinstance(nargs, int) else 1 if nargs in (None, "?") else math.inf
-        while len(use.words) <= most and rest and isinstance(following := rest[-1], str):
-            is_command = most == math.inf and self._level_of(following) is not None
-            if nargs != argparse.REMAINDER and (is_flag(following) or is_command):
+        while len(use.words) <= most and rest and isinstance(rest[0], str):
+            is_command = most == math.inf and self._level_of(rest[0]) is not None
+            if nargs != argparse.REMAINDER and (is_flag(rest[0]) or is_command):
                 break
-            use.words.append(str(rest.pop()))
+            use.words.append(str(rest.pop(0)))
         return use
 
-    def _level_of(self, command: str) -> int | None:
+    def _level_of(self, word: Argument) -> int | None:
         """The deepest level that has such a sub-command."""
-        having = [level for level, commands in self._levels() if command in commands.choices]
+        having = [level for level, commands in self._levels() if word in list(commands.choices)]
         return max(having, default=None)
 
     def _levels(self) -> list[tuple[int, Any]]:
         """Each level that has sub-commands, with the action that chooses among them."""
-        return [(at, action) for at, action in enumerate(map(commands_of, self._parsers)) if action]
+        return list(enumerate(filter(None, map(commands_of, self._parsers))))
 
     def _enter(self, level: int, command: str | None) -> None:
         if self._commands[level : level + 1] != [command]:
@@ -162,7 +184,8 @@ class _Speller:
         level, actions = next((found for found in reversed(named) if found[1]), (0, []))
         if not actions:
             return self._add_constant(key, value)
-        parser, action = self._parsers[level], actions[0]
+        parser = self._parsers[level]
+        action = actions[0]
         flag = [flag for flag in action.option_strings if name_of(flag) == name_of(key)][:1]
         if action.nargs == 0 and isinstance(value, bool) and name_of(key) != action.dest:
             # `no_cuda=True` says that this flag is given, and False that it is not.
@@ -203,3 +226,22 @@ class _Speller:
                 )
         dests = {action.dest for parser in self._parsers for action in parser._actions}
         raise unknown("parameter", key, dests - {"help", argparse.SUPPRESS})
+
+
+def _in_order(parser: Parser, uses: Sequence[Use], command: Sequence[str]) -> list[str]:
+    """One parser's words. `command` is its sub-command, if it has one."""
+    slots = positionals_of(parser)
+    bare = [word for slot in slots for use in uses if use.action is slot for word in use.words]
+    others = [use for use in uses if use.words and use.action not in slots]
+    options = [use for use in others if use.words[0] != "--"]
+    tail = [word for use in others if use.words[0] == "--" for word in use.words]
+    if bare and any(slot.nargs == argparse.REMAINDER for slot in slots):
+        tail = bare + tail  # It would swallow the options that came after it.
+        bare = []
+    elif any(map(is_flag, bare)):
+        tail = ["--", *bare, *tail[1:]]
+        bare = []
+    if command or tail[:1] not in ([], ["--"]):  # A list's flag must not swallow those.
+        options.sort(key=lambda use: not use.is_open_ended)
+    options.sort(key=lambda use: getattr(use.action, "nargs", None) == argparse.REMAINDER)
+    return [*bare, *(word for use in options for word in use.words), *tail, *command]

@@ -14,8 +14,7 @@ from typing import Any
 from ...errors import UsageError
 from ...experiment.values import plain
 from ..delivery import arrives, carried
-from .lookup import Parser
-from .parsing import parse_alone
+from .parsing import Parser, parse_alone
 
 CONVERTED = object()
 """In place of a value that the parser's own code is to make of the words."""

@@ -20,9 +20,8 @@ from ...experiment.values import nest
 from ...secrets import file_mode
 from ...store.files import replace_file
 from ..base import Main
-from ..delivery import Argument, Spelling, carried
-from ..kind import Resolved
-from .launchers import launcher_variables, starts_ranks, traps_signals
+from ..delivery import Argument, Resolved, Spelling, arrives, carried, undelivered
+from .launchers import starts_ranks
 from .subprogram import Scraper, run_subprogram
 from .words import STYLES, left_out, names_in_words, read, spell
 
@@ -32,8 +31,6 @@ _OF_A_SHELL = ("|", "||", "&&", ";", "&", ">", ">>", "<", "2>&1")
 
 
 class CommandMain(Main):
-    _cure = "Give it as a parameter both times, or use the style --no-key."
-
     def __init__(
         self, command: str | Sequence[str], style: str, scraper: Scraper, *options: Any
     ) -> None:
@@ -58,46 +55,46 @@ class CommandMain(Main):
         """Words stay, since a program may take a flag several times. A parameter is spelt once."""
         params: dict[str, Any] = {}
         declared: dict[str, Any] = {}
-        parts: list[str | list[str]] = []
-        for argument in arguments:
+        parts: dict[str | int, list[str]] = {}  # A parameter's by its name, and words by place.
+        for place, argument in enumerate(arguments):
             if isinstance(argument, str):
-                parts.append(words := _split(argument))
-                said = read(words)[1]
-                for key in [key for key in params if said.keys() & names_in_words(key)]:
-                    params[key] = said.get(names_in_words(key)[0], False)
-            else:
-                key, value = argument[0], carried(*argument)
-                if self._style == "--no-key" and isinstance(value, bool):
-                    parts = [_without_flags(key, part) for part in parts]
-                if key not in params or params[key] is not declared[key]:
-                    parts = [*(part for part in parts if part != key), key]
-                params[key] = declared[key] = value
-        spelt = (spell(p, declared[p], self._style) if type(p) is str else p for p in parts)
-        argv = [word for part in spelt for word in part]
+                parts[place] = _split(argument)
+                said = read(parts[place])[1]
+                for key in params:
+                    if said.keys() & names_in_words(key):
+                        params[key] = said.get(names_in_words(key)[0], False)
+                        declared.pop(key, None)
+                continue
+            key = argument[0]
+            if key not in declared:
+                parts.pop(key, None)  # It must follow the words that it replaces.
+            params[key] = declared[key] = carried(*argument)
+            if self._style == "--no-key" and isinstance(params[key], bool):
+                _remove_flags(key, parts)
+            parts[key] = spell(key, params[key], self._style)
+        argv = [word for part in parts.values() for word in part]
         if any("\0" in word for word in argv):
             raise UsageError("A command line cannot hold a NUL character.")
-        last = {key: value for key, value in declared.items() if value is params[key]}
-        return Spelling(join_words(argv, {PARAMS: params} if params else {}), last)
+        return Spelling(join_words(argv, {PARAMS: params} if params else {}), declared)
 
-    def _received(self, xp: Experiment, key: str) -> Any:
-        """No word can take back an earlier one, so a value that is left out may not count."""
-        value = xp.config[key]
-        if spell(key, value, self._style) or "{args}" not in self._command:
-            return value
-        return read(xp.argv)[1].get(names_in_words(key)[0], value)
-
-    def _refuse_unclear(self, xp: Experiment) -> None:
-        for key, value in left_out(xp).items():
-            if self._style == "--flag" or (value is None and self._style == "--no-key"):
-                continue
+    def _check_arrival(self, xp: Experiment, key: str, declared: Any) -> None:
+        """A value that is left out takes back no earlier word, and may not be the default."""
+        if "{args}" not in self._command or spell(key, declared, self._style):
+            return
+        received = read(xp.argv)[1].get(names_in_words(key)[0], declared)
+        if not arrives(declared, received):
+            cure = "Give it as a parameter both times, or use the style --no-key."
+            raise undelivered(key, declared, received, cure)
+        is_meant = self._style == "--flag" or (declared is None and self._style == "--no-key")
+        if not is_meant and key in left_out(xp):
             name = key.lstrip("-")
             lines = [
-                f"{key}={value} would be left out of the command line, and the program may have "
+                f"{key}={declared} would be left out of the command line, and the program may have "
                 "another default. Choose a style (in Python, the one in brackets):",
-                f'  --style flag    ("--flag")       leave it out: the default is {value}',
-                f'  --style equals  ("--key=value")  pass --{name}={json.dumps(value)}',
+                f'  --style flag    ("--flag")       leave it out: the default is {declared}',
+                f'  --style equals  ("--key=value")  pass --{name}={json.dumps(declared)}',
             ]
-            if value is False and self._style != "--no-key":
+            if declared is False and self._style != "--no-key":
                 lines.append(f'  --style no-key  ("--no-key")     pass --no-{name}')
             raise UsageError("\n".join(lines))
 
@@ -126,14 +123,10 @@ class CommandMain(Main):
         return [*self._command, *xp.argv]
 
     def _invoke(self, xp: Experiment) -> None:
-        files, rank = xp.files, get_distrib_spec().rank
-        number = files.last_attempt_number()
-        words, env = self._call(xp, files.config_file(number))
-        if is_launcher := starts_ranks(words):
-            env |= launcher_variables(words)
-        needs_sigterm = is_launcher and not traps_signals(words)
-        metrics = files.metrics_file(number, rank)
-        run_subprogram(words, env, xp.link, metrics, self._scraper, needs_sigterm)
+        number = xp.files.last_attempt_number()
+        words, env = self._call(xp, xp.files.config_file(number))
+        metrics = xp.files.metrics_file(number, get_distrib_spec().rank)
+        run_subprogram(words, env, xp.link, metrics, self._scraper)
 
     def _call(self, xp: Experiment, config: Path) -> tuple[list[str], dict[str, str]]:
         """The command's words, and what it adds to the environment."""
@@ -169,15 +162,16 @@ def command_main(
         scrape: For each metric's name, a regular expression that finds it in the output. The
             program may instead append JSON lines to the file that `GRIDLIB_METRICS` names.
     """
-    return CommandMain(
-        command, style, Scraper(scrape or {}), dir, exclude, slurm, name, metrics_from
-    )
+    scraper = Scraper(scrape or {})
+    return CommandMain(command, style, scraper, dir, exclude, slurm, name, metrics_from)
 
 
-def _without_flags(key: str, part: str | list[str]) -> str | list[str]:
+def _remove_flags(key: str, parts: dict[str | int, list[str]]) -> None:
     """Or `--amp --no-amp` and its reverse would share a signature."""
     flags = [f"--{name}" for name in names_in_words(key)]
-    return part if isinstance(part, str) else [word for word in part if word not in flags]
+    for place, words in parts.items():
+        if isinstance(place, int):
+            parts[place] = [word for word in words if word not in flags]
 
 
 def _split(text: str) -> list[str]:

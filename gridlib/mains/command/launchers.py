@@ -31,7 +31,8 @@ def traps_signals(command: Sequence[str]) -> bool:
 
 def launcher_variables(command: Sequence[str]) -> dict[str, str]:
     """Over several nodes, torchrun reads its place from these, unless its options say otherwise."""
-    spec, text = get_distrib_spec(), " ".join([*command, *_script_lines(command)])
+    spec = get_distrib_spec()
+    text = " ".join([*command, *_script_lines(command)])
     if spec.world_size == 1 or spec.world_size != spec.num_nodes:
         return {}
     stays_alone = re.search(r"--standalone|--nnodes[= ]1\b", text) or not re.search(_TORCHRUN, text)

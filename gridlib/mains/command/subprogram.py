@@ -17,6 +17,7 @@ from ...experiment.values import flatten, nest
 from ...metrics.files.cells import Columns, UnreadableMetrics, number_or_text
 from ...metrics.files.json_lines import json_object
 from ...text import without_escapes
+from .launchers import launcher_variables, starts_ranks, traps_signals
 
 POLL_S = 0.2
 LONGEST_LINE = 1 << 16
@@ -31,31 +32,30 @@ class Scraper:
             try:
                 self.patterns[name] = re.compile(pattern)
             except re.error as error:
-                raise UsageError(
-                    f"Metric {name!r}: {pattern!r} is no expression: {error}."
-                ) from None
+                fault = f"Metric {name!r}: {pattern!r} is no expression: {error}."
+                raise UsageError(fault) from None
 
     def find(self, line: str) -> dict[str, Any]:
         """Each expression's first group, or its whole match, as a number where it is one."""
-        found, uncoloured = {}, without_escapes(line)
+        found = {}
+        uncoloured = without_escapes(line)
         for name, pattern in self.patterns.items():
             # An expression may spell the colours out.
             match = pattern.search(uncoloured) or pattern.search(line)
-            if match and (text := without_escapes(match[min(1, pattern.groups)] or "")):
-                found[name] = number_or_text(text + _rest_of_number(text, match))
-            elif not_finite := _not_finite(pattern, uncoloured):
-                found[name] = float(not_finite)
+            text = (match and _whole_value(match)) or _not_finite(pattern, uncoloured)
+            if text:
+                found[name] = number_or_text(text)
         return nest(found)
 
 
-def _rest_of_number(text: str, match: re.Match[str]) -> str:
+def _whole_value(match: re.Match[str]) -> str:
     """An expression that ends with its digits may stop within 1e-05, or within 1,200."""
-    ends_with_a_number = _value_span(match)[1] == match.end() and text[-1].isdigit()
+    start, end = _value_span(match)
+    text = without_escapes(match.string[start:end])
     rest = _REST_OF_A_NUMBER.match(match.string, match.end())
-    if not (ends_with_a_number and rest) or type(number_or_text(text)) is str:
-        return ""
-    is_a_list = "," in rest[0] and "." in text
-    return "" if is_a_list else rest[0]
+    is_cut = end == match.end() and text[-1:].isdigit() and type(number_or_text(text)) is not str
+    is_a_list = rest and "," in rest[0] and "." in text
+    return text + rest[0] if rest and is_cut and not is_a_list else text
 
 
 def _not_finite(pattern: re.Pattern[str], line: str) -> str:
@@ -88,6 +88,15 @@ class _Lines:
         self._columns = Columns(may_have_a_config=True)
         self._number = 1
         self.are_readable = True
+        self.rest = b""
+        """What follows the last whole line."""
+
+    def feed(self, data: bytes) -> None:
+        self.rest += data
+        end = max(self.rest.rfind(b"\n"), self.rest.rfind(b"\r")) + 1
+        for line in self.rest[:end].splitlines(keepends=True):
+            self.take(line)
+        self.rest = self.rest[end:]
 
     def take(self, line: bytes) -> None:
         try:
@@ -104,14 +113,13 @@ class _Lines:
 
 
 def run_subprogram(
-    words: Sequence[str],
-    env: Mapping[str, str],
-    link: Link,
-    metrics: Path,
-    scraper: Scraper,
-    is_launcher: bool,
+    words: Sequence[str], env: dict[str, str], link: Link, metrics: Path, scraper: Scraper
 ) -> None:
     """Exits as the program did, unless it succeeded."""
+    is_launcher = starts_ranks(words)
+    if is_launcher:
+        env = env | launcher_variables(words)
+    needs_sigterm = is_launcher and not traps_signals(words)
     appended = _Lines(f"{metrics.name} (GRIDLIB_METRICS)", _appended_metrics, link)
     printed = _Lines("its output", scraper.find, link)
     metrics.parent.mkdir(exist_ok=True)
@@ -124,20 +132,20 @@ def run_subprogram(
             env=os.environ | {"GRIDLIB_METRICS": str(metrics), "PYTHONUNBUFFERED": "1", **env},
             stdout=subprocess.PIPE if piped else None,
             stderr=subprocess.STDOUT if piped else None,
-            pass_fds=[alive] if is_launcher else [],
+            pass_fds=[alive] if needs_sigterm else [],
         )
     except OSError as error:
         raise UsageError(f"{words[0]!r} cannot be run: {error.strerror}.") from None
     finally:
         os.close(alive)
-    stops = _pass_signals_on(process, is_launcher)
+    stops = _pass_signals_on(process, needs_sigterm)
     reader = threading.Thread(target=_scrape, args=(process, printed), daemon=True)
     reader.start()
     try:
         _follow(process, metrics, appended)
     finally:
         process.terminate()
-    if stops and is_launcher:  # A shell script dies at once, and its launcher is still at work.
+    if stops and needs_sigterm:  # A shell script dies at once, and its launcher is still at work.
         os.read(all_ended, 1)
     os.close(all_ended)
     reader.join(5)  # A child that the program left behind may keep the pipe open.
@@ -149,14 +157,14 @@ def run_subprogram(
         sys.exit(process.returncode)
 
 
-def _pass_signals_on(process: subprocess.Popen[bytes], is_launcher: bool) -> list[int]:
+def _pass_signals_on(process: subprocess.Popen[bytes], needs_sigterm: bool) -> list[int]:
     """Returns a list that gets each signal as it comes."""
 
     def pass_on(number: int, _: object) -> None:
         seen.append(number)
         if number == signal.SIGTERM:
             return  # The program gets its own, and its time.
-        if is_launcher:  # It would die of the warning and leave its ranks running.
+        if needs_sigterm:  # A launcher would die of the warning and leave its ranks running.
             os.killpg(0, signal.SIGTERM)
         else:
             process.send_signal(number)
@@ -171,28 +179,20 @@ def _follow(process: subprocess.Popen[bytes], metrics: Path, lines: _Lines) -> N
     waiter = threading.Thread(target=process.wait, daemon=True)
     waiter.start()
     with metrics.open("rb") as file:
-        rest, running = b"", True
+        running = True
         while running:
             waiter.join(POLL_S)
             running = waiter.is_alive()
-            rest = _take_whole_lines(rest + file.read(), lines)
+            lines.feed(file.read())
     if process.returncode == 0:  # Or it may have been killed in the middle of that line.
-        lines.take(rest)
+        lines.take(lines.rest)
 
 
 def _scrape(process: subprocess.Popen[bytes], lines: _Lines) -> None:
-    rest = b""
     while process.stdout and (data := os.read(process.stdout.fileno(), 1 << 16)):
         sys.stdout.buffer.write(data)
         sys.stdout.flush()
-        rest = _take_whole_lines(rest[-LONGEST_LINE:] + data, lines)
+        lines.rest = lines.rest[-LONGEST_LINE:]
+        lines.feed(data)
     if process.wait() >= 0:
-        lines.take(rest)
-
-
-def _take_whole_lines(data: bytes, lines: _Lines) -> bytes:
-    """Returns what follows the last of them."""
-    end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-    for line in data[:end].splitlines(keepends=True):
-        lines.take(line)
-    return data[end:]
+        lines.take(lines.rest)

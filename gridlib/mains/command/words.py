@@ -41,8 +41,8 @@ def read(argv: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
     uses: dict[str, list[list[str]]] = {}
     open_flag: list[str] | None = None
     for word in argv:
-        option = _OPTION.fullmatch(word)
-        if match := option or (_PAIR.fullmatch(word) if open_flag is None else None):
+        match = _OPTION.fullmatch(word) or (open_flag is None and _PAIR.fullmatch(word))
+        if match:
             values = [] if match[2] is None else [match[2]]
             uses.setdefault(match[1].removeprefix("--"), []).append(values)
             open_flag = None if values else values
@@ -50,7 +50,8 @@ def read(argv: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
             open_flag.append(word)
         else:
             uses.setdefault("@args", [[]])[0].append(word)
-    exact, loose = {}, {}
+    exact = {}
+    loose = {}
     for key, given in uses.items():
         once = [_single([_exactly(text) for text in texts]) for texts in given]
         exact[key] = once[0] if len(once) == 1 else {"repeated": once}

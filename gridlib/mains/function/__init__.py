@@ -16,31 +16,36 @@ from ...experiment.resources import SlurmConfig
 from ...experiment.values import plain, same
 from ...secrets import is_secret_name
 from ..base import Main
-from ..delivery import Argument, Spelling
-from ..kind import Resolved
+from ..delivery import Argument, Resolved, Spelling, arrives, undelivered
 from ..literals import from_literal
 from .annotations import BUILDABLE, describe, is_own_class
-from .config_classes import ABSENT, Recipe, are_equal, field_of, make, read
+from .config_classes import ABSENT, Recipe, are_equal, field_of, hints_by_class, make, read
 from .parameters import Parameter
-from .pickling import evaluated_hints, restore_hints
 from .resolution import Given, Resolution, Unparsed
 
 
 class FunctionMain(Main):
-    _cure = "Its config class overwrites it."
-
     def __init__(self, function: Callable[..., Any], *options: Any) -> None:
         super().__init__(function, *options)
         self._read_signature()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without gridlib's own objects, so that a later release can read it."""
+        """Without gridlib's own objects, so that a later release can read it.
+
+        Annotations go along as types, since their text would need a notebook's globals.
+        """
+        keywords = {name: one.hint for name, one in self._parameters.items() if one.is_annotated}
+        classes = hints_by_class(keywords.values(), set())
+        hints = {kind: by_field for kind, by_field in classes if kind.__module__ == "__main__"}
         state = {k: v for k, v in vars(self).items() if k != "_parameters"}
-        return {"_hints": evaluated_hints(self._parameters)} | state
+        return {"_hints": hints | {None: keywords}} | state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        restore_hints(self._function, state["_hints"])
+        inspect.unwrap(self._function).__annotations__.update(state["_hints"][None])
+        for kind, hints in state["_hints"].items():
+            for name, field in getattr(kind, "__dataclass_fields__", {}).items():
+                field.type = hints.get(name, field.type)
         self._read_signature()
 
     def _read_signature(self) -> None:
@@ -59,33 +64,34 @@ class FunctionMain(Main):
     def _spell(self, arguments: Sequence[Argument]) -> Spelling:
         given = self._given(arguments)
         resolution, _ = self._walk(given)
-        mentioned = dict.fromkeys(key.partition(".")[0].replace("-", "_") for key, _ in given)
-        places = {name: place for place, name in enumerate(mentioned)}
-        keys = sorted(resolution.words, key=lambda key: (places[key.partition(".")[0]], key))
+        mentioned = [key.partition(".")[0].replace("-", "_") for key, _ in given]
+        keys = sorted(resolution.words, key=lambda key: (mentioned.index(key.split(".")[0]), key))
         return Spelling([f"{key}={resolution.words[key]}" for key in keys], resolution.given)
 
     def _given(self, arguments: Sequence[Argument]) -> Given:
         """Words may be `key=value`, `--key=value`, `--key value` and `--flag`."""
         given: Given = []
-        words = list(reversed(arguments))
-        while words:
-            if not isinstance(word := words.pop(), str):
+        rest = list(arguments)
+        while rest:
+            word = rest.pop(0)
+            if not isinstance(word, str):
                 given.append(word)
                 continue
             key, equals, text = word.removeprefix("--").partition("=")
             if not key or not (equals or word.startswith("--")):
                 raise UsageError(f"Argument {word!r} is not of the form key=value.")
-            following = words[-1] if words and isinstance(words[-1], str) else None
-            if not equals and self._is_switch(key.replace("-", "_")):
-                is_spelt = following and following.lower() in ("true", "false", "0", "1")
-                text = str(words.pop()) if is_spelt else "True"
-            elif not equals:
-                if following is None:
-                    self._walk([(key, None)])
-                    raise UsageError(f"Argument {word!r} needs a value.")
-                text = str(words.pop())
-            given.append((key, Unparsed(text)))
+            given.append((key, Unparsed(text if equals else self._take_value(key, rest))))
         return given
+
+    def _take_value(self, key: str, rest: list[Argument]) -> str:
+        """That of the word `--key`, off the words that follow it."""
+        is_spelt = rest and str(rest[0]).lower() in ("true", "false", "0", "1")
+        if self._is_switch(key.replace("-", "_")) and not is_spelt:
+            return "True"
+        if not (rest and isinstance(rest[0], str)):
+            self._walk([(key, None)])  # The name itself may be the fault.
+            raise UsageError(f"Argument '--{key}' needs a value.")
+        return str(rest.pop(0))
 
     def _is_switch(self, key: str) -> bool:
         first, *rest = f"{self._config_keyword or ''}.{key}".lstrip(".").split(".")
@@ -95,25 +101,22 @@ class FunctionMain(Main):
             found = [fields[name] for fields in classes if name in fields]
         return any(field.hint is bool or type(field.default) is bool for field in found)
 
-    def _walk(self, given: Given, **options: Any) -> tuple[Resolution, Any]:
+    def _walk(self, given: Given, counted: Sequence[str] = ()) -> tuple[Resolution, Any]:
         """Also returns the config, with recipes for its instances."""
-        resolution = Resolution(**options)
+        resolution = Resolution(counted)
         if self._config_keyword:
             recipes = resolution.value("", self._parameters[self._config_keyword], given)
             resolution.inputs.pop("", None)
         else:
             recipes = resolution.arguments("", self._parameters, given, every=True)
-        if resolution.unknown:
-            raise self._unknown(resolution.unknown[0], resolution)
+        for key in resolution.unknown:
+            error = unknown("parameter", key, resolution.inputs)
+            for name, hint in resolution.hints.items():
+                is_meant = key.startswith(f"{name}.") or len(resolution.inputs) == 1
+                if is_meant and is_own_class(hint):
+                    raise UsageError(f"{error} {name!r} is a {describe(hint)}. {BUILDABLE}.")
+            raise error
         return resolution, recipes
-
-    def _unknown(self, key: str, resolution: Resolution) -> UsageError:
-        error = unknown("parameter", key, resolution.inputs)
-        for name, hint in resolution.hints.items():
-            is_meant = key.startswith(f"{name}.") or len(resolution.inputs) == 1
-            if is_meant and is_own_class(hint):
-                return UsageError(f"{error} {name!r} is a {describe(hint)}. {BUILDABLE}.")
-        return error
 
     def _made(self, recipes: Any) -> Any:
         return make(recipes) if self._config_keyword else Config(**make(recipes))
@@ -121,49 +124,40 @@ class FunctionMain(Main):
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
         given = self._given(argv)
         resolution, recipes = self._walk(given)
-        for key in resolution.missing:
-            hint = resolution.hints.get(key)
-            value = f"a value of {describe(hint)}" if is_own_class(hint) else "a value"
-            value = "a path, or an XP whose folder it needs" if hint is Path else value
-            raise UsageError(f"Parameter {key!r} has no default. Give it {value}.")
-        if resolution.has_pydantic and (restated := resolution.given.keys() - resolution.changed):
+        for key, value in resolution.values.items():
+            if value is ABSENT:
+                raise _missing(key, resolution.hints.get(key))
+        restated = [key for key in resolution.given if key not in resolution.changed]
+        if restated and resolution.has_pydantic:
             # A model may treat a default that is given otherwise than one that is not.
-            left, passed = self._made(recipes), self._made(self._walk(given, counted=restated)[1])
+            left = self._made(recipes)
+            passed = self._made(self._walk(given, restated)[1])
             counted = [key for key in restated if not are_equal(read(left, key), read(passed, key))]
             if counted:
-                resolution, recipes = self._walk(given, counted=counted)
-        cfg, inputs = self._made(recipes), resolution.inputs
-        computed = self._computed(cfg, inputs) if resolution.may_change_values else {}
+                resolution, recipes = self._walk(given, counted)
+        cfg = self._made(recipes)
+        inputs = resolution.inputs
+        computed = _computed(cfg, inputs) if resolution.may_change_values else {}
         if computed and is_exploring.get():  # A job builds its own, with another time or id.
-            again = self._computed(self._made(recipes), inputs)
+            again = _computed(self._made(recipes), inputs)
             computed = {k: v for k, v in computed.items() if k in again and same(v, again[k])}
         delta = [[key, resolution.changed[key]] for key in sorted(resolution.changed)]
-        written = {key: inputs[key] for key in computed}
-        return Resolved(cfg, inputs | computed, delta, written)
+        return Resolved(cfg, inputs | computed, delta, {key: inputs[key] for key in computed})
 
-    def _computed(self, cfg: Any, inputs: Mapping[str, Any]) -> dict[str, Any]:
-        """The values that the config's classes have changed, as the program gets them."""
-        computed = {}
-        for key, value in inputs.items():
-            with contextlib.suppress(TypeError):
-                final = plain(read(cfg, key))
-                if not (same(final, value) or is_secret_name(key)):
-                    computed[key] = final
-        return computed
-
-    def _received(self, xp: Experiment, key: str) -> Any:
-        return read(xp.cfg, key)
-
-    def _is_converted(self, xp: Experiment, key: str, declared: Any) -> bool:
+    def _check_arrival(self, xp: Experiment, key: str, declared: Any) -> None:
         """A class may scale or tidy a value, as long as the result depends on it."""
-        given = self._given(xp.argv)
-        if read(xp.cfg, key) is ABSENT or key not in self._walk(given)[0].changed:
-            return True
-        resolution, recipes = self._walk(given, ignored=key)
-        with contextlib.suppress(Exception):  # The class may refuse to go without it.
-            without = read(self._made(recipes), key)
-            return bool(resolution.missing) or not are_equal(without, read(xp.cfg, key))
-        return True
+        received = read(xp.cfg, key)
+        if received is ABSENT or arrives(declared, received):
+            return
+        if key not in self._walk(self._given(xp.argv))[0].changed:
+            return
+        others = [word for word in xp.argv if not word.startswith(f"{key}=")]
+        try:
+            without = read(self._resolve(others, {}).cfg, key)
+        except Exception:  # The class may refuse to go without it.
+            return
+        if are_equal(without, received):
+            raise undelivered(key, declared, received, "Its config class overwrites it.")
 
     def _inputs(self, xp: Experiment) -> dict[str, Any]:
         resolution, _ = self._walk(self._given(xp.argv))
@@ -184,6 +178,24 @@ class FunctionMain(Main):
             kind = f": {describe(resolution.hints[key])}" if key in resolution.hints else ""
             lines.append(f"  {key}{kind}" + ("" if value is ABSENT else f" = {value!r}"))
         return "\n".join(lines).strip()
+
+
+def _missing(key: str, hint: Any) -> UsageError:
+    wanted = f"a value of {describe(hint)}" if is_own_class(hint) else "a value"
+    if hint is Path:
+        wanted = "a path, or an XP whose folder it needs"
+    return UsageError(f"Parameter {key!r} has no default. Give it {wanted}.")
+
+
+def _computed(cfg: Any, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that the config's classes have changed, as the program gets them."""
+    computed = {}
+    for key, value in inputs.items():
+        with contextlib.suppress(TypeError):
+            final = plain(read(cfg, key))
+            if not (same(final, value) or is_secret_name(key)):
+                computed[key] = final
+    return computed
 
 
 @overload

@@ -17,7 +17,8 @@ BUILDABLE = (
 
 def conform(value: Any, hint: Any) -> Any:
     """`value` as the type `hint`. Raises TypeError if it is something else. None always fits."""
-    origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+    origin = typing.get_origin(hint) or hint
+    arguments = typing.get_args(hint)
     if value is None:
         return None
     if origin is typing.Annotated:

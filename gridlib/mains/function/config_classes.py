@@ -4,8 +4,6 @@ A class may change its values as it is built, as in `__post_init__`. So an insta
 rebuilt from its attributes, but from its recipe: the arguments that its constructor got.
 """
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import dataclasses
@@ -13,7 +11,7 @@ import functools
 import inspect
 import sys
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ...errors import UsageError
@@ -84,6 +82,18 @@ def _fields_of(kind: Any) -> dict[str, Field]:
 fields_of: Callable[[Any], dict[str, Field]] = functools.lru_cache(maxsize=1024)(_fields_of)
 
 
+def hints_by_class(hints: Iterable[Any], seen: set[type]) -> Iterator[tuple[type, dict[str, Any]]]:
+    """Inner config classes come first. In another order, pickled pydantic models may not load."""
+    for hint in hints:
+        yield from hints_by_class(typing.get_args(hint), seen)
+        if is_config_class(hint) and hint not in seen:
+            seen.add(hint)
+            by_field = {name: field.hint for name, field in fields_of(hint).items()}
+            yield from hints_by_class(by_field.values(), seen)
+            yield hint, by_field
+            yield from hints_by_class(hint.__subclasses__(), seen)
+
+
 def field_of(annotation: Any, default: Any, home: Any, factory: Any = None) -> Field:
     """`home` is the function or the class that has the annotation."""
     hint = _hint_of(annotation, home)
@@ -112,7 +122,8 @@ def default_of(field: Field) -> Any:
     if is_config_class(field.factory):
         return Recipe(field.factory, {})
     value = field.factory()
-    if not (kinds := set(filter(changes_values, _classes_in(value)))):
+    kinds = set(filter(changes_values, _classes_in(value)))
+    if not kinds:
         return with_recipes(value)
     with _recording(kinds) as calls:
         value = field.factory()
@@ -137,9 +148,9 @@ def make(value: Any, for_pydantic: bool = False) -> Any:
         return copy.deepcopy(value) if isinstance(value, list | dict) else value
     if value.original is not None:
         return copy.deepcopy(value.original)
-    kind, fields = value.kind, fields_of(value.kind)
+    kind = value.kind
     arguments = {
-        fields[name].keyword or name: make(item, is_pydantic(kind))
+        fields_of(kind)[name].keyword or name: make(item, is_pydantic(kind))
         for name, item in value.arguments.items()
     }
     if for_pydantic and value.is_only_kind:
@@ -154,23 +165,22 @@ def make(value: Any, for_pydantic: bool = False) -> Any:
         raise UsageError(f"{where} refuses {first['input']!r}: {first['msg']}.") from None
 
 
-def parts_of(value: Any) -> dict[Any, Any] | None:
+def parts_of(value: Any) -> dict[Any, Any]:
     """The items of a list or a dict, or the fields that an instance keeps."""
     if isinstance(value, dict):
         return value
     if isinstance(value, list | tuple):
         return dict(enumerate(value))
-    if not is_config_class(kind := type(value)):
-        return None
-    names = [name for name in fields_of(kind) if not _is_init_var(kind, name)]
-    return {name: getattr(value, name, None) for name in names}
+    kind = type(value)
+    names = fields_of(kind) if is_config_class(kind) else {}
+    return {name: getattr(value, name, None) for name in names if not _is_init_var(kind, name)}
 
 
 def read(value: Any, key: str) -> Any:
     """What a program finds under a dotted name. ABSENT if only a constructor got to see it."""
     for name in key.split("."):
         if isinstance(value, dict | list | tuple):
-            value = {str(place): part for place, part in (parts_of(value) or {}).items()}.get(name)
+            value = {str(place): part for place, part in parts_of(value).items()}.get(name)
         elif _is_init_var(type(value), name):
             return ABSENT
         else:
@@ -180,16 +190,19 @@ def read(value: Any, key: str) -> Any:
 
 def are_equal(one: Any, other: Any) -> bool:
     """By their fields, since a class may have no `==`, or one that leaves fields out."""
-    left, right = parts_of(one), parts_of(other)
-    if left is None or right is None:
-        return arrives(one, other)
     if is_config_class(type(one)) and type(one) is not type(other):
         return False
+    for value in (one, other):
+        if not (isinstance(value, dict | list | tuple) or is_config_class(type(value))):
+            return arrives(one, other)
+    left = parts_of(one)
+    right = parts_of(other)
     return left.keys() == right.keys() and all(are_equal(left[key], right[key]) for key in left)
 
 
 def _recipe(instance: Any, calls: Calls) -> Recipe:
-    kind, values = type(instance), parts_of(instance) or {}
+    kind = type(instance)
+    values = parts_of(instance)
     arguments = with_recipes(values, calls)
     if _holds_more(instance):
         return Recipe(kind, arguments, original=instance)
@@ -203,7 +216,8 @@ def _recipe(instance: Any, calls: Calls) -> Recipe:
 
     if id(instance) in calls:
         given = with_recipes(calls[id(instance)][1], calls)
-        first, second = (parts_of(made(given)) or {} for _ in range(2))
+        first = parts_of(made(given))
+        second = parts_of(made(given))
         steady = [name for name in values if are_equal(first.get(name), second.get(name))]
         if all(are_equal(first.get(name, ABSENT), values[name]) for name in steady):
             return Recipe(kind, given)
@@ -225,16 +239,16 @@ def _recipe(instance: Any, calls: Calls) -> Recipe:
 
 def _holds_more(instance: Any) -> bool:
     """Whether it has been given a value for which its constructor has no field."""
-    if changes_values(kind := type(instance)):
+    if changes_values(type(instance)):
         return bool(getattr(instance, "__pydantic_extra__", None))
-    late = [f for f in dataclasses.fields(kind) if not f.init and not _is_missing(f.default)]
+    late = [f for f in dataclasses.fields(instance) if not f.init and not _is_missing(f.default)]
     return any(not are_equal(getattr(instance, field.name), field.default) for field in late)
 
 
 def _classes_in(value: Any) -> Iterator[type]:
     if is_config_class(type(value)):
         yield type(value)
-    for part in (parts_of(value) or {}).values():
+    for part in parts_of(value).values():
         yield from _classes_in(part)
 
 
@@ -254,8 +268,8 @@ def _recording(kinds: set[type]) -> Iterator[Calls]:
 
     with contextlib.ExitStack() as stack:
         for kind in kinds:
-            if constructor := vars(kind).get("__init__"):
-                stack.callback(setattr, kind, "__init__", constructor)
+            if "__init__" in vars(kind):
+                stack.callback(setattr, kind, "__init__", vars(kind)["__init__"])
             else:
                 stack.callback(delattr, kind, "__init__")
             kind.__init__ = noting(kind.__init__)  # type: ignore[misc]

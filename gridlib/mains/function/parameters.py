@@ -14,23 +14,26 @@ from typing import Any
 
 from ...errors import UsageError
 from ...experiment.values import plain, plain_or_described, same_in_type
-from ..delivery import uncarriable, undelivered
+from ..delivery import undelivered
 from ..literals import from_literal, to_literal
 from .annotations import conform, is_own_class
 from .config_classes import ABSENT, Field, Recipe, default_of, fields_of, is_config_class, parts_of
+
+_TELLING = (float, tuple, list, PurePath, enum.Enum)
+"""Without an annotation, such a default gives the type."""
 
 
 class Parameter:
     """A plain value; or an instance of a config class; or a list or a dict that holds such."""
 
-    def __init__(self, field: Field, is_item: bool = False) -> None:
-        self.is_item = is_item
-        default, hint = default_of(field), field.hint
+    def __init__(self, field: Field) -> None:
+        default = default_of(field)
+        hint = field.hint
         if isinstance(default, Recipe) and hint in (ABSENT, Any):
             hint = default.kind
         self.is_annotated = hint is not ABSENT
-        guessable = isinstance(default, float | tuple | list | PurePath | enum.Enum)
-        self.hint: Any = hint if self.is_annotated else type(default) if guessable else Any
+        guess = type(default) if isinstance(default, _TELLING) else Any
+        self.hint: Any = hint if self.is_annotated else guess
         self.options = _options(self.hint)
         self.classes = [kind for kind in map(_origin, self.options) if is_config_class(kind)]
         if isinstance(default, Recipe) and not issubclass(default.kind, tuple(self.classes)):
@@ -42,8 +45,8 @@ class Parameter:
                 self.default = self.fit(default)
         self.must_pass_default = not field.is_known_to_class or repr(self.default) != repr(default)
         self.stored_default = stored(self.default)
-        self._parts: dict[Any, Any] = {}
-        self._by_label: dict[str, type] = {}
+        self._fields_by_class: dict[type, dict[str, Parameter]] = {}
+        self._items: dict[tuple[Any, bool], Parameter] = {}
 
     @functools.cached_property
     def only_class(self) -> type | None:
@@ -62,24 +65,22 @@ class Parameter:
         """The class that `value` is or names, if this parameter takes it."""
         if not isinstance(value, type | str):
             return None
-        label = self.label(value) if isinstance(value, type) else value
-        if label not in self._by_label:
-            bases = [kind for kind in (*self.classes, *self.options) if is_own_class(kind)]
-            kinds = [*filter(is_config_class, _subclasses(bases)), *self.classes]
-            self._by_label |= {self.label(kind): kind for kind in kinds}
-        kind = self._by_label.get(label)
-        return kind if isinstance(value, str) or kind is value else None
+        bases = [kind for kind in (*self.classes, *self.options) if is_own_class(kind)]
+        kinds = [*filter(is_config_class, _subclasses(bases)), *self.classes]
+        by_label = {self.label(kind): kind for kind in kinds}
+        if isinstance(value, str):
+            return by_label.get(value)
+        return value if value in by_label.values() else None
 
     def fields(self, kind: type) -> dict[str, Parameter]:
         """Those of a class in this place, whose defaults this place's own default may set."""
-        if kind not in self._parts:
+        if kind not in self._fields_by_class:
             preset = self.preset(kind)
-            self._parts[kind] = {
+            self._fields_by_class[kind] = {
                 name: Parameter(Field(field.hint, preset[name]) if name in preset else field)
                 for name, field in fields_of(kind).items()
             }
-        fields: dict[str, Parameter] = self._parts[kind]
-        return fields
+        return self._fields_by_class[kind]
 
     def preset(self, kind: type) -> dict[str, Any]:
         is_default = isinstance(self.default, Recipe) and self.default.kind is kind
@@ -87,14 +88,14 @@ class Parameter:
 
     def item(self, place: Any, container: Any) -> Parameter:
         """One of the items of a list or a dict in this place."""
-        if (key := (place, isinstance(container, dict))) not in self._parts:
+        is_dict = isinstance(container, dict)
+        if (place, is_dict) not in self._items:
             hints = typing.get_args(self.container_option(container)) or (ABSENT,)
             if len(hints) > 1 and ... not in hints:  # A dict's values, or a tuple of fixed length.
-                hints = hints[1:] if key[1] else hints[place : place + 1] or (ABSENT,)
-            default = (parts_of(self.default) or {}).get(place, ABSENT)
-            self._parts[key] = Parameter(Field(hints[0], default), is_item=True)
-        item: Parameter = self._parts[key]
-        return item
+                hints = hints[1:] if is_dict else hints[place : place + 1] or (ABSENT,)
+            default = parts_of(self.default).get(place, ABSENT)
+            self._items[place, is_dict] = Parameter(Field(hints[0], default))
+        return self._items[place, is_dict]
 
     def container_option(self, value: Any) -> Any:
         """The annotation by which `value` is a list or a dict of config classes, or None."""
@@ -127,36 +128,34 @@ class Parameter:
             return value
 
     def parse(self, key: str, text: str) -> Any:
-        with _naming(key):
-            return self._parsed(text)
+        """`name=007` is text where the parameter takes text."""
+        return self._fitted(key, from_literal(text), text)
 
     def spell(self, key: str, given: Any) -> tuple[str, Any]:
         """The text for a value, and the value as this parameter takes it."""
-        try:
-            literal = to_literal(given)
-        except TypeError as error:
-            raise uncarriable(key, error) from None
-        with _naming(key):
-            value = self.fit(from_literal(literal))
+        literal = to_literal(key, given)
+        value = self._fitted(key, from_literal(literal))
         if _loses_an_enum(given, value):
             if isinstance(given, enum.Enum) and given == given.value:  # Text will do as well.
                 return self.spell(key, given.value)
             raise undelivered(key, given, value, "Annotate the parameter with its enum.")
         if isinstance(value, str | PurePath) and str(value).isprintable():
-            with contextlib.suppress(TypeError):
-                if repr(self._parsed(str(value))) == repr(value):
+            with contextlib.suppress(UsageError):
+                if repr(self.parse(key, str(value))) == repr(value):
                     return str(value), value
         if not self.is_annotated and type(given) is int:
             return literal, value  # So that a grid with both 1 and 1.0 can be refused.
-        return to_literal(value), value
+        return to_literal(key, value), value
 
-    def _parsed(self, text: str) -> Any:
-        try:
-            return self.fit(from_literal(text))
-        except TypeError as error:
-            with contextlib.suppress(TypeError):
-                return self.fit(text)  # `name=007` is text where the parameter takes text.
-            raise error from None
+    def _fitted(self, key: str, *readings: Any) -> Any:
+        """The first that fits."""
+        faults = []
+        for reading in readings:
+            try:
+                return self.fit(reading)
+            except TypeError as error:
+                faults.append(error)
+        raise UsageError(f"Parameter {key!r} has the wrong type: {faults[0]}.")
 
 
 def stored(value: Any) -> Any:
@@ -173,14 +172,6 @@ def differs(value: Any, default: Any) -> bool:
     if {type(value), type(default)} == {int, float}:
         return bool(value != default)
     return json.dumps(value) != json.dumps(default)
-
-
-@contextlib.contextmanager
-def _naming(key: str) -> Iterator[None]:
-    try:
-        yield
-    except TypeError as error:
-        raise UsageError(f"Parameter {key!r} has the wrong type: {error}.") from None
 
 
 def _origin(hint: Any) -> Any:
@@ -208,7 +199,7 @@ def _names_a_class(hint: Any, depth: int = 0) -> bool:
 
 
 def _has_a_recipe(value: Any) -> bool:
-    return isinstance(value, Recipe) or any(map(_has_a_recipe, (parts_of(value) or {}).values()))
+    return isinstance(value, Recipe) or any(map(_has_a_recipe, parts_of(value).values()))
 
 
 def _subclasses(kinds: Sequence[type]) -> Iterator[type]:
@@ -221,5 +212,5 @@ def _loses_an_enum(given: Any, value: Any) -> bool:
     """An enum travels as its name, and only its annotation turns that back."""
     if isinstance(given, enum.Enum):
         return given is not value and given != value
-    given_parts, parts = parts_of(given) or {}, parts_of(value) or {}
-    return any(_loses_an_enum(item, parts.get(place)) for place, item in given_parts.items())
+    parts = parts_of(value)
+    return any(_loses_an_enum(item, parts.get(place)) for place, item in parts_of(given).items())

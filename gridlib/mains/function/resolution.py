@@ -1,8 +1,5 @@
 """From what was given, by dotted names, to the arguments of a function and its config classes."""
 
-from __future__ import annotations
-
-import contextlib
 import typing
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
@@ -45,24 +42,23 @@ class Resolution:
     Attributes:
         words: What was given, as text.
         given: The plain values that were given.
-        values: Every plain value.
+        values: Every plain value. One that is required and not given is ABSENT.
         inputs: Every value in its stored form, with a label for a class.
         changed: The inputs that are not their default.
     """
 
-    def __init__(self, ignored: str | None = None, counted: Collection[str] = ()) -> None:
-        """`ignored` keeps its default, whatever is given. `counted` are changes, even to that."""
+    def __init__(self, counted: Collection[str]) -> None:
+        """The `counted` are changes, even if they are given their defaults."""
         self.words: dict[str, str] = {}
         self.given: dict[str, Any] = {}
         self.values: dict[str, Any] = {}
         self.inputs: dict[str, Any] = {}
         self.changed: dict[str, Any] = {}
         self.hints: dict[str, Any] = {}
-        self.missing: list[str] = []
         self.unknown: list[str] = []
         self.may_change_values = False
         self.has_pydantic = False
-        self._ignored, self._counted = ignored, counted
+        self._counted = counted
         self._departures = 0
         """How many values so far are other than a constructor would take by itself."""
 
@@ -76,7 +72,8 @@ class Resolution:
             name, _, rest = key.partition(".")
             name = name if name in names else name.replace("-", "_")
             shares.setdefault(name, []).append((rest, value))
-            self.unknown += [] if name in names else [prefix + key]
+            if name not in names:
+                self.unknown.append(prefix + key)
         arguments = {}
         for name, parameter in parameters.items():
             before = self._departures
@@ -93,22 +90,16 @@ class Resolution:
             return self._default(key, parameter)
         whole, parts = _folded(key, parameter, given)
         if isinstance(whole, _Instance):
-            value = self._instance(key, parameter, whole, parts)
-        elif parameter.container_option(parameter.default if whole is ABSENT else whole):
-            value = self._container(key, parameter, whole, parts)
-        else:
-            self.unknown += [f"{key}.{rest}" for rest, _ in parts]
-            return self._plain(key, parameter, whole)
-        is_one_value = len(given) == 1 and not given[0][0]
-        if is_one_value and not (parameter.is_item or isinstance(parameter.default, Recipe)):
-            self._spell_whole(key, given[0][1])
-        return value
+            return self._instance(key, parameter, whole, parts)
+        if parameter.container_option(parameter.default if whole is ABSENT else whole):
+            return self._container(key, parameter, whole, parts)
+        self.unknown += [f"{key}.{rest}" for rest, _ in parts]
+        return self._plain(key, parameter, whole)
 
     def _default(self, key: str, parameter: Parameter) -> Any:
-        if parameter.default is ABSENT:
-            self.missing.append(key)
         self._departures += parameter.must_pass_default
-        self.values[key], self.inputs[key] = parameter.default, parameter.stored_default
+        self.values[key] = parameter.default
+        self.inputs[key] = parameter.stored_default
         return parameter.default
 
     def _change(self, key: str, value: Any) -> None:
@@ -116,10 +107,11 @@ class Resolution:
         self._departures += 1
 
     def _plain(self, key: str, parameter: Parameter, given: Any) -> Any:
-        if given is ABSENT or key == self._ignored:
+        if given is ABSENT:
             return self._default(key, parameter)
         if type(given) is Unparsed:
-            self.words[key], value = given, parameter.parse(key, given)
+            self.words[key] = given
+            value = parameter.parse(key, given)
         else:
             try:
                 self.words[key], value = parameter.spell(key, make(given))
@@ -140,7 +132,8 @@ class Resolution:
     def _instance(self, key: str, parameter: Parameter, whole: _Instance, parts: Given) -> Recipe:
         given = [*(whole.arguments or {}).items(), *parts]
         kind = whole.kind or _fitting_class(key, parameter, given, whole.arguments is None)
-        preset, default = parameter.preset(kind), parameter.default
+        preset = parameter.preset(kind)
+        default = parameter.default
         if whole.arguments is not None:
             for name in preset.keys() - dict(given):  # The class's default beats the place's.
                 value = default_of(fields_of(kind)[name])
@@ -151,8 +144,8 @@ class Resolution:
             self._change(key, parameter.label(kind))
         elif kind is not parameter.only_class:
             self.inputs[key] = parameter.label(kind)
-        self.may_change_values = self.may_change_values or changes_values(kind)
-        self.has_pydantic = self.has_pydantic or is_pydantic(kind)
+        self.may_change_values |= changes_values(kind)
+        self.has_pydantic |= is_pydantic(kind)
         before = len(self.changed)
         arguments = self.arguments(key and f"{key}.", parameter.fields(kind), given)
         if preset and default.original is not None:
@@ -165,9 +158,9 @@ class Resolution:
 
     def _container(self, key: str, parameter: Parameter, whole: Any, parts: Given) -> Any:
         """Its own value holds the label of each item, whose fields have names of their own."""
-        given = (parts_of(whole) or {}) if whole is not ABSENT else {}
+        given = parts_of(whole)
         whole = parameter.default if whole is ABSENT else whole
-        items = {place: parameter.item(place, whole) for place in parts_of(whole) or ()}
+        items = {place: parameter.item(place, whole) for place in parts_of(whole)}
         if any({".", "="} & {*str(place)} for place in items):
             raise uncarriable(key, "one of its keys has a `.` or a `=`")
         firsts = [
@@ -181,48 +174,47 @@ class Resolution:
         option = parameter.container_option(whole)
         sequence = tuple if tuple in (option, typing.get_origin(option)) else list
         value = values if isinstance(whole, dict) else sequence(values.values())
-        self.inputs[key] = stored(shape := _shape(parameter, value))
+        shape = _shape(parameter, value)
+        self.inputs[key] = stored(shape)
         if differs(self.inputs[key], stored(_shape(parameter, parameter.default))):
-            self.words[key] = to_literal(shape)
+            self.words[key] = to_literal(key, shape)
             self._change(key, self.inputs[key])
         return value
-
-    def _spell_whole(self, key: str, value: Any) -> None:
-        """A dict, or a list of dicts, stays one word."""
-        with contextlib.suppress(TypeError):
-            if isinstance(value, Unparsed | Mapping | list | tuple):
-                text = value if isinstance(value, Unparsed) else to_literal(value)
-                self.words = {k: v for k, v in self.words.items() if not k.startswith(f"{key}.")}
-                self.words[key] = text
 
 
 def _folded(key: str, parameter: Parameter, given: Given) -> tuple[Any, Given]:
     """The last whole value, or ABSENT; and the parts that were given since."""
-    whole, parts = ABSENT, Given()
-    default_is_instance = isinstance(parameter.default, Recipe) or parameter.only_class
+    whole = ABSENT
+    parts: Given = []
     for rest, raw in given:
         value = raw
         if parameter.holds_classes and not rest:
             value = from_literal(raw) if type(raw) is Unparsed else with_recipes(raw)
         is_container = parameter.container_option(value)
+        kind = parameter.class_for(value) if parameter.classes and not rest else None
         if rest or (isinstance(value, Mapping) and parameter.classes and not is_container):
             parts += [(rest, raw)] if rest else [(str(name), value[name]) for name in value]
-            container = parameter.default if whole is ABSENT else whole
-            if not (isinstance(whole, _Instance) or parameter.container_option(container)):
-                whole = _Instance() if parameter.classes else whole
-        elif kind := parameter.classes and parameter.class_for(value):
-            is_that_class = isinstance(whole, _Instance) and whole.kind is kind
-            whole = whole if is_that_class else _Instance(kind)
+            holder = parameter.default if whole is ABSENT else whole
+            has_parts = isinstance(whole, _Instance) or parameter.container_option(holder)
+            if parameter.classes and not has_parts:
+                whole = _Instance()
+        elif kind:
+            if not (isinstance(whole, _Instance) and whole.kind is kind):
+                whole = _Instance(kind)
         elif isinstance(value, Recipe) and parameter.classes:
             if value.original is not None:
                 raise _untraceable(key, value.kind, "Give its arguments as a dict.")
             if value.kind and not parameter.class_for(value.kind):
                 takes = describe(parameter.hint)
                 raise UsageError(f"Parameter {key!r} takes {takes}, not {value.kind.__name__}.")
-            whole, parts = _Instance(value.kind, value.arguments), []
+            whole = _Instance(value.kind, value.arguments)
+            parts = []
         else:
-            whole, parts = value if is_container else raw, []
-    return _Instance() if whole is ABSENT and default_is_instance else whole, parts
+            whole = value if is_container else raw
+            parts = []
+    if whole is ABSENT and (isinstance(parameter.default, Recipe) or parameter.only_class):
+        whole = _Instance()
+    return whole, parts
 
 
 def _fitting_class(key: str, parameter: Parameter, given: Given, may_keep_default: bool) -> type:
@@ -258,7 +250,7 @@ def _shape(parameter: Parameter, value: Any) -> Any:
         return parameter.label(value.kind)
     if not parameter.container_option(value):
         return value
-    parts = {k: _shape(parameter.item(k, value), v) for k, v in (parts_of(value) or {}).items()}
+    parts = {k: _shape(parameter.item(k, value), v) for k, v in parts_of(value).items()}
     return parts if isinstance(value, dict) else list(parts.values())
 
 

@@ -14,8 +14,7 @@ from ...experiment.core import Experiment
 from ...experiment.resources import SlurmConfig
 from ...settings import launch_dir
 from ..base import Main, beside
-from ..delivery import Argument, Spelling
-from ..kind import Resolved
+from ..delivery import Argument, Resolved, Spelling, arrives, undelivered
 
 if TYPE_CHECKING:
     from .composer import Composer
@@ -50,8 +49,7 @@ class HydraMain(Main):
 
     @property
     def _section(self) -> Mapping[str, Any]:
-        name = next((name for name in _SECTIONS if self._base_cfg.get(name)), None)
-        return self._base_cfg[name] if name else {}
+        return next(filter(None, map(self._base_cfg.get, _SECTIONS)), {})
 
     @property
     def _composer(self) -> Composer:
@@ -64,9 +62,10 @@ class HydraMain(Main):
 
     @contextlib.contextmanager
     def _exploring(self, grid: Path | None) -> Iterator[None]:
-        outer, self._kept_composer = self._kept_composer, self._composer
+        outer = self._kept_composer
+        self._kept_composer = self._composer
         try:
-            with super()._exploring(grid), self._kept_composer.caching():
+            with self._kept_composer.caching():
                 yield
         finally:
             self._kept_composer = outer
@@ -96,18 +95,18 @@ class HydraMain(Main):
     def _resolve(self, argv: list[str], tags: Mapping[str, Any]) -> Resolved:
         return self._composer.resolve(argv)
 
-    def _received(self, xp: Experiment, key: str) -> Any:
+    def _check_arrival(self, xp: Experiment, key: str, declared: Any) -> None:
         """As it is written, since text with `${...}` is declared as an interpolation."""
-        return xp.interpolations.get(key, xp.config.get(key))
-
-    def _is_converted(self, xp: Experiment, key: str, declared: Any) -> bool:
         from .overrides import is_converted
 
-        return is_converted(xp.cfg, key, declared)
+        received = xp.interpolations.get(key, xp.config.get(key))
+        if not (arrives(declared, received) or is_converted(xp.cfg, key, declared)):
+            raise undelivered(key, declared, received)
 
     def _inputs(self, xp: Experiment) -> dict[str, Any]:
         """Which choice of a group gave the values makes no difference."""
-        groups, inputs = self._composer.groups, super()._inputs(xp)
+        groups = self._composer.groups
+        inputs = super()._inputs(xp)
         return {key: inputs[key] for key in inputs if key.partition("@")[0] not in groups}
 
     def _invoke(self, xp: Experiment) -> Any:

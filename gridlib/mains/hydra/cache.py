@@ -12,7 +12,7 @@ import hashlib
 import importlib.resources
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import hydra
@@ -22,8 +22,10 @@ from hydra.core.config_store import ConfigNode, ConfigStore
 from omegaconf.basecontainer import BaseContainer
 
 from ... import __version__
+from ...experiment.core import Later
 from ...store.caches.values import CacheFile
 from ...store.files import read_file
+from ..delivery import Resolved
 from .resolvers import OF_A_RUN, Call, intercepted
 
 MAX_KEPT = 20_000
@@ -43,12 +45,16 @@ class ResolvedCache:
             self._answers = {}
             self._file.entries.clear()
 
-    def get(self, argv: Sequence[str]) -> Any:
-        text = self._file.entries.get(_digest(argv))
-        return text and json.loads(text)
-
-    def put(self, argv: Sequence[str], value: Any) -> None:
-        self._file.put(_digest(argv), json.dumps(value))
+    def resolved(self, argv: Sequence[str], resolve: Callable[[], Resolved]) -> Resolved:
+        known = self._file.entries.get(_digest(argv))
+        if known:
+            return Resolved(Later(lambda: resolve().cfg), *json.loads(known))
+        # Those of a run are left to the job, so their values are never in a config.
+        names = BaseContainer._resolvers.keys() - {*_PURE_RESOLVERS, *OF_A_RUN}
+        with intercepted(names, self._noted):
+            resolved = resolve()
+        self._file.put(_digest(argv), json.dumps(resolved[1:]))  # All but its `cfg`.
+        return resolved
 
     def save(self) -> None:
         if self._file.has_grown and self._still_holds():  # A file may have been edited meanwhile.
@@ -59,11 +65,6 @@ class ResolvedCache:
         question = json.dumps([source, name])
         if question not in self._answers:
             self._answers[question] = _answer(source, name)
-
-    def noting_resolvers(self) -> contextlib.AbstractContextManager[None]:
-        # Those of a run are left to the job, so their values are never in a config.
-        names = BaseContainer._resolvers.keys() - {*_PURE_RESOLVERS, *OF_A_RUN}
-        return intercepted(names, self._noted)
 
     def _noted(self, call: Call) -> Any:
         self.note(call.resolver, str(call.values[0]) if call.values else "")

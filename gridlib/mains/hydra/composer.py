@@ -1,7 +1,5 @@
 """Composing a Hydra config many times over, without touching Hydra's global state."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import functools
@@ -23,9 +21,8 @@ from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 from omegaconf.errors import OmegaConfBaseException
 
 from ...errors import UsageError, unknown
-from ...experiment.core import Later
 from ...experiment.values import flatten
-from ..kind import Resolved
+from ..delivery import Resolved
 from .cache import NotingRepository, ResolvedCache
 from .delta import differences, leaves
 from .overrides import CONFIG_NAME, quoted
@@ -91,15 +88,7 @@ class Composer:
 
     def resolve(self, argv: Sequence[str]) -> Resolved:
         cache = self._repository.cache
-        if not cache:
-            return self._resolve(argv)
-        if known := cache.get(argv):
-            return Resolved(Later(lambda: self._resolve(argv).cfg), *known)
-        with cache.noting_resolvers():
-            resolved = self._resolve(argv)
-        _, *all_but_cfg = resolved
-        cache.put(argv, all_but_cfg)
-        return resolved
+        return cache.resolved(argv, lambda: self._resolve(argv)) if cache else self._resolve(argv)
 
     def _resolve(self, argv: Sequence[str]) -> Resolved:
         choosing = {*self.groups, CONFIG_NAME}

@@ -17,7 +17,8 @@ CONFIG_NAME = "--config-name"
 
 
 def spell(arguments: Sequence[Argument], groups: Collection[str]) -> Spelling:
-    argv, declared = [], dict[str, Any]()
+    argv = []
+    declared: dict[str, Any] = {}
     for argument in arguments:
         word = argument if isinstance(argument, str) else _override(*argument, groups)
         argv.append(word)

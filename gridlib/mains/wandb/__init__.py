@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,30 +20,20 @@ from ...secrets import MARK, file_mode, mark_of, secrets_in
 from ...store.files import replace_file
 from ..command import CommandMain
 from ..command.subprogram import Scraper
-from ..kind import Resolved
+from ..delivery import Resolved
 from .recording import recorded
 
 USUAL_COMMAND = ("${env}", "${interpreter}", "${program}", "${args}")
 
 _MACRO = re.compile(r"\$\{(envvar:)?([^{}]*)\}")
 _OF_ONE_WORD = ("env", "interpreter", "program", "args_json", "args_json_file")
-
-
-def _flag_or_pair(key: str, value: Any) -> list[str]:
-    if value is True:
-        return [f"--{key}"]
-    if value is False:
-        return []
-    return [f"--{key}={value}"]
-
-
-_SPELLINGS: dict[str, Callable[[str, Any], list[str]]] = {
-    "${args}": lambda key, value: [f"--{key}={value}"],
-    "${args_no_hyphens}": lambda key, value: [f"{key}={value}"],
-    "${args_no_equals}": lambda key, value: [f"--{key}", str(value)],
-    "${args_append_hydra}": lambda key, value: [f"+{key}={value}"],
-    "${args_override_hydra}": lambda key, value: [f"++{key}={value}"],
-    "${args_no_boolean_flags}": _flag_or_pair,
+_SPELLINGS = {
+    "${args}": ["--{key}={value}"],
+    "${args_no_hyphens}": ["{key}={value}"],
+    "${args_no_equals}": ["--{key}", "{value}"],
+    "${args_append_hydra}": ["+{key}={value}"],
+    "${args_override_hydra}": ["++{key}={value}"],
+    "${args_no_boolean_flags}": ["--{key}={value}"],
 }
 
 
@@ -127,19 +117,15 @@ class WandbMain(WandbCommand):
             name += f" with {', '.join(self._groups)} nested"
         named = {"@command": f"W&B: {name}"}
         delta = [list(item) for item in (dict(resolved.delta) | named).items()]
-        variables = self._variables()
-        config = resolved.config | named | {key: _digest(variables[key]) for key in variables}
-        written = {key: _as_interpolation(variables[key]) for key in variables}
-        return resolved._replace(config=config, delta=delta, interpolations=written)
-
-    def _variables(self) -> dict[str, str]:
-        """Those that the command takes from the user, by their key in the config.
-
-        There they are compared as a default is, so that old results never stand for a new value.
-        """
-        macros = (macro for word in self._command for macro in _MACRO.finditer(word))
-        names = [macro[2] for macro in macros if macro[1]]
-        return {f"@envvar:{name}": name for name in names if _may_change_a_result(name)}
+        config = resolved.config | named
+        written = {}
+        # A variable is compared as a default is, so that old results never stand for a new value.
+        for variable in _users_variables(self._command):
+            key = f"@envvar:{variable}"
+            config[key] = written[key] = f"${{env:{variable}}}"  # If not set, it is the job's.
+            if variable in os.environ:  # Its value may be private.
+                config[key] = MARK.sub(r"a value with the digest \1", mark_of(os.environ[variable]))
+        return Resolved(resolved.cfg, config, delta, written)
 
     def _call(self, xp: Experiment, config: Path) -> tuple[list[str], dict[str, str]]:
         params = self._params(xp)
@@ -163,28 +149,25 @@ class WandbMain(WandbCommand):
         words = []
         for word in self._command:
             if word in _SPELLINGS:
-                words += [part for item in params.items() for part in _SPELLINGS[word](*item)]
+                words += [part for item in params.items() for part in _spelt(word, *item)]
             else:
                 words.append(_MACRO.sub(expanded, word))
         return words, env
 
 
-def _may_change_a_result(name: str) -> bool:
-    is_set_for_the_job = name in ("PATH", "PYTHONPATH") or name.startswith("WANDB_")
-    if is_set_for_the_job or secrets_in({name: os.environ.get(name)}):
-        return False
-    return reads_the_environment(_as_interpolation(name))
+def _spelt(macro: str, key: str, value: Any) -> list[str]:
+    if macro == "${args_no_boolean_flags}" and isinstance(value, bool):
+        return [f"--{key}"] if value else []
+    return [word.format(key=key, value=value) for word in _SPELLINGS[macro]]
 
 
-def _as_interpolation(name: str) -> str:
-    return f"${{env:{name}}}"
-
-
-def _digest(name: str) -> str:
-    """Of the variable's value, which may be private. One that is not set is left to the job."""
-    if name not in os.environ:
-        return _as_interpolation(name)
-    return MARK.sub(r"a value with the digest \1", mark_of(os.environ[name]))
+def _users_variables(command: Sequence[str]) -> Iterator[str]:
+    """Those of the command that may change a result."""
+    for name in re.findall(r"\$\{envvar:([^{}]*)\}", " ".join(command)):
+        is_set_for_the_job = name in ("PATH", "PYTHONPATH") or name.startswith("WANDB_")
+        is_secret = secrets_in({name: os.environ.get(name)})
+        if reads_the_environment(f"${{env:{name}}}") and not (is_set_for_the_job or is_secret):
+            yield name
 
 
 def _notes_file(xp: Experiment) -> Path:

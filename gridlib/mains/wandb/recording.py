@@ -114,11 +114,10 @@ class _RunCopier:
                 self._take(json.loads(line))
 
     def _take(self, note: Mapping[str, Any]) -> None:
-        if note["path"] not in self._runs:
-            self._runs[note["path"]] = WandbRun(note["path"])
-        if note.get("may_resume") and self._has_an_earlier_id(note["path"]):
+        run = self._runs.setdefault(note["path"], WandbRun(note["path"]))
+        earlier_ids = (Path(path).name for path in self._earlier_files)  # The id names the file.
+        if note.get("may_resume") and Path(note["path"]).name in earlier_ids:
             self._xp.link.load()  # So the history goes on from its end, as W&B's does.
-        run = self._runs[note["path"]]
         run.rank = max(run.rank, note["rank"])  # torch knows it only while the group exists.
         run.last_note = self._offset
         run.is_aside = bool(note["is_aside"])
@@ -126,10 +125,6 @@ class _RunCopier:
             run.expect_log(**note["log"])
         for key, value in note.get("summary", ()):
             run.expect_in_summary(tuple(key), value)
-
-    def _has_an_earlier_id(self, path: str) -> bool:
-        """A run's file is named by its id."""
-        return Path(path).name in (Path(earlier).name for earlier in self._earlier_files)
 
     def _copy_rows(self, rank: int, is_last_look: bool) -> None:
         streams = [run.rows(group, is_last_look) for run, group in self._groups(rank).items()]
