@@ -17,7 +17,9 @@ def best_of(
     metric: str | None,
     top: int | None,
     how: Mapping[str, Any],
+    defaults: Objective | None,
 ) -> XP | list[XP]:
+    """A race or a search has `defaults` for the options that are not given."""
     refuse_unknown("option", how, ("over", "at", "maximize", "minimize"))
     if not isinstance(metric, str):
         raise UsageError('launcher.best takes the XPs in a list and a name, as in (runs, "loss").')
@@ -25,6 +27,9 @@ def best_of(
         raise UsageError(f"launcher.best has no XP to choose the best {metric} from. Give it some.")
     if top is not None and (type(top) is not int or top < 1):
         raise UsageError(f"`top` must be a number of XPs, not {top!r}.")
+    if defaults:
+        given = {name: value for name, value in how.items() if value is not None}
+        how = {"over": defaults.over, "at": defaults.at} | given
     declaration.end_certainty()
     answer = _answer(declaration, xps, declaration.declare_objective("best", metric, how))
     winners = list(map(XP, answer.ranking[:top]))

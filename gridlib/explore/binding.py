@@ -1,20 +1,25 @@
 """What a launcher gives to each of its XPs, and how an XP is made from that."""
 
+from __future__ import annotations
+
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from ..experiment.core import Experiment
+from ..errors import UsageError
+from ..experiment.core import Experiment, stored_xp
 from ..experiment.environment import with_variables
+from ..experiment.input_paths import sig_of
 from ..experiment.inputs import spelt, with_inputs
 from ..experiment.resources import SlurmConfig, with_options
-from ..experiment.xp import XP, XPFile
+from ..experiment.xp import XP, XPFile, experiment_of
 from ..mains.command import CommandMain
 from ..mains.delivery import Argument
+from ..mains.kind import Kind
 from ..mains.program import Program
-from .declaration import Declaration
+from .declaration import Declaration, Race
 from .undecided import Undecided, in_a_row
 
 
@@ -27,18 +32,32 @@ class Binding:
     """The resources that beat a main's own."""
     arguments: Sequence[Argument] = ()
     after: Sequence[XP] = ()
-    like: Undecided | None = None
+    model: Undecided | None = None
+    """The XP that `like` was given, while that is not known."""
     hidden_arguments: int = 0
-    """How many arguments are those of the example for `like`, which a row must not show."""
+    """How many arguments are those of the model's example, which a row must not show."""
+    race: Race | None = None
+    is_derived: bool = False
+    """Whether it has come from its race's launcher by `like` or `using`."""
 
-    def with_arguments(self, arguments: Sequence[Argument]) -> "Binding":
+    @property
+    def open_race(self) -> Race | None:
+        """The race that its XPs enter. What follows the winner must not compete."""
+        return None if self.race and self.race.has_best and self.is_derived else self.race
+
+    def with_arguments(self, arguments: Sequence[Argument]) -> Binding:
         return replace(self, arguments=[*self.arguments, *map(_detached, arguments)])
 
-    def with_resources(self, options: Mapping[str, Any]) -> "Binding":
+    def with_resources(self, options: Mapping[str, Any]) -> Binding:
         resources = with_options(self.resources, options)
         return replace(self, resources=resources, options={**self.options, **options})
 
-    def with_program(self, program: Program) -> "Binding":
+    def with_race(self, race: Race) -> Binding:
+        self.declaration.races.append(race)
+        return replace(self, race=race, is_derived=False)
+
+    def with_main(self, main: Kind) -> Binding:
+        program = self.declaration.program_of(main)
         resources = self.resources
         if program.main is not self.program.main:
             if isinstance(program.main, CommandMain):
@@ -47,26 +66,83 @@ class Binding:
                 resources = with_options(resources, dict.fromkeys(its))
             resources = with_options(resources, program.own_resources())
             resources = with_options(resources, self.options)
-        return Binding(self.declaration, program, resources, self.options, after=self.after)
+        fresh = Binding(self.declaration, program, resources, self.options)
+        return replace(fresh, after=self.after, race=self.race, is_derived=True)
 
-    def xp(self, more: Sequence[Argument]) -> Experiment | Undecided:
+    def like(self, xp: XP) -> Binding:
+        if isinstance(xp, Undecided):
+            binding = self.like(cast(XP, xp.example))
+            return replace(binding, model=xp, hidden_arguments=len(binding.arguments))
+        inner = experiment_of(xp)
+        if not isinstance(inner.owner, Program):
+            raise UsageError(f"XP {xp.sig} has no main here. Get it with main.get_xp_from_sig().")
+        declared = self.declaration.xps.get(inner.digest)
+        # An input is needed only if the new XP keeps it as a value.
+        inputs = {*inner.inputs, *map(sig_of, inner.input_paths)}
+        sigs = [sig for sig in (declared.needs if declared else ()) if sig not in inputs]
+        after = [*self.after, *(XP(stored_xp(inner.store, sig, None)) for sig in sigs)]
+        binding = self.with_main(inner.owner.main)
+        return replace(binding, arguments=inner.owner.arguments_of(inner), after=after)
+
+    def declare(self, more: Sequence[Argument]) -> XP:
+        inner = self._xp(more)
+        if isinstance(inner, Undecided):
+            return self.add_undecided(inner, inner.text[1:-1] or "(defaults)")
+        after = [need.sig for need in self.after]
+        declared = self.declaration.add(self.program, inner, self.resources, after)
+        xp = XP(declared.xp, self.declaration.settle)
+        if self.open_race:
+            self.open_race.xps.append(xp)
+        else:
+            declared.is_spared = True
+        return xp
+
+    def add_undecided(self, xp: Undecided, name: str) -> Undecided:
+        self.declaration.add_main(self.program)
+        self.declaration.outlook.add_row(self.program.given_name, name, xp.why, xp.is_blocked)
+        if self.open_race:
+            self.open_race.xps.append(xp)
+        return xp
+
+    def get_xp(self, more: Sequence[Argument]) -> XP:
+        inner = self._xp(more)
+        return inner if isinstance(inner, Undecided) else XP(inner, self.declaration.settle)
+
+    def _xp(self, more: Sequence[Argument]) -> Experiment | Undecided:
         """With these arguments too. It is undecided if anything that it is given is."""
-        unknown = [xp for xp in (self.like, *self.after) if isinstance(xp, Undecided)]
+        unknown = [xp for xp in (self.model, *self.after) if isinstance(xp, Undecided)]
         arguments = [*self.arguments, *more]
         # The config may read these variables, as it will in the job.
         with with_variables(self.resources.env):
-            xp = self.program.declare(self.with_paths(arguments, unknown), self.declaration.store)
+            xp = self.program.declare(self._with_paths(arguments, unknown), self.declaration.store)
         xp.finder = self.declaration.finder
         if self.options:
             xp.explorers_options = _program_options(self.options)
         if not unknown:
             return xp
-        words = [f"like {self.like.text}"] if self.like else []
+        words = [f"like {self.model.text}"] if self.model else []
         words += map(in_a_row, arguments[self.hidden_arguments :])
         first = max(unknown, key=lambda xp: xp.is_blocked)
         return Undecided(f"({' '.join(words)})", first.why, first.is_blocked, XP(xp))
 
-    def with_paths(self, arguments: Sequence[Argument], unknown: list[Undecided]) -> list[Argument]:
+    def checked_xps(self, call: str, values: Iterable[Any]) -> list[XP]:
+        """The arguments of `launcher.<call>`, each an XP or several."""
+        xps = []
+        for value in values:
+            is_many = isinstance(value, Iterable) and not isinstance(value, str)
+            for xp in value if is_many else [value]:
+                example = xp.example if isinstance(xp, Undecided) else xp
+                if not isinstance(example, XP):
+                    raise UsageError(
+                        f"launcher.{call} takes XPs, which launcher(...) returns, not {xp!r}."
+                    )
+                spelt(example, self.declaration.store)  # It refuses another store's XP.
+                xps.append(xp)
+        return xps
+
+    def _with_paths(
+        self, arguments: Sequence[Argument], unknown: list[Undecided]
+    ) -> list[Argument]:
         """With a path for each input. Those that are undecided are added to `unknown`."""
 
         def spell(value: XP | XPFile) -> Path:

@@ -22,124 +22,122 @@ Answers = dict[int, bool]
 """By row. A row without an answer matches neither the pattern nor its negation."""
 
 
+class Pattern:
+    def __init__(self, written: str, is_careful: bool = False) -> None:
+        """`is_careful` says that what it chooses is cancelled or cleared."""
+        self.written = written
+        self.is_careful = is_careful
+        self.is_negated = written.strip().startswith("!")
+        self.text = written.strip().removeprefix("!").strip()
+        if not self.text:
+            raise UsageError("A pattern is empty. To choose every XP, give no pattern.")
+
+    def __str__(self) -> str:
+        return f"Pattern {self.written!r}"
+
+
 @dataclass(frozen=True)
 class Comparison:
-    pattern: str
-    """As the user wrote it."""
+    pattern: Pattern
     key: str
     sign: str
     text: str
-    is_negated: bool
-    is_careful: bool
-    """Whether what it chooses is cancelled or cleared."""
+    values: Mapping[int, Any]
+    """Those of the key, by row."""
 
-    def answers(self, values: Mapping[int, Any]) -> Answers:
+    def answers(self) -> Answers:
         """They are those of the comparison itself. The caller applies a leading `!`."""
         if not self.text:
-            raise UsageError(
-                f"Pattern {self.pattern!r} has no value. For empty text, write "
-                f"{self.pattern}\"''\"."
-            )
+            example = f"{self.pattern.written}\"''\""
+            raise UsageError(f"{self.pattern} has no value. For empty text, write {example}.")
         if self.sign in ORDERS:
-            return self._in_order(values)
-        answers = self._equal_to_any(values)
-        if self.sign == "!=":
-            return {row: not answer for row, answer in answers.items()}
-        return answers
+            return self._in_order()
+        matched = set()
+        doubtful = set()
+        for text in self._alternatives():
+            rows = self._equal_rows(text)
+            near = self._near_rows(text)
+            if not (rows or near):
+                self._refuse_if_it_was_to_spare(text)
+            matched |= rows - self._of_another_type(rows, text)
+            doubtful |= rows | near
+        others = self.values.keys() - doubtful
+        return dict.fromkeys(matched, self.sign != "!=") | dict.fromkeys(others, self.sign == "!=")
 
-    def _in_order(self, values: Mapping[int, Any]) -> Answers:
+    def _in_order(self) -> Answers:
         bound = from_literal(self.text)
         if not _is_ordered(bound):
-            raise UsageError(
-                f"Pattern {self.pattern!r}: {self.sign} needs a number, not {self.text!r}."
-            )
+            raise UsageError(f"{self.pattern}: {self.sign} needs a number, not {self.text!r}.")
         answers = {}
-        for row, value in values.items():
+        for row, value in self.values.items():
             if _is_ordered(value):
                 answers[row] = ORDERS[self.sign](value, bound)
-            elif not (self.is_careful or _is_ordered(_spelt_by(value))):
+            elif not (self.pattern.is_careful or _is_ordered(_spelt_by(value))):
                 answers[row] = False
         return answers
 
-    def _equal_to_any(self, values: Mapping[int, Any]) -> Answers:
-        matched, doubtful = set[int](), set[int]()
-        for text in self._alternatives(values):
-            rows = _equal_rows(values, text)
-            near = _near_rows(values, text)
-            if self.is_careful and (others := _of_another_type(values, rows, text)):
-                rows -= others
-                near |= others
-            if not (rows or near):
-                self._refuse_if_it_was_to_spare(values, text)
-            matched |= rows
-            doubtful |= near
-        return {row: row in matched for row in values if row in matched or row not in doubtful}
-
-    def _alternatives(self, values: Mapping[int, Any]) -> list[str]:
+    def _alternatives(self) -> list[str]:
         """A comma separates values, unless it is part of one."""
         if from_literal(self.text) != self.text:
             return [self.text]
         parts = [part.strip() for part in _COMMA_OUTSIDE_BRACKETS.split(self.text)]
-        if len(parts) > 1 and _equal_rows(values, self.text):
-            if any(_equal_rows(values, part) - _equal_rows(values, self.text) for part in parts):
+        having_it_whole = self._equal_rows(self.text)
+        if len(parts) > 1 and having_it_whole:
+            if any(self._equal_rows(part) - having_it_whole for part in parts):
                 raise UsageError(
-                    f"Pattern {self.pattern!r} could mean one value or several. Write "
-                    f"{self.text!r} with its quotes, or {','.join(map(repr, parts))}."
+                    f"{self.pattern} could mean one value or several. Write {self.text!r} with "
+                    f"its quotes, or {','.join(map(repr, parts))}."
                 )
             return [self.text]
         if "" in parts:
-            raise UsageError(f"Pattern {self.pattern!r} lacks a value beside a comma.")
+            raise UsageError(f"{self.pattern} lacks a value beside a comma.")
         return parts
 
-    def _refuse_if_it_was_to_spare(self, values: Mapping[int, Any], text: str) -> None:
+    def _equal_rows(self, text: str) -> set[int]:
+        wanted = _spelt_by(text)
+        is_glob = wanted == text and ("*" in text or "?" in text)
+        return {
+            row
+            for row, value in self.values.items()
+            if _equals(value, wanted) or value == text or (is_glob and glob_fits(str(value), text))
+        }
+
+    def _near_rows(self, text: str) -> set[int]:
+        """Those with text that spells the value in another way, as "0.001" does for 1e-3."""
+        wanted = _spelt_by(text)
+        if isinstance(wanted, str):
+            return set()
+        texts = {row: value for row, value in self.values.items() if isinstance(value, str)}
+        near = {value for value in set(texts.values()) if _equals(_spelt_by(value), wanted)}
+        return {row for row in texts if texts[row] in near}
+
+    def _of_another_type(self, rows: set[int], text: str) -> set[int]:
+        """Where some of `rows` have 1 and some 1.0, a careful pattern means only what it spells."""
+        kind = type(from_literal(text))
+        numbers = {row for row in rows if _kind(self.values[row]) is float}
+        exact = {row for row in numbers if type(self.values[row]) is kind}
+        return numbers - exact if exact and self.pattern.is_careful else set()
+
+    def _refuse_if_it_was_to_spare(self, text: str) -> None:
         """A value that no XP has may be a slip, and a negation would then choose all."""
-        if self.is_negated == (self.sign == "!="):
+        if self.pattern.is_negated == (self.sign == "!="):
             return
-        wanted = plain(from_literal(text))
-        kinds = {_kind(value) for value in values.values()}
+        wanted = _spelt_by(text)
+        found = list(self.values.values())
         is_spelt_right = wanted != text or PLAIN_WORD.fullmatch(text)
-        may_come = is_spelt_right and (wanted is None or _kind(wanted) in kinds)
-        if self.is_careful or not may_come:
-            found = list(values.values())
+        may_come = is_spelt_right and (wanted is None or _kind(wanted) in map(_kind, found))
+        if self.pattern.is_careful or not may_come:
             shown = hidden(found, secrets_in({self.key: found}))
             known = list(dict.fromkeys(map(repr, shown)))
             raise UsageError(
-                f"Pattern {self.pattern!r} is to spare the XPs with {self.key}={text}, and there "
-                f"is none. They have {some(known, 10, ', ')}. Correct that value, or take it out."
+                f"{self.pattern} is to spare the XPs with {self.key}={text}, and there is none. "
+                f"They have {some(known, 10, ', ')}. Correct that value, or take it out."
             )
 
 
 def glob_fits(text: str, pattern: str) -> bool:
     # Brackets are how lists are written, so they stand for themselves.
     return fnmatch.fnmatchcase(text, pattern.replace("[", "[[]"))
-
-
-def _equal_rows(values: Mapping[int, Any], text: str) -> set[int]:
-    wanted = plain(from_literal(text))
-    is_glob = wanted == text and ("*" in text or "?" in text)
-    return {
-        row
-        for row, value in values.items()
-        if _equals(value, wanted) or value == text or (is_glob and glob_fits(str(value), text))
-    }
-
-
-def _near_rows(values: Mapping[int, Any], text: str) -> set[int]:
-    """Those with text that spells the value in another way, as "0.001" does for 1e-3."""
-    wanted = plain(from_literal(text))
-    if isinstance(wanted, str):
-        return set()
-    texts = {value for value in values.values() if isinstance(value, str)}
-    near = {value for value in texts if _equals(_spelt_by(value), wanted)}
-    return {row for row, value in values.items() if isinstance(value, str) and value in near}
-
-
-def _of_another_type(values: Mapping[int, Any], rows: set[int], text: str) -> set[int]:
-    """Where some of `rows` have 1 and some 1.0, those that the text does not spell."""
-    kind = type(from_literal(text))
-    numbers = {row for row in rows if _kind(values[row]) is float}
-    exact = {row for row in numbers if type(values[row]) is kind}
-    return numbers - exact if exact else set()
 
 
 def _equals(value: Any, wanted: Any) -> bool:

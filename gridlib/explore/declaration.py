@@ -1,11 +1,13 @@
 """All that an explorer has declared."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import UsageError
 from ..experiment.core import Experiment
@@ -17,12 +19,14 @@ from ..mains.kind import Kind
 from ..mains.program import Program
 from ..progress import report
 from ..ranking.objective import Objective, objective_of, refuse_conflict
-from ..search.space import Space
 from ..settings import Settings
-from ..stopping.terms import RaceTerms
 from ..store.agenda import Outlook
 from ..store.layout import Store
 from ..store.searches import Proposals
+
+if TYPE_CHECKING:
+    from ..search.space import Space
+    from ..stopping.terms import RaceTerms
 
 MAX_XPS = 1_000_000
 
@@ -77,7 +81,7 @@ class Search(NamedTuple):
     sampler: Any
     seed: int
     build: Callable[[Mapping[str, Any]], Experiment]
-    """The XP for a point, without declaring it."""
+    """The XP for a point, with its signature settled. It is not declared."""
 
 
 class Found(NamedTuple):
@@ -96,8 +100,8 @@ class Declaration:
     store: Store
     grid: str | None
     """None for `gridlib launch`, whose XP is in no grid."""
-    rank: Callable[["Declaration", Question], Answer]
-    search: Callable[["Declaration", Search], Found]
+    rank: Callable[[Declaration, Question], Answer]
+    search: Callable[[Declaration, Search], Found]
     asked: Mapping[str, Any] = field(default_factory=dict)
     """The caller's resources, which beat those of a sweep file."""
     sweep_files: list[str] = field(default_factory=list)

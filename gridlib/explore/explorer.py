@@ -1,7 +1,5 @@
 """A grid's definition: which XPs it has, and what its table shows."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from typing import Any

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..experiment.tags import REPETITION
-from ..search.space import Range, draw, tidy, values_of
+from ..search.space import Range, as_axis, draw, tidy, values_of
 from .declaration import MAX_XPS
 
 Point = dict[str, Any]
@@ -56,7 +56,9 @@ def linear(start: float, stop: float, num: int) -> list[float]:
 
 def log(start: float, stop: float, num: int) -> list[float]:
     """`num` values from `start` to `stop`, each the same multiple of the one before."""
-    return [tidy(10**exponent) for exponent in spaced(*_exponents(start, stop), num)]
+    ends = Range(start, stop, log=True)
+    exponents = spaced(math.log10(ends.low), math.log10(ends.high), num)
+    return [tidy(10**exponent) for exponent in exponents]
 
 
 def sample(count: int, axes: Mapping[str, Any], seed: int = 0) -> list[Point]:
@@ -64,7 +66,7 @@ def sample(count: int, axes: Mapping[str, Any], seed: int = 0) -> list[Point]:
 
     A larger `count`, or a further axis, leaves the earlier values as they were.
     """
-    checked = {key: axis if callable(axis) else values_of(key, axis) for key, axis in axes.items()}
+    checked = {key: as_axis(key, axis) for key, axis in axes.items()}
     return [
         {key: draw(axis, random.Random(f"{seed} {index} {key}")) for key, axis in checked.items()}
         for index in _indices(count)
@@ -123,9 +125,3 @@ def _factors(*sweeps: Axes | Iterable[Point]) -> list[list[Point]]:
 
 def _merged(points: Iterable[Point]) -> Point:
     return {key: value for point in points for key, value in point.items()}
-
-
-def _exponents(*ends: float) -> tuple[float, float]:
-    if min(ends) <= 0:
-        raise UsageError(f"A logarithmic range is given by values above 0, not by {ends}.")
-    return math.log10(ends[0]), math.log10(ends[1])

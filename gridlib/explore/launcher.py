@@ -6,31 +6,22 @@ import contextlib
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from ..errors import UsageError, refuse_unknown
-from ..experiment.core import Experiment, stored_xp
-from ..experiment.input_paths import sig_of
 from ..experiment.resources import SlurmConfig
-from ..experiment.xp import XP, experiment_of
+from ..experiment.xp import XP
 from ..mains.base import Main, flat
-from ..mains.kind import Kind
-from ..mains.program import Program
-from ..ranking.objective import Objective
-from ..search.space import as_space, example_of
-from ..stopping.rule import StoppingRule
-from ..stopping.terms import usual_terms
-from . import custom_rule
 from .best import best_of
 from .binding import Binding
-from .declaration import Declaration, Found, Race, Search
-from .trials import Trials, check_search, later_trials, likely_slips, with_defaults
-from .undecided import Undecided
+from .declaration import Declaration, Race
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A grid without a race or a search must not pay for those.
     from typing_extensions import Unpack
 
     from ..keywords import BestKeywords, SlurmKeywords, Words
+    from ..stopping.rule import StoppingRule
+    from .trials import Trials
 
 _RACE_OPTIONS = "x pause first keep growth rule over at maximize minimize".split()  # noqa: SIM905
 
@@ -46,24 +37,10 @@ class Launcher:
         self._declaration = declaration
         program = declaration.program_of(declaration.program.main)
         self._binding = Binding(declaration, program, resources, declaration.asked)
-        self._bound_race: Race | None = None
-        self._is_derived = False
-        """Whether it has come from its race's launcher by `like` or `using`."""
 
     def __call__(self, /, *args: Any, **params: Any) -> XP:
         """Declare the XP with the bound parameters and these, and return it."""
-        binding = self._binding
-        inner = binding.xp(flat(*args, params))
-        if isinstance(inner, Undecided):
-            return self._add_undecided(inner, inner.text[1:-1] or "(defaults)")
-        after = [need.sig for need in binding.after]
-        declared = self._declaration.add(binding.program, inner, binding.resources, after)
-        xp = XP(declared.xp, self._declaration.settle)
-        if self._race:
-            self._race.xps.append(xp)
-        else:
-            declared.is_spared = True
-        return xp
+        return self._binding.declare(flat(*args, params))
 
     def bind(self, /, *args: Any, **params: Any) -> Launcher:
         """A new launcher that adds these parameters to every XP."""
@@ -100,32 +77,20 @@ class Launcher:
 
     def after(self, *xps: XP | Iterable[XP]) -> Launcher:
         """A new launcher whose XPs start once these have completed. No signature changes."""
-        return self._with(after=[*self._binding.after, *self._checked_xps("after", xps)])
+        needs = [*self._binding.after, *self._binding.checked_xps("after", xps)]
+        return self._with(replace(self._binding, after=needs))
 
     def using(self, main: Main) -> Launcher:
         """A new launcher for another main, in this store and without the bound parameters.
 
         It keeps the resources, except those that the main states and that no `slurm()` has set.
         """
-        return self._with_main(main)
+        return self._with(self._binding.with_main(main))
 
     def like(self, xp: XP) -> Launcher:
         """A new launcher with that XP's main and parameters, and what it needs."""
-        (xp,) = self._checked_xps("like", [xp])
-        if isinstance(xp, Undecided):
-            launcher = self.like(cast(XP, xp.example))
-            return launcher._with(like=xp, hidden_arguments=len(launcher._binding.arguments))
-        inner = experiment_of(xp)
-        if not isinstance(inner.owner, Program):
-            raise UsageError(f"XP {xp.sig} has no main here. Get it with main.get_xp_from_sig().")
-        launcher = self._with_main(inner.owner.main)._with(
-            arguments=inner.owner.arguments_of(inner)
-        )
-        declared = self._declaration.xps.get(inner.digest)
-        # An input is needed only if the new XP keeps it as a value.
-        inputs = {*inner.inputs, *map(sig_of, inner.input_paths)}
-        sigs = [sig for sig in (declared.needs if declared else ()) if sig not in inputs]
-        return launcher.after(XP(stored_xp(inner.store, sig, None)) for sig in sigs)
+        (xp,) = self._binding.checked_xps("like", [xp])
+        return self._with(self._binding.like(xp))
 
     def race(
         self,
@@ -156,15 +121,18 @@ class Launcher:
             at: For the race's `best` and its searches, as in `best`.
             maximize, minimize: True, if the metric's name does not tell.
         """
+        from ..stopping.terms import usual_terms
+        from .custom_rule import name_of, pickled
+
         refuse_unknown("option", how, _RACE_OPTIONS)
         objective = self._declaration.declare_objective("race", metric, how)
-        terms = usual_terms(objective, steps, x, pause, first, keep, growth)
-        if rule is None:
-            return self._racing(Race(terms, objective))
-        if keep is not None:
-            raise UsageError("A race with a `rule` has no `keep`: the rule says who goes on.")
-        terms = terms._replace(custom=custom_rule.name_of(rule))
-        return self._racing(Race(terms, objective, custom_rule.pickled(rule, terms)))
+        race = Race(usual_terms(objective, steps, x, pause, first, keep, growth), objective)
+        if rule is not None:
+            if keep is not None:
+                raise UsageError("A race with a `rule` has no `keep`: the rule says who goes on.")
+            race.terms = race.terms._replace(custom=name_of(rule))
+            race.pickled_rule = pickled(rule, race.terms)
+        return self._with(self._binding.with_race(race))
 
     def search(
         self,
@@ -191,14 +159,17 @@ class Launcher:
             at: "best" judges each trial by its best entry, and not by its last.
             maximize, minimize: True, if the metric's name does not tell.
         """
-        how: Mapping[str, Any] = {"at": at, "maximize": maximize, "minimize": minimize}
-        if self._race and metric in (None, self._race.objective.metric):
-            metric = self._race.objective.metric
-            how = with_defaults(how, self._race.objective)
-        elif self._race:
-            how = {**how, "over": self._race.objective.over}
+        from .trials import declare_search
+
+        how: dict[str, Any] = {"at": at, "maximize": maximize, "minimize": minimize}
+        race = self._binding.open_race
+        if race:
+            how["over"] = race.objective.over
+        if race and metric in (None, race.objective.metric):
+            metric = race.objective.metric
+            how["at"] = at or race.objective.at
         objective = self._declaration.declare_objective("search", metric, how)
-        return self._search(space, objective, cast(int, trials), parallel, sampler, seed)
+        return declare_search(self._binding, space, objective, trials, parallel, sampler, seed)
 
     @overload
     def best(
@@ -239,21 +210,22 @@ class Launcher:
             at: "best" ranks each XP by its best entry, and not by its last.
             maximize, minimize: The metric's name, or True, if that name does not tell.
         """
-        options: Mapping[str, Any] = how
-        race = self._bound_race
+        race = self._binding.race
+        defaults = None
         if race:
             race.has_best = True
             xps = race.xps if xps is None else xps
             if metric in (None, race.objective.metric):
                 metric = race.objective.metric
-                options = with_defaults(how, race.objective)
-        candidates = self._checked_xps("best", [() if xps is None else xps])
-        return best_of(self._declaration, candidates, metric, top, options)
+                defaults = race.objective
+        candidates = self._binding.checked_xps("best", [() if xps is None else xps])
+        return best_of(self._declaration, candidates, metric, top, how, defaults)
 
     @contextlib.contextmanager
     def job_array(self) -> Iterator[None]:
         """Keep the XPs declared inside in arrays of their own. Arrays form without this too."""
-        declaration, outer = self._declaration, self._declaration.open_array
+        declaration = self._declaration
+        outer = declaration.open_array
         declaration.arrays += 1
         declaration.open_array = declaration.arrays
         try:
@@ -263,75 +235,9 @@ class Launcher:
 
     def get_xp(self, /, *args: Any, **params: Any) -> XP:
         """The XP that calling the launcher would declare, without declaring it."""
-        xp = self._binding.xp(flat(*args, params))
-        return xp if isinstance(xp, Undecided) else XP(xp, self._declaration.settle)
+        return self._binding.get_xp(flat(*args, params))
 
-    @property
-    def _race(self) -> Race | None:
-        """The race that its XPs enter. What follows the winner must not compete."""
-        race = self._bound_race
-        return None if race and race.has_best and self._is_derived else race
-
-    def _racing(self, race: Race) -> Launcher:
-        self._declaration.races.append(race)
+    def _with(self, binding: Binding) -> Launcher:
         launcher = copy.copy(self)
-        launcher._bound_race = race
-        launcher._is_derived = False
+        launcher._binding = binding
         return launcher
-
-    def _search(
-        self, space: Any, objective: Objective, trials: int, parallel: int, sampler: Any, seed: int
-    ) -> Trials:
-        def build(point: Mapping[str, Any]) -> Experiment:
-            return experiment_of(self.get_xp(point))
-
-        declaration = self._declaration
-        search = Search(as_space(space), objective, trials, parallel, sampler, seed, build)
-        check_search(search, space)
-        declaration.notes += likely_slips(space)
-        example = self.get_xp(example_of(search.space).values)
-        if isinstance(example, Undecided):
-            found = Found([], search.trials, example.why, example.is_blocked)
-            example = cast(XP, example.example)
-        else:
-            found = declaration.search(declaration, search)
-            if self._race and not found.is_blocked:
-                self._race.to_come += found.to_come
-        xps = list(map(self, found.points))
-        if found.to_come:
-            declaration.end_certainty()
-            later = later_trials(found, example)
-            xps.append(self._add_undecided(later, later.text))
-        return Trials(declaration, objective, xps, self._race)
-
-    def _add_undecided(self, xp: Undecided, name: str) -> Undecided:
-        program = self._binding.program
-        self._declaration.add_main(program)
-        self._declaration.outlook.add_row(program.given_name, name, xp.why, xp.is_blocked)
-        if self._race:
-            self._race.xps.append(xp)
-        return xp
-
-    def _with(self, **changes: Any) -> Launcher:
-        launcher = copy.copy(self)
-        launcher._binding = replace(self._binding, **changes)
-        return launcher
-
-    def _with_main(self, main: Kind) -> Launcher:
-        launcher = copy.copy(self)
-        launcher._binding = self._binding.with_program(self._declaration.program_of(main))
-        launcher._is_derived = True
-        return launcher
-
-    def _checked_xps(self, call: str, values: Iterable[Any]) -> list[XP]:
-        xps = []
-        for value in values:
-            is_many = isinstance(value, Iterable) and not isinstance(value, str)
-            for xp in value if is_many else [value]:
-                if not isinstance(xp.example if isinstance(xp, Undecided) else xp, XP):
-                    raise UsageError(
-                        f"launcher.{call} takes XPs, which launcher(...) returns, not {xp!r}."
-                    )
-                self._binding.with_paths([("", xp)], [])  # It refuses another store's XP.
-                xps.append(xp)
-        return xps

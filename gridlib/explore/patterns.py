@@ -1,10 +1,7 @@
 """Choosing XPs by pattern. All patterns must match, and a doubtful one is an error."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ..errors import UsageError, unknown
@@ -12,7 +9,7 @@ from ..experiment.core import SIG_LENGTH
 from ..experiment.names import short_key, split_names
 from ..experiment.values import flatten, unwrap
 from ..metrics.names import matching
-from .comparisons import PLAIN_WORD, Answers, Comparison, glob_fits
+from .comparisons import PLAIN_WORD, Answers, Comparison, Pattern, glob_fits
 
 OLD_CODE = "@old-code"
 """The pattern that `--old-code` stands for."""
@@ -43,15 +40,6 @@ class Selectable(Protocol):
 Metrics = Callable[[], Mapping[int, Mapping[str, Any]]]
 
 
-@dataclass(frozen=True)
-class _Pattern:
-    written: str
-    text: str
-    """Without its `!`."""
-    is_negated: bool
-    is_careful: bool
-
-
 def select(
     xps: Mapping[int, Selectable],
     patterns: Sequence[str | int],
@@ -68,7 +56,7 @@ def select(
     chosen = set(xps)
     rows: set[int] = set()
     for written in [patterns] if isinstance(patterns, str) else patterns:
-        pattern = _parsed(str(written), is_careful)
+        pattern = Pattern(str(written), is_careful)
         named = _rows(pattern.text, xps)
         parts = _COMPARISON.fullmatch(pattern.text)
         answers: Mapping[int, bool]
@@ -91,7 +79,7 @@ def on_metrics(xps: Iterable[Selectable], patterns: Sequence[str | int]) -> list
     """Those of the patterns that compare something that is no parameter."""
     compared = {}
     for written in map(str, patterns):
-        parts = _COMPARISON.fullmatch(_parsed(written, is_careful=False).text)
+        parts = _COMPARISON.fullmatch(Pattern(written).text)
         if parts:
             compared[written] = parts[1].strip()
     keys = {key for xp in xps for key in _parameters(xp)} if compared else set()
@@ -101,13 +89,6 @@ def on_metrics(xps: Iterable[Selectable], patterns: Sequence[str | int]) -> list
 def names_rows(pattern: str | int) -> bool:
     """Whether it chooses by row, or by a signature that is all digits."""
     return bool(_ROWS.fullmatch(str(pattern).strip()))
-
-
-def _parsed(written: str, is_careful: bool) -> _Pattern:
-    text = written.strip().removeprefix("!").strip()
-    if not text:
-        raise UsageError("A pattern is empty. To choose every XP, give no pattern.")
-    return _Pattern(written, text, written.strip().startswith("!"), is_careful)
 
 
 def _rows(text: str, xps: Mapping[int, Selectable]) -> set[int] | None:
@@ -125,7 +106,7 @@ def _rows(text: str, xps: Mapping[int, Selectable]) -> set[int] | None:
     return {row for span in spans for row in range(min(span), max(span) + 1)}.intersection(xps)
 
 
-def _by_word(pattern: _Pattern, xps: Mapping[int, Selectable]) -> Answers:
+def _by_word(pattern: Pattern, xps: Mapping[int, Selectable]) -> Answers:
     word = pattern.text
     if {word} < {xp.stage for xp in xps.values()}:  # Not the XPs that have it as an input.
         return {row: xp.stage == word for row, xp in xps.items()}
@@ -138,8 +119,8 @@ def _by_word(pattern: _Pattern, xps: Mapping[int, Selectable]) -> Answers:
     spares_none = not matched and not any(xps[row].config for row in doubtful)
     if pattern.is_negated and spares_none and may_be_a_slip:
         raise UsageError(
-            f"Pattern {pattern.written!r} is to spare the XPs with {word!r} in their name, and "
-            "there is none. Correct it, or take it out."
+            f"{pattern} is to spare the XPs with {word!r} in their name, and there is none. "
+            "Correct it, or take it out."
         )
     return {row: row in matched for row in xps if row in matched or row not in doubtful}
 
@@ -150,7 +131,7 @@ def _having_in_a_varied_value(word: str, xps: Mapping[int, Selectable]) -> set[i
     return {row for row, text in texts if isinstance(text, str) and glob_fits(text, f"*{word}*")}
 
 
-def _named_or_signed(pattern: _Pattern, xps: Mapping[int, Selectable]) -> set[int]:
+def _named_or_signed(pattern: Pattern, xps: Mapping[int, Selectable]) -> set[int]:
     word = pattern.text
     named = _named(word, xps)
     signed = {row for row, xp in xps.items() if xp.sig.startswith(word)}
@@ -158,8 +139,8 @@ def _named_or_signed(pattern: _Pattern, xps: Mapping[int, Selectable]) -> set[in
         return named if named or pattern.is_careful else signed
     if signed and named - signed and len(word) < SIG_LENGTH:
         raise UsageError(
-            f"Pattern {pattern.written!r} could mean a signature or part of a name. Give the "
-            f"whole signature, or write '*{word}*'."
+            f"{pattern} could mean a signature or part of a name. Give the whole signature, or "
+            f"write '*{word}*'."
         )
     return signed or named
 
@@ -183,7 +164,7 @@ def _named(word: str, xps: Mapping[int, Selectable]) -> set[int]:
 
 
 def _compared(
-    pattern: _Pattern, parts: re.Match[str], xps: Mapping[int, Selectable], metrics: Metrics
+    pattern: Pattern, parts: re.Match[str], xps: Mapping[int, Selectable], metrics: Metrics
 ) -> Answers:
     """By a parameter, or if there is none of that name, by a metric."""
     name, sign, text = (part.strip() for part in parts.groups())
@@ -196,20 +177,17 @@ def _compared(
         names = {key for table in tables.values() for key in table}
         found = sorted(matching(name, names))
         if not found:
-            raise UsageError(f"Pattern {pattern.written!r}: {unknown('key', name, keys | names)}")
+            raise UsageError(f"{pattern}: {unknown('key', name, keys | names)}")
     if found[1:]:
-        raise UsageError(
-            f"Pattern {pattern.written!r} could mean {' or '.join(found)}. Spell it out."
-        )
+        raise UsageError(f"{pattern} could mean {' or '.join(found)}. Spell it out.")
     key = found[0]
-    comparison = Comparison(
-        pattern.written, key, sign, text, pattern.is_negated, pattern.is_careful
-    )
     values = {row: unwrap(table[key]) for row, table in tables.items() if key in table}
     if is_metric:
-        return comparison.answers({row: v for row, v in values.items() if v is not None})
+        known = {row: value for row, value in values.items() if value is not None}
+        return Comparison(pattern, key, sign, text, known).answers()
     # What an XP without a readable config has, or has not, is anyone's guess.
-    answers = comparison.answers({row: v for row, v in values.items() if xps[row].config})
+    known = {row: value for row, value in values.items() if xps[row].config}
+    answers = Comparison(pattern, key, sign, text, known).answers()
     return answers | dict.fromkeys(_lacking(pattern, xps, values), False)
 
 
@@ -223,7 +201,7 @@ def _keys_named(name: str, keys: Collection[str]) -> list[str]:
     return sorted(key for key in keys if name in (short_key(key), key.replace("_", "-")))
 
 
-def _lacking(pattern: _Pattern, xps: Mapping[int, Selectable], having: Collection[int]) -> set[int]:
+def _lacking(pattern: Pattern, xps: Mapping[int, Selectable], having: Collection[int]) -> set[int]:
     """The rows without the key, which `!` chooses."""
     lacking = {row for row, xp in xps.items() if xp.config and row not in having}
     if not pattern.is_careful:

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast, overload
 
 from ..errors import UsageError
-from ..experiment.xp import XP
+from ..experiment.core import Experiment
+from ..experiment.xp import XP, experiment_of
+from ..mains.base import flat
 from ..ranking.objective import Objective
-from ..search.given import given_by
+from ..search.sampling import given_values
+from ..search.space import as_space, example_of
 from ..text import count
 from .best import best_of
+from .binding import Binding
 from .declaration import MAX_XPS, Declaration, Found, Race, Search
 from .undecided import LaterTrials, Undecided
 
@@ -23,19 +28,17 @@ MOST_TRIALS = MAX_XPS // 100
 """A sampler looks at all earlier trials for each new one."""
 
 
+@dataclass(eq=False, repr=False)
 class Trials(Sequence[XP]):
     """A search's XPs, in the order in which they were proposed.
 
     While more are to come, the last stands for those, and is like an undecided `best`.
     """
 
-    def __init__(
-        self, declaration: Declaration, objective: Objective, xps: list[XP], race: Race | None
-    ) -> None:
-        self._declaration = declaration
-        self._objective = objective
-        self._xps = xps
-        self._race = race
+    _declaration: Declaration
+    _objective: Objective
+    _xps: list[XP]
+    _race: Race | None
 
     @overload
     def __getitem__(self, index: int) -> XP: ...
@@ -64,40 +67,55 @@ class Trials(Sequence[XP]):
         """`Launcher.best` of the trials, by the search's metric, once the search has ended."""
         if self._race:
             self._race.has_best = True
-        options = with_defaults(how, self._objective)
-        return best_of(self._declaration, self._xps, self._objective.metric, top, options)
+        metric = self._objective.metric
+        return best_of(self._declaration, self._xps, metric, top, how, self._objective)
 
 
-def with_defaults(how: Mapping[str, Any], objective: Objective) -> dict[str, Any]:
-    """The options of a call on a race or a search, whose objective has those that are not given."""
-    given = {name: value for name, value in how.items() if value is not None}
-    return {"over": objective.over, "at": objective.at} | given
+def declare_search(
+    binding: Binding,
+    space: Any,
+    objective: Objective,
+    trials: Any,
+    parallel: int,
+    sampler: Any = None,
+    seed: int = 0,
+) -> Trials:
+    def build(point: Mapping[str, Any]) -> Experiment:
+        return experiment_of(binding.get_xp(flat(point)))
+
+    declaration = binding.declaration
+    race = binding.open_race
+    search = Search(as_space(space), objective, trials, parallel, sampler, seed, build)
+    _check(search, space)
+    example = binding.get_xp(flat(example_of(search.space).values))
+    if isinstance(example, Undecided):
+        found = Found([], trials, example.why, example.is_blocked)
+        example = cast(XP, example.example)
+    else:
+        found = declaration.search(declaration, search)
+        if race and not found.is_blocked:
+            race.to_come += found.to_come
+    xps = [binding.declare(flat(point)) for point in found.points]
+    if found.to_come:
+        declaration.end_certainty()
+        text = f"({count(found.to_come, 'more trial' if xps else 'trial')})"
+        later = LaterTrials(text, found.why_later, found.is_blocked, example)
+        xps.append(binding.add_undecided(later, text))
+    return Trials(declaration, objective, xps, race)
 
 
-def check_search(search: Search, space: object) -> None:
+def _check(search: Search, space: object) -> None:
     for name, value in (("trials", search.trials), ("parallel", search.parallel)):
-        if value is None:
-            raise UsageError(
-                f"A search needs `{name}`, as in search(space, trials=20, parallel=4)."
-            )
         if type(value) is not int or not 0 < value <= MOST_TRIALS:
-            raise UsageError(f"`{name}` must be a number from 1 to {MOST_TRIALS:,}, not {value!r}.")
+            raise UsageError(
+                f"A search needs `{name}`, as in search(space, trials=20, parallel=4). "
+                f"`{name}` must be a number from 1 to {MOST_TRIALS:,}, not {value!r}."
+            )
     if type(search.seed) is not int:
         raise UsageError(f"`seed` must be a whole number, not {search.seed!r}.")
-    for name in given_by(search.sampler).values:
+    for name in given_values(search.sampler):
         if isinstance(space, Mapping) and name not in space:
             raise UsageError(
                 f"The sampler gives values for {name}, which the space does not have. Add it "
                 "there, or take it out of the sampler."
             )
-
-
-def likely_slips(space: object) -> Iterator[str]:
-    for name, axis in space.items() if isinstance(space, Mapping) else ():
-        if isinstance(axis, tuple) and len(axis) == 2 and float in map(type, axis):
-            yield f"The axis {name} is a choice of two values. For a range: sweep.uniform{axis}"
-
-
-def later_trials(found: Found, example: XP) -> LaterTrials:
-    text = f"({count(found.to_come, 'more trial' if found.points else 'trial')})"
-    return LaterTrials(text, found.why_later, found.is_blocked, example)

@@ -1,7 +1,5 @@
 """What stands for an XP that depends on a `best` whose candidates have not all ended."""
 
-from __future__ import annotations
-
 import os
 from typing import Any, NoReturn
 

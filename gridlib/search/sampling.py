@@ -1,4 +1,8 @@
-"""Asking one of Optuna's samplers for the next points. Its study is built anew each time."""
+"""Asking one of Optuna's samplers for the next points. Its study is built anew each time.
+
+The values that a user gives a GridSampler or a PartialFixedSampler are read from it, and run as
+they are. A study would turn True into 1, and does not tell when a grid is through.
+"""
 
 import contextlib
 import functools
@@ -6,12 +10,11 @@ import json
 import math
 import random
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import UsageError, import_extra
 from ..experiment.values import unwrap
-from .given import Given, given_by, optuna_kind, pinned
 from .space import (
     DRAWS_FOR_EACH,
     Axis,
@@ -19,11 +22,14 @@ from .space import (
     Point,
     Range,
     Space,
+    Trial,
     as_stored,
+    choice_of,
     draw,
     drawn_points,
     point_at,
     point_of,
+    size_of,
 )
 
 ASKS = 20
@@ -34,6 +40,8 @@ ASKS_OF_A_USERS_SAMPLER = 1000
 CRASHED = "CRASHED"
 
 Memo = dict[str, Any]
+Fixed = dict[str, Any]
+Proposal = tuple[Point, Memo]
 IsNew = Callable[[Point], bool]
 
 
@@ -53,72 +61,61 @@ class TrialResult(NamedTuple):
 
 def proposals(
     space: Space, sampler: Any, seed: int, known: Sequence[TrialResult], is_new: IsNew
-) -> Iterator[tuple[Point, Memo]]:
+) -> Iterator[Proposal]:
     """New points, each with its memo, until the space is used up. Each then counts as running."""
     optuna = import_extra("optuna", "search")
     if not isinstance(sampler, optuna.samplers.BaseSampler | None):
         raise UsageError(
             f"`sampler` must be one of Optuna's, such as TPESampler(), not {sampler!r}."
         )
-    given = given_by(sampler)
-    if given.grid_names:
-        return ((point, {}) for point in given.grid_points(space, seed) if is_new(point))
-    return _Study(optuna, space, given, seed, known).proposals(is_new)
+    sampler, fixed = _unfixed(sampler)
+    if _optuna_kind(sampler) == "GridSampler":
+        for point in filter(is_new, _grid_points(space, sampler, fixed, seed)):
+            yield point, {}
+        return
+    source = random.Random(f"{seed} {len(known)}")
+    space = _pinned(space, fixed)
+    study = _Study(sampler, fixed, source, known)
+    if not study.draws:
+        asks = ASKS_OF_A_USERS_SAMPLER + DRAWS_FOR_EACH * len(known)
+        seen: set[str] = set()
+        while found := study.ask(space, asks, seen, is_new):
+            yield found
+        return
+    # One with a seed of its own begins with the same points in each study.
+    asks = ASKS + len(known) if sampler else ASKS
+    seen = {result.point.key for result in known}
+    drawn = ((point, Memo()) for point in drawn_points(space, source, seen) if is_new(point))
+    while found := study.ask(space, asks, seen, is_new) or next(drawn, None):
+        yield found
+    # What is left of the space are the grid's other XPs. As trials, they stay in the grid.
+    for result in known:
+        left = point_at(space, as_stored(result.point.params))
+        if left and is_new(left):
+            yield left, {}
 
 
 class _Study:
-    """Optuna's, of the parameters that are not fixed."""
+    """Optuna's, of the parameters that are not `fixed`."""
 
     def __init__(
-        self, optuna: Any, space: Space, given: Given, seed: int, known: Sequence[TrialResult]
+        self, sampler: Any, fixed: Fixed, source: random.Random, known: Sequence[TrialResult]
     ) -> None:
-        self._optuna = optuna
-        self._space = pinned(space, given.fixed)
-        self._fixed = given.fixed
-        self._known = known
-        self._source = random.Random(f"{seed} {len(known)}")
-        default_seed = int(self._source.random() * 2**32)
-        with _quietly(optuna):
-            default = optuna.samplers.TPESampler(seed=default_seed, constant_liar=True)
-            self._study = optuna.create_study(sampler=given.sampler or default)
-            is_tpe = isinstance(self._study.sampler, optuna.samplers.TPESampler)
-            results = (_ranked_last_if_crashed(result, is_tpe) for result in known)
-            self._study.add_trials([_frozen(optuna, result, given.fixed) for result in results])
-        self._draws = _draws_at_random(self._study.sampler)
-        self._asks = ASKS
-        if given.sampler:  # One with a seed of its own begins with the same points in each study.
-            self._asks += len(known)
+        self._optuna = optuna = import_extra("optuna", "search")
+        self._fixed = fixed
+        self._source = source
+        with self._quietly():
+            seed = int(source.random() * 2**32)
+            sampler = sampler or optuna.samplers.TPESampler(seed=seed, constant_liar=True)
+            self._study = optuna.create_study(sampler=sampler)
+            self._study.add_trials(list(map(self._frozen, known)))
+        self.draws = _draws_at_random(sampler)
 
-    def proposals(self, is_new: IsNew) -> Iterator[tuple[Point, Memo]]:
-        if self._draws:
-            yield from self._until_the_space_is_used_up(is_new)
-            return
-        asks = ASKS_OF_A_USERS_SAMPLER + DRAWS_FOR_EACH * len(self._known)
-        seen: set[str] = set()
-        while found := self._ask(asks, seen, is_new):
-            yield found
-
-    def _until_the_space_is_used_up(self, is_new: IsNew) -> Iterator[tuple[Point, Memo]]:
-        seen = {result.point.key for result in self._known}
-        drawn = filter(is_new, drawn_points(self._space, self._source, seen))
-        while True:
-            if found := self._ask(self._asks, seen, is_new):
-                yield found
-            elif point := next(drawn, None):
-                yield point, {}
-            else:
-                break
-        # What is left of the space are the grid's other XPs. As trials, they stay in the grid.
-        for result in self._known:
-            point = point_at(self._space, as_stored(result.point.params))
-            if point and is_new(point):
-                yield point, {}
-
-    def _ask(self, asks: int, seen: set[str], is_new: IsNew) -> tuple[Point, Memo] | None:
-        with _quietly(self._optuna):
+    def ask(self, space: Space, asks: int, seen: set[str], is_new: IsNew) -> Proposal | None:
+        with self._quietly():
             for _ in range(asks):
                 trial = self._study.ask()
-                point = point_of(self._space, functools.partial(self._pick, trial))
+                point = point_of(space, functools.partial(self._pick, trial))
                 if point and point.key not in seen:
                     seen.add(point.key)
                     if is_new(point):
@@ -143,7 +140,7 @@ class _Study:
     def _pick_number(self, trial: Any, name: str, axis: Range) -> float:
         suggest = trial.suggest_int if axis.is_whole else trial.suggest_float
         value = suggest(name, *sorted([axis.low, axis.high]), step=axis.step, log=axis.log)
-        if self._draws:
+        if self.draws:
             return axis.rounded(value)
         exact = unwrap(trial.params[name])  # suggest_int has cut off any fraction.
         try:
@@ -155,20 +152,57 @@ class _Study:
                 f"{axis.high}{steps}. Change one of the two."
             ) from None
 
+    def _frozen(self, result: TrialResult) -> Any:
+        optuna = self._optuna
+        kinds = optuna.distributions
+        params = {}
+        distributions = {}
+        for name, axis in result.point.axes.items():
+            value = result.point.params[name]
+            if name in self._fixed:
+                continue
+            if isinstance(axis, Range):
+                kind = kinds.IntDistribution if axis.is_whole else kinds.FloatDistribution
+                span = kind(*sorted([axis.low, axis.high]), axis.log, axis.step)
+                distributions[name] = span
+                params[name] = min(max(span.low, value), span.high)  # Its last step may end lower.
+            elif not callable(axis):
+                labels = _labels(axis)
+                distributions[name] = kinds.CategoricalDistribution(labels)
+                params[name] = labels[[choice is value for choice in axis].index(True)]
+        # TPE ranks any complete trial above all pruned ones. Most others look only at the complete.
+        if result.state == CRASHED and isinstance(self._study.sampler, optuna.samplers.TPESampler):
+            result = result._replace(state="PRUNED")
+        elif result.state == CRASHED:
+            result = result._replace(state="COMPLETE", score=math.inf)
+        was_stopped = result.state == "PRUNED" and result.score is not None
+        return optuna.trial.create_trial(
+            state=optuna.trial.TrialState[result.state],
+            value=result.score,
+            params=params,
+            distributions=distributions,
+            intermediate_values={round(result.step): result.score} if was_stopped else {},
+            system_attrs=dict(result.memo),
+        )
 
-def _ranked_last_if_crashed(result: TrialResult, is_tpe: bool) -> TrialResult:
-    """TPE ranks any complete trial above all pruned ones. Most others look only at the complete."""
-    if result.state != CRASHED:
-        return result
-    if is_tpe:
-        return result._replace(state="PRUNED")
-    return result._replace(state="COMPLETE", score=math.inf)
+    @contextlib.contextmanager
+    def _quietly(self) -> Iterator[None]:
+        """Optuna's messages are about a study that the user never sees."""
+        logging = self._optuna.logging
+        before = logging.get_verbosity()
+        logging.set_verbosity(logging.ERROR)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                yield
+        finally:
+            logging.set_verbosity(before)
 
 
 def _draws_at_random(sampler: Any) -> bool:
     """Whether any value would do as well as a near one. Of other samplers that is not known."""
     helpers = [value for value in vars(sampler).values() if hasattr(value, "sample_independent")]
-    is_random = optuna_kind(sampler) not in (None, "GridSampler", "PartialFixedSampler")
+    is_random = _optuna_kind(sampler) not in (None, "GridSampler", "PartialFixedSampler")
     return is_random and all(map(_draws_at_random, helpers))
 
 
@@ -181,41 +215,78 @@ def _labels(values: list[Any]) -> list[Any]:
     return list(map(json.dumps, stored))
 
 
-def _frozen(optuna: Any, result: TrialResult, fixed: Collection[str]) -> Any:
-    kinds = optuna.distributions
-    params = {}
-    distributions = {}
-    for name, axis in result.point.axes.items():
-        value = result.point.params[name]
-        if name in fixed:
-            continue
-        if isinstance(axis, Range):
-            kind = kinds.IntDistribution if axis.is_whole else kinds.FloatDistribution
-            distributions[name] = span = kind(*sorted([axis.low, axis.high]), axis.log, axis.step)
-            params[name] = min(max(span.low, value), span.high)  # Its last step may end lower.
-        elif not callable(axis):
-            labels = _labels(axis)
-            distributions[name] = kinds.CategoricalDistribution(labels)
-            params[name] = labels[[choice is value for choice in axis].index(True)]
-    was_stopped = result.state == "PRUNED" and result.score is not None
-    return optuna.trial.create_trial(
-        state=optuna.trial.TrialState[result.state],
-        value=result.score,
-        params=params,
-        distributions=distributions,
-        intermediate_values={round(result.step): result.score} if was_stopped else {},
-        system_attrs=dict(result.memo),
-    )
+def _unfixed(sampler: Any) -> tuple[Any, Fixed]:
+    """The sampler that picks the values which are not fixed, and the fixed ones."""
+    if _optuna_kind(sampler) != "PartialFixedSampler":
+        return sampler, {}
+    base, fixed = _unfixed(sampler._base_sampler)
+    return base, {**fixed, **sampler._fixed_params}
 
 
-@contextlib.contextmanager
-def _quietly(optuna: Any) -> Iterator[None]:
-    """Its messages are about a study that the user never sees."""
-    before = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
+def given_values(sampler: Any) -> dict[str, Sequence[Any]]:
+    """Those that each parameter may take."""
+    base, fixed = _unfixed(sampler)
+    grid = base._search_space if _optuna_kind(base) == "GridSampler" else {}
+    return grid | {name: [value] for name, value in fixed.items()}
+
+
+def _grid_points(space: Space, grid: Any, fixed: Fixed, seed: int) -> Iterator[Point]:
+    """Those of a GridSampler that the space does not refuse, in the sampler's order."""
+    for combination in grid._all_grids:
+        values = dict(zip(grid._param_names, combination, strict=True)) | fixed
+        pick = functools.partial(_beyond_the_grid, f"{seed} {combination}")
+        point = point_of(_pinned(space, values), pick)
+        if point:
+            yield point
+
+
+def given_point(space: Space, sampler: Any, params: Mapping[str, Any]) -> Point | None:
+    """The point with these stored values, if it is one that the sampler could give."""
+    nearest = {}
+    for name, values in given_values(sampler).items():
+        try:
+            nearest[name] = choice_of(values, params[name])
+        except (KeyError, Misfit):  # The point fits only if it does not use this parameter.
+            nearest[name] = values[0]
+    return point_at(_pinned(space, nearest), params)
+
+
+def _optuna_kind(sampler: Any) -> str | None:
+    """The name of its class, if that is Optuna's. A subclass may behave in any way."""
+    kind = type(sampler)
+    return kind.__name__ if kind.__module__.startswith("optuna.") else None
+
+
+def _pinned(space: Space, values: Mapping[str, Any]) -> Space:
+    """The space in which these parameters have only these values."""
+
+    def suggest(trial: Trial, name: str, axis: Axis) -> Any:
+        if name in values:
+            axis = [_on_axis(name, axis, values[name])]
+        return trial.suggest(name, axis)
+
+    return lambda trial: space(Trial(functools.partial(suggest, trial)))
+
+
+def _on_axis(name: str, axis: Axis, value: Any) -> Any:
+    """As in Optuna, a value may lie outside a range, but must be one of a list's."""
+    if isinstance(axis, Range):
+        with contextlib.suppress(Misfit):
+            return axis.fitted(unwrap(value))
+        return unwrap(value)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        optuna.logging.set_verbosity(before)
+        return value if callable(axis) else choice_of(axis, value)
+    except Misfit:
+        raise UsageError(
+            f"The sampler gives {name}={value!r}, which is not among the space's choices {axis}. "
+            "Add it there, or take it out of the sampler."
+        ) from None
+
+
+def _beyond_the_grid(seed: str, name: str, axis: Axis) -> Any:
+    """Seeded by the combination, so that each one makes the same point whenever it is asked."""
+    if isinstance(axis, Range | list) and size_of(axis) != 1:
+        raise UsageError(
+            f"The space has {name}, and the GridSampler has no values for it. Add some."
+        )
+    return draw(axis, random.Random(f"{seed} {name}"))

@@ -119,7 +119,8 @@ class Trial:
 
     def suggest(self, name: str, axis: Axis) -> Any:
         if name not in self.params:
-            self.axes[name], self.params[name] = axis, self._pick(name, axis)
+            self.params[name] = self._pick(name, axis)
+            self.axes[name] = axis
         return self.params[name]
 
 
@@ -220,15 +221,15 @@ def drawn_points(space: Space, source: random.Random, seen: set[str]) -> Iterato
             repeats = refusals = 0
             yield point
     # Chance can miss a rare point for ever.
-    for point in itertools.islice(_every_point(space, source), MOST_VALUES):
+    for point in itertools.islice(_every_point(space, source, []), MOST_VALUES):
         if point and point.key not in seen:
             seen.add(point.key)
             yield point
 
 
-def _every_point(space: Space, source: random.Random) -> Iterator[Point | None]:
-    """Counts through the axes as an odometer does. One whose values cannot be listed is drawn."""
-    places: list[int] = []
+def _every_point(space: Space, source: random.Random, start: list[int]) -> Iterator[Point | None]:
+    """Those whose first axes are at these places. One whose values cannot be listed is drawn."""
+    places = list(start)
     sizes: list[int] = []
 
     def pick(_: str, axis: Axis) -> Any:
@@ -241,15 +242,10 @@ def _every_point(space: Space, source: random.Random) -> Iterator[Point | None]:
         sizes.append(size)
         return axis.at(place) if isinstance(axis, Range) else cast(list[Any], axis)[place]
 
-    while True:
-        sizes.clear()
-        yield point_of(space, pick)
-        del places[len(sizes) :]
-        while places and places[-1] + 1 >= sizes[len(places) - 1]:
-            places.pop()
-        if not places:
-            return
-        places[-1] += 1
+    yield point_of(space, pick)
+    for depth in reversed(range(len(start), len(sizes))):
+        for place in range(1, sizes[depth]):
+            yield from _every_point(space, source, [*places[:depth], place])
 
 
 def example_of(space: Space) -> Point:
@@ -273,10 +269,11 @@ def point_at(space: Space, params: Mapping[str, Any]) -> Point | None:
 
 def as_stored(value: Any) -> Any:
     """As JSON gives it back. What JSON cannot hold, such as an XP, is known by its text."""
-    return json.loads(json.dumps(value, default=lambda own: _or_text(unwrap(own), own)))
+    return json.loads(json.dumps(value, default=_unwrapped_or_text))
 
 
-def _or_text(unwrapped: Any, value: Any) -> Any:
+def _unwrapped_or_text(value: Any) -> Any:
+    unwrapped = unwrap(value)
     return str(value) if unwrapped is value else unwrapped
 
 

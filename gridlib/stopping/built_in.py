@@ -20,10 +20,9 @@ class Halving(StoppingRule):
 
 
 @dataclass
-class PausingHalving(StoppingRule):
+class PausingHalving(Halving):
     """Its outcome is the same as if all runs had waited for each other at each rung."""
 
-    shares: Sequence[float]
     may_skip_rungs: bool
     """If not, no more runs reach a rung than the one before it has places."""
 
@@ -40,11 +39,8 @@ class PausingHalving(StoppingRule):
         return Verdict.GO_ON if rung.rank + missing <= places else Verdict.WAIT
 
 
-@dataclass
-class Hyperband(StoppingRule):
+class Hyperband(Halving):
     """As Weights & Biases has it."""
-
-    shares: Sequence[float]
 
     def judge(self, rung: Rung) -> Verdict:
         places = int(len(rung.scores) * self.shares[rung.level]) + 1

@@ -5,15 +5,20 @@ A verdict is kept on the rung's scoreboard, so the rule is asked only until it h
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+import itertools
+import math
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..experiment.state import State
 from .rule import Rung, StoppingRule, Verdict
 from .scoreboard import FirstScores, Placing, Scoreboard
 from .scorecard import LAST_PLACE, UNKNOWN, Mark, Scorecard
 from .terms import RaceTerms
 
 Team = Sequence[str]
+Teams = Sequence[Team]
 
 
 class Racer(NamedTuple):
@@ -31,13 +36,17 @@ class Racer(NamedTuple):
 class Ruling(NamedTuple):
     """Why an XP may not go on."""
 
-    is_final: bool
-    """If not, it depends on others that have yet to reach the rung."""
+    state: str
+    """It is paused if that depends on others that have yet to reach the rung, and else stopped."""
     step: float
     note: str
 
+    @property
+    def is_final(self) -> bool:
+        return self.state == State.STOPPED
 
-GOES_ON = Ruling(False, 0, "about to go on")
+
+GOES_ON = Ruling(State.PAUSED.value, 0, "about to go on")
 """For an XP that has made the cut, and has no job."""
 
 
@@ -57,16 +66,14 @@ class Boards(dict[int, Scoreboard]):
         return self.setdefault(level, Scoreboard(self.as_read[level]))
 
 
+@dataclass
 class Contest:
     """One race, in memory. The caller stores the boards that have changed."""
 
-    def __init__(
-        self, terms: RaceTerms, rule: StoppingRule, boards: Boards, racer_of: Callable[[str], Racer]
-    ) -> None:
-        self.terms = terms
-        self.rule = rule
-        self.boards = boards
-        self.racer_of = racer_of
+    terms: RaceTerms
+    rule: StoppingRule
+    boards: Boards
+    racer_of: Callable[[str], Racer]
 
     def judge(self, teams: Iterable[Team], are_all: bool = False) -> dict[str, Ruling]:
         """Enter the teams in the rungs that they have reached. XPs that may go on get no ruling."""
@@ -75,7 +82,7 @@ class Contest:
         rulings: dict[str, Ruling] = {}
         for level in range(len(self.terms.rungs)):
             if are_all and self.terms.pause:  # Only those that have come so far take a place.
-                self.put(level, self.boards[level].find(going).values())
+                self._keep(level, going)
             elif not (going or completed_losers):
                 break
             placings = self._enter(level, going | completed_losers)
@@ -92,14 +99,78 @@ class Contest:
                     completed_losers[key] = team
         return rulings
 
-    def put(self, level: int, placings: Iterable[Placing]) -> None:
+    def reconsider(
+        self, teams: Teams, staying: Collection[bytes], to_check: Teams, to_come: int
+    ) -> dict[str, Ruling]:
+        """Judge the whole race, which XPs may have left. Only `staying` teams keep their places."""
+        levels = range(len(self.terms.rungs))
+        before = [bytes(self.boards[level]) for level in levels]
+        for level in levels:
+            self._keep(level, staying)
+        self.rescore(to_check)
+        if self.terms.pause:  # Its outcome follows from who is in it, so it is worked out again.
+            self._readmit(teams)
+            entrants = len(teams) + to_come
+            has_changed = before != [bytes(self.boards[level]) for level in levels]
+            if has_changed or entrants != self.boards[0].entrants:
+                for level in levels:
+                    placings = list(map(_undecided, self.boards[level].placings()))
+                    self.boards[level] = Scoreboard.of(placings, 0 if level else entrants)
+            return self.judge(teams, are_all=True)
+        rulings = self.judge(teams)
+        for sig in itertools.chain(*teams):
+            racer = self.racer_of(sig)
+            if not racer.has_failed and (racer.is_complete or sig not in rulings):
+                return rulings
+        for level in levels:  # Those that they lost to are gone, so they rank among themselves.
+            self._put(level, [])
+        return self.judge(teams)
+
+    def rescore(self, teams: Iterable[Team]) -> None:
+        """Give these the scores of their present histories. A team that has failed ranks last."""
+        by_id = {team_id(team): team for team in teams}
+        boards = (self.boards[level] for level in range(len(self.terms.rungs)))
+        found = list(itertools.takewhile(bool, (board.find(by_id).values() for board in boards)))
+        placed = itertools.chain(*found)
+        lost = {placing.team for placing in placed if placing.verdict is Verdict.STOP}
+        for level, placings in enumerate(found):
+            scores = {}
+            for placing in placings:
+                team = by_id[placing.team]
+                if any(self.racer_of(sig).has_failed for sig in team):
+                    score = placing.score if placing.team in lost else math.inf
+                else:
+                    mark = self._mark_of(team, level)
+                    score = mark.bar if mark else placing.score
+                if score != placing.score:
+                    scores[placing] = score
+            if scores:
+                old = self.boards[level].placings()
+                self._put(level, (_after_rescoring(placing, scores) for placing in old))
+
+    def _readmit(self, teams: Teams) -> None:
+        """A team that was placed last so that nobody would wait for it may be running again."""
+        by_id = {team_id(team): team for team in teams}
+        for level in range(len(self.terms.rungs)):
+            placings = set(self.boards[level].placings())
+            last = [placing for placing in placings if placing.rank and placing.score == math.inf]
+            for placing in last:
+                mark = self._mark_of(by_id[placing.team], level)
+                if not (mark and mark.bar == math.inf):
+                    placings.remove(placing)
+            self._put(level, placings)
+
+    def _keep(self, level: int, teams: Collection[bytes]) -> None:
+        self._put(level, self.boards[level].find(teams).values())
+
+    def _put(self, level: int, placings: Iterable[Placing]) -> None:
         """Make these the whole of a board."""
         board = self.boards[level]
         wanted = set(placings)
         if wanted != set(board.placings()):
             self.boards[level] = Scoreboard.of(wanted, board.entrants)
 
-    def mark_of(self, team: Team, level: int) -> Mark | None:
+    def _mark_of(self, team: Team, level: int) -> Mark | None:
         """A team's mean, once all of it have reached the rung that ever will."""
         racers = [self.racer_of(sig) for sig in team]
         marks = []
@@ -122,7 +193,7 @@ class Contest:
         """The placings of those that have reached the rung, decided as far as they can be."""
         board = self.boards[level]
         placings = board.find(teams)
-        found = {key: self.mark_of(teams[key], level) for key in teams if key not in placings}
+        found = {key: self._mark_of(teams[key], level) for key in teams if key not in placings}
         marks = {key: mark for key, mark in found.items() if mark}
         placings |= board.enter(marks)
         entrants = missing = 0
@@ -157,5 +228,22 @@ class Contest:
             place += f" of {terms.steps:.10g}"
         if placing and placing.verdict is Verdict.STOP:
             rank = f"ranked {placing.rank:,} of {placing.among:,} by {terms.metric}"
-            return Ruling(True, step, f"{place}, {rank}")
-        return Ruling(False, step, f"{place}, until others are there")
+            return Ruling(State.STOPPED.value, step, f"{place}, {rank}")
+        return Ruling(State.PAUSED.value, step, f"{place}, until others are there")
+
+
+def _after_rescoring(placing: Placing, scores: dict[Placing, float]) -> Placing:
+    """A team is judged again if it was stopped behind one that is no longer ahead of it."""
+    if placing in scores:
+        return placing._replace(score=scores[placing])
+    if placing.verdict is not Verdict.STOP:
+        return placing
+    came_before = (other for other in scores if other.among <= placing.among)
+    overtaken = sum(other.score < placing.score <= scores[other] for other in came_before)
+    if overtaken:
+        return placing._replace(rank=max(1, placing.rank - overtaken), verdict=Verdict.WAIT)
+    return placing
+
+
+def _undecided(placing: Placing) -> Placing:
+    return placing._replace(verdict=Verdict.WAIT) if placing.rank else placing

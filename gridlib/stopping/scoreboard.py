@@ -5,6 +5,7 @@ import functools
 import math
 import struct
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .rule import Verdict
@@ -36,12 +37,10 @@ class Scoreboard:
     def __init__(self, data: bytes = b"") -> None:
         if len(data) < _HEAD.size or not data.startswith(_FORMAT):
             data = _HEAD.pack(_FORMAT, 0, 0)
-        whole = (len(data) - _HEAD.size) // _PLACING.size  # A crash may have cut the last one.
-        self._data: bytes | bytearray = data
-        """Only its head and its sorted placings count. It is copied as seldom as can be."""
+        self._data = bytearray(data)
+        del self._data[_offset(len(self)) :]  # A crash may have cut the last one.
         _, self.entrants, in_order = _HEAD.unpack_from(data)
-        self._sorted: int = min(in_order, whole)
-        self._late = list(map(self._at, range(self._sorted, whole)))
+        self._sorted: int = min(in_order, len(self))
 
     @classmethod
     def of(cls, placings: Collection[Placing], entrants: int) -> "Scoreboard":
@@ -49,40 +48,30 @@ class Scoreboard:
         return cls(head + b"".join(map(bytes, sorted(placings))))
 
     def __len__(self) -> int:
-        return self._sorted + len(self._late)
+        return _place_of(len(self._data))
 
     def __bytes__(self) -> bytes:
-        if not (self or self.entrants):
-            return b""
-        return b"".join([memoryview(self._data)[: _offset(self._sorted)], *map(bytes, self._late)])
+        return bytes(self._data) if self or self.entrants else b""
 
-    def added_to(self, before: bytes) -> bytes | None:
-        """What to append to the data that it was read from. None if that must be replaced."""
-        late = b"".join(map(bytes, self._late))
-        late_before = before[_offset(self._sorted) :]
-        if self._data is before and late.startswith(late_before):
-            return late[len(late_before) :]
-        return None
-
-    def placings(self) -> list[Placing]:
-        return [*map(self._at, range(self._sorted)), *self._late]
+    def placings(self, start: int = 0) -> list[Placing]:
+        return list(map(self._at, range(start, len(self))))
 
     def find(self, teams: Collection[bytes]) -> dict[bytes, Placing]:
-        places: Iterable[int] = range(self._sorted)
+        places: Iterable[int] = range(len(self))
         if len(teams) == 1:
-            found = self._data.find(next(iter(teams)), _HEAD.size, _offset(self._sorted))
-            places = [(found - _HEAD.size) // _PLACING.size] if found >= 0 else []
-        placings = [*map(self._at, places), *self._late]
+            found = self._data.find(next(iter(teams)), _HEAD.size)
+            places = [_place_of(found)] if found >= 0 else []
+        placings = map(self._at, places)
         return {placing.team: placing for placing in placings if placing.team in teams}
 
     def ahead_of(self, score: float, team: bytes = b"") -> int:
         """How many have a better score. With `team`, its bytes break ties."""
-        return self._place(score, team) + sum(late < (score, team) for late in self._late)
+        late = _PLACING.iter_unpack(self._data[_offset(self._sorted) :])
+        return self._place(score, team) + sum(fields < (score, team) for fields in late)
 
     def count_stopped(self) -> int:
-        codes = self._data[_offset(1) - 1 : _offset(self._sorted) : _PLACING.size]
-        late = [placing.verdict for placing in self._late]
-        return codes.count(_VERDICTS.index(Verdict.STOP)) + late.count(Verdict.STOP)
+        codes = self._data[_offset(1) - 1 :: _PLACING.size]
+        return codes.count(_VERDICTS.index(Verdict.STOP))
 
     def enter(self, marks: Mapping[bytes, Mark]) -> dict[bytes, Placing]:
         """Those that enter together are ranked among each other too. Equals share a rank."""
@@ -97,62 +86,54 @@ class Scoreboard:
                 placings[team] = Placing(mark.bar, team, rank, among)
             else:
                 placings[team] = Placing(mark.bar, team, 0, among, Verdict.GO_ON)
-        self._late += placings.values()
-        if len(self._late) > MOST_UNSORTED:
+        self._data += b"".join(map(bytes, placings.values()))
+        if len(self) - self._sorted > MOST_UNSORTED:
             self._sort()
         return placings
 
     def update(self, placing: Placing) -> None:
         """Its score must be the same as before."""
-        late_teams = [late.team for late in self._late]
-        if placing.team in late_teams:
-            self._late[late_teams.index(placing.team)] = placing
-            return
-        if not isinstance(self._data, bytearray):
-            self._data = bytearray(self._data)
-        place = self._place(placing.score, placing.team)
+        place = _place_of(self._data.find(placing.team, _offset(self._sorted)))
+        if place < 0:
+            place = self._place(placing.score, placing.team)
         self._data[_offset(place) : _offset(place + 1)] = bytes(placing)
 
     def _sort(self) -> None:
-        """The sorted placings are copied as they are, with the later ones put in between."""
-        data = bytearray(_HEAD.pack(_FORMAT, self.entrants, len(self)))
-        start = _HEAD.size
-        for placing in sorted(self._late):
-            end = _offset(self._place(placing.score, placing.team))
-            data += self._data[start:end] + bytes(placing)
-            start = end
-        self._data = data + self._data[start : _offset(self._sorted)]
-        self._sorted = len(self)
-        self._late = []
+        late = self.placings(self._sorted)
+        del self._data[_offset(self._sorted) :]
+        for placing in sorted(late):
+            start = _offset(self._place(placing.score, placing.team))
+            self._data[start:start] = bytes(placing)
+            self._sorted += 1
+        _HEAD.pack_into(self._data, 0, _FORMAT, self.entrants, self._sorted)
 
     def _place(self, score: float, team: bytes) -> int:
-        def key(place: int) -> tuple[Any, ...]:
-            return _PLACING.unpack_from(self._data, _offset(place))[:2]
-
-        return bisect.bisect_left(range(self._sorted), (score, team), key=key)
+        fields_at = functools.partial(_PLACING.unpack_from, self._data)
+        offsets = range(_offset(0), _offset(self._sorted), _PLACING.size)
+        return bisect.bisect_left(offsets, (score, team), key=fields_at)
 
     def _at(self, place: int) -> Placing:
         score, team, rank, rest = _PLACING.unpack_from(self._data, _offset(place))
         return Placing(score, team, rank, rest & 0xFFFFFF, _VERDICTS[(rest >> 24) % 3])
 
 
+@dataclass
 class FirstScores(Sequence[float]):
-    """Those of the first `count` to reach a rung, the best first. Few rules need to parse them."""
+    """Those of the first `among` to reach a rung, the best first. Few rules need to parse them."""
 
-    def __init__(self, board: Scoreboard, count: int) -> None:
-        self._board = board
-        self._count = count
+    board: Scoreboard
+    among: int
 
     def __len__(self) -> int:
-        return self._count
+        return self.among
 
     def __getitem__(self, index: Any) -> Any:
         return self._scores[index]
 
     @functools.cached_property
     def _scores(self) -> list[float]:
-        by_arrival = sorted(self._board.placings(), key=lambda placing: placing.among)
-        return sorted(placing.score for placing in by_arrival[: self._count])
+        by_arrival = sorted(self.board.placings(), key=lambda placing: placing.among)
+        return sorted(placing.score for placing in by_arrival[: self.among])
 
 
 def merged(before: bytes, ours: bytes, theirs: bytes, teams: Collection[bytes]) -> bytes:
@@ -172,3 +153,7 @@ def merged(before: bytes, ours: bytes, theirs: bytes, teams: Collection[bytes]) 
 
 def _offset(place: int) -> int:
     return _HEAD.size + place * _PLACING.size
+
+
+def _place_of(offset: int) -> int:
+    return (offset - _HEAD.size) // _PLACING.size

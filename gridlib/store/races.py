@@ -44,6 +44,10 @@ class RaceRecord(Record):
     to_come: int = 0
     """How many more a search will propose."""
 
+    @property
+    def members(self) -> set[str]:
+        return {sig for team in self.teams for sig in team}
+
 
 class RaceFolder:
     def __init__(self, store: Store, grid: str, name: str) -> None:
@@ -56,7 +60,7 @@ class RaceFolder:
     def read(self) -> RaceRecord | None:
         return RaceRecord.read_if_whole(self._file)  # The next launch writes it again.
 
-    def write(self, race: RaceRecord, pickled_rule: bytes | None = None) -> None:
+    def write(self, race: RaceRecord, pickled_rule: bytes = b"") -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         if pickled_rule:
             replace_file(self.rule_file, pickled_rule, mode=PICKLE_MODE)
@@ -83,12 +87,15 @@ class RaceFolder:
         except FileNotFoundError:
             return b""
 
-    def write_rung(self, level: int, data: bytes) -> None:
-        replace_file(f"{self.path}/{level}.rung", data, durable=True)
-
-    def append_to_rung(self, level: int, data: bytes) -> None:
+    def write_rung(self, level: int, data: bytes, before: bytes = b"") -> None:
+        """If the file has the start of `data` already, as `before` says, the rest is appended."""
+        if data == before:
+            return
+        if not (before and data.startswith(before)):
+            replace_file(f"{self.path}/{level}.rung", data, durable=True)
+            return
         with open(f"{self.path}/{level}.rung", "ab", buffering=0) as file:
-            file.write(data)
+            file.write(data[len(before) :])
             os.fsync(file.fileno())
 
     def note_fault(self, text: str) -> None:

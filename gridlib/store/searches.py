@@ -1,7 +1,5 @@
 """What a grid's searches have proposed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +9,7 @@ from .record import Record
 
 @dataclass(eq=False, repr=False)
 class Proposals(Record):
-    """What a grid's searches have proposed. Written under the store's lock, before the XPs."""
+    """Written under the store's lock, before the XPs."""
 
     searches: list[dict[str, Any]] = field(default_factory=list)
     """Each has its `seed`, its `key` and its `trials`. See docs/store.md."""

@@ -4,7 +4,6 @@ import pytest
 
 from gridlib.ranking.objective import MIN, Objective
 from gridlib.stopping.contest import Boards, Contest, Racer, team_id
-from gridlib.stopping.revision import reconsider
 from gridlib.stopping.rule import Verdict
 from gridlib.stopping.scoreboard import Placing, Scoreboard, merged
 from gridlib.stopping.scorecard import Scorecard
@@ -34,7 +33,7 @@ class Race:
 
     def halted(self):
         staying = set(map(team_id, self.teams))
-        return sorted(reconsider(self.contest, self.teams, staying, self.teams, 0))
+        return sorted(self.contest.reconsider(self.teams, staying, self.teams, 0))
 
 
 def flat(loss, length=3):

@@ -2,6 +2,8 @@
 
 import math
 import random
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings, strategies as st
@@ -12,6 +14,8 @@ from gridlib.stopping.contest import Boards, Contest, Racer, team_id
 from gridlib.stopping.scoreboard import Scoreboard
 from gridlib.stopping.scorecard import Mark, Scorecard
 from gridlib.stopping.terms import usual_terms
+from gridlib.store.layout import Store
+from gridlib.store.races import RaceFolder
 
 pytestmark = pytest.mark.usefixtures("here")
 STEPS = 12
@@ -60,16 +64,19 @@ def test_pausing_in_any_order_ends_as_with_a_barrier(curves, seed):
 
 
 @given(st.lists(st.integers(0, 50), min_size=1, max_size=150), st.integers(1, 23))
-@settings(max_examples=30)
+@settings(max_examples=30, deadline=None)
 def test_a_rung_ranks_rightly_however_it_was_stored_or_cut(scores, cut):
+    folder = RaceFolder(Store(Path(tempfile.mkdtemp(dir="."))), "g", "race")
+    folder.path.mkdir(parents=True)
     data = b""
     for i, own in enumerate(scores):
         data += b"x" * cut * (i == cut)
+        folder.write_rung(0, data, folder.read_rung(0))
         rung, team = Scoreboard(data), team_id([str(i)])
         entry = rung.enter({team: Mark(own, own)})[team]
         assert (entry.rank, entry.among) == (1 + sum(s < own for s in scores[:i]), i + 1)
-        added = rung.added_to(data)
-        data = bytes(rung) if added is None else data + added
+        folder.write_rung(0, bytes(rung), data)
+        data = folder.read_rung(0)
         assert Scoreboard(data).find([team]) == {team: entry}
 
 

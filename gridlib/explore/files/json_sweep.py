@@ -7,14 +7,14 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from ...errors import UsageError, unknown
+from ...errors import UsageError, refuse_unknown
 from .. import helpers
 from ..helpers import Point
 from .source import Allowance, check_depth, located, read_text
 
 _RANGE = ("dist", "start", "stop", "num")
 _FIELDS = (*_RANGE, "dtype", "key", "values", "one_hot_sweep")
-_BASES = {"lin": None, "log": 10.0, "ln": math.e}
+_BASES = {"log": 10.0, "ln": math.e}
 
 
 def read_points(path: Path) -> list[Point]:
@@ -51,10 +51,8 @@ def read_points(path: Path) -> list[Point]:
             axes.append(_zipped(members))
         size *= len(axes[-1])
         helpers.check_size(size)
-    allowance = Allowance(size)
-    longest = (max(axis, key=lambda point: len(str(point)), default="") for axis in axes)
-    for part in (fixed, *longest):
-        allowance.spend(part)
+    longest = [max(axis, key=lambda point: len(str(point))) for axis in axes]
+    Allowance(size).spend([fixed, longest])
     return helpers.product([fixed], *axes)
 
 
@@ -82,7 +80,7 @@ def _zipped(members: dict[str, Any]) -> list[Point]:
             if members[name].get("one_hot_sweep") is True:
                 helpers.check_size(len(members) ** 2)
                 _check_fields(members[name], ("key", "one_hot_sweep"))
-                columns[name] = [point[name] for point in helpers.one_hot(*members)]
+                columns[name] = [other == name for other in members]
             else:
                 columns[name] = _values(members[name])
     return helpers.zip(columns)
@@ -100,17 +98,20 @@ def _values(spec: Any) -> Any:
     for field in _RANGE:
         if field not in spec:
             raise UsageError(f'It needs "values", or a range, which lacks "{field}".')
-    if spec.get("dtype", "float") not in ("int", "float"):
-        raise unknown("dtype", str(spec["dtype"]), ["int", "float"])
+    refuse_unknown("dtype", [str(spec.get("dtype", "float"))], ["int", "float"])
     if not all(type(spec[end]) in (int, float) for end in ("start", "stop")):
         raise UsageError('"start" and "stop" must be numbers, without quotes.')
     num = spec["num"]
     if type(num) is float and num.is_integer():
         num = int(num)
-    base = _base(str(spec["dist"]))
+    dist = str(spec["dist"])
+    if not re.fullmatch(r"log[1-9][0-9]{0,8}(\.[0-9]+)?", dist):
+        refuse_unknown("dist", [dist], ["lin", "log2", *_BASES])
     try:
-        points = helpers.spaced(spec["start"], spec["stop"], num)
-        values = points if base is None else [base**point for point in points]
+        values = helpers.spaced(spec["start"], spec["stop"], num)
+        if dist != "lin":
+            base = _BASES.get(dist) or float(dist.removeprefix("log"))
+            values = [base**exponent for exponent in values]
         if not all(map(math.isfinite, values)):
             raise OverflowError
     except OverflowError:
@@ -118,17 +119,8 @@ def _values(spec: Any) -> Any:
     return [int(value) for value in values] if spec.get("dtype") == "int" else values
 
 
-def _base(dist: str) -> float | None:
-    if dist in _BASES:
-        return _BASES[dist]
-    if not re.fullmatch(r"log[1-9][0-9]{0,8}(\.[0-9]+)?", dist):
-        raise unknown("dist", dist, [*_BASES, "log2"])
-    return float(dist.removeprefix("log"))
-
-
 def _check_fields(spec: dict[str, Any], allowed: tuple[str, ...]) -> None:
+    refuse_unknown("field", spec, _FIELDS)
     for field in spec:
-        if field not in _FIELDS:
-            raise unknown("field", field, _FIELDS)
         if field not in allowed:
             raise UsageError(f'"{field}" does not go with its other fields, or needs a "key".')

@@ -1,4 +1,4 @@
-"""From the names of sweep files to an Explorer."""
+"""From the names of sweep files to an Explorer. Only a grid that has one loads their readers."""
 
 from __future__ import annotations
 
@@ -7,21 +7,20 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...errors import UsageError
 from ...mains.base import Main
 from ...mains.command import command_main
 from ...mains.command.subprogram import Scraper
-from ...mains.wandb import WandbCommand
 from ...settings import load_settings
 from ..explorer import Explorer
 from ..launcher import Launcher
-from .formats import check_is_a_yaml_sweep, is_wandb_sweep
-from .json_sweep import read_points
 from .source import located
-from .wandb_sweep import WandbSweep
-from .yaml_documents import Library
-from .yaml_sweep import YamlExperiment
+
+if TYPE_CHECKING:
+    from .wandb_sweep import WandbSweep
+    from .yaml_sweep import YamlExperiment
 
 _TARGET = re.compile(r"(.+?\.(?:json|ya?ml))(?::(.*))?", re.IGNORECASE | re.DOTALL)
 
@@ -32,6 +31,8 @@ class FileSweep(Explorer):
     """
 
     def __init__(self, targets: list[str], count: int | None = None) -> None:
+        from .yaml_documents import Library
+
         super().__init__(self._declare)
         self.name = grid_name(targets)
         self._targets = targets
@@ -39,17 +40,21 @@ class FileSweep(Explorer):
         self._parts: list[tuple[str, YamlExperiment | WandbSweep | list[dict[str, object]]]] = []
         for target in targets:
             self._read(target, count)
-        if count is not None and not _are_all_wandbs(self):
+        if count is not None and len(_wandbs_of(self)) < len(self._parts):
             raise UsageError(
                 "A count is only for W&B sweep files. Choose some of another sweep's XPs with a "
                 "pattern."
             )
 
     def get_directions(self) -> dict[str, str]:
-        sweeps = (part for _, part in self._parts if isinstance(part, WandbSweep))
-        return {name: way for sweep in sweeps for name, way in sweep.directions.items()}
+        return {name: way for part in _wandbs_of(self) for name, way in part.directions.items()}
 
     def _read(self, target: str, count: int | None) -> None:
+        from .json_sweep import read_points
+        from .wandb_sweep import WandbSweep
+        from .yaml_documents import experiments_of, is_wandb_sweep
+        from .yaml_sweep import YamlExperiment
+
         path, names = split_target(target)
         if path.suffix.lower() == ".json":
             with located(target):
@@ -64,8 +69,7 @@ class FileSweep(Explorer):
                     sweep = WandbSweep(self._library.resolve(path, name), count)
                     self._parts.append((str(path), sweep))
                 return
-            check_is_a_yaml_sweep(documents.values(), is_chosen_by_name=bool(names))
-            names = names or [_only(list(documents))]
+            names = experiments_of(documents, names)
         for name in names:
             where = f"{path}:{name}"
             with located(where):
@@ -85,11 +89,11 @@ class FileSweep(Explorer):
 
 def main_of(sweep: FileSweep, scrape: Mapping[str, str]) -> Main | None:
     """The program that a W&B sweep file names."""
-    for where, part in sweep._parts:
-        with located(where):
-            main = part.main(scrape) if isinstance(part, WandbSweep) else None
+    for part in _wandbs_of(sweep):
+        with located(" and ".join(sweep._targets)):
+            main = part.main(scrape)
             if main and len(sweep._parts) > 1:
-                raise UsageError("It names its own program, so no other file can go with it.")
+                raise UsageError("One names its own program, so no other file can go with it.")
             if main:
                 return main
     return None
@@ -97,20 +101,24 @@ def main_of(sweep: FileSweep, scrape: Mapping[str, str]) -> Main | None:
 
 def command_for(sweep: FileSweep, command: str, style: str, scrape: Mapping[str, str]) -> Main:
     """A command that is named for the sweep. For W&B's files it is called as an agent would."""
-    if not _are_all_wandbs(sweep):
+    from ...mains.wandb import WandbCommand
+
+    parts = _wandbs_of(sweep)
+    if len(parts) < len(sweep._parts):
         return command_main(command, style=style, scrape=scrape)
-    parts = [part for _, part in sweep._parts if isinstance(part, WandbSweep)]
     groups = {group for part in parts for group in part.groups}
     return WandbCommand(command, style, Scraper(scrape), groups, parts[0].env)
 
 
-def _are_all_wandbs(sweep: FileSweep) -> bool:
-    return all(isinstance(part, WandbSweep) for _, part in sweep._parts)
-
-
 def runners_of(sweep: FileSweep) -> set[str]:
-    documents = [part.document for _, part in sweep._parts if isinstance(part, YamlExperiment)]
+    documents = [getattr(part, "document", {}) for _, part in sweep._parts]
     return {str(document["runner"]) for document in documents if "runner" in document}
+
+
+def _wandbs_of(sweep: FileSweep) -> list[WandbSweep]:
+    from .wandb_sweep import WandbSweep
+
+    return [part for _, part in sweep._parts if isinstance(part, WandbSweep)]
 
 
 def read(
@@ -148,11 +156,3 @@ def split_target(target: str) -> tuple[Path, list[str]]:
             f"{target} is not a sweep file: its name must end in .json, .yaml or .yml."
         )
     return Path(match[1]), [name.strip() for name in (match[2] or "").split(",") if name.strip()]
-
-
-def _only(names: list[str]) -> str:
-    if not names:
-        raise UsageError("It has no document.")
-    if len(names) > 1:
-        raise UsageError(f"Name one of its experiments after a colon: {', '.join(names)}")
-    return names[0]

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ...errors import UsageError
 
@@ -51,6 +52,12 @@ class Allowance:
                 f"It expands to more than {MAX_EXPANDED_BYTES >> 20} MB of text for a run, or "
                 f"{MAX_SWEEP_BYTES >> 20} MB for all. Keep long texts in files of their own."
             )
+
+
+def as_mapping(block: Any) -> dict[Any, Any]:
+    if not isinstance(block or {}, dict):
+        raise UsageError("It must be a mapping.")
+    return block or {}
 
 
 def check_depth(value: object, depth: int = 0) -> None:

@@ -5,13 +5,14 @@ import statistics
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ...errors import UsageError, refuse_unknown, unknown
+from ...errors import UsageError, refuse_unknown
 from ...search.space import Axis, Range, tidy, values_of
 from ..helpers import check_size
 from .source import located
 
 _RANGES: dict[str, Callable[[float, float], Range]] = {
     "uniform": Range,
+    "int_uniform": lambda low, high: Range(low, high, 1, is_whole=True),
     "log_uniform": lambda low, high: Range(math.exp(low), math.exp(high), log=True),
     "log_uniform_values": lambda low, high: Range(low, high, log=True),
     "inv_log_uniform": lambda low, high: Range(math.exp(-high), math.exp(-low), log=True),
@@ -20,7 +21,6 @@ _RANGES: dict[str, Callable[[float, float], Range]] = {
 _BELLS = ("normal", "log_normal")
 _QUANTIZED = ("q_uniform", "q_log_uniform", "q_log_uniform_values", "q_normal", "q_log_normal")
 _CHOICES = ("categorical", "categorical_w_probabilities")
-_KINDS = ("constant", *_CHOICES, "int_uniform", *_RANGES, *_BELLS, *_QUANTIZED)
 _QUANTILES = Range(0.0001, 0.9999)
 """A sampler needs bounds, so it chooses a normal value by its quantile."""
 
@@ -51,9 +51,8 @@ def parameters_in(
 
 
 def _parameter(spec: Mapping[str, Any], method: str) -> WandbParameter:
-    kind = spec.get("distribution") or _implied_kind(spec)
-    if kind not in _KINDS:
-        raise unknown("distribution", str(kind), _KINDS)
+    kind = str(spec.get("distribution") or _implied_kind(spec))
+    refuse_unknown("distribution", [kind], ["constant", *_CHOICES, *_RANGES, *_BELLS, *_QUANTIZED])
     keys = ["distribution", *_keys_of(kind)]
     refuse_unknown(f"key for the distribution {kind}:", map(str, spec), keys)
     if kind == "constant":
@@ -81,24 +80,19 @@ def _keys_of(kind: str) -> list[str]:
 
 
 def _drawn(spec: Mapping[str, Any], kind: str) -> WandbParameter:
-    base = kind.removeprefix("q_")
-    q = _q(spec) if kind in _QUANTIZED else None
-    unbent: Callable[[float], float]
-    if base in _BELLS:
-        axis, unbent = _bell(spec, base)
-    else:
-        axis = _range(spec, base)
-        unbent = int if axis.is_whole else float
+    if kind in _BELLS:
+        return _bell(spec, kind)
+    if kind in _RANGES:
+        axis = _range(spec, kind)
+        return WandbParameter(axis, is_suspect=kind == "log_uniform" and 0 < spec["min"] < 0.1)
+    q = _above_zero(spec, "q")
+    smooth = _drawn(spec, kind.removeprefix("q_"))
 
-    def value_of(picked: float) -> float:
-        if q is None:
-            return unbent(picked)
-        multiple = round(unbent(picked) / q) * q
+    def value_of(picked: float) -> Any:
+        multiple = round(smooth.value_of(picked) / q) * q
         return multiple if type(q) is int else tidy(multiple)
 
-    return WandbParameter(
-        axis, value_of, is_suspect=base == "log_uniform" and 0 < spec["min"] < 0.1
-    )
+    return smooth._replace(value_of=value_of)
 
 
 def _all_steps(spec: Mapping[str, Any], kind: str) -> list[float]:
@@ -106,7 +100,7 @@ def _all_steps(spec: Mapping[str, Any], kind: str) -> list[float]:
     if kind not in ("int_uniform", "q_uniform"):
         raise UsageError(f"The method `grid` cannot go through all of {kind}. Give `values`.")
     bounds = _range(spec, kind.removeprefix("q_"))
-    q = _q(spec)
+    q = _above_zero(spec, "q")
     steps = (bounds.high - bounds.low) / q
     count = int(steps) + 1 if bounds.is_whole else max(1, math.ceil(min(steps, 1e18)))
     check_size(count)
@@ -115,13 +109,6 @@ def _all_steps(spec: Mapping[str, Any], kind: str) -> list[float]:
     # Rounding to the sizes at hand also turns the error in -0.3 + 3 * 0.1 into 0.
     digits = 12 - math.ceil(math.log10(max(abs(bounds.low), abs(bounds.high), q)))
     return [round(bounds.low + step * q, digits) + 0.0 for step in range(count)]
-
-
-def _q(spec: Mapping[str, Any]) -> float:
-    q: float = _number(spec, "q", 1)
-    if q <= 0:
-        raise UsageError("q must be above 0.")
-    return q
 
 
 def _implied_kind(spec: Mapping[str, Any]) -> str:
@@ -148,22 +135,26 @@ def _range(spec: Mapping[str, Any], kind: str) -> Range:
     high = _number(spec, "max")
     if low > high:
         raise UsageError(f"Its min, {low}, is above its max.")
-    return Range(low, high, 1, is_whole=True) if kind == "int_uniform" else _RANGES[kind](low, high)
+    return _RANGES[kind](low, high)
 
 
-def _bell(spec: Mapping[str, Any], kind: str) -> tuple[Range, Callable[[float], float]]:
-    mu = _number(spec, "mu", 0)
-    sigma = _number(spec, "sigma", 1)
-    if sigma <= 0:
-        raise UsageError("sigma must be above 0.")
+def _bell(spec: Mapping[str, Any], kind: str) -> WandbParameter:
+    bell = statistics.NormalDist(_number(spec, "mu", 0), _above_zero(spec, "sigma"))
 
     def value_at(quantile: float) -> float:
-        value = statistics.NormalDist(mu, sigma).inv_cdf(quantile)
+        value = bell.inv_cdf(quantile)
         value = math.exp(value) if kind == "log_normal" else value
         return float(f"{value:.6g}")
 
     value_at(_QUANTILES.high)  # It must overflow now, if ever.
-    return _QUANTILES, value_at
+    return WandbParameter(_QUANTILES, value_at)
+
+
+def _above_zero(spec: Mapping[str, Any], key: str) -> Any:
+    value = _number(spec, key, 1)
+    if value <= 0:
+        raise UsageError(f"{key} must be above 0.")
+    return value
 
 
 def _number(spec: Mapping[str, Any], key: str, default: float | None = None) -> Any:

@@ -9,14 +9,16 @@ from dataclasses import replace
 from typing import Any
 
 from ...errors import UsageError, refuse_unknown
+from ...mains.base import flat
 from ...mains.command.subprogram import Scraper
 from ...mains.wandb import USUAL_COMMAND, WandbMain
 from ...ranking.objective import BEST, Objective
 from ...search.space import Trial, drawn_points
 from ...stopping.terms import MOST_RUNGS, RaceTerms, check_between
-from .. import helpers
 from ..declaration import Race
+from ..helpers import check_size
 from ..launcher import Launcher
+from ..trials import declare_search
 from .source import Allowance, located
 from .wandb_parameters import parameters_in
 
@@ -29,7 +31,13 @@ class WandbSweep:
         self._method = document["method"]
         with located("parameters"):
             self._parameters = dict(parameters_in(document.get("parameters"), self._method))
-        self._cap = _lowest({"run_cap": document.get("run_cap"), "count": count})
+        limits = []
+        for name, limit in (("run_cap", document.get("run_cap")), ("count", count)):
+            if type(limit) is int and limit > 0:
+                limits.append(limit)
+            elif limit is not None:
+                raise UsageError(f"{name}: It must be a number of runs, not {limit!r}.")
+        self._cap = min(limits, default=None)
         if self._cap is None and self._method != "grid":
             raise UsageError(
                 f"The method `{self._method}` would never end. Add a `run_cap`, or say how many "
@@ -39,20 +47,14 @@ class WandbSweep:
         """Of its metric, if it has one."""
         if {"metric", "early_terminate"} & document.keys() or self._method == "bayes":
             with located("metric"):
-                self.directions = _direction(_block(document.get("metric"), ["name", "goal"]))
+                self.directions = _direction(document.get("metric"))
         with located("early_terminate"):
             self._rule = self._hyperband() if "early_terminate" in document else None
-
-    @property
-    def groups(self) -> list[str]:
+        specs = document["parameters"]
+        self.groups = [str(name) for name in specs if "parameters" in specs[name]]
         """The parameters that have others nested in them."""
-        specs = self._document["parameters"]
-        return [str(name) for name in specs if "parameters" in specs[name]]
-
-    @property
-    def env(self) -> dict[str, str]:
-        keys = [key for key in ("entity", "project") if key in self._document]
-        return {f"WANDB_{key.upper()}": str(self._document[key]) for key in keys}
+        keys = [key for key in ("entity", "project") if key in document]
+        self.env = {f"WANDB_{key.upper()}": str(document[key]) for key in keys}
 
     def main(self, scrape: Mapping[str, str]) -> WandbMain | None:
         """None if the file names no program."""
@@ -78,30 +80,27 @@ class WandbSweep:
             for name, parameter in self._parameters.items()
             if parameter.is_suspect
         )
+        binding = launcher._binding
         if self._rule:
-            launcher = launcher._racing(Race(self._rule, self._goal))
+            binding = binding.with_race(Race(self._rule, self._goal))
         if self._method == "bayes":
-            self._search(launcher)
+            # W&B leaves the number of agents to the command line too.
+            agents = binding.resources.array_parallelism or binding.declaration.settings.workers
+            objective = replace(self._goal, at=BEST)  # Only its sampler goes by a run's best value.
+            declare_search(binding, self._space, objective, self._cap, agents or _USUAL_PARALLEL)
             return
         points, size = self._sample() if self._method == "random" else self._grid()
         size = min(size, self._cap or size)
-        helpers.check_size(size)
+        check_size(size)
         for point in itertools.islice(points, size):
             Allowance(size).spend(point)
-            launcher(point)
+            binding.declare(flat(point))
 
     @property
     def _goal(self) -> Objective:
         """The file's explorer declares it, from `directions`."""
         ((metric, direction),) = self.directions.items()
         return Objective(metric, direction)
-
-    def _search(self, launcher: Launcher) -> None:
-        # W&B leaves the number of agents to the command line too.
-        settings = launcher._declaration.settings
-        agents = launcher._binding.resources.array_parallelism or settings.workers
-        objective = replace(self._goal, at=BEST)  # Only its sampler goes by a run's best value.
-        launcher._search(self._space, objective, self._cap or 0, agents or _USUAL_PARALLEL, None, 0)
 
     def _sample(self) -> tuple[Iterator[Mapping[str, Any]], int]:
         drawn = drawn_points(self._space, random.Random(0), set())
@@ -158,14 +157,6 @@ def _brackets(block: Mapping[str, Any], eta: float) -> list[float]:
     return sorted({int(bracket) for bracket in brackets if 1 <= bracket < (last or 1e9)})
 
 
-def _lowest(limits: Mapping[str, Any]) -> int | None:
-    given = {name: limit for name, limit in limits.items() if limit is not None}
-    for name, limit in given.items():
-        if type(limit) is not int or limit < 1:
-            raise UsageError(f"{name}: It must be a number of runs, not {limit!r}.")
-    return min(given.values(), default=None)
-
-
 def _block(block: Any, keys: Sequence[str]) -> Mapping[str, Any]:
     if not isinstance(block, Mapping):
         raise UsageError(f"It needs a block below it, with keys such as `{keys[0]}`.")
@@ -174,7 +165,8 @@ def _block(block: Any, keys: Sequence[str]) -> Mapping[str, Any]:
     return block
 
 
-def _direction(metric: Mapping[str, Any]) -> dict[str, str]:
+def _direction(block: Any) -> dict[str, str]:
+    metric = _block(block, ["name", "goal"])
     if not isinstance(metric.get("name"), str):
         raise UsageError("It needs a `name`.")
     goal = str(metric.get("goal", "minimize"))

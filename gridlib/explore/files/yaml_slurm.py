@@ -5,8 +5,9 @@ import shlex
 import sys
 from typing import Any
 
-from ...errors import UsageError, unknown
+from ...errors import UsageError, refuse_unknown
 from ...experiment.placeholders import IN_A_SHELL, fill
+from .source import as_mapping
 
 _OPTIONS = {
     "time_limit": "time",
@@ -98,11 +99,8 @@ def schedule_of(block: Any, versions: int) -> tuple[int, dict[str, Any]]:
 
 
 def _checked(block: Any, known: list[str]) -> dict[str, Any]:
-    if not isinstance(block or {}, dict):
-        raise UsageError("It must be a mapping.")
-    for key in (block or {}).keys() - known:
-        raise unknown("key", key, known)
-    return {key: value for key, value in (block or {}).items() if value is not None}
+    refuse_unknown("key", map(str, as_mapping(block)), known)
+    return {key: value for key, value in as_mapping(block).items() if value is not None}
 
 
 def _joined(value: Any, separator: str) -> str:

@@ -13,7 +13,7 @@ from ...status.status import Status
 from ...store.races import Entrant, RaceRecord
 
 
-def teams_of(race: Race) -> list[list[str]]:
+def _teams_of(race: Race) -> list[list[str]]:
     """Its XPs' signatures. Those that differ only in the race's `over` are together."""
     known = (experiment_of(xp) for xp in race.xps if not isinstance(xp, Undecided))
     xps = list({xp.digest: xp for xp in known}.values())
@@ -34,13 +34,12 @@ def declared_races(
     """
     races: dict[str, RaceRecord] = {}
     for race in declaration.races:
-        teams = _kept_to(teams_of(race), held)
+        teams = _kept_to(_teams_of(race), held)
         new = RaceRecord(race.terms.as_stored(), teams, race.to_come)
         # A race of gridlib 0.2 keeps its terms, since its scores were taken by those.
         same = (new.rule, race.terms._replace(aligns=False).as_stored())
         alike = (name for name in old if old[name].rule in same and name not in races)
-        sigs = members_of(new)
-        shared = {name: len(sigs & members_of(old[name])) for name in alike}
+        shared = {name: len(new.members & old[name].members) for name in alike}
         name = max(filter(shared.get, shared), key=shared.__getitem__, default="")
         if name:
             races[name] = replace(new, rule=old[name].rule)
@@ -54,10 +53,6 @@ def declared_races(
     return {name: race for name, race in races.items() if race.teams}
 
 
-def members_of(*races: RaceRecord) -> set[str]:
-    return {sig for race in races for team in race.teams for sig in team}
-
-
 def entrants_of(status: Status) -> list[Entrant]:
     record = status.facts.record
     return [Entrant(**race) for race in record.races] if record else []
@@ -65,7 +60,7 @@ def entrants_of(status: Status) -> list[Entrant]:
 
 def refuse_deadlock(declaration: Declaration, race: Race) -> None:
     """In a race that pauses, all wait for each other. So none may need another's result."""
-    sigs = {sig for team in teams_of(race) for sig in team}
+    sigs = {sig for team in _teams_of(race) for sig in team}
     if not race.terms.pause:
         return
     needs = {declared.xp.sig: declared.needs for declared in declaration.xps.values()}

@@ -2,24 +2,18 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...experiment.state import HALTED, State
 from ...status.refresh import refresh_to_act
 from ...status.status import Status, stored
 from ...status.workspace import Workspace
-from ...stopping.contest import Racer, team_id
-from ...stopping.scoreboard import Scoreboard
-from ...stopping.terms import RaceTerms
 from ...store.races import Halt, RaceFolder, stored_races
-from ...worker.racing.halting import halt_of
-from ...worker.racing.stored_race import stored_ruling, without_scores
-from .members import entrants_of, members_of
-from .updates import FAILED, RaceUpdate, racer_from, read_update, ruling_after
+from .members import entrants_of
+from .updates import FAILED, RaceUpdate, read_update, ruling_after
 
 
-@dataclass(frozen=True)
-class Review:
+class Review(NamedTuple):
     go_on: Sequence[Status] = ()
     """The halted XPs that are to be resumed."""
     halts: Sequence[tuple[Status, Halt]] = ()
@@ -45,26 +39,25 @@ def read_review(
     known = {status.xp.sig: status for status in seen}
     failed = {sig for sig, status in known.items() if status.state in FAILED}
 
-    def status_of(sig: str) -> Status:
+    def status_of(sig: str) -> Status | None:
+        if sig in under_way:
+            return None
         if sig not in known:
             known[sig] = refresh_to_act(workspace, [stored(store, sig)])[0]
         return known[sig]
-
-    def racer_of(terms: RaceTerms, sig: str) -> Racer:
-        return without_scores(terms) if sig in under_way else racer_from(terms, status_of(sig))
 
     updates = {}
     due = set(paused)
     for name, race in stored_races(store, grid).items():
         if name in upset or (paused and race.rule["pause"]):
-            update = read_update(RaceFolder(store, grid, name), race, racer_of, failed)
+            update = read_update(RaceFolder(store, grid, name), race, status_of, failed)
             updates[grid, name] = update
             stopped = {sig for sig, ruling in update.rulings.items() if ruling.is_final}
             waiting = update.rulings.keys() - stopped
-            due |= members_of(race) - stopped
+            due |= race.members - stopped
             due -= waiting.intersection(paused)  # Nothing changes for those.
-    due = set(filter(store.grid(grid).holds, due))
-    statuses = [status_of(sig) for sig in sorted(due) if sig not in under_way]
+    held = sorted(filter(store.grid(grid).holds, due))
+    statuses = list(filter(None, map(status_of, held)))
     go_on = []
     halts = []
     for status in statuses:
@@ -73,25 +66,27 @@ def read_review(
             ruling = ruling_after(store, status.xp.sig, entrants_of(status), updates)
             if not ruling:
                 go_on.append(status)
-            elif halt_of(ruling, facts.attempt.number) != facts.halt:
-                halts.append((status, halt_of(ruling, facts.attempt.number)))
+            elif Halt(facts.attempt.number, *ruling) != facts.halt:
+                halts.append((status, Halt(facts.attempt.number, *ruling)))
     return Review(go_on, halts, statuses, list(updates.values()))
 
 
 def _upset_by(status: Status, grid: str) -> Iterator[str]:
     """The races in which the XP's end may let a stopped one go on."""
-    if status.state not in (*FAILED, State.STOPPED):
+    entrants = [entrant for entrant in entrants_of(status) if entrant.grid == grid]
+    if not entrants or status.state not in (*FAILED, State.STOPPED):
         return
-    store = status.xp.store
-    for entrant in entrants_of(status):
-        if entrant.grid != grid:
-            continue
-        first = Scoreboard(RaceFolder(store, grid, entrant.race).read_rung(0))
+    from ...stopping.contest import team_id
+    from ...worker.racing.stored_race import race_of
+
+    for entrant in entrants:
+        race = race_of(status.xp.store, entrant)
+        first = race.boards[0]
         if status.state in FAILED:
             if first.find([team_id(entrant.team)]):
                 yield entrant.race
         elif first.ahead_of(math.inf) < len(first):  # A leader may have failed as it was stopping.
-            ruling = stored_ruling(store, status.xp.sig, entrant)
+            ruling = race.judge([entrant.team]).get(status.xp.sig)
             if not (ruling and ruling.is_final):
                 yield entrant.race
 
@@ -104,9 +99,11 @@ def has_overrun(status: Status, grid: str | None) -> bool:
     attempt = status.facts.attempt
     if not (attempt and attempt.race.get("overran")):
         return False
+    from ...worker.racing.stored_race import race_of
+
     for entrant in entrants_of(status):
         if entrant.grid == grid and entrant.rule["pause"]:
-            ruling = stored_ruling(status.xp.store, status.xp.sig, entrant)
+            ruling = race_of(status.xp.store, entrant).judge([entrant.team]).get(status.xp.sig)
             if ruling and ruling.is_final and attempt.race["reached"] > ruling.step:
                 return True
     return False

@@ -1,36 +1,36 @@
 """What a launch makes of a grid's races: which halted XPs go on, and what each record says."""
 
+from __future__ import annotations
+
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...experiment.state import HALTED, State
 from ...explore.declaration import Declaration
 from ...status.refresh import refresh_to_act
 from ...status.status import Status, stored
 from ...status.workspace import Workspace
-from ...stopping.contest import GOES_ON, Racer, Ruling
-from ...stopping.terms import RaceTerms
 from ...store.layout import Store
 from ...store.races import Entrant, Halt, RaceFolder, RaceRecord, stored_races
 from ...store.xp.record import XPRecord
-from ...worker.racing.halting import halt_of
-from ...worker.racing.stored_race import without_scores
 from ..request import Action, Request, Selection
-from .members import declared_races, entrants_of, members_of
-from .updates import FAILED, RaceUpdate, racer_from, read_update, ruling_after, write_update
+from .members import declared_races, entrants_of
+from .updates import FAILED, RaceUpdate, read_update, ruling_after, write_update
+
+if TYPE_CHECKING:
+    from ...stopping.contest import Ruling
 
 
-@dataclass(frozen=True)
-class Standings:
+class Standings(NamedTuple):
     """A grid's races as they will be after the launch. Its methods touch no file.
 
     A race is one whole, so its rule also changes for the XPs that the patterns leave out.
     """
 
     grid: str
-    races: Mapping[str, RaceRecord]
+    updates: Sequence[RaceUpdate]
     statuses: Mapping[str, Status]
     """Of the chosen XPs, and of the races' other members."""
     chosen: frozenset[str]
@@ -39,9 +39,6 @@ class Standings:
     """What the `races` of each one's record are to be."""
     verdicts: Mapping[str, Ruling]
     """On the halted XPs that may not go on."""
-    updates: Sequence[RaceUpdate]
-    pickled_rules: Mapping[str, bytes]
-    """Users' own, by the `custom` of their races' terms."""
 
     def other_records(self) -> Iterator[tuple[Status, XPRecord]]:
         """New ones, for XPs that are not chosen."""
@@ -52,14 +49,16 @@ class Standings:
 
     def halts(self, launched: Collection[str]) -> Iterator[tuple[Status, Halt]]:
         """New ones, for XPs that stay halted. An unattended pass resumes those that are paused."""
-        may_pause = members_of(*(race for race in self.races.values() if race.rule["pause"]))
+        from ...stopping.contest import GOES_ON
+
+        may_pause = _members(update.record for update in self.updates if update.race.terms.pause)
         for sig, status in self.statuses.items():
             facts = status.facts
             if status.state not in HALTED or not facts.attempt or facts.is_copy or sig in launched:
                 continue
             ruling = self.verdicts.get(sig, GOES_ON if sig in may_pause else None)
-            if ruling and halt_of(ruling, facts.attempt.number) != facts.halt:
-                yield status, halt_of(ruling, facts.attempt.number)
+            if ruling and Halt(facts.attempt.number, *ruling) != facts.halt:
+                yield status, Halt(facts.attempt.number, *ruling)
 
     def needs_passes(self, launched: Collection[str]) -> bool:
         """Whether an unattended pass may have to let a halted XP go on."""
@@ -69,7 +68,7 @@ class Standings:
         states |= {status.xp.sig: halt.state for status, halt in self.halts(launched)}
         # This launch may have lifted a verdict that the program is already obeying.
         is_stopping = any(status.alive and status.facts.halt for status in statuses.values())
-        is_racing = bool(unfinished & members_of(*self.races.values()))
+        is_racing = bool(unfinished & _members(update.record for update in self.updates))
         return is_racing or is_stopping or State.PAUSED in states.values()
 
 
@@ -85,7 +84,8 @@ def read_standings(
 
     The grid will no longer hold the XPs in `leaving`. The `outdated` run afresh.
     """
-    store, grid = workspace.store, source.grid
+    store = workspace.store
+    grid = source.grid
     declared = source.races if isinstance(source, Declaration) else []
     has_halts = any(status.state in HALTED or status.facts.halt for status in chosen)
     if grid is None or not (declared or has_halts or store.races(grid).exists()):
@@ -96,19 +96,20 @@ def read_standings(
     if isinstance(source, Declaration):
         held = store.grid(grid).links().difference(leaving).union(picked)
         races = declared_races(source, old, held)
-        is_spared = {
-            d.xp.sig: d.is_spared or d.xp.sig in request.spared for d in source.xps.values()
-        }
-    rest = members_of(*races.values(), *old.values()).difference(picked, leaving)
+        for item in source.xps.values():
+            is_spared[item.xp.sig] = item.is_spared or item.xp.sig in request.spared
+    rest = _members([*races.values(), *old.values()]).difference(picked, leaving)
     observed = refresh_to_act(workspace, [stored(store, sig) for sig in rest])
     statuses = {status.xp.sig: status for status in observed} | picked
-    afresh = {sig for sig, status in statuses.items() if status.state is State.NEW}
-    afresh.update(outdated, (sig for sig in picked if _starts_over(picked[sig], request)))
+    afresh = {sig for sig, status in statuses.items() if status.state is State.NEW}.union(outdated)
+    if request.action is Action.CLEAR:
+        afresh.update(picked)
+    if request.rules.replace_done:
+        afresh.update(sig for sig, status in picked.items() if status.state is State.COMPLETED)
 
-    def racer_of(terms: RaceTerms, sig: str) -> Racer:
-        if sig in afresh or _may_run_again(statuses[sig], request, sig in picked):
-            return without_scores(terms)
-        return racer_from(terms, statuses[sig])
+    def status_of(sig: str) -> Status | None:
+        will_run = sig in afresh or _may_run_again(statuses[sig], request, sig in picked)
+        return None if will_run else statuses[sig]
 
     to_check = set(statuses)
     if request.action is Action.ADD:  # A search does this for each trial, so it reads less.
@@ -118,30 +119,33 @@ def read_standings(
     for name, race in races.items():
         folder = RaceFolder(store, grid, name)
         rule = rules.get(race.rule.get("custom", ""), b"")
-        updates[grid, name] = read_update(folder, race, racer_of, to_check, afresh, rule)
+        updates[grid, name] = read_update(folder, race, status_of, to_check, afresh, rule)
     entrants = _entrants(grid, races, statuses, is_spared)
     halted = (sig for sig, status in statuses.items() if status.state in HALTED)
     rulings = {sig: ruling_after(store, sig, entrants[sig], updates, [grid]) for sig in halted}
     return Standings(
         grid,
-        races,
+        list(updates.values()),
         statuses,
         chosen=frozenset(picked),
         spared=request.spared.union(filter(is_spared.get, is_spared)),
         entrants={sig: [entrant._asdict() for entrant in entrants[sig]] for sig in entrants},
         verdicts={sig: ruling for sig, ruling in rulings.items() if ruling},
-        updates=list(updates.values()),
-        pickled_rules=rules,
     )
 
 
 def write_standings(store: Store, standings: Standings) -> None:
     """The races and their rungs. The XPs' records and halts are the Plan's."""
-    for race, update in zip(standings.races.values(), standings.updates, strict=True):
-        update.folder.write(race, standings.pickled_rules.get(race.rule.get("custom", "")))
+    for update in standings.updates:
+        update.race.folder.write(update.record, update.race.users_rule.pickled)
         write_update(update)
-    for name in stored_races(store, standings.grid).keys() - standings.races.keys():
+    staying = {update.race.folder.path.name for update in standings.updates}
+    for name in stored_races(store, standings.grid).keys() - staying:
         RaceFolder(store, standings.grid, name).remove()
+
+
+def _members(races: Iterable[RaceRecord]) -> set[str]:
+    return {sig for race in races for sig in race.members}
 
 
 def _entrants(
@@ -164,11 +168,6 @@ def _entrants(
                 spared = is_spared.get(sig, sig in was_spared)
                 entrants[sig].append(Entrant(grid, name, race.rule, team, spared))
     return entrants
-
-
-def _starts_over(status: Status, request: Request) -> bool:
-    is_redone = request.rules.replace_done and status.state is State.COMPLETED
-    return is_redone or request.action is Action.CLEAR
 
 
 def _may_run_again(status: Status, request: Request, is_chosen: bool) -> bool:

@@ -1,75 +1,67 @@
-"""Judging a whole race in a pass: `read_update` only reads, and `write_update` stores it."""
+"""Judging a whole race in a pass: `read_update` only reads, and `write_update` stores it.
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+Every pass imports this folder, so it loads the stopping rules only once there is a race.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Set
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...experiment.state import State
 from ...status.status import Status
-from ...stopping.contest import Racer, Ruling, team_id
-from ...stopping.revision import reconsider
-from ...stopping.scoreboard import merged
-from ...stopping.terms import RaceTerms
 from ...store.layout import Store
 from ...store.races import Entrant, RaceFolder, RaceRecord
-from ...worker.racing.stored_race import (
-    StoredRace,
-    agreed_ruling,
-    stored_ruling,
-    stored_scorecard,
-    without_scores,
-)
+
+if TYPE_CHECKING:
+    from ...stopping.contest import Ruling
+    from ...stopping.terms import RaceTerms
+    from ...worker.racing.stored_race import StoredRace
 
 FAILED = (State.FAILED, State.LOST)
 
 
-@dataclass(frozen=True)
-class RaceUpdate:
-    folder: RaceFolder
+class RaceUpdate(NamedTuple):
+    record: RaceRecord
+    race: StoredRace
+    """With its scoreboards as they are to be."""
     rulings: Mapping[str, Ruling]
     staying: Collection[bytes]
     """The teams whose placings are kept."""
-    before: Mapping[int, bytes]
-    after: Mapping[int, bytes]
-    """Each rung's scoreboard, as it was read and as it is to be."""
-    fault: str
 
 
 def read_update(
     folder: RaceFolder,
-    race: RaceRecord,
-    racer_of: Callable[[RaceTerms, str], Racer],
-    to_check: Collection[str],
-    afresh: Collection[str] = (),
+    record: RaceRecord,
+    status_of: Callable[[str], Status | None],
+    to_check: Set[str] = frozenset(),
+    afresh: Set[str] = frozenset(),
     pickled_rule: bytes = b"",
 ) -> RaceUpdate:
-    """The scores of the XPs in `to_check` may be out of date. Those of the `afresh` are void."""
-    terms = RaceTerms(**race.rule)
-    stored = StoredRace(folder, terms, pickled_rule)
-    contest = stored.contest(lambda sig: racer_of(terms, sig))
-    staying = {team_id(team) for team in race.teams if not any(sig in afresh for sig in team)}
-    doubtful = [team for team in race.teams if any(sig in to_check for sig in team)]
-    rulings = reconsider(contest, race.teams, staying, doubtful, race.to_come)
-    after = {level: bytes(board) for level, board in contest.boards.items()}
-    return RaceUpdate(folder, rulings, staying, contest.boards.as_read, after, stored.fault)
+    """The scores of the XPs in `to_check` may be out of date. Those of the `afresh` are void.
+
+    `status_of` gives None for an XP that is yet to run, or to run again.
+    """
+    from ...stopping.contest import Racer, team_id
+    from ...worker.racing.stored_race import StoredRace, stored_scorecard, without_scores
+
+    def racer_of(terms: RaceTerms, sig: str) -> Racer:
+        status = status_of(sig)
+        if not status or status.is_under_way or (status.is_unsubmitted and not status.is_done):
+            return without_scores(terms)  # Its own supervisor will enter it.
+        has_quit = status.is_done and status.state not in (State.COMPLETED, State.STOPPED)
+        scorecard = stored_scorecard(status.xp.files, terms)
+        return Racer(scorecard, status.state is State.COMPLETED, has_quit, status.state in FAILED)
+
+    race = StoredRace(folder, record.rule, racer_of, pickled_rule)
+    staying = {team_id(team) for team in record.teams if afresh.isdisjoint(team)}
+    doubtful = [team for team in record.teams if not to_check.isdisjoint(team)]
+    rulings = race.reconsider(record.teams, staying, doubtful, record.to_come)
+    return RaceUpdate(record, race, rulings, staying)
 
 
 def write_update(update: RaceUpdate) -> None:
-    folder = update.folder
-    with folder.locked():
-        folder.note_fault(update.fault)
-        for level, after in update.after.items():
-            now = folder.read_rung(level)
-            data = merged(update.before[level], after, now, update.staying)
-            if data != now:
-                folder.write_rung(level, data)
-
-
-def racer_from(terms: RaceTerms, status: Status) -> Racer:
-    if status.is_under_way or (status.is_unsubmitted and not status.is_done):
-        return without_scores(terms)  # Its own supervisor will enter it.
-    has_quit = status.is_done and status.state not in (State.COMPLETED, State.STOPPED)
-    scorecard = stored_scorecard(status.xp.files, terms)
-    return Racer(scorecard, status.state is State.COMPLETED, has_quit, status.state in FAILED)
+    update.race.write_merged(update.staying)
 
 
 def ruling_after(
@@ -80,9 +72,11 @@ def ruling_after(
     also_in: Collection[str] = (),
 ) -> Ruling | None:
     """That of all its races, once the `updates` are written. They are by grid and race."""
+    from ...worker.racing.stored_race import agreed_ruling, race_of
 
     def ruling_in(entrant: Entrant) -> Ruling | None:
         update = updates.get((entrant.grid, entrant.race))
-        return update.rulings.get(sig) if update else stored_ruling(store, sig, entrant)
+        rulings = update.rulings if update else race_of(store, entrant).judge([entrant.team])
+        return rulings.get(sig)
 
     return agreed_ruling(store, sig, entrants, ruling_in, also_in)

@@ -86,10 +86,9 @@ class Halter:
             return True
         ruling = ruling or GOES_ON
         self._record(ruling)
-        outcome = Outcome.STOPPED if ruling.is_final else Outcome.PAUSED
         with contextlib.suppress(OSError):
-            os.write(claim.log, f"gridlib: {outcome.value} by its race, {ruling.note}\n".encode())
-        claim.finish(outcome, cause=ruling.note)
+            os.write(claim.log, f"gridlib: {ruling.state} by its race, {ruling.note}\n".encode())
+        claim.finish(Outcome(ruling.state), cause=ruling.note)
         return True
 
     @functools.cached_property
@@ -113,7 +112,7 @@ class Halter:
             path = self._task.folder.halt_file
             with contextlib.suppress(OSError):
                 if ruling:
-                    halt_of(ruling, self._claim.attempt.number).write(path)
+                    Halt(self._claim.attempt.number, *ruling).write(path)
                 else:
                     os.unlink(path)
 
@@ -144,8 +143,3 @@ class Halter:
             "repeated": share * scorecard.progress,
             "overran": overran,
         }
-
-
-def halt_of(ruling: Ruling, attempt: int) -> Halt:
-    outcome = Outcome.STOPPED if ruling.is_final else Outcome.PAUSED
-    return Halt(attempt, outcome.value, ruling.step, ruling.note)

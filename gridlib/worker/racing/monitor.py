@@ -10,10 +10,10 @@ from ...stopping.contest import Racer, Ruling
 from ...stopping.scorecard import Scorecard
 from ...stopping.terms import RaceTerms
 from ...store.layout import Store
-from ...store.races import Entrant
+from ...store.races import Entrant, RaceFolder
 from ...store.xp.attempts import Attempt
 from ...store.xp.history import HistoryTail
-from .stored_race import agreed_ruling, has_own_history, race_of, stored_racer, without_scores
+from .stored_race import StoredRace, agreed_ruling, has_own_history, stored_racer, without_scores
 
 FIRST_PAUSE_S = 0.5
 LONGEST_PAUSE_S = 30
@@ -95,17 +95,24 @@ class RaceMonitor:
     def _ruling_in(self, has_completed: bool, entrant: Entrant) -> Ruling | None:
         scorecard = self._scorecards[entrant.race]
 
-        def racer_of(sig: str) -> Racer:
+        def racer_of(terms: RaceTerms, sig: str) -> Racer:
             if sig != self._sig:
-                return stored_racer(self._store, scorecard.terms, sig)
+                return stored_racer(self._store, terms, sig)
             if self._has_own_history or has_completed:
                 return Racer(lambda: scorecard, has_completed)
-            return without_scores(scorecard.terms)
+            return without_scores(terms)
 
-        is_rerun = self._attempt.number > 1
-        ruling = (
-            race_of(self._store, entrant).enter(entrant.team, racer_of, is_rerun).get(self._sig)
-        )
+        folder = RaceFolder(self._store, entrant.grid, entrant.race)
+        race = StoredRace(folder, entrant.rule, racer_of)
+        with folder.locked():
+            record = folder.read()
+            if record and entrant.team not in record.teams:
+                return None  # A job hears late that a launch has changed its team.
+            # An earlier attempt's scores are void, unless paused XPs have relied on them.
+            if self._attempt.number > 1 and not race.terms.pause:
+                race.rescore([entrant.team])
+            ruling = race.judge([entrant.team]).get(self._sig)
+            race.write()
         self._is_open |= bool(ruling)
         # In a race that does not pause, a seed trains on until the others of its team are there.
-        return ruling if ruling and (ruling.is_final or scorecard.terms.pause) else None
+        return ruling if ruling and (ruling.is_final or race.terms.pause) else None

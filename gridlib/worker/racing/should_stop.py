@@ -36,16 +36,14 @@ class _Asker:
         self._asked_file.touch()
 
     def ask(self) -> bool:
+        if self._was_told:
+            return True
         stamp = self._files.record_stamp()
         if stamp != self._record_stamp:
             record = self._files.read_record()
             self._races = record.races if record and not record.redo else []
             self._record_stamp = stamp
-        if (
-            not self._was_told
-            and self._monitor.ruling(self._races)
-            and not self._monitor.is_through
-        ):
+        if self._monitor.ruling(self._races) and not self._monitor.is_through:
             self._asked_file.write_text("stop\n")  # Or its return would count as completing.
             self._was_told = True
         return self._was_told

@@ -1,15 +1,16 @@
 """A race as the store has it. Jobs and passes judge by it, so a race needs no server."""
 
-import contextlib
 import functools
 import importlib.util
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from ...experiment.attempt.claim import is_complete
 from ...experiment.attempt.outcome import HALTS, Outcome
-from ...stopping.contest import Boards, Contest, Racer, Ruling, Team
-from ...stopping.revision import rescore
+from ...stopping.contest import Boards, Contest, Racer, Ruling
 from ...stopping.rule import Rung, StoppingRule, Verdict, ask
+from ...stopping.scoreboard import merged
 from ...stopping.scorecard import Scorecard
 from ...stopping.terms import RaceTerms
 from ...store.files import read_file, stamp
@@ -21,50 +22,16 @@ from ...store.xp.history import read_history
 from ...text import summarize
 
 
-class StoredRace(StoppingRule):
-    """It stands in for the race's rule, so that a user's rule that fails stops no run."""
+@dataclass
+class _UsersRule(StoppingRule):
+    """It stands in for that rule, so that one which fails stops no run."""
 
-    def __init__(self, folder: RaceFolder, terms: RaceTerms, pickled_rule: bytes = b"") -> None:
-        self._folder = folder
-        self._terms = terms
-        self._pickled_rule = pickled_rule
-        self.fault = ""
-        """How the rule has failed, if it has."""
-
-    def contest(self, racer_of: Callable[[str], Racer]) -> Contest:
-        return Contest(self._terms, self, Boards(self._folder.read_rung), functools.cache(racer_of))
-
-    @contextlib.contextmanager
-    def changing(self, racer_of: Callable[[str], Racer]) -> Iterator[Contest]:
-        """Under the race's lock. Its scoreboards are stored at the end."""
-        with self._folder.locked():
-            contest = self.contest(racer_of)
-            yield contest
-            self._folder.note_fault(self.fault)
-            for level, board in contest.boards.items():
-                before = contest.boards.as_read[level]
-                added = board.added_to(before)
-                if added:
-                    self._folder.append_to_rung(level, added)
-                elif added is None and bytes(board) != before:
-                    self._folder.write_rung(level, bytes(board))
-
-    def enter(
-        self, team: Team, racer_of: Callable[[str], Racer], checks: bool
-    ) -> dict[str, Ruling]:
-        """Judge one team, and store that. With `checks`, its earlier scores may be out of date."""
-        with self.changing(racer_of) as contest:
-            # A job hears late that a launch has changed its team. The old one takes no place.
-            race = self._folder.read()
-            if race and team not in race.teams:
-                return {}
-            if checks and not self._terms.pause:  # There others have relied on those scores.
-                rescore(contest, [team])
-            return contest.judge([team])
+    folder: RaceFolder
+    pickled: bytes
+    """If it is empty, the folder has the rule."""
+    fault: str = ""
 
     def judge(self, rung: Rung) -> Verdict:
-        if not self._terms.custom:
-            return self._rule.judge(rung)
         try:
             return ask(self._rule, rung)
         except (Exception, SystemExit) as error:
@@ -72,26 +39,49 @@ class StoredRace(StoppingRule):
             return Verdict.GO_ON
 
     @functools.cached_property
-    def _rule(self) -> StoppingRule:
-        if not self._terms.custom:
-            return self._terms.built_in_rule()
+    def _rule(self) -> Any:
         from ...store.migrations.pickles import unpickled
 
-        data = self._pickled_rule or read_file(self._folder.rule_file)
+        data = self.pickled or read_file(self.folder.rule_file)
         if not data.startswith(importlib.util.MAGIC_NUMBER):  # Its bytecode could crash us.
             raise RuntimeError("the rule needs the version of Python that launched the grid")
-        rule: StoppingRule = unpickled(data.removeprefix(importlib.util.MAGIC_NUMBER))
-        return rule
+        return unpickled(data.removeprefix(importlib.util.MAGIC_NUMBER))
+
+
+class StoredRace(Contest):
+    def __init__(
+        self,
+        folder: RaceFolder,
+        stored_terms: Mapping[str, Any],
+        racer_of: Callable[[RaceTerms, str], Racer],
+        pickled_rule: bytes = b"",
+    ) -> None:
+        self.folder = folder
+        self.users_rule = _UsersRule(folder, pickled_rule)
+        terms = RaceTerms(**stored_terms)
+        rule = self.users_rule if terms.custom else terms.built_in_rule()
+        racers = functools.cache(functools.partial(racer_of, terms))
+        super().__init__(terms, rule, Boards(folder.read_rung), racers)
+
+    def write(self) -> None:
+        """The race's lock must have been held since the scoreboards were read."""
+        self.folder.note_fault(self.users_rule.fault)
+        for level, board in self.boards.items():
+            self.folder.write_rung(level, bytes(board), self.boards.as_read[level])
+
+    def write_merged(self, teams: Collection[bytes]) -> None:
+        """For a pass, which has read without the lock. The jobs of `teams` may have written."""
+        with self.folder.locked():
+            self.folder.note_fault(self.users_rule.fault)
+            for level, board in self.boards.items():
+                now = self.folder.read_rung(level)
+                data = merged(self.boards.as_read[level], bytes(board), now, teams)
+                self.folder.write_rung(level, data, now)
 
 
 def race_of(store: Store, entrant: Entrant) -> StoredRace:
-    return StoredRace(RaceFolder(store, entrant.grid, entrant.race), RaceTerms(**entrant.rule))
-
-
-def stored_ruling(store: Store, sig: str, entrant: Entrant) -> Ruling | None:
-    """It only looks."""
-    racer_of = functools.partial(stored_racer, store, RaceTerms(**entrant.rule))
-    return race_of(store, entrant).contest(racer_of).judge([entrant.team]).get(sig)
+    folder = RaceFolder(store, entrant.grid, entrant.race)
+    return StoredRace(folder, entrant.rule, functools.partial(stored_racer, store))
 
 
 def agreed_ruling(
