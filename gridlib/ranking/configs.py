@@ -64,7 +64,7 @@ def parameter_names(runs: Sequence[Configured]) -> dict[str, None]:
 def varied_keys(runs: Sequence[Configured], besides: Iterable[str] = ()) -> list[str]:
     """The parameters that count in signatures, and that are not the same in every run."""
     signed = {key for run in runs for key in run.signed_keys}
-    return [key for key in sorted(signed.difference(besides)) if _varies(key, runs)]
+    return [key for key in sorted(signed.difference(besides)) if varies(key, runs)]
 
 
 def fitting_over(over: Sequence[str], runs: Sequence[Configured]) -> list[str]:
@@ -115,10 +115,10 @@ def _what_parts_seeds(
 ) -> list[str]:
     firsts = [config[0] for config in configs]
     seeds = _keys_named(word, firsts)
-    lone = [config[0] for config in configs if not any(_varies(seed, config) for seed in seeds)]
+    lone = [config[0] for config in configs if not any(varies(seed, config) for seed in seeds)]
     for apart in by_main(lone):
         varied = varied_keys(apart, besides=folded)
-        seed = next((key for key in _keys_named(word, apart) if _varies(key, apart)), None)
+        seed = next((key for key in _keys_named(word, apart) if varies(key, apart)), None)
         culprits = _keys_that_spell(seed, apart, varied) if seed else []
         if seed and not culprits and len(lone) == len(configs):
             culprits = [key for key in varied if _tells(key, seed, apart)] or varied
@@ -137,8 +137,8 @@ def _keys_that_spell(seed: str, runs: Sequence[Configured], varied: Sequence[str
         text = str(run.parameters.get(seed, 0))
         others = [None if isinstance(value, str) and text in value else value for value in values]
         alike.setdefault(json.dumps(others), []).append(run)
-    parted = [group for group in alike.values() if _varies(seed, group)]
-    differing = [key for key in varied if any(_varies(key, group) for group in parted)]
+    parted = [group for group in alike.values() if varies(seed, group)]
+    differing = [key for key in varied if any(varies(key, group) for group in parted)]
     return [key for key in differing if _tells(key, seed, runs)]
 
 
@@ -148,7 +148,7 @@ def _tells(key: str, seed: str, runs: Sequence[Configured]) -> bool:
     return len(pairs) == len(dict(pairs))
 
 
-def _varies(key: str, runs: Sequence[Configured]) -> bool:
+def varies(key: str, runs: Sequence[Configured]) -> bool:
     values = (repr(run.parameters.get(key)) for run in runs)
     first = next(values, None)
     return any(value != first for value in values)

@@ -14,10 +14,9 @@ from .statistics import number_in
 MIN, MAX = "min", "max"
 LAST, BEST = "last", "best"
 
-_CERTAIN = {
-    MIN: "loss error err ppl perplexity nll ce mse rmse mae wer cer fid regret",
-    MAX: "acc accuracy f1 auc precision recall score reward return bleu iou psnr ssim sdr",
-}
+_LOWER = "loss error err ppl perplexity nll ce mse rmse mae wer cer fid regret"
+_HIGHER = "acc accuracy f1 auc precision recall score reward return bleu iou psnr ssim sdr"
+_CERTAIN = dict.fromkeys(_LOWER.split(), MIN) | dict.fromkeys(_HIGHER.split(), MAX)
 _SPLIT = "(?:train|training|val|valid|validation|dev|eval|evaluation|test)"
 _NAME = re.compile(rf"(?:{_SPLIT}[./_ -])*([a-z0-9]+)(?:[./_ -]{_SPLIT})?")
 _SUMMARIES = ("min", "max", "mean", "first", "last")
@@ -75,7 +74,9 @@ def objective_of(
     if not (isinstance(metric, str) and metric):
         raise UsageError(f'launcher.{call} needs a metric\'s name, such as "loss", not {metric!r}.')
     direction = _told(call, metric, keywords) or direction_of(metric, declared)
-    direction = direction or _of_its_whole_name(metric, declared)
+    of_whole_names = {other.direction for other in declared if matching(metric, [other.metric])}
+    if not direction and len(of_whole_names) == 1:  # For `gap`, if `valid.gap` is declared.
+        direction = of_whole_names.pop()
     if not direction:
         raise UsageError(
             f"Which {metric} is best? Tell launcher.{call}, with maximize=True or minimize=True."
@@ -102,12 +103,6 @@ def _told(call: str, metric: str, keywords: Mapping[str, Any]) -> str | None:
     if len(told) > 1:
         raise UsageError(f"launcher.{call} is told to maximize and to minimize {metric}. Keep one.")
     return told.pop() if told else None
-
-
-def _of_its_whole_name(word: str, declared: Sequence[Objective]) -> str | None:
-    """For `gap`, if `valid.gap` is declared."""
-    directions = {other.direction for other in declared if matching(word, [other.metric])}
-    return directions.pop() if len(directions) == 1 else None
 
 
 def objectives_in(directions: Mapping[str, str]) -> list[Objective]:
@@ -171,13 +166,6 @@ def needed_objective(name: str, declared: Sequence[Objective]) -> Objective:
     return objective
 
 
-def metric_at_best(declared: Sequence[Objective]) -> str | None:
-    """The metric that a grid ranks at its best entry, if there is just one."""
-    asked = {other.metric for other in declared if other.at == BEST}
-    metrics = [metric for metric in asked if needed_objective(metric, declared).at == BEST]
-    return metrics[0] if len(metrics) == 1 else None
-
-
 def direction_of(name: str, declared: Sequence[Objective]) -> str | None:
     """That of the metric with this whole name. None if nothing tells."""
     fitting = [objective for objective in declared if objective.fits(name)]
@@ -192,10 +180,7 @@ def direction_of(name: str, declared: Sequence[Objective]) -> str | None:
 
 def _certain_direction(name: str) -> str | None:
     match = _NAME.fullmatch(name.lower())
-    for direction, names in _CERTAIN.items():
-        if match and match[1] in names.split():
-            return direction
-    return None
+    return _CERTAIN.get(match[1]) if match else None
 
 
 def _overlap(word: str, other: str) -> bool:

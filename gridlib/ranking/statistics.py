@@ -1,5 +1,6 @@
 """Means with their uncertainty."""
 
+import bisect
 import functools
 import math
 import sys
@@ -53,16 +54,9 @@ def number_in(value: Any) -> float | None:
 
 @functools.cache
 def _critical_t(freedom: int) -> float:
-    """By bisection, the t that |T| stays below 95% of the time."""
-    low = 1.9
-    high = 13.0
-    for _ in range(50):
-        middle = (low + high) / 2
-        if _within(middle, freedom) < 0.95:
-            low = middle
-        else:
-            high = middle
-    return low
+    """The t that |T| stays below 95% of the time. It is under 13, and is found to 15 decimals."""
+    unit = 10**15
+    return bisect.bisect(range(13 * unit), 0.95, key=lambda t: _within(t / unit, freedom)) / unit
 
 
 def _within(t: float, freedom: int) -> float:

@@ -1,13 +1,10 @@
 """A table's columns and the text of their cells."""
 
-from __future__ import annotations
-
-import dataclasses
 import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import UsageError
@@ -129,27 +126,26 @@ def parameter_text(value: Any, digits: int | None = None) -> str:
 
 def schema_of(explorer: Explorer) -> tuple[list[Column], list[Column]]:
     """The leading columns, and those of the metrics."""
-    meta = _from_schema(explorer.get_grid_meta(), None, (), (), "<")
-    leading = [dataclasses.replace(column, meta=column.path[-1], group="") for column in meta]
-    return leading, list(_from_schema(explorer.get_grid_metrics() or (), None, (), (), ">"))
+    meta = _from_schema(explorer.get_grid_meta(), "<")
+    leading = [replace(column, meta=column.path[-1], group="") for column in meta]
+    return leading, list(_from_schema(explorer.get_grid_metrics() or (), ">"))
 
 
-def _from_schema(
-    nodes: Sequence[Any], parent: Any, path: tuple[Any, ...], titles: tuple[str, ...], align: str
-) -> Iterator[Column]:
+def _from_schema(nodes: Sequence[Any], align: str, above: Sequence[Any] = ()) -> Iterator[Column]:
     for child in nodes:
         if not hasattr(child, "inherit"):
             raise UsageError(
                 f"An Explorer's columns are treetable groups and leaves, not {child!r}."
             )
-        node = child.inherit(parent) if parent else child
-        title = one_line(node.display)
+        node = child.inherit(above[-1]) if above else child
         if node.groups is not None:
-            yield from _from_schema(node.groups, node, (*path, node.key), (*titles, title), align)
-        else:
-            spec = node.format or (parent.format if parent else "") or ""
-            look = spec, node.align or align, node.missing, node.wrap
-            yield Column((*path, node.key), " ".join(titles), title, *look)
+            yield from _from_schema(node.groups, align, [*above, node])
+            continue
+        path = tuple(part.key for part in (*above, node))
+        group = " ".join(one_line(part.display) for part in above)
+        spec = node.format or (above and above[-1].format) or ""
+        look = spec, node.align or align, node.missing, node.wrap
+        yield Column(path, group, one_line(node.display), *look)
 
 
 def found_in(rows: Sequence[Row]) -> list[Column]:

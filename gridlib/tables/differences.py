@@ -1,7 +1,7 @@
 """What differs between two XPs, or between one and the working tree."""
 
+import contextlib
 import difflib
-import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -9,44 +9,42 @@ from ..code.versions import IN_A_NOTEBOOK, WorkingTree, digest_of_text
 from ..experiment.values import flatten, same_in_type
 from ..secrets import hidden, secrets_in
 from ..status.status import Status
+from ..store.xp.attempts import Sources
 from .row import Row
-
-
-class SourceFile(NamedTuple):
-    digest: str
-    content: bytes | None
-    """None if the store does not have it, as after a pull."""
 
 
 class Side(NamedTuple):
     name: str
     config: Mapping[str, Any] | None
-    files: Mapping[str, SourceFile] | None
-    """None if its code is not known."""
     metrics: Mapping[str, Any] | None
+    digests: Mapping[str, str] | None
+    """Of its files, by their names. None if its code is not known."""
+    texts: dict[str, bytes]
+    """By their digests. After a pull, the store has none."""
 
 
 def side_of(status: Status, row: Row) -> Side:
-    attempt, store = status.facts.attempt, status.xp.store
-    files: dict[str, SourceFile] | None = None
-    if sources := attempt and status.xp.files.read_sources(attempt.number):
-        files, now = {}, WorkingTree().texts(sources)
-        for name, digest in sources.files.items():
-            kept, here = store.source_file(digest), now.get(name)
-            here = here if here is not None and digest_of_text(here) == digest else None
-            files[name] = SourceFile(
-                digest, kept.read_bytes() if os.access(kept, os.R_OK) else here
-            )
-    return Side(row.sig, row.parameters, files, flatten(row.metrics))
+    sources = _sources_of(status)
+    digests = sources.files if sources else None
+    texts = working_tree_side(status, None).texts
+    for digest in (digests or {}).values():
+        with contextlib.suppress(OSError):
+            texts[digest] = status.xp.store.source_file(digest).read_bytes()
+    return Side(row.sig, row.parameters, flatten(row.metrics), digests, texts)
 
 
 def working_tree_side(status: Status, config: Mapping[str, Any] | None) -> Side:
-    """The files that the XP used, as they are now."""
+    """The files that the XP used, as they are now. One that is gone counts as empty."""
+    sources = _sources_of(status)
+    now = WorkingTree().texts(sources) if sources else {}
+    digests = {name: digest_of_text(text or b"") for name, text in now.items()}
+    texts = {digests[name]: text or b"" for name, text in now.items()}
+    return Side("working tree", config, None, digests or None, texts)
+
+
+def _sources_of(status: Status) -> Sources | None:
     attempt = status.facts.attempt
-    sources = attempt and status.xp.files.read_sources(attempt.number)
-    texts = WorkingTree().texts(sources).items() if sources else ()
-    files = {n: SourceFile("gone" if t is None else digest_of_text(t), t or b"") for n, t in texts}
-    return Side("working tree", config, files or None, None)
+    return status.xp.files.read_sources(attempt.number) if attempt else None
 
 
 def changed_values(
@@ -65,25 +63,25 @@ def changed_values(
 
 def code_diff(left: Side, right: Side) -> Iterator[str]:
     """The lines of a unified diff, and sentences for what it cannot show."""
-    if left.files is None or right.files is None:
-        unknown = left if left.files is None else right
+    if left.digests is None or right.digests is None:
+        unknown = left if left.digests is None else right
         yield f"The code of {'the ' * (unknown.metrics is None)}{unknown.name} is not known."
         return
-    for name in sorted({*left.files, *right.files}):
-        old, new = left.files.get(name), right.files.get(name)
-        if not (old and new):
+    texts = left.texts | right.texts
+    for name in sorted({*left.digests, *right.digests}):
+        old = left.digests.get(name)
+        new = right.digests.get(name)
+        if old is None or new is None:
             if right.metrics is not None:
-                yield f"Only {left.name if old else right.name} used {name}."
+                yield f"Only {right.name if old is None else left.name} used {name}."
             elif name == IN_A_NOTEBOOK:
                 yield "Its main is from a notebook or a script, so there is no file to compare."
-        elif not (old.digest and new.digest):
+        elif not (old and new):
             yield f"{name} was saved while its XP was starting, so its content is not known."
-        elif old.digest != new.digest and (old.content is None or new.content is None):
+        elif old != new and not (old in texts and new in texts):
             yield f"{name} differs. Its text is only in the store where the XP ran."
-        elif old.digest != new.digest:
-            lines = [
-                (file.content or b"").decode(errors="replace").splitlines() for file in (old, new)
-            ]
+        elif old != new:
+            a, b = (texts[digest].decode(errors="replace").splitlines() for digest in (old, new))
             names = f"{left.name}: {name}", f"{right.name}: {name}"
-            diff = list(difflib.unified_diff(lines[0], lines[1], *names, lineterm=""))
+            diff = list(difflib.unified_diff(a, b, *names, lineterm=""))
             yield from diff or [f"{name} differs only in its line ends."]

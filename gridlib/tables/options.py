@@ -4,8 +4,6 @@ Each field is a flag of the commands that show tables, and a keyword of `run_gri
 `Results`. To add one, add its field here and its type to `keywords.TableKeywords`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -16,24 +14,16 @@ from ..ranking.statistics import SPREADS
 from ..text import as_list
 
 
-def _option(
-    default: Any, help: str, in_reports: bool = True, in_sums: bool = True, **flag: Any
-) -> Any:
-    """With False as its `default` it is a switch, and with () a list. `flag` is for argparse.
-
-    A report, and a sum of Results, ignore the options that are not `in_reports` and `in_sums`.
-    """
-    metadata = {"help": help, "in_reports": in_reports, "in_sums": in_sums, "flag": flag}
-    return field(default=default, metadata=metadata)
+def _option(default: Any, help: str, in_reports: bool = True, **flag: Any) -> Any:
+    """With False as its `default` it is a switch, and with () a list. `flag` is for argparse."""
+    return field(default=default, metadata={"help": help, "in_reports": in_reports, "flag": flag})
 
 
 @dataclass(kw_only=True)
 class TableOptions:
     sort: str | None = _option(None, "sort by a metric, best first, or a parameter", metavar="NAME")
     reverse: bool = _option(False, "sort the other way")
-    top: int | None = _option(
-        None, "only the first rows", in_reports=False, in_sums=False, type=int, metavar="N"
-    )
+    top: int | None = _option(None, "only the first rows", in_reports=False, type=int, metavar="N")
     columns: Sequence[str] = _option((), "only these metrics; globs work", metavar="A,B")
     best: str | None = _option(
         None, "show each XP as it was when this metric was best", metavar="METRIC"
@@ -59,11 +49,6 @@ def explained_options() -> str:
     return "".join(
         f"    {option.name}: {option.metadata['help']}\n    " for option in fields(TableOptions)
     )
-
-
-def defaults_outside(place: str) -> dict[str, Any]:
-    """Of the options that are not "in_reports", or not "in_sums"."""
-    return {item.name: item.default for item in fields(TableOptions) if not item.metadata[place]}
 
 
 def asked_directions(options: TableOptions) -> dict[str, str]:

@@ -14,7 +14,6 @@ from ..experiment.state import State
 from ..experiment.values import flatten
 from ..explore.explorer import Explorer
 from ..explore.patterns import select
-from ..mains.program import Program
 from ..ranking.statistics import Estimate
 from ..status.status import Facts, Status
 from .arrange.comparing import folded_rows, refuse_wrong_means
@@ -48,8 +47,8 @@ def select_xps(
 
     def is_old() -> dict[int, bool]:
         tree = WorkingTree()
-        answers = {row: _has_old_code(xp, tree) for row, xp in xps.items()}
-        return {row: answer for row, answer in answers.items() if answer is not None}
+        changes = {row: _changed_files(xp, tree) for row, xp in xps.items()}
+        return {row: any(changed) for row, changed in changes.items() if changed}
 
     told = dict(zip(xps, described(xps.values()), strict=True))
     return select(told, patterns, metrics, is_old, is_careful)
@@ -74,8 +73,8 @@ def select_rows(
     return matching.intersection(row.sig for row in chosen.rows)
 
 
-def _has_old_code(xp: Experiment, tree: WorkingTree) -> bool | None:
-    """Whether a file behind its results has changed since. None if that is not known."""
+def _changed_files(xp: Experiment, tree: WorkingTree) -> list[bool]:
+    """For each known file behind its results, whether it has changed since."""
     last = None
     with contextlib.suppress(StoreError):
         last = xp.files.last_attempt()
@@ -87,11 +86,12 @@ def _has_old_code(xp: Experiment, tree: WorkingTree) -> bool | None:
         if not sources:
             continue
         texts = tree.texts(sources)
-        if IN_A_NOTEBOOK in sources.files and isinstance(xp.owner, Program) and xp.owner.own_text:
-            texts = texts | {IN_A_NOTEBOOK: xp.owner.own_text.encode()}
+        own_text = getattr(xp.owner, "own_text", None)
+        if own_text and IN_A_NOTEBOOK in sources.files:
+            texts[IN_A_NOTEBOOK] = own_text.encode()
         answers += [
             text is None or digest_of_text(text) != sources.files[name]
             for name, text in texts.items()
             if sources.files[name]
         ]
-    return any(answers) if answers else None
+    return answers

@@ -4,14 +4,12 @@ Only the rows in view are drawn and only the end of a log is read, whatever thei
 asks the store or the scheduler runs in one background thread.
 """
 
-from __future__ import annotations
-
 import contextlib
 import queue
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from rich.text import Text
 from textual.app import App, ComposeResult
@@ -133,9 +131,11 @@ class Dashboard(App[None]):
                 self._say("What you last confirmed may not have been carried out.")
         self._controls.refresh()
 
-    def tell(self, message: str, grave: bool = False) -> None:
-        severity = "error" if grave else "information"
-        self.notify(without_escapes(message), severity=severity, markup=False)  # type: ignore[arg-type]
+    def tell(self, message: str, severity: Literal["information", "error"] = "information") -> None:
+        if self.is_open:
+            self.notify(without_escapes(message), severity=severity, markup=False)
+        else:
+            self._say(message)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
@@ -162,15 +162,12 @@ class Dashboard(App[None]):
             except queue.Empty:
                 continue
             except (GridlibError, OSError) as error:
-                self._report(error)
+                self.tell(str(error), "error")
                 time.sleep(DETAIL_S)
             except Exception as error:  # A table that no longer changes must not look alive.
                 self._fatal = error
-                return self._on_screen(self.exit)
-        return None
-
-    def _report(self, error: Exception) -> None:
-        self.tell(str(error), grave=True) if self.is_open else self._say(str(error))
+                self._on_screen(self.exit)
+                return
 
     def _on_screen(self, function: Callable[..., object], *arguments: object) -> None:
         if self.is_open:
@@ -198,18 +195,12 @@ class Dashboard(App[None]):
         if rows:
             texts[len(texts) - len(window.rows) + self._cursor - self._first].stylize("reverse")
         area.update(Text("\n").join(texts))
-        shown = f"  ({len(rows):,} shown)" if self._chosen is not None else ""
         table = self._table
+        shown = self._chosen is not None and f"({len(rows):,} shown)"
         silent = [row for row in table.rows if row.silence]
         faults = [table.warning, *table.faults, silent and f"{row_numbers(silent)} silent"]
-        parts = [
-            table.name,
-            table.standing() + shown,
-            *faults,
-            table.cost(),
-            *table.code_warnings(),
-        ]
-        head = "  ".join(map(str, filter(None, parts)))
+        parts = [table.name, table.standing(), shown, *faults, table.cost(), *table.code_warnings()]
+        head = "  ".join(str(part) for part in parts if part)
         self._parts["head"].update(Text(one_line(head), "bold"))
 
     def _show_details(self, row: Row, details: dict[str, Any]) -> None:
@@ -257,7 +248,7 @@ class Dashboard(App[None]):
         try:
             chosen = select_rows(self._table, patterns)
         except GridlibError as error:
-            self.tell(str(error), grave=True)
+            self.tell(str(error), "error")
             return
         self._patterns, self._chosen = patterns, chosen if patterns else None
         self._show_table(self._table, self._arranged)
@@ -287,7 +278,7 @@ class Dashboard(App[None]):
                 if action == "archive":
                     self._on_screen(self.exit)
             except GridlibError as error:
-                self._report(error)
+                self.tell(str(error), "error")
             self._unfinished -= 1
             return True
 

@@ -11,21 +11,7 @@ from ..text import duration_text, one_line
 
 
 def wording(data: dict[str, Any]) -> str:
-    lines = [
-        ("XP", f"{data['sig']}  {data['name']}"),
-        ("State", ": ".join(filter(None, [data["state"], data["note"]]))),
-        ("Job", data["job_id"]),
-        ("Pulled from", data.get("pulled_from")),
-        ("Tracker", data["tracker"]),
-        ("Grids", ", ".join(data["grids"])),
-        ("Needs", " ".join(data["needs"])),
-        ("Folder", data["folder"]),
-        ("Work folder", data["work_folder"]),
-        ("Arguments", shlex.join(data["argv"])),
-        ("Config", _config(data)),
-        ("Cost", _cost(data)),
-        ("Metrics", " ".join(f"{key}={value}" for key, value in flatten(data["metrics"]).items())),
-    ]
+    lines = list(_facts(data).items())
     lines += [("Set aside", path) for path in data["histories_set_aside"]]
     if launch := data.get("launch"):
         by = f"{_when(launch['created'])} by {launch['user']} on {launch['host']}"
@@ -51,34 +37,38 @@ def wording(data: dict[str, Any]) -> str:
 
 def brief(data: dict[str, Any]) -> str:
     """What fits a small pane, with the latest attempt first."""
-    lines = [("Tracker", data["tracker"])]
+    facts = _facts(data)
+    lines = [("Tracker", facts["Tracker"])]
     for attempt in reversed(data["attempts"]):
         code = attempt["exit_code"] and f"exit code {attempt['exit_code']}"
-        facts = filter(None, [_outcome(data, attempt), code, f"on {attempt['host']}"])
-        lines += [(f"Attempt {attempt['number']}", ", ".join(facts))]
-    return _labelled(
-        [
-            *lines,
-            ("Cost", _cost(data)),
-            ("Config", _config(data)),
-            ("Grids", ", ".join(data["grids"])),
-        ]
-    )
+        parts = filter(None, [_outcome(data, attempt), code, f"on {attempt['host']}"])
+        lines += [(f"Attempt {attempt['number']}", ", ".join(parts))]
+    return _labelled(lines + [(label, facts[label]) for label in ("Cost", "Config", "Grids")])
+
+
+def _facts(data: dict[str, Any]) -> dict[str, Any]:
+    elapsed = data["elapsed_s"] and duration_text(data["elapsed_s"])
+    gpu_hours = data["gpu_hours"] and f"{hours_text(data['gpu_hours'])} GPU hours"
+    return {
+        "XP": f"{data['sig']}  {data['name']}",
+        "State": ": ".join(filter(None, [data["state"], data["note"]])),
+        "Job": data["job_id"],
+        "Pulled from": data.get("pulled_from"),
+        "Tracker": data["tracker"],
+        "Grids": ", ".join(data["grids"]),
+        "Needs": " ".join(data["needs"]),
+        "Folder": data["folder"],
+        "Work folder": data["work_folder"],
+        "Arguments": shlex.join(data["argv"]),
+        "Config": " ".join(f"{key}={value!r}" for key, value in data["config"].items()),
+        "Cost": ", ".join(filter(None, [elapsed, gpu_hours])),
+        "Metrics": " ".join(f"{key}={value}" for key, value in flatten(data["metrics"]).items()),
+    }
 
 
 def _outcome(data: dict[str, Any], attempt: dict[str, Any]) -> str:
     is_running = data["state"] == "running" and attempt is data["attempts"][-1]
     return str(attempt["outcome"] or ("running" if is_running else "no outcome"))
-
-
-def _cost(data: dict[str, Any]) -> str:
-    seconds, hours = data["elapsed_s"], data["gpu_hours"]
-    parts = [seconds and duration_text(seconds), hours and f"{hours_text(hours)} GPU hours"]
-    return ", ".join(filter(None, parts))
-
-
-def _config(data: dict[str, Any]) -> str:
-    return " ".join(f"{key}={value!r}" for key, value in data["config"].items())
 
 
 def _labelled(lines: list[tuple[str, Any]]) -> str:

@@ -12,10 +12,10 @@ from typing import Any
 from ..errors import unknown
 from ..experiment.tags import REPETITION
 from ..experiment.values import plain, unwrap
-from ..ranking.configs import varied_keys
+from ..ranking.configs import parameter_names, varied_keys, varies
 from ..ranking.statistics import Estimate
-from ..tables.arrange.arrange import Arranged, arrange
-from ..tables.columns import PARAMETER, group_spans
+from ..tables.arrange.arrange import arrange
+from ..tables.columns import PARAMETER, Column, group_spans
 from ..tables.row import Row
 from ..tables.table import Table
 from ..text import one_line
@@ -40,56 +40,55 @@ def export(table: Table, format: str) -> str:
         raise unknown("format", format, FORMATS)
     if format == "csv":
         return _csv(records(table))
-    arranged = _for_readers(arrange(table, strict=True, by_parameter=format == "latex"))
-    return _latex(arranged) if format == "latex" else _markdown(arranged)
+    rows, columns, *_ = arrange(table, strict=True, by_parameter=format == "latex")
+    # Readers need no signatures and jobs, and no states when all has completed.
+    wanted = [None, "main", "grid", "name", PARAMETER]
+    if any(row.members or row.state_text != "completed" for row in rows):
+        wanted.append("state")
+    columns = [column for column in columns if column.meta in wanted]
+    return _latex(rows, columns) if format == "latex" else _markdown(rows, columns)
 
 
 def records(table: Table, every_parameter: bool = False) -> list[dict[str, Any]]:
     """A dict a row, with values in full. A parameter with a taken name gets `config.` before it."""
-    arranged, options = arrange(table, strict=True), table.options
-    members = [member for row in arranged.rows for member in row.members or [row]]
-    metrics = [column for column in arranged.columns if not column.meta]
-    keys: Iterable[str] = varied_keys(members)
-    if every_parameter or options.pivot:
-        keys = dict.fromkeys(key for row in members for key in row.parameters)
-    means = [row.members for row in arranged.rows if row.members]
-    folded = {
-        k for k in keys for runs in means if len({repr(m.parameters.get(k)) for m in runs}) > 1
-    }
-    keys = [key for key in keys if key not in folded and not (means and key == REPETITION)]
-    taken = {"row", "sig", "name", "state", "n", "of", *(column.name for column in metrics)}
-    flags = {"stale": "stale", "superseded": "is_superseded"}
-    flags = {
-        name: field for name, field in flags.items() if any(getattr(r, field) for r in members)
-    }
+    options = table.options
+    rows, columns, *_ = arrange(table, strict=True)
+    runs = [run for row in rows for run in row.runs]
+    means = [row.members for row in rows if row.members]
+    keys = [*parameter_names(runs)] if every_parameter or options.pivot else varied_keys(runs)
+    if means:
+        keys = [k for k in keys if k != REPETITION and not any(varies(k, mean) for mean in means)]
+    fields = {"stale": "stale", "superseded": "is_superseded"}
+    fields = {name: field for name, field in fields.items() if any(getattr(r, field) for r in runs)}
     if table.code_warnings():
-        flags |= {"mixed_code": "is_mixed"} if means else {"code": "code"}
-    flags |= {"grid": "grid"} if members and members[0].grid and not means else {}
-    result, taken = [], taken.union(flags)
-    for row in arranged.rows:
-        identity = _identity(row, bool(means)) | {
-            k: getattr(row, field) for k, field in flags.items()
-        }
-        identity = {} if options.pivot else identity
-        record = identity | {
-            f"config.{k}" if k in taken else k: row.parameters.get(k) for k in keys
-        }
+        fields |= {"mixed_code": "is_mixed"} if means else {"code": "code"}
+    if runs and runs[0].grid and not means:
+        fields["grid"] = "grid"
+    metrics = [column for column in columns if not column.meta]
+    taken = {"row", "sig", "name", "state", "n", "of", *fields, *(c.name for c in metrics)}
+    result = []
+    for row in rows:
+        about: dict[str, Any] = {}
+        if not options.pivot:
+            about = _identity(row, bool(means)) | {k: getattr(row, fields[k]) for k in fields}
+        record = about | {f"config.{k}" if k in taken else k: row.parameters.get(k) for k in keys}
         for column in metrics:
             value = column.value(row)
-            is_taken = column.name in identity and not column.field
+            is_taken = column.name in about and not column.field
             name = f"metric.{column.name}" if is_taken else column.name
-            record[name] = value.mean if isinstance(value, Estimate) else unwrap(value)
+            if not isinstance(value, Estimate):
+                value = Estimate(unwrap(value), None, int(value is not None))
+            record[name] = value.mean
             if options.over and not column.field:
-                alone = None, int(value is not None)
-                spread = value[1:] if isinstance(value, Estimate) else alone
-                record[f"{name}.{options.spread or 'ci95'}"], record[f"{name}.n"] = spread
+                record[f"{name}.{options.spread or 'ci95'}"] = value.margin
+                record[f"{name}.n"] = value.n
         result.append(record)
     return result
 
 
 def _identity(row: Row, has_means: bool) -> dict[str, Any]:
     if has_means:
-        return {"name": row.short_name, "n": row.completed, "of": len(row.members) or 1}
+        return {"name": row.short_name, "n": row.completed, "of": len(row.runs)}
     return {"row": row.index, "sig": row.sig, "name": row.short_name, "state": row.state.value}
 
 
@@ -106,16 +105,7 @@ def _csv(rows: list[dict[str, Any]]) -> str:
     return output.getvalue()
 
 
-def _for_readers(arranged: Arranged) -> Arranged:
-    """Without signatures and jobs, and without states when all has completed."""
-    whole = all(not row.members and row.state_text == "completed" for row in arranged.rows)
-    wanted = (None, "main", "grid", "name", PARAMETER, None if whole else "state")
-    return arranged._replace(columns=[c for c in arranged.columns if c.meta in wanted])
-
-
-def _markdown(arranged: Arranged) -> str:
-    rows, columns, *_ = arranged
-
+def _markdown(rows: list[Row], columns: list[Column]) -> str:
     def text(cell: str, bold: bool = False) -> str:
         without_html = cell.replace("&", "&amp;").replace("<", "&lt;")
         escaped = re.sub(r"([\\`*_\[\]|~$!#])", r"\\\1", without_html)
@@ -127,9 +117,7 @@ def _markdown(arranged: Arranged) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def _latex(arranged: Arranged) -> str:
-    rows, columns, *_ = arranged
-
+def _latex(rows: list[Row], columns: list[Column]) -> str:
     def text(cell: str, bold: bool = False) -> str:
         escaped = "".join(_LATEX.get(character, character) for character in cell)
         return rf"\textbf{{{escaped}}}" if bold else escaped

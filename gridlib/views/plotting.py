@@ -26,7 +26,8 @@ _STYLES: Sequence[Any] = ("-", "--", ":", "-.")
 
 class NotebookFigure(Figure):
     def _repr_png_(self) -> bytes:
-        self.savefig(picture := io.BytesIO(), format="png")
+        picture = io.BytesIO()
+        self.savefig(picture, format="png")
         return picture.getvalue()
 
 
@@ -51,12 +52,14 @@ def draw(
     lines = sorted((line for _, panel in cells for line in panel.lines), key=lambda c: c.is_faded)
     looks: dict[str, Look] = {}
     for line in lines:
-        looks.setdefault(line.label, _look(len(looks), line.is_faded))
+        turn, color = divmod(len(looks), 10)
+        look = {"color": f"C{color}", "marker": ("", "s", "^")[turn % 3], "markersize": 4}
+        looks.setdefault(line.label, look | {"alpha": 0.3} if line.is_faded else look)
     for axes, (word, panel) in zip(places, cells, strict=False):
         _draw_panel(axes, word, panel, looks, options)
     figure: Figure = places[0].figure
     if any(looks) and ax is None:
-        _widen_for(figure, figure.legend(**_legend(looks), loc="outside right center"))
+        _add_legend_beside(figure, looks)
     elif any(looks):
         _add_legend(places[len(cells) - 1], looks)
     if options.title:
@@ -83,10 +86,12 @@ def _legend(looks: dict[str, Look]) -> dict[str, Any]:
     }
 
 
-def _widen_for(figure: Figure, legend: Any) -> None:
+def _add_legend_beside(figure: Figure, looks: dict[str, Look]) -> None:
     """The panels keep their size, however large the legend is."""
     FigureCanvasAgg(figure)
-    size, (width, height) = legend.get_window_extent().size / figure.dpi, figure.get_size_inches()
+    legend: Any = figure.legend(**_legend(looks), loc="outside right center")
+    size = legend.get_window_extent().size / figure.dpi
+    width, height = figure.get_size_inches()
     figure.set_size_inches(width + size[0] + 0.2, max(height, size[1] + 0.3))
 
 
@@ -142,12 +147,6 @@ def _draw_line(axes: Any, line: Curve, look: Look, options: PlotOptions) -> None
     if any(margins):
         lows, highs = ([y.mean + side * (y.margin or 0) for y in line.ys] for side in (-1, 1))
         axes.fill_between(xs, lows, highs, color=look["color"], alpha=0.18, linewidth=0)
-
-
-def _look(number: int, is_faded: bool) -> Look:
-    turn, color = divmod(number, 10)
-    look = {"color": f"C{color}", "marker": ("", "s", "^")[turn % 3], "markersize": 4}
-    return look | {"alpha": 0.3} if is_faded else look
 
 
 def _text(text: str) -> str:

@@ -18,7 +18,7 @@ from ..tables.assemble.builder import NO_INFO, GridInfo, TableBuilder
 from ..tables.assemble.several_grids import joined
 from ..tables.curves import PlotOptions, flat, panels_of
 from ..tables.measure.histories import ShownHistory
-from ..tables.options import TableOptions, checked_options, defaults_outside
+from ..tables.options import TableOptions, checked_options
 from ..tables.row import Row
 from ..tables.table import Table
 from ..text import as_list, some
@@ -80,7 +80,7 @@ class Results(list[Sheep]):
         both = super().__add__(other)
         if not all(isinstance(item, Sheep) for item in both):
             return both
-        return self._like(both, other).table(**defaults_outside("in_sums"))
+        return self._like(both, other).table(top=None)
 
     def __radd__(self, other: Any) -> Any:
         """So that `sum` works."""
@@ -107,7 +107,8 @@ class Results(list[Sheep]):
     def frame(self, **options: Unpack[TableKeywords]) -> Any:
         """A pandas frame with a row an XP, or with `over=...` a row a group."""
         table = self._table(options)
-        _warn_of_mixed_code(table, if_compared=bool(table.options.over))
+        if table.options.over:
+            _warn_of_mixed_code(table)
         return _frame(records(table, every_parameter=True))
 
     def steps(self) -> Any:
@@ -206,7 +207,8 @@ class Results(list[Sheep]):
         histories: dict[Row, ShownHistory] = {}
         for results in (self, *also):
             table = results._table()
-            _warn_of_mixed_code(table, if_compared=bool(over or chosen.against))
+            if over or chosen.against:
+                _warn_of_mixed_code(table)
             tables.append(table)
             if not chosen.against:
                 histories |= results._histories(table)
@@ -253,8 +255,8 @@ class Results(list[Sheep]):
         return render(self._table())
 
 
-def _warn_of_mixed_code(table: Table, if_compared: bool = True) -> None:
-    for warning in table.code_warnings() if if_compared else ():
+def _warn_of_mixed_code(table: Table) -> None:
+    for warning in table.code_warnings():
         warnings.warn(warning, stacklevel=3)
 
 

@@ -192,7 +192,7 @@ def _pivoted(
         metrics = [column for column in metrics if column.name in named] or directed or metrics
     if any(column.field for column in metrics):
         raise UsageError("A pivot shows metrics, and not cost or code. Name one with --columns.")
-    others = varied_keys(rows, [down, across, *folded])
+    others = varied_keys(rows, besides=[down, across, *folded])
     # One that has a single value in each cell, as a tuned learning rate does, adds nothing.
     side = [down, *(key for key in others if _cells([*keys, key], rows) > _cells(keys, rows))]
     lines: dict[str, Row] = {}
@@ -224,5 +224,4 @@ def _pivoted(
 
 
 def _cells(keys: Sequence[str], rows: Sequence[Row]) -> int:
-    """How many combinations of these parameters' values there are."""
     return len({repr([row.parameters.get(key) for key in keys]) for row in rows})

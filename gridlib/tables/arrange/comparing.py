@@ -18,7 +18,7 @@ from ...ranking.configs import (
     varied_keys,
 )
 from ...ranking.objective import BEST, Objective, objective_for
-from ...ranking.rank import Ranking, best_position, rank, why_no_winner
+from ...ranking.rank import Values, best_position, rank, why_no_winner
 from ...ranking.statistics import estimate, number_in
 from ..columns import Column, found_in
 from ..row import Row, total
@@ -52,10 +52,7 @@ def folded_rows(table: Table, over: Sequence[str]) -> list[Row]:
     deltas = [[(key, config[key]) for key in varied if key in config] for config in configs]
     labels, _ = split_names(deltas, configs, {key for row in rows for key in row.input_keys})
     base = rows[0].short_name if len(rows) == 1 else "(base)"
-    return [
-        _folded(members, label or base, table)
-        for label, members in zip(labels, groups, strict=True)
-    ]
+    return [_folded(runs, label or base, table) for label, runs in zip(labels, groups, strict=True)]
 
 
 def _folded(members: list[Row], name: str, table: Table) -> Row:
@@ -87,12 +84,8 @@ def _means(trees: Sequence[Mapping[str, Any]], spread: str | None) -> dict[str, 
     return means
 
 
-def _ranked(configs: Sequence[Sequence[Row]], column: Column, objective: Objective) -> Ranking:
-    return rank([[_value(run, column) for run in runs] for runs in configs], objective)
-
-
-def _value(run: Row, column: Column) -> float | None:
-    return number_in(column.value(run)) if run.may_win else None
+def _values(configs: Sequence[Sequence[Row]], column: Column) -> list[Values]:
+    return [[number_in(column.value(r)) if r.may_win else None for r in runs] for runs in configs]
 
 
 def winners(table: Table, rows: Sequence[Row], column: Column, objective: Objective) -> list[Row]:
@@ -108,14 +101,17 @@ def winners(table: Table, rows: Sequence[Row], column: Column, objective: Object
     over = table.options.over or fitting_over(objective.over, rows)
     if over and table.row_filter.by_state:
         raise UsageError(MAY_LACK_SEEDS)
-    if not over or (rows and rows[0].members):
-        return [rows[place] for place in _ranked([r.runs for r in rows], column, objective).best]
-    rows = [row for row in rows if not row.is_superseded]
-    refuse_wrong_means(table._replace(rows=rows), over)
-    configs = configs_of(rows, over)
-    best = _ranked(configs, column, objective).best
-    values = {place: [_value(run, column) for run in configs[place]] for place in best}
-    return [configs[place][best_position(values[place], objective) or 0] for place in best]
+    is_folded_here = over and not (rows and rows[0].members)
+    configs: Sequence[Sequence[Row]] = [row.runs for row in rows]
+    if is_folded_here:
+        rows = [row for row in rows if not row.is_superseded]
+        refuse_wrong_means(table._replace(rows=rows), over)
+        configs = configs_of(rows, over)
+    values = _values(configs, column)
+    best = rank(values, objective).best
+    if is_folded_here:
+        return [configs[place][best_position(values[place], objective) or 0] for place in best]
+    return [rows[place] for place in best]
 
 
 def best_row(table: Table, column: Column, objective: Objective) -> Row:
@@ -124,7 +120,7 @@ def best_row(table: Table, column: Column, objective: Objective) -> Row:
     rivals = [row for row in table.rows if row.main in mains]
     for winner in winners(table, rivals, column, objective):
         return winner
-    lacking = [row.sig for row in rivals if _value(row, column) is None]
+    lacking = [row.sig for row in rivals if not row.may_win or number_in(column.value(row)) is None]
     over = table.options.over or objective.over
     raise UsageError(f"There is no best: {why_no_winner(column.name, over, lacking)}")
 
@@ -161,7 +157,7 @@ def best_first(
     table: Table, rows: Sequence[Row], column: Column, objective: Objective
 ) -> list[Row]:
     """Rows that cannot win follow those that can. Those without a number go last either way."""
-    may_win = _ranked([row.runs for row in rows], column, objective).order
+    may_win = rank(_values([row.runs for row in rows], column), objective).order
     by_value = rank([[number_in(column.value(row))] for row in rows], objective)
     leaders = marked(table, rows, column)  # Over its seeds, the best XP may not be the luckiest.
     order = list(dict.fromkeys([*leaders, *(rows[p] for p in (*may_win, *by_value.order))]))

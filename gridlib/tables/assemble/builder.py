@@ -13,8 +13,7 @@ from ...experiment.placeholders import INPUT, substitute
 from ...experiment.state import State
 from ...experiment.tags import MAIN
 from ...explore.explorer import Explorer
-from ...mains.command.words import left_out
-from ...ranking.objective import Objective, metric_at_best, overruled
+from ...ranking.objective import BEST, Objective, needed_objective, overruled
 from ...secrets import hidden, hidden_in_message
 from ...status.status import Status
 from ...store.agenda import Outlook
@@ -184,6 +183,8 @@ class TableBuilder:
             _add_old_values(row, xp, record)
             secrets |= record.secrets()
         if xp.tags:
+            from ...mains.command.words import left_out  # Other tables need not load the mains.
+
             row.remarks += [f"{k}={v} is left out of its command" for k, v in left_out(xp).items()]
         if status.stale:
             row.remarks.append(f"stale: it used earlier results of {some(status.stale)}")
@@ -237,10 +238,12 @@ def _add_inputs(row: Row, xp: Experiment, told: Described) -> None:
 
 
 def best_shown(options: TableOptions, objectives: Sequence[Objective]) -> str | None:
-    """The metric at whose best entry the XPs are shown."""
+    """The metric at whose best entry the XPs are shown. A grid that has several gets none."""
     if options.best or options.last:
         return options.best
-    return metric_at_best(objectives)
+    asked = {objective.metric for objective in objectives if objective.at == BEST}
+    metrics = [metric for metric in asked if needed_objective(metric, objectives).at == BEST]
+    return metrics[0] if len(metrics) == 1 else None
 
 
 def lone_row(status: Status) -> Row:

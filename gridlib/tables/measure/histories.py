@@ -1,14 +1,14 @@
 """The one way from an XP to the history that its row, its curve and its frame show."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ...experiment.core import Experiment
 from ...experiment.xp import XP
 from ...explore.explorer import Explorer
-from ...mains.base import Main
 from ...status.status import Status
+from ...store.xp.attempts import HistoryState
 from ...store.xp.history import Ahead, Stamps, has_steps, history_stamp, read_history, step_of
 from ...text import count, summarize
 
@@ -36,51 +36,55 @@ def history_of(
     status: Status, stamps: Stamps | None = None, ahead: Ahead | None = None
 ) -> ShownHistory:
     """A caller that has just taken the `stamps` gives them, which avoids a second stat."""
-    xp = status.xp
     data, state = ahead or Ahead()
+    return shown_history(status, lambda: read_history(status.xp.files, stamps, data), state)
+
+
+def shown_history(
+    status: Status,
+    read: Callable[[], tuple[list[dict[str, Any]], int, bool]],
+    state: HistoryState | None = None,
+) -> ShownHistory:
+    """`read` gives the entries, the number of damaged lines, and whether the last one is cut."""
+    xp = status.xp
+    attempt = status.facts.attempt
     try:
-        entries, damaged_lines, is_cut = read_history(xp.files, stamps, data)
+        entries, damaged_lines, is_cut = read()
     except OSError as error:
-        return unreadable(error)
-    flaws = flaws_of(status, damaged_lines, is_cut)
+        return ShownHistory([], flaw=f"its history is unreadable: {error.strerror}")
+    flaws = []
+    if damaged_lines:
+        flaws.append(f"its history has {count(damaged_lines, 'damaged line')}")
+    elif is_cut and not status.alive:
+        flaws.append("the last line of its history is cut")
+    if status.facts.is_copy or (attempt and attempt.number > 1):
+        state = state or xp.files.read_history_state()
+        if state.lost:
+            flaws.append(
+                f"a requeue restarted its history, and set aside "
+                f"{count(state.lost, 'earlier line')}; push with step= to keep them"
+            )
     if xp.owner and has_own_history(xp):
         try:
             entries = xp.owner.main.get_xp_history(XP(xp))
         except Exception as error:  # The user's hook: one XP must not cost the whole table.
-            # Hooks rarely expect an XP that has not begun.
-            if entries or status.facts.attempt:
+            if entries or attempt:  # Hooks rarely expect an XP that has not begun.
                 flaws.append(f"get_xp_history raised {summarize(error)}")
             entries = []
     return ShownHistory(entries, has_steps(xp.files, entries, state), "; ".join(flaws))
 
 
-def unreadable(error: OSError) -> ShownHistory:
-    return ShownHistory([], flaw=f"its history is unreadable: {error.strerror}")
-
-
-def flaws_of(status: Status, damaged_lines: int, is_cut: bool) -> list[str]:
-    flaws, attempt = [], status.facts.attempt
-    if damaged_lines:
-        flaws.append(f"its history has {count(damaged_lines, 'damaged line')}")
-    elif is_cut and not status.alive:
-        flaws.append("the last line of its history is cut")
-    ran_before = status.facts.is_copy or (attempt and attempt.number > 1)
-    if ran_before and (lost := status.xp.files.read_history_state().lost):
-        flaws.append(
-            f"a requeue restarted its history, and set aside {count(lost, 'earlier line')}; "
-            "push with step= to keep them"
-        )
-    return flaws
-
-
 def has_own_history(xp: Experiment) -> bool:
-    return bool(xp.owner and is_overridden(xp.owner.main, Main, "get_xp_history"))
+    if not xp.owner:
+        return False
+    from ...mains.base import Main  # A table from the store alone need not load the mains.
+
+    return is_overridden(xp.owner.main, Main, "get_xp_history")
 
 
 def has_hook(explorer: Explorer) -> bool:
-    return any(
-        is_overridden(explorer, Explorer, f"process_{name}") for name in ("history", "sheep")
-    )
+    hooks = "process_history", "process_sheep"
+    return any(is_overridden(explorer, Explorer, hook) for hook in hooks)
 
 
 def is_overridden(instance: object, base: type, method: str) -> bool:
@@ -106,10 +110,11 @@ class Trimmer:
 
     def _length(self, status: Status) -> tuple[int, float | None]:
         """How many entries it has, and its last step."""
-        sig, now = status.xp.sig, history_stamp(status.xp.files)
+        sig = status.xp.sig
+        now = history_stamp(status.xp.files), status.state
         may_differ = not status.is_done and has_own_history(status.xp)
-        if may_differ or self._lengths.get(sig, (None,))[0] != (now, status.state):
-            entries, by_step, _ = history_of(status, now)
-            steps = [step_of(entry) or 0 for entry in entries] if by_step else []
-            self._lengths[sig] = ((now, status.state), len(entries), max(steps, default=None))
+        if may_differ or sig not in self._lengths or self._lengths[sig][0] != now:
+            entries, by_step, _ = history_of(status, now[0])
+            steps = [step_of(entry) or 0 for entry in entries if by_step]
+            self._lengths[sig] = now, len(entries), max(steps, default=None)
         return self._lengths[sig][1:]

@@ -6,10 +6,8 @@ from typing import Any
 
 from ...explore.explorer import latest
 from ...ranking.statistics import number_in
-from ...status.status import Status
 from ...store.xp.folder import XPFolder
-from ...store.xp.history import HistoryTail, has_steps
-from .histories import ShownHistory, flaws_of, unreadable
+from ...store.xp.history import HistoryTail, StoredHistory
 
 MOST_POINTS = 1000
 """A pane of the dashboard has some hundred columns at most."""
@@ -24,24 +22,21 @@ class Summary:
 
     def _restart(self) -> None:
         self._latest: list[dict[str, Any]] = []
-        self._entries = self._damaged_lines = 0
+        self.length = self._entries = self._damaged_lines = 0
         self.pushes = Counter[str]()
 
-    def read(self, status: Status) -> tuple[ShownHistory, int]:
-        """A history whose one entry has the last values, and how many entries it stands for."""
-        try:
-            for entries, damaged_lines, _ in self._tail.read(self._restart):
-                self._latest = [latest(self._latest + entries)] if entries else self._latest
-                self._entries += len(entries)
-                self._damaged_lines += damaged_lines
-                self.pushes.update(itertools.chain.from_iterable(entries))
-        except OSError as error:
-            return unreadable(error), 0
+    def read(self) -> StoredHistory:
+        """Its one entry has the last values."""
+        for entries, damaged_lines, _ in self._tail.read(self._restart):
+            if entries:
+                self._latest = [latest(self._latest + entries)]
+            self._entries += len(entries)
+            self._damaged_lines += damaged_lines
+            self.pushes.update(itertools.chain.from_iterable(entries))
         last, _, is_cut = self._tail.unfinished
-        entries = [latest([*self._latest, *last])] if last else self._latest
-        flaw = "; ".join(flaws_of(status, self._damaged_lines, is_cut))
-        length = self._entries + len(last)
-        return ShownHistory(entries, has_steps(status.xp.files, entries), flaw), length
+        self.length = self._entries + len(last)
+        entries = [latest(self._latest + last)] if last else self._latest
+        return StoredHistory(entries, self._damaged_lines, is_cut)
 
 
 class Sketch:

@@ -1,7 +1,7 @@
 """From each XP's history to its row's metrics. Only what has changed is read, and only once."""
 
 import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ from ...store.xp.history import (
 from ...text import some, summarize
 from ..row import Row
 from .best_entry import best_moment, without
-from .histories import ShownHistory, Trim, has_own_history, history_of, is_overridden
+from .histories import ShownHistory, Trim, has_own_history, history_of, is_overridden, shown_history
 from .long_histories import Summary
 from .pace import NO_PROGRESS, Progress, progress_of
 
@@ -179,12 +179,12 @@ class Measurer:
         summary = self._summaries.pop(status.row, None)
         if not (summary and is_running):
             summary = Summary(status.xp.files)
-        history, length = summary.read(status)
+        history = shown_history(status, summary.read)
         if is_running:  # Only now, since Ctrl-C can leave it half updated.
             self._summaries[status.row] = summary
         flaw = _flaw(status, history)
-        first: dict[str, Any] = {STEP: None} if history.by_step else {"epoch": length}
-        metrics = {} if flaw and not length else first | latest(history.entries)
+        first: dict[str, Any] = {STEP: None} if history.by_step else {"epoch": summary.length}
+        metrics = {} if flaw and not history.entries else first | latest(history.entries)
         return Measured(metrics, flaw, progress=progress_of(history, summary.pushes))
 
     def _of_history(self, status: Status, history: ShownHistory, extent: Extent) -> Measured:
@@ -192,16 +192,13 @@ class Measurer:
         if flaw and not history.entries:
             return Measured({}, flaw)
         entries = extent.trim.cut(history.entries) if extent.trim else history.entries
-        outdated: Collection[str] = ()
-        if extent.best and entries:
-            try:
-                moment = best_moment(entries, extent.best, extent.objectives)
-            except UsageError as error:
-                return Measured({}, f"it has no best {extent.best}", str(error))
-            if moment:
-                entries, outdated = moment
-            elif not extent.is_declared:
-                return Measured({}, f"it has no best {extent.best}")
+        try:
+            moment = extent.best and best_moment(entries, extent.best, extent.objectives)
+        except UsageError as error:
+            return Measured({}, f"it has no best {extent.best}", str(error))
+        if extent.best and entries and not (moment or extent.is_declared):
+            return Measured({}, f"it has no best {extent.best}")
+        entries, outdated = moment or (entries, ())
         try:
             metrics = dict(self._processed(status, entries[:], history.by_step))
         except Exception as error:  # The user's hook: one XP must not cost the whole table.

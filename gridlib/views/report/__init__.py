@@ -18,16 +18,7 @@ from ...tables.table import Table
 from .content import content_of
 
 _HERE = Path(__file__).parent
-_SCRIPTS = (
-    "elements.js",
-    "charts.js",
-    "parallel.js",
-    "curves.js",
-    "cards.js",
-    "filter.js",
-    "table.js",
-    "page.js",
-)
+_SCRIPTS = "elements", "charts", "parallel", "curves", "cards", "filter", "table", "page"
 
 
 class ReportPage:
@@ -37,7 +28,7 @@ class ReportPage:
         content = json.dumps(content_of(table, history), separators=(",", ":"), allow_nan=False)
         content = MARK.sub("(hidden)", content)  # Even a hash of a secret stays at home.
         library = gzip.decompress((_HERE / "echarts" / "echarts.min.js.gz").read_bytes()).decode()
-        script = "\n".join([library, *map(_read, _SCRIPTS)])
+        script = "\n".join([library, *(_read(f"{name}.js") for name in _SCRIPTS)])
         self._page = Template(_read("page.html")).substitute(
             style=_read("page.css"),
             content=content.replace("<", r"\u003c"),  # So that no text can end its element.

@@ -1,5 +1,6 @@
 """What the report shows, as plain data. Cells, means and winners all come from here."""
 
+import dataclasses
 import math
 import re
 import time
@@ -13,17 +14,20 @@ from ...metrics.names import matching
 from ...ranking.configs import SEED, fitting_over, folded_keys, varied_keys
 from ...ranking.objective import MAX, MIN, direction_of, objective_for, overruled
 from ...ranking.statistics import SPREADS, number_in
+from ...store.xp.history import STEP
 from ...tables.arrange.arrange import arrange, block_of, parameter_columns
 from ...tables.arrange.comparing import folded_rows, marked, refuse_wrong_means
 from ...tables.columns import PARAMETER, Column, meta_column
+from ...tables.curves import Points, axis_of, curve, flat
 from ...tables.importance import effects
 from ...tables.measure.histories import ShownHistory
-from ...tables.options import defaults_outside
 from ...tables.row import Row, hours_text, total
 from ...tables.table import Table, counts
 from ...text import duration_text, one_line, short_floats, without_escapes
-from .curves import ALL_POINTS, curves_of
 
+ALL_POINTS = 500_000
+FEWEST_POINTS, MOST_POINTS = 10, 2_000
+"""Of one curve."""
 _HELD_OUT = re.compile(r"(val|valid|validation|eval|dev|test)[._/]", re.IGNORECASE)
 
 Data = dict[str, Any]
@@ -32,15 +36,17 @@ Data = dict[str, Any]
 def content_of(table: Table, history: Callable[[Row], ShownHistory]) -> Data:
     if not table.rows:
         raise UsageError("No XP matches, so there is nothing to report.")
-    table = table.with_options(**defaults_outside("in_reports"))
+    ignored = [
+        item for item in dataclasses.fields(table.options) if not item.metadata["in_reports"]
+    ]
+    table = table.with_options(**{option.name: option.default for option in ignored})
     arrange(table, strict=True)  # It refuses an option that names nothing.
     mains = dict.fromkeys(row.main for row in table.rows)
-    blocks = [block_of(table._replace(later=()), main) for main in mains]
     room = ALL_POINTS // len(table.rows)
     title = table.with_options(over=()).title()
-    stages = [_stage(block, history, room) for block in blocks]
-    problems = [problem for stage in stages for problem in stage.pop("problems")]
-    notes = table._replace(savings=()).footnotes(dict.fromkeys(problems))
+    stages = [_stage(block_of(table._replace(later=()), main), history, room) for main in mains]
+    problems = dict.fromkeys(stage.pop("problem") for stage in stages)
+    notes = table._replace(savings=()).footnotes(problems)
     return {
         "name": one_line(table.name),
         "title": _shown(title.removeprefix(f"{table.name}: ")),
@@ -62,11 +68,11 @@ def _stage(table: Table, history: Callable[[Row], ShownHistory], room: int) -> D
     asked = table.options.over or fitting_over(declared.over if declared else (), rows)
     seeds = [k.removeprefix("@") for k in varied_keys(rows) if SEED.fullmatch(k) or k == REPETITION]
     over = asked or seeds
-    problems = []
+    problem = ""
     try:
         refuse_wrong_means(table, over)
     except UsageError as error:
-        problems.append(str(error))
+        problem = str(error)
         over = asked = ()
     configs = folded_rows(table, over)
     keys = varied_keys(rows, folded_keys(over, rows))
@@ -76,7 +82,7 @@ def _stage(table: Table, history: Callable[[Row], ShownHistory], room: int) -> D
         "name": one_line(rows[0].stage or rows[0].main),
         "cost": _cost(rows),
         "goal": goal,
-        "curves": curves_of(rows, history, room, goal),
+        "curves": _curves(rows, history, room, goal),
         "isSorted": bool(table.options.sort),
         "effects": [
             (c.name, {way: effects(configs, keys, c, way) for way in _ways(table, c)})
@@ -90,7 +96,7 @@ def _stage(table: Table, history: Callable[[Row], ShownHistory], room: int) -> D
         "opensWithMeans": bool(asked) or 2 * repeated > len(configs),
         "config": list(first.items()),
         "xps": {row.index: _details(row, first) for row in rows},
-        "problems": problems,
+        "problem": problem,
     }
 
 
@@ -159,23 +165,23 @@ def _number(column: Column, row: Row) -> float | None:
     """To sort, filter and place it by."""
     if column.meta == PARAMETER:
         number = number_in(row.parameters.get(column.path[0]))
+    elif column.meta:
+        return row.index if column.meta == "index" else None
     else:
-        number = row.index if column.meta == "index" else number_in(column.value(row))
-    is_number = column.meta in (None, "index", PARAMETER) and number is not None
-    return number if is_number and math.isfinite(number or 0) else None
+        number = number_in(column.value(row))
+    return number if math.isfinite(number or 0) else None
 
 
 def _details(row: Row, first: dict[str, str]) -> Data:
     """Its config is given by how it differs from the `first`, since most of it is the same."""
     config = _config(row)
-    remarks = [_shown(remark) for remark in (row.silence, *row.remarks) if remark]
     return {
         "sig": row.sig,
         "name": _shown(row.short_name),
         "state": row.state.value,
         "stateText": row.state_text,
         "note": without_escapes(row.note),
-        "remarks": remarks,
+        "remarks": [_shown(remark) for remark in (row.silence, *row.remarks) if remark],
         "code": " then ".join(reversed(row.all_code)),
         "cost": _cost([row]),
         "config": [(k, config.get(k)) for k in first | config if config.get(k) != first.get(k)],
@@ -185,12 +191,66 @@ def _details(row: Row, first: dict[str, str]) -> Data:
 def _cost(rows: Sequence[Row]) -> Data:
     seconds = total([row.elapsed_s for row in rows])
     hours = total([row.gpu_hours for row in rows])
-    unknown = sum(row.elapsed_s is not None and row.gpu_hours is None for row in rows)
     return {
         "time": None if seconds is None else duration_text(seconds),
         "gpu": hours_text(hours) if hours else None,
-        "unknown": unknown,
+        "unknown": sum(row.elapsed_s is not None and row.gpu_hours is None for row in rows),
     }
+
+
+def _curves(
+    rows: Sequence[Row], history: Callable[[Row], ShownHistory], room: int, goal: str | None
+) -> Data:
+    """`room` is in points, for each XP. Curves that have the same x values share them."""
+    axes = set()
+    drawn = {}
+    for row in rows:
+        whole = history(row)
+        x, axis = axis_of([whole])
+        drawn[row] = _curves_of_one(whole, x, room, goal)
+        if whole.entries:
+            axes.add(axis)
+    if len(axes) > 1:
+        axes = {"entry"}
+        drawn = {row: _curves_of_one(history(row), None, room, goal) for row in rows}
+    shared: dict[tuple[float, ...], int] = {}
+    metrics: dict[str, dict[int, Any]] = {}
+    for row, curves in drawn.items():
+        for name, points in curves.items():
+            xs = shared.setdefault(tuple(x for x, _ in points), len(shared))
+            metrics.setdefault(name, {})[row.index] = xs, [float(f"{y:.6g}") for _, y in points]
+    lines = [(name, xps) for name, xps in metrics.items() if any(ys[1:] for _, ys in xps.values())]
+    return {"axis": min(axes, default=""), "xs": list(shared), "metrics": lines}
+
+
+def _curves_of_one(
+    history: ShownHistory, axis: str | None, room: int, goal: str | None
+) -> dict[str, Points]:
+    entries = flat(history)
+    curves = {}
+    for name in dict.fromkeys(name for entry in entries for name in entry):
+        points = [(x, y) for x, y in curve(entries, name, axis) if math.isfinite(x + y)]
+        if points and name not in ("epoch", history.by_step and STEP):
+            curves[name] = points
+    # The curve that the page opens with may take half the room. What a short one leaves is shared.
+    for done, name in enumerate(sorted(curves, key=lambda name: (name != goal, len(curves[name])))):
+        share = room // min(len(curves) - done, 2 if name == goal else len(curves))
+        curves[name] = _thinned(curves[name], max(FEWEST_POINTS, min(MOST_POINTS, share)))
+        room -= len(curves[name])
+    return curves
+
+
+def _thinned(points: Points, most: int) -> Points:
+    """Both ends stay, and the lowest and the highest point of each stretch."""
+    if len(points) <= most:
+        return points
+    ys = [y for _, y in points]
+    kept = {0, len(points) - 1}
+    stretches = (most - 2) // 2
+    for number in range(stretches):
+        stretch = range(len(ys) * number // stretches, len(ys) * (number + 1) // stretches)
+        kept |= {min(stretch, key=ys.__getitem__), max(stretch, key=ys.__getitem__)}
+    return [points[position] for position in sorted(kept)]
 
 
 def _config(row: Row) -> dict[str, str]:
