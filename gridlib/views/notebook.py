@@ -73,9 +73,7 @@ def _cell(column: Column, row: Row) -> str:
 
 
 class NotebookView(TextView):
-    def __init__(self) -> None:
-        self._handle: Any = None
-        self._cell: object = None
+    _handle: Any = None
 
     def progress(self, label: str, done: int, total: int) -> None:
         if label or self._has_bar:
@@ -91,15 +89,12 @@ class NotebookView(TextView):
             self._handle.update(bundle, raw=True)
         else:
             display = sys.modules["IPython"].display.display
-            self._handle, self._cell = display(bundle, raw=True, display_id=True), _current_cell()
+            self._handle = display(bundle, raw=True, display_id=True)
+            self._cell = _shell().execution_count
 
     finish = show
 
     def give_way(self) -> None:
         """The returned list is about to draw the same table, in the same cell."""
-        if self._handle and self._cell == _current_cell():
+        if self._handle and self._cell == _shell().execution_count:
             self._handle.update({"text/plain": ""}, raw=True)
-
-
-def _current_cell() -> object:
-    return getattr(_shell(), "execution_count", None)

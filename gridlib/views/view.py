@@ -114,11 +114,10 @@ class PlainView(TextView):
         return True
 
 
-class LiveView(PlainView):
+class LiveView(TextView):
     """Redraws in place what fits the screen, and leaves the whole table behind."""
 
-    def __init__(self) -> None:
-        self._live: Any = None
+    _live: Any = None
 
     def show(self, table: Table) -> None:
         from rich.live import Live

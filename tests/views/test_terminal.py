@@ -1,3 +1,6 @@
+from gridlib import function_main, run_grid
+from gridlib.views.terminal import render
+
 from ..support.project import states
 from ..support.terminal import Terminal
 
@@ -22,6 +25,22 @@ def test_a_thousand_rows_fit_the_screen_with_what_matters_first(local):
     terminal.process.sendintr()
     assert terminal.await_exit() == 130 and "The jobs go on" in terminal.text
     local.run("cancel", "g")
+
+
+def test_stages_with_wrapped_names_fit_any_height_and_each_is_mentioned(here):
+    first = function_main(name="first")(lambda tag="": None)
+    second = function_main(name="second")(lambda tag="": None)
+
+    def explorer(launcher):
+        for number in range(6):
+            launcher(tag=f"a long tag {number} " * 5)
+            launcher.using(second)(tag=f"short{number}")
+
+    table = run_grid(first, explorer, "g", dry_run=True, silent=True)._table()
+    for height in range(12, 40):
+        text = render(table, 70, height)
+        assert len(text.splitlines()) <= height and "first" in text and "second" in text
+    assert text == render(table, 70)
 
 
 def test_closing_the_terminal_leaves_the_queue_going(local):

@@ -43,7 +43,12 @@ def arrange(table: Table, strict: bool = False, by_parameter: bool = False) -> A
         rows = [row for row in table.rows if set(keys) <= row.parameters.keys()]
         table = table._replace(rows=rows, later=(), headings={}).with_options(pivot=keys)
     refuse_wrong_means(table, table.options.over)
-    whole = _arranged(_with_metrics_of_all_mains(table), by_parameter)
+    parts = {main: block_of(table, main) for main in table.headings}
+    if table.metrics:  # The explorer's may be for one main, and must not hide the others'.
+        others = [c for part in parts.values() if not part.metrics for c in found_in(part.rows)]
+        metrics = {column.name: column for column in (*others, *table.metrics)}
+        table = table._replace(metrics=list(metrics.values()))
+    whole = _arranged(table, by_parameter)
     if whole.problems and strict:
         raise UsageError(whole.problems[0])
     if table.options.over and table.row_filter.by_state:
@@ -53,7 +58,7 @@ def arrange(table: Table, strict: bool = False, by_parameter: bool = False) -> A
     blocks = []
     best: dict[str, set[int]] = defaultdict(set)
     for main, heading in table.headings.items():
-        block = _arranged(block_of(table, main))
+        block = _arranged(parts[main])
         if block.rows:
             blocks.append((short_floats(heading), block))
         for column in block.columns:
@@ -70,16 +75,6 @@ def block_of(table: Table, main: str) -> Table:
     metrics = [c for c in table.metrics if any(c.value(row) is not None for row in rows)]
     block = table._replace(rows=rows, later=later, metrics=metrics, headings={})
     return block.with_options(over=fitting_over(table.options.over, rows))
-
-
-def _with_metrics_of_all_mains(table: Table) -> Table:
-    """The explorer's columns may be for one main, and must not hide what the others measure."""
-    if not (table.metrics and table.headings):
-        return table
-    blocks = [block_of(table, main) for main in table.headings]
-    others = [column for block in blocks if not block.metrics for column in found_in(block.rows)]
-    metrics = {column.name: column for column in (*others, *table.metrics)}
-    return table._replace(metrics=list(metrics.values()))
 
 
 def _arranged(table: Table, by_parameter: bool = False) -> Arranged:

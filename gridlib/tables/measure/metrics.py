@@ -15,15 +15,7 @@ from ...status.sheep import Sheep
 from ...status.status import Status
 from ...store.caches.rows import RowCache
 from ...store.overlap import ROUND, overlapped
-from ...store.xp.history import (
-    SMALL_BYTES,
-    STEP,
-    Ahead,
-    Stamps,
-    dora_wrote_last,
-    history_stamp,
-    read_ahead,
-)
+from ...store.xp.history import STEP, Ahead, Stamps, dora_wrote_last, history_stamp, read_ahead
 from ...text import some, summarize
 from ..row import Row
 from .best_entry import best_moment, without
@@ -162,7 +154,7 @@ class Measurer:
     ) -> Measured:
         is_plain = self._is_plain(extent)
         is_running = status.state is State.RUNNING
-        if is_plain and _is_ours(status, stamps, SMALL_BYTES):
+        if is_plain and ahead.data is None and _is_ours(status, stamps):  # It is a long one.
             measured = self._summarized(status)
         else:
             history = self._read(status, stamps, ahead)
@@ -227,10 +219,9 @@ class Measurer:
         return self._explorer.process_history(entries)
 
 
-def _is_ours(status: Status, stamps: Stamps, above_bytes: int = -1) -> bool:
+def _is_ours(status: Status, stamps: Stamps) -> bool:
     """Whether its history is in gridlib's format, which can be read piece by piece."""
-    is_large = bool(stamps[0] and stamps[0][1] > above_bytes)
-    return is_large and not dora_wrote_last(status.xp.files, stamps)
+    return bool(stamps[0]) and not dora_wrote_last(status.xp.files, stamps)
 
 
 def _key(status: Status, stamps: Stamps, extent: Extent) -> object:
