@@ -210,19 +210,19 @@ def _narrowed(
     metrics = [column for column in columns if not column.meta]
     wanted = sorted(metrics, key=lambda column: column.group in ("train", "training"))
     wanted = wanted[: 1 + width // (1 + len(_GAP))]  # No more can fit, so none need be formatted.
-    within_reach = set(wanted)
-    parts = [fill(column) for column in columns if column.meta or column in within_reach]
+    kept = set(wanted)
+    parts = [fill(column) for column in columns if column.meta or column in kept]
     parts = _with_room_for_a_metric(parts, width)
     if _width_of(parts) > width:
         parts = [part for part in parts if part.column.meta != "sid"]
     name_width = sum(part.width for part in parts if part.column.meta == "name")
     enough = min(name_width, max(_NARROWEST_NAME, min(name_width * 2 // 3, width // 3)))
     while wanted[1:] and _width_of(parts) - name_width + enough > width:
-        least_missed = wanted.pop()
-        parts = [part for part in parts if part.column is not least_missed]
+        kept.remove(wanted.pop())
+        parts = [part for part in parts if part.column.meta or part.column in kept]
     room = max(8, width - _width_of(parts) + name_width)
     wrapped = [_wrapped(part, room if part.column.meta == "name" else width) for part in parts]
-    return wrapped, [column for column in metrics if column not in wanted]
+    return wrapped, [column for column in metrics if column not in kept]
 
 
 def _with_room_for_a_metric(parts: list[_Filled], width: int) -> list[_Filled]:

@@ -101,17 +101,15 @@ def winners(table: Table, rows: Sequence[Row], column: Column, objective: Object
     over = table.options.over or fitting_over(objective.over, rows)
     if over and table.row_filter.by_state:
         raise UsageError(MAY_LACK_SEEDS)
-    is_folded_here = over and not (rows and rows[0].members)
-    configs: Sequence[Sequence[Row]] = [row.runs for row in rows]
-    if is_folded_here:
-        rows = [row for row in rows if not row.is_superseded]
-        refuse_wrong_means(table._replace(rows=rows), over)
-        configs = configs_of(rows, over)
+    if not over or (rows and rows[0].members):
+        best = rank(_values([row.runs for row in rows], column), objective).best
+        return [rows[place] for place in best]
+    rows = [row for row in rows if not row.is_superseded]
+    refuse_wrong_means(table._replace(rows=rows), over)
+    configs = configs_of(rows, over)
     values = _values(configs, column)
     best = rank(values, objective).best
-    if is_folded_here:
-        return [configs[place][best_position(values[place], objective) or 0] for place in best]
-    return [rows[place] for place in best]
+    return [configs[place][best_position(values[place], objective) or 0] for place in best]
 
 
 def best_row(table: Table, column: Column, objective: Objective) -> Row:
