@@ -22,7 +22,8 @@ def encode_table(table: Table, before: Table | None) -> Message:
         "later": list(map(_encode_row, table.later)),
         "options": vars(table.options),
         "objectives": [objective.as_stored() for objective in table.objectives],
-        **{part: [as_data(vars(c)) for c in getattr(table, part)] for part in ("meta", "metrics")},
+        "meta": [as_data(vars(column)) for column in table.meta],
+        "metrics": [as_data(vars(column)) for column in table.metrics],
     }
 
 

@@ -57,7 +57,8 @@ def run(flags: Flags, console: Console) -> None:
 
 def _find(flags: Flags, settings: Settings) -> tuple[Workspace, Status]:
     """Only an XP that is named by its arguments, or is not in this store, needs the main."""
-    name, words = flags.job_id or flags.from_sig, flags.words
+    name = flags.job_id or flags.from_sig
+    words = flags.words
     if name and not words:
         try:
             return _stored(settings, [name])
