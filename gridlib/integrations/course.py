@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import math
 import os
@@ -28,9 +29,10 @@ _courses: weakref.WeakKeyDictionary[Link, Course] = weakref.WeakKeyDictionary()
 
 
 def present_course(has_steps: bool = True) -> Course:
-    if (link := get_xp().link) not in _courses:
-        _courses[link] = Course(get_xp().folder, has_steps)
-    return _courses[link]
+    xp = get_xp()
+    if xp.link not in _courses:
+        _courses[xp.link] = Course(xp.folder, has_steps)
+    return _courses[xp.link]
 
 
 class Course:
@@ -41,37 +43,42 @@ class Course:
     """
 
     def __init__(self, folder: Path, has_steps: bool) -> None:
-        self.folder, self._has_steps = folder, has_steps
+        self.folder = folder
+        self.key = ""
+        """The present training's: its trainer's name, and how often that has begun to train."""
+        self.stop_reason = ""
+        """As far as this rank knows. They must all agree before any of them acts."""
+        self._has_steps = has_steps
         self._file = XPFolder(folder).trainings_file
-        self._begun: list[str] = []
+        self._begun: set[str] = set()
         self._offset = self._reached = self._resumed = 0
         self._handlers: dict[int, Any] = {}
         self._is_training = False
-        self._reason = ""
-        self._earlier_evaluations = self._record().evaluations
-        self._keep(saved := self._saved())
-        if saved:
+        record = self._record()
+        self._earlier_evaluations = record.evaluations
+        self._keep(record.saved)  # By this file, the supervisor knows of a trainer.
+        if record.saved:
             self._cut_history(math.inf)
 
     def checkpoint_folder(self, asked: str | os.PathLike[str] | None, name: str) -> str:
         """Where checkpoints go. Other XPs would overwrite a path without this one's signature."""
-        path = os.fspath(asked or "checkpoints")
-        if "://" in path:
-            return path if self.folder.name in path else os.path.join(path, self.folder.name, name)
-        path = os.path.abspath(path) if asked else f"/{path}"
-        return path if self.folder.name in path else str(self.folder / name / Path(path).name)
+        path = os.fspath(asked or self.folder / name / "checkpoints")
+        is_remote = "://" in path
+        if not is_remote:
+            path = os.path.abspath(path)
+        if self.folder.name in path:
+            return path
+        if is_remote:
+            return os.path.join(path, self.folder.name, name)
+        return str(self.folder / name / Path(path).name)
 
     def check_ranks(self, world_size: int, cure: str) -> None:
-        if (size := get_distrib_spec().world_size) not in (1, world_size):
+        size = get_distrib_spec().world_size
+        if size not in (1, world_size):
             raise UsageError(
                 f"This XP has {size} processes and its trainer expects {world_size}, so they "
                 f"would not train together. {cure}"
             )
-
-    @property
-    def key(self) -> str:
-        """The present training's: its trainer's name, and how often that has begun to train."""
-        return self._begun[-1]
 
     def begin(
         self, name: str, count: int, step: int, substitute: Callable[[Path], Path] = Path
@@ -80,7 +87,9 @@ class Course:
 
         `substitute` gives the checkpoint that has taken the place of one that is gone.
         """
-        key, saved = f"{name}-{count}".lstrip("-"), self._saved()
+        key = f"{name}-{count}".lstrip("-")
+        record = self._record()
+        saved = record.saved
         if key in self._begun:
             # A retry that skipped the first training would give its checkpoint to the second.
             self._keep({other: training for other, training in saved.items() if other != key})
@@ -88,17 +97,23 @@ class Course:
                 "Two trainers of this XP would resume from one checkpoint. Give each a name of "
                 'its own, as in attach(trainer, name=f"fold{k}").'
             )
-        self._begun.append(key)
-        self._settle_provisional(is_void=key in saved)
-        if training := saved.get(key):
-            path = Path(os.path.normpath(self.folder / training["checkpoint"]))
-            if path.exists() or (path := substitute(path)).exists():
-                self._offset = training["offset"]
-                return training | {"checkpoint": path}
+        self.key = key
+        self._begun.add(key)
+        if record.provisional and not is_other_rank():
+            if key in saved:
+                _take_back(record.provisional)
+            replace(record, provisional=[]).write(self._file, durable=True)
+        if key in saved:
+            path = Path(os.path.normpath(self.folder / saved[key]["checkpoint"]))
+            if not path.exists():
+                path = substitute(path)
+            if path.exists():
+                self._offset = saved[key]["offset"]
+                return saved[key] | {"checkpoint": path}
         # It starts over, and so do those that came after it.
-        keys = list(saved)[: list(saved).index(key) if training else None]
-        self._keep({other: saved[other] for other in keys})
-        self._reached = max([self._reached, *(_end_of(saved[other]) for other in keys)])
+        earlier = dict(itertools.takewhile(lambda training: training[0] != key, saved.items()))
+        self._keep(earlier)
+        self._reached = max([self._reached, *map(_end_of, earlier.values())])
         self._offset = self._reached - step
         if saved:
             self._cut_history(self._reached)
@@ -116,8 +131,9 @@ class Course:
             self._cut_history(self._resumed)
 
     def save(self, checkpoint: Path, step: int, **more: Any) -> None:
-        training = {"checkpoint": os.path.relpath(checkpoint, self.folder), "step": step}
-        self._keep(self._saved() | {self.key: training | {"offset": self._offset} | more})
+        path = os.path.relpath(checkpoint, self.folder)
+        training = {"checkpoint": path, "step": step, "offset": self._offset, **more}
+        self._keep(self._saved() | {self.key: training})
 
     def end(self, step: int) -> None:
         """With ddp_spawn, only the record knows how far the training got."""
@@ -127,22 +143,24 @@ class Course:
     def push(self, metrics: Mapping[str, Any], step: int) -> None:
         values = {name: unwrap(value) for name, value in metrics.items() if name != "step"}
         values = {name: value for name, value in values.items() if type(value) in (int, float)}
-        link, step = get_xp().link, self._reach(step)
-        news = {("step", step), *((name, values[name]) for name in values.keys() - {"epoch"})}
+        step = self._reach(step)
+        news = {name: value for name, value in values.items() if name != "epoch"}
+        if is_other_rank() or not news:
+            return
+        news["step"] = step
+        link = get_xp().link
         # Each attempt repeats what the program logs around a checkpoint, such as a test's result.
         may_repeat = not self._is_training or step <= self._resumed
-        if is_other_rank() or len(news) == 1:
-            return
-        if may_repeat and any(news <= entry.items() for entry in link.history):
+        if may_repeat and any(news.items() <= entry.items() for entry in link.history):
             return
         if not self._is_training:
             self._push_between_trainings(values, step)
             return
         if may_repeat and step:  # The validation after a checkpoint may come out otherwise.
-            self._take_back(_at_the_place_of(values | {"step": step}, link.history))
+            _take_back(_at_the_place_of(values | {"step": step}, link.history))
         link.push_metrics(values, step)
         if should_stop():
-            self._reason = "its race"
+            self.stop_reason = "its race"
 
     def _push_between_trainings(self, values: dict[str, Any], step: int) -> None:
         """With saved trainings yet to begin, only what the program does next tells what this is.
@@ -153,29 +171,16 @@ class Course:
         record = self._record()
         step = max([step, *map(_end_of, record.saved.values())])
         entry = values | {"step": step}
-        if record.saved.keys() - set(self._begun):
+        if record.saved.keys() - self._begun:
             record.provisional.append(entry)
         else:
-            self._take_back(_at_the_place_of(entry, self._earlier_evaluations))
+            _take_back(_at_the_place_of(entry, self._earlier_evaluations))
             record.evaluations.append(entry)
         record.write(self._file, durable=True)
         get_xp().link.push_metrics(values, step)
 
-    def _settle_provisional(self, is_void: bool) -> None:
-        record = self._record()
-        if record.provisional and not is_other_rank():
-            if is_void:
-                self._take_back(record.provisional)
-            replace(record, provisional=[]).write(self._file, durable=True)
-
-    def _take_back(self, entries: list[Entry]) -> None:
-        if entries:
-            link = get_xp().link
-            void = [json.dumps(entry) for entry in entries]  # As text, a NaN equals itself.
-            link.update_history([entry for entry in link.load() if json.dumps(entry) not in void])
-
     def listen(self) -> None:
-        """While it trains, a signal only sets `must_stop`."""
+        """While it trains, a signal only sets `stop_reason`."""
         self._is_training = True
         self._handlers = {n: signal.signal(n, self._note_signal) for n in stopping_signals()}
 
@@ -184,21 +189,16 @@ class Course:
         while self._handlers:
             signal.signal(*self._handlers.popitem())
 
-    @property
-    def must_stop(self) -> bool:
-        """As far as this rank knows. They must all agree before any of them acts."""
-        return bool(self._reason)
-
     def stop(self, step: int) -> NoReturn:
         """End the program, so that nothing after its training takes that for finished."""
         run_callbacks()
-        reason = self._reason or "another rank"
+        reason = self.stop_reason or "another rank"
         message = f"gridlib: stopped by {reason} at step {self._reach(step)}, with a checkpoint."
         # If another rank failed, its launcher would kill the first before that has finished.
         sys.exit(0 if is_other_rank() else message)
 
     def _note_signal(self, number: int, _: object) -> None:
-        self._reason = signal.Signals(number).name
+        self.stop_reason = signal.Signals(number).name
         # SIGTERM also ends a loader's workers, and torch would raise in the middle of the step.
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
@@ -219,6 +219,13 @@ class Course:
     def _keep(self, saved: dict[str, dict[str, Any]]) -> None:
         if not is_other_rank():
             replace(self._record(), saved=saved).write(self._file, durable=True)
+
+
+def _take_back(entries: list[Entry]) -> None:
+    if entries:
+        link = get_xp().link
+        void = [json.dumps(entry) for entry in entries]  # As text, a NaN equals itself.
+        link.update_history([entry for entry in link.load() if json.dumps(entry) not in void])
 
 
 def _at_the_place_of(entry: Entry, entries: list[Entry]) -> list[Entry]:

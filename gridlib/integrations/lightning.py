@@ -4,7 +4,6 @@ import functools
 import importlib
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ..backends.slurm import variables
@@ -14,10 +13,15 @@ from .lightning_loop import Stopper, pl
 
 def attach_to(trainer: Any, name: str) -> None:
     course = present_course()
-    _move_logs(trainer, course.folder)
-    trainer.callbacks.append(mover := Mover(course, name))
-    mover.setup(trainer)
-    make_resumable(trainer, Stopper(course, name))
+    if trainer.default_root_dir == os.getcwd():
+        trainer._default_root_dir = str(course.folder)
+        # The default logger would have XPs that start together fight for `version_0`.
+        for place, logger in enumerate(trainer.loggers):
+            if logger.name == "lightning_logs" and logger.save_dir == os.getcwd():
+                trainer.loggers[place] = type(logger)(course.folder)
+    stopper = MovingStopper(course, name)
+    stopper.setup(trainer)
+    make_resumable(trainer, stopper)
     trainer.loggers = [*trainer.loggers, HistoryLogger(course, trainer)]
 
 
@@ -34,7 +38,8 @@ class HistoryLogger(pl.loggers.Logger):  # type: ignore[misc]
 
     def __init__(self, course: Course, trainer: Any) -> None:
         super().__init__()
-        self._course, self._trainer = course, trainer
+        self._course = course
+        self._trainer = trainer
 
     @property
     def save_dir(self) -> str:
@@ -53,36 +58,22 @@ class HistoryLogger(pl.loggers.Logger):  # type: ignore[misc]
         """The XP has its config."""
 
 
-class Mover(pl.Callback):  # type: ignore[misc]
-    """Sends checkpoints to the XP's folder. A module may add callbacks until `setup`."""
-
-    def __init__(self, course: Course, name: str) -> None:
-        self._course, self._name = course, name
+class MovingStopper(Stopper):
+    """It also sends checkpoints to the XP's folder. A module may add callbacks until `setup`."""
 
     def setup(self, trainer: Any, *args: Any, **options: Any) -> None:
         for callback in trainer.checkpoint_callbacks:
             if hasattr(callback, "dirpath"):
-                callback.dirpath = self._course.checkpoint_folder(callback.dirpath, self._name)
+                callback.dirpath = self.course.checkpoint_folder(callback.dirpath, self._name)
         for callback in trainer.callbacks:
             if hasattr(callback, "config_filename"):  # LightningCLI saves it in each attempt.
                 callback.overwrite = True
 
 
-def _move_logs(trainer: Any, folder: Path) -> None:
-    if trainer.default_root_dir == os.getcwd():
-        trainer._default_root_dir = str(folder)
-        # The default logger would have XPs that start together fight for `version_0`.
-        trainer.loggers = [
-            type(logger)(folder)
-            if (logger.name, logger.save_dir) == ("lightning_logs", os.getcwd())
-            else logger
-            for logger in trainer.loggers
-        ]
-
-
 def _take_over_from_scheduler(trainer: Any) -> None:
     """gridlib requeues the job. And in a job of one task, Lightning may start its own ranks."""
-    connector, strategy = trainer._accelerator_connector, trainer.strategy
+    connector = trainer._accelerator_connector
+    strategy = trainer.strategy
     if hasattr(connector.cluster_environment, "auto_requeue"):
         connector.cluster_environment.auto_requeue = False
         if not variables.has_several_tasks() and hasattr(strategy, "set_world_ranks"):

@@ -12,7 +12,8 @@ from typing import Any
 from ..errors import UsageError
 from .course import Course
 
-EPOCHS_APART_S, STEPS_APART_S = 60, 1800
+EPOCHS_APART_S = 60
+STEPS_APART_S = 1800
 """After so long a checkpoint is due: at the end of an epoch, and within one."""
 
 pl: Any = sys.modules.get("lightning.pytorch") or importlib.import_module("pytorch_lightning")
@@ -22,24 +23,28 @@ class Stopper(pl.Callback):  # type: ignore[misc]
     def __init__(
         self, course: Course, name: str, whole_epochs: bool = False, resumes: bool = True
     ) -> None:
-        self.course, self._name = course, name
-        self._whole_epochs, self._resumes = whole_epochs, resumes
+        self.course = course
+        self._name = name
+        self._whole_epochs = whole_epochs
+        self._resumes = resumes
         self._fits = 0
         self._last: Path | None = None
         self._loaded: dict[str, Any] = {}
-        self._saved_at, self._users_saves = 0.0, _users_saves([])
+        self._saved_at = 0.0
+        self._users_saves: list[int | None] = []
         self._epoch_means: dict[str, Any] | None = None
         """Set while it saves between a step and its validation. Empty within an epoch."""
 
     def fit(self, trainer: Any, *args: Any, **options: Any) -> None:
         """`trainer.fit`, from the last checkpoint if there is one."""
-        self._fits, self._loaded = self._fits + 1, {}
+        self._fits += 1
+        self._loaded = {}
         saved = self.course.begin(self._name, self._fits, trainer.global_step)
         self._last = saved["checkpoint"] if saved and self._resumes else None
         if self._last:
-            signature = inspect.signature(pl.Trainer.fit)
-            given = signature.bind(trainer, *args, **options).arguments
-            args, options = (), {name: given[name] for name in given.keys() - {"self"}}
+            signature = inspect.signature(functools.partial(pl.Trainer.fit, trainer))
+            options = signature.bind(*args, **options).arguments
+            args = ()
             options["ckpt_path"] = str(self._last)
             if "weights_only" in signature.parameters:
                 options["weights_only"] = False  # It is the XP's own file, and may hold its config.
@@ -50,9 +55,12 @@ class Stopper(pl.Callback):  # type: ignore[misc]
 
     def on_save_checkpoint(self, trainer: Any, module: Any, checkpoint: dict[str, Any]) -> None:
         """Lightning forgets that it has stopped early, and the metrics that it monitors."""
-        state = {"should_stop": bool(trainer.should_stop), "step": trainer.global_step}
-        checkpoint["gridlib"] = state | {"metrics": dict(trainer.callback_metrics)}
-        checkpoint["gridlib"]["epoch_means"] = self._epoch_means
+        checkpoint["gridlib"] = {
+            "should_stop": bool(trainer.should_stop),
+            "step": trainer.global_step,
+            "metrics": dict(trainer.callback_metrics),
+            "epoch_means": self._epoch_means,
+        }
 
     def on_load_checkpoint(self, trainer: Any, module: Any, checkpoint: dict[str, Any]) -> None:
         if self._last and str(self._last) == str(trainer.ckpt_path):
@@ -65,7 +73,7 @@ class Stopper(pl.Callback):  # type: ignore[misc]
 
         So this goes where Lightning itself looks for SIGTERM, at the end of `on_advance_end`.
         """
-        self._saved_at, self._users_saves = time.monotonic(), _users_saves(trainer.callbacks)
+        self._note_save(trainer)
         if self._loaded:
             self._mend_restart(trainer)
         self.course.listen()
@@ -116,24 +124,29 @@ class Stopper(pl.Callback):  # type: ignore[misc]
 
     def _pause(self, trainer: Any, apart_s: float) -> None:
         is_due = self._is_outdated(trainer) or time.monotonic() - self._saved_at >= apart_s
-        if _on_any_rank(trainer, is_due or self.course.must_stop):
+        if _on_any_rank(trainer, is_due or self.course.stop_reason):
             self._save(trainer)
-            if _on_any_rank(trainer, self.course.must_stop):
+            if _on_any_rank(trainer, self.course.stop_reason):
                 self.course.stop(trainer.global_step)
 
     def _is_outdated(self, trainer: Any) -> bool:
         """An older checkpoint would name a best model that ModelCheckpoint has since replaced."""
-        return self._users_saves != _users_saves(trainer.callbacks)
+        return self._users_saves != _users_saves(trainer)
 
     def _save(self, trainer: Any) -> None:
         """Two names take turns, so that a kill in the middle of a save leaves a whole one."""
         paths = [self.course.folder / f"resume/{self.course.key}{turn}.ckpt" for turn in "ab"]
-        former, self._last = self._last, paths[self._last == paths[0]]
+        former = self._last
+        self._last = next(path for path in paths if path != former)
         trainer.save_checkpoint(self._last)
         self.course.save(self._last, trainer.global_step)
         if former:
             trainer.strategy.remove_checkpoint(former)
-        self._saved_at, self._users_saves = time.monotonic(), _users_saves(trainer.callbacks)
+        self._note_save(trainer)
+
+    def _note_save(self, trainer: Any) -> None:
+        self._saved_at = time.monotonic()
+        self._users_saves = _users_saves(trainer)
 
 
 def _could_resume_here(trainer: Any) -> bool:
@@ -163,12 +176,12 @@ def _begin_with_validation(trainer: Any, epoch_means: dict[str, Any]) -> None:
     loop.advance = in_place_of_the_step
 
 
-def _on_any_rank(trainer: Any, holds_here: bool) -> bool:
-    return bool(trainer.strategy.reduce_boolean_decision(holds_here, all=False))
+def _on_any_rank(trainer: Any, holds_here: object) -> bool:
+    return bool(trainer.strategy.reduce_boolean_decision(bool(holds_here), all=False))
 
 
-def _users_saves(callbacks: list[Any]) -> list[int | None]:
-    return [getattr(callback, "_last_global_step_saved", None) for callback in callbacks]
+def _users_saves(trainer: Any) -> list[int | None]:
+    return [getattr(callback, "_last_global_step_saved", None) for callback in trainer.callbacks]
 
 
 def _call_after(loop: Any, action: Callable[[], object]) -> None:

@@ -15,7 +15,8 @@ _OF_THE_MACHINE = ("_runtime", "_per_second", "_preparation_time")
 
 
 def attach_to(trainer: Any, name: str) -> None:
-    course, args = present_course(), trainer.args
+    course = present_course()
+    args = trainer.args
     if args.save_only_model:
         raise UsageError("With save_only_model=True no attempt could resume. Leave it out.")
     cure = "Without GPUs, give it use_cpu=True and ddp_backend='gloo'."
@@ -33,14 +34,17 @@ class _HasFinished(Exception):
 
 class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined]
     def __init__(self, course: Course, name: str, trainer: Any) -> None:
-        self._course, self._name, self._trainer = course, name, trainer
+        self._course = course
+        self._name = name
+        self._trainer = trainer
         self._trainings = 0
         self._saved: dict[str, Any] | None = None
         self._is_stopping = False
 
     def train(self, resume_from_checkpoint: Any = None, *args: Any, **options: Any) -> Any:
         """`trainer.train`, from the last checkpoint if there is one."""
-        trainer, course = self._trainer, self._course
+        trainer = self._trainer
+        course = self._course
         self._trainings += 1
         self._saved = course.begin(self._name, self._trainings, 0, _successor)
         start = None if resume_from_checkpoint is True else resume_from_checkpoint
@@ -57,7 +61,8 @@ class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined
             course.stop_listening()
         state = trainer.state
         best = trainer.args.load_best_model_at_end and state.best_model_checkpoint
-        if (final := Path(best or self._checkpoint())).exists():
+        final = Path(best or self._checkpoint())
+        if final.exists():
             course.save(final, state.global_step, limit=state.max_steps, output=list(output))
         course.end(state.global_step)
         return output
@@ -68,13 +73,13 @@ class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined
             self._course.push(metrics, state.global_step)
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if saved := self._saved:
-            # One that had finished goes on if it is now to train for longer.
-            has_finished = saved["limit"] >= state.max_steps
-            state.global_step = saved["step"] if has_finished else state.global_step
+        # One that had finished goes on if it is now to train for longer.
+        if self._saved and self._saved["limit"] >= state.max_steps:
+            state.global_step = self._saved["step"]
             self._course.resume(state.global_step)
-            if has_finished:
-                raise _HasFinished
+            raise _HasFinished
+        if self._saved:
+            self._course.resume(state.global_step)
         self._course.listen()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -82,7 +87,7 @@ class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined
             self.on_epoch_end(args, state, control)
 
     def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if self._course.must_stop:
+        if self._course.stop_reason:
             self._trainer.accelerator.set_trigger()
         self._is_stopping |= self._trainer.accelerator.check_trigger()
         control.should_save |= self._is_stopping
@@ -96,13 +101,16 @@ class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined
 
     def _as_it_finished(self) -> Any:
         """What `train` returned, or would have, had it not been stopped at its last step."""
-        trainer, state = self._trainer, self._trainer.state
+        trainer = self._trainer
+        state = trainer.state
         trainer.is_in_train = False
         if trainer.args.load_best_model_at_end and state.best_model_checkpoint:
             trainer._load_best_model()
+        if self._saved and "output" in self._saved:
+            return transformers.trainer_utils.TrainOutput(*self._saved["output"])
         losses = [entry["loss"] for entry in state.log_history if "loss" in entry] or [math.nan]
-        output = [state.global_step, loss := sum(losses) / len(losses), {"train_loss": loss}]
-        return transformers.trainer_utils.TrainOutput(*(self._saved or {}).get("output", output))
+        loss = sum(losses) / len(losses)
+        return transformers.trainer_utils.TrainOutput(state.global_step, loss, {"train_loss": loss})
 
     def _checkpoint(self) -> Path:
         return Path(self._trainer.args.output_dir, f"checkpoint-{self._trainer.state.global_step}")
