@@ -18,7 +18,35 @@ SHARE = 8
 
 def noted(agenda: Agenda, statuses: Sequence[Status], ours: Collection[str]) -> Agenda:
     """Up to date for these XPs. Only those in `ours` are this grid's to submit."""
-    index = _indexed(agenda.xps, statuses, ours)
+    index = agenda.xps
+    held = dict(index.held)
+    queued = dict(index.queued)
+    paused = dict(index.paused)
+    caps = dict(index.caps)
+    ended = {}
+    for status in statuses:
+        sig = status.xp.sig
+        batch = status.facts.batch
+        asked = status.facts.record.asked if status.facts.record else ""
+        paused.pop(sig, None)
+        if status.state is State.PAUSED:
+            held.pop(sig, None)
+            queued.pop(sig, None)
+            paused[sig] = asked
+        elif status.is_done or status.state is State.NEW:
+            queued.pop(sig, None)
+            ended[sig] = status.state
+        elif status.is_unsubmitted and batch and sig in ours:
+            queued.pop(sig, None)
+            held[sig] = Held(asked, list(status.awaited))
+            if batch.resources.get("array_parallelism"):
+                caps[asked] = batch.resources["array_parallelism"] * batch.per_job
+        else:
+            held.pop(sig, None)
+            queued[sig] = Queued(asked, batch.token if batch and status.alive else "")
+    if ended:
+        held = _still_held(held, ended)
+    index = index._replace(held=held, queued=queued, paused=paused, caps=caps)
     return agenda._replace(xps=index, outlook=_reopened(agenda.outlook, index, statuses))
 
 
@@ -89,37 +117,6 @@ def _is_ready(choice: Choice, index: Index) -> bool:
 def _has_room(trials: Sequence[str], index: Index) -> bool:
     are_busy = [sig in index.queued or sig in index.held for sig in trials]
     return not (trials and all(are_busy))
-
-
-def _indexed(index: Index, statuses: Sequence[Status], ours: Collection[str]) -> Index:
-    held = dict(index.held)
-    queued = dict(index.queued)
-    paused = dict(index.paused)
-    caps = dict(index.caps)
-    ended = {}
-    for status in statuses:
-        sig = status.xp.sig
-        batch = status.facts.batch
-        asked = status.facts.record.asked if status.facts.record else ""
-        paused.pop(sig, None)
-        if status.state is State.PAUSED:
-            held.pop(sig, None)
-            queued.pop(sig, None)
-            paused[sig] = asked
-        elif status.is_done or status.state is State.NEW:
-            queued.pop(sig, None)
-            ended[sig] = status.state
-        elif status.is_unsubmitted and batch and sig in ours:
-            queued.pop(sig, None)
-            held[sig] = Held(asked, list(status.awaited))
-            if batch.resources.get("array_parallelism"):
-                caps[asked] = batch.resources["array_parallelism"] * batch.per_job
-        else:
-            held.pop(sig, None)
-            queued[sig] = Queued(asked, batch.token if batch and status.alive else "")
-    if ended:
-        held = _still_held(held, ended)
-    return index._replace(held=held, queued=queued, paused=paused, caps=caps)
 
 
 def _still_held(held: dict[str, Held], ended: Mapping[str, State]) -> dict[str, Held]:

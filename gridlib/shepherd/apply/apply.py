@@ -163,5 +163,5 @@ def _still_due(group: Group, now: Mapping[str, Status]) -> Group:
         status = now[launch.sig]
         # One that completed while it was being cancelled does not run again.
         if launch.redo or status.state is not State.COMPLETED:
-            launches.append(launch if status is launch.status else launch._replace(status=status))
+            launches.append(launch._replace(status=status))
     return group._replace(launches=launches)

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ...backends.base import QueueFull
 from ...errors import SchedulerError
@@ -16,8 +16,8 @@ from ...store.batches import PICKLE_MODE, Batch
 from ...store.files import replace_file
 from ...worker.task import worker_python_path
 from ..agenda import IDLE_GUARDS, has_work, live_batches, noted
-from ..plan.changes import Opening, Plan
-from ..request import NO_GRID
+from ..plan.changes import Plan
+from ..request import LAUNCHES, NO_GRID, Action
 from .bundle import batch_like
 from .prepare import Prepared
 
@@ -40,16 +40,17 @@ class Keeper:
     def begin(self, meanwhile: Agenda) -> None:
         if meanwhile.is_cancelled:
             self._folder.close()
-        self._folder.write(meanwhile)
-        if meanwhile.is_cancelled:
-            self._dismiss_guard()
+            self._dismiss_guard(meanwhile)
+        else:
+            self._folder.write(meanwhile)
 
-    def end(self, statuses: Sequence[Status], is_full: bool, refusals: list[str]) -> Agenda | None:
+    def end(self, statuses: list[Status], is_full: bool, refusals: list[str]) -> Agenda | None:
         """Add what the scheduler has answered for the chosen XPs. Returns the agenda, if open."""
         handover = self._plan.handover
         folder = self._folder
         agenda = self._agenda._replace(is_full=self._agenda.is_full or is_full)
-        is_open = handover.opening.is_open(is_full, any(status.alive for status in statuses))
+        has_jobs = any(status.alive for status in statuses)
+        is_open = handover.goes_on or is_full or (handover.goes_on_if_jobs and has_jobs)
         if handover.renews_origin:
             origin = self._new_origin(statuses)
             if not (origin and (is_open or agenda.origin.launch.token or self._prepared.explorer)):
@@ -58,14 +59,13 @@ class Keeper:
             folder.path.mkdir(parents=True, exist_ok=True)
             replace_file(folder.explorer_file, self._prepared.explorer, mode=PICKLE_MODE)
         if self._plan.release:
-            agenda = _after_releasing(agenda, statuses, refusals, folder.name)
-        opens = is_open and handover.opening is not Opening.STAYS_OPEN
+            agenda = self._after_releasing(agenda, statuses, refusals)
+        opens = is_open and self._plan.request.action in (*LAUNCHES, Action.REOPEN)
         if opens:  # Its passes will have this process's interpreter and environment.
             agenda = agenda._replace(origin=agenda.origin._replace(python=sys.executable))
         if handover.settles_guard and (agenda.is_cancelled or not has_work(agenda)):
             agenda = agenda._replace(guard=None).with_error(Trouble.GUARD, "")
-            folder.write(agenda)
-            self._dismiss_guard()
+            self._dismiss_guard(agenda)
         else:
             agenda = self._with_guard(agenda, handover.settles_guard)
             folder.write(agenda)
@@ -110,8 +110,7 @@ class Keeper:
     @contextlib.contextmanager
     def without_guard(self) -> Iterator[None]:
         """Inside, the guard has left the queue. Afterwards another may be asked for."""
-        self._folder.write(self._agenda._replace(guard=None))
-        self._dismiss_guard()
+        self._dismiss_guard(self._agenda)
         self._has_asked = True
         yield
         self._has_asked = False
@@ -133,14 +132,15 @@ class Keeper:
         token = self._guard.token if self._guard else None
         return agenda._replace(guard=token, is_guard_aimed=is_aimed or settles)
 
-    def _dismiss_guard(self) -> None:
-        """The agenda must have forgotten it, or a crash would look like the user's own cancel."""
+    def _dismiss_guard(self, agenda: Agenda) -> None:
+        """The agenda forgets it first, or a crash would look like the user's own cancel."""
+        self._folder.write(agenda._replace(guard=None))
         if self._guard:
             backend = self._workspace.backends[self._guard.backend]
             backend.cancel([(self._guard, self._guard.job_id_of(0))])
         self._guard = None
 
-    def _new_origin(self, statuses: Sequence[Status]) -> Origin | None:
+    def _new_origin(self, statuses: list[Status]) -> Origin | None:
         """It has a new token, which stops a pass that is in the middle of the former explorer."""
         if self._prepared.groups:
             launch = self._prepared.groups[0].manifest()
@@ -158,24 +158,20 @@ class Keeper:
         asked = dict(self._plan.declaration.asked) if self._plan.declaration else {}
         return Origin(launch, sys.executable, str(root), settings, asked)
 
-
-def _after_releasing(
-    agenda: Agenda, xps: Sequence[Status], refusals: list[str], grid: str
-) -> Agenda:
-    """Once the scheduler has taken these held XPs, or has refused some."""
-    taken = [status for status in xps if status.alive]
-    agenda = noted(agenda, taken, ())
-    if refusals:
-        error = (
-            f"On {this_host()}, {_clause(refusals[0])}. If nodes may not submit jobs, keep a watch "
-            f"open, or have the login node run `gridlib advance {grid}`."
-        )
-        agenda = agenda.with_error(Trouble.SUBMIT, error)
-    if taken:
-        return agenda._replace(idle=0)
-    if refusals and agenda.idle > IDLE_GUARDS and not agenda.xps.queued:
-        return agenda._replace(xps=agenda.xps._replace(held={}))
-    return agenda
+    def _after_releasing(self, agenda: Agenda, xps: list[Status], refusals: list[str]) -> Agenda:
+        """Once the scheduler has taken these held XPs, or has refused some."""
+        if refusals:
+            error = (
+                f"On {this_host()}, {_clause(refusals[0])}. If nodes may not submit jobs, keep a "
+                f"watch open, or have the login node run `gridlib advance {self._folder.name}`."
+            )
+            agenda = agenda.with_error(Trouble.SUBMIT, error)
+        taken = [status for status in xps if status.alive]
+        if taken:
+            return noted(agenda, taken, ())._replace(idle=0)
+        if refusals and agenda.idle > IDLE_GUARDS and not agenda.xps.queued:
+            return agenda._replace(xps=agenda.xps._replace(held={}))
+        return agenda
 
 
 def _clause(error: object) -> str:

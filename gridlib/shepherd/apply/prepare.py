@@ -6,11 +6,12 @@ from typing import NamedTuple
 from ...backends.base import Backend
 from ...errors import UsageError
 from ...experiment.resources import SlurmConfig, fingerprint, is_packed, options_of, with_options
+from ...explore.declaration import Declaration
 from ...explore.shipping import packed
 from ...mains.program import Program
 from ...status.workspace import Workspace
 from ...store.batches import Batch
-from ..plan.changes import Launch, Opening, Plan
+from ..plan.changes import Launch, Plan
 from ..request import LAUNCHES, NO_GRID, Action
 from .bundle import CodeBundle, batch_like, bundle_in, bundle_like, bundle_of_program
 
@@ -51,8 +52,17 @@ def prepare(workspace: Workspace, plan: Plan) -> Prepared:
             scripts.append(script)
     for backend in workspace.backends.values():
         backend.guard_resources(SlurmConfig())  # A wrong setting must fail before any change.
-    groups, explorer = _with_explorer(workspace, plan, groups)
-    is_at_risk = plan.launch or plan.handover.opening is Opening.OPEN
+    explorer = b""
+    source = plan.declaration
+    if source and source.outlook.needs_explorer and plan.request.action in LAUNCHES:
+        try:
+            groups = groups or [_empty_group(workspace, plan, source)]
+            explorer = packed(source.program.main, source.explorer, to="a job").data
+        except UsageError:
+            if plan.launch or not source.outlook.is_decided:
+                raise
+            groups = []  # A grid that is over can be looked at, whatever its code is by now.
+    is_at_risk = plan.launch or plan.handover.goes_on
     if is_at_risk and any(group.bundle.runs_later_edits for group in groups):
         notes.insert(0, NOT_COPIED)
     return Prepared(groups, list(dict.fromkeys([*plan.notes, *notes])), scripts, explorer)
@@ -65,16 +75,14 @@ def most_xps(backend: Backend, resources: SlurmConfig) -> int:
 
 def _groups(workspace: Workspace, plan: Plan, notes: list[str]) -> list[Group]:
     bundles: dict[int, CodeBundle] = {}
-    digests: dict[int, str] = {}  # Most XPs share one object, and a digest is slow.
     groups: dict[tuple[int, str, int, bool], Group] = {}
     for launch in plan.launch:
         main = launch.like or launch.status.xp.owner
         if id(main) not in bundles:
             assert isinstance(main, Batch | Program)
             bundles[id(main)] = _bundle(workspace, plan, main)
-        if id(launch.resources) not in digests:
-            digests[id(launch.resources)] = fingerprint(launch.resources)
-        key = id(main), digests[id(launch.resources)], launch.array, launch.is_held
+        digest = fingerprint(launch.resources) if launch.grown else launch.asked
+        key = id(main), digest, launch.array, launch.is_held
         if key not in groups:
             bundle = bundles[id(main)]
             backend = workspace.backends[bundle.template.backend]
@@ -109,22 +117,10 @@ def _for_a_command(resources: SlurmConfig, backend: Backend, notes: list[str]) -
     return with_options(resources, {"one_task_per_node": True})
 
 
-def _with_explorer(
-    workspace: Workspace, plan: Plan, groups: list[Group]
-) -> tuple[list[Group], bytes]:
-    source = plan.declaration
-    if not (source and source.outlook.needs_explorer and plan.request.action in LAUNCHES):
-        return groups, b""
-    try:
-        if not groups:
-            bundle = _bundle(workspace, plan, source.program)
-            resources = source.program.resources(workspace.settings, source.asked)
-            groups = [Group(bundle, workspace.backends[bundle.template.backend], resources, [])]
-        return groups, packed(source.program.main, source.explorer, to="a job").data
-    except UsageError:
-        if plan.launch or not source.outlook.is_decided:
-            raise
-        return [], b""  # A grid that is over can be looked at, whatever its code is by now.
+def _empty_group(workspace: Workspace, plan: Plan, source: Declaration) -> Group:
+    bundle = _bundle(workspace, plan, source.program)
+    resources = source.program.resources(workspace.settings, source.asked)
+    return Group(bundle, workspace.backends[bundle.template.backend], resources, [])
 
 
 def _bundle(workspace: Workspace, plan: Plan, main: Program | Batch) -> CodeBundle:

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...backends.base import Backend, QueueFull, TryAgain
+from ...backends.base import QueueFull, TryAgain
 from ...errors import SchedulerError
 from ...experiment.resources import SlurmConfig, describe
 from ...experiment.state import State
@@ -46,11 +46,8 @@ class Submitter:
         """Whether the site has refused a batch for lack of room."""
 
     def launch(self, groups: Sequence[Group]) -> None:
-        kept_out = []
-        for group in groups:
-            refused = self._launch_group(group)
-            if refused and refused.held:
-                kept_out.append(refused.refusal)
+        refused = [self._launch_group(group) for group in groups]
+        kept_out = [batch.refusal for batch in refused if batch and batch.held]
         if kept_out:
             self._workspace.say(f"The site takes no more jobs for now, so some wait: {kept_out[0]}")
 
@@ -121,15 +118,14 @@ class Submitter:
     def _submit(self, sigs: list[str], fresh: Batch | None = None) -> Batch | None:
         """In as few batches as the site takes. Returns the one that was not taken."""
         like = self._batches[self._records[sigs[0]].token]
-        backend = self._workspace.backends[like.backend]
         resources = SlurmConfig(**like.resources)
-        size = most_xps(backend, resources)
+        size = most_xps(self._workspace.backends[like.backend], resources)
         pauses_s = list(RETRY_PAUSES_S)
         while sigs:
             # Each try has its own token, which makes a late landing of an earlier one harmless.
             batch = fresh or self._split_off(sigs[:size])
             fresh = None
-            error = self._try(batch, backend, resources)
+            error = self._try(batch, resources)
             if not error:
                 sigs = sigs[size:]
             elif isinstance(error, QueueFull):
@@ -147,11 +143,11 @@ class Submitter:
                 return batch
         return None
 
-    def _try(self, batch: Batch, backend: Backend, resources: SlurmConfig) -> SchedulerError | None:
+    def _try(self, batch: Batch, resources: SlurmConfig) -> SchedulerError | None:
         is_alike = self._previous and self._previous.resources == batch.resources
         after = self._previous if is_alike else None
         try:
-            receipt = backend.submit(batch, resources, after)
+            receipt = self._workspace.backends[batch.backend].submit(batch, resources, after)
         except SchedulerError as error:
             batch.held = isinstance(error, QueueFull)
             batch.refusal = " ".join(str(error).split())

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from ...errors import DriftError
 from ...experiment.core import Experiment, digest_of
@@ -50,9 +50,7 @@ def settle_drift(
     return frozenset()
 
 
-def _find(
-    xps: Sequence[Experiment], held: frozenset[str], registry: Registry
-) -> tuple[Pairs, Pairs]:
+def _find(xps: Sequence[Experiment], held: Set[str], registry: Registry) -> tuple[Pairs, Pairs]:
     """Compare all that a grid declares with its records, and with the XPs that it holds."""
     changed = {}  # Their signature now stands for another config than the one that ran.
     moved: Pairs = {}  # Their config ran under another signature.

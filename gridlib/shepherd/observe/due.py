@@ -90,9 +90,8 @@ class _Indexer:
         statuses = list(known.values())
         empty = Index(caps=old.caps, is_indexed=True)
         self.agenda = noted(self.agenda._replace(xps=empty), statuses, ours)
-        absent = {
-            sig for sig in candidates if known[sig].state is State.NEW or known[sig].is_deleted
-        }
+        new_or_gone = {s.xp.sig for s in statuses if s.state is State.NEW or s.is_deleted}
+        absent = new_or_gone.intersection(candidates)
         if absent:
             self.agenda = _without_choices_among(self.agenda, absent)
         return statuses

@@ -42,24 +42,6 @@ class Launch(NamedTuple):
         return self.status.xp.sig
 
 
-class Opening(enum.Enum):
-    """Whether unattended passes go on with an agenda. For some, the scheduler has the last word."""
-
-    STAYS_OPEN = enum.auto()
-    OPEN = enum.auto()
-    """For passes with this process's environment."""
-    OPEN_IF_JOBS = enum.auto()
-    OPEN_IF_FULL = enum.auto()
-    CLOSED = enum.auto()
-
-    def is_open(self, is_full: bool, has_jobs: bool) -> bool:
-        if self is Opening.OPEN_IF_JOBS:
-            return is_full or has_jobs
-        if self is Opening.OPEN_IF_FULL:
-            return is_full
-        return self is not Opening.CLOSED
-
-
 class Handover(NamedTuple):
     """What a pass leaves to later ones."""
 
@@ -67,7 +49,9 @@ class Handover(NamedTuple):
     """As it will be, but for the scheduler's answers and a new origin's code snapshot."""
     meanwhile: Agenda | None = None
     """To write before any other change, for XPs that end while this pass is at work."""
-    opening: Opening = Opening.STAYS_OPEN
+    goes_on: bool = True
+    """Whether the agenda is open afterwards. It also is if the site turns out to be full."""
+    goes_on_if_jobs: bool = False
     renews_origin: bool = False
     guard: Batch | None = None
     """The one that is in the queue."""

@@ -11,7 +11,7 @@ from ...text import count
 from ..agenda import forgets_a_choice
 from ..observe.observation import Observation
 from ..request import LAUNCHES
-from .changes import Harm, Opening, Plan
+from .changes import Harm, Plan
 
 MOST_LISTED = 50
 
@@ -124,6 +124,6 @@ def _rules_that_stop(record: XPRecord | None) -> list[object]:
 def _abandons(plan: Plan, theirs: Outlook, mine: Outlook) -> bool:
     """A grid has one explorer at a time. Whether the new one lacks what theirs still waits for."""
     if plan.request.action not in LAUNCHES:
-        return plan.handover.opening is Opening.CLOSED and not theirs.is_decided
+        return not (plan.handover.goes_on or theirs.is_decided)
     lacks_a_search = theirs.searches and not theirs.directions.keys() <= mine.directions.keys()
     return bool(lacks_a_search) or forgets_a_choice(theirs, mine)

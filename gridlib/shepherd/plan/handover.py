@@ -9,7 +9,7 @@ from ...store.agenda import Agenda, Held, Outlook, Scope
 from ...text import count
 from ..observe.observation import Observation
 from ..request import Action, Request
-from .changes import Handover, Opening, Plan
+from .changes import Handover, Plan
 
 
 def handover_of_a_launch(plan: Plan, seen: Observation) -> Handover:
@@ -37,15 +37,11 @@ def handover_of_a_launch(plan: Plan, seen: Observation) -> Handover:
         agenda = agenda._replace(xps=agenda.xps._replace(held=held))
     elif waits or is_busy or seen.is_open or not seen.request.patterns:
         agenda = agenda._replace(scope=_scope(agenda.scope, plan, seen))
-    opening = Opening.OPEN_IF_FULL
-    if waits or seen.is_open:
-        opening = Opening.OPEN
-    elif old or has_on_finish:
-        opening = Opening.OPEN_IF_JOBS
     is_finished = agenda.is_finished and not is_busy
     return handover._replace(
         agenda=agenda._replace(errors={}, idle=0, is_cancelled=False, is_finished=is_finished),
-        opening=opening,
+        goes_on=waits or seen.is_open,
+        goes_on_if_jobs=bool(old or has_on_finish),
         renews_origin=has_explorer or not agenda.origin.launch.token,
         # It builds the index and aims the guard. If the site is full, it need not try again.
         sequel=Request(Action.ADVANCE, room=0),

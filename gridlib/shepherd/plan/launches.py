@@ -84,7 +84,7 @@ def why_resumed(status: Status) -> str:
 def _wanted(seen: Observation) -> list[Launch]:
     """What a first launch of each chosen XP would be."""
     if not seen.declaration:
-        return _as_before([status for status in seen.chosen if status.is_retriable])
+        return [_as_before(status) for status in seen.chosen if status.is_retriable]
     digests: dict[int, str] = {}  # Most XPs share one object, and a digest is slow.
     launches = []
     for status in seen.chosen:
@@ -99,18 +99,12 @@ def _wanted(seen: Observation) -> list[Launch]:
     return launches
 
 
-def _as_before(statuses: Sequence[Status]) -> list[Launch]:
-    resources = {}
-    launches = []
-    for status in statuses:
-        batch = status.facts.batch
-        record = status.facts.record
-        if batch and record:
-            if batch.token not in resources:
-                resources[batch.token] = SlurmConfig(**batch.resources)
-            launch = Launch(status, resources[batch.token], record.asked)
-            launches.append(launch._replace(needs=record.needs, like=batch))
-    return launches
+def _as_before(status: Status) -> Launch:
+    batch = status.facts.batch
+    record = status.facts.record
+    assert batch and record
+    resources = SlurmConfig(**batch.resources)
+    return Launch(status, resources, record.asked, needs=record.needs, like=batch)
 
 
 def _launch_if_due(wanted: Launch, seen: Observation) -> Launch | None:

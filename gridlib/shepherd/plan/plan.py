@@ -7,7 +7,7 @@ from ...status.status import Status
 from ...store.batches import Batch
 from ..observe.observation import Observation
 from ..request import CANCELS, Action
-from .changes import Handover, Opening, Plan
+from .changes import Handover, Plan
 from .consent import with_losses
 from .handover import handover_of_a_launch
 from .launches import with_launches, with_links
@@ -27,9 +27,9 @@ def make_plan(seen: Observation) -> Plan:
         return with_releases(plan, seen, agenda)
     if action is Action.FINISH and agenda:
         finished = agenda._replace(is_finished=True)
-        return plan._replace(handover=Handover(finished, opening=Opening.CLOSED))
+        return plan._replace(handover=Handover(finished, goes_on=False))
     if action is Action.REOPEN and agenda and not (agenda.is_cancelled or seen.is_open):
-        return plan._replace(handover=Handover(agenda, opening=Opening.OPEN))
+        return plan._replace(handover=Handover(agenda))
     plan = plan._replace(migrated=list(seen.migrated.values()), manifests=_amended_manifests(seen))
     if action is Action.INIT:
         records = [(s, seen.records[s.xp.sig]) for s in seen.chosen if not s.facts.stamp]
@@ -68,7 +68,7 @@ def _with_cancels(plan: Plan, seen: Observation) -> Plan:
     if seen.agenda and seen.is_open:
         if _stops_the_grid(seen):  # That comes first, since the XPs' ends start passes.
             stopped = seen.agenda._replace(is_cancelled=True, guard=None)
-            handover = Handover(meanwhile=stopped, opening=Opening.CLOSED, guard=seen.guard.batch)
+            handover = Handover(meanwhile=stopped, goes_on=False, guard=seen.guard.batch)
             plan = plan._replace(handover=handover)
         elif action is Action.CANCEL and seen.agenda.outlook.rows:
             notes.append(BEYOND_PATTERNS)

@@ -7,7 +7,7 @@ from ...store.agenda import Agenda, Trouble
 from ..agenda import IDLE_GUARDS, live_batches, must_explore
 from ..observe.observation import Observation
 from ..request import Action, Request
-from .changes import Handover, Opening, Plan
+from .changes import Handover, Plan
 
 KILLED = (
     "The explorer was killed each time that it ran on a node, or the disk was full. Launch the "
@@ -23,7 +23,7 @@ def with_releases(plan: Plan, seen: Observation, agenda: Agenda) -> Plan:
     agenda = _reconsidered(agenda, seen)
     handover = Handover(agenda, guard=seen.guard.batch, marks=seen.marks)
     if agenda.is_cancelled:
-        handover = handover._replace(opening=Opening.CLOSED, settles_guard=True)
+        handover = handover._replace(goes_on=False, settles_guard=True)
         return plan._replace(handover=handover)
     sequel = Request(Action.ADVANCE, room=seen.request.room)
     if not agenda.xps.is_indexed:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from gridlib.shepherd.plan.changes import Harm, Opening
+from gridlib.shepherd.plan.changes import Harm
 from gridlib.shepherd.request import Action
 from gridlib.status.guard import Guard
 from gridlib.store.agenda import Agenda, Choice, Origin, Outlook, Scope
@@ -110,29 +110,31 @@ def test_what_makes_way(seen, expected):
 
 
 @pytest.mark.parametrize(
-    ("seen", "opening", "reserves_guard"),
+    ("seen", "goes_on", "reserves_guard"),
     [
-        (declared(xp("a")), Opening.OPEN_IF_FULL, False),
+        (declared(xp("a")), "no", False),
         (
             declared(xp("a"), settings=replace(SETTINGS, on_finish="true")),
-            Opening.OPEN_IF_JOBS,
+            "if jobs",
             True,
         ),
-        (declared(xp("a"), agenda=OLD), Opening.OPEN_IF_JOBS, False),
-        (declared(xp("a"), **GOING), Opening.OPEN, False),
-        (declared(xp("a"), xp("b"), needs={"b": ["a"]}), Opening.OPEN, True),
-        (declared(xp("a"), outlook=UNDECIDED), Opening.OPEN, True),
-        (declared(xp("a", "running"), action=Action.CANCEL, **GOING), Opening.CLOSED, False),
+        (declared(xp("a"), agenda=OLD), "if jobs", False),
+        (declared(xp("a"), **GOING), "yes", False),
+        (declared(xp("a"), xp("b"), needs={"b": ["a"]}), "yes", True),
+        (declared(xp("a"), outlook=UNDECIDED), "yes", True),
+        (declared(xp("a", "running"), action=Action.CANCEL, **GOING), "no", False),
         (
             declared(xp("a", "running"), action=Action.CANCEL, **GOING, patterns=["x=a"]),
-            Opening.STAYS_OPEN,
+            "yes",
             False,
         ),
     ],
 )
-def test_whether_unattended_passes_go_on(seen, opening, reserves_guard):
+def test_whether_unattended_passes_go_on(seen, goes_on, reserves_guard):
     handover = planned(seen).handover
-    assert (handover.opening, handover.reserves_guard) == (opening, reserves_guard)
+    assert handover.goes_on == (goes_on == "yes")
+    assert (handover.goes_on or handover.goes_on_if_jobs) == (goes_on != "no")
+    assert handover.reserves_guard == reserves_guard
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import pytest
 
 from gridlib.shepherd.agenda import IDLE_GUARDS, due, has_work, must_explore, noted
 from gridlib.shepherd.observe.observation import Observation
-from gridlib.shepherd.plan.changes import Opening
 from gridlib.shepherd.races.review import Review
 from gridlib.shepherd.request import Action, Request
 from gridlib.status.guard import Guard
@@ -74,7 +73,7 @@ def test_a_stopped_xp_that_goes_on_has_the_whole_grid_observed(state, is_indexed
 )
 def test_a_cancelled_guard_ends_the_grid(plan, is_cancelled):
     assert plan.handover.agenda.is_cancelled == is_cancelled
-    assert (plan.handover.opening is Opening.CLOSED) == is_cancelled
+    assert plan.handover.goes_on != is_cancelled
 
 
 @pytest.mark.parametrize(
