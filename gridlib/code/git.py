@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,9 @@ class Repository:
         self.root = root
         self._env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_DIFF_OPTS": "", **env}
         self._store = store
+        self._scope = ["--", "."]
+        if root in store.root.parents:
+            self._scope.append(f":(exclude,literal){store.root.relative_to(root)}")
 
     @functools.cached_property
     def tracked(self) -> list[str]:
@@ -125,12 +128,6 @@ class Repository:
             options = ["--literal-pathspecs", "-c", "core.sparseCheckout=false"]
             self.git(*options, *add, index=copy, stdin=b"\0".join(new))
             return self.git(*diff, index=copy)
-
-    @property
-    def _scope(self) -> Sequence[str]:
-        if self.root not in self._store.root.parents:
-            return ["--", "."]
-        return ["--", ".", f":(exclude,literal){self._store.root.relative_to(self.root)}"]
 
     def _list(self, *options: str) -> list[str]:
         return _paths(self.git("ls-files", "-z", *options, *self._scope))
