@@ -64,7 +64,8 @@ def run_grid(
     settings = load_settings(
         backend=args.backend, workers=args.workers, cluster=args.cluster, code=args.code
     )
-    program, view = Program(main), _view(args)
+    program = Program(main)
+    view = _view(args)
     with few_collections(), drawn_by(view.progress):
         if settings.remote:
             from .remote.notebook import run_grid_there

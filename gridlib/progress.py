@@ -39,13 +39,15 @@ def drawn_by(draw: Draw | None) -> Iterator[None]:
 
 
 def report(label: str, done: int, total: int = 0) -> None:
-    if (meter := _meter.get()) and (now := time.monotonic()) >= meter.due:
-        meter.due = now + REDRAW_S
+    meter = _meter.get()
+    if meter and time.monotonic() >= meter.due:
+        meter.due = time.monotonic() + REDRAW_S
         meter.draw(label, done, total)
 
 
 def tracked(items: Collection[T], label: str) -> Iterable[T]:
-    if not (meter := _meter.get()):
+    meter = _meter.get()
+    if not meter:
         return items
     meter.due = max(meter.due, time.monotonic() + REDRAW_S)  # A brief step is not worth a flash.
     return _tracked(items, label, meter)

@@ -15,7 +15,8 @@ _LONG_FLOAT = re.compile(r"(?<==)-?[0-9]+\.[0-9]{9,}(e[-+][0-9]+)?(?![^ ,])")
 
 def one_line(text: object) -> str:
     """Control characters are spelt out, as in `\\n`."""
-    if (line := str(text)).isprintable():
+    line = str(text)
+    if line.isprintable():
         return line
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
 

@@ -35,12 +35,13 @@ def _texts(function: Any, describe: Callable[[Any], str]) -> dict[str, str]:
         name, item = left.pop()
         if name in texts:
             continue
+        kind = item if isinstance(item, type) else type(item)
         if _is_a_constant(item):
             texts[name] = f"{name} = {item!r}\n"
         elif type(item) is FunctionType and (inner := inspect.unwrap(item)).__module__ == home:
             texts[name] = describe(inner)
             left += _used_by(inner)
-        elif (kind := item if isinstance(item, type) else type(item)).__module__ == home:
+        elif kind.__module__ == home:
             texts[name] = f"{name}: {kind.__name__}\n"
             left += _members(kind)
         elif callable(item) and (wrapped := inspect.getattr_static(item, "__wrapped__", None)):

@@ -172,7 +172,8 @@ def _link_the_rest(root: Path, tree: Path, files: list[str]) -> None:
         if len(os.listdir(root.parent)) <= MAX_NEIGHBOURS:
             pairs.append((root.parent, tree.parent))
     for live, copy in pairs:
-        wanted, present = set(os.listdir(live)), set(os.listdir(copy))
+        wanted = set(os.listdir(live))
+        present = set(os.listdir(copy))
         for name in wanted - present - {"__pycache__"}:
             (copy / name).symlink_to(live / name)
         for name in present - wanted:

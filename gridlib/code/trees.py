@@ -84,9 +84,11 @@ def content_digest(path: Path) -> str | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     if stat.S_ISLNK(mode):
-        kind, content = "l", os.fsencode(os.readlink(path))
+        kind = "l"
+        content = os.fsencode(os.readlink(path))
     elif stat.S_ISREG(mode):
-        kind, content = "x" if mode & stat.S_IXUSR else "f", path.read_bytes()
+        kind = "x" if mode & stat.S_IXUSR else "f"
+        content = path.read_bytes()
     else:
         return None
     return kind + hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()

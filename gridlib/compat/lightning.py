@@ -31,7 +31,8 @@ def get_trainer(
     from ..integrations.lightning import make_resumable
     from ..integrations.lightning_loop import Stopper
 
-    spec, course = distrib.get_distrib_spec(), present_course(has_steps=False)
+    spec = distrib.get_distrib_spec()
+    course = present_course(has_steps=False)
     if options.keys() & {"gpus", "devices", "num_nodes"}:
         raise UsageError("get_trainer chooses the devices and nodes. Set `gpus` in the grid.")
     callbacks = [*_as_list(options.pop("callbacks", None)), DoraCheckpointSync()]
@@ -88,7 +89,8 @@ class PLLogProgress(pl.callbacks.ProgressBar):  # type: ignore[misc, name-define
 
     def __init__(self, logger: logging.Logger, **options: Any) -> None:
         super().__init__()
-        self.logger, self._options = logger, options
+        self.logger = logger
+        self._options = options
         self._progress: dict[str, LogProgress] = {}
 
     def format_metrics(
@@ -144,4 +146,6 @@ def _of_kind(kind: str, metrics: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _as_list(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple) else [given] if given else []
+    if isinstance(given, list | tuple):
+        return list(given)
+    return [given] if given else []

@@ -36,7 +36,8 @@ class Config(SimpleNamespace):
 
     def _group(self, key: str, error: type[Exception]) -> Config:
         """A stored config has dotted names, and is read as `cfg.opt.lr` all the same."""
-        prefix, items = f"{key}.", vars(self).items()
+        prefix = f"{key}."
+        items = vars(self).items()
         if inner := {k.removeprefix(prefix): v for k, v in items if k.startswith(prefix)}:
             return Config(**inner)
         raise error(f"The config has no {key!r}.")

@@ -31,7 +31,8 @@ def with_inputs(value: Any, spell: Callable[[XP | XPFile], Any]) -> Any:
 
 def spelt(value: XP | XPFile, store: Store) -> Path:
     file = value / "" if isinstance(value, XP) else value
-    if (other := file.xp.folder.parents[1]) != store.root:
+    other = file.xp.folder.parents[1]
+    if other != store.root:
         raise UsageError(
             f"XP {file.xp.sig} is in the store {other}, and an XP in {store.root} cannot need it. "
             "Declare it here with launcher.using(main), or pass its `folder` as a plain path."
@@ -67,7 +68,9 @@ def described(
             xp = xp.without_secrets()
         if not xp.inputs:
             return xp
-        delta, config, keys = dict(xp.delta), dict(xp.config), []
+        delta = dict(xp.delta)
+        config = dict(xp.config)
+        keys = []
         for key, value in (delta | config).items():
             match = INPUT.match(value) if isinstance(value, str) else None
             sig = match[1] if match and depth < MAX_DEPTH else None

@@ -85,7 +85,8 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in flat.items():
         *parents, leaf = key.split(".")
         if any(".".join(parents[: n + 1]) in flat for n in range(len(parents))):
-            parents, leaf = [], key
+            parents = []
+            leaf = key
         node = tree
         for parent in parents:
             node = node.setdefault(parent, {})

@@ -155,7 +155,8 @@ def is_xp() -> bool:
     """Whether this process is running an XP."""
     if _entered:
         return True
-    if not (running := announcement()):
+    running = announcement()
+    if not running:
         return False
     if running.began is None:
         return True

@@ -1,11 +1,15 @@
 """A grid's definition: which XPs it has, and what its table shows."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError
-from .launcher import Launcher
+
+if TYPE_CHECKING:  # A table from the store alone need not load the mains.
+    from .launcher import Launcher
 
 
 class Explorer:

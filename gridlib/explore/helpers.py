@@ -117,7 +117,8 @@ def _factors(*sweeps: Axes | Iterable[Point]) -> list[list[Point]]:
         if isinstance(sweep, Mapping):
             factors += [[{key: v} for v in values_of(key, values)] for key, values in sweep.items()]
             continue
-        factors.append(points := values_of("a sweep", sweep))
+        points = values_of("a sweep", sweep)
+        factors.append(points)
         if not all(isinstance(point, Mapping) for point in points):
             raise UsageError(f"Give values with their name, as in lr={points[:3]}.")
     return factors

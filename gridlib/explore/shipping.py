@@ -29,7 +29,8 @@ def packed(*objects: object, to: str) -> Packed:
                 return importable_name(item, function)
             return None
 
-    pickler = Pickler(data := io.BytesIO())
+    data = io.BytesIO()
+    pickler = Pickler(data)
     try:
         pickler.dump(objects)
     except Exception as error:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast, overload
 
 from ..errors import UsageError
@@ -28,17 +27,19 @@ MOST_TRIALS = MAX_XPS // 100
 """A sampler looks at all earlier trials for each new one."""
 
 
-@dataclass(eq=False, repr=False)
 class Trials(Sequence[XP]):
     """A search's XPs, in the order in which they were proposed.
 
     While more are to come, the last stands for those, and is like an undecided `best`.
     """
 
-    _declaration: Declaration
-    _objective: Objective
-    _xps: list[XP]
-    _race: Race | None
+    def __init__(
+        self, declaration: Declaration, objective: Objective, xps: list[XP], race: Race | None
+    ) -> None:
+        self._declaration = declaration
+        self._objective = objective
+        self._xps = xps
+        self._race = race
 
     @overload
     def __getitem__(self, index: int) -> XP: ...

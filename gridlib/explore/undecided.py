@@ -22,7 +22,10 @@ class Undecided(XP):
 
         `example` is what it could turn out to be, so that a mistake shows at the launch.
         """
-        self.text, self.why, self.is_blocked, self.example = text, why, is_blocked, example
+        self.text = text
+        self.why = why
+        self.is_blocked = is_blocked
+        self.example = example
 
     @property
     def main_name(self) -> str | None:
@@ -54,7 +57,8 @@ def in_a_row(argument: Argument) -> str:
     """As the name of an XP without a signature shows it."""
     if isinstance(argument, str):
         return hidden_in_message(argument)
-    key, value = argument[0], with_inputs(argument[1], _named)
+    key = argument[0]
+    value = with_inputs(argument[1], _named)
     return hidden_in_message(f"{key}={value}", secrets_in({key: value}))
 
 

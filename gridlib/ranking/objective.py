@@ -11,8 +11,10 @@ from ..metrics.names import matching, the_one
 from ..text import as_list
 from .statistics import number_in
 
-MIN, MAX = "min", "max"
-LAST, BEST = "last", "best"
+MIN = "min"
+MAX = "max"
+LAST = "last"
+BEST = "best"
 
 _LOWER = "loss error err ppl perplexity nll ce mse rmse mae wer cer fid regret"
 _HIGHER = "acc accuracy f1 auc precision recall score reward return bleu iou psnr ssim sdr"

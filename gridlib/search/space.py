@@ -49,7 +49,8 @@ class Range:
         share = source.random()
         if self.log:
             margin = 0.5 if self.is_whole else 0
-            low, high = math.log10(self.low - margin), math.log10(self.high + margin)
+            low = math.log10(self.low - margin)
+            high = math.log10(self.high + margin)
             value = tidy(10 ** tidy(low + (high - low) * share))
             return self.rounded(value) if self.is_whole else self._clamped(value)
         if self.step:
@@ -156,7 +157,8 @@ def values_of(name: str, values: Any) -> list[Any]:
     is_unfit = isinstance(values, str | bytes | Mapping | set | frozenset)
     if is_unfit or not isinstance(values, Iterable):
         raise UsageError(f"The axis {name!r} must be a list of values, not {values!r}.")
-    if not (listed := list(itertools.islice(values, MOST_VALUES + 1))):
+    listed = list(itertools.islice(values, MOST_VALUES + 1))
+    if not listed:
         raise UsageError(f"The axis {name!r} has no value, so the sweep would have no run.")
     if len(listed) > MOST_VALUES:
         raise UsageError(f"The axis {name!r} may have {MOST_VALUES:,} values at most.")
@@ -182,8 +184,9 @@ def choice_of(choices: Sequence[Any], value: Any) -> Any:
 
 def point_of(space: Space, pick: Callable[[str, Axis], Any]) -> Point | None:
     """None if it lies outside the space. A function says so with Optuna's TrialPruned."""
+    trial = Trial(pick)
     try:
-        values = space(trial := Trial(pick))
+        values = space(trial)
     except Exception as error:
         if isinstance(error, Misfit) or type(error).__name__ == "TrialPruned":
             return None
@@ -249,7 +252,8 @@ def _every_point(space: Space, source: random.Random, start: list[int]) -> Itera
 
 
 def example_of(space: Space) -> Point:
-    if not (point := next(drawn_points(space, random.Random(0), set()), None)):
+    point = next(drawn_points(space, random.Random(0), set()), None)
+    if not point:
         raise UsageError("The space's function has pruned every point that was tried.")
     return point
 

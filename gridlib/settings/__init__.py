@@ -76,18 +76,23 @@ class Settings:
 
     def store_dir(self, asked_by_main: str | os.PathLike[str] | None = None) -> Path:
         if self.dir and "dir" in self.overridden:
-            base, chosen = launch_dir(), Path(self.dir)
+            base = launch_dir()
+            chosen = Path(self.dir)
         else:
-            base, chosen = self.root, Path(asked_by_main or _expanded(self.dir or "outputs"))
+            base = self.root
+            chosen = Path(asked_by_main or _expanded(self.dir or "outputs"))
         return (base / chosen.expanduser()).resolve()
 
 
 def _expanded(path: str) -> str:
     """A `$VARIABLE` that is its whole first part is replaced."""
     first, slash, rest = path.partition("/")
-    if first.startswith("$") and (first := os.path.expandvars(first))[:1] in ("$", ""):
+    if not first.startswith("$"):
+        return path
+    value = os.path.expandvars(first)
+    if value[:1] in ("$", ""):
         raise UsageError(f"The setting dir = {path!r} names a variable that is not set.")
-    return first + slash + rest
+    return value + slash + rest
 
 
 def launch_dir() -> Path:
@@ -98,7 +103,8 @@ def launch_dir() -> Path:
 def pin_launch_dir(folder: Path | None) -> Path | None:
     """Returns the one that was pinned before."""
     global _launch_dir
-    before, _launch_dir = _launch_dir, folder
+    before = _launch_dir
+    _launch_dir = folder
     return before
 
 
@@ -113,7 +119,8 @@ def load_settings(**flags: Any) -> Settings:
     given = from_environment()
     given |= checked({key: value for key, value in flags.items() if value is not None}, "Option")
     root, values = _received or from_files(launch_dir())
-    sites, remote = values.pop("clusters", {}), None
+    sites = values.pop("clusters", {})
+    remote = None
     name = "" if _received else given.get("cluster") or values.get("cluster", "")
     if name in sites:
         there = merged(values | {"backend": "slurm"}, sites[name]) | {"cluster": name}

@@ -15,9 +15,11 @@ def from_files(start: Path) -> tuple[Path, dict[str, Any]]:
     personal = Path(os.path.expanduser(personal))
     values = checked_file(_parse(personal) if os.path.isfile(personal) else {}, personal)
     for folder in (start, *start.parents):
-        if (path := folder / "gridlib.toml").is_file():
+        path = folder / "gridlib.toml"
+        if path.is_file():
             return folder, merged(values, checked_file(_parse(path), path))
-        if (path := folder / "pyproject.toml").is_file() and b"gridlib" in path.read_bytes():
+        path = folder / "pyproject.toml"
+        if path.is_file() and b"gridlib" in path.read_bytes():
             table = _parse(path).get("tool", {}).get("gridlib")
             if table is not None:
                 table = as_table(table, f"{path}: tool.gridlib")

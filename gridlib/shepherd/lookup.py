@@ -19,9 +19,10 @@ def existing_store(settings: Settings) -> Store:
     if "dir" not in settings.overridden:
         # A main may have chosen another, and the project may be a folder further up.
         recalled = (recall_store(f, settings) for f in (settings.root, *settings.root.parents))
-        own = root if Store(root).xps.is_dir() else None
-        root = next(recalled) or own or next(filter(None, recalled), root)
-    if not (store := Store(root)).xps.is_dir():
+        here = root if Store(root).xps.is_dir() else None
+        root = next(recalled) or here or next(filter(None, recalled), root)
+    store = Store(root)
+    if not store.xps.is_dir():
         raise UsageError(f"There is no store at {root}. Launch a grid first, or give --dir.")
     return store
 
@@ -30,11 +31,13 @@ def stored_grid(
     store: Store, name: str, patterns: Sequence[str] = (), to_cancel: bool = False
 ) -> list[Status]:
     """Those of a grid's XPs that match. They are not observed yet."""
-    if (name := stored_name(store, name)) not in store.grid_names():
+    name = stored_name(store, name)
+    if name not in store.grid_names():
         raise unknown("grid", name, store.grid_names())
     rows = list(store.grid(name).rows().items())
-    statuses = {s.row: s for s in overlapped(lambda own: stored(store, *own), rows, "Reading")}
-    xps, refusal = {row: status.xp for row, status in statuses.items()}, ""
+    statuses = {s.row: s for s in overlapped(lambda pair: stored(store, *pair), rows, "Reading")}
+    xps = {row: status.xp for row, status in statuses.items()}
+    refusal = ""
     if to_cancel and patterns and store.grid(name).read().has_hook:
         refusal = (
             f"A pattern names no parameter of {name}. Its explorer computes its metrics, so to "

@@ -66,7 +66,9 @@ class Shepherd:
 
     def __init__(self, main: Main, **settings: Unpack[SettingKeywords]) -> None:
         refuse_unknown("option", settings, ("backend", "workers", "cluster", "code"))
-        self.main, self._program, loaded = main, Program(main), load_settings(**settings)
+        self.main = main
+        self._program = Program(main)
+        loaded = load_settings(**settings)
         self._workspace = Workspace(self._program.store(loaded), loaded)
         self._sheeps: WeakSet[Sheep] = WeakSet()
 
@@ -126,14 +128,16 @@ class Shepherd:
             raise SchedulerError(warning)
 
     def _observed(self, xp: XP) -> Sheep:
-        self._sheeps.add(sheep := Sheep(Status(experiment_of(xp))))
+        sheep = Sheep(Status(experiment_of(xp)))
+        self._sheeps.add(sheep)
         self.update([sheep])
         return sheep
 
     def _run(self, action: Action, *call: Any) -> list[Sheep]:
         applied = run_pass(*self._declare(action, *call))
         raise_refusals(applied.refusals)
-        self._sheeps.update(sheeps := list(map(Sheep, applied.statuses)))
+        sheeps = list(map(Sheep, applied.statuses))
+        self._sheeps.update(sheeps)
         return sheeps
 
     def _declare(
@@ -141,7 +145,8 @@ class Shepherd:
     ) -> tuple[Workspace, Declaration, Request]:
         of_a_launch = () if action is Action.CANCEL else ("slurm", "on_drift", *vars(SubmitRules()))
         refuse_unknown("option", options, ["patterns", "state", "old_code", "yes", *of_a_launch])
-        request, settings = request_for(action, options), self._workspace.settings
+        request = request_for(action, options)
+        settings = self._workspace.settings
         refuse_empty_choice(request, options)
         if settings.remote:
             raise UsageError(

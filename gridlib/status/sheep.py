@@ -18,7 +18,9 @@ class Sheep:
 
     def __init__(self, status: Status) -> None:
         self.xp = XP(status.xp)
-        self._status, self.job_id, self.note = status, status.job_id, status.note
+        self._status = status
+        self.job_id = status.job_id
+        self.note = status.note
 
     def state(self) -> str | None:
         """The state in capitals, such as `"COMPLETED"`, or None if it was never launched."""
@@ -31,7 +33,8 @@ class Sheep:
     @property
     def log(self) -> Path | None:
         """The log that tells most: the last attempt's, from the first rank that failed."""
-        return Path(log) if (log := self._status.facts.log) else None
+        log = self._status.facts.log
+        return Path(log) if log else None
 
     def __repr__(self) -> str:
         job = f" job={self.job_id}" if self.job_id else ""
@@ -43,4 +46,6 @@ def status_of(sheep: Sheep) -> Status:
 
 
 def set_status(sheep: Sheep, status: Status) -> None:
-    sheep._status, sheep.job_id, sheep.note = status, status.job_id, status.note
+    sheep._status = status
+    sheep.job_id = status.job_id
+    sheep.note = status.note

@@ -49,7 +49,8 @@ class Lookout:
     """It serves one look at the store. For a grid with an XP under way, it asks no scheduler."""
 
     def __init__(self, workspace: Workspace, known: Collection[Status]) -> None:
-        self._workspace, self._store = workspace, workspace.store
+        self._workspace = workspace
+        self._store = workspace.store
         self._reader = Reader(workspace)
         self._under_way = {status.xp.sig for status in known if status.is_under_way}
         self._unsubmitted = {status.xp.sig for status in known if status.is_unsubmitted}
@@ -101,7 +102,8 @@ class Lookout:
 
     def _ask_why_no_pass(self, grid: str) -> str:
         """A job starts a pass, and that changes the agenda. Asking in this order misses none."""
-        agenda, folder = self._agendas[grid], self._store.agenda(grid)
+        agenda = self._agendas[grid]
+        folder = self._store.agenda(grid)
         sigs = {*agenda.xps.queued, *agenda.xps.held, *agenda.xps.paused}
         if not agenda.xps.is_indexed:
             sigs |= self._store.grid(grid).links()

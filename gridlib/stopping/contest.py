@@ -204,7 +204,8 @@ class Contest:
         for key, placing in placings.items():
             if placing.verdict is not Verdict.WAIT:
                 continue
-            rank, among = placing.rank, placing.among
+            rank = placing.rank
+            among = placing.among
             if self.terms.pause:  # It is ranked among all, and not among those that came before.
                 rank = 1 + board.ahead_of(placing.score, key)
                 among = len(board)

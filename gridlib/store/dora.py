@@ -39,10 +39,12 @@ class DoraJobs:
         self._store = store
 
     def read(self, folder: XPFolder) -> DoraJob | None:
-        if not (marker := folder.dora_job_file()):
+        marker = folder.dora_job_file()
+        if not marker:
             return None
         try:
-            ids, status = self._ids(marker), marker.stat()
+            ids = self._ids(marker)
+            status = marker.stat()
             array = self._array_folder(folder, ids[0])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise StoreError(f"{marker} is unreadable ({error}).") from None
@@ -54,9 +56,11 @@ class DoraJobs:
             created=status.st_mtime,
             job_id=ids[0].partition("_")[0],
         )
-        job, outputs = DoraJob(ids, batch), array or folder.path / "submitit"
+        job = DoraJob(ids, batch)
+        outputs = array or folder.path / "submitit"
         for job_id in ids:
-            if (log := outputs / f"{job_id}_0_log.out").exists():
+            log = outputs / f"{job_id}_0_log.out"
+            if log.exists():
                 job.log = log
             files = (outputs / f"{job_id}_{rank}_result.pkl" for rank in itertools.count())
             if results := [_result(file) for file in itertools.takewhile(Path.exists, files)]:

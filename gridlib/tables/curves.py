@@ -1,5 +1,6 @@
 """What a plot shows, apart from how it is drawn."""
 
+import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from ..metrics.names import matching, split_at_slashes, the_one
 from ..ranking.configs import folded_keys, parameter_names, varied_keys
 from ..ranking.statistics import Estimate, estimate, number_in
 from ..store.xp.history import STEP
-from .arrange.comparing import folded_rows, refuse_wrong_means
+from .arrange.folding import folded_rows, refuse_wrong_means
 from .assemble.several_grids import joined
 from .measure.histories import ShownHistory
 from .row import Row
@@ -156,8 +157,6 @@ def panels_of(
 
 def _mean_curve(curves: list[Points], options: PlotOptions) -> tuple[list[Any], list[Estimate]]:
     """At the first curve's positions, where all have been, so that n is the same throughout."""
-    import numpy  # It comes with matplotlib.
-
     curves = list(filter(None, curves))
     if not curves:
         return [], []
@@ -167,10 +166,16 @@ def _mean_curve(curves: list[Points], options: PlotOptions) -> tuple[list[Any], 
         high = min(points[-1][0] for points in curves)
         curves[0] = [(x, y) for x, y in curves[0] if low <= x <= high]
     first = [(x, y) for x, y in curves[0] if options.limit is None or x <= options.limit]
-    xs = [x for x, _ in first]
-    others = [numpy.interp(xs, *numpy.array(points, float).T).tolist() for points in curves[1:]]
-    columns = zip([y for _, y in first], *others, strict=True)
-    return xs, [estimate(values, options.spread) for values in columns]
+    columns = ([y, *(_between(points, x) for points in curves[1:])] for x, y in first)
+    return [x for x, _ in first], [estimate(values, options.spread) for values in columns]
+
+
+def _between(points: Points, x: float) -> float:
+    after = bisect.bisect_left(points, x, key=lambda point: point[0])
+    if points[after][0] == x:
+        return points[after][1]
+    (x0, y0), (x1, y1) = points[after - 1], points[after]
+    return y0 + (y1 - y0) * (x - x0) / (x1 - x0)
 
 
 def _joined(points: Sequence[Curve]) -> list[Curve]:

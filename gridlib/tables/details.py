@@ -14,7 +14,9 @@ from .row import Row
 
 
 def details_of(status: Status, row: Row) -> dict[str, Any]:
-    store, files, record = status.xp.store, status.xp.files, status.facts.record
+    store = status.xp.store
+    files = status.xp.files
+    record = status.facts.record
     data: dict[str, Any] = row.as_json() | {"tracker": read_tail(files.tracker_file)}
     del data["index"]
     data["grids"] = store.holders([row.sig]).get(row.sig, [])

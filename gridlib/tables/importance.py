@@ -61,7 +61,8 @@ def _of_a_whole_grid(bins: Mapping[str, Bins], ranks: Sequence[float]) -> Iterat
 
 def _of_a_sample(bins: dict[str, Bins], ranks: Sequence[float]) -> Iterator[Effect]:
     """The clearest effect is taken out of the ranks first, so that it hides no smaller one."""
-    whole, freedom = _squares(ranks), len(ranks) - 1
+    whole = _squares(ranks)
+    freedom = len(ranks) - 1
     while bins:
         tests = {key: _test(names, ranks, freedom) for key, names in bins.items()}
         key = min(tests, key=tests.__getitem__)
@@ -75,14 +76,17 @@ def _of_a_sample(bins: dict[str, Bins], ranks: Sequence[float]) -> Iterator[Effe
 
 def _test(bins: Bins, ranks: Sequence[float], freedom: int) -> tuple[float, float]:
     """An F test's p-value, and the sum of squares that the bins explain beyond chance."""
-    between, within = len(set(bins)) - 1, freedom - len(set(bins)) + 1
+    between = len(set(bins)) - 1
+    within = freedom - len(set(bins)) + 1
     if min(between, within) < 1:
         return 1, 0
     rest = _squares(_without(bins, ranks)[0])
     noise = rest / within + 1e-9
     explained = max(0, _squares(ranks) - rest)
     # Paulson's approximation turns the F ratio into a normal variable.
-    root, a, b = (explained / between / noise) ** (1 / 3), 2 / 9 / between, 2 / 9 / within
+    root = (explained / between / noise) ** (1 / 3)
+    a = 2 / 9 / between
+    b = 2 / 9 / within
     z = ((1 - b) * root - (1 - a)) / math.sqrt(a + b * root**2)
     return NormalDist().cdf(-z), max(0, explained - between * noise)
 

@@ -16,7 +16,7 @@ from ..explore.explorer import Explorer
 from ..explore.patterns import select
 from ..ranking.statistics import Estimate
 from ..status.status import Facts, Status
-from .arrange.comparing import folded_rows, refuse_wrong_means
+from .arrange.folding import folded_rows, refuse_wrong_means
 from .assemble.code_versions import behind_the_results
 from .assemble.cost import attempts_of
 from .measure.metrics import metrics_of

@@ -2,28 +2,22 @@
 
 import dataclasses
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..code.versions import differing_files
-from ..experiment.state import FAILURES, HALTED, State
+from ..experiment.state import HALTED, State
 from ..ranking.configs import by_main
 from ..ranking.objective import Objective
 from ..ranking.statistics import SPREADS
 from ..status.status import Status
-from ..text import count, duration_text, one_line, short_floats, some, without_escapes
+from ..text import count, duration_text, short_floats, some
 from .columns import Column
 from .measure.histories import Trim
 from .options import TableOptions
 from .row import Row, hours_text, row_numbers, total
 
 _COMPARED = (State.COMPLETED, State.RUNNING, *HALTED)
-
-
-class Note(NamedTuple):
-    grave: bool
-    text: str
-    log: str | None = None
 
 
 class RowFilter(NamedTuple):
@@ -119,22 +113,6 @@ class Table(NamedTuple):
             text += f", {hours_text(gpu_hours)} GPU hours{_gaps(hours)}"
         return text
 
-    def footnotes(self, problems: Iterable[str]) -> list[Note]:
-        """The grave ones first. XPs with the same thing to say share a line."""
-        warnings = self.warning, *self.faults, *problems, *self.code_warnings()
-        notes = [Note(True, one_line(text)) for text in warnings if text]
-        notes += [
-            Note(False, one_line(short_floats(text))) for text in (*self.savings, *self.notes)
-        ]
-        groups = defaultdict(list)
-        for row in self.all_rows:
-            for remark in _remarks_on(row):
-                groups[remark].append(row)
-        for (grave, text), rows in groups.items():
-            line = f"{row_numbers(rows)} {one_line(without_escapes(text))}"
-            notes.append(Note(grave, line, rows[0].log if grave else None))
-        return sorted(notes, key=lambda note: not note.grave)
-
     def standing(self) -> str:
         return "; ".join(filter(None, [summary(self.all_rows), self.time_left]))
 
@@ -155,23 +133,6 @@ def _code_warning(rows: Sequence[Row], files: Sequence[str]) -> str:
 
 def _gaps(parts: list[float | None]) -> str:
     return f" (not known for {count(parts.count(None))})" if None in parts else ""
-
-
-def _remarks_on(row: Row) -> Iterator[tuple[bool, str]]:
-    """Each with whether it is grave."""
-    if row.never_starts:
-        yield True, f"will never start: {row.note}. Mend its resources, then --update."
-    elif row.rung is not None:  # A line for each rung. `info` has each one's rank there.
-        yield False, f"stopped: at step {row.rung:.10g} of its race"
-    elif row.state is State.WAITING:
-        yield False, f"waiting: {row.note or 'no scheduler has it yet; launching submits it'}"
-    elif row.note or row.state in FAILURES:
-        is_grave = row.state in FAILURES or row.state is State.BLOCKED
-        yield is_grave, f"{row.state.value}: {row.note or 'no cause given'}"
-    if row.silence:
-        yield True, row.silence
-    for remark in row.remarks:
-        yield False, remark
 
 
 def counts(xps: Sequence[Row | Status]) -> dict[str, int]:

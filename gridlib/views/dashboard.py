@@ -80,9 +80,12 @@ class Dashboard(App[None]):
     def __init__(self, controls: Controls, say: Callable[[str], None]) -> None:
         """`say` reaches the user whether or not the dashboard is still open."""
         super().__init__()
-        self.is_open, self.was_left = True, False
+        self.is_open = True
+        self.was_left = False
         self._unfinished = 0
-        self._controls, self._table, self._say = controls, controls.table, say
+        self._controls = controls
+        self._table = controls.table
+        self._say = say
         self._arranged = Arranged([], [], [])
         self._patterns: list[str] = []
         self._chosen: set[str] | None = None
@@ -109,7 +112,8 @@ class Dashboard(App[None]):
 
     def on_mount(self) -> None:
         self._parts = {part.id: part for part in self.query(Static)}
-        self._spark, self._filter = self.query_one(Sparkline), self.query_one(Input)
+        self._spark = self.query_one(Sparkline)
+        self._filter = self.query_one(Input)
         self._background.start()
 
     def run_to_the_end(self) -> None:
@@ -117,7 +121,8 @@ class Dashboard(App[None]):
         try:
             self.run()
         finally:
-            self.is_open, self.was_left = False, not self._fatal
+            self.is_open = False
+            self.was_left = not self._fatal
         self._orders.put(lambda: None)
         if self._background.is_alive():
             self._background.join()
@@ -153,8 +158,10 @@ class Dashboard(App[None]):
                 if time.monotonic() >= due:
                     due = time.monotonic() + AFTER_AN_ERROR_S
                     due = self._controls.refresh() + time.monotonic()
-                    self._on_screen(self._show_table, table := self._controls.table, arrange(table))
-                if self._orders.empty() and (row := self._selected):
+                    table = self._controls.table
+                    self._on_screen(self._show_table, table, arrange(table))
+                row = self._selected
+                if row and self._orders.empty():
                     details = self._controls.details(row.sig, self._metric)
                     self._on_screen(self._show_details, row, details)
                 if self._orders.get(timeout=DETAIL_S)():
@@ -177,7 +184,9 @@ class Dashboard(App[None]):
         if self._patterns and len(table.rows) > len(self._table.rows):
             with contextlib.suppress(GridlibError):  # A new XP's keys can make one ambiguous.
                 self._chosen = select_rows(table, self._patterns)
-        selected, self._table, self._arranged = self._selected, table, arranged
+        selected = self._selected
+        self._table = table
+        self._arranged = arranged
         self._rows = [r for r in arranged.rows if self._chosen is None or r.sig in self._chosen]
         sig = selected.sig if selected else ""
         positions = (i for i, row in enumerate(self._rows) if sig and row.sig == sig)
@@ -185,7 +194,8 @@ class Dashboard(App[None]):
         self._draw()
 
     def _draw(self) -> None:
-        rows, area = self._rows, self._parts["table"]
+        rows = self._rows
+        area = self._parts["table"]
         room = max(1, area.size.height - 2)
         self._cursor = max(0, min(self._cursor, len(rows) - 1))
         self._first = min(max(self._first, self._cursor - room + 1), self._cursor)
@@ -204,7 +214,8 @@ class Dashboard(App[None]):
         self._parts["head"].update(Text(one_line(head), "bold"))
 
     def _show_details(self, row: Row, details: dict[str, Any]) -> None:
-        pane, log = self._parts["log"], without_escapes(details["log"])
+        pane = self._parts["log"]
+        log = without_escapes(details["log"])
         # A progress bar redraws its line, of which the last state counts.
         last = (line.rstrip("\r").rpartition("\r")[2] for line in log.split("\n")[-200:])
         lines = Text("\n".join(last).rstrip())
@@ -214,7 +225,8 @@ class Dashboard(App[None]):
         self._parts["facts"].update(Text(without_escapes(details["facts"])))
         note = one_line(without_escapes(row.silence or row.note))
         self._parts["note"].update(Text(note, "red" if row.state in FAILURES else "dim"))
-        name, values = details["metric"], details["values"]
+        name = details["metric"]
+        values = details["values"]
         span = f": {values[0]:.4g} to {values[-1]:.4g}" if values else "no curve yet"
         self._spark.data = values if values[1:] else []  # One point would fill the pane.
         self._spark.border_title = Text(one_line(name) + span)
@@ -236,7 +248,8 @@ class Dashboard(App[None]):
         return self.action_move(following - self._cursor)
 
     def action_filter(self) -> None:
-        self._filter.disabled, self._filter.display = False, True
+        self._filter.disabled = False
+        self._filter.display = True
         self._filter.focus()
 
     def action_unfilter(self) -> None:
@@ -250,9 +263,11 @@ class Dashboard(App[None]):
         except GridlibError as error:
             self.tell(str(error), "error")
             return
-        self._patterns, self._chosen = patterns, chosen if patterns else None
+        self._patterns = patterns
+        self._chosen = chosen if patterns else None
         self._show_table(self._table, self._arranged)
-        self._filter.disabled, self._filter.display = True, bool(patterns)
+        self._filter.disabled = True
+        self._filter.display = bool(patterns)
         self.call_after_refresh(self.action_move, -self._cursor)
 
     def action_ask(self, action: str, everything: bool) -> None:

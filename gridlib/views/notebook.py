@@ -9,6 +9,7 @@ from ..tables.columns import Column, group_spans
 from ..tables.row import Row
 from ..tables.table import Table
 from ..text import one_line, progress_line
+from .notes import notes_of
 from .terminal import BOLD_RED, CYAN, GREEN, RED, YELLOW, render, state_color
 from .view import TextView
 
@@ -31,7 +32,7 @@ def render_html(table: Table) -> str:
     notes = "".join(
         f'<div style="color:{_COLORS[RED] if note.grave else "gray"}">{escape(note.text)}'
         f"{f'<br><small>log: {escape(one_line(note.log))}</small>' if note.log else ''}</div>"
-        for note in table.footnotes(arranged.problems)
+        for note in notes_of(table, arranged.problems)
     )
     ended = sum(row.is_done for row in table.all_rows)
     # The classes keep MathJax from reading a value such as $x$ as a formula.

@@ -136,7 +136,8 @@ def _draw_panel(
 
 def _draw_line(axes: Any, line: Curve, look: Look, options: PlotOptions) -> None:
     xs = [_text(x) if isinstance(x, str) else x for x in line.xs]
-    means, margins = [y.mean for y in line.ys], [y.margin or 0 for y in line.ys]
+    means = [y.mean for y in line.ys]
+    margins = [y.margin or 0 for y in line.ys]
     if options.against or len(xs) == 1:
         if line.is_faded:  # A line through means that lack seeds would show a false trend.
             look = look | {"linestyle": ""}

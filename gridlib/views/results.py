@@ -13,7 +13,7 @@ from ..ranking.configs import varied_keys
 from ..ranking.objective import BEST, checked_at, needed_objective
 from ..ranking.statistics import number_in
 from ..status.sheep import Sheep, status_of
-from ..tables.arrange.comparing import best_row, is_at_its_entry, metric_column
+from ..tables.arrange.winners import best_row, is_at_its_entry, metric_column
 from ..tables.assemble.builder import NO_INFO, GridInfo, TableBuilder
 from ..tables.assemble.several_grids import joined
 from ..tables.curves import PlotOptions, flat, panels_of

@@ -4,16 +4,25 @@ import functools
 import itertools
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..experiment.state import FAILURES, State
 from ..progress import tracked
 from ..tables.arrange.arrange import Arranged, arrange
-from ..tables.columns import PARAMETER, Column, meta_column
+from ..tables.columns import PARAMETER
 from ..tables.row import Row
 from ..tables.table import Table, summary
 from ..text import bar, count, one_line
+from .fitting import (
+    GAP,
+    GROUP_GAP,
+    Filled,
+    filled_from,
+    groups_of,
+    narrowed,
+)
+from .notes import notes_of
 
 BOLD, DIM, RED, BOLD_RED, GREEN, YELLOW, CYAN = "1", "2", "31", "1;31", "32", "33", "36"
 _STATE_COLORS = {
@@ -28,14 +37,6 @@ _STATE_COLORS = {
     **dict.fromkeys(FAILURES, BOLD_RED),
 }
 _RESET = "\x1b[0m"
-_GAP, _GROUP_GAP = "  ", " | "
-_NARROWEST_NAME = 18
-
-
-class _Filled(NamedTuple):
-    column: Column
-    cells: list[str]
-    width: int
 
 
 def render(
@@ -66,7 +67,7 @@ def render(
 
 def render_window(table: Table, arranged: Arranged, width: int) -> list[str]:
     """The header, then exactly one line a row."""
-    parts, _ = _narrowed(arranged.columns, functools.partial(_of_rows, arranged.rows), width)
+    parts, _ = narrowed(arranged.columns, functools.partial(filled_from, arranged.rows), width)
     for part in parts:
         part.cells[:] = [re.sub(r".\n.*", "…", cell, flags=re.S) for cell in part.cells]
     return _Page(table, width, None, True).draw(parts, arranged.rows)
@@ -104,7 +105,7 @@ class _Page(NamedTuple):
         return [self.paint(line, code) for line in lines if line]
 
     def footer(self, problems: Sequence[str]) -> list[str]:
-        notes = self.table.footnotes(problems)
+        notes = notes_of(self.table, problems)
         most = max(1, self.height // 8) if self.height else len(notes)
         lines = []
         for note in notes[:most]:
@@ -134,17 +135,17 @@ class _Page(NamedTuple):
         return lines
 
     def _block(self, block: Arranged, rows: Sequence[Row]) -> list[str]:
-        fill = functools.cache(functools.partial(_of_rows, rows))
+        fill = functools.cache(functools.partial(filled_from, rows))
         if not self.width:
             return self.draw([fill(column) for column in tracked(block.columns, "Drawing")], rows)
-        parts, lost = _narrowed(block.columns, fill, self.width)
+        parts, lost = narrowed(block.columns, fill, self.width)
         lines = self.draw(parts, rows)
         # What the width has no room for follows below, unless the height has none.
         is_named = self.table.options.over or self.table.options.pivot
         kinds = ("name", PARAMETER) if is_named else ("index", "sig")
         keys = [column for column in block.columns if column.meta in kinds]
         while lost and not self.height:
-            parts, lost = _narrowed(keys + lost, fill, self.width)
+            parts, lost = narrowed(keys + lost, fill, self.width)
             lines += ["", *self.draw(parts, rows)]
         left_out = {"more row": len(block.rows) - len(rows), "more column": len(lost)}
         missing = [count(number, noun) for noun, number in left_out.items() if number]
@@ -152,15 +153,15 @@ class _Page(NamedTuple):
             lines += self.wrapped(f"… {' and '.join(missing)}", DIM)
         return lines
 
-    def draw(self, parts: Sequence[_Filled], rows: Sequence[Row]) -> list[str]:
+    def draw(self, parts: Sequence[Filled], rows: Sequence[Row]) -> list[str]:
         titles = []
         formats = []
-        for title, members, span in _groups_of(parts):
+        for title, members, span in groups_of(parts):
             titles.append(title.center(span))
-            formats.append(_GAP.join(map(self._format, members)) + " " * (len(title) - span))
-        line = _GROUP_GAP.join(formats).format
-        header = [_GROUP_GAP.join(titles), line(*(p.column.title for p in parts), color=BOLD)]
-        lines = [self.paint(text.rstrip(), BOLD) for text in header if text.strip(_GROUP_GAP)]
+            formats.append(GAP.join(map(self._format, members)) + " " * (len(title) - span))
+        line = GROUP_GAP.join(formats).format
+        header = [GROUP_GAP.join(titles), line(*(p.column.title for p in parts), color=BOLD)]
+        lines = [self.paint(text.rstrip(), BOLD) for text in header if text.strip(GROUP_GAP)]
         colors = itertools.cycle(self.table.colors or ["0"])
         for row, code, *cells in zip(rows, colors, *(part.cells for part in parts), strict=False):
             color = self.has_color and state_color(row)
@@ -171,74 +172,7 @@ class _Page(NamedTuple):
             lines += [self.paint(text.rstrip(), code) for text in texts]
         return lines
 
-    def _format(self, part: _Filled) -> str:
+    def _format(self, part: Filled) -> str:
         """For `str.format`. The state takes a `color` too."""
         field = f"{{:{part.column.align.replace('=', '^')}{part.width}}}"
         return self.paint(field, "{color}") if part.column.meta == "state" else field
-
-
-def _filled(column: Column, cells: list[str]) -> _Filled:
-    return _Filled(column, cells, max(map(len, "\n".join([column.title, *cells]).split("\n"))))
-
-
-def _of_rows(rows: Sequence[Row], column: Column) -> _Filled:
-    if column.best:
-        return _filled(column, [column.cell(r) + ("*" if column.is_best(r) else " ") for r in rows])
-    return _filled(column, list(map(column.cell, rows)))
-
-
-def _groups_of(parts: Sequence[_Filled]) -> list[tuple[str, list[_Filled], int]]:
-    """Each one's title, its columns, and their width."""
-    groups = []
-    for (title, _), group in itertools.groupby(
-        parts, lambda p: (p.column.group, not p.column.meta)
-    ):
-        members = list(group)
-        groups.append((title, members, sum(p.width + len(_GAP) for p in members) - len(_GAP)))
-    return groups
-
-
-def _width_of(parts: Sequence[_Filled]) -> int:
-    spans = [max(len(title), span) for title, _, span in _groups_of(parts)]
-    return sum(spans) + len(_GROUP_GAP) * (len(spans) - 1)
-
-
-def _narrowed(
-    columns: Sequence[Column], fill: Callable[[Column], _Filled], width: int
-) -> tuple[list[_Filled], list[Column]]:
-    """Give up the job, then metrics, until names fit two lines. Returns the lost metrics too."""
-    metrics = [column for column in columns if not column.meta]
-    wanted = sorted(metrics, key=lambda column: column.group in ("train", "training"))
-    wanted = wanted[: 1 + width // (1 + len(_GAP))]  # No more can fit, so none need be formatted.
-    kept = set(wanted)
-    parts = [fill(column) for column in columns if column.meta or column in kept]
-    parts = _with_room_for_a_metric(parts, width)
-    if _width_of(parts) > width:
-        parts = [part for part in parts if part.column.meta != "sid"]
-    name_width = sum(part.width for part in parts if part.column.meta == "name")
-    enough = min(name_width, max(_NARROWEST_NAME, min(name_width * 2 // 3, width // 3)))
-    while wanted[1:] and _width_of(parts) - name_width + enough > width:
-        kept.remove(wanted.pop())
-        parts = [part for part in parts if part.column.meta or part.column in kept]
-    room = max(8, width - _width_of(parts) + name_width)
-    wrapped = [_wrapped(part, room if part.column.meta == "name" else width) for part in parts]
-    return wrapped, [column for column in metrics if column not in kept]
-
-
-def _with_room_for_a_metric(parts: list[_Filled], width: int) -> list[_Filled]:
-    """If the parameters' columns leave none, they become one name, which can wrap."""
-    named = [part for part in parts if part.column.meta in (PARAMETER, "later")]
-    fixed = [part for part in parts if part.column.meta not in (None, "sid")]
-    metric = [part for part in parts if not part.column.meta][-1:]
-    if not named or sum(part.width + len(_GAP) for part in fixed + metric) < width:
-        return parts
-    words = [[f"{c.title}={x}" if c.title and x else x for x in cells] for c, cells, _ in named]
-    names = [" ".join(filter(None, row)) for row in zip(*words, strict=True)]
-    first = parts.index(named[0])
-    return [*parts[:first], _filled(meta_column("name"), names), *parts[first + len(named) :]]
-
-
-def _wrapped(part: _Filled, room: int) -> _Filled:
-    limit = min(part.column.wrap or room, room)
-    wrapper = textwrap.TextWrapper(limit, break_on_hyphens=False)
-    return _filled(part.column, [c if len(c) <= limit else wrapper.fill(c) for c in part.cells])

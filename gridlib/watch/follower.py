@@ -114,8 +114,12 @@ class Follower:
     def sleep(self) -> None:
         """For `pause_s`, or only until the last outcome is recorded. One XP is read at a time."""
         active = [status for status in self.statuses if status.is_under_way]
-        deadline, awaits_outcomes = time.monotonic() + self.pause_s(), bool(active)
-        while (left_s := deadline - time.monotonic()) > 0 and (active or not awaits_outcomes):
+        deadline = time.monotonic() + self.pause_s()
+        awaits_outcomes = bool(active)
+        while active or not awaits_outcomes:
+            left_s = deadline - time.monotonic()
+            if left_s <= 0:
+                return
             time.sleep(min(PEEK_S, left_s))
             while active and read_records(self.workspace, active[-1]).is_done:
                 active.pop()

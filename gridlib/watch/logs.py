@@ -25,21 +25,26 @@ def print_log(status: Status, path: str | None = None) -> None:
 
 def follow_log(workspace: Workspace, status: Status) -> Status:
     """Print the end of the log, then what is added, across requeues, until the XP has ended."""
-    path, offset, checked = None, 0, time.monotonic()
+    path = None
+    offset = 0
+    checked = time.monotonic()
     if not status.alive and status.facts.log is None:
         print_log(status)
     while True:
-        if (log := status.facts.log) and os.path.exists(log):
+        log = status.facts.log
+        if log and os.path.exists(log):
             if log != path:
                 tail = "".join(read_tail(log, 1 << 16).splitlines(keepends=True)[-TAIL_LINES:])
-                path, offset = log, max(0, os.path.getsize(log) - len(tail.encode()))
+                path = log
+                offset = max(0, os.path.getsize(log) - len(tail.encode()))
             offset = _copy(log, offset)
         if not status.alive:
             return status
         time.sleep(0.2)
         status = read_records(workspace, status)
         if status.alive and time.monotonic() - checked > STATE_CHECK_S:
-            checked, ((status,), _) = time.monotonic(), refresh_to_show(workspace, [status])
+            checked = time.monotonic()
+            (status,), _ = refresh_to_show(workspace, [status])
 
 
 def _copy(path: str, offset: int) -> int:

@@ -84,7 +84,11 @@ def merge_options(
     refuse_unknown("option", options, [*vars(rules), *vars(args)])
     args = dataclasses.replace(args, **{k: v for k, v in options.items() if k in vars(args)})
     args.patterns = listed_patterns(args.patterns)
-    action = Action.CANCEL if args.cancel else Action.CLEAR if args.clear else Action.LAUNCH
+    action = Action.LAUNCH
+    if args.cancel:
+        action = Action.CANCEL
+    elif args.clear:
+        action = Action.CLEAR
     request = request_for(action, {**vars(rules), **options, **vars(args)})
     if args.cancel and (args.clear or any(vars(request.rules).values())):
         raise UsageError("--cancel launches nothing, so it cannot go with an option that does.")

@@ -37,7 +37,10 @@ def run_attached(
             variables = shared | place.variables()
             processes.append(subprocess.Popen(command, cwd=folder, env=variables, **streams))
             stack.callback(_stop, processes[-1])
-        while not any(codes := [process.poll() for process in processes]) and None in codes:
+        while True:
+            codes = [process.poll() for process in processes]
+            if any(codes) or None not in codes:
+                break
             time.sleep(0.02)
     # A rank that fails usually takes the first with it, whose error is on the terminal anyway.
     for rank, code in reversed(list(enumerate(codes))):

@@ -29,7 +29,8 @@ def gpu_variable() -> str:
 
 
 def machine_gpus() -> list[str]:
-    if (visible := os.environ.get(gpu_variable())) is not None:
+    visible = os.environ.get(gpu_variable())
+    if visible is not None:
         names = [name.strip() for name in visible.split(",")]
         return [name for name in names if name not in ("", "-1", "NoDevFiles")]
     try:
@@ -106,7 +107,8 @@ class Slots:
         for position, name in enumerate(names):
             if len(taken) == count:
                 break
-            if (lock := hold(self._lock_file(name.replace("/", "_")))) is not None:
+            lock = hold(self._lock_file(name.replace("/", "_")))
+            if lock is not None:
                 taken[position] = lock
         if len(taken) == count:
             return taken

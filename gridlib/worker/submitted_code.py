@@ -131,10 +131,12 @@ class SnapshotFinder:
         finders = [f for f in sys.meta_path if f is not self and hasattr(f, "find_spec")]
         spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
         if spec and spec.has_location and spec.origin:
-            if (origin := self.moved(spec.origin)) != spec.origin:
+            origin = self.moved(spec.origin)
+            if origin != spec.origin:
                 return importlib.util.spec_from_file_location(name, origin)
         elif spec and spec.submodule_search_locations:
             folders = list(spec.submodule_search_locations)
-            if (moved := [self.moved(folder) for folder in folders]) != folders:
+            moved = [self.moved(folder) for folder in folders]
+            if moved != folders:
                 spec.submodule_search_locations = moved
         return spec

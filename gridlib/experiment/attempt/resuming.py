@@ -69,7 +69,8 @@ def had_steps(entry: Entry, entries: list[Entry]) -> bool:
 
 def before(entries: list[Entry], first_step: float) -> list[Entry]:
     """An entry without a step goes with those around it."""
-    kept, is_past = [], False
+    kept = []
+    is_past = False
     for entry in entries:
         step = step_of(entry)
         is_past = is_past or (step is not None and step >= first_step)

@@ -18,7 +18,8 @@ from ...store.locks import close_locks, hold, is_held
 from .claim import this_host
 
 TRIES = 4
-FAILED, REFUSED = 1, 3
+FAILED = 1
+REFUSED = 3
 """Exit statuses of a pass. With the second, the scheduler did not take its XPs."""
 
 

@@ -116,7 +116,9 @@ class Speller:
             is_joined = use.action and word[1] != "-" and word not in use.action.option_strings
             if not ("=" in word or is_joined):
                 nargs = use.action.nargs if use.action else "*"
-        most = nargs if isinstance(nargs, int) else 1 if nargs in (None, "?") else math.inf
+        most = 1 if nargs in (None, "?") else math.inf
+        if isinstance(nargs, int):
+            most = nargs
         while len(use.words) <= most and rest and isinstance(rest[0], str):
             is_command = most == math.inf and self._level_of(rest[0]) is not None
             if nargs != argparse.REMAINDER and (is_flag(rest[0]) or is_command):

@@ -12,15 +12,18 @@ from ...experiment.values import flatten, plain_or_described
 
 def differences(base: DictConfig, cfg: DictConfig, prefix: str = "") -> Iterator[list[Any]]:
     """Leaves are compared resolved. A list or a new subtree is one value, as it is written."""
-    old_keys, new_keys = set(base.keys()), set(cfg.keys())
-    old_nodes, new_nodes = vars(base)["_content"], vars(cfg)["_content"]
+    old_keys = set(base.keys())
+    new_keys = set(cfg.keys())
+    old_nodes = vars(base)["_content"]
+    new_nodes = vars(cfg)["_content"]
     for key in sorted(old_keys, key=str):
         if key not in new_keys:
             yield [f"~{prefix}{key!s}", None]
             continue
         if _is_plainly_equal(old_nodes[key]._value(), new_nodes[key]._value()):
             continue
-        old, new = _value(base, key), _value(cfg, key)
+        old = _value(base, key)
+        new = _value(cfg, key)
         if isinstance(old, DictConfig) and isinstance(new, DictConfig):
             yield from differences(old, new, f"{prefix}{key!s}.")
         elif _unequal(old, new):

@@ -115,7 +115,7 @@ def _run_explorer(declaration: Declaration, resources: SlurmConfig) -> None:
 def _refuse_circles(declaration: Declaration) -> None:
     staged = [declared for declared in declaration.xps.values() if declared.needs]
     try:
-        graphlib.TopologicalSorter({own.xp.sig: own.needs for own in staged}).prepare()
+        graphlib.TopologicalSorter({item.xp.sig: item.needs for item in staged}).prepare()
     except graphlib.CycleError as error:
         circle = " needs ".join(reversed(error.args[1]))
         raise UsageError(
@@ -125,8 +125,10 @@ def _refuse_circles(declaration: Declaration) -> None:
 
 
 def _refuse_printed_xps(declaration: Declaration) -> None:
-    for own in declaration.xps.values() if declaration.used_sigs else ():
-        if found := re.search(r"XP\([0-9a-f]{8}.*\)/.*", "\n".join(own.xp.argv)):
+    if not declaration.used_sigs:
+        return
+    for declared in declaration.xps.values():
+        if found := re.search(r"XP\([0-9a-f]{8}.*\)/.*", "\n".join(declared.xp.argv)):
             raise UsageError(f'{found[0]} is no path. Write xp / "file", not f"{{xp}}/file".')
 
 

@@ -42,25 +42,25 @@ def find_garbage(workspace: Workspace, kinds: Collection[str]) -> tuple[list[Gar
     found, notes = _loose_xps(workspace, sigs) if "xps" in kinds else ({}, [])
     folders = [store.xp(sig).path for sig in sigs]
     for place in (store.trash, store.drifted):
-        folders += (paths := [entry.path for entry in list_set_aside(place)])
-        found |= dict.fromkeys(paths if place.name in kinds else (), "")
+        paths = [entry.path for entry in list_set_aside(place)]
+        folders += paths
+        if place.name in kinds:
+            found |= dict.fromkeys(paths, "")
     staying = [XPFolder(folder) for folder in folders if folder not in found]
     try:
-        tokens, snapshots = _in_use(store, staying)
+        unused = _unused(store, staying)
     except StoreError as error:
         notes.append(f"Sparing all work folders, snapshots and batches, since {error}")
-    else:
-        if "work" in kinds:
-            unused = set(list_folder(store.work)) - {folder.unique_name() for folder in staying}
-            found |= {store.work / name: "" for name in sorted(unused)}
-        unused = set(store.tokens()) - tokens if "batches" in kinds else set()
-        found |= {store.batch(token).path: "" for token in sorted(unused)}
-        unused = set(list_folder(store.snapshots)) - snapshots if "snapshots" in kinds else set()
-        for name in sorted(unused):
-            if written := written_by_jobs(store, name):
-                notes.append(f"Sparing snapshot {name}, where a job has saved {written[0]}.")
-            else:
-                found[store.snapshots / name] = ""
+        unused = []
+    for path in unused:
+        kind = path.parent.name
+        if kind not in kinds:
+            continue
+        written = kind == "snapshots" and written_by_jobs(store, path.name)
+        if written:
+            notes.append(f"Sparing snapshot {path.name}, where a job has saved {written[0]}.")
+        else:
+            found[path] = ""
     for kind in kinds:
         found |= dict.fromkeys(store.root.glob(f"{kind}/{_DOOMED}*"), "left by an interrupted gc")
     return [Garbage(path, detail, disk_usage(path)) for path, detail in found.items()], notes
@@ -71,7 +71,8 @@ def remove_garbage(
 ) -> list[Garbage]:
     """Remove what is garbage under the lock. If the user was asked, it must be as `approved`."""
     with workspace.lock():
-        garbage, root = find_garbage(workspace, kinds)[0], workspace.store.root
+        garbage = find_garbage(workspace, kinds)[0]
+        root = workspace.store.root
         if approved is not None and not set(garbage) <= set(approved):
             raise StoreError("The store changed while you were deciding. Run it again.")
         if {"trash", "drifted"}.intersection(kinds):
@@ -83,7 +84,10 @@ def remove_garbage(
             if path.parent != top:
                 with contextlib.suppress(OSError):
                     path.parent.rmdir()
-            doomed.unlink() if doomed.is_symlink() else shutil.rmtree(doomed)
+            if doomed.is_symlink():
+                doomed.unlink()
+            else:
+                shutil.rmtree(doomed)
     return garbage
 
 
@@ -104,28 +108,38 @@ def _loose_xps(workspace: Workspace, sigs: list[str]) -> tuple[dict[Path, str], 
 
 def _named_by(store: Store, staying: list[str], candidates: Iterable[str]) -> dict[str, str]:
     """The candidates that an XP which stays needs, or names in a parameter such as `init_from`."""
-    by_start, named = defaultdict(list), dict[str, str]()
+    by_start = defaultdict(list)
+    named: dict[str, str] = {}
     for sig in candidates:
         by_start[sig[:SIG_LENGTH]].append(sig)
     while staying and by_start:
         xp, _, facts, *_ = stored(store, staying.pop())
         needs = facts.record.needs if facts.record else []
         for start in _SIGS.findall(json.dumps([xp.words, xp.config, needs])):
-            staying += (sigs := by_start.pop(start, []))
+            sigs = by_start.pop(start, [])
+            staying += sigs
             named |= dict.fromkeys(sigs, f"which XP {xp.sig} names")
     return named
 
 
-def _in_use(store: Store, folders: Sequence[XPFolder]) -> tuple[set[str], set[str | None]]:
-    """The tokens and the snapshots that these XPs' jobs and attempts have."""
-    tokens, snapshots = set(), set()
+def _unused(store: Store, folders: Sequence[XPFolder]) -> list[Path]:
+    """The work folders, batches and snapshots that none of these XPs has, nor any agenda."""
+    tokens: set[str | None] = set()
+    snapshots = set()
     for folder in folders:
         numbers = range(1, folder.last_attempt_number() + 1)
         attempts = list(filter(None, map(folder.read_attempt, numbers)))
-        tokens |= {item.token for item in (folder.read_record(), *attempts) if item and item.token}
+        tokens.update(item.token for item in (folder.read_record(), *attempts) if item)
         snapshots |= {attempt.snapshot for attempt in attempts}
     for agenda in filter(None, (store.agenda(name).read() for name in store.agenda_names())):
-        tokens |= {agenda.guard} if agenda.guard else set()
-        snapshots |= {agenda.origin.launch.snapshot} if agenda.outlook.needs_explorer else set()
-    batches = (store.batch(token).read() for token in tokens)
-    return tokens, snapshots | {batch.snapshot for batch in batches if batch}
+        tokens.add(agenda.guard)
+        if agenda.outlook.needs_explorer:
+            snapshots.add(agenda.origin.launch.snapshot)
+    batches = (store.batch(token).read() for token in tokens if token)
+    snapshots |= {batch.snapshot for batch in batches if batch}
+    names = {folder.unique_name() for folder in folders}
+    return [
+        *(store.work / name for name in sorted(set(list_folder(store.work)) - names)),
+        *(store.batch(token).path for token in sorted(set(store.tokens()) - tokens)),
+        *(store.snapshots / name for name in sorted(set(list_folder(store.snapshots)) - snapshots)),
+    ]

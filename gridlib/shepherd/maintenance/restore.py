@@ -31,7 +31,8 @@ def restore(workspace: Workspace, names: list[str]) -> list[str]:
             folders = [[entry.stamp, entry.sig] for entry in chosen.values()]
         else:
             raise UsageError(f"The trash of {store.root} is empty, so there is nothing to restore.")
-        Restoring(names, folders, stamp := new_stamp()).write(store.restoring_file)
+        stamp = new_stamp()
+        Restoring(names, folders, stamp).write(store.restoring_file)
         wanted = set(map(tuple, folders))
         due = [entry for entry in entries if (entry.stamp, entry.sig) in wanted]
         in_the_way = [stored(store, entry.sig) for entry in due if store.xp(entry.sig).exists()]

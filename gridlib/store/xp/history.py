@@ -156,7 +156,8 @@ def history_stamp(folder: XPFolder, record: XPRecord | None = None) -> Stamps:
 def export_history(folder: XPFolder) -> None:
     """Leave the history where Dora reads it. One of Dora's that it does not continue is kept."""
     if os.path.exists(folder.history_file) and not dora_wrote_last(folder):
-        entries, old = read_history(folder).entries, _read_dora_history(folder)
+        entries = read_history(folder).entries
+        old = _read_dora_history(folder)
         if old.damaged_lines or json.dumps(old.entries) != json.dumps(entries[: len(old.entries)]):
             folder.set_history_aside(folder.dora_history_file)
         replace_file(folder.dora_history_file, json.dumps(entries, indent=2).encode())

@@ -76,7 +76,8 @@ class HistoryWriter:
         if _open_lock is None or _open_lock[0] is not self:
             self._folder.attempts.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(self._folder.history_lock, _APPENDING, 0o666)
-            former, _open_lock = _open_lock, (self, descriptor)
+            former = _open_lock
+            _open_lock = (self, descriptor)
             if former:
                 os.close(former[1])
         return _open_lock[1]

@@ -7,19 +7,18 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ...errors import UsageError, unknown
-from ...experiment.names import name_of
-from ...experiment.state import State
 from ...metrics.names import matching, the_one
-from ...ranking.configs import by_main, fitting_over, folded_keys, parameter_names, varied_keys
+from ...ranking.configs import fitting_over, parameter_names
 from ...ranking.objective import direction_of, objective_for
 from ...ranking.statistics import number_in
-from ...text import one_line, short_floats
-from ..columns import COST, ON_REQUEST, PARAMETER, Column, found_in, meta_column
+from ...text import short_floats
+from ..columns import COST, ON_REQUEST, Column, found_in, meta_column
 from ..row import Row
 from ..table import Table
-from .comparing import MAY_LACK_SEEDS, best_first, folded_rows, refuse_wrong_means, with_marks
-
-LONG_NAME = 32
+from .folding import folded_rows, refuse_wrong_means
+from .parameter_columns import are_narrower, has_long_names, parameter_columns
+from .pivot import pivot_keys, pivoted
+from .winners import MAY_LACK_SEEDS, best_first, with_marks
 
 
 class Arranged(NamedTuple):
@@ -39,16 +38,11 @@ def arrange(table: Table, strict: bool = False, by_parameter: bool = False) -> A
     if strict:
         table = table._replace(later=())
     if table.options.pivot and table.rows:
-        keys = [the_one(w, parameter_names(table.rows), "parameter") for w in table.options.pivot]
-        rows = [row for row in table.rows if set(keys) <= row.parameters.keys()]
-        table = table._replace(rows=rows, later=(), headings={}).with_options(pivot=keys)
+        keys = set(pivot_keys(table.options.pivot, table.rows))
+        rows = [row for row in table.rows if keys <= row.parameters.keys()]
+        table = table._replace(rows=rows, later=(), headings={})
     refuse_wrong_means(table, table.options.over)
-    parts = {main: block_of(table, main) for main in table.headings}
-    if table.metrics:  # The explorer's may be for one main, and must not hide the others'.
-        others = [c for part in parts.values() if not part.metrics for c in found_in(part.rows)]
-        metrics = {column.name: column for column in (*others, *table.metrics)}
-        table = table._replace(metrics=list(metrics.values()))
-    whole = _arranged(table, by_parameter)
+    whole = _arranged(_with_metrics_of_all_mains(table), by_parameter)
     if whole.problems and strict:
         raise UsageError(whole.problems[0])
     if table.options.over and table.row_filter.by_state:
@@ -58,7 +52,7 @@ def arrange(table: Table, strict: bool = False, by_parameter: bool = False) -> A
     blocks = []
     best: dict[str, set[int]] = defaultdict(set)
     for main, heading in table.headings.items():
-        block = _arranged(parts[main])
+        block = _arranged(block_of(table, main))
         if block.rows:
             blocks.append((short_floats(heading), block))
         for column in block.columns:
@@ -75,6 +69,16 @@ def block_of(table: Table, main: str) -> Table:
     metrics = [c for c in table.metrics if any(c.value(row) is not None for row in rows)]
     block = table._replace(rows=rows, later=later, metrics=metrics, headings={})
     return block.with_options(over=fitting_over(table.options.over, rows))
+
+
+def _with_metrics_of_all_mains(table: Table) -> Table:
+    """The explorer's columns may be for one main, and must not hide what the others measure."""
+    if not (table.metrics and table.headings):
+        return table
+    blocks = [block_of(table, main) for main in table.headings]
+    others = [column for block in blocks if not block.metrics for column in found_in(block.rows)]
+    metrics = {column.name: column for column in (*others, *table.metrics)}
+    return table._replace(metrics=list(metrics.values()))
 
 
 def _arranged(table: Table, by_parameter: bool = False) -> Arranged:
@@ -96,7 +100,8 @@ def _arranged(table: Table, by_parameter: bool = False) -> Arranged:
     if table.problem:
         problems.append(table.problem)
     if options.pivot and rows:
-        rows, columns = _pivoted(table, rows, columns)
+        columns = columns if options.columns else _compared(table, columns)
+        rows, columns = pivoted(table, rows, columns)
     else:
         if options.cost:
             columns += [column for column in COST if column not in columns]
@@ -110,43 +115,22 @@ def _leading_columns(table: Table, rows: Sequence[Row], by_parameter: bool) -> l
     if table.options.over:
         leading = [c for c in leading if c.meta not in ("index", "grid", "sig", "sid")]
         leading = [replace(c, title="n", align=">") if c.meta == "state" else c for c in leading]
-    longest = max((row.short_name for row in rows), key=len, default="")
-    is_long = len(longest) > LONG_NAME or short_floats(longest) != longest
-    is_wanted = by_parameter or (is_long and not table.headings)
+    is_wanted = by_parameter or (not table.headings and has_long_names(rows))
     if not is_wanted or any(row.label for row in rows if not row.members):
         return leading
     parameters = parameter_columns(rows, table.options.over)
-    # They are wider than the names if each XP changes another parameter.
-    widths = (max(len(c.title), *(len(c.cell(row)) for row in rows[:50])) + 2 for c in parameters)
-    if not (parameters and (by_parameter or sum(widths) <= len(longest) + 4)):
+    if not (parameters and (by_parameter or are_narrower(parameters, rows))):
         return leading
     if table.later:
         parameters.append(Column(("name",), "", "", align="<", meta="later"))
     return [new for c in leading for new in (parameters if c.meta == "name" else [c])]
 
 
-def parameter_columns(rows: Sequence[Row], over: Sequence[str]) -> list[Column]:
-    """Floats get three digits, or as many as it takes for no two rows to look the same."""
-
-    def distinct_rows(columns: Sequence[Column]) -> int:
-        return len({(row.main, *(column.cell(row) for column in columns)) for row in rows})
-
-    varied = (varied_keys(stage, folded_keys(over, stage)) for stage in by_main(rows))
-    keys = dict.fromkeys(key for of_stage in varied for key in of_stage)
-    columns = [_parameter_column(key, rows) for key in keys]
-    for digits in (4, 6, 9, 17):
-        if distinct_rows(columns) == len(rows):
-            break
-        columns = max(columns, [replace(c, digits=digits) for c in columns], key=distinct_rows)
-    return columns
-
-
-def _parameter_column(key: str, rows: Sequence[Row]) -> Column:
-    is_numeric = all(type(row.parameters.get(key, 0)) in (int, float) for row in rows)
-    inputs = {name for row in rows for name in row.input_keys}
-    title = key if len(key) <= 16 else name_of([(key, True)], inputs)
-    align = ">" if is_numeric else "<"
-    return Column((key,), "", one_line(title.removeprefix("@")), align=align, meta=PARAMETER)
+def _compared(table: Table, columns: list[Column]) -> list[Column]:
+    """For a pivot: the metric that the options name, or else those that have a best."""
+    named = matching(table.options.sort or table.options.best or "", [c.name for c in columns])
+    directed = [column for column in columns if direction_of(column.name, table.objectives)]
+    return [column for column in columns if column.name in named] or directed or columns
 
 
 def _sorted(table: Table, rows: list[Row], word: str, metrics: Mapping[str, Column]) -> list[Row]:
@@ -168,55 +152,3 @@ def _sorted(table: Table, rows: list[Row], word: str, metrics: Mapping[str, Colu
             keys[row] = False, number
     ordered = sorted(keys, key=keys.__getitem__, reverse=table.options.reverse)
     return ordered + [row for row in rows if row not in keys]
-
-
-def _pivoted(
-    table: Table, rows: list[Row], metrics: list[Column]
-) -> tuple[list[Row], list[Column]]:
-    """Its lines and its columns: those of the side, and one for each metric and value.
-
-    Whatever else varies is added to the side, so a cell is never of two different configs.
-    """
-    down, across = keys = table.options.pivot
-    folded = folded_keys(table.options.over, rows)
-    for key in set(keys).intersection(folded):
-        raise UsageError(f"{key} is averaged over, so it cannot be a side of the pivot.")
-    if not table.options.columns:
-        named = matching(table.options.sort or table.options.best or "", [c.name for c in metrics])
-        directed = [column for column in metrics if direction_of(column.name, table.objectives)]
-        metrics = [column for column in metrics if column.name in named] or directed or metrics
-    if any(column.field for column in metrics):
-        raise UsageError("A pivot shows metrics, and not cost or code. Name one with --columns.")
-    others = varied_keys(rows, besides=[down, across, *folded])
-    # One that has a single value in each cell, as a tuned learning rate does, adds nothing.
-    side = [down, *(key for key in others if _cells([*keys, key], rows) > _cells(keys, rows))]
-    lines: dict[str, Row] = {}
-    below = defaultdict(list)  # For each title, its rows under the numbers of their lines.
-    for row in rows:
-        values = {key: row.parameters[key] for key in side if key in row.parameters}
-        name = name_of(values.items(), row.input_keys)
-        new = Row(len(lines), name, State.COMPLETED, is_done=True, sig=row.sig, config=values)
-        line = lines.setdefault(repr(values), new)
-        top = name_of([(across, str(row.parameters[across]))], row.input_keys)
-        below[top].append(replace(row, index=line.index))
-        was_stopped = any(run.state is State.STOPPED for run in row.runs)
-        if row.completed and not (was_stopped or row.is_superseded):
-            for column in metrics:
-                line.metrics.setdefault(column.name, {})[top] = column.value(row)
-    most = max(len(row.members) for row in rows)
-    cells = [
-        replace(
-            with_marks(table, below[top], column),
-            path=(column.name, top),
-            group=one_line(column.name),
-            title=one_line(short_floats(top)),
-            full_n=most,
-        )
-        for column in metrics
-        for top in below
-    ]
-    return list(lines.values()), [_parameter_column(key, rows) for key in side] + cells
-
-
-def _cells(keys: Sequence[str], rows: Sequence[Row]) -> int:
-    return len({repr([row.parameters.get(key) for key in keys]) for row in rows})

@@ -6,33 +6,28 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...experiment.core import Experiment
-from ...experiment.environment import variable_of
-from ...experiment.inputs import Described, described
-from ...experiment.names import name_of
-from ...experiment.placeholders import INPUT, substitute
+from ...experiment.inputs import described
 from ...experiment.state import State
-from ...experiment.tags import MAIN
 from ...explore.explorer import Explorer
 from ...ranking.objective import BEST, Objective, needed_objective, overruled
-from ...secrets import hidden, hidden_in_message
 from ...status.status import Status
 from ...store.agenda import Outlook
 from ...store.overlap import overlapped
 from ...store.xp.attempts import Attempt
 from ...store.xp.history import Ahead, Stamps
-from ...store.xp.record import XPRecord
-from ...text import some
 from ..columns import schema_of
 from ..measure.histories import ShownHistory, Trim, has_hook, history_of
 from ..measure.metrics import Extent, Measured, Measurer
 from ..measure.pace import silence, time_left
 from ..options import TableOptions, asked_directions
-from ..outlook import later_rows, outdated_choices, savings, unmeasured
+from ..outlook import later_rows, outdated_choices, unmeasured
 from ..row import Row
+from ..savings import savings
 from ..table import RowFilter, Table
 from .code_versions import VersionReader
 from .cost import attempts_of, spent_by
 from .row_names import names_of
+from .rows import row_of
 
 CLOCK_S = 5
 """How often the row of a running XP is made again, since its time goes on."""
@@ -150,51 +145,12 @@ class TableBuilder:
     def _row(
         self, place: int, status: Status, measured: Measured, is_superseded: bool, has_overrun: bool
     ) -> Row:
-        xp = status.xp
-        record = status.facts.record
-        told = self._names.described[place]
-        row = Row(
-            index=status.row,
-            short_name=self._names.short[place],
-            state=status.state,
-            is_done=status.is_done,
-            sig=xp.sig,
-            folder=xp.store.xp_path(xp.sig),
-            label=xp.label,
-            repetition=xp.repetition,
-            argv=xp.argv,
-            delta=xp.delta,
-            config=xp.config,
-            job_id=status.job_id,
-            note=status.note,
-            never_starts=status.never_starts,
-            log=status.facts.log,
-            metrics=measured.metrics,
-            remarks=[measured.remark] if measured.remark else [],
-            main=told.config.get(MAIN, ""),
-            stage=told.stage,
-            needs=record.needs if record else xp.inputs,
-            stale=bool(status.stale),
-            is_superseded=is_superseded,
-            has_overrun=has_overrun,
-        )
-        secrets = self._secrets
-        if record and (record.kept or record.began_with or xp.interpolations):
-            _add_old_values(row, xp, record)
-            secrets |= record.secrets()
-        if xp.tags:
-            from ...mains.command.words import left_out  # Other tables need not load the mains.
-
-            row.remarks += [f"{k}={v} is left out of its command" for k, v in left_out(xp).items()]
-        if status.stale:
-            row.remarks.append(f"stale: it used earlier results of {some(status.stale)}")
+        names = self._names
+        row = row_of(status, names.short[place], names.described[place], measured, self._secrets)
+        row.has_overrun = has_overrun
         if is_superseded:
+            row.is_superseded = True
             row.remarks.append(_SUPERSEDED)
-        if status.facts.halt and status.state is State.STOPPED:
-            row.rung = status.facts.halt.step
-        _hide_secrets(row, secrets)
-        if isinstance(told, Described):
-            _add_inputs(row, xp.without_secrets(), told)
         if status.facts.attempt:
             self._add_attempts(row, status)
             if status.state is State.RUNNING:
@@ -208,33 +164,6 @@ class TableBuilder:
         row.elapsed_s, row.gpu_hours = spent_by(status, attempts)
         row.code, *earlier = self._versions.codes(status, attempts)
         row.earlier_code = [code for code in dict.fromkeys(earlier) if code and code != row.code]
-
-
-def _add_old_values(row: Row, xp: Experiment, record: XPRecord) -> None:
-    computed = {key: record.config[key] for key in xp.interpolations if key in record.config}
-    row.config = xp.config | computed | record.kept
-    row.kept = list(record.kept)
-    for verb, old in (("ran", record.kept), ("began", record.began_with)):
-        values = name_of((key, old[key]) for key in old if key not in record.digests)
-        files = [f"an earlier {variable_of(key) or key}" for key in old if key in record.digests]
-        if old:
-            row.remarks.append(f"{verb} with {' and '.join(filter(None, [values, *files]))}")
-
-
-def _hide_secrets(row: Row, secrets: frozenset[str]) -> None:
-    """Every view draws rows, so none has to know of secrets."""
-    if row.note:
-        row.note = hidden_in_message(row.note, secrets)
-    if secrets:
-        for name in ("argv", "delta", "config", "metrics", "remarks"):
-            setattr(row, name, hidden(getattr(row, name), secrets))
-
-
-def _add_inputs(row: Row, xp: Experiment, told: Described) -> None:
-    row.config = substitute(row.config, lambda match: xp.store.xp_path(match[1]), INPUT)
-    row.delta = told.delta
-    row.input_keys = told.input_keys
-    row.of_inputs = {k: v for k, v in told.config.items() if (k, v) not in xp.config.items()}
 
 
 def best_shown(options: TableOptions, objectives: Sequence[Objective]) -> str | None:

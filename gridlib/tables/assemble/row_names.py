@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...experiment.core import Experiment
-from ...experiment.inputs import Described
+from ...experiment.inputs import MAX_DEPTH, Described
 from ...experiment.names import name_of, split_names
 from ...experiment.tags import MAIN
 
@@ -26,25 +26,45 @@ def names_of(told: list[Experiment | Described]) -> Names:
     short = [""] * len(told)
     headings = {}
     shared = ""
+    said: list[list[Any]] = []
     for main, positions in blocks.items():
-        names, shared = _names([told[position] for position in positions])
-        headings[main] = ", all with ".join(filter(None, [told[positions[0]].stage, shared]))
+        xps = [told[position] for position in positions]
+        said += [item for item in xps[0].delta if all(item in xp.delta for xp in xps)]
+        names, shared = _names(xps, said)
+        headings[main] = ", all with ".join(filter(None, [xps[0].stage, shared]))
         for position, name in zip(positions, names, strict=True):
             short[position] = name
     return Names(short, told, "" if len(blocks) > 1 else shared, headings)
 
 
-def _names(xps: Sequence[Experiment | Described]) -> tuple[list[str], str]:
-    """Each one's name, and what they share."""
+def _names(xps: Sequence[Experiment | Described], said: list[list[Any]]) -> tuple[list[str], str]:
+    """Each one's name, and what they share. `said` is in the headings down to their own."""
     if all(xp.label for xp in xps):
         return _labels(xps), ""
     inputs = {key for xp in xps if isinstance(xp, Described) for key in xp.input_keys}
-    deltas = [[item for item in xp.delta if item[0] != MAIN] for xp in xps]
+    needless = [item for item in said if item[0] == MAIN]
+    if inputs:
+        needless += _said_of_inputs(xps, inputs, said)
+    deltas = [[item for item in xp.delta if item not in needless] for xp in xps]
     names, shared = split_names(deltas, [xp.config for xp in xps], inputs)
     if len(xps) == 1:
         names = [name_of((item for item in deltas[0] if item[0] != "@command"), inputs)]
         shared = name_of(item for item in deltas[0] if item[0] == "@command")
     return [name or ("(base)" if shared else "(defaults)") for name in names], shared
+
+
+def _said_of_inputs(
+    xps: Sequence[Experiment | Described], inputs: set[str], said: list[list[Any]]
+) -> list[list[Any]]:
+    """After a heading with `vocab=8000`, no row needs `data.vocab=8000`."""
+    keys = {key for xp in xps for key, _ in xp.delta}
+    items = []
+    for _ in range(MAX_DEPTH):
+        said = [[f"{key}.{name}", value] for key in inputs for name, value in said]
+        for key, value in said:
+            if key in keys and all(xp.config.get(key, value) == value for xp in xps):
+                items.append([key, value])
+    return items
 
 
 def _labels(xps: Sequence[Experiment | Described]) -> list[str]:

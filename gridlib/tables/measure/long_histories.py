@@ -50,12 +50,17 @@ class Sketch:
 
     def add(self, entries: list[Any], prefix: str = "") -> None:
         columns = defaultdict(list)
-        for entry in filter(dict.__instancecheck__, entries):  # A hook may give anything.
-            for key, value in entry.items():
-                columns[key].append(value)
+        for entry in entries:
+            if isinstance(entry, dict):  # A hook may give anything.
+                for key, value in entry.items():
+                    columns[key].append(value)
         for key, values in columns.items():
-            self.add(values, f"{prefix}{key}.")
-            numbers = [number for number in map(number_in, values) if number is not None]
+            kinds = set(map(type, values))
+            if dict in kinds:
+                self.add(values, f"{prefix}{key}.")
+            numbers = values
+            if kinds != {float}:  # Most are only floats, and there may be millions.
+                numbers = [number for number in map(number_in, values) if number is not None]
             if numbers:
                 self._curves[f"{prefix}{key}"].add(numbers)
 
@@ -72,6 +77,7 @@ class _Thinned:
         self.kept: list[float] = []
         self.seen = 0
         self.stride = 1
+        self.last = 0.0
 
     def add(self, numbers: list[float]) -> None:
         self.kept += numbers[-self.seen % self.stride :: self.stride]

@@ -16,8 +16,9 @@ from ...status.status import Status
 from ...store.caches.rows import RowCache
 from ...store.overlap import ROUND, overlapped
 from ...store.xp.history import STEP, Ahead, Stamps, dora_wrote_last, history_stamp, read_ahead
-from ...text import some, summarize
+from ...text import summarize
 from ..row import Row
+from ..savings import missing_metric, raced_metrics
 from .best_entry import best_moment, without
 from .histories import ShownHistory, Trim, has_own_history, history_of, is_overridden, shown_history
 from .long_histories import Summary
@@ -229,27 +230,8 @@ def _key(status: Status, stamps: Stamps, extent: Extent) -> object:
 
 
 def _flaw(status: Status, history: ShownHistory) -> str:
-    missing = _missing_metric(status, history.entries)
+    missing = missing_metric(status, history.entries)
     return "; ".join(filter(None, [_supervisors_remark(status), history.flaw, missing]))
-
-
-def _missing_metric(status: Status, entries: list[dict[str, Any]]) -> str:
-    """A remark, if its race waits for a metric that the XP does not push as a number."""
-    for name in _raced_metrics(status) if entries else ():
-        last = next((entry for entry in map(flatten, reversed(entries)) if name in entry), None)
-        if not last:
-            names = sorted({key for entry in entries for key in flatten(entry)})
-            when = "" if status.is_done else " yet"
-            advice = f"Give the race one of these whole names: {some(names, 30, ', ')}"
-            return f"its race cannot stop it: no {name}{when}. {advice}"
-        if type(last[name]) not in (int, float):
-            return f"its race passes over its last {name}, since {last[name]!r} is no number"
-    return ""
-
-
-def _raced_metrics(status: Status) -> list[str]:
-    races = status.facts.record.races if status.facts.record else ()
-    return [race["rule"][key] for race in races for key in ("metric", "x") if race["rule"][key]]
 
 
 def _supervisors_remark(status: Status) -> str:
@@ -263,4 +245,4 @@ def _supervisors_remark(status: Status) -> str:
 def _run(status: Status) -> object:
     """What a row's metrics and remark depend on, besides its history."""
     attempt = status.facts.attempt
-    return status.state.value, attempt and (attempt.started, attempt.ended), _raced_metrics(status)
+    return status.state.value, attempt and (attempt.started, attempt.ended), raced_metrics(status)

@@ -17,7 +17,8 @@ from ...text import duration_text
 from ..row import Row
 from .histories import ShownHistory
 
-SILENT_TIMES, SILENT_S = 10, 30
+SILENT_TIMES = 10
+SILENT_S = 30
 """Silence counts once it is so many times the usual pause, and so many seconds."""
 SIBLINGS = 5
 """How many completed XPs are read, to learn how long a history gets."""
@@ -97,7 +98,8 @@ def _left_s(row: Row, progress: Progress, goals: Sequence[float]) -> float | Non
     unit, size = _length(row)
     if row.silence:
         return None
-    goal = sorted(goals or [0])[len(goals) // 2] * _size(row)
+    median = sorted(goals or [0])[len(goals) // 2]
+    goal = median * _size(row)
     if goal:
         share = progress.amount / goal
     elif unit == "epoch":

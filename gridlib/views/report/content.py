@@ -14,20 +14,19 @@ from ...metrics.names import matching
 from ...ranking.configs import SEED, fitting_over, folded_keys, varied_keys
 from ...ranking.objective import MAX, MIN, direction_of, objective_for, overruled
 from ...ranking.statistics import SPREADS, number_in
-from ...store.xp.history import STEP
-from ...tables.arrange.arrange import arrange, block_of, parameter_columns
-from ...tables.arrange.comparing import folded_rows, marked, refuse_wrong_means
+from ...tables.arrange.arrange import arrange, block_of
+from ...tables.arrange.folding import folded_rows, refuse_wrong_means
+from ...tables.arrange.parameter_columns import parameter_columns
+from ...tables.arrange.winners import marked
 from ...tables.columns import PARAMETER, Column, meta_column
-from ...tables.curves import Points, axis_of, curve, flat
 from ...tables.importance import effects
 from ...tables.measure.histories import ShownHistory
 from ...tables.row import Row, hours_text, total
 from ...tables.table import Table, counts
 from ...text import duration_text, one_line, short_floats, without_escapes
+from ..notes import notes_of
+from .curves import ALL_POINTS, curves_of
 
-ALL_POINTS = 500_000
-FEWEST_POINTS, MOST_POINTS = 10, 2_000
-"""Of one curve."""
 _HELD_OUT = re.compile(r"(val|valid|validation|eval|dev|test)[._/]", re.IGNORECASE)
 
 Data = dict[str, Any]
@@ -36,9 +35,8 @@ Data = dict[str, Any]
 def content_of(table: Table, history: Callable[[Row], ShownHistory]) -> Data:
     if not table.rows:
         raise UsageError("No XP matches, so there is nothing to report.")
-    ignored = [
-        item for item in dataclasses.fields(table.options) if not item.metadata["in_reports"]
-    ]
+    options = dataclasses.fields(table.options)
+    ignored = [option for option in options if not option.metadata["in_reports"]]
     table = table.with_options(**{option.name: option.default for option in ignored})
     arrange(table, strict=True)  # It refuses an option that names nothing.
     mains = dict.fromkeys(row.main for row in table.rows)
@@ -46,7 +44,7 @@ def content_of(table: Table, history: Callable[[Row], ShownHistory]) -> Data:
     title = table.with_options(over=()).title()
     stages = [_stage(block_of(table._replace(later=()), main), history, room) for main in mains]
     problems = dict.fromkeys(stage.pop("problem") for stage in stages)
-    notes = table._replace(savings=()).footnotes(problems)
+    notes = notes_of(table._replace(savings=()), problems)
     return {
         "name": one_line(table.name),
         "title": _shown(title.removeprefix(f"{table.name}: ")),
@@ -82,7 +80,7 @@ def _stage(table: Table, history: Callable[[Row], ShownHistory], room: int) -> D
         "name": one_line(rows[0].stage or rows[0].main),
         "cost": _cost(rows),
         "goal": goal,
-        "curves": _curves(rows, history, room, goal),
+        "curves": curves_of(rows, history, room, goal),
         "isSorted": bool(table.options.sort),
         "effects": [
             (c.name, {way: effects(configs, keys, c, way) for way in _ways(table, c)})
@@ -196,61 +194,6 @@ def _cost(rows: Sequence[Row]) -> Data:
         "gpu": hours_text(hours) if hours else None,
         "unknown": sum(row.elapsed_s is not None and row.gpu_hours is None for row in rows),
     }
-
-
-def _curves(
-    rows: Sequence[Row], history: Callable[[Row], ShownHistory], room: int, goal: str | None
-) -> Data:
-    """`room` is in points, for each XP. Curves that have the same x values share them."""
-    axes = set()
-    drawn = {}
-    for row in rows:
-        whole = history(row)
-        x, axis = axis_of([whole])
-        drawn[row] = _curves_of_one(whole, x, room, goal)
-        if whole.entries:
-            axes.add(axis)
-    if len(axes) > 1:
-        axes = {"entry"}
-        drawn = {row: _curves_of_one(history(row), None, room, goal) for row in rows}
-    shared: dict[tuple[float, ...], int] = {}
-    metrics: dict[str, dict[int, Any]] = {}
-    for row, curves in drawn.items():
-        for name, points in curves.items():
-            xs = shared.setdefault(tuple(x for x, _ in points), len(shared))
-            metrics.setdefault(name, {})[row.index] = xs, [float(f"{y:.6g}") for _, y in points]
-    lines = [(name, xps) for name, xps in metrics.items() if any(ys[1:] for _, ys in xps.values())]
-    return {"axis": min(axes, default=""), "xs": list(shared), "metrics": lines}
-
-
-def _curves_of_one(
-    history: ShownHistory, axis: str | None, room: int, goal: str | None
-) -> dict[str, Points]:
-    entries = flat(history)
-    curves = {}
-    for name in dict.fromkeys(name for entry in entries for name in entry):
-        points = [(x, y) for x, y in curve(entries, name, axis) if math.isfinite(x + y)]
-        if points and name not in ("epoch", history.by_step and STEP):
-            curves[name] = points
-    # The curve that the page opens with may take half the room. What a short one leaves is shared.
-    for done, name in enumerate(sorted(curves, key=lambda name: (name != goal, len(curves[name])))):
-        share = room // min(len(curves) - done, 2 if name == goal else len(curves))
-        curves[name] = _thinned(curves[name], max(FEWEST_POINTS, min(MOST_POINTS, share)))
-        room -= len(curves[name])
-    return curves
-
-
-def _thinned(points: Points, most: int) -> Points:
-    """Both ends stay, and the lowest and the highest point of each stretch."""
-    if len(points) <= most:
-        return points
-    ys = [y for _, y in points]
-    kept = {0, len(points) - 1}
-    stretches = (most - 2) // 2
-    for number in range(stretches):
-        stretch = range(len(ys) * number // stretches, len(ys) * (number + 1) // stretches)
-        kept |= {min(stretch, key=ys.__getitem__), max(stretch, key=ys.__getitem__)}
-    return [points[position] for position in sorted(kept)]
 
 
 def _config(row: Row) -> dict[str, str]:

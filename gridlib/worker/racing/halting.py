@@ -117,7 +117,8 @@ class Halter:
                     os.unlink(path)
 
     def _has_waited(self) -> bool:
-        came, began = self._ruling_came, self._began
+        came = self._ruling_came
+        began = self._began
         waited_s = time.monotonic() - came.time
         if self._asked_file.exists():  # It may push once more before it next asks.
             return self._further() > 1 or waited_s > PATIENCE_S

@@ -134,7 +134,8 @@ def has_own_history(files: XPFolder, attempt: Attempt) -> bool:
     """Until an attempt has pushed, the history is an earlier one's, which it may replace."""
     if attempt.number == 1:
         return True
-    history, start = stamp(files.history_file), stamp(files.attempt_file(attempt.number))
+    history = stamp(files.history_file)
+    start = stamp(files.attempt_file(attempt.number))
     return bool(history and start and history[2] >= start[2])  # Both are dated by the file system.
 
 

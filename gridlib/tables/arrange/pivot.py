@@ -1,0 +1,76 @@
+"""A table with one parameter's values down its side, and another's across its top."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...errors import UsageError
+from ...experiment.names import name_of
+from ...experiment.state import State
+from ...metrics.names import the_one
+from ...ranking.configs import folded_keys, parameter_names, varied_keys
+from ...text import one_line, short_floats
+from ..columns import Column
+from ..row import Row
+from ..table import Table
+from .parameter_columns import parameter_column
+from .winners import with_marks
+
+
+def pivot_keys(words: Sequence[str], rows: Sequence[Row]) -> list[str]:
+    return [the_one(word, parameter_names(rows), "parameter") for word in words]
+
+
+def pivoted(
+    table: Table, rows: Sequence[Row], metrics: Sequence[Column]
+) -> tuple[list[Row], list[Column]]:
+    """Its lines and its columns: those of the side, and one for each metric and value.
+
+    Whatever else varies is added to the side, so a cell is never of two different configs.
+    """
+    down, across = keys = pivot_keys(table.options.pivot, rows)
+    folded = folded_keys(table.options.over, rows)
+    for key in set(keys).intersection(folded):
+        raise UsageError(f"{key} is averaged over, so it cannot be a side of the pivot.")
+    if any(column.field for column in metrics):
+        raise UsageError("A pivot shows metrics, and not cost or code. Name one with --columns.")
+    others = varied_keys(rows, [down, across, *folded])
+    side = [down, *(key for key in others if not _follows(key, keys, rows))]
+    lines: dict[str, Row] = {}
+    below: dict[str, list[Row]] = {}  # For each title, its rows under the numbers of their lines.
+    for row in rows:
+        values = {key: row.parameters[key] for key in side if key in row.parameters}
+        if repr(values) not in lines:
+            lines[repr(values)] = _line(len(lines), values, row)
+        line = lines[repr(values)]
+        top = name_of([(across, str(row.parameters[across]))], row.input_keys)
+        below.setdefault(top, []).append(replace(row, index=line.index))
+        was_stopped = any(run.state is State.STOPPED for run in row.runs)
+        if row.completed and not (was_stopped or row.is_superseded):
+            for column in metrics:
+                line.metrics.setdefault(column.name, {})[top] = column.value(row)
+    most = max(len(row.members) for row in rows)
+    cells = [
+        replace(
+            with_marks(table, below[top], column),
+            path=(column.name, top),
+            group=one_line(column.name),
+            title=one_line(short_floats(top)),
+            full_n=most,
+        )
+        for column in metrics
+        for top in below
+    ]
+    return list(lines.values()), [parameter_column(key, rows) for key in side] + cells
+
+
+def _line(index: int, values: dict[str, object], first: Row) -> Row:
+    name = name_of(values.items(), first.input_keys)
+    line = replace(first, index=index, short_name=name, config=values, delta=[], of_inputs={})
+    return replace(line, metrics={}, members=(), state=State.COMPLETED, is_superseded=False)
+
+
+def _follows(key: str, keys: Sequence[str], rows: Sequence[Row]) -> bool:
+    """Whether each cell has one value of it, as with a learning rate that is tuned for each."""
+    cells = {repr([row.parameters.get(name) for name in keys]) for row in rows}
+    with_it = {repr([row.parameters.get(name) for name in (*keys, key)]) for row in rows}
+    return len(with_it) == len(cells)

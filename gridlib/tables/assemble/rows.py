@@ -1,0 +1,92 @@
+"""From an XP's status to its Row."""
+
+from ...experiment.core import Experiment
+from ...experiment.environment import variable_of
+from ...experiment.inputs import Described
+from ...experiment.names import name_of
+from ...experiment.placeholders import INPUT, substitute
+from ...experiment.state import State
+from ...experiment.tags import MAIN
+from ...secrets import hidden, hidden_in_message
+from ...status.status import Status
+from ...store.xp.record import XPRecord
+from ...text import some
+from ..measure.metrics import Measured
+from ..row import Row
+
+
+def row_of(
+    status: Status,
+    short_name: str,
+    told: Experiment | Described,
+    measured: Measured,
+    secrets: frozenset[str],
+) -> Row:
+    """Without what only its attempts tell. `secrets` are those of all the table's XPs."""
+    xp = status.xp
+    record = status.facts.record
+    row = Row(
+        index=status.row,
+        short_name=short_name,
+        state=status.state,
+        is_done=status.is_done,
+        sig=xp.sig,
+        folder=xp.store.xp_path(xp.sig),
+        label=xp.label,
+        repetition=xp.repetition,
+        argv=xp.argv,
+        delta=xp.delta,
+        config=xp.config,
+        job_id=status.job_id,
+        note=status.note,
+        never_starts=status.never_starts,
+        log=status.facts.log,
+        metrics=measured.metrics,
+        remarks=[measured.remark] if measured.remark else [],
+        main=told.config.get(MAIN, ""),
+        stage=told.stage,
+        needs=record.needs if record else xp.inputs,
+        stale=bool(status.stale),
+    )
+    if record and (record.kept or record.began_with or xp.interpolations):
+        _add_old_values(row, xp, record)
+        secrets |= record.secrets()
+    if xp.tags:
+        from ...mains.command.words import left_out  # Other tables need not load the mains.
+
+        row.remarks += [f"{k}={v} is left out of its command" for k, v in left_out(xp).items()]
+    if status.stale:
+        row.remarks.append(f"stale: it used earlier results of {some(status.stale)}")
+    if status.facts.halt and status.state is State.STOPPED:
+        row.rung = status.facts.halt.step
+    _hide_secrets(row, secrets)
+    if isinstance(told, Described):
+        _add_inputs(row, xp.without_secrets(), told)
+    return row
+
+
+def _add_old_values(row: Row, xp: Experiment, record: XPRecord) -> None:
+    computed = {key: record.config[key] for key in xp.interpolations if key in record.config}
+    row.config = xp.config | computed | record.kept
+    row.kept = list(record.kept)
+    for verb, old in (("ran", record.kept), ("began", record.began_with)):
+        values = name_of((key, old[key]) for key in old if key not in record.digests)
+        files = [f"an earlier {variable_of(key) or key}" for key in old if key in record.digests]
+        if old:
+            row.remarks.append(f"{verb} with {' and '.join(filter(None, [values, *files]))}")
+
+
+def _hide_secrets(row: Row, secrets: frozenset[str]) -> None:
+    """Every view draws rows, so none has to know of secrets."""
+    if row.note:
+        row.note = hidden_in_message(row.note, secrets)
+    if secrets:
+        for name in ("argv", "delta", "config", "metrics", "remarks"):
+            setattr(row, name, hidden(getattr(row, name), secrets))
+
+
+def _add_inputs(row: Row, xp: Experiment, told: Described) -> None:
+    row.config = substitute(row.config, lambda match: xp.store.xp_path(match[1]), INPUT)
+    row.delta = told.delta
+    row.input_keys = told.input_keys
+    row.of_inputs = {k: v for k, v in told.config.items() if (k, v) not in xp.config.items()}
