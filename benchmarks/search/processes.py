@@ -25,7 +25,7 @@ VERDICTS = """
     if sys.argv[1] == "prepare":
         (race := RaceFolder(store, "g", "r")).path.mkdir(parents=True)
         placings = [Placing(n / size, team_id([str(n)]), n + 1, size) for n in range(size)]
-        race.write_rung(0, bytes(Scoreboard.of(placings, size + len(newcomers))))
+        race.replace_rung(0, bytes(Scoreboard.of(placings, size + len(newcomers))))
         store.grid("g").link(newcomers)
         for n, sig in enumerate(newcomers):
             store.xp(sig).path.mkdir(parents=True)

@@ -18,9 +18,10 @@ from .declare.declare import Premises, declared_again, with_present_proposals
 from .observe.observation import Observation
 from .observe.observe import observe
 from .plan.changes import Plan
-from .plan.consent import describe_losses, describe_plan, to_agree_to
+from .plan.consent import to_agree_to
 from .plan.handover import left_out
 from .plan.plan import make_plan
+from .plan.wording import describe_losses, describe_plan
 from .request import CANCELS, NO_GRID, UNATTENDED, Request, Selection
 
 CANCEL_PATIENCE_S = 15

@@ -87,12 +87,15 @@ class RaceFolder:
         except FileNotFoundError:
             return b""
 
-    def write_rung(self, level: int, data: bytes, before: bytes = b"") -> None:
+    def replace_rung(self, level: int, data: bytes) -> None:
+        replace_file(f"{self.path}/{level}.rung", data, durable=True)
+
+    def write_rung(self, level: int, data: bytes, before: bytes) -> None:
         """If the file has the start of `data` already, as `before` says, the rest is appended."""
         if data == before:
             return
         if not (before and data.startswith(before)):
-            replace_file(f"{self.path}/{level}.rung", data, durable=True)
+            self.replace_rung(level, data)
             return
         with open(f"{self.path}/{level}.rung", "ab", buffering=0) as file:
             file.write(data[len(before) :])

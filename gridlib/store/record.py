@@ -1,17 +1,13 @@
-"""What all records share: each is versioned JSON, has one writer and is replaced atomically.
-
-A record has marks in the place of secrets. Each secret lies beside it, for its owner alone.
-"""
+"""What all records share: each is versioned JSON, has one writer and is replaced atomically."""
 
 import json
-import os
-import re
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
 from ..errors import StoreError
-from ..secrets import AS_A_NUMBER, MARK, hidden, mark_of, remember, secrets_in, spellings
+from ..secrets import secrets_in
 from .files import AnyPath, create_file, parsed, read_file, replace_file
+from .vault import locked_away, revealed
 
 FORMAT_VERSION = 1
 
@@ -40,7 +36,7 @@ class Record:  # noqa: PLW1641
             data = read_file(path)
             fields = parsed(data)
             if cls.USERS_FIELDS and b"(hidden " in data:
-                fields |= _revealed(cls._users_part(fields), path)
+                fields |= revealed(cls._users_part(fields), path)
             if fields.pop("version") > FORMAT_VERSION:
                 raise StoreError(f"{path} was written by a newer gridlib. Upgrade to read it.")
             return cls.of(fields)
@@ -86,40 +82,5 @@ class Record:  # noqa: PLW1641
         fields = self.as_dict()
         secrets = self.USERS_FIELDS and self.secrets()
         if secrets:
-            fields |= _locked_away(self._users_part(fields), secrets, path)
+            fields |= locked_away(self._users_part(fields), secrets, path)
         return json.dumps({"version": FORMAT_VERSION, **fields}).encode() + b"\n"
-
-
-def _locked_away(fields: dict[str, Any], secrets: frozenset[str], record: AnyPath) -> Any:
-    """Returns the fields with marks, once the secrets are safe beside the record."""
-    marked = hidden(fields, secrets)
-    text = json.dumps(marked)
-    for spelling in spellings(secrets):
-        mark = mark_of(spelling)
-        if mark in text:
-            quoted = json.dumps(spelling)[1:-1]
-            replace_file(_file_of(mark, record), quoted.encode(), durable=True, mode=0o600)
-    return marked
-
-
-def _revealed(fields: dict[str, Any], record: AnyPath) -> Any:
-    """For another user, the marks stay."""
-
-    def secret_for(mark: re.Match[str]) -> str:
-        try:
-            quoted = read_file(_file_of(mark[0], record)).decode()
-        except (PermissionError, FileNotFoundError):
-            return mark[0]
-        secrets.add(json.loads(f'"{quoted}"'))
-        return quoted
-
-    secrets: set[str] = set()
-    text = MARK.sub(secret_for, json.dumps(fields))
-    whole = json.loads(re.sub(rf'(?<!\\)"(\d+){AS_A_NUMBER}"', r"\1", text))
-    remember(secrets - spellings(secrets_in(whole)))
-    return whole
-
-
-def _file_of(mark: str, record: AnyPath) -> str:
-    digits = MARK.sub(r"\1", mark)
-    return os.path.join(os.path.dirname(record), f".secret-{digits}")

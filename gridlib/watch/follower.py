@@ -37,7 +37,7 @@ class Follower:
     mains: Mapping[str | None, Program] = field(default_factory=dict)
     """By name, for XPs that turn up later."""
     advances: bool = False
-    """Whether it runs the passes that come due, as the watch of a launch does."""
+    """Whether the dashboard calls `advance`. That of `gridlib watch` only looks."""
     refusals: list[str] = field(default_factory=list)
     """After a refusal for another reason than room, nothing more is submitted."""
     old_failures: set[str] | None = None

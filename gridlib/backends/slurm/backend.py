@@ -19,6 +19,7 @@ from ...text import count
 from ..base import Backend, Finding, Gone, JobReport, QueueFull, Ticket, TryAgain, if_visible
 from . import options, replies, variables
 from .commands import Slurm
+from .guard_options import guard_config
 from .replies import JobRow
 from .reports import reports_on, with_its_log, with_token_of
 
@@ -109,7 +110,7 @@ class SlurmBackend(Backend):
 
     def guard_resources(self, of_xps: SlurmConfig) -> SlurmConfig:
         try:
-            return options.guard_config(of_xps, self._settings.guard)
+            return guard_config(of_xps, self._settings.guard)
         except UsageError as error:
             raise UsageError(f"In the `guard` setting of {self._settings.root}: {error}") from None
 

@@ -1,11 +1,10 @@
-"""From an XP's resources to sbatch's options, for its own job and for its grid's guard."""
+"""From an XP's resources to sbatch's options."""
 
 import math
 import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 from ...errors import UsageError
 from ...experiment.resources import (
@@ -16,7 +15,6 @@ from ...experiment.resources import (
     requeue_limit,
     warning_lead_s,
     warning_signal,
-    with_options,
 )
 from ...store.batches import Batch
 
@@ -24,21 +22,16 @@ Options = dict[str, str | int | bool]
 _Wishes = dict[str, str | int | bool | None]
 """None, False and empty text stand for an option that is not sent."""
 
-GUARD_TIME_MIN = 15
-GUARD_MEMORY_MB = 4096
 
-_OF_THE_SITE = "partition account qos reservation constraint exclude nodelist comment"
+OF_THE_SITE = "partition account qos reservation constraint exclude nodelist comment"
+SIZE = re.compile(
+    r"gres.*|gpu.*|tres-.*|mem(-per-.*)?|cpus-per-.*|mincpus|ntasks.*|nodes|nodefile|exclusive"
+    r"|(sockets|cores)-per-.*|extra-node-info|(core|thread)-spec|segment|tmp|licenses|bbf?"
+)
 _RESERVED = ("array", "output", "error", "open-mode", "wrap", "wait", "test-only", "signal")
 _MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")
 _GPUS = ("gres", "gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket")
 _RIVALS = (_MEMORY, _GPUS, ("cpus-per-task", "cpus-per-gpu"), ("requeue", "no-requeue"))
-_OF_A_PARTITION = ("constraint", "nodelist", "prefer")
-"""These pick among the nodes of the XPs' partition, and may fit none of another."""
-_SIZE = re.compile(
-    r"gres.*|gpu.*|tres-.*|mem(-per-.*)?|cpus-per-.*|mincpus|ntasks.*|nodes|nodefile|exclusive"
-    r"|(sockets|cores)-per-.*|extra-node-info|(core|thread)-spec|segment|tmp|licenses|bbf?"
-)
-_OF_THE_XPS_ALONE = re.compile(r"time(-min)?|deadline|dependency|hold|reboot|job-name|mail-type")
 
 
 def sbatch_options(config: SlurmConfig, node_gpus: Callable[[str | None], int]) -> Options:
@@ -68,7 +61,7 @@ def sbatch_options(config: SlurmConfig, node_gpus: Callable[[str | None], int]) 
         **_gpu_options(config, gpus, nodes),
         **_memory_options(config, gpus),
         "time": config.time,
-        **{name: _with_commas(getattr(config, name)) for name in _OF_THE_SITE.split()},
+        **{name: with_commas(getattr(config, name)) for name in OF_THE_SITE.split()},
         "no-requeue" if config.dependents else "requeue": requeue_limit(config) > 0,
         # B: only the worker gets it. Otherwise it would kill the program's child processes.
         "signal": f"B:{warning_signal(config).name.removeprefix('SIG')}@{lead_s}",
@@ -112,7 +105,7 @@ def overruled_variables(options: Options, is_guard: bool) -> set[str]:
     overruled = set()
     for variable in os.environ:
         name = variable.removeprefix("SBATCH_").lower().replace("_", "-")
-        is_too_large = is_guard and _SIZE.fullmatch(name)
+        is_too_large = is_guard and SIZE.fullmatch(name)
         if variable.startswith("SBATCH_") and (name in names or is_too_large):
             overruled.add(variable)
     return overruled
@@ -155,35 +148,5 @@ def _memory_options(config: SlurmConfig, gpus: int) -> Options:
     return {} if config.mem is None else {"mem": memory_text(megabytes(config.mem))}
 
 
-def _with_commas(value: str | list[str] | None) -> str | None:
+def with_commas(value: str | list[str] | None) -> str | None:
     return ",".join(value) if isinstance(value, list) else value
-
-
-def guard_config(of_xps: SlurmConfig, setting: Mapping[str, Any]) -> SlurmConfig:
-    """All that lets the XPs into the site, and nothing that makes them large. `setting` wins."""
-    stated = {*setting, *with_options(SlurmConfig(), setting).sbatch}
-    if "partition" in stated:
-        stated.update(_OF_A_PARTITION)
-    named = {name: getattr(of_xps, name) for name in (*_OF_THE_SITE.split(), "setup", "python")}
-    options = {name: value for name, value in named.items() if _is_passed_on(name, value, stated)}
-    raw = {key: value for key, value in of_xps.sbatch.items() if _is_passed_on(key, value, stated)}
-    if not (of_xps.time or "time" in stated):
-        raw["time-min"] = 1  # Or it would wait for ever in a partition with a lower limit.
-    options["sbatch"] = raw
-    options["time"] = min(of_xps.time or GUARD_TIME_MIN, GUARD_TIME_MIN)
-    # Some sites insist on a figure for memory, and others give a job without one the whole node's.
-    if amount := of_xps.mem or of_xps.mem_per_gpu:
-        options["mem"] = memory_text(min(megabytes(amount), GUARD_MEMORY_MB))
-    elif of_xps.mem_per_cpu:
-        options["mem_per_cpu"] = of_xps.mem_per_cpu
-    return with_options(SlurmConfig(**options), setting)
-
-
-def _is_passed_on(option: str, value: Any, stated: set[str]) -> bool:
-    if option in stated:
-        return False
-    if value is None or value is False:  # It removes an option that the site refuses.
-        return True
-    if option == "nodelist":  # Slurm would give the guard every node of a list.
-        return not re.search(r"[,\[]", str(_with_commas(value)))
-    return not (_SIZE.fullmatch(option) or _OF_THE_XPS_ALONE.fullmatch(option))

@@ -25,7 +25,7 @@ from ..races.standings import write_standings
 from ..races.updates import write_update
 from ..request import CANCELS, Action, Request
 from .cancel import await_gone, cancel
-from .handover import Keeper
+from .handover import AgendaWriter
 from .prepare import Group, prepare
 from .submitter import Submitter
 
@@ -56,9 +56,9 @@ def apply(workspace: Workspace, plan: Plan) -> Applied:
         for bundle in dict.fromkeys(group.bundle for group in prepared.groups):
             bundle.freeze({secret for status in plan.chosen for secret in status.xp.secrets})
     store_migrated(workspace.store, plan.migrated)
-    keeper = Keeper(workspace, plan, prepared)
+    writer = AgendaWriter(workspace, plan, prepared)
     if handover.meanwhile:
-        keeper.begin(handover.meanwhile)
+        writer.begin(handover.meanwhile)
 
     now = {status.xp.sig: status for status in plan.chosen}
     now |= _cancel(workspace, plan)
@@ -71,8 +71,8 @@ def apply(workspace: Workspace, plan: Plan) -> Applied:
 
     first = prepared.groups[0].manifest() if plan.launch else None
     if handover.reserves_guard:
-        keeper.reserve_guard(first)
-    submitter = Submitter(workspace, keeper)
+        writer.guard.reserve(first)
+    submitter = Submitter(workspace, writer.guard)
     submitter.launch([_still_due(group, now) for group in prepared.groups if group.launches])
     submitter.hold(plan.resume)
     submitter.release(plan.release)
@@ -80,7 +80,7 @@ def apply(workspace: Workspace, plan: Plan) -> Applied:
 
     agenda = None
     if handover.agenda and workspace.is_locked:
-        agenda = keeper.end(statuses, submitter.is_full, submitter.refusals)
+        agenda = writer.end(statuses, submitter.is_full, submitter.refusals)
     was_refused = plan.release and not all(status.alive for status in statuses)
     sequel = handover.sequel if agenda and not was_refused else None
     snapshot = first.snapshot if first else None

@@ -20,7 +20,7 @@ from ...status.workspace import Workspace
 from ...store.agenda import Origin
 from ...store.batches import Batch
 from ...text import some
-from ..observe.observe import this_user
+from ..observe.users import this_user
 
 MAX_PICKLE_BYTES = 1 << 30
 

@@ -22,9 +22,9 @@ from ...store.overlap import each
 from ...store.xp.record import XPRecord
 from ..observe.drift import updated_record
 from ..plan.changes import Launch
-from ..plan.launches import why_resumed
+from ..plan.rules import why_resumed
 from .bundle import batch_like
-from .handover import Keeper
+from .guard import GuardKeeper
 from .prepare import Group, most_xps
 
 RETRY_PAUSES_S = (1, 3, 9)
@@ -33,10 +33,10 @@ RETRY_PAUSES_S = (1, 3, 9)
 class Submitter:
     """It serves one pass, under the store's lock."""
 
-    def __init__(self, workspace: Workspace, keeper: Keeper) -> None:
+    def __init__(self, workspace: Workspace, guard: GuardKeeper) -> None:
         self._workspace = workspace
         self._store = workspace.store
-        self._keeper = keeper
+        self._guard = guard
         self._records: dict[str, XPRecord] = {}
         """The present ones, by signature."""
         self._batches: dict[str | None, Batch] = {}
@@ -67,9 +67,9 @@ class Submitter:
         for sigs in self._by_batch(held):
             if not self.is_full:
                 self._submit(sigs)
-        if held and self.is_full and not self._previous and self._keeper.guard_has_the_only_place():
+        if held and self.is_full and not self._previous and self._guard.has_the_only_place():
             self.is_full = False
-            with self._keeper.without_guard():
+            with self._guard.giving_way():
                 self._submit([held[0].xp.sig])
 
     def status_after(self, before: Status) -> Status:
@@ -130,7 +130,7 @@ class Submitter:
                 sigs = sigs[size:]
             elif isinstance(error, QueueFull):
                 self.is_full = True
-                self._keeper.reserve_guard(batch)
+                self._guard.reserve(batch)
                 jobs = batch.job_of(len(batch.sigs) - 1) + 1
                 size = jobs // 2 * batch.per_job
                 if not size:

@@ -1,10 +1,7 @@
 """Step 2: read all that the plan depends on, from the store and the backends."""
 
-import functools
-import getpass
 import itertools
 import os
-from collections.abc import Sequence
 
 from ...experiment.input_paths import first_missing
 from ...experiment.state import State
@@ -13,7 +10,6 @@ from ...status.guard import present_guard
 from ...status.refresh import refresh_to_act
 from ...status.status import Status
 from ...status.workspace import Workspace
-from ...store.batches import Batch
 from ...store.layout import Store
 from ...store.xp.record import XPRecord
 from ..races.standings import read_standings
@@ -22,6 +18,7 @@ from .declared import with_declared_xps, with_dependents
 from .drift import updated_record
 from .due import observe_what_is_due, observed
 from .observation import Observation
+from .users import batches_of_others, this_user
 
 
 def observe(workspace: Workspace, source: Declaration | Selection, request: Request) -> Observation:
@@ -47,13 +44,6 @@ def observe(workspace: Workspace, source: Declaration | Selection, request: Requ
         stranded = _stranded(workspace, seen)
         seen = seen._replace(standings=standings, lack_a_file=lacking, stranded=stranded)
     return _with_stakes(workspace.store, seen)
-
-
-def this_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return str(os.getuid())
 
 
 def _with_grid(workspace: Workspace, seen: Observation) -> Observation:
@@ -126,28 +116,8 @@ def _with_stakes(store: Store, seen: Observation) -> Observation:
         staying = [status for status in staying if not status.is_done]
     touched = leaving if _only_adds(seen) else [*seen.chosen, *leaving]
     holders = store.holders((status.xp.sig for status in touched), seen.grid)
-    of_others = _batches_of_others(store, [*staying, *leaving])
+    of_others = batches_of_others(store, [*staying, *leaving])
     return seen._replace(holders=holders, of_others=of_others, me=f"{this_user()}:{os.getuid()}")
-
-
-def _batches_of_others(store: Store, statuses: Sequence[Status]) -> dict[str, Batch]:
-    user = this_user()  # People who share an account may still differ in $USER.
-    uid = os.getuid()
-
-    @functools.cache
-    def read_batch(token: str) -> Batch | None:
-        return Batch.read_if_whole(store.batch(token).manifest_file)
-
-    batches = {}
-    for status in statuses:
-        facts = status.facts
-        batch = facts.batch
-        if not batch and facts.record and facts.record.token:  # A completed XP's is not at hand.
-            batch = read_batch(facts.record.token)
-        # Dora does not record a name.
-        if batch and (batch.uid != uid or (batch.user != user and not facts.dora)):
-            batches[status.xp.sig] = batch
-    return batches
 
 
 def _only_adds(seen: Observation) -> bool:

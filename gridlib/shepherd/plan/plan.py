@@ -10,7 +10,8 @@ from ..request import CANCELS, Action
 from .changes import Handover, Plan
 from .consent import with_losses
 from .handover import handover_of_a_launch
-from .launches import with_launches, with_links
+from .launches import with_launches
+from .links import with_links
 from .releases import with_releases
 
 BEYOND_PATTERNS = (

@@ -7,7 +7,7 @@ from ...status.workspace import Workspace
 from ...stopping.contest import team_id
 from ...stopping.rule import Verdict
 from ...store.races import RaceFolder, RaceRecord, stored_races
-from .updates import read_update, write_update
+from .updates import read_update
 
 
 def enter_restored(workspace: Workspace, sigs: set[str]) -> None:
@@ -20,14 +20,15 @@ def enter_restored(workspace: Workspace, sigs: set[str]) -> None:
 def _enter(workspace: Workspace, folder: RaceFolder, record: RaceRecord, sigs: set[str]) -> None:
     members = [stored(workspace.store, sig) for sig in record.members]
     statuses = {status.xp.sig: status for status in refresh_to_act(workspace, members)}
-    update = read_update(folder, record, statuses.get, afresh=sigs)
-    terms = update.race.terms
-    for team in record.teams:
-        halt = statuses[team[0]].facts.halt
-        was_stopped = statuses[team[0]].state is State.STOPPED and not sigs.isdisjoint(team)
-        # Its verdict comes back with it, although it now meets others at the rung.
-        if was_stopped and halt and halt.step in terms.rungs and not terms.pause:
-            board = update.race.boards[terms.rungs.index(halt.step)]
-            for placing in board.find([team_id(team)]).values():
-                board.update(placing._replace(verdict=Verdict.STOP))
-    write_update(update)
+    with folder.locked():
+        race = read_update(folder, record, statuses.get, afresh=sigs).race
+        rungs = race.terms.rungs
+        for team in record.teams:
+            halt = statuses[team[0]].facts.halt
+            was_stopped = statuses[team[0]].state is State.STOPPED and not sigs.isdisjoint(team)
+            # Its verdict comes back with it, although it now meets others at the rung.
+            if was_stopped and halt and halt.step in rungs and not race.terms.pause:
+                board = race.boards[rungs.index(halt.step)]
+                for placing in board.find([team_id(team)]).values():
+                    board.update(placing._replace(verdict=Verdict.STOP))
+        race.write()

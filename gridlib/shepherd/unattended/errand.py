@@ -4,10 +4,6 @@ They only add. Any can be killed at any moment, since the XPs' own records decid
 """
 
 import contextlib
-import json
-import os
-import pkgutil
-import subprocess
 import sys
 import time
 import traceback
@@ -18,25 +14,18 @@ from pathlib import Path
 from ...errors import GridlibError, UsageError
 from ...experiment.attempt.claim import this_host
 from ...experiment.attempt.waking import FAILED, REFUSED
-from ...explore.declaration import Declaration
-from ...mains.program import Program
 from ...secrets import hidden_in_message
-from ...settings import Settings, receive_settings
-from ...status.outlook import outlook_of
-from ...status.refresh import refresh_to_show
+from ...settings import Settings
 from ...status.workspace import Workspace
 from ...store.agenda import Agenda, Origin, Trouble
 from ...store.layout import Store
-from ...store.migrations.pickles import unpickled
-from ...tables.outlook import later_rows
-from ...tables.table import counts
 from ...text import summarize
-from ...worker.submitted_code import enter_code
 from ..agenda import forgets_a_choice, has_work, must_explore
-from ..declare.declare import NOT_REPEATABLE, Premises, declare
-from ..lookup import stored_grid
+from ..declare.declare import NOT_REPEATABLE
 from ..passes import run_pass
 from ..request import Action, Request, Selection
+from .explorer import StoredExplorer
+from .on_finish import run_on_finish
 
 LAST_HOPE_PAUSES_S = (2, 5, 10)
 """With no job and no guard left, a pass waits so long for ending jobs to make room."""
@@ -53,7 +42,7 @@ class Errand:
         self._grid = grid
         self._folder = store.agenda(grid)
         self._token = origin.launch.token
-        self._has_entered_its_code = False
+        self._explorer = StoredExplorer(self._workspace, grid)
         self._tries = Counter[str]()
 
     def run(self, is_whole: bool, guard: str | None) -> int:
@@ -85,48 +74,12 @@ class Errand:
             raise UsageError(
                 f"After {TRIES} runs, `best()` has still chosen no winner. Launch again."
             )
-        environment = dict(os.environ)
-        try:
-            declaration = self._declare(agenda)
-        finally:
-            os.environ.clear()  # Jobs inherit it, and they enter their code themselves.
-            os.environ.update(environment)
+        declaration = self._explorer.declare(agenda)
         if forgets_a_choice(agenda.outlook, declaration.outlook):
             raise UsageError(NOT_REPEATABLE)  # It would wait for new candidates for ever.
         with self._workspace.lock():
             if self._folder.is_open() and self._if_ours(self._folder.read()):
                 run_pass(self._workspace, declaration, Request(Action.ADD))
-
-    def _declare(self, agenda: Agenda) -> Declaration:
-        """Run the explorer that the launch has stored, in that launch's code."""
-        store = self._workspace.store
-        settings = self._workspace.settings
-        origin = agenda.origin
-        data = self._folder.explorer_file.read_bytes()
-        if not data:
-            raise UsageError(
-                "The store has no copy of this grid's explorer. Launch the grid again."
-            )
-        if not self._has_entered_its_code:
-            enter_code(store, origin.launch)
-            self._has_entered_its_code = True
-        receive_settings(settings.root, dict(origin.settings))
-        for preload in origin.launch.preloads:
-            pkgutil.resolve_name(preload)()
-        main, explorer = unpickled(data)
-        program = Program(main)
-        program.pin(store)
-        may_propose = [] in agenda.scope.patterns
-        proposals = None if may_propose else store.read_proposals(self._grid)
-        premises = Premises({*agenda.xps.held, *agenda.xps.queued}, proposals=proposals)
-        declaration = declare(program, explorer, self._grid, origin.asked, settings, premises)
-        outlook = declaration.outlook
-        if outlook.searches and not may_propose:
-            outlook.searches = []
-            outlook.notes.append("A search goes on only after a launch without patterns.")
-            for race in declaration.races:
-                race.to_come = 0
-        return declaration
 
     def _finish(self) -> None:
         with self._workspace.lock():
@@ -136,9 +89,7 @@ class Errand:
             run_pass(self._workspace, Selection(self._grid), Request(Action.FINISH))
         command = self._workspace.settings.on_finish
         if command and not agenda.is_finished:
-            line = json.dumps(_summary(self._workspace, self._grid)) + "\n"
-            cwd = agenda.origin.launch.cwd
-            subprocess.run(command, shell=True, input=line.encode(), cwd=cwd, check=True)
+            run_on_finish(self._workspace, self._grid, command, agenda.origin.launch.cwd)
 
     def _if_ours(self, agenda: Agenda | None) -> Agenda | None:
         return agenda if agenda and agenda.origin.launch.token == self._token else None
@@ -162,24 +113,6 @@ class Errand:
 
 def _waits_for_room_alone(agenda: Agenda) -> bool:
     return bool(agenda.is_full and agenda.xps.held and not (agenda.xps.queued or agenda.guard))
-
-
-def _summary(workspace: Workspace, grid: str) -> dict[str, object]:
-    """For the user's `on_finish` command."""
-    store = workspace.store
-    xps = stored_grid(store, grid) if grid in store.grid_names() else []
-    statuses, _ = refresh_to_show(workspace, xps)
-    outlook = outlook_of(store, grid)
-    return {
-        "grid": grid,
-        "store": str(store.root),
-        "states": counts([*statuses, *later_rows(outlook, 0)]),
-        "problems": outlook.problems,
-        "xps": [
-            {"sig": s.xp.sig, "name": s.xp.name, "state": s.state.value, "note": s.note}
-            for s in statuses
-        ],
-    }
 
 
 def _log(text: str) -> None:

@@ -76,7 +76,8 @@ class StoredRace(Contest):
             for level, board in self.boards.items():
                 now = self.folder.read_rung(level)
                 data = merged(self.boards.as_read[level], bytes(board), now, teams)
-                self.folder.write_rung(level, data, now)
+                if data != now:  # A full disk could cut an append between two teams.
+                    self.folder.replace_rung(level, data)
 
 
 def race_of(store: Store, entrant: Entrant) -> StoredRace:

@@ -6,7 +6,8 @@ from gridlib import SlurmConfig, UsageError
 from gridlib.backends.slurm import replies
 from gridlib.backends.slurm.commands import Slurm
 from gridlib.backends.slurm.executor import ArrayExecutor
-from gridlib.backends.slurm.options import guard_config, sbatch_options
+from gridlib.backends.slurm.guard_options import guard_config
+from gridlib.backends.slurm.options import sbatch_options
 from gridlib.store.files import last_line
 
 
