@@ -10,7 +10,7 @@ from ..experiment.core import Experiment
 from ..experiment.xp import XP, experiment_of
 from ..mains.base import flat
 from ..ranking.objective import Objective
-from ..search.sampling import given_values
+from ..search.given import given_values
 from ..search.space import as_space, example_of
 from ..text import count
 from .best import best_of
@@ -88,6 +88,7 @@ def declare_search(
     race = binding.open_race
     search = Search(as_space(space), objective, trials, parallel, sampler, seed, build)
     _check(search, space)
+    declaration.notes += _likely_slips(space)
     example = binding.get_xp(flat(example_of(search.space).values))
     if isinstance(example, Undecided):
         found = Found([], trials, example.why, example.is_blocked)
@@ -120,3 +121,9 @@ def _check(search: Search, space: object) -> None:
                 f"The sampler gives values for {name}, which the space does not have. Add it "
                 "there, or take it out of the sampler."
             )
+
+
+def _likely_slips(space: object) -> Iterator[str]:
+    for name, axis in space.items() if isinstance(space, Mapping) else ():
+        if isinstance(axis, tuple) and len(axis) == 2 and float in map(type, axis):
+            yield f"The axis {name} is a choice of two values. For a range: sweep.uniform{axis}"

@@ -138,6 +138,10 @@ class Kind(abc.ABC):
         if not arrives(declared, xp.config.get(key)):
             raise undelivered(key, declared, xp.config.get(key))
 
+    def _refuse_unclear(self, xp: Experiment) -> None:
+        """Raise if there is no telling what the program will make of a value."""
+        return
+
     def _has_one_number_type(self, key: str) -> bool:
         """Whether 1 and 1.0 are known to be the same to the program."""
         return False

@@ -85,9 +85,15 @@ class Program:
         return [*self.main._arguments_of(xp), *tagged]
 
     def with_values(self, xp: Experiment, values: Mapping[str, Any]) -> Experiment:
-        return self.declare([*self.arguments_of(xp), *values.items()], xp.store)
+        """For a job, which must not refuse what an earlier release has let its launch declare."""
+        return self._spelt([*self.arguments_of(xp), *values.items()], xp.store)
 
     def declare(self, arguments: Sequence[Argument], store: Store) -> Experiment:
+        xp = self._spelt(arguments, store)
+        self.main._refuse_unclear(xp)
+        return xp
+
+    def _spelt(self, arguments: Sequence[Argument], store: Store) -> Experiment:
         tagged = {}
         for_the_main = []
         for argument in arguments:

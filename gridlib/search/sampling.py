@@ -15,6 +15,13 @@ from typing import Any, NamedTuple
 
 from ..errors import UsageError, import_extra
 from ..experiment.values import unwrap
+from .given import (
+    Fixed,
+    grid_points,
+    optuna_kind,
+    pinned,
+    unfixed,
+)
 from .space import (
     DRAWS_FOR_EACH,
     Axis,
@@ -22,14 +29,11 @@ from .space import (
     Point,
     Range,
     Space,
-    Trial,
     as_stored,
-    choice_of,
     draw,
     drawn_points,
     point_at,
     point_of,
-    size_of,
 )
 
 ASKS = 20
@@ -40,7 +44,6 @@ ASKS_OF_A_USERS_SAMPLER = 1000
 CRASHED = "CRASHED"
 
 Memo = dict[str, Any]
-Fixed = dict[str, Any]
 Proposal = tuple[Point, Memo]
 IsNew = Callable[[Point], bool]
 
@@ -68,13 +71,13 @@ def proposals(
         raise UsageError(
             f"`sampler` must be one of Optuna's, such as TPESampler(), not {sampler!r}."
         )
-    sampler, fixed = _unfixed(sampler)
-    if _optuna_kind(sampler) == "GridSampler":
-        for point in filter(is_new, _grid_points(space, sampler, fixed, seed)):
+    sampler, fixed = unfixed(sampler)
+    if optuna_kind(sampler) == "GridSampler":
+        for point in filter(is_new, grid_points(space, sampler, fixed, seed)):
             yield point, {}
         return
     source = random.Random(f"{seed} {len(known)}")
-    space = _pinned(space, fixed)
+    space = pinned(space, fixed)
     study = _Study(sampler, fixed, source, known)
     if not study.draws:
         asks = ASKS_OF_A_USERS_SAMPLER + DRAWS_FOR_EACH * len(known)
@@ -202,7 +205,7 @@ class _Study:
 def _draws_at_random(sampler: Any) -> bool:
     """Whether any value would do as well as a near one. Of other samplers that is not known."""
     helpers = [value for value in vars(sampler).values() if hasattr(value, "sample_independent")]
-    is_random = _optuna_kind(sampler) not in (None, "GridSampler", "PartialFixedSampler")
+    is_random = optuna_kind(sampler) not in (None, "GridSampler", "PartialFixedSampler")
     return is_random and all(map(_draws_at_random, helpers))
 
 
@@ -213,80 +216,3 @@ def _labels(values: list[Any]) -> list[Any]:
     if is_simple and len(set(stored)) == len(stored):
         return list(stored)
     return list(map(json.dumps, stored))
-
-
-def _unfixed(sampler: Any) -> tuple[Any, Fixed]:
-    """The sampler that picks the values which are not fixed, and the fixed ones."""
-    if _optuna_kind(sampler) != "PartialFixedSampler":
-        return sampler, {}
-    base, fixed = _unfixed(sampler._base_sampler)
-    return base, {**fixed, **sampler._fixed_params}
-
-
-def given_values(sampler: Any) -> dict[str, Sequence[Any]]:
-    """Those that each parameter may take."""
-    base, fixed = _unfixed(sampler)
-    grid = base._search_space if _optuna_kind(base) == "GridSampler" else {}
-    return grid | {name: [value] for name, value in fixed.items()}
-
-
-def _grid_points(space: Space, grid: Any, fixed: Fixed, seed: int) -> Iterator[Point]:
-    """Those of a GridSampler that the space does not refuse, in the sampler's order."""
-    for combination in grid._all_grids:
-        values = dict(zip(grid._param_names, combination, strict=True)) | fixed
-        pick = functools.partial(_beyond_the_grid, f"{seed} {combination}")
-        point = point_of(_pinned(space, values), pick)
-        if point:
-            yield point
-
-
-def given_point(space: Space, sampler: Any, params: Mapping[str, Any]) -> Point | None:
-    """The point with these stored values, if it is one that the sampler could give."""
-    nearest = {}
-    for name, values in given_values(sampler).items():
-        try:
-            nearest[name] = choice_of(values, params[name])
-        except (KeyError, Misfit):  # The point fits only if it does not use this parameter.
-            nearest[name] = values[0]
-    return point_at(_pinned(space, nearest), params)
-
-
-def _optuna_kind(sampler: Any) -> str | None:
-    """The name of its class, if that is Optuna's. A subclass may behave in any way."""
-    kind = type(sampler)
-    return kind.__name__ if kind.__module__.startswith("optuna.") else None
-
-
-def _pinned(space: Space, values: Mapping[str, Any]) -> Space:
-    """The space in which these parameters have only these values."""
-
-    def suggest(trial: Trial, name: str, axis: Axis) -> Any:
-        if name in values:
-            axis = [_on_axis(name, axis, values[name])]
-        return trial.suggest(name, axis)
-
-    return lambda trial: space(Trial(functools.partial(suggest, trial)))
-
-
-def _on_axis(name: str, axis: Axis, value: Any) -> Any:
-    """As in Optuna, a value may lie outside a range, but must be one of a list's."""
-    if isinstance(axis, Range):
-        with contextlib.suppress(Misfit):
-            return axis.fitted(unwrap(value))
-        return unwrap(value)
-    try:
-        return value if callable(axis) else choice_of(axis, value)
-    except Misfit:
-        raise UsageError(
-            f"The sampler gives {name}={value!r}, which is not among the space's choices {axis}. "
-            "Add it there, or take it out of the sampler."
-        ) from None
-
-
-def _beyond_the_grid(seed: str, name: str, axis: Axis) -> Any:
-    """Seeded by the combination, so that each one makes the same point whenever it is asked."""
-    if isinstance(axis, Range | list) and size_of(axis) != 1:
-        raise UsageError(
-            f"The space has {name}, and the GridSampler has no values for it. Add some."
-        )
-    return draw(axis, random.Random(f"{seed} {name}"))

@@ -68,9 +68,24 @@ def write_events(folder, *scalars, purge_step=None, suffix=""):
     if purge_step is not None:
         writer.add_event(Event(step=purge_step, session_log={"status": "START"}))
     for step, values in scalars:
-        summary = {"value": [{"tag": tag, "simple_value": value} for tag, value in values.items()]}
-        writer.add_event(Event(step=step, summary=summary))
+        writer.add_event(_event(step, values))
     writer.close()
+
+
+def append_events(path, *scalars):
+    """As the writer of that file would."""
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    with open(path, "ab") as file:
+        for step, values in scalars:
+            RecordWriter(file).write(_event(step, values).SerializeToString())
+
+
+def _event(step, values):
+    from tensorboard.compat.proto.event_pb2 import Event
+
+    summary = {"value": [{"tag": tag, "simple_value": value} for tag, value in values.items()]}
+    return Event(step=step, summary=summary)
 
 
 def losses(first, *values):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from ..support.waiting import wait_for
-from .followed import Followed, losses, table, write_events
+from .followed import Followed, append_events, losses, table, write_events
 
 # What each attempt writes, and the curves in the end. All attempts but the last crash.
 RESUMES = {
@@ -280,3 +280,29 @@ def test_writers_in_one_folder_may_follow_one_another(here):
 
     xp = Followed().run(program)
     assert (xp.values("loss"), xp.values("hp_metric")) == ([9, 8, 7, 6, 5], [-1])
+
+
+def test_a_writer_that_only_goes_on_takes_nothing_from_another(here):
+    def program(xp):
+        write_events(xp.folder, *losses(1, 9, 8, 7))
+        write_events(xp.folder, (1, {"acc": 1}), (3, {"acc": 2}))
+        write_events(xp.folder, *losses(3, 6, 5), (5, {"acc": 3}))
+
+    assert Followed().run(program).values("acc") == [1, 2, 3]
+
+
+def test_two_writers_stay_joined_by_step_when_a_new_metric_turns_up(here):
+    def program(running):
+        write_events(running.folder / "new", *losses(0, 9, 8), suffix="a")
+        write_events(running.folder / "new", (0, {"acc": 1}), (1, {"acc": 2}), suffix="b")
+        (running.folder / "new").rename(running.folder / "tb")
+        wait_for(lambda: xp.history)
+        append_events(next(running.folder.glob("tb/*b")), (2, {"f1": 3}))
+
+    xp = Followed("tb")
+    xp.run(program)
+    assert xp.history == [
+        {"step": 0, "loss": 9, "acc": 1},
+        {"step": 1, "loss": 8, "acc": 2},
+        {"step": 2, "f1": 3},
+    ]

@@ -135,6 +135,15 @@ def test_a_mistake_is_refused_before_the_launch(here, explorer, error):
     assert not list(here.iterdir())
 
 
+def test_a_pair_of_floats_is_a_choice_and_the_launch_says_so(here, capsys):
+    def explorer(launcher):
+        launcher.search({"lr": (1e-5, 0.1)}, "loss", trials=2, parallel=2)
+
+    sheeps = run_grid(main, explorer, "g", dry_run=True)
+    assert sorted(sheep.xp.cfg.lr for sheep in sheeps) == [1e-5, 0.1]
+    assert "For a range: sweep.uniform(1e-05, 0.1)" in "".join(capsys.readouterr())
+
+
 def test_every_kind_of_axis_is_proposed_within_its_bounds():
     space = {
         "lr": sweep.uniform(0.1, 0.5, step=0.1),

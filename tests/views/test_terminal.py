@@ -43,6 +43,18 @@ def test_stages_with_wrapped_names_fit_any_height_and_each_is_mentioned(here):
     assert text == render(table, 70)
 
 
+def test_a_later_stage_does_not_repeat_an_earlier_heading(here):
+    prepare = function_main(name="prepare")(lambda vocab=10, seed=0: None)
+    train = function_main(name="train")(lambda data="", lr=0.1: None)
+
+    def explorer(launcher):
+        for seed in (1, 2):
+            launcher.using(train)(data=launcher(vocab=8000, seed=seed))
+
+    text = str(run_grid(prepare, explorer, "g", dry_run=True, silent=True))
+    assert text.count("vocab=8000") == 1 and "seed=2" in text.partition("train")[2]
+
+
 def test_closing_the_terminal_leaves_the_queue_going(local):
     local.grid("for x in (1, 2): launcher(x=x, mode='wait')")
     terminal = Terminal(local, "grid", "g", "--workers", 1)

@@ -11,6 +11,7 @@ from ...settings import Settings, load_settings
 class Flags(argparse.Namespace):
     """A command line, as read. What only some commands take counts as not given in the others."""
 
+    # argparse takes these for the defaults, whatever a flag's `default` says.
     json = old_code = dry_run = dashboard = follow = False
     format: str | None = None
     interval: float | None = None

@@ -50,9 +50,9 @@ class FileSweep(Explorer):
         return {name: way for part in _wandbs_of(self) for name, way in part.directions.items()}
 
     def _read(self, target: str, count: int | None) -> None:
+        from .formats import experiments_of, is_wandb_sweep
         from .json_sweep import read_points
         from .wandb_sweep import WandbSweep
-        from .yaml_documents import experiments_of, is_wandb_sweep
         from .yaml_sweep import YamlExperiment
 
         path, names = split_target(target)

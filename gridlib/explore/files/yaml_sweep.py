@@ -19,8 +19,8 @@ from ...metrics.trackers import refuse_secrets
 from ...settings.sources import merged
 from ..helpers import check_size
 from ..launcher import Launcher
+from .formats import Tree
 from .source import Allowance, as_mapping, located
-from .yaml_documents import Tree
 from .yaml_slurm import LOGS, resources_of, schedule_of
 
 _BLOCKS = ("grid", "ablative", "slurm", "scheduler", "wandb")

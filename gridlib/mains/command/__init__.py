@@ -78,15 +78,19 @@ class CommandMain(Main):
         return Spelling(join_words(argv, {PARAMS: params} if params else {}), declared)
 
     def _check_arrival(self, xp: Experiment, key: str, declared: Any) -> None:
-        """A value that is left out takes back no earlier word, and may not be the default."""
+        """A value that is left out takes back no earlier word."""
         if "{args}" not in self._command or spell(key, declared, self._style):
             return
         received = read(xp.argv)[1].get(names_in_words(key)[0], declared)
         if not arrives(declared, received):
             cure = "Give it as a parameter both times, or use the style --no-key."
             raise undelivered(key, declared, received, cure)
-        is_meant = self._style == "--flag" or (declared is None and self._style == "--no-key")
-        if not is_meant and key in left_out(xp):
+
+    def _refuse_unclear(self, xp: Experiment) -> None:
+        """A value that is left out may not be the program's default."""
+        for key, declared in left_out(xp).items():
+            if self._style == "--flag" or (declared is None and self._style == "--no-key"):
+                continue
             name = key.lstrip("-")
             lines = [
                 f"{key}={declared} would be left out of the command line, and the program may have "

@@ -135,12 +135,13 @@ class Copier:
 
 def _replayed(tracks: list[Track], earlier: list[FileRow]) -> list[Entry]:
     """This attempt's entries, in the order of the looks that found their rows."""
-    by_look: dict[int, dict[Track, list[FileRow]]] = defaultdict(dict)
+    by_look: dict[int, list[list[FileRow]]] = defaultdict(list)
     for track in tracks:
         looks = [look for file in track.files for look in file.looks]
-        for look, row in zip(looks, replay(track, earlier), strict=True):
-            by_look[look].setdefault(track, []).append(row)
-    return [entry for look in sorted(by_look) for entry in _merged(by_look[look].values())]
+        rows = iter(replay(track, earlier))
+        for look, of_one_look in itertools.groupby(looks):
+            by_look[look].append([next(rows) for _ in of_one_look])
+    return [entry for look in sorted(by_look) for entry in _merged(by_look[look])]
 
 
 def _merged(batches: Iterable[Iterable[FileRow]]) -> list[Entry]:

@@ -106,6 +106,11 @@ class Spans:
                     self.counts_within_epochs = True
                 self.last[name] = row
 
+    def overlap(self, earlier: "Spans") -> bool:
+        """Whether some metric begins at a place that it had reached there."""
+        shared = self.first.keys() & earlier.last.keys()
+        return any(is_as_far(earlier.last[name], self.first[name]) for name in shared)
+
 
 def is_further(rows: dict[str, FileRow], others: dict[str, FileRow]) -> bool:
     """Whether some metric's row is past the place of its other one."""

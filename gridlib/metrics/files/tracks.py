@@ -39,8 +39,12 @@ class Track:
 
     def restarts(self) -> list[MetricFile]:
         """The files that may repeat the steps of what came before."""
-        later = [new for old, new in itertools.pairwise(self.files) if _is_a_later_start(new, old)]
-        return self.files[:1] + later
+        restarts = self.files[:1]
+        for old, new in itertools.pairwise(self.files):
+            goes_back = new.spans.overlap(old.spans) or new.spans.overlap(self.past)
+            if goes_back and _is_a_later_start(new, old):
+                restarts.append(new)
+        return restarts
 
 
 def tracks_in(record: Followed, history: Spans, broke_off: bool) -> list[Track]:

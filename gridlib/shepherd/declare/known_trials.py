@@ -14,7 +14,8 @@ from ...experiment.state import FAILURES, HALTED, State
 from ...explore.declaration import Declaration, Found, Search
 from ...metrics.names import matching
 from ...ranking.objective import BEST
-from ...search.sampling import CRASHED, TrialResult, given_point, proposals
+from ...search.given import given_point
+from ...search.sampling import CRASHED, TrialResult, proposals
 from ...search.space import Point, Range, as_stored, example_of, point_at
 from ...status.refresh import refresh_to_show
 from ...status.status import Status, stored

@@ -1,4 +1,5 @@
 import contextlib
+import sys
 import textwrap
 
 import pytest
@@ -181,3 +182,19 @@ def test_runners_get_their_filled_config_and_each_run_starts_once(project):
 def test_keys_keep_their_types_and_their_order(declare):
     (xp,) = declare(HEAD + "weights: {0: 1.0, 1: 5.0}\nsteps: [{resize: 1, crop: 2}]")
     assert xp.cfg["weights"] == {0: 1.0, 1: 5.0} and list(xp.cfg["steps"][0]) == ["resize", "crop"]
+
+
+def test_a_job_does_not_refuse_a_false_that_its_launch_has_let_pass(local):
+    """As a launch of gridlib 0.2 did."""
+    local.write("fit.py", "import sys; print('words:', *sys.argv[1:])")
+    local.write("s.yaml", 'name: A\nscheduler: {reps_per_version: 1}\namp: false\nout: "{tmp}/x"')
+    local.python(f"""
+        from unittest.mock import patch
+        from gridlib import command_main, run_grid, sweep
+
+        main = command_main({sys.executable!r} + " fit.py", scrape={{"words": "words: (.*)"}})
+        with patch.object(type(main), "_refuse_unclear"):
+            run_grid(main, sweep.read("s.yaml"), "g")
+    """)
+    (row,) = local.rows()
+    assert row["state"] == "completed" and row["metrics"]["words"].startswith("--out /")
