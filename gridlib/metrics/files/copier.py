@@ -135,13 +135,13 @@ class Copier:
 
 def _replayed(tracks: list[Track], earlier: list[FileRow]) -> list[Entry]:
     """This attempt's entries, in the order of the looks that found their rows."""
-    by_look: dict[int, list[list[FileRow]]] = defaultdict(list)
+    by_look: dict[int, dict[object, list[FileRow]]] = defaultdict(dict)
     for track in tracks:
-        looks = [look for file in track.files for look in file.looks]
         rows = iter(replay(track, earlier))
-        for look, of_one_look in itertools.groupby(looks):
-            by_look[look].append([next(rows) for _ in of_one_look])
-    return [entry for look in sorted(by_look) for entry in _merged(by_look[look])]
+        for file, lane in zip(track.files, track.lanes(), strict=True):
+            for look in file.looks:
+                by_look[look].setdefault((track, lane), []).append(next(rows))
+    return [entry for look in sorted(by_look) for entry in _merged(by_look[look].values())]
 
 
 def _merged(batches: Iterable[Iterable[FileRow]]) -> list[Entry]:

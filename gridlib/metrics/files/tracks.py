@@ -46,6 +46,16 @@ class Track:
                 restarts.append(new)
         return restarts
 
+    def lanes(self) -> list[int]:
+        """A number for each file. Those that share a metric have the same, and keep their order."""
+        groups: list[set[str]] = []
+        for file in self.files:
+            names = set(file.spans.names)
+            joined = names.union(*(group for group in groups if group & names))
+            groups = [group for group in groups if not group & names] + [joined]
+        lanes = {name: lane for lane, group in enumerate(groups) for name in group}
+        return [max(map(lanes.__getitem__, file.spans.names), default=-1) for file in self.files]
+
 
 def tracks_in(record: Followed, history: Spans, broke_off: bool) -> list[Track]:
     """Those of earlier attempts."""
