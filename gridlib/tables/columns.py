@@ -1,7 +1,9 @@
 """A table's columns and the text of their cells."""
 
+import functools
 import itertools
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -81,9 +83,9 @@ class Column:
             read = _META.get(self.meta)
             return read(row) if read else one_line(row.metrics.get(self.meta, ""))
         value = self.value(row)
-        is_plain = not (self.format or self.field) and self.digits is None
-        if is_plain and type(value) is float and -999 < value < 999:
-            return f"{value:#.4g}"  # Most cells are such, and what follows is far slower.
+        is_plain = type(value) is float and not self.field and self.digits is None
+        if is_plain and -999 < value < 999 and _is_short(self.format):
+            return format(value, self.format or "#.4g")  # What follows is far slower.
         if isinstance(value, Estimate):
             fewer = f" (n={value.n})" if value.n < (self.full_n or row.completed) else ""
             is_a_count = value.mean % 1 == 0 and not value.margin and not self.best
@@ -189,6 +191,12 @@ def _with_margin(estimate: Estimate, spec: str) -> str:
         decimals = 1 - math.floor(math.log10(margin))
         spec = f".{max(0, decimals)}f" if decimals < 7 else ".2e"
     return f"{_formatted(mean, spec)} ± {_formatted(margin, spec)}"
+
+
+@functools.cache
+def _is_short(spec: str) -> bool:
+    """Whether it suits any small float, and gives a text that needs no cutting."""
+    return bool(re.fullmatch(r"(\.\d[efg%])?", spec))
 
 
 def _formatted(value: Any, spec: str) -> str:

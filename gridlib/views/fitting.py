@@ -1,9 +1,13 @@
 """Fitting a table's columns to a width."""
 
+import bisect
+import functools
 import itertools
+import operator
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from ..tables.columns import PARAMETER, Column, meta_column
 from ..tables.row import Row
@@ -11,6 +15,7 @@ from ..tables.row import Row
 GAP = "  "
 GROUP_GAP = " | "
 _NARROWEST_NAME = 18
+_cells_of: WeakKeyDictionary[Row, dict[str, str]] = WeakKeyDictionary()
 
 
 class Filled(NamedTuple):
@@ -23,10 +28,23 @@ def _filled(column: Column, cells: list[str]) -> Filled:
     return Filled(column, cells, max(map(len, "\n".join([column.title, *cells]).split("\n"))))
 
 
-def filled_from(rows: Sequence[Row], column: Column) -> Filled:
-    if column.best:
-        return _filled(column, [column.cell(r) + ("*" if column.is_best(r) else " ") for r in rows])
-    return _filled(column, list(map(column.cell, rows)))
+def filler_of(rows: Sequence[Row]) -> Callable[[Column], Filled]:
+    """A row's cells are remembered while it lives, so a refresh formats only what has changed."""
+    memos = [_cells_of.setdefault(row, {}) for row in rows]
+
+    @functools.cache
+    def fill(column: Column) -> Filled:
+        look = repr(vars(column) | {"best": bool(column.best)})
+        for row, memo in zip(rows, memos, strict=True):
+            if look not in memo:
+                memo[look] = column.cell(row)
+        cells = [memo[look] for memo in memos]
+        if column.best:
+            marks = ["*" if row.index in column.best else " " for row in rows]
+            cells = list(map(operator.add, cells, marks))
+        return _filled(column, cells)
+
+    return fill
 
 
 def groups_of(parts: Sequence[Filled]) -> list[tuple[str, list[Filled], int]]:
@@ -58,12 +76,21 @@ def narrowed(
         parts = [part for part in parts if part.column.meta != "sid"]
     name_width = sum(part.width for part in parts if part.column.meta == "name")
     enough = min(name_width, max(_NARROWEST_NAME, min(name_width * 2 // 3, width // 3)))
-    while wanted[1:] and _width_of(parts) - name_width + enough > width:
-        kept.remove(wanted.pop())
-        parts = [part for part in parts if part.column.meta or part.column in kept]
-    room = max(8, width - _width_of(parts) + name_width)
-    wrapped = [_wrapped(part, room if part.column.meta == "name" else width) for part in parts]
+
+    def room_for_name(number: int) -> int:
+        return width - _width_of(_with_only(wanted[:number], parts)) + name_width
+
+    more = range(2, len(wanted) + 1)  # One metric always stays.
+    fitting = 1 + bisect.bisect(more, False, key=lambda number: room_for_name(number) < enough)
+    room = max(8, room_for_name(fitting))
+    kept = set(wanted[:fitting])
+    wrapped = [_wrapped(part, room, width) for part in _with_only(kept, parts)]
     return wrapped, [column for column in metrics if column not in kept]
+
+
+def _with_only(metrics: Iterable[Column], parts: list[Filled]) -> list[Filled]:
+    kept = set(metrics)
+    return [part for part in parts if part.column.meta or part.column in kept]
 
 
 def _with_room_for_a_metric(parts: list[Filled], width: int) -> list[Filled]:
@@ -79,7 +106,10 @@ def _with_room_for_a_metric(parts: list[Filled], width: int) -> list[Filled]:
     return [*parts[:first], _filled(meta_column("name"), names), *parts[first + len(named) :]]
 
 
-def _wrapped(part: Filled, room: int) -> Filled:
+def _wrapped(part: Filled, room_for_name: int, width: int) -> Filled:
+    room = room_for_name if part.column.meta == "name" else width
     limit = min(part.column.wrap or room, room)
+    if part.width <= limit:
+        return part
     wrapper = textwrap.TextWrapper(limit, break_on_hyphens=False)
     return _filled(part.column, [c if len(c) <= limit else wrapper.fill(c) for c in part.cells])

@@ -1,6 +1,5 @@
 """A Table as text that fits a screen. treetable's own drawing is far slower."""
 
-import functools
 import itertools
 import re
 import textwrap
@@ -14,14 +13,7 @@ from ..tables.columns import PARAMETER
 from ..tables.row import Row
 from ..tables.table import Table, summary
 from ..text import bar, count, one_line
-from .fitting import (
-    GAP,
-    GROUP_GAP,
-    Filled,
-    filled_from,
-    groups_of,
-    narrowed,
-)
+from .fitting import GAP, GROUP_GAP, Filled, filler_of, groups_of, narrowed
 from .notes import notes_of
 
 BOLD, DIM, RED, BOLD_RED, GREEN, YELLOW, CYAN = "1", "2", "31", "1;31", "32", "33", "36"
@@ -67,7 +59,7 @@ def render(
 
 def render_window(table: Table, arranged: Arranged, width: int) -> list[str]:
     """The header, then exactly one line a row."""
-    parts, _ = narrowed(arranged.columns, functools.partial(filled_from, arranged.rows), width)
+    parts, _ = narrowed(arranged.columns, filler_of(arranged.rows), width)
     for part in parts:
         part.cells[:] = [re.sub(r".\n.*", "…", cell, flags=re.S) for cell in part.cells]
     return _Page(table, width, None, True).draw(parts, arranged.rows)
@@ -135,7 +127,7 @@ class _Page(NamedTuple):
         return lines
 
     def _block(self, block: Arranged, rows: Sequence[Row]) -> list[str]:
-        fill = functools.cache(functools.partial(filled_from, rows))
+        fill = filler_of(rows)
         if not self.width:
             return self.draw([fill(column) for column in tracked(block.columns, "Drawing")], rows)
         parts, lost = narrowed(block.columns, fill, self.width)

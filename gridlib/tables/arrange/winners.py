@@ -19,8 +19,11 @@ from .folding import refuse_wrong_means
 MAY_LACK_SEEDS = "--state may have left out some seeds, so no config is ranked. Leave it out."
 
 
-def _ranked(configs: Sequence[Sequence[Row]], column: Column, objective: Objective) -> Ranking:
-    return rank([[_value(run, column) for run in runs] for runs in configs], objective)
+def _ranked(rows: Sequence[Row], column: Column, objective: Objective) -> Ranking:
+    """A folded row goes by its members."""
+    if not any(row.members for row in rows):  # As in most tables, at each refresh.
+        return rank([(_value(row, column),) for row in rows], objective)
+    return rank([[_value(run, column) for run in row.runs] for row in rows], objective)
 
 
 def _value(run: Row, column: Column) -> float | None:
@@ -41,12 +44,12 @@ def winners(table: Table, rows: Sequence[Row], column: Column, objective: Object
     if over and table.row_filter.by_state:
         raise UsageError(MAY_LACK_SEEDS)
     if not over or (rows and rows[0].members):
-        return [rows[place] for place in _ranked([r.runs for r in rows], column, objective).best]
+        return [rows[place] for place in _ranked(rows, column, objective).best]
     rows = [row for row in rows if not row.is_superseded]
     refuse_wrong_means(table._replace(rows=rows), over)
     configs = configs_of(rows, over)
-    best = _ranked(configs, column, objective).best
-    values = {place: [_value(run, column) for run in configs[place]] for place in best}
+    values = [[_value(run, column) for run in runs] for runs in configs]
+    best = rank(values, objective).best
     return [configs[place][best_position(values[place], objective) or 0] for place in best]
 
 
@@ -93,7 +96,7 @@ def best_first(
     table: Table, rows: Sequence[Row], column: Column, objective: Objective
 ) -> list[Row]:
     """Rows that cannot win follow those that can. Those without a number go last either way."""
-    may_win = _ranked([row.runs for row in rows], column, objective).order
+    may_win = _ranked(rows, column, objective).order
     by_value = rank([[number_in(column.value(row))] for row in rows], objective)
     leaders = marked(table, rows, column)  # Over its seeds, the best XP may not be the luckiest.
     order = list(dict.fromkeys([*leaders, *(rows[p] for p in (*may_win, *by_value.order))]))

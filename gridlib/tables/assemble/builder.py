@@ -12,7 +12,7 @@ from ...explore.explorer import Explorer
 from ...ranking.objective import BEST, Objective, needed_objective, overruled
 from ...status.status import Status
 from ...store.agenda import Outlook
-from ...store.overlap import overlapped
+from ...store.overlap import each
 from ...store.xp.attempts import Attempt
 from ...store.xp.history import Ahead, Stamps
 from ..columns import schema_of
@@ -129,18 +129,21 @@ class TableBuilder:
     ) -> list[Row]:
         superseded = set(info.outlook.superseded)
         tick = time.monotonic() // CLOCK_S
-
-        def row_at(place: int) -> Row:
-            status = statuses[place]
+        changed = []
+        for place, status in enumerate(statuses):
             marks = status.xp.sig in superseded, status.xp.sig in info.overrun
             age = status.state is State.RUNNING and tick
             job = status.note, status.job_id, status.facts.log, status.facts.stamp
             shown = measures[place], job, status.stale, marks, age
             if place not in self._known or self._known[place][0] != shown:
-                self._known[place] = shown, self._row(place, status, measures[place], *marks)
-            return self._known[place][1]
+                changed.append((place, shown, marks))
 
-        return list(overlapped(row_at, range(len(statuses)), "Reading attempts"))
+        def renew(change: tuple[int, object, tuple[bool, bool]]) -> None:
+            place, shown, marks = change
+            self._known[place] = shown, self._row(place, statuses[place], measures[place], *marks)
+
+        each(renew, changed, "Reading attempts")
+        return [self._known[place][1] for place in range(len(statuses))]
 
     def _row(
         self, place: int, status: Status, measured: Measured, is_superseded: bool, has_overrun: bool
