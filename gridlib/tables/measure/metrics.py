@@ -24,6 +24,9 @@ from .histories import ShownHistory, Trim, has_own_history, history_of, is_overr
 from .long_histories import Summary
 from .pace import NO_PROGRESS, Progress, progress_of
 
+HELD_AT_ONCE = 96
+"""How many histories wait in memory for the thread that may run hooks."""
+
 
 class Extent(NamedTuple):
     """Which part of each history counts."""
@@ -97,12 +100,13 @@ class Measurer:
         if statuses and not self._known and self._is_plain(Extent()):
             cache = RowCache(statuses[0].xp.store, self._grid)
         look = functools.partial(self._look, extent, cache)
-        at_once = ROUND if self._known else 96  # At first, each look holds a history in memory.
+        holds_histories = not (self._known or self._is_plain(extent))
+        at_once = HELD_AT_ONCE if holds_histories else ROUND
         looks = overlapped(look, statuses, "Reading histories", at_once)
         measures = []
         for status, (stamps, found) in zip(statuses, looks, strict=True):
             if isinstance(found, Ahead):
-                measured = self._read_anew(status, stamps, found, extent.of(status), cache)
+                measured = self._of_bytes(status, stamps, found, extent.of(status))
             else:
                 measured = found
             measured.stamps = stamps
@@ -130,7 +134,7 @@ class Measurer:
     def _look(
         self, extent: Extent, cache: RowCache | None, status: Status
     ) -> tuple[Stamps, Measured | Ahead]:
-        """In any thread. It gives the history's bytes, unless less work is enough."""
+        """In any thread. It gives the history's bytes, if more than their last values is needed."""
         facts = status.facts
         stamps = history_stamp(status.xp.files, facts.record)
         key, _, known = self._known.get(status.row, (None, None, None))
@@ -141,29 +145,32 @@ class Measurer:
             # What was read of it may be wrong, or stop early, so nothing may rank it by that.
             return stamps, Measured({}, _supervisors_remark(status))
         if self._is_plain(extent.of(status)):
-            if not (any(stamps) or facts.attempt or facts.is_copy):
-                return stamps, Measured({"epoch": 0})  # What reading its empty history would give.
-            if status.state is State.RUNNING and _is_ours(status, stamps):
-                return stamps, self._summarized(status)
-            cached = cache and any(stamps) and cache.get(status.xp.sig, stamps, _run(status))
-            if cached:
-                return stamps, Measured(cached)
+            return stamps, self._last_values(status, stamps, cache)
         return stamps, read_ahead(status.xp.files, stamps)
 
-    def _read_anew(
-        self, status: Status, stamps: Stamps, ahead: Ahead, extent: Extent, cache: RowCache | None
-    ) -> Measured:
-        is_plain = self._is_plain(extent)
+    def _last_values(self, status: Status, stamps: Stamps, cache: RowCache | None) -> Measured:
+        if not (any(stamps) or status.facts.attempt or status.facts.is_copy):
+            return Measured({"epoch": 0})  # What reading its empty history would give.
         is_running = status.state is State.RUNNING
-        if is_plain and ahead.data is None and _is_ours(status, stamps):  # It is a long one.
+        if is_running and _is_ours(status, stamps):
+            return self._summarized(status)
+        cached = cache and any(stamps) and cache.get(status.xp.sig, stamps, _run(status))
+        if cached:
+            return Measured(cached)
+        ahead = read_ahead(status.xp.files, stamps)
+        if ahead.data is None and _is_ours(status, stamps):  # It is a long one.
             measured = self._summarized(status)
         else:
-            history = self._read(status, stamps, ahead)
-            measured = self._of_history(status, history, extent)
-            if is_running:
-                measured.progress = progress_of(history)
-        if cache and is_plain and not (measured.remark or is_running):
+            measured = self._of_bytes(status, stamps, ahead, Extent())
+        if cache and not (measured.remark or is_running):
             cache.offer(status.xp.sig, stamps, _run(status), measured.metrics)
+        return measured
+
+    def _of_bytes(self, status: Status, stamps: Stamps, ahead: Ahead, extent: Extent) -> Measured:
+        history = self._read(status, stamps, ahead)
+        measured = self._of_history(status, history, extent)
+        if status.state is State.RUNNING:
+            measured.progress = progress_of(history)
         return measured
 
     def _summarized(self, status: Status) -> Measured:
