@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import time
@@ -118,6 +119,7 @@ class BatchFolder:
         batch.write(self.manifest_file, durable=True)
 
 
+@functools.lru_cache  # The scheduler names the script in each task's row.
 def token_of_script(path: str) -> str | None:
     match = re.search(r"/batches/(\w+)/sbatch\.sh$", path)
     return match[1] if match else None

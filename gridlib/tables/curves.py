@@ -95,6 +95,8 @@ def panels_of(
 ) -> dict[str, list[Panel]]:
     """A row of panels for each metric asked for, with one panel for each value of `panel`."""
     rows = [row for table in tables for row in table.rows]
+    if not rows:
+        raise UsageError("No XP matches, so there is nothing to plot.")
     keys = parameter_names(rows)
     panel = options.panel and the_one(options.panel, keys, "parameter")
     against = options.against and the_one(options.against, keys, "parameter")
