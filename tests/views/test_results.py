@@ -163,6 +163,7 @@ def test_from_the_shell(local, store):
     for name, start in (("a.svg", b"<?xml"), ("a.pdf", b"%PDF")):
         local.run("plot", "g", "text", "seed=0", "-m", "acc", "-o", name, *flags)
         assert (local.root / name).read_bytes().startswith(start)
+    assert "No XP matches" in local.run("plot", "g", "seed=99", *flags, status=2).stderr
     table = local.run("status", "g", "--over", "seed", "--format", "markdown", *flags).stdout
     assert table.startswith("| name | n |") and len(table.splitlines()) == 4
     assert [row["index"] for row in local.xps("status", "g", "--sort=acc", "--top=1", *flags)] == [
