@@ -76,7 +76,7 @@ class Studies(plain.Experiments):
             mock.patch("gridlib.worker.racing.halting.LONGEST_WAIT_S", -1),
             mock.patch("gridlib.worker.guard.PAUSES_S", [0]),
             mock.patch.multiple(
-                "gridlib.shepherd.unattended.errand",
+                "gridlib.shepherd.unattended.explorer",
                 unpickled=lambda data: self.shipped[int(data)],
                 enter_code=mock.DEFAULT,
                 receive_settings=mock.DEFAULT,
