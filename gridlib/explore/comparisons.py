@@ -81,8 +81,8 @@ class Comparison:
         if from_literal(self.text) != self.text:
             return [self.text]
         parts = [part.strip() for part in _COMMA_OUTSIDE_BRACKETS.split(self.text)]
-        having_it_whole = self._equal_rows(self.text)
-        if len(parts) > 1 and having_it_whole:
+        having_it_whole = self._equal_rows(self.text) if len(parts) > 1 else set()
+        if having_it_whole:
             if any(self._equal_rows(part) - having_it_whole for part in parts):
                 raise UsageError(
                     f"{self.pattern} could mean one value or several. Write {self.text!r} with "

@@ -15,13 +15,7 @@ from typing import Any, NamedTuple
 
 from ..errors import UsageError, import_extra
 from ..experiment.values import unwrap
-from .given import (
-    Fixed,
-    grid_points,
-    optuna_kind,
-    pinned,
-    unfixed,
-)
+from .given import Fixed, grid_points, optuna_kind, pinned, unfixed
 from .space import (
     DRAWS_FOR_EACH,
     Axis,

@@ -93,6 +93,8 @@ class Table(NamedTuple):
 
     def code_warnings(self) -> list[str]:
         """One for each main whose results come from several versions."""
+        if len(self.versions) < 2:  # As at most refreshes, which then need not group the rows.
+            return []
         warnings = []
         for rows in by_main(row for row in self.rows if row.state in _COMPARED):
             files = self.mixed_files(rows)

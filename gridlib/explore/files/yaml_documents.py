@@ -9,10 +9,7 @@ from typing import Any, NamedTuple
 
 from ...errors import UsageError, import_extra, refuse_unknown
 from ...settings.sources import merged
-from .formats import (
-    Tree,
-    is_wandb_sweep,
-)
+from .formats import Tree, is_wandb_sweep
 from .source import MAX_DEPTH, MAX_EXPANDED_BYTES, TOO_DEEP, check_depth, located, read_text
 
 MAX_VALUES = 200_000

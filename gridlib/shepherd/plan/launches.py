@@ -11,10 +11,7 @@ from ...text import count, some
 from ..observe.observation import Observation
 from ..request import Action
 from .changes import Launch, Plan
-from .rules import (
-    has_other_resources,
-    launch_if_due,
-)
+from .rules import has_other_resources, launch_if_due
 
 
 def with_launches(plan: Plan, seen: Observation) -> Plan:

@@ -46,8 +46,10 @@ def _curves_of_one(
     entries = flat(history)
     curves = {}
     for name in dict.fromkeys(name for entry in entries for name in entry):
+        if name in ("epoch", history.by_step and STEP):
+            continue
         points = [(x, y) for x, y in curve(entries, name, axis) if math.isfinite(x + y)]
-        if points and name not in ("epoch", history.by_step and STEP):
+        if points:
             curves[name] = points
     # The curve that the page opens with may take half the room. What a short one leaves is shared.
     for done, name in enumerate(sorted(curves, key=lambda name: (name != goal, len(curves[name])))):
