@@ -53,6 +53,8 @@ class Row(_WithADict):
     """That name, or else the name of the main's function."""
     needs: Sequence[str] = ()
     stale: bool = False
+    is_fresh: bool = False
+    """Whether it is on a seed that has chosen nothing, or follows an XP that is."""
     is_superseded: bool = False
     """Whether the explorer no longer declares it, as after a `best` has changed."""
     has_overrun: bool = False
@@ -116,6 +118,7 @@ class Row(_WithADict):
         """What `--json` prints."""
         data = {name: getattr(self, name) for name in _IN_JSON.split()}
         data["state"] = self.state.value
+        data["fresh"] = self.is_fresh
         data["note"] = "; ".join(filter(None, [self.note, self.silence, *self.remarks]))
         if self.grid:
             data["grid"] = self.grid

@@ -16,9 +16,10 @@ from ..columns import COST, ON_REQUEST, Column, found_in, meta_column
 from ..row import Row
 from ..table import Table
 from .folding import folded_rows, refuse_wrong_means
+from .marks import with_marks
 from .parameter_columns import are_narrower, has_long_names, parameter_columns
 from .pivot import pivot_keys, pivoted
-from .winners import MAY_LACK_SEEDS, best_first, with_marks
+from .winners import MAY_LACK_SEEDS, best_first
 
 
 class Arranged(NamedTuple):

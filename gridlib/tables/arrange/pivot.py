@@ -12,8 +12,8 @@ from ...text import one_line, short_floats
 from ..columns import Column
 from ..row import Row
 from ..table import Table
+from .marks import with_marks
 from .parameter_columns import parameter_column
-from .winners import with_marks
 
 
 def pivot_keys(words: Sequence[str], rows: Sequence[Row]) -> list[str]:

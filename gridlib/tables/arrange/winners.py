@@ -1,9 +1,7 @@
 """Which rows are best. The table's mark and sort, the report and `Results.best` all ask here."""
 
 import contextlib
-import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ...errors import UsageError
 from ...metrics.names import matching, the_one
@@ -82,14 +80,6 @@ def marked(table: Table, rows: Sequence[Row], column: Column) -> list[Row]:
         with contextlib.suppress(UsageError):
             return winners(table, rows, column, objective)
     return []
-
-
-def with_marks(table: Table, rows: Sequence[Row], column: Column) -> Column:
-    values = (column.value(row) for row in rows)
-    shown = (value for value in values if value is not None)
-    if len(list(itertools.islice(shown, 2))) < 2:
-        return column  # One value alone is not the best of anything.
-    return replace(column, best={row.index for row in marked(table, rows, column)})
 
 
 def best_first(
