@@ -78,6 +78,8 @@ class Experiment:
     """The XPs of one explorer share one."""
     explorers_options: Mapping[str, Any] = {}
     """Each variable of the `env` that its explorer has set, and its `extra_args`."""
+    is_fresh = False
+    """Whether it is on a seed that chooses nothing, or follows an XP that is."""
 
     def __init__(
         self,
@@ -204,6 +206,7 @@ class Experiment:
             input_paths=list(self.input_paths),
             digests=self.digests,
             notebook=self.notebook,
+            is_fresh=self.is_fresh,
         )
 
 
@@ -222,4 +225,5 @@ def stored_xp(store: Store, sig: str, record: XPRecord | None) -> Experiment:
     cfg = Config(**record.config)
     xp = Experiment(store, record.main, cfg, record.argv, record.delta, record.config, sig)
     xp.interpolations = record.interpolations
+    xp.is_fresh = record.is_fresh
     return xp

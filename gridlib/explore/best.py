@@ -7,8 +7,10 @@ from ..errors import UsageError, refuse_unknown
 from ..experiment.xp import XP, experiment_of
 from ..ranking.configs import refuse_split_seeds, runs_of
 from ..ranking.objective import Objective
-from .declaration import Answer, Declaration, Question
-from .undecided import LaterTrials, Undecided
+from .declaration import Answer, Declaration, Playoff, Question
+from .undecided import LaterTrials, Undecided, example_in
+
+OPTIONS = ("over", "at", "maximize", "minimize")
 
 
 def best_of(
@@ -20,28 +22,62 @@ def best_of(
     defaults: Objective | None,
 ) -> XP | list[XP]:
     """A race or a search has `defaults` for the options that are not given."""
-    refuse_unknown("option", how, ("over", "at", "maximize", "minimize"))
+    refuse_unknown("option", how, OPTIONS)
+    xps = rivals_among("best", xps, metric, top)
+    objective = declaration.declare_objective("best", metric, with_defaults(how, defaults))
+    return chosen(declaration, xps, objective, top)
+
+
+def rivals_among(call: str, xps: Sequence[XP], metric: Any, top: Any) -> list[XP]:
+    """Those that are not fresh. It also checks the other arguments of `launcher.<call>`."""
     if not isinstance(metric, str):
-        raise UsageError('launcher.best takes the XPs in a list and a name, as in (runs, "loss").')
+        raise UsageError(
+            f'launcher.{call} takes the XPs in a list and a name, as in (runs, "loss").'
+        )
     if not xps:
-        raise UsageError(f"launcher.best has no XP to choose the best {metric} from. Give it some.")
+        raise UsageError(
+            f"launcher.{call} has no XP to choose the best {metric} from. Give it some."
+        )
     if top is not None and (type(top) is not int or top < 1):
         raise UsageError(f"`top` must be a number of XPs, not {top!r}.")
-    if defaults:
-        given = {name: value for name, value in how.items() if value is not None}
-        how = {"over": defaults.over, "at": defaults.at} | given
+    rivals = [xp for xp in xps if not experiment_of(example_in(xp)).is_fresh]
+    if not rivals:
+        raise UsageError(
+            f"launcher.{call} is given only fresh runs, or stages that follow them. A choice would "
+            "bias their mean. Choose among the runs before `replicate`."
+        )
+    return rivals
+
+
+def with_defaults(how: Mapping[str, Any], defaults: Objective | None) -> Mapping[str, Any]:
+    if not defaults:
+        return how
+    given = {name: value for name, value in how.items() if value is not None}
+    return {"over": defaults.over, "at": defaults.at} | given
+
+
+def chosen(
+    declaration: Declaration,
+    xps: Sequence[XP],
+    objective: Objective,
+    top: int | None,
+    playoff: Playoff | None = None,
+) -> XP | list[XP]:
+    """The winner, or the `top` ones, or what stands for them until they are known."""
     declaration.end_certainty()
-    answer = _answer(declaration, xps, declaration.declare_objective("best", metric, how))
+    answer = _answer(declaration, xps, objective, playoff)
     winners = list(map(XP, answer.ranking[:top]))
     if not winners:
         example = next((xp.example for xp in xps if isinstance(xp, Undecided)), xps[0])
         ranks = [f" #{n + 1}" for n in range(min(top, len(xps)))] if top else [""]
         why = answer.why_none, answer.is_blocked
-        winners = [Undecided(f"(best {metric}{rank})", *why, example) for rank in ranks]
+        winners = [Undecided(f"(best {objective.metric}{rank})", *why, example) for rank in ranks]
     return winners if top else winners[0]
 
 
-def _answer(declaration: Declaration, xps: Sequence[XP], objective: Objective) -> Answer:
+def _answer(
+    declaration: Declaration, xps: Sequence[XP], objective: Objective, playoff: Playoff | None
+) -> Answer:
     known = {xp.sig: experiment_of(xp) for xp in xps if not isinstance(xp, Undecided)}
     for xp in xps:
         # A candidate that is blocked counts as a failure, and the others do not wait for it.
@@ -54,4 +90,4 @@ def _answer(declaration: Declaration, xps: Sequence[XP], objective: Objective) -
     candidates = sorted(known.values(), key=lambda xp: rows.get(xp.digest, len(rows)))
     if objective.over:  # A mistake must not wait until the candidates have run.
         refuse_split_seeds(runs_of(candidates), objective.over)
-    return declaration.rank(declaration, Question(candidates, objective))
+    return declaration.rank(declaration, Question(candidates, objective, playoff))

@@ -20,7 +20,7 @@ from ..mains.delivery import Argument
 from ..mains.kind import Kind
 from ..mains.program import Program
 from .declaration import Declaration, Race
-from .undecided import Undecided, in_a_row
+from .undecided import Undecided, example_in, in_a_row
 
 
 @dataclass(frozen=True)
@@ -84,15 +84,25 @@ class Binding:
         binding = self.with_main(inner.owner.main)
         return replace(binding, arguments=inner.owner.arguments_of(inner), after=after)
 
+    def repeating(self, xp: XP) -> Binding:
+        """For that XP's config on other seeds: with its own resources, and outside every race."""
+        binding = replace(self.like(xp), race=None)
+        declared = self.declaration.xps.get(experiment_of(example_in(xp)).digest)
+        if not declared:
+            return binding
+        return replace(binding, resources=declared.resources, options=declared.options or {})
+
     def declare(self, more: Sequence[Argument]) -> XP:
         inner = self._xp(more)
         if isinstance(inner, Undecided):
             return self.add_undecided(inner, inner.text[1:-1] or "(defaults)")
         after = [need.sig for need in self.after]
         declared = self.declaration.add(self.program, inner, self.resources, after)
+        if declared.options is None:
+            declared.options = self.options
         xp = XP(declared.xp, self.declaration.settle)
         if self.open_race:
-            self.open_race.xps.append(xp)
+            _enter(self.open_race, xp)
         else:
             declared.is_spared = True
         return xp
@@ -101,7 +111,7 @@ class Binding:
         self.declaration.add_main(self.program)
         self.declaration.outlook.add_row(self.program.given_name, name, xp.why, xp.is_blocked)
         if self.open_race:
-            self.open_race.xps.append(xp)
+            _enter(self.open_race, xp)
         return xp
 
     def get_xp(self, more: Sequence[Argument]) -> XP:
@@ -118,6 +128,7 @@ class Binding:
         xp.finder = self.declaration.finder
         if self.options:
             xp.explorers_options = _program_options(self.options)
+        self.declaration.freshness.mark(xp)
         if not unknown:
             return xp
         words = [f"like {self.model.text}"] if self.model else []
@@ -155,6 +166,15 @@ class Binding:
             given if isinstance(given, str) else (given[0], with_inputs(given[1], spell))
             for given in arguments
         ]
+
+
+def _enter(race: Race, xp: XP) -> None:
+    if experiment_of(example_in(xp)).is_fresh:
+        raise UsageError(
+            "A fresh run, or a stage that follows one, cannot enter a race: stopping the poor ones "
+            "would bias their mean. Declare it outside the race."
+        )
+    race.xps.append(xp)
 
 
 def _program_options(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from ..settings import Settings
 from ..store.agenda import Outlook
 from ..store.layout import Store
 from ..store.searches import Proposals
+from .fresh import Freshness
 
 if TYPE_CHECKING:
     from ..search.space import Space
@@ -41,6 +42,8 @@ class Declared:
     """The signatures of the XPs that must have completed before it starts."""
     is_spared: bool = False
     """Whether it is declared outside every race, if only once."""
+    options: Mapping[str, Any] | None = None
+    """Those of its resources that the explorer or the caller has set."""
 
 
 @dataclass
@@ -57,11 +60,20 @@ class Race:
     """Whether the explorer has asked for its best. `like` and `using` then lead out of it."""
 
 
+class Playoff(NamedTuple):
+    runs: int
+    key: str
+    """The seed's parameter."""
+    declare: Callable[[Experiment, int], Experiment]
+    """It declares an XP again with this seed, and settles the signature."""
+
+
 class Question(NamedTuple):
-    """What `launcher.best` asks."""
+    """What `launcher.best` or `launcher.playoff` asks."""
 
     candidates: list[Experiment]
     objective: Objective
+    playoff: Playoff | None = None
 
 
 class Answer(NamedTuple):
@@ -142,11 +154,17 @@ class Declaration:
     def finder(self) -> InputFinder:
         return InputFinder(self.store)
 
+    @functools.cached_property
+    def freshness(self) -> Freshness:
+        return Freshness(self.store)
+
     def settle(self, xp: Experiment) -> str:
         if xp.digest not in self.used_sigs:
             self._signatures.settle(xp)
             self.used_sigs[xp.digest] = xp.sig
         xp.sig = self.used_sigs[xp.digest]
+        if xp.is_fresh:
+            self.freshness.by_sig[xp.sig] = True
         return xp.sig
 
     def present_sigs(self) -> dict[str, str]:

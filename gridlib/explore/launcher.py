@@ -20,6 +20,7 @@ if TYPE_CHECKING:  # A grid without a race or a search must not pay for those.
     from typing_extensions import Unpack
 
     from ..keywords import BestKeywords, SlurmKeywords, Words
+    from ..ranking.objective import Objective
     from ..stopping.rule import StoppingRule
     from .trials import Trials
 
@@ -210,16 +211,61 @@ class Launcher:
             at: "best" ranks each XP by its best entry, and not by its last.
             maximize, minimize: The metric's name, or True, if that name does not tell.
         """
-        race = self._binding.race
-        defaults = None
-        if race:
-            race.has_best = True
-            xps = race.xps if xps is None else xps
-            if metric in (None, race.objective.metric):
-                metric = race.objective.metric
-                defaults = race.objective
-        candidates = self._binding.checked_xps("best", [() if xps is None else xps])
+        candidates, metric, defaults = self._candidates("best", xps, metric)
         return best_of(self._declaration, candidates, metric, top, how, defaults)
+
+    @overload
+    def playoff(
+        self,
+        xps: Iterable[XP] | None = None,
+        metric: str | None = None,
+        runs: int | None = None,
+        *,
+        top: int,
+        **how: Unpack[BestKeywords],
+    ) -> list[XP]: ...
+
+    @overload
+    def playoff(
+        self,
+        xps: Iterable[XP] | None = None,
+        metric: str | None = None,
+        runs: int | None = None,
+        *,
+        top: None = None,
+        **how: Unpack[BestKeywords],
+    ) -> XP: ...
+
+    def playoff(
+        self,
+        xps: Iterable[XP] | None = None,
+        metric: str | None = None,
+        runs: int | None = None,
+        *,
+        top: int | None = None,
+        **how: Unpack[BestKeywords],
+    ) -> XP | list[XP]:
+        """Like `best`, after the configs that may still be best have had more seeds.
+
+        A race needs only `runs`. The other keywords are those of `best`.
+
+        Args:
+            runs: How many further runs it may spend. Raise it to extend the playoff.
+            over: The seed's parameter. By default `"seed"`, and it may be `"repetition"`.
+        """
+        from .playoff import playoff_of
+
+        candidates, metric, defaults = self._candidates("playoff", xps, metric)
+        return playoff_of(self._binding, candidates, metric, runs, top, how, defaults)
+
+    def replicate(self, xp: XP, n: int, over: str = "seed") -> list[XP]:
+        """Declare `n` runs of the XP's config on fresh seeds, which are the same for every config.
+
+        No choice uses those, so their mean has no bias. Tables report it in place of all others.
+        """
+        from .replicate import replicas
+
+        return replicas(self._binding, xp, n, over)
 
     @contextlib.contextmanager
     def job_array(self) -> Iterator[None]:
@@ -236,6 +282,20 @@ class Launcher:
     def get_xp(self, /, *args: Any, **params: Any) -> XP:
         """The XP that calling the launcher would declare, without declaring it."""
         return self._binding.get_xp(flat(*args, params))
+
+    def _candidates(
+        self, call: str, xps: Iterable[XP] | None, metric: str | None
+    ) -> tuple[list[XP], str | None, Objective | None]:
+        """With the metric, and the defaults of the other options. A race fills in its own."""
+        race = self._binding.race
+        defaults = None
+        if race:
+            race.has_best = True
+            xps = race.xps if xps is None else xps
+            if metric in (None, race.objective.metric):
+                metric = race.objective.metric
+                defaults = race.objective
+        return self._binding.checked_xps(call, [() if xps is None else xps]), metric, defaults
 
     def _with(self, binding: Binding) -> Launcher:
         launcher = copy.copy(self)

@@ -29,8 +29,7 @@ class Undecided(XP):
 
     @property
     def main_name(self) -> str | None:
-        xp = self.example.xp if isinstance(self.example, XPFile) else self.example
-        return xp.config.get(MAIN)
+        return example_in(self).config.get(MAIN)
 
     def __truediv__(self, path: str | os.PathLike[str]) -> Any:
         text = f"{self.text}/{os.fspath(path)}"
@@ -51,6 +50,12 @@ class Undecided(XP):
 
 class LaterTrials(Undecided):
     """It stands for all that a search has yet to propose, so no `best` is chosen without it."""
+
+
+def example_in(xp: XP) -> XP:
+    """The XP itself, or one that it could turn out to be."""
+    example = xp.example if isinstance(xp, Undecided) else xp
+    return example.xp if isinstance(example, XPFile) else example
 
 
 def in_a_row(argument: Argument) -> str:

@@ -41,6 +41,8 @@ class Objective:
     """Whether its winner is another one without the explorer's `process_history`."""
     is_whole_name: bool = False
     """Whether an XP has this very metric. `accuracy` then says nothing of `forget.accuracy`."""
+    beaten: tuple[str, ...] = ()
+    """The XPs that are out of its playoff. With fewer seeds, their means may be the luckier."""
 
     def fits(self, name: str) -> bool:
         return name == self.metric if self.is_whole_name else bool(matching(self.metric, [name]))
@@ -60,12 +62,13 @@ class Objective:
         return number_in(metrics[the_one(self.metric, metrics)])
 
     def as_stored(self) -> dict[str, Any]:
-        return vars(self) | {"over": list(self.over)}
+        return vars(self) | {"over": list(self.over), "beaten": list(self.beaten)}
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> "Objective":
         known = {name: stored[name] for name in cls.__dataclass_fields__ if name in stored}
         known["over"] = tuple(stored["over"])
+        known["beaten"] = tuple(stored.get("beaten", ()))
         return cls(**known)
 
 
@@ -143,15 +146,17 @@ def overruled(declared: Sequence[Objective], directions: Mapping[str, str]) -> l
 def objective_for(name: str, declared: Sequence[Objective]) -> Objective | None:
     """How the metric with this whole name is ranked. None if nothing tells its direction.
 
-    It has the `over` and `at` of the grid's `best`, or else of its race or search. Where
-    several such calls disagree, it has the default.
+    It has the `over` and `at` of the grid's `playoff`, or else of its `best`, or else of its race
+    or search. Where several such calls disagree, it has the default.
     """
     direction = direction_of(name, declared)
     if not direction:
         return None
     calls = [other for other in declared if other.call and other.fits(name)]
-    deciding = [other for other in calls if other.call == "best"] or calls
-    objective = Objective(name, direction)
+    playoffs = [other for other in calls if other.call == "playoff"]
+    deciding = playoffs or [other for other in calls if other.call == "best"] or calls
+    beaten = tuple(sig for playoff in playoffs for sig in playoff.beaten)
+    objective = Objective(name, direction, beaten=beaten)
     for part in ("over", "at", "call"):
         values: set[Any] = {getattr(other, part) for other in deciding}
         if len(values) == 1:

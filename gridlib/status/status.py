@@ -122,6 +122,10 @@ class Status(NamedTuple):
         return self.state in ENDED and not self.alive
 
     @property
+    def is_fresh(self) -> bool:
+        return self.xp.is_fresh or bool(self.facts.record and self.facts.record.is_fresh)
+
+    @property
     def started(self) -> float:
         return self.facts.attempt.started if self.facts.attempt else 0
 

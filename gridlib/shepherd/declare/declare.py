@@ -66,6 +66,9 @@ def declare(
     undecided = [choice for choice in declaration.outlook.choices if not choice.is_made]
     if undecided or declaration.outlook.searches:
         awaited = {sig for choice in undecided for sig in choice.candidates}
+        for choice in declaration.outlook.choices:
+            if choice.is_made:  # It must be made again, though a wider one still waits.
+                awaited.difference_update(choice.candidates)
         log = declaration.proposals or premises.proposals
         if explored(awaited.union(premises.unfinished), log).xps.keys() != declaration.xps.keys():
             raise UsageError(NOT_REPEATABLE)

@@ -88,6 +88,8 @@ def _keep(changed: Pairs, moved: Pairs, registry: Registry) -> None:
 
 def updated_record(xp: Experiment, record: XPRecord) -> XPRecord:
     """`record` with the XP's present config, remembering the values that it ran with."""
+    if xp.is_fresh and not record.is_fresh:
+        record = dataclasses.replace(record, is_fresh=True)
     stored = record.argv, record.config, record.main, record.digests, record.notebook
     present = xp.words, xp.config, xp.main_name, xp.digests, xp.notebook
     drifted = drifted_values(xp, record)

@@ -55,5 +55,7 @@ class XPRecord(Record):
     """Of what reaches its program beside its config. See `Experiment.digests`."""
     notebook: dict[str, str] = field(default_factory=dict)
     """If no module has its main: where that is from, and a digest of its `code`."""
+    is_fresh: bool = False
+    """Whether any grid has declared it as fresh. No choice may use it from then on."""
 
     USERS_FIELDS = ("argv", "delta", "config", "interpolations", "kept", "began_with")

@@ -41,14 +41,35 @@ def winners(table: Table, rows: Sequence[Row], column: Column, objective: Object
     over = table.options.over or fitting_over(objective.over, rows)
     if over and table.row_filter.by_state:
         raise UsageError(MAY_LACK_SEEDS)
-    if not over or (rows and rows[0].members):
+    if rows and rows[0].members:
+        if not (objective.beaten or any(run.is_fresh for run in table.rows)):
+            return [rows[place] for place in _ranked(rows, column, objective).best]
+        return _folded_winners(table, rows, column, objective)
+    rows = [row for row in rows if not row.is_fresh]
+    if not over:
         return [rows[place] for place in _ranked(rows, column, objective).best]
     rows = [row for row in rows if not row.is_superseded]
     refuse_wrong_means(table._replace(rows=rows), over)
-    configs = configs_of(rows, over)
+    configs = _unbeaten(configs_of(rows, over), objective)
     values = [[_value(run, column) for run in runs] for runs in configs]
     best = rank(values, objective).best
     return [configs[place][best_position(values[place], objective) or 0] for place in best]
+
+
+def _folded_winners(
+    table: Table, rows: Sequence[Row], column: Column, objective: Objective
+) -> list[Row]:
+    """A row may show the mean of its fresh runs. Its config's other runs say whether it won."""
+    sigs = {run.sig for run in winners(table, table.rows, column, objective)}
+    configs = configs_of(table.rows, table.options.over)
+    won = {run.sig for runs in configs if any(run.sig in sigs for run in runs) for run in runs}
+    return [row for row in rows if row.members[0].sig in won]
+
+
+def _unbeaten(configs: list[list[Row]], objective: Objective) -> list[list[Row]]:
+    """Where patterns have left only configs that lost a playoff, those rank among themselves."""
+    beaten = set(objective.beaten)
+    return [runs for runs in configs if not any(run.sig in beaten for run in runs)] or configs
 
 
 def best_row(table: Table, column: Column, objective: Objective) -> Row:
@@ -57,6 +78,12 @@ def best_row(table: Table, column: Column, objective: Objective) -> Row:
     rivals = [row for row in table.rows if row.main in mains]
     for winner in winners(table, rivals, column, objective):
         return winner
+    rivals = [row for row in rivals if not row.is_fresh]
+    if not rivals:
+        raise UsageError(
+            f"Only fresh runs have {column.name}, and choosing by it would bias it. To see how "
+            "their configs differ, use `compare`."
+        )
     lacking = [row.sig for row in rivals if _value(row, column) is None]
     over = table.options.over or objective.over
     raise UsageError(f"There is no best: {why_no_winner(column.name, over, lacking)}")

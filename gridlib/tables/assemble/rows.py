@@ -47,6 +47,7 @@ def row_of(
         stage=told.stage,
         needs=record.needs if record else xp.inputs,
         stale=bool(status.stale),
+        is_fresh=status.is_fresh,
     )
     if record and (record.kept or record.began_with or xp.interpolations):
         _add_old_values(row, xp, record)

@@ -1,0 +1,116 @@
+"""Answering `launcher.playoff`: each round's seeds are declared once the round before has ended."""
+
+import functools
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from ...experiment.core import Experiment
+from ...explore.declaration import Declaration, Playoff
+from ...ranking.objective import Objective
+from ...ranking.rank import Values
+from ...search.playoff import Standing, next_larger, play_off
+from ...status.status import Status
+from ...text import count
+from .candidates import Candidates, Config, awaited, configs_among, measured
+from .checks import add_checks
+
+
+class Rounds:
+    """It serves one run of an explorer, which goes through all the rounds that have ended."""
+
+    def __init__(
+        self, declaration: Declaration, objective: Objective, playoff: Playoff, first: Candidates
+    ) -> None:
+        self._declaration = declaration
+        self._objective = objective
+        self._playoff = playoff
+        self._first = first
+        self._given = configs_among(first.statuses, objective.over)
+        self._configs = list(self._given)
+        """With the seeds that each has had since."""
+        self._all = first
+        self._contenders: Sequence[int] = range(len(self._given))
+        self._rounds = 0
+
+    def play(self, unfinished: Collection[str]) -> list[Experiment]:
+        """The best XP of each config, the winner's first. Raises UnderWay during a round."""
+        values = list(map(self._first.values, self._given))
+        run = functools.partial(self._run, unfinished)
+        try:
+            standing = play_off(values, self._playoff.runs, self._first.objective, run)
+            if not standing.order:
+                statuses = [s for place in self._contenders for s in self._configs[place]]
+                raise self._all._replace(statuses=statuses).no_winner(self._objective.over)
+            self._contenders = standing.order[:1]
+        finally:
+            self._declare_the_beaten()
+        xps = [self._all.best_run(self._configs[place]) for place in standing.order]
+        notes = [*self._notes(standing, xps[0]), *self._all.remarks(self._configs)]
+        self._declaration.outlook.notes += [f"The best {self._objective.metric} {n}" for n in notes]
+        winner = self._configs[standing.order[0]]
+        add_checks(self._declaration, self._first, winner, has_won_alone=standing.ties == 1)
+        return xps
+
+    def _run(self, unfinished: Collection[str], places: Sequence[int], seeds: int) -> list[Values]:
+        self._contenders = places
+        further = list(itertools.islice(self._further_seeds(), seeds))
+        added = {place: self._declared(self._given[place], further) for place in places}
+        known = {status.xp.sig: status for status in self._all.statuses}
+        new = [xp for xps in added.values() for xp in xps if xp.sig not in known]
+        if new:
+            known |= self._ended(new, unfinished)
+        values = []
+        for place, xps in added.items():
+            config = [*self._given[place], *(known[xp.sig] for xp in xps)]
+            self._configs[place] = max(self._configs[place], config, key=len)
+            values.append(self._all.values(config))
+        return values
+
+    def _further_seeds(self) -> Iterator[int]:
+        """The same for every config, so that luck which comes with a seed is shared."""
+        had_by_all = set.intersection(*map(self._seeds_of, self._given))
+        return (seed for seed in itertools.count() if str(seed) not in had_by_all)
+
+    def _seeds_of(self, config: Config) -> set[str]:
+        """As text, in which a program may keep them."""
+        seeds = (status.xp.config.get(self._playoff.key, 0) for status in config)
+        return {str(seed).removesuffix(".0") for seed in seeds}
+
+    def _declared(self, config: Config, seeds: Sequence[int]) -> list[Experiment]:
+        had = self._seeds_of(config)
+        return [self._playoff.declare(config[0].xp, s) for s in seeds if str(s) not in had]
+
+    def _ended(self, xps: Sequence[Experiment], unfinished: Collection[str]) -> dict[str, Status]:
+        """Waits for a round, and adds its results."""
+        self._rounds += 1
+        note = f"waits for round {self._rounds} of the playoff on {self._objective.metric}"
+        ended = awaited(self._declaration, xps, unfinished, note)
+        statuses = [s._replace(row=row) for row, s in enumerate([*self._all.statuses, *ended])]
+        explorer = self._declaration.explorer
+        self._all = measured(self._declaration, statuses, self._objective, explorer)
+        return {status.xp.sig: status for status in ended}
+
+    def _declare_the_beaten(self) -> None:
+        """So that a table, which has no explorer, marks the winner and no other."""
+        out = set(range(len(self._configs))).difference(self._contenders)
+        sigs = tuple(self._configs[place][0].xp.sig for place in sorted(out))
+        self._declaration.add_objective(replace(self._objective, beaten=sigs))
+
+    def _notes(self, standing: Standing, winner: Experiment) -> Iterator[str]:
+        spent = len(self._all.statuses) - len(self._first.statuses)
+        runs = self._playoff.runs
+        ranked = len(self._first.ranking(self._given).order)
+        (over,) = self._objective.over
+        note = (
+            f"of {count(len(self._given), 'config')}, after a playoff of {count(spent, 'run')}: "
+            f"{self._all.title_of(winner)}"
+        )
+        yield note + (f" (the first of {standing.ties:,} that tie)" if standing.ties > 1 else "")
+        if not standing.has_noise:
+            yield f"is the same for every {over}, so the playoff stopped after its first round"
+        elif ranked < 2:
+            yield "had no rival that could be ranked, so there was nothing to play off"
+        elif spent < 0.9 * runs:
+            larger = next_larger(ranked, runs)
+            yield f"left some of runs={runs} unspent: the next larger playoff takes {larger}"
