@@ -76,6 +76,8 @@ class Experiment:
     """If Dora would give it another signature, under which it may have run there."""
     finder: InputFinder | None = None
     """The XPs of one explorer share one."""
+    peers: Mapping[str, Experiment] = {}
+    """By signature, those of its explorer's XPs that may be its inputs. They may have no record."""
     explorers_options: Mapping[str, Any] = {}
     """Each variable of the `env` that its explorer has set, and its `extra_args`."""
     is_fresh = False
@@ -191,7 +193,7 @@ class Experiment:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has no main, and makes a Link of its own."""
-        stays = ("link", "owner", "finder")
+        stays = ("link", "owner", "finder", "peers")
         return {k: v for k, v in vars(self).items() if k not in stays} | {"_cfg": self.cfg}
 
     def new_record(self, ran_in_dora: bool) -> XPRecord:

@@ -126,11 +126,13 @@ class Binding:
         with with_variables(self.resources.env):
             xp = self.program.declare(self._with_paths(arguments, unknown), self.declaration.store)
         xp.finder = self.declaration.finder
+        xp.peers = self.declaration.named
         if self.options:
             xp.explorers_options = _program_options(self.options)
         self.declaration.freshness.mark(xp)
         if not unknown:
             return xp
+        self.declaration.named.setdefault(xp.sig, xp)
         words = [f"like {self.model.text}"] if self.model else []
         words += map(in_a_row, arguments[self.hidden_arguments :])
         first = max(unknown, key=lambda xp: xp.is_blocked)

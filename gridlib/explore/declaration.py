@@ -126,6 +126,9 @@ class Declaration:
     """Those that have XPs, by their `name`."""
     used_sigs: dict[str, str] = field(default_factory=dict)
     """By digest, the signatures that the explorer has been told."""
+    named: dict[str, Experiment] = field(default_factory=dict)
+    """By signature, the XPs that the explorer can give to others as inputs."""
+    freshness: Freshness = field(default_factory=Freshness)
     outlook: Outlook = field(default_factory=Outlook)
     objectives: list[Objective] = field(default_factory=list)
     """What the explorer and its calls have said that "best" means."""
@@ -154,17 +157,12 @@ class Declaration:
     def finder(self) -> InputFinder:
         return InputFinder(self.store)
 
-    @functools.cached_property
-    def freshness(self) -> Freshness:
-        return Freshness(self.store)
-
     def settle(self, xp: Experiment) -> str:
         if xp.digest not in self.used_sigs:
             self._signatures.settle(xp)
             self.used_sigs[xp.digest] = xp.sig
         xp.sig = self.used_sigs[xp.digest]
-        if xp.is_fresh:
-            self.freshness.by_sig[xp.sig] = True
+        self.named.setdefault(xp.sig, xp)
         return xp.sig
 
     def present_sigs(self) -> dict[str, str]:

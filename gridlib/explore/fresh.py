@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ..errors import UsageError
 from ..experiment.core import Experiment
 from ..experiment.input_paths import sig_of
-from ..store.layout import Store
+from ..experiment.inputs import input_of
 
 FRESH_SEEDS = range(1_900_001, 1_910_001)
 """No grid counts its seeds up to these, and a thousand times one of them still fits in 31 bits."""
@@ -17,10 +17,10 @@ FRESH_SEEDS = range(1_900_001, 1_910_001)
 class Freshness:
     """It serves one run of an explorer."""
 
-    store: Store
     keys: set[str] = field(default_factory=set)
     """The parameters that `replicate` has given fresh seeds."""
-    by_sig: dict[str, bool] = field(default_factory=dict)
+    _of_inputs: dict[str, bool] = field(default_factory=dict)
+    """By signature, so that an input of another grid's is read once."""
 
     def reserve_seeds(self, key: str, declared: Iterable[Experiment]) -> None:
         if key in self.keys:
@@ -35,20 +35,13 @@ class Freshness:
 
     def mark(self, xp: Experiment) -> None:
         sigs = [*xp.inputs, *map(sig_of, xp.input_paths)]
-        xp.is_fresh = any(map(self._is_fresh, sigs))
-        if self.keys and not xp.is_fresh:
-            named = re.findall("[0-9a-f]{8,}", " ".join(xp.argv))  # As in `continue_from=xp.sig`.
-            follows = any(map(self.by_sig.get, named))
-            xp.is_fresh = follows or any(_has_fresh_seed(xp, key) for key in self.keys)
-        if xp.is_fresh:
-            self.by_sig[xp.sig] = True
-
-    def _is_fresh(self, sig: str) -> bool:
-        """An input may be of another grid, so that only its record tells."""
-        if sig not in self.by_sig:
-            record = self.store.xp(sig).record_if_readable()
-            self.by_sig[sig] = bool(record and record.is_fresh)
-        return self.by_sig[sig]
+        if self.keys:  # An explorer may also give a signature, as in `continue_from=xp.sig`.
+            sigs += filter(xp.peers.get, re.findall("[0-9a-f]{8,}", " ".join(xp.argv)))
+        for sig in sigs:
+            if sig not in self._of_inputs:
+                self._of_inputs[sig] = input_of(xp, sig).is_fresh
+        follows = any(map(self._of_inputs.get, sigs))
+        xp.is_fresh = follows or any(_has_fresh_seed(xp, key) for key in self.keys)
 
 
 def _has_fresh_seed(xp: Experiment, key: str) -> bool:

@@ -60,11 +60,19 @@ class Reader:
             if stamp and not record:
                 record = files.read_record()
             if not (record or files.exists()):
-                return Facts(None, stamp, should_exist=should_exist)
+                is_coming = should_exist and trusts_stamps and self._is_being_launched(last)
+                recorded = Judgement(State.NEW) if is_coming else None
+                return Facts(None, stamp, recorded=recorded, should_exist=should_exist)
             return self._facts(files, record, stamp, should_exist)
         except StoreError as error:
             damage = Judgement(State.UNREADABLE, str(error), alive=_has_a_process(files))
             return Facts(record, stamp, recorded=damage, should_exist=should_exist)
+
+    def _is_being_launched(self, last: Status) -> bool:
+        """A pass links its new XPs before it makes their folders. It may just have ended."""
+        if last.xp.main_name or self._workspace.is_locked:
+            return False
+        return bool(is_held(self._workspace.store.lock_file)) or last.xp.files.exists()
 
     def _facts(
         self, files: XPFolder, record: XPRecord | None, stamp: object, should_exist: bool

@@ -56,7 +56,8 @@ class Follower:
     def observe(self) -> None:
         self._busy_since = time.monotonic()
         self._take_in_new_rows()
-        self.statuses, warning = refresh_to_show(self.workspace, self.statuses)
+        statuses, warning = refresh_to_show(self.workspace, self.statuses)
+        self.statuses = list(map(self._named, statuses))
         if warning:
             age_s = time.monotonic() - self._answered
             self._misses = min(self._misses + 1, 16)
@@ -181,10 +182,19 @@ class Follower:
             if sig in old:
                 statuses.append(old[sig]._replace(row=row))
             elif sig in new:
-                status = stored(self.workspace.store, sig, row)
-                status.xp.owner = self.mains.get(status.xp.config.get(MAIN))
-                statuses.append(status)
+                statuses.append(self._stored(sig, row))
         self.statuses = statuses
+
+    def _named(self, status: Status) -> Status:
+        """An XP that was seen before its pass had recorded it learns only now what it is."""
+        if status.xp.main_name or not status.facts.record:
+            return status
+        return status._replace(xp=self._stored(status.xp.sig, status.row).xp)
+
+    def _stored(self, sig: str, row: int) -> Status:
+        status = stored(self.workspace.store, sig, row)
+        status.xp.owner = self.mains.get(status.xp.config.get(MAIN))
+        return status
 
     def _is_being_relaunched(self) -> bool:
         """Whether another command may be between stopping some of these XPs and submitting them."""

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from ...errors import UsageError
 from ...experiment.core import Experiment
+from ...experiment.inputs import described
 from ...explore.declaration import Answer, Declaration, Question
 from ...ranking.objective import Objective
+from ...tables.assemble.row_names import names_of
 from ...tables.measure.histories import has_hook
 from ...text import count
 from .candidates import Candidates, Config, UnderWay, awaited, configs_among, measured
@@ -52,7 +54,7 @@ def _best_first(
         raise candidates.no_winner(objective.over)
     xps = [candidates.best_run(configs[place]) for place in (*ranking.order, *ranking.diverged)]
 
-    notes = [f"of {count(len(candidates.statuses))}: {candidates.title_of(xps[0])}"]
+    notes = [f"of {count(len(candidates.statuses))}: {_title(xps[0], candidates)}"]
     if len(ranking.best) > 1:
         notes[0] += f" (the first of {len(ranking.best):,} that tie)"
     winner = configs[ranking.order[0]]
@@ -70,6 +72,13 @@ def _best_first(
     declaration.outlook.notes += [f"The best {objective.metric} {note}" for note in notes]
     add_checks(declaration, candidates, winner, has_won_alone=len(ranking.best) == 1)
     return xps
+
+
+def _title(xp: Experiment, candidates: Candidates) -> str:
+    """Its signature, and what tells it from the others."""
+    xps = [status.xp for status in candidates.statuses]
+    names = names_of(described(xps, hides_secrets=True)).short
+    return f"{xp.sig} {names[xps.index(xp)]}"
 
 
 def _winner_without_hook(

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from ...code.versions import differing_files
 from ...errors import UsageError
 from ...experiment.core import Experiment
-from ...experiment.inputs import described
 from ...experiment.state import State
 from ...explore.declaration import Declaration
 from ...explore.explorer import Explorer
@@ -23,7 +22,6 @@ from ...status.workspace import Workspace
 from ...store.agenda import Choice
 from ...tables.assemble.code_versions import VersionReader
 from ...tables.assemble.cost import attempts_of
-from ...tables.assemble.row_names import names_of
 from ...tables.measure.metrics import metrics_of
 from ...text import count, some
 from ..races.review import has_overrun
@@ -58,12 +56,6 @@ class Candidates(NamedTuple):
         sigs = (status.xp.sig for status in self.statuses)
         lacking = [sig for sig in sigs if self.numbers.get(sig) is None]
         return UsageError(why_no_winner(self.objective.metric, over, lacking))
-
-    def title_of(self, xp: Experiment) -> str:
-        """Its signature, and what tells it from the others."""
-        xps = [status.xp for status in self.statuses]
-        names = names_of(described(xps, hides_secrets=True)).short
-        return f"{xp.sig} {names[xps.index(xp)]}"
 
     def remarks(self, configs: Sequence[Config]) -> Iterator[str]:
         """What a reader must know of a choice among these, which are all of its configs."""

@@ -6,12 +6,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from ...experiment.core import Experiment
+from ...experiment.inputs import Described, described
+from ...experiment.names import name_of
+from ...experiment.tags import MAIN
 from ...explore.declaration import Declaration, Playoff
 from ...ranking.objective import Objective
 from ...ranking.rank import Values
 from ...search.playoff import Standing, next_larger, play_off
 from ...status.status import Status
-from ...text import count
+from ...text import count, short_floats
 from .candidates import Candidates, Config, awaited, configs_among, measured
 from .checks import add_checks
 
@@ -104,7 +107,7 @@ class Rounds:
         (over,) = self._objective.over
         note = (
             f"of {count(len(self._given), 'config')}, after a playoff of {count(spent, 'run')}: "
-            f"{self._all.title_of(winner)}"
+            f"{winner.sig} {_config_name(winner, self._playoff.key)}"
         )
         yield note + (f" (the first of {standing.ties:,} that tie)" if standing.ties > 1 else "")
         if not standing.has_noise:
@@ -114,3 +117,11 @@ class Rounds:
         elif spent < 0.9 * runs:
             larger = next_larger(ranked, runs)
             yield f"left some of runs={runs} unspent: the next larger playoff takes {larger}"
+
+
+def _config_name(xp: Experiment, seed_key: str) -> str:
+    """Whole, since a grid may have a playoff for each method."""
+    (told,) = described([xp], hides_secrets=True)
+    inputs = told.input_keys if isinstance(told, Described) else ()
+    delta = (item for item in told.delta if item[0] not in (seed_key, MAIN))
+    return short_floats(name_of(delta, inputs)) or "(defaults)"
