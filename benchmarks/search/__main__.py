@@ -6,11 +6,12 @@ from pathlib import Path
 
 import optuna
 
-from . import processes, replay, sampling
+from . import processes, rules, sampling
 from .tasks import read_tasks, record_digits
 
 WORKS = {
-    "rules": replay.rules,
+    "rules": rules.rules,
+    "workers": rules.workers,
     "sampling": sampling.searches,
     "verdict": processes.verdict,
     "real": processes.real,
@@ -21,7 +22,8 @@ parser.add_argument("works", nargs="*", help=f"some of: {' '.join(WORKS)}")
 parser.add_argument("--curves", type=Path, help="recorded tasks; by default it records the digits")
 parser.add_argument("--draws", type=int, default=15, help="grids of each task")
 options = parser.parse_args()
-if wrong := set(options.works) - set(WORKS):
+wrong = set(options.works) - set(WORKS)
+if wrong:
     parser.error(f"no such work: {', '.join(wrong)}")
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)

@@ -3,9 +3,11 @@
 import json
 import time
 
+from gridlib.ranking.objective import LAST
+
 from ..subject import Subject, duration
 from .replay import WORKERS, Race, replay
-from .tasks import full_length, regret, score
+from .tasks import full_length, regret
 
 VERDICTS = """
     import sys, time
@@ -19,11 +21,13 @@ VERDICTS = """
     from gridlib.store.xp.attempts import Attempt
     from gridlib.worker.racing.monitor import RaceMonitor
 
-    size, pause, newcomers = {size}, {pause}, [f"{{n:08x}}" for n in range({newcomers})]
+    size = {size}
+    newcomers = [f"{{n:08x}}" for n in range({newcomers})]
     store = Store(Path("outputs").resolve())
-    rule = usual_terms(Objective("loss", MIN), 50, pause=pause)
+    rule = usual_terms(Objective("loss", MIN), 50, pause={pause})
     if sys.argv[1] == "prepare":
-        (race := RaceFolder(store, "g", "r")).path.mkdir(parents=True)
+        race = RaceFolder(store, "g", "r")
+        race.path.mkdir(parents=True)
         placings = [Placing(n / size, team_id([str(n)]), n + 1, size) for n in range(size)]
         race.replace_rung(0, bytes(Scoreboard.of(placings, size + len(newcomers))))
         store.grid("g").link(newcomers)
@@ -51,13 +55,19 @@ REPLAYING = """
         for step in range(len(link.load()), len(curve)):
             time.sleep(0.05)
             link.push_metrics({"loss": curve[step]})
-            if should_stop():
+            if step + 1 < len(curve) and should_stop():
                 break
+
+    @function_main(name="use")
+    def use(winner: Path):
+        pass
 """
 RACE = """
+from ..train import use
 race = launcher.race("loss", {steps}, pause={pause})
 for run in range({size}):
     race(run=run)
+launcher.using(use)(winner=race.best())
 """
 
 
@@ -96,16 +106,16 @@ def real(tasks, folder, options):
         subject.measure(subject.command("grid", "g", f"--workers={workers}", "--format=csv"))
         seconds = time.perf_counter() - started
         subject.measure(subject.command("status", "g", "--json"))
-        rows = json.loads(subject.printed)["xps"]
+        *rows, use = json.loads(subject.printed)["xps"]
         share = sum(row["metrics"]["epoch"] for row in rows) / sum(map(len, curves))
-        done = [row["config"]["run"] for row in rows if row["state"] == "completed"]
-        winner = min(done, key=lambda run: score(curves[run]))
-        ideal = replay(curves, Race(curves, pause=pause), workers)
+        (winner,) = (row["config"]["run"] for row in rows if row["sig"] in use["needs"])
+        replayed = replay(curves, Race(curves, pause=pause), workers)
+        rule = "`pause=True`" if pause else "By default"
         yield (
-            f"{'`pause=True`' if pause else 'By default'}, {workers} at a time",
+            f"{rule}, {workers} at a time",
             f"{share:.1%}",
-            f"{regret(score(curves[winner]), curves):.1%}",
+            f"{regret(winner, curves, LAST):.1%}",
             f"run {winner}",
             duration(seconds),
-            f"{ideal.share:.1%}, {ideal.regret:.1%}",
+            f"{replayed.share:.1%}, run {replayed.winner(LAST)}",
         )

@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 from examples.train import main as digits
 from gridlib import run_grid, sweep
+from gridlib.ranking.objective import BEST, MIN, Objective
+from gridlib.ranking.rank import best_position
 
 GRID_SIZE = 128
+LOSS = Objective("loss", MIN)
 
 
 class Task(NamedTuple):
@@ -24,15 +27,27 @@ class Task(NamedTuple):
         return random.Random(seed).sample(self.curves, GRID_SIZE)
 
 
-def score(curve):
-    return min((value for value in curve if not math.isnan(value)), default=math.inf)
+def value_at(curve, at):
+    """What a completed run is ranked by. It may be NaN."""
+    if at == BEST:
+        return curve[best_position(curve, LOSS) or 0]
+    return curve[-1]
 
 
-def regret(kept, curves):
-    """0 for the best of them, and 1 for the median or worse."""
-    scores = list(map(score, curves))
-    best, median = min(scores), statistics.median(scores)
-    return 0.0 if kept == best else min(1.0, (kept - best) / (median - best or 1e-300))
+def score(curve, at=BEST):
+    """Infinite for a run that has diverged."""
+    return LOSS.score(value_at(curve, at))
+
+
+def regret(winner, curves, at):
+    """0 for the best of the runs, and 1 for the median or worse, or if there is no winner."""
+    if winner is None:
+        return 1.0
+    scores = [score(curve, at) for curve in curves]
+    loss = scores[winner] - min(scores)
+    if not loss:
+        return 0.0
+    return loss / max(loss, statistics.median(scores) - min(scores))
 
 
 def full_length(curves):
@@ -44,12 +59,12 @@ def read_tasks(folder):
     tasks = []
     for path in sorted(folder.glob("*.json.gz")):
         data = json.loads(gzip.decompress(path.read_bytes()))
-        sign, runs = 1 if data["direction"] == "min" else -1, data["runs"]
+        sign = 1 if data["direction"] == MIN else -1
+        runs = data["runs"]
         curves = [[math.nan if v is None else sign * v for v in run["curve"]] for run in runs]
         configs = [run["config"] for run in runs]
-        tasks.append(
-            Task(path.name.removesuffix(".json.gz"), data.get("space", {}), configs, curves)
-        )
+        name = path.name.removesuffix(".json.gz")
+        tasks.append(Task(name, data.get("space", {}), configs, curves))
     return tasks
 
 
