@@ -12,6 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from gridlib.explore.fresh import FRESH_SEEDS
+from gridlib.ranking.objective import MIN, Objective
+from gridlib.search.playoff import play_off
+
 from .shepherd.unattended.study import tell_finish
 from .support.cluster import Cluster, why_unavailable
 from .support.project import Project, states
@@ -22,7 +26,7 @@ SEED = int(os.environ.get("CHAOS_SEED", "0"))
 GRIDS = {"a": range(120), "b": range(80, XPS), "c": range(0, XPS, 3)}
 
 PROGRAM = """
-import fcntl, json, time
+import fcntl, json, random, time
 from gridlib import function_main, get_xp, should_stop, to_absolute_path
 
 def note(event, x):
@@ -47,6 +51,13 @@ def racer(x: float = -1, slope: float = 0):
         link.push_metrics({"loss": x + slope * step}, step=step)
         if should_stop():
             break
+
+@function_main(name="player")
+def player(x: int = -1, seed: int = 0):
+    watch_for_overlap(get_xp().sig)
+    note("start", x)
+    time.sleep(2)
+    get_xp().link.push_metrics({"loss": random.Random(f"{x} {seed}").gauss(x, 8)}, step=1)
 
 @function_main
 def main(x: int = -1, source=None, seconds: float = 6):
@@ -77,6 +88,14 @@ RACES = """
         race(x=x, slope=slope)
     trials = racer.race("loss", 16).search({"x": sweep.uniform(100, 200)}, trials=40, parallel=6)
     launcher.after(race.best(), trials.best())(x=1, seconds=0)
+"""
+PLAYOFFS = """
+    from ..train import player
+    fresh = []
+    for first in (0, 100):
+        runs = [launcher.using(player)(x=x) for x in range(first, first + 24)]
+        fresh += launcher.replicate(launcher.playoff(runs, "loss", runs=42), 5)
+    launcher.after(fresh)(x=1, seconds=0)
 """
 # Its caller dies at the worst moment: just before sbatch, or just after it.
 AMBUSH = """
@@ -242,6 +261,23 @@ def test_a_study_ends_with_no_launcher_while_its_passes_are_killed(tmp_path):
     assert not project.events("early") and not project.events("overlap")
 
 
+def harass(project, chance, deeds):
+    """Kill passes and requeue jobs, until the last XP has ended."""
+    cluster = project.cluster
+    project.wrap("sbatch", AMBUSH)
+    while cluster.queue():
+        time.sleep(chance.uniform(0, 2))  # A random moment, not a wait.
+        if not project.events("end"):
+            deeds[kill_a_pass(project, chance)] += 1
+        jobs = cluster.run("squeue", "-hr", "-t", "running", "-o", "%i %j").splitlines()
+        jobs = [job.split()[0] for job in jobs if ".guard." not in job]
+        if jobs and chance.random() < 0.3 and not project.events("end"):
+            cluster.run("scontrol", "requeue", chance.choice(jobs), check=False)
+            deeds["jobs requeued"] += 1
+    del deeds[None]
+    deeds["passes killed around sbatch"] = len((project.folder / "ambushes").read_text())
+
+
 def steps_behind_a_barrier(field):
     going, steps = list(field), dict.fromkeys(field, 16)
     for rung in (1, 2, 4, 8):
@@ -264,22 +300,11 @@ def test_a_race_and_a_search_end_while_passes_are_killed_and_jobs_requeued(tmp_p
         project.grid(RACES.replace("FIELD", repr(field)))
         finished = tell_finish(project)
         project.launch()
-        project.wrap("sbatch", AMBUSH)
-        while cluster.queue():
-            time.sleep(chance.uniform(0, 2))  # A random moment, not a wait.
-            if not project.events("end"):
-                deeds[kill_a_pass(project, chance)] += 1
-            jobs = cluster.run("squeue", "-hr", "-t", "running", "-o", "%i %j").splitlines()
-            jobs = [job.split()[0] for job in jobs if ".guard." not in job]
-            if jobs and chance.random() < 0.3 and not project.events("end"):
-                cluster.run("scontrol", "requeue", chance.choice(jobs), check=False)
-                deeds["jobs requeued"] += 1
+        harass(project, chance, deeds)
         (summary,), rows = finished(), project.rows()
 
-    del deeds[None]
     raced, trials = rows[:64], rows[64:-1]
     figures = dict(deeds) | {
-        "passes killed around sbatch": len((tmp_path / "ambushes").read_text()),
         "states": summary["states"],
         "starts": len(project.events()),
         "overlapping attempts": len(project.events("overlap")),
@@ -293,3 +318,47 @@ def test_a_race_and_a_search_end_while_passes_are_killed_and_jobs_requeued(tmp_p
     assert len(list(project.store.glob("xps/*"))) == len(rows), "no trial was proposed and lost"
     winners = [min(own, key=lambda row: row["metrics"]["loss"])["sig"] for own in (raced, trials)]
     assert rows[-1]["needs"] == winners and not project.events("overlap")
+
+
+@pytest.mark.timeout(1800)
+def test_playoffs_end_while_passes_are_killed_and_jobs_requeued(tmp_path):
+    need(not why_unavailable(), why_unavailable())
+    started, chance, deeds = time.monotonic(), random.Random(SEED), Counter()
+    with (
+        Cluster(MinJobAge=3600) as cluster,
+        contextlib.closing(Project(tmp_path, cluster)) as project,
+    ):
+        project.write("lab/train.py", PROGRAM)
+        project.grid(PLAYOFFS)
+        finished = tell_finish(project)
+        project.launch()
+        harass(project, chance, deeds)
+        (summary,), rows = finished(), project.rows()
+
+    figures = dict(deeds) | {
+        "states": summary["states"],
+        "starts": len(project.events()),
+        "overlapping attempts": len(project.events("overlap")),
+        "seconds": round(time.monotonic() - started),
+    }
+    report(figures)
+    assert set(summary["states"]) == {"completed"} and not summary["problems"]
+    ran = [(row["config"]["x"], row["config"]["seed"]) for row in rows[:-1]]
+    assert sorted(ran) == sorted([*runs_in_peace(range(24)), *runs_in_peace(range(100, 124))])
+    assert len(list(project.store.glob("xps/*"))) == len(rows), "no run was started and dropped"
+    assert not project.events("overlap")
+
+
+def runs_in_peace(xs):
+    """Those of a playoff with no fault, and of its winner's fresh seeds."""
+    runs = {(x, 0) for x in xs}
+
+    def values(configs, seeds):
+        runs.update((xs[config], seed) for config in configs for seed in range(seeds + 1))
+        return [[luck(xs[config], seed) for seed in range(seeds + 1)] for config in configs]
+
+    def luck(x, seed):
+        return random.Random(f"{x} {seed}").gauss(x, 8)
+
+    standing = play_off(values(range(len(xs)), 0), 42, Objective("loss", MIN), values)
+    return runs | {(xs[standing.order[0]], seed) for seed in FRESH_SEEDS[:5]}

@@ -12,11 +12,12 @@ from .tasks import CONFIGS, draws_of
 
 REPLAYING = """
     import json
+    from pathlib import Path
     from gridlib import function_main, get_xp, to_absolute_path
 
     @function_main
     def main(config: int = -1, seed: int = 0):
-        curves = json.loads(to_absolute_path("curves.json").read_text())
+        curves = json.loads(to_absolute_path(Path("curves.json")).read_text())
         for value in curves[config][str(seed)]:
             get_xp().link.push_metrics({"reward": value})
 """
