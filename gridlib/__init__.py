@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from .shepherd.shepherd import PlanSummary as PlanSummary, Shepherd as Shepherd
     from .status.sheep import Sheep as Sheep
     from .stopping.rule import Rung as Rung, StoppingRule as StoppingRule, Verdict as Verdict
+    from .views.comparison import ComparisonTable as ComparisonTable
     from .views.results import Results as Results
     from .worker.racing.should_stop import should_stop as should_stop
 
@@ -70,6 +71,7 @@ _HOMES = {
     "status.sheep": "Sheep",
     "shepherd.shepherd": "PlanSummary Shepherd",
     "stopping.rule": "Rung StoppingRule Verdict",
+    "views.comparison": "ComparisonTable",
     "views.results": "Results",
     "worker.racing.should_stop": "should_stop",
 }

@@ -79,6 +79,15 @@ class BestKeywords(TypedDict, total=False):
     minimize: Words | bool | None
 
 
+class CompareKeywords(TypedDict, total=False):
+    over: Words | None
+    best: str | None
+    last: bool
+    maximize: Words | None
+    minimize: Words | None
+    digits: int | None
+
+
 class PlotKeywords(TypedDict, total=False):
     x: str | None
     against: str | None

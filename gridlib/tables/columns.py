@@ -1,5 +1,6 @@
 """A table's columns and the text of their cells."""
 
+import dataclasses
 import functools
 import itertools
 import math
@@ -33,7 +34,7 @@ _META: dict[str, Callable[[Row], str]] = {
     "grid": lambda row: one_line(row.grid),
     "name": lambda row: one_line(short_floats(row.short_name)),
     "later": lambda row: "" if row.sig else one_line(short_floats(row.short_name)),
-    "state": lambda row: _share_completed(row) if row.members else row.state_text,
+    "state": lambda row: _share_completed(row) if row.members else _state_of_one(row),
     "sig": lambda row: one_line(row.sig),
     "sid": lambda row: one_line(row.job_id) if row.job_id else "",
 }
@@ -57,7 +58,11 @@ class Column:
     full_n: int = 0
     """How many XPs a mean should be of, where its row does not say."""
     best: Collection[int] = ()
-    """The rows that have the best value, if there is a best."""
+    """The rows that are bold."""
+    has_direction: bool = False
+    """Whether some of its values are better than others. It is then no count."""
+    remarks: Mapping[int, str] = dataclasses.field(default_factory=dict)
+    """By row, what follows the value, as `fresh` does in a pivot."""
 
     @property
     def name(self) -> str:
@@ -82,13 +87,17 @@ class Column:
         if self.meta:
             read = _META.get(self.meta)
             return read(row) if read else one_line(row.metrics.get(self.meta, ""))
+        text = self._value_text(row)
+        return f"{text} ({self.remarks[row.index]})" if row.index in self.remarks else text
+
+    def _value_text(self, row: Row) -> str:
         value = self.value(row)
         is_plain = type(value) is float and not self.field and self.digits is None
         if is_plain and -999 < value < 999 and _is_short(self.format):
             return format(value, self.format or "#.4g")  # What follows is far slower.
         if isinstance(value, Estimate):
             fewer = f" (n={value.n})" if value.n < (self.full_n or row.completed) else ""
-            is_a_count = value.mean % 1 == 0 and not value.margin and not self.best
+            is_a_count = value.mean % 1 == 0 and not value.margin and not self.has_direction
             return _with_margin(value, self._spec(not is_a_count)) + fewer
         if value is None:
             return "-" if self.missing is None else self.missing
@@ -174,11 +183,15 @@ def found_in(rows: Sequence[Row]) -> list[Column]:
     return [column for columns in groups.values() for column in columns]
 
 
+def _state_of_one(row: Row) -> str:
+    return f"{row.state_text} (fresh)" if row.is_fresh else row.state_text
+
+
 def _share_completed(row: Row) -> str:
     text = str(row.completed)
     if row.completed < len(row.members):
         text += f" of {len(row.members)}"
-    marks = {"stale": row.stale, "mixed code": row.is_mixed}
+    marks = {"fresh": row.is_fresh, "stale": row.stale, "mixed code": row.is_mixed}
     return " ".join([text, *(f"({mark})" for mark in marks if marks[mark])])
 
 
@@ -188,9 +201,15 @@ def _with_margin(estimate: Estimate, spec: str) -> str:
     if not margin or not math.isfinite(margin):
         return _formatted(int(mean) if not spec and mean % 1 == 0 else mean, spec)
     if not spec or spec.endswith("d"):
-        decimals = 1 - math.floor(math.log10(margin))
-        spec = f".{max(0, decimals)}f" if decimals < 7 else ".2e"
+        spec = format_for([margin])
     return f"{_formatted(mean, spec)} ± {_formatted(margin, spec)}"
+
+
+def format_for(margins: Sequence[float]) -> str:
+    """It shows two digits of the widest margin, and at least one of each."""
+    powers = [math.floor(math.log10(margin)) for margin in margins]
+    decimals = max(1 - max(powers), -min(powers))
+    return f".{max(0, decimals)}f" if -9 < decimals < 7 else ".2e"
 
 
 @functools.cache

@@ -135,7 +135,7 @@ def panels_of(
             lines = panels.setdefault(title, Panel(title, x_name, [])).lines
             varied = [(key, config[key]) for key in labelled if key in config]
             names_of_line = [table.name if tables[1:] else "", name_of(varied, group.input_keys)]
-            label = " ".join(filter(None, names_of_line))
+            label = " ".join(filter(None, [*names_of_line, "(fresh)" if group.is_fresh else ""]))
             runs = group.runs
             if options.over or against:  # A mean, or a final value, is of completed XPs.
                 runs = [row for row in runs if row.state is State.COMPLETED]

@@ -9,13 +9,11 @@ from typing import Any, NamedTuple
 
 from ..experiment.state import FAILURES, State
 from ..ranking.objective import Objective
-from ..ranking.statistics import mean, number_in
+from ..ranking.statistics import CHANCE, mean, number_in
 from .columns import Column, parameter_text
 from .row import Row
 
 MAX_BINS = 8
-CHANCE = 0.05
-"""How often some parameter may be said to matter when none does."""
 
 Bins = Sequence[str]
 """The name of each config's bin, for one parameter."""

@@ -67,7 +67,7 @@ def select_rows(
     for row in folded_rows(chosen, table.options.over):
         values = flatten(row.metrics).items()
         shown = {k: value.mean if isinstance(value, Estimate) else value for k, value in values}
-        metrics.update((run.index, shown) for run in row.runs)
+        metrics.update((run.index, shown) for run in (*row.runs, *row.earlier_runs))
     rows = {row.index: replace(row, config={**row.config, **row.of_inputs}) for row in table.rows}
     matching = {rows[index].sig for index in select(rows, patterns, lambda: metrics)}
     return matching.intersection(row.sig for row in chosen.rows)

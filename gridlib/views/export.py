@@ -2,11 +2,10 @@
 
 import csv
 import io
-import itertools
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ..errors import unknown
@@ -15,38 +14,27 @@ from ..experiment.values import plain, unwrap
 from ..ranking.configs import parameter_names, varied_keys, varies
 from ..ranking.statistics import Estimate
 from ..tables.arrange.arrange import arrange
-from ..tables.columns import PARAMETER, Column, group_spans
+from ..tables.columns import PARAMETER, Column
 from ..tables.row import Row
 from ..tables.table import Table
 from ..text import one_line
+from .latex import tabular
 
 FORMATS = ("csv", "markdown", "latex")
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-}
 
 
 def export(table: Table, format: str) -> str:
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     if format == "csv":
-        return _csv(records(table))
+        return csv_text(records(table))
     rows, columns, *_ = arrange(table, strict=True, by_parameter=format == "latex")
     # Readers need no signatures and jobs, and no states when all has completed.
     wanted = [None, "main", "grid", "name", PARAMETER]
-    if any(row.members or row.state_text != "completed" for row in rows):
+    if any(row.members or row.is_fresh or row.state_text != "completed" for row in rows):
         wanted.append("state")
     columns = [column for column in columns if column.meta in wanted]
-    return _latex(rows, columns) if format == "latex" else _markdown(rows, columns)
+    return tabular(rows, columns) if format == "latex" else markdown_table(rows, columns)
 
 
 def records(table: Table, every_parameter: bool = False) -> list[dict[str, Any]]:
@@ -58,7 +46,7 @@ def records(table: Table, every_parameter: bool = False) -> list[dict[str, Any]]
     keys = [*parameter_names(runs)] if every_parameter or options.pivot else varied_keys(runs)
     if means:
         keys = [k for k in keys if k != REPETITION and not any(varies(k, mean) for mean in means)]
-    fields = {"stale": "stale", "superseded": "is_superseded"}
+    fields = {"fresh": "is_fresh", "stale": "stale", "superseded": "is_superseded"}
     fields = {name: field for name, field in fields.items() if any(getattr(r, field) for r in runs)}
     if table.code_warnings():
         fields |= {"mixed_code": "is_mixed"} if means else {"code": "code"}
@@ -82,6 +70,8 @@ def records(table: Table, every_parameter: bool = False) -> list[dict[str, Any]]
             if options.over and not column.field:
                 record[f"{name}.{options.spread or 'ci95'}"] = value.margin
                 record[f"{name}.n"] = value.n
+            if column.remarks:
+                record[f"{name}.fresh"] = row.index in column.remarks
         result.append(record)
     return result
 
@@ -92,7 +82,7 @@ def _identity(row: Row, has_means: bool) -> dict[str, Any]:
     return {"row": row.index, "sig": row.sig, "name": row.short_name, "state": row.state.value}
 
 
-def _csv(rows: list[dict[str, Any]]) -> str:
+def csv_text(rows: list[dict[str, Any]]) -> str:
     def cell(value: Any) -> Any:
         if value is None or isinstance(value, int | float):
             return value
@@ -105,37 +95,17 @@ def _csv(rows: list[dict[str, Any]]) -> str:
     return output.getvalue()
 
 
-def _markdown(rows: list[Row], columns: list[Column]) -> str:
-    def text(cell: str, bold: bool = False) -> str:
-        without_html = cell.replace("&", "&amp;").replace("<", "&lt;")
-        escaped = re.sub(r"([\\`*_\[\]|~$!#])", r"\\\1", without_html)
-        return f"**{escaped}**" if bold else escaped
+def markdown_text(text: str, bold: bool = False) -> str:
+    without_html = text.replace("&", "&amp;").replace("<", "&lt;")
+    escaped = re.sub(r"([\\`*_\[\]|~$!#])", r"\\\1", without_html)
+    return f"**{escaped}**" if bold else escaped
 
-    lines = [[text(f"{column.group} {column.title}".strip()) for column in columns]]
+
+def markdown_table(rows: list[Row], columns: list[Column]) -> str:
+    lines = [[markdown_text(f"{column.group} {column.title}".strip()) for column in columns]]
     lines.append(["---:" if column.align == ">" else "---" for column in columns])
-    lines += [[text(c.cell(row), c.is_best(row)) for c in columns] for row in rows]
+    lines += [[markdown_text(c.cell(row), c.is_best(row)) for c in columns] for row in rows]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
-
-
-def _latex(rows: list[Row], columns: list[Column]) -> str:
-    def text(cell: str, bold: bool = False) -> str:
-        escaped = "".join(_LATEX.get(character, character) for character in cell)
-        return rf"\textbf{{{escaped}}}" if bold else escaped
-
-    def line(cells: Iterable[str]) -> str:
-        return " & ".join(cells) + r" \\"
-
-    alignments = "".join("r" if column.align == ">" else "l" for column in columns)
-    lines = [rf"\begin{{tabular}}{{{alignments}}}", r"\toprule"]
-    groups = group_spans(columns)
-    if any(title for title, _ in groups):
-        lines.append(line(rf"\multicolumn{{{n}}}{{c}}{{{text(title)}}}" for title, n in groups))
-        ends = itertools.accumulate(n for _, n in groups)
-        spans = [(end - n + 1, end) for (title, n), end in zip(groups, ends, strict=True) if title]
-        lines.append(" ".join(rf"\cmidrule(lr){{{first}-{last}}}" for first, last in spans))
-    lines += [line(text(column.title) for column in columns), r"\midrule"]
-    lines += [line(text(c.cell(row), c.is_best(row)) for c in columns) for row in rows]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
 def strict_json(data: Any) -> str:

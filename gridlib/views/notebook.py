@@ -28,7 +28,7 @@ def in_notebook() -> bool:
 
 def render_html(table: Table) -> str:
     arranged = arrange(table)
-    blocks = "".join(_block(*block) for block in arranged.blocks or [("", arranged)])
+    blocks = "".join(html_block(*block) for block in arranged.blocks or [("", arranged)])
     notes = "".join(
         f'<div style="color:{_COLORS[RED] if note.grave else "gray"}">{escape(note.text)}'
         f"{f'<br><small>log: {escape(one_line(note.log))}</small>' if note.log else ''}</div>"
@@ -45,7 +45,7 @@ def render_html(table: Table) -> str:
     )
 
 
-def _block(heading: str, arranged: Arranged) -> str:
+def html_block(heading: str, arranged: Arranged) -> str:
     columns = arranged.columns
     head = "".join(f'<th style="{_style(c)}">{escape(c.title)}</th>' for c in columns)
     if any(column.group for column in columns):

@@ -30,7 +30,8 @@ from .terminal import render
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ..keywords import PlotKeywords, TableKeywords
+    from ..keywords import CompareKeywords, PlotKeywords, TableKeywords
+    from .comparison import ComparisonTable
 
 
 @dataclasses.dataclass(eq=False)
@@ -151,6 +152,40 @@ class Results(list[Sheep]):
         rivals = [row for row in table.rows if row.main == winner.main and not row.is_superseded]
         _warn_of_mixed_code(table._replace(rows=rivals))
         return self._by_folder()[winner.folder]
+
+    def compare(
+        self,
+        *metrics: str,
+        rows: str,
+        per: str | None = None,
+        baseline: Any = None,
+        select: str | None = None,
+        **options: Unpack[CompareKeywords],
+    ) -> ComparisonTable:
+        """The table for a paper: means over seeds, which are bold only as far as a test can tell.
+
+        Args:
+            rows: The parameter down the side, such as `"method"`.
+            per: A column for each value of this parameter, such as `"dataset"`.
+            baseline: The value of `rows` that each `p` is against. By default the column's best.
+            select: The metric that picks one of a cell's configs, where none has fresh runs.
+            options: The table's `over`, `best`, `last`, `maximize`, `minimize` and `digits`.
+        """
+        from ..tables.compare.findings import findings_of
+        from ..tables.compare.question import COMPARING_OPTIONS, Question
+        from .comparison import ComparisonTable
+
+        refuse_unknown("option", options, COMPARING_OPTIONS)
+        question = Question(as_list(metrics), rows, per, baseline, select)
+        table = self._table(options)
+        measured = {row.main for row in table.rows if row.metrics}
+        if table.options.best and table.headings and measured:
+            # An evaluation has no best epoch of the training's metric.
+            last = self._table({**options, "best": None, "last": True})
+            pairs = zip(table.rows, last.rows, strict=True)
+            shown = [best if best.main in measured else other for best, other in pairs]
+            table = table._replace(rows=shown)
+        return ComparisonTable(findings_of(table, question))
 
     def export(self, format: str, **options: Unpack[TableKeywords]) -> str:
         """The table as `csv`, `markdown` or `latex`."""

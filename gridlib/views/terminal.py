@@ -4,7 +4,7 @@ import itertools
 import re
 import textwrap
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..experiment.state import FAILURES, State
 from ..progress import tracked
@@ -15,6 +15,9 @@ from ..tables.table import Table, summary
 from ..text import bar, count, one_line
 from .fitting import GAP, GROUP_GAP, Filled, filler_of, groups_of, narrowed
 from .notes import notes_of
+
+if TYPE_CHECKING:
+    from ..tables.compare.findings import Findings
 
 BOLD, DIM, RED, BOLD_RED, GREEN, YELLOW, CYAN = "1", "2", "31", "1;31", "32", "33", "36"
 _STATE_COLORS = {
@@ -55,6 +58,16 @@ def render(
         if len(lines) <= height or len(rows) <= 1:
             return "\n".join(lines)
         rows = rows[: max(1, len(rows) * height // len(lines))]
+
+
+def render_findings(findings: "Findings", title: str, width: int | None, color: bool) -> str:
+    page = _Page(findings.table._replace(colors=[]), width, None, color)
+    lines = page.wrapped(title, BOLD)
+    lines += [*page.body([("", findings.arranged)], findings.arranged.rows), ""]
+    lines += [line for text in findings.sentences for line in page.wrapped(text)]
+    lines += [line for text in findings.caveats for line in page.wrapped(text, YELLOW)]
+    lines += [line for text in findings.notes for line in page.wrapped(text, DIM)]
+    return "\n".join(lines)
 
 
 def render_window(table: Table, arranged: Arranged, width: int) -> list[str]:

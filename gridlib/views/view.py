@@ -78,7 +78,7 @@ class TextView(View):
     _has_bar = False
 
     def progress(self, label: str, done: int, total: int) -> None:
-        if (label or self._has_bar) and _takes_escapes(sys.stderr):
+        if (label or self._has_bar) and takes_escapes(sys.stderr):
             self._has_bar = bool(label)
             line = progress_line(label, done, total)[: shutil.get_terminal_size().columns - 1]
             print(f"\r{line}\x1b[K\r", end="", file=sys.stderr, flush=True)
@@ -170,8 +170,8 @@ class ExportView(TextView):
 
 def terminal_view(every_refresh: bool = False) -> View:
     accept_any_text()
-    return LiveView() if _takes_escapes(sys.stdout) else PlainView(every_refresh)
+    return LiveView() if takes_escapes(sys.stdout) else PlainView(every_refresh)
 
 
-def _takes_escapes(stream: TextIO) -> bool:
+def takes_escapes(stream: TextIO) -> bool:
     return stream.isatty() and not (os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb")

@@ -15,6 +15,7 @@ COMMANDS = {
     "advance": "submit what has come due, as jobs do by themselves",
     "status": "show all grids, or some, from the store alone",
     "watch": "open a grid's dashboard",
+    "compare": "make the table for a paper, with what its seeds can tell",
     "plot": "draw a grid's curves",
     "report": "save grids as one page to explore and to send",
     "diff": "show what differs between two XPs, or from the working tree",

@@ -12,9 +12,15 @@ from .parser import Flags, Parser
 
 def add_table_flags(parser: Parser, is_for_a_report: bool = False) -> None:
     add_old_code_flag(parser)
+    options = dataclasses.fields(TableOptions)
+    names = [o.name for o in options if o.metadata["in_reports"] or not is_for_a_report]
+    add_option_flags(parser, names)
+
+
+def add_option_flags(parser: Parser, names: Sequence[str]) -> None:
     group = parser.add_argument_group("the table")
     for option in dataclasses.fields(TableOptions):
-        if is_for_a_report and not option.metadata["in_reports"]:
+        if option.name not in names:
             continue
         flag = {"help": option.metadata["help"], **option.metadata["flag"]}
         if option.default is False:

@@ -106,7 +106,7 @@ def _arranged(table: Table, by_parameter: bool = False) -> Arranged:
     else:
         if options.cost:
             columns += [column for column in COST if column not in columns]
-        columns = [with_marks(table, unsorted, column) for column in columns]
+        columns = with_marks(table, unsorted, columns)
         columns = _leading_columns(table, rows, by_parameter) + columns
     return Arranged([*rows, *table.later][: options.top], columns, problems)
 

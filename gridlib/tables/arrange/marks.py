@@ -1,18 +1,65 @@
 """Which cells of a column are bold."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...ranking.configs import folded_keys, varied_keys
+from ...ranking.objective import Objective, objective_for
+from ...ranking.significance import Rivals, Sample
+from ...ranking.statistics import number_in
+from ...ranking.units import sample_of, unit_keys, values_of
 from ..columns import Column
 from ..row import Row
 from ..table import Table
-from .winners import marked
+from .winners import is_at_its_entry, marked
 
 
-def with_marks(table: Table, rows: Sequence[Row], column: Column) -> Column:
+def with_marks(table: Table, rows: Sequence[Row], columns: Sequence[Column]) -> list[Column]:
+    """A plain table marks its best run. Means and pivots mark only what their seeds can tell."""
+    if not (rows and (table.options.over or table.options.pivot)):
+        return [_with_best_run(table, rows, column) for column in columns]
+    folded = folded_keys(table.options.over, rows)
+    keys = unit_keys([row.runs for row in rows], folded, varied_keys(rows, besides=folded))
+    units = {row: [values_of(run, keys) for run in row.runs] for row in rows}
+
+    def with_leaders(column: Column) -> Column:
+        objective = None if column.field else objective_for(column.name, table.objectives)
+        if not objective:
+            return column
+        bold: list[int] = []
+        if not _could_mislead(table, objective):
+            samples = (whole_sample(row.runs, units[row], keys, column) for row in rows)
+            bold = _bold(tuple(samples), objective)
+        return replace(column, best={rows[place].index for place in bold}, has_direction=True)
+
+    return list(map(with_leaders, columns))
+
+
+def whole_sample(
+    runs: Sequence[Row], units: Sequence[str], keys: Sequence[str], column: Column
+) -> Sample | None:
+    """None unless each of its runs has completed with a number."""
+    values = [number_in(column.value(run)) for run in runs if run.may_win]
+    numbers = [value for value in values if value is not None]
+    return sample_of(units, numbers, keys) if runs and len(numbers) == len(runs) else None
+
+
+def _with_best_run(table: Table, rows: Sequence[Row], column: Column) -> Column:
     values = (column.value(row) for row in rows)
     shown = (value for value in values if value is not None)
     if len(list(itertools.islice(shown, 2))) < 2:
         return column  # One value alone is not the best of anything.
     return replace(column, best={row.index for row in marked(table, rows, column)})
+
+
+def _could_mislead(table: Table, objective: Objective) -> bool:
+    """Whether the rows may lack seeds, or have other numbers than those that the grid ranks by."""
+    lacks_hook = objective.needs_hook and not (table.options.best or table.options.last)
+    return table.row_filter.by_state or lacks_hook or not is_at_its_entry(table, objective)
+
+
+@functools.lru_cache(maxsize=32)  # At most refreshes, no config has just completed.
+def _bold(samples: tuple[Sample | None, ...], objective: Objective) -> list[int]:
+    return Rivals(samples, objective).bold

@@ -1,6 +1,6 @@
 """A table with one parameter's values down its side, and another's across its top."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ...errors import UsageError
@@ -29,38 +29,57 @@ def pivoted(
     """
     down, across = keys = pivot_keys(table.options.pivot, rows)
     folded = folded_keys(table.options.over, rows)
-    for key in set(keys).intersection(folded):
-        raise UsageError(f"{key} is averaged over, so it cannot be a side of the pivot.")
+    refuse_averaged_sides(keys, folded)
     if any(column.field for column in metrics):
         raise UsageError("A pivot shows metrics, and not cost or code. Name one with --columns.")
     others = varied_keys(rows, [down, across, *folded])
     side = [down, *(key for key in others if not _follows(key, keys, rows))]
+    lines, below = laid_out(rows, side, across)
+    most = max(len(row.members) for row in rows)
+    marked = {top: with_marks(table, cells, metrics) for top, cells in below.items()}
+    columns = [parameter_column(key, rows) for key in side]
+    for place in range(len(metrics)):
+        for top, cells in below.items():
+            shown = {cell.index: metrics[place].value(cell) for cell in cells if _is_shown(cell)}
+            fresh = {cell.index: "fresh" for cell in cells if cell.is_fresh}
+            column = filled_column(lines, marked[top][place], top, shown)
+            columns.append(replace(column, full_n=most, remarks=fresh))
+    return lines, columns
+
+
+def refuse_averaged_sides(keys: Iterable[str], folded: Iterable[str]) -> None:
+    for key in set(keys).intersection(folded):
+        raise UsageError(f"{key} is averaged over, so it cannot be a side of the table.")
+
+
+def laid_out(
+    rows: Sequence[Row], side: Sequence[str], across: str | None
+) -> tuple[list[Row], dict[str, list[Row]]]:
+    """The empty lines, and for each title across the top, its rows under their lines' numbers."""
     lines: dict[str, Row] = {}
-    below: dict[str, list[Row]] = {}  # For each title, its rows under the numbers of their lines.
+    below: dict[str, list[Row]] = {}
     for row in rows:
         values = {key: row.parameters[key] for key in side if key in row.parameters}
         if repr(values) not in lines:
             lines[repr(values)] = _line(len(lines), values, row)
-        line = lines[repr(values)]
-        top = name_of([(across, str(row.parameters[across]))], row.input_keys)
-        below.setdefault(top, []).append(replace(row, index=line.index))
-        was_stopped = any(run.state is State.STOPPED for run in row.runs)
-        if row.completed and not (was_stopped or row.is_superseded):
-            for column in metrics:
-                line.metrics.setdefault(column.name, {})[top] = column.value(row)
-    most = max(len(row.members) for row in rows)
-    cells = [
-        replace(
-            with_marks(table, below[top], column),
-            path=(column.name, top),
-            group=one_line(column.name),
-            title=one_line(short_floats(top)),
-            full_n=most,
-        )
-        for column in metrics
-        for top in below
-    ]
-    return list(lines.values()), [parameter_column(key, rows) for key in side] + cells
+        top = name_of([(across, str(row.parameters[across]))], row.input_keys) if across else ""
+        below.setdefault(top, []).append(replace(row, index=lines[repr(values)].index))
+    return list(lines.values()), below
+
+
+def filled_column(
+    lines: Sequence[Row], metric: Column, top: str, values: Mapping[int, object]
+) -> Column:
+    """Puts the values into the lines of those numbers, and returns the column that shows them."""
+    for index, value in values.items():
+        lines[index].metrics.setdefault(metric.name, {})[top] = value
+    title = one_line(short_floats(top))
+    return replace(metric, path=(metric.name, top), group=one_line(metric.name), title=title)
+
+
+def _is_shown(row: Row) -> bool:
+    was_stopped = any(run.state is State.STOPPED for run in row.runs)
+    return bool(row.completed) and not (was_stopped or row.is_superseded)
 
 
 def _line(index: int, values: dict[str, object], first: Row) -> Row:

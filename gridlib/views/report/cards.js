@@ -22,7 +22,7 @@ function winnerCard(view, chooseWay) {
     return element("span", kind === "parameter" && element("small", `${title} `), winner.cells[place]);
   });
   const more = chips.length > MOST_CHIPS && element("small", `and ${chips.length - MOST_CHIPS} more`);
-  const group = stage.means?.rows.find((row) => row.xps.includes(winner.xps[0]));
+  const group = stage.means?.rows.find((row) => [...row.xps, ...row.earlierXps].includes(winner.xps[0]));
   const n = group && `n = ${group.cells[stage.means.columns.findIndex(({ kind }) => kind === "state")]}`;
   const mean = !isMean && group?.xps[1] !== undefined && group.cells[placeOf(stage.means, column.name)];
   const which = isMean ? `Mean ± ${stage.spread} ${stage.over}, ${n}` : stage.xps[winner.xps[0]].sig;
@@ -32,8 +32,16 @@ function winnerCard(view, chooseWay) {
     element("div.chips", chips.slice(0, MOST_CHIPS), more),
     element("p.dim", button("button.link", which, () => showDetails(stage, sheet, winner)),
       mean && ` · mean ${stage.over}: ${mean}, ${n}`),
+    isMean && doubt(sheet, column, winner),
     choice,
   ];
+}
+
+function doubt(sheet, column, winner) {
+  const bold = column.bold[column.way].map((place) => sheet.rows[place]);
+  if (sheet.rows.length === 1 || (bold.length === 1 && bold[0] === winner)) return false;
+  const others = bold.includes(winner) ? count(bold.length - 1, "other config") : "the other configs";
+  return element("p.dim", `These seeds cannot tell it from ${others}.`);
 }
 
 function effectsCard({ effects, metric }) {

@@ -16,6 +16,7 @@ from ...ranking.objective import MAX, MIN, direction_of, objective_for, overrule
 from ...ranking.statistics import SPREADS, number_in
 from ...tables.arrange.arrange import arrange, block_of
 from ...tables.arrange.folding import folded_rows, refuse_wrong_means
+from ...tables.arrange.marks import with_marks
 from ...tables.arrange.parameter_columns import parameter_columns
 from ...tables.arrange.winners import marked
 from ...tables.columns import PARAMETER, Column, meta_column
@@ -131,27 +132,39 @@ def _sheet(table: Table) -> Data:
     places = {row.index: place for place, row in enumerate(rows)}
 
     def winner(column: Column, way: str) -> int | None:
-        chosen = table._replace(objectives=overruled(table.objectives, {column.name: way}))
-        return next((places[row.index] for row in marked(chosen, unsorted, column)), None)
+        best = marked(_directed(table, column, way), unsorted, column)
+        return next((places[row.index] for row in best), None)
+
+    def bold(column: Column, way: str) -> list[int]:
+        if not direction_of(column.name, table.objectives):
+            (column,) = with_marks(_directed(table, column, way), unsorted, [column])
+        return sorted(places[index] for index in column.best)
 
     def described(column: Column) -> Data:
         is_metric = not (column.meta or column.field)
+        ways = _ways(table, column) if is_metric else []
         return {
             "name": one_line(column.name),
             "title": one_line(column.name) if is_metric else column.title,
             "kind": column.meta or ("metric" if is_metric else "cost"),
             "isText": column.align == "<",
             "way": direction_of(column.name, table.objectives) if is_metric else None,
-            "winners": {way: winner(column, way) for way in _ways(table, column) if is_metric},
+            "winners": {way: winner(column, way) for way in ways},
+            "bold": {way: bold(column, way) for way in ways},
         }
 
     return {"columns": list(map(described, columns)), "rows": [_line(row, columns) for row in rows]}
+
+
+def _directed(table: Table, column: Column, way: str) -> Table:
+    return table._replace(objectives=overruled(table.objectives, {column.name: way}))
 
 
 def _line(row: Row, columns: Sequence[Column]) -> Data:
     return {
         "name": _shown(row.short_name),
         "xps": [run.index for run in row.runs],
+        "earlierXps": [run.index for run in row.earlier_runs],
         "isFaded": any(run.state in HALTED or run.is_superseded for run in row.runs),
         "hasFailed": all(run.state in FAILURES for run in row.runs),
         "cells": [column.cell(row) for column in columns],

@@ -51,7 +51,7 @@ function tableRow(view, row) {
     const cell = element("td", isState ? inState(stage.xps[row.xps[0]].state, element("span.state", text)) : text);
     cell.dataset.kind = column.kind;
     cell.classList.toggle("text", column.isText || !place);
-    cell.classList.toggle("best", sheet.rows[column.winners[column.way]] === row);
+    cell.classList.toggle("best", (column.bold[column.way] ?? []).some((bold) => sheet.rows[bold] === row));
     return cell;
   });
   const swatch = element("span.swatch");

@@ -1,0 +1,47 @@
+"""Make the table for a paper: means over seeds, which are bold only as far as a test can tell.
+
+It reads the store alone: gridlib compare mygrid --rows method --per dataset -m test.accuracy
+"""
+
+import shutil
+import sys
+
+from ...progress import drawn_by
+from ...tables.compare.question import COMPARING_OPTIONS
+from ...views.comparison import terminal_text
+from ...views.view import takes_escapes
+from ..console import Console
+from ..flags.parser import Flags, Parser
+from ..flags.showing import add_format_flags, add_option_flags
+from ..results import stored_results
+
+
+def add_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    add("words", nargs="+", metavar="GRID", help="one or more grids, then patterns")
+    add("--rows", required=True, metavar="KEY", help="the parameter down the side")
+    add("--per", metavar="KEY", help="a column for each value of this parameter")
+    add("-m", "--metric", required=True, action="append", help="what to report; may be repeated")
+    add("--baseline", metavar="VALUE", help="test against this row, and not against the best")
+    add("--select", metavar="METRIC", help="of a cell's configs, take the best by this metric")
+    add_option_flags(parser, COMPARING_OPTIONS)
+    add_format_flags(parser)
+
+
+def run(flags: Flags, console: Console) -> None:
+    with drawn_by(console.view.progress):
+        comparison = stored_results(flags, console).compare(
+            *flags.metric,
+            rows=flags.rows,
+            per=flags.per,
+            baseline=flags.baseline,
+            select=flags.select,
+        )
+    if not flags.exports:
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+        print(terminal_text(comparison, width, takes_escapes(sys.stdout)))
+        return
+    if flags.format:
+        for text in (*comparison.sentences, *comparison.notes):
+            console.view.say(text)
+    print(comparison.export(flags.format or "json"), end="")

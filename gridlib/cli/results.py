@@ -1,0 +1,18 @@
+"""The Results of the grids and patterns on a command line."""
+
+from ..tables.options import options_in
+from ..views.results import Results
+from ..views.stored_grids import load_grids
+from .console import Console
+from .flags.parser import Flags
+from .flags.showing import patterns_of
+from .stored import grids_and_patterns, open_store
+
+
+def stored_results(flags: Flags, console: Console) -> Results:
+    workspace = open_store(console.settings, console.view.say)
+    names, words = grids_and_patterns(workspace.store, flags.words)
+    options = options_in(flags)
+    grids = load_grids(workspace, names, patterns_of(flags, words), options)
+    first, *others = (Results(grid, options) for grid in grids)
+    return sum(others, first)

@@ -1,0 +1,101 @@
+"""The words around a comparison: its method, and what a reader must know of its cells."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+from ...experiment.names import name_of
+from ...metrics.names import matching
+from ...ranking.objective import MAX
+from ...ranking.units import is_repetition
+from ...text import count, short_floats, some
+from ..row import Row
+from ..table import Table
+from .cells import Cell
+from .entrants import Metric
+from .sentences import name_of_cell
+
+METHOD = (
+    "Bold marks the best of a column and each that cannot be told from it, by a t test at 5% "
+    "(paired where the seeds match, otherwise Welch's) with Holm's correction over all pairs of "
+    "the column. A column in which nothing can be told apart has no bold."
+)
+
+
+def summary_of(cells: Sequence[Cell]) -> str:
+    """What a cell is. What all cells share is said here, and not in each."""
+    keys = {key for cell in cells for key in cell.entrant.unit}
+    noun = "repetition" if keys and all(map(is_repetition, keys)) else "seed"
+    if all(cell.entrant.is_fresh for cell in cells):
+        noun = f"fresh {noun}"
+    sizes = {cell.seeds for cell in cells}
+    seeds = count(sizes.pop(), noun) if len(sizes) == 1 else f"n {noun}s"
+    return f"mean ± 95% interval by Student's t, over {seeds}"
+
+
+def remark_on(cell: Cell, cells: Sequence[Cell], table: Table) -> str:
+    """What follows its numbers."""
+    runs = cell.entrant.runs
+    marks = {
+        f"n={cell.n}": cell.n == cell.seeds and any(other.seeds != cell.seeds for other in cells),
+        f"n={cell.n} of {cell.seeds}": cell.n < cell.seeds,
+        "incomplete": cell.n == cell.seeds and not cell.is_whole,
+        "fresh": cell.entrant.is_fresh and not all(other.entrant.is_fresh for other in cells),
+        "stale": any(run.stale for run in runs),
+        "mixed code": table.mixed_files(run for run in runs if run.completed),
+    }
+    return ", ".join(mark for mark in marks if marks[mark] and runs)
+
+
+def directions(metrics: Sequence[Metric], spell: Callable[[str], str]) -> str:
+    ways = ("higher" if metric.objective.direction == MAX else "lower" for metric in metrics)
+    names = (spell(metric.column.name) for metric in metrics)
+    return ", ".join(f"{name} ({way} is better)" for name, way in zip(names, ways, strict=True))
+
+
+def caveats_of(
+    cells: Sequence[Cell], metrics: Sequence[Metric], select: Metric | None, table: Table
+) -> Iterator[str]:
+    """Those that belong in a paper."""
+    if table.best:
+        is_reported = matching(table.best, [metric.column.name for metric in metrics])
+        luck = ", which flatters that metric" if is_reported else ""
+        yield f"Each run counts at its best {table.best}{luck}."
+    if select and any(cell.entrant.chose_itself for cell in cells):
+        yield f"Configs were selected by {select.column.name}."
+    if any(len(cell.entrant.runs) > cell.seeds for cell in cells):
+        yield "Runs that share a seed, or a trained model, are averaged first and count once."
+    faults: dict[str, Callable[[Cell], object]] = {
+        "The seeds of {} also chose the config, which may flatter the mean.": (
+            lambda cell: cell.entrant.chose_itself
+        ),
+        "No config could be selected for {}, since none has completed on all of its seeds.": (
+            lambda cell: not cell.entrant.runs
+        ),
+        "Not tested, since some runs have not completed with a number: {}.": (
+            lambda cell: cell.entrant.runs and not cell.is_whole
+        ),
+        "Not tested, with a single seed: {}.": lambda cell: cell.is_whole and cell.n == 1,
+        "Not tested, since the mean is not finite: {}.": (
+            lambda cell: cell.estimate and not math.isfinite(cell.estimate.mean)
+        ),
+    }
+    for text, applies in faults.items():
+        names = list(dict.fromkeys(name_of_cell(cell) for cell in cells if applies(cell)))
+        if names:
+            yield text.format("every cell" if all(map(applies, cells)) else some(names, 6, ", "))
+
+
+def notes_for(cells: Sequence[Cell], behind: list[Row], table: Table) -> Iterator[str]:
+    """Those for the author alone. `behind` has the cells' runs and their inputs."""
+    choices = {name_of_cell(cell): cell.entrant.chosen for cell in cells if cell.entrant.chosen}
+    for name, chosen in choices.items():
+        yield f"{name} has {short_floats(name_of(chosen.items(), behind[0].input_keys))}"
+    if any(cell.entrant.chose_itself for cell in cells):
+        yield "For seeds that chose nothing, run the winners again with launcher.replicate."
+    stale = [row.sig for row in behind if row.stale]
+    if stale:
+        yield f"These XPs are stale, since their inputs have run again: {some(stale)}"
+    yield from table._replace(rows=behind).code_warnings()
+    yield from filter(None, [table.warning, *table.faults])
+    if not all(row.is_done for row in table.all_rows):
+        yield f"The results may yet change: {table.standing()}"

@@ -1,0 +1,88 @@
+"""The numbers of one column: each cell's mean and interval, and its test."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ...ranking.significance import Rivals
+from ...ranking.statistics import Estimate, estimate, number_in
+from ...ranking.units import sample_of, values_of
+from ..arrange.marks import whole_sample
+from .entrants import Entrant, Metric
+
+
+class Cell(NamedTuple):
+    metric: str
+    entrant: Entrant
+    estimate: Estimate | None
+    """Over the seeds that have completed, if any has."""
+    seeds: int
+    """How many it should have."""
+    is_whole: bool
+    is_bold: bool = False
+    p: float | None = None
+    uncorrected_p: float | None = None
+
+    @property
+    def n(self) -> int:
+        return self.estimate.n if self.estimate else 0
+
+    def as_json(self) -> dict[str, Any]:
+        row, *per = self.entrant.place.values()
+        mean, margin, _ = self.estimate or Estimate(math.nan, None, 0)
+        has_interval = margin is not None and math.isfinite(margin)
+        return {
+            "row": row,
+            "column": per[0] if per else self.metric,
+            "metric": self.metric,
+            "mean": mean if self.estimate else None,
+            "low": mean - (margin or 0) if has_interval else None,
+            "high": mean + (margin or 0) if has_interval else None,
+            "n": self.n,
+            "of": self.seeds,
+            "bold": self.is_bold,
+            "p": self.p,
+            "uncorrected_p": self.uncorrected_p,
+            "fresh": self.entrant.is_fresh,
+            "chosen": self.entrant.chosen,
+            "sigs": [run.sig for run in self.entrant.runs],
+        }
+
+
+class TestedColumn(NamedTuple):
+    cells: list[Cell]
+    rivals: Rivals
+    """It names the cells by their positions."""
+    baseline: int | None
+
+
+def tested(entrants: Sequence[Entrant], metric: Metric, baseline: int | None) -> TestedColumn:
+    """Each `p` is against the entrant at the position `baseline`, or else against the best."""
+    units = [[values_of(run, entrant.unit) for run in entrant.runs] for entrant in entrants]
+    samples = [
+        whole_sample(entrant.runs, of_runs, entrant.unit, metric.column)
+        for entrant, of_runs in zip(entrants, units, strict=True)
+    ]
+    rivals = Rivals(samples, metric.objective)
+    reference = next(iter(rivals.order), None) if baseline is None else baseline
+    cells = []
+    for place, entrant in enumerate(entrants):
+        shown = _estimate(entrant, metric)
+        is_whole = samples[place] is not None
+        cell = Cell(metric.column.name, entrant, shown, len(set(units[place])), is_whole)
+        if reference in rivals.order and place in rivals.order and place != reference:
+            alone = rivals.difference(place, reference).p
+            cell = cell._replace(p=rivals.p(place, reference), uncorrected_p=alone)
+        cells.append(cell._replace(is_bold=place in rivals.bold))
+    return TestedColumn(cells, rivals, baseline)
+
+
+def _estimate(entrant: Entrant, metric: Metric) -> Estimate | None:
+    units = []
+    values = []
+    for run in entrant.runs:
+        value = number_in(metric.column.value(run))
+        if run.completed and value is not None:
+            units.append(values_of(run, entrant.unit))
+            values.append(value)
+    return estimate(sample_of(units, values, entrant.unit).values) if values else None

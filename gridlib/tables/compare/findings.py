@@ -1,0 +1,140 @@
+"""From a Table and a Question to all that the views of a comparison draw."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ...errors import UsageError, unknown
+from ...metrics.names import matching, the_one
+from ...ranking.objective import needed_objective
+from ...ranking.statistics import number_in
+from ...text import one_line
+from ..arrange.arrange import Arranged
+from ..arrange.parameter_columns import parameter_column
+from ..arrange.pivot import filled_column, laid_out
+from ..columns import Column, format_for
+from ..row import Row
+from ..table import Table
+from .captions import caveats_of, notes_for, remark_on, summary_of
+from .cells import Cell, TestedColumn, tested
+from .entrants import Metric, entrants
+from .question import Question, baseline_among, refuse_flattery
+from .sentences import name_of_value, sentence
+from .stages import Study
+
+
+class Findings(NamedTuple):
+    table: Table
+    metrics: list[Metric]
+    arranged: Arranged
+    cells: list[Cell]
+    summary: str
+    sentences: list[str]
+    """One for each column."""
+    caveats: list[str]
+    """They go wherever the table goes."""
+    notes: list[str]
+    """For the author alone."""
+
+
+class _Part(NamedTuple):
+    """One column."""
+
+    metric: Metric
+    top: str
+    lines: list[int]
+    """The line of each cell."""
+    tested: TestedColumn
+
+
+def findings_of(table: Table, question: Question) -> Findings:
+    rows = [row for row in table.rows if not row.is_superseded]
+    if table.problem or not rows:
+        raise UsageError(table.problem or "No XP matches, so there is nothing to compare.")
+    study = Study(rows, table.options.over)
+    names = dict.fromkeys(_metric_name(word, study, table) for word in question.metrics)
+    chooser = question.select and _metric_name(question.select, study, table)
+    refuse_flattery(table, list(names), chooser)
+    metrics = [_metric(name, study, table) for name in names]
+    select = _metric(chooser, study, table) if chooser else None
+    placed = [
+        replace(rows[0], config=one.place, delta=[], of_inputs={}, metrics={name: one})
+        for name, metric in zip(names, metrics, strict=True)
+        for one in entrants(study, metric, question.sides, select)
+    ]
+    lines, below = laid_out(placed, [question.rows], question.per)
+    baseline = baseline_among(question.baseline, [line.config[question.rows] for line in lines])
+    parts = [part for metric in metrics for part in _parts(metric, below, baseline)]
+    cells = [cell for part in parts for cell in part.tested.cells]
+    side = replace(parameter_column(question.rows, lines), title=one_line(question.rows))
+    columns = [_column(part, lines, cells, table) for part in parts]
+    runs = (run for cell in cells for run in cell.entrant.runs)
+    behind = dict.fromkeys(row for run in runs for row in study.lineage(run))
+    return Findings(
+        table=table.with_options(pivot=question.sides),
+        metrics=metrics,
+        arranged=Arranged(lines, [side, *columns], []),
+        cells=cells,
+        summary=summary_of(cells),
+        sentences=[
+            f"{column.group} on {column.title}: ".removeprefix(" on ") + sentence(part.tested)
+            for column, part in zip(columns, parts, strict=True)
+        ],
+        caveats=list(map(one_line, caveats_of(cells, metrics, select, table))),
+        notes=list(map(one_line, notes_for(cells, [row for row in rows if row in behind], table))),
+    )
+
+
+def _metric_name(word: str, study: Study, table: Table) -> str:
+    if matching(word, study.metrics):
+        return the_one(word, study.metrics)
+    message = str(unknown("metric", word, study.metrics))
+    if study.lacks_inputs():
+        message += " If an input has it, name that one's grid too, and keep it with the patterns."
+    if not all(row.is_done for row in table.all_rows):
+        message += f" It may be yet to come: {table.standing()}"
+    raise UsageError(message)
+
+
+def _metric(name: str, study: Study, table: Table) -> Metric:
+    column = study.metrics[name]
+    mains = [
+        main
+        for main, stage in study.stages.items()
+        if any(number_in(column.value(row)) is not None for row in stage.rows)
+    ]
+    if not mains:
+        raise UsageError(f"{name} is no number in any XP. Name another metric.")
+    return Metric(column, needed_objective(name, table.objectives), mains)
+
+
+def _parts(metric: Metric, below: Mapping[str, list[Row]], baseline: int | None) -> Iterator[_Part]:
+    name = metric.column.name
+    for top, placed in below.items():
+        by_line = {row.index: row.metrics[name] for row in placed if name in row.metrics}
+        lines = list(by_line)
+        # A column that lacks the baseline gets a position that no cell has, and so has no p.
+        reference = None if baseline is None else [*lines, baseline].index(baseline)
+        if lines:
+            yield _Part(metric, top, lines, tested(list(by_line.values()), metric, reference))
+
+
+def _column(part: _Part, lines: Sequence[Row], cells: Sequence[Cell], table: Table) -> Column:
+    by_line = dict(zip(part.lines, part.tested.cells, strict=True))
+    estimates = {line: cell.estimate for line, cell in by_line.items() if cell.estimate}
+    column = filled_column(lines, part.metric.column, part.top, estimates)
+    _, *per = part.tested.cells[0].entrant.place.items()
+    margins = [margin for _, margin, _ in estimates.values() if margin and math.isfinite(margin)]
+    remarks = {line: remark_on(cell, cells, table) for line, cell in by_line.items()}
+    return replace(
+        column,
+        group=column.group if per else "",
+        title=name_of_value(*per[0]) if per else column.group,
+        format=format_for(margins) if margins else "",
+        digits=table.options.digits,
+        align="<" if any(remarks.values()) else ">",
+        best={line for line, cell in by_line.items() if cell.is_bold},
+        has_direction=True,
+        remarks={line: remark for line, remark in remarks.items() if remark},
+    )

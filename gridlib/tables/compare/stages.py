@@ -1,0 +1,65 @@
+"""A table's runs as the configs of each main, and the way from a run to its inputs."""
+
+from collections.abc import Iterator, Sequence
+
+from ...errors import unknown
+from ...metrics.names import matching
+from ...ranking.configs import by_main, configs_of, parameter_names
+from ...ranking.units import input_of, is_repetition
+from ..columns import found_in
+from ..row import Row
+
+Config = list[Row]
+
+
+class Stage:
+    """One main's runs. Those that differ only in their seeds, or their inputs', are one config."""
+
+    def __init__(self, rows: Sequence[Row], over: Sequence[str]) -> None:
+        self.rows = rows
+        self.names = parameter_names(rows)
+        self.over = [key for word in over for key in self.keys_named(word)]
+        repetitions = [key for key in self.names if is_repetition(key)]
+        self.folded = [*self.over, *repetitions]
+        self.configs = configs_of(rows, [*self.folded, "repetition"])
+
+    def keys_named(self, word: str) -> list[str]:
+        """Its own parameter of that name, and that of each input."""
+        local: dict[str, list[str]] = {}
+        for key in self.names:
+            prefix = input_of(key, self.names)
+            local.setdefault(prefix, []).append(key.removeprefix(prefix))
+        return [prefix + key for prefix, keys in local.items() for key in matching(word, keys)]
+
+
+class Study:
+    """All stages. Without `over`, it averages over `seed`, and over repetitions as ever."""
+
+    def __init__(self, rows: Sequence[Row], over: Sequence[str]) -> None:
+        self._names = parameter_names(rows)
+        words = list(map(self.without_input, over)) or ["seed"]
+        self.stages = {part[0].main: Stage(part, words) for part in by_main(rows)}
+        for word in set(map(self.without_input, over)) - {"repetition"}:
+            if not any(stage.keys_named(word) for stage in self.stages.values()):
+                raise unknown("parameter", word, self._names)
+        self.metrics = {column.name: column for column in found_in(rows)}
+        configs = (config for stage in self.stages.values() for config in stage.configs)
+        self._configs = {run.sig: config for config in configs for run in config}
+        self._rows = {row.sig: row for row in rows}
+
+    def without_input(self, word: str) -> str:
+        """`model.method` is `method` in the stage that has trained the model."""
+        return word.removeprefix(input_of(word, self._names))
+
+    def config_of(self, run: Row) -> Config:
+        return self._configs[run.sig]
+
+    def lineage(self, run: Row) -> Iterator[Row]:
+        """The run, then those that it needs, as far as the table has them."""
+        yield run
+        for sig in run.needs:
+            if sig in self._rows:
+                yield from self.lineage(self._rows[sig])
+
+    def lacks_inputs(self) -> bool:
+        return any(sig not in self._rows for row in self._rows.values() for sig in row.needs)
