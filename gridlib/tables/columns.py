@@ -14,7 +14,7 @@ from ..errors import UsageError
 from ..experiment.values import unwrap
 from ..explore.explorer import Explorer
 from ..metrics.names import split_at_slashes
-from ..ranking.statistics import Estimate
+from ..ranking.statistics import Estimate, number_in
 from ..store.xp.history import STEP
 from ..text import duration_text, float_text, one_line, short_floats
 from .row import Row, hours_text
@@ -76,6 +76,10 @@ class Column:
             value = value.get(key) if isinstance(value, _MAPPINGS) else None
         # An explorer's group `train` with a leaf `loss` also shows `train/loss`.
         return row.metrics.get("/".join(map(str, self.path))) if value is None else value
+
+    def score(self, run: Row) -> float | None:
+        """The run's number, if it may be ranked."""
+        return number_in(self.value(run)) if run.may_win else None
 
     def is_best(self, row: Row) -> bool:
         return row.index in self.best

@@ -8,7 +8,6 @@ from dataclasses import replace
 from ...ranking.configs import folded_keys, varied_keys
 from ...ranking.objective import Objective, objective_for
 from ...ranking.significance import Rivals, Sample
-from ...ranking.statistics import number_in
 from ...ranking.units import sample_of, unit_keys, values_of
 from ..columns import Column
 from ..row import Row
@@ -41,8 +40,7 @@ def whole_sample(
     runs: Sequence[Row], units: Sequence[str], keys: Sequence[str], column: Column
 ) -> Sample | None:
     """None unless each of its runs has completed with a number."""
-    values = [number_in(column.value(run)) for run in runs if run.may_win]
-    numbers = [value for value in values if value is not None]
+    numbers = [value for value in map(column.score, runs) if value is not None]
     return sample_of(units, numbers, keys) if runs and len(numbers) == len(runs) else None
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from ...experiment.names import name_of
 from ...metrics.names import matching
@@ -21,29 +22,41 @@ METHOD = (
 )
 
 
-def summary_of(cells: Sequence[Cell]) -> str:
-    """What a cell is. What all cells share is said here, and not in each."""
-    keys = {key for cell in cells for key in cell.entrant.unit}
-    noun = "repetition" if keys and all(map(is_repetition, keys)) else "seed"
-    if all(cell.entrant.is_fresh for cell in cells):
-        noun = f"fresh {noun}"
-    sizes = {cell.seeds for cell in cells}
-    seeds = count(sizes.pop(), noun) if len(sizes) == 1 else f"n {noun}s"
-    return f"mean ± 95% interval by Student's t, over {seeds}"
+class Shared(NamedTuple):
+    """What holds for all cells is said once, and not in each."""
 
+    seeds: int | None
+    is_fresh: bool
+    noun: str
 
-def remark_on(cell: Cell, cells: Sequence[Cell], table: Table) -> str:
-    """What follows its numbers."""
-    runs = cell.entrant.runs
-    marks = {
-        f"n={cell.n}": cell.n == cell.seeds and any(other.seeds != cell.seeds for other in cells),
-        f"n={cell.n} of {cell.seeds}": cell.n < cell.seeds,
-        "incomplete": cell.n == cell.seeds and not cell.is_whole,
-        "fresh": cell.entrant.is_fresh and not all(other.entrant.is_fresh for other in cells),
-        "stale": any(run.stale for run in runs),
-        "mixed code": table.mixed_files(run for run in runs if run.completed),
-    }
-    return ", ".join(mark for mark in marks if marks[mark] and runs)
+    @classmethod
+    def of(cls, cells: Sequence[Cell]) -> "Shared":
+        entrants = [cell.entrant for cell in cells if cell.seeds]
+        sizes = {cell.seeds for cell in cells if cell.seeds}
+        keys = {key for entrant in entrants for key in entrant.unit}
+        return cls(
+            seeds=sizes.pop() if len(sizes) == 1 else None,
+            is_fresh={entrant.is_fresh for entrant in entrants} == {True},
+            noun="repetition" if set(map(is_repetition, keys)) == {True} else "seed",
+        )
+
+    def summary(self) -> str:
+        noun = f"fresh {self.noun}" if self.is_fresh else self.noun
+        seeds = count(self.seeds, noun) if self.seeds else f"n {noun}s"
+        return f"mean ± 95% interval by Student's t, over {seeds}"
+
+    def remark_on(self, cell: Cell, table: Table) -> str:
+        """What follows its numbers."""
+        runs = cell.entrant.runs
+        marks = {
+            f"n={cell.n}": cell.n == cell.seeds and not self.seeds,
+            f"n={cell.n} of {cell.seeds}": cell.n < cell.seeds,
+            "incomplete": cell.n == cell.seeds and not cell.is_whole,
+            "fresh": cell.entrant.is_fresh and not self.is_fresh,
+            "stale": any(run.stale for run in runs),
+            "mixed code": table.mixed_files(run for run in runs if run.completed),
+        }
+        return ", ".join(mark for mark in marks if marks[mark] and runs)
 
 
 def directions(metrics: Sequence[Metric], spell: Callable[[str], str]) -> str:
@@ -87,9 +100,9 @@ def caveats_of(
 
 def notes_for(cells: Sequence[Cell], behind: list[Row], table: Table) -> Iterator[str]:
     """Those for the author alone. `behind` has the cells' runs and their inputs."""
-    choices = {name_of_cell(cell): cell.entrant.chosen for cell in cells if cell.entrant.chosen}
-    for name, chosen in choices.items():
-        yield f"{name} has {short_floats(name_of(chosen.items(), behind[0].input_keys))}"
+    choices = dict.fromkeys(_choice(cell) for cell in cells if cell.entrant.chosen)
+    if choices:
+        yield f"Of several configs, {'; '.join(choices)}."
     if any(cell.entrant.chose_itself for cell in cells):
         yield "For seeds that chose nothing, run the winners again with launcher.replicate."
     stale = [row.sig for row in behind if row.stale]
@@ -99,3 +112,8 @@ def notes_for(cells: Sequence[Cell], behind: list[Row], table: Table) -> Iterato
     yield from filter(None, [table.warning, *table.faults])
     if not all(row.is_done for row in table.all_rows):
         yield f"The results may yet change: {table.standing()}"
+
+
+def _choice(cell: Cell) -> str:
+    config = name_of(cell.entrant.chosen.items(), cell.entrant.runs[0].input_keys)
+    return f"{name_of_cell(cell)} has {short_floats(config)}"

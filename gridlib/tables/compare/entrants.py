@@ -10,7 +10,6 @@ from ...metrics.names import matching, the_one
 from ...ranking.configs import refuse_split_seeds, varied_keys
 from ...ranking.objective import Objective
 from ...ranking.rank import rank
-from ...ranking.statistics import number_in
 from ...ranking.units import unit_keys, values_of
 from ...text import short_floats, some
 from ..arrange.folding import reported_runs
@@ -82,9 +81,9 @@ def _of_a_stage(
         candidates = fresh or configs
         if candidates[1:] and not select:
             raise _several_configs(place, candidates, stage, are_fresh=bool(fresh))
-        config = (
-            _selected(study, candidates, select) if select and candidates[1:] else candidates[0]
-        )
+        config: Config | None = candidates[0]
+        if select and candidates[1:]:
+            config = _selected(study, candidates, select)
         if not config:
             yield Entrant(place, [], unit, {}, False)
             continue
@@ -105,30 +104,33 @@ def _several_configs(
 ) -> UsageError:
     keys = varied_keys([config[0] for config in configs], besides=stage.folded)
     kind = "configs with fresh runs" if are_fresh else "configs"
+    cell = short_floats(name_of(place.items(), configs[0][0].input_keys))
     return UsageError(
-        f"The cell {short_floats(name_of(place.items(), place))} has {len(configs)} {kind}, which "
-        f"differ in {some(keys, 5, ', ')}. Pick the best with --select METRIC, keep one with a "
-        "pattern, or name the parameter in --per or --over."
+        f"The cell {cell} has {len(configs)} {kind}, which differ in {some(keys, 5, ', ')}. Pick "
+        "the best with --select METRIC, keep one with a pattern, or name the parameter in --per."
     )
 
 
 def _selected(study: Study, configs: Sequence[Config], select: Metric) -> Config | None:
-    values = [_scores(study, config, select) for config in configs]
+    """As `launcher.best` would. A config that is out of a playoff stays out."""
+    choosers = [_choosers(study, config, select) for config in configs]
+    beaten = set(select.objective.beaten)
+    unbeaten = [runs if beaten.isdisjoint(run.sig for run in runs) else [] for runs in choosers]
+    rivals = unbeaten if any(unbeaten) else choosers
+    values = [[select.column.score(run) for run in runs] or [None] for runs in rivals]
     order = rank(values, select.objective).order
     return configs[order[0]] if order else None
 
 
-def _scores(study: Study, config: Config, select: Metric) -> list[float | None]:
-    """Of the nearest stage that has the metric. Fresh runs never enter a choice."""
+def _choosers(study: Study, config: Config, select: Metric) -> list[Row]:
+    """Its runs in the nearest stage that has the metric. Fresh runs never enter a choice."""
     runs: dict[Row, None] = {}
     for run in config:
         source = next((row for row in study.lineage(run) if row.main in select.mains), None)
         if not source:
-            return [None]
+            return []
         runs |= dict.fromkeys(study.config_of(source))
-    choosers = [run for run in runs if not run.is_fresh]
-    scores = [number_in(select.column.value(run)) if run.may_win else None for run in choosers]
-    return scores or [None]
+    return [run for run in runs if not run.is_fresh]
 
 
 def _input_had_rivals(study: Study, run: Row, sides: Sequence[str]) -> bool:

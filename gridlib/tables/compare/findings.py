@@ -16,7 +16,7 @@ from ..arrange.pivot import filled_column, laid_out
 from ..columns import Column, format_for
 from ..row import Row
 from ..table import Table
-from .captions import caveats_of, notes_for, remark_on, summary_of
+from .captions import Shared, caveats_of, notes_for
 from .cells import Cell, TestedColumn, tested
 from .entrants import Metric, entrants
 from .question import Question, baseline_among, refuse_flattery
@@ -68,7 +68,8 @@ def findings_of(table: Table, question: Question) -> Findings:
     parts = [part for metric in metrics for part in _parts(metric, below, baseline)]
     cells = [cell for part in parts for cell in part.tested.cells]
     side = replace(parameter_column(question.rows, lines), title=one_line(question.rows))
-    columns = [_column(part, lines, cells, table) for part in parts]
+    shared = Shared.of(cells)
+    columns = [_column(part, lines, shared, table) for part in parts]
     runs = (run for cell in cells for run in cell.entrant.runs)
     behind = dict.fromkeys(row for run in runs for row in study.lineage(run))
     return Findings(
@@ -76,7 +77,7 @@ def findings_of(table: Table, question: Question) -> Findings:
         metrics=metrics,
         arranged=Arranged(lines, [side, *columns], []),
         cells=cells,
-        summary=summary_of(cells),
+        summary=shared.summary(),
         sentences=[
             f"{column.group} on {column.title}: ".removeprefix(" on ") + sentence(part.tested)
             for column, part in zip(columns, parts, strict=True)
@@ -120,13 +121,13 @@ def _parts(metric: Metric, below: Mapping[str, list[Row]], baseline: int | None)
             yield _Part(metric, top, lines, tested(list(by_line.values()), metric, reference))
 
 
-def _column(part: _Part, lines: Sequence[Row], cells: Sequence[Cell], table: Table) -> Column:
+def _column(part: _Part, lines: Sequence[Row], shared: Shared, table: Table) -> Column:
     by_line = dict(zip(part.lines, part.tested.cells, strict=True))
     estimates = {line: cell.estimate for line, cell in by_line.items() if cell.estimate}
     column = filled_column(lines, part.metric.column, part.top, estimates)
     _, *per = part.tested.cells[0].entrant.place.items()
     margins = [margin for _, margin, _ in estimates.values() if margin and math.isfinite(margin)]
-    remarks = {line: remark_on(cell, cells, table) for line, cell in by_line.items()}
+    remarks = {line: shared.remark_on(cell, table) for line, cell in by_line.items()}
     return replace(
         column,
         group=column.group if per else "",
