@@ -7,7 +7,7 @@ import random
 from gridlib import ComparisonTable
 from gridlib.experiment.state import State
 from gridlib.tables.compare.findings import findings_of
-from gridlib.tables.compare.question import Question
+from gridlib.tables.compare.options import CompareOptions
 from gridlib.tables.options import TableOptions
 from gridlib.tables.row import Row
 from gridlib.tables.table import RowFilter, Table
@@ -34,7 +34,8 @@ def compared(columns, same_seeds):
                 row.metrics = {"score": value}
                 rows.append(row)
     table = Table("", "", rows, TableOptions(), [], [], [], None, RowFilter(), [], None, "", "")
-    cells = ComparisonTable(findings_of(table, Question(["score"], "method", "dataset"))).cells
+    asked = CompareOptions(["score"], "method", "dataset")
+    cells = ComparisonTable(findings_of(table, asked)).cells
     return [list(group) for _, group in itertools.groupby(cells, lambda cell: cell["column"])]
 
 

@@ -172,11 +172,11 @@ class Results(list[Sheep]):
             options: The table's `over`, `best`, `last`, `maximize`, `minimize` and `digits`.
         """
         from ..tables.compare.findings import findings_of
-        from ..tables.compare.question import COMPARING_OPTIONS, Question
+        from ..tables.compare.options import COMPARING_OPTIONS, CompareOptions
         from .comparison import ComparisonTable
 
         refuse_unknown("option", options, COMPARING_OPTIONS)
-        question = Question(as_list(metrics), rows, per, baseline, select)
+        asked = CompareOptions(as_list(metrics), rows, per, baseline, select)
         table = self._table(options)
         measured = {row.main for row in table.rows if row.metrics}
         if table.options.best and table.headings and measured:
@@ -185,7 +185,7 @@ class Results(list[Sheep]):
             pairs = zip(table.rows, last.rows, strict=True)
             shown = [best if best.main in measured else other for best, other in pairs]
             table = table._replace(rows=shown)
-        return ComparisonTable(findings_of(table, question))
+        return ComparisonTable(findings_of(table, asked))
 
     def export(self, format: str, **options: Unpack[TableKeywords]) -> str:
         """The table as `csv`, `markdown` or `latex`."""

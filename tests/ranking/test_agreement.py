@@ -147,9 +147,9 @@ def test_a_config_that_lacks_a_seed_is_shown_and_not_ranked():
     results = load_grid("g")
     assert list(results.frame(sort="gain").row) == [2, 0, 1, 3]
     assert list(results.frame(sort="gain", over="seed").model) == [0, 1]
-    assert re.findall(r"\S+\*", str(results.table(over="seed"))) == ["1*"]
+    assert results.best("gain", over="seed").xp.cfg.model == 0
     pivot = results.export("markdown", over="seed", pivot="model,case")
-    assert re.findall(r"\*\*(.*?)\*\*", pivot) == ["1"] and "(n=1)" in pivot
+    assert "**" not in pivot and "(n=1)" in pivot
 
     def explorer(launcher):
         launcher.best(map(launcher, points[2:]), "gain", over="seed")

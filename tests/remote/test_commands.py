@@ -196,3 +196,24 @@ def test_on_the_login_node_the_same_settings_need_no_ssh(far_slurm):
     env = laptop.slurm.env | {"GRIDLIB_BACKEND": "", "PATH": os.environ["PATH"]}
     assert states(laptop.finish(cwd=laptop.far, env=env)) == ["completed"]
     assert laptop.sshd.logins() == logins and files_below(laptop.root) == before
+
+
+def test_a_comparison_is_made_on_the_cluster_and_in_a_notebook(far):
+    far.grid("for x in (1, 2): launcher.replicate(launcher(x=x), 3)")
+    far.finish()
+    words = "compare", "g", "--rows", "x", "-m", "valid.loss"
+    cells = json.loads(far.run(*words, "--json").stdout)["cells"]
+    assert [(cell["n"], cell["fresh"], cell["bold"]) for cell in cells] == [
+        (3, True, True),
+        (3, True, False),
+    ]
+    code = """
+        from gridlib import run_grid
+        from lab.grids.g import explorer
+        from lab.train import main
+
+        print(run_grid(main, explorer, "g", silent=True).compare("valid.loss", rows="x"))
+    """
+    assert far.python(code).stdout == far.run(*words).stdout
+    assert "Did you mean 'x'" in far.run(*words, "--per", "xx", status=2).stderr
+    assert not far.store.exists()

@@ -54,7 +54,7 @@ def lab(tmp_path_factory):
         assert (method, seed) != ("brittle", 2)
 
     @function_main(name="evaluate")
-    def evaluate(model: Path, seed=0):
+    def evaluate(model: Path, seed=0, beam=1):
         get_xp().link.push_metrics({"bleu": float(model.read_text()) + seed / 1000})
 
     def runs(launcher, methods=METHODS, seeds=range(4), **more):
@@ -89,6 +89,7 @@ def lab(tmp_path_factory):
         "fresh": fresh,
         "winners": winners,
         "stages": lambda run: evaluated(run, tuned(run), seeds=range(2)),
+        "beams": lambda run: [run.using(evaluate)(model=run() / "model", beam=n) for n in (1, 2)],
         "repeated": repeated,
         "named": lambda run: [run(seed=seed, name=f"run{seed}") for seed in range(2)],
         "text": lambda run: runs(run, ["ours", NASTY, f"token={SECRET}"], range(2)),
@@ -201,11 +202,12 @@ def test_select_agrees_with_a_playoff(here):
     values = {"lucky": [0.9, 0.1], "steady": [0.8, 0.7], "untried": [0.78]}
 
     @function_main
-    def main(method="m", config="lucky", seed=0):
-        get_xp().link.push_metrics({"score": values[config][seed], "reward": 1})
+    def main(method="m", config="lucky", rng=0):
+        get_xp().link.push_metrics({"score": values[config][rng], "reward": 1})
 
     def explorer(launcher):
-        launcher.playoff([launcher(config=config) for config in values], "score", runs=2)
+        runs = [launcher(config=config) for config in values]
+        launcher.playoff(runs, "score", runs=2, over="rng")
 
     results = run_grid(main, explorer, "g", silent=True)
     comparison = results.compare("reward", rows="method", select="score")
@@ -256,6 +258,7 @@ def test_several_metrics_each_with_its_direction_and_entry(load):
         (["plain", "lr=9"], {}, "No XP matches"),
         (["named"], {"select": "valid.accuracy"}, "average over seed,name"),
         (["stages"], {"metric": "epoch", "maximize": "epoch", "per": "lr"}, "Several stages have"),
+        (["beams"], {"metric": "bleu", "select": "valid.accuracy"}, "They share one valid.acc"),
         (["stages", "evaluate"], {"metric": "bleu", "select": "gap"}, "If an input has it"),
     ],
 )

@@ -132,7 +132,7 @@ def test_a_pivot(load, lab):
     text = load("models").export("latex", **options)
     assert r"model & lr=0.1 & lr=0.2 \\" in text
     assert r"lucky & 0.39 $\pm$ 0.44 & 0.38 $\pm$ 0.44 \\" in text
-    assert r"steady & \textbf{0.79} & \textbf{0.78} \\" in text
+    assert r"steady & 0.79 & 0.78 \\" in text
     # Without `over`, no cell may hide two seeds.
     lines = lab.run("status", "models", "--pivot", "model,lr", "--format", "csv").stdout.split()
     assert len(lines) == 7 and lines[0].startswith("model,seed,")

@@ -104,8 +104,8 @@ def test_folding_counts_completed_xps_and_shows_a_group_that_lacks_some(results)
     assert list(frame["valid.loss"]) == [101.5, 3] and "seed" not in frame
     assert frame["valid.loss.ci95"][1] == pytest.approx(4.3027 / math.sqrt(3), rel=1e-4)
     text = str(results.table(over="seed"))
-    assert "2 of 3" in text and "3.0 ± 2.5*" in text
-    assert "\n" + r"0.1 & 3 & \textbf{3.0 $\pm$ 2.5} \\" in results.export(
+    assert "2 of 3" in text and "3.0 ± 2.5" in text and "*" not in text
+    assert "\n" + r"0.1 & 3 & 3.0 $\pm$ 2.5 \\" in results.export(
         "latex", over="seed", columns="valid.loss"
     )
 

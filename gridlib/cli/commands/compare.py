@@ -7,7 +7,7 @@ import shutil
 import sys
 
 from ...progress import drawn_by
-from ...tables.compare.question import COMPARING_OPTIONS
+from ...tables.compare.options import COMPARING_OPTIONS
 from ...views.comparison import terminal_text
 from ...views.view import takes_escapes
 from ..console import Console

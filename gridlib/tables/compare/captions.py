@@ -12,7 +12,7 @@ from ...text import count, short_floats, some
 from ..row import Row
 from ..table import Table
 from .cells import Cell
-from .entrants import Metric
+from .picks import Metric
 from .sentences import name_of_cell
 
 METHOD = (
@@ -31,12 +31,12 @@ class Shared(NamedTuple):
 
     @classmethod
     def of(cls, cells: Sequence[Cell]) -> "Shared":
-        entrants = [cell.entrant for cell in cells if cell.seeds]
+        picks = [cell.pick for cell in cells if cell.seeds]
         sizes = {cell.seeds for cell in cells if cell.seeds}
-        keys = {key for entrant in entrants for key in entrant.unit}
+        keys = {key for pick in picks for key in pick.unit}
         return cls(
             seeds=sizes.pop() if len(sizes) == 1 else None,
-            is_fresh={entrant.is_fresh for entrant in entrants} == {True},
+            is_fresh={pick.is_fresh for pick in picks} == {True},
             noun="repetition" if set(map(is_repetition, keys)) == {True} else "seed",
         )
 
@@ -47,12 +47,12 @@ class Shared(NamedTuple):
 
     def remark_on(self, cell: Cell, table: Table) -> str:
         """What follows its numbers."""
-        runs = cell.entrant.runs
+        runs = cell.pick.runs
         marks = {
             f"n={cell.n}": cell.n == cell.seeds and not self.seeds,
             f"n={cell.n} of {cell.seeds}": cell.n < cell.seeds,
             "incomplete": cell.n == cell.seeds and not cell.is_whole,
-            "fresh": cell.entrant.is_fresh and not self.is_fresh,
+            "fresh": cell.pick.is_fresh and not self.is_fresh,
             "stale": any(run.stale for run in runs),
             "mixed code": table.mixed_files(run for run in runs if run.completed),
         }
@@ -73,19 +73,19 @@ def caveats_of(
         is_reported = matching(table.best, [metric.column.name for metric in metrics])
         luck = ", which flatters that metric" if is_reported else ""
         yield f"Each run counts at its best {table.best}{luck}."
-    if select and any(cell.entrant.chose_itself for cell in cells):
+    if select and any(cell.pick.chose_itself for cell in cells):
         yield f"Configs were selected by {select.column.name}."
-    if any(len(cell.entrant.runs) > cell.seeds for cell in cells):
+    if any(len(cell.pick.runs) > cell.seeds for cell in cells):
         yield "Runs that share a seed, or a trained model, are averaged first and count once."
     faults: dict[str, Callable[[Cell], object]] = {
         "The seeds of {} also chose the config, which may flatter the mean.": (
-            lambda cell: cell.entrant.chose_itself
+            lambda cell: cell.pick.chose_itself
         ),
         "No config could be selected for {}, since none has completed on all of its seeds.": (
-            lambda cell: not cell.entrant.runs
+            lambda cell: not cell.pick.runs
         ),
         "Not tested, since some runs have not completed with a number: {}.": (
-            lambda cell: cell.entrant.runs and not cell.is_whole
+            lambda cell: cell.pick.runs and not cell.is_whole
         ),
         "Not tested, with a single seed: {}.": lambda cell: cell.is_whole and cell.n == 1,
         "Not tested, since the mean is not finite: {}.": (
@@ -100,10 +100,10 @@ def caveats_of(
 
 def notes_for(cells: Sequence[Cell], behind: list[Row], table: Table) -> Iterator[str]:
     """Those for the author alone. `behind` has the cells' runs and their inputs."""
-    choices = dict.fromkeys(_choice(cell) for cell in cells if cell.entrant.chosen)
+    choices = dict.fromkeys(_choice(cell) for cell in cells if cell.pick.chosen)
     if choices:
         yield f"Of several configs, {'; '.join(choices)}."
-    if any(cell.entrant.chose_itself for cell in cells):
+    if any(cell.pick.chose_itself for cell in cells):
         yield "For seeds that chose nothing, run the winners again with launcher.replicate."
     stale = [row.sig for row in behind if row.stale]
     if stale:
@@ -115,5 +115,5 @@ def notes_for(cells: Sequence[Cell], behind: list[Row], table: Table) -> Iterato
 
 
 def _choice(cell: Cell) -> str:
-    config = name_of(cell.entrant.chosen.items(), cell.entrant.runs[0].input_keys)
+    config = name_of(cell.pick.chosen.items(), cell.pick.runs[0].input_keys)
     return f"{name_of_cell(cell)} has {short_floats(config)}"

@@ -8,12 +8,12 @@ from ...ranking.significance import Rivals
 from ...ranking.statistics import Estimate, estimate, number_in
 from ...ranking.units import sample_of, values_of
 from ..arrange.marks import whole_sample
-from .entrants import Entrant, Metric
+from .picks import Metric, Pick
 
 
 class Cell(NamedTuple):
     metric: str
-    entrant: Entrant
+    pick: Pick
     estimate: Estimate | None
     """Over the seeds that have completed, if any has."""
     seeds: int
@@ -28,7 +28,7 @@ class Cell(NamedTuple):
         return self.estimate.n if self.estimate else 0
 
     def as_json(self) -> dict[str, Any]:
-        row, *per = self.entrant.place.values()
+        row, *per = self.pick.place.values()
         mean, margin, _ = self.estimate or Estimate(math.nan, None, 0)
         has_interval = margin is not None and math.isfinite(margin)
         return {
@@ -43,9 +43,9 @@ class Cell(NamedTuple):
             "bold": self.is_bold,
             "p": self.p,
             "uncorrected_p": self.uncorrected_p,
-            "fresh": self.entrant.is_fresh,
-            "chosen": self.entrant.chosen,
-            "sigs": [run.sig for run in self.entrant.runs],
+            "fresh": self.pick.is_fresh,
+            "chosen": self.pick.chosen,
+            "sigs": [run.sig for run in self.pick.runs],
         }
 
 
@@ -56,20 +56,20 @@ class TestedColumn(NamedTuple):
     baseline: int | None
 
 
-def tested(entrants: Sequence[Entrant], metric: Metric, baseline: int | None) -> TestedColumn:
-    """Each `p` is against the entrant at the position `baseline`, or else against the best."""
-    units = [[values_of(run, entrant.unit) for run in entrant.runs] for entrant in entrants]
+def tested(picks: Sequence[Pick], metric: Metric, baseline: int | None) -> TestedColumn:
+    """Each `p` is against the pick at the position `baseline`, or else against the best."""
+    units = [[values_of(run, pick.unit) for run in pick.runs] for pick in picks]
     samples = [
-        whole_sample(entrant.runs, of_runs, entrant.unit, metric.column)
-        for entrant, of_runs in zip(entrants, units, strict=True)
+        whole_sample(pick.runs, of_runs, pick.unit, metric.column)
+        for pick, of_runs in zip(picks, units, strict=True)
     ]
     rivals = Rivals(samples, metric.objective)
     reference = next(iter(rivals.order), None) if baseline is None else baseline
     cells = []
-    for place, entrant in enumerate(entrants):
-        shown = _estimate(entrant, metric)
+    for place, pick in enumerate(picks):
+        shown = _estimate(pick, metric)
         is_whole = samples[place] is not None
-        cell = Cell(metric.column.name, entrant, shown, len(set(units[place])), is_whole)
+        cell = Cell(metric.column.name, pick, shown, len(set(units[place])), is_whole)
         if reference in rivals.order and place in rivals.order and place != reference:
             alone = rivals.difference(place, reference).p
             cell = cell._replace(p=rivals.p(place, reference), uncorrected_p=alone)
@@ -77,12 +77,12 @@ def tested(entrants: Sequence[Entrant], metric: Metric, baseline: int | None) ->
     return TestedColumn(cells, rivals, baseline)
 
 
-def _estimate(entrant: Entrant, metric: Metric) -> Estimate | None:
+def _estimate(pick: Pick, metric: Metric) -> Estimate | None:
     units = []
     values = []
-    for run in entrant.runs:
+    for run in pick.runs:
         value = number_in(metric.column.value(run))
         if run.completed and value is not None:
-            units.append(values_of(run, entrant.unit))
+            units.append(values_of(run, pick.unit))
             values.append(value)
-    return estimate(sample_of(units, values, entrant.unit).values) if values else None
+    return estimate(sample_of(units, values, pick.unit).values) if values else None

@@ -1,4 +1,4 @@
-"""From a Table and a Question to all that the views of a comparison draw."""
+"""From a Table and its CompareOptions to all that the views of a comparison draw."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,10 +18,10 @@ from ..row import Row
 from ..table import Table
 from .captions import Shared, caveats_of, notes_for
 from .cells import Cell, TestedColumn, tested
-from .entrants import Metric, entrants
-from .question import Question, baseline_among, refuse_flattery
-from .sentences import name_of_value, sentence
-from .stages import Study
+from .options import CompareOptions, baseline_among, refuse_flattery
+from .picks import Metric, picks
+from .sentences import name_of_column, sentence
+from .stages import Pipeline
 
 
 class Findings(NamedTuple):
@@ -48,66 +48,63 @@ class _Part(NamedTuple):
     tested: TestedColumn
 
 
-def findings_of(table: Table, question: Question) -> Findings:
+def findings_of(table: Table, asked: CompareOptions) -> Findings:
     rows = [row for row in table.rows if not row.is_superseded]
     if table.problem or not rows:
         raise UsageError(table.problem or "No XP matches, so there is nothing to compare.")
-    study = Study(rows, table.options.over)
-    names = dict.fromkeys(_metric_name(word, study, table) for word in question.metrics)
-    chooser = question.select and _metric_name(question.select, study, table)
+    pipeline = Pipeline(rows, table.options.over, table.objectives)
+    names = dict.fromkeys(_metric_name(word, pipeline, table) for word in asked.metrics)
+    chooser = asked.select and _metric_name(asked.select, pipeline, table)
     refuse_flattery(table, list(names), chooser)
-    metrics = [_metric(name, study, table) for name in names]
-    select = _metric(chooser, study, table) if chooser else None
+    metrics = [_metric(name, pipeline, table) for name in names]
+    select = _metric(chooser, pipeline, table) if chooser else None
     placed = [
         replace(rows[0], config=one.place, delta=[], of_inputs={}, metrics={name: one})
         for name, metric in zip(names, metrics, strict=True)
-        for one in entrants(study, metric, question.sides, select)
+        for one in picks(pipeline, metric, asked.sides, select)
     ]
-    lines, below = laid_out(placed, [question.rows], question.per)
-    baseline = baseline_among(question.baseline, [line.config[question.rows] for line in lines])
+    lines, below = laid_out(placed, [asked.rows], asked.per)
+    baseline = baseline_among(asked.baseline, [line.config[asked.rows] for line in lines])
     parts = [part for metric in metrics for part in _parts(metric, below, baseline)]
     cells = [cell for part in parts for cell in part.tested.cells]
-    side = replace(parameter_column(question.rows, lines), title=one_line(question.rows))
+    side = replace(parameter_column(asked.rows, lines), title=one_line(asked.rows))
     shared = Shared.of(cells)
     columns = [_column(part, lines, shared, table) for part in parts]
-    runs = (run for cell in cells for run in cell.entrant.runs)
-    behind = dict.fromkeys(row for run in runs for row in study.lineage(run))
+    runs = (run for cell in cells for run in cell.pick.runs)
+    behind = dict.fromkeys(row for run in runs for row in pipeline.lineage(run))
     return Findings(
-        table=table.with_options(pivot=question.sides),
+        table=table.with_options(pivot=asked.sides),
         metrics=metrics,
         arranged=Arranged(lines, [side, *columns], []),
         cells=cells,
         summary=shared.summary(),
-        sentences=[
-            f"{column.group} on {column.title}: ".removeprefix(" on ") + sentence(part.tested)
-            for column, part in zip(columns, parts, strict=True)
-        ],
+        sentences=[sentence(part.tested) for part in parts],
         caveats=list(map(one_line, caveats_of(cells, metrics, select, table))),
         notes=list(map(one_line, notes_for(cells, [row for row in rows if row in behind], table))),
     )
 
 
-def _metric_name(word: str, study: Study, table: Table) -> str:
-    if matching(word, study.metrics):
-        return the_one(word, study.metrics)
-    message = str(unknown("metric", word, study.metrics))
-    if study.lacks_inputs():
+def _metric_name(word: str, pipeline: Pipeline, table: Table) -> str:
+    if matching(word, pipeline.metrics):
+        return the_one(word, pipeline.metrics)
+    message = str(unknown("metric", word, pipeline.metrics))
+    if pipeline.lacks_inputs():
         message += " If an input has it, name that one's grid too, and keep it with the patterns."
     if not all(row.is_done for row in table.all_rows):
         message += f" It may be yet to come: {table.standing()}"
     raise UsageError(message)
 
 
-def _metric(name: str, study: Study, table: Table) -> Metric:
-    column = study.metrics[name]
-    mains = [
-        main
-        for main, stage in study.stages.items()
+def _metric(name: str, pipeline: Pipeline, table: Table) -> Metric:
+    column = pipeline.metrics[name]
+    stages = [
+        stage
+        for stage in pipeline.stages.values()
         if any(number_in(column.value(row)) is not None for row in stage.rows)
     ]
-    if not mains:
+    if not stages:
         raise UsageError(f"{name} is no number in any XP. Name another metric.")
-    return Metric(column, needed_objective(name, table.objectives), mains)
+    return Metric(column, needed_objective(name, table.objectives), stages)
 
 
 def _parts(metric: Metric, below: Mapping[str, list[Row]], baseline: int | None) -> Iterator[_Part]:
@@ -125,13 +122,13 @@ def _column(part: _Part, lines: Sequence[Row], shared: Shared, table: Table) -> 
     by_line = dict(zip(part.lines, part.tested.cells, strict=True))
     estimates = {line: cell.estimate for line, cell in by_line.items() if cell.estimate}
     column = filled_column(lines, part.metric.column, part.top, estimates)
-    _, *per = part.tested.cells[0].entrant.place.items()
+    per = name_of_column(part.tested.cells[0])
     margins = [margin for _, margin, _ in estimates.values() if margin and math.isfinite(margin)]
     remarks = {line: shared.remark_on(cell, table) for line, cell in by_line.items()}
     return replace(
         column,
-        group=column.group if per else "",
-        title=name_of_value(*per[0]) if per else column.group,
+        group="" if per is None else column.group,
+        title=column.group if per is None else per,
         format=format_for(margins) if margins else "",
         digits=table.options.digits,
         align="<" if any(remarks.values()) else ">",

@@ -6,20 +6,33 @@ from ..columns import format_for, parameter_text
 from .cells import Cell, TestedColumn
 
 
-def name_of_row(cell: Cell) -> str:
-    return name_of_value(*next(iter(cell.entrant.place.items())))
-
-
 def name_of_cell(cell: Cell) -> str:
-    return " on ".join(name_of_value(*side) for side in cell.entrant.place.items())
+    return " on ".join(_name(*side) for side in cell.pick.place.items())
 
 
-def name_of_value(word: str, value: object) -> str:
+def name_of_column(cell: Cell) -> str | None:
+    """None without `--per`."""
+    _, *per = cell.pick.place.items()
+    return _name(*per[0]) if per else None
+
+
+def _name_of_row(cell: Cell) -> str:
+    row, *_ = cell.pick.place.items()
+    return _name(*row)
+
+
+def _name(word: str, value: object) -> str:
     """Text speaks for itself, and a number does not."""
     return one_line(value if isinstance(value, str) else f"{word}={parameter_text(value)}")
 
 
 def sentence(column: TestedColumn) -> str:
+    first = column.cells[0]
+    title = " on ".join(filter(None, [one_line(first.metric), name_of_column(first)]))
+    return f"{title}: {_verdict(column)}"
+
+
+def _verdict(column: TestedColumn) -> str:
     rivals = column.rivals
     if len(rivals.order) < 2:
         return _why_untested(column)
@@ -36,7 +49,7 @@ def sentence(column: TestedColumn) -> str:
 
 def _why_untested(column: TestedColumn) -> str:
     if len(column.cells) == 1:
-        return f"{name_of_row(column.cells[0])} has nothing to be compared with."
+        return f"{_name_of_row(column.cells[0])} has nothing to be compared with."
     if all(cell.seeds == 1 for cell in column.cells):
         return "one seed each cannot tell them apart; run 3 or more."
     return "nothing can be told, since fewer than two cells can be tested."
@@ -49,14 +62,14 @@ def _lead(column: TestedColumn, best: int, beaten: list[int]) -> str:
     spec = _format(difference)
     interval = f"{lead - difference.margin:{spec}} to {lead + difference.margin:{spec}}"
     return (
-        f"{name_of_row(column.cells[best])} is ahead of {name_of_row(column.cells[other])} by "
+        f"{_name_of_row(column.cells[best])} is ahead of {_name_of_row(column.cells[other])} by "
         f"{lead:{spec}} (95% interval {interval}, {_p_text(column.rivals.p(best, other))})"
     )
 
 
 def _doubt(column: TestedColumn, best: int, tied: list[int]) -> str:
     other = column.baseline if column.baseline in tied else tied[0]
-    first, second = (name_of_row(column.cells[place]) for place in (best, other))
+    first, second = (_name_of_row(column.cells[place]) for place in (best, other))
     difference = column.rivals.difference(best, other)
     text = f"these seeds cannot tell {first} from {second}"
     if difference.mean:
@@ -66,7 +79,7 @@ def _doubt(column: TestedColumn, best: int, tied: list[int]) -> str:
         text += f" (a lead of {lead}, {_p_text(column.rivals.p(best, other))}; {outlook})"
     else:
         text += " (their means are equal)"
-    rest = [name_of_row(column.cells[place]) for place in tied if place != other]
+    rest = [_name_of_row(column.cells[place]) for place in tied if place != other]
     return f"{text}, nor from {some(rest, 3, ', ')}" if rest else text
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ...errors import unknown
 from ...metrics.names import matching
 from ...ranking.configs import by_main, configs_of, parameter_names
+from ...ranking.objective import Objective
 from ...ranking.units import input_of, is_repetition
 from ..columns import found_in
 from ..row import Row
@@ -32,14 +33,18 @@ class Stage:
         return [prefix + key for prefix, keys in local.items() for key in matching(word, keys)]
 
 
-class Study:
-    """All stages. Without `over`, it averages over `seed`, and over repetitions as ever."""
+class Pipeline:
+    """All stages. Without `over`, the seeds are `seed` and what the grid's playoffs vary."""
 
-    def __init__(self, rows: Sequence[Row], over: Sequence[str]) -> None:
+    def __init__(
+        self, rows: Sequence[Row], over: Sequence[str], declared: Sequence[Objective]
+    ) -> None:
         self._names = parameter_names(rows)
-        words = list(map(self.without_input, over)) or ["seed"]
+        given = list(map(self.without_input, over))
+        played = (word for other in declared if other.call == "playoff" for word in other.over)
+        words = given or list(dict.fromkeys(["seed", *played]))
         self.stages = {part[0].main: Stage(part, words) for part in by_main(rows)}
-        for word in set(map(self.without_input, over)) - {"repetition"}:
+        for word in set(given) - {"repetition"}:
             if not any(stage.keys_named(word) for stage in self.stages.values()):
                 raise unknown("parameter", word, self._names)
         self.metrics = {column.name: column for column in found_in(rows)}

@@ -16,7 +16,7 @@ COMPARING_OPTIONS = ("over", "best", "last", "maximize", "minimize", "digits")
 
 
 @dataclass(frozen=True)
-class Question:
+class CompareOptions:
     metrics: Sequence[str]
     rows: str
     per: str | None = None

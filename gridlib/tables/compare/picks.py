@@ -16,17 +16,17 @@ from ..arrange.folding import reported_runs
 from ..arrange.pivot import refuse_averaged_sides
 from ..columns import Column
 from ..row import Row
-from .stages import Config, Stage, Study
+from .stages import Config, Pipeline, Stage
 
 
 class Metric(NamedTuple):
     column: Column
     objective: Objective
-    mains: Sequence[str]
+    stages: list[Stage]
     """Those that have it."""
 
 
-class Entrant(NamedTuple):
+class Pick(NamedTuple):
     """The config of one cell."""
 
     place: dict[str, Any]
@@ -45,29 +45,26 @@ class Entrant(NamedTuple):
         return any(run.is_fresh for run in self.runs)
 
 
-def entrants(
-    study: Study, metric: Metric, sides: Sequence[str], select: Metric | None
-) -> list[Entrant]:
-    stages = [study.stages[main] for main in metric.mains]
-    # A stage that prepares data may well push a metric of the same name.
-    stages = [s for s in stages if all(matching(word, s.names) for word in sides)] or stages
-    for main in {*(stage.rows[0].main for stage in stages), *(select.mains if select else ())}:
-        refuse_split_seeds(study.stages[main].rows, study.stages[main].over or ["repetition"])
-    found: dict[str, Entrant] = {}
-    for stage in stages:
-        for entrant in _of_a_stage(study, stage, sides, select):
-            if found.setdefault(repr(entrant.place), entrant) is not entrant:
-                names = " and ".join(stage.rows[0].stage for stage in stages)
-                raise UsageError(
-                    f"Several stages have {metric.column.name}: {names}. Add the name of one as a "
-                    "pattern."
-                )
-    return list(found.values())
+def picks(
+    pipeline: Pipeline, metric: Metric, sides: Sequence[str], select: Metric | None
+) -> list[Pick]:
+    # A stage without these parameters may well have a metric of the same name.
+    fitting = [s for s in metric.stages if all(matching(word, s.names) for word in sides)]
+    stages = fitting or metric.stages
+    for stage in (*stages, *(select.stages if select else ())):
+        refuse_split_seeds(stage.rows, stage.over or ["repetition"])
+    found = [pick for stage in stages for pick in _of_a_stage(pipeline, stage, sides, select)]
+    if len({repr(pick.place) for pick in found}) < len(found):
+        names = " and ".join(stage.rows[0].stage for stage in stages)
+        raise UsageError(
+            f"Several stages have {metric.column.name}: {names}. Add one's name as a pattern."
+        )
+    return found
 
 
 def _of_a_stage(
-    study: Study, stage: Stage, sides: Sequence[str], select: Metric | None
-) -> Iterator[Entrant]:
+    pipeline: Pipeline, stage: Stage, sides: Sequence[str], select: Metric | None
+) -> Iterator[Pick]:
     keys = [the_one(word, stage.names, "parameter") for word in sides]
     if len(set(keys)) < len(keys):
         raise UsageError(f"--rows and --per both name {keys[0]}. Give them different parameters.")
@@ -79,17 +76,17 @@ def _of_a_stage(
         differing = varied_keys(firsts, besides=stage.folded)
         fresh = [config for config in configs if any(run.is_fresh for run in config)]
         candidates = fresh or configs
-        if candidates[1:] and not select:
-            raise _several_configs(place, candidates, stage, are_fresh=bool(fresh))
-        config: Config | None = candidates[0]
         if select and candidates[1:]:
-            config = _selected(study, candidates, select)
-        if not config:
-            yield Entrant(place, [], unit, {}, False)
+            candidates = _selected(pipeline, candidates, select)
+        if candidates[1:]:
+            raise _several_configs(place, candidates, stage, select)
+        if not candidates:
+            yield Pick(place, [], unit, {}, False)
             continue
+        config = candidates[0]
         chosen = {key: config[0].parameters.get(key) for key in differing}
-        had_rivals = len(configs) > 1 or _input_had_rivals(study, config[0], sides)
-        yield Entrant(place, reported_runs(config), unit, chosen, had_rivals and not fresh)
+        had_rivals = len(configs) > 1 or _input_had_rivals(pipeline, config[0], sides)
+        yield Pick(place, reported_runs(config), unit, chosen, had_rivals and not fresh)
 
 
 def _by_values(configs: Iterable[Config], keys: Sequence[str]) -> list[list[Config]]:
@@ -100,50 +97,52 @@ def _by_values(configs: Iterable[Config], keys: Sequence[str]) -> list[list[Conf
 
 
 def _several_configs(
-    place: dict[str, Any], configs: Sequence[Config], stage: Stage, are_fresh: bool
+    place: dict[str, Any], configs: Sequence[Config], stage: Stage, select: Metric | None
 ) -> UsageError:
     keys = varied_keys([config[0] for config in configs], besides=stage.folded)
-    kind = "configs with fresh runs" if are_fresh else "configs"
     cell = short_floats(name_of(place.items(), configs[0][0].input_keys))
+    kind = "configs with fresh runs" if any(run.is_fresh for run in configs[0]) else "configs"
+    advice = "Pick the best with --select METRIC, keep"
+    if select:
+        advice = f"They share one {select.column.name}, so keep"
     return UsageError(
-        f"The cell {cell} has {len(configs)} {kind}, which differ in {some(keys, 5, ', ')}. Pick "
-        "the best with --select METRIC, keep one with a pattern, or name the parameter in --per."
+        f"The cell {cell} has {len(configs)} {kind}, which differ in {some(keys, 5, ', ')}. "
+        f"{advice} one with a pattern, or name the parameter in --per or --over."
     )
 
 
-def _selected(study: Study, configs: Sequence[Config], select: Metric) -> Config | None:
-    """As `launcher.best` would. A config that is out of a playoff stays out."""
-    choosers = [_choosers(study, config, select) for config in configs]
+def _selected(pipeline: Pipeline, configs: Sequence[Config], select: Metric) -> list[Config]:
+    """The winner, or all that follow from it. A config that is out of a playoff stays out."""
+    choosers = [_choosers(pipeline, config, select) for config in configs]
     beaten = set(select.objective.beaten)
     unbeaten = [runs if beaten.isdisjoint(run.sig for run in runs) else [] for runs in choosers]
     rivals = unbeaten if any(unbeaten) else choosers
     values = [[select.column.score(run) for run in runs] or [None] for runs in rivals]
-    order = rank(values, select.objective).order
-    return configs[order[0]] if order else None
+    winners = [rivals[place] for place in rank(values, select.objective).order[:1]]
+    return [config for config, runs in zip(configs, rivals, strict=True) if runs in winners]
 
 
-def _choosers(study: Study, config: Config, select: Metric) -> list[Row]:
+def _choosers(pipeline: Pipeline, config: Config, select: Metric) -> list[Row]:
     """Its runs in the nearest stage that has the metric. Fresh runs never enter a choice."""
+    mains = {stage.rows[0].main for stage in select.stages}
     runs: dict[Row, None] = {}
     for run in config:
-        source = next((row for row in study.lineage(run) if row.main in select.mains), None)
+        source = next((row for row in pipeline.lineage(run) if row.main in mains), None)
         if not source:
             return []
-        runs |= dict.fromkeys(study.config_of(source))
+        runs |= dict.fromkeys(pipeline.config_of(source))
     return [run for run in runs if not run.is_fresh]
 
 
-def _input_had_rivals(study: Study, run: Row, sides: Sequence[str]) -> bool:
+def _input_had_rivals(pipeline: Pipeline, run: Row, sides: Sequence[str]) -> bool:
     """As when only the winner of a `best` was evaluated."""
-    for source in study.lineage(run):
-        stage = study.stages[source.main]
-        named = [matching(study.without_input(word), stage.names) for word in sides]
+    for source in pipeline.lineage(run):
+        stage = pipeline.stages[source.main]
+        named = [matching(pipeline.without_input(word), stage.names) for word in sides]
         if source is run or not named[0]:
             continue
         keys = [key for found in named for key in found]
-        if (
-            sum(values_of(config[0], keys) == values_of(source, keys) for config in stage.configs)
-            > 1
-        ):
+        cells = [values_of(config[0], keys) for config in stage.configs]
+        if cells.count(values_of(source, keys)) > 1:
             return True
     return False
