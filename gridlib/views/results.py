@@ -173,18 +173,14 @@ class Results(list[Sheep]):
         """
         from ..tables.compare.findings import findings_of
         from ..tables.compare.options import COMPARING_OPTIONS, CompareOptions
+        from ..tables.compare.stages import with_other_stages
         from .comparison import ComparisonTable
 
         refuse_unknown("option", options, COMPARING_OPTIONS)
         asked = CompareOptions(as_list(metrics), rows, per, baseline, select)
         table = self._table(options)
-        measured = {row.main for row in table.rows if row.metrics}
-        if table.options.best and table.headings and measured:
-            # An evaluation has no best epoch of the training's metric.
-            last = self._table({**options, "best": None, "last": True})
-            pairs = zip(table.rows, last.rows, strict=True)
-            shown = [best if best.main in measured else other for best, other in pairs]
-            table = table._replace(rows=shown)
+        if table.options.best and table.headings:
+            table = with_other_stages(table, self._table({**options, "best": None, "last": True}))
         return ComparisonTable(findings_of(table, asked))
 
     def export(self, format: str, **options: Unpack[TableKeywords]) -> str:

@@ -86,6 +86,7 @@ def lab(tmp_path_factory):
         "plain": lambda run: [runs(run, dataset=dataset) for dataset in ("easy", "hard")],
         "flawed": lambda run: [runs(run, [*SKILL], range(3)), run(method="lone")],
         "tuned": tuned,
+        "broken": lambda run: [runs(run, ["brittle"], [1, 2], lr=lr) for lr in (0.1, 0.3)],
         "fresh": fresh,
         "winners": winners,
         "stages": lambda run: evaluated(run, tuned(run), seeds=range(2)),
@@ -198,6 +199,11 @@ def test_select_picks_a_config_and_says_that_its_seeds_chose_it(compare):
     assert "also chose" in str(compare("winners", metric="bleu"))
 
 
+def test_select_takes_no_config_that_lacks_a_seed(compare):
+    comparison = compare("broken", select="valid.accuracy")
+    assert field(comparison, "mean") == [None] and "No config could be selected" in str(comparison)
+
+
 def test_select_agrees_with_a_playoff(here):
     values = {"lucky": [0.9, 0.1], "steady": [0.8, 0.7], "untried": [0.78]}
 
@@ -259,6 +265,7 @@ def test_several_metrics_each_with_its_direction_and_entry(load):
         (["named"], {"select": "valid.accuracy"}, "average over seed,name"),
         (["stages"], {"metric": "epoch", "maximize": "epoch", "per": "lr"}, "Several stages have"),
         (["beams"], {"metric": "bleu", "select": "valid.accuracy"}, "They share one valid.acc"),
+        (["stages"], {"metric": "bleu", "best": "valid.loss"}, "Unknown metric 'valid.loss'"),
         (["stages", "evaluate"], {"metric": "bleu", "select": "gap"}, "If an input has it"),
     ],
 )
@@ -301,6 +308,7 @@ def test_mixed_code_is_said(local):
     local.finish()
     text = local.run("compare", "g", "--rows", "x", "-m", "valid.loss").stdout
     assert text.count("(mixed code)") == 2 and "They differ in lab/train.py" in text
+    assert "The runs used different versions of the code." in text
 
 
 def reported_means(results, here):

@@ -9,7 +9,6 @@ from ...metrics.names import matching
 from ...ranking.objective import MAX
 from ...ranking.units import is_repetition
 from ...text import count, short_floats, some
-from ..row import Row
 from ..table import Table
 from .cells import Cell
 from .picks import Metric
@@ -68,7 +67,7 @@ def directions(metrics: Sequence[Metric], spell: Callable[[str], str]) -> str:
 def caveats_of(
     cells: Sequence[Cell], metrics: Sequence[Metric], select: Metric | None, table: Table
 ) -> Iterator[str]:
-    """Those that belong in a paper."""
+    """Those that belong in a paper. The table has the cells' runs and their inputs."""
     if table.best:
         is_reported = matching(table.best, [metric.column.name for metric in metrics])
         luck = ", which flatters that metric" if is_reported else ""
@@ -77,6 +76,8 @@ def caveats_of(
         yield f"Configs were selected by {select.column.name}."
     if any(len(cell.pick.runs) > cell.seeds for cell in cells):
         yield "Runs that share a seed, or a trained model, are averaged first and count once."
+    if table.code_warnings():
+        yield "The runs used different versions of the code."
     faults: dict[str, Callable[[Cell], object]] = {
         "The seeds of {} also chose the config, which may flatter the mean.": (
             lambda cell: cell.pick.chose_itself
@@ -98,17 +99,17 @@ def caveats_of(
             yield text.format("every cell" if all(map(applies, cells)) else some(names, 6, ", "))
 
 
-def notes_for(cells: Sequence[Cell], behind: list[Row], table: Table) -> Iterator[str]:
-    """Those for the author alone. `behind` has the cells' runs and their inputs."""
+def notes_for(cells: Sequence[Cell], used: Table, table: Table) -> Iterator[str]:
+    """Those for the author alone. `used` has the cells' runs and their inputs."""
     choices = dict.fromkeys(_choice(cell) for cell in cells if cell.pick.chosen)
     if choices:
         yield f"Of several configs, {'; '.join(choices)}."
     if any(cell.pick.chose_itself for cell in cells):
         yield "For seeds that chose nothing, run the winners again with launcher.replicate."
-    stale = [row.sig for row in behind if row.stale]
+    stale = [row.sig for row in used.rows if row.stale]
     if stale:
         yield f"These XPs are stale, since their inputs have run again: {some(stale)}"
-    yield from table._replace(rows=behind).code_warnings()
+    yield from used.code_warnings()
     yield from filter(None, [table.warning, *table.faults])
     if not all(row.is_done for row in table.all_rows):
         yield f"The results may yet change: {table.standing()}"

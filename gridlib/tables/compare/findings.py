@@ -71,7 +71,8 @@ def findings_of(table: Table, asked: CompareOptions) -> Findings:
     shared = Shared.of(cells)
     columns = [_column(part, lines, shared, table) for part in parts]
     runs = (run for cell in cells for run in cell.pick.runs)
-    behind = dict.fromkeys(row for run in runs for row in pipeline.lineage(run))
+    behind = {row for run in runs for row in pipeline.lineage(run)}
+    used = table._replace(rows=[row for row in rows if row in behind])
     return Findings(
         table=table.with_options(pivot=asked.sides),
         metrics=metrics,
@@ -79,8 +80,8 @@ def findings_of(table: Table, asked: CompareOptions) -> Findings:
         cells=cells,
         summary=shared.summary(),
         sentences=[sentence(part.tested) for part in parts],
-        caveats=list(map(one_line, caveats_of(cells, metrics, select, table))),
-        notes=list(map(one_line, notes_for(cells, [row for row in rows if row in behind], table))),
+        caveats=list(map(one_line, caveats_of(cells, metrics, select, used))),
+        notes=list(map(one_line, notes_for(cells, used, table))),
     )
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from ...errors import unknown
+from ...experiment.values import flatten
 from ...metrics.names import matching
 from ...ranking.configs import by_main, configs_of, parameter_names
 from ...ranking.objective import Objective
 from ...ranking.units import input_of, is_repetition
 from ..columns import found_in
 from ..row import Row
+from ..table import Table
 
 Config = list[Row]
 
@@ -68,3 +70,13 @@ class Pipeline:
 
     def lacks_inputs(self) -> bool:
         return any(sig not in self._rows for row in self._rows.values() for sig in row.needs)
+
+
+def with_other_stages(at_best: Table, at_last: Table) -> Table:
+    """An evaluation has no best entry of the training's metric, so it counts at its last."""
+    word = at_best.best or ""
+    mains = {row.main for row in at_last.rows if matching(word, flatten(row.metrics))}
+    if not mains:
+        raise unknown("metric", word, [column.name for column in found_in(at_last.rows)])
+    pairs = zip(at_best.rows, at_last.rows, strict=True)
+    return at_best._replace(rows=[best if best.main in mains else last for best, last in pairs])

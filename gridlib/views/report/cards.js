@@ -40,8 +40,8 @@ function winnerCard(view, chooseWay) {
 function doubt(sheet, column, winner) {
   const bold = column.bold[column.way].map((place) => sheet.rows[place]);
   if (sheet.rows.length === 1 || (bold.length === 1 && bold[0] === winner)) return false;
-  const others = bold.includes(winner) ? count(bold.length - 1, "other config") : "the other configs";
-  return element("p.dim", `These seeds cannot tell it from ${others}.`);
+  if (!bold.includes(winner)) return element("p.dim", "These seeds do not show that it beats the others.");
+  return element("p.dim", `These seeds cannot tell it from ${count(bold.length - 1, "other config")}.`);
 }
 
 function effectsCard({ effects, metric }) {
