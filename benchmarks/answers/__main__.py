@@ -6,10 +6,15 @@ from pathlib import Path
 
 import optuna
 
-from . import choosing, processes
+from . import bold, choosing, processes
 from .tasks import made_up_task, read_tasks
 
-WORKS = {"regret": choosing.regrets, "fresh": choosing.fresh, "real": processes.real}
+WORKS = {
+    "regret": choosing.regrets,
+    "fresh": choosing.fresh,
+    "real": processes.real,
+    "bold": bold.bold,
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("works", nargs="*", help=f"some of: {' '.join(WORKS)}")
