@@ -75,7 +75,7 @@ def described(
             match = INPUT.match(value) if isinstance(value, str) else None
             sig = match[1] if match and depth < MAX_DEPTH else None
             if sig and sig not in known:
-                known[sig] = input_of(xp, sig)
+                known[sig] = input_xp(xp, sig)
             if sig and known[sig].main_name:
                 inner = describe(known[sig], depth + 1)
                 config[key] = known[sig].stage + value.partition("}")[2]
@@ -92,7 +92,7 @@ def described(
     return [describe(xp, 0) for xp in xps]
 
 
-def input_of(xp: Experiment, sig: str) -> Experiment:
+def input_xp(xp: Experiment, sig: str) -> Experiment:
     return xp.peers.get(sig) or stored_xp(xp.store, sig, xp.store.xp(sig).record_if_readable())
 
 

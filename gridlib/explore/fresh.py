@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ..errors import UsageError
 from ..experiment.core import Experiment
 from ..experiment.input_paths import sig_of
-from ..experiment.inputs import input_of
+from ..experiment.inputs import input_xp
 
 FRESH_SEEDS = range(1_900_001, 1_910_001)
 """No grid counts its seeds up to these, and a thousand times one of them still fits in 31 bits."""
@@ -39,7 +39,7 @@ class Freshness:
             sigs += filter(xp.peers.get, re.findall("[0-9a-f]{8,}", " ".join(xp.argv)))
         for sig in sigs:
             if sig not in self._of_inputs:
-                self._of_inputs[sig] = input_of(xp, sig).is_fresh
+                self._of_inputs[sig] = input_xp(xp, sig).is_fresh
         follows = any(map(self._of_inputs.get, sigs))
         xp.is_fresh = follows or any(_has_fresh_seed(xp, key) for key in self.keys)
 

@@ -20,12 +20,8 @@ MAY_LACK_SEEDS = "--state may have left out some seeds, so no config is ranked. 
 def _ranked(rows: Sequence[Row], column: Column, objective: Objective) -> Ranking:
     """A folded row goes by its members."""
     if not any(row.members for row in rows):  # As in most tables, at each refresh.
-        return rank([(_value(row, column),) for row in rows], objective)
-    return rank([[_value(run, column) for run in row.runs] for row in rows], objective)
-
-
-def _value(run: Row, column: Column) -> float | None:
-    return number_in(column.value(run)) if run.may_win else None
+        return rank([(column.score(row),) for row in rows], objective)
+    return rank([list(map(column.score, row.runs)) for row in rows], objective)
 
 
 def winners(table: Table, rows: Sequence[Row], column: Column, objective: Objective) -> list[Row]:
@@ -41,35 +37,33 @@ def winners(table: Table, rows: Sequence[Row], column: Column, objective: Object
     over = table.options.over or fitting_over(objective.over, rows)
     if over and table.row_filter.by_state:
         raise UsageError(MAY_LACK_SEEDS)
-    if rows and rows[0].members:
-        if not (objective.beaten or any(run.is_fresh for run in table.rows)):
-            return [rows[place] for place in _ranked(rows, column, objective).best]
-        return _folded_winners(table, rows, column, objective)
+    if rows and rows[0].members:  # A row that shows fresh runs has won or lost by its others.
+        configs = [row.earlier_runs if row.is_fresh else row.members for row in rows]
+        return [rows[place] for place in _best_configs(configs, column, objective)]
     rows = [row for row in rows if not row.is_fresh]
     if not over:
         return [rows[place] for place in _ranked(rows, column, objective).best]
     rows = [row for row in rows if not row.is_superseded]
     refuse_wrong_means(table._replace(rows=rows), over)
-    configs = _unbeaten(configs_of(rows, over), objective)
-    values = [[_value(run, column) for run in runs] for runs in configs]
-    best = rank(values, objective).best
-    return [configs[place][best_position(values[place], objective) or 0] for place in best]
+    seeds = configs_of(rows, over)
+    won = (seeds[place] for place in _best_configs(seeds, column, objective))
+    return [runs[best_position(list(map(column.score, runs)), objective) or 0] for runs in won]
 
 
-def _folded_winners(
-    table: Table, rows: Sequence[Row], column: Column, objective: Objective
-) -> list[Row]:
-    """A row may show the mean of its fresh runs. Its config's other runs say whether it won."""
-    sigs = {run.sig for run in winners(table, table.rows, column, objective)}
-    configs = configs_of(table.rows, table.options.over)
-    won = {run.sig for runs in configs if any(run.sig in sigs for run in runs) for run in runs}
-    return [row for row in rows if row.members[0].sig in won]
+def _best_configs(
+    configs: Sequence[Sequence[Row]], column: Column, objective: Objective
+) -> list[int]:
+    rivals = unbeaten(configs, objective)
+    return rank([list(map(column.score, runs)) or [None] for runs in rivals], objective).best
 
 
-def _unbeaten(configs: list[list[Row]], objective: Objective) -> list[list[Row]]:
-    """Where patterns have left only configs that lost a playoff, those rank among themselves."""
+def unbeaten(configs: Sequence[Sequence[Row]], objective: Objective) -> Sequence[Sequence[Row]]:
+    """Those that are out of a playoff have no runs in it, unless no other is left to rank."""
+    if not objective.beaten:
+        return configs
     beaten = set(objective.beaten)
-    return [runs for runs in configs if not any(run.sig in beaten for run in runs)] or configs
+    left = [runs if beaten.isdisjoint(run.sig for run in runs) else [] for runs in configs]
+    return left if any(left) else configs
 
 
 def best_row(table: Table, column: Column, objective: Objective) -> Row:
@@ -84,7 +78,7 @@ def best_row(table: Table, column: Column, objective: Objective) -> Row:
             f"Only fresh runs have {column.name}, and choosing by it would bias it. To see how "
             "their configs differ, use `compare`."
         )
-    lacking = [row.sig for row in rivals if _value(row, column) is None]
+    lacking = [row.sig for row in rivals if column.score(row) is None]
     over = table.options.over or objective.over
     raise UsageError(f"There is no best: {why_no_winner(column.name, over, lacking)}")
 

@@ -14,6 +14,7 @@ from ...ranking.units import unit_keys, values_of
 from ...text import short_floats, some
 from ..arrange.folding import reported_runs
 from ..arrange.pivot import refuse_averaged_sides
+from ..arrange.winners import unbeaten
 from ..columns import Column
 from ..row import Row
 from .stages import Config, Pipeline, Stage
@@ -114,9 +115,7 @@ def _several_configs(
 def _selected(pipeline: Pipeline, configs: Sequence[Config], select: Metric) -> list[Config]:
     """The winner, or all that follow from it. A config that is out of a playoff stays out."""
     choosers = [_choosers(pipeline, config, select) for config in configs]
-    beaten = set(select.objective.beaten)
-    unbeaten = [runs if beaten.isdisjoint(run.sig for run in runs) else [] for runs in choosers]
-    rivals = unbeaten if any(unbeaten) else choosers
+    rivals = unbeaten(choosers, select.objective)
     values = [[select.column.score(run) for run in runs] or [None] for runs in rivals]
     winners = [rivals[place] for place in rank(values, select.objective).order[:1]]
     return [config for config, runs in zip(configs, rivals, strict=True) if runs in winners]
