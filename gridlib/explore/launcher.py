@@ -119,7 +119,7 @@ class Launcher:
             growth: How many times later each rung is than the one before.
             rule: Your own way to decide who goes on, in place of `keep`.
             over: Rank configs by their mean over these parameters, and stop their XPs together.
-            at: For the race's `best` and its searches, as in `best`.
+            at: "best" ranks by best entries: at the rungs, in `best` and in the race's searches.
             maximize, minimize: True, if the metric's name does not tell.
         """
         from ..stopping.terms import usual_terms

@@ -18,7 +18,8 @@ class Verdict(enum.Enum):
 class Rung:
     """A rung as one run finds it.
 
-    A score is a run's best value so far, and less is better: a metric to maximize is negated.
+    A score is a run's latest value, or in a race with `at="best"` its best so far.
+    Less is better: a metric to maximize is negated.
     A run that has failed, or whose latest value is NaN, scores infinity.
 
     Attributes:

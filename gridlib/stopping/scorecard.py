@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ..experiment.values import flatten
+from ..ranking.objective import LAST
 from .terms import RaceTerms
 
 NEAR = 1.2
@@ -40,7 +41,8 @@ class Scorecard:
         self._x: float | None = None
         self._step: float = 0
         """That of the last value that counted."""
-        self._best = math.inf
+        self._standing = math.inf
+        """Its score at that step."""
         self.extend(entries)
 
     def extend(self, entries: Iterable[Mapping[str, Any]]) -> None:
@@ -64,7 +66,7 @@ class Scorecard:
         if level < len(self.marks):
             return self.marks[level]
         if is_complete and self.values and not self.terms.hyperband:
-            return Mark(self._best, self._best)
+            return Mark(self._standing, self._standing)
         return None
 
     def _is_untrained(self, entry: Mapping[str, Any]) -> bool:
@@ -75,28 +77,28 @@ class Scorecard:
 
     def _count(self, score: float) -> None:
         step = self._step + 1 if self._x is None else self._x
+        standing = score if self.terms.at == LAST else min(self._standing, score)
         for rung in self.terms.rungs[len(self.marks) :]:
             if rung > step:
                 break
-            self.marks.append(self._mark(rung, step, score))
+            self.marks.append(self._mark(rung, step, score, standing))
         self._step = step
-        self._best = min(self._best, score)
+        self._standing = standing
 
-    def _mark(self, rung: float, step: float, score: float) -> Mark:
-        """From the first `score` at or after the rung, which came at `step`."""
-        best = min(self._best, score)
+    def _mark(self, rung: float, step: float, score: float, standing: float) -> Mark:
+        """From the first `score` at or after the rung, and the `standing` at its `step`."""
         if score == math.inf:
             return LAST_PLACE
         if self.terms.hyperband:
-            return Mark(score if self.terms.hyperband == "strict" else best, bar=score)
+            return Mark(score if self.terms.hyperband == "strict" else standing, bar=score)
         if self.terms.aligns and self.terms.x and step > rung:
-            if step <= WIDEST_GAP * self._step and self._best < math.inf:
+            if step <= WIDEST_GAP * self._step and self._standing < math.inf:
                 # Learning curves are nearly straight on a log scale.
                 share = math.log(rung / self._step) / math.log(step / self._step)
-                best = self._best + share * (best - self._best)
+                standing = self._standing + share * (standing - self._standing)
             elif step > NEAR * rung:
                 return UNKNOWN
-        return Mark(best, best)
+        return Mark(standing, standing)
 
 
 def _is_finite(value: Any) -> bool:

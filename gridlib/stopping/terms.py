@@ -30,6 +30,8 @@ class RaceTerms(NamedTuple):
     """Whether a score is taken at the rung's own step, and never from an untrained model."""
     custom: str = ""
     """For a user's rule, its name and a digest of it."""
+    at: str = ""
+    """With LAST a run is ranked by its latest value, and otherwise by its best so far."""
 
     @property
     def objective(self) -> Objective:
@@ -37,7 +39,7 @@ class RaceTerms(NamedTuple):
 
     def as_stored(self) -> dict[str, Any]:
         """A stored race is found by this, so a later field that it does not use is left out."""
-        later = ("hyperband", "aligns", "custom")
+        later = ("hyperband", "aligns", "custom", "at")
         return {key: value for key, value in self._asdict().items() if value or key not in later}
 
     def built_in_rule(self) -> StoppingRule:
@@ -71,8 +73,8 @@ def usual_terms(
         check_between("keep", keep, 0, 1, "a share between 0 and 1, such as 0.5")
     # Those that come early to a rung have few to beat, so later rungs make up for it.
     shares = [keep or (0.5 if pause or level < 2 else 0.4) for level in range(len(rungs))]
-    metric = objective.metric
-    return RaceTerms(metric, objective.sign, steps, x, rungs, shares, bool(pause), aligns=True)
+    terms = RaceTerms(objective.metric, objective.sign, steps, x, rungs, shares, bool(pause))
+    return terms._replace(aligns=True, at=objective.at)
 
 
 def check_between(name: str, value: Any, low: float, high: float, wanted: str) -> None:

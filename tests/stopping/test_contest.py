@@ -2,7 +2,7 @@
 
 import pytest
 
-from gridlib.ranking.objective import MIN, Objective
+from gridlib.ranking.objective import BEST, LAST, MIN, Objective
 from gridlib.stopping.contest import Boards, Contest, Racer, team_id
 from gridlib.stopping.rule import Verdict
 from gridlib.stopping.scoreboard import Placing, Scoreboard, merged
@@ -11,8 +11,8 @@ from gridlib.stopping.terms import usual_terms
 
 
 class Race:
-    def __init__(self, steps=50, **options):
-        self.terms = usual_terms(Objective("loss", MIN), steps, **options)
+    def __init__(self, steps=50, at=LAST, **options):
+        self.terms = usual_terms(Objective("loss", MIN, at=at), steps, **options)
         self.racers, self.teams = {}, []
         rule, boards = self.terms.built_in_rule(), Boards(lambda level: b"")
         self.contest = Contest(self.terms, rule, boards, self.racers.__getitem__)
@@ -59,6 +59,15 @@ def test_a_run_that_is_better_at_every_step_goes_on_however_often_each_pushes(ev
 def test_runs_that_push_rarely_are_still_stopped(every):
     race = Race(1000, x="step")
     assert race.arrive(a=curve(0, every)) and not race.arrive(b=curve(0.3, every))
+
+
+@pytest.mark.parametrize(
+    ("at", "loss", "goes_on"), [(LAST, 1.9, True), (LAST, 2.1, False), (BEST, 1.1, False)]
+)
+def test_a_run_that_gets_worse_between_two_pushes_is_interpolated_too(at, loss, goes_on):
+    race = Race(1000, at, x="step")
+    race.arrive(a=[{"step": 40, "loss": 1}, {"step": 90, "loss": 3}])
+    assert race.arrive(b=[{"step": 60, "loss": loss}]) == goes_on
 
 
 def test_a_race_that_pauses_does_not_wait_for_those_that_skip_a_rung():

@@ -61,11 +61,19 @@ def test_with_more_steps_the_stopped_go_on_to_the_later_rung(local):
     assert local.finish()[1]["note"].startswith("at step 2") and len(local.events()) == 3
 
 
+def test_a_rung_ranks_by_the_objective_and_anew_once_that_changes(local):
+    worsening_then_steady = "race(x=1, slope=1); race(x=3)"
+    race(local, "", "50, at='best'", then=worsening_then_steady)
+    assert states(local.finish()) == [C, S]
+    race(local, "", then=worsening_then_steady)
+    assert states(local.finish()) == [C, C]
+
+
 def test_finished_xps_enter_for_free_and_verdicts_outlast_newcomers(local):
     racing(local, "launcher(x=1, epochs=2)")
     local.finish()
     race(local, "1, 2")
-    assert steps(local.finish()) == [2, 3], "the short run sets the bar with its best value"
+    assert steps(local.finish()) == [2, 3], "the short run sets the bar with its last value"
     race(local, "1, 2, 7, 8, 9, 0")
     assert states(local.finish()) == [C, S, S, S, S, C], "by now x=2 is in the better half"
     assert local.started() == [0, 1, 2, 7, 8, 9]

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from gridlib import UsageError, function_main, run_grid, should_stop, sweep
-from gridlib.ranking.objective import MIN, Objective
+from gridlib.ranking.objective import BEST, LAST, MIN, Objective
 from gridlib.stopping.contest import Boards, Contest, Racer, team_id
 from gridlib.stopping.scoreboard import Scoreboard
 from gridlib.stopping.scorecard import Mark, Scorecard
@@ -23,17 +23,20 @@ values = st.sampled_from([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, math.nan])
 fields = st.lists(st.lists(values, min_size=1, max_size=STEPS), min_size=1, max_size=30)
 
 
-def score(curve, step):
+def score(curve, step, at):
+    if at == LAST:
+        curve = curve[:step][-1:]
+        step = 1
     has_diverged = step <= len(curve) and math.isnan(curve[step - 1])
     finite = [value for value in curve[:step] if not math.isnan(value)]
     return math.inf if has_diverged else min(finite, default=math.inf)
 
 
-def behind_a_barrier(curves):
+def behind_a_barrier(curves, at):
     """How far each one gets."""
     field, ends = list(range(len(curves))), list(map(len, curves))
     for step in (1, 2, 4, 8):
-        field.sort(key=lambda i: (score(curves[i], step), team_id([str(i)])))
+        field.sort(key=lambda i: (score(curves[i], step, at), team_id([str(i)])))
         places = max(4, math.ceil(len(field) / 2))
         for i in field[places:]:
             ends[i] = min(step, ends[i])
@@ -41,10 +44,11 @@ def behind_a_barrier(curves):
     return ends
 
 
-@given(fields, st.integers(0, 99))
+@given(fields, st.integers(0, 99), st.sampled_from([LAST, BEST]))
 @settings(max_examples=60)
-def test_pausing_in_any_order_ends_as_with_a_barrier(curves, seed):
-    terms, source = usual_terms(Objective("loss", MIN), STEPS, pause=True), random.Random(seed)
+def test_pausing_in_any_order_ends_as_with_a_barrier(curves, seed, at):
+    terms = usual_terms(Objective("loss", MIN, at=at), STEPS, pause=True)
+    source = random.Random(seed)
     boards = Boards(lambda level: b"")
     boards[0] = Scoreboard.of([], len(curves))
     seen = {str(i): Scorecard(terms) for i in range(len(curves))}
@@ -59,7 +63,7 @@ def test_pausing_in_any_order_ends_as_with_a_barrier(curves, seed):
             break
         curve = seen[sig := source.choice(free)]
         curve.extend([{"loss": curves[int(sig)][curve.values]}])
-    assert [curve.values for curve in seen.values()] == behind_a_barrier(curves)
+    assert [curve.values for curve in seen.values()] == behind_a_barrier(curves, at)
     assert all(verdict.is_final for verdict in verdicts.values())
 
 

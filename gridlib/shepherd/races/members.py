@@ -36,8 +36,9 @@ def declared_races(
     for race in declaration.races:
         teams = _kept_to(_teams_of(race), held)
         new = RaceRecord(race.terms.as_stored(), teams, race.to_come)
-        # A race of gridlib 0.2 keeps its terms, since its scores were taken by those.
-        same = (new.rule, race.terms._replace(aligns=False).as_stored())
+        # A race that an earlier gridlib began keeps its terms, since its scores were taken by them.
+        earlier = race.terms._replace(at="")
+        same = (new.rule, earlier.as_stored(), earlier._replace(aligns=False).as_stored())
         alike = (name for name in old if old[name].rule in same and name not in races)
         shared = {name: len(new.members & old[name].members) for name in alike}
         name = max(filter(shared.get, shared), key=shared.__getitem__, default="")
