@@ -26,10 +26,13 @@ from ..store.searches import Proposals
 from .fresh import Freshness
 
 if TYPE_CHECKING:
+    from ..search.limits import Limits
     from ..search.space import Space
     from ..stopping.terms import RaceTerms
 
 MAX_XPS = 1_000_000
+MOST_TRIALS = MAX_XPS // 100
+"""A sampler looks at all earlier trials for each new one."""
 
 
 @dataclass
@@ -88,12 +91,20 @@ class Search(NamedTuple):
 
     space: Space
     objective: Objective
-    trials: int
+    trials: int | None
     parallel: int
     sampler: Any
     seed: int
     build: Callable[[Mapping[str, Any]], Experiment]
     """The XP for a point, with its signature settled. It is not declared."""
+    seeds: Sequence[Mapping[str, Any]]
+    """What each XP of a trial adds to its point. Without seeds there is one, which adds nothing."""
+    limits: Limits
+    race: Race | None
+
+    @property
+    def most_trials(self) -> int:
+        return self.trials or MOST_TRIALS
 
 
 class Found(NamedTuple):
@@ -101,6 +112,8 @@ class Found(NamedTuple):
     to_come: int = 0
     why_later: str = ""
     is_blocked: bool = False
+    announced: int = 0
+    """How many trials an earlier call of the same search has said to be still to come."""
 
 
 @dataclass

@@ -144,6 +144,11 @@ class Launcher:
         sampler: Any = None,
         seed: int = 0,
         *,
+        seeds: Iterable[Any] | None = None,
+        over: str | None = None,
+        gpu_hours: float | None = None,
+        target: float | None = None,
+        patience: int | None = None,
         at: str | None = None,
         maximize: Words | bool | None = None,
         minimize: Words | bool | None = None,
@@ -153,24 +158,34 @@ class Launcher:
         Args:
             space: The axes of `sweep.sample`, or a function from an Optuna trial to parameters.
             metric: What to optimize, as a row has it. In a race, that of the race by default.
-            trials: How many XPs there will be. Raise it to extend the search.
-            parallel: How many are under way at a time.
+            trials: How many configs there will be, at most. Raise it to extend the search.
+            parallel: How many trials are under way at a time, each with all its seeds.
             sampler: One of Optuna's. By default TPE.
             seed: Another seed is another search.
+            seeds: Run each trial with each of these, and judge it by their mean.
+            over: The parameter that takes the `seeds`: "seed" by default, or "repetition".
+            gpu_hours: Propose no more once the trials have spent so many.
+            target: Or once a trial's metric is at least as good as this.
+            patience: Or once so many trials in a row have brought no gain.
             at: "best" judges each trial by its best entry, and not by its last.
             maximize, minimize: True, if the metric's name does not tell.
         """
+        from ..search.limits import checked_limits
+        from .trial_seeds import seeds_of
         from .trials import declare_search
 
+        limits = checked_limits(gpu_hours, target, patience)
+        repeats = seeds_of(self._binding, space, seeds, over)
         how: dict[str, Any] = {"at": at, "maximize": maximize, "minimize": minimize}
         race = self._binding.open_race
-        if race:
-            how["over"] = race.objective.over
+        how["over"] = repeats.over
         if race and metric in (None, race.objective.metric):
             metric = race.objective.metric
             how["at"] = at or race.objective.at
         objective = self._declaration.declare_objective("search", metric, how)
-        return declare_search(self._binding, space, objective, trials, parallel, sampler, seed)
+        return declare_search(
+            self._binding, space, objective, trials, parallel, sampler, seed, repeats, limits
+        )
 
     @overload
     def best(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast, overload
 
 from ..errors import UsageError
@@ -11,11 +12,13 @@ from ..experiment.xp import XP, experiment_of
 from ..mains.base import flat
 from ..ranking.objective import Objective
 from ..search.given import given_values
+from ..search.limits import NO_LIMITS, Limits
 from ..search.space import as_space, example_of
 from ..text import count
 from .best import best_of
 from .binding import Binding
-from .declaration import MAX_XPS, Declaration, Found, Race, Search
+from .declaration import MOST_TRIALS, Declaration, Found, Race, Search
+from .trial_seeds import NO_SEEDS, TrialSeeds
 from .undecided import LaterTrials, Undecided
 
 if TYPE_CHECKING:
@@ -23,12 +26,9 @@ if TYPE_CHECKING:
 
     from ..keywords import BestKeywords
 
-MOST_TRIALS = MAX_XPS // 100
-"""A sampler looks at all earlier trials for each new one."""
-
 
 class Trials(Sequence[XP]):
-    """A search's XPs, in the order in which they were proposed.
+    """A search's XPs, in the order in which they were proposed. A trial's seeds are adjacent.
 
     While more are to come, the last stands for those, and is like an undecided `best`.
     """
@@ -80,39 +80,70 @@ def declare_search(
     parallel: int,
     sampler: Any = None,
     seed: int = 0,
+    seeds: TrialSeeds = NO_SEEDS,
+    limits: Limits = NO_LIMITS,
 ) -> Trials:
     def build(point: Mapping[str, Any]) -> Experiment:
         return experiment_of(binding.get_xp(flat(point)))
 
     declaration = binding.declaration
     race = binding.open_race
-    search = Search(as_space(space), objective, trials, parallel, sampler, seed, build)
-    _check(search, space)
+    axes = seeds.guarding(as_space(space))
+    search = Search(
+        axes, objective, trials, parallel, sampler, seed, build, seeds.params, limits, race
+    )
+    _check(search, space, binding)
     declaration.notes += _likely_slips(space)
-    example = binding.get_xp(flat(example_of(search.space).values))
+    if race:
+        _team_up(race, objective.over, declaration)
+    example = binding.get_xp(flat(example_of(search.space).values, seeds.params[0]))
     if isinstance(example, Undecided):
-        found = Found([], trials, example.why, example.is_blocked)
+        found = Found([], search.most_trials, example.why, example.is_blocked)
         example = cast(XP, example.example)
     else:
         found = declaration.search(declaration, search)
-        if race and not found.is_blocked:
-            race.to_come += found.to_come
-    xps = [binding.declare(flat(point)) for point in found.points]
+        # A race that pauses cannot wait for trials that a limit may keep from ever coming.
+        if race and not found.is_blocked and limits == NO_LIMITS:
+            race.to_come += max(0, found.to_come - found.announced)
+    xps = [binding.declare(flat(point, each)) for point in found.points for each in seeds.params]
     if found.to_come:
         declaration.end_certainty()
-        text = f"({count(found.to_come, 'more trial' if xps else 'trial')})"
+        text = _name_of_later_trials(search, found)
         later = LaterTrials(text, found.why_later, found.is_blocked, example)
-        xps.append(binding.add_undecided(later, text))
+        xps.append(binding.add_undecided(later, text) if found.to_come > found.announced else later)
     return Trials(declaration, objective, xps, race)
 
 
-def _check(search: Search, space: object) -> None:
-    for name, value in (("trials", search.trials), ("parallel", search.parallel)):
+def _team_up(race: Race, over: tuple[str, ...], declaration: Declaration) -> None:
+    """The race ranks by the mean over the search's seeds too, so that it stops them together."""
+    alone = race.objective
+    race.objective = replace(alone, over=over)
+    declared = declaration.objectives
+    declared[:] = [race.objective if objective == alone else objective for objective in declared]
+
+
+def _name_of_later_trials(search: Search, found: Found) -> str:
+    noun = "more trial" if found.points else "trial"
+    if not search.trials:
+        return f"({noun}s)"
+    return f"({'' if search.limits == NO_LIMITS else 'up to '}{count(found.to_come, noun)})"
+
+
+def _check(search: Search, space: object, binding: Binding) -> None:
+    if search.trials is None and search.limits == NO_LIMITS:
+        raise UsageError(
+            "A search needs `trials`, as in search(space, trials=20), or else `gpu_hours`, "
+            "`target` or `patience` to end it."
+        )
+    trials = MOST_TRIALS if search.trials is None else search.trials
+    for name, value in (("trials", trials), ("parallel", search.parallel)):
         if type(value) is not int or not 0 < value <= MOST_TRIALS:
-            raise UsageError(
-                f"A search needs `{name}`, as in search(space, trials=20, parallel=4). "
-                f"`{name}` must be a number from 1 to {MOST_TRIALS:,}, not {value!r}."
-            )
+            raise UsageError(f"`{name}` must be a number from 1 to {MOST_TRIALS:,}, not {value!r}.")
+    if search.limits.gpu_hours and not binding.resources.gpus:
+        raise UsageError(
+            "The search has `gpu_hours`, and its XPs ask for no GPU, so it would spend none. "
+            "Use launcher.slurm(gpus=1).search(...), or end it by `trials`."
+        )
     if type(search.seed) is not int:
         raise UsageError(f"`seed` must be a whole number, not {search.seed!r}.")
     for name in given_values(search.sampler):

@@ -1,5 +1,6 @@
 """What a search chooses from: axes, and the Trial through which a space's function names them."""
 
+import functools
 import itertools
 import json
 import math
@@ -260,15 +261,16 @@ def example_of(space: Space) -> Point:
 
 def point_at(space: Space, params: Mapping[str, Any]) -> Point | None:
     """The point with these stored values, if the space has it."""
+    return point_of(space, functools.partial(stored_value, params))
 
-    def pick(name: str, axis: Axis) -> Any:
-        if name not in params:
-            raise Misfit
-        if isinstance(axis, Range):
-            return axis.fitted(params[name])
-        return params[name] if callable(axis) else choice_of(axis, params[name])
 
-    return point_of(space, pick)
+def stored_value(params: Mapping[str, Any], name: str, axis: Axis) -> Any:
+    """The axis's value that `params` have. Raises Misfit if they have none of its values."""
+    if name not in params:
+        raise Misfit
+    if isinstance(axis, Range):
+        return axis.fitted(params[name])
+    return params[name] if callable(axis) else choice_of(axis, params[name])
 
 
 def as_stored(value: Any) -> Any:

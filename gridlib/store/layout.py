@@ -91,10 +91,7 @@ class Store:
     def write_proposals(self, grid: str, log: Proposals) -> None:
         folder = self.root / "searches"
         folder.mkdir(exist_ok=True)
-        # Why a search could not go on holds only until it is next asked.
-        searches = [{k: v for k, v in search.items() if k != "ending"} for search in log.searches]
-        stored = Proposals(searches, log.size, other_keys=log.other_keys)
-        stored.write(folder / f"{grid}.json", durable=True)
+        log.to_write().write(folder / f"{grid}.json", durable=True)
 
     def patch_file(self, name: str) -> Path:
         return self.root / "patches" / f"{name}.diff"

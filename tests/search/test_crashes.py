@@ -7,9 +7,10 @@ import pytest
 
 from gridlib import sweep
 from gridlib.experiment.state import State
-from gridlib.search.sampling import CRASHED, TrialResult, proposals
+from gridlib.search.sampling import proposals
 from gridlib.search.space import as_space, point_at
-from gridlib.shepherd.declare.known_trials import has_crashed
+from gridlib.search.study import CRASHED, TrialResult
+from gridlib.shepherd.declare.trial_results import has_crashed
 from gridlib.status.status import Facts, Status
 from gridlib.store.xp.attempts import Attempt
 

@@ -51,7 +51,7 @@ def apply(workspace: Workspace, plan: Plan) -> Applied:
         workspace.say(note)
     handover = plan.handover
     if not workspace.is_locked:  # A read-only store can be looked at, without its upkeep.
-        plan = plan._replace(migrated=(), standings=None, halts=(), withdraw=())
+        plan = plan._replace(migrated=(), standings=None, halts=(), withdraw=(), proposals=None)
     if plan.launch or workspace.is_locked:
         for bundle in dict.fromkeys(group.bundle for group in prepared.groups):
             bundle.freeze({secret for status in plan.chosen for secret in status.xp.secrets})

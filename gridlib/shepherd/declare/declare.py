@@ -54,15 +54,16 @@ def declare(
     store = program.store(settings)
     base = program.resources(settings, asked)
 
-    def explored(unfinished: Collection[str], log: Proposals | None) -> Declaration:
-        answers = functools.partial(choose, unfinished), Searcher(unfinished, log)
+    def explored(searcher: Searcher) -> Declaration:
+        answers = functools.partial(choose, searcher.unfinished), searcher
         new = Declaration(program, as_explorer(explorer), settings, store, grid, *answers, asked)
         new.used_sigs |= premises.sigs
         new.objectives += objectives_in(new.explorer.get_directions())
         _run_explorer(new, base)
-        return new
+        wiser = searcher.wiser()
+        return explored(wiser) if wiser else new
 
-    declaration = explored(premises.unfinished, premises.proposals)
+    declaration = explored(Searcher(premises.unfinished, premises.proposals))
     undecided = [choice for choice in declaration.outlook.choices if not choice.is_made]
     if undecided or declaration.outlook.searches:
         awaited = {sig for choice in undecided for sig in choice.candidates}
@@ -70,7 +71,8 @@ def declare(
             if choice.is_made:  # It must be made again, though a wider one still waits.
                 awaited.difference_update(choice.candidates)
         log = declaration.proposals or premises.proposals
-        if explored(awaited.union(premises.unfinished), log).xps.keys() != declaration.xps.keys():
+        again = explored(Searcher(awaited.union(premises.unfinished), log))
+        if again.xps.keys() != declaration.xps.keys():
             raise UsageError(NOT_REPEATABLE)
     _add_named_needs(declaration)
     for race in declaration.races:
@@ -97,9 +99,9 @@ def with_present_proposals(declaration: Declaration, request: Request) -> Declar
         return declaration
     stored = declaration.store.read_proposals(declaration.grid)
     if request.launches and not request.is_narrowed:
-        if log.written != stored.written:
+        if log.is_behind(stored):
             return declared_again(declaration, Premises())
-    elif log.size != stored.size:
+    elif log.is_changed or log.is_behind(stored):
         return declared_again(declaration, Premises(proposals=stored))
     return declaration
 

@@ -1,11 +1,17 @@
 """Answering `launcher.search`. New proposals are only noted: `apply` logs and launches them."""
 
+from __future__ import annotations
+
 import copy
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ...explore.declaration import Declaration, Found, Search
 from ...store.searches import Proposals
+
+if TYPE_CHECKING:
+    from .search_logs import Likeness, LogFinder
 
 
 @dataclass
@@ -16,21 +22,36 @@ class Searcher:
     """The XPs that are running, or will run again."""
     replayed: Proposals | None
     """With these, searches declare their trials and end as they did there, and propose nothing."""
-    taken: set[int] = field(default_factory=set)
-    """The places of the logs that the explorer's earlier searches have."""
+    _bars: Mapping[int, Likeness] = field(default_factory=dict)
+    _finder: LogFinder | None = None
+    _announced: dict[tuple[int, int], int] = field(default_factory=dict)
+    """By log and race, how many trials an earlier call has said to be still to come."""
 
     def __call__(self, declaration: Declaration, search: Search) -> Found:
-        from .known_trials import KnownTrials  # A grid without a search must not pay for it.
+        # A grid without a search must not pay for these.
+        from .known_trials import sigs_of
+        from .next_trials import NextTrials
+        from .search_logs import LogFinder
 
-        if not declaration.proposals:
+        if not (declaration.proposals and self._finder):
             declaration.proposals = copy.deepcopy(self.replayed) or _stored_proposals(declaration)
+            self._finder = LogFinder(declaration.proposals, declaration.store, self._bars)
         declaration.outlook.directions[search.objective.metric] = search.objective.direction
-        known = KnownTrials(declaration, search, declaration.proposals.searches, self.taken)
-        found = Found([])
-        if len(known.trials) < search.trials:
-            found = known.extend(self.unfinished, may_propose=not self.replayed)
-        declaration.searches.append(([trial.xp.sig for trial in known.trials], search.parallel))
-        return found._replace(points=[trial.point.values for trial in known.trials])
+        log, trials = self._finder.find(search)
+        trials = trials[: search.most_trials]
+        next_trials = NextTrials(declaration, search, declaration.proposals, log, trials)
+        found = next_trials.extend(self.unfinished, may_propose=not self.replayed)
+        declaration.searches.append((sigs_of(trials), search.parallel * len(search.seeds)))
+        announced = self._announced.get((id(log), id(search.race)), 0)
+        self._announced[id(log), id(search.race)] = max(announced, found.to_come)
+        points = [trial.point.values for trial in trials]
+        return found._replace(points=points, announced=announced)
+
+    def wiser(self) -> Searcher | None:
+        """One for another run of the explorer, if a search has copied the log of a later one."""
+        if not (self._finder and self._finder.is_contested):
+            return None
+        return Searcher(self.unfinished, self.replayed, {**self._bars, **self._finder.claims})
 
 
 def _stored_proposals(declaration: Declaration) -> Proposals:

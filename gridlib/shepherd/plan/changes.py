@@ -93,7 +93,7 @@ class Plan(NamedTuple):
     trash: Sequence[Status] = ()
     drifted: Sequence[Status] = ()
     proposals: Proposals | None = None
-    """The log of the grid's searches, if it has grown."""
+    """The log of the grid's searches, if it has changed."""
     standings: Standings | None = None
     """The grid's races, which are written anew."""
     rungs: Sequence[RaceUpdate] = ()

@@ -41,7 +41,7 @@ def with_launches(plan: Plan, seen: Observation) -> Plan:
     if seen.declaration and seen.declaration.proposals:
         log = seen.declaration.proposals
         plan = plan._replace(launch=_throttled(plan.launch, seen.declaration.searches))
-        if log.size > log.written:
+        if log.is_changed:
             plan = plan._replace(proposals=log)
     if seen.standings:
         records = [*plan.records, *seen.standings.other_records()]
