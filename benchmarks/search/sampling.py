@@ -1,5 +1,6 @@
 """Searches in recorded tasks. A forest that is fitted to a task's runs scores each point."""
 
+import functools
 import random
 import statistics
 
@@ -8,8 +9,9 @@ import optuna
 from sklearn.ensemble import RandomForestRegressor
 
 from gridlib.ranking.statistics import estimate
-from gridlib.search.sampling import TrialResult, proposals
+from gridlib.search.sampling import proposals
 from gridlib.search.space import as_space, drawn_point, point_of
+from gridlib.search.study import TrialResult
 
 from .tasks import as_axis, score
 
@@ -32,11 +34,12 @@ def ours(parallel):
     def search(space, objective, seed):
         """As passes do it: the study is built anew whenever the oldest trial ends."""
         known = []
+        state = {}
         for ended in range(TRIALS):
-            new = proposals(space, None, seed, known[:], lambda _: True)
+            new = proposals(space, None, seed, known[:], lambda _: True, state)
             while len(known) < min(TRIALS, ended + parallel):
-                point, memo = next(new)
-                known.append(TrialResult(point, "RUNNING", memo=memo))
+                point, notes, state = next(new)
+                known.append(TrialResult(point, "RUNNING", notes=notes))
             own = known[ended]
             known[ended] = own._replace(state="COMPLETE", score=objective(own.point.values))
         return min(own.score for own in known)
@@ -44,17 +47,21 @@ def ours(parallel):
     return search
 
 
-def optunas(space, objective, seed):
-    def run(trial):
-        def pick(name, axis):
-            suggest = trial.suggest_int if axis.is_whole else trial.suggest_float
-            return suggest(name, axis.low, axis.high, log=axis.log)
+def optunas(rounds):
+    def pick(trial, name, axis):
+        suggest = trial.suggest_int if axis.is_whole else trial.suggest_float
+        value = suggest(name, axis.low, axis.high, log=axis.log)
+        return axis.rounded(value) if rounds else value
 
-        return objective(point_of(space, pick).values)
+    def search(space, objective, seed):
+        def run(trial):
+            return objective(point_of(space, functools.partial(pick, trial)).values)
 
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
-    study.optimize(run, n_trials=TRIALS)
-    return study.best_value
+        study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
+        study.optimize(run, n_trials=TRIALS)
+        return study.best_value
+
+    return search
 
 
 def at_random(space, objective, seed):
@@ -65,7 +72,8 @@ def at_random(space, objective, seed):
 SEARCHES = {
     "gridlib, `parallel=1`": ours(1),
     "gridlib, `parallel=8`": ours(8),
-    "Optuna's `study.optimize`, one at a time": optunas,
+    "Optuna's `study.optimize`, one at a time": optunas(rounds=False),
+    "The same, on values rounded as gridlib's are": optunas(rounds=True),
     "Random": at_random,
 }
 

@@ -2,18 +2,19 @@
 
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from ..errors import UsageError
 from ..experiment.core import Experiment
 from ..experiment.tags import REPETITION
 from ..experiment.values import flatten, unwrap
-from ..experiment.xp import XP, experiment_of
+from ..experiment.xp import experiment_of
 from ..mains.base import flat
 from ..search.space import Space, Trial, as_space, example_of
 from .binding import Binding
+from .fresh import FRESH_SEEDS
 from .seeds import seed_key
-from .undecided import Undecided
+from .undecided import example_in
 
 
 class TrialSeeds(NamedTuple):
@@ -66,6 +67,11 @@ def _listed(seeds: Any) -> list[Any]:
     values = list(map(unwrap, seeds)) if is_list else []
     if not values:
         raise UsageError(f"`seeds` must list some, as [0, 1, 2] and range(3) do, not {seeds!r}.")
+    if any(type(value) is int and value in FRESH_SEEDS for value in values):
+        raise UsageError(
+            f"The seeds {FRESH_SEEDS[0]} to {FRESH_SEEDS[-1]} are kept for launcher.replicate. "
+            "Give the search others."
+        )
     return values
 
 
@@ -79,8 +85,7 @@ def _key_of(binding: Binding, point: Mapping[str, Any], over: Any, seed: Any) ->
 
 
 def _xp_at(binding: Binding, point: Mapping[str, Any], seed: Mapping[str, Any]) -> Experiment:
-    xp = binding.get_xp(flat(point, seed))
-    return experiment_of(cast(XP, xp.example) if isinstance(xp, Undecided) else xp)
+    return experiment_of(example_in(binding.get_xp(flat(point, seed))))
 
 
 def _plain_name(name: str) -> str:

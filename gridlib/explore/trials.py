@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from ..errors import UsageError
 from ..experiment.core import Experiment
@@ -19,7 +19,7 @@ from .best import best_of
 from .binding import Binding
 from .declaration import MOST_TRIALS, Declaration, Found, Race, Search
 from .trial_seeds import NO_SEEDS, TrialSeeds
-from .undecided import LaterTrials, Undecided
+from .undecided import LaterTrials, Undecided, example_in
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -97,9 +97,14 @@ def declare_search(
     if race:
         _team_up(race, objective.over, declaration)
     example = binding.get_xp(flat(example_of(search.space).values, seeds.params[0]))
+    if experiment_of(example_in(example)).is_fresh:
+        raise UsageError(
+            "A search cannot follow a fresh run, since a choice would bias its mean. Search before "
+            "`replicate`."
+        )
     if isinstance(example, Undecided):
         found = Found([], search.most_trials, example.why, example.is_blocked)
-        example = cast(XP, example.example)
+        example = example_in(example)
     else:
         found = declaration.search(declaration, search)
         # A race that pauses cannot wait for trials that a limit may keep from ever coming.

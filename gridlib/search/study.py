@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import hashlib
 import json
 import math
 import random
@@ -24,7 +25,7 @@ Notes = dict[str, Any]
 """What a later study needs of a trial: its `unrounded` values, the sampler's `memo` on it, such as
 its generation, and the asks that were `skipped` before it. Each of those has notes and `params`."""
 SamplerState = Mapping[str, Any]
-"""Its `random` generators, and the `counters` that it keeps in the study."""
+"""Its `random` generators, what it has `kept` in the study, and the `digest` of that study."""
 
 
 class TrialResult(NamedTuple):
@@ -48,7 +49,7 @@ class Study:
         self._space = space
         self._fixed = fixed
         self._seed = seed
-        self._results: dict[str, TrialResult] = {}
+        self._by_point: dict[str, TrialResult] = {}
         self._storage = optuna.storages.InMemoryStorage()
         with self._quietly():
             if sampler is None:
@@ -61,7 +62,7 @@ class Study:
         self.draws = _draws_at_random(sampler)
 
     def resume(self, known: Sequence[TrialResult], state: SamplerState) -> None:
-        self._results = {result.point.key: result for result in known}
+        self._by_point = {result.point.key: result for result in known}
         with self._quietly():
             for result in known:
                 skipped = map(self._skipped_again, result.notes.get("skipped", ()))
@@ -69,29 +70,36 @@ class Study:
         generators = generators_of(self._study.sampler)
         if len(generators) == len(state.get("random", ())):
             restore(generators, state.get("random", ()))
-        for name, number in state.get("counters", {}).items():
-            self._storage.set_study_system_attr(self._id, name, number)
+        # Anything but a counter may name trials by their numbers, which shift if one has left.
+        is_unchanged = state.get("digest") == self._digest
+        for name, value in state.get("kept", {}).items():
+            if is_unchanged or type(value) is int:
+                self._storage.set_study_system_attr(self._id, name, value)
 
     @property
     def state(self) -> SamplerState:
-        """What else a study keeps names trials by their numbers, which may shift."""
-        kept = self._storage.get_study_system_attrs(self._id)
         return {
             "random": random_states(self._study.sampler) if self._has_seed else [],
-            "counters": {name: value for name, value in kept.items() if type(value) is int},
+            "kept": as_stored(self._storage.get_study_system_attrs(self._id)),
+            "digest": self._digest,
         }
+
+    @property
+    def _digest(self) -> str:
+        params = [trial.params for trial in self._study.get_trials(deepcopy=False)]
+        return hashlib.sha1(json.dumps(as_stored(params)).encode()).hexdigest()
 
     def ask(self, asks: int, is_new: Callable[[Point], bool]) -> tuple[Point, Notes] | None:
         """The first new point. Until then the sampler is told what Optuna's own loop would tell."""
         skipped: list[Notes] = []
-        source = random.Random(f"{self._seed} {len(self._results)}")
+        source = random.Random(f"{self._seed} {len(self._by_point)}")
         with self._quietly():
             for _ in range(asks):
                 trial = self._study.ask()
                 point, picked = self._picked(functools.partial(self._pick, trial, source))
                 notes = self._notes(trial, picked)
                 if point and is_new(point):
-                    self._results[point.key] = TrialResult(point, "RUNNING")
+                    self._by_point[point.key] = TrialResult(point, "RUNNING")
                     is_logged = 0 < len(skipped) <= MOST_SKIPPED
                     return point, notes | ({"skipped": skipped} if is_logged else {})
                 skipped.append({"params": as_stored(picked.params), **notes})
@@ -116,7 +124,7 @@ class Study:
         """A refused point was pruned, and a repeated one has the result that it had before."""
         if not point:
             return TrialResult(picked, "PRUNED")
-        return self._results.get(point.key, TrialResult(point, "FAIL"))._replace(point=point)
+        return self._by_point.get(point.key, TrialResult(point, "FAIL"))._replace(point=point)
 
     def _skipped_again(self, notes: Notes) -> TrialResult:
         point, picked = self._picked(functools.partial(stored_value, notes["params"]))

@@ -27,17 +27,19 @@ def results(states):
 @pytest.mark.parametrize("others", ["COMPLETE", "PRUNED"])
 def test_tpe_keeps_away_from_crashes_even_if_few_trials_have_completed(others):
     known = results(["COMPLETE"] + [others] * 19 + [CRASHED] * 20)
-    points = [next(proposals(SPACE, None, seed, known, bool))[0] for seed in range(10)]
+    points = [next(proposals(SPACE, None, seed, known, bool, {}))[0] for seed in range(10)]
     assert max(point.values["x"] for point in points) < 0.5
 
 
 def test_another_sampler_finds_the_worst_value():
+    values = []
+
     class Sampler(optuna.samplers.RandomSampler):
         def before_trial(self, study, trial):
-            self.values = [trial.value for trial in study.trials]
+            values.extend(trial.value for trial in study.trials)
 
-    next(proposals(SPACE, sampler := Sampler(), 0, results(["COMPLETE", CRASHED]), bool))
-    assert sampler.values == [0, math.inf, None]
+    next(proposals(SPACE, Sampler(), 0, results(["COMPLETE", CRASHED]), bool, {}))
+    assert values == [0, math.inf, None]
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def _chosen_by_the_user(declaration: Declaration) -> dict[str, Experiment]:
     for sig in sorted(links - proposed):
         xp = stored(store, sig).xp
         xps.setdefault(xp.digest, xp)
-    return xps
+    return {digest: xp for digest, xp in xps.items() if not xp.is_fresh}
 
 
 def _by_any_spelling(config: Mapping[str, Any]) -> dict[str, Any]:

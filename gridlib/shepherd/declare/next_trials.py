@@ -123,9 +123,8 @@ class NextTrials:
 
     def _ended(self, why: str) -> Found:
         trials = count(len(self.trials), "trial")
-        return self._noting(
-            f"The search for {self.search.objective.metric} ends with {trials}: {why}."
-        )
+        metric = self.search.objective.metric
+        return self._noting(f"The search for {metric} ends with {trials}: {why}.")
 
     def _noting(self, note: str) -> Found:
         if note not in self.declaration.outlook.notes:
