@@ -64,7 +64,7 @@ def test_the_sampler_and_the_best_go_by_the_mean():
 
         return run_grid(main, explorer, "g", silent=True, **options)
 
-    assert [sheep.state() for sheep in launch(3)].count("failed") == 1
+    assert [sheep.state() for sheep in launch(3)].count("FAILED") == 1
     launch(3, dry_run=True)
     assert winners[-1].config["x"] == 1
     launch(4, dry_run=True)

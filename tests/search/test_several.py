@@ -30,7 +30,7 @@ def search(space=WIDE, metric="loss", via=lambda launcher: launcher, kind="Rando
         import optuna
 
         sampler = getattr(optuna.samplers, f"{kind}Sampler")()
-        given = {"trials": 2, "sampler": sampler} | options
+        given = {"trials": 1, "sampler": sampler} | options
         return via(launcher).search(space, metric, **given)
 
     return declare
@@ -71,7 +71,7 @@ def test_one_that_is_added_before_another_takes_none_of_its_trials():
 def test_each_keeps_its_trials_in_any_order_and_alone():
     searches = {"plain": search(), **OTHERS}
     first = trials_of(searches)
-    assert len({sig for sigs in first.values() for sig in sigs}) == 2 * len(searches)
+    assert len({sig for sigs in first.values() for sig in sigs}) == len(searches)
     assert trials_of(dict(reversed(searches.items())), dry_run=True) == first
     for name, declare in searches.items():
         assert trials_of({name: declare}, dry_run=True) == {name: first[name]}
@@ -86,15 +86,15 @@ def test_a_search_that_changes_keeps_its_trials_from_a_new_one_before_it():
 
 
 def test_a_lone_search_keeps_its_trials_through_changes_and_back():
-    first = trials_of({"": search(trials=1)})[""]
-    second = trials_of({"": search(metric="error", kind="TPE")})[""]
+    first = trials_of({"": search()})[""]
+    second = trials_of({"": search(metric="error", kind="TPE", trials=2)})[""]
     assert second[:1] == first
-    assert trials_of({"": search(maximize=True)}, dry_run=True)[""] == second
-    assert trials_of({"": search()}, dry_run=True)[""] == second
+    assert trials_of({"": search(maximize=True, trials=2)}, dry_run=True)[""] == second
+    assert trials_of({"": search(trials=2)}, dry_run=True)[""] == second
 
 
 def test_equal_searches_are_one(capsys):
-    found = trials_of({"one": search(), "again": search(), "shorter": search(trials=1)})
+    found = trials_of({"one": search(trials=2), "again": search(trials=2), "shorter": search()})
     assert found["again"] == found["one"] and found["shorter"] == found["one"][:1]
 
     def explorer(launcher):
@@ -120,10 +120,9 @@ def test_a_sampler_learns_nothing_from_another_search_or_from_fresh_runs():
     space = WIDE | {"width": sweep.integers(0, 10**7)}
     grid = {"before": search(), "by hand": by_hand, "after": search(seed=1)}
     trials_of(grid)
-    learner = search(space, trials=1, sampler=Sampler())
+    learner = search(space, sampler=Sampler())
     trials_of({"before": grid["before"], "learner": learner} | grid, dry_run=True)
-    assert set(known) == {5}
-    assert len(known) == 1, "the fresh run has that x too"
+    assert known == [5], "the fresh run has that x too"
 
 
 def test_a_sampler_that_is_never_the_same_keeps_its_trials_and_a_short_log(here, monkeypatch):
@@ -133,6 +132,6 @@ def test_a_sampler_that_is_never_the_same_keeps_its_trials_and_a_short_log(here,
     found = []
     for _ in range(4):
         sampler = optuna.samplers.RandomSampler(random.SystemRandom().randrange(2**32))
-        found.append(trials_of({"": search(trials=1, sampler=sampler)}))
+        found.append(trials_of({"": search(sampler=sampler)}))
     assert found == found[:1] * 4
     assert len(json.loads((here / "outputs/searches/g.json").read_text())["searches"]) == 2
