@@ -1,8 +1,10 @@
 """What is inside a sampler: the settings that tell it from another, and its random generators."""
 
 import hashlib
+import inspect
 import json
 import random
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -17,7 +19,7 @@ def fingerprint_of(sampler: Any) -> str:
     if sampler is None:
         return ""
     parts = [[type(part).__qualname__, _settings_of(part)] for part in _parts_of(sampler, set())]
-    text = json.dumps([parts, random_states(sampler)], default=_name_of, skipkeys=True)
+    text = json.dumps([parts, random_states(sampler)], default=_text_of, skipkeys=True)
     return hashlib.sha1(text.encode()).hexdigest()
 
 
@@ -71,8 +73,9 @@ def _settings_of(part: Any) -> dict[str, Any]:
     return settings
 
 
-def _name_of(value: Any) -> Any:
-    """For a setting that JSON cannot hold. Its text would have an address, which changes."""
-    if hasattr(value, "tolist") and not isinstance(value, type):
-        return value.tolist()
-    return getattr(value, "__qualname__", type(value).__qualname__)
+def _text_of(value: Any) -> str:
+    """For a setting that JSON cannot hold. It has no address, which differs in each process."""
+    if inspect.isfunction(value):
+        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+        value = value.__code__.co_code, value.__code__.co_consts, value.__defaults__, enclosed
+    return re.sub(" at 0x[^>]*", "", repr(value))

@@ -7,7 +7,7 @@ import pytest
 
 from gridlib import function_main, get_xp, run_grid, sweep
 
-pytestmark = pytest.mark.usefixtures("here")
+pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore")]
 
 WIDE = {"x": sweep.log_uniform(1e-30, 1e30)}
 WIDER = {"x": sweep.log_uniform(1e-31, 1e31)}
@@ -91,6 +91,18 @@ def test_a_lone_search_keeps_its_trials_through_changes_and_back():
     assert second[:1] == first
     assert trials_of({"": search(maximize=True, trials=2)}, dry_run=True)[""] == second
     assert trials_of({"": search(trials=2)}, dry_run=True)[""] == second
+
+
+def test_samplers_that_differ_in_one_setting_make_two_searches():
+    from optuna.samplers import QMCSampler, TPESampler
+
+    def count_xps(one, other):
+        found = trials_of({1: search(sampler=one), 2: search(sampler=other)}, dry_run=True)
+        return len({*found[1], *found[2]})
+
+    assert count_xps(TPESampler(seed=1), TPESampler(seed=2)) == 2
+    assert count_xps(TPESampler(gamma=lambda n: 1), TPESampler(gamma=lambda n: 2)) == 2
+    assert count_xps(QMCSampler(), QMCSampler()) == 1
 
 
 def test_equal_searches_are_one(capsys):

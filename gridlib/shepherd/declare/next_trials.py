@@ -17,8 +17,8 @@ from .trial_results import ObservedTrial, means_so_far, observe_trials, why_hope
 
 USED_UP = "used up"
 NO_GPU = (
-    "its trials have run without a GPU, so `gpu_hours` would never end it. Run it where there are "
-    "GPUs, or give `trials` too."
+    "its trials have run without a GPU, so `gpu_hours` would never end it. Give `trials` too, or "
+    "--clear them where there are GPUs."
 )
 
 
@@ -80,11 +80,12 @@ class NextTrials:
         """Returns why the new trials are fewer than `room`, if they are."""
         search = self.search
         digests = {trial.digest for trial in self.trials}
+        keys = {trial.point.key for trial in self.trials}  # Building an XP may be slow.
         wanted = len(self.trials) + room
 
         def is_new(point: Point) -> bool:
             """Two points are one XP if they differ only in what the signature leaves out."""
-            return trial_at(point, search).digest not in digests
+            return point.key not in keys and trial_at(point, search).digest not in digests
 
         try:
             known = [trial.result(search.objective) for trial in observed]
