@@ -177,8 +177,8 @@ class Launcher:
         limits = checked_limits(gpu_hours, target, patience)
         repeats = seeds_of(self._binding, space, seeds, over)
         how: dict[str, Any] = {"at": at, "maximize": maximize, "minimize": minimize}
-        race = self._binding.open_race
         how["over"] = repeats.over
+        race = self._binding.open_race
         if race and metric in (None, race.objective.metric):
             metric = race.objective.metric
             how["at"] = at or race.objective.at

@@ -19,22 +19,24 @@ def fingerprint_of(sampler: Any) -> str:
     if sampler is None:
         return ""
     parts = [[type(part).__qualname__, _settings_of(part)] for part in _parts_of(sampler, set())]
-    text = json.dumps([parts, random_states(sampler)], default=_text_of, skipkeys=True)
+    seeds = states_of(generators_of(sampler))
+    text = json.dumps([parts, seeds], default=_text_of, skipkeys=True)
     return hashlib.sha1(text.encode()).hexdigest()
 
 
-def random_states(sampler: Any) -> list[Any]:
-    """As plain numbers. One of Optuna's that has no seed has no generator until it is used."""
-    return [as_stored(_state_of(generator)) for generator in generators_of(sampler)]
+def states_of(generators: Sequence[Any]) -> list[Any]:
+    """As plain numbers."""
+    return [as_stored(_state_of(generator)) for generator in generators]
 
 
 def generators_of(sampler: Any) -> list[Any]:
+    """One of Optuna's that was given no seed has none until it is used."""
     values = (value for part in _parts_of(sampler, set()) for value in vars(part).values())
     return [value for value in values if _state_of(value)]
 
 
 def restore(generators: Sequence[Any], states: Sequence[Any]) -> None:
-    for generator, state in zip(generators, states, strict=True):
+    for generator, state in zip(generators, states, strict=False):
         if isinstance(generator, random.Random):
             version, words, spare = state
             generator.setstate((version, tuple(words), spare))

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from ..errors import UsageError, import_extra
 from ..experiment.values import unwrap
 from .given import Fixed, optuna_kind
-from .sampler_state import MOST_SEED, generators_of, random_states, restore
+from .sampler_state import MOST_SEED, generators_of, restore, states_of
 from .space import Axis, Misfit, Point, Range, Space, as_stored, draw, point_of, stored_value
 
 CRASHED = "CRASHED"
@@ -50,6 +50,7 @@ class Study:
         self._fixed = fixed
         self._seed = seed
         self._by_point: dict[str, TrialResult] = {}
+        """The result of each point that has run, or runs."""
         self._storage = optuna.storages.InMemoryStorage()
         with self._quietly():
             if sampler is None:
@@ -58,7 +59,7 @@ class Study:
                 sampler = copy.deepcopy(sampler)
             self._study = optuna.create_study(storage=self._storage, sampler=sampler)
         self._id = self._storage.get_study_id_from_name(self._study.study_name)
-        self._has_seed = bool(generators_of(sampler))
+        self._generators = generators_of(sampler)
         self.draws = _draws_at_random(sampler)
 
     def resume(self, known: Sequence[TrialResult], state: SamplerState) -> None:
@@ -67,9 +68,8 @@ class Study:
             for result in known:
                 skipped = map(self._skipped_again, result.notes.get("skipped", ()))
                 self._study.add_trials(map(self._frozen, [*skipped, result]))
-        generators = generators_of(self._study.sampler)
-        if len(generators) == len(state.get("random", ())):
-            restore(generators, state.get("random", ()))
+        if state:
+            restore(self._generators, state["random"])
         # Anything but a counter may name trials by their numbers, which shift if one has left.
         is_unchanged = state.get("digest") == self._digest
         for name, value in state.get("kept", {}).items():
@@ -79,7 +79,7 @@ class Study:
     @property
     def state(self) -> SamplerState:
         return {
-            "random": random_states(self._study.sampler) if self._has_seed else [],
+            "random": states_of(self._generators),
             "kept": as_stored(self._storage.get_study_system_attrs(self._id)),
             "digest": self._digest,
         }
