@@ -18,6 +18,7 @@ from ..text import count
 from .best import best_of
 from .binding import Binding
 from .declaration import MOST_TRIALS, Declaration, Found, Race, Search
+from .playoff import playoff_of
 from .trial_seeds import NO_SEEDS, TrialSeeds
 from .undecided import LaterTrials, Undecided, example_in
 
@@ -33,13 +34,11 @@ class Trials(Sequence[XP]):
     While more are to come, the last stands for those, and is like an undecided `best`.
     """
 
-    def __init__(
-        self, declaration: Declaration, objective: Objective, xps: list[XP], race: Race | None
-    ) -> None:
-        self._declaration = declaration
+    def __init__(self, binding: Binding, objective: Objective, xps: list[XP]) -> None:
+        self._binding = binding
         self._objective = objective
         self._xps = xps
-        self._race = race
+        self._race = binding.open_race
 
     @overload
     def __getitem__(self, index: int) -> XP: ...
@@ -66,10 +65,27 @@ class Trials(Sequence[XP]):
 
     def best(self, *, top: int | None = None, **how: Unpack[BestKeywords]) -> XP | list[XP]:
         """`Launcher.best` of the trials, by the search's metric, once the search has ended."""
+        self._leave_the_race()
+        objective = self._objective
+        return best_of(self._binding.declaration, self._xps, objective.metric, top, how, objective)
+
+    @overload
+    def playoff(self, runs: int, *, top: int, **how: Unpack[BestKeywords]) -> list[XP]: ...
+
+    @overload
+    def playoff(self, runs: int, *, top: None = None, **how: Unpack[BestKeywords]) -> XP: ...
+
+    def playoff(
+        self, runs: int | None = None, *, top: int | None = None, **how: Unpack[BestKeywords]
+    ) -> XP | list[XP]:
+        """`Launcher.playoff` of the trials, by the search's metric, once the search has ended."""
+        self._leave_the_race()
+        objective = self._objective
+        return playoff_of(self._binding, self._xps, objective.metric, runs, top, how, objective)
+
+    def _leave_the_race(self) -> None:
         if self._race:
             self._race.has_best = True
-        metric = self._objective.metric
-        return best_of(self._declaration, self._xps, metric, top, how, self._objective)
 
 
 def declare_search(
@@ -116,7 +132,7 @@ def declare_search(
         text = _name_of_later_trials(search, found)
         later = LaterTrials(text, found.why_later, found.is_blocked, example)
         xps.append(binding.add_undecided(later, text) if found.to_come > found.announced else later)
-    return Trials(declaration, objective, xps, race)
+    return Trials(binding, objective, xps)
 
 
 def _team_up(race: Race, over: tuple[str, ...], declaration: Declaration) -> None:

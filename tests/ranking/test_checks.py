@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from gridlib import sweep
 from gridlib.ranking.checks import was_still_improving
 from gridlib.ranking.objective import MIN, Objective
 
@@ -29,13 +30,13 @@ def checks(curves, **how):
     ("values", "wanted"),
     [
         ({1: 1, 2: 3, 3: 2}, ""),
-        ({1: 1, 2: 2, 3: 3}, "x=3.0 is at the high edge"),
-        ({0.001: 3, 0.01: 2, 0.1: 1}, "x=0.001 is at the low edge"),
+        ({1: 1, 2: 2, 3: 3}, "x=3.0 at the high end"),
+        ({0.001: 3, 0.01: 2, 0.1: 1}, "x=0.001 at the low end"),
         ({0.001: 1, 0.01: 3, 0.1: 2, 1: 1}, ""),
         ({0: 3, 0.1: 2, 0.2: 1}, ""),
         ({1: 1, 2: 2}, ""),
         ({1: 2, 2: 2, 3: 1}, ""),
-        ({10 ** (n / 5): -abs(n - 1) for n in range(25)}, "is at the low edge"),
+        ({10 ** (n / 5): -abs(n - 1) for n in range(25)}, "at the low end"),
         ({10 ** (n / 5): -abs(n - 8) for n in range(25)}, ""),
     ],
 )
@@ -47,14 +48,51 @@ def test_a_winner_at_the_edge_of_its_range(values, wanted):
 @pytest.mark.parametrize(("diverged", "wanted"), [(2, []), (3, ["3 of 6 XPs diverged"])])
 def test_over_a_third_diverged(diverged, wanted):
     curves = {x: [1, math.nan if x < diverged else -abs(x - 4)] for x in range(6)}
-    assert [line.split(": ")[1].partition(",")[0] for line in checks(curves, at="last")] == wanted
+    assert [line.split(": ")[1].partition(".")[0] for line in checks(curves, at="last")] == wanted
 
 
 def test_only_the_winners_curve_counts():
     rising, level = list(range(10)), [0, 5, 8, *[9.5] * 7]
     assert not checks({1: rising, 2: level})
     (line,) = checks({3: [2 * value for value in rising], 4: level})
-    assert "reward was still improving at its last step" in line
+    assert "still improving at its last step, in reward." in line
+
+
+@pytest.mark.parametrize(
+    ("axis", "grid", "wanted"),
+    [
+        (sweep.integers(100, 300, step=100), None, ["x=300 at the high end"]),
+        (sweep.uniform(100, 10_000), None, []),
+        (sweep.uniform(100, 10_000), [100, 200, 300], ["x=300.0 at the high end"]),
+    ],
+)
+@pytest.mark.parametrize("then", ["nothing", "best", "playoff"])
+def test_a_search_goes_by_the_values_that_it_could_have_tried(axis, grid, wanted, then):
+    from optuna.samplers import GridSampler
+
+    reset()
+
+    def explorer(launcher):
+        trials = launcher.search({"x": axis}, "reward", 3, 3, grid and GridSampler({"x": grid}))
+        {"nothing": list, "best": trials.best, "playoff": lambda: trials.playoff(2)}[then]()
+
+    lines = str(finished(explorer)[0]).splitlines()
+    assert [line.split(": ")[2][:-11] for line in lines if line.startswith("Check")] == wanted
+
+
+def test_several_winners_share_a_line():
+    reset()
+    CURVES.update({(x, 0): [x] for x in range(1, 7)})
+    sigs = []
+
+    def explorer(launcher):
+        groups = [[launcher(x=x) for x in xs] for xs in ((1, 2, 3), (4, 5, 6))]
+        sigs[:] = [runs[-1].sig for runs in groups]
+        for runs in groups:
+            launcher.best(runs, "reward")
+
+    shown = str(finished(explorer)[0])
+    assert "x=3.0 at the high end ({}), x=6.0 at the high end ({}).".format(*sigs) in shown
 
 
 @pytest.mark.parametrize(

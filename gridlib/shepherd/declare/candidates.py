@@ -43,6 +43,10 @@ class Candidates(NamedTuple):
     objective: Objective
     """With its metric's whole name."""
 
+    @property
+    def sigs(self) -> tuple[str, ...]:
+        return tuple(status.xp.sig for status in self.statuses)
+
     def values(self, config: Config) -> Values:
         return [self.numbers.get(status.xp.sig) for status in config]
 
@@ -53,8 +57,7 @@ class Candidates(NamedTuple):
         return config[best_position(self.values(config), self.objective) or 0].xp
 
     def no_winner(self, over: Sequence[str]) -> UsageError:
-        sigs = (status.xp.sig for status in self.statuses)
-        lacking = [sig for sig in sigs if self.numbers.get(sig) is None]
+        lacking = [sig for sig in self.sigs if self.numbers.get(sig) is None]
         return UsageError(why_no_winner(self.objective.metric, over, lacking))
 
     def remarks(self, configs: Sequence[Config]) -> Iterator[str]:
@@ -86,6 +89,23 @@ class Candidates(NamedTuple):
         if math.isnan(number):
             return "ranks last {} that ended in NaN"
         return "counts {} whose inputs have run again since" if status.stale else ""
+
+
+class Winner(NamedTuple):
+    asked: Objective
+    candidates: Candidates
+    ranking: list[Experiment]
+    """The best XP of each config that can be ranked."""
+    config: Config
+    ties: int
+    """How many configs share the first place."""
+    field: str = ""
+    """In words, whom it has beaten."""
+    remarks: Sequence[str] = ()
+
+    @property
+    def xp(self) -> Experiment:
+        return self.ranking[0]
 
 
 def awaited(

@@ -1,54 +1,59 @@
-"""The notes under a table that cast doubt on a winner."""
+"""The lines under a table that cast doubt on a grid's winners. Each kind of doubt has one."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...experiment.values import flatten
 from ...explore.declaration import Declaration
-from ...ranking.checks import edge_among, was_still_improving
+from ...ranking.checks import FEWEST_VALUES, edge_among, edge_of, was_still_improving
 from ...ranking.configs import SEED, runs_of, varied_keys
-from ...ranking.objective import Objective
 from ...ranking.statistics import mean, number_in
+from ...search.space import Axis, Point, Range, size_of
 from ...status.status import Status
 from ...tables.measure.histories import history_of
 from ...tables.measure.metrics import metrics_of
-from ...text import count, float_text
-from .candidates import Candidates, Config
+from ...text import count, float_text, some
+from .candidates import Winner
 
 
-def add_checks(
-    declaration: Declaration, candidates: Candidates, winner: Config, has_won_alone: bool
-) -> None:
-    """Each stands once, though several calls may choose the same winner."""
-    objective = candidates.objective
-    notes = [*_diverged(declaration, candidates), *_still_improving(winner, objective)]
-    if has_won_alone:  # Otherwise it is at the edge only for being the first in the table.
-        notes += _edges(candidates, winner[0])
-    shown = declaration.outlook.notes
-    shown += [note for note in notes if note not in shown]
+def checks_of(
+    declaration: Declaration, winners: Sequence[Winner], points: Mapping[str, Point]
+) -> Iterator[str]:
+    """`points` has those of the searches' trials, by signature."""
+    configs = list({winner.config[0].xp.sig: winner for winner in winners}.values())
+    fields = list({winner.candidates.sigs: winner for winner in winners}.values())
+
+    def of(winner: Winner, among: Sequence[Winner]) -> str:
+        return f" ({winner.xp.sig})" if among[1:] else ""
+
+    edges = [f"{edge}{of(w, configs)}" for w in configs for edge in _edges(w, points)]
+    if edges:
+        yield f"Check: the winner lies at the edge of its range: {some(edges, 8, ', ')}. Widen it."
+    shares = [f"{share}{of(w, fields)}" for w in fields if (share := _diverged(declaration, w))]
+    if shares:
+        yield f"Check: {some(shares, 8, ', ')} diverged. Narrow the ranges, so that more count."
+    improving = [f"{w.candidates.objective.metric}{of(w, configs)}" for w in configs if _gains(w)]
+    if improving:
+        yield (
+            f"Check: the winner was still improving at its last step, in {some(improving, 8, ', ')}"
+            ". With longer runs, another config may win."
+        )
 
 
-def _diverged(declaration: Declaration, candidates: Candidates) -> Iterator[str]:
-    """A run may have been stopped for that, or have failed by it."""
-    name = candidates.objective.metric
-    metrics = metrics_of(candidates.statuses, declaration.explorer)
-    numbers = [number_in(values.get(name)) for values in metrics]
+def _diverged(declaration: Declaration, winner: Winner) -> str:
+    """Their share, if it is over a third. Stopped and failed runs count too."""
+    statuses = winner.candidates.statuses
+    name = winner.candidates.objective.metric
+    numbers = (number_in(values.get(name)) for values in metrics_of(statuses, declaration.explorer))
     diverged = sum(number is not None and not math.isfinite(number) for number in numbers)
-    if 3 * diverged > len(numbers):
-        yield (
-            f"Check: {diverged:,} of {count(len(numbers))} diverged, and ended without a finite "
-            f"{name}. Narrow the ranges, so that more runs count."
-        )
+    return f"{diverged:,} of {count(len(statuses))}" if 3 * diverged > len(statuses) else ""
 
 
-def _still_improving(winner: Config, objective: Objective) -> Iterator[str]:
-    curves = [_curve(status, objective.metric) for status in winner]
-    if was_still_improving(list(map(mean, zip(*curves, strict=False))), objective):
-        yield (
-            f"Check: the winner's {objective.metric} was still improving at its last step. With "
-            "longer runs, another config may win."
-        )
+def _gains(winner: Winner) -> bool:
+    objective = winner.candidates.objective
+    curves = [_curve(status, objective.metric) for status in winner.config]
+    return was_still_improving(list(map(mean, zip(*curves, strict=False))), objective)
 
 
 def _curve(status: Status, name: str) -> list[float]:
@@ -56,20 +61,31 @@ def _curve(status: Status, name: str) -> list[float]:
     return [number for number in numbers if number is not None]
 
 
-def _edges(candidates: Candidates, winner: Status) -> Iterator[str]:
-    runs = runs_of(status.xp.without_secrets() for status in candidates.statuses)
-    values = next(run.parameters for run in runs if run.sig == winner.xp.sig)
-    found = []
-    for key in varied_keys(runs, besides=candidates.objective.over):
-        tried = [run.parameters.get(key) for run in runs]
-        if SEED.fullmatch(key) or key.startswith("@") or not _are_numbers(tried):
-            continue
-        edge = edge_among(values[key], tried)  # type: ignore[arg-type]
+def _edges(winner: Winner, points: Mapping[str, Point]) -> Iterator[str]:
+    if winner.ties > 1:  # It may be at an edge only for being the first in the table.
+        return
+    sig = winner.config[0].xp.sig
+    point = points.get(sig) or _point_among(sig, winner.candidates.statuses)
+    for name, axis in point.axes.items():
+        value = point.params[name]
+        edge = "" if SEED.fullmatch(name) else _edge_on(axis, value)
         if edge:
-            found.append(f"{key}={float_text(values[key])} is at the {edge} edge")
-    if found:
-        yield f"Check: the winner's {' and '.join(found)} of its range. A better may lie beyond."
+            yield f"{name}={float_text(value)} at the {edge} end"
 
 
-def _are_numbers(values: Sequence[Any]) -> bool:
-    return all(type(value) in (int, float) and math.isfinite(value) for value in values)
+def _point_among(sig: str, statuses: Sequence[Status]) -> Point:
+    """Where no search has declared them, the axes are the values that were tried."""
+    runs = runs_of(status.xp.without_secrets() for status in statuses)
+    values = next(dict(run.parameters) for run in runs if run.sig == sig)
+    keys = (key for key in varied_keys(runs) if not key.startswith("@"))
+    return Point(values, values, {key: [run.parameters.get(key) for run in runs] for key in keys})
+
+
+def _edge_on(axis: Axis, value: Any) -> str:
+    if isinstance(axis, Range):
+        if (size_of(axis) or FEWEST_VALUES) < FEWEST_VALUES:
+            return ""
+        return edge_of(value, min(axis.low, axis.high), max(axis.low, axis.high), axis.log)
+    if callable(axis) or not all(type(v) in (int, float) and math.isfinite(v) for v in axis):
+        return ""
+    return edge_among(value, axis)

@@ -1,6 +1,5 @@
 """Step 1: run the explorer. It changes nothing."""
 
-import functools
 import graphlib
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -20,7 +19,7 @@ from ...settings import Settings
 from ...store.searches import Proposals
 from ..races.members import refuse_deadlock
 from ..request import Request
-from .best import choose
+from .choices import Chooser
 from .search import Searcher
 
 NOT_REPEATABLE = (
@@ -55,13 +54,17 @@ def declare(
     base = program.resources(settings, asked)
 
     def explored(searcher: Searcher) -> Declaration:
-        answers = functools.partial(choose, searcher.unfinished), searcher
+        chooser = Chooser(searcher.unfinished)
+        answers = chooser, searcher
         new = Declaration(program, as_explorer(explorer), settings, store, grid, *answers, asked)
         new.used_sigs |= premises.sigs
         new.objectives += objectives_in(new.explorer.get_directions())
         _run_explorer(new, base)
         wiser = searcher.wiser()
-        return explored(wiser) if wiser else new
+        if wiser:
+            return explored(wiser)
+        chooser.conclude(new, searcher)
+        return new
 
     declaration = explored(Searcher(premises.unfinished, premises.proposals))
     undecided = [choice for choice in declaration.outlook.choices if not choice.is_made]

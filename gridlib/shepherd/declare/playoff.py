@@ -6,17 +6,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from ...experiment.core import Experiment
-from ...experiment.inputs import Described, described
-from ...experiment.names import name_of
-from ...experiment.tags import MAIN
 from ...explore.declaration import Declaration, Playoff
 from ...ranking.objective import Objective
 from ...ranking.rank import Values
 from ...search.playoff import Standing, next_larger, play_off
 from ...status.status import Status
-from ...text import count, short_floats
-from .candidates import Candidates, Config, awaited, configs_among, measured
-from .checks import add_checks
+from ...text import count
+from .candidates import Candidates, Config, Winner, awaited, configs_among, measured
 
 
 class Rounds:
@@ -36,8 +32,8 @@ class Rounds:
         self._contenders: Sequence[int] = range(len(self._given))
         self._rounds = 0
 
-    def play(self, unfinished: Collection[str]) -> list[Experiment]:
-        """The best XP of each config, the winner's first. Raises UnderWay during a round."""
+    def play(self, unfinished: Collection[str]) -> Winner:
+        """Raises UnderWay during a round."""
         values = list(map(self._first.values, self._given))
         run = functools.partial(self._run, unfinished)
         try:
@@ -49,11 +45,11 @@ class Rounds:
         finally:
             self._declare_the_beaten()
         xps = [self._all.best_run(self._configs[place]) for place in standing.order]
-        notes = [*self._notes(standing, xps[0]), *self._all.remarks(self._configs)]
-        self._declaration.outlook.notes += [f"The best {self._objective.metric} {n}" for n in notes]
-        winner = self._configs[standing.order[0]]
-        add_checks(self._declaration, self._first, winner, has_won_alone=standing.ties == 1)
-        return xps
+        config = self._configs[standing.order[0]]
+        spent = len(self._all.statuses) - len(self._first.statuses)
+        field = f"of {count(len(self._given), 'config')}, after a playoff of {count(spent, 'run')}"
+        remarks = [*self._why_not_more(standing, spent), *self._all.remarks(self._configs)]
+        return Winner(self._objective, self._first, xps, config, standing.ties, field, remarks)
 
     def _run(self, unfinished: Collection[str], places: Sequence[int], seeds: int) -> list[Values]:
         self._contenders = places
@@ -100,16 +96,10 @@ class Rounds:
         sigs = tuple(self._configs[place][0].xp.sig for place in sorted(out))
         self._declaration.add_objective(replace(self._objective, beaten=sigs))
 
-    def _notes(self, standing: Standing, winner: Experiment) -> Iterator[str]:
-        spent = len(self._all.statuses) - len(self._first.statuses)
+    def _why_not_more(self, standing: Standing, spent: int) -> Iterator[str]:
         runs = self._playoff.runs
         ranked = len(self._first.ranking(self._given).order)
         (over,) = self._objective.over
-        note = (
-            f"of {count(len(self._given), 'config')}, after a playoff of {count(spent, 'run')}: "
-            f"{winner.sig} {_config_name(winner, self._playoff.key)}"
-        )
-        yield note + (f" (the first of {standing.ties:,} that tie)" if standing.ties > 1 else "")
         if not standing.has_noise:
             yield f"is the same for every {over}, so the playoff stopped after its first round"
         elif ranked < 2:
@@ -117,11 +107,3 @@ class Rounds:
         elif spent < 0.9 * runs:
             larger = next_larger(ranked, runs)
             yield f"left some of runs={runs} unspent: the next larger playoff takes {larger}"
-
-
-def _config_name(xp: Experiment, seed_key: str) -> str:
-    """Whole, since a grid may have a playoff for each method."""
-    (told,) = described([xp], hides_secrets=True)
-    inputs = told.input_keys if isinstance(told, Described) else ()
-    delta = (item for item in told.delta if item[0] not in (seed_key, MAIN))
-    return short_floats(name_of(delta, inputs)) or "(defaults)"

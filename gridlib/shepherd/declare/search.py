@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ...explore.declaration import Declaration, Found, Search
+from ...explore.declaration import Declaration, Found, Question, Search
 from ...store.searches import Proposals
 
 if TYPE_CHECKING:
+    from ...search.space import Point
+    from .known_trials import KnownTrial
     from .search_logs import Likeness, LogFinder
 
 
@@ -23,6 +25,10 @@ class Searcher:
     replayed: Proposals | None
     """With these, searches declare their trials and end as they did there, and propose nothing."""
     _bars: Mapping[int, Likeness] = field(default_factory=dict)
+    ended: list[Question] = field(default_factory=list)
+    """The XPs and the objective of each search that proposes no more."""
+    points: dict[str, Point] = field(default_factory=dict)
+    """Those of their trials, by the signature of each one's first XP."""
     _finder: LogFinder | None = None
     _announced: dict[tuple[int, int], int] = field(default_factory=dict)
     """By log and race, how many trials an earlier call has said to be still to come."""
@@ -44,8 +50,19 @@ class Searcher:
         declaration.searches.append((sigs_of(trials), search.parallel * len(search.seeds)))
         announced = self._announced.get((id(log), id(search.race)), 0)
         self._announced[id(log), id(search.race)] = max(announced, found.to_come)
+        if trials and not found.to_come:
+            self._note_its_end(search, trials)
         points = [trial.point.values for trial in trials]
         return found._replace(points=points, announced=announced)
+
+    def _note_its_end(self, search: Search, trials: Sequence[KnownTrial]) -> None:
+        from ...search.given import given_values
+
+        self.ended.append(Question([xp for trial in trials for xp in trial.xps], search.objective))
+        given = given_values(search.sampler)  # Only those were on offer, whatever the space has.
+        for point, xps, *_ in trials:
+            axes = {name: list(given[name]) for name in point.axes if name in given}
+            self.points[xps[0].sig] = point._replace(axes=point.axes | axes)
 
     def wiser(self) -> Searcher | None:
         """One for another run of the explorer, if a search has copied the log of a later one."""
