@@ -46,9 +46,11 @@ class Rounds:
             self._declare_the_beaten()
         xps = [self._all.best_run(self._configs[place]) for place in standing.order]
         config = self._configs[standing.order[0]]
-        spent = len(self._all.statuses) - len(self._first.statuses)
-        field = f"of {count(len(self._given), 'config')}, after a playoff of {count(spent, 'run')}"
-        remarks = [*self._why_not_more(standing, spent), *self._all.remarks(self._configs)]
+        field = f"of {count(len(self._given), 'config')}{self._size(standing)}"
+        remarks = list(self._all.remarks(self._configs))
+        if not standing.has_noise:
+            (over,) = self._objective.over
+            remarks.append(f"is the same for every {over}, so the playoff stopped after one round")
         return Winner(self._objective, self._first, xps, config, standing.ties, field, remarks)
 
     def _run(self, unfinished: Collection[str], places: Sequence[int], seeds: int) -> list[Values]:
@@ -96,14 +98,12 @@ class Rounds:
         sigs = tuple(self._configs[place][0].xp.sig for place in sorted(out))
         self._declaration.add_objective(replace(self._objective, beaten=sigs))
 
-    def _why_not_more(self, standing: Standing, spent: int) -> Iterator[str]:
-        runs = self._playoff.runs
+    def _size(self, standing: Standing) -> str:
         ranked = len(self._first.ranking(self._given).order)
-        (over,) = self._objective.over
-        if not standing.has_noise:
-            yield f"is the same for every {over}, so the playoff stopped after its first round"
-        elif ranked < 2:
-            yield "had no rival that could be ranked, so there was nothing to play off"
-        elif spent < 0.9 * runs:
-            larger = next_larger(ranked, runs)
-            yield f"left some of runs={runs} unspent: the next larger playoff takes {larger}"
+        if ranked < 2:
+            return ", with no rival for a playoff"
+        spent = len(self._all.statuses) - len(self._first.statuses)
+        text = f", after a playoff of {count(spent, 'run')}"
+        if standing.has_noise and spent < self._playoff.runs:
+            text += f" (the next size is {next_larger(ranked, self._playoff.runs):,})"
+        return text
