@@ -65,6 +65,23 @@ def test_the_digits_are_tuned_on_slurm_from_one_launch(slurm):
     assert "of 10 XPs, and spent" in slurm.run("status", "tune").stdout
 
 
+def test_two_methods_are_compared_on_fresh_seeds(local):
+    use_examples(local)
+    smaller = {
+        '"digits", "cancer"': '"digits"',
+        "0.0003, 0.001, 0.003, 0.01, 0.03, 0.1": "0.003, 0.01",
+        "runs=7": "runs=2",
+        "winner, 8": "winner, 2",
+    }
+    for old, new in smaller.items():
+        local.edit(old, new, "examples/grids/methods.py")
+    local.finish(grid="methods")
+    command = (ROOT / "examples/grids/methods.py").read_text().partition("ended: gridlib ")[2]
+    cells = json.loads(local.run(*command.splitlines()[0].split(), "--json").stdout)["cells"]
+    found = [(cell["row"], cell["n"], cell["fresh"], cell["mean"] > 0.9) for cell in cells]
+    assert found == [("linear", 2, True, True), ("network", 2, True, True)]
+
+
 @pytest.mark.parametrize("where", ["local", "far", pytest.param("slurm", marks=pytest.mark.slurm)])
 def test_the_notebook_runs_in_a_real_kernel(request, where):
     project = request.getfixturevalue(where)
