@@ -1,5 +1,6 @@
 """The Results of the grids and patterns on a command line."""
 
+from ..errors import UsageError
 from ..tables.options import options_in
 from ..views.results import Results
 from ..views.stored_grids import load_grids
@@ -14,5 +15,7 @@ def stored_results(flags: Flags, console: Console) -> Results:
     names, words = grids_and_patterns(workspace.store, flags.words)
     options = options_in(flags)
     grids = load_grids(workspace, names, patterns_of(flags, words), options)
+    if words and not any(grid.statuses for grid in grids):
+        raise UsageError(f"No XP of {' or '.join(names)} matches the patterns: {' '.join(words)}")
     first, *others = (Results(grid, options) for grid in grids)
     return sum(others, first)

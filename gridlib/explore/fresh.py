@@ -26,7 +26,7 @@ class Freshness:
         if key in self.keys:
             return
         for xp in declared:
-            if _has_fresh_seed(xp, key) and not xp.is_fresh:
+            if is_fresh_seed(xp.config.get(key)) and not xp.is_fresh:
                 raise UsageError(
                     f"XP {xp.name} has a seed that is kept for launcher.replicate. Give it one "
                     f"outside {FRESH_SEEDS[0]} to {FRESH_SEEDS[-1]}, or declare it with replicate."
@@ -41,10 +41,10 @@ class Freshness:
             if sig not in self._of_inputs:
                 self._of_inputs[sig] = input_xp(xp, sig).is_fresh
         follows = any(map(self._of_inputs.get, sigs))
-        xp.is_fresh = follows or any(_has_fresh_seed(xp, key) for key in self.keys)
+        xp.is_fresh = follows or any(is_fresh_seed(xp.config.get(key)) for key in self.keys)
 
 
-def _has_fresh_seed(xp: Experiment, key: str) -> bool:
+def is_fresh_seed(value: object) -> bool:
     """A program may keep its seed as text, or as a float."""
-    text = str(xp.config.get(key)).removesuffix(".0")
+    text = str(value).removesuffix(".0")
     return text.isdecimal() and int(text) in FRESH_SEEDS

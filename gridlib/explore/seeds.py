@@ -37,5 +37,6 @@ def _no_such_seed(call: str, xp: Experiment, over: str) -> UsageError:
     names = ", ".join(key for key in xp.config if not key.startswith("@")) or "no parameter"
     return UsageError(
         f"launcher.{call} needs a parameter for the seed, and these XPs have no {over}. They have: "
-        f'{names}. Name it with over=, or give over="repetition" if each run seeds itself.'
+        f"{names}. Name it with over=; give it to the XPs, if they run a command; or give "
+        'over="repetition", if each run seeds itself.'
     )

@@ -1,11 +1,15 @@
 """What counts once in a test: a seed, however often it was repeated or its model evaluated."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
+from typing import Any
 
 from ..experiment.tags import REPETITION
 from .configs import Configured, varies
 from .significance import Sample
-from .statistics import mean
+from .statistics import Estimate, estimate, mean, number_in
+
+UnitValue = tuple[str, Any]
+"""A run's unit, and its value."""
 
 
 def input_of(key: str, names: Container[str]) -> str:
@@ -42,10 +46,28 @@ def values_of(run: Configured, keys: Sequence[str]) -> str:
     return repr([run.parameters.get(key) for key in keys])
 
 
-def sample_of(units: Sequence[str], values: Sequence[float], keys: Sequence[str]) -> Sample:
-    """From each run's unit and value. A unit's values are averaged."""
-    groups: dict[str, list[float]] = {unit: [] for unit in sorted(units)}
-    for unit, value in zip(units, values, strict=True):
-        groups[unit].append(float(value))
-    seeds = None if any(map(is_repetition, keys)) else tuple(groups)
-    return Sample(tuple(map(mean, groups.values())), seeds)
+def unit_of(run: Configured, keys: Sequence[str]) -> str:
+    """Its values, and a sign if it is a repetition, whose number pairs it with no other."""
+    return values_of(run, keys) + (REPETITION if any(map(is_repetition, keys)) else "")
+
+
+def estimate_over_units(runs: Iterable[UnitValue], spread: str | None = None) -> Estimate | None:
+    """None if no run has a number."""
+    means = list(_unit_means(runs).values())
+    return estimate(means, spread) if means else None
+
+
+def sample_of(runs: Iterable[UnitValue]) -> Sample:
+    means = _unit_means(runs)
+    seeds = tuple(sorted(means))
+    values = tuple(float(means[seed]) for seed in seeds)
+    return Sample(values, None if seeds[0].endswith(REPETITION) else seeds)
+
+
+def _unit_means(runs: Iterable[UnitValue]) -> dict[str, float]:
+    groups: dict[str, list[float]] = {}
+    for unit, value in runs:
+        number = number_in(value)
+        if number is not None:
+            groups.setdefault(unit, []).append(number)
+    return {unit: mean(group) for unit, group in groups.items()}

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import UsageError
+from ..experiment.state import State
 from ..experiment.values import unwrap
 from ..explore.explorer import Explorer
 from ..metrics.names import split_at_slashes
@@ -195,7 +196,12 @@ def _share_completed(row: Row) -> str:
     text = str(row.completed)
     if row.completed < len(row.members):
         text += f" of {len(row.members)}"
-    marks = {"fresh": row.is_fresh, "stale": row.stale, "mixed code": row.is_mixed}
+    marks = {
+        "stopped": any(run.state is State.STOPPED for run in row.members),
+        "fresh": row.is_fresh,
+        "stale": row.stale,
+        "mixed code": row.is_mixed,
+    }
     return " ".join([text, *(f"({mark})" for mark in marks if marks[mark])])
 
 

@@ -11,7 +11,8 @@ from ..experiment.state import State
 from ..experiment.values import flatten
 from ..metrics.names import matching, split_at_slashes, the_one
 from ..ranking.configs import folded_keys, parameter_names, varied_keys
-from ..ranking.statistics import Estimate, estimate, number_in
+from ..ranking.statistics import Estimate, number_in
+from ..ranking.units import estimate_over_units
 from ..store.xp.history import STEP
 from .arrange.folding import folded_rows, refuse_wrong_means
 from .assemble.several_grids import joined
@@ -135,16 +136,21 @@ def panels_of(
             lines = panels.setdefault(title, Panel(title, x_name, [])).lines
             varied = [(key, config[key]) for key in labelled if key in config]
             names_of_line = [table.name if tables[1:] else "", name_of(varied, group.input_keys)]
-            label = " ".join(filter(None, [*names_of_line, "(fresh)" if group.is_fresh else ""]))
+            if group.is_fresh and not against:  # There it is one point of a line.
+                names_of_line.append("(fresh)")
+            label = " ".join(filter(None, names_of_line))
+            units = dict(zip(group.runs, group.units or [""], strict=True))
             runs = group.runs
             if options.over or against:  # A mean, or a final value, is of completed XPs.
                 runs = [row for row in runs if row.state is State.COMPLETED]
             is_stopped = not options.over and group.state is State.STOPPED
             for metric in metrics:
-                xs, ys = _mean_curve([curve(histories[row], metric, x) for row in runs], options)
+                curves = [(units[row], curve(histories[row], metric, x)) for row in runs]
+                xs, ys = _mean_curve(curves, options)
+                drawn_runs = sum(bool(points) for _, points in curves)
                 xs = [config.get(against)] if against else xs
-                if ys and ys[0].n < len(group.members):
-                    partial = f"{label} ({ys[0].n} of {len(group.members)})".strip()
+                if ys and drawn_runs < len(group.members):
+                    partial = f"{label} ({drawn_runs} of {len(group.members)})".strip()
                     lines.append(Curve(partial, metric, xs, ys, is_faded=bool(against)))
                 elif ys:
                     lines.append(Curve(label, metric, xs, ys, is_stopped))
@@ -157,9 +163,15 @@ def panels_of(
     return figure
 
 
-def _mean_curve(curves: list[Points], options: PlotOptions) -> tuple[list[Any], list[Estimate]]:
-    """At the first curve's positions, where all have been, so that n is the same throughout."""
-    curves = list(filter(None, curves))
+def _mean_curve(
+    runs: list[tuple[str, Points]], options: PlotOptions
+) -> tuple[list[Any], list[Estimate]]:
+    """At the first curve's positions, where all have been, so that n is the same throughout.
+
+    Each run comes with its unit.
+    """
+    units = [unit for unit, points in runs if points]
+    curves = [points for _, points in runs if points]
     if not curves:
         return [], []
     if curves[1:]:
@@ -169,7 +181,8 @@ def _mean_curve(curves: list[Points], options: PlotOptions) -> tuple[list[Any], 
         curves[0] = [(x, y) for x, y in curves[0] if low <= x <= high]
     first = [(x, y) for x, y in curves[0] if options.limit is None or x <= options.limit]
     columns = ([y, *(_between(points, x) for points in curves[1:])] for x, y in first)
-    return [x for x, _ in first], [estimate(values, options.spread) for values in columns]
+    means = (estimate_over_units(zip(units, ys, strict=True), options.spread) for ys in columns)
+    return [x for x, _ in first], list(filter(None, means))
 
 
 def _between(points: Points, x: float) -> float:

@@ -47,6 +47,8 @@ class Row(_WithADict):
     """What a reader must know about its history or its config."""
     members: Sequence[Row] = ()
     """The rows that this one stands for, if it is a mean."""
+    units: Sequence[str] = ()
+    """For each member, the seed that it counts as. Repetitions of a seed share one."""
     earlier_runs: Sequence[Row] = ()
     """If its members are fresh: the config's other runs, which are not in the mean."""
     main: str = ""

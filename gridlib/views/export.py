@@ -70,8 +70,8 @@ def records(table: Table, every_parameter: bool = False) -> list[dict[str, Any]]
             if options.over and not column.field:
                 record[f"{name}.{options.spread or 'ci95'}"] = value.margin
                 record[f"{name}.n"] = value.n
-            if column.remarks:
-                record[f"{name}.fresh"] = row.index in column.remarks
+            if any("fresh" in remark for remark in column.remarks.values()):
+                record[f"{name}.fresh"] = "fresh" in column.remarks.get(row.index, "")
         result.append(record)
     return result
 

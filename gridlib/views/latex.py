@@ -22,6 +22,10 @@ _SPELLINGS = {
     "[": "{[}",
     "*": "{*}",
     "±": r"$\pm$",
+    "≥": r"$\geq$",
+    "≤": r"$\leq$",
+    "×": r"$\times$",
+    "→": r"$\to$",
     "…": r"\dots{}",
 }
 _BEYOND_PDFLATEX = re.compile(r"[^ -~À-ÏÑ-Ýß-ïñ-ý]")

@@ -177,7 +177,8 @@ class Results(list[Sheep]):
         from .comparison import ComparisonTable
 
         refuse_unknown("option", options, COMPARING_OPTIONS)
-        asked = CompareOptions(as_list(metrics), rows, per, baseline, select)
+        names = [name for given in metrics for name in as_list(given)]
+        asked = CompareOptions(names, rows, per, baseline, select)
         table = self._table(options)
         if table.options.best and table.headings:
             table = with_other_stages(table, self._table({**options, "best": None, "last": True}))

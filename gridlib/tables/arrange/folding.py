@@ -7,8 +7,8 @@ from typing import Any
 from ...errors import UsageError
 from ...experiment.names import split_names
 from ...experiment.state import State
-from ...ranking.configs import configs_of, folded_keys, refuse_split_seeds, varied_keys
-from ...ranking.statistics import estimate, number_in
+from ...ranking.configs import by_main, configs_of, folded_keys, refuse_split_seeds, varied_keys
+from ...ranking.units import estimate_over_units, unit_keys, unit_of
 from ..row import Row, total
 from ..table import Table
 
@@ -42,7 +42,17 @@ def folded_rows(table: Table, over: Sequence[str]) -> list[Row]:
     deltas = [[(key, config[key]) for key in varied if key in config] for config in configs]
     labels, _ = split_names(deltas, configs, {key for row in rows for key in row.input_keys})
     base = rows[0].short_name if len(rows) == 1 else "(base)"
-    return [_folded(runs, label or base, table) for label, runs in zip(labels, groups, strict=True)]
+    keys = {stage[0].main: _unit_keys(stage, groups, over) for stage in by_main(rows)}
+    return [
+        _folded(runs, label or base, keys[runs[0].main], table)
+        for label, runs in zip(labels, groups, strict=True)
+    ]
+
+
+def _unit_keys(stage: list[Row], groups: Sequence[list[Row]], over: Sequence[str]) -> list[str]:
+    folded = folded_keys(over, stage)
+    configs = [runs for runs in groups if runs[0].main == stage[0].main]
+    return unit_keys(configs, folded, varied_keys(stage, besides=folded))
 
 
 def reported_runs(config: Sequence[Row]) -> Sequence[Row]:
@@ -50,7 +60,7 @@ def reported_runs(config: Sequence[Row]) -> Sequence[Row]:
     return [run for run in config if run.is_fresh] or config
 
 
-def _folded(runs: list[Row], name: str, table: Table) -> Row:
+def _folded(runs: list[Row], name: str, keys: Sequence[str], table: Table) -> Row:
     members = reported_runs(runs)
     done = [row for row in members if row.state is State.COMPLETED]
     codes = dict.fromkeys(code for row in done for code in row.all_code)
@@ -58,8 +68,9 @@ def _folded(runs: list[Row], name: str, table: Table) -> Row:
         members[0],
         short_name=name,
         members=members,
+        units=[unit_of(run, keys) for run in members],
         earlier_runs=[run for run in runs if run.is_fresh != members[0].is_fresh],
-        metrics=_means([row.metrics for row in done], table.options.spread),
+        metrics=_means([(unit_of(run, keys), run.metrics) for run in done], table.options.spread),
         stale=any(row.stale for row in members),
         is_mixed=bool(table.mixed_files(done)),
         code=" ".join(codes) or None,
@@ -68,14 +79,14 @@ def _folded(runs: list[Row], name: str, table: Table) -> Row:
     )
 
 
-def _means(trees: Sequence[Mapping[str, Any]], spread: str | None) -> dict[str, Any]:
+def _means(trees: Sequence[tuple[str, Mapping[str, Any]]], spread: str | None) -> dict[str, Any]:
+    """From each run's unit and metrics."""
     means: dict[str, Any] = {}
-    for key in dict.fromkeys(key for tree in trees for key in tree):
-        values = [tree[key] for tree in trees if key in tree]
-        numbers = [number for number in map(number_in, values) if number is not None]
-        subtrees = [v for v in values if type(v) is not float and isinstance(v, Mapping)]
+    for key in dict.fromkeys(key for _, tree in trees for key in tree):
+        values = [(unit, tree[key]) for unit, tree in trees if key in tree]
+        subtrees = [(u, v) for u, v in values if type(v) is not float and isinstance(v, Mapping)]
         if subtrees:
             means[key] = _means(subtrees, spread)
-        elif numbers:
-            means[key] = estimate(numbers, spread)
+        elif found := estimate_over_units(values, spread):
+            means[key] = found
     return means

@@ -5,10 +5,9 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...ranking.configs import folded_keys, varied_keys
 from ...ranking.objective import Objective, objective_for
 from ...ranking.significance import Rivals, Sample
-from ...ranking.units import sample_of, unit_keys, values_of
+from ...ranking.units import sample_of
 from ..columns import Column
 from ..row import Row
 from ..table import Table
@@ -19,9 +18,13 @@ def with_marks(table: Table, rows: Sequence[Row], columns: Sequence[Column]) -> 
     """A plain table marks its best run. Means and pivots mark only what their seeds can tell."""
     if not (rows and (table.options.over or table.options.pivot)):
         return [_with_best_run(table, rows, column) for column in columns]
-    folded = folded_keys(table.options.over, rows)
-    keys = unit_keys([row.runs for row in rows], folded, varied_keys(rows, besides=folded))
-    units = {row: [values_of(run, keys) for run in row.runs] for row in rows}
+    # A playoff has judged those already, and their few seeds would only blunt the correction.
+    beaten = {sig for objective in table.objectives for sig in objective.beaten}
+    tested = [
+        row
+        for row in rows
+        if row.members and (row.is_fresh or beaten.isdisjoint(run.sig for run in row.members))
+    ]
 
     def with_leaders(column: Column) -> Column:
         objective = None if column.field else objective_for(column.name, table.objectives)
@@ -29,19 +32,17 @@ def with_marks(table: Table, rows: Sequence[Row], columns: Sequence[Column]) -> 
             return column
         bold: list[int] = []
         if not _could_mislead(table, objective):
-            samples = (whole_sample(row.runs, units[row], keys, column) for row in rows)
+            samples = (whole_sample(row.members, row.units, column) for row in tested)
             bold = _bold(tuple(samples), objective)
-        return replace(column, best={rows[place].index for place in bold}, has_direction=True)
+        return replace(column, best={tested[place].index for place in bold}, has_direction=True)
 
     return list(map(with_leaders, columns))
 
 
-def whole_sample(
-    runs: Sequence[Row], units: Sequence[str], keys: Sequence[str], column: Column
-) -> Sample | None:
+def whole_sample(runs: Sequence[Row], units: Sequence[str], column: Column) -> Sample | None:
     """None unless each of its runs has completed with a number."""
-    numbers = [value for value in map(column.score, runs) if value is not None]
-    return sample_of(units, numbers, keys) if runs and len(numbers) == len(runs) else None
+    values = list(map(column.score, runs))
+    return sample_of(zip(units, values, strict=True)) if runs and None not in values else None
 
 
 def _with_best_run(table: Table, rows: Sequence[Row], column: Column) -> Column:

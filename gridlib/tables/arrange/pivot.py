@@ -41,9 +41,9 @@ def pivoted(
     for place in range(len(metrics)):
         for top, cells in below.items():
             shown = {cell.index: metrics[place].value(cell) for cell in cells if _is_shown(cell)}
-            fresh = {cell.index: "fresh" for cell in cells if cell.is_fresh}
+            remarks = {cell.index: _remark_on(cell) for cell in cells if _remark_on(cell)}
             column = filled_column(lines, marked[top][place], top, shown)
-            columns.append(replace(column, full_n=most, remarks=fresh))
+            columns.append(replace(column, full_n=most, remarks=remarks))
     return lines, columns
 
 
@@ -75,6 +75,11 @@ def filled_column(
         lines[index].metrics.setdefault(metric.name, {})[top] = value
     title = one_line(short_floats(top))
     return replace(metric, path=(metric.name, top), group=one_line(metric.name), title=title)
+
+
+def _remark_on(row: Row) -> str:
+    marks = {"fresh": row.is_fresh, "incomplete": _is_shown(row) and row.completed < len(row.runs)}
+    return ", ".join(mark for mark in marks if marks[mark])
 
 
 def _is_shown(row: Row) -> bool:

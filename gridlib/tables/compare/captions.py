@@ -1,6 +1,7 @@
 """The words around a comparison: its method, and what a reader must know of its cells."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from ...text import count, short_floats, some
 from ..table import Table
 from .cells import Cell
 from .picks import Metric
-from .sentences import name_of_cell
+from .sentences import name_of_cell, name_of_column
 
 METHOD = (
     "Bold marks the best of a column and each that cannot be told from it, by a t test at 5% "
@@ -72,8 +73,10 @@ def caveats_of(
         is_reported = matching(table.best, [metric.column.name for metric in metrics])
         luck = ", which flatters that metric" if is_reported else ""
         yield f"Each run counts at its best {table.best}{luck}."
-    if select and any(cell.pick.chose_itself for cell in cells):
-        yield f"Configs were selected by {select.column.name}."
+    selected = {key: None for cell in cells if not cell.pick.is_fresh for key in cell.pick.chosen}
+    if select and selected:
+        yield f"Each cell's {some([*selected], 5, ', ')} was selected by {select.column.name}."
+    yield from _untuned_differences(cells)
     if any(len(cell.pick.runs) > cell.seeds for cell in cells):
         yield "Runs that share a seed, or a trained model, are averaged first and count once."
     if table.code_warnings():
@@ -82,8 +85,14 @@ def caveats_of(
         "The seeds of {} also chose the config, which may flatter the mean.": (
             lambda cell: cell.pick.chose_itself
         ),
-        "No config could be selected for {}, since none has completed on all of its seeds.": (
+        "Only some of the seeds that were trained count in {}, which may flatter the mean.": (
+            lambda cell: cell.pick.skips_seeds
+        ),
+        "There is no result for {}, since no config has come through on all of its seeds.": (
             lambda cell: not cell.pick.runs
+        ),
+        "Every seed gave the same value in {}, so they show nothing of its noise.": (
+            lambda cell: cell.estimate and cell.estimate.margin == 0
         ),
         "Not tested, since some runs have not completed with a number: {}.": (
             lambda cell: cell.pick.runs and not cell.is_whole
@@ -97,6 +106,20 @@ def caveats_of(
         names = list(dict.fromkeys(name_of_cell(cell) for cell in cells if applies(cell)))
         if names:
             yield text.format("every cell" if all(map(applies, cells)) else some(names, 6, ", "))
+
+
+def _untuned_differences(cells: Sequence[Cell]) -> Iterator[str]:
+    """As when a baseline from another grid ran on other data."""
+    columns = defaultdict(list)
+    for cell in cells:
+        columns[name_of_column(cell)].append(cell.pick.untuned)
+    keys: dict[str, None] = {}
+    for configs in columns.values():
+        for key in dict.fromkeys(key for config in configs for key in config):
+            if len({repr(config[key]) for config in configs if key in config}) > 1:
+                keys[key] = None
+    if keys:
+        yield f"The rows also differ in {some([*keys], 5, ', ')}, which may explain a difference."
 
 
 def notes_for(cells: Sequence[Cell], used: Table, table: Table) -> Iterator[str]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...ranking.significance import Rivals
-from ...ranking.statistics import Estimate, estimate, number_in
-from ...ranking.units import sample_of, values_of
+from ...ranking.statistics import Estimate
+from ...ranking.units import estimate_over_units, unit_of
 from ..arrange.marks import whole_sample
 from .picks import Metric, Pick
 
@@ -44,7 +44,7 @@ class Cell(NamedTuple):
             "p": self.p,
             "uncorrected_p": self.uncorrected_p,
             "fresh": self.pick.is_fresh,
-            "chosen": self.pick.chosen,
+            "chosen": dict(self.pick.chosen),
             "sigs": [run.sig for run in self.pick.runs],
         }
 
@@ -58,9 +58,9 @@ class TestedColumn(NamedTuple):
 
 def tested(picks: Sequence[Pick], metric: Metric, baseline: int | None) -> TestedColumn:
     """Each `p` is against the pick at the position `baseline`, or else against the best."""
-    units = [[values_of(run, pick.unit) for run in pick.runs] for pick in picks]
+    units = [[unit_of(run, pick.unit) for run in pick.runs] for pick in picks]
     samples = [
-        whole_sample(pick.runs, of_runs, pick.unit, metric.column)
+        whole_sample(pick.runs, of_runs, metric.column)
         for pick, of_runs in zip(picks, units, strict=True)
     ]
     rivals = Rivals(samples, metric.objective)
@@ -78,11 +78,5 @@ def tested(picks: Sequence[Pick], metric: Metric, baseline: int | None) -> Teste
 
 
 def _estimate(pick: Pick, metric: Metric) -> Estimate | None:
-    units = []
-    values = []
-    for run in pick.runs:
-        value = number_in(metric.column.value(run))
-        if run.completed and value is not None:
-            units.append(values_of(run, pick.unit))
-            values.append(value)
-    return estimate(sample_of(units, values, pick.unit).values) if values else None
+    done = (run for run in pick.runs if run.completed)
+    return estimate_over_units((unit_of(run, pick.unit), metric.column.value(run)) for run in done)

@@ -1,7 +1,8 @@
 """Which config stands in each cell."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...errors import UsageError
@@ -32,14 +33,18 @@ class Pick(NamedTuple):
 
     place: dict[str, Any]
     """The values of the table's sides, by the words that the user gave."""
-    runs: Sequence[Row]
-    """Those that are reported. None are if `--select` could rank no config."""
-    unit: Sequence[str]
+    runs: Sequence[Row] = ()
+    """Those that are reported. None are if no config has got as far as the metric."""
+    unit: Sequence[str] = ()
     """The parameters that tell its seeds apart."""
-    chosen: dict[str, Any]
+    chosen: Mapping[str, Any] = {}
     """How it differs from the other configs of its cell."""
-    chose_itself: bool
+    chose_itself: bool = False
     """Whether its seeds also chose it."""
+    untuned: Mapping[str, Any] = {}
+    """Its other parameters that differ from those of other cells."""
+    skips_seeds: bool = False
+    """Whether an earlier stage has trained seeds that its runs do not follow."""
 
     @property
     def is_fresh(self) -> bool:
@@ -52,7 +57,7 @@ def picks(
     # A stage without these parameters may well have a metric of the same name.
     fitting = [s for s in metric.stages if all(matching(word, s.names) for word in sides)]
     stages = fitting or metric.stages
-    for stage in (*stages, *(select.stages if select else ())):
+    for stage in select.stages if select else ():
         refuse_split_seeds(stage.rows, stage.over or ["repetition"])
     found = [pick for stage in stages for pick in _of_a_stage(pipeline, stage, sides, select)]
     if len({repr(pick.place) for pick in found}) < len(found):
@@ -60,7 +65,26 @@ def picks(
         raise UsageError(
             f"Several stages have {metric.column.name}: {names}. Add one's name as a pattern."
         )
-    return found
+    return [*found, *_without_a_result(pipeline, found, sides)]
+
+
+def _without_a_result(
+    pipeline: Pipeline, found: Sequence[Pick], sides: Sequence[str]
+) -> Iterator[Pick]:
+    """A method must not vanish from the table because its training has failed."""
+    runs = (run for pick in found for run in pick.runs[:1])
+    earlier = {source.main: keys for run in runs for source, keys in pipeline.sources(run, sides)}
+    shown = {repr(pick.place) for pick in found}
+    for main, keys in earlier.items():
+        for config in pipeline.stages[main].configs:
+            place = _place_of(config[0], sides, keys)
+            if repr(place) not in shown:
+                shown.add(repr(place))
+                yield Pick(place)
+
+
+def _place_of(run: Row, sides: Sequence[str], keys: Sequence[str]) -> dict[str, Any]:
+    return {word: run.parameters.get(key) for word, key in zip(sides, keys, strict=True)}
 
 
 def _of_a_stage(
@@ -71,9 +95,11 @@ def _of_a_stage(
         raise UsageError(f"--rows and --per both name {keys[0]}. Give them different parameters.")
     refuse_averaged_sides(keys, stage.folded)
     unit = unit_keys(stage.configs, stage.folded, keys[:1])
+    others = varied_keys(stage.rows, besides=[*keys, *stage.folded])
     for configs in _by_values(stage.configs, keys):
+        refuse_split_seeds(list(itertools.chain(*configs)), stage.over or ["repetition"])
         firsts = [config[0] for config in configs]
-        place = {word: firsts[0].parameters.get(key) for word, key in zip(sides, keys, strict=True)}
+        place = _place_of(firsts[0], sides, keys)
         differing = varied_keys(firsts, besides=stage.folded)
         fresh = [config for config in configs if any(run.is_fresh for run in config)]
         candidates = fresh or configs
@@ -82,12 +108,20 @@ def _of_a_stage(
         if candidates[1:]:
             raise _several_configs(place, candidates, stage, select)
         if not candidates:
-            yield Pick(place, [], unit, {}, False)
+            yield Pick(place)
             continue
-        config = candidates[0]
-        chosen = {key: config[0].parameters.get(key) for key in differing}
-        had_rivals = len(configs) > 1 or _input_had_rivals(pipeline, config[0], sides)
-        yield Pick(place, reported_runs(config), unit, chosen, had_rivals and not fresh)
+        runs = reported_runs(candidates[0])
+        values = runs[0].parameters
+        tuned = {*differing, *_tuned_earlier(pipeline, runs[0], sides)}
+        yield Pick(
+            place,
+            runs,
+            unit,
+            chosen={key: values.get(key) for key in differing},
+            chose_itself=bool(tuned) and not fresh,
+            untuned={key: values.get(key) for key in others if not _is_among(key, tuned)},
+            skips_seeds=_skips_seeds(pipeline, runs, sides),
+        )
 
 
 def _by_values(configs: Iterable[Config], keys: Sequence[str]) -> list[list[Config]]:
@@ -103,12 +137,12 @@ def _several_configs(
     keys = varied_keys([config[0] for config in configs], besides=stage.folded)
     cell = short_floats(name_of(place.items(), configs[0][0].input_keys))
     kind = "configs with fresh runs" if any(run.is_fresh for run in configs[0]) else "configs"
-    advice = "Pick the best with --select METRIC, keep"
+    advice = "If it was tuned, pick the best with --select METRIC."
     if select:
-        advice = f"They share one {select.column.name}, so keep"
+        advice = f"They share one {select.column.name}."
     return UsageError(
-        f"The cell {cell} has {len(configs)} {kind}, which differ in {some(keys, 5, ', ')}. "
-        f"{advice} one with a pattern, or name the parameter in --per or --over."
+        f"The cell {cell} has {len(configs)} {kind}, which differ in {some(keys, 5, ', ')}. Name "
+        f"a data set in --per and a seed in --over, or keep one config with a pattern. {advice}"
     )
 
 
@@ -133,15 +167,19 @@ def _choosers(pipeline: Pipeline, config: Config, select: Metric) -> list[Row]:
     return [run for run in runs if not run.is_fresh]
 
 
-def _input_had_rivals(pipeline: Pipeline, run: Row, sides: Sequence[str]) -> bool:
-    """As when only the winner of a `best` was evaluated."""
-    for source in pipeline.lineage(run):
-        stage = pipeline.stages[source.main]
-        named = [matching(pipeline.without_input(word), stage.names) for word in sides]
-        if source is run or not named[0]:
-            continue
-        keys = [key for found in named for key in found]
-        cells = [values_of(config[0], keys) for config in stage.configs]
-        if cells.count(values_of(source, keys)) > 1:
-            return True
-    return False
+def _tuned_earlier(pipeline: Pipeline, run: Row, sides: Sequence[str]) -> Iterator[str]:
+    """The parameters in which an input had rivals, as when only a winner was evaluated."""
+    for source, keys in pipeline.sources(run, sides):
+        firsts = [config[0] for config in pipeline.rivals_of(source, keys)]
+        yield from varied_keys(firsts, besides=pipeline.stages[source.main].folded)
+
+
+def _is_among(key: str, names: Iterable[str]) -> bool:
+    """A later stage has `lr` as `model.lr`."""
+    return any(key == name or key.endswith(f".{name}") for name in names)
+
+
+def _skips_seeds(pipeline: Pipeline, runs: Sequence[Row], sides: Sequence[str]) -> bool:
+    followed = {source for run in runs for source, _ in pipeline.sources(run, sides)}
+    trained = (run for source in followed for run in reported_runs(pipeline.config_of(source)))
+    return not followed.issuperset(trained)

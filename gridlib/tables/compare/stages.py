@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from ...errors import unknown
 from ...experiment.values import flatten
+from ...explore.fresh import is_fresh_seed
 from ...metrics.names import matching
 from ...ranking.configs import by_main, configs_of, parameter_names
 from ...ranking.objective import Objective
-from ...ranking.units import input_of, is_repetition
+from ...ranking.units import input_of, is_repetition, values_of
 from ..columns import found_in
 from ..row import Row
 from ..table import Table
@@ -36,7 +37,7 @@ class Stage:
 
 
 class Pipeline:
-    """All stages. Without `over`, the seeds are `seed` and what the grid's playoffs vary."""
+    """All stages. Without `over`, the seeds are `seed` and what gridlib has varied as one."""
 
     def __init__(
         self, rows: Sequence[Row], over: Sequence[str], declared: Sequence[Objective]
@@ -44,7 +45,9 @@ class Pipeline:
         self._names = parameter_names(rows)
         given = list(map(self.without_input, over))
         played = (word for other in declared if other.call == "playoff" for word in other.over)
-        words = given or list(dict.fromkeys(["seed", *played]))
+        fresh = (item for row in rows if row.is_fresh for item in row.config.items())
+        replicated = (key for key, value in fresh if is_fresh_seed(value))
+        words = given or list(dict.fromkeys(["seed", *played, *replicated]))
         self.stages = {part[0].main: Stage(part, words) for part in by_main(rows)}
         for word in set(given) - {"repetition"}:
             if not any(stage.keys_named(word) for stage in self.stages.values()):
@@ -67,6 +70,19 @@ class Pipeline:
         for sig in run.needs:
             if sig in self._rows:
                 yield from self.lineage(self._rows[sig])
+
+    def sources(self, run: Row, sides: Sequence[str]) -> Iterator[tuple[Row, list[str]]]:
+        """The run's inputs that have these parameters too, each with its own keys for them."""
+        for source in self.lineage(run):
+            names = self.stages[source.main].names
+            named = [matching(self.without_input(word), names) for word in sides]
+            if source is not run and all(len(keys) == 1 for keys in named):
+                yield source, [keys[0] for keys in named]
+
+    def rivals_of(self, run: Row, keys: Sequence[str]) -> list[Config]:
+        """The configs of its stage that share its values of these keys. Its own is one."""
+        configs = self.stages[run.main].configs
+        return [runs for runs in configs if values_of(runs[0], keys) == values_of(run, keys)]
 
     def lacks_inputs(self) -> bool:
         return any(sig not in self._rows for row in self._rows.values() for sig in row.needs)
