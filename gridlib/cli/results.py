@@ -10,11 +10,12 @@ from .flags.showing import patterns_of
 from .stored import grids_and_patterns, open_store
 
 
-def stored_results(flags: Flags, console: Console) -> Results:
+def stored_results(flags: Flags, console: Console, with_later_stages: bool = False) -> Results:
     workspace = open_store(console.settings, console.view.say)
     names, words = grids_and_patterns(workspace.store, flags.words)
     options = options_in(flags)
-    grids = load_grids(workspace, names, patterns_of(flags, words), options)
+    patterns = patterns_of(flags, words)
+    grids = load_grids(workspace, names, patterns, options, with_later_stages=with_later_stages)
     if words and not any(grid.statuses for grid in grids):
         raise UsageError(f"No XP of {' or '.join(names)} matches the patterns: {' '.join(words)}")
     first, *others = (Results(grid, options) for grid in grids)

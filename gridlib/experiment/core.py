@@ -122,7 +122,7 @@ class Experiment:
             return self
         shown = object.__new__(Experiment)
         vars(shown).update(vars(self))
-        for name in ("words", "argv", "tags", "delta", "config"):
+        for name in ("words", "argv", "tags", "delta", "config", "interpolations"):
             setattr(shown, name, hidden(getattr(self, name), self.secrets))
         return shown
 

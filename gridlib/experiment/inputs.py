@@ -1,6 +1,6 @@
 """XPs as the values of other XPs: how they are spelt, and how they are named for people."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -50,6 +50,7 @@ class Described(NamedTuple):
     delta: list[list[Any]]
     config: dict[str, Any]
     input_keys: list[str]
+    interpolations: Mapping[str, Any] = {}
 
     @property
     def name(self) -> str:
@@ -70,6 +71,7 @@ def described(
             return xp
         delta = dict(xp.delta)
         config = dict(xp.config)
+        interpolations = dict(xp.interpolations)
         keys = []
         for key, value in (delta | config).items():
             match = INPUT.match(value) if isinstance(value, str) else None
@@ -81,13 +83,16 @@ def described(
                 config[key] = known[sig].stage + value.partition("}")[2]
                 config |= _below(key, inner.config)
                 delta |= _below(key, dict(inner.delta)) if key in delta else {}
+                interpolations |= _below(key, inner.interpolations)
                 keys.append(key)
             else:
                 config[key] = substitute(value, lambda found: found[1], INPUT)
             if key in delta and config[key] != value:
                 delta[key] = config[key]
         items = [[key, value] for key, value in delta.items()]
-        return Described(xp.sig, xp.stage, xp.label, xp.repetition, items, config, keys)
+        return Described(
+            xp.sig, xp.stage, xp.label, xp.repetition, items, config, keys, interpolations
+        )
 
     return [describe(xp, 0) for xp in xps]
 
@@ -96,5 +101,5 @@ def input_xp(xp: Experiment, sig: str) -> Experiment:
     return xp.peers.get(sig) or stored_xp(xp.store, sig, xp.store.xp(sig).record_if_readable())
 
 
-def _below(key: str, values: dict[str, Any]) -> dict[str, Any]:
+def _below(key: str, values: Mapping[str, Any]) -> dict[str, Any]:
     return {f"{key}.{name}": value for name, value in values.items() if name != MAIN}

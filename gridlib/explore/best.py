@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import UsageError, refuse_unknown
+from ..experiment.core import Experiment
 from ..experiment.xp import XP, experiment_of
 from ..ranking.configs import refuse_split_seeds, runs_of
 from ..ranking.objective import Objective
@@ -11,6 +12,15 @@ from .declaration import Answer, Declaration, Playoff, Question
 from .undecided import LaterTrials, Undecided, example_in
 
 OPTIONS = ("over", "at", "maximize", "minimize")
+
+
+class PlayoffWinner(XP):
+    over: Sequence[str]
+    seeds: Sequence[Experiment]
+    """All runs of its config."""
+
+    def __reduce__(self) -> Any:
+        return XP, (experiment_of(self),)
 
 
 def best_of(
@@ -24,7 +34,12 @@ def best_of(
     """A race or a search has `defaults` for the options that are not given."""
     refuse_unknown("option", how, OPTIONS)
     xps = rivals_among("best", xps, metric, top)
-    objective = declaration.declare_objective("best", metric, with_defaults(how, defaults))
+    how = with_defaults(how, defaults)
+    won = [xp for xp in xps if isinstance(xp, PlayoffWinner)]
+    if won:  # Each is the luckiest run of its config, and stands for all of that.
+        how = {**how, "over": how.get("over") or won[0].over}
+        xps += [XP(seed) for xp in won for seed in xp.seeds]
+    objective = declaration.declare_objective("best", metric, how)
     return chosen(declaration, xps, objective, top)
 
 
@@ -67,12 +82,21 @@ def chosen(
     declaration.end_certainty()
     answer = _answer(declaration, xps, objective, playoff)
     winners = list(map(XP, answer.ranking[:top]))
+    if playoff:
+        winners = [_as_a_config(xp, answer, objective) for xp in answer.ranking[:top]]
     if not winners:
         example = next((xp.example for xp in xps if isinstance(xp, Undecided)), xps[0])
         ranks = [f" #{n + 1}" for n in range(min(top, len(xps)))] if top else [""]
         why = answer.why_none, answer.is_blocked
         winners = [Undecided(f"(best {objective.metric}{rank})", *why, example) for rank in ranks]
     return winners if top else winners[0]
+
+
+def _as_a_config(xp: Experiment, answer: Answer, objective: Objective) -> XP:
+    winner = PlayoffWinner(xp)
+    winner.over = objective.over
+    winner.seeds = answer.seeds[xp.sig]
+    return winner
 
 
 def _answer(
@@ -89,5 +113,5 @@ def _answer(
     rows = {digest: row for row, digest in enumerate(declaration.xps)}
     candidates = sorted(known.values(), key=lambda xp: rows.get(xp.digest, len(rows)))
     if objective.over:  # A mistake must not wait until the candidates have run.
-        refuse_split_seeds(runs_of(candidates), objective.over)
+        refuse_split_seeds(runs_of(candidates), objective.over, gets_more=bool(playoff))
     return declaration.rank(declaration, Question(candidates, objective, playoff))

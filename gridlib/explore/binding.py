@@ -69,9 +69,9 @@ class Binding:
         fresh = Binding(self.declaration, program, resources, self.options)
         return replace(fresh, after=self.after, race=self.race, is_derived=True)
 
-    def like(self, xp: XP) -> Binding:
+    def like(self, xp: XP, to_vary: str = "") -> Binding:
         if isinstance(xp, Undecided):
-            binding = self.like(cast(XP, xp.example))
+            binding = self.like(cast(XP, xp.example), to_vary)
             return replace(binding, model=xp, hidden_arguments=len(binding.arguments))
         inner = experiment_of(xp)
         if not isinstance(inner.owner, Program):
@@ -82,11 +82,11 @@ class Binding:
         sigs = [sig for sig in (declared.needs if declared else ()) if sig not in inputs]
         after = [*self.after, *(XP(stored_xp(inner.store, sig, None)) for sig in sigs)]
         binding = self.with_main(inner.owner.main)
-        return replace(binding, arguments=inner.owner.arguments_of(inner), after=after)
+        return replace(binding, arguments=inner.owner.arguments_of(inner, to_vary), after=after)
 
-    def repeating(self, xp: XP) -> Binding:
+    def repeating(self, xp: XP, seed_key: str) -> Binding:
         """For that XP's config on other seeds: with its own resources, and outside every race."""
-        binding = replace(self.like(xp), race=None)
+        binding = replace(self.like(xp, seed_key), race=None)
         declared = self.declaration.xps.get(experiment_of(example_in(xp)).digest)
         if not declared:
             return binding

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ from ..store.agenda import Outlook
 from ..store.layout import Store
 from ..store.searches import Proposals
 from .fresh import Freshness
+from .seeds import SeedIndex
 
 if TYPE_CHECKING:
     from ..search.limits import Limits
@@ -67,8 +69,9 @@ class Playoff(NamedTuple):
     runs: int
     key: str
     """The seed's parameter."""
+    build: Callable[[Experiment, int], Experiment]
+    """An XP's config on this seed, with its signature settled. It is not declared."""
     declare: Callable[[Experiment, int], Experiment]
-    """It declares an XP again with this seed, and settles the signature."""
 
 
 class Question(NamedTuple):
@@ -84,6 +87,8 @@ class Answer(NamedTuple):
     """The best first. It is empty while candidates are under way, and if none can be ranked."""
     why_none: str = ""
     is_blocked: bool = False
+    seeds: Mapping[str, Sequence[Experiment]] = {}
+    """After a playoff: all runs of each ranked config, by the signature of its best."""
 
 
 class Search(NamedTuple):
@@ -142,6 +147,8 @@ class Declaration:
     named: dict[str, Experiment] = field(default_factory=dict)
     """By signature, the XPs that the explorer can give to others as inputs."""
     freshness: Freshness = field(default_factory=Freshness)
+    seed_indexes: dict[str, SeedIndex] = field(default_factory=dict)
+    """By the seed's parameter, for playoffs."""
     outlook: Outlook = field(default_factory=Outlook)
     objectives: list[Objective] = field(default_factory=list)
     """What the explorer and its calls have said that "best" means."""
@@ -193,6 +200,14 @@ class Declaration:
         objective = objective_of(call, metric, keywords, self.objectives)
         self.add_objective(objective)
         return objective
+
+    def other_seeds(self, xps: Sequence[Experiment], key: str) -> list[Experiment]:
+        """Of these XPs' configs, as far as they are declared, outside races, and not fresh."""
+        index = self.seed_indexes.setdefault(key, SeedIndex(key))
+        index.take_in(item.xp for item in itertools.islice(self.xps.values(), index.size, None))
+        seeds = {seed.digest: seed for xp in xps for seed in index.seeds_of(xp)}
+        others = seeds.keys() - {xp.digest for xp in xps}
+        return [seeds[d] for d in sorted(others) if self.xps[d].is_spared and not seeds[d].is_fresh]
 
     def end_certainty(self) -> None:
         """What the explorer declares from here on may depend on results."""

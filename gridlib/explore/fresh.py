@@ -8,6 +8,7 @@ from ..errors import UsageError
 from ..experiment.core import Experiment
 from ..experiment.input_paths import sig_of
 from ..experiment.inputs import input_xp
+from .seeds import seed_text
 
 FRESH_SEEDS = range(1_900_001, 1_910_001)
 """No grid counts its seeds up to these, and a thousand times one of them still fits in 31 bits."""
@@ -45,6 +46,5 @@ class Freshness:
 
 
 def is_fresh_seed(value: object) -> bool:
-    """A program may keep its seed as text, or as a float."""
-    text = str(value).removesuffix(".0")
+    text = seed_text(value)
     return text.isdecimal() and int(text) in FRESH_SEEDS

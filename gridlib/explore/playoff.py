@@ -9,12 +9,12 @@ from ..experiment.core import Experiment
 from ..experiment.tags import MAIN
 from ..experiment.xp import XP, experiment_of
 from ..metrics.names import matching
-from ..ranking.configs import configs_of, runs_of, varied_keys
+from ..ranking.configs import refuse_split_seeds, runs_of, varied_keys
 from ..ranking.objective import Objective
 from ..search.playoff import FEWEST_RUNS
 from .best import OPTIONS, chosen, rivals_among, with_defaults
 from .binding import Binding
-from .declaration import MAX_XPS, Declaration, Playoff
+from .declaration import MAX_XPS, Playoff
 from .seeds import seed_key
 from .undecided import Undecided, example_in
 
@@ -46,20 +46,27 @@ def playoff_of(
     _refuse_several_mains(examples)
     (key,) = {seed_key("playoff", xp, over) for xp in examples}
     _refuse_later_stage(examples, over, key)
-    binding.repeating(XP(examples[0])).get_xp([(key, 1)])  # The main may refuse such a value.
-
+    repeating = functools.cache(lambda xp: binding.repeating(XP(xp), key))
     declaration = binding.declaration
-    repeating = functools.cache(lambda xp: binding.repeating(XP(xp)))
 
-    def declare(xp: Experiment, seed: int) -> Experiment:
-        new = repeating(xp).declare([(key, seed)])
-        declaration.settle(experiment_of(new))
-        return experiment_of(new)
+    def settled(xp: XP) -> Experiment:
+        declaration.settle(experiment_of(xp))
+        return experiment_of(xp)
 
+    playoff = Playoff(
+        runs,
+        key,
+        build=lambda xp, seed: settled(repeating(xp).get_xp([(key, seed)])),
+        declare=lambda xp, seed: settled(repeating(xp).declare([(key, seed)])),
+    )
     over = key.removeprefix("@")
+    # Now is the time for the main to refuse such values, and not after the candidates have run.
+    tried = [experiment_of(repeating(examples[0]).get_xp([(key, seed)])) for seed in (1, 2)]
+    refuse_split_seeds(runs_of(tried), [over])
     objective = declaration.declare_objective("playoff", metric, {**how, "over": over})
-    xps = [*xps, *_other_seeds(declaration, xps, over)]
-    return chosen(declaration, xps, objective, top, Playoff(runs, key, declare))
+    known = [experiment_of(xp) for xp in xps if not isinstance(xp, Undecided)]
+    others = [XP(xp, declaration.settle) for xp in declaration.other_seeds(known, key)]
+    return chosen(declaration, [*xps, *others], objective, top, playoff)
 
 
 def _refuse_several_mains(xps: Sequence[Experiment]) -> None:
@@ -83,21 +90,3 @@ def _refuse_later_stage(xps: Sequence[Experiment], over: str, key: str) -> None:
             f"{earlier_seeds[0]} a playoff cannot vary. Give it that stage's XPs, and choose by a "
             "metric that they push."
         )
-
-
-def _other_seeds(declaration: Declaration, xps: Sequence[XP], over: str) -> list[XP]:
-    """The candidates' configs, where the explorer has already declared them on other seeds."""
-    given = {experiment_of(xp).digest for xp in xps if not isinstance(xp, Undecided)}
-    others = [
-        item.xp
-        for digest, item in declaration.xps.items()
-        if digest in given or (item.is_spared and not item.xp.is_fresh)
-    ]
-    runs = runs_of(others)
-    by_run = {id(run): xp for run, xp in zip(runs, others, strict=True)}
-    found = []
-    for config in configs_of(runs, [over]):
-        seeds = [by_run[id(run)] for run in config]
-        if any(xp.digest in given for xp in seeds):
-            found += [XP(xp, declaration.settle) for xp in seeds if xp.digest not in given]
-    return found

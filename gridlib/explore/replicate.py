@@ -19,5 +19,5 @@ def replicas(binding: Binding, xp: Any, n: Any, over: Any) -> list[XP]:
     key = seed_key("replicate", experiment_of(example_in(xp)), over)
     declaration = binding.declaration
     declaration.freshness.reserve_seeds(key, (item.xp for item in declaration.xps.values()))
-    repeating = binding.repeating(xp)
+    repeating = binding.repeating(xp, key)
     return [repeating.declare([(key, seed)]) for seed in FRESH_SEEDS[:n]]

@@ -1,5 +1,8 @@
 """The parameter that gridlib varies to run a config again on other seeds."""
 
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import UsageError
@@ -24,6 +27,33 @@ def seed_key(call: str, xp: Experiment, over: Any) -> str:
             'so all seeds would be one XP. Take it out of `exclude`, or give over="repetition".'
         )
     return key
+
+
+def seed_text(value: object) -> str:
+    """A program may keep its seed as text, or as a float."""
+    return str(value).removesuffix(".0")
+
+
+@dataclass
+class SeedIndex:
+    """An explorer's XPs by their config. It takes in each XP once, however often it is asked."""
+
+    key: str
+    size: int = 0
+    _by_config: dict[str, list[Experiment]] = field(default_factory=dict)
+
+    def take_in(self, new: Iterable[Experiment]) -> None:
+        for xp in new:
+            self._by_config.setdefault(self._config_of(xp), []).append(xp)
+            self.size += 1
+
+    def seeds_of(self, xp: Experiment) -> list[Experiment]:
+        return self._by_config.get(self._config_of(xp), [])
+
+    def _config_of(self, xp: Experiment) -> str:
+        """A value that is computed, perhaps from the seed, counts as it is written."""
+        typed = {key: value for key, value in xp.delta if key not in (self.key, REPETITION)}
+        return json.dumps(typed | xp.interpolations, sort_keys=True)
 
 
 def _no_such_seed(call: str, xp: Experiment, over: str) -> UsageError:

@@ -153,6 +153,10 @@ class Kind(abc.ABC):
     def _arguments_of(self, xp: Experiment) -> list[Argument]:
         return list(xp.argv)
 
+    def _arguments_to_vary(self, xp: Experiment, key: str) -> list[Argument]:
+        """The same, such that a later value of `key` takes the place of the XP's."""
+        return self._arguments_of(xp)
+
     def _in_folder(self, xp: Experiment, folder: str) -> tuple[list[str], dict[str, Any]]:
         """The XP's words, and values to put on top, so that `{folder}` is filled in."""
         inputs = self._inputs(xp)

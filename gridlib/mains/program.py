@@ -79,9 +79,11 @@ class Program:
         check_readers(globs)
         return globs
 
-    def arguments_of(self, xp: Experiment) -> list[Argument]:
-        """What declares this XP again."""
+    def arguments_of(self, xp: Experiment, to_vary: str = "") -> list[Argument]:
+        """What declares this XP again. The parameter `to_vary` will be given other values."""
         tagged = [(key, value) for key, value in xp.tags.items() if key != tags.PARAMS]
+        if to_vary and to_vary not in tags.KEYS:
+            return [*self.main._arguments_to_vary(xp, to_vary), *tagged]
         return [*self.main._arguments_of(xp), *tagged]
 
     def with_values(self, xp: Experiment, values: Mapping[str, Any]) -> Experiment:

@@ -13,6 +13,7 @@ from ..metrics.names import matching, the_one
 from ..text import some
 
 SEED = re.compile(r"(.*[._])?seed")
+_REFERENCE = re.compile(r"\$\{\.*([\w.]+)\}")
 
 
 class Configured(Protocol):
@@ -26,6 +27,10 @@ class Configured(Protocol):
     def signed_keys(self) -> Iterable[str]:
         """Those that tell it from a run with the defaults. An excluded key is none."""
 
+    @property
+    def interpolations(self) -> Mapping[str, Any]:
+        """The values that are computed from others, as they are written."""
+
 
 Run = TypeVar("Run", bound=Configured)
 
@@ -35,6 +40,7 @@ class RunConfig(NamedTuple):
     signed_keys: Iterable[str]
     main: str = ""
     sig: str = ""
+    interpolations: Mapping[str, Any] = {}
 
 
 def runs_of(
@@ -46,7 +52,8 @@ def runs_of(
         delta = dict(xp.delta)
         old = kept.get(xp.sig, {})
         parameters = {**delta, **xp.config, **old}
-        runs.append(RunConfig(parameters, [*delta, *old], xp.config.get(MAIN, ""), xp.sig))
+        main = xp.config.get(MAIN, "")
+        runs.append(RunConfig(parameters, [*delta, *old], main, xp.sig, xp.interpolations))
     return runs
 
 
@@ -62,9 +69,32 @@ def parameter_names(runs: Sequence[Configured]) -> dict[str, None]:
 
 
 def varied_keys(runs: Sequence[Configured], besides: Iterable[str] = ()) -> list[str]:
-    """The parameters that count in signatures, and that are not the same in every run."""
+    """The parameters that count in signatures, and that are not the same in every run.
+
+    `besides` also stands for what is computed from those, as `trainer.seed: ${seed}` is.
+    """
     signed = {key for run in runs for key in run.signed_keys}
-    return [key for key in sorted(signed.difference(besides)) if varies(key, runs)]
+    others = signed.difference(_with_computed(besides, runs))
+    return [key for key in sorted(others) if varies(key, runs)]
+
+
+def _with_computed(keys: Iterable[str], runs: Sequence[Configured]) -> set[str]:
+    """Only what is written alike in a stage's runs. Otherwise its text tells configs apart."""
+    found = set(keys)
+    written = {key: text for run in runs if found for key, text in run.interpolations.items()}
+    sources = {
+        key: set(_REFERENCE.findall(str(text)))
+        for key, text in written.items()
+        if all(run.interpolations.get(key) == text for run in runs if key in run.parameters)
+    }
+    while more := [key for key in sources.keys() - found if _names_any(sources[key], found)]:
+        found.update(more)
+    return found
+
+
+def _names_any(references: Iterable[str], keys: Iterable[str]) -> bool:
+    """A reference may be relative, or within an input's config."""
+    return any(f".{key}".endswith(f".{name}") for name in references for key in keys)
 
 
 def fitting_over(over: Sequence[str], runs: Sequence[Configured]) -> list[str]:
@@ -96,12 +126,18 @@ def configs_of(runs: Sequence[Run], over: Sequence[str]) -> list[list[Run]]:
     return list(configs.values())
 
 
-def refuse_split_seeds(runs: Sequence[Configured], over: Sequence[str]) -> None:
-    """If each seed passes for a config, the luckiest one wins. With one seed, none is lucky."""
+def refuse_split_seeds(
+    runs: Sequence[Configured], over: Sequence[str], gets_more: bool = False
+) -> None:
+    """If each seed passes for a config, the luckiest one wins. With one seed, none is lucky.
+
+    Where a config `gets_more` seeds, each may begin with one of its own.
+    """
     for word in over if runs else ():
         if word != "repetition":
             the_one(word, parameter_names(runs), "parameter")
-        culprits = _what_parts_seeds(word, configs_of(runs, over), folded_keys(over, runs))
+        configs = configs_of(runs, over)
+        culprits = _what_parts_seeds(word, configs, folded_keys(over, runs), gets_more)
         if culprits:
             raise UsageError(
                 f"The mean over {word} averages nothing, since the XPs also differ in "
@@ -111,7 +147,7 @@ def refuse_split_seeds(runs: Sequence[Configured], over: Sequence[str]) -> None:
 
 
 def _what_parts_seeds(
-    word: str, configs: Sequence[Sequence[Configured]], folded: Sequence[str]
+    word: str, configs: Sequence[Sequence[Configured]], folded: Sequence[str], gets_more: bool
 ) -> list[str]:
     firsts = [config[0] for config in configs]
     seeds = _keys_named(word, firsts)
@@ -120,7 +156,7 @@ def _what_parts_seeds(
         varied = varied_keys(apart, besides=folded)
         seed = next((key for key in _keys_named(word, apart) if varies(key, apart)), None)
         culprits = _keys_that_spell(seed, apart, varied) if seed else []
-        if seed and not culprits and len(lone) == len(configs):
+        if seed and not (culprits or gets_more) and len(lone) == len(configs):
             culprits = [key for key in varied if _tells(key, seed, apart)] or varied
         if not seed and max(map(len, configs)) == 1:  # The seeds may have another name.
             culprits = list(filter(SEED.fullmatch, varied))

@@ -23,11 +23,14 @@ class Limits(NamedTuple):
         One that has crashed or was stopped has None.
         """
         best = best_position(means, objective)
-        if best is not None:
-            if self.target is not None and _is_as_good(means[best], self.target, objective):
-                return "target"
-            if self.patience and len(means[best + 1 :]) >= self.patience:
-                return "patience"
+        if best is None:  # Those that have diverged count. Crashes alone stop it in another way.
+            since = sum(value is not None for value in means)
+        elif self.target is not None and _is_as_good(means[best], self.target, objective):
+            return "target"
+        else:
+            since = len(means[best + 1 :])
+        if self.patience and since >= self.patience:
+            return "patience"
         return "gpu_hours" if self.gpu_hours and spent >= self.gpu_hours else ""
 
     def is_raised(self, name: str, before: "Limits", objective: Objective) -> bool:

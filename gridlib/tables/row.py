@@ -36,6 +36,8 @@ class Row(_WithADict):
     delta: list[list[Any]] = field(default_factory=list)
     config: dict[str, Any] = field(default_factory=dict)
     """As the XP ran. A value that is computed, or a default, may have changed since."""
+    interpolations: Mapping[str, Any] = field(default_factory=dict)
+    """The parameters that are computed from others, as they are written."""
     kept: Sequence[str] = ()
     """The parameters whose default has changed since it ran."""
     job_id: str | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from ..experiment.core import Experiment
 from ..experiment.inputs import described
 from ..explore.patterns import on_metrics
 from ..ranking.objective import MAX, MIN, Objective, objectives_in
@@ -35,6 +36,7 @@ def load_grids(
     patterns: Sequence[str],
     options: TableOptions,
     states: Collection[str] = (),
+    with_later_stages: bool = False,
 ) -> list[LoadedGrid]:
     """The patterns see the grids as one table, and a metric as that table shows it."""
     grids = {name: stored_grid(workspace.store, name) for name in names}
@@ -47,6 +49,8 @@ def load_grids(
     if by_metric:
         whole = [_loaded(workspace, *grid).table(options) for grid in grids.items()]
         chosen = select_rows(joined(whole), by_metric, among=chosen)
+    if with_later_stages:
+        chosen |= _following(chosen, xps.values())
     loaded = []
     for name, statuses in grids.items():
         grid = _loaded(workspace, name, [s for s in statuses if s.xp.sig in chosen], states)
@@ -57,6 +61,16 @@ def load_grids(
             grid = grid._replace(info=grid.info._replace(row_filter=row_filter))
         loaded.append(grid)
     return loaded
+
+
+def _following(chosen: Collection[str], xps: Collection[Experiment]) -> set[str]:
+    """The XPs that use the chosen ones, in the stages of which none is chosen."""
+    judged = {xp.stage for xp in xps if xp.sig in chosen}
+    found = set(chosen)
+    for xp in xps:  # An input is declared before what uses it.
+        if xp.stage not in judged and found.intersection(xp.inputs):
+            found.add(xp.sig)
+    return found
 
 
 def _loaded(

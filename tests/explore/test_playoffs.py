@@ -1,12 +1,13 @@
 """`launcher.playoff` and `launcher.replicate`, as an explorer calls them."""
 
 import math
+import shlex
 from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
-from gridlib import UsageError, function_main, load_grid, run_grid
+from gridlib import UsageError, command_main, function_main, load_grid, run_grid
 from gridlib.explore.undecided import Undecided
 
 from ..support.choosing import CURVES, STARTS, evaluate, finished, main, noisy, reset, run_new
@@ -159,6 +160,73 @@ def test_the_winners_of_two_playoffs_meet_with_all_their_seeds():
 
     assert finished(explorer)[1] == [4, 4, 4, 2]
     assert sorted(map(len, seeds_by_x().values())) == [3, 3, 4, 4]
+
+
+def test_a_later_playoff_has_the_last_word_on_its_configs():
+    CURVES.update({(x, seed): [x] for x in range(8) for seed in range(9)})
+    CURVES.update({(7, 1): [8], (7, 2): [-20], (4, 0): [4.5]})
+    winners = []
+
+    def explorer(launcher):
+        top = launcher.playoff([launcher(x=x) for x in range(8)], "reward", runs=3, top=2)
+        winners.append(launcher.playoff(top, "reward", runs=2))
+
+    results, _ = finished(explorer)
+    assert winners[-1].cfg.x == results.best("reward").xp.cfg.x == 6
+
+
+def test_a_best_of_playoff_winners_goes_by_their_means_and_not_their_luckiest_runs():
+    CURVES.update({(1, 0): [0], (1, 1): [10], (2, 0): [8], (2, 1): [7]})
+    CURVES.update({(x, seed): [-x - seed] for x in (3, 4) for seed in range(2)})
+    winners = []
+
+    def explorer(launcher):
+        groups = [[launcher(x=x) for x in xs] for xs in ((1, 3), (2, 4))]
+        winners.append(launcher.best([launcher.playoff(g, "reward", 2) for g in groups], "reward"))
+
+    results, _ = finished(explorer)
+    assert winners[-1].cfg.x == results.best("reward").xp.cfg.x == 2
+
+
+def test_each_candidate_may_have_a_seed_of_its_own():
+    def explorer(launcher):
+        launcher.playoff([launcher(x=x, seed=10 + x) for x in range(3)], "reward", runs=3)
+
+    finished(explorer)
+    assert seeds_by_x() == {x: [10 + x, 0] for x in range(3)}
+
+
+def test_seeds_under_a_new_default_are_not_averaged_with_one_under_the_old(local):
+    local.grid("runs = [launcher(x=1), launcher(x=2)]")
+    local.finish()
+    local.edit("lr: float = 0.1", "lr: float = 0.5")
+    local.grid('launcher.playoff([launcher(x=1), launcher(x=2)], "valid.loss", runs=2)')
+    shown = local.run("grid", "g", "--on-drift=keep", status=1).stdout
+    assert "ran with an earlier lr, so further seeds" in " ".join(shown.split())
+    assert local.started() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [
+        (["--seed", "0", {"x": 1}], "--seed 1900001 --x 1"),
+        (
+            ["--fast", {"seed": 0, "x": "a b"}, "--tag 'c d'"],
+            "--fast --seed 1900001 --x 'a b' --tag 'c d'",
+        ),
+        (["seed=0"], "cannot put another seed into `seed=0`"),
+        (["--seed 0 --seed 1"], None),
+    ],
+)
+def test_a_commands_seed_is_replaced_among_its_words(given, wanted):
+    def explorer(launcher):
+        launcher.replicate(launcher.get_xp(*given), 1)
+
+    try:
+        (sheep,) = run_grid(command_main("echo"), explorer, "g", dry_run=True, silent=True)
+        assert shlex.join(sheep.xp.argv) == wanted
+    except UsageError as error:
+        assert (wanted or "Give it once") in str(error)
 
 
 def test_fresh_seeds_are_the_same_for_every_config_and_their_stages_are_fresh_too(local):

@@ -5,13 +5,18 @@ import random
 
 import pytest
 
-from gridlib import sweep
+from gridlib import function_main, get_xp, sweep
 from gridlib.ranking.checks import was_still_improving
 from gridlib.ranking.objective import MIN, Objective
 
 from ..support.choosing import CURVES, finished, reset
 
 pytestmark = pytest.mark.usefixtures("here")
+
+
+@function_main(name="other")
+def other(depth: int = 1):
+    get_xp().link.push_metrics({"reward": depth})
 
 
 def checks(curves, **how):
@@ -77,7 +82,19 @@ def test_a_search_goes_by_the_values_that_it_could_have_tried(axis, grid, wanted
         {"nothing": list, "best": trials.best, "playoff": lambda: trials.playoff(2)}[then]()
 
     lines = str(finished(explorer)[0]).splitlines()
-    assert [line.split(": ")[2][:-11] for line in lines if line.startswith("Check")] == wanted
+    assert [
+        line.split(": ")[2].partition(". A")[0] for line in lines if line.startswith("Check")
+    ] == wanted
+
+
+def test_candidates_may_have_different_parameters():
+    reset()
+    CURVES[1, 0] = [9]
+
+    def explorer(launcher):
+        launcher.best([launcher(x=1), launcher.using(other)(depth=2)], "reward")
+
+    assert "The best reward of 2 XPs" in str(finished(explorer)[0])
 
 
 def test_several_winners_share_a_line():

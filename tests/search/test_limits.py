@@ -126,3 +126,8 @@ def main(x: int = 0):
 def test_a_bad_limit_is_refused(options, message):
     with pytest.raises(UsageError, match=message):
         run_grid(main, lambda go: go.search({"x": [1]}, "loss", **options), "g", dry_run=True)
+
+
+@pytest.mark.parametrize(("means", "limit"), [([math.nan] * 2, "patience"), ([None] * 2, "")])
+def test_trials_that_all_diverge_use_up_the_patience(means, limit):
+    assert Limits(patience=2).reached(Objective("loss", "min"), means, 0) == limit

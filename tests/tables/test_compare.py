@@ -92,6 +92,12 @@ def lab(tmp_path_factory):
         "stages": lambda run: evaluated(run, tuned(run), seeds=range(2)),
         "beams": lambda run: [run.using(evaluate)(model=run() / "model", beam=n) for n in (1, 2)],
         "repeated": repeated,
+        "elsewhere": lambda run: [runs(run, ["ours"]), runs(run, ["base"], dataset="hard")],
+        "lucky": lambda run: [
+            evaluated(run, run.best(runs(run, [method]), "valid.accuracy", top=2))
+            for method in ("base", "ours")
+        ],
+        "unevaluated": lambda run: [evaluated(run, runs(run, ["ours"])), runs(run, ["brittle"])],
         "named": lambda run: [run(seed=seed, name=f"run{seed}") for seed in range(2)],
         "text": lambda run: runs(run, ["ours", NASTY, f"token={SECRET}"], range(2)),
     }
@@ -201,7 +207,7 @@ def test_select_picks_a_config_and_says_that_its_seeds_chose_it(compare):
 
 def test_select_takes_no_config_that_lacks_a_seed(compare):
     comparison = compare("broken", select="valid.accuracy")
-    assert field(comparison, "mean") == [None] and "No config could be selected" in str(comparison)
+    assert field(comparison, "mean") == [None] and "A result is missing" in str(comparison)
 
 
 def test_select_agrees_with_a_playoff(here):
@@ -248,7 +254,7 @@ def test_several_metrics_each_with_its_direction_and_entry(load):
 @pytest.mark.parametrize(
     ("words", "options", "message"),
     [
-        (["tuned"], {}, "method=base has 2 configs, which differ in lr. Pick the best with --sel"),
+        (["tuned"], {}, "method=base has 2 configs, which differ in lr. Name a data set in --per"),
         (["tuned"], {"select": "test.acc*"}, "Selecting by test.accuracy, which is reported"),
         (["plain", "test.accuracy>0.7"], {}, "chooses by the reported metric"),
         (["plain", "gap<0.3"], {}, "give --over seed along with it"),
@@ -359,3 +365,32 @@ def test_fresh_runs_replace_the_others_before_they_complete(local):
     assert "0 of 2 (fresh)" in local.run("status", "g", "--over", "seed").stdout
     text = local.run("compare", "g", "--rows", "x", "-m", "valid.loss").stdout
     assert "- (n=0 of 2)" in text and "may yet change: 1/3 done" in text
+
+
+@pytest.mark.parametrize(
+    ("grid", "metric", "caveat"),
+    [
+        ("elsewhere", "test.accuracy", "The rows also differ in dataset,"),
+        ("lucky", "bleu", "Only some of the seeds that were trained count in every cell"),
+        ("unevaluated", "bleu", "A result is missing for brittle,"),
+    ],
+)
+def test_the_caption_says_what_could_mislead(compare, grid, metric, caveat):
+    comparison = compare(grid, metric=[metric])
+    assert len(comparison.cells) == 2 and caveat in comparison.export("markdown")
+    for other in ("fresh", "winners"):
+        assert caveat[:20] not in compare(other, metric="bleu").export("markdown")
+
+
+def test_a_folded_table_counts_a_model_once_however_often_it_was_evaluated(load, compare):
+    (cell, _) = compare("stages", "model.lr=0.1", metric="bleu").cells
+    frame = load("stages", "evaluate", "model.lr=0.1").frame(over="seed,model.seed")
+    assert frame["bleu.n"][0] == cell["n"] == 2
+    assert frame["bleu.ci95"][0] == pytest.approx(cell["high"] - cell["mean"])
+
+
+def test_a_pattern_on_the_training_keeps_its_evaluations(lab):
+    words = ["compare", "stages", "--rows", "method", "-m", "bleu", "--json"]
+    cells = [json.loads(lab.run(*words, p).stdout)["cells"] for p in ("lr=0.1", "model.lr=0.1")]
+    assert cells[0] == cells[1] and len(cells[0]) == 2
+    assert "matches the patterns: stagse" in lab.run(*words, "stagse", status=2).stderr

@@ -30,7 +30,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(flags: Flags, console: Console) -> None:
     with drawn_by(console.view.progress):
-        comparison = stored_results(flags, console).compare(
+        comparison = stored_results(flags, console, with_later_stages=True).compare(
             *flags.metric,
             rows=flags.rows,
             per=flags.per,

@@ -23,7 +23,7 @@ from ..base import Main
 from ..delivery import Argument, Resolved, Spelling, arrives, carried, undelivered
 from .launchers import starts_ranks
 from .subprogram import Scraper, run_subprogram
-from .words import STYLES, left_out, names_in_words, read, spell
+from .words import STYLES, left_out, names_in_words, read, spell, with_parameters
 
 # shlex's own comments would also cut `a=b#c`.
 _COMMENT = re.compile(r"""('[^']*'|"(?:[^"\\]|\\.)*"|\\.)|(?<!\S)#.*""")
@@ -118,6 +118,17 @@ class CommandMain(Main):
         params: list[Argument] = list(xp.tags.get(PARAMS, {}).items())
         is_all = split_words(self._spell(params).argv)[0] == xp.argv
         return params if is_all else [shlex.join(xp.argv)]
+
+    def _arguments_to_vary(self, xp: Experiment, key: str) -> list[Argument]:
+        """Words would stay, so the program would get both values."""
+        params = {key: xp.config[key], **xp.tags.get(PARAMS, {})}
+        arguments = with_parameters(xp.argv, params, self._style)
+        if split_words(self._spell(arguments).argv)[0] != xp.argv:
+            raise UsageError(
+                f"gridlib cannot put another {key} into `{shlex.join(xp.argv)}`. Give it once, as "
+                f"a parameter: launcher({key}=0)."
+            )
+        return arguments
 
     def _resource_options(self) -> dict[str, Any]:
         options = {"one_task_per_node": True} if starts_ranks(self._command) else {}

@@ -3,12 +3,14 @@
 import itertools
 import json
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...experiment.core import Experiment
 from ...experiment.tags import PARAMS
 from ...experiment.values import plain
+from ..delivery import Argument
 from ..literals import from_literal
 
 STYLES = ("--key value", "--flag", "--no-key", "--key=value", "key=value")
@@ -57,6 +59,21 @@ def read(argv: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
         exact[key] = once[0] if len(once) == 1 else {"repeated": once}
         loose[key] = _single([plain(from_literal(text)) for text in itertools.chain(*given)])
     return exact, loose
+
+
+def with_parameters(argv: Sequence[str], params: Mapping[str, Any], style: str) -> list[Argument]:
+    """Each parameter in the place of its words. Those that are not found come last."""
+    left = {key: spell(key, value, style) for key, value in params.items()}
+    rest = list(argv)
+    arguments: list[Argument] = []
+    while rest:
+        key = next((k for k, words in left.items() if words and rest[: len(words)] == words), None)
+        if key is None:
+            arguments.append(shlex.quote(rest.pop(0)))
+        else:
+            arguments.append((key, params[key]))
+            del rest[: len(left.pop(key))]
+    return [*arguments, *((key, params[key]) for key in left)]
 
 
 def names_in_words(key: str) -> tuple[str, str]:

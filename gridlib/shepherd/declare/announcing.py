@@ -1,5 +1,6 @@
 """The lines under a table that name a grid's winners."""
 
+import functools
 from collections.abc import Iterator, Sequence
 
 from ...experiment.core import Experiment
@@ -14,10 +15,19 @@ from .candidates import Winner
 
 
 def announcements(declaration: Declaration, winners: Sequence[Winner]) -> Iterator[str]:
+    @functools.cache
+    def telling_keys(main: str | None, over: tuple[str, ...]) -> list[str]:
+        """Among all of a main's configs, since each method may have its own playoff."""
+        xps = (item.xp for item in declaration.xps.values())
+        runs = runs_of(xp for xp in xps if xp.config.get(MAIN) == main)
+        return varied_keys(runs, besides=folded_keys(over, runs))
+
     for winner in winners:
         objective = winner.asked
-        is_config = objective.call == "playoff"
-        name = _name_of_config(declaration, winner) if is_config else _name_of_run(winner)
+        if objective.call == "playoff":
+            name = _name_by(telling_keys(winner.xp.config.get(MAIN), objective.over), winner.xp)
+        else:
+            name = _name_of_run(winner)
         ties = f" (the first of {winner.ties:,} that tie)" if winner.ties > 1 else ""
         for note in (f"{winner.field}: {winner.xp.sig} {name}{ties}", *winner.remarks):
             yield f"The best {objective.metric} {note}"
@@ -29,13 +39,8 @@ def _name_of_run(winner: Winner) -> str:
     return names_of(described(xps, hides_secrets=True)).short[xps.index(winner.xp)]
 
 
-def _name_of_config(declaration: Declaration, winner: Winner) -> str:
-    """What tells it from its main's other configs, since each method may have its own playoff."""
-    main = winner.xp.config.get(MAIN)
-    declared: list[Experiment] = [item.xp for item in declaration.xps.values()]
-    runs = runs_of(xp for xp in declared if xp.config.get(MAIN) == main)
-    keys = varied_keys(runs, besides=folded_keys(winner.asked.over, runs))
-    (told,) = described([winner.xp], hides_secrets=True)
+def _name_by(keys: Sequence[str], xp: Experiment) -> str:
+    (told,) = described([xp], hides_secrets=True)
     values = dict(told.delta) | told.config
     inputs = told.input_keys if isinstance(told, Described) else ()
     return short_floats(name_of(((key, values[key]) for key in keys if key in values), inputs))

@@ -102,6 +102,8 @@ class Winner(NamedTuple):
     field: str = ""
     """In words, whom it has beaten."""
     remarks: Sequence[str] = ()
+    seeds: Mapping[str, Sequence[Experiment]] = {}
+    """As in an Answer."""
 
     @property
     def xp(self) -> Experiment:

@@ -29,7 +29,10 @@ def checks_of(
 
     edges = [f"{edge}{of(w, configs)}" for w in configs for edge in _edges(w, points)]
     if edges:
-        yield f"Check: the winner lies at the edge of its range: {some(edges, 8, ', ')}. Widen it."
+        yield (
+            f"Check: the winner lies at the edge of its range: {some(edges, 8, ', ')}. A better "
+            "value may lie beyond."
+        )
     shares = [f"{share}{of(w, fields)}" for w in fields if (share := _diverged(declaration, w))]
     if shares:
         yield f"Check: {some(shares, 8, ', ')} diverged. Narrow the ranges, so that more count."
@@ -77,7 +80,7 @@ def _point_among(sig: str, statuses: Sequence[Status]) -> Point:
     """Where no search has declared them, the axes are the values that were tried."""
     runs = runs_of(status.xp.without_secrets() for status in statuses)
     values = next(dict(run.parameters) for run in runs if run.sig == sig)
-    keys = (key for key in varied_keys(runs) if not key.startswith("@"))
+    keys = (key for key in varied_keys(runs) if key in values and not key.startswith("@"))
     return Point(values, values, {key: [run.parameters.get(key) for run in runs] for key in keys})
 
 

@@ -41,7 +41,7 @@ class Chooser:
             declaration.outlook.problems.append(f"There is no best {objective.metric}: {error}")
             return Answer([], f"there is no best {objective.metric}: {error}", is_blocked=True)
         self._winners.append(winner)
-        return Answer(winner.ranking)
+        return Answer(winner.ranking, seeds=winner.seeds)
 
     def conclude(self, declaration: Declaration, searcher: Searcher) -> None:
         """Once the explorer has returned, a winner can be told from all the grid's XPs."""

@@ -4,14 +4,18 @@ import functools
 import itertools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
+from ...errors import UsageError
 from ...experiment.core import Experiment
+from ...experiment.identity import drifted_values
 from ...explore.declaration import Declaration, Playoff
+from ...explore.seeds import seed_text
 from ...ranking.objective import Objective
 from ...ranking.rank import Values
 from ...search.playoff import Standing, next_larger, play_off
 from ...status.status import Status
-from ...text import count
+from ...text import count, some
 from .candidates import Candidates, Config, Winner, awaited, configs_among, measured
 
 
@@ -44,14 +48,16 @@ class Rounds:
             self._contenders = standing.order[:1]
         finally:
             self._declare_the_beaten()
-        xps = [self._all.best_run(self._configs[place]) for place in standing.order]
-        config = self._configs[standing.order[0]]
+        configs = [self._configs[place] for place in standing.order]
+        xps = list(map(self._all.best_run, configs))
+        seeds = {xp.sig: [s.xp for s in config] for xp, config in zip(xps, configs, strict=True)}
         field = f"of {count(len(self._given), 'config')}{self._size(standing)}"
         remarks = list(self._all.remarks(self._configs))
         if not standing.has_noise:
             (over,) = self._objective.over
             remarks.append(f"is the same for every {over}, so the playoff stopped after one round")
-        return Winner(self._objective, self._first, xps, config, standing.ties, field, remarks)
+        winner = Winner(self._objective, self._first, xps, configs[0], standing.ties)
+        return winner._replace(field=field, remarks=remarks, seeds=seeds)
 
     def _run(self, unfinished: Collection[str], places: Sequence[int], seeds: int) -> list[Values]:
         self._contenders = places
@@ -74,13 +80,19 @@ class Rounds:
         return (seed for seed in itertools.count() if str(seed) not in had_by_all)
 
     def _seeds_of(self, config: Config) -> set[str]:
-        """As text, in which a program may keep them."""
-        seeds = (status.xp.config.get(self._playoff.key, 0) for status in config)
-        return {str(seed).removesuffix(".0") for seed in seeds}
+        return {seed_text(status.xp.config.get(self._playoff.key, 0)) for status in config}
 
     def _declared(self, config: Config, seeds: Sequence[int]) -> list[Experiment]:
+        first = config[0].xp
         had = self._seeds_of(config)
-        return [self._playoff.declare(config[0].xp, s) for s in seeds if str(s) not in had]
+        missing = [seed for seed in seeds if str(seed) not in had]
+        old = _old_values(first)
+        if old and any(_old_values(self._playoff.build(first, seed)) != old for seed in missing):
+            raise UsageError(
+                f"XP {first.sig} ran with an earlier {some([*old], 3, ', ')}, so further seeds "
+                "would be of another config. Put that back, or launch with --clear."
+            )
+        return [self._playoff.declare(first, seed) for seed in missing]
 
     def _ended(self, xps: Sequence[Experiment], unfinished: Collection[str]) -> dict[str, Status]:
         """Waits for a round, and adds its results."""
@@ -96,6 +108,12 @@ class Rounds:
         """So that a table, which has no explorer, marks the winner and no other."""
         out = set(range(len(self._configs))).difference(self._contenders)
         sigs = tuple(self._configs[place][0].xp.sig for place in sorted(out))
+        ours = {status.xp.sig for config in self._configs for status in config}
+        declared = self._declaration.objectives
+        for place, earlier in enumerate(declared):  # This one has the last word on its configs.
+            if earlier.metric == self._objective.metric and not ours.isdisjoint(earlier.beaten):
+                others = tuple(sig for sig in earlier.beaten if sig not in ours)
+                declared[place] = replace(earlier, beaten=others)
         self._declaration.add_objective(replace(self._objective, beaten=sigs))
 
     def _size(self, standing: Standing) -> str:
@@ -107,3 +125,11 @@ class Rounds:
         if standing.has_noise and spent < self._playoff.runs:
             text += f" (the next size is {next_larger(ranked, self._playoff.runs):,})"
         return text
+
+
+def _old_values(xp: Experiment) -> dict[str, Any]:
+    """Those that it ran with, where a default or a config file has changed since."""
+    record = xp.files.record_if_readable()
+    if not record:
+        return {}
+    return {key: old for key, (old, _) in drifted_values(xp, record).items()} | record.kept

@@ -37,6 +37,7 @@ def row_of(
         argv=xp.argv,
         delta=xp.delta,
         config=xp.config,
+        interpolations=told.interpolations,
         job_id=status.job_id,
         note=status.note,
         never_starts=status.never_starts,

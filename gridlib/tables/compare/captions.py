@@ -88,7 +88,7 @@ def caveats_of(
         "Only some of the seeds that were trained count in {}, which may flatter the mean.": (
             lambda cell: cell.pick.skips_seeds
         ),
-        "There is no result for {}, since no config has come through on all of its seeds.": (
+        "A result is missing for {}, where no config has come through on all of its seeds.": (
             lambda cell: not cell.pick.runs
         ),
         "Every seed gave the same value in {}, so they show nothing of its noise.": (

@@ -1,5 +1,7 @@
 """Playoffs and fresh seeds from one launch, with real jobs."""
 
+import json
+
 import pytest
 
 from ...support.project import states
@@ -101,7 +103,9 @@ def runs_of(project):
 
 @pytest.mark.parametrize("kind", MAINS)
 def test_each_kind_of_main_gets_its_seeds(local, kind):
-    local.write("conf/config.yaml", "{x: 0, trainer: {seed: 0}}")
+    local.write(
+        "conf/config.yaml", "{x: 0, seed: 0, trainer: {seed: '${seed}'}, tag: 's${trainer.seed}'}"
+    )
     local.write("conf/base.gin", "train.x = 0\ntrain.seed = 0")
     local.write("lab/fit.py", FIT)
     local.write("lab/train.py", MAINS[kind])
@@ -112,6 +116,9 @@ def test_each_kind_of_main_gets_its_seeds(local, kind):
     rows = local.finish()
     assert [row["fresh"] for row in rows] == [False] * 4 + [True]
     assert [run[:2] for run in runs_of(local)] == [(1, 0), (1, 1), (1, 1900001), (2, 0), (2, 1)]
+    words = ["compare", "g", "--rows=x", "-m", "loss", "--json"]
+    cells = json.loads(local.run(*words).stdout)["cells"]
+    assert [(cell["n"], cell["fresh"]) for cell in cells] == [(1, True), (2, False)]
 
 
 def test_a_race_its_playoff_and_fresh_runs_follow_each_other_and_a_retry_carries_on(project):
