@@ -8,6 +8,7 @@ function winnerCard(view, chooseWay) {
   const [column, isMean] = [sheet.columns[goal], sheet === stage.means];
   const heading = element("h2", isMean ? "Best config" : "Best run");
   if (!column) return [heading, element("p.dim", "No XP has pushed a metric.")];
+  if (stage.isFresh) return [heading, element("p.dim", "These are fresh runs, which choose nothing. To test their means, use gridlib compare.")];
   const ways = Object.keys(column.winners);
   const choice = element("div.switch");
   const labels = ways.map((way) => `${way === "min" ? "Lower" : "Higher"} is better`);

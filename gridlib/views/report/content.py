@@ -82,6 +82,7 @@ def _stage(table: Table, history: Callable[[Row], ShownHistory], room: int) -> D
         "cost": _cost(rows),
         "goal": goal,
         "curves": curves_of(rows, history, room, goal),
+        "isFresh": all(row.is_fresh for row in rows),
         "isSorted": bool(table.options.sort),
         "effects": [
             (c.name, {way: effects(configs, keys, c, way) for way in _ways(table, c)})
