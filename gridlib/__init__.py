@@ -27,9 +27,9 @@ if TYPE_CHECKING:
         is_xp as is_xp,
         to_absolute_path as to_absolute_path,
     )
+    from .explore.calls.trials import Trials as Trials
     from .explore.explorer import Explorer as Explorer
     from .explore.launcher import Launcher as Launcher
-    from .explore.trials import Trials as Trials
     from .integrations.trainers import attach as attach
     from .mains.argparse import argparse_main as argparse_main
     from .mains.base import Main as Main
@@ -58,7 +58,7 @@ _HOMES = {
     "experiment.xp": "XP get_xp is_xp to_absolute_path",
     "explore.explorer": "Explorer",
     "explore.launcher": "Launcher",
-    "explore.trials": "Trials",
+    "explore.calls.trials": "Trials",
     "integrations.trainers": "attach",
     "mains.argparse": "argparse_main",
     "mains.base": "Main",

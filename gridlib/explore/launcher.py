@@ -12,8 +12,8 @@ from ..errors import UsageError, refuse_unknown
 from ..experiment.resources import SlurmConfig
 from ..experiment.xp import XP
 from ..mains.base import Main, flat
-from .best import best_of
 from .binding import Binding
+from .calls.best import best_of
 from .declaration import Declaration, Race
 
 if TYPE_CHECKING:  # A grid without a race or a search must not pay for those.
@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # A grid without a race or a search must not pay for those.
     from ..keywords import BestKeywords, SlurmKeywords, Words
     from ..ranking.objective import Objective
     from ..stopping.rule import StoppingRule
-    from .trials import Trials
+    from .calls.trials import Trials
 
 _RACE_OPTIONS = "x pause first keep growth rule over at maximize minimize".split()  # noqa: SIM905
 
@@ -171,8 +171,8 @@ class Launcher:
             maximize, minimize: True, if the metric's name does not tell.
         """
         from ..search.limits import checked_limits
-        from .trial_seeds import seeds_of
-        from .trials import declare_search
+        from .calls.trial_seeds import seeds_of
+        from .calls.trials import declare_search
 
         limits = checked_limits(gpu_hours, target, patience)
         repeats = seeds_of(self._binding, space, seeds, over)
@@ -268,7 +268,7 @@ class Launcher:
             runs: How many further runs it may spend. Raise it to extend the playoff.
             over: The seed's parameter. By default `"seed"`, and it may be `"repetition"`.
         """
-        from .playoff import playoff_of
+        from .calls.playoff import playoff_of
 
         candidates, metric, defaults = self._candidates("playoff", xps, metric)
         return playoff_of(self._binding, candidates, metric, runs, top, how, defaults)
@@ -278,7 +278,7 @@ class Launcher:
 
         No choice uses those, so their mean has no bias. Tables report it in place of all others.
         """
-        from .replicate import replicas
+        from .calls.replicate import replicas
 
         return replicas(self._binding, xp, n, over)
 

@@ -299,6 +299,9 @@ REFUSED = {
     "Which gap is best": lambda go, runs: go.playoff(runs, "gap", runs=4),
     "one name as `over`": lambda go, runs: go.playoff(runs, "reward", runs=4, over=["x", "seed"]),
     "no XP to choose": lambda go, runs: go.playoff([], "reward", runs=4),
+    "would keep a seed that it used": lambda go, runs: go.replicate(
+        go.playoff(runs, "reward", runs=4), 2, over="repetition"
+    ),
     "takes one XP": lambda go, runs: go.replicate(runs, 2),
     "`n` must be a number of runs": lambda go, runs: go.replicate(runs[0], 0),
     "kept for launcher.replicate": lambda go, runs: go.replicate(go(seed=FRESH[2]), 1),

@@ -15,10 +15,10 @@ from ...mains.wandb import USUAL_COMMAND, WandbMain
 from ...ranking.objective import BEST, Objective
 from ...search.space import Trial, drawn_points
 from ...stopping.terms import MOST_RUNGS, RaceTerms, check_between
+from ..calls.trials import declare_search
 from ..declaration import Race
 from ..helpers import check_size
 from ..launcher import Launcher
-from ..trials import declare_search
 from .source import Allowance, located
 from .wandb_parameters import parameters_in
 

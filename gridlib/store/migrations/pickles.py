@@ -21,6 +21,7 @@ MOVED = {
     "gridlib.experiment.ranks:DistribSpec": "gridlib.distrib:DistribSpec",
     "gridlib.experiment.ranks:get_distrib_spec": "gridlib.distrib:get_distrib_spec",
     "gridlib.experiment.trackers:Tracker": "gridlib:Tracker",
+    "gridlib.explore.trials:Trials": "gridlib:Trials",
     "gridlib.explore.files.wandb_parameters:Parameter": (
         "gridlib.explore.files.wandb_parameters:WandbParameter"
     ),

@@ -4,19 +4,19 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import UsageError, refuse_unknown
-from ..experiment.core import Experiment
-from ..experiment.tags import MAIN
-from ..experiment.xp import XP, experiment_of
-from ..metrics.names import matching
-from ..ranking.configs import refuse_split_seeds, runs_of, varied_keys
-from ..ranking.objective import Objective
-from ..search.playoff import FEWEST_RUNS
+from ...errors import UsageError, refuse_unknown
+from ...experiment.core import Experiment
+from ...experiment.tags import MAIN
+from ...experiment.xp import XP, experiment_of
+from ...metrics.names import matching
+from ...ranking.configs import refuse_split_seeds, runs_of, varied_keys
+from ...ranking.objective import Objective
+from ...search.playoff import FEWEST_RUNS
+from ..binding import Binding
+from ..declaration import MAX_XPS, Playoff
+from ..seeds import seed_key
+from ..undecided import Undecided, example_in
 from .best import OPTIONS, chosen, rivals_among, with_defaults
-from .binding import Binding
-from .declaration import MAX_XPS, Playoff
-from .seeds import seed_key
-from .undecided import Undecided, example_in
 
 MOST_RUNS = MAX_XPS // 10
 

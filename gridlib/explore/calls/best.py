@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import UsageError, refuse_unknown
-from ..experiment.core import Experiment
-from ..experiment.xp import XP, experiment_of
-from ..ranking.configs import refuse_split_seeds, runs_of
-from ..ranking.objective import Objective
-from .declaration import Answer, Declaration, Playoff, Question
-from .undecided import LaterTrials, Undecided, example_in
+from ...errors import UsageError, refuse_unknown
+from ...experiment.core import Experiment
+from ...experiment.xp import XP, experiment_of
+from ...ranking.configs import refuse_split_seeds, runs_of
+from ...ranking.objective import Objective
+from ..declaration import Answer, Declaration, Playoff, Question
+from ..undecided import LaterTrials, Undecided, example_in
 
 OPTIONS = ("over", "at", "maximize", "minimize")
 

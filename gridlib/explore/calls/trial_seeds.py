@@ -4,17 +4,17 @@ import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..errors import UsageError
-from ..experiment.core import Experiment
-from ..experiment.tags import REPETITION
-from ..experiment.values import flatten, unwrap
-from ..experiment.xp import experiment_of
-from ..mains.base import flat
-from ..search.space import Space, Trial, as_space, example_of
-from .binding import Binding
-from .fresh import FRESH_SEEDS
-from .seeds import seed_key
-from .undecided import example_in
+from ...errors import UsageError
+from ...experiment.core import Experiment
+from ...experiment.tags import REPETITION
+from ...experiment.values import flatten, unwrap
+from ...experiment.xp import experiment_of
+from ...mains.base import flat
+from ...search.space import Space, Trial, as_space, example_of
+from ..binding import Binding
+from ..fresh import FRESH_SEEDS
+from ..seeds import seed_key
+from ..undecided import example_in
 
 
 class TrialSeeds(NamedTuple):

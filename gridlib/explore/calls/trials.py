@@ -6,26 +6,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
-from ..errors import UsageError
-from ..experiment.core import Experiment
-from ..experiment.xp import XP, experiment_of
-from ..mains.base import flat
-from ..ranking.objective import Objective
-from ..search.given import given_values
-from ..search.limits import NO_LIMITS, Limits
-from ..search.space import as_space, example_of
-from ..text import count
+from ...errors import UsageError
+from ...experiment.core import Experiment
+from ...experiment.xp import XP, experiment_of
+from ...mains.base import flat
+from ...ranking.objective import Objective
+from ...search.given import given_values
+from ...search.limits import NO_LIMITS, Limits
+from ...search.space import as_space, example_of
+from ...text import count
+from ..binding import Binding
+from ..declaration import MOST_TRIALS, Declaration, Found, Race, Search
+from ..undecided import LaterTrials, Undecided, example_in
 from .best import best_of
-from .binding import Binding
-from .declaration import MOST_TRIALS, Declaration, Found, Race, Search
 from .playoff import playoff_of
 from .trial_seeds import NO_SEEDS, TrialSeeds
-from .undecided import LaterTrials, Undecided, example_in
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ..keywords import BestKeywords
+    from ...keywords import BestKeywords
 
 
 class Trials(Sequence[XP]):
