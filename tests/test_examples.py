@@ -71,7 +71,7 @@ def test_two_methods_are_compared_on_fresh_seeds(local):
         '"digits", "cancer"': '"digits"',
         "0.0003, 0.001, 0.003, 0.01, 0.03, 0.1": "0.003, 0.01",
         "runs=7": "runs=2",
-        "winner, 8": "winner, 2",
+        "winner, 5": "winner, 2",
     }
     for old, new in smaller.items():
         local.edit(old, new, "examples/grids/methods.py")

@@ -13,5 +13,5 @@ def explorer(launcher):
         tuning = launcher.using(classify).bind(study)
         runs = [tuning(lr=lr) for lr in (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1)]
         winner = launcher.playoff(runs, "valid.loss", runs=7)
-        for run in launcher.replicate(winner, 8):
+        for run in launcher.replicate(winner, 5):
             launcher.using(score)(model=run / "model.pkl")
