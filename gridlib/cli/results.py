@@ -17,6 +17,6 @@ def stored_results(flags: Flags, console: Console, with_later_stages: bool = Fal
     patterns = patterns_of(flags, words)
     grids = load_grids(workspace, names, patterns, options, with_later_stages=with_later_stages)
     if words and not any(grid.statuses for grid in grids):
-        raise UsageError(f"No XP of {' or '.join(names)} matches the patterns: {' '.join(words)}")
+        raise UsageError(f"No XP matches the patterns: {' '.join(words)}")
     first, *others = (Results(grid, options) for grid in grids)
     return sum(others, first)

@@ -9,6 +9,7 @@ import io
 import itertools
 import json
 import os
+import re
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -300,7 +301,8 @@ class Experiments(RuleBasedStateMachine):
             assert (sheep.state() == "COMPLETED") == (x in self.completed)
             own = [job for job in self.jobs if job.folder.path == sheep.xp.folder]
             assert own or sheep.state() not in ("RUNNING", "PENDING")
-            assert sheep.state() != "WAITING" or "Launch it again" in status_of(sheep).note
+            advice = re.search("Launch it again|launch the grid again", status_of(sheep).note)
+            assert sheep.state() != "WAITING" or advice
             assert not (sheep.is_done() and any(job.claim for job in own))
 
     def everything_wanted_can_be_finished(self):
