@@ -89,6 +89,7 @@ def test_a_cancelled_seed_tells_nothing_until_a_retry(local):
         racing(local, body)
 
     def told():
+        await_closed(local)  # A pass would run the edited explorer.
         search(2)
         shown = local.run("grid", "g", "--dry-run").stdout
         search(1)
