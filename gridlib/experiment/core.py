@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import json
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import SimpleNamespace
@@ -172,6 +173,16 @@ class Experiment:
         return [path for path in paths if not self.digest.startswith(sig_of(path))]
 
     @property
+    def sources(self) -> list[str]:
+        """The signatures of its inputs, and of the XPs that its input paths lead into."""
+        return list(dict.fromkeys([*self.inputs, *map(sig_of, self.input_paths)]))
+
+    @property
+    def possible_sigs(self) -> list[str]:
+        """The text in its arguments that looks like a signature, as in `continue_from=xp.sig`."""
+        return re.findall("[0-9a-f]{8,}", " ".join(self.argv))
+
+    @property
     def stage(self) -> str:
         """What a table calls its main."""
         return str(self.config.get(MAIN) or self.main_name.rpartition(":")[2])
@@ -204,7 +215,7 @@ class Experiment:
             self.interpolations,
             exports,
             rules=RULES,
-            needs=list(dict.fromkeys([*self.inputs, *map(sig_of, self.input_paths)])),
+            needs=self.sources,
             input_paths=list(self.input_paths),
             digests=self.digests,
             notebook=self.notebook,

@@ -11,7 +11,6 @@ from typing import Any, cast
 from ..errors import UsageError
 from ..experiment.core import Experiment, stored_xp
 from ..experiment.environment import with_variables
-from ..experiment.input_paths import sig_of
 from ..experiment.inputs import spelt, with_inputs
 from ..experiment.resources import SlurmConfig, with_options
 from ..experiment.xp import XP, XPFile, experiment_of
@@ -78,7 +77,7 @@ class Binding:
             raise UsageError(f"XP {xp.sig} has no main here. Get it with main.get_xp_from_sig().")
         declared = self.declaration.xps.get(inner.digest)
         # An input is needed only if the new XP keeps it as a value.
-        inputs = {*inner.inputs, *map(sig_of, inner.input_paths)}
+        inputs = set(inner.sources)
         sigs = [sig for sig in (declared.needs if declared else ()) if sig not in inputs]
         after = [*self.after, *(XP(stored_xp(inner.store, sig, None)) for sig in sigs)]
         binding = self.with_main(inner.owner.main)

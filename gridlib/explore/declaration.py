@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..errors import UsageError
 from ..experiment.core import Experiment
 from ..experiment.identity import Registry
-from ..experiment.input_paths import InputFinder, sig_of
+from ..experiment.input_paths import InputFinder
 from ..experiment.resources import SlurmConfig
 from ..experiment.xp import XP
 from ..mains.kind import Kind
@@ -220,7 +220,7 @@ class Declaration:
         """Returns the XP as it was first declared."""
         self.add_main(program)
         first = self.xps.setdefault(xp.digest, Declared(xp, resources, self.open_array))
-        if needs := [*xp.inputs, *map(sig_of, xp.input_paths), *after]:
+        if needs := [*xp.sources, *after]:
             first.needs = list(dict.fromkeys([*first.needs, *needs]))
         if first.xp is not xp and first.resources != resources:
             name = xp.name or "with the defaults"

@@ -1,12 +1,10 @@
 """Which XPs are fresh: those on seeds that choose nothing, and the stages that follow them."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..errors import UsageError
 from ..experiment.core import Experiment
-from ..experiment.input_paths import sig_of
 from ..experiment.inputs import input_xp
 from .seeds import seed_text
 
@@ -35,9 +33,9 @@ class Freshness:
         self.keys.add(key)
 
     def mark(self, xp: Experiment) -> None:
-        sigs = [*xp.inputs, *map(sig_of, xp.input_paths)]
-        if self.keys:  # An explorer may also give a signature, as in `continue_from=xp.sig`.
-            sigs += filter(xp.peers.get, re.findall("[0-9a-f]{8,}", " ".join(xp.argv)))
+        sigs = xp.sources
+        if self.keys:
+            sigs += filter(xp.peers.get, xp.possible_sigs)
         for sig in sigs:
             if sig not in self._of_inputs:
                 self._of_inputs[sig] = input_xp(xp, sig).is_fresh

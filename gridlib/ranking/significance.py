@@ -33,7 +33,6 @@ class Difference(NamedTuple):
     mean: float
     error: float
     freedom: float
-    is_paired: bool
 
     @property
     def t(self) -> float:
@@ -102,7 +101,7 @@ class Rivals:
             step = min(self._step, abs(gap))
             error = max(error, step * math.sqrt(sum(1 / 12 / size for size in sizes)))
         freedom = sizes[0] - 1 if is_paired else _welchs_freedom(errors, sizes)
-        return Difference(gap, error, freedom, is_paired)
+        return Difference(gap, error, freedom)
 
     def p(self, one: int, other: int) -> float:
         """Corrected for all pairs of the column.

@@ -19,10 +19,11 @@ def replicas(binding: Binding, xp: Any, n: Any, over: Any) -> list[XP]:
     if type(n) is not int or not 0 < n <= len(FRESH_SEEDS):
         raise UsageError(f"`n` must be a number of runs from 1 to {len(FRESH_SEEDS):,}, not {n!r}.")
     binding.checked_xps("replicate", [xp])
-    key = seed_key("replicate", experiment_of(example_in(xp)), over)
+    example = experiment_of(example_in(xp))
+    key = seed_key("replicate", example, over)
     declaration = binding.declaration
     if key == REPETITION:
-        _refuse_a_seed_that_chose(binding, experiment_of(example_in(xp)))
+        _refuse_a_seed_that_chose(binding, example)
     if isinstance(xp, PlayoffWinner):  # Which of its runs is best may change, and the first won't.
         xp = XP(xp.seeds[0])
     declaration.freshness.reserve_seeds(key, (item.xp for item in declaration.xps.values()))

@@ -53,7 +53,7 @@ def declare(
     store = program.store(settings)
     base = program.resources(settings, asked)
 
-    def explored(searcher: Searcher) -> Declaration:
+    def explored(searcher: Searcher, is_shown: bool) -> Declaration:
         chooser = Chooser(searcher.unfinished)
         answers = chooser, searcher
         new = Declaration(program, as_explorer(explorer), settings, store, grid, *answers, asked)
@@ -62,11 +62,12 @@ def declare(
         _run_explorer(new, base)
         wiser = searcher.wiser()
         if wiser:
-            return explored(wiser)
-        chooser.conclude(new, searcher)
+            return explored(wiser, is_shown)
+        if is_shown:
+            chooser.conclude(new, searcher)
         return new
 
-    declaration = explored(Searcher(premises.unfinished, premises.proposals))
+    declaration = explored(Searcher(premises.unfinished, premises.proposals), is_shown=True)
     undecided = [choice for choice in declaration.outlook.choices if not choice.is_made]
     if undecided or declaration.outlook.searches:
         awaited = {sig for choice in undecided for sig in choice.candidates}
@@ -74,7 +75,7 @@ def declare(
             if choice.is_made:  # It must be made again, though a wider one still waits.
                 awaited.difference_update(choice.candidates)
         log = declaration.proposals or premises.proposals
-        again = explored(Searcher(awaited.union(premises.unfinished), log))
+        again = explored(Searcher(awaited.union(premises.unfinished), log), is_shown=False)
         if again.xps.keys() != declaration.xps.keys():
             raise UsageError(NOT_REPEATABLE)
     _add_named_needs(declaration)
@@ -147,7 +148,7 @@ def _add_named_needs(declaration: Declaration) -> None:
     if not digests:
         return
     for digest, declared in xps.items():
-        for sig in re.findall("[0-9a-f]{8,}", " ".join(declared.xp.argv)):
+        for sig in declared.xp.possible_sigs:
             is_anothers = digests.get(sig, digest) != digest
             if is_anothers and sig not in declared.needs:
                 declared.needs = [*declared.needs, sig]
