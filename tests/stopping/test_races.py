@@ -249,18 +249,32 @@ def test_the_table_knows_the_direction_and_claims_no_saving_from_a_wrong_length(
     assert ["x=2" in line for line in shown.splitlines() if "*" in line] == [True]
 
 
-def test_when_the_leader_fails_the_one_that_was_stopped_for_it_goes_on_unattended(project):
-    project.env["GRIDLIB_WORKERS"] = "2"
-    race(project, "", then="race(x=1, mode='collapses')")
+def fail_the_leader(project, second, third):
+    """Once two others have lost to it, in this order. Slurm would start them in either."""
+    project.env["GRIDLIB_WORKERS"] = "3"
+    leader = "race(x=1, mode='collapses')"
+    race(project, "", then=leader)
     project.launch()
     wait_for(lambda: steps(project.rows()) == [50])
-    then = "race(x=1, mode='collapses'), race(x=2), race(x=3), use(source=race.best())"
-    race(project, "", then=then)
+    others = f"race(x={second}), race(x={third}, mode='late')"
+    race(project, "", then=f"{leader}, {others}, use(source=race.best())")
     project.launch()
+    project.await_states("running", S, "running", "pending")
+    project.open("second")
     project.await_states("running", S, S, "pending")
     project.open()
+
+
+def test_when_the_leader_fails_the_one_that_was_stopped_for_it_goes_on_unattended(project):
+    fail_the_leader(project, second=2, third=3)
     rows = project.await_states("failed", C, S, C)
     assert rows[3]["needs"] == [rows[1]["sig"]]
+
+
+def test_when_the_leader_fails_each_that_would_have_led_in_its_turn_goes_on(local):
+    fail_the_leader(local, second=3, third=2)
+    rows = local.await_states("failed", C, C, C)
+    assert rows[3]["needs"] == [rows[2]["sig"]]
 
 
 def test_a_watch_outlasts_a_leader_that_fails_last(local):

@@ -104,7 +104,7 @@ def test_a_suspended_launcher_that_has_lost_its_lease_ends(slurm):
 def test_a_failure_waits_for_a_record_that_the_file_system_does_not_show_yet(slurm):
     slurm.grid("launcher(mode='raise')")
     (row,) = slurm.finish(status=1)
-    slurm.cluster.drain()
+    wait_for(lambda: not slurm.cluster.queue(), "the job to end by itself")
     (attempts := Path(row["folder"], "attempts")).rename(hidden := slurm.folder / "hidden")
     patient = slurm.xps("status", "g", env={"GRIDLIB_GRACE_S": "600"})[0]
     assert (patient["state"], patient["note"]) == (
