@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .experiment.resources import SlurmConfig as SlurmConfig
     from .experiment.xp import (
         XP as XP,
+        Checkpoint as Checkpoint,
         get_xp as get_xp,
         is_xp as is_xp,
         to_absolute_path as to_absolute_path,
@@ -55,7 +56,7 @@ _HOMES = {
     "experiment.attempt.link": "Link",
     "experiment.resources": "SlurmConfig",
     "metrics.trackers": "Tracker",
-    "experiment.xp": "XP get_xp is_xp to_absolute_path",
+    "experiment.xp": "XP Checkpoint get_xp is_xp to_absolute_path",
     "explore.explorer": "Explorer",
     "explore.launcher": "Launcher",
     "explore.calls.trials": "Trials",

@@ -59,6 +59,24 @@ def player(x: int = -1, seed: int = 0):
     time.sleep(2)
     get_xp().link.push_metrics({"loss": random.Random(f"{x} {seed}").gauss(x, 8)}, step=1)
 
+@function_main(name="grower")
+def grower(x: int = -1, steps: int = 16):
+    xp = get_xp()
+    watch_for_overlap(xp.sig)
+    note("start", x)
+    file, partial = xp.folder / "state", xp.folder / "partial"
+    xs = json.loads(file.read_text())["xs"] if file.exists() else []
+    while True:
+        if xs and len(xs) % 4 == 0:  # Also after loading, since a kill may have come just before.
+            xp.publish(file, step=len(xs))
+        if len(xs) == steps:
+            break
+        time.sleep(0.5)
+        xs.append(x)
+        xp.link.push_metrics({"x": x}, step=len(xs))
+        partial.write_text(json.dumps({"xs": xs, "ballast": "." * 5_000_000}))
+        partial.replace(file)
+
 @function_main
 def main(x: int = -1, source=None, seconds: float = 6):
     watch_for_overlap(x)
@@ -96,6 +114,16 @@ PLAYOFFS = """
         runs = [launcher.using(player)(x=x) for x in range(first, first + 24)]
         fresh += launcher.replicate(launcher.playoff(runs, "loss", runs=42), 5)
     launcher.after(fresh)(x=1, seconds=0)
+"""
+BRANCHES = """
+    from ..train import grower
+    ends = []
+    for x in range(1, 9):
+        trunk = launcher.using(grower)(x=x)
+        ends += [launcher.branch(at)(x=0, steps=at.step + 4) for at in trunk.checkpoints()]
+        ends += [launcher.branch(trunk.at(step))(x=-1, steps=step + 2) for step in (4, 8, 16)]
+        ends.append(launcher.branch(trunk)(steps=20))
+    launcher.after(ends, launcher.best(ends, "x", minimize=True))(x=1, seconds=0)
 """
 # Its caller dies at the worst moment: just before sbatch, or just after it.
 AMBUSH = """
@@ -362,3 +390,38 @@ def runs_in_peace(xs):
 
     standing = play_off(values(range(len(xs)), 0), 42, Objective("loss", MIN), values)
     return runs | {(xs[standing.order[0]], seed) for seed in FRESH_SEEDS[:5]}
+
+
+@pytest.mark.timeout(1800)
+def test_branches_end_while_passes_are_killed_and_trunks_and_branches_requeued(tmp_path):
+    need(not why_unavailable(), why_unavailable())
+    started, chance, deeds = time.monotonic(), random.Random(SEED), Counter()
+    with (
+        Cluster(MinJobAge=3600) as cluster,
+        contextlib.closing(Project(tmp_path, cluster)) as project,
+    ):
+        project.write("lab/train.py", PROGRAM)
+        project.grid(BRANCHES)
+        finished = tell_finish(project)
+        project.launch()
+        harass(project, chance, deeds)
+        (summary,), rows = finished(), project.rows()
+
+    figures = dict(deeds) | {
+        "states": summary["states"],
+        "starts": len(project.events()),
+        "overlapping attempts": len(project.events("overlap")),
+        "seconds": round(time.monotonic() - started),
+    }
+    report(figures)
+    assert summary["states"] == {"completed": 8 * 9 + 1} and not summary["problems"]
+    expected = []
+    for x in range(1, 9):
+        cooled = [[x] * step + [0] * 4 for step in (4, 8, 12, 16)]
+        expected += [[x] * 16, *cooled, *([x] * step + [-1] * 2 for step in (4, 8, 16)), [x] * 20]
+    found = [json.loads(Path(row["folder"], "state").read_text())["xs"] for row in rows[:-1]]
+    assert sorted(found) == sorted(expected)
+    for row, xs in zip(rows[:-1], found, strict=True):
+        lines = Path(row["folder"], "history.jsonl").read_text().splitlines()
+        assert [json.loads(line)["x"] for line in lines] == xs
+    assert not project.events("overlap") and not list(project.store.glob("xps/*/.published/.*"))

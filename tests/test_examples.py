@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import gridlib
+
 from .shepherd.unattended.study import tell_finish
 from .support.project import states
 from .support.waiting import wait_for
@@ -80,6 +82,26 @@ def test_two_methods_are_compared_on_fresh_seeds(local):
     cells = json.loads(local.run(*command.splitlines()[0].split(), "--json").stdout)["cells"]
     found = [(cell["row"], cell["n"], cell["fresh"], cell["mean"] > 0.9) for cell in cells]
     assert found == [("linear", 2, True, True), ("network", 2, True, True)]
+
+
+def test_a_cool_down_ends_below_its_trunk(local):
+    use_examples(local)
+    local.edit("200, 400, 600, 800", "400, 800", "examples/grids/cooldowns.py")
+    trunk, *cooled = (row["metrics"]["valid"]["loss"] for row in local.finish(grid="cooldowns"))
+    assert cooled[1] < cooled[0] and cooled[1] < trunk
+    figure = gridlib.load_grid("cooldowns", dir=local.store).plot("valid.loss")
+    spans = [(line.get_xdata()[0], line.get_xdata()[-1]) for line in figure.axes[0].lines]
+    assert spans == [(10, 800), (400, 500), (800, 1000)]
+
+
+def test_the_population_beats_its_first_generation(local):
+    use_examples(local)
+    assert len((ROOT / "examples/grids/population.py").read_text().splitlines()) < 30
+    smaller = {"0.03, 0.1, 0.3, 10, 30": "0.3, 30", "top=2": "top=1", "200, 300, 400": "200, 300"}
+    for old, new in smaller.items():
+        local.edit(old, new, "examples/grids/population.py")
+    losses = [row["metrics"]["valid"]["loss"] for row in local.finish(grid="population")]
+    assert len(losses) == 6 and min(losses[-2:]) < min(losses[:2]) / 2
 
 
 @pytest.mark.parametrize("where", ["local", "far", pytest.param("slurm", marks=pytest.mark.slurm)])

@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 
 with tempfile.TemporaryDirectory() as store:
     os.environ |= {"GRIDLIB_DIR": store, "GRIDLIB_BACKEND": "local"}
-    for grid in ("mygrid", "seeds", "tune"):
+    for grid in ("mygrid", "seeds", "tune", "cooldowns"):
         subprocess.run(
             [sys.executable, "-m", "gridlib", "grid", grid], cwd=HERE.parents[1], check=True
         )
@@ -30,6 +30,8 @@ with tempfile.TemporaryDirectory() as store:
     lines = (line for line in picture.splitlines() if 'url("http' not in line)
     (HERE / "monitor.svg").write_text("\n".join(lines))
     gridlib.load_grid("seeds").plot("accuracy", "loss", over="seed", file=HERE / "plot.png")
+    cooldowns = gridlib.load_grid("cooldowns")
+    cooldowns.plot("valid.loss", ylim=(0.05, 0.3), file=HERE / "cooldowns.png")
     gridlib.load_grid("tune").report(report := Path(store, "report.html"))
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

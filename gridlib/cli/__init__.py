@@ -16,6 +16,7 @@ from .console import Console
 from .flags.parser import Flags, Parser, add_project_flags
 
 _OF_THIS_MACHINE = ("run", "plot", "report", "export", "import")
+_NEVER_REMOTE = ("pull", "completion", "publish")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -89,7 +90,7 @@ def _main_parser() -> Parser:
 
 def _is_for_a_cluster(flags: Flags, console: Console) -> bool:
     lists_grids = flags.command == "grid" and flags.grid is None
-    if lists_grids or flags.command in ("pull", "completion") or not console.settings.remote:
+    if lists_grids or flags.command in _NEVER_REMOTE or not console.settings.remote:
         return False
     if flags.command in _OF_THIS_MACHINE and flags.cluster:
         other = "`gridlib launch`" if flags.command == "run" else "`gridlib pull` first"

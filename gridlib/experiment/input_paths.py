@@ -10,6 +10,7 @@ from typing import Any
 
 from ..store.files import CHECKPOINT_SUFFIXES
 from ..store.layout import Store
+from ..store.xp.checkpoints import IN_A_CHECKPOINT, CheckpointFolder
 from ..store.xp.folder import SIG_PATTERN
 from .config_files import names_an_output
 from .placeholders import INPUT
@@ -37,12 +38,12 @@ class InputFinder:
         """Each is a signature, perhaps with a path in that XP's folder: `97d170e1/model.pt`.
 
         Other words may follow such a path. One to which the program writes need not be there, so
-        only its signature is given.
+        only its XP or its checkpoint is given.
         """
         paths = []
         for name, text in named_texts("", value):
             for path in self._in_text(text):
-                paths.append(sig_of(path) if names_an_output(name) else path)
+                paths.append(start_of(path) if names_an_output(name) else path)
         return list(dict.fromkeys(paths))
 
     def _find(self, text: str) -> list[str]:
@@ -86,9 +87,27 @@ def sig_of(path: str) -> str:
     return path.partition("/")[0]
 
 
+def step_in(path: str) -> int | None:
+    """That of the checkpoint into which the path leads, if it leads into one."""
+    match = IN_A_CHECKPOINT.match(path, len(sig_of(path)))
+    return int(match[1]) if match else None
+
+
+def start_of(path: str) -> str:
+    """The checkpoint into which the path leads, or else its XP."""
+    match = IN_A_CHECKPOINT.match(path, len(sig_of(path)))
+    return path[: match.end()] if match else sig_of(path)
+
+
 def first_missing(xps: Path, paths: Iterable[str]) -> str | None:
-    """`xps` is the folder of all XPs."""
-    return next((path for path in paths if "/" in path and not _is_there(xps, path)), None)
+    """`xps` is the folder of all XPs. A checkpoint must have all its files."""
+    for path in paths:
+        if "/" in path and not _is_there(xps, path):
+            return path
+        is_a_checkpoint = "/" in path and path == start_of(path)
+        if is_a_checkpoint and (file := CheckpointFolder(xps / path).lost_file()):
+            return f"{path}/{file}"
+    return None
 
 
 def _is_there(xps: Path, path: str) -> bool:

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from ..errors import UsageError
 from ..store.layout import Store
+from ..store.xp.checkpoints import IN_A_CHECKPOINT
 from .core import Experiment, stored_xp
 from .names import name_of
+from .needs import source_of
 from .placeholders import INPUT, substitute
-from .tags import MAIN
+from .tags import FROM, MAIN
 from .xp import XP, XPFile
 
 MAX_DEPTH = 3
@@ -51,6 +53,8 @@ class Described(NamedTuple):
     config: dict[str, Any]
     input_keys: list[str]
     interpolations: Mapping[str, Any] = {}
+    source: str = ""
+    """For a branch, as in `97d170e1@200`."""
 
     @property
     def name(self) -> str:
@@ -80,7 +84,9 @@ def described(
                 known[sig] = input_xp(xp, sig)
             if sig and known[sig].main_name:
                 inner = describe(known[sig], depth + 1)
-                config[key] = known[sig].stage + value.partition("}")[2]
+                place = _place_of(key, known[sig].stage, value.partition("}")[2])
+                config |= place
+                delta |= place if key in delta else {}
                 config |= _below(key, inner.config)
                 delta |= _below(key, dict(inner.delta)) if key in delta else {}
                 interpolations |= _below(key, inner.interpolations)
@@ -90,11 +96,45 @@ def described(
             if key in delta and config[key] != value:
                 delta[key] = config[key]
         items = [[key, value] for key, value in delta.items()]
+        source = IN_A_CHECKPOINT.sub(r"@\1", source_of(xp.config))
         return Described(
-            xp.sig, xp.stage, xp.label, xp.repetition, items, config, keys, interpolations
+            xp.sig, xp.stage, xp.label, xp.repetition, items, config, keys, interpolations, source
         )
 
-    return [describe(xp, 0) for xp in xps]
+    return _without_inherited([describe(xp, 0) for xp in xps])
+
+
+def _place_of(key: str, stage: str, path: str) -> dict[str, Any]:
+    """An input's main, its file and its checkpoint's step. A branch has its source's main."""
+    checkpoint = IN_A_CHECKPOINT.match(path)
+    if key == FROM:
+        return {key: int(checkpoint[1]) if checkpoint else "end"}
+    if checkpoint:
+        return {key: stage + path[checkpoint.end() :], f"{key}.@step": int(checkpoint[1])}
+    return {key: stage + path}
+
+
+def _without_inherited(told: list[Experiment | Described]) -> list[Experiment | Described]:
+    """`@from.lr` says nothing if every branch has its source's `lr`, and would part their seeds."""
+    staged = [xp for xp in told if isinstance(xp, Described)]
+    keys = {key for xp in staged for key in (*xp.config, *dict(xp.delta)) if f"{FROM}." in key}
+    if not keys:
+        return told
+    values = [dict(xp.delta) | xp.config for xp in staged]
+    inherited = {key for key in keys if all(_is_inherited(key, each) for each in values)}
+
+    def shortened(xp: Described) -> Described:
+        delta = [item for item in xp.delta if item[0] not in inherited]
+        config = {key: value for key, value in xp.config.items() if key not in inherited}
+        return xp._replace(delta=delta, config=config)
+
+    return [shortened(xp) if isinstance(xp, Described) else xp for xp in told]
+
+
+def _is_inherited(key: str, values: Mapping[str, Any]) -> bool:
+    """It also is for an XP that is no such branch."""
+    branch, _, name = key.rpartition(f"{FROM}.")
+    return branch + FROM not in values or repr(values.get(key)) == repr(values.get(branch + name))
 
 
 def input_xp(xp: Experiment, sig: str) -> Experiment:

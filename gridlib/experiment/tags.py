@@ -12,10 +12,12 @@ SWEEP = "@sweep"
 """What a sweep file says of the XP: its label, its placeholders, its tracker. It does not count."""
 PARAMS = "@params"
 """The parameters with their types, where a command line cannot tell them."""
+FROM = "@from"
+"""A branch's source, as an input is spelt. It counts in the signature."""
 MAIN = "@main"
 """The `name` of the XP's main. It is in the config and the signature, and is no word."""
 
-KEYS = (REPETITION, CONTEXT, SWEEP, PARAMS)
+KEYS = (REPETITION, CONTEXT, SWEEP, PARAMS, FROM)
 _WORD = re.compile(f"({'|'.join(KEYS)})=(.*)", re.DOTALL)
 
 

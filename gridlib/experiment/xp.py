@@ -8,7 +8,8 @@ import functools
 import json
 import os
 import pkgutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
@@ -17,14 +18,19 @@ from ..errors import UsageError
 from ..settings import launch_dir
 from ..store.layout import Store
 from ..store.migrations.pickles import unpickled
-from ..store.xp.folder import XPFolder
+from ..store.xp.checkpoints import published_steps
+from ..store.xp.folder import PUBLISHED, XPFolder
 from .attempt.link import Link
+from .attempt.publishing import checked_step, publish
 from .attempt.running import RUNNING_VARIABLE, Running, announcement
 from .core import Config, Experiment, Later, stored_xp
 
 PathOrText = TypeVar("PathOrText", str, Path)
 
 _entered: list[XP] = []
+explorers_checkpoints: ContextVar[Callable[[XP], Sequence[Checkpoint]] | None]
+explorers_checkpoints = ContextVar("explorers_checkpoints", default=None)
+"""It is set while an explorer runs, which must run again when there are more."""
 
 
 class XP:
@@ -81,6 +87,29 @@ class XP:
         """Which of several runs of one config it is, from 0."""
         return self._inner.repetition
 
+    def publish(self, *files: str | os.PathLike[str], step: int, alone: bool = False) -> None:
+        """Keep a copy of these files or folders, as they are now: a checkpoint.
+
+        It appears whole or not at all, and the first of each step stands.
+
+        Args:
+            files: Paths in the XP's folder. Relative ones start there.
+            step: How far the training is, in the unit of `push_metrics`.
+            alone: True if only rank 0 calls this. Otherwise each rank must, once it has saved.
+        """
+        publish(experiment_of(self).files, files, step, alone)
+
+    def at(self, step: int) -> Checkpoint:
+        """The checkpoint of that step. An XP that takes it starts as soon as it is published."""
+        return Checkpoint(self, PurePosixPath(PUBLISHED, str(checked_step(step))))
+
+    def checkpoints(self) -> Sequence[Checkpoint]:
+        """Those published so far, by step. An explorer that asks runs again as more come."""
+        of_an_explorer = explorers_checkpoints.get()
+        if of_an_explorer:
+            return of_an_explorer(self)
+        return list(map(self.at, published_steps(experiment_of(self).files)))
+
     @contextlib.contextmanager
     def enter(self, stack: bool = False) -> Iterator[None]:
         """Make `get_xp()` return this XP. Inside another XP, that needs `stack=True`."""
@@ -128,6 +157,22 @@ class XPFile:
     def __str__(self) -> str:
         """As a parameter has it, so that it may also stand in a word of a command line."""
         return str(f"{{xp-{self.xp.sig}}}" / self.relative)
+
+
+class Checkpoint(XPFile):
+    """What an XP has published at one step. It, or `checkpoint / "file"`, can be a value.
+
+    Attributes:
+        xp: The XP that publishes it.
+    """
+
+    @property
+    def step(self) -> int:
+        """The step that `publish` was given."""
+        return int(self.relative.name)
+
+    def __repr__(self) -> str:
+        return f"{self.xp!r}.at({self.step})"
 
 
 def experiment_of(xp: XP) -> Experiment:

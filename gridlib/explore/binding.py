@@ -11,13 +11,17 @@ from typing import Any, cast
 from ..errors import UsageError
 from ..experiment.core import Experiment, stored_xp
 from ..experiment.environment import with_variables
+from ..experiment.input_paths import sig_of, step_in
 from ..experiment.inputs import spelt, with_inputs
+from ..experiment.needs import path_of
 from ..experiment.resources import SlurmConfig, with_options
-from ..experiment.xp import XP, XPFile, experiment_of
+from ..experiment.tags import FROM
+from ..experiment.xp import XP, Checkpoint, XPFile, experiment_of
 from ..mains.command import CommandMain
 from ..mains.delivery import Argument
 from ..mains.kind import Kind
 from ..mains.program import Program
+from ..store.layout import Store
 from .declaration import Declaration, Race
 from .undecided import Undecided, example_in, in_a_row
 
@@ -30,7 +34,7 @@ class Binding:
     options: Mapping[str, Any]
     """The resources that beat a main's own."""
     arguments: Sequence[Argument] = ()
-    after: Sequence[XP] = ()
+    after: Sequence[XP | Checkpoint] = ()
     model: Undecided | None = None
     """The XP that `like` was given, while that is not known."""
     hidden_arguments: int = 0
@@ -78,10 +82,17 @@ class Binding:
         declared = self.declaration.xps.get(inner.digest)
         # An input is needed only if the new XP keeps it as a value.
         inputs = set(inner.sources)
-        sigs = [sig for sig in (declared.needs if declared else ()) if sig not in inputs]
-        after = [*self.after, *(XP(stored_xp(inner.store, sig, None)) for sig in sigs)]
+        paths = [
+            path for path in (declared.after if declared else ()) if sig_of(path) not in inputs
+        ]
+        after = [*self.after, *(_need_at(path, inner.store) for path in paths)]
         binding = self.with_main(inner.owner.main)
         return replace(binding, arguments=inner.owner.arguments_of(inner, to_vary), after=after)
+
+    def branch(self, source: XP | Checkpoint) -> Binding:
+        binding = self.like(example_in(source))
+        hidden = len(binding.arguments) if isinstance(source, Undecided) else 0
+        return replace(binding, hidden_arguments=hidden).with_arguments([(FROM, source)])
 
     def repeating(self, xp: XP, seed_key: str) -> Binding:
         """For that XP's config on other seeds: with its own resources, and outside every race."""
@@ -95,7 +106,7 @@ class Binding:
         inner = self._xp(more)
         if isinstance(inner, Undecided):
             return self.add_undecided(inner, inner.text[1:-1] or "(defaults)")
-        after = [need.sig for need in self.after]
+        after = [path_of(str(need / "")) for need in self.after]
         declared = self.declaration.add(self.program, inner, self.resources, after)
         if declared.options is None:
             declared.options = self.options
@@ -137,16 +148,17 @@ class Binding:
         first = max(unknown, key=lambda xp: xp.is_blocked)
         return Undecided(f"({' '.join(words)})", first.why, first.is_blocked, XP(xp))
 
-    def checked_xps(self, call: str, values: Iterable[Any]) -> list[XP]:
+    def checked_xps(self, call: str, values: Iterable[Any], kinds: Any = XP) -> list[XP]:
         """The arguments of `launcher.<call>`, each an XP or several."""
         xps = []
         for value in values:
             is_many = isinstance(value, Iterable) and not isinstance(value, str)
             for xp in value if is_many else [value]:
                 example = xp.example if isinstance(xp, Undecided) else xp
-                if not isinstance(example, XP):
+                if not isinstance(example, kinds):
+                    more = "" if kinds is XP else ", or their checkpoints"
                     raise UsageError(
-                        f"launcher.{call} takes XPs, which launcher(...) returns, not {xp!r}."
+                        f"launcher.{call} takes XPs, which launcher(...) returns{more}, not {xp!r}."
                     )
                 spelt(example, self.declaration.store)  # It refuses another store's XP.
                 xps.append(xp)
@@ -167,6 +179,12 @@ class Binding:
             given if isinstance(given, str) else (given[0], with_inputs(given[1], spell))
             for given in arguments
         ]
+
+
+def _need_at(path: str, store: Store) -> XP | Checkpoint:
+    xp = XP(stored_xp(store, sig_of(path), None))
+    step = step_in(path)
+    return xp if step is None else xp.at(step)
 
 
 def _enter(race: Race, xp: XP) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..errors import UsageError
 from ..experiment.core import Experiment
 from ..experiment.identity import Registry
-from ..experiment.input_paths import InputFinder
+from ..experiment.input_paths import InputFinder, sig_of, start_of
 from ..experiment.resources import SlurmConfig
 from ..experiment.xp import XP
 from ..mains.kind import Kind
@@ -21,11 +21,12 @@ from ..mains.program import Program
 from ..progress import report
 from ..ranking.objective import Objective, objective_of, refuse_conflict
 from ..settings import Settings
-from ..store.agenda import Outlook
+from ..store.agenda import Choice, Outlook
 from ..store.layout import Store
 from ..store.searches import Proposals
 from .fresh import Freshness
 from .seeds import SeedIndex
+from .undecided import Undecided
 
 if TYPE_CHECKING:
     from ..search.limits import Limits
@@ -43,12 +44,22 @@ class Declared:
     resources: SlurmConfig
     array: int = 0
     """The `job_array` block that it was declared in, or 0."""
-    needs: Sequence[str] = ()
-    """The signatures of the XPs that must have completed before it starts."""
+    after: Sequence[str] = ()
+    """The XPs and checkpoints that it needs and is not given, as paths."""
     is_spared: bool = False
     """Whether it is declared outside every race, if only once."""
     options: Mapping[str, Any] | None = None
     """Those of its resources that the explorer or the caller has set."""
+
+    @property
+    def needs(self) -> list[str]:
+        """The signatures of the XPs that it waits for."""
+        return list(dict.fromkeys([*self.xp.sources, *map(sig_of, self.after)]))
+
+    @property
+    def paths(self) -> list[str]:
+        """What it needs of them."""
+        return [*self.xp.input_paths, *self.after]
 
 
 @dataclass
@@ -132,6 +143,7 @@ class Declaration:
     """None for `gridlib launch`, whose XP is in no grid."""
     rank: Callable[[Declaration, Question], Answer]
     search: Callable[[Declaration, Search], Found]
+    list_steps: Callable[[Declaration, Experiment], Choice]
     asked: Mapping[str, Any] = field(default_factory=dict)
     """The caller's resources, which beat those of a sweep file."""
     sweep_files: list[str] = field(default_factory=list)
@@ -157,6 +169,10 @@ class Declaration:
     """Each one's signatures, and how many of them may run at a time."""
     proposals: Proposals | None = None
     """If it has a search: the grid's log of them, with the new ones."""
+    loops_read_steps: bool = False
+    """If so, a loop over an XP's checkpoints is given none that stands for later ones."""
+    unseen_checkpoints: Undecided | None = None
+    """One that a loop was not given. No choice may be made without what would follow from it."""
     exploring: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """It is open while the explorer runs."""
     _programs: dict[int, Program] = field(default_factory=dict)
@@ -220,8 +236,9 @@ class Declaration:
         """Returns the XP as it was first declared."""
         self.add_main(program)
         first = self.xps.setdefault(xp.digest, Declared(xp, resources, self.open_array))
-        if needs := [*xp.sources, *after]:
-            first.needs = list(dict.fromkeys([*first.needs, *needs]))
+        if after or first.xp is not xp:  # The two may differ in an input that is excluded.
+            others = [path for path in xp.input_paths if path not in first.xp.input_paths]
+            first.after = list(dict.fromkeys([*first.after, *after, *map(start_of, others)]))
         if first.xp is not xp and first.resources != resources:
             name = xp.name or "with the defaults"
             _refuse_other_program(name, first.resources, resources)

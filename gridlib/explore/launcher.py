@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, overload
 
 from ..errors import UsageError, refuse_unknown
 from ..experiment.resources import SlurmConfig
-from ..experiment.xp import XP
+from ..experiment.xp import XP, Checkpoint
 from ..mains.base import Main, flat
 from .binding import Binding
 from .calls.best import best_of
 from .declaration import Declaration, Race
+from .undecided import NotYetKnown, Undecided, example_in
 
 if TYPE_CHECKING:  # A grid without a race or a search must not pay for those.
     from typing_extensions import Unpack
@@ -76,9 +77,12 @@ class Launcher:
         """`pack`, in place."""
         return self.slurm_(per_job=per_job, parallel=parallel, pin=pin)
 
-    def after(self, *xps: XP | Iterable[XP]) -> Launcher:
-        """A new launcher whose XPs start once these have completed. No signature changes."""
-        needs = [*self._binding.after, *self._binding.checked_xps("after", xps)]
+    def after(self, *xps: XP | Checkpoint | Iterable[XP | Checkpoint]) -> Launcher:
+        """A new launcher whose XPs start once these have completed, or are published.
+
+        No signature changes.
+        """
+        needs = [*self._binding.after, *self._binding.checked_xps("after", xps, XP | Checkpoint)]
         return self._with(replace(self._binding, after=needs))
 
     def using(self, main: Main) -> Launcher:
@@ -92,6 +96,14 @@ class Launcher:
         """A new launcher with that XP's main and parameters, and what it needs."""
         (xp,) = self._binding.checked_xps("like", [xp])
         return self._with(self._binding.like(xp))
+
+    def branch(self, source: XP | Checkpoint) -> Launcher:
+        """Like `like`, and its XPs start with a copy of the source's files and history.
+
+        The source is `xp.at(step)`, or an XP once it has completed. It counts in their signatures.
+        """
+        (source,) = self._binding.checked_xps("branch", [[source]], XP | Checkpoint)
+        return self._with(self._binding.branch(source))
 
     def race(
         self,
@@ -310,7 +322,13 @@ class Launcher:
             if metric in (None, race.objective.metric):
                 metric = race.objective.metric
                 defaults = race.objective
-        return self._binding.checked_xps(call, [() if xps is None else xps]), metric, defaults
+        candidates = self._binding.checked_xps(call, [() if xps is None else xps])
+        unseen = self._declaration.unseen_checkpoints
+        if unseen and not candidates:
+            raise NotYetKnown(unseen)
+        if unseen:
+            candidates.append(Undecided(unseen.text, unseen.why, False, example_in(candidates[0])))
+        return candidates, metric, defaults
 
     def _with(self, binding: Binding) -> Launcher:
         launcher = copy.copy(self)

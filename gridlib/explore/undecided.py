@@ -3,11 +3,13 @@
 import os
 from typing import Any, NoReturn
 
+from ..experiment.attempt.publishing import checked_step
 from ..experiment.inputs import with_inputs
 from ..experiment.tags import MAIN
 from ..experiment.xp import XP, XPFile, experiment_of
 from ..mains.delivery import Argument
 from ..secrets import hidden_in_message, secrets_in
+from ..store.xp.checkpoints import IN_A_CHECKPOINT
 
 
 class NotYetKnown(BaseException):
@@ -33,7 +35,11 @@ class Undecided(XP):
 
     def __truediv__(self, path: str | os.PathLike[str]) -> Any:
         text = f"{self.text}/{os.fspath(path)}"
-        return Undecided(text, self.why, self.is_blocked, self.example / path)
+        return type(self)(text, self.why, self.is_blocked, self.example / path)
+
+    def at(self, step: int) -> Any:
+        text = f"{self.text}@{checked_step(step)}"
+        return Undecided(text, self.why, self.is_blocked, example_in(self).at(step))
 
     def __repr__(self) -> str:
         return self.text
@@ -52,7 +58,11 @@ class LaterTrials(Undecided):
     """It stands for all that a search has yet to propose, so no `best` is chosen without it."""
 
 
-def example_in(xp: XP) -> XP:
+class LaterCheckpoints(Undecided):
+    """It stands for all that an XP has yet to publish."""
+
+
+def example_in(xp: XP | XPFile) -> XP:
     """The XP itself, or one that it could turn out to be."""
     example = xp.example if isinstance(xp, Undecided) else xp
     return example.xp if isinstance(example, XPFile) else example
@@ -71,4 +81,5 @@ def _named(value: XP | XPFile) -> str:
     if isinstance(value, Undecided):
         return value.text
     file = value / "" if isinstance(value, XP) else value
-    return str((experiment_of(file.xp).stage or file.xp.sig) / file.relative)
+    path = str((experiment_of(file.xp).stage or file.xp.sig) / file.relative)
+    return IN_A_CHECKPOINT.sub(r"@\1", path)

@@ -9,7 +9,7 @@ import os
 import signal
 import sys
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -18,12 +18,14 @@ from ..errors import UsageError
 from ..experiment.attempt.checkpoint import run_callbacks, stopping_signals
 from ..experiment.attempt.distrib_spec import get_distrib_spec, is_other_rank
 from ..experiment.attempt.link import Link, resume_after
+from ..experiment.attempt.publishing import publish
 from ..experiment.attempt.resuming import Entry
 from ..experiment.values import unwrap
 from ..experiment.xp import get_xp
 from ..store.xp.attempts import Trainings
 from ..store.xp.folder import XPFolder
 from ..worker.racing.should_stop import should_stop
+from .tuning import Tuning
 
 _courses: weakref.WeakKeyDictionary[Link, Course] = weakref.WeakKeyDictionary()
 
@@ -48,7 +50,13 @@ class Course:
         """The present training's: its trainer's name, and how often that has begun to train."""
         self.stop_reason = ""
         """As far as this rank knows. They must all agree before any of them acts."""
+        self.to_publish: Container[int] = ()
+        """The steps at which the present training publishes its checkpoint."""
         self._has_steps = has_steps
+        self._beginning = XPFolder(folder).read_beginning()
+        self._published = self._beginning.step if self._beginning else 0
+        """The last step that needs no checkpoint any more."""
+        self._tuning = ""
         self._file = XPFolder(folder).trainings_file
         self._begun: set[str] = set()
         self._offset = self._reached = self._resumed = 0
@@ -129,11 +137,35 @@ class Course:
         self._resumed = self._reach(step)
         if list(self._saved())[-1] == self.key:
             self._cut_history(self._resumed)
+            self.publish_if_due(step)  # A kill may have come just after the save.
+
+    def note_tuning(self, tuning: Tuning) -> None:
+        self._tuning = tuning.digest
+
+    def is_retuned(self) -> bool:
+        """Whether this is a branch whose optimizers have other settings than its checkpoint's."""
+        saved = self._saved().get(self.key, {}).get("tuning", self._tuning)
+        return bool(self._beginning) and saved != self._tuning
+
+    def must_publish(self, step: int) -> bool:
+        reached = self._offset + step
+        return reached > self._published and reached in self.to_publish
+
+    def publish_if_due(self, step: int) -> None:
+        """Once all ranks have saved. Later stages find it under one name, whatever its own is."""
+        if not self.must_publish(step):
+            return
+        self._published = self._offset + step
+        if not is_other_rank():
+            paths = {key: saved["checkpoint"] for key, saved in self._saved().items()}
+            kept = [path for path in paths.values() if (self.folder / path).exists()]
+            alias = {f"trainer{Path(paths[self.key]).suffix}": paths[self.key]}
+            publish(XPFolder(self.folder), kept, self._published, alone=True, aliases=alias)
 
     def save(self, checkpoint: Path, step: int, **more: Any) -> None:
         path = os.path.relpath(checkpoint, self.folder)
         training = {"checkpoint": path, "step": step, "offset": self._offset, **more}
-        self._keep(self._saved() | {self.key: training})
+        self._keep(self._saved() | {self.key: training | {"tuning": self._tuning}})
 
     def end(self, step: int) -> None:
         """With ddp_spawn, only the record knows how far the training got."""

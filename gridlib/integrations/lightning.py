@@ -3,7 +3,7 @@
 import functools
 import importlib
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from ..backends.slurm import variables
@@ -11,7 +11,7 @@ from .course import Course, present_course
 from .lightning_loop import Stopper, pl
 
 
-def attach_to(trainer: Any, name: str) -> None:
+def attach_to(trainer: Any, name: str, to_publish: Container[int]) -> None:
     course = present_course()
     if trainer.default_root_dir == os.getcwd():
         trainer._default_root_dir = str(course.folder)
@@ -20,6 +20,7 @@ def attach_to(trainer: Any, name: str) -> None:
             if logger.name == "lightning_logs" and logger.save_dir == os.getcwd():
                 trainer.loggers[place] = type(logger)(course.folder)
     stopper = MovingStopper(course, name)
+    stopper.to_publish = to_publish
     stopper.setup(trainer)
     make_resumable(trainer, stopper)
     trainer.loggers = [*trainer.loggers, HistoryLogger(course, trainer)]

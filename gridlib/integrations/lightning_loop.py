@@ -5,12 +5,13 @@ import importlib
 import inspect
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
 from .course import Course
+from .tuning import Tuning
 
 EPOCHS_APART_S = 60
 STEPS_APART_S = 1800
@@ -24,6 +25,7 @@ class Stopper(pl.Callback):  # type: ignore[misc]
         self, course: Course, name: str, whole_epochs: bool = False, resumes: bool = True
     ) -> None:
         self.course = course
+        self.to_publish: Container[int] = ()
         self._name = name
         self._whole_epochs = whole_epochs
         self._resumes = resumes
@@ -39,6 +41,7 @@ class Stopper(pl.Callback):  # type: ignore[misc]
         """`trainer.fit`, from the last checkpoint if there is one."""
         self._fits += 1
         self._loaded = {}
+        self.course.to_publish = self.to_publish
         saved = self.course.begin(self._name, self._fits, trainer.global_step)
         self._last = saved["checkpoint"] if saved and self._resumes else None
         if self._last:
@@ -68,6 +71,11 @@ class Stopper(pl.Callback):  # type: ignore[misc]
             trainer.should_stop = self._loaded["should_stop"]
             self.course.resume(self._loaded["step"])
 
+    def on_fit_start(self, trainer: Any, module: Any) -> None:
+        """The optimizers have been made, and have yet to load their checkpoint."""
+        self._tuning = Tuning(*_optimizers(trainer))
+        self.course.note_tuning(self._tuning)
+
     def on_train_start(self, trainer: Any, module: Any) -> None:
         """No hook comes after all of a step or an epoch, with its metrics and its schedulers.
 
@@ -76,6 +84,8 @@ class Stopper(pl.Callback):  # type: ignore[misc]
         self._note_save(trainer)
         if self._loaded:
             self._mend_restart(trainer)
+        if self._loaded and self.course.is_retuned():
+            self._tuning.restore(*_optimizers(trainer))
         self.course.listen()
         _call_after(trainer.fit_loop, lambda: self._pause(trainer, EPOCHS_APART_S))
         if not self._whole_epochs:
@@ -124,8 +134,10 @@ class Stopper(pl.Callback):  # type: ignore[misc]
 
     def _pause(self, trainer: Any, apart_s: float) -> None:
         is_due = self._is_outdated(trainer) or time.monotonic() - self._saved_at >= apart_s
+        is_due |= self.course.must_publish(trainer.global_step)
         if _on_any_rank(trainer, is_due or self.course.stop_reason):
             self._save(trainer)
+            self.course.publish_if_due(trainer.global_step)
             if _on_any_rank(trainer, self.course.stop_reason):
                 self.course.stop(trainer.global_step)
 
@@ -174,6 +186,11 @@ def _begin_with_validation(trainer: Any, epoch_means: dict[str, Any]) -> None:
             trainer._logger_connector.log_metrics(epoch_means["log"])
 
     loop.advance = in_place_of_the_step
+
+
+def _optimizers(trainer: Any) -> tuple[list[Any], list[Any]]:
+    """And their schedulers."""
+    return trainer.optimizers, [config.scheduler for config in trainer.lr_scheduler_configs]
 
 
 def _on_any_rank(trainer: Any, holds_here: object) -> bool:

@@ -3,28 +3,33 @@
 import contextlib
 import json
 import math
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError, import_extra
 from .course import Course, present_course
+from .tuning import Tuning
 
 transformers = import_extra("transformers", None)
 
 _OF_THE_MACHINE = ("_runtime", "_per_second", "_preparation_time")
 
 
-def attach_to(trainer: Any, name: str) -> None:
+def attach_to(trainer: Any, name: str, to_publish: Container[int]) -> None:
     course = present_course()
     args = trainer.args
     if args.save_only_model:
         raise UsageError("With save_only_model=True no attempt could resume. Leave it out.")
     cure = "Without GPUs, give it use_cpu=True and ddp_backend='gloo'."
     course.check_ranks(args.world_size, cure)
-    callback = Callback(course, name, trainer)
+    callback = Callback(course, name, trainer, to_publish)
     trainer.add_callback(callback)
     trainer.train = callback.train
+    trainer._load_optimizer_and_scheduler = callback.load_optimizer
     args.output_dir = course.checkpoint_folder(args.output_dir, name)
+    if to_publish and not Path(args.output_dir).is_relative_to(course.folder):
+        raise UsageError(f"To publish, `output_dir` must be in the XP's folder: {args.output_dir}")
     args.restore_callback_states_from_checkpoint = True  # Early stopping keeps its patience.
 
 
@@ -33,8 +38,9 @@ class _HasFinished(Exception):
 
 
 class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined]
-    def __init__(self, course: Course, name: str, trainer: Any) -> None:
+    def __init__(self, course: Course, name: str, trainer: Any, to_publish: Container[int]) -> None:
         self._course = course
+        self._to_publish = to_publish
         self._name = name
         self._trainer = trainer
         self._trainings = 0
@@ -46,6 +52,7 @@ class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined
         trainer = self._trainer
         course = self._course
         self._trainings += 1
+        course.to_publish = self._to_publish
         self._saved = course.begin(self._name, self._trainings, 0, _successor)
         start = None if resume_from_checkpoint is True else resume_from_checkpoint
         if self._saved:
@@ -67,6 +74,16 @@ class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined
         course.end(state.global_step)
         return output
 
+    def load_optimizer(self, checkpoint: str | None) -> None:
+        """No callback comes between the making of the optimizer and this."""
+        trainer = self._trainer
+        optimizers = [trainer.optimizer], [trainer.lr_scheduler]
+        tuning = Tuning(*optimizers)
+        type(trainer)._load_optimizer_and_scheduler(trainer, checkpoint)
+        self._course.note_tuning(tuning)
+        if self._course.is_retuned():
+            tuning.restore(*optimizers)
+
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
         if "train_runtime" not in logs:  # That summary would cover only the last attempt.
             metrics = {name: logs[name] for name in logs if not name.endswith(_OF_THE_MACHINE)}
@@ -80,6 +97,10 @@ class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined
             raise _HasFinished
         if self._saved:
             self._course.resume(state.global_step)
+        else:
+            self._course.note_tuning(
+                Tuning([self._trainer.optimizer], [self._trainer.lr_scheduler])
+            )
         self._course.listen()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -90,12 +111,13 @@ class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined
         if self._course.stop_reason:
             self._trainer.accelerator.set_trigger()
         self._is_stopping |= self._trainer.accelerator.check_trigger()
-        control.should_save |= self._is_stopping
+        control.should_save |= self._is_stopping or self._course.must_publish(state.global_step)
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._trainer.accelerator.wait_for_everyone()  # Each rank saves a part.
         limit = state.max_steps if control.should_training_stop else 0
         self._course.save(self._checkpoint(), state.global_step, limit=limit)
+        self._course.publish_if_due(state.global_step)
         if self._is_stopping:
             self._course.stop(state.global_step)
 

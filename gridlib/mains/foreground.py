@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from ..code.trees import provenance
-from ..errors import DriftError
+from ..errors import DriftError, StoreError
+from ..experiment.attempt.branching import IgnoredSource
 from ..experiment.attempt.claim import Claim, ClaimRefused, is_a_copy, is_complete
 from ..experiment.attempt.distrib_spec import XP_VARIABLE, is_first_process
 from ..experiment.attempt.outcome import Outcome
-from ..experiment.attempt.waking import wake
+from ..experiment.attempt.waking import PublishWatcher, wake
 from ..experiment.core import Experiment
 from ..experiment.identity import (
     MAIN_KEY,
@@ -91,6 +92,9 @@ def run_in_foreground(
         _refuse_completed(record, previous, redo or informal)
         claim = Claim(xp.files, **(code() if code else known))
     keep_locks_from_children()
+    _begin_branch(claim)
+    published = PublishWatcher(xp.store, xp.sig)
+    published.start()
     ended = threading.Event()
     follower = MetricsFollower(claim, metrics_from)
     watcher = threading.Thread(target=_watch, args=(claim, follower, ended), daemon=True)
@@ -106,6 +110,7 @@ def run_in_foreground(
         if os.getpid() == claim.attempt.pid:  # A forked child's exit is not the attempt's.
             ended.set()
             watcher.join()
+            published.finish()
             _finish(claim, follower, error)
             # With `show=true`, say, a run that ends well has trained nothing.
             counts = claim.attempt.outcome == Outcome.COMPLETED and not xp.changes_excluded
@@ -115,6 +120,20 @@ def run_in_foreground(
             wake(xp.store, [xp.sig])
             if follower.problem and _has_succeeded(error):
                 raise UnreadableMetrics(f"XP {xp.sig} ran to its end, and has {follower.problem}.")
+            if claim.attempt.outcome == Outcome.FAILED and _has_succeeded(error):
+                raise IgnoredSource(f"XP {xp.sig} has failed: {claim.attempt.cause}.")
+
+
+def _begin_branch(claim: Claim) -> None:
+    cause = "it was interrupted while it copied its source"
+    try:
+        cause = claim.begin_branch()
+    finally:
+        if cause:
+            claim.finish(Outcome.FAILED, cause=cause)
+            release(claim.log)
+    if cause:
+        raise StoreError(f"XP {claim.record.sig} cannot start: {cause}")
 
 
 def _ensure_record(xp: Experiment) -> XPRecord:

@@ -134,8 +134,7 @@ class Program:
         argv = self.main._simplified(argv)
         cfg, config, delta, interpolations, delta_in_dora = self.main._resolve(argv, tagged)
         counted = {f"@{key}": value for key, value in tagged.get(tags.CONTEXT, {}).items()}
-        if tags.REPETITION in tagged:
-            counted[tags.REPETITION] = tagged[tags.REPETITION]
+        counted |= {key: tagged[key] for key in (tags.REPETITION, tags.FROM) if key in tagged}
         if self.given_name:
             counted[tags.MAIN] = self.given_name
         added = [list(item) for item in counted.items() if item != (tags.REPETITION, 0)]
@@ -151,7 +150,8 @@ class Program:
         return xp
 
     def _hashed(self, delta: list[list[Any]]) -> list[list[Any]]:
-        return [item for item in delta if item[0] == tags.MAIN or not self.is_excluded(item[0])]
+        always = tags.MAIN, tags.FROM
+        return [item for item in delta if item[0] in always or not self.is_excluded(item[0])]
 
     def _as_run(self, xp: Experiment, extra_args: Sequence[str]) -> Experiment:
         """The XP with what only its job can add. None of that reaches its signature."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from ..errors import UsageError
 from ..experiment.core import Experiment
 from ..experiment.inputs import described
-from ..experiment.tags import MAIN, REPETITION
+from ..experiment.tags import FROM, MAIN, REPETITION
 from ..metrics.names import matching, the_one
 from ..text import some
 
@@ -75,7 +75,13 @@ def varied_keys(runs: Sequence[Configured], besides: Iterable[str] = ()) -> list
     """
     signed = {key for run in runs for key in run.signed_keys}
     others = signed.difference(_with_computed(besides, runs))
-    return [key for key in sorted(others) if varies(key, runs)]
+    return [key for key in sorted(others) if varies(key, _that_can_have(key, runs))]
+
+
+def _that_can_have(key: str, runs: Sequence[Configured]) -> Sequence[Configured]:
+    """Only branches have a source. `@from` itself tells them from the others."""
+    branch, source, _ = key.rpartition(f"{FROM}.")
+    return [run for run in runs if branch + FROM in run.parameters] if source else runs
 
 
 def _with_computed(keys: Iterable[str], runs: Sequence[Configured]) -> set[str]:

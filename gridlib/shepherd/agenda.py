@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
+from ..experiment.needs import steps_needed
 from ..experiment.state import State
 from ..status.status import Status
 from ..store.agenda import Agenda, Choice, Held, Index, Outlook, Queued, Trouble
@@ -38,7 +39,7 @@ def noted(agenda: Agenda, statuses: Sequence[Status], ours: Collection[str]) -> 
             ended[sig] = status.state
         elif status.is_unsubmitted and batch and sig in ours:
             queued.pop(sig, None)
-            held[sig] = Held(asked, list(status.awaited))
+            held[sig] = Held(asked, list(status.awaited), _steps_awaited(status))
             if batch.resources.get("array_parallelism"):
                 caps[asked] = batch.resources["array_parallelism"] * batch.per_job
         else:
@@ -60,21 +61,46 @@ def due(index: Index, has_started: Callable[[str], bool]) -> tuple[list[str], li
     for sig, held in index.held.items():
         if not held.awaited:
             ready[held.asked].append(sig)
-    under_way = defaultdict(list)
-    for sig, queued in index.queued.items():
-        under_way[queued.asked].append(sig)
+    under_way = _queued_by_resources(index)
     now = []
     alarms = []
     for asked, sigs in ready.items():
         ahead = under_way[asked]
-        enough = max(BACKLOG, SHARE * len(sigs))
         if ahead and asked in index.caps:  # A second array has an allowance of its own.
             now += sigs[: max(0, index.caps[asked] - len(ahead))]
-        elif len(ahead) >= enough and not has_started(ahead[-enough]):
-            alarms.append(ahead[-enough])
+        elif alarm := _alarm(ahead, len(sigs), has_started):
+            alarms.append(alarm)
         else:
             now += sigs
     return now, alarms
+
+
+def listing_alarms(agenda: Agenda, has_started: Callable[[str], bool]) -> list[str]:
+    """The XPs for whose start new checkpoints are kept back. With none, they are not.
+
+    What the explorer would make of them would also only queue.
+    """
+    index = agenda.xps
+    listings = [choice for choice in agenda.outlook.choices if choice.is_a_listing]
+    news = sum(max(choice.news, _is_ready(choice, index)) for choice in listings)
+    if not news:
+        return []
+    under_way = _queued_by_resources(index)
+    alarms = [_alarm(under_way[asked], news, has_started) for asked in agenda.outlook.takers]
+    return alarms if all(alarms) else []
+
+
+def _queued_by_resources(index: Index) -> dict[str, list[str]]:
+    sigs = defaultdict(list)
+    for sig, queued in index.queued.items():
+        sigs[queued.asked].append(sig)
+    return sigs
+
+
+def _alarm(ahead: Sequence[str], waiting: int, has_started: Callable[[str], bool]) -> str:
+    """The XP for whose start so many may wait. It is empty if the queue is too short for that."""
+    enough = max(BACKLOG, SHARE * waiting)
+    return ahead[-enough] if len(ahead) >= enough and not has_started(ahead[-enough]) else ""
 
 
 def live_batches(index: Index) -> set[str]:
@@ -85,7 +111,10 @@ def must_explore(agenda: Agenda) -> bool:
     """Whether the explorer would get further than it did."""
     if Trouble.EXPLORER in agenda.errors:
         return False
-    can_choose = any(_is_ready(choice, agenda.xps) for choice in agenda.outlook.choices)
+    choices = agenda.outlook.choices
+    if agenda.xps.defers_listings:
+        choices = [choice for choice in choices if not choice.is_a_listing]
+    can_choose = any(_is_ready(choice, agenda.xps) for choice in choices)
     can_propose = any(_has_room(trials, agenda.xps) for trials in agenda.outlook.searches)
     return can_choose or can_propose
 
@@ -110,8 +139,14 @@ def forgets_a_choice(before: Outlook, now: Outlook) -> bool:
     return False
 
 
+def _steps_awaited(status: Status) -> dict[str, list[int]]:
+    steps = steps_needed(status.facts.record.input_paths if status.facts.record else ())
+    return {sig: steps[sig] for sig in status.awaited if sig in steps}
+
+
 def _is_ready(choice: Choice, index: Index) -> bool:
-    return not choice.is_made and not any(map(index.awaits, choice.candidates))
+    has_ended = not any(map(index.awaits, choice.candidates))
+    return not choice.is_made and (has_ended or choice.news > 0)
 
 
 def _has_room(trials: Sequence[str], index: Index) -> bool:
@@ -125,7 +160,8 @@ def _still_held(held: dict[str, Held], ended: Mapping[str, State]) -> dict[str, 
     users = defaultdict(list)
     for sig, entry in held.items():
         if not completed.isdisjoint(entry.awaited):
-            held[sig] = Held(entry.asked, [need for need in entry.awaited if need not in completed])
+            awaited = [need for need in entry.awaited if need not in completed]
+            held[sig] = entry._replace(awaited=awaited)
         for need in held[sig].awaited:
             users[need].append(sig)
     gone = list(ended)
@@ -142,7 +178,8 @@ def _reopened(outlook: Outlook, index: Index, statuses: Sequence[Status]) -> Out
     choices = []
     for choice in outlook.choices:
         is_open = choice.run_since(started) or any(map(index.awaits, choice.candidates))
-        choices.append(Choice(choice.candidates, False) if choice.is_made and is_open else choice)
+        reopened = choice._replace(is_made=False, latest=0)
+        choices.append(reopened if choice.is_made and is_open else choice)
     if choices == outlook.choices:
         return outlook
     note = "waits for a best to be chosen again"

@@ -3,12 +3,26 @@
 import functools
 import graphlib
 from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple
 
-from ..experiment.input_paths import first_missing
+from ..experiment.input_paths import first_missing, sig_of
+from ..experiment.needs import paths_left, steps_needed
 from ..experiment.state import State
 from ..store.layout import Store
+from ..store.xp.attempts import Attempt
+from ..store.xp.checkpoints import published_steps
 from ..text import some
 from .status import Status
+
+
+class _Awaited(NamedTuple):
+    need: Status
+    step: int | None = None
+    """The first checkpoint that it has yet to publish, if it need not complete."""
+
+    def __str__(self) -> str:
+        name = f"{self.need.xp.stage} {self.need.xp.sig}".lstrip()
+        return name if self.step is None else f"step {self.step} of {name}"
 
 
 def needs_of(status: Status) -> Collection[str]:
@@ -22,6 +36,7 @@ def needs_of(status: Status) -> Collection[str]:
 def judge_needs(store: Store, known: Mapping[str, Status]) -> dict[str, Status]:
     """The new statuses of those XPs that have needs. `known` has all that its XPs need."""
     goes_on = functools.cache(lambda grid: store.agenda(grid).is_open())
+    published = functools.cache(lambda sig: published_steps(store.xp(sig)))
     judged = {}
     graph = {sig: sigs for sig, status in known.items() if (sigs := needs_of(status))}
     while True:
@@ -40,7 +55,7 @@ def judge_needs(store: Store, known: Mapping[str, Status]) -> dict[str, Status]:
         if status.state is State.COMPLETED:
             judged[sig] = status._replace(stale=[n.xp.sig for n in needs if _is_other(status, n)])
         else:
-            judged[sig] = _waiting(status, needs, goes_on)
+            judged[sig] = _waiting(status, needs, published, goes_on)
     return judged
 
 
@@ -49,28 +64,53 @@ def _is_other(user: Status, need: Status) -> bool:
     assert user.facts.attempt
     if need.state is State.UNREADABLE or not need.facts.record:
         return False
-    return bool(need.stale) or need.started != user.facts.attempt.inputs[need.xp.sig]
+    used = user.facts.attempt.inputs[need.xp.sig]
+    if need.stale or need.started == used:
+        return bool(need.stale)
+    if not (user.facts.record and need.xp.sig in steps_needed(user.facts.record.input_paths)):
+        return True
+    # No later attempt changes a checkpoint. Only a clear or a restore does.
+    first = Attempt.read_if_whole(need.xp.files.attempt_file(1))
+    return not (first and first.started <= used <= need.started)
 
 
-def _waiting(status: Status, needs: list[Status], goes_on: Callable[[str], bool]) -> Status:
-    """`goes_on` says whether a grid has unattended passes."""
-    awaited = [need for need in needs if need.state is not State.COMPLETED]
-    status = status._replace(awaited=[need.xp.sig for need in awaited], blocker="")
-    for need in awaited:
+def _waiting(
+    status: Status,
+    needs: list[Status],
+    published: Callable[[str], list[int]],
+    goes_on: Callable[[str], bool],
+) -> Status:
+    """`published` gives an XP's steps. `goes_on` says whether a grid has unattended passes."""
+    assert status.facts.record
+    paths = paths_left(status.xp.files, status.facts.record)
+    steps = steps_needed(paths)
+    left = set(map(sig_of, paths))
+    awaited = []
+    for need in needs:
+        sig = need.xp.sig
+        if sig in steps:
+            lacking = [step for step in steps[sig] if step not in published(sig)]
+            awaited += [_Awaited(need, step) for step in lacking[:1]]
+        elif sig in left and need.state is not State.COMPLETED:
+            awaited.append(_Awaited(need))
+    status = status._replace(awaited=[need.xp.sig for need, _ in awaited], blocker="")
+    for one in awaited:
+        need = one.need
         if need.state is State.BLOCKED:
             return status._replace(state=State.BLOCKED, note=need.note, blocker=need.blocker)
         if need.is_done or need.state is State.NEW:
-            note = f"needs {_named(need)}, which {_fate(need)}"
+            note = f"needs {one}, which {_fate(need)}"
+            if one.step is not None and need.facts.attempt:
+                note += f"; {_steps_text(published(need.xp.sig))}"
             return status._replace(state=State.BLOCKED, note=note, blocker=need.xp.sig)
-    record = status.facts.record
-    if record and not awaited and (path := first_missing(status.xp.store.xps, record.input_paths)):
+    if not awaited and (path := first_missing(status.xp.store.xps, paths)):
         sig, _, file = path.partition("/")
         note = f"needs {file}, which is not in the folder of XP {sig}"
         return status._replace(state=State.BLOCKED, note=note, awaited=[sig], blocker=sig)
     batch = status.facts.batch
     has_passes = batch and goes_on(batch.grid)
     if awaited:
-        note = f"waits for {some(list(map(_named, awaited[:4])), 3, ', ')}"
+        note = f"waits for {some(list(map(str, awaited[:4])), 3, ', ')}"
         if has_passes:
             return status._replace(state=State.PENDING, note=note)
         return status._replace(state=State.WAITING, note=f"{note}, and for a launch of its grid")
@@ -79,8 +119,10 @@ def _waiting(status: Status, needs: list[Status], goes_on: Callable[[str], bool]
     return status._replace(state=State.WAITING, note=batch.refusal if batch else "")
 
 
-def _named(need: Status) -> str:
-    return f"{need.xp.stage} {need.xp.sig}".lstrip()
+def _steps_text(steps: list[int]) -> str:
+    if not steps:
+        return "it has no checkpoint"
+    return f"it has step{'s' if steps[1:] else ''} {some(list(map(str, steps)), 20, ', ')}"
 
 
 def _fate(need: Status) -> str:
@@ -88,6 +130,8 @@ def _fate(need: Status) -> str:
         return "has not been launched. Launch it too"
     if need.state is State.STOPPED:
         return "its race has stopped"
+    if need.state is State.COMPLETED:
+        return "has completed"
     words = {State.FAILED: "failed", State.CANCELLED: "was cancelled"}
     fate = words.get(need.state, f"is {need.state.value}")
     return f"{fate}: {need.note}" if need.note else fate

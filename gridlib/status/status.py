@@ -99,7 +99,7 @@ class Status(NamedTuple):
     seen_alive: float = 0
     """When it was last seen alive."""
     awaited: Sequence[str] = ()
-    """If no scheduler has it: those of its needs that have not completed."""
+    """If no scheduler has it: those of its needs that have yet to complete, or to publish."""
     blocker: str = ""
     """If it is blocked: the XP at the start of the chain, which did not complete."""
     stale: Sequence[str] = ()

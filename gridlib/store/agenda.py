@@ -17,12 +17,20 @@ from .record import Record
 
 
 class Choice(NamedTuple):
-    """One call of `launcher.best`."""
+    """One call of `launcher.best`, or of its one candidate's `checkpoints`."""
 
     candidates: list[str]
     is_made: bool
     latest: float = 0
     """If it is made: when the last of the candidates' attempts had started."""
+    steps: list[int] | None = None
+    """For `checkpoints`: those that the explorer was told."""
+    news: int = 0
+    """How many have been published since."""
+
+    @property
+    def is_a_listing(self) -> bool:
+        return self.steps is not None
 
     def run_since(self, started: Mapping[str, float]) -> list[str]:
         """The candidates that have run again since it was made, by their last attempts' starts."""
@@ -55,6 +63,8 @@ class Outlook:
     ends, the explorer must run again; with none, at once."""
     directions: dict[str, str] = field(default_factory=dict)
     """`min` or `max`, for the metric of each search."""
+    takers: list[str] = field(default_factory=list)
+    """A digest of the resources of each kind of XP that takes a checkpoint."""
     certain: int | None = None
     """How many of its XPs it had declared when it first asked for something that can be unknown."""
 
@@ -105,6 +115,8 @@ class Held(NamedTuple):
     asked: str
     """The digest of its resources."""
     awaited: Sequence[str]
+    steps: Mapping[str, Sequence[int]] = {}
+    """For those of the awaited XPs that need not complete: the checkpoints that will do."""
 
 
 class Queued(NamedTuple):
@@ -127,6 +139,8 @@ class Index(NamedTuple):
     """How many XPs `array_parallelism` allows at once, by digest of resources."""
     alarms: Sequence[str] = ()
     """XPs whose start calls for a pass."""
+    defers_listings: bool = False
+    """Whether new checkpoints wait for the alarms, before the explorer is told of them."""
     is_indexed: bool = False
     """If not, every XP that ends leaves a mark, and the next pass observes the whole grid."""
 
@@ -170,6 +184,10 @@ class Agenda(NamedTuple):
         """An empty error takes back the last one."""
         errors = {**self.errors, trouble.value: error}
         return self._replace(errors={part: text for part, text in errors.items() if text})
+
+    def awaits_checkpoints(self, sig: str) -> bool:
+        is_listed = any(c.is_a_listing and sig in c.candidates for c in self.outlook.choices)
+        return is_listed or any(sig in held.steps for held in self.xps.held.values())
 
     def unindexed(self) -> Agenda:
         return self._replace(xps=self.xps._replace(is_indexed=False))

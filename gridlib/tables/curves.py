@@ -56,16 +56,24 @@ def flat(history: ShownHistory) -> list[dict[str, Any]]:
     return list(map(flatten, history.entries))
 
 
-def curve(entries: Sequence[dict[str, Any]], metric: str, x: str | None) -> Points:
-    """Against the latest value of the metric `x`, or else against the count of the values."""
+def curve(
+    entries: Sequence[dict[str, Any]], metric: str, x: str | None, inherited: int = 0
+) -> Points:
+    """Against the latest value of the metric `x`, or else against the count of the values.
+
+    A branch's begins at the last point of the entries that it has `inherited`.
+    """
     points: Points = []
     latest = None
-    for entry in entries:
+    start = 0
+    for place, entry in enumerate(entries):
         latest = number_in(entry[x]) if x in entry else latest
         y = number_in(entry.get(metric))
         if y is not None and (x is None or latest is not None):
+            if place < inherited:
+                start = len(points)
             points.append((len(points) + 1 if latest is None else latest, y))
-    return points
+    return points[start:]
 
 
 def axis_of(histories: Sequence[ShownHistory]) -> tuple[str | None, str]:
@@ -145,7 +153,10 @@ def panels_of(
                 runs = [row for row in runs if row.state is State.COMPLETED]
             is_stopped = not options.over and group.state is State.STOPPED
             for metric in metrics:
-                curves = [(units[row], curve(histories[row], metric, x)) for row in runs]
+                curves = [
+                    (units[row], curve(histories[row], metric, x, row.inherited_entries))
+                    for row in runs
+                ]
                 xs, ys = _mean_curve(curves, options)
                 drawn_runs = sum(bool(points) for _, points in curves)
                 xs = [config.get(against)] if against else xs

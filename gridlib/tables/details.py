@@ -10,6 +10,7 @@ from ..store.batches import Batch
 from ..store.files import read_tail
 from ..store.layout import Store
 from ..store.xp.attempts import Attempt
+from ..store.xp.checkpoints import published_steps
 from .row import Row
 
 
@@ -21,6 +22,7 @@ def details_of(status: Status, row: Row) -> dict[str, Any]:
     del data["index"]
     data["grids"] = store.holders([row.sig]).get(row.sig, [])
     data["histories_set_aside"] = files.histories_set_aside()
+    data["checkpoints"] = published_steps(files)
     data["work_folder"] = None
     with contextlib.suppress(StoreError):
         if files.work_record_file.exists():  # Otherwise the program has saved nothing there.

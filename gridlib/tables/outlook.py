@@ -22,7 +22,8 @@ def later_rows(outlook: Outlook, first_index: int) -> list[Row]:
 def outdated_choices(outlook: Outlook, statuses: Sequence[Status]) -> Iterator[str]:
     """A candidate can run again by other means than its grid's launch."""
     started = {status.xp.sig: status.started for status in statuses} if outlook.choices else {}
-    sigs = sorted({sig for choice in outlook.choices for sig in choice.run_since(started)})
+    choices = [choice for choice in outlook.choices if not choice.is_a_listing]
+    sigs = sorted({sig for choice in choices for sig in choice.run_since(started)})
     if sigs:
         yield (
             f"The winner was chosen before {some(sigs)} ran again. To choose anew, launch the grid."

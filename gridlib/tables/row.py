@@ -71,6 +71,9 @@ class Row(_WithADict):
     """The parameters whose value is another XP."""
     of_inputs: Mapping[str, Any] = field(default_factory=dict)
     """Those XPs' own parameters, as `data.vocab`. `delta` has them too."""
+    inherited_entries: int = 0
+    """For a branch: how many of its history's are its source's."""
+    inherited_steps: float = 0
     code: str | None = None
     """The version of the code that its last attempt ran, if that is known."""
     earlier_code: Sequence[str] = ()

@@ -1,4 +1,4 @@
-"""What a table says of its races: what they have spent, and what keeps them from judging."""
+"""What a table says of its races and branches: what they have saved, and what hinders a race."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +10,7 @@ from ..status.status import Status
 from ..store.files import read_tail
 from ..store.races import RaceFolder
 from ..text import count, some
+from .row import Row
 
 
 def savings(statuses: Sequence[Status]) -> Iterator[str]:
@@ -31,6 +32,15 @@ def savings(statuses: Sequence[Status]) -> Iterator[str]:
             yield f"A race's rule failed {fault}. An XP goes on where it fails."
 
 
+def saved_by_branches(rows: Sequence[Row]) -> Iterator[str]:
+    """A branch counts once it has run, unless it has failed."""
+    counted = (State.RUNNING, State.COMPLETED, *HALTED)
+    steps = [row.inherited_steps for row in rows if row.inherited_steps and row.state in counted]
+    if steps:
+        branches = f"{len(steps):,} branches" if steps[1:] else "1 branch"
+        yield f"{branches} saved {count(round(sum(steps)), 'step')}, by not starting from scratch."
+
+
 def _of_one_race(
     metric: str, steps: float | None, runs: Sequence[tuple[State, Mapping[str, Any]]]
 ) -> Iterator[str]:
@@ -39,8 +49,11 @@ def _of_one_race(
     full = min(filter(None, [steps, max(lengths, default=0)]), default=0)
     whole = sum(max(race["reached"], full if state in HALTED else 0) for state, race in runs)
     spent = sum(race["reached"] + race["repeated"] for _, race in runs)
+    inherited = sum(race.get("inherited", 0) for _, race in runs)
+    whole -= inherited
+    spent -= inherited
     stopped = f"{sum(state is State.STOPPED for state, _ in runs):,} of {count(len(runs))}"
-    share = f" of {whole:,.0f} steps ({spent / whole:.0%})" if full else " steps"
+    share = f" of {whole:,.0f} steps ({spent / whole:.0%})" if full and whole else " steps"
     yield f"The race on {metric} stopped {stopped}, and spent {spent:,.0f}{share}."
     if steps and full < steps / 2:
         yield (

@@ -57,6 +57,7 @@ def _facts(data: dict[str, Any]) -> dict[str, Any]:
         "Tracker": data["tracker"],
         "Grids": ", ".join(data["grids"]),
         "Needs": " ".join(data["needs"]),
+        "Checkpoints": " ".join(map(str, data["checkpoints"])),
         "Folder": data["folder"],
         "Work folder": data["work_folder"],
         "Arguments": shlex.join(data["argv"]),

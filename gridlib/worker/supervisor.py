@@ -22,10 +22,13 @@ class Supervisor:
         waking.wake_at_start(task.store, task.sig)
         self._claim = claim
         self._metrics = MetricsFollower(claim, task.batch.metrics_from)
+        self._published = waking.PublishWatcher(task.store, task.sig)
         self.halter = Halter(task, claim)
 
     def poll(self, ranks: Ranks, must_stop: bool) -> None:
-        if self._claim.revoked() or must_stop:
+        if self._published.ident is None:  # Not earlier, since the ranks may be forked.
+            self._published.start()
+        if self._claim.revoked() or self._claim.ignores_its_source() or must_stop:
             ranks.stop(at_once=self._claim.displaced())
         self._metrics.poll()
         if not self._metrics.problem:  # A race must not judge it by a part of its metrics.
@@ -38,6 +41,7 @@ class Supervisor:
         """
         has_succeeded = succeeded(exits)
         self._metrics.finish(has_succeeded)
+        self._published.finish()
         if not self._metrics.problem and self.halter.finish(has_succeeded, signalled):
             return None
         outcome = self._claim.outcome(has_succeeded, signalled)
@@ -50,5 +54,4 @@ class Supervisor:
 def wake_grids(tasks: Sequence[Task], supervisor_died: bool = False) -> None:
     """A job's last step: run a pass for each grid that waits for one of its ended XPs."""
     ended = [task.sig for task in tasks if supervisor_died or task.outcome() in FINAL]
-    if ended:
-        waking.wake(tasks[0].store, ended)
+    waking.wake(tasks[0].store, ended)

@@ -13,6 +13,8 @@ from ..code.work_folder import WorkFolder
 from ..errors import StoreError
 from ..experiment.attempt.claim import HEARTBEAT_S, SILENCE_S, Claim, ClaimRefused, HolderStopping
 from ..experiment.attempt.outcome import FINAL, Outcome
+from ..experiment.input_paths import sig_of
+from ..experiment.needs import paths_left, steps_needed
 from ..experiment.resources import SlurmConfig, warning_signal
 from ..store.batches import Batch
 from ..store.layout import Store
@@ -91,7 +93,8 @@ class Task:
     def _lags(self, record: XPRecord) -> bool:
         """Whether a need still looks as if it were running. It had ended before the submit."""
         with contextlib.suppress(StoreError):
-            needs = [self.store.xp(sig) for sig in record.needs]
+            paths = paths_left(self.folder, record)
+            needs = map(self.store.xp, set(map(sig_of, paths)).difference(steps_needed(paths)))
             attempts = (need.last_attempt() for need in needs if not need.dora_job_file())
             return any(not (attempt and attempt.outcome) for attempt in attempts)
         return False
@@ -119,7 +122,7 @@ class _JobClaim(Claim):
 
     def if_ready(self) -> Claim | None:
         """None if something stands in the program's way. The attempt has then failed."""
-        cause = self.lacking
+        cause = self.lacking or self.begin_branch()
         if self._work_folder and not cause:
             try:
                 self._work_folder.lay_out()

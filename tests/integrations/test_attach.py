@@ -229,3 +229,44 @@ def test_lightning_may_spawn_its_ranks(local):
 def test_anything_else_is_refused():
     with pytest.raises(gridlib.UsageError, match="not a dict"):
         gridlib.attach({})
+
+
+BRANCHES = """
+    import json
+    from lab.train import main
+
+    def run(source=None, **params):
+        given = {"publish": 3, "setup": "steps", **params}
+        tag = {"@from": source} if source else {}
+        main(tag, **given)
+        words = [f"{key}={value}" for key, value in given.items()]
+        return main.get_xp(words + [f'@from="{one / ""}"' for one in tag.values()])
+
+    trunk = run()
+    xps = [trunk, run(trunk.at(3)), run(trunk.at(3), lr=0), run(trunk, setup="longer")]
+    results = [[xp.link.load(), [one.step for one in xp.checkpoints()]] for xp in xps]
+    json.dump(results, open("results.json", "w"))
+"""
+
+
+@pytest.mark.parametrize(
+    ("library", "valid", "alias"),
+    [
+        ("lightning", "val_loss", "trainer.ckpt"),
+        ("transformers", "eval_loss", "trainer/model.safetensors"),
+    ],
+)
+def test_a_trainer_publishes_and_its_branches_resume_with_their_own_settings(
+    local, library, valid, alias
+):
+    use(local, library)
+    local.python(BRANCHES)
+    results = json.loads((local.root / "results.json").read_text())
+    (trunk, same, frozen, longer), published = zip(*results, strict=True)
+    assert published == ([3, 6], [6], [6], [9, 12])
+    assert len(list(local.store.glob(f"xps/*/.published/*/{alias}"))) == 6
+    assert curve(same, valid) == curve(trunk, valid)
+    later = {loss for step, loss in curve(frozen, valid) if step > 3}
+    assert len(later) == 1 and later.isdisjoint(dict(curve(trunk, valid)[-1:]).values())
+    assert curve(longer, valid)[: len(curve(trunk, valid))] == curve(trunk, valid)
+    assert steps(longer, "test_loss") == [8, 12]

@@ -12,6 +12,7 @@ from .interruption import Interruption, exit_at_once
 SETUPS = {
     "epochs": {"max_epochs": 3},
     "steps": {"max_steps": 8, "max_epochs": 3},
+    "longer": {"max_steps": 12, "max_epochs": 9},
     "often": {"max_epochs": 3, "val_check_interval": 2},
     "steps only": {"max_steps": 8, "val_check_interval": 2, "check_val_every_n_epoch": None},
     "accumulating": {"max_epochs": 3, "accumulate_grad_batches": 2},
@@ -70,7 +71,7 @@ def at_start():
 
 
 @function_main
-def main(setup="epochs", at=0, how="signal", devices=1, strategy="auto", lr=0.05):
+def main(setup="epochs", at=0, how="signal", devices=1, strategy="auto", lr=0.05, publish=0):
     interruption = Interruption(at, how)
     data = torch.utils.data.DataLoader(torch.zeros(3 * devices))
     for name in ["a", "b"] if setup in ("two", "skipping") else [""]:
@@ -89,7 +90,7 @@ def main(setup="epochs", at=0, how="signal", devices=1, strategy="auto", lr=0.05
             enable_progress_bar=False,
             enable_model_summary=False,
         )
-        attach(trainer, name)
+        attach(trainer, name, publish=publish)
         if setup.startswith("saving"):  # These are interrupted in a validation.
             model = Model(lr, lambda: note_step(trainer), interruption)  # noqa: B023
             model.weight.data += 1 / (1 + at_start())

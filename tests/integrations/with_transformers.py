@@ -12,6 +12,7 @@ from .interruption import Interruption, exit_at_once
 SETUPS = {
     "epochs": {"num_train_epochs": 3, "eval_strategy": "epoch", "save_strategy": "epoch"},
     "steps": {"max_steps": 8, "eval_strategy": "steps", "eval_steps": 2, "save_steps": 4},
+    "longer": {"max_steps": 12, "eval_strategy": "steps", "eval_steps": 2, "save_steps": 4},
     "unsaved": {"num_train_epochs": 3, "eval_strategy": "epoch", "save_strategy": "no"},
     "early": {"num_train_epochs": 9, "eval_strategy": "epoch", "save_strategy": "epoch"}
     | {"load_best_model_at_end": True, "metric_for_best_model": "loss", "save_total_limit": 1},
@@ -21,7 +22,7 @@ SETUPS = {
 
 
 @function_main
-def main(setup="epochs", at=0, how="signal", lr=0.05):
+def main(setup="epochs", at=0, how="signal", lr=0.05, publish=0):
     interruption, ranks = Interruption(at, how), int(os.environ.get("WORLD_SIZE", "1"))
     data = [{"input_ids": torch.arange(4), "labels": torch.arange(4)}] * 3 * ranks
     for name in ["a", "b"] if setup == "two" else [""]:
@@ -43,7 +44,7 @@ def main(setup="epochs", at=0, how="signal", lr=0.05):
         )
         stopping = [transformers.EarlyStoppingCallback(2, 9)] if setup == "early" else []
         trainer = transformers.Trainer(model, args, None, data, data, callbacks=stopping)
-        attach(trainer, name).train()
+        attach(trainer, name, publish=publish).train()
     trainer.evaluate(metric_key_prefix="test")
     if ranks > 1:
         torch.distributed.barrier()

@@ -15,7 +15,7 @@ from gridlib.compat import spellings
 from gridlib.settings.checks import CHOICES, KINDS, OF_A_HOST
 
 MADE_BY_GRIDLIB = ("XP", "Launcher", "Link", "Main", "PlanSummary", "Results", "Sheep", "Trials")
-MADE_BY_GRIDLIB += ("ComparisonTable",)
+MADE_BY_GRIDLIB += ("Checkpoint", "ComparisonTable")
 
 
 def callable_lines(name, function):

@@ -13,6 +13,7 @@ COMMANDS = {
     "run": "run one XP here, in the foreground",
     "launch": "submit one XP, and follow its log",
     "advance": "submit what has come due, as jobs do by themselves",
+    "publish": "keep a checkpoint, from within a command that gridlib runs",
     "status": "show all grids, or some, from the store alone",
     "watch": "open a grid's dashboard",
     "compare": "make the table for a paper, with what its seeds can tell",

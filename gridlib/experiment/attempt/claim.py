@@ -2,20 +2,25 @@
 
 import contextlib
 import os
+import shutil
 import sys
+import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ...errors import StoreError
 from ...store.files import clock_of, stamp
 from ...store.locks import close_locks, hold, is_held
-from ...store.xp.attempts import Attempt, Heartbeat
+from ...store.xp.attempts import Attempt, Beginning, Heartbeat
 from ...store.xp.folder import ARGV, XPFolder
 from ...store.xp.history import count_entries, export_history
 from ...store.xp.record import RULES, XPRecord
-from ..input_paths import first_missing
-from .outcome import Outcome, decide
+from ..input_paths import first_missing, sig_of
+from ..needs import paths_left, source_of, steps_needed
+from .branching import copy_source, why_no_branch
+from .outcome import HALTS, Outcome, decide
 
 HEARTBEAT_S = 10
 SILENCE_S = 120
@@ -119,6 +124,50 @@ class Claim:
         self.log = self._take()
         self._was_revoked = False
         self._beat()
+        self._beginning: Beginning | None = None
+        if previous:
+            self._remove_staged()
+
+    def begin_branch(self) -> str:
+        """Give a branch the copy of its source, unless it has that. Returns what has gone wrong."""
+        source = source_of(self.record.config)
+        if not source:
+            return ""
+        try:
+            if self.folder.has_copied_its_source():
+                self._beginning = self.folder.read_beginning()
+            else:
+                with self._beating():
+                    self._beginning = copy_source(self.folder, source)
+        except (OSError, StoreError) as error:
+            return f"its source could not be copied: {error}"
+        assert self._beginning
+        self.attempt.inputs[sig_of(source)] = self._beginning.used
+        return ""
+
+    def ignores_its_source(self) -> bool:
+        return bool(self._beginning) and os.path.exists(self.folder.ignored_file)
+
+    @contextlib.contextmanager
+    def _beating(self) -> Iterator[None]:
+        """Around long work, during which other hosts must not take this process for dead."""
+        is_over = threading.Event()
+
+        def beat() -> None:
+            while not is_over.wait(HEARTBEAT_S):
+                self._beat()
+
+        thread = threading.Thread(target=beat)
+        thread.start()
+        try:
+            yield
+        finally:
+            is_over.set()
+            thread.join()
+
+    def _remove_staged(self) -> None:
+        """What a kill has left of a `publish`."""
+        shutil.rmtree(self.folder.publishing, ignore_errors=True)
 
     def revoked(self) -> bool:
         """Whether the XP was cancelled, or given to another job. Keeps the heartbeat going."""
@@ -179,8 +228,14 @@ class Claim:
     def finish(self, outcome: Outcome, **details: Any) -> None:
         """Record how the attempt ended."""
         self.attempt.exit_code = 0 if outcome is Outcome.COMPLETED else None
+        if self._beginning and outcome in (Outcome.COMPLETED, Outcome.FAILED, *HALTS):
+            fault = why_no_branch(self.folder, self._beginning, outcome is Outcome.COMPLETED)
+            if fault:
+                outcome = Outcome.FAILED
+                details["cause"] = fault
         vars(self.attempt).update(details, outcome=outcome, ended=time.time())
         if not self.displaced():
+            self._remove_staged()
             sources = self.folder.read_sources(self.attempt.number)
             self.attempt.code = sources.version if sources else None
             if self.attempt.continues and not self._has_gone_on():
@@ -228,18 +283,20 @@ class Claim:
             )
 
     def _note_inputs(self, previous: Attempt | None) -> str:
-        for sig in self.record.needs:
+        paths = paths_left(self.folder, self.record)
+        steps = steps_needed(paths)
+        for sig in dict.fromkeys(map(sig_of, paths)):
             need = XPFolder(self.folder.path.with_name(sig))
             attempt = need.last_attempt()
-            if attempt and is_complete(need.record_if_readable(), attempt):
-                self.attempt.inputs[sig] = attempt.started
+            if sig in steps or is_complete(need.record_if_readable(), attempt):
+                self.attempt.inputs[sig] = attempt.started if attempt else 0
             elif attempt or not need.dora_job_file():  # Dora's jobs leave no attempts.
                 if not self.attempt.token:
                     raise ClaimRefused(f"XP {self.record.sig} needs XP {sig}. Complete that first.")
                 return f"it needs {sig}, which is no longer complete"
         if previous and self.attempt.is_requeue:  # It goes on from what it made of those.
             self.attempt.inputs |= previous.inputs
-        elif path := first_missing(self.folder.path.parent, self.record.input_paths):
+        elif path := first_missing(self.folder.path.parent, paths):
             if not self.attempt.token:
                 raise ClaimRefused(f"XP {self.record.sig} needs xps/{path}, which is not there.")
             return f"it needs xps/{path}, which is no longer there"

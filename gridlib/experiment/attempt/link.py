@@ -15,6 +15,7 @@ from ...store.xp.folder import XPFolder
 from ...store.xp.history import STEP, export_history, read_history, step_of
 from ...store.xp.history_writer import HistoryWriter
 from ..values import plain, unwrap
+from .branching import BranchCheck, IgnoredSource
 from .distrib_spec import is_other_rank
 from .outcome import Outcome
 from .resuming import Entry, Resumption, before, had_steps, steps_rise
@@ -46,6 +47,7 @@ class Link:
         self._has_stepped = False
         self._began_inside = runs_in(folder.path)
         self._resumption: Resumption | None = None
+        self._branch = BranchCheck(folder)
 
     def load(self) -> list[Entry]:
         """Read the stored history into `history`, and return it. The attempt goes on from it."""
@@ -77,7 +79,13 @@ class Link:
 
     def update_history(self, history: Iterable[Mapping[str, Any]]) -> None:
         """Make `history` the XP's whole history. One that it does not continue is set aside."""
-        self.history[:] = [_entry(metrics) for metrics in history]
+        entries = [_entry(metrics) for metrics in history]
+        if not self._has_written and self._attempt():
+            self._branch.refuse_fresh_history(len(entries))
+        self._set_history(entries)
+
+    def _set_history(self, entries: list[Entry]) -> None:
+        self.history[:] = entries
         if is_other_rank():
             return
         with self._writer.locked():
@@ -96,6 +104,8 @@ class Link:
     def _push(self, entry: Entry, step: float | None, from_command: bool = False) -> None:
         if is_other_rank():
             self.history.append(entry)
+            return
+        if self._branch.is_open and self._attempt() and not self._branch.admits(step):
             return
         with self._writer.locked():
             if not self._has_written or (step is not None and not self._has_stepped):
@@ -145,6 +155,7 @@ class Link:
         if self.history or self._has_loaded:  # The program may have edited what it has loaded.
             entries = [_entry(metrics) for metrics in self.history]
         elif not may_resume and state.attempt != attempt.started:
+            self._branch.refuse_fresh_history(0)
             state.lost = (state.lost + len(entries)) if attempt.is_requeue else 0
             entries = []
         state.repeated += self._writer.set(entries)
@@ -193,10 +204,11 @@ def listen(link: Link, listeners: Sequence[Callable[[tuple[int, Entry]], None]])
 def resume_after(link: Link, step: float) -> None:
     """For a trainer that has loaded its checkpoint of `step`. Later pushes only append."""
     if not is_other_rank():
+        link._branch.refuse_going_back(step, "began at")
         entries = link._resumption.inherited if link._resumption else link._stored()
         kept = before(entries, math.nextafter(step, math.inf))
         link._told = len(kept)
-        link.update_history(kept)
+        link._set_history(kept)
         with link._shared_state() as state:
             state.inherited = 0
 
@@ -204,7 +216,8 @@ def resume_after(link: Link, step: float) -> None:
 def push_from_command(link: Link, metrics: Mapping[str, Any]) -> None:
     """A command has no other way to give a step than as a metric."""
     entry = _entry(metrics)
-    link._push(entry, step_of(entry), from_command=True)
+    with contextlib.suppress(IgnoredSource):  # The supervisor stops the command.
+        link._push(entry, step_of(entry), from_command=True)
 
 
 def note_unreadable(link: Link, problem: str) -> None:

@@ -8,24 +8,33 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Collection, Iterator
 
 from ...errors import StoreError
 from ...store.agenda import Agenda, AgendaFolder
-from ...store.files import list_folder
+from ...store.files import list_folder, stamp
 from ...store.layout import Store
 from ...store.locks import close_locks, hold, is_held
+from ...store.xp.checkpoints import published_steps
 from .claim import this_host
 
 TRIES = 4
 FAILED = 1
 REFUSED = 3
 """Exit statuses of a pass. With the second, the scheduler did not take its XPs."""
+PUBLISHED_POLL_S = 0.25
+
+_beside: list[subprocess.Popen[bytes]] = []
+"""The passes that this process has started, and has not waited for."""
 
 
 def wake(store: Store, ended: Collection[str]) -> None:
     """Run a pass for each grid that waits for one of these XPs."""
-    for folder in map(store.agenda, list_folder(store.open_agendas)):
+    while _beside:  # They would die with the job.
+        _beside.pop().wait()
+    for folder in map(store.agenda, list_folder(store.open_agendas) if ended else ()):
         with _reported(folder):
             agenda = folder.read()
             if not agenda:
@@ -46,7 +55,49 @@ def wake_at_start(store: Store, sig: str) -> None:
         with _reported(folder):
             agenda = folder.read()
             if agenda and sig in agenda.xps.alarms and may_run_here(agenda):
-                _start(store, folder, agenda, [])
+                _start_beside(store, folder, agenda)
+
+
+class PublishWatcher(threading.Thread):
+    """It starts a pass whenever a running XP has published, so that its program need not."""
+
+    def __init__(self, store: Store, sig: str) -> None:
+        super().__init__(daemon=True)
+        self._store = store
+        self._sig = sig
+        self._is_over = threading.Event()
+        self._stamp: object = None
+        self._steps: list[int] = []
+
+    def run(self) -> None:
+        while not self._is_over.wait(PUBLISHED_POLL_S):
+            self._look()
+
+    def finish(self) -> None:
+        self._is_over.set()
+        if self.is_alive():
+            self.join()
+        self._look()
+
+    def _look(self) -> None:
+        store = self._store
+        files = store.xp(self._sig)
+        now = stamp(files.published)
+        # Two changes within one tick of the file system's clock leave the same stamp.
+        if not now or (now == self._stamp and time.time() - now[2] / 1e9 > 2):
+            return
+        self._stamp = now
+        steps = published_steps(files)
+        if steps == self._steps:
+            return
+        self._steps = steps
+        for folder in map(store.agenda, list_folder(store.open_agendas)):
+            with _reported(folder):
+                agenda = folder.read()
+                if agenda and (agenda.awaits_checkpoints(self._sig) or not agenda.xps.is_indexed):
+                    folder.mark_ended([self._sig])
+                    if may_run_here(agenda):
+                        _start_beside(store, folder, agenda)
 
 
 def wake_grid(store: Store, grid: str, *flags: str) -> int:
@@ -73,6 +124,11 @@ def _run(store: Store, folder: AgendaFolder, agenda: Agenda, *flags: str) -> int
         if status != -signal.SIGKILL:
             break
     return status
+
+
+def _start_beside(store: Store, folder: AgendaFolder, agenda: Agenda) -> None:
+    running = [process for process in _beside if process.poll() is None]
+    _beside[:] = filter(None, [*running, _start(store, folder, agenda, [])])
 
 
 def _start(

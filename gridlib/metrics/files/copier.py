@@ -1,5 +1,6 @@
 """Keeping the files' part of a history equal to what the files say."""
 
+import contextlib
 import dataclasses
 import heapq
 import itertools
@@ -7,6 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
+from ...experiment.attempt.branching import BranchCheck, IgnoredSource
 from ...experiment.attempt.resuming import Entry
 from ...experiment.values import flatten, nest
 from ...store.xp.attempts import Followed
@@ -22,8 +24,11 @@ from .tracks import Track, note_tracks, take_out_clashes, tracks_in, tracks_of
 class Copier:
     """It serves one attempt. The program may push metrics of its own to the same history."""
 
-    def __init__(self, folder: XPFolder, record: Followed, broke_off: bool) -> None:
+    def __init__(
+        self, folder: XPFolder, record: Followed, broke_off: bool, branch: BranchCheck | None = None
+    ) -> None:
         """`broke_off` is whether the attempt before has not completed."""
+        self._branch = branch
         self._folder = folder
         self._writer = HistoryWriter(folder)
         self._record = record
@@ -89,6 +94,9 @@ class Copier:
         added = _replayed(tracks, earlier)
         copied = [nest(earlier[n]) for n in from_files if earlier[n]] + added
         abandoned = [n for n in from_files if not earlier[n]]
+        if self._branch:
+            with contextlib.suppress(IgnoredSource):  # The supervisor stops the program.
+                self._branch.refuse_replacing(self._inherited, abandoned)
         self._copied.update(_hash(self._inherited[n]) for n in from_files)
         self._copied.update(map(_hash, copied))
         with self._writer.locked():

@@ -10,6 +10,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...experiment.attempt.branching import BranchCheck
 from ...experiment.attempt.claim import Claim
 from ...experiment.attempt.link import Link, note_unreadable
 from ...experiment.attempt.outcome import HALTS, Outcome
@@ -81,7 +82,7 @@ class MetricsFollower:
             file.begin_attempt()
         self._save()
         broke_off = not previous or previous.outcome != Outcome.COMPLETED
-        self._copier = Copier(self._folder, self._record, broke_off)
+        self._copier = Copier(self._folder, self._record, broke_off, BranchCheck(self._folder))
 
     def _copy(self, is_whole: bool) -> None:
         self._error = ""

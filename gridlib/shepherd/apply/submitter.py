@@ -189,7 +189,6 @@ class Submitter:
 
 def _launched(launch: Launch, token: str, index: int) -> XPRecord:
     """The record that gives an XP to a batch. `launch.status` is from after any cancel."""
-    xp = launch.status.xp
     facts = launch.status.facts
     record = _with_present_config(launch)
     return replace(
@@ -209,7 +208,7 @@ def _launched(launch: Launch, token: str, index: int) -> XPRecord:
         dropped=False,
         pulled=None,
         needs=list(launch.needs),
-        input_paths=list(xp.input_paths) if xp.owner else record.input_paths,
+        input_paths=list(launch.paths),
         races=record.races if launch.races is None else launch.races,
     )
 

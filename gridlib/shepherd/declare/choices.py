@@ -74,4 +74,4 @@ def _are_in_a_choice(
 ) -> bool:
     sigs = {xp.sig for xp in xps}
     choices = (c for c in declaration.outlook.choices if not (only_open and c.is_made))
-    return any(sigs.intersection(choice.candidates) for choice in choices)
+    return any(sigs.intersection(c.candidates) for c in choices if not c.is_a_listing)

@@ -1,5 +1,6 @@
 """Step 1: run the explorer. It changes nothing."""
 
+import functools
 import graphlib
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -8,10 +9,12 @@ from typing import Any, NamedTuple
 from ...errors import UsageError
 from ...experiment.inputs import is_exploring
 from ...experiment.resources import SlurmConfig, options_of
+from ...experiment.xp import explorers_checkpoints
+from ...explore.calls.checkpoints import Checkpoints
 from ...explore.declaration import Declaration
 from ...explore.explorer import as_explorer
 from ...explore.launcher import Launcher
-from ...explore.undecided import NotYetKnown
+from ...explore.undecided import LaterCheckpoints, NotYetKnown, Undecided
 from ...mains.program import Program
 from ...metrics.trackers import refuse_secrets
 from ...ranking.objective import objectives_in
@@ -20,6 +23,7 @@ from ...store.searches import Proposals
 from ..races.members import refuse_deadlock
 from ..request import Request
 from .choices import Chooser
+from .listings import Lister
 from .search import Searcher
 
 NOT_REPEATABLE = (
@@ -53,16 +57,22 @@ def declare(
     store = program.store(settings)
     base = program.resources(settings, asked)
 
-    def explored(searcher: Searcher, is_shown: bool) -> Declaration:
+    lister = Lister(store, grid, premises.unfinished)
+
+    def explored(searcher: Searcher, is_shown: bool, loops_read_steps: bool = False) -> Declaration:
         chooser = Chooser(searcher.unfinished)
-        answers = chooser, searcher
+        answers = chooser, searcher, lister
         new = Declaration(program, as_explorer(explorer), settings, store, grid, *answers, asked)
         new.used_sigs |= premises.sigs
         new.objectives += objectives_in(new.explorer.get_directions())
-        _run_explorer(new, base)
+        new.loops_read_steps = loops_read_steps
+        read = _run_explorer(new, base)
+        if isinstance(read, LaterCheckpoints) and not loops_read_steps:
+            # Or the trunks that it declares further on would have to wait for this one.
+            return explored(searcher.afresh(), is_shown, loops_read_steps=True)
         wiser = searcher.wiser()
         if wiser:
-            return explored(wiser, is_shown)
+            return explored(wiser, is_shown, loops_read_steps)
         if is_shown:
             chooser.conclude(new, searcher)
         return new
@@ -75,7 +85,8 @@ def declare(
             if choice.is_made:  # It must be made again, though a wider one still waits.
                 awaited.difference_update(choice.candidates)
         log = declaration.proposals or premises.proposals
-        again = explored(Searcher(awaited.union(premises.unfinished), log), is_shown=False)
+        searcher = Searcher(awaited.union(premises.unfinished), log)
+        again = explored(searcher, False, declaration.loops_read_steps)
         if again.xps.keys() != declaration.xps.keys():
             raise UsageError(NOT_REPEATABLE)
     _add_named_needs(declaration)
@@ -110,15 +121,20 @@ def with_present_proposals(declaration: Declaration, request: Request) -> Declar
     return declaration
 
 
-def _run_explorer(declaration: Declaration, resources: SlurmConfig) -> None:
+def _run_explorer(declaration: Declaration, resources: SlurmConfig) -> Undecided | None:
+    """Returns what it has read too early, if that has ended it."""
+    checkpoints = functools.partial(Checkpoints, declaration)
     try:
-        with declaration.exploring:
-            declaration.exploring.callback(is_exploring.reset, is_exploring.set(True))
+        with declaration.exploring as stack:
+            stack.callback(is_exploring.reset, is_exploring.set(True))
+            stack.callback(explorers_checkpoints.reset, explorers_checkpoints.set(checkpoints))
             declaration.explorer(Launcher(declaration, resources))
     except NotYetKnown as stop:
-        (read,) = stop.args
+        read: Undecided = stop.args[0]
         name = "(the rest of the explorer)"
         declaration.outlook.add_row(read.main_name, name, read.why, read.is_blocked)
+        return read
+    return None
 
 
 def _refuse_circles(declaration: Declaration) -> None:
@@ -151,4 +167,4 @@ def _add_named_needs(declaration: Declaration) -> None:
         for sig in declared.xp.possible_sigs:
             is_anothers = digests.get(sig, digest) != digest
             if is_anothers and sig not in declared.needs:
-                declared.needs = [*declared.needs, sig]
+                declared.after = [*declared.after, sig]

@@ -64,6 +64,9 @@ class Searcher:
             axes = {name: list(given[name]) for name in point.axes if name in given}
             self.points[xps[0].sig] = point._replace(axes=point.axes | axes)
 
+    def afresh(self) -> Searcher:
+        return Searcher(self.unfinished, self.replayed, self._bars)
+
     def wiser(self) -> Searcher | None:
         """One for another run of the explorer, if a search has copied the log of a later one."""
         if not (self._finder and self._finder.is_contested):

@@ -4,7 +4,7 @@ The agenda's index says which those are, so the cost does not follow the grid's 
 """
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...experiment.attempt.waking import may_run_here
@@ -14,9 +14,10 @@ from ...status.needs import needs_of
 from ...status.refresh import refresh_to_act
 from ...status.status import Status, stored
 from ...status.workspace import Workspace
-from ...store.agenda import Agenda, Index
+from ...store.agenda import Agenda, Choice, Held, Index
+from ...store.xp.checkpoints import published_steps
 from ...text import some
-from ..agenda import due, has_work, noted
+from ..agenda import due, has_work, listing_alarms, noted
 from ..races.review import read_review
 from ..request import NO_GRID
 from .observation import Observation
@@ -67,7 +68,11 @@ class _Indexer:
     agenda: Agenda
 
     def read(self, sigs: Iterable[str]) -> list[Status]:
+        """With the held XPs for which these have published."""
         statuses = observed(self.workspace, filter(self.agenda.xps.awaits, sigs))
+        published = self._read_steps(statuses)
+        served = [sig for sig, held in self.agenda.xps.held.items() if _serves(published, held)]
+        statuses += observed(self.workspace, served)
         links = self.workspace.store.grid(self.grid)
         unsubmitted = [status.xp.sig for status in statuses if status.is_unsubmitted]
         ours = {sig for sig in unsubmitted if sig in self.agenda.xps.held or links.holds(sig)}
@@ -88,6 +93,7 @@ class _Indexer:
             known |= {status.xp.sig: status for status in observed(self.workspace, sigs)}
             sigs = list({sig for status in known.values() for sig in status.awaited} - known.keys())
         statuses = list(known.values())
+        self._read_steps(statuses)
         empty = Index(caps=old.caps, is_indexed=True)
         self.agenda = noted(self.agenda._replace(xps=empty), statuses, ours)
         new_or_gone = {s.xp.sig for s in statuses if s.state is State.NEW or s.is_deleted}
@@ -108,13 +114,37 @@ class _Indexer:
             if not unknown:
                 break
             known |= {status.xp.sig: status for status in self.read(unknown)}
-        self.agenda = self.agenda._replace(xps=self.agenda.xps._replace(alarms=alarms))
+        deferring = listing_alarms(self.agenda, has_started)
+        index = self.agenda.xps._replace(alarms=alarms + deferring, defers_listings=bool(deferring))
+        self.agenda = self.agenda._replace(xps=index)
         return [known[sig] for sig in sigs]
+
+    def _read_steps(self, statuses: Sequence[Status]) -> dict[str, set[int]]:
+        """Of those whose checkpoints are awaited. The agenda learns of those that are listed."""
+        outlook = self.agenda.outlook
+        listed = {choice.candidates[0] for choice in outlook.choices if choice.is_a_listing}
+        awaited = listed.union(*(held.steps for held in self.agenda.xps.held.values()))
+        xps = [status.xp for status in statuses if status.xp.sig in awaited]
+        published = {xp.sig: set(published_steps(xp.files)) for xp in xps}
+        if listed:
+            choices = [_with_news(choice, published) for choice in outlook.choices]
+            self.agenda = self.agenda._replace(outlook=replace(outlook, choices=choices))
+        return published
 
     def _has_started(self, sig: str) -> bool:
         files = self.workspace.store.xp(sig)
         record = files.record_if_readable()
         return not record or files.has_attempt(record.after + 1)
+
+
+def _serves(published: Mapping[str, set[int]], held: Held) -> bool:
+    return any(sig in published and published[sig] >= set(held.steps[sig]) for sig in held.steps)
+
+
+def _with_news(choice: Choice, published: Mapping[str, set[int]]) -> Choice:
+    if choice.steps is None or choice.candidates[0] not in published:
+        return choice
+    return choice._replace(news=len(published[choice.candidates[0]].difference(choice.steps)))
 
 
 def _has_a_gap(index: Index, statuses: Sequence[Status]) -> bool:
@@ -130,8 +160,10 @@ def _without_choices_among(agenda: Agenda, absent: set[str]) -> Agenda:
     """No pass will ever launch a candidate that the launch has left out."""
     outlook = agenda.outlook
     choices = [choice for choice in outlook.choices if absent.isdisjoint(choice.candidates)]
+    is_a_listing = all(choice.is_a_listing for choice in outlook.choices if choice not in choices)
+    subject = "`checkpoints()` is asked of XPs" if is_a_listing else "`best()` has candidates"
     problem = (
-        f"`best()` has candidates that were not launched: {some(sorted(absent))}. "
+        f"{subject} that were not launched: {some(sorted(absent))}. "
         "Launch the grid without patterns."
     )
     outlook = replace(outlook, choices=choices, problems=[*outlook.problems, problem])

@@ -40,7 +40,7 @@ def observe(workspace: Workspace, source: Declaration | Selection, request: Requ
         standings = read_standings(
             workspace, source, seen.request, seen.chosen, leaving, seen.outdated
         )
-        lacking = frozenset(status.xp.sig for status in seen.chosen if _lacks_a_file(status))
+        lacking = frozenset(status.xp.sig for status in seen.chosen if _lacks_a_file(status, seen))
         stranded = _stranded(workspace, seen)
         seen = seen._replace(standings=standings, lack_a_file=lacking, stranded=stranded)
     return _with_stakes(workspace.store, seen)
@@ -92,9 +92,12 @@ def _present_records(seen: Observation) -> dict[str, XPRecord]:
     return records
 
 
-def _lacks_a_file(status: Status) -> bool:
-    given = status.xp if status.xp.owner else status.facts.record
-    return bool(given and first_missing(status.xp.store.xps, given.input_paths))
+def _lacks_a_file(status: Status, seen: Observation) -> bool:
+    if seen.declaration:
+        paths = seen.declaration.xps[status.xp.digest].paths
+    else:
+        paths = status.facts.record.input_paths if status.facts.record else []
+    return bool(paths and first_missing(status.xp.store.xps, paths))
 
 
 def _stranded(workspace: Workspace, seen: Observation) -> list[Status]:

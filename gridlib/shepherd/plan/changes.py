@@ -27,6 +27,8 @@ class Launch(NamedTuple):
     """The digest of the declared resources. `resources` has `grown` on top of those."""
     array: int = 0
     needs: Sequence[str] = ()
+    paths: Sequence[str] = ()
+    """What it needs of those XPs."""
     like: Batch | None = None
     """For an XP that no explorer has declared: its last manifest, which names its main."""
     races: list[dict[str, Any]] | None = None

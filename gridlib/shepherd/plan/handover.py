@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from ...experiment.needs import steps_needed
+from ...experiment.resources import fingerprint
 from ...experiment.state import State
 from ...explore.declaration import Declaration
 from ...explore.patterns import names_rows
@@ -60,6 +62,10 @@ def _outlook(plan: Plan, seen: Observation, declaration: Declaration) -> Outlook
     if seen.out_of_scope:
         left = count(seen.out_of_scope)
         outlook.notes.append(f"The launch's patterns leave out {left}. For those, launch again.")
+    if any(choice.is_a_listing for choice in outlook.choices):
+        takers = [item.resources for item in declaration.xps.values() if steps_needed(item.paths)]
+        distinct = {id(resources): resources for resources in takers}  # A digest is slow.
+        outlook.takers = sorted(set(map(fingerprint, distinct.values())))
     if outlook.needs_explorer and outlook.is_whole:
         declared = {item.xp.sig for item in declaration.xps.values()}
         unlinked = {status.xp.sig for status in plan.unlink}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...experiment.needs import steps_needed
 from ...experiment.resources import SlurmConfig, fingerprint, with_options
 from ...experiment.state import State
 from ...status.status import Status
@@ -63,7 +64,8 @@ def _wanted(seen: Observation) -> list[Launch]:
         resources = declared.resources
         if id(resources) not in digests:
             digests[id(resources)] = fingerprint(resources)
-        launch = Launch(status, resources, digests[id(resources)], declared.array, declared.needs)
+        asked = digests[id(resources)]
+        launch = Launch(status, resources, asked, declared.array, declared.needs, declared.paths)
         if seen.standings:
             launch = launch._replace(races=seen.standings.entrants[launch.sig])
         launches.append(launch)
@@ -75,7 +77,7 @@ def _as_before(status: Status) -> Launch:
     record = status.facts.record
     assert batch and record
     resources = SlurmConfig(**batch.resources)
-    return Launch(status, resources, record.asked, needs=record.needs, like=batch)
+    return Launch(status, resources, record.asked, 0, record.needs, record.input_paths, like=batch)
 
 
 def _changed_records(left_alone: list[Launch], seen: Observation) -> list[tuple[Status, XPRecord]]:
@@ -103,10 +105,16 @@ def _held_for_needs(launches: list[Launch], seen: Observation) -> list[Launch]:
         record = launch.status.facts.record
         blocker = launch.status.blocker
         is_afresh = seen.request.action is Action.CLEAR or launch.sig in seen.outdated
-        is_unchanged = record and record.needs == list(launch.needs) and not is_afresh
+        needs = list(launch.needs), list(launch.paths)
+        is_unchanged = record and (record.needs, record.input_paths) == needs and not is_afresh
         if blocker and is_unchanged and blocker not in launched:
             continue
-        is_held = launch.sig in seen.lack_a_file or not complete.issuperset(launch.needs)
+        checkpoints = steps_needed(launch.paths)
+        # A checkpoint that is there serves, unless this pass may be about to clear its XP.
+        awaited = set(launch.needs) - complete - (checkpoints.keys() - launched)
+        # These come a few at a time, and each array would have an allowance of its own.
+        is_capped = checkpoints and launch.resources.array_parallelism
+        is_held = launch.sig in seen.lack_a_file or bool(awaited or is_capped)
         kept.append(launch._replace(is_held=is_held))
     return kept
 

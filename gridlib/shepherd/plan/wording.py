@@ -25,7 +25,7 @@ def describe_plan(plan: Plan, backend: str | None) -> str:
         ("Move", plan.trash, f" to the trash{afresh}"),
         ("Move", plan.drifted, f" to drifted/{afresh}"),
         ("Submit", at_once, f" (backend: {backend})"),
-        ("Submit", later, " later, each once its needs have completed"),
+        ("Submit", later, " later, each once it has what it needs"),
     ]
     lines = []
     for verb, statuses, rest in sections:

@@ -40,7 +40,7 @@ class Attempt(Record):
     """For each XP that it needed, when the attempt had started whose results it used."""
     race: dict[str, Any] = field(default_factory=dict)
     """If it ran in a race: the `metric`, a full run's `steps`, how many it had `reached` at its
-    end, how many the XP has `repeated`, and whether it `overran` a verdict."""
+    end, how many the XP has `repeated` or `inherited`, and whether it `overran` a verdict."""
     code: str | None = None
     """The `version` of its Sources, once it has ended."""
     continues: int | None = None
@@ -138,6 +138,20 @@ class Trainings(Record):
     """The entries that were logged outside the trainings, and that a later attempt may repeat."""
     provisional: list[dict[str, Any]] = field(default_factory=list)
     """Entries that are void if the program goes on to resume one of those trainings."""
+
+
+@dataclass(eq=False, repr=False)
+class Beginning(Record):
+    """Where a branch leaves its source. Written once it has the whole copy."""
+
+    used: float
+    """When the source's last attempt had started."""
+    entries: int
+    """How many the history had."""
+    step: float
+    """It is 0 if a completed source has pushed no steps."""
+    least_step: float
+    """A program that starts before this step has not resumed."""
 
 
 @dataclass(eq=False, repr=False)

@@ -13,12 +13,18 @@ from pathlib import Path
 from ...errors import StoreError
 from ...secrets import file_mode
 from ..files import AnyPath, create_file, list_folder, read_file, replace_file, stamp
-from .attempts import Attempt, HistoryState, Sources
+from .attempts import Attempt, Beginning, HistoryState, Sources
 from .record import XPRecord
 
 RECORD = ".xp.json"
 ARGV = ".argv.json"
+PUBLISHED = ".published"
 SIG_PATTERN = re.compile(r"[0-9a-f]{8,40}")
+_GRIDLIBS = re.compile(
+    r"history\.jsonl|attempts|\.(xp\.json|argv\.json|published|(secret|ignored)-\w+|\w+\.tmp)"
+)
+_OF_ONE_RUN = ("job.json", "job.pkl", "submitit", ".hydra", "wandb")
+"""What Dora, Hydra and W&B keep in an XP's folder. A copy would pass for that other run."""
 
 
 class _Inside:
@@ -47,6 +53,8 @@ class XPFolder:
     unreadable_file = _Inside("attempts/unreadable.txt")
     history_lock = _Inside("attempts/.history.lock")
     history_state_file = _Inside("attempts/history.state.json")
+    beginning_file = _Inside("attempts/branch.json")
+    ignored_file = _Inside("attempts/ignored.txt")
 
     def __init__(self, path: AnyPath) -> None:
         self._text = str(path)
@@ -70,6 +78,22 @@ class XPFolder:
     @property
     def attempts(self) -> Path:
         return self.path / "attempts"
+
+    @property
+    def published(self) -> Path:
+        return self.path / PUBLISHED
+
+    @property
+    def publishing(self) -> Path:
+        """For what is not a checkpoint yet. It is removed after each attempt."""
+        return self.published / ".staged"
+
+    def read_beginning(self) -> Beginning | None:
+        return Beginning.read(self.beginning_file)
+
+    def has_copied_its_source(self) -> bool:
+        """A copy that the program has ignored may be overwritten, and so does not count."""
+        return os.path.exists(self.beginning_file) and not os.path.exists(self.ignored_file)
 
     def unique_name(self) -> str:
         """The same across requeues and retries, and another after a clear."""
@@ -113,8 +137,24 @@ class XPFolder:
         return self.attempts / f"{number}.rank{rank}.wandb.jsonl"
 
     def is_gridlibs(self, path: Path) -> bool:
-        names = (self.history_file, self._record_file, self._argv_file)
-        return str(path) in names or path.is_relative_to(self.attempts)
+        """For a path below the folder."""
+        return any(map(_GRIDLIBS.fullmatch, path.relative_to(self.path).parts[:1]))
+
+    def programs_files(self) -> list[str]:
+        """The names of what the program has saved."""
+        names = [name for name in os.listdir(self._text) if not _GRIDLIBS.fullmatch(name)]
+        record = self.record_if_readable()
+        if self.dora_job_file() or (record and record.exports_history):
+            names = [name for name in names if name != "history.json"]
+        return sorted(name for name in names if name not in _OF_ONE_RUN)
+
+    def set_programs_files_aside(self) -> None:
+        """With its checkpoints."""
+        place = self.path / f".ignored-{self.last_attempt_number()}"
+        place.mkdir(exist_ok=True)
+        for name in (*self.programs_files(), PUBLISHED):
+            with contextlib.suppress(FileNotFoundError):
+                os.rename(self.path / name, place / name)
 
     def stop_file(self, number: int) -> Path:
         """Cancels an attempt whose record cannot take the mark. It is empty, for a full disk."""

@@ -46,11 +46,11 @@ class XPRecord(Record):
     """For a copy of a cluster's XP, how it stood there. See docs/store.md."""
     rules: int = 1
     needs: list[str] = field(default_factory=list)
-    """The XPs that must have completed before it starts."""
+    """The XPs that must have completed before it starts, or have published what it is given."""
     races: list[dict[str, Any]] = field(default_factory=list)
     """For each race that it is in, an `Entrant`."""
     input_paths: list[str] = field(default_factory=list)
-    """What it is given of its needs' folders, as in `97d170e1/model.pt`."""
+    """What it is given of its needs' folders, or comes after, as in `97d170e1/model.pt`."""
     digests: dict[str, str] = field(default_factory=dict)
     """Of what reaches its program beside its config. See `Experiment.digests`."""
     notebook: dict[str, str] = field(default_factory=dict)

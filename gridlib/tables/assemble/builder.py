@@ -22,7 +22,7 @@ from ..measure.pace import silence, time_left
 from ..options import TableOptions, asked_directions
 from ..outlook import later_rows, outdated_choices, unmeasured
 from ..row import Row
-from ..savings import savings
+from ..savings import saved_by_branches, savings
 from ..table import RowFilter, Table
 from .code_versions import VersionReader
 from .cost import attempts_of, spent_by
@@ -108,7 +108,7 @@ class TableBuilder:
             headings=headings if len(headings) > 1 else {},
             later=later,
             notes=[*unmeasured(rows, () if faults else outlook.directions), *outlook.notes],
-            savings=list(savings(statuses)),
+            savings=[*savings(statuses), *saved_by_branches(rows)],
             faults=faults,
             versions=self._versions.versions(),
             time_left=time_left([*rows, *later], self._measurer.progress),

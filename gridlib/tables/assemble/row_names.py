@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ...experiment.core import Experiment
 from ...experiment.inputs import MAX_DEPTH, Described
 from ...experiment.names import name_of, split_names
-from ...experiment.tags import MAIN
+from ...experiment.tags import FROM, MAIN
 
 
 class Names(NamedTuple):
@@ -28,13 +28,21 @@ def names_of(told: list[Experiment | Described]) -> Names:
     shared = ""
     said: list[list[Any]] = []
     for main, positions in blocks.items():
-        xps = [told[position] for position in positions]
+        xps = [_with_short_source(told[position]) for position in positions]
         said += [item for item in xps[0].delta if all(item in xp.delta for xp in xps)]
         names, shared = _names(xps, said)
         headings[main] = ", all with ".join(filter(None, [xps[0].stage, shared]))
         for position, name in zip(positions, names, strict=True):
             short[position] = name
     return Names(short, told, "" if len(blocks) > 1 else shared, headings)
+
+
+def _with_short_source(xp: Experiment | Described) -> Experiment | Described:
+    """A branch's source has a row of its own, so its signature says enough."""
+    if not (isinstance(xp, Described) and xp.source):
+        return xp
+    delta = [item for item in xp.delta if not item[0].startswith(FROM)]
+    return xp._replace(delta=[*delta, [FROM, xp.source]], config=xp.config | {FROM: xp.source})
 
 
 def _names(xps: Sequence[Experiment | Described], said: list[list[Any]]) -> tuple[list[str], str]:

@@ -2,13 +2,16 @@
 
 from ...experiment.core import Experiment
 from ...experiment.environment import variable_of
+from ...experiment.input_paths import step_in
 from ...experiment.inputs import Described
 from ...experiment.names import name_of
+from ...experiment.needs import source_of
 from ...experiment.placeholders import INPUT, substitute
 from ...experiment.state import State
-from ...experiment.tags import MAIN
+from ...experiment.tags import FROM, MAIN
 from ...secrets import hidden, hidden_in_message
 from ...status.status import Status
+from ...store.xp.attempts import Beginning
 from ...store.xp.record import XPRecord
 from ...text import some
 from ..measure.metrics import Measured
@@ -61,10 +64,21 @@ def row_of(
         row.remarks.append(f"stale: it used earlier results of {some(status.stale)}")
     if status.facts.halt and status.state is State.STOPPED:
         row.rung = status.facts.halt.step
+    if FROM in xp.config:
+        _add_beginning(row, xp)
     _hide_secrets(row, secrets)
     if isinstance(told, Described):
         _add_inputs(row, xp.without_secrets(), told)
     return row
+
+
+def _add_beginning(row: Row, xp: Experiment) -> None:
+    beginning = Beginning.read_if_whole(xp.files.beginning_file)
+    if beginning:
+        row.inherited_entries = beginning.entries
+        row.inherited_steps = beginning.step or beginning.entries
+    else:
+        row.inherited_steps = step_in(source_of(xp.config)) or 0
 
 
 def _add_old_values(row: Row, xp: Experiment, record: XPRecord) -> None:

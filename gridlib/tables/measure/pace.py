@@ -80,11 +80,11 @@ def time_left(rows: Sequence[Row], progress: Callable[[Row], Progress]) -> str:
         left = {row: _left_s(row, progress(row), goals) for row in active}
         ended = [row for row in siblings if row.state in (State.COMPLETED, State.STOPPED)]
         wholes = dict.fromkeys(ended, 0.0) | {r: s for r, s in left.items() if s is not None}
-        paces = [(row.elapsed_s + s) / _size(row) for row, s in wholes.items() if row.elapsed_s]
+        paces = [(row.elapsed_s + s) / _work(row) for row, s in wholes.items() if row.elapsed_s]
         pace = mean(paces) if paces else None
         running += left.values()
         waiting = (row for row in siblings if not row.is_done and row.state is not State.RUNNING)
-        queued += [pace * _size(row) if pace and row.sig else None for row in waiting]
+        queued += [pace * _work(row) if pace and row.sig else None for row in waiting]
     if all(seconds is None for seconds in running):
         return ""
     ends = sorted(seconds or 0 for seconds in running)
@@ -107,7 +107,17 @@ def _left_s(row: Row, progress: Progress, goals: Sequence[float]) -> float | Non
         share = (progress.epoch or (progress.amount if is_epochs else progress.reports)) / size
     else:
         share = progress.amount / size if size else 0
-    return row.elapsed_s * (1 / share - 1) if row.elapsed_s and 0 < share <= 1 else None
+    own = progress.amount - row.inherited_steps
+    if not (row.elapsed_s and 0 < share <= 1 and (own > 0 or not row.inherited_steps)):
+        return None
+    from_scratch_s = row.elapsed_s * (progress.amount / own if row.inherited_steps else 1)
+    return from_scratch_s * (1 / share - 1)
+
+
+def _work(row: Row) -> float:
+    """Its size, less what a branch need not do."""
+    size = _size(row)
+    return size - row.inherited_steps if row.inherited_steps < size else size
 
 
 def _size(row: Row) -> float:

@@ -24,12 +24,12 @@ def curves_of(
     for row in rows:
         whole = history(row)
         x, axis = axis_of([whole])
-        drawn[row] = _curves_of_one(whole, x, room, goal)
+        drawn[row] = _curves_of_one(row, whole, x, room, goal)
         if whole.entries:
             axes.add(axis)
     if len(axes) > 1:
         axes = {"entry"}
-        drawn = {row: _curves_of_one(history(row), None, room, goal) for row in rows}
+        drawn = {row: _curves_of_one(row, history(row), None, room, goal) for row in rows}
     shared: dict[tuple[float, ...], int] = {}
     metrics: dict[str, dict[int, Any]] = {}
     for row, curves in drawn.items():
@@ -41,14 +41,15 @@ def curves_of(
 
 
 def _curves_of_one(
-    history: ShownHistory, axis: str | None, room: int, goal: str | None
+    row: Row, history: ShownHistory, axis: str | None, room: int, goal: str | None
 ) -> dict[str, Points]:
     entries = flat(history)
     curves = {}
     for name in dict.fromkeys(name for entry in entries for name in entry):
         if name in ("epoch", history.by_step and STEP):
             continue
-        points = [(x, y) for x, y in curve(entries, name, axis) if math.isfinite(x + y)]
+        points = curve(entries, name, axis, row.inherited_entries)
+        points = [(x, y) for x, y in points if math.isfinite(x + y)]
         if points:
             curves[name] = points
     # The curve that the page opens with may take half the room. What a short one leaves is shared.

@@ -142,5 +142,6 @@ class Halter:
             "steps": scorecard.terms.steps,
             "reached": scorecard.progress,
             "repeated": share * scorecard.progress,
+            "inherited": self._monitor.inherited(),
             "overran": overran,
         }

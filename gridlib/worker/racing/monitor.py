@@ -11,8 +11,8 @@ from ...stopping.scorecard import Scorecard
 from ...stopping.terms import RaceTerms
 from ...store.layout import Store
 from ...store.races import Entrant, RaceFolder
-from ...store.xp.attempts import Attempt
-from ...store.xp.history import HistoryTail
+from ...store.xp.attempts import Attempt, Beginning
+from ...store.xp.history import HistoryTail, read_history
 from .stored_race import StoredRace, agreed_ruling, has_own_history, stored_racer, without_scores
 
 FIRST_PAUSE_S = 0.5
@@ -59,6 +59,15 @@ class RaceMonitor:
         """Whether it has done all its steps. It may be saving its result, and is left alone."""
         cards = self._scorecards.values()
         return any(card.terms.steps and card.progress >= card.terms.steps for card in cards)
+
+    def inherited(self) -> float:
+        """How many of its first race's steps a branch has taken over from its source."""
+        files = self._store.xp(self._sig)
+        beginning = Beginning.read_if_whole(files.beginning_file)
+        if not (beginning and self.scorecard):
+            return 0
+        entries = read_history(files).entries[: beginning.entries]
+        return Scorecard(self.scorecard.terms, entries).progress
 
     def _follow(self, races: Sequence[Mapping[str, Any]]) -> None:
         files = self._store.xp(self._sig)

@@ -1,0 +1,90 @@
+"""The checkpoints that an XP has published. Each appears by one rename, and never changes."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..files import list_folder
+from ..record import Record
+from .copies import TreeCopy, copy_file
+from .folder import PUBLISHED, XPFolder
+
+IN_A_CHECKPOINT = re.compile(rf"/{re.escape(PUBLISHED)}/(0|[1-9][0-9]*)(?![\w.*?{{$%[-])")
+"""What follows an XP's folder in a path that leads into a checkpoint. Its group is the step."""
+PROGRESS = ".gridlib"
+
+
+@dataclass(eq=False, repr=False)
+class CheckpointRecord(Record):
+    names: list[str]
+    """The files and folders that were published."""
+    sizes: dict[str, int]
+    """Of each file among and below those."""
+    attempt: int
+
+
+class CheckpointFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.progress = XPFolder(path / PROGRESS)
+        """It has the history that led to the checkpoint, laid out as in the XP's own folder."""
+        self.record_file = path / PROGRESS / "checkpoint.json"
+
+    def read(self) -> CheckpointRecord | None:
+        return CheckpointRecord.read_if_whole(self.record_file)
+
+    def lost_file(self) -> str | None:
+        """One that has been deleted or cut since it was published."""
+        record = self.read()
+        if not record:
+            return str(self.record_file.relative_to(self.path))
+        for name, size in record.sizes.items():
+            file = self.path / name
+            if not file.is_file() or file.stat().st_size != size:
+                return name
+        return None
+
+
+def checkpoint_of(folder: XPFolder, step: int) -> CheckpointFolder:
+    return CheckpointFolder(folder.published / str(step))
+
+
+def published_steps(folder: XPFolder) -> list[int]:
+    return sorted(map(int, filter(str.isdecimal, list_folder(folder.published))))
+
+
+def add_checkpoint(
+    folder: XPFolder, step: int, names: Sequence[str], aliases: Mapping[str, str]
+) -> None:
+    """The first of a step stands. `aliases` are second names for some of its files."""
+    final = checkpoint_of(folder, step).path
+    if final.exists():
+        return
+    staged = CheckpointFolder(folder.publishing / os.urandom(6).hex())
+    try:
+        staged.path.mkdir(parents=True)
+        files = TreeCopy(folder.path, names, staged.path, is_read_only=True)
+        files.run(follows_links=True)
+        for alias, name in aliases.items():
+            (staged.path / alias).symlink_to(name)
+        _copy_progress(folder, staged.progress)
+        record = CheckpointRecord(list(names), files.sizes, folder.last_attempt_number())
+        record.write(staged.record_file)
+        staged.path.rename(final)
+    except OSError:
+        if not final.exists():  # Or another thread has just published this step.
+            raise
+    finally:
+        shutil.rmtree(staged.path, ignore_errors=True)
+
+
+def _copy_progress(source: XPFolder, target: XPFolder) -> None:
+    """The history comes last, so that it has all that the other files say it has."""
+    target.attempts.mkdir(parents=True)
+    for name in ("followed_file", "trainings_file", "history_state_file", "history_file"):
+        file = Path(getattr(source, name))
+        if file.exists():
+            copy_file(file, Path(getattr(target, name)))

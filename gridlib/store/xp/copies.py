@@ -1,0 +1,89 @@
+"""Copying a program's files, so that no write to either side can reach the other."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+FICLONE = 0x40049409
+"""Linux's request to let two files share their blocks until one of them is written."""
+WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+
+
+@dataclass
+class TreeCopy:
+    """A link among the copied files stays a link. Any other link to a file becomes that file."""
+
+    source: Path
+    names: Sequence[str]
+    """Of files and folders, from `source`."""
+    target: Path
+    is_read_only: bool
+    sizes: dict[str, int] = field(default_factory=dict)
+    """Of the files that it has copied."""
+
+    def run(self, follows_links: bool) -> None:
+        """Other links to folders may lead to data sets. Only named ones can be followed."""
+        self.source = self.source.resolve()
+        for name in map(Path, self.names):
+            for parent in reversed(name.parents[:-1]):
+                self._make_folder(parent)
+            self._copy(name, follows_links)
+
+    def _copy(self, name: Path, follows_link: bool = False) -> None:
+        source = self.source / name
+        target = self.target / name
+        if target.is_symlink() or target.is_file():  # A copy that was killed has left it.
+            target.unlink()
+        if linked := self._copy_of_linked(source):
+            target.symlink_to(os.path.relpath(linked, target.parent))
+        elif source.is_file():
+            copy_file(source, target, self.is_read_only)
+            self.sizes[str(name)] = target.stat().st_size
+        elif source.is_dir() and (follows_link or not source.is_symlink()):
+            self._make_folder(name)
+            for child in os.listdir(source):
+                self._copy(name / child)
+            _copy_time(source, target)
+
+    def _make_folder(self, name: Path) -> None:
+        mode = stat.S_IMODE((self.source / name).stat().st_mode)
+        (self.target / name).mkdir(mode | stat.S_IRWXU, exist_ok=True)
+
+    def _copy_of_linked(self, source: Path) -> Path | None:
+        if not (source.is_symlink() and source.exists()):
+            return None
+        linked = source.resolve()
+        if any(linked.is_relative_to(self.source / name) for name in self.names):
+            return self.target / linked.relative_to(self.source)
+        return None
+
+
+def copy_file(source: Path, target: Path, is_read_only: bool = False) -> None:
+    mode = stat.S_IMODE(source.stat().st_mode)
+    target.touch(mode | stat.S_IWUSR)  # A private file must not be readable for even a moment.
+    if not _clone(source, target):
+        shutil.copyfile(source, target)
+    _copy_time(source, target)
+    if is_read_only:
+        target.chmod(mode & ~WRITABLE)
+
+
+def _clone(source: Path, target: Path) -> bool:
+    """False if the file system cannot."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError), source.open("rb") as old, target.open("wb") as new:
+            fcntl.ioctl(new, FICLONE, old.fileno())
+            return True
+    return False
+
+
+def _copy_time(source: Path, target: Path) -> None:
+    """Programs often resume from their newest file."""
+    times = source.stat()
+    os.utime(target, ns=(times.st_atime_ns, times.st_mtime_ns))
