@@ -164,6 +164,7 @@ class Checkpoint(XPFile):
 
     Attributes:
         xp: The XP that publishes it.
+        relative: Its path in that XP's folder.
     """
 
     @property

@@ -83,7 +83,7 @@ class Binding:
         # An input is needed only if the new XP keeps it as a value.
         inputs = set(inner.sources)
         paths = [
-            path for path in (declared.after if declared else ()) if sig_of(path) not in inputs
+            path for path in (declared.paths if declared else ()) if sig_of(path) not in inputs
         ]
         after = [*self.after, *(_need_at(path, inner.store) for path in paths)]
         binding = self.with_main(inner.owner.main)

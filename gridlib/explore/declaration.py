@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..errors import UsageError
 from ..experiment.core import Experiment
 from ..experiment.identity import Registry
-from ..experiment.input_paths import InputFinder, sig_of, start_of
+from ..experiment.input_paths import InputFinder, sig_of
 from ..experiment.resources import SlurmConfig
 from ..experiment.xp import XP
 from ..mains.kind import Kind
@@ -44,22 +44,18 @@ class Declared:
     resources: SlurmConfig
     array: int = 0
     """The `job_array` block that it was declared in, or 0."""
-    after: Sequence[str] = ()
-    """The XPs and checkpoints that it needs and is not given, as paths."""
+    needs: Sequence[str] = ()
+    """The signatures of the XPs that it waits for."""
+    paths: Sequence[str] = ()
+    """What it needs of them."""
     is_spared: bool = False
     """Whether it is declared outside every race, if only once."""
     options: Mapping[str, Any] | None = None
     """Those of its resources that the explorer or the caller has set."""
 
-    @property
-    def needs(self) -> list[str]:
-        """The signatures of the XPs that it waits for."""
-        return list(dict.fromkeys([*self.xp.sources, *map(sig_of, self.after)]))
-
-    @property
-    def paths(self) -> list[str]:
-        """What it needs of them."""
-        return [*self.xp.input_paths, *self.after]
+    def add_needs(self, sigs: Sequence[str], paths: Sequence[str]) -> None:
+        self.needs = list(dict.fromkeys([*self.needs, *sigs, *map(sig_of, paths)]))
+        self.paths = list(dict.fromkeys([*self.paths, *paths]))
 
 
 @dataclass
@@ -236,9 +232,8 @@ class Declaration:
         """Returns the XP as it was first declared."""
         self.add_main(program)
         first = self.xps.setdefault(xp.digest, Declared(xp, resources, self.open_array))
-        if after or first.xp is not xp:  # The two may differ in an input that is excluded.
-            others = [path for path in xp.input_paths if path not in first.xp.input_paths]
-            first.after = list(dict.fromkeys([*first.after, *after, *map(start_of, others)]))
+        if xp.sources or after:
+            first.add_needs(xp.sources, [*xp.input_paths, *after])
         if first.xp is not xp and first.resources != resources:
             name = xp.name or "with the defaults"
             _refuse_other_program(name, first.resources, resources)

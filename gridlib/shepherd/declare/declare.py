@@ -167,4 +167,4 @@ def _add_named_needs(declaration: Declaration) -> None:
         for sig in declared.xp.possible_sigs:
             is_anothers = digests.get(sig, digest) != digest
             if is_anothers and sig not in declared.needs:
-                declared.after = [*declared.after, sig]
+                declared.add_needs([], [sig])

@@ -45,7 +45,7 @@ def declared(*chosen, action=Action.LAUNCH, needs=None, rules="", patterns=(), *
     declaration.configure_mock(grid="g", explorer=Explorer(print), proposals=None, objectives=[])
     declaration.outlook = seen.pop("outlook", Outlook())
     declaration.xps = {
-        s.xp.digest: Declared(s.xp, RESOURCES, after=(needs or {}).get(s.xp.sig, ()))
+        s.xp.digest: Declared(s.xp, RESOURCES, needs=(needs or {}).get(s.xp.sig, ()))
         for s in chosen
     }
     request = Request(action, SubmitRules(**dict.fromkeys(rules.split(), True)), patterns)
