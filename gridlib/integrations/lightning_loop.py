@@ -44,6 +44,7 @@ class Stopper(pl.Callback):  # type: ignore[misc]
         self.course.to_publish = self.to_publish
         saved = self.course.begin(self._name, self._fits, trainer.global_step)
         self._last = saved["checkpoint"] if saved and self._resumes else None
+        self._finds_its_rate = any(hasattr(one, "lr_find") for one in trainer.callbacks)
         if self._last:
             signature = inspect.signature(functools.partial(pl.Trainer.fit, trainer))
             options = signature.bind(*args, **options).arguments
@@ -84,7 +85,7 @@ class Stopper(pl.Callback):  # type: ignore[misc]
         self._note_save(trainer)
         if self._loaded:
             self._mend_restart(trainer)
-        if self._loaded and self.course.is_retuned():
+        if self._loaded and self.course.is_retuned() and not self._finds_its_rate:
             self._tuning.restore(*_optimizers(trainer))
         self.course.listen()
         _call_after(trainer.fit_loop, lambda: self._pause(trainer, EPOCHS_APART_S))

@@ -33,7 +33,7 @@ def copy_source(folder: XPFolder, path: str) -> Beginning:
     used = _last_start(source)
     step = step_in(path)
     if step is None:
-        TreeCopy(source.path, source.programs_files(), folder.path, False).run(follows_links=False)
+        TreeCopy(source.path, source.programs_files(), folder.path).run()
         if _last_start(source) != used:
             raise StoreError(f"XP {source.path.name} has begun to run again")
         entries = read_history(source).entries
@@ -44,7 +44,7 @@ def copy_source(folder: XPFolder, path: str) -> Beginning:
         record = checkpoint.read()
         if not record:
             raise StoreError(f"{checkpoint.path} is gone")
-        TreeCopy(checkpoint.path, record.names, folder.path, False).run(follows_links=False)
+        TreeCopy(checkpoint.path, record.names, folder.path).run()
         progress = checkpoint.progress
         entries = _history_up_to(step, progress, source, record.attempt)
         beginning = Beginning(used, len(entries), step, least_step=step)

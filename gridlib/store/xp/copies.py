@@ -7,7 +7,6 @@ import shutil
 import stat
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 FICLONE = 0x40049409
@@ -15,21 +14,22 @@ FICLONE = 0x40049409
 WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
-@dataclass
 class TreeCopy:
     """A link among the copied files stays a link. Any other link to a file becomes that file."""
 
-    source: Path
-    names: Sequence[str]
-    """Of files and folders, from `source`."""
-    target: Path
-    is_read_only: bool
-    sizes: dict[str, int] = field(default_factory=dict)
-    """Of the files that it has copied."""
+    def __init__(
+        self, source: Path, names: Sequence[str], target: Path, is_read_only: bool = False
+    ) -> None:
+        """`names` are of files and folders, from `source`."""
+        self.source = source.resolve()
+        self.names = names
+        self.target = target
+        self.is_read_only = is_read_only
+        self.sizes: dict[str, int] = {}
+        """Of the files that it has copied."""
 
-    def run(self, follows_links: bool) -> None:
+    def run(self, follows_links: bool = False) -> None:
         """Other links to folders may lead to data sets. Only named ones can be followed."""
-        self.source = self.source.resolve()
         for name in map(Path, self.names):
             for parent in reversed(name.parents[:-1]):
                 self._make_folder(parent)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gridlib.shepherd.agenda import IDLE_GUARDS, due, has_work, must_explore, noted
+from gridlib.shepherd.agenda import IDLE_GUARDS, due, has_work, listing_alarms, must_explore, noted
 from gridlib.shepherd.observe.observation import Observation
 from gridlib.shepherd.races.review import Review
 from gridlib.shepherd.request import Action, Request
@@ -141,3 +141,25 @@ def test_xps_are_kept_back_while_they_would_only_queue(ahead, started, caps, sig
 )
 def test_whether_the_explorer_or_any_pass_is_due(left, explores, works):
     assert (must_explore(left), has_work(left)) == (explores, works)
+
+
+@pytest.mark.parametrize(
+    ("news", "ahead", "takers", "alarms"),
+    [
+        (1, 16, "r", ["0"]),
+        (3, 30, "r", ["6"]),
+        (3, 16, "r", []),
+        (1, 16, "rs", []),
+        (1, 16, "", []),
+        (0, 16, "r", []),
+    ],
+)
+def test_new_checkpoints_are_kept_back_while_all_that_takes_them_would_only_queue(
+    news, ahead, takers, alarms
+):
+    outlook = Outlook([Choice(["0"], False, steps=[], news=news)], takers=list(takers))
+    left = agenda(queued=list(map(str, range(ahead))), outlook=outlook)
+    assert listing_alarms(left, lambda _: False) == alarms
+    assert listing_alarms(left, lambda _: True) == []
+    index = left.xps._replace(defers_listings=bool(alarms))
+    assert must_explore(left._replace(xps=index)) == bool(news and not alarms)

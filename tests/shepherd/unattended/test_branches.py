@@ -247,3 +247,20 @@ def test_seeds_of_branches_are_averaged_whether_they_share_a_trunk_or_not(local)
     branching(local, body, "shared")
     local.finish(grid="shared")
     assert "4 ± " in local.run("status", "shared", "--over", "seed").stdout.replace(".000", "")
+
+
+def test_evaluations_that_come_one_by_one_share_their_allowance(slurm):
+    branching(
+        slurm,
+        """
+        from ..train import main
+        for checkpoint in launcher(pause=2).checkpoints():
+            one_at_a_time = launcher.using(main).slurm(array_parallelism=1)
+            one_at_a_time.after(checkpoint)(x=checkpoint.step, mode="late_raise")
+        """,
+    )
+    slurm.launch()
+    slurm.await_starts(2)
+    slurm.open()
+    wait_for(lambda: slurm.states() == [C, "running", "pending"], slurm.rows)
+    assert slurm.rows()[2]["job_id"] is None
