@@ -7,7 +7,7 @@ import pytest
 
 from ...support.project import states
 from ...support.waiting import wait_for
-from .study import await_closed, tell_finish
+from .study import USE, await_closed, tell_finish
 from .trunk import branching, losses, weights
 
 C = "completed"
@@ -253,12 +253,12 @@ def test_evaluations_that_come_one_by_one_share_their_allowance(slurm):
     branching(
         slurm,
         """
-        from ..train import main
+        from ..use import use
         for checkpoint in launcher(pause=2).checkpoints():
-            one_at_a_time = launcher.using(main).slurm(array_parallelism=1)
-            one_at_a_time.after(checkpoint)(x=checkpoint.step, mode="late_raise")
+            launcher.using(use).slurm(array_parallelism=1)(source=checkpoint, mode="wait")
         """,
     )
+    slurm.write("lab/use.py", USE)
     slurm.launch()
     slurm.await_starts(2)
     slurm.open()
