@@ -1,5 +1,7 @@
 """XPs as the values of other XPs: how they are spelt, and how they are named for people."""
 
+import functools
+import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from pathlib import Path
@@ -9,6 +11,7 @@ from ..errors import UsageError
 from ..store.layout import Store
 from ..store.xp.checkpoints import IN_A_CHECKPOINT
 from .core import Experiment, stored_xp
+from .input_paths import sig_of, step_in
 from .names import name_of
 from .needs import source_of
 from .placeholders import INPUT, substitute
@@ -68,6 +71,22 @@ def described(
     xps = list(xps)
     known = {xp.sig: xp for xp in xps}
 
+    @functools.cache
+    def lineage(sig: str) -> str:
+        """A digest of how a branch differs from its sources. Unlike a sig, its seeds share it."""
+        xp = known[sig]
+        path = source_of(xp.config)
+        if not path:
+            return ""
+        if sig_of(path) not in known:
+            known[sig_of(path)] = input_xp(xp, sig_of(path))
+        source = known[sig_of(path)]
+        keys = sorted({key for key, _ in (*xp.delta, *source.delta)} - {FROM})
+        pairs = [(key, source.config.get(key), xp.config.get(key)) for key in keys]
+        changes = [(key, old) for key, old, new in pairs if repr(old) != repr(new)]
+        story = step_in(path), changes, lineage(source.sig)
+        return hashlib.sha1(repr(story).encode()).hexdigest()[:8]
+
     def describe(xp: Experiment, depth: int) -> Experiment | Described:
         if hides_secrets:
             xp = xp.without_secrets()
@@ -91,6 +110,8 @@ def described(
                 delta |= _below(key, dict(inner.delta)) if key in delta else {}
                 interpolations |= _below(key, inner.interpolations)
                 keys.append(key)
+            elif key == FROM and depth == MAX_DEPTH:
+                config[key] = f"(lineage {lineage(xp.sig)})"
             else:
                 config[key] = substitute(value, lambda found: found[1], INPUT)
             if key in delta and config[key] != value:

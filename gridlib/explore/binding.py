@@ -12,8 +12,8 @@ from ..errors import UsageError
 from ..experiment.core import Experiment, stored_xp
 from ..experiment.environment import with_variables
 from ..experiment.input_paths import sig_of, step_in
-from ..experiment.inputs import spelt, with_inputs
-from ..experiment.needs import path_of
+from ..experiment.inputs import input_xp, spelt, with_inputs
+from ..experiment.needs import path_of, source_of
 from ..experiment.resources import SlurmConfig, with_options
 from ..experiment.tags import FROM
 from ..experiment.xp import XP, Checkpoint, XPFile, experiment_of
@@ -94,8 +94,20 @@ class Binding:
         hidden = len(binding.arguments) if isinstance(source, Undecided) else 0
         return replace(binding, hidden_arguments=hidden).with_arguments([(FROM, source)])
 
-    def repeating(self, xp: XP, seed_key: str) -> Binding:
-        """For that XP's config on other seeds: with its own resources, and outside every race."""
+    def on_seed(self, xp: XP, key: str, seed: int, declares: bool = True) -> XP:
+        """That XP's config on another seed. A branch's source runs on that seed too."""
+        arguments: list[Argument] = [(key, seed)]
+        inner = experiment_of(example_in(xp))
+        source = "" if isinstance(xp, Undecided) else source_of(inner.config)
+        if source:
+            trunk = self.on_seed(XP(input_xp(inner, sig_of(source))), key, seed, declares)
+            step = step_in(source)
+            arguments.append((FROM, trunk if step is None else trunk.at(step)))
+        binding = self._repeating(xp, key)
+        return binding.declare(arguments) if declares else binding.get_xp(arguments)
+
+    def _repeating(self, xp: XP, seed_key: str) -> Binding:
+        """With that XP's own resources, and outside every race."""
         binding = replace(self.like(xp, seed_key), race=None)
         declared = self.declaration.xps.get(experiment_of(example_in(xp)).digest)
         if not declared:

@@ -167,8 +167,8 @@ class Declaration:
     """If it has a search: the grid's log of them, with the new ones."""
     loops_read_steps: bool = False
     """If so, a loop over an XP's checkpoints is given none that stands for later ones."""
-    unseen_checkpoints: Undecided | None = None
-    """One that a loop was not given. No choice may be made without what would follow from it."""
+    stand_ins: list[Undecided] = field(default_factory=list)
+    """One for each call of `checkpoints` that has more to come, or has none."""
     exploring: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """It is open while the explorer runs."""
     _programs: dict[int, Program] = field(default_factory=dict)

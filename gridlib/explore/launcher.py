@@ -323,11 +323,13 @@ class Launcher:
                 metric = race.objective.metric
                 defaults = race.objective
         candidates = self._binding.checked_xps(call, [() if xps is None else xps])
-        unseen = self._declaration.unseen_checkpoints
-        if unseen and not candidates:
-            raise NotYetKnown(unseen)
-        if unseen:
-            candidates.append(Undecided(unseen.text, unseen.why, False, example_in(candidates[0])))
+        stand_ins = self._declaration.stand_ins
+        if stand_ins and not candidates:
+            raise NotYetKnown(stand_ins[-1])
+        # A loop may have passed over a stand-in, so later checkpoints could yet bring candidates.
+        later = next((one for one in stand_ins if not one.is_blocked), None)
+        if later:
+            candidates.append(Undecided(later.text, later.why, False, example_in(candidates[0])))
         return candidates, metric, defaults
 
     def _with(self, binding: Binding) -> Launcher:

@@ -53,8 +53,9 @@ class Course:
         self.to_publish: Container[int] = ()
         """The steps at which the present training publishes its checkpoint."""
         self._has_steps = has_steps
-        self._beginning = XPFolder(folder).read_beginning()
-        self._published = self._beginning.step if self._beginning else 0
+        beginning = XPFolder(folder).read_beginning()
+        self.is_a_branch = bool(beginning)
+        self._published = beginning.step if beginning else 0
         """The last step that needs no checkpoint any more."""
         self._tuning = ""
         self._file = XPFolder(folder).trainings_file
@@ -142,10 +143,10 @@ class Course:
     def note_tuning(self, tuning: Tuning) -> None:
         self._tuning = tuning.digest
 
-    def is_retuned(self) -> bool:
-        """Whether this is a branch whose optimizers have other settings than its checkpoint's."""
-        saved = self._saved().get(self.key, {}).get("tuning", self._tuning)
-        return bool(self._beginning) and saved != self._tuning
+    def must_restore(self, tuning: Tuning) -> bool:
+        """Whether this is a branch whose optimizers may have other settings than its checkpoint."""
+        saved = self._saved().get(self.key, {}).get("tuning", tuning.digest)
+        return self.is_a_branch and (tuning.can_be_replayed or saved != tuning.digest)
 
     def must_publish(self, step: int) -> bool:
         reached = self._offset + step
@@ -157,9 +158,11 @@ class Course:
             return
         self._published = self._offset + step
         if not is_other_rank():
-            paths = {key: saved["checkpoint"] for key, saved in self._saved().items()}
-            kept = [path for path in paths.values() if (self.folder / path).exists()]
-            alias = {f"trainer{Path(paths[self.key]).suffix}": paths[self.key]}
+            saved = self._saved()
+            paths = [one.get(name) for one in saved.values() for name in ("checkpoint", "best")]
+            kept = [path for path in paths if path and (self.folder / path).exists()]
+            present = saved[self.key]["checkpoint"]
+            alias = {f"trainer{Path(present).suffix}": present}
             publish(XPFolder(self.folder), kept, self._published, alone=True, aliases=alias)
 
     def save(self, checkpoint: Path, step: int, **more: Any) -> None:

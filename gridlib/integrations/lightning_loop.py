@@ -85,8 +85,10 @@ class Stopper(pl.Callback):  # type: ignore[misc]
         self._note_save(trainer)
         if self._loaded:
             self._mend_restart(trainer)
-        if self._loaded and self.course.is_retuned() and not self._finds_its_rate:
-            self._tuning.restore(*_optimizers(trainer))
+        if self._loaded and self.course.must_restore(self._tuning) and not self._finds_its_rate:
+            done = {"step": trainer.global_step, "epoch": trainer.current_epoch}
+            steps = [done[one.interval] // one.frequency for one in trainer.lr_scheduler_configs]
+            self._tuning.restore(*_optimizers(trainer), steps)
         self.course.listen()
         _call_after(trainer.fit_loop, lambda: self._pause(trainer, EPOCHS_APART_S))
         if not self._whole_epochs:

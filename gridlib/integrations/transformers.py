@@ -3,6 +3,7 @@
 import contextlib
 import json
 import math
+import os
 from collections.abc import Container
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,9 @@ class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined
         self._saved = course.begin(self._name, self._trainings, 0, _successor)
         start = None if resume_from_checkpoint is True else resume_from_checkpoint
         if self._saved:
-            start = str(self._saved["checkpoint"])
+            saved = self._saved["checkpoint"]
+            # A finished training has noted its best checkpoint, and a branch goes on from its last.
+            start = str(_successor(saved) if course.is_a_branch else saved)
             trainer.args.output_dir = str(self._saved["checkpoint"].parent)
         elif course.is_taken(trainer.args.output_dir):
             trainer.args.output_dir += f"-{course.key}"
@@ -81,8 +84,8 @@ class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined
         tuning = Tuning(*optimizers)
         type(trainer)._load_optimizer_and_scheduler(trainer, checkpoint)
         self._course.note_tuning(tuning)
-        if self._course.is_retuned():
-            tuning.restore(*optimizers)
+        if self._saved and self._course.must_restore(tuning):
+            tuning.restore(*optimizers, steps=[0])  # Its checkpoints always have the count.
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
         if "train_runtime" not in logs:  # That summary would cover only the last attempt.
@@ -90,6 +93,9 @@ class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined
             self._course.push(metrics, state.global_step)
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if self._saved and self._course.is_a_branch and state.best_model_checkpoint:
+            own = Path(args.output_dir, Path(state.best_model_checkpoint).name)
+            state.best_model_checkpoint = str(own) if own.exists() else None
         # One that had finished goes on if it is now to train for longer.
         if self._saved and self._saved["limit"] >= state.max_steps:
             state.global_step = self._saved["step"]
@@ -116,7 +122,9 @@ class Callback(transformers.TrainerCallback):  # type: ignore[misc, name-defined
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._trainer.accelerator.wait_for_everyone()  # Each rank saves a part.
         limit = state.max_steps if control.should_training_stop else 0
-        self._course.save(self._checkpoint(), state.global_step, limit=limit)
+        best = args.load_best_model_at_end and state.best_model_checkpoint
+        best = best and os.path.relpath(best, self._course.folder)
+        self._course.save(self._checkpoint(), state.global_step, limit=limit, best=best)
         self._course.publish_if_due(state.global_step)
         if self._is_stopping:
             self._course.stop(state.global_step)

@@ -7,7 +7,7 @@ import copy
 import hashlib
 import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..experiment.values import plain_or_described
@@ -23,21 +23,32 @@ class Tuning:
         self._states = [copy.deepcopy(scheduler.state_dict()) for scheduler in schedulers]
 
     @property
+    def can_be_replayed(self) -> bool:
+        """If so, restoring it is always right. No digest sees into a schedule's function."""
+        return bool(self._states) and all(map(_follows_steps, self._states))
+
+    @property
     def digest(self) -> str:
         parts = [*self._groups, *self._states]
         values = [{key: plain_or_described(part[key]) for key in part} for part in parts]
         return hashlib.sha1(json.dumps(values).encode()).hexdigest()[:12]
 
-    def restore(self, optimizers: Sequence[Any], schedulers: Sequence[Any]) -> None:
-        """Each schedule is played again, up to where the checkpoint has left it."""
+    def restore(
+        self, optimizers: Sequence[Any], schedulers: Sequence[Any], steps: Sequence[int]
+    ) -> None:
+        """Each schedule is played again: for its `steps`, unless the checkpoint has counted."""
         groups = [group for optimizer in optimizers for group in optimizer.param_groups]
         for group, settings in zip(groups, self._groups, strict=True):
             group.update(settings)
-        for scheduler, state in zip(schedulers, self._states, strict=True):
-            done = getattr(scheduler, "last_epoch", 0) - state.get("last_epoch", 0)
+        for scheduler, state, due in zip(schedulers, self._states, steps, strict=True):
+            last = getattr(scheduler, "last_epoch", 0) or due
             scheduler.load_state_dict(copy.deepcopy(state))
-            follows_a_metric = hasattr(scheduler, "patience")
             with warnings.catch_warnings():  # torch expects a step of the optimizer before each.
                 warnings.simplefilter("ignore")
-                for _ in range(0 if follows_a_metric else done):
+                for _ in range(state["last_epoch"], last) if _follows_steps(state) else ():
                     scheduler.step()
+
+
+def _follows_steps(state: Mapping[str, Any]) -> bool:
+    """One with a patience follows a metric."""
+    return "last_epoch" in state and "patience" not in state

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..code.trees import provenance
 from ..errors import DriftError, StoreError
-from ..experiment.attempt.branching import IgnoredSource
+from ..experiment.attempt.branch_check import IgnoredSource
 from ..experiment.attempt.claim import Claim, ClaimRefused, is_a_copy, is_complete
 from ..experiment.attempt.distrib_spec import XP_VARIABLE, is_first_process
 from ..experiment.attempt.outcome import Outcome

@@ -110,7 +110,14 @@ def fitting_over(over: Sequence[str], runs: Sequence[Configured]) -> list[str]:
 
 def folded_keys(over: Sequence[str], runs: Sequence[Configured]) -> list[str]:
     """The whole names of the parameters that are averaged over. Repetitions always are."""
-    return [key for word in over for key in (*_keys_named(word, runs), REPETITION)]
+    keys = [key for word in over for key in (*_keys_named(word, runs), REPETITION)]
+    return _with_sources(keys, runs) if keys else []
+
+
+def _with_sources(keys: Sequence[str], runs: Sequence[Configured]) -> list[str]:
+    """A branch and its source are one training, so `seed` also stands for `@from.seed`."""
+    of_sources = (name for name in parameter_names(runs) if f"{FROM}." in name)
+    return [*keys, *(name for name in of_sources if name.replace(f"{FROM}.", "") in keys)]
 
 
 def _keys_named(word: str, runs: Sequence[Configured]) -> list[str]:

@@ -11,7 +11,7 @@ from ..mains.program import Program
 from ..ranking.objective import overruled
 from ..status.status import Facts, Status
 from ..store.layout import Store
-from ..store.xp.attempts import HistoryState
+from ..store.xp.attempts import Beginning, HistoryState
 from ..store.xp.folder import XPFolder
 from ..store.xp.history import Ahead, Stamps, has_steps, read_history
 from ..store.xp.history_writer import HistoryWriter
@@ -119,5 +119,9 @@ def _status(
         xp.files.attempts.mkdir(parents=True)
         HistoryState(has_steps=data["has_steps"]).write(xp.files.history_state_file)
         HistoryWriter(xp.files).set(data["entries"])
+        if row.inherited_entries:
+            Beginning(0, row.inherited_entries, row.inherited_steps, 0).write(
+                xp.files.beginning_file
+            )
     facts = Facts(data["record"] and XPRecord.of(data["record"]), job_id=row.job_id, log=row.log)
     return Status(xp, row.index, facts, row.state, row.note, alive=data["alive"])

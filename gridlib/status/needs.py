@@ -9,8 +9,8 @@ from ..experiment.input_paths import first_missing, sig_of
 from ..experiment.needs import paths_left, steps_needed
 from ..experiment.state import State
 from ..store.layout import Store
-from ..store.xp.attempts import Attempt
-from ..store.xp.checkpoints import published_steps
+from ..store.xp.checkpoints import checkpoint_of, published_steps, steps_ever_published
+from ..store.xp.folder import XPFolder
 from ..text import some
 from .status import Status
 
@@ -65,13 +65,19 @@ def _is_other(user: Status, need: Status) -> bool:
     if need.state is State.UNREADABLE or not need.facts.record:
         return False
     used = user.facts.attempt.inputs[need.xp.sig]
-    if need.stale or need.started == used:
+    if need.stale or (need.started == used and need.state is not State.FAILED):
         return bool(need.stale)
-    if not (user.facts.record and need.xp.sig in steps_needed(user.facts.record.input_paths)):
-        return True
-    # No later attempt changes a checkpoint. Only a clear or a restore does.
-    first = Attempt.read_if_whole(need.xp.files.attempt_file(1))
-    return not (first and first.started <= used <= need.started)
+    paths = user.facts.record.input_paths if user.facts.record else ()
+    steps = steps_needed(paths).get(need.xp.sig)
+    if not steps or used > need.started:
+        return need.started != used
+    return any(_is_replaced(need.xp.files, step, used) for step in steps)
+
+
+def _is_replaced(trunk: XPFolder, step: int, used: float) -> bool:
+    """A retry of its trunk leaves a checkpoint as it is, and so does deleting it."""
+    record = checkpoint_of(trunk, step).read()
+    return record.attempt > used if record else step not in steps_ever_published(trunk)
 
 
 def _waiting(

@@ -30,8 +30,14 @@ UNKNOWN = Mark(math.inf, math.inf, is_known=False)
 
 
 class Scorecard:
-    def __init__(self, terms: RaceTerms, entries: Iterable[Mapping[str, Any]] = ()) -> None:
+    def __init__(
+        self, terms: RaceTerms, entries: Iterable[Mapping[str, Any]] = (), inherited: int = 0
+    ) -> None:
+        """A branch is not compared by the first entries, which it has `inherited`."""
         self.terms = terms
+        self._inherited = inherited
+        self.head_start: float = 0
+        """The progress that came with those."""
         self.marks: list[Mark] = []
         """For each rung that it has reached."""
         self.progress: float = 0
@@ -60,6 +66,10 @@ class Scorecard:
             self.progress = self.values if self._x is None else self._x
             if not (terms.aligns and self._is_untrained(entry)):
                 self._count(self._objective.score(value) if _is_finite(value) else math.inf)
+            if self.entries <= self._inherited:
+                self.head_start = self.progress
+                self.marks = [UNKNOWN] * len(self.marks)
+                self._standing = self._standing if terms.at == LAST else math.inf
 
     def mark_at(self, level: int, is_complete: bool) -> Mark | None:
         """A run that has completed early enters the later rungs too, except under W&B's rule."""

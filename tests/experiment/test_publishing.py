@@ -1,6 +1,7 @@
 """`xp.publish`, and what a branch finds in its folder. The programs run in the foreground."""
 
 import errno
+import json
 import os
 import shutil
 import subprocess
@@ -99,6 +100,12 @@ def test_a_branch_has_the_history_up_to_its_step_whenever_that_was_pushed(run):
     assert steps_of(run(saving({}, 9, [9]), xp.at(3))) == [1, 2, 3, 9]
 
 
+def test_a_checkpoint_that_has_lost_a_file_is_published_again(run):
+    xp = run(saving({"state": "first"}))
+    Path(xp.at(2) / "state").unlink()
+    assert Path(run(saving({"state": "second"})).at(2) / "state").read_text() == "second"
+
+
 def test_links_modes_and_times_are_kept_and_no_link_leads_back(run, here):
     (here / "data").mkdir()
     (here / "data/big").write_text("a data set")
@@ -121,6 +128,8 @@ def test_links_modes_and_times_are_kept_and_no_link_leads_back(run, here):
         assert (folder / "one").read_text() == "a data set" and not (folder / "one").is_symlink()
         assert (folder / "data/big").exists() == (source != xp), "only if it was named"
         assert os.listdir(folder / ".published") == ["3"]
+        assert (folder / "one").stat().st_mode & 0o077 == 0
+    assert not Path(run(lambda xp: xp.publish(".", step=5)).at(5) / "data").exists()
 
 
 @pytest.mark.parametrize(
@@ -250,12 +259,12 @@ def pushing(*steps, catches=False):
 @pytest.mark.parametrize(
     ("is_whole", "program", "cause"),
     [
-        (False, pushing(0, 3), "it pushed step 3, and its source has reached step 4"),
-        (False, pushing(1, 5, catches=True), "it pushed step 1"),
+        (False, pushing(0, 3), "it reported step 3, and its source has reached step 4"),
+        (False, pushing(1, 5, catches=True), "it reported step 1"),
         (False, lambda xp: xp.link.update_history([{"loss": 1}]), "it began a new history"),
         (False, lambda xp: xp.publish("state", step=2), "it published step 2"),
-        (False, pushing(), "it pushed nothing"),
-        (True, pushing(1), "it pushed step 1, and its source has reached step 4"),
+        (False, pushing(), "it has pushed nothing"),
+        (True, pushing(3), "it reported step 3, and its source has reached step 4"),
     ],
 )
 def test_a_branch_that_has_not_gone_on_from_its_source_fails(run, is_whole, program, cause):
@@ -267,7 +276,71 @@ def test_a_branch_that_has_not_gone_on_from_its_source_fails(run, is_whole, prog
 def test_a_branch_may_push_as_it_starts_and_go_back_to_a_whole_runs_last_save(run):
     trunk = run(saving({"state": ""}, 4, [0, 1, 2, 3, 4]))
     assert steps_of(run(pushing(0, None, 4, 5), trunk.at(4))) == [0, 1, 2, 3, None, 4, 5]
-    assert steps_of(run(pushing(3, 4, 5), trunk)) == [0, 1, 2, 3, 4, 5]
+    saved_earlier = run(saving({"state": ""}, 1, [1, 2, 3, 4]), x=1)
+    assert steps_of(run(pushing(3, 4, 5), saved_earlier)) == [1, 2, 3, 4, 5]
+    with pytest.raises(UsageError, match="it reported step 2"):
+        run(pushing(2), saved_earlier, x=1)
+
+
+def test_a_metric_may_count_in_another_unit(run):
+    def program(xp):
+        done = len(xp.link.load()) // 2
+        if done:
+            xp.link.push_metrics({"valid": 0}, step=xp.cfg.x)
+        for epoch in range(done + 1, 4):
+            xp.link.push_metrics({"loss": 0}, step=10 * epoch)
+            xp.link.push_metrics({"valid": 0}, step=epoch)
+            xp.publish(".", step=10 * epoch)
+
+    checkpoint = run(program).at(20)
+    assert steps_of(run(program, checkpoint, x=2))[-2:] == [30, 3]
+    with pytest.raises(UsageError, match="it reported step 1"):
+        run(program, checkpoint, x=1)
+
+
+def test_a_run_that_has_saved_nothing_cannot_be_extended(run):
+    with pytest.raises(StoreError, match="has saved no file to resume from"):
+        run(pushing(9), run(pushing(4)))
+
+
+def test_a_row_and_a_best_have_only_a_branchs_own_values(run):
+    def trunk(xp):
+        xp.link.push_metrics({"loss": -9}, step=1)
+        xp.link.push_metrics({"loss": 1, "test": 7}, step=2)
+        saving({"state": ""}, pushes=())(xp)
+
+    def branch(xp):
+        for step in range(2, 2 + xp.cfg.x):
+            xp.link.push_metrics({"loss": step}, step=step)
+
+    source = run(trunk)
+    lengths = (1, 2, 20_000)
+    for x in lengths:
+        run(branch, source.at(2), x=x)
+
+    def explorer(launcher):
+        for x in lengths:
+            launcher.branch(launcher.get_xp().at(2))(x=x)
+
+    def rows(**options):
+        results = run_grid(run.main, explorer, "g", silent=True, **options)
+        return [row["metrics"] for row in json.loads(results.export("json"))["xps"]]
+
+    assert rows() == [{"step": x + 1, "loss": x + 1} for x in lengths]
+    assert rows(best="loss") == [{"step": 2, "loss": 2}] * 3
+
+
+def test_seeds_are_averaged_after_any_number_of_generations(run):
+    def explorer(launcher):
+        for first in (1, 2):
+            for seed in (0, 1):
+                xp = launcher(x=first, seed=seed)
+                for _ in range(6):
+                    xp = launcher.branch(xp)(x=9)
+
+    main = function_main(lambda x=0, seed=0: None)
+    results = run_grid(main, explorer, "g", dry_run=True, silent=True, over="seed")
+    assert len(results) == 28 and len(results.export("csv").splitlines()) == 1 + 14
 
 
 def test_a_program_without_steps_goes_on_from_the_history_that_it_loads(run):
@@ -395,3 +468,46 @@ def test_every_kind_of_main_can_be_branched(here, kind):
 def test_the_command_is_refused_outside_an_xp(local):
     assert "running XP" in local.run("publish", "state", "--step", "1", status=2).stderr
     assert "'1.5'" in local.run("publish", "state", "--step", "1.5", status=2).stderr
+
+
+BUFFERED = """
+    from pathlib import Path
+    from gridlib import function_main, get_xp
+    from .train import is_open, note, wait
+
+    @function_main(metrics_from="*.csv")
+    def buffered(x: int = 0):
+        xp, state = get_xp(), get_xp().folder / "state"
+        done = int(state.read_text()) if state.exists() and is_open("mended") else 0
+        with open(xp.folder / "log.csv", "w") as log:
+            print("step,start", file=log)
+            for step in range(done + 1, 3 + x):
+                print(f"{step},{done}", file=log)
+            state.write_text(f"{2 + x}" if not x else f"from {done}")
+            xp.publish(state, step=2 + x)
+            wait("second" if x else "gate")
+
+    @function_main(name="read")
+    def read(model: Path):
+        get_xp().link.push_metrics({"text": model.read_text()})
+"""
+
+
+def test_what_was_made_of_a_branch_that_ignored_its_copy_is_stale(local):
+    local.write("lab/buffered.py", BUFFERED)
+    local.grid(
+        """
+        from ..buffered import buffered, read
+        branch = launcher.branch(launcher.using(buffered)().at(2))(x=1)
+        launcher.using(read)(model=branch.at(3) / "state")
+        """
+    )
+    local.launch()
+    local.await_states("running", "running", "completed")
+    local.open("second")
+    rows = local.await_states("running", "failed", "completed")
+    assert "it reported step 1" in rows[1]["note"] and rows[2]["stale"]
+    local.open()
+    local.open("mended")
+    assert local.finish("--retry")[2]["stale"]
+    assert local.finish("--state=stale", "--clear", "--yes")[0]["metrics"]["text"] == "from 2"

@@ -270,3 +270,26 @@ def test_a_trainer_publishes_and_its_branches_resume_with_their_own_settings(
     assert len(later) == 1 and later.isdisjoint(dict(curve(trunk, valid)[-1:]).values())
     assert curve(longer, valid)[: len(curve(trunk, valid))] == curve(trunk, valid)
     assert steps(longer, "test_loss") == [8, 12]
+    if library == "transformers":  # Its source's schedule had come down to 0.
+        assert dict(curve(longer, "learning_rate"))[9] == round(0.05 * 4 / 12, 5)
+
+
+def test_a_branch_of_transformers_has_its_own_copy_of_the_best_model(local):
+    use(local, "transformers")
+    local.edit(
+        '"metric_for_best_model": "loss"',
+        '"metric_for_best_model": "loss", "greater_is_better": True',
+    )
+    local.python("""
+        import json, shutil
+        from lab.train import main
+
+        main(setup="early", publish=6)
+        trunk = main.get_xp(["setup=early", "publish=6"])
+        shutil.rmtree(trunk.folder / "shared-by-all")
+        main({"@from": trunk.at(6)}, setup="early")
+    """)
+    files = local.store.glob("xps/*/history.jsonl")
+    histories = [history_of({"folder": file.parent}) for file in files]
+    best = [dict(curve(history, "eval_loss"))[3] for history in histories]
+    assert [curve(history, "test_loss")[0][1] for history in histories] == best == [best[0]] * 2

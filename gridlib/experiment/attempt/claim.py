@@ -19,7 +19,8 @@ from ...store.xp.history import count_entries, export_history
 from ...store.xp.record import RULES, XPRecord
 from ..input_paths import first_missing, sig_of
 from ..needs import paths_left, source_of, steps_needed
-from .branching import copy_source, why_no_branch
+from .branch_check import why_no_branch
+from .branching import copy_source, set_results_aside
 from .outcome import HALTS, Outcome, decide
 
 HEARTBEAT_S = 10
@@ -229,13 +230,16 @@ class Claim:
         """Record how the attempt ended."""
         self.attempt.exit_code = 0 if outcome is Outcome.COMPLETED else None
         if self._beginning and outcome in (Outcome.COMPLETED, Outcome.FAILED, *HALTS):
-            fault = why_no_branch(self.folder, self._beginning, outcome is Outcome.COMPLETED)
+            fault = why_no_branch(self.folder, outcome is Outcome.COMPLETED)
             if fault:
                 outcome = Outcome.FAILED
                 details["cause"] = fault
         vars(self.attempt).update(details, outcome=outcome, ended=time.time())
         if not self.displaced():
             self._remove_staged()
+            if self.ignores_its_source():
+                with contextlib.suppress(OSError):  # The next attempt tries again.
+                    set_results_aside(self.folder)
             sources = self.folder.read_sources(self.attempt.number)
             self.attempt.code = sources.version if sources else None
             if self.attempt.continues and not self._has_gone_on():

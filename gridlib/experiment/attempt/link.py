@@ -15,7 +15,7 @@ from ...store.xp.folder import XPFolder
 from ...store.xp.history import STEP, export_history, read_history, step_of
 from ...store.xp.history_writer import HistoryWriter
 from ..values import plain, unwrap
-from .branching import BranchCheck, IgnoredSource
+from .branch_check import BranchCheck, IgnoredSource
 from .distrib_spec import is_other_rank
 from .outcome import Outcome
 from .resuming import Entry, Resumption, before, had_steps, steps_rise
@@ -105,7 +105,8 @@ class Link:
         if is_other_rank():
             self.history.append(entry)
             return
-        if self._branch.is_open and self._attempt() and not self._branch.admits(step):
+        is_checked = step is not None and self._branch.is_open and self._attempt()
+        if is_checked and not self._branch.admits(entry):
             return
         with self._writer.locked():
             if not self._has_written or (step is not None and not self._has_stepped):

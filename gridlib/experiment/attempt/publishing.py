@@ -12,7 +12,7 @@ from ...store.files import list_folder
 from ...store.xp.checkpoints import add_checkpoint
 from ...store.xp.folder import XPFolder
 from ..values import unwrap
-from .branching import BranchCheck
+from .branch_check import BranchCheck
 from .distrib_spec import get_distrib_spec, is_other_rank, process_group
 from .running import runs_in
 
@@ -32,7 +32,11 @@ def checked_step(step: Any) -> int:
 
 
 def publish(
-    folder: XPFolder, files: Sequence[Any], step: Any, alone: bool, aliases: Mapping[str, str] = {}
+    folder: XPFolder,
+    files: Sequence[Any],
+    step: Any,
+    alone: bool,
+    aliases: Mapping[str, str] | None = None,
 ) -> None:
     step = checked_step(step)
     if not runs_in(folder.path):
@@ -50,16 +54,18 @@ def publish(
             return
         try:
             BranchCheck(folder).refuse_going_back(step, "published")
-            names = [name for file in files for name in _names_of(file, folder)]
-            add_checkpoint(folder, step, list(dict.fromkeys(names)), aliases)
+            named = [_name_of(file, folder) for file in files]
+            names = [*(folder.programs_files() if "." in named else ()), *named]
+            names = [name for name in dict.fromkeys(names) if name != "."]
+            add_checkpoint(folder, step, names, named, aliases or {})
         finally:
             meeting.end()
     except OSError as error:
         raise StoreError(f"Step {step} could not be published: {error}") from None
 
 
-def _names_of(file: Any, folder: XPFolder) -> list[str]:
-    """From the XP's folder. That folder itself stands for all the program's files."""
+def _name_of(file: Any, folder: XPFolder) -> str:
+    """Its path from the XP's folder."""
     if not isinstance(file, str | os.PathLike):
         raise UsageError(f"publish takes names of files and then step=, not {file!r}.")
     given = os.fspath(file)
@@ -73,11 +79,9 @@ def _names_of(file: Any, folder: XPFolder) -> list[str]:
     name = path.relative_to(tops[0])
     if not (path.is_file() or path.is_dir()):
         raise UsageError(f"{given!r} cannot be published: there is no such file in {folder.path}")
-    if not name.parts:
-        return folder.programs_files()
     if folder.is_gridlibs(folder.path / name):
         raise UsageError(f"{given!r} cannot be published: it is gridlib's own.")
-    return [str(name)]
+    return str(name)
 
 
 class _Meeting:

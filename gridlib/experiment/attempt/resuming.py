@@ -50,7 +50,7 @@ class Resumption:
         first_steps: dict[str, float] = {}
         for entry in pushed:
             if not self._is_settled and (step := step_of(entry)) is not None:
-                firsts = {first_steps.setdefault(name, step) for name in _names(entry)}
+                firsts = {first_steps.setdefault(name, step) for name in metric_names(entry)}
                 self._is_settled = firsts != {step}
                 if step in firsts:
                     self._step = max(self._step, step)
@@ -64,7 +64,7 @@ def steps_rise(entries: list[Entry]) -> bool:
 
 def had_steps(entry: Entry, entries: list[Entry]) -> bool:
     """Whether some metric of `entry` has a step in `entries`."""
-    return any(STEP in old and _names(old) & _names(entry) for old in entries)
+    return any(STEP in old and metric_names(old) & metric_names(entry) for old in entries)
 
 
 def before(entries: list[Entry], first_step: float) -> list[Entry]:
@@ -91,9 +91,9 @@ def _without(entries: list[Entry], others: list[Entry]) -> list[Entry]:
     return remaining
 
 
-def _names(entry: Entry) -> set[str]:
+def metric_names(entry: Entry) -> set[str]:
     return flatten(entry).keys() - {STEP} or {STEP}
 
 
 def _places(entry: Entry) -> set[tuple[float | None, str]]:
-    return {(step_of(entry), name) for name in _names(entry)}
+    return {(step_of(entry), name) for name in metric_names(entry)}

@@ -10,42 +10,44 @@ from ..undecided import LaterCheckpoints
 
 
 class Checkpoints(Sequence[Checkpoint]):
-    """Until their XP has ended, the last stands for those to come, like an undecided `best`."""
+    """Until their XP has ended, the last stands for those to come, like an undecided `best`.
+
+    If it has ended without any, a stand-in that is blocked keeps the explorer going.
+    """
 
     def __init__(self, declaration: Declaration, xp: XP) -> None:
         declaration.end_certainty()
         listing = declaration.list_steps(declaration, experiment_of(xp))
-        self._declaration = declaration
         self._published = list(map(xp.at, listing.steps or ()))
-        self._later = None
+        self._stand_in = None
+        self._in_loops: list[Any] = []
+        """The stand-in, unless reading its `step` in a loop would end the explorer."""
+        if listing.is_made and self._published:
+            return
+        name = f"{experiment_of(xp).stage} {xp.sig}"
+        text = f"(later checkpoints of {xp.sig})"
+        why = f"{name} has ended without a checkpoint"
         if not listing.is_made:
-            why = f"waits for checkpoints of {experiment_of(xp).stage} {xp.sig}"
-            self._later = LaterCheckpoints(f"(later checkpoints of {xp.sig})", why, False, xp.at(0))
-        self._all: list[Any] = [*self._published, self._later] if self._later else self._published
-        self._main = xp.config.get(MAIN)
+            why = f"waits for checkpoints of {name}"
+        self._stand_in = LaterCheckpoints(text, why, listing.is_made, xp.at(0))
+        declaration.stand_ins.append(self._stand_in)
+        if declaration.loops_read_steps:
+            declaration.outlook.add_row(xp.config.get(MAIN), text, why, listing.is_made)
+        else:
+            self._in_loops = [self._stand_in]
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return self._to_loop_over(self._all[index])
-        if self._later and not 0 <= index < len(self._published):
-            return self._later
-        return self._published[index]
+        if not self._stand_in:
+            return self._published[index]
+        if not isinstance(index, slice):
+            return self._published[index] if 0 <= index < len(self._published) else self._stand_in
+        if min(index.start or 0, index.stop or 0, index.step or 0) < 0:  # The end is not known.
+            return list(self._in_loops)
+        can_grow = index.stop is None or index.stop > len(self._published)
+        return self._published[index] + (self._in_loops if can_grow else [])
 
     def __iter__(self) -> Iterator[Checkpoint]:
-        return iter(self._to_loop_over(self._all))
-
-    def __reversed__(self) -> Iterator[Checkpoint]:
-        return reversed(self._to_loop_over(self._all))
+        return iter(self._published + self._in_loops)
 
     def __len__(self) -> int:
-        return len(self._all)
-
-    def _to_loop_over(self, checkpoints: list[Checkpoint]) -> list[Checkpoint]:
-        """A loop that reads each `step` would end the explorer at the stand-in."""
-        declaration = self._declaration
-        if not (self._later and declaration.loops_read_steps):
-            return checkpoints
-        if self._later.text not in (row.name for row in declaration.outlook.rows):
-            declaration.outlook.add_row(self._main, self._later.text, self._later.why, False)
-        declaration.unseen_checkpoints = self._later
-        return [checkpoint for checkpoint in checkpoints if isinstance(checkpoint, Checkpoint)]
+        return len(self._published + self._in_loops)

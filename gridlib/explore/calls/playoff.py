@@ -1,12 +1,11 @@
 """`launcher.playoff`: from its arguments to a Question that may declare more seeds."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...errors import UsageError, refuse_unknown
 from ...experiment.core import Experiment
-from ...experiment.tags import MAIN
+from ...experiment.tags import FROM, MAIN
 from ...experiment.xp import XP, experiment_of
 from ...metrics.names import matching
 from ...ranking.configs import refuse_split_seeds, runs_of, varied_keys
@@ -46,7 +45,6 @@ def playoff_of(
     _refuse_several_mains(examples)
     (key,) = {seed_key("playoff", xp, over) for xp in examples}
     _refuse_later_stage(examples, over, key)
-    repeating = functools.cache(lambda xp: binding.repeating(XP(xp), key))
     declaration = binding.declaration
 
     def settled(xp: XP) -> Experiment:
@@ -56,13 +54,13 @@ def playoff_of(
     playoff = Playoff(
         runs,
         key,
-        build=lambda xp, seed: settled(repeating(xp).get_xp([(key, seed)])),
-        declare=lambda xp, seed: settled(repeating(xp).declare([(key, seed)])),
+        build=lambda xp, seed: settled(binding.on_seed(XP(xp), key, seed, declares=False)),
+        declare=lambda xp, seed: settled(binding.on_seed(XP(xp), key, seed)),
     )
     over = key.removeprefix("@")
     # Now is the time for the main to refuse such values, and not after the candidates have run.
-    tried = [experiment_of(repeating(examples[0]).get_xp([(key, seed)])) for seed in (1, 2)]
-    refuse_split_seeds(runs_of(tried), [over])
+    tried = [binding.on_seed(XP(examples[0]), key, seed, declares=False) for seed in (1, 2)]
+    refuse_split_seeds(runs_of(map(experiment_of, tried)), [over])
     objective = declaration.declare_objective("playoff", metric, {**how, "over": over})
     known = [experiment_of(xp) for xp in xps if not isinstance(xp, Undecided)]
     others = [XP(xp, declaration.settle) for xp in declaration.other_seeds(known, key)]
@@ -82,6 +80,7 @@ def _refuse_later_stage(xps: Sequence[Experiment], over: str, key: str) -> None:
     """More seeds of an evaluation say nothing of the luck with which its model was trained."""
     runs = runs_of(xps)
     of_inputs = [name for name in runs[0].parameters if name not in xps[0].config]
+    of_inputs = [name for name in of_inputs if not name.startswith(FROM)]  # Those it can vary.
     earlier_seeds = matching(over, of_inputs)
     varied = varied_keys(runs, besides=[key])
     if earlier_seeds and varied and set(varied).issubset(of_inputs):

@@ -27,8 +27,7 @@ def replicas(binding: Binding, xp: Any, n: Any, over: Any) -> list[XP]:
     if isinstance(xp, PlayoffWinner):  # Which of its runs is best may change, and the first won't.
         xp = XP(xp.seeds[0])
     declaration.freshness.reserve_seeds(key, (item.xp for item in declaration.xps.values()))
-    repeating = binding.repeating(xp, key)
-    return [repeating.declare([(key, seed)]) for seed in FRESH_SEEDS[:n]]
+    return [binding.on_seed(xp, key, seed) for seed in FRESH_SEEDS[:n]]
 
 
 def _refuse_a_seed_that_chose(binding: Binding, xp: Experiment) -> None:

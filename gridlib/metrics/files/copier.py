@@ -8,7 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from ...experiment.attempt.branching import BranchCheck, IgnoredSource
+from ...experiment.attempt.branch_check import BranchCheck, IgnoredSource
 from ...experiment.attempt.resuming import Entry
 from ...experiment.values import flatten, nest
 from ...store.xp.attempts import Followed
@@ -50,6 +50,7 @@ class Copier:
     def copy(self, files: Collection[MetricFile], has_a_trainer: bool) -> None:
         look = next(self._looks)
         new_rows = {file: file.take_new_rows(look) for file in files}
+        self._check_branch(itertools.chain(*new_rows.values()))
         for file in files:
             if file not in self._files and (file.rows or file.purges_from is not None):
                 place = len(self._files)
@@ -70,6 +71,13 @@ class Copier:
             self._write_anew(tracks)
         self._plan = plan
         note_tracks(tracks, self._record)
+
+    def _check_branch(self, rows: Iterable[FileRow]) -> None:
+        with contextlib.suppress(IgnoredSource):  # The supervisor stops the program.
+            for row in rows:
+                if not (self._branch and self._branch.is_open):
+                    return
+                self._branch.admits(row)
 
     def _trainers_names(self) -> set[str]:
         """An attached trainer pushes its metrics, and its loggers write them to files as well."""
@@ -94,9 +102,9 @@ class Copier:
         added = _replayed(tracks, earlier)
         copied = [nest(earlier[n]) for n in from_files if earlier[n]] + added
         abandoned = [n for n in from_files if not earlier[n]]
-        if self._branch:
+        if self._branch and abandoned and len(abandoned) == len(self._inherited):
             with contextlib.suppress(IgnoredSource):  # The supervisor stops the program.
-                self._branch.refuse_replacing(self._inherited, abandoned)
+                self._branch.refuse_fresh_history(0)
         self._copied.update(_hash(self._inherited[n]) for n in from_files)
         self._copied.update(map(_hash, copied))
         with self._writer.locked():

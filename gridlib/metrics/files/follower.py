@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...experiment.attempt.branching import BranchCheck
+from ...experiment.attempt.branch_check import BranchCheck
 from ...experiment.attempt.claim import Claim
 from ...experiment.attempt.link import Link, note_unreadable
 from ...experiment.attempt.outcome import HALTS, Outcome

@@ -19,6 +19,7 @@ from ...mains.program import Program
 from ...metrics.trackers import refuse_secrets
 from ...ranking.objective import objectives_in
 from ...settings import Settings
+from ...status.workspace import Workspace
 from ...store.searches import Proposals
 from ..races.members import refuse_deadlock
 from ..request import Request
@@ -57,7 +58,7 @@ def declare(
     store = program.store(settings)
     base = program.resources(settings, asked)
 
-    lister = Lister(store, grid, premises.unfinished)
+    lister = Lister(Workspace(store, settings), grid, premises.unfinished)
 
     def explored(searcher: Searcher, is_shown: bool, loops_read_steps: bool = False) -> Declaration:
         chooser = Chooser(searcher.unfinished)
@@ -69,7 +70,11 @@ def declare(
         read = _run_explorer(new, base)
         if isinstance(read, LaterCheckpoints) and not loops_read_steps:
             # Or the trunks that it declares further on would have to wait for this one.
-            return explored(searcher.afresh(), is_shown, loops_read_steps=True)
+            try:
+                return explored(searcher.afresh(), is_shown, loops_read_steps=True)
+            except (ValueError, IndexError) as error:  # As `max` raises, while there are none.
+                if isinstance(error, UsageError):
+                    raise
         wiser = searcher.wiser()
         if wiser:
             return explored(wiser, is_shown, loops_read_steps)

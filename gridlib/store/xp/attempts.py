@@ -142,12 +142,12 @@ class Trainings(Record):
 
 @dataclass(eq=False, repr=False)
 class Beginning(Record):
-    """Where a branch leaves its source. Written once it has the whole copy."""
+    """Where a branch leaves its source. It exists once the branch has the whole copy."""
 
     used: float
     """When the source's last attempt had started."""
     entries: int
-    """How many the history had."""
+    """How many of its history's first entries are its source's. Its writers keep that true."""
     step: float
     """It is 0 if a completed source has pushed no steps."""
     least_step: float

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +23,8 @@ class CheckpointRecord(Record):
     """The files and folders that were published."""
     sizes: dict[str, int]
     """Of each file among and below those."""
-    attempt: int
+    attempt: float
+    """When the attempt began that has published it."""
 
 
 class CheckpointFolder:
@@ -53,29 +54,49 @@ def checkpoint_of(folder: XPFolder, step: int) -> CheckpointFolder:
 
 
 def published_steps(folder: XPFolder) -> list[int]:
-    return sorted(map(int, filter(str.isdecimal, list_folder(folder.published))))
+    return _steps_in(folder.published)
+
+
+def steps_ever_published(folder: XPFolder) -> list[int]:
+    """Deleting a checkpoint must not take back what has been made of it."""
+    return sorted({*published_steps(folder), *_steps_in(folder.ever_published)})
+
+
+def _steps_in(folder: Path) -> list[int]:
+    return sorted(map(int, filter(str.isdecimal, list_folder(folder))))
 
 
 def add_checkpoint(
-    folder: XPFolder, step: int, names: Sequence[str], aliases: Mapping[str, str]
+    folder: XPFolder,
+    step: int,
+    names: Sequence[str],
+    named: Collection[str],
+    aliases: Mapping[str, str],
 ) -> None:
-    """The first of a step stands. `aliases` are second names for some of its files."""
-    final = checkpoint_of(folder, step).path
-    if final.exists():
+    """The first of a step stands, while it is whole. `aliases` are second names for some files.
+
+    A link to another folder is followed only if the user has `named` it.
+    """
+    checkpoint = checkpoint_of(folder, step)
+    final = checkpoint.path
+    if final.exists() and not checkpoint.lost_file():
         return
+    shutil.rmtree(final, ignore_errors=True)
     staged = CheckpointFolder(folder.publishing / os.urandom(6).hex())
     try:
         staged.path.mkdir(parents=True)
         files = TreeCopy(folder.path, names, staged.path, is_read_only=True)
-        files.run(follows_links=True)
+        files.run(followed=named)
         for alias, name in aliases.items():
             (staged.path / alias).symlink_to(name)
         _copy_progress(folder, staged.progress)
-        record = CheckpointRecord(list(names), files.sizes, folder.last_attempt_number())
+        record = CheckpointRecord(list(names), files.sizes, folder.last_start())
         record.write(staged.record_file)
         staged.path.rename(final)
+        folder.ever_published.mkdir(exist_ok=True)
+        (folder.ever_published / str(step)).touch()
     except OSError:
-        if not final.exists():  # Or another thread has just published this step.
+        if not final.exists():  # Or it is there, if perhaps by another thread.
             raise
     finally:
         shutil.rmtree(staged.path, ignore_errors=True)
@@ -84,7 +105,7 @@ def add_checkpoint(
 def _copy_progress(source: XPFolder, target: XPFolder) -> None:
     """The history comes last, so that it has all that the other files say it has."""
     target.attempts.mkdir(parents=True)
-    for name in ("followed_file", "trainings_file", "history_state_file", "history_file"):
-        file = Path(getattr(source, name))
+    kept = source.followed_file, source.trainings_file, source.history_state_file
+    for file in map(Path, (*kept, source.history_file)):
         if file.exists():
-            copy_file(file, Path(getattr(target, name)))
+            copy_file(file, target.path / file.relative_to(source.path))

@@ -6,7 +6,7 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 FICLONE = 0x40049409
@@ -28,12 +28,12 @@ class TreeCopy:
         self.sizes: dict[str, int] = {}
         """Of the files that it has copied."""
 
-    def run(self, follows_links: bool = False) -> None:
-        """Other links to folders may lead to data sets. Only named ones can be followed."""
+    def run(self, followed: Collection[str] = ()) -> None:
+        """Other links to folders may lead to data sets, and are left out unless `followed`."""
         for name in map(Path, self.names):
             for parent in reversed(name.parents[:-1]):
                 self._make_folder(parent)
-            self._copy(name, follows_links)
+            self._copy(name, str(name) in followed)
 
     def _copy(self, name: Path, follows_link: bool = False) -> None:
         source = self.source / name
@@ -66,6 +66,8 @@ class TreeCopy:
 
 def copy_file(source: Path, target: Path, is_read_only: bool = False) -> None:
     mode = stat.S_IMODE(source.stat().st_mode)
+    if source.is_symlink():  # The folder that it leads to may be all that keeps it private.
+        mode &= stat.S_IRWXU
     target.touch(mode | stat.S_IWUSR)  # A private file must not be readable for even a moment.
     if not _clone(source, target):
         shutil.copyfile(source, target)

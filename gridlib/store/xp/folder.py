@@ -88,8 +88,18 @@ class XPFolder:
         """For what is not a checkpoint yet. It is removed after each attempt."""
         return self.published / ".staged"
 
+    @property
+    def ever_published(self) -> Path:
+        """It has an empty file for each step, which stays if that checkpoint is deleted."""
+        return self.attempts / "published"
+
     def read_beginning(self) -> Beginning | None:
         return Beginning.read(self.beginning_file)
+
+    def inherited_entries(self) -> int:
+        """How many of its history's first entries a branch has from its source."""
+        beginning = Beginning.read_if_whole(self.beginning_file)
+        return beginning.entries if beginning else 0
 
     def has_copied_its_source(self) -> bool:
         """A copy that the program has ignored may be overwritten, and so does not count."""
@@ -148,13 +158,15 @@ class XPFolder:
             names = [name for name in names if name != "history.json"]
         return sorted(name for name in names if name not in _OF_ONE_RUN)
 
-    def set_programs_files_aside(self) -> None:
-        """With its checkpoints."""
+    def set_programs_files_aside(self, work_folder: Path) -> None:
+        """With its checkpoints, which then count as never published."""
         place = self.path / f".ignored-{self.last_attempt_number()}"
-        place.mkdir(exist_ok=True)
-        for name in (*self.programs_files(), PUBLISHED):
-            with contextlib.suppress(FileNotFoundError):
-                os.rename(self.path / name, place / name)
+        saved = [self.path / name for name in self.programs_files()]
+        for path in (*saved, self.published, self.ever_published, work_folder):
+            if os.path.lexists(path):
+                place.mkdir(exist_ok=True)
+                path.rename(place / path.name)
+        self.work_record_file.unlink(missing_ok=True)
 
     def stop_file(self, number: int) -> Path:
         """Cancels an attempt whose record cannot take the mark. It is empty, for a full disk."""
@@ -237,3 +249,7 @@ class XPFolder:
     def last_attempt(self) -> Attempt | None:
         number = self.last_attempt_number()
         return self.read_attempt(number) if number else None
+
+    def last_start(self) -> float:
+        attempt = self.last_attempt()
+        return attempt.started if attempt else 0

@@ -5,10 +5,13 @@ import fcntl
 import json
 import os
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from ..files import read_file, replace_file
+from .attempts import Beginning
 from .folder import XPFolder
 
 _APPENDING = os.O_WRONLY | os.O_CREAT | os.O_APPEND
@@ -61,7 +64,17 @@ class HistoryWriter:
             self._folder.set_history_aside(path)
         os.write(self._lock_file(), b".")  # For `rewrites_of`.
         replace_file(path, data)
+        self._count_inherited(before, after)
         return max(0, len(before) - len(after))
+
+    def _count_inherited(self, before: list[bytes], after: list[bytes]) -> None:
+        """A branch may have replaced the last of its source's entries."""
+        beginning = Beginning.read_if_whole(self._folder.beginning_file)
+        if beginning:
+            left = Counter(before[: beginning.entries]) & Counter(after)
+            replace(beginning, entries=left.total()).write(
+                self._folder.beginning_file, durable=True
+            )
 
     def _append(self, data: bytes) -> None:
         descriptor = os.open(self._folder.history_file, _APPENDING, 0o666)

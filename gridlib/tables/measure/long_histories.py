@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from ...explore.explorer import latest
@@ -16,11 +17,14 @@ MOST_POINTS = 1000
 class Summary:
     """For a row: each metric's last value, and how often it was pushed."""
 
-    def __init__(self, folder: XPFolder) -> None:
+    def __init__(self, folder: XPFolder, inherited: Callable[[], int]) -> None:
+        """`inherited` says how many of the first entries are only to be counted."""
         self._tail = HistoryTail(folder)
+        self._count_inherited = inherited
         self._restart()
 
     def _restart(self) -> None:
+        self._inherited = self._count_inherited()
         self._latest: list[dict[str, Any]] = []
         self.length = self._entries = self._damaged_lines = 0
         self.pushes = Counter[str]()
@@ -28,8 +32,8 @@ class Summary:
     def read(self) -> StoredHistory:
         """Its one entry has the last values."""
         for entries, damaged_lines, _ in self._tail.read(self._restart):
-            if entries:
-                self._latest = [latest(self._latest + entries)]
+            if own := entries[max(0, self._inherited - self._entries) :]:
+                self._latest = [latest(self._latest + own)]
             self._entries += len(entries)
             self._damaged_lines += damaged_lines
             self.pushes.update(itertools.chain.from_iterable(entries))

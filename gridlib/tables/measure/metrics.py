@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ...errors import UsageError
 from ...experiment.state import State
-from ...experiment.tags import MAIN
+from ...experiment.tags import FROM, MAIN
 from ...experiment.values import flatten
 from ...explore.explorer import Explorer, latest
 from ...ranking.objective import BEST, Objective
@@ -178,7 +178,7 @@ class Measurer:
         is_running = status.state is State.RUNNING
         summary = self._summaries.pop(status.row, None)
         if not (summary and is_running):
-            summary = Summary(status.xp.files)
+            summary = Summary(status.xp.files, functools.partial(_inherited_by, status))
         history = shown_history(status, summary.read)
         if is_running:  # Only now, since Ctrl-C can leave it half updated.
             self._summaries[status.row] = summary
@@ -192,6 +192,10 @@ class Measurer:
         if flaw and not history.entries:
             return Measured({}, flaw)
         entries = extent.trim.cut(history.entries) if extent.trim else history.entries
+        # A branch's results are its own. Only a hook gets its source's entries too.
+        inherited = entries[: _inherited_by(status)]
+        if inherited:
+            entries = [{}] * len(inherited) + entries[len(inherited) :]
         try:
             moment = extent.best and best_moment(entries, extent.best, extent.objectives)
         except UsageError as error:
@@ -199,6 +203,8 @@ class Measurer:
         if extent.best and entries and not (moment or extent.is_declared):
             return Measured({}, f"it has no best {extent.best}")
         entries, outdated = moment or (entries, ())
+        if inherited and (self._takes_sheep or self._takes_history):
+            entries = inherited + entries[len(inherited) :]
         try:
             metrics = dict(self._processed(status, entries[:], history.by_step))
         except Exception as error:  # The user's hook: one XP must not cost the whole table.
@@ -225,6 +231,10 @@ class Measurer:
         if by_step and not self._takes_history:
             return {STEP: None} | latest(entries)  # The step leads, in place of a count.
         return self._explorer.process_history(entries)
+
+
+def _inherited_by(status: Status) -> int:
+    return status.xp.files.inherited_entries() if FROM in status.xp.config else 0
 
 
 def _is_ours(status: Status, stamps: Stamps) -> bool:

@@ -142,6 +142,6 @@ class Halter:
             "steps": scorecard.terms.steps,
             "reached": scorecard.progress,
             "repeated": share * scorecard.progress,
-            "inherited": self._monitor.inherited(),
+            "inherited": scorecard.head_start,
             "overran": overran,
         }

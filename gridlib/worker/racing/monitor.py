@@ -11,8 +11,8 @@ from ...stopping.scorecard import Scorecard
 from ...stopping.terms import RaceTerms
 from ...store.layout import Store
 from ...store.races import Entrant, RaceFolder
-from ...store.xp.attempts import Attempt, Beginning
-from ...store.xp.history import HistoryTail, read_history
+from ...store.xp.attempts import Attempt
+from ...store.xp.history import HistoryTail
 from .stored_race import StoredRace, agreed_ruling, has_own_history, stored_racer, without_scores
 
 FIRST_PAUSE_S = 0.5
@@ -60,15 +60,6 @@ class RaceMonitor:
         cards = self._scorecards.values()
         return any(card.terms.steps and card.progress >= card.terms.steps for card in cards)
 
-    def inherited(self) -> float:
-        """How many of its first race's steps a branch has taken over from its source."""
-        files = self._store.xp(self._sig)
-        beginning = Beginning.read_if_whole(files.beginning_file)
-        if not (beginning and self.scorecard):
-            return 0
-        entries = read_history(files).entries[: beginning.entries]
-        return Scorecard(self.scorecard.terms, entries).progress
-
     def _follow(self, races: Sequence[Mapping[str, Any]]) -> None:
         files = self._store.xp(self._sig)
         if races != self._races:
@@ -81,7 +72,11 @@ class RaceMonitor:
                 scorecard.extend(piece.entries)
 
     def _start_over(self) -> None:
-        self._scorecards = {r["race"]: Scorecard(RaceTerms(**r["rule"])) for r in self._races}
+        inherited = self._store.xp(self._sig).inherited_entries() if self._races else 0
+        self._scorecards = {
+            race["race"]: Scorecard(RaceTerms(**race["rule"]), (), inherited)
+            for race in self._races
+        }
         self._judged = None
 
     def _judge_if_due(self, has_completed: bool) -> None:

@@ -147,6 +147,6 @@ def stored_scorecard(files: XPFolder, terms: RaceTerms) -> Callable[[], Scorecar
         attempt = files.last_attempt()
         if attempt and attempt.unreadable:
             return Scorecard(terms)
-        return Scorecard(terms, read_history(files).entries)
+        return Scorecard(terms, read_history(files).entries, files.inherited_entries())
 
     return functools.cache(scorecard)

@@ -205,12 +205,14 @@ def test_a_requeued_branch_resumes_from_its_own_progress(slurm):
 def test_a_branch_that_ignores_its_copy_fails_and_a_retry_copies_again(local):
     branching(local, "launcher.branch(launcher().at(2))(x=5, mode='forgets')")
     _, branch = local.finish(status=1)
-    assert "ignores its copy: it pushed step 1, and its source has reached step 2" in branch["note"]
-    assert (weights(branch), losses(branch)) == ([5], [1, 2])
+    assert (
+        "ignores its copy: it reported step 1, and its source has reached step 2" in branch["note"]
+    )
+    assert losses(branch) == [1, 2] and "loss" not in branch["metrics"]
     local.open("mended")
     _, branch = local.finish("--retry")
     assert (weights(branch), losses(branch)) == ([1, 1, 5, 5], [1, 2, 7, 12])
-    assert Path(branch["folder"], ".ignored-2/state").read_text() == "[5]"
+    assert Path(branch["folder"], ".ignored-1/state").read_text() == "[5]"
 
 
 def test_a_pass_that_cannot_start_does_no_harm_to_the_trunk(local):
@@ -264,3 +266,89 @@ def test_evaluations_that_come_one_by_one_share_their_allowance(slurm):
     slurm.open()
     wait_for(lambda: slurm.states() == [C, "running", "pending"], slurm.rows)
     assert slurm.rows()[2]["job_id"] is None
+
+
+def test_more_seeds_of_a_branch_have_trunks_of_their_own(local):
+    branching(
+        local,
+        """
+        trunk = launcher(steps=2)
+        branches = [launcher.branch(trunk.at(2))(x=x, steps=3) for x in (5, 4)]
+        launcher.replicate(launcher.playoff(branches, "loss", runs=2), 2)
+        """,
+    )
+    rows = {row["sig"]: row for row in local.finish()}
+    branches = [row for row in rows.values() if row["needs"]]
+    assert len(rows) == 10 and [row["config"]["x"] for row in branches if row["fresh"]] == [4, 4]
+    for row in branches:
+        assert rows[row["needs"][0]]["config"]["seed"] == row["config"]["seed"]
+
+
+def test_a_race_does_not_judge_a_branch_by_its_trunks_steps(local):
+    local.env["GRIDLIB_WORKERS"] = "1"
+    branching(
+        local,
+        """
+        race = launcher.race("loss", 8, first=2)
+        leader = race(x=1, steps=8)
+        race.after(leader).branch(launcher(x=5, steps=2))(x=-9, steps=8)
+        """,
+    )
+    assert states(local.finish()) == [C, C, C]
+
+
+def test_a_trunk_without_checkpoints_blocks_only_what_takes_them(local):
+    branching(
+        local,
+        """
+        for steps in (1, 4):
+            checkpoints = launcher(steps=steps).checkpoints()
+            score(x=1, model=checkpoints[-1] / "state")
+            scores = [score(model=checkpoint / "state") for checkpoint in checkpoints]
+            launcher.like(launcher.best(scores, "total", minimize=True))(x=2)
+        """,
+    )
+    rows = local.finish(status=1)
+    assert states(rows) == [C] * 6 + ["blocked"] * 3
+    assert rows[-1]["note"] == f"trunk {rows[0]['sig']} has ended without a checkpoint"
+    assert [row["metrics"]["total"] for row in rows[2:6]] == [4, 2, 4, 2]
+
+
+@pytest.mark.parametrize("chosen", ["checkpoints[::2]", "list(checkpoints)[::2]"])
+def test_a_best_waits_for_later_checkpoints_however_they_are_picked(local, chosen):
+    branching(
+        local,
+        f"""
+        checkpoints = launcher(steps=6, pause=2).checkpoints()
+        scores = [score(model=checkpoint / "state") for checkpoint in {chosen}]
+        launcher.like(launcher.best(scores, "total", maximize=True))(x=9)
+        score(x=1, model=max(checkpoints, key=lambda checkpoint: checkpoint.step) / "state")
+        """,
+    )
+    local.launch()
+    wait_for(lambda: local.states()[:2] == ["running", C], local.rows)
+    local.open()
+    again = [row for row in local.finish() if row["config"]["x"] == 9]
+    assert [row["metrics"]["total"] for row in again] == [6]
+    assert [event["x"] for event in local.events("score")].count(9) == 1
+
+
+def test_deleting_a_checkpoint_takes_back_nothing_that_was_made_of_it(local):
+    branching(local, "for at in launcher().checkpoints(): score(model=at / 'state')")
+    before = local.finish()
+    local.finish("--replace-done", "0")
+    shutil.rmtree(Path(before[0]["folder"], ".published"))
+    rows = local.finish()
+    assert [(row["sig"], row["stale"]) for row in rows] == [(row["sig"], False) for row in before]
+
+
+def test_a_longer_run_gets_what_its_source_has_saved_by_a_relative_path(local):
+    branching(local, "launcher.branch(launcher(steps=1))(x=5, steps=3)")
+    local.edit('xp.folder / "state"', 'Path("state")', "lab/trunk.py")
+    local.edit("step % 2 == 0", "False", "lab/trunk.py")
+    local.commit()
+    assert losses(local.finish()[1]) == [1, 6, 11]
+    assert sorted(path.read_text() for path in local.store.glob("work/*/*/state")) == [
+        "[1, 5, 5]",
+        "[1]",
+    ]
