@@ -1,7 +1,6 @@
 """`xp.publish`, and what a branch finds in its folder. The programs run in the foreground."""
 
 import errno
-import json
 import os
 import shutil
 import subprocess
@@ -324,10 +323,12 @@ def test_a_row_and_a_best_have_only_a_branchs_own_values(run):
 
     def rows(**options):
         results = run_grid(run.main, explorer, "g", silent=True, **options)
-        return [row["metrics"] for row in json.loads(results.export("json"))["xps"]]
+        header, *lines = results.export("csv").splitlines()
+        assert header.endswith(",x,step,loss")
+        return [line.split(",")[-2:] for line in lines]
 
-    assert rows() == [{"step": x + 1, "loss": x + 1} for x in lengths]
-    assert rows(best="loss") == [{"step": 2, "loss": 2}] * 3
+    assert rows() == [[str(x + 1)] * 2 for x in lengths]
+    assert rows(best="loss") == [["2", "2"]] * 3
 
 
 def test_seeds_are_averaged_after_any_number_of_generations(run):

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from ...support.project import states
 from ...support.waiting import wait_for
 from .study import await_closed, staged, tell_finish
@@ -21,6 +23,13 @@ FAILS_FOR_ONE_GUARD = """
     then echo "squeue: error: Socket timed out" >&2; exit 1; fi
     real "$@"
 """
+KILLS_FOUR_PASSES_OF_A_GUARD = """
+    for try in 1 2 3 4; do
+        if grep -qs -- --guard= /proc/$PPID/cmdline && mkdir "$HERE/failed-$try" 2> /dev/null
+        then mkdir -p "$HERE/failed"; kill -KILL $PPID; exit 1; fi
+    done
+    real "$@"
+"""
 
 
 def guards(project):
@@ -28,10 +37,13 @@ def guards(project):
     return [row.split()[0] for row in rows if ".guard." in row]
 
 
-def test_the_guard_sees_a_job_that_dies_without_a_word(slurm):
+@pytest.mark.parametrize(
+    "fault", [FAILS_FOR_ONE_GUARD, KILLS_FOUR_PASSES_OF_A_GUARD], ids=["outage", "kills"]
+)
+def test_the_guard_sees_a_job_that_dies_without_a_word(slurm, fault):
     staged(slurm, CHOICE)
     finished = tell_finish(slurm)
-    slurm.wrap("squeue", FAILS_FOR_ONE_GUARD)
+    slurm.wrap("squeue", fault)
     slurm.launch()
     running, done, _ = slurm.await_states("running", "completed", "pending")
     assert len(guards(slurm)) == 1
