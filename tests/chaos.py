@@ -306,6 +306,30 @@ def harass(project, chance, deeds):
     deeds["passes killed around sbatch"] = len((project.folder / "ambushes").read_text())
 
 
+def harassed(folder, grid, chance):
+    """Launch the grid once, and harass it to its end. Returns its project, summary and rows."""
+    need(not why_unavailable(), why_unavailable())
+    started, deeds = time.monotonic(), Counter()
+    with (
+        Cluster(MinJobAge=3600) as cluster,
+        contextlib.closing(Project(folder, cluster)) as project,
+    ):
+        project.write("lab/train.py", PROGRAM)
+        project.grid(grid)
+        finished = tell_finish(project)
+        project.launch()
+        harass(project, chance, deeds)
+        (summary,), rows = finished(), project.rows()
+    figures = dict(deeds) | {
+        "states": summary["states"],
+        "starts": len(project.events()),
+        "overlapping attempts": len(project.events("overlap")),
+        "seconds": round(time.monotonic() - started),
+    }
+    report(figures)
+    return project, summary, rows
+
+
 def steps_behind_a_barrier(field):
     going, steps = list(field), dict.fromkeys(field, 16)
     for rung in (1, 2, 4, 8):
@@ -317,28 +341,10 @@ def steps_behind_a_barrier(field):
 
 @pytest.mark.timeout(1800)
 def test_a_race_and_a_search_end_while_passes_are_killed_and_jobs_requeued(tmp_path):
-    need(not why_unavailable(), why_unavailable())
-    started, chance, deeds = time.monotonic(), random.Random(SEED), Counter()
+    chance = random.Random(SEED)
     field = [(chance.uniform(0, 10), -chance.uniform(0, 3)) for _ in range(64)]
-    with (
-        Cluster(MinJobAge=3600) as cluster,
-        contextlib.closing(Project(tmp_path, cluster)) as project,
-    ):
-        project.write("lab/train.py", PROGRAM)
-        project.grid(RACES.replace("FIELD", repr(field)))
-        finished = tell_finish(project)
-        project.launch()
-        harass(project, chance, deeds)
-        (summary,), rows = finished(), project.rows()
-
+    project, summary, rows = harassed(tmp_path, RACES.replace("FIELD", repr(field)), chance)
     raced, trials = rows[:64], rows[64:-1]
-    figures = dict(deeds) | {
-        "states": summary["states"],
-        "starts": len(project.events()),
-        "overlapping attempts": len(project.events("overlap")),
-        "seconds": round(time.monotonic() - started),
-    }
-    report(figures)
     assert set(summary["states"]) == {"completed", "stopped"} and not summary["problems"]
     rungs = [int(row["note"].split()[2]) if row["note"] else 16 for row in raced]
     assert rungs == steps_behind_a_barrier(field)
@@ -350,26 +356,8 @@ def test_a_race_and_a_search_end_while_passes_are_killed_and_jobs_requeued(tmp_p
 
 @pytest.mark.timeout(1800)
 def test_playoffs_end_while_passes_are_killed_and_jobs_requeued(tmp_path):
-    need(not why_unavailable(), why_unavailable())
-    started, chance, deeds = time.monotonic(), random.Random(SEED), Counter()
-    with (
-        Cluster(MinJobAge=3600) as cluster,
-        contextlib.closing(Project(tmp_path, cluster)) as project,
-    ):
-        project.write("lab/train.py", PROGRAM)
-        project.grid(PLAYOFFS)
-        finished = tell_finish(project)
-        project.launch()
-        harass(project, chance, deeds)
-        (summary,), rows = finished(), project.rows()
-
-    figures = dict(deeds) | {
-        "states": summary["states"],
-        "starts": len(project.events()),
-        "overlapping attempts": len(project.events("overlap")),
-        "seconds": round(time.monotonic() - started),
-    }
-    report(figures)
+    chance = random.Random(SEED)
+    project, summary, rows = harassed(tmp_path, PLAYOFFS, chance)
     assert set(summary["states"]) == {"completed"} and not summary["problems"]
     ran = [(row["config"]["x"], row["config"]["seed"]) for row in rows[:-1]]
     assert sorted(ran) == sorted([*runs_in_peace(range(24)), *runs_in_peace(range(100, 124))])
@@ -394,26 +382,8 @@ def runs_in_peace(xs):
 
 @pytest.mark.timeout(1800)
 def test_branches_end_while_passes_are_killed_and_trunks_and_branches_requeued(tmp_path):
-    need(not why_unavailable(), why_unavailable())
-    started, chance, deeds = time.monotonic(), random.Random(SEED), Counter()
-    with (
-        Cluster(MinJobAge=3600) as cluster,
-        contextlib.closing(Project(tmp_path, cluster)) as project,
-    ):
-        project.write("lab/train.py", PROGRAM)
-        project.grid(BRANCHES)
-        finished = tell_finish(project)
-        project.launch()
-        harass(project, chance, deeds)
-        (summary,), rows = finished(), project.rows()
-
-    figures = dict(deeds) | {
-        "states": summary["states"],
-        "starts": len(project.events()),
-        "overlapping attempts": len(project.events("overlap")),
-        "seconds": round(time.monotonic() - started),
-    }
-    report(figures)
+    chance = random.Random(SEED)
+    project, summary, rows = harassed(tmp_path, BRANCHES, chance)
     assert summary["states"] == {"completed": 8 * 9 + 1} and not summary["problems"]
     expected = []
     for x in range(1, 9):

@@ -197,6 +197,10 @@ def get_xp() -> XP:
     return _inherited_xp(os.environ[RUNNING_VARIABLE])
 
 
+def is_exploring() -> bool:
+    return explorers_checkpoints.get() is not None
+
+
 def is_xp() -> bool:
     """Whether this process is running an XP."""
     if _entered:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..experiment.core import Experiment
-from ..experiment.inputs import described
+from ..experiment.describing import described
 from ..experiment.tags import REPETITION
 from ..metrics.names import matching, the_one
 

@@ -12,11 +12,11 @@ from typing import Any
 from ..errors import GridlibError, UsageError
 from ..experiment.attempt.running import announcement
 from ..experiment.identity import Registry
-from ..experiment.inputs import is_exploring, spelt, with_inputs
+from ..experiment.inputs import spelt, with_inputs
 from ..experiment.names import split_names
 from ..experiment.resources import SlurmConfig
 from ..experiment.tags import MAIN
-from ..experiment.xp import XP, XPFile, experiment_of, is_xp
+from ..experiment.xp import XP, XPFile, experiment_of, is_exploring, is_xp
 from ..settings import load_settings
 from ..store.layout import Store
 from ..store.xp.history import read_history
@@ -72,7 +72,7 @@ class Main(Kind):
         )
 
     def _path_of_input(self, value: XP | XPFile) -> Path:
-        if is_exploring.get():
+        if is_exploring():
             name = self._function.__name__
             raise UsageError(
                 f"Calling {name}(...) would run it here and now. To declare its XP, call "

@@ -17,7 +17,8 @@ from ..experiment.attempt.branch_check import IgnoredSource
 from ..experiment.attempt.claim import Claim, ClaimRefused, is_a_copy, is_complete
 from ..experiment.attempt.distrib_spec import XP_VARIABLE, is_first_process
 from ..experiment.attempt.outcome import Outcome
-from ..experiment.attempt.waking import PublishWatcher, wake
+from ..experiment.attempt.publish_watcher import PublishWatcher
+from ..experiment.attempt.waking import wake
 from ..experiment.core import Experiment
 from ..experiment.identity import (
     MAIN_KEY,

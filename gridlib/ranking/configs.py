@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..errors import UsageError
 from ..experiment.core import Experiment
-from ..experiment.inputs import described
+from ..experiment.describing import described
 from ..experiment.tags import FROM, MAIN, REPETITION
 from ..metrics.names import matching, the_one
 from ..text import some

@@ -2,7 +2,7 @@
 
 import functools
 import graphlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from ..experiment.input_paths import first_missing, sig_of
@@ -89,16 +89,7 @@ def _waiting(
     """`published` gives an XP's steps. `goes_on` says whether a grid has unattended passes."""
     assert status.facts.record
     paths = paths_left(status.xp.files, status.facts.record)
-    steps = steps_needed(paths)
-    left = set(map(sig_of, paths))
-    awaited = []
-    for need in needs:
-        sig = need.xp.sig
-        if sig in steps:
-            lacking = [step for step in steps[sig] if step not in published(sig)]
-            awaited += [_Awaited(need, step) for step in lacking[:1]]
-        elif sig in left and need.state is not State.COMPLETED:
-            awaited.append(_Awaited(need))
+    awaited = list(_still_awaited(needs, paths, published))
     status = status._replace(awaited=[need.xp.sig for need, _ in awaited], blocker="")
     for one in awaited:
         need = one.need
@@ -123,6 +114,20 @@ def _waiting(
     if batch and has_passes and not batch.refusal:
         return status._replace(state=State.PENDING, note="about to be submitted")
     return status._replace(state=State.WAITING, note=batch.refusal if batch else "")
+
+
+def _still_awaited(
+    needs: list[Status], paths: list[str], published: Callable[[str], list[int]]
+) -> Iterator[_Awaited]:
+    steps = steps_needed(paths)
+    must_complete = set(map(sig_of, paths)).difference(steps)
+    for need in needs:
+        sig = need.xp.sig
+        lacking = [step for step in steps.get(sig, ()) if step not in published(sig)]
+        if lacking:
+            yield _Awaited(need, lacking[0])
+        elif sig in must_complete and need.state is not State.COMPLETED:
+            yield _Awaited(need)
 
 
 def _steps_text(steps: list[int]) -> str:

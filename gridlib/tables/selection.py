@@ -9,7 +9,7 @@ from typing import Any
 from ..code.versions import IN_A_NOTEBOOK, WorkingTree, digest_of_text
 from ..errors import StoreError, UsageError
 from ..experiment.core import Experiment
-from ..experiment.inputs import described
+from ..experiment.describing import described
 from ..experiment.state import State
 from ..experiment.values import flatten
 from ..explore.explorer import Explorer

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ..experiment.core import Experiment
-from ..experiment.inputs import described
+from ..experiment.describing import described
 from ..explore.patterns import on_metrics
 from ..ranking.objective import MAX, MIN, Objective, objectives_in
 from ..shepherd.lookup import stored_grid, stored_name

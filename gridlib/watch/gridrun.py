@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from ..code.snapshots import written_by_jobs
 from ..errors import UsageError
+from ..experiment.describing import described
 from ..experiment.identity import Registry
-from ..experiment.inputs import described
 from ..explore.declaration import Declaration
 from ..explore.patterns import on_metrics
 from ..ranking.configs import refuse_split_seeds, runs_of

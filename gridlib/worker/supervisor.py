@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from ..experiment.attempt import waking
 from ..experiment.attempt.claim import Claim
 from ..experiment.attempt.outcome import FINAL, Outcome
+from ..experiment.attempt.publish_watcher import PublishWatcher
 from ..metrics.files.follower import MetricsFollower
 from .racing.halting import Halter, Ranks
 from .ranks import RankExit, succeeded
@@ -22,7 +23,7 @@ class Supervisor:
         waking.wake_at_start(task.store, task.sig)
         self._claim = claim
         self._metrics = MetricsFollower(claim, task.batch.metrics_from)
-        self._published = waking.PublishWatcher(task.store, task.sig)
+        self._published = PublishWatcher(task.store, task.sig)
         self.halter = Halter(task, claim)
 
     def poll(self, ranks: Ranks, must_stop: bool) -> None:

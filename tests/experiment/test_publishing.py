@@ -428,7 +428,7 @@ SCRIPT = """
     while [ $step -lt $3 ]; do
         step=$((step + 1)); echo $step > state
         {report}
-        {python} -m gridlib publish state --step $step
+        gridlib publish state --step $step
     done
 """
 REPORTS = {
@@ -439,7 +439,7 @@ REPORTS = {
 
 
 def command(here, how):
-    (here / "train.sh").write_text(SCRIPT.format(report=REPORTS[how], python=sys.executable))
+    (here / "train.sh").write_text(SCRIPT.format(report=REPORTS[how]))
     scrape = {"step": r"step (\d+)", "start": r"start (\d+)"}
     options = {"printing": {"scrape": scrape}, "logging": {"metrics_from": "*.csv"}}.get(how, {})
     return gridlib.command_main(["sh", str(here / "train.sh"), "{folder}"], **options)

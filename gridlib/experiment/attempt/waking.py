@@ -8,23 +8,19 @@ import os
 import signal
 import subprocess
 import sys
-import threading
-import time
 from collections.abc import Collection, Iterator
 
 from ...errors import StoreError
 from ...store.agenda import Agenda, AgendaFolder
-from ...store.files import list_folder, stamp
+from ...store.files import list_folder
 from ...store.layout import Store
 from ...store.locks import close_locks, hold, is_held
-from ...store.xp.checkpoints import published_steps
 from .claim import this_host
 
 TRIES = 4
 FAILED = 1
 REFUSED = 3
 """Exit statuses of a pass. With the second, the scheduler did not take its XPs."""
-PUBLISHED_POLL_S = 0.25
 
 _beside: list[subprocess.Popen[bytes]] = []
 """The passes that this process has started, and has not waited for."""
@@ -58,46 +54,15 @@ def wake_at_start(store: Store, sig: str) -> None:
                 _start_beside(store, folder, agenda)
 
 
-class PublishWatcher(threading.Thread):
-    """It starts a pass whenever a running XP has published, so that its program need not."""
-
-    def __init__(self, store: Store, sig: str) -> None:
-        super().__init__(daemon=True)
-        self._store = store
-        self._sig = sig
-        self._is_over = threading.Event()
-        self._stamp: object = None
-        self._steps: list[int] = []
-
-    def run(self) -> None:
-        while not self._is_over.wait(PUBLISHED_POLL_S):
-            self._look()
-
-    def finish(self) -> None:
-        self._is_over.set()
-        if self.is_alive():
-            self.join()
-        self._look()
-
-    def _look(self) -> None:
-        store = self._store
-        files = store.xp(self._sig)
-        now = stamp(files.published)
-        # Two changes within one tick of the file system's clock leave the same stamp.
-        if not now or (now == self._stamp and time.time() - now[2] / 1e9 > 2):
-            return
-        self._stamp = now
-        steps = published_steps(files)
-        if steps == self._steps:
-            return
-        self._steps = steps
-        for folder in map(store.agenda, list_folder(store.open_agendas)):
-            with _reported(folder):
-                agenda = folder.read()
-                if agenda and (agenda.awaits_checkpoints(self._sig) or not agenda.xps.is_indexed):
-                    folder.mark_ended([self._sig])
-                    if may_run_here(agenda):
-                        _start_beside(store, folder, agenda)
+def wake_for_checkpoints(store: Store, sig: str) -> None:
+    """The same for an XP that has published, and runs on."""
+    for folder in map(store.agenda, list_folder(store.open_agendas)):
+        with _reported(folder):
+            agenda = folder.read()
+            if agenda and (agenda.awaits_checkpoints(sig) or not agenda.xps.is_indexed):
+                folder.mark_ended([sig])
+                if may_run_here(agenda):
+                    _start_beside(store, folder, agenda)
 
 
 def wake_grid(store: Store, grid: str, *flags: str) -> int:

@@ -126,10 +126,13 @@ def run_subprogram(
     metrics.touch()
     piped = bool(scraper.patterns)
     all_ended, alive = os.pipe()  # It closes once a launcher and all that it started have ended.
+    # So that it finds `gridlib publish`, also if gridlib's environment is not activated.
+    path = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
+    ours = {"GRIDLIB_METRICS": str(metrics), "PYTHONUNBUFFERED": "1", "PATH": path}
     try:
         process = subprocess.Popen(
             words,
-            env=os.environ | {"GRIDLIB_METRICS": str(metrics), "PYTHONUNBUFFERED": "1", **env},
+            env=os.environ | ours | env,
             stdout=subprocess.PIPE if piped else None,
             stderr=subprocess.STDOUT if piped else None,
             pass_fds=[alive] if needs_sigterm else [],

@@ -11,9 +11,9 @@ from typing import Any, overload
 
 from ...errors import UsageError, unknown
 from ...experiment.core import Config, Experiment
-from ...experiment.inputs import is_exploring
 from ...experiment.resources import SlurmConfig
 from ...experiment.values import plain, same
+from ...experiment.xp import is_exploring
 from ...secrets import is_secret_name
 from ..base import Main
 from ..delivery import Argument, Resolved, Spelling, arrives, undelivered
@@ -138,7 +138,7 @@ class FunctionMain(Main):
         cfg = self._made(recipes)
         inputs = resolution.inputs
         computed = _computed(cfg, inputs) if resolution.may_change_values else {}
-        if computed and is_exploring.get():  # A job builds its own, with another time or id.
+        if computed and is_exploring():  # A job builds its own, with another time or id.
             again = _computed(self._made(recipes), inputs)
             computed = {k: v for k, v in computed.items() if k in again and same(v, again[k])}
         delta = [[key, resolution.changed[key]] for key in sorted(resolution.changed)]

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator, Sequence
 
 from ...experiment.core import Experiment
-from ...experiment.inputs import Described, described
+from ...experiment.describing import Described, described
 from ...experiment.names import name_of
 from ...experiment.tags import MAIN
 from ...explore.declaration import Declaration

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 from ...errors import UsageError
-from ...experiment.inputs import is_exploring
 from ...experiment.resources import SlurmConfig, options_of
 from ...experiment.xp import explorers_checkpoints
 from ...explore.calls.checkpoints import Checkpoints
@@ -131,7 +130,6 @@ def _run_explorer(declaration: Declaration, resources: SlurmConfig) -> Undecided
     checkpoints = functools.partial(Checkpoints, declaration)
     try:
         with declaration.exploring as stack:
-            stack.callback(is_exploring.reset, is_exploring.set(True))
             stack.callback(explorers_checkpoints.reset, explorers_checkpoints.set(checkpoints))
             declaration.explorer(Launcher(declaration, resources))
     except NotYetKnown as stop:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...experiment.core import Experiment
-from ...experiment.inputs import described
+from ...experiment.describing import described
 from ...experiment.state import State
 from ...explore.explorer import Explorer
 from ...ranking.objective import BEST, Objective, needed_objective, overruled

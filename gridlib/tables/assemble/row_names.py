@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...experiment.core import Experiment
-from ...experiment.inputs import MAX_DEPTH, Described
+from ...experiment.describing import MAX_DEPTH, Described
 from ...experiment.names import name_of, split_names
 from ...experiment.tags import FROM, MAIN
 

@@ -1,9 +1,9 @@
 """From an XP's status to its Row."""
 
 from ...experiment.core import Experiment
+from ...experiment.describing import Described
 from ...experiment.environment import variable_of
 from ...experiment.input_paths import step_in
-from ...experiment.inputs import Described
 from ...experiment.names import name_of
 from ...experiment.needs import source_of
 from ...experiment.placeholders import INPUT, substitute

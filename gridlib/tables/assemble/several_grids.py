@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...errors import UsageError
-from ...experiment.inputs import Described
+from ...experiment.describing import Described
 from ...ranking.objective import Objective, refuse_conflict
 from ..columns import meta_column
 from ..row import Row

@@ -12,6 +12,7 @@ from hypothesis.stateful import initialize, invariant, precondition, rule
 
 from gridlib.experiment.attempt import waking
 from gridlib.experiment.attempt.outcome import Outcome
+from gridlib.experiment.attempt.publish_watcher import PublishWatcher
 from gridlib.experiment.attempt.publishing import publish
 from gridlib.store.xp.folder import XPFolder
 from gridlib.store.xp.history import read_history
@@ -38,7 +39,7 @@ class Branches(staged.Studies):
             self.x_of |= {self.main.get_xp(words[kind]).sig: kind + x for kind in words}
         self.contents = {}
         self.patches.enter_context(mock.patch.object(waking, "_start_beside", self.run_pass))
-        self.patches.enter_context(mock.patch.object(waking.PublishWatcher, "start"))
+        self.patches.enter_context(mock.patch.object(PublishWatcher, "start"))
         self.patches.enter_context(mock.patch("os.utime", self.mortal(os.utime)))
 
     def explorer(self, grid):
@@ -154,7 +155,7 @@ class Branches(staged.Studies):
         self.train(job.folder)
         with self.faulty(fuse):
             self.publish(job.folder, step)
-            waking.PublishWatcher(self.store, job.folder.path.name).finish()
+            PublishWatcher(self.store, job.folder.path.name).finish()
             self.fuse = None
             self.check_that_nothing_served_is_held(job)
 
