@@ -9,9 +9,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from .support.cluster import Cluster, why_unavailable
+from .support.forks import warm_children
 from .support.project import LEAKS, Project
 from .support.sshd import Laptop, why_no_ssh
 from .support.waiting import need
+from .support.warm import servers_for
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -20,6 +22,7 @@ settings.load_profile("seeded")
 
 # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+warm_children(servers_for)
 
 
 def pytest_collection_modifyitems(items):

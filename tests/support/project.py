@@ -8,8 +8,9 @@ import sys
 import textwrap
 from pathlib import Path
 
+from .forks import COMMAND, PASS, QUEUE
 from .waiting import wait_for
-from .warm import run_warm
+from .warm import IMPORTS, run_warm
 
 LEAKS = ("SLURM_", "SBATCH_", "GRIDLIB_", "CUDA_", "OMP_", "NO_COLOR", "COLUMNS", "LINES")
 
@@ -38,10 +39,24 @@ class Project:
         local = {"GRIDLIB_BACKEND": "local", "GRIDLIB_WORKERS": "8"}
         self.env |= cluster.env if cluster else local
         self._started = []
+        self.imports = dict(IMPORTS)
 
     def write(self, path, text):
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).write_text(textwrap.dedent(text))
+        if ".search(" in text:
+            self.preload("import optuna", COMMAND, PASS)
+
+    def preload(self, code, *roles):
+        """Let the forks of these roles find a slow import done."""
+        for role in roles:
+            if code not in self.imports[role]:
+                self.imports[role] += f"{code}\n"
+
+    def preload_for_all(self, code):
+        """For an import of many seconds: one server then forks commands, queues and scripts."""
+        self.preload(IMPORTS[QUEUE] + code, COMMAND)
+        self.imports[QUEUE] = self.imports[COMMAND]
 
     def restore(self, stored):
         """Take the store and the code that an earlier release left in the folder `stored`."""
@@ -59,7 +74,7 @@ class Project:
         header = "from gridlib import Explorer\n\n@Explorer\ndef explorer(launcher):\n"
         self.write(f"lab/grids/{name}.py", f"{header}{body}\n")
 
-    def start(self, *words, env=None, program=("-m", "gridlib"), **options):
+    def start(self, *words, env=None, program=COMMAND, **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         process = subprocess.Popen(
             [sys.executable, *program, *map(str, words)],
@@ -70,14 +85,21 @@ class Project:
         self._started.append(process)
         return process
 
-    def run(self, *words, status=0, env=None, **options):
-        if options or "run" in words:  # `run` tells edits by the time at which its process began.
-            process = self.start(*words, env=env, **options)
+    def run(self, *words, status=0, env=None, program=COMMAND, **options):
+        if options or self._starts_cold(program, words):
+            process = self.start(*words, env=env, program=program, **options)
             (out, err), code = process.communicate(timeout=500), process.returncode
         else:
-            code, out, err = run_warm(list(map(str, words)), self.root, self.env | (env or {}))
+            line = [*program, *map(str, words)]
+            code, out, err = run_warm(line, self.root, self.env | (env or {}), self.imports)
         assert status is None or code == status, f"{code}\n{out}\n{err}"
         return subprocess.CompletedProcess(words, code, out, err)
+
+    def _starts_cold(self, program, words):
+        if program == COMMAND:
+            return "run" in words  # It tells edits by the time at which its process began.
+        is_preloaded_for_all = self.imports[QUEUE] == self.imports[COMMAND]
+        return not (program[0] == "-c" and is_preloaded_for_all)
 
     def python(self, code, **options):
         return self.run(program=("-c", textwrap.dedent(code)), **options)

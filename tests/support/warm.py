@@ -1,84 +1,89 @@
-"""Runs gridlib's commands in forks of a process that has imported it, which halves their cost.
+"""Runs gridlib in forks of servers that have imported it, since imports are most of its cost.
 
-Each is still a process of its own, with its own folder, environment and exit. Commands in a
-terminal, in the background or with options of their own start cold, as a user's do.
+Each fork is a process of its own, with its own folder, environment and exit. The local queues and
+the passes that a fork or a test starts are forks too. Slurm's jobs start cold, and so does all that
+descends from a command in a terminal, in the background or with options of its own.
 """
 
 import atexit
-import json
 import os
+import shutil
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
 from pathlib import Path
 
-READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "TZ")
-IMPORTED = """
-    gridlib.cli.commands.grid gridlib.cli.commands.info gridlib.cli.commands.status
-    gridlib.cli.remotely gridlib.mains.function gridlib.backends.slurm.executor
-    cloudpickle filelock jiter treetable
-"""
-_own = threading.local()
+from .forks import COMMAND, PASS, QUEUE, at_start, inherited
+from .stand_in import run_in_fork
+
+# A server for each, so that they differ in their imports and their hashes, as cold ones do.
+IMPORTS = {
+    COMMAND: """
+import gridlib.cli.commands.grid, gridlib.cli.commands.info, gridlib.cli.commands.status
+import gridlib.cli.remotely, gridlib.mains.function, gridlib.backends.slurm.executor
+import gridlib.worker.racing.should_stop
+import cloudpickle, filelock, jiter, treetable
+""",
+    QUEUE: """
+import gridlib.backends.local.queue, gridlib.mains.function
+import gridlib.worker.racing.monitor, gridlib.worker.racing.should_stop
+""",
+    PASS: """
+import gridlib.shepherd.unattended.errand, gridlib.mains.function
+import gridlib.stopping.contest, gridlib.worker.racing.should_stop
+import argparse, cloudpickle, filelock, jiter
+""",
+}
+_addresses = {}
+_starting = threading.Lock()
 
 
-def at_start(env):
-    return {key: value for key, value in env.items() if key.startswith(READ_AT_START)}
+def run_warm(words, cwd, env, imports):
+    """The exit status, the output and the errors of `python *words`."""
+    request = {"words": words, "cwd": str(cwd), "env": env, "is_detached": False}
+    request["servers"] = servers_for(env, imports)
+    with (
+        open(os.devnull) as nothing,
+        tempfile.TemporaryFile("a+") as out,
+        tempfile.TemporaryFile("a+") as err,
+    ):
+        descriptors = {0: nothing.fileno(), 1: out.fileno(), 2: err.fileno()}
+        status = run_in_fork(_server(imports[COMMAND], env), request, descriptors)
+        out.seek(0)
+        err.seek(0)
+        return status, out.read(), err.read()
 
 
-def run_warm(words, cwd, env):
-    """The exit status, the output and the errors."""
-    servers, key = vars(_own).setdefault("servers", {}), json.dumps(at_start(env))
-    # One that is left in the middle of a command, as by a test's timeout, is not used again.
-    server = servers.pop(key, None) or _start(env)
-    with tempfile.TemporaryDirectory() as folder:
-        outputs = [f"{folder}/out", f"{folder}/err"]
-        print(json.dumps([words, str(cwd), env, outputs]), file=server.stdin, flush=True)
-        status, servers[key] = int(server.stdout.readline()), server
-        return status, *(Path(name).read_text() for name in outputs)
+def servers_for(env, imports=IMPORTS):
+    """The addresses of those for queues and passes, unless these must start cold."""
+    # With PYTHONPATH, a test gives each process a `sitecustomize`, which must see it start.
+    if "PYTHONPATH" in at_start(env) or "SLURM_CONF" in env:
+        return {}
+    return {role: _server(imports[role], env) for role in (QUEUE, PASS)}
 
 
-def _start(env):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    server = subprocess.Popen([sys.executable, __file__], env=at_start(env), text=True, **pipes)
+def _server(imports, env):
+    """Its address. It is started at its first use."""
+    with _starting:
+        key = repr([imports, at_start(env), inherited()])
+        if key not in _addresses:
+            _addresses[key] = _start(imports, env)
+        return _addresses[key]
+
+
+def _start(imports, env):
+    folder = tempfile.mkdtemp(prefix="warm-", dir="/tmp")  # Short, for a socket.
+    atexit.register(shutil.rmtree, folder)
+    with socket.create_server(f"{folder}/socket", family=socket.AF_UNIX) as listener:
+        script = Path(__file__).with_name("forks.py")
+        server = subprocess.Popen(
+            [sys.executable, script, str(listener.fileno()), imports],
+            env=at_start(env),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            pass_fds=[listener.fileno()],
+        )
     atexit.register(server.terminate)
-    return server
-
-
-def _serve():
-    """It returns only in a fork, which is then ready to run its command."""
-    for line in sys.stdin:
-        if not (pid := os.fork()):
-            words, cwd, env, outputs = json.loads(line)
-            for number, name in enumerate([os.devnull, *outputs]):
-                os.dup2(descriptor := os.open(name, os.O_RDWR | os.O_CREAT | os.O_APPEND), number)
-                os.close(descriptor)
-            os.chdir(cwd)
-            os.environ.clear()
-            os.environ.update(env)
-            sys.path[0], sys.argv[1:] = cwd, words
-            return
-        print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), flush=True)
-    sys.exit()
-
-
-if __name__ == "__main__":
-    import gc
-    import importlib
-    import runpy
-
-    del sys.path[0]
-    for module in IMPORTED.split():
-        importlib.import_module(module)
-    sys.path.insert(0, "")
-    gc.freeze()
-    _serve()
-    try:
-        runpy.run_module("gridlib", run_name="__main__", alter_sys=True)
-    except SystemExit as exit:
-        if isinstance(exit.code, int):  # Taking all modules apart would double a command's time.
-            threading._shutdown()
-            atexit._run_exitfuncs()
-            sys.stdout.flush()
-            os._exit(exit.code)
-        raise
+    return f"{folder}/socket"
