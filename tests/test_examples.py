@@ -11,10 +11,17 @@ import pytest
 import gridlib
 
 from .shepherd.unattended.study import tell_finish
+from .support.forks import QUEUE
 from .support.project import states
 from .support.waiting import wait_for
 
 ROOT = Path(__file__).parents[1]
+SKLEARN_WITHOUT_PANDAS = """
+import sys
+sys.modules["pandas"] = None
+import sklearn.datasets, sklearn.neural_network
+del sys.modules["pandas"]
+"""
 
 
 def use_examples(project):
@@ -23,6 +30,7 @@ def use_examples(project):
     shutil.copytree(ROOT / "examples", project.root / "examples", ignore=ignored)
     # The `examples` extra has no pandas. Where there is one, scikit-learn loads it in every XP.
     project.write("pandas.py", "raise ModuleNotFoundError(name='pandas')")
+    project.preload(SKLEARN_WITHOUT_PANDAS, QUEUE)
 
 
 def test_the_example_grids_train_to_the_end(local):

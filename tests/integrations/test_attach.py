@@ -33,9 +33,14 @@ AT_EVERY_BATCH = """
             results.setdefault(setup, []).append([at, how, ends, xp.link.load()])
     json.dump(results, open("results.json", "w"))
 """
+IMPORTS = {
+    "lightning": "import lightning",
+    "transformers": "from transformers import GPT2LMHeadModel, Trainer",
+}
 
 
 def use(project, library, line="launcher()"):
+    project.preload_for_all(IMPORTS[library])
     shutil.copy(Path(__file__).with_name(f"with_{library}.py"), project.root / "lab/train.py")
     shutil.copy(Path(__file__).with_name("interruption.py"), project.root / "lab")
     project.grid(line)
