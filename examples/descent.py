@@ -25,6 +25,8 @@ def descend(lr: float = 5.0, steps: int = 800, cooldown: int = 0, publish_every:
     file = xp.folder / "state.npz"
     state = numpy.load(file) if file.exists() else {"weights": numpy.zeros((64, 10)), "step": 0}
     weights = state["weights"]
+    if state["step"] and state["step"] % publish_every == 0:
+        xp.publish(file, step=state["step"])  # A kill may have come just after the save.
     for step in range(state["step"] + 1, steps + 1):
         # The batch follows from the step, so a branch sees the data that an unbroken run would.
         batch = numpy.random.default_rng(step).integers(1400, size=32)

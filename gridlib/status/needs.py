@@ -99,6 +99,8 @@ def _waiting(
             note = f"needs {one}, which {_fate(need)}"
             if one.step is not None and need.facts.attempt:
                 note += f"; {_steps_text(published(need.xp.sig))}"
+                if need.state is State.COMPLETED:
+                    note += ". To train it again for that step, --clear it"
             return status._replace(state=State.BLOCKED, note=note, blocker=need.xp.sig)
     if not awaited and (path := first_missing(status.xp.store.xps, paths)):
         sig, _, file = path.partition("/")

@@ -121,11 +121,9 @@ def panels_of(
     histories = {row: [flatten(row.metrics)] if against else flat(whole[row]) for row in rows}
     items = (item for entries in histories.values() for entry in entries for item in entry.items())
     names = dict.fromkeys(name for name, value in items if number_in(value) is not None)
-    x, x_name = axis_of(list(whole.values()))
-    if options.x:
-        x = x_name = the_one(options.x, names)
+    asked_x = options.x and the_one(options.x, names)
     has_steps = against or any(history.by_step for history in whole.values())
-    drawn = [name for name in names if name not in (x, "epoch", has_steps and STEP)]
+    drawn = [name for name in names if name not in (asked_x, "epoch", has_steps and STEP)]
     leaves = dict.fromkeys(split_at_slashes(name.rpartition(".")[2])[-1] for name in drawn)
     figure: dict[str, list[Panel]] = {}
     for word in options.metrics or list(leaves)[:6]:
@@ -133,6 +131,10 @@ def panels_of(
         if not metrics:
             raise unknown("metric", word, names)
         mains = {r.main for r in rows if any(m in e for e in histories[r] for m in metrics)}
+        # Another stage, such as an evaluation, may have no steps.
+        x, x_name = axis_of([whole[row] for row in whole if row.main in mains])
+        if asked_x:
+            x = x_name = asked_x
         shown_otherwise = filter(None, [panel, against, *folded])
         labelled = varied_keys([row for row in rows if row.main in mains], shown_otherwise)
         panels: dict[str, Panel] = {}

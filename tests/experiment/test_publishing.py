@@ -99,6 +99,17 @@ def test_a_branch_has_the_history_up_to_its_step_whenever_that_was_pushed(run):
     assert steps_of(run(saving({}, 9, [9]), xp.at(3))) == [1, 2, 3, 9]
 
 
+def test_a_later_state_is_not_passed_off_under_a_step_that_is_taken(run):
+    def program(xp):
+        saving({"best": "early"}, pushes=[1])(xp)
+        saving({}, pushes=[2])(xp)
+        os.utime(xp.folder / "best", (5, 5))
+        xp.publish("best", step=2)
+
+    with pytest.raises(UsageError, match="Step 2 is published a second time, after more training"):
+        run(program)
+
+
 def test_a_checkpoint_that_has_lost_a_file_is_published_again(run):
     xp = run(saving({"state": "first"}))
     Path(xp.at(2) / "state").unlink()
@@ -136,6 +147,7 @@ def test_links_modes_and_times_are_kept_and_no_link_leads_back(run, here):
     [
         (["state", "missing.pt"], 1, "'missing.pt' cannot be published: there is no such file"),
         (["../other"], 1, "'../other' cannot be published: it is outside the XP's folder"),
+        (["here.pt"], 1, "'here.pt' cannot be published: it is outside the XP's folder"),
         ([__file__], 1, "test_publishing.py' cannot be published: it is outside"),
         (["attempts"], 1, "'attempts' cannot be published: it is gridlib's own"),
         ([], 1, "Name the files"),
@@ -147,6 +159,7 @@ def test_links_modes_and_times_are_kept_and_no_link_leads_back(run, here):
 def test_wrong_calls_are_refused_by_name(run, files, step, cause):
     def program(xp):
         (xp.folder / "state").touch()
+        Path("here.pt").touch()
         with pytest.raises(UsageError, match=cause):
             xp.publish(*files, step=step)
 
@@ -196,7 +209,13 @@ def test_a_full_disk_leaves_no_checkpoint_and_a_later_call_succeeds(run, monkeyp
         assert not [path for path in xp.folder.glob(".published/**/*") if path.is_file()]
         xp.publish("state", step=2)
 
-    assert Path(run(program).at(2) / "state").read_text() == "half"
+    checkpoint = run(program).at(2)
+    assert Path(checkpoint / "state").read_text() == "half"
+    monkeypatch.setattr(shutil, "copyfile", fill_the_disk)
+    monkeypatch.setattr(sys, "platform", "without clones")
+    with pytest.raises(StoreError, match=r"its source could not be copied: .*No space left"):
+        run(pushing(3), checkpoint)
+    assert list(checkpoint.xp.folder.parent.glob("*/state")) == [checkpoint.xp.folder / "state"]
 
 
 KILLED_WHILE_COPYING = """
@@ -352,7 +371,7 @@ def test_a_program_without_steps_goes_on_from_the_history_that_it_loads(run):
 
     checkpoint = run(program, x=3).at(2)
     assert run(program, checkpoint, x=4).link.load() == [{"epoch": epoch} for epoch in range(4)]
-    with pytest.raises(UsageError, match=r"it began a new history.* Push with step="):
+    with pytest.raises(UsageError, match=r"it began a new history.* push with step="):
         run(pushing(None), checkpoint)
 
 

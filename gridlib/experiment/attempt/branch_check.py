@@ -57,14 +57,17 @@ class BranchCheck:
         if ignored := read_tail(self._folder.ignored_file):
             raise IgnoredSource(ignored)
         if step < self._beginning.least_step:
-            self._fail(f"it {verb} step {step:.10g}, and its source has {self._reach}")
+            self._fail(
+                f"it {verb} step {step:.10g}, and its source has {self._reach}. The program must "
+                "resume from the XP's folder"
+            )
 
     def refuse_fresh_history(self, entries: int) -> None:
         """For a program that gives no steps, and keeps only so many entries."""
         if self._beginning and entries < min(self._beginning.entries, 2):
             self._fail(
-                f"it began a new history, and its source has {self._reach}. Push with step=, by "
-                "which gridlib tells where it is"
+                f"it began a new history, and its source has {self._reach}. If it does resume, "
+                "push with step=, or have a command report a metric named `step`"
             )
 
     def _goes_on_in_another_unit(self, entry: Entry, step: float) -> bool:
@@ -99,8 +102,6 @@ class BranchCheck:
 
     def _fail(self, cause: str) -> NoReturn:
         """The note makes the attempt fail even if the program catches the error."""
-        fault = (
-            f"the branch ignores its copy: {cause}. The program must resume from the XP's folder"
-        )
+        fault = f"the branch ignores its copy: {cause}"
         create_file(self._folder.ignored_file, fault.encode())
         raise IgnoredSource(fault)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...errors import StoreError, UsageError
 from ...store.files import list_folder
-from ...store.xp.checkpoints import add_checkpoint
+from ...store.xp.checkpoints import add_checkpoint, checkpoint_of
 from ...store.xp.folder import XPFolder
 from ..values import unwrap
 from .branch_check import BranchCheck
@@ -57,11 +57,22 @@ def publish(
             named = [_name_of(file, folder) for file in files]
             names = [*(folder.programs_files() if "." in named else ()), *named]
             names = [name for name in dict.fromkeys(names) if name != "."]
+            _refuse_second_state(folder, step)
             add_checkpoint(folder, step, names, named, aliases or {})
         finally:
             meeting.end()
     except OSError as error:
         raise StoreError(f"Step {step} could not be published: {error}") from None
+
+
+def _refuse_second_state(folder: XPFolder, step: int) -> None:
+    """The first of a step stands, so a wrong `step` would pass an early state off as a late one."""
+    checkpoint = checkpoint_of(folder, step)
+    if checkpoint.is_outdated_by(folder):
+        raise UsageError(
+            f"Step {step} is published a second time, after more training. Give publish the "
+            "present step, and --clear this XP, whose checkpoint is of another."
+        )
 
 
 def _name_of(file: Any, folder: XPFolder) -> str:
@@ -71,7 +82,8 @@ def _name_of(file: Any, folder: XPFolder) -> str:
     given = os.fspath(file)
     path = Path(os.path.normpath(folder.path / given))
     tops = [parent for parent in (path, *path.parents) if parent.resolve() == folder.path.resolve()]
-    if not tops:
+    is_in_the_working_folder = os.path.exists(given) and not path.exists()
+    if not tops or is_in_the_working_folder:
         raise UsageError(
             f"{given!r} cannot be published: it is outside the XP's folder. "
             f"Save it in {folder.path}"

@@ -19,6 +19,7 @@ class Checkpoints(Sequence[Checkpoint]):
         declaration.end_certainty()
         listing = declaration.list_steps(declaration, experiment_of(xp))
         self._published = list(map(xp.at, listing.steps or ()))
+        self._xp = xp
         self._stand_in = None
         self._in_loops: list[Any] = []
         """The stand-in, unless reading its `step` in a loop would end the explorer."""
@@ -51,3 +52,6 @@ class Checkpoints(Sequence[Checkpoint]):
 
     def __len__(self) -> int:
         return len(self._published + self._in_loops)
+
+    def __repr__(self) -> str:
+        return f"the whole list {self._xp!r}.checkpoints()"

@@ -15,8 +15,8 @@ from .links import with_links
 from .releases import with_releases
 
 BEYOND_PATTERNS = (
-    "Rows that wait for a winner have no signature yet, so no pattern cancels them. Take them out "
-    "of the explorer and launch again, or cancel the whole grid."
+    "Some rows have no signature yet, so no pattern cancels them. Take them out of the explorer "
+    "and launch again, or cancel the whole grid."
 )
 
 

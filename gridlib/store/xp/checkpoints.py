@@ -7,10 +7,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..files import list_folder
+from ..files import list_folder, stamp
 from ..record import Record
 from .copies import TreeCopy, copy_file
 from .folder import PUBLISHED, XPFolder
+from .history import read_history, step_of
 
 IN_A_CHECKPOINT = re.compile(rf"/{re.escape(PUBLISHED)}/(0|[1-9][0-9]*)(?![\w.*?{{$%[-])")
 """What follows an XP's folder in a path that leads into a checkpoint. Its group is the step."""
@@ -47,6 +48,19 @@ class CheckpointFolder:
             if not file.is_file() or file.stat().st_size != size:
                 return name
         return None
+
+    def is_outdated_by(self, folder: XPFolder) -> bool:
+        """Whether the attempt that has published it has since trained on, and saved its files."""
+        record = self.read()
+        if not record or record.attempt != folder.last_start():
+            return False
+        pairs = [(stamp(self.path / name), stamp(folder.path / name)) for name in record.sizes]
+        is_saved_again = any(old and new and old[2] != new[2] for old, new in pairs)
+        return is_saved_again and _last_step(folder) > _last_step(self.progress)
+
+
+def _last_step(folder: XPFolder) -> float:
+    return max(filter(None, map(step_of, read_history(folder).entries)), default=0)
 
 
 def checkpoint_of(folder: XPFolder, step: int) -> CheckpointFolder:

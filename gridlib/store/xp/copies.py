@@ -30,10 +30,15 @@ class TreeCopy:
 
     def run(self, followed: Collection[str] = ()) -> None:
         """Other links to folders may lead to data sets, and are left out unless `followed`."""
-        for name in map(Path, self.names):
-            for parent in reversed(name.parents[:-1]):
-                self._make_folder(parent)
-            self._copy(name, str(name) in followed)
+        try:
+            for name in map(Path, self.names):
+                for parent in reversed(name.parents[:-1]):
+                    self._make_folder(parent)
+                self._copy(name, str(name) in followed)
+        except OSError:
+            for file in self.sizes:  # On a full disk, not even the failure could be recorded.
+                (self.target / file).unlink(missing_ok=True)
+            raise
 
     def _copy(self, name: Path, follows_link: bool = False) -> None:
         source = self.source / name
@@ -43,6 +48,7 @@ class TreeCopy:
         if linked := self._copy_of_linked(source):
             target.symlink_to(os.path.relpath(linked, target.parent))
         elif source.is_file():
+            self.sizes[str(name)] = 0
             copy_file(source, target, self.is_read_only)
             self.sizes[str(name)] = target.stat().st_size
         elif source.is_dir() and (follows_link or not source.is_symlink()):

@@ -184,7 +184,8 @@ class Measurer:
             self._summaries[status.row] = summary
         flaw = _flaw(status, history)
         first: dict[str, Any] = {STEP: None} if history.by_step else {"epoch": summary.length}
-        metrics = {} if flaw and not history.entries else first | latest(history.entries)
+        is_blank = (flaw or summary.length) and not history.entries
+        metrics = {} if is_blank else first | latest(history.entries)
         return Measured(metrics, flaw, progress=progress_of(history, summary.pushes))
 
     def _of_history(self, status: Status, history: ShownHistory, extent: Extent) -> Measured:
@@ -194,6 +195,8 @@ class Measurer:
         entries = extent.trim.cut(history.entries) if extent.trim else history.entries
         # A branch's results are its own. Only a hook gets its source's entries too.
         inherited = entries[: _inherited_by(status)]
+        if inherited and len(entries) == len(inherited):
+            return Measured({}, flaw)
         if inherited:
             entries = [{}] * len(inherited) + entries[len(inherited) :]
         try:

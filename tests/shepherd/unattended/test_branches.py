@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import gridlib
+
 from ...support.project import states
 from ...support.waiting import wait_for
 from .study import USE, await_closed, tell_finish
@@ -42,6 +44,8 @@ def test_a_study_of_branches_runs_to_its_end_unattended(project):
     assert f"@from={trunk['sig']}@2" in shown and "model.@step=4" in shown
     assert "4 branches saved 12 steps" in shown and len(project.events("score")) == 4
     assert project.info(trunk["sig"])["checkpoints"] == [2, 4]
+    (axes,) = gridlib.load_grid("g", dir=project.store).plot("loss").axes
+    assert axes.get_xlabel() == "step", "although the scores have no steps"
 
 
 def test_trunks_in_one_packed_job_wake_their_branches(slurm):
@@ -145,7 +149,7 @@ def test_what_was_deleted_by_hand_blocks_before_any_job(local):
     )
     rows = local.finish(status=1)[1:]
     assert states(rows) == ["blocked"] * 4 and not any(row["job_id"] for row in rows)
-    assert rows[1]["note"].endswith("which has completed; it has steps 4, 6")
+    assert "which has completed; it has steps 4, 6. To train it again" in rows[1]["note"]
     assert "4/state, which is not in" in rows[2]["note"] and "6/other" in rows[3]["note"]
     assert len(local.events()) == 1
 
@@ -208,7 +212,7 @@ def test_a_branch_that_ignores_its_copy_fails_and_a_retry_copies_again(local):
     assert (
         "ignores its copy: it reported step 1, and its source has reached step 2" in branch["note"]
     )
-    assert losses(branch) == [1, 2] and "loss" not in branch["metrics"]
+    assert losses(branch) == [1, 2] and branch["metrics"] == {}
     local.open("mended")
     _, branch = local.finish("--retry")
     assert (weights(branch), losses(branch)) == ([1, 1, 5, 5], [1, 2, 7, 12])
