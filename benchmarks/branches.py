@@ -1,4 +1,4 @@
-"""What branches save and cost. Usage: python -m benchmarks.branches [WORK...]"""
+"""What branches save and cost. `python -m benchmarks.branches` may name some of its works."""
 
 import contextlib
 import json

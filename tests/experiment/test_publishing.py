@@ -196,13 +196,13 @@ def test_the_source_and_its_step_are_in_the_signature(run):
 
 
 def test_a_full_disk_leaves_no_checkpoint_and_a_later_call_succeeds(run, monkeypatch):
-    def fill_the_disk(source, target):
-        Path(target).write_text("ha")
+    def fill_the_disk(source, target, _):
+        target.write(b"ha")
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def program(xp):
         with monkeypatch.context() as full:
-            full.setattr(shutil, "copyfile", fill_the_disk)
+            full.setattr(shutil, "copyfileobj", fill_the_disk)
             full.setattr(sys, "platform", "without clones")
             with pytest.raises(StoreError, match=r"Step 2 could not be published: .*No space left"):
                 saving({"state": "half"})(xp)
@@ -211,7 +211,7 @@ def test_a_full_disk_leaves_no_checkpoint_and_a_later_call_succeeds(run, monkeyp
 
     checkpoint = run(program).at(2)
     assert Path(checkpoint / "state").read_text() == "half"
-    monkeypatch.setattr(shutil, "copyfile", fill_the_disk)
+    monkeypatch.setattr(shutil, "copyfileobj", fill_the_disk)
     monkeypatch.setattr(sys, "platform", "without clones")
     with pytest.raises(StoreError, match=r"its source could not be copied: .*No space left"):
         run(pushing(3), checkpoint)

@@ -8,9 +8,11 @@ import stat
 import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 FICLONE = 0x40049409
 """Linux's request to let two files share their blocks until one of them is written."""
+PIECE_BYTES = 1 << 20
 WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
@@ -74,18 +76,20 @@ def copy_file(source: Path, target: Path, is_read_only: bool = False) -> None:
     mode = stat.S_IMODE(source.stat().st_mode)
     if source.is_symlink():  # The folder that it leads to may be all that keeps it private.
         mode &= stat.S_IRWXU
-    target.touch(mode | stat.S_IWUSR)  # A private file must not be readable for even a moment.
-    if not _clone(source, target):
-        shutil.copyfile(source, target)
+    # A private file must not be readable for even a moment.
+    created = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode | stat.S_IWUSR)
+    with open(created, "wb") as new, source.open("rb") as old:
+        if not _clone(old, new):
+            shutil.copyfileobj(old, new, PIECE_BYTES)
     _copy_time(source, target)
     if is_read_only:
         target.chmod(mode & ~WRITABLE)
 
 
-def _clone(source: Path, target: Path) -> bool:
+def _clone(old: BinaryIO, new: BinaryIO) -> bool:
     """False if the file system cannot."""
     if sys.platform == "linux":
-        with contextlib.suppress(OSError), source.open("rb") as old, target.open("wb") as new:
+        with contextlib.suppress(OSError):
             fcntl.ioctl(new, FICLONE, old.fileno())
             return True
     return False
