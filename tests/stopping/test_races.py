@@ -273,8 +273,11 @@ def test_when_the_leader_fails_the_one_that_was_stopped_for_it_goes_on_unattende
 
 def test_when_the_leader_fails_each_that_would_have_led_in_its_turn_goes_on(local):
     fail_the_leader(local, second=3, third=2)
-    rows = local.await_states("failed", C, C, C)
+    wait_for(lambda: local.states()[2:] == [C, C], local.rows)
+    rows = local.rows()
     assert rows[3]["needs"] == [rows[2]["sig"]]
+    # Both pass the first rung. At the next they meet again, in either order.
+    assert sorted(event["x"] for event in local.events() if event["after"] == 3) == [2, 3]
 
 
 def test_a_watch_outlasts_a_leader_that_fails_last(local):

@@ -27,7 +27,7 @@ from ...status.workspace import Workspace
 from ...store.batches import new_token
 from ...store.checkup import shortcomings
 from ...store.layout import Store
-from ...store.locks import has_locks
+from ...store.locks import has_locks, is_held
 from ..console import Console, say
 from ..flags.parser import Flags, Parser
 
@@ -58,7 +58,7 @@ def run(flags: Flags, console: Console) -> int:
         advice = _report_site(workspace, program, asked)
         healthy = _try_job(workspace, program, asked, flags.wait)
     finally:
-        shutil.rmtree(store.root, ignore_errors=True)
+        _remove(store)
     if advice:
         table = f"clusters.{settings.cluster}.slurm" if settings.cluster else "slurm"
         say(f"\nAdd to gridlib.toml (in pyproject.toml, below tool.gridlib):\n\n[{table}]")
@@ -66,6 +66,15 @@ def run(flags: Flags, console: Console) -> int:
     elif healthy:
         say("\nThere is nothing to set.")
     return 0 if healthy else 1
+
+
+def _remove(store: Store) -> None:
+    """A pass that is still at work would make the folder again."""
+    folder = store.agenda(NO_GRID)
+    folder.close()
+    while is_held(folder.next_lock) or is_held(folder.pass_lock):
+        time.sleep(0.1)
+    shutil.rmtree(store.root, ignore_errors=True)
 
 
 def _line(topic: str, text: str) -> None:

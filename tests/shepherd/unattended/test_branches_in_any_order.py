@@ -14,6 +14,7 @@ from gridlib.experiment.attempt import waking
 from gridlib.experiment.attempt.outcome import Outcome
 from gridlib.experiment.attempt.publish_watcher import PublishWatcher
 from gridlib.experiment.attempt.publishing import publish
+from gridlib.store.xp.checkpoints import checkpoint_of
 from gridlib.store.xp.folder import XPFolder
 from gridlib.store.xp.history import read_history
 
@@ -88,6 +89,9 @@ class Branches(staged.Studies):
         return step
 
     def publish(self, files, step):
+        taken = checkpoint_of(files, step).read()
+        if taken and taken.attempt == files.last_start():  # One attempt publishes a step once.
+            return
         with mock.patch.dict(os.environ, GRIDLIB_XP_FOLDER=str(files.path)):
             publish(files, ["state"], step, alone=True)
 
