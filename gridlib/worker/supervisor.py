@@ -23,7 +23,7 @@ class Supervisor:
         waking.wake_at_start(task.store, task.sig)
         self._claim = claim
         self._metrics = MetricsFollower(claim, task.batch.metrics_from)
-        self._published = PublishWatcher(task.store, task.sig)
+        self._published = PublishWatcher(task.store, task.sig, self._metrics.look)
         self.halter = Halter(task, claim)
 
     def poll(self, ranks: Ranks, must_stop: bool) -> None:
@@ -41,8 +41,8 @@ class Supervisor:
         Any other outcome is returned. The caller records it, since it knows more of the cause.
         """
         has_succeeded = succeeded(exits)
-        self._metrics.finish(has_succeeded)
         self._published.finish()
+        self._metrics.finish(has_succeeded)
         if not self._metrics.problem and self.halter.finish(has_succeeded, signalled):
             return None
         outcome = self._claim.outcome(has_succeeded, signalled)

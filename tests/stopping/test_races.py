@@ -277,7 +277,7 @@ def test_when_the_leader_fails_each_that_would_have_led_in_its_turn_goes_on(loca
     rows = local.rows()
     assert rows[3]["needs"] == [rows[2]["sig"]]
     # Both pass the first rung. At the next they meet again, in either order.
-    assert sorted(event["x"] for event in local.events() if event["after"] == 3) == [2, 3]
+    wait_for(lambda: local.started() == [0, 1, 2, 2, 3, 3], local.events)
 
 
 def test_a_watch_outlasts_a_leader_that_fails_last(local):

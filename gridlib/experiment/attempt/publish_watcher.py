@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 from ...store.files import stamp
 from ...store.layout import Store
@@ -14,10 +15,12 @@ SETTLED_S = 2
 
 
 class PublishWatcher(threading.Thread):
-    def __init__(self, store: Store, sig: str) -> None:
+    def __init__(self, store: Store, sig: str, catch_up: Callable[[], None]) -> None:
+        """`catch_up` copies the program's files of metrics, which a branch must find."""
         super().__init__(daemon=True)
         self._store = store
         self._sig = sig
+        self._catch_up = catch_up
         self._is_over = threading.Event()
         self._stamp: object = None
         self._steps: list[int] = []
@@ -42,4 +45,5 @@ class PublishWatcher(threading.Thread):
         steps = published_steps(files)
         if steps != self._steps:
             self._steps = steps
+            self._catch_up()
             wake_for_checkpoints(self._store, self._sig)

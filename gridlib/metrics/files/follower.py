@@ -6,6 +6,7 @@ The supervisor does it, since it also sees what a program writes as it exits or 
 import contextlib
 import copy
 import os
+import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,6 +41,7 @@ class MetricsFollower:
         self._error = ""
         """What went wrong in the last look, other than in a file's content."""
         self._poll_at = 0.0
+        self._looking = threading.Lock()
         self.problem = ""
         """Why the history is not all that the program has reported. It must then not complete."""
         previous = Attempt.read_if_whole(self._folder.attempt_file(claim.attempt.number - 1))
@@ -52,8 +54,13 @@ class MetricsFollower:
             self._catch_up(previous)
 
     def poll(self) -> None:
-        began = time.monotonic()
-        if began >= self._poll_at:
+        if time.monotonic() >= self._poll_at:
+            self.look()
+
+    def look(self) -> None:
+        """From any thread, until `finish` is called."""
+        with self._looking:
+            began = time.monotonic()
             # Only at the end is it known which metrics a trainer reports itself.
             if self._globs and not self._has_a_trainer():
                 self._copy(is_whole=False)

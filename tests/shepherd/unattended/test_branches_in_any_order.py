@@ -159,7 +159,7 @@ class Branches(staged.Studies):
         self.train(job.folder)
         with self.faulty(fuse):
             self.publish(job.folder, step)
-            PublishWatcher(self.store, job.folder.path.name).finish()
+            PublishWatcher(self.store, job.folder.path.name, lambda: None).finish()
             self.fuse = None
             self.check_that_nothing_served_is_held(job)
 
