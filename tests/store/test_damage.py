@@ -78,7 +78,8 @@ def test_a_running_xp_is_stopped_on_a_full_disk(local, small_disk):
 def test_looking_works_on_a_read_only_store(local, small_disk):
     local.grid(TWO)
     rows = local.finish()
-    subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
+    remount = ["mount", "-o", "remount,ro", small_disk]
+    wait_for(lambda: subprocess.run(remount).returncode == 0, "the pool to close its files")
     assert local.rows() == local.finish() == local.xps("grid", "g", "--dry-run") == rows
     assert "hello" in local.run("logs", rows[0]["sig"]).stdout
 
