@@ -268,8 +268,13 @@ def test_evaluations_that_come_one_by_one_share_their_allowance(slurm):
     slurm.launch()
     slurm.await_starts(2)
     slurm.open()
-    wait_for(lambda: slurm.states() == [C, "running", "pending"], slurm.rows)
-    assert slurm.rows()[2]["job_id"] is None
+
+    def rows():
+        """Whether each is a recorded XP, and whether it has a job."""
+        return [(row["state"], bool(row["argv"]), bool(row["job_id"])) for row in slurm.rows()]
+
+    held_back = [(C, True, True), ("running", True, True), ("pending", True, False)]
+    wait_for(lambda: rows() == held_back, rows)
 
 
 def test_more_seeds_of_a_branch_have_trunks_of_their_own(local):
