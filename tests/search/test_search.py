@@ -93,7 +93,8 @@ def test_a_small_space_ends_when_it_is_used_up(local):
 
 
 def test_five_failures_stop_it_until_a_retry(local):
-    search(local, "7, 5", bound="epochs=1, mode='raises'", then="use(source=trials.best())")
+    # One at a time: otherwise each early failure makes room for a further trial.
+    search(local, "7, 1", bound="epochs=1, mode='raises'", then="use(source=trials.best())")
     shown = local.run("grid", "g", status=1).stdout
     assert "first 5 trials all failed" in shown and "ValueError: no luck" in shown
     await_closed(local)
