@@ -8,25 +8,57 @@ from typing import Any
 class GridlibError(Exception):
     """Base of every error that gridlib raises on purpose."""
 
+    kind = "other"
+    """What `--json` calls it. Scripts rely on these words."""
+
 
 class UsageError(GridlibError, ValueError):
     """A wrong call: an unknown parameter, option, pattern, grid or setting."""
+
+    kind = "usage"
+
+
+class ConsentNeeded(UsageError):
+    """Nothing has changed, so a caller that can ask may try again."""
+
+    kind = "consent"
 
 
 class StoreError(GridlibError):
     """The store cannot be read or changed as asked."""
 
+    kind = "store"
+
 
 class SchedulerError(GridlibError):
     """The scheduler refused a request, or did not answer."""
+
+    kind = "scheduler"
 
 
 class DriftError(GridlibError):
     """A default changed under XPs that already ran, and the user has to choose what to do."""
 
+    kind = "drift"
+
 
 class RemoteError(GridlibError):
     """A cluster cannot be reached over SSH, or cannot do what was asked."""
+
+    kind = "remote"
+
+
+def kind_of(error: Exception) -> str:
+    """For one of gridlib's own, or one of the operating system's."""
+    return error.kind if isinstance(error, GridlibError) else "system"
+
+
+def error_of_kind(kind: str, message: str) -> GridlibError:
+    """The like of one that was raised on a cluster."""
+    classes = (UsageError, ConsentNeeded, StoreError, SchedulerError, DriftError)
+    error = {one.kind: one for one in classes}.get(kind, RemoteError)(message)
+    error.kind = kind
+    return error
 
 
 def refuse_unknown(kind: str, names: Iterable[str], known: Collection[str]) -> None:

@@ -66,6 +66,7 @@ class TableKeywords(TypedDict, total=False):
     over: Words | None
     maximize: Words | None
     minimize: Words | None
+    usage: bool
     cost: bool
     digits: int | None
     spread: str | None

@@ -4,6 +4,7 @@ import io
 import math
 import re
 import sys
+import time
 from collections.abc import Collection, Sequence
 
 from .secrets import hidden_in_message
@@ -76,6 +77,10 @@ def duration_text(seconds: float) -> str:
     if seconds < 599.5:
         return "{} min {:02} s".format(*divmod(round(seconds), 60))
     return f"{hours:,} h {minutes:02} min" if hours else f"{minutes} min"
+
+
+def date_text(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
 
 
 def short_floats(name: str) -> str:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ..errors import UsageError
+from ..errors import ConsentNeeded
 from ..settings import Settings
 from ..text import without_escapes
 from .flags.parser import Flags
@@ -39,11 +39,25 @@ class Console:
     def ask(self, text: str) -> bool:
         print(without_escapes(text), file=sys.stderr)
         if not self.interactive:
-            raise UsageError(
+            raise ConsentNeeded(
                 "There is no terminal to ask on, so nothing was done. To agree, add --yes."
             )
         print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
         return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    def report(self, **fields: Any) -> None:
+        """Add to the one object that `--json` prints."""
+        if self._flags.json:
+            self.view.report(fields)
+
+    def report_error(self, kind: str, message: str) -> None:
+        self.report(error={"kind": kind, "message": message})
+
+    def print_report(self) -> None:
+        if self._flags.json:
+            from ..views.export import strict_json
+
+            print(strict_json(self.view.data))
 
     @functools.cached_property
     def view(self) -> View:

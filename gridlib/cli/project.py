@@ -22,6 +22,8 @@ from ..mains.program import Program
 from ..settings import Settings
 from ..shepherd.lookup import sigs_named
 from ..status.workspace import Workspace
+from ..store.layout import Store
+from ..store.xp.record import XPRecord
 from .console import say
 
 
@@ -73,6 +75,23 @@ class Project:
                 "`main`, decorated with @gridlib.function_main or another such decorator."
             )
         return next(iter(mains.values()))
+
+    def main_named(self, name: str | None, module: str) -> Main:
+        """It is sought in `module`, if that is the project's, then in the main's and the grids'."""
+        others = [f"{self._grid_package}.{grid}" for grid in self.grids()]
+        likely = [module] if self._has_module(module) else []
+        for place in (*likely, self._qualified(self._settings.main_module), *others):
+            with contextlib.suppress(NoMain):
+                for value in vars(_import(place)).values():
+                    if isinstance(value, Main) and Program(value).given_name == name:
+                        return value
+        raise NoMain(f"This project has no main with the name {name!r}, of which an XP is.")
+
+    def _has_module(self, module: str) -> bool:
+        parts = module.split(".")
+        roots = (self._settings.root, self._settings.root / "src")
+        files = (root.joinpath(*parts).with_suffix(".py") for root in roots)
+        return all(map(str.isidentifier, parts)) and any(map(Path.is_file, files))
 
     def grids(self) -> dict[str, Path]:
         """Each grid's file, by name. Imports none of the project."""
@@ -133,11 +152,19 @@ def open_main(
         found = sigs_named(store, sig or "")
         record = store.xp(found[0]).record_if_readable() if len(found) == 1 else None
         if record and record.config.get(MAIN) != program.given_name:
-            batch = store.batch(record.token).read() if record.token else None
-            with contextlib.suppress(ImportError, AttributeError):  # `choose_xp` says whose it is.
-                program = Program(pkgutil.resolve_name((batch and batch.main) or record.main))
+            program = _program_of(record, store, Project(settings)) or program
     program.pin(store)
     return program, Workspace(store, settings, say)
+
+
+def _program_of(record: XPRecord, store: Store, project: Project) -> Program | None:
+    """None if it cannot be found. `choose_xp` then says whose the XP is."""
+    batch = store.batch(record.token).read() if record.token else None
+    with contextlib.suppress(ImportError, AttributeError, UsageError):
+        return Program(pkgutil.resolve_name((batch and batch.main) or record.main))
+    with contextlib.suppress(NoMain):  # A command, or a main that was imported with its XP.
+        return Program(project.main_named(record.config.get(MAIN), ""))
+    return None
 
 
 def choose_xp(program: Program, sig: str | None, words: list[str]) -> Experiment:

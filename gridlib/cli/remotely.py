@@ -16,7 +16,7 @@ from .flags.parser import Flags
 from .flags.sweeps import names_a_sweep
 
 _LAUNCHING = ("grid", "launch")
-_UNREPEATABLE = ("restore", "gc")
+_UNREPEATABLE = ("restore", "gc", "prune", "reproduce")
 _OF_PATTERNS = ("patterns", "xps", "xp", "words")
 """The arguments in which the commands take patterns."""
 

@@ -1,9 +1,12 @@
-"""The Results of the grids and patterns on a command line."""
+"""The Results of the grids and patterns on a command line, and showing a table once."""
 
 from ..errors import UsageError
-from ..tables.options import options_in
+from ..tables.arrange.arrange import arrange
+from ..tables.options import TableOptions, options_in
+from ..tables.table import Table
 from ..views.results import Results
 from ..views.stored_grids import load_grids
+from ..views.view import View
 from .console import Console
 from .flags.parser import Flags
 from .flags.showing import patterns_of
@@ -20,3 +23,12 @@ def stored_results(flags: Flags, console: Console, with_later_stages: bool = Fal
         raise UsageError(f"No XP matches the patterns: {' '.join(words)}")
     first, *others = (Results(grid, options) for grid in grids)
     return sum(others, first)
+
+
+def show_table(table: Table, view: View) -> None:
+    if not table.all_rows:
+        view.say("No XP matches.")
+    if table.options != TableOptions():
+        arrange(table, strict=True)  # It refuses an option that names nothing.
+    view.finish(table)
+    print(view.text, end="")

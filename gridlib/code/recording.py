@@ -1,4 +1,4 @@
-"""Noting, in a program's own process, which of the project's files it uses."""
+"""Noting, in a program's own process, which files of the project and which packages it uses."""
 
 import contextlib
 import itertools
@@ -16,6 +16,7 @@ from ..store.layout import Store
 from ..store.xp.attempts import Sources
 from ..store.xp.folder import XPFolder
 from .access import Access
+from .packages import PackageFinder, packages_of_command
 from .versions import IN_A_NOTEBOOK, digest_of_text, project_root, read_source
 
 POLL_S = 0.5
@@ -84,6 +85,9 @@ class _SourceRecorder:
         self._looked_at = _imports_began
         self._inputs: dict[Path, Stamp | None] = {}
         self._unsaved: dict[str, bytes | None] = {}
+        self._finder = PackageFinder()
+        self._packages: dict[str, str] = {}
+        """Those that are not saved yet."""
         if main_text:
             self._unsaved[IN_A_NOTEBOOK] = main_text.encode()
 
@@ -92,7 +96,7 @@ class _SourceRecorder:
         self._looked_at = time.time()
         modules = sys.modules.copy()
         for module in modules.keys() - self._seen:
-            with contextlib.suppress(AttributeError, KeyError, OSError, TypeError):
+            with contextlib.suppress(AttributeError, LookupError, OSError, TypeError):
                 # Any other way to its attributes would make a lazy module import itself.
                 file = object.__getattribute__(modules[module], "__dict__")["__file__"]
                 is_source = file.endswith(".py") and not _INSTALLED.search(file)
@@ -102,10 +106,13 @@ class _SourceRecorder:
                     is_new = since < os.stat(file).st_mtime < time.time() + 1
                     may_differ = is_new and not self._frozen_top(Path(file).resolve())
                     self._unsaved[name] = None if may_differ else text
+                elif package := self._finder.owner_of(module, file):
+                    self._packages[package.name] = package.version
         self._seen.update(modules)
         self._save()
 
     def note_command(self, words: Sequence[str]) -> None:
+        self._packages = packages_of_command(words[0])
         for path in _named_by(words):
             with contextlib.suppress(OSError):
                 if path.stat().st_size <= MAX_NAMED_BYTES and (name := self._name(str(path))):
@@ -143,15 +150,17 @@ class _SourceRecorder:
         return next(filter(path.is_relative_to, self._frozen), None)
 
     def _save(self) -> None:
-        if not (self._unsaved and self._number):
+        if not (self._number and (self._unsaved or self._packages)):
             return
         with contextlib.suppress(OSError):
             # With `run --git-save`, two processes in turn add to one attempt's files.
             sources = self._folder.read_sources(self._number) or Sources(str(self._root))
             for name, text in self._unsaved.items():
                 sources.files.setdefault(name, "" if text is None else self._keep(name, text))
+            sources.packages = dict(sorted((self._packages | sources.packages).items()))
             sources.write(self._folder.sources_file(self._number))
             self._unsaved = {}
+            self._packages = {}
 
     def _keep(self, name: str, text: bytes) -> str:
         digest = digest_of_text(text)

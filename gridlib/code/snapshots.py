@@ -72,16 +72,23 @@ def take_snapshot(
             if subprocess.run(command, shell=True, cwd=tree).returncode:
                 shutil.rmtree(tree.parent)
                 raise UsageError(f"{command!r} failed in the code snapshot. Nothing was launched.")
-        made = (Path(folder, file) for folder, _, names in os.walk(tree) for file in names)
-        times = {str(path.relative_to(tree.parent)): path.lstat().st_mtime_ns for path in made}
-        SnapshotRecord(times).write(_record_file(store, staged))
+        record_files(store, staged)
         if (store.snapshots / name).exists():
             shutil.rmtree(tree.parent)
         else:
             shutil.copymode(store.snapshots, tree.parent)
             tree.parent.rename(store.snapshots / name)
-    _link_the_rest(root, snapshot_tree(store, name, root), files)
+    link_the_rest(root, snapshot_tree(store, name, root), files)
     return name
+
+
+def record_files(store: Store, name: str) -> list[str]:
+    """Note what a new snapshot has. Their paths start with the repository's name."""
+    top = store.snapshots / name
+    made = (Path(folder, file) for folder, _, names in os.walk(top) for file in names)
+    times = {str(path.relative_to(top)): path.lstat().st_mtime_ns for path in made}
+    SnapshotRecord(times).write(_record_file(store, name))
+    return list(times)
 
 
 def written_by_jobs(store: Store, name: str) -> list[Path]:
@@ -164,7 +171,7 @@ def _link_target(root: Path, path: str) -> str:
     return target if absolute.is_relative_to(root) else str(absolute)
 
 
-def _link_the_rest(root: Path, tree: Path, files: list[str]) -> None:
+def link_the_rest(root: Path, tree: Path, files: list[str]) -> None:
     """Keep relative paths to ignored files working, and those such as `../data`."""
     folders = {folder for path in files for folder in Path(path).parents} | {Path()}
     pairs = [(root / folder, tree / folder) for folder in folders]

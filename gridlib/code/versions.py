@@ -18,9 +18,9 @@ IN_A_NOTEBOOK = "<main>"
 """In place of a path, for the text of a main that jobs cannot import."""
 
 
-def project_root() -> Path:
+def project_root(start: Path | None = None) -> Path:
     """The top of the repository, or without one the folder of the settings."""
-    start = launch_dir()
+    start = start or launch_dir()
     for folder in (start, *start.parents):
         if (folder / ".git").exists() or Inbox(folder).record_file.exists():
             return folder

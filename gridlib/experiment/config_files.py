@@ -7,7 +7,7 @@ import itertools
 import os
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ..store.files import Stamp, read_file, stamp
@@ -17,6 +17,7 @@ MAX_BYTES = 1 << 20
 """A larger file is data."""
 
 _SUFFIXES = {".yaml", ".yml", ".jsonnet", ".toml", ".gin", ".ini", ".cfg", ".conf"}
+_SCRIPTS = (".r", ".jl", ".js", ".lua", ".m")
 _CONFIG_WORDS = {"conf", "config", "configs", "cfg", "cfgs", "hparams", "settings", "flagfile"}
 _WRITING_WORDS = {"o", "out", "output", "outputs", "outfile", "save", "dump"}
 _RESULT_WORDS = {"log", "logs", "cache", "result", "results", "metrics", "report", "scores"}
@@ -26,14 +27,22 @@ _RESULT_WORDS |= {"predictions", "history", "leaderboard", "summary", "state", "
 def config_files(config: Mapping[str, Any], is_excluded: Callable[[str], bool]) -> dict[str, str]:
     """A digest of each one's content, by its path as it is written."""
     found = {}
+    for name, text in counted_texts(config, is_excluded):
+        for path in itertools.filterfalse(is_excluded, _configs_in(name, text)):
+            file = os.path.expanduser(path)
+            found[path] = config_digest(file, stamp(file))
+    return {path: digest for path, digest in found.items() if digest}
+
+
+def counted_texts(
+    config: Mapping[str, Any], is_excluded: Callable[[str], bool]
+) -> Iterator[tuple[str, str]]:
+    """Each text that may be a path, with its parameter's name, unless that is excluded."""
     for key, value in config.items():
         texts = _in_a_command(value) if key == "@command" else named_texts(key, value)
         for name, text in texts:
-            for path in _configs_in(name, text):
-                if not (is_excluded(key) or is_excluded(name.lstrip("-")) or is_excluded(path)):
-                    file = os.path.expanduser(path)
-                    found[path] = _digest(file, stamp(file))
-    return {path: digest for path, digest in found.items() if digest}
+            if not (is_excluded(key) or is_excluded(name.lstrip("-"))):
+                yield name, text
 
 
 @functools.lru_cache
@@ -45,12 +54,14 @@ def _in_a_command(command: str) -> list[tuple[str, str]]:
     has_met_the_program = False
     for before, word in itertools.pairwise(["", *words]):
         # The program is code, and an edit of code repeats nothing.
-        if not has_met_the_program and (before == "-m" or word.endswith((".py", ".sh"))):
+        is_a_script = word.lower().endswith(_SCRIPTS) and not before.startswith("-")
+        is_the_program = before == "-m" or word.endswith((".py", ".sh")) or is_a_script
+        if is_the_program and not has_met_the_program:
             has_met_the_program = True
         elif "=" in word:
             option, _, path = word.rpartition("=")
             texts.append((option, path))
-        else:
+        elif before:
             texts.append((before if re.fullmatch("-[^=]*", before) else "", word))
     return texts
 
@@ -72,6 +83,11 @@ def names_an_output(name: str) -> bool:
     return bool(_words_of(name) & _WRITING_WORDS)
 
 
+def names_a_result(name: str) -> bool:
+    """The same, or whether it names a thing that programs write, such as a log."""
+    return bool(_words_of(name) & (_WRITING_WORDS | _RESULT_WORDS))
+
+
 def _words_of(name: str) -> set[str]:
     return set(re.findall("[a-z]+", name.rpartition(".")[2].lower()))
 
@@ -90,7 +106,7 @@ def _is_a_config(name: str, path: str) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def _digest(path: str, version: Stamp | None) -> str | None:
+def config_digest(path: str, version: Stamp | None) -> str | None:
     """Blank lines, lines of comment and the kind of line end make no difference."""
     with contextlib.suppress(OSError):
         if os.path.getsize(path) <= MAX_BYTES:

@@ -67,6 +67,9 @@ class Owner(Protocol):
     @property
     def notebook(self) -> dict[str, str]: ...
 
+    @property
+    def reference(self) -> str | None: ...
+
 
 class Experiment:
     owner: Owner | None = None

@@ -1,5 +1,6 @@
 """The paths among an XP's values that lead into other XPs' folders, however they are spelt."""
 
+import fnmatch
 import functools
 import glob
 import os
@@ -11,7 +12,7 @@ from typing import Any
 from ..store.files import CHECKPOINT_SUFFIXES
 from ..store.layout import Store
 from ..store.xp.checkpoints import IN_A_CHECKPOINT, CheckpointFolder
-from ..store.xp.folder import SIG_PATTERN
+from ..store.xp.folder import SIG_PATTERN, XPFolder
 from .config_files import names_an_output
 from .placeholders import INPUT
 from .values import named_texts
@@ -100,14 +101,24 @@ def start_of(path: str) -> str:
 
 
 def first_missing(xps: Path, paths: Iterable[str]) -> str | None:
-    """`xps` is the folder of all XPs. A checkpoint must have all its files."""
+    """`xps` is the folder of all XPs. A checkpoint, or a folder, must have all its files."""
     for path in paths:
         if "/" in path and not _is_there(xps, path):
             return path
         is_a_checkpoint = "/" in path and path == start_of(path)
         if is_a_checkpoint and (file := CheckpointFolder(xps / path).lost_file()):
             return f"{path}/{file}"
+        if step_in(path) is None and (file := pruned_from(xps, path)):
+            return f"{sig_of(path)}/{file}"
     return None
+
+
+def pruned_from(xps: Path, path: str) -> str | None:
+    """A file that the path stood for, and that `prune` has deleted."""
+    sig, _, inner = path.partition("/")
+    pruned = XPFolder(f"{xps}/{sig}").pruned_files()
+    patterns = [inner, f"{inner}/*"] if inner else ["*"]
+    return next((file for pattern in patterns for file in fnmatch.filter(pruned, pattern)), None)
 
 
 def _is_there(xps: Path, path: str) -> bool:

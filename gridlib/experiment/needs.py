@@ -37,10 +37,14 @@ def source_of(config: Mapping[str, Any]) -> str:
     return path_of(config[FROM]) if FROM in config else ""
 
 
+def all_paths(record: XPRecord) -> list[str]:
+    given = set(map(sig_of, record.input_paths))
+    return [*record.input_paths, *(sig for sig in record.needs if sig not in given)]
+
+
 def paths_left(folder: XPFolder, record: XPRecord) -> list[str]:
     """What it needs before its next attempt. A branch that has its copy needs no source."""
-    given = set(map(sig_of, record.input_paths))
-    paths = [*record.input_paths, *(sig for sig in record.needs if sig not in given)]
+    paths = all_paths(record)
     source = source_of(record.config)
     if source in paths and folder.has_copied_its_source():
         paths.remove(source)

@@ -26,7 +26,7 @@ FAILURES = frozenset({State.FAILED, State.LOST, State.UNREADABLE})
 ENDED = FAILURES | {State.COMPLETED, State.STOPPED, State.CANCELLED, State.BLOCKED}
 HALTED = frozenset({State.STOPPED, State.PAUSED})
 STALE = "stale"
-"""No state, but chosen like one: a completed XP whose input has run again since."""
+"""No state, but chosen like one: a completed XP whose input has changed since."""
 
 
 def parse_states(names: Iterable[str]) -> frozenset[str]:

@@ -160,6 +160,8 @@ class Declaration:
     outlook: Outlook = field(default_factory=Outlook)
     objectives: list[Objective] = field(default_factory=list)
     """What the explorer and its calls have said that "best" means."""
+    winners: list[str] = field(default_factory=list)
+    """The signatures of what its choices have returned, with all their seeds."""
     races: list[Race] = field(default_factory=list)
     searches: list[tuple[list[str], int]] = field(default_factory=list)
     """Each one's signatures, and how many of them may run at a time."""

@@ -9,6 +9,7 @@ from ..experiment.core import SIG_LENGTH
 from ..experiment.names import short_key, split_names
 from ..experiment.values import flatten, unwrap
 from ..metrics.names import matching
+from .annotation_patterns import Texts, by_annotation, kind_named, refuse_ambiguity
 from .comparisons import PLAIN_WORD, Answers, Comparison, Pattern, glob_fits
 
 OLD_CODE = "@old-code"
@@ -16,7 +17,7 @@ OLD_CODE = "@old-code"
 
 _COMPARISON = re.compile(r"([^=<>!]*)(==|!=|<=|>=|=|<|>)(.*)", re.DOTALL)
 _ROWS = re.compile(r"-?[0-9]{1,40}(-[0-9]{1,7})?(,[0-9]{1,7}(-[0-9]{1,7})?)*")
-_TELLING_LENGTH = 4
+TELLING_LENGTH = 4
 """A shorter word, such as `7b`, begins some signature by chance in any large grid."""
 
 
@@ -46,12 +47,13 @@ def select(
     metrics: Metrics = dict,
     is_old: Callable[[], Mapping[int, bool]] | None = None,
     is_careful: bool = False,
+    annotations: Callable[[str], Texts] = lambda kind: {},
 ) -> list[int]:
     """The rows that match. `xps` is the full table, by row.
 
-    `metrics` and `is_old` are called only if a pattern needs them. A row that they leave out
-    matches no such pattern, negated or not. `is_careful` is for a command that cancels or clears:
-    a negation must then spare some XP, and chooses none that it says nothing about.
+    `metrics`, `is_old` and `annotations` are called only if a pattern needs them. A row that they
+    leave out matches no such pattern, negated or not. `is_careful` is for a command that cancels or
+    clears: a negation must then spare some XP, and chooses none that it says nothing about.
     """
     chosen = set(xps)
     rows: set[int] = set()
@@ -68,7 +70,7 @@ def select(
         elif pattern.text == OLD_CODE and is_old:
             answers = is_old()
         elif parts:
-            answers = _compared(pattern, parts, xps, metrics)
+            answers = _compared(pattern, parts, xps, metrics, annotations)
         else:
             answers = _by_word(pattern, xps)
         chosen &= {row for row, answer in answers.items() if answer != pattern.is_negated}
@@ -76,11 +78,11 @@ def select(
 
 
 def on_metrics(xps: Iterable[Selectable], patterns: Sequence[str | int]) -> list[str]:
-    """Those of the patterns that compare something that is no parameter."""
+    """Those of the patterns that compare something that is no parameter, tag or note."""
     compared = {}
     for written in map(str, patterns):
         parts = _COMPARISON.fullmatch(Pattern(written).text)
-        if parts:
+        if parts and not kind_named(parts[1].strip()):
             compared[written] = parts[1].strip()
     keys = {key for xp in xps for key in _parameters(xp)} if compared else set()
     return [written for written, name in compared.items() if not _keys_named(name, keys)]
@@ -97,7 +99,7 @@ def _rows(text: str, xps: Mapping[int, Selectable]) -> set[int] | None:
         return None
     spans = [[int(end) for end in re.split(r"(?<=\d)-", span)] for span in text.split(",")]
     missing = [end for span in spans for end in span if end not in xps]
-    is_long = len(text) >= (_TELLING_LENGTH if missing else SIG_LENGTH)
+    is_long = len(text) >= (TELLING_LENGTH if missing else SIG_LENGTH)
     if is_long and any(xp.sig.startswith(text) for xp in xps.values()):
         return None
     if missing:
@@ -135,7 +137,7 @@ def _named_or_signed(pattern: Pattern, xps: Mapping[int, Selectable]) -> set[int
     word = pattern.text
     named = _named(word, xps)
     signed = {row for row, xp in xps.items() if xp.sig.startswith(word)}
-    if len(word) < _TELLING_LENGTH:
+    if len(word) < TELLING_LENGTH:
         return named if named or pattern.is_careful else signed
     if signed and named - signed and len(word) < SIG_LENGTH:
         raise UsageError(
@@ -164,13 +166,21 @@ def _named(word: str, xps: Mapping[int, Selectable]) -> set[int]:
 
 
 def _compared(
-    pattern: Pattern, parts: re.Match[str], xps: Mapping[int, Selectable], metrics: Metrics
+    pattern: Pattern,
+    parts: re.Match[str],
+    xps: Mapping[int, Selectable],
+    metrics: Metrics,
+    annotations: Callable[[str], Texts],
 ) -> Answers:
-    """By a parameter, or if there is none of that name, by a metric."""
+    """By a parameter. If there is none of that name, by tags or notes, or else by a metric."""
     name, sign, text = (part.strip() for part in parts.groups())
     tables = {row: _parameters(xp) for row, xp in xps.items()}
     keys = {key for table in tables.values() for key in table}
     found = _keys_named(name, keys)
+    if kind := kind_named(name):
+        if not found:
+            return by_annotation(pattern, kind, sign, text, annotations(kind))
+        refuse_ambiguity(pattern, kind, text, annotations(kind))
     is_metric = not found
     if is_metric:
         tables = {row: flatten(table) for row, table in metrics().items()}
@@ -198,7 +208,7 @@ def _parameters(xp: Selectable) -> dict[str, Any]:
 def _keys_named(name: str, keys: Collection[str]) -> list[str]:
     if name in keys:
         return [name]
-    return sorted(key for key in keys if name in (short_key(key), key.replace("_", "-")))
+    return sorted(k for k in keys if name in (short_key(k), k.replace("_", "-"), f"config.{k}"))
 
 
 def _lacking(pattern: Pattern, xps: Mapping[int, Selectable], having: Collection[int]) -> set[int]:

@@ -8,9 +8,9 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
+from ..code.packages import project_paths
 from ..code.trees import provenance
 from ..errors import DriftError, StoreError
 from ..experiment.attempt.branch_check import IgnoredSource
@@ -18,6 +18,7 @@ from ..experiment.attempt.claim import Claim, ClaimRefused, is_a_copy, is_comple
 from ..experiment.attempt.distrib_spec import XP_VARIABLE, is_first_process
 from ..experiment.attempt.outcome import Outcome
 from ..experiment.attempt.publish_watcher import PublishWatcher
+from ..experiment.attempt.usage import Meter, cpu_seconds, of_this_process
 from ..experiment.attempt.waking import wake
 from ..experiment.core import Experiment
 from ..experiment.identity import (
@@ -84,6 +85,12 @@ def run_in_foreground(
         return program(xp)
     informal = bool(xp.owner and xp.owner.runs_informally)
     known = {} if code else provenance(launch_dir(), xp.store, xp.secrets)
+    how = {
+        "main": xp.owner and xp.owner.reference,
+        "cwd": str(launch_dir()),
+        "sys_path": project_paths(),
+        "metrics_from": list(metrics_from),
+    }
     # Under the lock, no other command can clear or remove what the attempt is about to use.
     with locked(xp.store, functools.partial(print, file=sys.stderr)):
         record = _ensure_record(xp)
@@ -91,9 +98,10 @@ def run_in_foreground(
         _refuse_drift(xp, record, previous)
         _refuse_busy_copy(xp, record)
         _refuse_completed(record, previous, redo or informal)
-        claim = Claim(xp.files, **(code() if code else known))
+        _refuse_pruned(xp, redo)
+        claim = Claim(xp.files, foreground=how, **(code() if code else known))
     keep_locks_from_children()
-    _begin_branch(claim)
+    _prepare_folder(claim)
     ended = threading.Event()
     follower = MetricsFollower(claim, metrics_from)
     published = PublishWatcher(xp.store, xp.sig, follower.look)
@@ -101,6 +109,9 @@ def run_in_foreground(
     watcher = threading.Thread(target=_watch, args=(claim, follower, ended), daemon=True)
     watcher.start()
     os.write(claim.log, b"This attempt ran in the foreground: its output went to the terminal.\n")
+    cpu_before_s = cpu_seconds(*of_this_process())
+    meter = Meter(os.getpid(), has_gpus=True)
+    meter.start()
     error = None
     try:
         return program(xp)
@@ -109,15 +120,15 @@ def run_in_foreground(
         raise
     finally:
         if os.getpid() == claim.attempt.pid:  # A forked child's exit is not the attempt's.
+            claim.attempt.usage = meter.finish(*of_this_process(), cpu_before_s=cpu_before_s)
             ended.set()
             watcher.join()
             published.finish()
             _finish(claim, follower, error)
             # With `show=true`, say, a run that ends well has trained nothing.
             counts = claim.attempt.outcome == Outcome.COMPLETED and not xp.changes_excluded
-            if informal and not counts and not claim.revoked():
-                Path(xp.files.sources_file(claim.attempt.number)).unlink(missing_ok=True)
-                xp.files.attempt_file(claim.attempt.number).unlink()
+            if informal and not (counts or claim.was_pruned or claim.revoked()):
+                xp.files.forget_attempt(claim.attempt.number)
             wake(xp.store, [xp.sig])
             if follower.problem and _has_succeeded(error):
                 raise UnreadableMetrics(f"XP {xp.sig} ran to its end, and has {follower.problem}.")
@@ -125,10 +136,10 @@ def run_in_foreground(
                 raise IgnoredSource(f"XP {xp.sig} has failed: {claim.attempt.cause}.")
 
 
-def _begin_branch(claim: Claim) -> None:
+def _prepare_folder(claim: Claim) -> None:
     cause = "it was interrupted while it copied its source"
     try:
-        cause = claim.begin_branch()
+        cause = claim.prepare_folder()
     finally:
         if cause:
             claim.finish(Outcome.FAILED, cause=cause)
@@ -183,6 +194,14 @@ def _refuse_completed(record: XPRecord, previous: Attempt | None, redo: bool) ->
                 "`gridlib run --replace-done` for its folder as it is, or `--clear` for a new one."
             )
         print(f"XP {record.sig} has completed before; running it again.", file=sys.stderr)
+
+
+def _refuse_pruned(xp: Experiment, redo: bool) -> None:
+    if xp.files.pruned_files() and not redo:
+        raise ClaimRefused(
+            f"XP {xp.sig} has lost files to `gridlib prune`, so it cannot resume. To run it from "
+            "its start, use `gridlib run --replace-done`."
+        )
 
 
 def _has_succeeded(error: BaseException | None) -> bool:

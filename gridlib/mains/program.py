@@ -6,7 +6,6 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from ..code.definitions import digest_of_code, text_of
 from ..code.recording import recorded
 from ..errors import UsageError
 from ..experiment import tags
+from ..experiment.attempt.data_watch import data_watched
 from ..experiment.attempt.distrib_spec import is_first_process
 from ..experiment.attempt.running import Running, announced
 from ..experiment.core import Experiment
@@ -189,21 +189,37 @@ class Program:
         return Running(*folders, _name_in(modules, self.main), xp.words, time.time(), paths)
 
     @property
+    def reference(self) -> str | None:
+        """`module:name`, if another process could import the main, as it can a script's."""
+        modules = [name for name in (self.function.__module__, *sys.modules) if name != "__main__"]
+        in_a_script = self.function.__module__ == "__main__"
+        if in_a_script and hasattr(sys.modules["__main__"], "__file__"):
+            return self.name
+        return None if in_a_script else _name_in(modules, self.main)
+
+    @property
     def own_text(self) -> str:
         """The text of a main from a notebook or a script, which no job can import."""
         is_gridlibs = self.function.__module__.partition(".")[0] == "gridlib"
         is_importable = is_gridlibs or importable_name(self.main, self.function)
         return "" if is_importable else text_of(self.function)
 
-    def _recorded(self, xp: Experiment, batch: Batch | None) -> AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def _recorded(self, xp: Experiment, batch: Batch | None) -> Iterator[None]:
+        """Which code and which data the program uses."""
         if not is_first_process():
-            return contextlib.nullcontext()
+            yield
+            return
         if batch:
             text = "" if batch.main else xp.store.batch(batch.token).main_text()
         else:  # A script that runs here is among the modules.
             has_file = hasattr(sys.modules.get(self.function.__module__), "__file__")
             text = "" if has_file else self.own_text
-        return recorded(xp.store, xp.files, self.main._command_of(xp), text, xp.secrets)
+        with (
+            recorded(xp.store, xp.files, self.main._command_of(xp), text, xp.secrets),
+            data_watched(xp.store, xp.files, xp.config, self.is_excluded),
+        ):
+            yield
 
     def join(self, running: Running, argv: list[str]) -> Any:
         """Run in a process that the program has started by repeating its command line."""

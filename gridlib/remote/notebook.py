@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from ..code.packages import project_paths
 from ..errors import RemoteError
 from ..experiment.resources import SlurmConfig, options_of
 from ..explore import shipping
@@ -15,7 +16,6 @@ from ..explore.explorer import as_explorer
 from ..explore.launcher import Launcher
 from ..mains.program import Program
 from ..settings import JOB_PRELOADS, Settings, load_settings
-from ..shepherd.apply.bundle import project_paths
 from ..shepherd.declare.declare import declare
 from ..shepherd.passes import raise_refusals
 from ..shepherd.request import Request, SubmitRules

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from ..experiment.values import plain
 
-PROTOCOL = 3
+PROTOCOL = 4
 PING_S = 5
 SILENCE_S = 45
 """Either end gives up after this long without a word. The cluster's so frees its locks."""

@@ -46,6 +46,7 @@ def noted(agenda: Agenda, statuses: Sequence[Status], ours: Collection[str]) -> 
             held.pop(sig, None)
             queued[sig] = Queued(asked, batch.token if batch and status.alive else "")
     if ended:
+        index = index._replace(blockers=_blockers(index, held, statuses))
         held = _still_held(held, ended)
     index = index._replace(held=held, queued=queued, paused=paused, caps=caps)
     return agenda._replace(xps=index, outlook=_reopened(agenda.outlook, index, statuses))
@@ -152,6 +153,15 @@ def _is_ready(choice: Choice, index: Index) -> bool:
 def _has_room(trials: Sequence[str], index: Index) -> bool:
     are_busy = [sig in index.queued or sig in index.held for sig in trials]
     return not (trials and all(are_busy))
+
+
+def _blockers(index: Index, held: Mapping[str, Held], statuses: Sequence[Status]) -> list[str]:
+    failed = {s.xp.sig for s in statuses if s.is_done and s.state is not State.COMPLETED}
+    if not failed:
+        return list(index.blockers)
+    blocking = {status.blocker for status in statuses if status.blocker}
+    blocking.update(sig for entry in held.values() for sig in entry.awaited if sig in failed)
+    return sorted(blocking.union(index.blockers))
 
 
 def _still_held(held: dict[str, Held], ended: Mapping[str, State]) -> dict[str, Held]:

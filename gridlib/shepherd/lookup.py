@@ -1,15 +1,20 @@
 """Finding a store, its grids and its XPs by name, without the user's code."""
 
 import contextlib
+import functools
 from collections.abc import Sequence
 
 from ..errors import StoreError, UsageError, unknown
+from ..explore.patterns import TELLING_LENGTH, names_rows
+from ..ranking.objective import MAX, MIN, Objective, objectives_in
 from ..settings import Settings
 from ..status.status import Status, stored
+from ..store.agenda import Outlook
 from ..store.caches.locator import recall_store
 from ..store.dora import DoraJobs
 from ..store.layout import Store
 from ..store.overlap import overlapped
+from ..store.xp.folder import SIG_PATTERN
 from ..tables.selection import select_xps
 
 
@@ -28,9 +33,12 @@ def existing_store(settings: Settings) -> Store:
 
 
 def stored_grid(
-    store: Store, name: str, patterns: Sequence[str] = (), to_cancel: bool = False
+    store: Store, name: str, patterns: Sequence[str] = (), to_undo: str = ""
 ) -> list[Status]:
-    """Those of a grid's XPs that match. They are not observed yet."""
+    """Those of a grid's XPs that match. They are not observed yet.
+
+    `to_undo` is `cancel` or `prune`, if that is what they are chosen for.
+    """
     name = stored_name(store, name)
     if name not in store.grid_names():
         raise unknown("grid", name, store.grid_names())
@@ -38,12 +46,41 @@ def stored_grid(
     statuses = {s.row: s for s in overlapped(lambda pair: stored(store, *pair), rows, "Reading")}
     xps = {row: status.xp for row, status in statuses.items()}
     refusal = ""
-    if to_cancel and patterns and store.grid(name).read().has_hook:
+    if to_undo and patterns and store.grid(name).read().has_hook:
+        cure = f"use: gridlib grid {name} PATTERN --cancel" if to_undo == "cancel" else "name rows."
         refusal = (
             f"A pattern names no parameter of {name}. Its explorer computes its metrics, so to "
-            f"cancel by one, use: gridlib grid {name} PATTERN --cancel"
+            f"{to_undo} by one, {cure}"
         )
-    return [statuses[row] for row in select_xps(xps, patterns, None, refusal, to_cancel)]
+    return [statuses[row] for row in select_xps(xps, patterns, None, refusal, bool(to_undo))]
+
+
+def stored_objectives(
+    store: Store, grid: str, statuses: Sequence[Status], outlook: Outlook
+) -> list[Objective]:
+    objectives = list(map(Objective.from_stored, store.grid(grid).read().objectives))
+    if objectives:
+        return objectives
+    # gridlib 0.2 kept the directions with its searches and races.
+    records = filter(None, (status.facts.record for status in statuses))
+    rules = (race["rule"] for record in records for race in record.races)
+    of_races = {rule["metric"]: MIN if rule["sign"] > 0 else MAX for rule in rules}
+    return objectives_in(outlook.directions | of_races)
+
+
+def stored_xps(store: Store) -> list[Status]:
+    """All of the store's. They are not observed yet."""
+    sigs = list(filter(SIG_PATTERN.fullmatch, store.sigs()))
+    return list(overlapped(functools.partial(stored, store), sigs, "Reading"))
+
+
+def matching_xps(xps: Sequence[Status], patterns: Sequence[str]) -> list[Status]:
+    """For XPs of no one grid. They have no rows, so a number is the start of a signature."""
+    for word in filter(names_rows, (pattern.removeprefix("!") for pattern in patterns)):
+        if len(word) < TELLING_LENGTH or not any(s.xp.sig.startswith(word) for s in xps):
+            raise UsageError(f"{word} starts no signature, and only a grid has rows. Name a grid.")
+    unnumbered = {~place: status.xp for place, status in enumerate(xps)}
+    return [xps[~key] for key in reversed(select_xps(unnumbered, patterns))]
 
 
 def stored_name(store: Store, word: str) -> str:

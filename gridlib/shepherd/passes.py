@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..errors import SchedulerError, StoreError, UsageError
-from ..experiment.attempt.waking import wake, wake_grid
+from ..errors import ConsentNeeded, SchedulerError, StoreError
+from ..experiment.attempt.waking import may_run_here, wake, wake_grid
 from ..explore.declaration import Declaration
 from ..status.refresh import with_needs
 from ..status.workspace import Workspace
@@ -22,13 +22,9 @@ from .plan.consent import to_agree_to
 from .plan.handover import left_out
 from .plan.plan import make_plan
 from .plan.wording import describe_losses, describe_plan
-from .request import CANCELS, NO_GRID, UNATTENDED, Request, Selection
+from .request import CANCELS, NO_GRID, UNATTENDED, Action, Request, Selection
 
 CANCEL_PATIENCE_S = 15
-
-
-class ConsentNeeded(UsageError):
-    """Nothing has changed, so a caller that can ask may run the pass again."""
 
 
 class Preview(NamedTuple):
@@ -137,13 +133,30 @@ def _after_a_command(workspace: Workspace, plan: Plan, applied: Applied) -> Appl
     if plan.request.action in CANCELS:
         stopped = {s.xp: s for s in await_gone(workspace, plan.cancel, CANCEL_PATIENCE_S)}
         statuses = [stopped.get(status.xp, status) for status in statuses]
+        applied = applied._replace(cancelled=list(stopped.values()))
     applied = applied._replace(statuses=with_needs(workspace, statuses))
     if workspace.is_locked:  # By the caller, for whom an unattended pass would wait for ever.
         return applied
     # A job that is cancelled in the queue starts no pass itself.
     wake(workspace.store, [status.xp.sig for status in (*plan.cancel, *plan.drop)])
+    _carry_on_other_grids(workspace, plan)
     # The explorer's next run and `on_finish` need a process of their own.
     if applied.agenda and (must_explore(applied.agenda) or not has_work(applied.agenda)):
         wake_grid(workspace.store, plan.grid or NO_GRID)
         return applied._replace(has_moved_on=True)
     return applied
+
+
+def _carry_on_other_grids(workspace: Workspace, plan: Plan) -> None:
+    """Those that the XPs had blocked which now run again."""
+    store = workspace.store
+    again = {launch.sig for launch in plan.launch if launch.status.is_done}
+    for grid in store.agenda_names() if again else ():
+        agenda = store.agenda(grid).read_if_whole()
+        if grid == (plan.grid or NO_GRID) or not (agenda and agenda.is_blocked_by(again)):
+            continue
+        is_wanted = grid == NO_GRID or store.grid(grid).path.exists()
+        if is_wanted and may_run_here(agenda) and not agenda.is_cancelled:
+            run_pass(workspace, Selection(grid), Request(Action.CARRY_ON))
+            workspace.say(f"Grid {grid} was blocked by what now runs again, and goes on too.")
+            wake_grid(store, grid, "--whole")

@@ -39,15 +39,17 @@ class Action(enum.Enum):
     CANCEL = "cancel"
     CANCEL_OWN = "cancel what no other grid holds, and no other user has launched"
     ARCHIVE = "cancel what no other grid holds, and hide the grid"
+    RELEASE = "submit held XPs as they were recorded"
     ADVANCE = "submit what has come due, and let halted XPs go on"
     ADD = "submit what the explorer has declared since the launch"
     FINISH = "close an agenda of which nothing is left"
     REOPEN = "open an agenda that was closed"
+    CARRY_ON = "the same, since another grid has retried what had blocked this one"
 
 
 CANCELS = (Action.CANCEL, Action.CANCEL_OWN, Action.ARCHIVE)
 LAUNCHES = (Action.LAUNCH, Action.CLEAR)
-UNATTENDED = (Action.ADVANCE, Action.ADD, Action.FINISH, Action.REOPEN)
+UNATTENDED = (Action.ADVANCE, Action.ADD, Action.FINISH, Action.REOPEN, Action.CARRY_ON)
 NO_GRID = "xp"
 """What stands for a grid in the job name and the agenda of an XP that is in none."""
 

@@ -5,13 +5,14 @@ import graphlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from ..experiment.input_paths import first_missing, sig_of
+from ..experiment.input_paths import first_missing, pruned_from, sig_of
 from ..experiment.needs import paths_left, steps_needed
 from ..experiment.state import State
 from ..store.layout import Store
 from ..store.xp.checkpoints import checkpoint_of, published_steps, steps_ever_published
 from ..store.xp.folder import XPFolder
 from ..text import some
+from .data import changed_files
 from .status import Status
 
 
@@ -53,7 +54,8 @@ def judge_needs(store: Store, known: Mapping[str, Status]) -> dict[str, Status]:
         status = known[sig]
         needs = [judged.get(need, known[need]) for need in graph[sig]]
         if status.state is State.COMPLETED:
-            judged[sig] = status._replace(stale=[n.xp.sig for n in needs if _is_other(status, n)])
+            others = [need.xp.sig for need in needs if _is_other(status, need)]
+            judged[sig] = status._replace(stale=[*changed_files(status), *others])
         else:
             judged[sig] = _waiting(status, needs, published, goes_on)
     return judged
@@ -105,6 +107,8 @@ def _waiting(
     if not awaited and (path := first_missing(status.xp.store.xps, paths)):
         sig, _, file = path.partition("/")
         note = f"needs {file}, which is not in the folder of XP {sig}"
+        if pruned_from(status.xp.store.xps, path):
+            note = f"needs {file}, which was pruned. Run XP {sig} again, with --replace-done"
         return status._replace(state=State.BLOCKED, note=note, awaited=[sig], blocker=sig)
     batch = status.facts.batch
     has_passes = batch and goes_on(batch.grid)

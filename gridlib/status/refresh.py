@@ -15,6 +15,7 @@ from ..experiment.attempt.claim import silence_s
 from ..experiment.state import HALTED, State
 from ..store.overlap import overlapped
 from . import states
+from .data import DataChecker
 from .needs import judge_needs, needs_of
 from .reader import Reader, Reading, judged, keep_silent_end
 from .stalls import noted_stalls
@@ -93,14 +94,16 @@ class _Refresh:
         return statuses
 
     def follow_needs(self, statuses: list[Status]) -> list[Status]:
-        """Judge the XPs that have needs. Needs that are not among them are observed too."""
+        """Judge the XPs that have needs or data. Needs that are not among them are observed too."""
         store = self._workspace.store
+        data = DataChecker(self._workspace)
+        statuses = data.checked(statuses)
         self.known = {status.xp.sig: status for status in statuses}
         users = [status for status in statuses if needs_of(status)]
         if not users:
             return statuses
         while missing := {sig for user in users for sig in needs_of(user) if sig not in self.known}:
-            users = self.observe([stored(store, sig) for sig in missing])
+            users = data.checked(self.observe([stored(store, sig) for sig in missing]))
             self.known |= {status.xp.sig: status for status in users}
         changed = judge_needs(store, self.known)
         self.known |= changed

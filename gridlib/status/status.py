@@ -1,7 +1,7 @@
 """How an XP stood at one moment, and what was read to know it. Neither ever changes."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..backends.base import Backend, JobReport, Ticket
 from ..experiment.core import Experiment, stored_xp
@@ -103,11 +103,16 @@ class Status(NamedTuple):
     blocker: str = ""
     """If it is blocked: the XP at the start of the chain, which did not complete."""
     stale: Sequence[str] = ()
-    """If it has completed: its inputs that have run again since, or are stale themselves."""
+    """If it has completed: its changed data files, and inputs that have run again or are stale."""
 
     def is_in(self, states: Collection[str]) -> bool:
         """With no `states`, any will do."""
         return not states or self.state.value in states or bool(self.stale and STALE in states)
+
+    def as_json(self) -> dict[str, Any]:
+        """For a command that names XPs, and shows no table."""
+        xp = self.xp
+        return {"sig": xp.sig, "name": xp.name, "state": self.state.value, "job_id": self.job_id}
 
     @property
     def job_id(self) -> str | None:
@@ -128,6 +133,11 @@ class Status(NamedTuple):
     @property
     def started(self) -> float:
         return self.facts.attempt.started if self.facts.attempt else 0
+
+    @property
+    def date(self) -> float:
+        """When its last attempt began, or else when it was launched. Without either, 0."""
+        return self.started or (self.facts.batch.created if self.facts.batch else 0)
 
     @property
     def is_deleted(self) -> bool:

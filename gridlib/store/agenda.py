@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -139,6 +139,8 @@ class Index(NamedTuple):
     """How many XPs `array_parallelism` allows at once, by digest of resources."""
     alarms: Sequence[str] = ()
     """XPs whose start calls for a pass."""
+    blockers: Sequence[str] = ()
+    """XPs that did not complete, and so have blocked some of the grid's."""
     defers_listings: bool = False
     """Whether new checkpoints wait for the alarms, before the explorer is told of them."""
     is_indexed: bool = False
@@ -188,6 +190,12 @@ class Agenda(NamedTuple):
     def awaits_checkpoints(self, sig: str) -> bool:
         is_listed = any(c.is_a_listing and sig in c.candidates for c in self.outlook.choices)
         return is_listed or any(sig in held.steps for held in self.xps.held.values())
+
+    def is_blocked_by(self, sigs: Set[str]) -> bool:
+        """Whether some of its XPs, or rows that have no signature yet, wait for these in vain."""
+        choices = self.outlook.choices if self.outlook.rows else []
+        candidates = (sig for choice in choices for sig in choice.candidates)
+        return not (sigs.isdisjoint(self.xps.blockers) and sigs.isdisjoint(candidates))
 
     def unindexed(self) -> Agenda:
         return self._replace(xps=self.xps._replace(is_indexed=False))

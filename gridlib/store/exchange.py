@@ -3,19 +3,32 @@
 import base64
 import contextlib
 import json
+import re
 import textwrap
 import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..errors import UsageError
 
 MAX_BYTES = 64 << 20
+_MAIN_WORD = re.compile(r"@main=([\w.-]+) (.*)")
 
 
-def pack(argvs: list[list[str]]) -> str:
+class Exported(NamedTuple):
+    words: list[str]
+    main: str | None
+    """Its main's `name`. Only with one does the text tell the main."""
+    module: str
+    """Where that main may be found."""
+
+
+def pack(xps: Sequence[Exported]) -> str:
+    argvs = [[*xp.words, f"@main={xp.main} {xp.module}"] if xp.main else xp.words for xp in xps]
     return textwrap.fill(base64.b64encode(zlib.compress(json.dumps(argvs).encode())).decode(), 80)
 
 
-def unpack(text: bytes) -> list[list[str]]:
+def unpack(text: bytes) -> list[Exported]:
     inflater = zlib.decompressobj()
     data = b""
     with contextlib.suppress(ValueError, zlib.error):
@@ -25,5 +38,10 @@ def unpack(text: bytes) -> list[list[str]]:
     with contextlib.suppress(ValueError, TypeError, RecursionError):
         argvs = json.loads(data)
         if inflater.eof and all(type(a) is list and all(type(w) is str for w in a) for a in argvs):
-            return list(argvs)
+            return list(map(_exported, argvs))
     raise UsageError("That is not the whole text of a `gridlib export`. Copy it again.")
+
+
+def _exported(words: list[str]) -> Exported:
+    match = _MAIN_WORD.fullmatch(words[-1]) if words else None
+    return Exported(words[:-1], match[1], match[2]) if match else Exported(words, None, "")

@@ -115,6 +115,8 @@ def disk_usage(path: Path) -> int:
     """Bytes below `path`. Links are not followed."""
     if path.is_symlink():
         return 0
+    if path.is_file():
+        return path.stat().st_size
     files = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
     return sum(os.lstat(file).st_size for file in files)
 

@@ -26,6 +26,8 @@ class GridRecord(Record):
     """The XPs that each user has brought into the grid, by `name:uid`."""
     objectives: list[dict[str, Any]] = field(default_factory=list)
     """What its explorer has said that "best" means: each is a stored `Objective`."""
+    winners: list[str] | None = None
+    """What `best` and `playoff` have returned, with all their seeds. None if that is not known."""
 
     def users_by_sig(self) -> dict[str, str]:
         return {sig: user for user, sigs in self.added_by.items() for sig in sigs}

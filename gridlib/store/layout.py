@@ -32,6 +32,8 @@ class Store:
         self.batches = root / "batches"
         self.snapshots = root / "snapshots"
         self.work = root / "work"
+        self.queues = root / "queues"
+        self.digests = root / "digests"
         self.open_agendas = root / "agendas" / "open"
         self._agendas = root / "agendas" / "grids"
         self.trash = root / "trash"
@@ -81,17 +83,24 @@ class Store:
     def agenda_names(self) -> list[str]:
         return list_folder(self._agendas)
 
+    def names_with_leftovers(self) -> list[str]:
+        """Of the grids that have races, searches or an agenda, even if they have been deleted."""
+        searches = (name.removesuffix(".json") for name in list_folder(self.root / "searches"))
+        return sorted({*list_folder(self.root / "races"), *searches, *self.agenda_names()})
+
     def races(self, grid: str) -> Path:
         """It has a folder for each of the grid's races."""
         return self.root / "races" / grid
 
+    def proposals_file(self, grid: str) -> Path:
+        return self.root / "searches" / f"{grid}.json"
+
     def read_proposals(self, grid: str) -> Proposals:
-        return Proposals.read(self.root / "searches" / f"{grid}.json") or Proposals()
+        return Proposals.read(self.proposals_file(grid)) or Proposals()
 
     def write_proposals(self, grid: str, log: Proposals) -> None:
-        folder = self.root / "searches"
-        folder.mkdir(exist_ok=True)
-        log.to_write().write(folder / f"{grid}.json", durable=True)
+        self.proposals_file(grid).parent.mkdir(exist_ok=True)
+        log.to_write().write(self.proposals_file(grid), durable=True)
 
     def patch_file(self, name: str) -> Path:
         return self.root / "patches" / f"{name}.diff"
@@ -102,7 +111,7 @@ class Store:
 
     def queue_lock(self, host: str, name: str) -> Path:
         """One of the locks through which a host's local queue shares out its turn and its slots."""
-        return self.root / "queues" / host / f"{name}.lock"
+        return self.queues / host / f"{name}.lock"
 
     def sigs(self) -> list[str]:
         return sorted(list_folder(self.xps))

@@ -32,6 +32,10 @@ class Proposals(Record):
         skipped = [ask for trial in trials for ask in trial.get("skipped", ())]
         return secrets_in([ask["params"] for ask in (*trials, *skipped)])
 
+    @staticmethod
+    def sigs_of(log: Log) -> list[str]:
+        return [sig for one in log["trials"] for sig in (one["sig"], *one.get("other_sigs", ()))]
+
     def is_behind(self, stored: "Proposals") -> bool:
         return (self.written, self.revision) != (stored.written, stored.revision)
 

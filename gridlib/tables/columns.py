@@ -17,7 +17,7 @@ from ..explore.explorer import Explorer
 from ..metrics.names import split_at_slashes
 from ..ranking.statistics import Estimate, number_in
 from ..store.xp.history import STEP
-from ..text import duration_text, float_text, one_line, short_floats
+from ..text import date_text, duration_text, float_text, one_line, short_floats, size_text
 from .row import Row, hours_text
 
 MAX_CELL = 40
@@ -26,13 +26,19 @@ _FIELDS: dict[str, Callable[[Any], str]] = {
     "elapsed_s": duration_text,
     "gpu_hours": hours_text,
     "code": one_line,
+    "memory": size_text,
+    "cpus": "{:.1f}".format,
+    "gpu_memory": size_text,
+    "gpu_busy": "{:.0%}".format,
 }
 _MAPPINGS = (dict, Mapping)
 """The first is much faster to test for."""
 _META: dict[str, Callable[[Row], str]] = {
     "index": lambda row: one_line(row.index),
     "main": lambda row: one_line(row.stage or row.main),
-    "grid": lambda row: one_line(row.grid),
+    "grid": lambda row: one_line(row.grid or "-"),
+    "date": lambda row: date_text(row.date)[:-3] if row.date else "-",
+    "tags": lambda row: one_line(", ".join(row.tags)),
     "name": lambda row: one_line(short_floats(row.short_name)),
     "later": lambda row: "" if row.sig else one_line(short_floats(row.short_name)),
     "state": lambda row: _share_completed(row) if row.members else _state_of_one(row),
@@ -71,7 +77,7 @@ class Column:
 
     def value(self, row: Row) -> Any:
         if self.field:
-            return getattr(row, self.field)
+            return row.usage.get(self.field) if self.group == "used" else getattr(row, self.field)
         value: Any = row.metrics
         for key in self.path:
             value = value.get(key) if isinstance(value, _MAPPINGS) else None
@@ -123,7 +129,19 @@ COST = [
     Column(("cost", "elapsed"), "cost", "elapsed", field="elapsed_s"),
     Column(("cost", "gpu_hours"), "cost", "GPU h", field="gpu_hours"),
 ]
-ON_REQUEST = {c.name: c for c in (*COST, Column(("code",), "", "code", align="<", field="code"))}
+USAGE = [
+    Column(("used", field), "used", title, field=field)
+    for field, title in (
+        ("memory", "memory"),
+        ("elapsed_s", "time"),
+        ("cpus", "CPUs"),
+        ("gpu_memory", "GPU memory"),
+        ("gpu_busy", "GPU busy"),
+    )
+]
+ON_REQUEST = {
+    c.name: c for c in (*COST, *USAGE, Column(("code",), "", "code", align="<", field="code"))
+}
 
 
 def meta_column(name: str) -> Column:

@@ -9,8 +9,10 @@ from ..status.status import Status
 from ..store.batches import Batch
 from ..store.files import read_tail
 from ..store.layout import Store
+from ..store.xp.annotations import annotations_of
 from ..store.xp.attempts import Attempt
 from ..store.xp.checkpoints import published_steps
+from .assemble.cost import used_by
 from .row import Row
 
 
@@ -21,6 +23,7 @@ def details_of(status: Status, row: Row) -> dict[str, Any]:
     data: dict[str, Any] = row.as_json() | {"tracker": read_tail(files.tracker_file)}
     del data["index"]
     data["grids"] = store.holders([row.sig]).get(row.sig, [])
+    data["annotations"] = [annotation.as_dict() for annotation in annotations_of(files)]
     data["histories_set_aside"] = files.histories_set_aside()
     data["checkpoints"] = published_steps(files)
     data["work_folder"] = None
@@ -31,8 +34,12 @@ def details_of(status: Status, row: Row) -> dict[str, Any]:
     for number in range(1, files.last_attempt_number() + 1):
         with contextlib.suppress(StoreError):
             if attempt := files.read_attempt(number):
-                log = files.log_file(number, attempt.rank)
-                data["attempts"].append(attempt.as_dict() | _code(store, attempt) | {"log": log})
+                sources = files.read_sources(number)
+                told = attempt.as_dict() | _code(store, attempt)
+                told["log"] = files.log_file(number, attempt.rank)
+                told["usage"] = used_by([attempt])
+                told["packages"] = sources.packages if sources else {}
+                data["attempts"].append(told)
     if record and record.pulled:
         data["pulled_from"] = record.pulled["cluster"]
     batch = None

@@ -35,6 +35,9 @@ class TableOptions:
     maximize: Sequence[str] = _option((), "for this metric, higher is better", metavar="METRIC")
     minimize: Sequence[str] = _option((), "for this metric, lower is better", metavar="METRIC")
     cost: bool = _option(False, "add elapsed time and GPU hours, and their total", in_reports=False)
+    usage: bool = _option(
+        False, "add the memory and CPUs used, and resources that would fit", in_reports=False
+    )
     digits: int | None = _option(None, "show metrics with so many decimals", type=int, metavar="N")
     spread: str | None = _option(
         None, "a mean's margin: ci95 (default), std or sem", choices=SPREADS

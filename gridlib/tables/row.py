@@ -11,7 +11,7 @@ from ..experiment.names import name_of
 from ..experiment.state import STALE, State
 
 _IN_JSON = """index sig name state job_id folder argv config metrics note log label repetition
-needs stale code elapsed_s gpu_hours"""
+needs stale code elapsed_s gpu_hours tags notes usage"""
 
 
 class _WithADict:
@@ -82,10 +82,21 @@ class Row(_WithADict):
     """Whether it is a mean over several versions."""
     elapsed_s: float | None = None
     gpu_hours: float | None = None
+    usage: Mapping[str, float] = field(default_factory=dict)
+    """Of the attempts behind its results: the peaks, and the mean of CPUs and GPUs at work."""
     silence: str = ""
     """What to say if it runs, and has been silent for far longer than usual."""
-    grid: str = ""
-    """Its grid, in a table of several."""
+    grids: Sequence[str] | None = None
+    """Those that hold it, in a table that is not of one grid."""
+    date: float = 0
+    """When its last attempt began, or else when it was launched."""
+    tags: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    """What users have written of it. Its `note` is gridlib's, and explains its state."""
+
+    @property
+    def grid(self) -> str:
+        return ", ".join(self.grids or ())
 
     @property
     def name(self) -> str:
@@ -129,8 +140,10 @@ class Row(_WithADict):
         data["state"] = self.state.value
         data["fresh"] = self.is_fresh
         data["note"] = "; ".join(filter(None, [self.note, self.silence, *self.remarks]))
-        if self.grid:
+        data["date"] = self.date or None
+        if self.grids is not None:
             data["grid"] = self.grid
+            data["grids"] = self.grids
         if not self.sig:
             data["sig"] = data["folder"] = None
         return data
@@ -153,6 +166,12 @@ def row_numbers(rows: Sequence[Row]) -> str:
 def total(parts: Sequence[float | None]) -> float | None:
     known = [part for part in parts if part is not None]
     return sum(known) if known else None
+
+
+def peaks(rows: Sequence[Row]) -> dict[str, float]:
+    """The most that any of them has used of each thing."""
+    keys = sorted({key for row in rows for key in row.usage})
+    return {key: max(row.usage.get(key, 0) for row in rows) for key in keys}
 
 
 def hours_text(hours: float) -> str:

@@ -16,6 +16,8 @@ from ..explore.explorer import Explorer
 from ..explore.patterns import select
 from ..ranking.statistics import Estimate
 from ..status.status import Facts, Status
+from ..store.overlap import overlapped
+from ..store.xp.annotations import TAG, annotations_of, texts_of
 from .arrange.folding import folded_rows, refuse_wrong_means
 from .assemble.code_versions import behind_the_results
 from .assemble.cost import attempts_of
@@ -50,8 +52,12 @@ def select_xps(
         changes = {row: _changed_files(xp, tree) for row, xp in xps.items()}
         return {row: any(changed) for row, changed in changes.items() if changed}
 
+    def annotations(kind: str) -> dict[int, list[str]]:
+        found = overlapped(annotations_of, [xp.files for xp in xps.values()], "Reading tags")
+        return {row: texts_of(own, kind) for row, own in zip(xps, found, strict=True)}
+
     told = dict(zip(xps, described(xps.values()), strict=True))
-    return select(told, patterns, metrics, is_old, is_careful)
+    return select(told, patterns, metrics, is_old, is_careful, annotations)
 
 
 def select_rows(
@@ -69,8 +75,12 @@ def select_rows(
         shown = {k: value.mean if isinstance(value, Estimate) else value for k, value in values}
         metrics.update((run.index, shown) for run in (*row.runs, *row.earlier_runs))
     rows = {row.index: replace(row, config={**row.config, **row.of_inputs}) for row in table.rows}
-    matching = {rows[index].sig for index in select(rows, patterns, lambda: metrics)}
-    return matching.intersection(row.sig for row in chosen.rows)
+
+    def annotations(kind: str) -> dict[int, Sequence[str]]:
+        return {index: row.tags if kind == TAG else row.notes for index, row in rows.items()}
+
+    matching = select(rows, patterns, lambda: metrics, annotations=annotations)
+    return {rows[index].sig for index in matching}.intersection(row.sig for row in chosen.rows)
 
 
 def _changed_files(xp: Experiment, tree: WorkingTree) -> list[bool]:

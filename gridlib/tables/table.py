@@ -16,6 +16,7 @@ from .columns import Column
 from .measure.histories import Trim
 from .options import TableOptions
 from .row import Row, hours_text, row_numbers, total
+from .usage import Fit
 
 _COMPARED = (State.COMPLETED, State.RUNNING, *HALTED)
 
@@ -60,6 +61,8 @@ class Table(NamedTuple):
     versions: Mapping[str, Mapping[str, str]] = {}
     """For each version of the code, the digest of each of its files."""
     time_left: str = ""
+    fits: Sequence[Fit] = ()
+    """With the option `usage`."""
 
     @property
     def all_rows(self) -> list[Row]:

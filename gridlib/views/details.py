@@ -1,20 +1,24 @@
 """One XP's whole story, in words."""
 
 import shlex
-import time
 from typing import Any
 
 from ..experiment.resources import SlurmConfig, describe
 from ..experiment.values import flatten
+from ..store.xp.annotations import NOTE
 from ..tables.row import hours_text
-from ..text import duration_text, one_line
+from ..tables.usage import usage_text
+from ..text import date_text, duration_text, one_line, some
 
 
 def wording(data: dict[str, Any]) -> str:
     lines = list(_facts(data).items())
+    for note in (one for one in data["annotations"] if one["kind"] == NOTE):
+        lines += [("Note", f"by {note['user']}, {date_text(note['created'])}")]
+        lines += [("", line) for line in note["text"].split("\n")]
     lines += [("Set aside", path) for path in data["histories_set_aside"]]
     if launch := data.get("launch"):
-        by = f"{_when(launch['created'])} by {launch['user']} on {launch['host']}"
+        by = f"{date_text(launch['created'])} by {launch['user']} on {launch['host']}"
         lines += [("Launched", f"{by} (backend: {launch['backend']})")]
         lines += [("  command", shlex.join(launch["command_line"]))]
         lines += [("  asked", describe(SlurmConfig(**launch["resources"])))]
@@ -28,8 +32,13 @@ def wording(data: dict[str, Any]) -> str:
         took = f", took {attempt['ended'] - attempt['started']:.0f} s" if attempt["ended"] else ""
         job = f"job {attempt['job_id']}" if attempt["job_id"] else "foreground"
         lines += [(f"Attempt {attempt['number']}", outcome)]
-        lines += [("  started", f"{_when(attempt['started'])} on {attempt['host']} ({job}){took}")]
+        lines += [
+            ("  started", f"{date_text(attempt['started'])} on {attempt['host']} ({job}){took}")
+        ]
         lines += [("  exit code", attempt["exit_code"])]
+        lines += [("  used", attempt["usage"] and usage_text(attempt["usage"]))]
+        lines += [("  data", some(list(attempt["data"]), 10, ", "))]
+        lines += [("  packages", some(list(map("==".join, attempt["packages"].items())), 40))]
         shown = ("why", "python", "code", "commit", "patch", "snapshot", "log")
         lines += [(f"  {key}", attempt[key]) for key in shown]
     return _labelled(lines)
@@ -43,7 +52,9 @@ def brief(data: dict[str, Any]) -> str:
         code = attempt["exit_code"] and f"exit code {attempt['exit_code']}"
         parts = filter(None, [_outcome(data, attempt), code, f"on {attempt['host']}"])
         lines += [(f"Attempt {attempt['number']}", ", ".join(parts))]
-    return _labelled(lines + [(label, facts[label]) for label in ("Cost", "Config", "Grids")])
+    return _labelled(
+        lines + [(label, facts[label]) for label in ("Cost", "Config", "Grids", "Tags")]
+    )
 
 
 def _facts(data: dict[str, Any]) -> dict[str, Any]:
@@ -56,6 +67,7 @@ def _facts(data: dict[str, Any]) -> dict[str, Any]:
         "Pulled from": data.get("pulled_from"),
         "Tracker": data["tracker"],
         "Grids": ", ".join(data["grids"]),
+        "Tags": ", ".join(data["tags"]),
         "Needs": " ".join(data["needs"]),
         "Checkpoints": " ".join(map(str, data["checkpoints"])),
         "Folder": data["folder"],
@@ -74,7 +86,3 @@ def _outcome(data: dict[str, Any], attempt: dict[str, Any]) -> str:
 
 def _labelled(lines: list[tuple[str, Any]]) -> str:
     return "\n".join(f"{label:12}{one_line(text)}".rstrip() for label, text in lines if text)
-
-
-def _when(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))

@@ -15,7 +15,8 @@ from ..ranking.configs import parameter_names, varied_keys, varies
 from ..ranking.statistics import Estimate
 from ..tables.arrange.arrange import arrange
 from ..tables.columns import PARAMETER, Column
-from ..tables.row import Row
+from ..tables.options import TableOptions
+from ..tables.row import Row, total
 from ..tables.table import Table
 from ..text import one_line
 from .latex import tabular
@@ -30,11 +31,29 @@ def export(table: Table, format: str) -> str:
         return csv_text(records(table))
     rows, columns, *_ = arrange(table, strict=True, by_parameter=format == "latex")
     # Readers need no signatures and jobs, and no states when all has completed.
-    wanted = [None, "main", "grid", "name", PARAMETER]
+    wanted = [None, "main", "grid", "date", "tags", "name", PARAMETER]
     if any(row.members or row.is_fresh or row.state_text != "completed" for row in rows):
         wanted.append("state")
     columns = [column for column in columns if column.meta in wanted]
     return tabular(rows, columns) if format == "latex" else markdown_table(rows, columns)
+
+
+def table_as_json(table: Table) -> dict[str, Any]:
+    options = table.options
+    is_folded = options.over or options.pivot
+    rows = table.all_rows if is_folded or options == TableOptions() else arrange(table).rows
+    if not options.sort:  # An arrangement groups them by main.
+        rows = sorted(rows, key=lambda row: row.index)
+    data: dict[str, Any] = {"grid": table.name, "xps": [row.as_json() for row in rows]}
+    if is_folded:
+        data["rows"] = records(table)
+    for name in ("elapsed_s", "gpu_hours"):
+        data[name] = total([getattr(row, name) for row in table.rows])
+    if options.usage:
+        data["usage"] = table.fits
+    data["problems"] = list(filter(None, [table.warning, *table.faults, *table.code_warnings()]))
+    data["notes"] = [*table.savings, *table.notes]
+    return data
 
 
 def records(table: Table, every_parameter: bool = False) -> list[dict[str, Any]]:
@@ -50,15 +69,20 @@ def records(table: Table, every_parameter: bool = False) -> list[dict[str, Any]]
     fields = {name: field for name, field in fields.items() if any(getattr(r, field) for r in runs)}
     if table.code_warnings():
         fields |= {"mixed_code": "is_mixed"} if means else {"code": "code"}
-    if runs and runs[0].grid and not means:
+    if runs and runs[0].grids is not None and not means:
         fields["grid"] = "grid"
+    dates = [column for column in columns if column.meta == "date"]
+    annotated = [name for name in ("tags", "notes") if any(getattr(run, name) for run in runs)]
     metrics = [column for column in columns if not column.meta]
-    taken = {"row", "sig", "name", "state", "n", "of", *fields, *(c.name for c in metrics)}
+    taken = {"row", "sig", "name", "state", "n", "of", *fields, *annotated}
+    taken |= {column.name for column in (*dates, *metrics)}
     result = []
     for row in rows:
         about: dict[str, Any] = {}
         if not options.pivot:
             about = _identity(row, bool(means)) | {k: getattr(row, fields[k]) for k in fields}
+            about |= {column.name: column.cell(row) for column in dates}
+            about |= {name: _annotations(row, name) for name in annotated}
         record = about | {f"config.{k}" if k in taken else k: row.parameters.get(k) for k in keys}
         for column in metrics:
             value = column.value(row)
@@ -80,6 +104,12 @@ def _identity(row: Row, has_means: bool) -> dict[str, Any]:
     if has_means:
         return {"name": row.short_name, "n": row.completed, "of": len(row.runs)}
     return {"row": row.index, "sig": row.sig, "name": row.short_name, "state": row.state.value}
+
+
+def _annotations(row: Row, name: str) -> str:
+    """The tags or the notes of all its XPs."""
+    texts = dict.fromkeys(text for run in row.runs for text in getattr(run, name))
+    return (", " if name == "tags" else "\n").join(texts)
 
 
 def csv_text(rows: list[dict[str, Any]]) -> str:

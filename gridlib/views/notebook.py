@@ -8,6 +8,7 @@ from ..tables.arrange.arrange import Arranged, arrange
 from ..tables.columns import Column, group_spans
 from ..tables.row import Row
 from ..tables.table import Table
+from ..tables.usage import fit_lines
 from ..text import one_line, progress_line
 from .notes import notes_of
 from .terminal import BOLD_RED, CYAN, GREEN, RED, YELLOW, render, state_color
@@ -34,6 +35,9 @@ def render_html(table: Table) -> str:
         f"{f'<br><small>log: {escape(one_line(note.log))}</small>' if note.log else ''}</div>"
         for note in notes_of(table, arranged.problems)
     )
+    if table.options.usage:
+        text = "\n".join(fit_lines(table.fits))
+        notes += f"<pre>{escape(text)}</pre>"
     ended = sum(row.is_done for row in table.all_rows)
     # The classes keep MathJax from reading a value such as $x$ as a formula.
     return (

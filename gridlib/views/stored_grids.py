@@ -6,8 +6,7 @@ from typing import NamedTuple
 from ..experiment.core import Experiment
 from ..experiment.describing import described
 from ..explore.patterns import on_metrics
-from ..ranking.objective import MAX, MIN, Objective, objectives_in
-from ..shepherd.lookup import stored_grid, stored_name
+from ..shepherd.lookup import stored_grid, stored_name, stored_objectives
 from ..status.outlook import present_outlook
 from ..status.refresh import refresh_to_show
 from ..status.status import Status
@@ -88,12 +87,7 @@ def _loaded(
 
 
 def stored_info(store: Store, grid: str, statuses: Sequence[Status], outlook: Outlook) -> GridInfo:
-    objectives = list(map(Objective.from_stored, store.grid(grid).read().objectives))
-    if not objectives:  # gridlib 0.2 kept the directions with its searches and races.
-        records = filter(None, (status.facts.record for status in statuses))
-        rules = (race["rule"] for record in records for race in record.races)
-        of_races = {rule["metric"]: MIN if rule["sign"] > 0 else MAX for rule in rules}
-        objectives = objectives_in(outlook.directions | of_races)
+    objectives = stored_objectives(store, grid, statuses, outlook)
     raced = [status for status in statuses if status.facts.attempt and status.facts.attempt.race]
     if not raced:
         return GridInfo(outlook, objectives)

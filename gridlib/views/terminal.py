@@ -12,6 +12,7 @@ from ..tables.arrange.arrange import Arranged, arrange
 from ..tables.columns import PARAMETER
 from ..tables.row import Row
 from ..tables.table import Table, summary
+from ..tables.usage import fit_lines
 from ..text import bar, count, one_line
 from .fitting import GAP, GROUP_GAP, Filled, filler_of, groups_of, narrowed
 from .notes import notes_of
@@ -119,6 +120,8 @@ class _Page(NamedTuple):
                 lines.append(self.paint(f"  log: {one_line(note.log)}", DIM))
         if notes[most:]:
             lines += self.wrapped(f"… and {count(len(notes) - most, 'more note')}", DIM)
+        if self.table.options.usage and not self.height:  # Not wrapped, so that they can be copied.
+            lines += map(one_line, fit_lines(self.table.fits))
         standing = self.table.standing()
         if self.has_color:
             rows = self.table.all_rows

@@ -7,15 +7,14 @@ import os
 import shutil
 import sys
 import time
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
 from ..errors import UsageError, import_extra
-from ..tables.arrange.arrange import arrange
 from ..tables.options import TableOptions
-from ..tables.row import total
 from ..tables.table import Table, summary
 from ..text import accept_any_text, progress_line, without_escapes
-from .export import export, strict_json
+from .export import export, table_as_json
 from .terminal import render
 
 if TYPE_CHECKING:
@@ -31,6 +30,8 @@ class View:
 
     text = ""
     """What is left for the command to print on standard output."""
+    data: Mapping[str, Any] = {}
+    """The same, for `--json`."""
     _dashboard: Dashboard | None = None
 
     @property
@@ -45,6 +46,9 @@ class View:
             self._print(without_escapes(message))
 
     def progress(self, label: str, done: int, total: int) -> None: ...
+
+    def report(self, fields: Mapping[str, Any]) -> None:
+        """Add to the one object that `--json` prints in the end."""
 
     def show(self, table: Table) -> None:
         """While watching."""
@@ -145,13 +149,17 @@ class LiveView(TextView):
 
 
 class ExportView(TextView):
-    """One text at the end: in a format, or else JSON. Messages go to standard error."""
+    """It keeps a text in a format, or else data for JSON. Messages go to standard error."""
 
     def __init__(self, format: str | None) -> None:
         self._format = format
+        self.data: dict[str, Any] = {}
 
     def _print(self, message: str) -> None:
         print(message, file=sys.stderr, flush=True)
+
+    def report(self, fields: Mapping[str, Any]) -> None:
+        self.data |= fields
 
     def finish(self, table: Table) -> None:
         for warning in table.code_warnings():
@@ -159,13 +167,7 @@ class ExportView(TextView):
         if self._format:
             self.text = export(table, self._format)
         else:
-            rows = table.all_rows if table.options == TableOptions() else arrange(table).rows
-            if not table.options.sort:  # An arrangement groups them by main.
-                rows = sorted(rows, key=lambda row: row.index)
-            data: dict[str, Any] = {"grid": table.name, "xps": [row.as_json() for row in rows]}
-            for name in ("elapsed_s", "gpu_hours"):
-                data[name] = total([getattr(row, name) for row in table.rows])
-            self.text = strict_json(data) + "\n"
+            self.report(table_as_json(table))
 
 
 def terminal_view(every_refresh: bool = False) -> View:

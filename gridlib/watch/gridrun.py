@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..code.snapshots import written_by_jobs
-from ..errors import UsageError
+from ..errors import ConsentNeeded, UsageError
 from ..experiment.describing import described
 from ..experiment.identity import Registry
 from ..explore.declaration import Declaration
@@ -13,8 +13,9 @@ from ..explore.patterns import on_metrics
 from ..ranking.configs import refuse_split_seeds, runs_of
 from ..shepherd.apply.apply import Applied
 from ..shepherd.observe.declared import settled
-from ..shepherd.passes import ConsentNeeded, preview, run_pass
+from ..shepherd.passes import preview, run_pass
 from ..shepherd.plan.consent import to_agree_to
+from ..shepherd.plan.wording import plan_as_data
 from ..shepherd.request import Action, Request
 from ..status.refresh import read_records, refresh_to_show
 from ..status.status import Status, stored
@@ -66,7 +67,10 @@ def run_declared(
         applied = Applied(declaration, _resumed(workspace, declaration, resume["rows"]))
     else:
         _check(declaration, request, args, view)
-        applied, was_declined = _first_pass(workspace, declaration, request, args, terminal)
+        if args.dry_run:
+            applied = _dry_run(workspace, declaration, request, args, view)
+        else:
+            applied, was_declined = _first_pass(workspace, declaration, request, args, terminal)
         if declaration.xps and not applied.statuses:
             view.say("No XP matches.")
     declaration = applied.declaration or declaration
@@ -143,13 +147,15 @@ def _metric_patterns(declaration: Declaration, request: Request) -> list[str]:
 
 
 def _dry_run(
-    workspace: Workspace, declaration: Declaration, request: Request, args: RunGridArgs
+    workspace: Workspace, declaration: Declaration, request: Request, args: RunGridArgs, view: View
 ) -> Applied:
     if args.init:
         init = Request(Action.INIT, patterns=request.patterns, states=request.states)
         run_pass(workspace, declaration, init)
     plan, text, scripts = preview(workspace, declaration, request)
+    view.report({"plan": plan_as_data(plan)})
     if args.verbose:
+        view.report({"scripts": scripts})
         text = "\n".join([text, *scripts])
     workspace.say(f"{text}\nThis was a dry run.")
     return Applied(plan.declaration, plan.chosen)
@@ -163,8 +169,6 @@ def _first_pass(
     terminal: Ask | None,
 ) -> tuple[Applied, bool]:
     """Also whether the user has declined."""
-    if args.dry_run:
-        return _dry_run(workspace, declaration, request, args), False
     confirm = ask_on_input if args.confirm is True else args.confirm
     ask = confirm or terminal
     most = workspace.settings.ask_above

@@ -10,6 +10,8 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ..experiment.attempt.claim import this_host
+from ..experiment.attempt.usage import Meter
 from .events import Events, LineReader
 from .ranks import KILL_WAIT_S, RANK_VARIABLES, Place, RankExit
 from .task import Task
@@ -23,6 +25,7 @@ EXIT_WAIT_S = 60
 class _Child:
     place: Place
     lifeline: LineReader
+    meter: Meter
     failed_at: float | None = None
     error: str = ""
 
@@ -38,6 +41,7 @@ class ForkedRanks:
         self._task = task
         self._children: dict[int, _Child] = {}
         self._kill_at = math.inf
+        has_gpus = bool(task.resources.gpus or os.environ.get("CUDA_VISIBLE_DEVICES"))
         for place in places:
             ours, theirs = (end.detach() for end in socket.socketpair())
             pid = os.fork()
@@ -53,12 +57,15 @@ class ForkedRanks:
             with contextlib.suppress(OSError):  # Whichever of the two processes is first does it.
                 os.setpgid(pid, pid)
             os.close(theirs)
-            self._children[pid] = _Child(place, LineReader(ours))
+            meter = Meter(pid, has_gpus and not place.local_rank)
+            self._children[pid] = _Child(place, LineReader(ours), meter)
+        for child in self._children.values():  # Not earlier, since a fork has no threads.
+            child.meter.start()
 
     def poll(self) -> bool:
         """Collect exits. True once every process has ended."""
         for pid, child in list(self._children.items()):
-            ended, status = os.waitpid(pid, os.WNOHANG)
+            ended, status, counted = os.wait4(pid, os.WNOHANG)
             for line in child.lifeline.lines():
                 child.failed_at, child.error = json.loads(line)
             hangs = child.failed_at is not None and time.time() > child.failed_at + EXIT_WAIT_S
@@ -70,7 +77,9 @@ class ForkedRanks:
                 code = os.waitstatus_to_exitcode(status)
                 when = child.failed_at or time.time()
                 place = child.place
-                self.exits.append(RankExit(place.rank, place.world_size, code, child.error, when))
+                exit = RankExit(place.rank, place.world_size, code, child.error, when)
+                usage = child.meter.finish(counted)
+                self.exits.append(exit._replace(host=this_host(), usage=usage))
         return not self._children
 
     @property

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..experiment.attempt.claim import Claim
 from ..store.files import last_line
+from ..store.xp.attempts import Usage
 from ..text import brief
 
 RANK_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
@@ -49,6 +50,8 @@ class RankExit(NamedTuple):
     """Whether the scheduler had sent SIGTERM."""
     warned: bool = False
     """Whether it had been told to checkpoint."""
+    host: str = ""
+    usage: Usage | None = None
 
 
 class Failure(NamedTuple):

@@ -10,6 +10,7 @@ from ..experiment.attempt import waking
 from ..experiment.attempt.claim import Claim
 from ..experiment.attempt.outcome import FINAL, Outcome
 from ..experiment.attempt.publish_watcher import PublishWatcher
+from ..experiment.attempt.usage import of_all_ranks
 from ..metrics.files.follower import MetricsFollower
 from .racing.halting import Halter, Ranks
 from .ranks import RankExit, succeeded
@@ -40,6 +41,8 @@ class Supervisor:
 
         Any other outcome is returned. The caller records it, since it knows more of the cause.
         """
+        measured = [(exit.host, exit.usage) for exit in exits if exit.usage]
+        self._claim.attempt.usage = of_all_ranks(measured)
         has_succeeded = succeeded(exits)
         self._published.finish()
         self._metrics.finish(has_succeeded)

@@ -122,7 +122,7 @@ class _JobClaim(Claim):
 
     def if_ready(self) -> Claim | None:
         """None if something stands in the program's way. The attempt has then failed."""
-        cause = self.lacking or self.begin_branch()
+        cause = self.lacking or self.prepare_folder()
         if self._work_folder and not cause:
             try:
                 self._work_folder.lay_out()

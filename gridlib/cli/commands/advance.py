@@ -11,9 +11,11 @@ from ...shepherd.passes import run_pass
 from ...shepherd.request import Action, Request, Selection
 from ...status.outlook import outlook_of
 from ...status.refresh import refresh_to_show
+from ...status.status import Status
 from ...store.files import last_line
 from ...tables.outlook import later_rows
-from ...tables.table import summary
+from ...tables.row import Row
+from ...tables.table import counts, summary
 from ..console import Console
 from ..flags.parser import Flags, Parser
 from ..stored import open_store
@@ -47,5 +49,7 @@ def run(flags: Flags, console: Console) -> int:
     if agenda and agenda.is_cancelled:
         say("The grid was cancelled, so nothing was started. To go on, launch it with --retry.")
     statuses, _ = refresh_to_show(workspace, stored_grid(store, name))
-    say(f"{name}: {summary([*statuses, *later_rows(outlook, 0)])}")
+    xps: list[Status | Row] = [*statuses, *later_rows(outlook, 0)]
+    say(f"{name}: {summary(xps)}")
+    console.report(grid=name, states=counts(xps), problems=outlook.problems)
     return int(bool(outlook.problems))

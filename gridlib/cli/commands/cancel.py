@@ -4,6 +4,7 @@ from ...errors import UsageError
 from ...progress import drawn_by
 from ...shepherd.lookup import sigs_of_job, stored_grid, stored_name
 from ...shepherd.passes import preview, run_pass
+from ...shepherd.plan.wording import plan_as_data
 from ...shepherd.request import Action, Request, Selection
 from ...status.refresh import read_records
 from ...status.status import stored
@@ -34,14 +35,17 @@ def run(flags: Flags, console: Console) -> None:
     with drawn_by(console.view.progress):
         name = stored_name(store, flags.xps[0])  # If it is no grid's, nothing depends on it.
         if flags.archive or flags.old_code or name in store.grid_names():
-            chosen = Selection(name, stored_grid(store, name, flags.xps[1:], to_cancel=True))
+            chosen = Selection(name, stored_grid(store, name, flags.xps[1:], to_undo="cancel"))
         else:
             chosen = Selection(name, find_xps(store, flags.xps))
         _refuse_old_jobs(workspace, flags.xps)
         if flags.dry_run:
-            workspace.say(preview(workspace, chosen, request).text)
+            plan, text, _ = preview(workspace, chosen, request)
+            workspace.say(text)
+            console.report(plan=plan_as_data(plan))
         else:
-            run_pass(workspace, chosen, request)
+            cancelled = run_pass(workspace, chosen, request).cancelled
+            console.report(cancelled=[status.as_json() for status in cancelled])
 
 
 def _refuse_old_jobs(workspace: Workspace, words: list[str]) -> None:

@@ -3,6 +3,7 @@
 It reads the store alone: gridlib compare mygrid --rows method --per dataset -m test.accuracy
 """
 
+import json
 import shutil
 import sys
 
@@ -12,7 +13,7 @@ from ...views.comparison import terminal_text
 from ...views.view import takes_escapes
 from ..console import Console
 from ..flags.parser import Flags, Parser
-from ..flags.showing import add_format_flags, add_option_flags
+from ..flags.showing import add_format_flag, add_option_flags, check_format
 from ..results import stored_results
 
 
@@ -25,7 +26,11 @@ def add_arguments(parser: Parser) -> None:
     add("--baseline", metavar="VALUE", help="test against this row, and not against the best")
     add("--select", metavar="METRIC", help="of a cell's configs, take the best by this metric")
     add_option_flags(parser, COMPARING_OPTIONS)
-    add_format_flags(parser)
+    add_format_flag(parser)
+
+
+def check(flags: Flags) -> None:
+    check_format(flags)
 
 
 def run(flags: Flags, console: Console) -> None:
@@ -37,11 +42,12 @@ def run(flags: Flags, console: Console) -> None:
             baseline=flags.baseline,
             select=flags.select,
         )
-    if not flags.exports:
-        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-        print(terminal_text(comparison, width, takes_escapes(sys.stdout)))
-        return
-    if flags.format:
+    if flags.json:
+        console.report(**json.loads(comparison.export("json")))
+    elif flags.format:
         for text in (*comparison.sentences, *comparison.notes):
             console.view.say(text)
-    print(comparison.export(flags.format or "json"), end="")
+        print(comparison.export(flags.format), end="")
+    else:
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+        print(terminal_text(comparison, width, takes_escapes(sys.stdout)))

@@ -15,7 +15,6 @@ from ...status.refresh import refresh_to_show
 from ...tables.assemble.builder import lone_row
 from ...tables.differences import changed_values, code_diff, side_of, working_tree_side
 from ...text import one_line, summarize
-from ...views.export import strict_json
 from ..console import Console, say, stdout_reserved
 from ..flags.parser import Flags, Parser
 from ..project import NoMain, choose_xp, open_main
@@ -24,7 +23,6 @@ from ..stored import find_xp, open_store
 
 def add_arguments(parser: Parser) -> None:
     parser.add_argument("xps", nargs="+", metavar="XP", help="one XP or two")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def run(flags: Flags, console: Console) -> None:
@@ -52,9 +50,8 @@ def run(flags: Flags, console: Console) -> None:
         "code": [*code, *code_diff(left, right)],
         "metrics": changed_values(left.metrics, right.metrics),
     }
-    if flags.json:
-        say(strict_json({"a": left.name, "b": right.name} | parts))
-    else:
+    console.report(a=left.name, b=right.name, **parts)
+    if not flags.json:
         say("\n".join([f"{left.name} -> {right.name}", *_lines(parts)]))
 
 

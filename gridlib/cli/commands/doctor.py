@@ -52,11 +52,13 @@ def run(flags: Flags, console: Console) -> int:
     program.pin(store)
     workspace = Workspace(store, settings)
     asked = {"partition": flags.partition} if flags.partition else {}
-    if not _report_store(settings.store_dir()):
+    found = _Checkup()
+    if not _report_store(found, settings.store_dir()):
+        console.report(healthy=False, findings=found, settings={})
         return 1
     try:
-        advice = _report_site(workspace, program, asked)
-        healthy = _try_job(workspace, program, asked, flags.wait)
+        advice = _report_site(found, workspace, program, asked)
+        healthy = _try_job(found, workspace, program, asked, flags.wait)
     finally:
         _remove(store)
     if advice:
@@ -65,6 +67,7 @@ def run(flags: Flags, console: Console) -> int:
         say("\n".join(f"{key} = {_toml(value)}" for key, value in advice.items()))
     elif healthy:
         say("\nThere is nothing to set.")
+    console.report(healthy=healthy, findings=found, settings=advice)
     return 0 if healthy else 1
 
 
@@ -77,34 +80,42 @@ def _remove(store: Store) -> None:
     shutil.rmtree(store.root, ignore_errors=True)
 
 
-def _line(topic: str, text: str) -> None:
-    say(f"{topic:12}{text}")
+class _Checkup(list[dict[str, str]]):
+    """Each is printed as it is made, since the job may take minutes."""
+
+    def add(self, topic: str, text: str) -> None:
+        say(f"{topic:12}{text}")
+        self.append({"topic": topic, "text": text})
 
 
-def _report_store(root: Path) -> bool:
+def _report_store(found: _Checkup, root: Path) -> bool:
     lacks = list(shortcomings(next(path for path in (root, *root.parents) if path.exists())))
     cure = f"lacks {', '.join(lacks)}. Set `dir` to a folder on another."
-    _line("Store", f"{root}; its file system {cure if lacks else 'has what a store needs'}")
+    found.add("Store", f"{root}; its file system {cure if lacks else 'has what a store needs'}")
     return not lacks
 
 
-def _report_site(workspace: Workspace, program: Program, asked: dict[str, Any]) -> dict[str, Any]:
+def _report_site(
+    found: _Checkup, workspace: Workspace, program: Program, asked: dict[str, Any]
+) -> dict[str, Any]:
     settings = workspace.settings
     backend = workspace.chosen_backend()
     why = ", since no cluster is configured here. To insist on one: --backend slurm"
     is_a_fallback = backend.name == "local" and settings.backend == "auto"
-    _line("Backend", backend.name + why if is_a_fallback else backend.name)
+    found.add("Backend", backend.name + why if is_a_fallback else backend.name)
     if not has_locks(workspace.store.lock_file):
-        _line("Locks", "none here, so the local queue cannot run; mount with flock if you can")
+        found.add("Locks", "none here, so the local queue cannot run; mount with flock if you can")
     advice = dict(asked)
     for finding in backend.examine(program.resources(settings, asked)):
-        _line(finding.topic, finding.text)
+        found.add(finding.topic, finding.text)
         advice |= finding.settings or {}
     present = {"gpu_syntax": "gres"} | options_of(program.resources(settings, {}))
     return {key: value for key, value in advice.items() if present.get(key) != value}
 
 
-def _try_job(workspace: Workspace, program: Program, asked: dict[str, Any], wait_s: float) -> bool:
+def _try_job(
+    found: _Checkup, workspace: Workspace, program: Program, asked: dict[str, Any], wait_s: float
+) -> bool:
     resources = {"time": 2, "max_num_timeout": 0, **asked}
     declaration = declare(program, _explore, None, resources, workspace.settings)
     try:
@@ -112,7 +123,7 @@ def _try_job(workspace: Workspace, program: Program, asked: dict[str, Any], wait
         raise_refusals(applied.refusals)
         status, second = applied.statuses
     except SchedulerError as error:
-        _line("Job", str(error))
+        found.add("Job", str(error))
         return False
     started = time.monotonic()
     try:
@@ -125,18 +136,21 @@ def _try_job(workspace: Workspace, program: Program, asked: dict[str, Any], wait
         run_pass(workspace, Selection(None, [status, second]), Request(Action.CANCEL_OWN))
     if status.state is State.COMPLETED:
         host = status.xp.link.load()[0]["host"]
-        _line("Job", f"{status.job_id} completed in {took_s:.0f} s on {host}")
+        found.add("Job", f"{status.job_id} completed in {took_s:.0f} s on {host}")
         for finding in findings:
-            _line("Unattended", finding)
+            found.add("Unattended", finding)
         return True
-    _line("Job", f"{status.job_id} is {status.state.value} after {took_s:.0f} s: {status.note}")
-    if status.state is State.PENDING:
-        say("It was cancelled. Try another partition with -p, or a longer --wait.")
-    elif status.facts.log is None:
-        say("It left no log, so the nodes may not see this folder. Set `dir` to a shared one.")
-    else:
-        say("Check that `setup` and `python` give the nodes an interpreter that has gridlib.")
+    found.add("Job", f"{status.job_id} is {status.state.value} after {took_s:.0f} s: {status.note}")
+    found.add("Next", _next_step(status))
     return False
+
+
+def _next_step(status: Status) -> str:
+    if status.state is State.PENDING:
+        return "It was cancelled. Try another partition with -p, or a longer --wait."
+    if status.facts.log is None:
+        return "It left no log, so the nodes may not see this folder. Set `dir` to a shared one."
+    return "Check that `setup` and `python` give the nodes an interpreter that has gridlib."
 
 
 def _explore(launcher: Launcher) -> None:

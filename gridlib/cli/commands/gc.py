@@ -1,13 +1,22 @@
 """List what no grid holds, with its size. Nothing is removed without --delete or --yes.
 
-An XP that only `gridlib run` made is in no grid, and so is listed. Removal is for good.
+An XP that only `gridlib run` made is in no grid, and so is listed, unless it is tagged. Removal
+is for good. It also names what `gridlib prune` could free.
 """
 
+import shlex
+from typing import Any
+
+from ...errors import SchedulerError, StoreError
 from ...shepherd.maintenance.garbage import KINDS, Garbage, find_garbage, remove_garbage
-from ...text import count, size_text
+from ...shepherd.maintenance.pruning import offers
+from ...status.workspace import Workspace
+from ...text import count, one_line, size_text
 from ..console import Console, say
 from ..flags.parser import Flags, Parser
 from ..stored import open_store
+
+MOST_OFFERS = 10
 
 
 def add_arguments(parser: Parser) -> None:
@@ -25,15 +34,36 @@ def run(flags: Flags, console: Console) -> int:
         say(f"{size_text(item.size):>8}  {item.path.relative_to(root)}  {item.detail}".rstrip())
     for note in notes:
         say(note)
+    if not flags.only:
+        _offer_pruning(workspace, console)
+    console.report(garbage=list(map(_as_json, garbage)), notes=notes, deleted=False)
     if not garbage:
         say(f"Nothing to remove in {root}.")
     elif not (flags.delete or flags.yes):
         say(f"No grid holds these {_total(garbage)}. To remove them: gridlib gc --delete")
     elif flags.yes or console.ask(f"This removes {_total(garbage)} from {root}, for good."):
-        say(f"Removed {_total(remove_garbage(workspace, kinds, None if flags.yes else garbage))}.")
+        removed = remove_garbage(workspace, kinds, None if flags.yes else garbage)
+        say(f"Removed {_total(removed)}.")
+        console.report(garbage=list(map(_as_json, removed)), deleted=True)
     else:
         return 1
     return 0
+
+
+def _offer_pruning(workspace: Workspace, console: Console) -> None:
+    try:
+        found = offers(workspace)
+    except (SchedulerError, StoreError, OSError) as error:  # The rest may still be removed.
+        say(f"What prune could free is not known: {error}")
+        return
+    for grid, glob, size in found[:MOST_OFFERS]:
+        command = shlex.join(["gridlib", "prune", grid, "--files", glob])
+        say(f"{size_text(size)} could be freed by: {one_line(command)}")
+    console.report(prunable=[offer._asdict() for offer in found])
+
+
+def _as_json(item: Garbage) -> dict[str, Any]:
+    return {"path": item.path, "detail": item.detail, "bytes": item.size}
 
 
 def _total(garbage: list[Garbage]) -> str:

@@ -14,13 +14,12 @@ from ...progress import drawn_by
 from ...shepherd.declare.declare import declare
 from ...shepherd.passes import raise_refusals
 from ...status.outlook import outlook_of
-from ...views.export import strict_json
 from ...watch.gridrun import run_declared
 from ...watch.options import only_row
 from ..console import Console, say, stdout_reserved
 from ..flags.launching import add_launch_flags, options_from, resources_from
 from ..flags.parser import Flags, Parser
-from ..flags.showing import add_format_flags, add_table_flags, check_format
+from ..flags.showing import add_format_flag, add_table_flags, check_format
 from ..flags.sweeps import add_sweep_flags, command_from, load_sweep, names_a_sweep
 from ..project import Project, command_line_of
 
@@ -33,7 +32,7 @@ def add_arguments(parser: Parser) -> None:
     add_sweep_flags(parser)
     _add_watch_flags(parser)
     add_table_flags(parser)
-    add_format_flags(parser)
+    add_format_flag(parser)
 
 
 def check(flags: Flags) -> None:
@@ -51,7 +50,8 @@ def run(flags: Flags, console: Console) -> int:
         if not project.grids():
             with stdout_reserved():
                 project.ask_main()
-        say(strict_json({"grids": [*project.grids()]}) if flags.json else project.listing())
+        say(project.listing())
+        console.report(grids=list(project.grids()))
         return 0
     request, args = options_from(flags, console)
     view = console.view

@@ -33,7 +33,6 @@ def add_arguments(parser: Parser) -> None:
     add("-l", "--log", help="then print its log")
     add("-t", "--tail", help="then follow its log")
     add("-m", "--metrics", help="then print its last entry, as JSON")
-    add("--json", help="print one JSON object")
     add_project_flags(parser)
     parser.add_xp_arguments()
 
@@ -45,7 +44,9 @@ def run(flags: Flags, console: Console) -> None:
         run_pass(workspace, Selection(None, [status]), Request(Action.CANCEL))
     (status,), _ = refresh_to_show(workspace, [status])
     data = details_of(status, lone_row(status))
-    print(strict_json(data) if flags.json else wording(data), flush=True)
+    console.report(**data)
+    if not flags.json:
+        print(wording(data), flush=True)
     if flags.metrics:
         entries = history_of(status).entries
         print(f"Entry {len(entries)}: {strict_json(entries[-1])}" if entries else "No entry yet.")

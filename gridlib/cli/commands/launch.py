@@ -8,6 +8,7 @@ from ...shepherd.declare.declare import declare
 from ...shepherd.passes import raise_refusals, run_pass
 from ...shepherd.request import Action, Request, Selection
 from ...store.caches.locator import remember_store
+from ...tables.assemble.builder import lone_row
 from ...watch.gridrun import run_declared
 from ...watch.logs import follow_log
 from ..console import Console, say
@@ -49,4 +50,5 @@ def run(flags: Flags, console: Console) -> int:
             say(f"\nStopped following. The job goes on. To stop it: gridlib cancel {xp.sig}")
         return 130
     say(f"XP {xp.sig} is {': '.join(filter(None, [status.state.value, status.note]))}")
+    console.report(xps=[lone_row(status).as_json()])
     return int(status.state in FAILURES)

@@ -1,7 +1,12 @@
 """Print an XP's log. Reads the store alone."""
 
+import contextlib
+import io
+
 from ...errors import UsageError
 from ...status.refresh import refresh_to_show
+from ...status.status import Status
+from ...status.workspace import Workspace
 from ...watch.logs import follow_log, print_log
 from ..console import Console
 from ..flags.parser import Flags, Parser
@@ -23,6 +28,15 @@ def check(flags: Flags) -> None:
 def run(flags: Flags, console: Console) -> None:
     workspace = open_store(console.settings)
     (status,), _ = refresh_to_show(workspace, [find_xp(workspace.store, flags.xp)])
+    if flags.json:
+        with contextlib.redirect_stdout(io.StringIO()) as text:
+            _print(workspace, status, flags)
+        console.report(sig=status.xp.sig, text=text.getvalue())
+    else:
+        _print(workspace, status, flags)
+
+
+def _print(workspace: Workspace, status: Status, flags: Flags) -> None:
     if flags.attempt is not None or flags.rank is not None:
         files = status.xp.files
         number = files.last_attempt_number() if flags.attempt is None else flags.attempt

@@ -1,5 +1,6 @@
 """Draw curves, or a metric against a parameter, for one grid or several. Reads the store alone."""
 
+import os
 import sys
 import warnings
 
@@ -46,3 +47,4 @@ def run(flags: Flags, console: Console) -> None:
     for warning in caught:  # As plain lines, since a line of gridlib's would tell the user nothing.
         print(without_escapes(str(warning.message)), file=sys.stderr)
     say(f"Saved {flags.output}")
+    console.report(file=os.path.abspath(flags.output))

@@ -24,3 +24,4 @@ def run(flags: Flags, console: Console) -> None:
     with drawn_by(console.view.progress):
         stored_results(flags, console).report(flags.output)
     say(f"Saved {flags.output} ({size_text(os.path.getsize(flags.output))})")
+    console.report(file=os.path.abspath(flags.output))

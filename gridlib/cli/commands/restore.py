@@ -22,6 +22,8 @@ def run(flags: Flags, console: Console) -> None:
     if flags.list:
         entries = list_set_aside(workspace.store.trash, workspace.store.drifted)
         say("\n".join(f"{e.stamp}  {e.sig}  {e.path}" for e in entries) or "The trash is empty.")
+        console.report(trash=[entry._asdict() for entry in entries])
     else:
         sigs = restore(workspace, flags.names)
         say(f"Restored {count(len(sigs))}: {some(sigs, 50)}")
+        console.report(restored=sigs)

@@ -11,18 +11,17 @@ from ...status.outlook import present_outlook
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
-from ...tables.arrange.arrange import arrange
 from ...tables.assemble.several_grids import joined
-from ...tables.options import TableOptions, options_in
+from ...tables.options import options_in
 from ...tables.outlook import later_rows
 from ...tables.row import Row
 from ...tables.table import Table, counts, summary
-from ...text import as_list, one_line, without_escapes
-from ...views.export import strict_json
+from ...text import as_list, one_line
 from ...views.stored_grids import load_grids
 from ..console import Console
 from ..flags.parser import Flags, Parser
-from ..flags.showing import add_format_flags, add_table_flags, check_format, patterns_of
+from ..flags.showing import add_format_flag, add_table_flags, check_format, patterns_of
+from ..results import show_table
 from ..stored import grids_and_patterns, open_store
 
 
@@ -32,7 +31,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--state", action="append", help="show only the XPs in this state")
     parser.add_argument("--all", action="store_true", help="list archived grids too")
     add_table_flags(parser)
-    add_format_flags(parser)
+    add_format_flag(parser)
 
 
 def check(flags: Flags) -> None:
@@ -46,16 +45,9 @@ def run(flags: Flags, console: Console) -> None:
     with drawn_by(view.progress):
         workspace = open_store(console.settings, view.say)
         if flags.grid is None:
-            text = _overview(workspace, flags.json, flags.all)
+            _show_overview(workspace, console, flags.all)
         else:
-            table = _table(workspace, flags)
-            if not table.all_rows:
-                view.say("No XP matches.")
-            if table.options != TableOptions():
-                arrange(table, strict=True)  # It refuses an option that names nothing.
-            view.finish(table)
-            text = view.text
-    print(text, end="")
+            show_table(_table(workspace, flags), view)
     spare_objects()
 
 
@@ -67,7 +59,7 @@ def _table(workspace: Workspace, flags: Flags) -> Table:
     return joined([grid.table(options) for grid in grids])
 
 
-def _overview(workspace: Workspace, as_json: bool, archived_too: bool) -> str:
+def _show_overview(workspace: Workspace, console: Console, archived_too: bool) -> None:
     store = workspace.store
     names = [n for n in store.grid_names() if archived_too or not store.grid(n).read().archived]
     stored = {name: stored_grid(store, name) for name in names}
@@ -80,10 +72,9 @@ def _overview(workspace: Workspace, as_json: bool, archived_too: bool) -> str:
         outlook = present_outlook(workspace, name, xps)
         grids[name] = [*xps, *later_rows(outlook, 0)]
         problems += [f"{name}: {one_line(problem)}" for problem in outlook.problems]
-    if as_json:
-        summaries = [{"grid": name, "states": counts(xps)} for name, xps in grids.items()]
-        return strict_json({"store": store.root, "grids": summaries}) + "\n"
+    summaries = [{"grid": name, "states": counts(xps)} for name, xps in grids.items()]
+    problems += filter(None, [warning])
+    console.report(store=store.root, grids=summaries, problems=problems)
     width = max(map(len, grids), default=0)
     lines = [f"{one_line(name):{width}}  {summary(xps)}" for name, xps in grids.items()]
-    text = "\n".join(filter(None, [*lines, *problems, warning])) or f"No grid in {store.root}."
-    return without_escapes(text) + "\n"
+    console.view.say("\n".join([*lines, *problems]) or f"No grid in {store.root}.")

@@ -1,5 +1,6 @@
 """The flags that say how XPs are launched."""
 
+import argparse
 from typing import Any
 
 from ...errors import UsageError
@@ -27,19 +28,25 @@ def add_launch_flags(parser: Parser) -> None:
     switch("--confirm", help="print the plan, and ask before applying it")
     switch("-y", "--yes", help="agree to every question")
 
-    add = parser.add_argument_group("where, and with what").add_argument
+    group = parser.add_argument_group("where, and with what")
+    add = group.add_argument
     add("--backend", choices=CHOICES["backend"], help="default: Slurm if there is a cluster")
     add("--workers", type=int, metavar="N", help="run N XPs at a time on this machine")
     add("--code", choices=CHOICES["code"], help="which code jobs run (default: snapshot)")
     add("--no-git-save", dest="code", action="store_const", const="off", help="--code off")
+    add_resource_flags(group)
+    add_metrics_flag(parser)
+
+
+def add_resource_flags(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
     add("-g", "--gpus", type=int, metavar="N", help="GPUs an XP, unless the grid says otherwise")
     add("-p", "--partition", help="likewise")
     add("-c", "--comment", help="likewise")
     add("--constraint", help="likewise")
-    switch("--dev", help="use the partition that the dev_partition setting names")
+    add("--dev", action="store_true", help="use the partition that the dev_partition setting names")
     help = "any other field of SlurmConfig, as in --slurm time=60; may be repeated"
     add("--slurm", action="append", type=name_and_value, metavar="OPTION=VALUE", help=help)
-    add_metrics_flag(parser)
 
 
 def resources_from(flags: Flags, settings: Settings) -> dict[str, Any]:

@@ -30,15 +30,13 @@ def add_option_flags(parser: Parser, names: Sequence[str]) -> None:
         group.add_argument(f"--{option.name.replace('_', '-')}", **flag)
 
 
-def add_format_flags(parser: Parser) -> None:
-    add = parser.add_argument_group("output").add_mutually_exclusive_group().add_argument
-    add("--json", action="store_true", help="print one JSON object, and nothing else")
-    add("--format", choices=FORMATS, help="print the table in this format, and nothing else")
+def add_format_flag(parser: Parser) -> None:
+    parser.add_argument("--format", choices=FORMATS, help="print only the table, in this format")
 
 
 def check_format(flags: Flags) -> None:
-    if flags.json and (flags.over or flags.pivot):
-        raise UsageError("--json lists single XPs. For means and pivots, use --format csv.")
+    if flags.json and flags.format:
+        raise UsageError("--json and --format exclude each other. Give one.")
 
 
 def add_old_code_flag(parser: Parser) -> None:

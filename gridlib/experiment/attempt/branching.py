@@ -55,7 +55,9 @@ def copy_source(folder: XPFolder, path: str) -> Beginning:
 def set_results_aside(folder: XPFolder) -> None:
     """Those of a program that has ignored its copy. Nothing may resume from them, or take them."""
     store = Store(folder.path.parents[1])
-    folder.set_programs_files_aside(store.work_folder(folder))
+    folder.set_programs_files_aside(
+        store.work_folder(folder), folder.published, folder.ever_published
+    )
 
 
 def _copy_checkpoint(checkpoint: CheckpointFolder, folder: XPFolder) -> float:

@@ -13,7 +13,7 @@ from typing import Any
 from ...errors import StoreError
 from ...store.files import clock_of, stamp
 from ...store.locks import close_locks, hold, is_held
-from ...store.xp.attempts import Attempt, Beginning, Heartbeat
+from ...store.xp.attempts import CHANGED, OF_A_CONFIG, Attempt, Beginning, DataDigests, Heartbeat
 from ...store.xp.folder import ARGV, XPFolder
 from ...store.xp.history import count_entries, export_history
 from ...store.xp.record import RULES, XPRecord
@@ -22,6 +22,7 @@ from ..needs import paths_left, source_of, steps_needed
 from .branch_check import why_no_branch
 from .branching import copy_source, set_results_aside
 from .outcome import HALTS, Outcome, decide
+from .restarting import start_afresh
 
 HEARTBEAT_S = 10
 SILENCE_S = 120
@@ -108,6 +109,7 @@ class Claim:
             token=token,
             why=record.why if token else "",
             rules=RULES,
+            threads=os.environ.get("OMP_NUM_THREADS"),
             **details,
         )
         if token and (record.token != token or record.cancelled):
@@ -116,7 +118,8 @@ class Claim:
             self._follow(previous)
         self.lacking = self._note_inputs(previous)
         """What it lacks of its needs, in words. With any such, the program must not start."""
-        if previous:
+        self.was_pruned = os.path.exists(folder.pruned_file)
+        if previous and not self.was_pruned:
             self._entries_before, self._entries_at_step_0 = count_entries(folder)
             self._repeated_before = folder.read_history_state().repeated
             if self._has_gone_on():  # So far. `finish` asks again.
@@ -129,8 +132,17 @@ class Claim:
         if previous:
             self._remove_staged()
 
-    def begin_branch(self) -> str:
-        """Give a branch the copy of its source, unless it has that. Returns what has gone wrong."""
+    def prepare_folder(self) -> str:
+        """Before the program starts. Returns what has gone wrong."""
+        try:
+            if self.was_pruned:
+                start_afresh(self.folder)
+        except (OSError, StoreError) as error:
+            return f"what prune has left of its files could not be set aside: {error}"
+        return self._begin_branch()
+
+    def _begin_branch(self) -> str:
+        """Give a branch the copy of its source, unless it has that."""
         source = source_of(self.record.config)
         if not source:
             return ""
@@ -244,10 +256,25 @@ class Claim:
             self.attempt.code = sources.version if sources else None
             if self.attempt.continues and not self._has_gone_on():
                 self.attempt.continues = None
+            self._note_data()
             if self.record.exports_history:
                 with contextlib.suppress(OSError):
                     export_history(self.folder)
             self.attempt.write(self.folder.attempt_file(self.attempt.number), durable=True)
+
+    def _note_data(self) -> None:
+        """A file also counts as changed if an attempt that this one goes on from read another."""
+        attempt = self.attempt
+        found = DataDigests.read_if_whole(self.folder.data_file(attempt.number))
+        if not found:
+            return
+        attempt.project = found.project
+        attempt.data = found.files
+        for number in range(attempt.continues or attempt.number, attempt.number):
+            earlier = DataDigests.read_if_whole(self.folder.data_file(number))
+            for path, digest in earlier.files.items() if earlier else ():
+                if attempt.data.get(path, digest) != digest and not digest.startswith(OF_A_CONFIG):
+                    attempt.data[path] = CHANGED
 
     def _has_gone_on(self) -> bool:
         """Whether results of the earlier attempts are still in the XP."""

@@ -6,7 +6,7 @@ from typing import Any
 from ...errors import UsageError, refuse_unknown
 from ...experiment.core import Experiment
 from ...experiment.xp import XP, experiment_of
-from ...ranking.configs import refuse_split_seeds, runs_of
+from ...ranking.configs import configs_of, refuse_split_seeds, runs_of
 from ...ranking.objective import Objective
 from ..declaration import Answer, Declaration, Playoff, Question
 from ..undecided import LaterTrials, Undecided, example_in
@@ -81,6 +81,7 @@ def chosen(
     """The winner, or the `top` ones, or what stands for them until they are known."""
     declaration.end_certainty()
     answer = _answer(declaration, xps, objective, playoff)
+    declaration.winners += _runs_that_won(answer, top or 1, xps, objective)
     winners = list(map(XP, answer.ranking[:top]))
     if playoff:
         winners = [_as_a_config(xp, answer, objective) for xp in answer.ranking[:top]]
@@ -90,6 +91,17 @@ def chosen(
         why = answer.why_none, answer.is_blocked
         winners = [Undecided(f"(best {objective.metric}{rank})", *why, example) for rank in ranks]
     return winners if top else winners[0]
+
+
+def _runs_that_won(answer: Answer, top: int, xps: Sequence[XP], objective: Objective) -> list[str]:
+    won = {xp.sig for xp in answer.ranking[:top]}
+    if answer.seeds:
+        return [run.sig for sig in won for run in answer.seeds[sig]]
+    if not (won and objective.over):
+        return list(won)
+    runs = runs_of(experiment_of(xp) for xp in xps if not isinstance(xp, Undecided))
+    configs = ([run.sig for run in config] for config in configs_of(runs, objective.over))
+    return [sig for sigs in configs if won.intersection(sigs) for sig in sigs]
 
 
 def _as_a_config(xp: Experiment, answer: Answer, objective: Objective) -> XP:

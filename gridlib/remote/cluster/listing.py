@@ -1,7 +1,6 @@
 """What the cluster has of a grid, for a pull."""
 
 import contextlib
-import fnmatch
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from ...progress import tracked
 from ...secrets import hidden
 from ...settings import load_settings
 from ...shepherd.lookup import existing_store, stored_grid
+from ...status.data import changed_files
 from ...status.outlook import outlook_of
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
@@ -17,6 +17,7 @@ from ...status.workspace import Workspace
 from ...store.files import list_folder
 from ...store.xp.attempts import Attempt
 from ...store.xp.folder import XPFolder
+from ...store.xp.saved_files import fits
 from ...views.stored_grids import stored_info
 from ..wire import Message
 from .server import Session
@@ -48,10 +49,12 @@ def _entry(status: Status, request: Message) -> Message:
     first = Attempt.read_if_whole(files.attempt_file(1))
     results = [Path(files.history_file), Path(files.dora_history_file)]
     results += [files.attempts / name for name in list_folder(files.attempts)]
+    results += [Path(files.annotations, name) for name in list_folder(files.annotations)]
     return {
         "xp": hidden(record.as_dict(), record.secrets()) | {"sig": xp.sig},
         "state": status.state.value,
         "note": status.note,
+        "changed": changed_files(status),
         "job_id": status.job_id,
         "exports_history": bool(status.facts.dora or record.exports_history),
         "born": first and first.started,
@@ -62,12 +65,9 @@ def _entry(status: Status, request: Message) -> Message:
 
 
 def _matching(top: Path, globs: Sequence[str]) -> Iterator[Path]:
-    """A glob may fit a file's path in the folder, its name, or a folder above it."""
     for folder, _, names in os.walk(top) if globs else ():
         for path in (Path(folder, name) for name in names):
-            inner = path.relative_to(top)
-            words = [inner.name, str(inner), *map(str, inner.parents[:-1])]
-            if any(fnmatch.filter(words, glob.rstrip("/")) for glob in globs):
+            if fits(path.relative_to(top), globs):
                 yield path
 
 

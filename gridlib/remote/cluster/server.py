@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import os
 import shutil
 import sys
@@ -12,16 +13,17 @@ from typing import Any
 from ... import __version__
 from ...code.trees import Inbox
 from ...collector import few_collections
-from ...errors import GridlibError
+from ...errors import GridlibError, kind_of
 from ...progress import drawn_by
 from ...settings import receive_settings
 from ...store.locks import exclusive
 from ...tables.options import TableOptions
 from ...tables.table import Table
 from ...views.controls import Controls
+from ...views.export import strict_json
 from ...views.view import View
 from ..tables import encode_table
-from ..wire import PROTOCOL, Channel, Message
+from ..wire import PROTOCOL, Message
 from .receiving import receive_code
 from .streams import StandardStreams
 
@@ -42,6 +44,9 @@ class Session(View):
 
     def say(self, message: str) -> None:
         self.channel.send("say", text=message)
+
+    def report(self, fields: Mapping[str, Any]) -> None:
+        self.channel.send("report", fields=json.loads(strict_json(fields)))
 
     def progress(self, label: str, done: int, total: int) -> None:
         self.channel.send("progress", label=label, done=done, total=total)
@@ -64,7 +69,7 @@ class Session(View):
                     self.send_table(controls.table, "keep")
                 self.channel.send("result", value=value)
             except (GridlibError, OSError) as error:
-                _send_error(self.channel, error, str(error))
+                self.channel.send("error", kind=kind_of(error), text=str(error))
 
     def send_table(self, table: Table, action: str) -> None:
         self.code_lock.close()
@@ -107,17 +112,15 @@ def serve(
         sys.stdout.flush()
         channel.send("result", value=value)
     except KeyboardInterrupt:
-        channel.send("error", kind="KeyboardInterrupt")
+        channel.send("error", kind="interrupted")
     except SystemExit as exit:
-        channel.send("error", kind="", text=f"The code exited on the cluster: {exit.code}")
+        channel.send("error", kind="code", text=f"The code exited on the cluster: {exit.code}")
     except Exception as error:
-        text = explain(error) or f"The code raised {type(error).__name__} on the cluster."
-        _send_error(channel, error, text)
+        if text := explain(error):
+            channel.send("error", kind=kind_of(error), text=text)
+        else:
+            text = f"The code raised {type(error).__name__} on the cluster."
+            channel.send("error", kind="code", text=text)
     while True:  # The other end may still need the login, for rsync.
         with contextlib.suppress(KeyboardInterrupt):
             channel.replies.get()
-
-
-def _send_error(channel: Channel, error: Exception, text: str) -> None:
-    kinds = (kind.__name__ for kind in type(error).__mro__ if kind.__module__.endswith("errors"))
-    channel.send("error", kind=next(kinds, ""), text=text)

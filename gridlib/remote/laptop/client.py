@@ -8,8 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ... import errors
-from ...errors import RemoteError, UsageError
+from ...errors import RemoteError, UsageError, error_of_kind
 from ...experiment.state import FAILURES
 from ...progress import drawn_by
 from ...settings import Settings, launch_dir
@@ -27,7 +26,6 @@ STEADY_S = 60
 """A connection that has lasted this long starts the count of reconnects afresh."""
 PATIENCE_S = 10
 """How long a cluster may be silent after Ctrl-C."""
-_ERRORS = ("UsageError", "StoreError", "SchedulerError", "DriftError")
 
 
 class Client:
@@ -106,10 +104,9 @@ class Client:
                 self.channel.send("interrupt")
         if message["type"] == "result":
             return message["value"]
-        if message["kind"] == "KeyboardInterrupt":
+        if message["kind"] == "interrupted":
             raise KeyboardInterrupt
-        kind = getattr(errors, message["kind"]) if message["kind"] in _ERRORS else RemoteError
-        raise kind(without_escapes(message["text"]))
+        raise error_of_kind(message["kind"], without_escapes(message["text"]))
 
     def _handle(self, message: Message) -> None:
         view = self._view
@@ -118,9 +115,11 @@ class Client:
                 view.progress("", 0, 0)
                 stream = sys.stderr if message["stream"] == 2 else sys.stdout
                 print(without_escapes(message["text"]), end="", file=stream, flush=True)
-                self.has_printed |= stream is sys.stdout
+                self.has_printed |= message["stream"] == 1
             case "say":
                 view.say(message["text"])
+            case "report":
+                view.report(message["fields"])
             case "progress":
                 view.progress(message["label"], message["done"], message["total"])
             case "table":

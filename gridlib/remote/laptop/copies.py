@@ -47,6 +47,7 @@ def checked_copy(entry: Message, cluster: str) -> Copy:
             "note": note,
             "job_id": entry["job_id"] and str(entry["job_id"]),
             "attempts": max((int(number[1]) for number in numbers if number), default=0),
+            "changed": [str(path) for path in entry["changed"]],
             "born": entry["born"],
             "files": sorted({*more, *_checked_files(entry["had"])}),
         },

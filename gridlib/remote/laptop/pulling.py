@@ -102,6 +102,8 @@ class _Pull:
             f"{count(len(self.sizes), 'file')} new or changed, {size_text(sum(self.sizes))}."
         )
         spared = sorted({copy.sig for copy in offered} - copies.keys())
+        pulled = {"pulled": list(copies), "kept": spared, "bytes": sum(self.sizes)}
+        self.view.report({"grid": grid.name, "store": self.store.root} | pulled)
         if spared:
             self.view.say(
                 f"Kept what is here already for {count(len(spared))}: {some(spared)}. "

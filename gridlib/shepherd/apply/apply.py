@@ -43,6 +43,8 @@ class Applied(NamedTuple):
     sequel: Request | None = None
     has_moved_on: bool = False
     """Whether an unattended pass may have changed some of the XPs since."""
+    cancelled: Sequence[Status] = ()
+    """After a cancel: the XPs that it has ended."""
 
 
 def apply(workspace: Workspace, plan: Plan) -> Applied:

@@ -1,7 +1,6 @@
 """How a main and its code get to their jobs."""
 
 import os
-import site
 import sys
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Any
 
 from ...code.access import Access
 from ...code.git import Repository
+from ...code.packages import project_paths
 from ...code.snapshots import snapshot_files, snapshot_tree, take_snapshot
 from ...code.trees import SentTree, find_repository
 from ...errors import UsageError
@@ -118,14 +118,6 @@ def bundle_like(workspace: Workspace, batch: Batch) -> CodeBundle:
     pickle = None if batch.main else (folder.main_file.read_bytes(), folder.main_text())
     template = replace(batch, policy=policy, host=this_host(), command_line=sys.argv)
     return CodeBundle(workspace, template, pickle)
-
-
-def project_paths() -> list[str]:
-    """`sys.path`, less what belongs to this interpreter: a job may use another one."""
-    library = Path(os.__file__).parents[1]
-    its = (f"{library}/python3", *site.getsitepackages(), site.getusersitepackages())
-    paths = (os.path.abspath(path) for path in sys.path)
-    return list(dict.fromkeys(p for p in paths if not p.startswith(its) and os.path.exists(p)))
 
 
 def _pickled(program: Program) -> Pickled:

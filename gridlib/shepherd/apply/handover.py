@@ -52,7 +52,9 @@ class AgendaWriter:
             replace_file(folder.explorer_file, self._prepared.explorer, mode=PICKLE_MODE)
         if self._plan.release:
             agenda = self._after_releasing(agenda, statuses, refusals)
-        opens = is_open and self._plan.request.action in (*LAUNCHES, Action.REOPEN)
+        action = self._plan.request.action
+        reopens = action in (Action.REOPEN, Action.CARRY_ON) and not folder.is_open()
+        opens = is_open and (reopens or action in LAUNCHES)
         if opens:  # Its passes will have this process's interpreter and environment.
             agenda = agenda._replace(origin=agenda.origin._replace(python=sys.executable))
         if handover.settles_guard and (agenda.is_cancelled or not has_work(agenda)):

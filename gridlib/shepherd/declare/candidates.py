@@ -88,7 +88,7 @@ class Candidates(NamedTuple):
             return "passes over {} whose config lacks some of its seeds"
         if math.isnan(number):
             return "ranks last {} that ended in NaN"
-        return "counts {} whose inputs have run again since" if status.stale else ""
+        return "counts {} whose inputs have changed since" if status.stale else ""
 
 
 class Winner(NamedTuple):

@@ -1,1 +1,1 @@
-"""Freeing what no grid holds, and taking back what was set aside."""
+"""Looking after a store: freeing its disk, restoring from its trash, and reproducing an XP."""

@@ -5,7 +5,7 @@ import json
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,10 +19,15 @@ from ...status.workspace import Workspace
 from ...store.batches import new_token
 from ...store.files import disk_usage, list_folder
 from ...store.layout import Store
+from ...store.races import RaceFolder
+from ...store.searches import Proposals
 from ...store.trash import list_set_aside
+from ...store.xp.annotations import tags_of
 from ...store.xp.folder import XPFolder
+from ...text import one_line
+from ..request import NO_GRID
 
-KINDS = ("xps", "trash", "drifted", "work", "snapshots", "batches")
+KINDS = ("xps", "trash", "drifted", "work", "snapshots", "batches", "races", "searches", "agendas")
 """Each is the name of a folder in the store."""
 _DOOMED = ".removing-"
 _SIGS = re.compile(f"(?=([0-9a-f]{{{SIG_LENGTH}}}))")
@@ -44,16 +49,19 @@ def find_garbage(workspace: Workspace, kinds: Collection[str]) -> tuple[list[Gar
     for place in (store.trash, store.drifted):
         paths = [entry.path for entry in list_set_aside(place)]
         folders += paths
-        if place.name in kinds:
-            found |= dict.fromkeys(paths, "")
+        for path in paths if place.name in kinds else ():
+            if tagged := _why_tagged(XPFolder(path)):
+                notes.append(f"Sparing {path.relative_to(store.root)}, {tagged}.")
+            else:
+                found[path] = ""
     staying = [XPFolder(folder) for folder in folders if folder not in found]
     try:
         unused = _unused(store, staying)
     except StoreError as error:
         notes.append(f"Sparing all work folders, snapshots and batches, since {error}")
         unused = []
-    for path in unused:
-        kind = path.parent.name
+    for path in (*unused, *_left_by_grids(store, staying)):
+        kind = path.relative_to(store.root).parts[0]
         if kind not in kinds:
             continue
         written = kind == "snapshots" and written_by_jobs(store, path.name)
@@ -84,7 +92,7 @@ def remove_garbage(
             if path.parent != top:
                 with contextlib.suppress(OSError):
                     path.parent.rmdir()
-            if doomed.is_symlink():
+            if doomed.is_symlink() or doomed.is_file():
                 doomed.unlink()
             else:
                 shutil.rmtree(doomed)
@@ -100,10 +108,16 @@ def _loose_xps(workspace: Workspace, sigs: list[str]) -> tuple[dict[Path, str], 
         for status in loose
         if status.is_cancellable or status.state is State.UNREADABLE
     }
+    reasons |= {s.xp.sig: tagged for s in loose if (tagged := _why_tagged(s.xp.files))}
     candidates = [status.xp.sig for status in loose if status.xp.sig not in reasons]
     reasons |= _named_by(workspace.store, [*held, *reasons], candidates)
     found = {s.xp.folder: f"{s.state.value} {s.xp.name}" for s in loose if s.xp.sig not in reasons}
     return found, [f"Sparing XP {sig}, {reason}." for sig, reason in reasons.items()]
+
+
+def _why_tagged(folder: XPFolder) -> str:
+    tags = tags_of(folder)
+    return f"which is tagged {one_line(', '.join(tags))}" if tags else ""
 
 
 def _named_by(store: Store, staying: list[str], candidates: Iterable[str]) -> dict[str, str]:
@@ -131,15 +145,40 @@ def _unused(store: Store, folders: Sequence[XPFolder]) -> list[Path]:
         attempts = list(filter(None, map(folder.read_attempt, numbers)))
         tokens.update(item.token for item in (folder.read_record(), *attempts) if item)
         snapshots |= {attempt.snapshot for attempt in attempts}
-    for agenda in filter(None, (store.agenda(name).read() for name in store.agenda_names())):
+    grids = {*store.grid_names(), NO_GRID}
+    names = [n for n in store.agenda_names() if n in grids or store.agenda(n).is_open()]
+    for agenda in filter(None, (store.agenda(name).read() for name in names)):
         tokens.add(agenda.guard)
         if agenda.outlook.needs_explorer:
             snapshots.add(agenda.origin.launch.snapshot)
     batches = (store.batch(token).read() for token in tokens if token)
     snapshots |= {batch.snapshot for batch in batches if batch}
-    names = {folder.unique_name() for folder in folders}
+    in_use = {folder.unique_name() for folder in folders}
     return [
-        *(store.work / name for name in sorted(set(list_folder(store.work)) - names)),
+        *(store.work / name for name in sorted(set(list_folder(store.work)) - in_use)),
         *(store.batch(token).path for token in sorted(set(store.tokens()) - tokens)),
         *(store.snapshots / name for name in sorted(set(list_folder(store.snapshots)) - snapshots)),
     ]
+
+
+def _left_by_grids(store: Store, staying: Sequence[XPFolder]) -> Iterator[Path]:
+    """Races and searches of which no XP stays, and the agendas of grids that were deleted.
+
+    Without its log, a search would propose other trials than those that stay.
+    """
+    sigs = {folder.path.name for folder in staying}
+    grids = store.grid_names()
+    for grid in store.names_with_leftovers():
+        agenda = store.agenda(grid)
+        if agenda.is_open():
+            continue
+        for name in list_folder(store.races(grid)):
+            folder = RaceFolder(store, grid, name)
+            race = folder.read()
+            if grid not in grids or (race and sigs.isdisjoint(race.members)):
+                yield folder.path
+        log = Proposals.read_if_whole(store.proposals_file(grid))
+        if log and all(sigs.isdisjoint(log.sigs_of(search)) for search in log.searches):
+            yield store.proposals_file(grid)
+        if grid not in (*grids, NO_GRID) and agenda.path.exists():
+            yield agenda.path

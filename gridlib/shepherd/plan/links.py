@@ -27,6 +27,7 @@ def with_links(plan: Plan, seen: Observation) -> Plan:
         archived=seen.order.archived and sigs == seen.order.sigs and not plan.launch,
         has_hook=has_hook(declaration.explorer),
         objectives=[objective.as_stored() for objective in declaration.objectives],
+        winners=sorted(set(declaration.winners)),
         added_by=dict(added_by),
     )
     return plan._replace(unlink=unlink, link=link, order=None if order == seen.order else order)

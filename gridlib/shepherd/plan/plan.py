@@ -31,6 +31,11 @@ def make_plan(seen: Observation) -> Plan:
         return plan._replace(handover=Handover(finished, goes_on=False))
     if action is Action.REOPEN and agenda and not (agenda.is_cancelled or seen.is_open):
         return plan._replace(handover=Handover(agenda))
+    if action is Action.CARRY_ON and agenda and not agenda.is_cancelled:
+        woken = agenda.unindexed()._replace(is_finished=False, idle=0)
+        return plan._replace(handover=Handover(woken))
+    if action is Action.RELEASE:
+        return plan._replace(release=seen.chosen)
     plan = plan._replace(migrated=list(seen.migrated.values()), manifests=_amended_manifests(seen))
     if action is Action.INIT:
         records = [(s, seen.records[s.xp.sig]) for s in seen.chosen if not s.facts.stamp]
@@ -66,7 +71,8 @@ def _with_cancels(plan: Plan, seen: Observation) -> Plan:
     far = sum(status.facts.is_copy and not status.is_done for status in meant)
     if far:
         notes.append(f"To cancel the {far:,} that were pulled from a cluster, add --cluster.")
-    if seen.agenda and seen.is_open:
+    # Another grid's retry could bring blocked rows to life.
+    if seen.agenda and (seen.is_open or seen.agenda.outlook.rows):
         if _stops_the_grid(seen):  # That comes first, since the XPs' ends start passes.
             stopped = seen.agenda._replace(is_cancelled=True, guard=None)
             handover = Handover(meanwhile=stopped, goes_on=False, guard=seen.guard.batch)

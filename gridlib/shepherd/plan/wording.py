@@ -1,6 +1,7 @@
-"""A plan in words, for a dry run or a question."""
+"""A plan in words or as plain data, for a dry run or a question."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ...status.status import Status
 from ...text import count
@@ -10,28 +11,45 @@ MOST_LISTED = 50
 
 
 def describe_plan(plan: Plan, backend: str | None) -> str:
-    moved = {status.xp for status in (*plan.trash, *plan.drifted)}
-    new = [launch for launch in plan.launch if launch.status.xp not in moved]
-    cancelled = [status for status in plan.cancel if status.xp not in moved]
-    unlinked = [status for status in plan.unlink if status.xp not in moved]
-    at_once = [launch.status for launch in new if not launch.is_held]
-    later = [launch.status for launch in new if launch.is_held]
     afresh = f", and submit afresh (backend: {backend})" if plan.launch else ""
-    sections = [
-        ("Cancel", cancelled, ""),
-        ("Cancel", plan.drop, " that the grid no longer declares"),
-        ("Cancel", plan.withdraw, " that had no job when the grid was cancelled"),
-        ("Remove", unlinked, " from the grid, keeping each folder"),
-        ("Move", plan.trash, f" to the trash{afresh}"),
-        ("Move", plan.drifted, f" to drifted/{afresh}"),
-        ("Submit", at_once, f" (backend: {backend})"),
-        ("Submit", later, " later, each once it has what it needs"),
-    ]
+    headings = {
+        "cancel": ("Cancel", ""),
+        "drop": ("Cancel", " that the grid no longer declares"),
+        "withdraw": ("Cancel", " that had no job when the grid was cancelled"),
+        "unlink": ("Remove", " from the grid, keeping each folder"),
+        "trash": ("Move", f" to the trash{afresh}"),
+        "drifted": ("Move", f" to drifted/{afresh}"),
+        "submit": ("Submit", f" (backend: {backend})"),
+        "hold": ("Submit", " later, each once it has what it needs"),
+    }
+    # The heading of a move tells the rest.
+    moved = {status.xp for status in (*plan.trash, *plan.drifted)}
+    steps = _steps(plan)
+    for step in ("cancel", "unlink", "submit", "hold"):
+        steps[step] = [status for status in steps[step] if status.xp not in moved]
     lines = []
-    for verb, statuses, rest in sections:
+    for step, statuses in steps.items():
+        verb, rest = headings[step]
         if statuses:
             lines += [f"{verb} {count(len(statuses))}{rest}:", *_listing(statuses, plan)]
     return "\n".join(lines) or "Nothing to do."
+
+
+def plan_as_data(plan: Plan) -> dict[str, list[dict[str, Any]]]:
+    return {step: list(map(Status.as_json, xps)) for step, xps in _steps(plan).items()}
+
+
+def _steps(plan: Plan) -> dict[str, Sequence[Status]]:
+    return {
+        "cancel": plan.cancel,
+        "drop": plan.drop,
+        "withdraw": plan.withdraw,
+        "unlink": plan.unlink,
+        "trash": plan.trash,
+        "drifted": plan.drifted,
+        "submit": [launch.status for launch in plan.launch if not launch.is_held],
+        "hold": [launch.status for launch in plan.launch if launch.is_held],
+    }
 
 
 def describe_losses(plan: Plan) -> Iterator[str]:

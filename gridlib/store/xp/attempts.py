@@ -9,6 +9,13 @@ from typing import Any
 
 from ..record import Record
 
+Usage = dict[str, float]
+"""What a program has used. docs/store.md has its keys."""
+CHANGED = "changed"
+"""In place of the digest of a data file that did not stay the same while its XP ran."""
+OF_A_CONFIG = "config:"
+"""It starts the digest of a config file, to which comments make no difference."""
+
 
 @dataclass(eq=False, repr=False)
 class Attempt(Record):
@@ -51,6 +58,15 @@ class Attempt(Record):
     """Whether some of its program's metrics cannot be read. Its `cause` then says which."""
     is_requeue: bool = False
     """Whether it goes on from an attempt that was requeued, or whose job was started again."""
+    threads: str | None = None
+    """Its OMP_NUM_THREADS."""
+    usage: Usage = field(default_factory=dict)
+    data: dict[str, str] = field(default_factory=dict)
+    """Once it has ended: the digest of each data file behind its results."""
+    project: str = ""
+    """Where the relative paths of those start."""
+    foreground: dict[str, Any] = field(default_factory=dict)
+    """If it has no batch: what a manifest would say of how to import and run its main."""
 
     @classmethod
     def of(cls, fields: dict[str, Any]) -> Attempt:
@@ -75,6 +91,8 @@ class Sources(Record):
     root: str
     files: dict[str, str] = field(default_factory=dict)
     """Each one's digest, by its path from `root`. It is empty if the content is not known."""
+    packages: dict[str, str] = field(default_factory=dict)
+    """The version of each installed package that it has imported."""
 
     @property
     def version(self) -> str | None:
@@ -83,6 +101,21 @@ class Sources(Record):
             return None
         digest = hashlib.sha1(json.dumps(sorted(self.files.items())).encode()).hexdigest()[:8]
         return digest if all(self.files.values()) else f"{digest}?"
+
+
+@dataclass(eq=False, repr=False)
+class DataDigests(Record):
+    """The data files that an attempt's parameters name. Written by its first rank."""
+
+    project: str
+    files: dict[str, str]
+
+
+@dataclass(eq=False, repr=False)
+class Pruned(Record):
+    """What `prune` has deleted of an XP's own files. Nothing may resume from the rest."""
+
+    files: list[str]
 
 
 @dataclass(eq=False, repr=False)

@@ -13,7 +13,7 @@ from pathlib import Path
 from ...errors import StoreError
 from ...secrets import file_mode
 from ..files import AnyPath, create_file, list_folder, read_file, replace_file, stamp
-from .attempts import Attempt, Beginning, HistoryState, Sources
+from .attempts import Attempt, Beginning, HistoryState, Pruned, Sources
 from .record import XPRecord
 
 RECORD = ".xp.json"
@@ -21,7 +21,8 @@ ARGV = ".argv.json"
 PUBLISHED = ".published"
 SIG_PATTERN = re.compile(r"[0-9a-f]{8,40}")
 _GRIDLIBS = re.compile(
-    r"history\.jsonl|attempts|\.(xp\.json|argv\.json|published|(secret|ignored)-\w+|\w+\.tmp)"
+    r"history\.jsonl|attempts"
+    r"|\.(xp\.json|argv\.json|annotations|published|(secret|ignored)-\w+|\w+\.tmp)"
 )
 _OF_ONE_RUN = ("job.json", "job.pkl", "submitit", ".hydra", "wandb")
 """What Dora, Hydra and W&B keep in an XP's folder. A copy would pass for that other run."""
@@ -42,6 +43,7 @@ class XPFolder:
 
     _record_file = _Inside(RECORD)
     _argv_file = _Inside(ARGV)
+    annotations = _Inside(".annotations")
     history_file = _Inside("history.jsonl")
     dora_history_file = _Inside("history.json")
     silent_end_file = _Inside("attempts/verdict.json")
@@ -54,6 +56,7 @@ class XPFolder:
     history_lock = _Inside("attempts/.history.lock")
     history_state_file = _Inside("attempts/history.state.json")
     beginning_file = _Inside("attempts/branch.json")
+    pruned_file = _Inside("attempts/pruned.json")
     ignored_file = _Inside("attempts/ignored.txt")
 
     def __init__(self, path: AnyPath) -> None:
@@ -103,7 +106,13 @@ class XPFolder:
 
     def has_copied_its_source(self) -> bool:
         """A copy that the program has ignored may be overwritten, and so does not count."""
-        return os.path.exists(self.beginning_file) and not os.path.exists(self.ignored_file)
+        is_spoilt = any(map(os.path.exists, (self.ignored_file, self.pruned_file)))
+        return not is_spoilt and os.path.exists(self.beginning_file)
+
+    def pruned_files(self) -> list[str]:
+        """What `prune` has deleted of its program's files since it last started afresh."""
+        pruned = Pruned.read(self.pruned_file)
+        return pruned.files if pruned else []
 
     def unique_name(self) -> str:
         """The same across requeues and retries, and another after a clear."""
@@ -128,6 +137,9 @@ class XPFolder:
         name = f"{number}.rank{rank}" if rank else number
         return f"{self._text}/attempts/{name}.log"
 
+    def ranks_of(self, number: int) -> int:
+        return 1 + len(list(self.attempts.glob(f"{number}.rank*.log")))
+
     def config_file(self, number: int) -> Path:
         """The config, for a command that reads it from a file."""
         return self.attempts / f"{number}.config.json"
@@ -137,6 +149,9 @@ class XPFolder:
 
     def read_sources(self, number: int) -> Sources | None:
         return Sources.read_if_whole(self.sources_file(number))
+
+    def data_file(self, number: int) -> str:
+        return f"{self._text}/attempts/{number}.data.json"
 
     def metrics_file(self, number: int, rank: int) -> Path:
         """Where a command appends its metrics, while it runs."""
@@ -158,11 +173,13 @@ class XPFolder:
             names = [name for name in names if name != "history.json"]
         return sorted(name for name in names if name not in _OF_ONE_RUN)
 
-    def set_programs_files_aside(self, work_folder: Path) -> None:
-        """With its checkpoints, which then count as never published."""
+    def files_set_aside(self) -> list[Path]:
+        return sorted(self.path.glob(".ignored-*"))
+
+    def set_programs_files_aside(self, *more: Path) -> None:
+        """`more` must have its work folder."""
         place = self.path / f".ignored-{self.last_attempt_number()}"
-        saved = [self.path / name for name in self.programs_files()]
-        for path in (*saved, self.published, self.ever_published, work_folder):
+        for path in (*(self.path / name for name in self.programs_files()), *more):
             if os.path.lexists(path):
                 place.mkdir(exist_ok=True)
                 path.rename(place / path.name)
@@ -245,6 +262,11 @@ class XPFolder:
 
     def read_attempt(self, number: int) -> Attempt | None:
         return Attempt.read(f"{self._text}/attempts/{number}.json")
+
+    def forget_attempt(self, number: int) -> None:
+        """The next one gets its number."""
+        for file in (self.sources_file(number), self.data_file(number), self.attempt_file(number)):
+            Path(file).unlink(missing_ok=True)
 
     def last_attempt(self) -> Attempt | None:
         number = self.last_attempt_number()

@@ -12,7 +12,7 @@ from ...ranking.configs import fitting_over, parameter_names
 from ...ranking.objective import direction_of, objective_for
 from ...ranking.statistics import number_in
 from ...text import short_floats
-from ..columns import COST, ON_REQUEST, Column, found_in, meta_column
+from ..columns import COST, ON_REQUEST, USAGE, Column, found_in, meta_column
 from ..row import Row
 from ..table import Table
 from .folding import folded_rows, refuse_wrong_means
@@ -20,6 +20,8 @@ from .marks import with_marks
 from .parameter_columns import are_narrower, has_long_names, parameter_columns
 from .pivot import pivot_keys, pivoted
 from .winners import MAY_LACK_SEEDS, best_first
+
+_OF_ONE_XP = ("index", "grid", "date", "tags", "sig", "sid")
 
 
 class Arranged(NamedTuple):
@@ -106,6 +108,9 @@ def _arranged(table: Table, by_parameter: bool = False) -> Arranged:
     else:
         if options.cost:
             columns += [column for column in COST if column not in columns]
+        if options.usage:  # They come first, or a narrow screen would have no room for them.
+            measured = [c for c in USAGE if any(c.value(row) is not None for row in rows)]
+            columns = list(dict.fromkeys([*measured, *columns]))
         columns = with_marks(table, unsorted, columns)
         columns = _leading_columns(table, rows, by_parameter) + columns
     return Arranged([*rows, *table.later][: options.top], columns, problems)
@@ -114,7 +119,7 @@ def _arranged(table: Table, by_parameter: bool = False) -> Arranged:
 def _leading_columns(table: Table, rows: Sequence[Row], by_parameter: bool) -> list[Column]:
     leading = table.meta
     if table.options.over:
-        leading = [c for c in leading if c.meta not in ("index", "grid", "sig", "sid")]
+        leading = [c for c in leading if c.meta not in _OF_ONE_XP]
         leading = [replace(c, title="n", align=">") if c.meta == "state" else c for c in leading]
     is_wanted = by_parameter or (not table.headings and has_long_names(rows))
     if not is_wanted or any(row.label for row in rows if not row.members):

@@ -9,7 +9,7 @@ from ...experiment.names import split_names
 from ...experiment.state import State
 from ...ranking.configs import by_main, configs_of, folded_keys, refuse_split_seeds, varied_keys
 from ...ranking.units import estimate_over_units, unit_keys, unit_of
-from ..row import Row, total
+from ..row import Row, peaks, total
 from ..table import Table
 
 
@@ -75,6 +75,7 @@ def _folded(runs: list[Row], name: str, keys: Sequence[str], table: Table) -> Ro
         is_mixed=bool(table.mixed_files(done)),
         code=" ".join(codes) or None,
         elapsed_s=total([row.elapsed_s for row in runs]),
+        usage=peaks(runs),
         gpu_hours=total([row.gpu_hours for row in runs]),
     )
 

@@ -24,8 +24,9 @@ from ..outlook import later_rows, outdated_choices, unmeasured
 from ..row import Row
 from ..savings import saved_by_branches, savings
 from ..table import RowFilter, Table
-from .code_versions import VersionReader
-from .cost import attempts_of, spent_by
+from ..usage import fits_of
+from .code_versions import VersionReader, behind_the_results
+from .cost import attempts_of, spent_by, used_by
 from .row_names import names_of
 from .rows import row_of
 
@@ -111,6 +112,7 @@ class TableBuilder:
             savings=[*savings(statuses), *saved_by_branches(rows)],
             faults=faults,
             versions=self._versions.versions(),
+            fits=fits_of(statuses, rows) if options.usage else (),
             time_left=time_left([*rows, *later], self._measurer.progress),
         )
 
@@ -165,6 +167,7 @@ class TableBuilder:
         if attempts[-1:] != [status.facts.attempt]:
             attempts = self._attempts[row.sig] = attempts_of(status)
         row.elapsed_s, row.gpu_hours = spent_by(status, attempts)
+        row.usage = used_by(behind_the_results(status, attempts))
         row.code, *earlier = self._versions.codes(status, attempts)
         row.earlier_code = [code for code in dict.fromkeys(earlier) if code and code != row.code]
 

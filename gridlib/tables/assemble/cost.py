@@ -1,4 +1,4 @@
-"""The time and the GPUs that an XP's attempts have taken."""
+"""The time, the GPUs and the memory that an XP's attempts have taken."""
 
 import contextlib
 import time
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...errors import StoreError
 from ...experiment.state import State
 from ...status.status import Status
-from ...store.xp.attempts import Attempt, Heartbeat
+from ...store.xp.attempts import Attempt, Heartbeat, Usage
 
 
 def attempts_of(status: Status) -> list[Attempt]:
@@ -34,6 +34,19 @@ def spent_by(status: Status, attempts: Sequence[Attempt]) -> tuple[float | None,
         return sum(times), None
     gpu_s = sum(s * (attempt.gpus or 0) for s, attempt in zip(times, attempts, strict=True))
     return sum(times), gpu_s / 3600
+
+
+def used_by(attempts: Sequence[Attempt]) -> Usage:
+    """It is empty unless some of them have ended, and were measured."""
+    lengths = [(a.usage, a.ended - a.started) for a in attempts if a.usage and a.ended]
+    if not lengths:
+        return {}
+    used: Usage = {"elapsed_s": 0, "cpu_s": 0}
+    for usage, length_s in lengths:
+        sums = {"elapsed_s": used["elapsed_s"] + length_s, "cpu_s": used["cpu_s"] + usage["cpu_s"]}
+        used |= {key: max(value, used.get(key, 0)) for key, value in usage.items()} | sums
+    used["cpus"] = used["cpu_s"] / max(used["elapsed_s"], 0.01)
+    return used
 
 
 def _end_of(status: Status, attempt: Attempt) -> float | None:

@@ -1,5 +1,7 @@
 """From an XP's status to its Row."""
 
+from collections.abc import Iterator
+
 from ...experiment.core import Experiment
 from ...experiment.describing import Described
 from ...experiment.environment import variable_of
@@ -10,7 +12,9 @@ from ...experiment.placeholders import INPUT, substitute
 from ...experiment.state import State
 from ...experiment.tags import FROM, MAIN
 from ...secrets import hidden, hidden_in_message
+from ...status.data import changed_files
 from ...status.status import Status
+from ...store.xp.annotations import NOTE, TAG, annotations_of, texts_of
 from ...store.xp.attempts import Beginning
 from ...store.xp.record import XPRecord
 from ...text import some
@@ -52,7 +56,11 @@ def row_of(
         needs=record.needs if record else xp.inputs,
         stale=bool(status.stale),
         is_fresh=status.is_fresh,
+        date=status.date,
     )
+    if annotations := annotations_of(xp.files):
+        row.tags = texts_of(annotations, TAG)
+        row.notes = texts_of(annotations, NOTE)
     if record and (record.kept or record.began_with or xp.interpolations):
         _add_old_values(row, xp, record)
         secrets |= record.secrets()
@@ -61,7 +69,7 @@ def row_of(
 
         row.remarks += [f"{k}={v} is left out of its command" for k, v in left_out(xp).items()]
     if status.stale:
-        row.remarks.append(f"stale: it used earlier results of {some(status.stale)}")
+        row.remarks += why_stale(status)
     if status.facts.halt and status.state is State.STOPPED:
         row.rung = status.facts.halt.step
     if FROM in xp.config:
@@ -70,6 +78,15 @@ def row_of(
     if isinstance(told, Described):
         _add_inputs(row, xp.without_secrets(), told)
     return row
+
+
+def why_stale(status: Status) -> Iterator[str]:
+    files = changed_files(status)
+    sigs = [name for name in status.stale if name not in files]
+    if files:
+        yield f"stale: it read earlier contents of {some(files, 3, ', ')}"
+    if sigs:
+        yield f"stale: it used earlier results of {some(sigs)}"
 
 
 def _add_beginning(row: Row, xp: Experiment) -> None:
@@ -97,7 +114,7 @@ def _hide_secrets(row: Row, secrets: frozenset[str]) -> None:
     if row.note:
         row.note = hidden_in_message(row.note, secrets)
     if secrets:
-        for name in ("argv", "delta", "config", "metrics", "remarks"):
+        for name in ("argv", "delta", "config", "metrics", "remarks", "tags", "notes"):
             setattr(row, name, hidden(getattr(row, name), secrets))
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ...errors import UsageError
 from ...experiment.describing import Described
 from ...ranking.objective import Objective, refuse_conflict
+from ...text import count
 from ..columns import meta_column
 from ..row import Row
 from ..table import RowFilter, Table
@@ -46,7 +47,7 @@ def joined(tables: Sequence[Table]) -> Table:
         name=" + ".join(dict.fromkeys(table.name for table in tables)),
         shared=names.shared,
         rows=[
-            replace(row, index=index, short_name=name, grid=", ".join(grids[row.folder]))
+            replace(row, index=index, short_name=name, grids=list(grids[row.folder]))
             for index, (row, name) in enumerate(zip(rows.values(), names.short, strict=True))
         ],
         meta=[*first.meta[:1], meta_column("grid"), *first.meta[1:]],
@@ -61,6 +62,11 @@ def joined(tables: Sequence[Table]) -> Table:
         savings=[f"{table.name}: {note}" for table in tables for note in table.savings],
         faults=[f"{table.name}: {fault}" for table in tables for fault in table.faults],
         versions={code: files for table in tables for code, files in table.versions.items()},
+        fits=[
+            fit | {"rows": f"{table.name}: {count(len(fit['sigs']))}"}
+            for table in tables
+            for fit in table.fits
+        ],
         time_left="; ".join(
             f"{table.name}: {table.time_left}" for table in tables if table.time_left
         ),

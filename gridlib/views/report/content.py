@@ -127,6 +127,7 @@ def _sheet(table: Table) -> Data:
     columns = [
         *(c for c in arranged if c.meta in ("index", "grid", "sig", "state")),
         *named,
+        *([meta_column("tags")] if not over and any(row.tags for row in rows) else []),
         *(c for c in arranged if not c.meta and (not c.field or any(map(c.value, rows)))),
     ]
     unsorted = folded_rows(table, over)
@@ -194,6 +195,8 @@ def _details(row: Row, first: dict[str, str]) -> Data:
         "stateText": row.state_text,
         "note": without_escapes(row.note),
         "remarks": [_shown(remark) for remark in (row.silence, *row.remarks) if remark],
+        "tags": list(map(one_line, row.tags)),
+        "notes": list(map(without_escapes, row.notes)),
         "code": " then ".join(reversed(row.all_code)),
         "cost": _cost([row]),
         "config": [(k, config.get(k)) for k in first | config if config.get(k) != first.get(k)],

@@ -31,7 +31,7 @@ function wordTest(word, view) {
   const glob = new RegExp(`^(${options.map(escaped).join("|").replace(/\*/g, ".*").replace(/\?/g, ".")})$`);
   const holds = sign in COMPARISONS
     ? ([, number]) => COMPARISONS[sign](number ?? NaN, Number(wanted))
-    : ([text, number]) => glob.test(loosely(text)) || options.some((option) => option && Number(option) === number);
+    : ([text, number]) => (text !== null && glob.test(loosely(text))) || options.some((option) => option && Number(option) === number);
   return (row) => {
     const values = valuesOf(row);
     return values.length ? values.some(holds) !== (sign === "!=") : null;
@@ -46,6 +46,8 @@ function reader(name, { stage, sheet, goal }) {
   const places = [goal, ...sheet.columns.keys()].filter((place) => place >= 0);
   const keys = [...new Set([stage.config, ...Object.values(stage.xps).map((xp) => xp.config)].flat().map(([key]) => key))];
   const found = pick([...places.map((place) => sheet.columns[place].name), ...keys]);
+  const kind = (name.startsWith("@") || found === undefined) && { tag: "tags", note: "notes" }[name.replace("@", "")];
+  if (kind) return (row) => [[null, null], ...row.xps.flatMap((id) => stage.xps[id][kind]).map((text) => [text, null])];
   if (found === undefined) throw new RangeError(`There is no parameter or metric ${name}.`);
   const [place, key] = [places[found], keys[found - places.length]];
   const isMissing = (row) => ["", "-"].includes(row.cells[place]);

@@ -142,7 +142,7 @@ class Branches(staged.Studies):
         with open(state if job.folder.has_copied_its_source() else source) as file:
             expected = file.read()
         with self.faulty(fuse):
-            assert job.claim.begin_branch() == ""
+            assert job.claim.prepare_folder() == ""
             self.fuse = None
             assert state.read_text() == expected
             self.train(job.folder)

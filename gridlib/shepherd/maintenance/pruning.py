@@ -1,0 +1,140 @@
+"""Freeing the files of XPs that grids hold, where nothing can need them any more."""
+
+import functools
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from ...errors import StoreError
+from ...experiment.input_paths import sig_of, start_of
+from ...experiment.needs import all_paths, paths_left
+from ...experiment.state import State
+from ...status.refresh import refresh_to_act
+from ...status.status import Status
+from ...status.workspace import Workspace
+from ...store.overlap import overlapped
+from ...store.xp.annotations import tags_of
+from ...store.xp.saved_files import SavedFile, delete_saved, saved_files
+from ..lookup import stored_xps
+from .winners import is_undecided, winners_of
+
+_FINISHED = (State.COMPLETED, State.STOPPED)
+_GIVEN_UP = (State.FAILED, State.LOST, State.CANCELLED)
+"""A retry goes on from the files of these, unless the user names their state."""
+
+
+class Pruning(NamedTuple):
+    files: list[SavedFile]
+    spared: dict[str, list[SavedFile]]
+    """Those that match, and stay, by the reason."""
+
+
+class Pruner:
+    """It observes the whole store once, since any XP may need another's files."""
+
+    def __init__(self, workspace: Workspace, states: Collection[str] = ()) -> None:
+        self._store = workspace.store
+        self._states = states
+        statuses = refresh_to_act(workspace, stored_xps(self._store), thorough=True)
+        self._statuses = {status.xp.sig: status for status in statuses}
+
+    def plan(self, sigs: Sequence[str], globs: Sequence[str]) -> Pruning:
+        known = filter(None, map(self._statuses.get, sigs))
+        chosen = [status for status in known if status.is_in(self._states)]
+        reasons = self._reasons_to_spare(chosen)
+        listing = functools.partial(saved_files, self._store, globs=globs)
+        listed = overlapped(listing, [status.xp.sig for status in chosen], "Listing")
+        pruning = Pruning([], defaultdict(list))
+        for file in itertools.chain.from_iterable(listed):
+            reason = reasons.get(file.sig) or reasons.get(start_of(f"{file.sig}/{file.name}"))
+            (pruning.spared[reason] if reason else pruning.files).append(file)
+        return pruning
+
+    def _reasons_to_spare(self, chosen: Sequence[Status]) -> dict[str, str]:
+        """By signature, or by the path of one checkpoint."""
+        given_up = {s.xp.sig for s in chosen if self._states and s.is_done and s.state in _GIVEN_UP}
+        reasons = dict.fromkeys(self._tagged, "of tagged XPs")
+        for sig, reason in self._of_grids:
+            reasons.setdefault(sig, reason)
+        for path in self._needed_by(list(reasons)):
+            reasons.setdefault(path, "that winners or tagged XPs have used")
+        for sig, status in self._statuses.items():
+            if (status.is_done and status.state in _FINISHED) or sig in given_up:
+                continue
+            reasons.setdefault(sig, "of unfinished XPs")
+            record = status.facts.record
+            paths = paths_left(status.xp.files, record) if record else []
+            for path in (*map(start_of, paths), *status.xp.possible_sigs):
+                reasons.setdefault(path, "that unfinished XPs need")
+        return reasons
+
+    @functools.cached_property
+    def _tagged(self) -> list[str]:
+        sigs = list(self._statuses)
+        tags = overlapped(tags_of, list(map(self._store.xp, sigs)), "Reading tags")
+        return list(itertools.compress(sigs, tags))
+
+    @functools.cached_property
+    def _of_grids(self) -> list[tuple[str, str]]:
+        """Each XP that some grid has a reason to spare, with that reason."""
+        fresh = [sig for sig, status in self._statuses.items() if status.is_fresh]
+        spared = [(sig, "of winners") for sig in fresh]
+        for grid in self._store.grid_names():
+            statuses = list(filter(None, map(self._statuses.get, self._store.grid(grid).rows())))
+            spared += [(sig, "of winners") for sig in winners_of(self._store, grid, statuses)]
+            folder = self._store.agenda(grid)
+            agenda = folder.is_open() and folder.read_if_whole()
+            in_play = {State.STOPPED} if agenda and agenda.has_pauses else set()
+            if is_undecided(self._store, grid, statuses):
+                in_play.add(State.COMPLETED)
+            spared += [
+                (s.xp.sig, "of XPs that may yet win") for s in statuses if s.state in in_play
+            ]
+        return spared
+
+    def _needed_by(self, sigs: list[str]) -> Iterator[str]:
+        """At any depth, since a result is reproduced from those."""
+        seen = set(sigs)
+        while sigs:
+            status = self._statuses.get(sigs.pop())
+            record = status and status.facts.record
+            for path in all_paths(record) if record else ():
+                yield start_of(path)
+                if sig_of(path) not in seen:
+                    seen.add(sig_of(path))
+                    sigs.append(sig_of(path))
+
+
+def prune(
+    workspace: Workspace,
+    approved: Sequence[SavedFile],
+    globs: Sequence[str],
+    states: Collection[str],
+) -> None:
+    """Under the lock, all of them must still be free to go."""
+    by_sig = defaultdict(list)
+    for file in approved:
+        by_sig[file.sig].append(file)
+    with workspace.lock():
+        if not set(approved) <= set(Pruner(workspace, states).plan(list(by_sig), globs).files):
+            raise StoreError("The store changed while you were deciding. Run it again.")
+        for sig, files in by_sig.items():
+            delete_saved(workspace.store, sig, files)
+
+
+class Offer(NamedTuple):
+    grid: str
+    glob: str
+    bytes: int
+
+
+def offers(workspace: Workspace) -> list[Offer]:
+    """What `prune` could free of each grid, by the kind of file. The largest first."""
+    store = workspace.store
+    pruner = Pruner(workspace)
+    sizes: Counter[tuple[str, str]] = Counter()
+    for grid in store.grid_names():
+        for file in pruner.plan(list(store.grid(grid).rows()), ["*"]).files:
+            sizes[grid, f"*{file.path.suffix}" if file.path.suffix else file.path.name] += file.size
+    return [Offer(*key, size) for key, size in sizes.most_common() if size]

@@ -1,0 +1,92 @@
+"""Running a completed XP again in a scratch store, and telling how the two runs compare."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...code.packages import differing_packages
+from ...errors import SchedulerError
+from ...experiment.state import ENDED, State
+from ...status.refresh import read_records
+from ...status.status import Status, stored
+from ...status.workspace import Workspace
+from ...store.batches import new_token
+from ...store.layout import Store
+from ...store.xp.history import read_history
+from ...tables.agreement import Agreement, agreement, metrics_to_compare, series_of
+from ...tables.assemble.builder import lone_row
+from ...tables.assemble.rows import why_stale
+from ..passes import run_pass
+from ..request import Action, Request, Selection
+from .scratch import Original
+
+
+class Verdict(NamedTuple):
+    matches: bool
+    failure: str
+    """Why the second run did not complete, if it did not."""
+    metrics: list[Agreement]
+    not_compared: list[str]
+    packages: dict[str, tuple[str | None, str | None]] | None
+    """The two versions of each that differs. None if the first run has not recorded any."""
+    doubts: list[str]
+    """What else was not as in the first run."""
+
+
+class Reproduction:
+    def __init__(self, workspace: Workspace, status: Status, metrics: Sequence[str]) -> None:
+        """It refuses what could not be run or compared, before anything is made."""
+        self._workspace = workspace
+        self._original = Original(status)
+        self._before = series_of(read_history(status.xp.files).entries)
+        self._names = metrics_to_compare(self._before, metrics)
+        self._doubts = [f"The XP is {why}." for why in why_stale(status)]
+        if lone_row(status).earlier_code:
+            self._doubts.append("It went on from results of other code. Only its last code runs.")
+
+    @contextlib.contextmanager
+    def submitted(
+        self, place: Path | None, asked: Mapping[str, Any], keep: bool
+    ) -> Iterator[tuple[Workspace, Status]]:
+        """By default the scratch store lies beside the real one, where the nodes can reach it."""
+        real = self._workspace
+        root = (place or real.store.root.parent).resolve() / f".reproduce-{new_token()}"
+        scratch = Workspace(Store(root), real.settings, real.say)
+        sig = self._original.record.sig
+        try:
+            self._doubts += self._original.copy_to(scratch, asked)
+            chosen = Selection(None, [stored(scratch.store, sig)])
+            try:
+                (status,) = run_pass(scratch, chosen, Request(Action.RELEASE)).statuses
+                if not status.alive:
+                    raise SchedulerError(f"It could not be submitted: {status.note}")
+                yield scratch, status
+            finally:
+                if read_records(scratch, chosen.statuses[0]).state not in ENDED:
+                    run_pass(scratch, chosen, Request(Action.CANCEL))
+        finally:
+            if not keep:
+                shutil.rmtree(root, ignore_errors=True)
+
+    def verdict(self, again: Status, tolerance: float) -> Verdict:
+        original = self._original
+        attempt = again.facts.attempt
+        sources = again.xp.files.read_sources(attempt.number) if attempt else None
+        then = original.sources and original.sources.packages
+        packages = differing_packages(then, sources.packages) if then and sources else None
+        ignored = [name for name in self._before if name not in self._names]
+        if again.state is not State.COMPLETED:
+            failure = ": ".join(filter(None, [again.state.value, again.note]))
+            return Verdict(False, failure, [], ignored, packages, self._doubts)
+        assert attempt
+        now = series_of(read_history(again.xp.files).entries)
+        was_resumed = bool(original.attempt.continues or attempt.continues)
+        found = [agreement(name, self._before, now, tolerance, was_resumed) for name in self._names]
+        doubts = list(self._doubts)
+        if attempt.python != original.attempt.python:
+            doubts.append(f"Python was {original.attempt.python}, and is {attempt.python}.")
+        if original.attempt.gpus is not None and bool(attempt.gpus) != bool(original.attempt.gpus):
+            doubts.append("Only one of the runs had a GPU.")
+        return Verdict(all(one.matches for one in found), "", found, ignored, packages, doubts)
