@@ -55,8 +55,9 @@ def data_files(
 
 
 def _names_data(parameter: str, path: str) -> bool:
-    nearest = " ".join([parameter, *Path(path).parts[-2:]])
-    return bool(_DATA_WORD.search(nearest.replace("_", " ")))
+    """The start of an absolute path says nothing, since whole disks are called /data."""
+    folders = Path(path).parts[-2:] if os.path.isabs(path) else [path]
+    return bool(_DATA_WORD.search(" ".join([parameter, *folders]).replace("_", " ")))
 
 
 def _files_named(parameter: str, path: str) -> list[str]:

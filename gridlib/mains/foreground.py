@@ -18,7 +18,7 @@ from ..experiment.attempt.claim import Claim, ClaimRefused, is_a_copy, is_comple
 from ..experiment.attempt.distrib_spec import XP_VARIABLE, is_first_process
 from ..experiment.attempt.outcome import Outcome
 from ..experiment.attempt.publish_watcher import PublishWatcher
-from ..experiment.attempt.usage import Meter, cpu_seconds, of_this_process
+from ..experiment.attempt.usage import UsageMeter, cpu_seconds, of_this_process
 from ..experiment.attempt.waking import wake
 from ..experiment.core import Experiment
 from ..experiment.identity import (
@@ -110,7 +110,7 @@ def run_in_foreground(
     watcher.start()
     os.write(claim.log, b"This attempt ran in the foreground: its output went to the terminal.\n")
     cpu_before_s = cpu_seconds(*of_this_process())
-    meter = Meter(os.getpid(), has_gpus=True)
+    meter = UsageMeter(os.getpid(), has_gpus=True)
     meter.start()
     error = None
     try:

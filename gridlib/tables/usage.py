@@ -18,10 +18,11 @@ OWN_MEMORY_MB = 200
 """For gridlib's own processes in a job."""
 OWN_MINUTES = 2
 """For the job's start, and for the warning that comes before its time limit."""
-_SHOWN = (*MEMORY_OPTIONS, "time", "cpus_per_task", "cpus_per_gpu", "gpus", "per_job", "parallel")
+_SHOWN: tuple[str, ...] = (*MEMORY_OPTIONS, "time", "cpus_per_task", "cpus_per_gpu", "gpus")
+_SHOWN += ("nodes", "tasks_per_node", "per_job", "parallel")
 
 Fit = dict[str, Any]
-"""For the XPs of one main that asked for the same. docs/tidying.md has its keys."""
+"""For the XPs of one main that asked for the same. docs/commands.md has its keys."""
 
 
 def fits_of(statuses: Sequence[Status], rows: Sequence[Row]) -> list[Fit]:

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..experiment.attempt.claim import this_host
-from ..experiment.attempt.usage import Meter
+from ..experiment.attempt.usage import UsageMeter
 from .events import Events, LineReader
 from .ranks import KILL_WAIT_S, RANK_VARIABLES, Place, RankExit
 from .task import Task
@@ -25,7 +25,7 @@ EXIT_WAIT_S = 60
 class _Child:
     place: Place
     lifeline: LineReader
-    meter: Meter
+    meter: UsageMeter
     failed_at: float | None = None
     error: str = ""
 
@@ -57,7 +57,7 @@ class ForkedRanks:
             with contextlib.suppress(OSError):  # Whichever of the two processes is first does it.
                 os.setpgid(pid, pid)
             os.close(theirs)
-            meter = Meter(pid, has_gpus and not place.local_rank)
+            meter = UsageMeter(pid, has_gpus and not place.local_rank)
             self._children[pid] = _Child(place, LineReader(ours), meter)
         for child in self._children.values():  # Not earlier, since a fork has no threads.
             child.meter.start()

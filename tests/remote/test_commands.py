@@ -217,3 +217,35 @@ def test_a_comparison_is_made_on_the_cluster_and_in_a_notebook(far):
     assert far.python(code).stdout == far.run(*words).stdout
     assert "Did you mean 'x'" in far.run(*words, "--per", "xx", status=2).stderr
     assert not far.store.exists()
+
+
+def test_a_store_is_kept_tidy_from_the_laptop(far):
+    def told(*words, status=0, **options):
+        return json.loads(far.run(*words, "--json", status=status, **options).stdout)
+
+    data = far.folder / "data.txt"
+    data.write_text("one")
+    far.edit("threads: int = 1", f"threads: int = 1, data: str = {str(data)!r}")
+    far.edit('    note("end"', '    saved.touch()\n    note("end"')
+    far.grid("launcher(x=0), launcher(x=1)")
+    assert len(told("grid", "g", "--dry-run")["plan"]["submit"]) == 2
+    rows = far.finish()
+    text = "it's $HOME; `ü`"
+    far.run("tag", text, "g", 0)
+    far.run("note", text, "g", 1)
+    found = told("find", f"tag={text}", "--usage")
+    assert found["xps"][0]["grids"] == ["g"] and found["usage"][0]["sigs"] == [rows[0]["sig"]]
+    assert told("reproduce", "g", 1)["matches"]
+    assert told("prune", "g", "--files", "saved*", status=2)["error"]["kind"] == "consent"
+    (pruned,) = told("prune", "g", "--files", "saved*", "--yes")["files"]
+    assert pruned["sig"] == rows[1]["sig"] and not os.path.exists(pruned["path"])
+    (far.folder / "text").write_text(far.run("export", "g", "--cluster", "north").stdout)
+    with (far.folder / "text").open() as exported:
+        assert len(told("import", "--cluster", "north", stdin=exported)["imported"]) == 2
+
+    data.write_text("two")
+    far.run("pull", "g")
+    copies = [(row["tags"], row["notes"], row["stale"]) for row in far.offline("status", "g")]
+    assert copies == [([text], [], True), ([], [text], True)]
+    far.run("tag", "--remove", text, "g")
+    assert told("pull", "g")["pulled"] and far.offline("status", "g")[0]["tags"] == []

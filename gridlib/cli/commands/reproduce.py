@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...errors import UsageError
 from ...settings.checks import CHOICES
-from ...shepherd.maintenance.reproduction import Reproduction, Verdict
+from ...shepherd.maintenance.reproduction import Reproduced, Reproduction
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace
@@ -70,7 +70,7 @@ def _followed(scratch: Workspace, status: Status) -> Status:
     return status
 
 
-def _lines(verdict: Verdict, tolerance: float) -> Iterator[str]:
+def _lines(verdict: Reproduced, tolerance: float) -> Iterator[str]:
     yield ""
     rows = [("metric", "before", "now", "")] if verdict.metrics else []
     for one in verdict.metrics:

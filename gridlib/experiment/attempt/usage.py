@@ -19,7 +19,7 @@ _GPU_QUERY = "--query-gpu=index,uuid,memory.used,memory.total,utilization.gpu"
 _MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
-class Meter(threading.Thread):
+class UsageMeter(threading.Thread):
     """It samples a process with all its descendants, since the system tells only the largest."""
 
     def __init__(self, pid: int, has_gpus: bool) -> None:

@@ -65,7 +65,8 @@ class Pruner:
             reasons.setdefault(sig, "of unfinished XPs")
             record = status.facts.record
             paths = paths_left(status.xp.files, record) if record else []
-            for path in (*map(start_of, paths), *status.xp.possible_sigs):
+            named = set(status.xp.possible_sigs).difference(record.needs if record else ())
+            for path in (*map(start_of, paths), *named):
                 reasons.setdefault(path, "that unfinished XPs need")
         return reasons
 

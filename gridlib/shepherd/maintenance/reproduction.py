@@ -23,7 +23,7 @@ from ..request import Action, Request, Selection
 from .scratch import Original
 
 
-class Verdict(NamedTuple):
+class Reproduced(NamedTuple):
     matches: bool
     failure: str
     """Why the second run did not complete, if it did not."""
@@ -70,7 +70,7 @@ class Reproduction:
             if not keep:
                 shutil.rmtree(root, ignore_errors=True)
 
-    def verdict(self, again: Status, tolerance: float) -> Verdict:
+    def verdict(self, again: Status, tolerance: float) -> Reproduced:
         original = self._original
         attempt = again.facts.attempt
         sources = again.xp.files.read_sources(attempt.number) if attempt else None
@@ -79,7 +79,7 @@ class Reproduction:
         ignored = [name for name in self._before if name not in self._names]
         if again.state is not State.COMPLETED:
             failure = ": ".join(filter(None, [again.state.value, again.note]))
-            return Verdict(False, failure, [], ignored, packages, self._doubts)
+            return Reproduced(False, failure, [], ignored, packages, self._doubts)
         assert attempt
         now = series_of(read_history(again.xp.files).entries)
         was_resumed = bool(original.attempt.continues or attempt.continues)
@@ -89,4 +89,4 @@ class Reproduction:
             doubts.append(f"Python was {original.attempt.python}, and is {attempt.python}.")
         if original.attempt.gpus is not None and bool(attempt.gpus) != bool(original.attempt.gpus):
             doubts.append("Only one of the runs had a GPU.")
-        return Verdict(all(one.matches for one in found), "", found, ignored, packages, doubts)
+        return Reproduced(all(one.matches for one in found), "", found, ignored, packages, doubts)
