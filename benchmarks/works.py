@@ -17,6 +17,7 @@ from tests.support.cluster import Cluster
 from tests.support.waiting import wait_for
 
 from .growth import long_history, many_metrics
+from .keeping import data, find
 from .stages import chains, delay, one_pass
 from .subject import TRAIN, Subject, closed_cluster, duration
 
@@ -359,4 +360,7 @@ def scale(folder, options):
 WORKS = {
     work.__name__: work
     for work in (start_up, launch, table, push, hydra, slurm, local, preload, scale)
-} | {work.__name__: work for work in (delay, chains, one_pass, long_history, many_metrics)}
+} | {
+    work.__name__: work
+    for work in (delay, chains, one_pass, long_history, many_metrics, find, data)
+}

@@ -116,6 +116,7 @@ def _main_parser() -> Parser:
     listing = "\n".join(f"  {name:12}{summary}" for name, summary in COMMANDS.items())
     parser = Parser("gridlib", f"Run grids of experiments.\n\ncommands:\n{listing}")
     parser.add_argument("--version", action="version", version=f"gridlib {__version__}")
+    parser.add_argument("--json", action="store_true", help="print only one JSON object")
     add_project_flags(parser)
     parser.add_argument("command", nargs="?", help="see above; each has its own --help")
     parser.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)

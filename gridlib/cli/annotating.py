@@ -1,20 +1,23 @@
 """What `tag` and `note` share."""
 
+import reprlib
 import time
 from collections.abc import Sequence
 
 from ..errors import UsageError
-from ..shepherd.lookup import matching_xps, sigs_named, stored_xps
+from ..experiment.core import Experiment
+from ..shepherd.lookup import sigs_named
 from ..shepherd.observe.users import this_user
-from ..status.status import Status
 from ..store.layout import Store
 from ..store.xp.annotations import Annotation, annotate, take_back
 from ..text import count, one_line, some
 from .console import Console
 from .flags.parser import Flags, Parser
-from .stored import TARGET_HELP, find_xps, open_store
+from .stored import TARGET_HELP, find_anywhere, open_store
 
 ALL = "*"
+SHORTEST_SIG = 6
+"""A shorter text may begin a signature, or be a job's id, by chance."""
 
 
 def add_target_arguments(parser: Parser) -> None:
@@ -25,13 +28,12 @@ def add_target_arguments(parser: Parser) -> None:
 def change_annotations(kind: str, texts: Sequence[str], flags: Flags, console: Console) -> None:
     workspace = open_store(console.settings)
     store = workspace.store
-    if not flags.xps or (not flags.remove and _is_swapped(store, texts[0], flags.xps)):
-        raise UsageError(f"Give the {kind} first, and then the XPs: gridlib {kind} TEXT XP...")
+    advice = f"Give the {kind} first, as one word, and then the XPs: gridlib {kind} 'TEXT' XP..."
+    if not flags.xps or (not flags.remove and _is_misplaced(store, texts[0], flags.xps)):
+        raise UsageError(advice)
     changed = {}
     with workspace.lock():  # So `gc` and `prune` see a tag, or have ended before it.
-        xps = [status.xp for status in _targets(store, flags.xps) if status.xp.files.exists()]
-        if not xps:
-            raise UsageError(f"No XP matches: {' '.join(flags.xps)}")
+        xps = _targets(store, flags.xps, advice)
         for xp in xps:
             for text in texts:
                 if flags.remove:
@@ -43,7 +45,8 @@ def change_annotations(kind: str, texts: Sequence[str], flags: Flags, console: C
                 if is_changed:
                     changed[xp.sig] = xp
     verb = "Took the {} from" if flags.remove else "Put the {} on"
-    lines = [f"{verb.format(kind)} {count(len(changed))}{':' if changed else '.'}"]
+    what = f"{kind} {reprlib.repr(', '.join(texts))}"
+    lines = [f"{verb.format(what)} {count(len(changed))}{':' if changed else '.'}"]
     lines += [one_line(f"  {sig}  {xp.name or '(defaults)'}") for sig, xp in changed.items()]
     console.view.say(some(lines, 21, "\n"))
     if len(changed) < len(xps):
@@ -52,18 +55,19 @@ def change_annotations(kind: str, texts: Sequence[str], flags: Flags, console: C
     console.report(matched=[xp.sig for xp in xps], changed=list(changed))
 
 
-def _is_swapped(store: Store, text: str, words: Sequence[str]) -> bool:
-    def names_xps(word: str) -> bool:
-        return word in store.grid_names() or bool(sigs_named(store, word))
-
-    return names_xps(text) and not (names_xps(words[0]) or _is_a_comparison(words[0]))
-
-
-def _is_a_comparison(word: str) -> bool:
-    return any(sign in word for sign in "=<>")
+def _is_misplaced(store: Store, text: str, words: Sequence[str]) -> bool:
+    """Whether the text is what names the XPs, since it comes last or was forgotten."""
+    is_followed_by_xps = words[0] in store.grid_names() or sigs_named(store, words[0])
+    if text in store.grid_names():
+        return not is_followed_by_xps
+    return len(text) >= SHORTEST_SIG and bool(sigs_named(store, text))
 
 
-def _targets(store: Store, words: Sequence[str]) -> list[Status]:
-    if words[0] in store.grid_names() or not _is_a_comparison(words[0]):
-        return find_xps(store, words)
-    return matching_xps(stored_xps(store), words)
+def _targets(store: Store, words: Sequence[str], advice: str) -> list[Experiment]:
+    try:
+        xps = [status.xp for status in find_anywhere(store, words) if status.xp.files.exists()]
+    except UsageError as error:
+        raise UsageError(f"{error}\n{advice}") from None
+    if not xps:
+        raise UsageError(f"No XP matches: {' '.join(words)}\n{advice}")
+    return xps

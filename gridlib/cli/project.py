@@ -14,7 +14,7 @@ from typing import Any
 
 from ..compat import install
 from ..errors import UsageError, unknown
-from ..experiment.core import Experiment
+from ..experiment.core import Experiment, digest_of
 from ..experiment.tags import MAIN
 from ..experiment.xp import experiment_of
 from ..mains.base import Main
@@ -22,6 +22,7 @@ from ..mains.program import Program
 from ..settings import Settings
 from ..shepherd.lookup import sigs_named
 from ..status.workspace import Workspace
+from ..store.exchange import Exported
 from ..store.layout import Store
 from ..store.xp.record import XPRecord
 from .console import say
@@ -76,16 +77,23 @@ class Project:
             )
         return next(iter(mains.values()))
 
-    def main_named(self, name: str | None, module: str) -> Main:
-        """It is sought in `module`, if that is the project's, then in the main's and the grids'."""
-        others = [f"{self._grid_package}.{grid}" for grid in self.grids()]
-        likely = [module] if self._has_module(module) else []
-        for place in (*likely, self._qualified(self._settings.main_module), *others):
+    def program_of(self, xp: Exported, store: Store) -> Program:
+        """The one that makes this XP of its words, among the mains that the grids can reach."""
+        likely = [xp.module] if self._has_module(xp.module) else []
+        grids = [f"{self._grid_package}.{grid}" for grid in self.grids()]
+        for module in (*likely, self._qualified(self._settings.main_module), *grids):
             with contextlib.suppress(NoMain):
-                for value in vars(_import(place)).values():
-                    if isinstance(value, Main) and Program(value).given_name == name:
-                        return value
-        raise NoMain(f"This project has no main with the name {name!r}, of which an XP is.")
+                mains = [
+                    value for value in vars(_import(module)).values() if isinstance(value, Main)
+                ]
+                for program in map(Program, mains):
+                    if program.given_name == xp.main and _makes(program, xp, store):
+                        program.pin(store)
+                        return program
+        raise NoMain(
+            f"No main of this project makes XP {xp.digest} of its arguments. Use the commit from "
+            "which it was exported. A sweep file's own command cannot be imported."
+        )
 
     def _has_module(self, module: str) -> bool:
         parts = module.split(".")
@@ -151,10 +159,15 @@ def open_main(
         store = program.store(settings)
         found = sigs_named(store, sig or "")
         record = store.xp(found[0]).record_if_readable() if len(found) == 1 else None
-        if record and record.config.get(MAIN) != program.given_name:
+        if record and _is_another_main(record, program):
             program = _program_of(record, store, Project(settings)) or program
     program.pin(store)
     return program, Workspace(store, settings, say)
+
+
+def _is_another_main(record: XPRecord, program: Program) -> bool:
+    is_a_command = "@command" in record.config and record.main != program.name
+    return is_a_command or record.config.get(MAIN) != program.given_name
 
 
 def _program_of(record: XPRecord, store: Store, project: Project) -> Program | None:
@@ -162,9 +175,16 @@ def _program_of(record: XPRecord, store: Store, project: Project) -> Program | N
     batch = store.batch(record.token).read() if record.token else None
     with contextlib.suppress(ImportError, AttributeError, UsageError):
         return Program(pkgutil.resolve_name((batch and batch.main) or record.main))
-    with contextlib.suppress(NoMain):  # A command, or a main that was imported with its XP.
-        return Program(project.main_named(record.config.get(MAIN), ""))
+    wanted = Exported(record.argv, record.config.get(MAIN), digest=digest_of(record.delta))
+    with contextlib.suppress(NoMain):  # No module is a command's own.
+        return project.program_of(wanted, store)
     return None
+
+
+def _makes(program: Program, xp: Exported, store: Store) -> bool:
+    with contextlib.suppress(UsageError):
+        return program.build(xp.words, store).digest.startswith(xp.digest)
+    return False
 
 
 def choose_xp(program: Program, sig: str | None, words: list[str]) -> Experiment:

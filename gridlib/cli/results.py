@@ -27,7 +27,7 @@ def stored_results(flags: Flags, console: Console, with_later_stages: bool = Fal
 
 def show_table(table: Table, view: View) -> None:
     if not table.all_rows:
-        view.say("No XP matches.")
+        view.say(" ".join(["No XP matches.", *table.notes]))
     if table.options != TableOptions():
         arrange(table, strict=True)  # It refuses an option that names nothing.
     view.finish(table)

@@ -5,7 +5,15 @@ from collections.abc import Callable, Sequence
 
 from ..errors import UsageError, unknown
 from ..settings import Settings
-from ..shepherd.lookup import existing_store, sigs_named, sigs_of_job, stored_grid, stored_name
+from ..shepherd.lookup import (
+    existing_store,
+    matching_xps,
+    sigs_named,
+    sigs_of_job,
+    stored_grid,
+    stored_name,
+    stored_xps,
+)
 from ..status.status import Status, stored
 from ..status.workspace import Workspace
 from ..store.layout import Store
@@ -41,8 +49,19 @@ def find_xps(store: Store, words: Sequence[str]) -> list[Status]:
     return [stored(store, sig) for sig in dict.fromkeys(sigs)]
 
 
+def find_anywhere(store: Store, words: Sequence[str]) -> list[Status]:
+    """The words may also be patterns for the whole store."""
+    if is_a_comparison(words[0]) and words[0] not in store.grid_names():
+        return matching_xps(stored_xps(store), words)
+    return find_xps(store, words)
+
+
+def is_a_comparison(word: str) -> bool:
+    return any(sign in word for sign in "=<>")
+
+
 def find_xp(store: Store, words: Sequence[str]) -> Status:
-    found = find_xps(store, words)
+    found = find_anywhere(store, words)
     if len(found) != 1:
         raise _ambiguous(" ".join(words), [status.xp.sig for status in found])
     return found[0]

@@ -14,6 +14,7 @@ from pathlib import Path
 from ..errors import UsageError
 from ..store.batches import new_token
 from ..store.code import SnapshotRecord
+from ..store.files import has_time
 from ..store.layout import Store
 from .access import Access
 from .git import Repository
@@ -111,11 +112,6 @@ def overwritten_files(store: Store, name: str) -> list[str]:
     if not any(copies.values()):  # In a copy of the store, all times are new.
         return []
     return [path for path, is_unchanged in copies.items() if not is_unchanged]
-
-
-def has_time(file: Path, time_ns: int) -> bool:
-    """An archive may have rounded it down."""
-    return os.path.lexists(file) and 0 <= time_ns - file.lstat().st_mtime_ns < 10**9
 
 
 def _are_unchanged(store: Store, name: str) -> dict[str, bool]:

@@ -13,10 +13,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..store.code import SnapshotRecord
-from ..store.files import CHECKPOINT_SUFFIXES, Stamp, stamp
+from ..store.files import CHECKPOINT_SUFFIXES, Stamp, has_time, stamp
 from ..store.layout import Store
 from ..store.xp.folder import XPFolder
-from .snapshots import copied_files, has_time, overwritten_files
+from .snapshots import copied_files, overwritten_files
 
 MAX_COPIED_BYTES = 1 << 20
 MAX_COPIES = 200

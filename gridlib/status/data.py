@@ -1,5 +1,6 @@
 """Whether the data files of completed XPs still hold what those have read."""
 
+import contextlib
 import functools
 import os
 from pathlib import Path
@@ -7,9 +8,8 @@ from pathlib import Path
 from ..code.versions import project_root
 from ..experiment.config_files import config_digest
 from ..experiment.state import State
-from ..store.caches.digests import data_digest, has_size
+from ..store.caches.digests import CHANGED, Contents, contents_of, with_digest, with_known_digest
 from ..store.files import stamp
-from ..store.xp.attempts import CHANGED, OF_A_CONFIG
 from .status import Status
 from .workspace import Workspace
 
@@ -20,7 +20,7 @@ class DataChecker:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._has_changed = functools.cache(self._differs)
-        self._digest = functools.cache(functools.partial(data_digest, workspace.store))
+        self._with_digest = functools.cache(functools.partial(with_digest, workspace.store))
 
     def checked(self, statuses: list[Status]) -> list[Status]:
         """Their `stale` is then the files that have changed."""
@@ -33,30 +33,37 @@ class DataChecker:
         if record and record.pulled and status.facts.is_copy:  # Its files are the cluster's.
             return status._replace(stale=record.pulled.get("changed", ()))
         kept = tuple(map(os.path.normpath, record.kept)) if record else ()
-        changed = [
-            path
-            for path, digest in attempt.data.items()
-            if self._has_changed(attempt.project, path, digest)
-            and not (digest.startswith(OF_A_CONFIG) and path.endswith(kept))
-        ]
+        changed = []
+        for path, stored in attempt.data.items():
+            read = Contents(*stored)
+            is_kept = read.is_a_config and path.endswith(kept)
+            if self._has_changed(attempt.project, path, read) and not is_kept:
+                changed.append(path)
         return status._replace(stale=changed)
 
     @functools.cached_property
     def _root(self) -> Path:
         return project_root(self._workspace.settings.root)
 
-    def _differs(self, project: str, path: str, digest: str) -> bool:
+    def _differs(self, project: str, path: str, read: Contents) -> bool:
         """A clone has its own copy. A file that is gone, or is only on a node, cannot tell."""
-        if digest == CHANGED:
+        if read == CHANGED:
             return True
         places = (os.path.join(root, path) for root in (self._root, project))
-        file = next(filter(os.path.isfile, places), None)
-        found = stamp(file) if file else None
-        if not (file and found):
-            return False
-        if digest.startswith(OF_A_CONFIG):
-            return OF_A_CONFIG + str(config_digest(file, found)) != digest
-        return not has_size(digest, found[1]) or self._digest(file) not in (None, digest)
+        for file in filter(os.path.isfile, places):
+            if read.is_a_config:
+                return config_digest(file, stamp(file)) not in (None, read.digest)
+            with contextlib.suppress(OSError):
+                return self._has_other_contents(file, read)
+        return False
+
+    def _has_other_contents(self, file: str, read: Contents) -> bool:
+        store = self._workspace.store
+        now = contents_of(store, file)
+        if now.version == read.version or now.size != read.size:
+            return now.size != read.size
+        read = with_known_digest(store, read)
+        return not (read.digest and read.is_like(self._with_digest(file, now)))
 
 
 def _has_data(status: Status) -> bool:

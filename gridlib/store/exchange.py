@@ -12,19 +12,24 @@ from typing import NamedTuple
 from ..errors import UsageError
 
 MAX_BYTES = 64 << 20
-_MAIN_WORD = re.compile(r"@main=([\w.-]+) (.*)")
+_MAIN_WORD = re.compile(r"@main=([\w.-]*) (.+) ([0-9a-f]+)")
 
 
 class Exported(NamedTuple):
     words: list[str]
-    main: str | None
-    """Its main's `name`. Only with one does the text tell the main."""
-    module: str
-    """Where that main may be found."""
+    main: str | None = None
+    """Its main's `name`."""
+    module: str = ""
+    """Where that main may be found. It is empty for the project's own, as in Dora's texts."""
+    digest: str = ""
+    """The start of its delta's, which tells the right main."""
 
 
 def pack(xps: Sequence[Exported]) -> str:
-    argvs = [[*xp.words, f"@main={xp.main} {xp.module}"] if xp.main else xp.words for xp in xps]
+    argvs = [
+        [*xp.words, f"@main={xp.main or ''} {xp.module} {xp.digest}"] if xp.module else xp.words
+        for xp in xps
+    ]
     return textwrap.fill(base64.b64encode(zlib.compress(json.dumps(argvs).encode())).decode(), 80)
 
 
@@ -44,4 +49,4 @@ def unpack(text: bytes) -> list[Exported]:
 
 def _exported(words: list[str]) -> Exported:
     match = _MAIN_WORD.fullmatch(words[-1]) if words else None
-    return Exported(words[:-1], match[1], match[2]) if match else Exported(words, None, "")
+    return Exported(words[:-1], match[1] or None, match[2], match[3]) if match else Exported(words)

@@ -79,6 +79,11 @@ def stamp(path: AnyPath) -> Stamp | None:
     return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
+def has_time(file: Path, time_ns: int) -> bool:
+    """An archive may have rounded it down."""
+    return os.path.lexists(file) and 0 <= time_ns - file.lstat().st_mtime_ns < 10**9
+
+
 def clock_of(folder: Path) -> float:
     """The time by the clock that dates the files in `folder`. A host's own may be minutes off."""
     return time.monotonic() + _clock_offset_s(folder, minute=time.monotonic() // 60)

@@ -61,18 +61,18 @@ def agreement(
     old = before[name]
     new = now.get(name)
     if not new:
-        return Agreement(name, False, old[-1], None, "it was not pushed")
+        return Agreement(name, False, old[-1], None, "not pushed")
     shared = min(len(old), len(new))
     gaps = list(map(_gap, old[-shared:], new[-shared:]))
     is_within = max(gaps) <= tolerance
     if len(old) != len(new) and not was_resumed:
-        remark = f"it has {len(new):,} values, and had {len(old):,}"
+        remark = f"{len(new):,} values, not {len(old):,}"
         return Agreement(name, False, old[-1], new[-1], remark)
     if not any(gaps):
         return Agreement(name, True, old[-1], new[-1], "")
     first = len(new) - shared + next(place for place, gap in enumerate(gaps, 1) if gap)
-    size = f", by a share of up to {max(gaps):.2g}" if max(gaps) < math.inf else ""
-    remark = f"it differs from value {first:,} of {len(new):,}{size}"
+    size = f"up to {100 * max(gaps):.3g}% apart" if max(gaps) < math.inf else "apart"
+    remark = "within tolerance" if is_within else f"{size} from value {first:,}"
     return Agreement(name, is_within, old[-1], new[-1], remark)
 
 

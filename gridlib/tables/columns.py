@@ -37,7 +37,8 @@ _META: dict[str, Callable[[Row], str]] = {
     "index": lambda row: one_line(row.index),
     "main": lambda row: one_line(row.stage or row.main),
     "grid": lambda row: one_line(row.grid or "-"),
-    "date": lambda row: date_text(row.date)[:-3] if row.date else "-",
+    "date": lambda row: date_text(row.date).partition(" ")[0] if row.date else "-",
+    "notes": lambda row: _cut(one_line(" ".join(" ".join(row.notes).split()))),
     "tags": lambda row: one_line(", ".join(row.tags)),
     "name": lambda row: one_line(short_floats(row.short_name)),
     "later": lambda row: "" if row.sig else one_line(short_floats(row.short_name)),
@@ -116,8 +117,7 @@ class Column:
             return _FIELDS[self.field](value)
         value = unwrap(value)
         text = one_line(_formatted(value, self._spec(isinstance(value, float))))
-        is_whole = len(text) <= MAX_CELL or self.wrap or "://" in text[:9]
-        return text if is_whole else text[: MAX_CELL - 1] + "…"
+        return text if self.wrap or "://" in text[:9] else _cut(text)
 
     def _spec(self, is_fraction: bool) -> str:
         if self.digits is None or not is_fraction:
@@ -204,6 +204,10 @@ def found_in(rows: Sequence[Row]) -> list[Column]:
             group = one_line(".".join(above))
             groups.setdefault(group, []).append(Column((*path, key), group, one_line(title)))
     return [column for columns in groups.values() for column in columns]
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= MAX_CELL else text[: MAX_CELL - 1] + "…"
 
 
 def _state_of_one(row: Row) -> str:

@@ -26,6 +26,7 @@ def details_of(status: Status, row: Row) -> dict[str, Any]:
     data["annotations"] = [annotation.as_dict() for annotation in annotations_of(files)]
     data["histories_set_aside"] = files.histories_set_aside()
     data["checkpoints"] = published_steps(files)
+    data["pruned"] = files.pruned_files()
     data["work_folder"] = None
     with contextlib.suppress(StoreError):
         if files.work_record_file.exists():  # Otherwise the program has saved nothing there.

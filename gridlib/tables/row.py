@@ -168,6 +168,11 @@ def total(parts: Sequence[float | None]) -> float | None:
     return sum(known) if known else None
 
 
+def annotation_kinds(rows: Sequence[Row]) -> list[str]:
+    """`tags` and `notes`, as far as some row has any."""
+    return [name for name in ("tags", "notes") if any(getattr(row, name) for row in rows)]
+
+
 def peaks(rows: Sequence[Row]) -> dict[str, float]:
     """The most that any of them has used of each thing."""
     keys = sorted({key for row in rows for key in row.usage})

@@ -145,9 +145,13 @@ def counts(xps: Sequence[Row | Status]) -> dict[str, int]:
     return {state.value: counted[state] for state in State if counted[state]}
 
 
+def stale_among(xps: Sequence[Row | Status]) -> int:
+    return sum(bool(xp.stale) for xp in xps)
+
+
 def summary(xps: Sequence[Row | Status]) -> str:
     text = f"{sum(xp.is_done for xp in xps):,}/{len(xps):,} done"
     if xps:
         text += ": " + ", ".join(f"{number:,} {state}" for state, number in counts(xps).items())
-    stale = sum(bool(xp.stale) for xp in xps)
+    stale = stale_among(xps)
     return f"{text} ({stale:,} stale)" if stale else text

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -27,27 +27,34 @@ Fit = dict[str, Any]
 
 def fits_of(statuses: Sequence[Status], rows: Sequence[Row]) -> list[Fit]:
     @functools.cache
-    def asked_by(token: str | None) -> tuple[tuple[str, Any], ...]:
-        store = statuses[0].xp.store
-        batch = Batch.read_if_whole(store.batch(token).manifest_file) if token else None
-        resources = batch.resources if batch else {}
-        return tuple((name, resources[name]) for name in _SHOWN if name in resources)
+    def asked_by(token: str | None) -> tuple[tuple[str, Any], ...] | None:
+        """None if that is not known, as for an XP that was pulled."""
+        if not token:
+            return ()
+        batch = Batch.read_if_whole(statuses[0].xp.store.batch(token).manifest_file)
+        if not batch:
+            return None
+        return tuple((name, batch.resources[name]) for name in _SHOWN if name in batch.resources)
 
     groups = defaultdict(list)
     for status, row in zip(statuses, rows, strict=True):
         attempt = status.facts.attempt
         if attempt and (row.usage or status.limit):
             groups[row.main, asked_by(attempt.token)].append((status, row))
-    return [_fit(dict(asked), group) for (_, asked), group in groups.items()]
+    unfinished = Counter(row.main for row in rows if not row.is_done)
+    return [
+        _fit(None if asked is None else dict(asked), group) | {"unfinished": unfinished[main]}
+        for (main, asked), group in groups.items()
+    ]
 
 
-def _fit(asked: dict[str, Any], group: Sequence[tuple[Status, Row]]) -> Fit:
+def _fit(asked: dict[str, Any] | None, group: Sequence[tuple[Status, Row]]) -> Fit:
     """An XP that has not completed may have needed more, but not less."""
     rows = [row for _, row in group]
     used = peaks(rows)
     ran_out = sorted({status.limit for status, _ in group if status.limit})
     fit: dict[str, Any] = {}
-    if any(row.state is State.COMPLETED and row.usage for row in rows):
+    if asked is not None and any(row.state is State.COMPLETED and row.usage for row in rows):
         resources = SlurmConfig(**asked)
         if "memory" not in ran_out:
             fit["mem"] = _memory_for(used["memory"] * (resources.parallel or 1))
@@ -95,15 +102,22 @@ def fit_lines(fits: Sequence[Fit]) -> Iterator[str]:
     if not fits:
         yield "No XP has a record of what it used. An attempt leaves one when it ends."
     for fit in fits:
+        yield from _lines_of(fit)
+
+
+def _lines_of(fit: Fit) -> Iterator[str]:
+    if fit["asked"] is None:
+        yield f"{fit['rows']}: only the store in which they ran knows what they asked for."
+    else:
         yield f"{fit['rows']} asked for {_asked_text(fit['asked'])}."
-        if fit["used"]:
-            yield f"  Used at most: {usage_text(fit['used'])}."
-        for limit in fit["ran_out_of"]:
-            yield f"  Some ran out of {limit}, so they need more of that."
-        if fit["line"]:
-            yield f"  This would fit, with a margin: {fit['line']}"
-        else:
-            yield "  What would fit is known once one has completed."
+    if fit["used"]:
+        yield f"  Used at most: {usage_text(fit['used'])}."
+    for limit in fit["ran_out_of"]:
+        yield f"  Some ran out of {limit}, so they need more of that."
+    if fit["line"]:
+        yield f"  This would fit, with a margin: {fit['line']}"
+    if fit["line"] and fit["unfinished"]:
+        yield f"  The {count(fit['unfinished'])} still to end may need more."
 
 
 def _asked_text(asked: Mapping[str, Any]) -> str:

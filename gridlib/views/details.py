@@ -70,6 +70,7 @@ def _facts(data: dict[str, Any]) -> dict[str, Any]:
         "Tags": ", ".join(data["tags"]),
         "Needs": " ".join(data["needs"]),
         "Checkpoints": " ".join(map(str, data["checkpoints"])),
+        "Pruned": some(data["pruned"]),
         "Folder": data["folder"],
         "Work folder": data["work_folder"],
         "Arguments": shlex.join(data["argv"]),

@@ -16,7 +16,7 @@ from ..ranking.statistics import Estimate
 from ..tables.arrange.arrange import arrange
 from ..tables.columns import PARAMETER, Column
 from ..tables.options import TableOptions
-from ..tables.row import Row, total
+from ..tables.row import Row, annotation_kinds, total
 from ..tables.table import Table
 from ..text import one_line
 from .latex import tabular
@@ -72,7 +72,7 @@ def records(table: Table, every_parameter: bool = False) -> list[dict[str, Any]]
     if runs and runs[0].grids is not None and not means:
         fields["grid"] = "grid"
     dates = [column for column in columns if column.meta == "date"]
-    annotated = [name for name in ("tags", "notes") if any(getattr(run, name) for run in runs)]
+    annotated = annotation_kinds(runs)
     metrics = [column for column in columns if not column.meta]
     taken = {"row", "sig", "name", "state", "n", "of", *fields, *annotated}
     taken |= {column.name for column in (*dates, *metrics)}

@@ -28,6 +28,8 @@ def notes_of(table: Table, problems: Iterable[str]) -> list[Note]:
     for (grave, text), rows in groups.items():
         line = f"{row_numbers(rows)} {one_line(without_escapes(text))}"
         notes.append(Note(grave, line, rows[0].log if grave else None))
+    if any(row.stale for row in table.rows):
+        notes.append(Note(False, "To run stale XPs again, launch with: --state stale --clear"))
     return sorted(notes, key=lambda note: not note.grave)
 
 

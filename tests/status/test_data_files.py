@@ -185,3 +185,37 @@ def test_many_xps_and_tables_read_a_large_file_once(local):
     big.write_bytes(bytes(3_000_001))
     assert stale(local, cwd=local.root) == [True] * 12
     assert (local.folder / "reads").read_text() == "..", "its size tells"
+
+
+def test_a_job_that_is_too_short_for_its_file_leaves_the_rest_to_the_next(local):
+    big = local.folder / "big.bin"
+    with big.open("wb") as file:
+        file.truncate(130 << 20)
+    hook = """
+        import os, time
+        from gridlib.experiment.attempt import data_watch
+        from gridlib.store.caches import digests
+        read = digests._read
+        def read_one_piece(*arguments):
+            for line in read(*arguments):
+                yield line
+                if "LAB_SLOW" in os.environ:
+                    data_watch.PATIENCE_S = 0
+                    open(os.environ["LAB_SLOW"], "w").close()
+                    time.sleep(600)
+        digests._read = read_one_piece
+    """
+    reading(local, f"for x in range(2): launcher(x=x, path={str(big)!r}, mode='wait')")
+    local.edit("Path(path).read_text()", "pass", "lab/reader.py")
+    local.write("lab/__init__.py", hook)
+    local.finish(0, env={"LAB_SLOW": str(local.folder / "gate")})
+    (entry,) = (local.store / "digests").iterdir()
+    assert stale(local) == [False] and len(entry.read_text().split()) == 1
+    local.finish()
+    assert len(entry.read_text().split()) == 3
+    big.touch()
+    assert stale(local) == [False, False]
+    with big.open("r+b") as file:
+        file.seek(-1, os.SEEK_END)
+        file.write(b"x")
+    assert stale(local) == [True, True]

@@ -223,6 +223,20 @@ def test_details_have_config_code_cost_and_error_and_text_stays_text(report, lab
     assert page.locator("img").count() == 0
 
 
+def test_tags_and_notes_show_as_text_and_work_in_the_filter(report, lab):
+    sig = lab.rows("race")[0]["sig"]
+    lab.run("tag", f"paper,{NASTY}", sig)
+    lab.run("note", f"{NASTY}\nspike", sig)
+    page = report("race")
+    for words, rows in (("!tag=*", 15), ("note=*spike", 1), ("tag=x", 0), ("tag=paper", 1)):
+        page.get_by_role("searchbox").fill(words)
+        expect(page.locator("td[data-kind=sig]")).to_have_count(rows)
+    assert column(page, "tags") == [f"paper, {NASTY}"]
+    page.get_by_text(sig, exact=True).last.click()
+    assert f"Notes\n{NASTY}\nspike" in page.locator("dialog").inner_text()
+    assert page.locator("img").count() == 0
+
+
 def test_a_long_curve_is_thinned_and_keeps_its_extremes(report):
     (line,) = curves(report("long"), 1)
     points = dict(line["coords"])

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from ...errors import UsageError
-from ...experiment.core import Experiment, stored_xp
+from ...experiment.core import SIG_LENGTH, Experiment, stored_xp
 from ...experiment.tags import MAIN
 from ...secrets import secrets_in
 from ...settings import Settings
@@ -16,7 +16,7 @@ from ...store.exchange import Exported, pack
 from ..console import Console, stdout_reserved
 from ..flags.parser import Flags, Parser
 from ..project import choose_xp, open_main
-from ..stored import find_xps, open_store
+from ..stored import find_anywhere, open_store
 
 
 def add_arguments(parser: Parser) -> None:
@@ -36,14 +36,14 @@ def run(flags: Flags, console: Console) -> None:
                 f"XP {xp.sig} has a secret among its arguments, which the text would give away. "
                 "Let the program take the secret from the environment."
             )
-    text = pack([Exported(xp.words, xp.config.get(MAIN), _module_of(xp)) for xp in xps])
+    text = pack([_exported(xp, console.settings) for xp in xps])
     print(text)
     console.report(text=text, sigs=[xp.sig for xp in xps])
 
 
 def _named(settings: Settings, words: list[str]) -> list[Experiment]:
     try:
-        return [status.xp for status in find_xps(open_store(settings).store, words)]
+        return [status.xp for status in find_anywhere(open_store(settings).store, words)]
     except UsageError:
         if not all(re.fullmatch("[0-9a-f]+", Path(word).name) for word in words):
             raise
@@ -51,8 +51,12 @@ def _named(settings: Settings, words: list[str]) -> list[Experiment]:
     return [choose_xp(open_main(settings, [], sig)[0], sig, []) for sig in words]
 
 
-def _module_of(xp: Experiment) -> str:
-    return xp.main_name.partition(":")[0]
+def _exported(xp: Experiment, settings: Settings) -> Exported:
+    module = xp.main_name.partition(":")[0]
+    is_the_projects = not module or f".{module}".endswith(f".{settings.main_module}")
+    if is_the_projects and MAIN not in xp.config:
+        return Exported(xp.words)
+    return Exported(xp.words, xp.config.get(MAIN), module, xp.digest[:SIG_LENGTH])
 
 
 def _with_inputs(xps: list[Experiment]) -> list[Experiment]:

@@ -5,6 +5,9 @@ is for good. It also names what `gridlib prune` could free.
 """
 
 import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ...errors import SchedulerError, StoreError
@@ -17,6 +20,7 @@ from ..flags.parser import Flags, Parser
 from ..stored import open_store
 
 MOST_OFFERS = 10
+SMALL_BYTES = 100_000
 
 
 def add_arguments(parser: Parser) -> None:
@@ -30,8 +34,8 @@ def run(flags: Flags, console: Console) -> int:
     root = workspace.store.root
     kinds = flags.only or KINDS
     garbage, notes = find_garbage(workspace, kinds)
-    for item in garbage:
-        say(f"{size_text(item.size):>8}  {item.path.relative_to(root)}  {item.detail}".rstrip())
+    for line in _listing(garbage, root):
+        say(one_line(line))
     for note in notes:
         say(note)
     if not flags.only:
@@ -46,8 +50,22 @@ def run(flags: Flags, console: Console) -> int:
         say(f"Removed {_total(removed)}.")
         console.report(garbage=list(map(_as_json, removed)), deleted=True)
     else:
+        say("Nothing was changed.")
         return 1
     return 0
+
+
+def _listing(garbage: list[Garbage], root: Path) -> Iterator[str]:
+    """Many small folders of gridlib's own get one line for their kind."""
+    small = defaultdict(list)
+    for item in garbage:
+        path = item.path.relative_to(root)
+        if path.parts[0] in ("work", "batches") and item.size < SMALL_BYTES:
+            small[path.parts[0]].append(item.size)
+        else:
+            yield f"{size_text(item.size):>8}  {path}  {item.detail}".rstrip()
+    for kind, sizes in small.items():
+        yield f"{size_text(sum(sizes)):>8}  {kind}/  {count(len(sizes), 'small folder')}"
 
 
 def _offer_pruning(workspace: Workspace, console: Console) -> None:
@@ -56,7 +74,8 @@ def _offer_pruning(workspace: Workspace, console: Console) -> None:
     except (SchedulerError, StoreError, OSError) as error:  # The rest may still be removed.
         say(f"What prune could free is not known: {error}")
         return
-    for grid, glob, size in found[:MOST_OFFERS]:
+    worthwhile = [offer for offer in found if 100 * offer.bytes >= found[0].bytes]
+    for grid, glob, size in worthwhile[:MOST_OFFERS]:
         command = shlex.join(["gridlib", "prune", grid, "--files", glob])
         say(f"{size_text(size)} could be freed by: {one_line(command)}")
     console.report(prunable=[offer._asdict() for offer in found])

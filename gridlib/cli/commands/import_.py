@@ -4,7 +4,6 @@ import sys
 
 from ...errors import UsageError
 from ...mains.foreground import init_xp
-from ...mains.program import Program
 from ...store.caches.locator import remember_store
 from ...store.exchange import MAX_BYTES, unpack
 from ..console import Console, say
@@ -27,14 +26,12 @@ def run(flags: Flags, console: Console) -> None:
     settings = console.settings
     exported = unpack(flags.text.encode())
     program, workspace = open_main(settings, [])
-    programs: dict[str | None, Program] = {None: program}
+    project = Project(settings)
     xps = []
-    for words, name, module in exported:
-        if name not in programs:
-            programs[name] = Program(Project(settings).main_named(name, module))
-            programs[name].pin(workspace.store)
-        with programs[name].exploring(None):
-            xps.append(choose_xp(programs[name], None, words))
+    for one in exported:
+        its_own = project.program_of(one, workspace.store) if one.module else program
+        with its_own.exploring(None):
+            xps.append(choose_xp(its_own, None, one.words))
     sigs = {xp.sig for xp in xps}
     for sig in (sig for xp in xps for sig in xp.inputs if sig not in sigs):
         if not workspace.store.xp(sig).exists():

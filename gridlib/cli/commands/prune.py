@@ -7,6 +7,7 @@ inputs; and unfinished XPs, with all that they need. A pruned XP that runs again
 from collections.abc import Sequence
 from typing import Any
 
+from ...errors import UsageError
 from ...experiment.state import parse_states
 from ...progress import drawn_by
 from ...shepherd.lookup import stored_grid
@@ -21,7 +22,7 @@ from ..stored import open_store
 def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("grid")
-    add("patterns", nargs="*", help="only the XPs that match")
+    add("patterns", nargs="*", default=[], help="only the XPs that match")
     help = "files or folders, as in '*.pt'; may be repeated"
     add("--files", action="append", required=True, metavar="GLOB", help=help)
     help = "only the XPs in this state; failed, lost and cancelled ones are otherwise spared"
@@ -37,9 +38,15 @@ def run(flags: Flags, console: Console) -> int:
     states = parse_states(as_list(flags.state))
     with drawn_by(console.view.progress):
         chosen = stored_grid(store, flags.grid, flags.patterns, to_undo="prune")
+        if not chosen:
+            raise UsageError(
+                f"No XP matches: {' '.join(flags.patterns)}. Each glob needs a --files of its own."
+            )
         files, spared = Pruner(workspace, states).plan([s.xp.sig for s in chosen], flags.files)
-    for file in files:
-        say(f"{size_text(file.size):>8}  {one_line(file.path.relative_to(store.root))}")
+    names = {status.xp.sig: status.xp.name for status in chosen}
+    for file in files:  # An XP's first file has its name.
+        path = file.path.relative_to(store.root)
+        say(one_line(f"{size_text(file.size):>8}  {path}  {names.pop(file.sig, '')}".rstrip()))
     for reason, kept in spared.items():
         sigs = list(dict.fromkeys(file.sig for file in kept))
         say(f"Sparing {_total(kept)} {reason}: {some(sigs)}")
@@ -58,6 +65,7 @@ def run(flags: Flags, console: Console) -> int:
         say(f"Deleted {_total(files)}.")
         console.report(deleted=True)
     else:
+        say("Nothing was changed.")
         return 1
     return 0
 

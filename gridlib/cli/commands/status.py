@@ -15,7 +15,7 @@ from ...tables.assemble.several_grids import joined
 from ...tables.options import options_in
 from ...tables.outlook import later_rows
 from ...tables.row import Row
-from ...tables.table import Table, counts, summary
+from ...tables.table import Table, counts, stale_among, summary
 from ...text import as_list, one_line
 from ...views.stored_grids import load_grids
 from ..console import Console
@@ -36,8 +36,8 @@ def add_arguments(parser: Parser) -> None:
 
 def check(flags: Flags) -> None:
     check_format(flags)
-    if (flags.format or flags.old_code) and flags.grid is None:
-        raise UsageError("--format and --old-code need a grid. Name one.")
+    if (flags.format or flags.old_code or flags.usage) and flags.grid is None:
+        raise UsageError("--format, --usage and --old-code need a grid. Name one.")
 
 
 def run(flags: Flags, console: Console) -> None:
@@ -72,7 +72,10 @@ def _show_overview(workspace: Workspace, console: Console, archived_too: bool) -
         outlook = present_outlook(workspace, name, xps)
         grids[name] = [*xps, *later_rows(outlook, 0)]
         problems += [f"{name}: {one_line(problem)}" for problem in outlook.problems]
-    summaries = [{"grid": name, "states": counts(xps)} for name, xps in grids.items()]
+    summaries = [
+        {"grid": name, "states": counts(xps), "stale": stale_among(xps)}
+        for name, xps in grids.items()
+    ]
     problems += filter(None, [warning])
     console.report(store=store.root, grids=summaries, problems=problems)
     width = max(map(len, grids), default=0)

@@ -13,7 +13,7 @@ from typing import Any
 from ...errors import StoreError
 from ...store.files import clock_of, stamp
 from ...store.locks import close_locks, hold, is_held
-from ...store.xp.attempts import CHANGED, OF_A_CONFIG, Attempt, Beginning, DataDigests, Heartbeat
+from ...store.xp.attempts import Attempt, Beginning, Heartbeat
 from ...store.xp.folder import ARGV, XPFolder
 from ...store.xp.history import count_entries, export_history
 from ...store.xp.record import RULES, XPRecord
@@ -21,6 +21,7 @@ from ..input_paths import first_missing, sig_of
 from ..needs import paths_left, source_of, steps_needed
 from .branch_check import why_no_branch
 from .branching import copy_source, set_results_aside
+from .data_watch import note_data
 from .outcome import HALTS, Outcome, decide
 from .restarting import start_afresh
 
@@ -256,25 +257,11 @@ class Claim:
             self.attempt.code = sources.version if sources else None
             if self.attempt.continues and not self._has_gone_on():
                 self.attempt.continues = None
-            self._note_data()
+            note_data(self.folder, self.attempt)
             if self.record.exports_history:
                 with contextlib.suppress(OSError):
                     export_history(self.folder)
             self.attempt.write(self.folder.attempt_file(self.attempt.number), durable=True)
-
-    def _note_data(self) -> None:
-        """A file also counts as changed if an attempt that this one goes on from read another."""
-        attempt = self.attempt
-        found = DataDigests.read_if_whole(self.folder.data_file(attempt.number))
-        if not found:
-            return
-        attempt.project = found.project
-        attempt.data = found.files
-        for number in range(attempt.continues or attempt.number, attempt.number):
-            earlier = DataDigests.read_if_whole(self.folder.data_file(number))
-            for path, digest in earlier.files.items() if earlier else ():
-                if attempt.data.get(path, digest) != digest and not digest.startswith(OF_A_CONFIG):
-                    attempt.data[path] = CHANGED
 
     def _has_gone_on(self) -> bool:
         """Whether results of the earlier attempts are still in the XP."""

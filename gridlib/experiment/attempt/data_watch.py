@@ -5,21 +5,30 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ...code.versions import project_root
 from ...settings import launch_dir
-from ...store.caches.digests import data_digest
+from ...store.caches.digests import (
+    CHANGED,
+    OF_A_CONFIG,
+    Contents,
+    contents_of,
+    with_digest,
+    with_known_digest,
+)
 from ...store.files import CHECKPOINT_SUFFIXES, Stamp, stamp
 from ...store.layout import Store
-from ...store.xp.attempts import CHANGED, OF_A_CONFIG, DataDigests
+from ...store.xp.attempts import Attempt, DataDigests
 from ...store.xp.folder import XPFolder
 from ..config_files import config_files, names_a_result
 from ..data_files import DataFile, data_files
 
 HEAD_START_S = 1
 """A file that takes longer is read while the program runs, so that no GPU waits for that."""
+PATIENCE_S = 10
+"""How long a program that has ended waits for the rest. After that, the next job reads on."""
 
 _opened: dict[str, set[str]] = {}
 """By the name of each watched file: whether Python has opened it to `read` or `write`."""
@@ -38,6 +47,7 @@ def data_watched(
     pid = os.getpid()
     watch.start()
     watch.join(HEAD_START_S)
+    watch.save()
     has_failed = False
     try:
         yield
@@ -47,6 +57,24 @@ def data_watched(
     finally:
         if os.getpid() == pid and not has_failed:
             watch.finish()
+
+
+def note_data(folder: XPFolder, attempt: Attempt) -> None:
+    """At its end. A file counts as changed if an attempt that it goes on from has read another."""
+    found = DataDigests.read_if_whole(folder.data_file(attempt.number))
+    if not found:
+        return
+    attempt.project = found.project
+    attempt.data = found.files
+    store = Store(folder.path.parents[1])
+    for number in range(attempt.continues or attempt.number, attempt.number):
+        earlier = DataDigests.read_if_whole(folder.data_file(number)) or DataDigests("", {})
+        for path in earlier.files.keys() & found.files.keys():
+            old, new = (
+                with_known_digest(store, Contents(*own.files[path])) for own in (earlier, found)
+            )
+            if not (old.is_like(new) or new.is_a_config):  # The user has agreed to that drift.
+                attempt.data[path] = CHANGED
 
 
 class _DataWatch(threading.Thread):
@@ -60,30 +88,29 @@ class _DataWatch(threading.Thread):
         self._launch_dir = launch_dir()
         self._places = {file: file.places for file in files}  # The program may change folder.
         self._stamps = {file: self._stamps_of(file) for file in files}
-        self._configs = {os.path.normpath(path): digest for path, digest in configs.items()}
-        self._digests: dict[DataFile, str] = {}
+        self._contents: dict[DataFile, Contents] = {}
+        self._own: set[DataFile] = set()
+        configs = {os.path.normpath(path): digest for path, digest in configs.items()}
+        for file in files:
+            if file.path in configs:
+                self._contents[file] = Contents(0, OF_A_CONFIG, configs[file.path])
+            else:
+                with contextlib.suppress(OSError):
+                    self._contents[file] = contents_of(store, file.path)
         _listen_to_python()
         _opened.clear()
         _opened.update({os.path.basename(file.path): set() for file in files})
 
     def run(self) -> None:
-        for file, places in self._places.items():
-            if file.path in self._configs:
-                self._digests[file] = OF_A_CONFIG + self._configs[file.path]
-                continue
-            digest = data_digest(self._store, places[0])
-            if self._has_changed(file):
-                self._digests[file] = CHANGED
-            elif digest:
-                self._digests[file] = digest
-        self._save()
+        for file, contents in self._contents.items():
+            with contextlib.suppress(OSError):
+                if not contents.is_a_config:
+                    self._contents[file] = with_digest(self._store, self._places[file][0], contents)
 
     def finish(self) -> None:
-        self.join()
-        for file in list(self._digests):
-            if self._has_changed(file) and _is_its_own_work(file):
-                del self._digests[file]
-        self._save()
+        self.join(PATIENCE_S)
+        self._own = {f for f in self._contents if self._has_changed(f) and _is_its_own_work(f)}
+        self.save()
 
     def _stamps_of(self, file: DataFile) -> list[Stamp | None]:
         """Less the inode's time, which each new hard link changes."""
@@ -93,8 +120,11 @@ class _DataWatch(threading.Thread):
     def _has_changed(self, file: DataFile) -> bool:
         return self._stamps_of(file) != self._stamps[file]
 
-    def _save(self) -> None:
-        files = {self._from_the_root(file.path): digest for file, digest in self._digests.items()}
+    def save(self) -> None:
+        inputs = [file for file in self._contents if file not in self._own]
+        files: dict[str, Sequence[Any]] = {
+            self._from_the_root(f.path): self._contents[f] for f in inputs
+        }
         with contextlib.suppress(OSError):  # That is no reason to fail the program.
             DataDigests(str(self._root), files).write(self._record_file)
 

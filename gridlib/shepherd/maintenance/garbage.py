@@ -14,7 +14,7 @@ from ...errors import StoreError
 from ...experiment.core import SIG_LENGTH
 from ...experiment.state import State
 from ...status.refresh import refresh_to_act
-from ...status.status import stored
+from ...status.status import Status, stored
 from ...status.workspace import Workspace
 from ...store.batches import new_token
 from ...store.files import disk_usage, list_folder
@@ -22,9 +22,9 @@ from ...store.layout import Store
 from ...store.races import RaceFolder
 from ...store.searches import Proposals
 from ...store.trash import list_set_aside
-from ...store.xp.annotations import tags_of
+from ...store.xp.annotations import NOTE, annotations_of, tags_of, texts_of
 from ...store.xp.folder import XPFolder
-from ...text import one_line
+from ...text import brief, one_line
 from ..request import NO_GRID
 
 KINDS = ("xps", "trash", "drifted", "work", "snapshots", "batches", "races", "searches", "agendas")
@@ -111,8 +111,14 @@ def _loose_xps(workspace: Workspace, sigs: list[str]) -> tuple[dict[Path, str], 
     reasons |= {s.xp.sig: tagged for s in loose if (tagged := _why_tagged(s.xp.files))}
     candidates = [status.xp.sig for status in loose if status.xp.sig not in reasons]
     reasons |= _named_by(workspace.store, [*held, *reasons], candidates)
-    found = {s.xp.folder: f"{s.state.value} {s.xp.name}" for s in loose if s.xp.sig not in reasons}
+    found = {s.xp.folder: _detail(s) for s in loose if s.xp.sig not in reasons}
     return found, [f"Sparing XP {sig}, {reason}." for sig, reason in reasons.items()]
+
+
+def _detail(status: Status) -> str:
+    notes = texts_of(annotations_of(status.xp.files), NOTE)
+    noted = f"  note: {brief(notes[-1], status.xp.secrets)}" if notes else ""
+    return f"{status.state.value} {status.xp.name}{noted}"
 
 
 def _why_tagged(folder: XPFolder) -> str:

@@ -41,7 +41,8 @@ class Pruner:
 
     def plan(self, sigs: Sequence[str], globs: Sequence[str]) -> Pruning:
         known = filter(None, map(self._statuses.get, sigs))
-        chosen = [status for status in known if status.is_in(self._states)]
+        readable = (status for status in known if status.state is not State.UNREADABLE)
+        chosen = [status for status in readable if status.is_in(self._states)]
         reasons = self._reasons_to_spare(chosen)
         listing = functools.partial(saved_files, self._store, globs=globs)
         listed = overlapped(listing, [status.xp.sig for status in chosen], "Listing")

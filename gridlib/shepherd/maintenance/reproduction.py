@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 from ...code.packages import differing_packages
 from ...errors import SchedulerError
 from ...experiment.state import ENDED, State
+from ...status.data import changed_files
 from ...status.refresh import read_records
 from ...status.status import Status, stored
 from ...status.workspace import Workspace
 from ...store.batches import new_token
+from ...store.caches.digests import Contents
 from ...store.layout import Store
+from ...store.xp.attempts import Attempt
 from ...store.xp.history import read_history
 from ...tables.agreement import Agreement, agreement, metrics_to_compare, series_of
 from ...tables.assemble.builder import lone_row
-from ...tables.assemble.rows import why_stale
 from ..passes import run_pass
 from ..request import Action, Request, Selection
 from .scratch import Original
@@ -42,7 +44,8 @@ class Reproduction:
         self._original = Original(status)
         self._before = series_of(read_history(status.xp.files).entries)
         self._names = metrics_to_compare(self._before, metrics)
-        self._doubts = [f"The XP is {why}." for why in why_stale(status)]
+        inputs = [sig for sig in status.stale if sig not in changed_files(status)]
+        self._doubts = [f"Its input {sig} has changed since it ran." for sig in inputs]
         if lone_row(status).earlier_code:
             self._doubts.append("It went on from results of other code. Only its last code runs.")
 
@@ -84,9 +87,18 @@ class Reproduction:
         now = series_of(read_history(again.xp.files).entries)
         was_resumed = bool(original.attempt.continues or attempt.continues)
         found = [agreement(name, self._before, now, tolerance, was_resumed) for name in self._names]
-        doubts = list(self._doubts)
+        doubts = [*self._doubts, *self._data_remarks(attempt)]
         if attempt.python != original.attempt.python:
             doubts.append(f"Python was {original.attempt.python}, and is {attempt.python}.")
         if original.attempt.gpus is not None and bool(attempt.gpus) != bool(original.attempt.gpus):
             doubts.append("Only one of the runs had a GPU.")
         return Reproduced(all(one.matches for one in found), "", found, ignored, packages, doubts)
+
+    def _data_remarks(self, again: Attempt) -> Iterator[str]:
+        """A data file that git tracks is part of the code, and so is as it was."""
+        for path in changed_files(self._original.status):
+            then = Contents(*self._original.attempt.data[path])
+            if path in again.data and then.is_like(Contents(*again.data[path])):
+                yield f"{path} has changed since, but this run read it as it was, with the code."
+            else:
+                yield f"{path} has changed since, and this run read its present contents."

@@ -45,6 +45,8 @@ class Observation(NamedTuple):
     """The folders that gridlib 0.1 ran with wrong values, which were passed over."""
     lack_a_file: frozenset[str] = frozenset()
     """The chosen XPs that are given a file of another XP's, which is not there."""
+    tags: Mapping[str, Sequence[str]] = {}
+    """Those of the tagged XPs whose folders may be set aside."""
     out_of_scope: int = 0
     """How many new XPs an unattended pass leaves out, since the launch's patterns do."""
 

@@ -11,6 +11,8 @@ from ...status.refresh import refresh_to_act
 from ...status.status import Status
 from ...status.workspace import Workspace
 from ...store.layout import Store
+from ...store.overlap import overlapped
+from ...store.xp.annotations import tags_of
 from ...store.xp.record import XPRecord
 from ..races.standings import read_standings
 from ..request import CANCELS, NO_GRID, Action, Request, Selection
@@ -43,6 +45,10 @@ def observe(workspace: Workspace, source: Declaration | Selection, request: Requ
         lacking = frozenset(status.xp.sig for status in seen.chosen if _lacks_a_file(status, seen))
         stranded = _stranded(workspace, seen)
         seen = seen._replace(standings=standings, lack_a_file=lacking, stranded=stranded)
+    if request.action in (Action.CLEAR, Action.SET_ASIDE) or seen.outdated:
+        xps = [status.xp for status in (*seen.chosen, *seen.to_clear)]
+        tags = overlapped(tags_of, [xp.files for xp in xps], "Reading tags")
+        seen = seen._replace(tags={xp.sig: own for xp, own in zip(xps, tags, strict=True) if own})
     return _with_stakes(workspace.store, seen)
 
 

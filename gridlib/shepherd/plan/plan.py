@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ...status.status import Status
 from ...store.batches import Batch
+from ...text import one_line, some
 from ..observe.observation import Observation
 from ..request import CANCELS, Action
 from .changes import Handover, Plan
@@ -42,7 +43,8 @@ def make_plan(seen: Observation) -> Plan:
         xps = [status.xp for status in seen.chosen]
         return plan._replace(aliases=seen.aliases, records=records, share=xps)
     if action is Action.SET_ASIDE:
-        return plan._replace(trash=seen.chosen, cancel=_cancellable(seen.chosen))
+        plan = plan._replace(trash=seen.chosen, cancel=_cancellable(seen.chosen))
+        return _noting_tags(plan, seen)
     unheld = [status for status in seen.undeclared if status.xp.sig not in seen.holders]
     plan = plan._replace(drop=_cancellable(unheld))
     if action in CANCELS:
@@ -50,7 +52,18 @@ def make_plan(seen: Observation) -> Plan:
     elif seen.request.launches:
         plan = with_links(with_launches(plan, seen), seen)
         plan = plan._replace(handover=handover_of_a_launch(plan, seen))
-    return with_losses(plan, seen)
+    return with_losses(_noting_tags(plan, seen), seen)
+
+
+def _noting_tags(plan: Plan, seen: Observation) -> Plan:
+    sigs = [status.xp.sig for status in (*plan.trash, *plan.drifted) if status.xp.sig in seen.tags]
+    if not sigs:
+        return plan
+    tagged = some([f"{sig} ({', '.join(seen.tags[sig])})" for sig in sigs])
+    note = (
+        f"Tagged XPs are set aside too, with their tags: {one_line(tagged)}. '!tag=*' spares them."
+    )
+    return plan._replace(notes=[*plan.notes, note])
 
 
 def _cancellable(statuses: Sequence[Status]) -> list[Status]:

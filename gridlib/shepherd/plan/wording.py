@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ...experiment.state import STALE
 from ...status.status import Status
 from ...text import count
 from .changes import Plan
@@ -67,7 +68,8 @@ def _listing(statuses: Sequence[Status], plan: Plan) -> Iterator[str]:
     ordered = sorted(statuses, key=lambda status: status.xp.sig not in plan.holders)
     for status in ordered[:MOST_LISTED]:
         xp = status.xp
-        line = f"  {xp.sig}  {status.state.value:9}  {xp.label or xp.name or '(defaults)'}"
+        state = STALE if status.stale else status.state.value
+        line = f"  {xp.sig}  {state:9}  {xp.label or xp.name or '(defaults)'}"
         if plan.holders.get(xp.sig):
             line += f"  (also in grid {', '.join(plan.holders[xp.sig])})"
         yield line

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,10 +12,6 @@ from ..record import Record
 
 Usage = dict[str, float]
 """What a program has used. docs/store.md has its keys."""
-CHANGED = "changed"
-"""In place of the digest of a data file that did not stay the same while its XP ran."""
-OF_A_CONFIG = "config:"
-"""It starts the digest of a config file, to which comments make no difference."""
 
 
 @dataclass(eq=False, repr=False)
@@ -61,8 +58,8 @@ class Attempt(Record):
     threads: str | None = None
     """Its OMP_NUM_THREADS."""
     usage: Usage = field(default_factory=dict)
-    data: dict[str, str] = field(default_factory=dict)
-    """Once it has ended: the digest of each data file behind its results."""
+    data: dict[str, Sequence[Any]] = field(default_factory=dict)
+    """Once it has ended: the `Contents` of each data file behind its results."""
     project: str = ""
     """Where the relative paths of those start."""
     foreground: dict[str, Any] = field(default_factory=dict)
@@ -108,7 +105,7 @@ class DataDigests(Record):
     """The data files that an attempt's parameters name. Written by its first rank."""
 
     project: str
-    files: dict[str, str]
+    files: dict[str, Sequence[Any]]
 
 
 @dataclass(eq=False, repr=False)

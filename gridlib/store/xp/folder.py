@@ -111,8 +111,10 @@ class XPFolder:
 
     def pruned_files(self) -> list[str]:
         """What `prune` has deleted of its program's files since it last started afresh."""
-        pruned = Pruned.read(self.pruned_file)
-        return pruned.files if pruned else []
+        try:
+            return (Pruned.read(self.pruned_file) or Pruned([])).files
+        except StoreError:  # Nothing tells which they were.
+            return ["files"]
 
     def unique_name(self) -> str:
         """The same across requeues and retries, and another after a clear."""

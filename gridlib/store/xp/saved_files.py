@@ -1,5 +1,6 @@
 """The files that an XP's program has saved, and deleting some of them."""
 
+import contextlib
 import fnmatch
 import os
 import re
@@ -9,6 +10,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from ..code import SnapshotRecord
+from ..files import has_time
 from ..layout import Store
 from .attempts import Followed, Pruned
 from .checkpoints import PROGRESS, checkpoint_of, published_steps
@@ -38,7 +40,8 @@ def saved_files(store: Store, sig: str, globs: Sequence[str]) -> list[SavedFile]
         name = path.relative_to(top)
         is_spared = _LOG_OR_HISTORY.fullmatch(path.name) or str(name) in followed.files
         if fits(name, globs) and not (is_spared or path.is_symlink()):
-            files.append(SavedFile(sig, path, str(name), path.stat().st_size, is_state))
+            with contextlib.suppress(FileNotFoundError):  # Its program may be running.
+                files.append(SavedFile(sig, path, str(name), path.stat().st_size, is_state))
     return sorted(files)
 
 
@@ -78,7 +81,8 @@ def _files_of(store: Store, folder: XPFolder) -> Iterator[tuple[Path, Path, bool
     work = store.work_folder(folder)
     projects = SnapshotRecord.read_if_whole(folder.work_record_file) or SnapshotRecord({})
     for path in _files_in(work):
-        if projects.files.get(str(path.relative_to(work))) != path.lstat().st_mtime_ns:
+        laid_out_at = projects.files.get(str(path.relative_to(work)))
+        if laid_out_at is None or not has_time(path, laid_out_at):
             yield work, path, True
 
 

@@ -69,7 +69,7 @@ def row_of(
 
         row.remarks += [f"{k}={v} is left out of its command" for k, v in left_out(xp).items()]
     if status.stale:
-        row.remarks += why_stale(status)
+        row.remarks += _why_stale(status)
     if status.facts.halt and status.state is State.STOPPED:
         row.rung = status.facts.halt.step
     if FROM in xp.config:
@@ -80,7 +80,7 @@ def row_of(
     return row
 
 
-def why_stale(status: Status) -> Iterator[str]:
+def _why_stale(status: Status) -> Iterator[str]:
     files = changed_files(status)
     sigs = [name for name in status.stale if name not in files]
     if files:

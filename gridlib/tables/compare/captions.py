@@ -131,7 +131,7 @@ def notes_for(cells: Sequence[Cell], used: Table, table: Table) -> Iterator[str]
         yield "For seeds that chose nothing, run the winners again with launcher.replicate."
     stale = [row.sig for row in used.rows if row.stale]
     if stale:
-        yield f"These XPs are stale, since their inputs have run again: {some(stale)}"
+        yield f"These XPs are stale, since their inputs have changed: {some(stale)}"
     yield from used.code_warnings()
     yield from filter(None, [table.warning, *table.faults])
     if not all(row.is_done for row in table.all_rows):

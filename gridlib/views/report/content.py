@@ -22,7 +22,7 @@ from ...tables.arrange.winners import marked
 from ...tables.columns import PARAMETER, Column, meta_column
 from ...tables.importance import effects
 from ...tables.measure.histories import ShownHistory
-from ...tables.row import Row, hours_text, total
+from ...tables.row import Row, annotation_kinds, hours_text, total
 from ...tables.table import Table, counts
 from ...text import duration_text, one_line, short_floats, without_escapes
 from ..notes import notes_of
@@ -127,7 +127,7 @@ def _sheet(table: Table) -> Data:
     columns = [
         *(c for c in arranged if c.meta in ("index", "grid", "sig", "state")),
         *named,
-        *([meta_column("tags")] if not over and any(row.tags for row in rows) else []),
+        *map(meta_column, () if over else annotation_kinds(rows)),
         *(c for c in arranged if not c.meta and (not c.field or any(map(c.value, rows)))),
     ]
     unsorted = folded_rows(table, over)

@@ -5,6 +5,7 @@ import io
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
 
@@ -24,6 +25,7 @@ def xs(rows):
 @pytest.fixture
 def lab(local):
     """x=0 and 1 in `a`, 1 and 2 in `b`, and 3 in no grid."""
+    local.env["GRIDLIB_WORKERS"] = "1"
     local.grid("launcher(x=0), launcher(x=1)", "a")
     local.grid("launcher(x=1), launcher(x=2, mode='raise')", "b")
     local.finish(grid="a")
@@ -44,6 +46,9 @@ def test_find_shows_what_matches_in_any_grid_or_none(lab):
     assert xs(lab.xps("find", "--state", "failed")) == [2]
     assert xs(lab.xps("find", rows[2]["sig"][:6])) == [3]
     assert xs(lab.xps("find", "--sort", "valid.loss", "--reverse", "--top", 1)) == [3]
+    moment = datetime.fromtimestamp((rows[0]["date"] + rows[1]["date"]) / 2).isoformat()
+    assert xs(lab.xps("find", "--since", moment)) == [2, 3]
+    assert xs(lab.xps("find", "x>0", "--before", moment)) == [1]
     shown = lab.run("find", "x=1").stdout
     assert "a, b" in shown and time.strftime("%Y-%m-%d", time.localtime(rows[0]["date"])) in shown
     assert "No XP matches" in lab.run("find", "x=9").stdout
@@ -72,7 +77,10 @@ def test_tags_are_patterns_and_keep_their_xps(lab):
     assert "tagged paper" in lab.run("gc", "--yes").stdout
     assert {row["sig"] for row in lab.xps("find")} == set(sigs.values()) and len(lab.events()) == 4
 
+    plan = lab.run("grid", "a", "--clear", "--dry-run").stdout
+    assert f"with their tags: {sigs[1]} (paper, final)" in plan
     assert lab.finish("tag=final", "--clear", "--yes", grid="a")[0]["tags"] == []
+    assert f"The trash has tagged XPs too: {sigs[1]}" in lab.run("find", "tag=final").stdout
     assert "tagged paper, final" in lab.run("gc", "--yes").stdout, "it is spared in the trash too"
     lab.run("restore")
     assert lab.info(sigs[1])["tags"] == ["paper", "final"]
@@ -86,6 +94,10 @@ def test_wrong_calls_change_nothing(lab):
     before = files_below(lab.store)
     for words, cause in [
         (["tag", sig, "paper"], "Give the tag first"),
+        (["tag", "a", "x=0"], "Give the tag first"),
+        (["tag", sig, sig], "Give the tag first"),
+        (["note", "not", "quoted", "a"], "as one word"),
+        (["find", "--since", "March"], "such as 2026-03-01"),
         (["tag", "paper"], "Give the tag first"),
         (["tag", " ", sig], "The tag is empty"),
         (["tag", "x" * 101, sig], "up to 100"),

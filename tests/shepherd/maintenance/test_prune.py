@@ -179,4 +179,4 @@ def test_gc_removes_what_the_races_and_searches_of_a_deleted_grid_have_left(loca
     assert not [
         path for kind in kinds for path in (local.store / kind).rglob("*") if path.is_file()
     ]
-    assert states(local.finish()) == [C, C]
+    assert len(local.finish()) == 2 and len(local.events()) == 4

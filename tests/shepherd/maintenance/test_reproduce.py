@@ -1,6 +1,7 @@
 """`reproduce` runs what ran then, apart from the store, and says whether it comes out the same."""
 
 import json
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -101,7 +102,7 @@ def test_it_tells_which_metrics_and_packages_differ(local):
     install("2.0", 0.25)
     shown = local.run("reproduce", "g", 0, status=1).stdout
     assert "Package lab-kit was 1.0, and is 2.0." in shown and "Not compared: step_time" in shown
-    assert "0.5     0.75  it differs from value 1 of 2" in shown and "Not reproduced" in shown
+    assert "0.5     0.75  up to 33.3% apart from value 1" in shown and "Not reproduced" in shown
 
 
 def test_a_tolerance_a_failure_and_a_kept_folder(local):
@@ -151,7 +152,25 @@ def test_a_command_and_a_changed_data_file(local):
     assert reproduce(local, "g")["matches"]
     local.write("../data.txt", "a\nb\n")
     verdict = reproduce(local, "g", status=1)
-    assert verdict["metrics"][0]["now"] == 2 and "data.txt" in verdict["doubts"][0]
+    assert verdict["metrics"][0]["now"] == 2 and "its present contents" in verdict["doubts"][0]
+
+    (local.folder / "text").write_text(local.run("export", "g").stdout)
+    shutil.rmtree(local.store)
+    local.git("checkout", "count.py")
+    with (local.folder / "text").open() as text:
+        assert row["sig"] in local.run("import", stdin=text).stdout
+    assert "lines 2" in local.run("run", "-f", row["sig"]).stdout
+
+
+def test_a_data_file_in_git_is_read_as_it_was(local):
+    fitting(local, "launcher(mode='relative')")
+    local.edit('mode: str = "ok"', 'mode: str = "ok", data="offset.txt"', "lab/fit.py")
+    local.write("offset.txt", "1")
+    local.commit()
+    local.finish()
+    local.write("offset.txt", "2")
+    verdict = reproduce(local, "mode=relative")
+    assert verdict["matches"] and "as it was" in verdict["doubts"][0]
 
 
 def test_what_cannot_be_reproduced_is_refused_before_it_runs(local):
