@@ -65,6 +65,9 @@ class Repository:
             return self.tracked + self.untracked
         return _paths(self.git("diff", "--name-only", "-z", "HEAD", *self._scope)) + self.untracked
 
+    def has_commit(self, name: str) -> bool:
+        return bool(self._resolve(f"{name}^{{commit}}"))
+
     def is_pushed(self) -> bool:
         return bool(self.commit and self.git("branch", "--remotes", "--contains", "HEAD"))
 

@@ -6,23 +6,19 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..store.files import CHECKPOINT_SUFFIXES
 from ..store.layout import Store
 from ..store.xp.attempts import Attempt, Sources
 from ..text import some
 from .git import GitError, Repository
 from .snapshots import link_the_rest, record_files, snapshot_tree
 from .versions import IN_A_NOTEBOOK, digest_of_text, read_source
-from .work_folder import FOR_CHECKPOINTS
 
 RESTORED = "restored"
 """The snapshot's name."""
-_COARSEST_CLOCK_S = 2
 
 
 def copy_snapshot(store: Store, name: str, scratch: Store) -> None:
     shutil.copytree(store.snapshots / name, scratch.snapshots / RESTORED, symlinks=True)
-    _turn_links(store, scratch)
 
 
 def rebuild_snapshot(store: Store, attempt: Attempt, sources: Sources, scratch: Store) -> list[str]:
@@ -54,10 +50,6 @@ def rebuild_snapshot(store: Store, attempt: Attempt, sources: Sources, scratch: 
         doubts.append(f"What it ran of {some(unknown, 5, ', ')} is not known, so today's runs.")
     files = record_files(scratch, RESTORED)
     link_the_rest(root, tree, [os.path.relpath(file, root.name) for file in files])
-    for link in _links_in(tree):
-        if _was_saved_by(attempt, link):
-            link.unlink()
-    _turn_links(store, scratch)
     return doubts
 
 
@@ -82,27 +74,3 @@ def _check_out(store: Store, attempt: Attempt, root: Path, tree: Path) -> Iterat
 
 def _has_digest(file: Path, digest: str) -> bool:
     return file.is_file() and digest_of_text(read_source(file)) == digest
-
-
-def _links_in(folder: Path) -> list[Path]:
-    below = (Path(top, name) for top, inner, names in os.walk(folder) for name in inner + names)
-    return list(filter(Path.is_symlink, below))
-
-
-def _was_saved_by(attempt: Attempt, link: Path) -> bool:
-    """It worked in the project itself. The program must not resume from what it left there."""
-    if not (link.exists() and link.readlink().is_absolute()):
-        return False
-    modified = link.stat().st_mtime
-    if FOR_CHECKPOINTS.fullmatch(link.name) or link.name.endswith(CHECKPOINT_SUFFIXES):
-        return modified >= attempt.started
-    ended = (attempt.ended or attempt.started) + _COARSEST_CLOCK_S * (modified % 1 == 0)
-    return link.is_file() and attempt.started <= modified <= ended
-
-
-def _turn_links(store: Store, scratch: Store) -> None:
-    """So that a relative path into the store leads into the other one."""
-    for link in _links_in(scratch.snapshots / RESTORED):
-        if link.resolve() == store.root.resolve():
-            link.unlink()
-            link.symlink_to(scratch.root)

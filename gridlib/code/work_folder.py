@@ -21,7 +21,7 @@ from .snapshots import copied_files, overwritten_files
 MAX_COPIED_BYTES = 1 << 20
 MAX_COPIES = 200
 
-FOR_CHECKPOINTS = re.compile(r"check_?points?|ckpts?", re.IGNORECASE)
+_FOR_CHECKPOINTS = re.compile(r"check_?points?|ckpts?", re.IGNORECASE)
 
 
 class WorkFolder:
@@ -98,7 +98,7 @@ class WorkFolder:
 
     def _is_for_outputs(self, folder: Path) -> bool:
         """Other ignored folders stay shared, since they hold data that stages may add to."""
-        return bool(FOR_CHECKPOINTS.fullmatch(folder.name)) or folder.samefile(self._store.root)
+        return bool(_FOR_CHECKPOINTS.fullmatch(folder.name)) or folder.samefile(self._store.root)
 
     def _free(self, paths: Iterable[str]) -> list[str]:
         return [path for path in paths if not os.path.lexists(self._path / path)]

@@ -12,13 +12,11 @@ from typing import Any, NamedTuple
 from ..secrets import secrets_in
 from ..settings import launch_dir
 from ..store.layout import Store
-from .config_files import counted_texts, names_an_output
+from .config_files import counted_texts, names_a_result, names_an_output
 
 MOST_IN_A_FOLDER = 256
-_DATA_WORD = re.compile(
-    r"data|input|corpus|vocab|label|annotation|manifest|train|valid|\bval\b|\bdev\b|test|held",
-    re.IGNORECASE,
-)
+_DATA_WORD = re.compile(r"data\w*|inputs?|corpus|corpora|vocab\w*|labels?|annotations?|manifests?")
+_SPLIT_WORD = re.compile("train|training|valid|validation|val|dev|test|held")
 _CODE = (".py", ".pyc", ".sh")
 
 
@@ -29,7 +27,8 @@ class DataFile(NamedTuple):
 
     @property
     def is_named_as_data(self) -> bool:
-        return _names_data(self.parameter, self.path)
+        words = _words_of(self.parameter, self.path)
+        return any(_DATA_WORD.fullmatch(word) or _SPLIT_WORD.fullmatch(word) for word in words)
 
     @property
     def places(self) -> tuple[str, str]:
@@ -43,7 +42,7 @@ def data_files(
     """For a process that is where the program will run."""
     found: dict[str, str] = {}
     for name, text in counted_texts(config, is_excluded):
-        is_an_output = names_an_output(name) and not _names_data(name, text)
+        is_an_output = names_an_output(name) and not DataFile("", name).is_named_as_data
         if is_an_output or "\0" in text:
             continue
         for part in dict.fromkeys([text, *text.split(",")]):
@@ -54,17 +53,19 @@ def data_files(
     return [file for file in files if _is_outside(store, file) and not _is_secret(file)]
 
 
-def _names_data(parameter: str, path: str) -> bool:
+def _words_of(parameter: str, path: str) -> list[str]:
     """The start of an absolute path says nothing, since whole disks are called /data."""
-    folders = Path(path).parts[-2:] if os.path.isabs(path) else [path]
-    return bool(_DATA_WORD.search(" ".join([parameter, *folders]).replace("_", " ")))
+    parts = [part for part in Path(path).parts if "*" not in part]
+    nearest = parts[-2:] if os.path.isabs(path) else parts
+    return re.findall("[a-z]+", " ".join([parameter, *nearest]).lower())
 
 
 def _files_named(parameter: str, path: str) -> list[str]:
     """A small folder of data stands for its files, and so does a pattern such as `data/*.csv`."""
     if os.path.isfile(path):
         return [path]
-    if not _names_data(parameter, path):
+    words = _words_of(parameter, path)
+    if not any(map(_DATA_WORD.fullmatch, words)) or any(map(names_a_result, words)):
         return []
     if "*" in path and "/" in path:
         found = filter(os.path.isfile, glob.iglob(path))

@@ -1,11 +1,11 @@
 """The paths among an XP's values that lead into other XPs' folders, however they are spelt."""
 
-import fnmatch
 import functools
 import glob
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -105,30 +105,36 @@ def first_missing(xps: Path, paths: Iterable[str]) -> str | None:
     for path in paths:
         if "/" in path and not _is_there(xps, path):
             return path
-        is_a_checkpoint = "/" in path and path == start_of(path)
-        if is_a_checkpoint and (file := CheckpointFolder(xps / path).lost_file()):
-            return f"{path}/{file}"
-        if step_in(path) is None and (file := pruned_from(xps, path)):
-            return f"{sig_of(path)}/{file}"
+        if file := next(_lost_files(xps, path), None):
+            return file
     return None
 
 
-def pruned_from(xps: Path, path: str) -> str | None:
-    """A file that the path stood for, and that `prune` has deleted."""
-    sig, _, inner = path.partition("/")
-    pruned = XPFolder(f"{xps}/{sig}").pruned_files()
-    patterns = [inner, f"{inner}/*"] if inner else ["*"]
-    return next((file for pattern in patterns for file in fnmatch.filter(pruned, pattern)), None)
+def _lost_files(xps: Path, path: str) -> Iterator[str]:
+    """Those that the path stood for, and that `prune` has deleted, or a checkpoint has lost."""
+    start = start_of(path)
+    if step_in(path) is None:
+        lost = XPFolder(f"{xps}/{start}").pruned_files()
+    else:
+        lost = list(CheckpointFolder(xps / start).lost_files())
+    patterns = [_TEMPLATE_FIELD.sub("*", pattern) for pattern in _spellings(path)] if lost else []
+    for file in (f"{start}/{name}" for name in lost):
+        if any(fnmatchcase(file, one) or fnmatchcase(file, f"{one}/*") for one in patterns):
+            yield file
 
 
 def _is_there(xps: Path, path: str) -> bool:
+    return any(
+        os.path.exists(xps / pattern)
+        or glob.glob(_TEMPLATE_FIELD.sub("*", pattern), root_dir=xps, recursive=True)
+        for pattern in _spellings(path)
+    )
+
+
+def _spellings(path: str) -> list[str]:
     """A program may also be given a pattern of names, or a name without its suffix."""
     patterns = [path, *(path[: word_end.start()] for word_end in _SEPARATOR.finditer(path))]
     # TensorFlow takes `model.ckpt` for `model.ckpt.index` and others.
     if path.endswith(".ckpt") or not path.endswith((*CHECKPOINT_SUFFIXES, ".bin")):
         patterns.append(f"{path}.*")
-    return any(
-        os.path.exists(xps / pattern)
-        or glob.glob(_TEMPLATE_FIELD.sub("*", pattern), root_dir=xps, recursive=True)
-        for pattern in patterns
-    )
+    return patterns

@@ -24,6 +24,7 @@ class State(str, enum.Enum):
 
 FAILURES = frozenset({State.FAILED, State.LOST, State.UNREADABLE})
 ENDED = FAILURES | {State.COMPLETED, State.STOPPED, State.CANCELLED, State.BLOCKED}
+RETRIABLE = frozenset({State.FAILED, State.LOST, State.CANCELLED})
 HALTED = frozenset({State.STOPPED, State.PAUSED})
 STALE = "stale"
 """No state, but chosen like one: a completed XP whose input has changed since."""

@@ -24,6 +24,7 @@ from .delivery import Argument
 from .foreground import init_xp, run_in_foreground
 from .kind import Kind
 from .program import Program
+from .scripts import end_a_scripts_import
 
 
 class _NoSuchXP(UsageError, RuntimeError):
@@ -35,6 +36,7 @@ class Main(Kind):
 
     def __call__(self, *args: Any, **params: Any) -> Any:
         """Run the XP for the given parameters, or for the command line if there are none."""
+        end_a_scripts_import()
         program = Program(self)
         words = sys.argv[1:]
         running = announcement()

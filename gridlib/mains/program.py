@@ -191,11 +191,12 @@ class Program:
     @property
     def reference(self) -> str | None:
         """`module:name`, if another process could import the main, as it can a script's."""
-        modules = [name for name in (self.function.__module__, *sys.modules) if name != "__main__"]
-        in_a_script = self.function.__module__ == "__main__"
-        if in_a_script and hasattr(sys.modules["__main__"], "__file__"):
-            return self.name
-        return None if in_a_script else _name_in(modules, self.main)
+        if self.function.__module__ != "__main__":
+            others = (name for name in list(sys.modules) if name != "__main__")
+            return _name_in([self.function.__module__, *others], self.main)
+        has_file = hasattr(sys.modules["__main__"], "__file__")
+        name = _name_in(["__main__"], self.main) if has_file else None
+        return name and name.replace("__main__", self.name.partition(":")[0], 1)
 
     @property
     def own_text(self) -> str:

@@ -134,7 +134,8 @@ def _after_a_command(workspace: Workspace, plan: Plan, applied: Applied) -> Appl
         stopped = {s.xp: s for s in await_gone(workspace, plan.cancel, CANCEL_PATIENCE_S)}
         statuses = [stopped.get(status.xp, status) for status in statuses]
         applied = applied._replace(cancelled=list(stopped.values()))
-    applied = applied._replace(statuses=with_needs(workspace, statuses))
+    has_a_table = bool(plan.declaration)
+    applied = applied._replace(statuses=with_needs(workspace, statuses, checks_data=has_a_table))
     if workspace.is_locked:  # By the caller, for whom an unattended pass would wait for ever.
         return applied
     # A job that is cancelled in the queue starts no pass itself.

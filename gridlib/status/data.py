@@ -5,7 +5,9 @@ import functools
 import os
 from pathlib import Path
 
+from ..code.trees import find_repository
 from ..code.versions import project_root
+from ..errors import StoreError
 from ..experiment.config_files import config_digest
 from ..experiment.state import State
 from ..store.caches.digests import CHANGED, Contents, contents_of, with_digest, with_known_digest
@@ -19,6 +21,7 @@ class DataChecker:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+        self._roots = functools.cache(self._places_of)
         self._has_changed = functools.cache(self._differs)
         self._with_digest = functools.cache(functools.partial(with_digest, workspace.store))
 
@@ -37,19 +40,31 @@ class DataChecker:
         for path, stored in attempt.data.items():
             read = Contents(*stored)
             is_kept = read.is_a_config and path.endswith(kept)
-            if self._has_changed(attempt.project, path, read) and not is_kept:
+            if (
+                self._has_changed(self._roots(attempt.project, attempt.commit), path, read)
+                and not is_kept
+            ):
                 changed.append(path)
         return status._replace(stale=changed)
 
     @functools.cached_property
-    def _root(self) -> Path:
+    def _here(self) -> Path:
         return project_root(self._workspace.settings.root)
 
-    def _differs(self, project: str, path: str, read: Contents) -> bool:
-        """A clone has its own copy. A file that is gone, or is only on a node, cannot tell."""
+    def _places_of(self, project: str, commit: str | None) -> tuple[str, ...]:
+        """Where relative paths start. A clone has its own copy, and another project has none."""
+        store = self._workspace.store
+        is_ours = str(self._here) == project or store.root.is_relative_to(self._here)
+        if not is_ours and commit and (repository := find_repository(self._here, store)):
+            with contextlib.suppress(StoreError):
+                is_ours = repository.has_commit(commit)
+        return (str(self._here), project) if is_ours else (project,)
+
+    def _differs(self, roots: tuple[str, ...], path: str, read: Contents) -> bool:
+        """A file that is gone, or is only on a node, cannot tell."""
         if read == CHANGED:
             return True
-        places = (os.path.join(root, path) for root in (self._root, project))
+        places = (os.path.join(root, path) for root in roots)
         for file in filter(os.path.isfile, places):
             if read.is_a_config:
                 return config_digest(file, stamp(file)) not in (None, read.digest)

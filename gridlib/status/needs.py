@@ -5,7 +5,7 @@ import graphlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from ..experiment.input_paths import first_missing, pruned_from, sig_of
+from ..experiment.input_paths import first_missing, sig_of
 from ..experiment.needs import paths_left, steps_needed
 from ..experiment.state import State
 from ..store.layout import Store
@@ -107,8 +107,8 @@ def _waiting(
     if not awaited and (path := first_missing(status.xp.store.xps, paths)):
         sig, _, file = path.partition("/")
         note = f"needs {file}, which is not in the folder of XP {sig}"
-        if pruned_from(status.xp.store.xps, path):
-            note = f"needs {file}, which was pruned. Run XP {sig} again, with --replace-done"
+        if status.xp.store.xp(sig).pruned_files():
+            note += ". That XP was pruned: run it again, with --replace-done"
         return status._replace(state=State.BLOCKED, note=note, awaited=[sig], blocker=sig)
     batch = status.facts.batch
     has_passes = batch and goes_on(batch.grid)

@@ -24,13 +24,16 @@ from .workspace import Workspace
 
 
 def refresh_to_act(
-    workspace: Workspace, last: Sequence[Status], thorough: bool = False
+    workspace: Workspace, last: Sequence[Status], thorough: bool = False, checks_data: bool = False
 ) -> list[Status]:
-    """For acting on. `thorough` also asks about XPs that ended badly: a job can be requeued."""
+    """For acting on. `thorough` also asks about XPs that ended badly: a job can be requeued.
+
+    Data files may take minutes to read, so they count only with `checks_data`.
+    """
     refresh = _Refresh(workspace, to_show=False)
     statuses = refresh.observe(last, thorough)
     if not refresh.outage:
-        statuses = refresh.follow_needs(statuses)
+        statuses = refresh.follow_needs(statuses, checks_data)
     if refresh.outage:
         backend, error = refresh.outage
         raise SchedulerError(
@@ -49,9 +52,9 @@ def refresh_to_show(workspace: Workspace, last: Sequence[Status]) -> tuple[list[
     return _updated(statuses, noted_stalls(workspace, refresh.known)), ""
 
 
-def with_needs(workspace: Workspace, statuses: Sequence[Status]) -> list[Status]:
+def with_needs(workspace: Workspace, statuses: Sequence[Status], checks_data: bool) -> list[Status]:
     """For statuses that are fresh, but for what their needs mean."""
-    return _Refresh(workspace, to_show=True).follow_needs(list(statuses))
+    return _Refresh(workspace, to_show=True).follow_needs(list(statuses), checks_data)
 
 
 def read_records(workspace: Workspace, last: Status) -> Status:
@@ -93,17 +96,17 @@ class _Refresh:
                 statuses[at] = status
         return statuses
 
-    def follow_needs(self, statuses: list[Status]) -> list[Status]:
+    def follow_needs(self, statuses: list[Status], checks_data: bool = True) -> list[Status]:
         """Judge the XPs that have needs or data. Needs that are not among them are observed too."""
         store = self._workspace.store
-        data = DataChecker(self._workspace)
-        statuses = data.checked(statuses)
+        checked = DataChecker(self._workspace).checked if checks_data else list
+        statuses = checked(statuses)
         self.known = {status.xp.sig: status for status in statuses}
         users = [status for status in statuses if needs_of(status)]
         if not users:
             return statuses
         while missing := {sig for user in users for sig in needs_of(user) if sig not in self.known}:
-            users = data.checked(self.observe([stored(store, sig) for sig in missing]))
+            users = checked(self.observe([stored(store, sig) for sig in missing]))
             self.known |= {status.xp.sig: status for status in users}
         changed = judge_needs(store, self.known)
         self.known |= changed

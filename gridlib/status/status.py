@@ -140,6 +140,12 @@ class Status(NamedTuple):
         return self.started or (self.facts.batch.created if self.facts.batch else 0)
 
     @property
+    def named_sigs(self) -> set[str]:
+        """What looks like a signature in its arguments, as in `init_from=SIG`, and is no need."""
+        needs = self.facts.record.needs if self.facts.record else ()
+        return set(self.xp.possible_sigs).difference([self.xp.sig], needs)
+
+    @property
     def is_deleted(self) -> bool:
         return self.state is State.LOST and not (self.facts.record or self.facts.attempt)
 

@@ -61,6 +61,8 @@ class Batch(Record):
     """Whether its XPs wait for what they need, or for room at the site. A later pass goes on."""
     has_work_folders: bool = False
     """Whether each XP works in a folder of its own, and not in the snapshot itself."""
+    runs_on_import: bool = False
+    """Whether the main's module may be a script that calls it. Its import then ends there."""
 
     USERS_FIELDS = ("command_line", "argvs", "resources", "snapshot_commands", "trackers")
 

@@ -16,6 +16,7 @@ _OF_THE_MACHINE = re.compile(
     re.IGNORECASE,
 )
 """Such metrics differ in every run."""
+_OF_A_MODEL = re.compile("loss|acc|error|score|reward|return|surviv|ppl|perplexity", re.IGNORECASE)
 
 Series = dict[str, list[float]]
 """Each metric's values, in their order."""
@@ -41,13 +42,17 @@ def series_of(entries: Iterable[Mapping[str, Any]]) -> Series:
     return dict(series)
 
 
-def metrics_to_compare(series: Series, words: Sequence[str]) -> list[str]:
-    """Those that the words name. Without any, all that do not measure the machine."""
+def metrics_to_compare(
+    series: Series, words: Sequence[str], ranked_by: Sequence[str] = ()
+) -> list[str]:
+    """Those that the words name. Without any, all that do not only measure the machine."""
     for word in words:
         if not matching(word, series):
             raise unknown("metric", word, series)
     names = [name for word in words for name in matching(word, series)]
-    names = names or [name for name in series if not _OF_THE_MACHINE.search(name)]
+    results = {name for metric in ranked_by for name in matching(metric, series)}
+    results.update(filter(_OF_A_MODEL.search, series))
+    names = names or [n for n in series if n in results or not _OF_THE_MACHINE.search(n)]
     if not words and set(names) <= {"step", "epoch"}:
         cure = " To compare a time or a speed, name it with --metric." if series else ""
         raise UsageError(f"The XP has pushed no number that could be compared.{cure}")

@@ -114,10 +114,11 @@ def _lines_of(fit: Fit) -> Iterator[str]:
         yield f"  Used at most: {usage_text(fit['used'])}."
     for limit in fit["ran_out_of"]:
         yield f"  Some ran out of {limit}, so they need more of that."
-    if fit["line"]:
-        yield f"  This would fit, with a margin: {fit['line']}"
     if fit["line"] and fit["unfinished"]:
         yield f"  The {count(fit['unfinished'])} still to end may need more."
+        yield f"  This would fit only those that have ended: {fit['line']}"
+    elif fit["line"]:
+        yield f"  This would fit, with a margin: {fit['line']}"
 
 
 def _asked_text(asked: Mapping[str, Any]) -> str:

@@ -19,6 +19,7 @@ from ..experiment.attempt.checkpoint import WARNING_VARIABLE
 from ..experiment.attempt.running import RUNNING_VARIABLE
 from ..mains import base  # noqa: F401  Every program needs it, so it is imported before the fork.
 from ..mains.program import Program
+from ..mains.scripts import import_up_to_its_first_run
 from ..settings import pin_launch_dir
 from ..store.batches import Batch
 from ..store.layout import Store
@@ -68,6 +69,8 @@ def _import_main(task: Task) -> Program:
     begin_imports()
     for name in task.batch.preloads:
         pkgutil.resolve_name(name)()
+    if task.batch.main and task.batch.runs_on_import:
+        import_up_to_its_first_run(task.batch.main.partition(":")[0])
     if task.batch.main:
         program = Program(pkgutil.resolve_name(task.batch.main))
     else:

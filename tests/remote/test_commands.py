@@ -84,7 +84,8 @@ def test_errors_keep_their_status_and_a_traceback_is_the_users_own(far):
     assert "Unknown parameter 'y'" in wrong and "g.py:5" in wrong and "Traceback" not in wrong
     far.grid("print('noise'); 1 / 0")
     broken = far.run("grid", "g", "--json", status=1)
-    assert "ZeroDivisionError" in broken.stderr and "noise" in broken.stderr and not broken.stdout
+    assert "ZeroDivisionError" in broken.stderr and "noise" in broken.stderr
+    assert json.loads(broken.stdout)["error"]["kind"] == "code"
     far.grid("raise SystemExit('set DATA first')")
     assert "set DATA first" in far.run("grid", "g", status=1).stderr
     assert "gridlib launch" in far.run("--cluster", "north", "run", status=2).stderr

@@ -80,27 +80,29 @@ def test_a_clone_is_judged_by_its_own_copy(local):
     assert stale(local, "--dir", local.store, cwd=clone) == [False]
     (clone / "data/a.csv").write_text("two")
     assert stale(local, "--dir", local.store, cwd=clone) == [True] and stale(local) == [False]
-    assert stale(local, "--dir", local.store, cwd=local.folder) == [False]
+    local.write("../unrelated/data/a.csv", "two")
+    assert stale(local, "--dir", local.store, cwd=local.folder / "unrelated") == [False]
 
 
 @pytest.mark.parametrize("in_git", [True, False])
 def test_what_it_writes_itself_and_what_is_excluded_do_not_count(local, in_git):
-    names = ["a.txt", "b.txt", "c.txt", "d.txt"]
+    names = ["a.txt", "b.txt", "c.txt", "data/train.txt", "runs/latest/other.txt"]
     for name in names:
         local.write(name, "one")
     reading(
         local,
         "launcher(path='a.txt', mode='appends')",
         "launcher(path='b.txt', mode='unseen')",
-        "launcher(scratch='c.txt', out='d.txt')",
+        "launcher(scratch='c.txt', out='data/train.txt')",
+        "launcher(out='data', path='runs/latest')",
     )
     if in_git:
         local.commit()
     local.finish()
-    assert stale(local) == [False] * 3
+    assert stale(local) == [False] * 4
     for name in names:
         local.write(name, "other")
-    assert stale(local) == [False] * 3
+    assert stale(local) == [False] * 4
 
 
 def test_a_change_under_a_run_or_between_its_attempts_counts(local):

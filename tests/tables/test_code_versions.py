@@ -57,7 +57,7 @@ def test_every_way_to_a_mean_or_a_best_warns(local):
     with_a_fix(local)
     for flags in ("--json", "--format=latex --over=seed", "--format=csv --over=seed"):
         done = local.run("status", "g", *flags.split())
-        assert MIXED in done.stderr and MIXED not in done.stdout
+        assert MIXED in done.stderr and (MIXED in done.stdout) == (flags == "--json")
     assert "mixed_code" in done.stdout
     assert MIXED in local.run("plot", "g", "--over", "seed").stderr
     for call in ("best('valid.loss')", "frame(over='seed')", "export('markdown')"):

@@ -92,4 +92,5 @@ def _lines(verdict: Reproduced, tolerance: float) -> Iterator[str]:
         yield f"Not reproduced: {differing:,} of {count(len(verdict.metrics), 'metric')} differ."
     else:
         how = f"within {tolerance:g}" if any(one.remark for one in verdict.metrics) else "exactly"
-        yield f"Reproduced: the metrics match {how}."
+        compared = "compared metrics" if verdict.not_compared else "metrics"
+        yield f"Reproduced: the {compared} match {how}."

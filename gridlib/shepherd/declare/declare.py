@@ -15,6 +15,7 @@ from ...explore.explorer import as_explorer
 from ...explore.launcher import Launcher
 from ...explore.undecided import LaterCheckpoints, NotYetKnown, Undecided
 from ...mains.program import Program
+from ...mains.scripts import end_a_scripts_import
 from ...metrics.trackers import refuse_secrets
 from ...ranking.objective import objectives_in
 from ...settings import Settings
@@ -52,6 +53,7 @@ def declare(
     premises: Premises = Premises(),  # noqa: B008
 ) -> Declaration:
     """`resources` are the caller's. The explorer may override them."""
+    end_a_scripts_import()
     refuse_secrets(settings.trackers)
     asked = options_of(resources) if isinstance(resources, SlurmConfig) else resources or {}
     store = program.store(settings)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...errors import StoreError
 from ...experiment.input_paths import sig_of, start_of
 from ...experiment.needs import all_paths, paths_left
-from ...experiment.state import State
+from ...experiment.state import RETRIABLE, STALE, State
 from ...status.refresh import refresh_to_act
 from ...status.status import Status
 from ...status.workspace import Workspace
@@ -17,11 +17,9 @@ from ...store.overlap import overlapped
 from ...store.xp.annotations import tags_of
 from ...store.xp.saved_files import SavedFile, delete_saved, saved_files
 from ..lookup import stored_xps
-from .winners import is_undecided, winners_of
+from .winners import contenders_of, winners_of
 
 _FINISHED = (State.COMPLETED, State.STOPPED)
-_GIVEN_UP = (State.FAILED, State.LOST, State.CANCELLED)
-"""A retry goes on from the files of these, unless the user names their state."""
 
 
 class Pruning(NamedTuple):
@@ -36,7 +34,9 @@ class Pruner:
     def __init__(self, workspace: Workspace, states: Collection[str] = ()) -> None:
         self._store = workspace.store
         self._states = states
-        statuses = refresh_to_act(workspace, stored_xps(self._store), thorough=True)
+        statuses = refresh_to_act(
+            workspace, stored_xps(self._store), thorough=True, checks_data=STALE in states
+        )
         self._statuses = {status.xp.sig: status for status in statuses}
 
     def plan(self, sigs: Sequence[str], globs: Sequence[str]) -> Pruning:
@@ -53,59 +53,59 @@ class Pruner:
         return pruning
 
     def _reasons_to_spare(self, chosen: Sequence[Status]) -> dict[str, str]:
-        """By signature, or by the path of one checkpoint."""
-        given_up = {s.xp.sig for s in chosen if self._states and s.is_done and s.state in _GIVEN_UP}
-        reasons = dict.fromkeys(self._tagged, "of tagged XPs")
-        for sig, reason in self._of_grids:
-            reasons.setdefault(sig, reason)
-        for path in self._needed_by(list(reasons)):
-            reasons.setdefault(path, "that winners or tagged XPs have used")
-        for sig, status in self._statuses.items():
-            if (status.is_done and status.state in _FINISHED) or sig in given_up:
-                continue
-            reasons.setdefault(sig, "of unfinished XPs")
-            record = status.facts.record
-            paths = paths_left(status.xp.files, record) if record else []
-            named = set(status.xp.possible_sigs).difference(record.needs if record else ())
-            for path in (*map(start_of, paths), *named):
-                reasons.setdefault(path, "that unfinished XPs need")
-        return reasons
+        """By what is spared: an XP's signature, or the path of one of its checkpoints."""
+        # A retry goes on from the files of a failed XP, unless the user has named its state.
+        given_up = {s.xp.sig for s in chosen if self._states and s.is_done and s.state in RETRIABLE}
+        unfinished = [s for s in self._unfinished if s.xp.sig not in given_up]
+        reasons = {
+            path: "that unfinished XPs need" for s in unfinished for path in _still_needed(s)
+        }
+        reasons |= {status.xp.sig: "of unfinished XPs" for status in unfinished}
+        return reasons | self._kept
 
     @functools.cached_property
-    def _tagged(self) -> list[str]:
+    def _unfinished(self) -> list[Status]:
+        return [s for s in self._statuses.values() if not (s.is_done and s.state in _FINISHED)]
+
+    @functools.cached_property
+    def _kept(self) -> dict[str, str]:
+        """The same for results that matter. A later reason replaces an earlier one."""
+        store = self._store
+        contenders = set()
+        winners = {sig for sig, status in self._statuses.items() if status.is_fresh}
+        for grid in store.grid_names():
+            statuses = list(filter(None, map(self._statuses.get, store.grid(grid).rows())))
+            contenders |= contenders_of(store, grid, statuses, given_up=self._states)
+            winners |= winners_of(store, grid, statuses)
+        reasons = dict.fromkeys(contenders, "of XPs that may yet win")
+        reasons |= dict.fromkeys(winners, "of winners")
+        reasons |= dict.fromkeys(self._tagged(), "of tagged XPs")
+        inputs = self._inputs_of(list(reasons))
+        return dict.fromkeys(inputs, "that winners or tagged XPs have used") | reasons
+
+    def _tagged(self) -> Iterator[str]:
         sigs = list(self._statuses)
         tags = overlapped(tags_of, list(map(self._store.xp, sigs)), "Reading tags")
-        return list(itertools.compress(sigs, tags))
+        return itertools.compress(sigs, tags)
 
-    @functools.cached_property
-    def _of_grids(self) -> list[tuple[str, str]]:
-        """Each XP that some grid has a reason to spare, with that reason."""
-        fresh = [sig for sig, status in self._statuses.items() if status.is_fresh]
-        spared = [(sig, "of winners") for sig in fresh]
-        for grid in self._store.grid_names():
-            statuses = list(filter(None, map(self._statuses.get, self._store.grid(grid).rows())))
-            spared += [(sig, "of winners") for sig in winners_of(self._store, grid, statuses)]
-            folder = self._store.agenda(grid)
-            agenda = folder.is_open() and folder.read_if_whole()
-            in_play = {State.STOPPED} if agenda and agenda.has_pauses else set()
-            if is_undecided(self._store, grid, statuses):
-                in_play.add(State.COMPLETED)
-            spared += [
-                (s.xp.sig, "of XPs that may yet win") for s in statuses if s.state in in_play
-            ]
-        return spared
-
-    def _needed_by(self, sigs: list[str]) -> Iterator[str]:
+    def _inputs_of(self, sigs: list[str]) -> Iterator[str]:
         """At any depth, since a result is reproduced from those."""
         seen = set(sigs)
         while sigs:
             status = self._statuses.get(sigs.pop())
-            record = status and status.facts.record
-            for path in all_paths(record) if record else ():
+            if not (status and status.facts.record):
+                continue
+            for path in (*all_paths(status.facts.record), *status.named_sigs):
                 yield start_of(path)
                 if sig_of(path) not in seen:
                     seen.add(sig_of(path))
                     sigs.append(sig_of(path))
+
+
+def _still_needed(status: Status) -> list[str]:
+    record = status.facts.record
+    paths = paths_left(status.xp.files, record) if record else []
+    return [*map(start_of, paths), *status.named_sigs]
 
 
 def prune(

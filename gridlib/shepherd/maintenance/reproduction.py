@@ -20,6 +20,7 @@ from ...store.xp.attempts import Attempt
 from ...store.xp.history import read_history
 from ...tables.agreement import Agreement, agreement, metrics_to_compare, series_of
 from ...tables.assemble.builder import lone_row
+from ...text import some
 from ..passes import run_pass
 from ..request import Action, Request, Selection
 from .scratch import Original
@@ -43,7 +44,10 @@ class Reproduction:
         self._workspace = workspace
         self._original = Original(status)
         self._before = series_of(read_history(status.xp.files).entries)
-        self._names = metrics_to_compare(self._before, metrics)
+        store = workspace.store
+        grids = store.holders([status.xp.sig]).get(status.xp.sig, [])
+        ranked_by = [one["metric"] for grid in grids for one in store.grid(grid).read().objectives]
+        self._names = metrics_to_compare(self._before, metrics, ranked_by)
         inputs = [sig for sig in status.stale if sig not in changed_files(status)]
         self._doubts = [f"Its input {sig} has changed since it ran." for sig in inputs]
         if lone_row(status).earlier_code:
@@ -82,7 +86,9 @@ class Reproduction:
         ignored = [name for name in self._before if name not in self._names]
         if again.state is not State.COMPLETED:
             failure = ": ".join(filter(None, [again.state.value, again.note]))
-            return Reproduced(False, failure, [], ignored, packages, self._doubts)
+            return Reproduced(
+                False, failure, [], ignored, packages, [*self._doubts, *self._hidden()]
+            )
         assert attempt
         now = series_of(read_history(again.xp.files).entries)
         was_resumed = bool(original.attempt.continues or attempt.continues)
@@ -92,7 +98,15 @@ class Reproduction:
             doubts.append(f"Python was {original.attempt.python}, and is {attempt.python}.")
         if original.attempt.gpus is not None and bool(attempt.gpus) != bool(original.attempt.gpus):
             doubts.append("Only one of the runs had a GPU.")
-        return Reproduced(all(one.matches for one in found), "", found, ignored, packages, doubts)
+        matches = all(one.matches for one in found)
+        if not matches:
+            doubts += self._hidden()
+        return Reproduced(matches, "", found, ignored, packages, doubts)
+
+    def _hidden(self) -> Iterator[str]:
+        files = list(map(str, self._original.hidden))
+        if files:
+            yield f"It did not see what the first run may have saved: {some(files, 3, ', ')}"
 
     def _data_remarks(self, again: Attempt) -> Iterator[str]:
         """A data file that git tracks is part of the code, and so is as it was."""

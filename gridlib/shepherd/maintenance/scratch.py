@@ -9,19 +9,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ...code.outputs import Lifetime, cut_off, saved_in
 from ...code.restoring import RESTORED, copy_snapshot, rebuild_snapshot
 from ...errors import UsageError
 from ...experiment.attempt.claim import this_host
+from ...experiment.config_files import names_a_result
 from ...experiment.input_paths import first_missing, sig_of, start_of
 from ...experiment.needs import all_paths
 from ...experiment.placeholders import substitute
 from ...experiment.resources import SlurmConfig, options_of, with_options
 from ...experiment.state import State
 from ...experiment.tags import SWEEP, join_words, split_words
+from ...experiment.values import named_texts
 from ...status.status import Status
 from ...status.workspace import Workspace
 from ...store.agenda import Origin
 from ...store.batches import Batch
+from ...store.files import CHECKPOINT_SUFFIXES
 from ...store.layout import Store
 from ...store.xp.attempts import Attempt, Sources
 from ...store.xp.copies import copy_file
@@ -50,8 +54,14 @@ class Original:
             raise UsageError(f"XP {sig} has used xps/{path}, which is no longer there.")
         self.record: XPRecord = record
         self.attempt: Attempt = attempt
+        self.hidden: list[Path] = []
+        """Files that the second run does not see, since the first may have saved them."""
         self.sources = status.xp.files.read_sources(attempt.number)
         self._batch = self._batch_of_its_job() if attempt.token else self._batch_like_its_run()
+        first = status.xp.files.read_attempt(1) or attempt
+        self._lifetime = Lifetime(first.started, attempt.ended or attempt.started)
+        self._data = {Path(attempt.project, path).resolve() for path in attempt.data}
+        self._refuse_fixed_outputs()
 
     def copy_to(self, scratch: Workspace, asked: Mapping[str, Any]) -> list[str]:
         """It is left held there, with all that it needs. Returns what may not be as it was."""
@@ -61,6 +71,9 @@ class Original:
         self._share_the_machine(store)
         self._copy_inputs(store)
         repository, doubts = self._copy_code(store)
+        self.hidden = cut_off(
+            store.snapshots / RESTORED, self._lifetime, self._data, (self._store, store)
+        )
         sig = self.record.sig
         words = self._moved(_without_tracker(self._batch.argvs[self._batch.sigs.index(sig)]), store)
         batch = batch_like(
@@ -96,6 +109,18 @@ class Original:
         store.xp(sig).write_record(record, None)
         return doubts
 
+    def _refuse_fixed_outputs(self) -> None:
+        for name, text in named_texts("", self.record.config):
+            path = Path(os.path.expanduser(text))
+            if not path.is_absolute() or "\0" in text or path.is_relative_to(self._store.root):
+                continue
+            for file in saved_in([path], self._lifetime, {*self._data, self._store.root}):
+                if names_a_result(name) or file.name.endswith(CHECKPOINT_SUFFIXES) or file == path:
+                    raise UsageError(
+                        f"XP {self.record.sig} may have saved {file}, by its parameter {name}. A "
+                        "second run would overwrite that, or resume from it. Move it away first."
+                    )
+
     def _batch_of_its_job(self) -> Batch:
         folder = self._store.batch(self.attempt.token or "")
         batch = folder.read()
@@ -121,7 +146,7 @@ class Original:
         ranks = self.status.xp.files.ranks_of(self.attempt.number)
         resources = {"tasks_per_node": ranks} if ranks > 1 else {}
         known |= {"sigs": [record.sig], "argvs": [record.argv], "resources": resources}
-        return replace(Origin().launch, repository=root, **known)
+        return replace(Origin().launch, repository=root, runs_on_import=True, **known)
 
     def _resources(self, asked: Mapping[str, Any]) -> SlurmConfig:
         """Sums of floats depend on the number of threads."""
@@ -139,7 +164,8 @@ class Original:
 
     def _copy_inputs(self, scratch: Store) -> None:
         """A program may write into its input's folder. The inputs of those are only linked."""
-        paths = all_paths(self.record)
+        named = (sig for sig in self.status.named_sigs if self._store.xp(sig).exists())
+        paths = [*all_paths(self.record), *named]
         sigs = list(dict.fromkeys(map(sig_of, paths)))
         for sig in sigs:
             _copy_xp(self._store, sig, paths, scratch)

@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Collection, Iterator, Sequence
 
 from ...errors import UsageError
-from ...experiment.state import State
+from ...experiment.state import RETRIABLE, State
+from ...ranking.configs import by_main, configs_of, fitting_over, runs_of
 from ...ranking.objective import Objective
 from ...ranking.rank import rank
 from ...status.outlook import outlook_of
@@ -26,18 +27,41 @@ def winners_of(store: Store, grid: str, statuses: Sequence[Status]) -> set[str]:
     if order.winners is None:  # It was pulled, or launched before winners were recorded.
         won.update(sig for c in outlook.choices if not c.is_a_listing for sig in c.candidates)
         fields += [order.sigs] if any(objective.call for objective in objectives) else []
-    for field in filter(won.copy().isdisjoint, map(set, fields)):
+    chosen = frozenset(won)
+    for field in map(set, fields):
         rivals = [status for status in statuses if status.xp.sig in field]
-        best = set() if order.has_hook else _best_by_any(rivals, objectives)
-        won |= best or {status.xp.sig for status in rivals if status.state is State.COMPLETED}
+        best = _best_by_any(rivals, objectives)
+        if chosen.isdisjoint(field) and (order.has_hook or not best):
+            best = _completed(rivals)
+        won |= best
     return won
 
 
-def is_undecided(store: Store, grid: str, statuses: Sequence[Status]) -> bool:
-    """Whether one of its completed XPs may yet become a winner."""
+def contenders_of(
+    store: Store, grid: str, statuses: Sequence[Status], given_up: Collection[str]
+) -> set[str]:
+    """The XPs that may yet win. `given_up` are the states of XPs that will not be retried."""
     outlook = outlook_of(store, grid)
+    folder = store.agenda(grid)
+    agenda = folder.is_open() and folder.read_if_whole()
+    may_resume = agenda and agenda.has_pauses
+    sigs = {status.xp.sig for status in statuses if may_resume and status.state is State.STOPPED}
     has_rivals_left = any(status.is_cancellable for status in statuses)
-    return not outlook.is_whole or (has_rivals_left and any(_fields(store, grid)))
+    if not outlook.is_whole or (has_rivals_left and any(_fields(store, grid))):
+        return sigs | _completed(statuses)
+    to_retry = {
+        s.xp.sig for s in statuses if s.state in RETRIABLE and s.state.value not in given_up
+    }
+    for objective in stored_objectives(store, grid, statuses, outlook) if to_retry else ():
+        for runs in by_main(runs_of(status.xp for status in statuses)):
+            configs = configs_of(runs, fitting_over(objective.over, runs))
+            seeds = ({run.sig for run in config} for config in configs)
+            sigs.update(*(own for own in seeds if own & to_retry))
+    return sigs & {s.xp.sig for s in statuses if s.state in (State.COMPLETED, State.STOPPED)}
+
+
+def _completed(statuses: Sequence[Status]) -> set[str]:
+    return {status.xp.sig for status in statuses if status.state is State.COMPLETED}
 
 
 def _fields(store: Store, grid: str) -> Iterator[Collection[str]]:

@@ -4,7 +4,7 @@ import itertools
 import os
 
 from ...experiment.input_paths import first_missing
-from ...experiment.state import State
+from ...experiment.state import STALE, State
 from ...explore.declaration import Declaration
 from ...status.guard import present_guard
 from ...status.refresh import refresh_to_act
@@ -72,7 +72,8 @@ def _with_statuses(workspace: Workspace, seen: Observation) -> Observation:
     """All in one query."""
     last = [*seen.chosen, *seen.undeclared, *seen.needs]
     thorough = seen.request.rules.retry or not _only_adds(seen)
-    fresh = (_as_migrated(status, seen) for status in refresh_to_act(workspace, last, thorough))
+    present = refresh_to_act(workspace, last, thorough, STALE in seen.request.states)
+    fresh = (_as_migrated(status, seen) for status in present)
     matched = list(itertools.islice(fresh, len(seen.chosen)))
     undeclared = list(itertools.islice(fresh, len(seen.undeclared)))
     states = seen.request.states

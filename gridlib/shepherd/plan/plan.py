@@ -84,8 +84,8 @@ def _with_cancels(plan: Plan, seen: Observation) -> Plan:
     far = sum(status.facts.is_copy and not status.is_done for status in meant)
     if far:
         notes.append(f"To cancel the {far:,} that were pulled from a cluster, add --cluster.")
-    # Another grid's retry could bring blocked rows to life.
-    if seen.agenda and (seen.is_open or seen.agenda.outlook.rows):
+    # Another grid's retry would carry on a grid that is blocked.
+    if seen.agenda and (seen.is_open or seen.agenda.outlook.rows or seen.agenda.xps.blockers):
         if _stops_the_grid(seen):  # That comes first, since the XPs' ends start passes.
             stopped = seen.agenda._replace(is_cancelled=True, guard=None)
             handover = Handover(meanwhile=stopped, goes_on=False, guard=seen.guard.batch)

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ...progress import report
 from ..files import cache_folder, read_tail
 from ..layout import Store
 from ..locks import hold, release
@@ -83,6 +84,8 @@ def with_digest(store: Store, file: str, contents: Contents) -> Contents:
                 with contextlib.suppress(OSError):
                     _append(lock, line, place=len(lines))
             lines.append(line)
+            if contents.size > PIECE_BYTES:
+                report("Reading data", len(lines), math.ceil(contents.size / PIECE_BYTES))
     return _with_digest(contents, lines)
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,16 +38,19 @@ class CheckpointFolder:
     def read(self) -> CheckpointRecord | None:
         return CheckpointRecord.read_if_whole(self.record_file)
 
-    def lost_file(self) -> str | None:
-        """One that has been deleted or cut since it was published."""
+    def lost_files(self) -> Iterator[str]:
+        """Those that have been deleted or cut since it was published."""
         record = self.read()
         if not record:
-            return str(self.record_file.relative_to(self.path))
+            yield str(self.record_file.relative_to(self.path))
+            return
         for name, size in record.sizes.items():
             file = self.path / name
             if not file.is_file() or file.stat().st_size != size:
-                return name
-        return None
+                yield name
+
+    def lost_file(self) -> str | None:
+        return next(self.lost_files(), None)
 
     def is_outdated_by(self, folder: XPFolder) -> bool:
         """Whether the attempt that has published it has since trained on, and saved its files."""

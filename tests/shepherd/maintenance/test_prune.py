@@ -130,6 +130,43 @@ def test_nothing_starts_from_a_pruned_xp_until_that_has_run_again(local):
     assert sorted(starts) == [(1, 0), (1, 0), (1, 2), (2, 0), (3, 0)]
 
 
+def test_a_name_without_its_suffix_needs_all_its_files(local):
+    trunk = "trunk = launcher(mode='publishes')"
+    saving(local, [trunk])
+    local.edit(
+        'xp.publish("model.pt"',
+        '(xp.folder / "model.json").touch()\n            xp.publish("model.pt", "model.json"',
+        "lab/saver.py",
+    )
+    local.finish()
+    prune(local, "--yes")
+    sources = "trunk / 'model', trunk.at(1) / 'model', trunk.at(1) / 'model.json'"
+    saving(local, [trunk, f"for source in ({sources}): launcher(source=source)"])
+    assert states(local.finish(status=1)) == [C, "blocked", "blocked", C]
+
+
+def test_the_other_seeds_of_a_failed_xp_may_win_after_a_retry(local):
+    runs = "[launcher(x=x, seed=seed) for x in range(3) for seed in range(2)]"
+    saving(local, [f"launcher.best({runs}, 'loss', over='seed')"])
+    local.edit('mode == "raise" and', "(x, seed) == (0, 1) and", "lab/saver.py")
+    rows = local.finish(status=1)
+    await_closed(local)
+    prune(local, "--yes")
+    assert having(rows) == [True] * 4 + [False] * 2
+
+
+def test_a_race_has_its_own_winner_beside_a_best(local):
+    race = "race = launcher.race('loss', 2, first=1)"
+    saving(
+        local,
+        [race, "runs = [race(x=x) for x in (2, 1)]", "launcher.best(runs, 'step', maximize=True)"],
+    )
+    local.env["GRIDLIB_WORKERS"] = "1"
+    rows = local.finish()
+    await_closed(local)
+    assert states(rows) == [C, C] and not prune(local, "--yes")["files"]
+
+
 def test_a_pruned_branch_takes_its_copy_again(local):
     saving(local, ["launcher.branch(launcher(mode='publishes').at(1))(x=1, mode='ok', epochs=3)"])
     first = local.finish()[1]

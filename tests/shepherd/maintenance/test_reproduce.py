@@ -173,6 +173,68 @@ def test_a_data_file_in_git_is_read_as_it_was(local):
     assert verdict["matches"] and "as it was" in verdict["doubts"][0]
 
 
+SCRIPT = """
+    import random
+    from gridlib import function_main, get_xp
+
+    @function_main
+    def main(x: int = 0):
+        (get_xp().folder / "model").write_text(str(random.random()))
+        get_xp().link.push_metrics({"loss": half(x)})
+
+    def half(x):
+        return x / 2
+
+    main(x=1)
+    main(x=3)
+"""
+
+
+def test_a_script_without_a_guard_does_not_run_its_xps_again(local):
+    local.write("script.py", SCRIPT)
+    local.run(program=["script.py"])
+    before = files_below(local.store)
+    verdict = reproduce(local, "x=3")
+    assert verdict["matches"] and verdict["metrics"][0]["now"] == 1.5
+    assert files_below(local.store) == before
+
+
+LUCKY = """
+    import random
+    from pathlib import Path
+    from gridlib import function_main, get_xp
+
+    @function_main
+    def main(save_dir: str = "out/runs", source: str = ""):
+        saved = Path(save_dir, get_xp().sig)
+        if not saved.exists():
+            saved.write_text(str(random.random()))
+        size = len(Path("out/data").read_text())
+        get_xp().link.push_metrics({"loss": float(saved.read_text()) + size})
+        if source:
+            Path(source).write_text(str(random.random()))
+"""
+
+
+def test_it_neither_resumes_from_nor_spoils_what_lies_in_an_ignored_folder(local):
+    local.write("lab/fit.py", LUCKY)
+    local.write("gridlib.toml", 'main_module = "fit"\ndir = "out/store"')
+    for name in (".gitignore", "out/data", "out/runs/older"):
+        local.write(name, "out")
+    source = "f'out/store/xps/{launcher().sig}/history.jsonl'"
+    local.grid(f"launcher(source={source})\nlauncher(save_dir={str(local.root / 'out/runs')!r})")
+    local.commit()
+    rows = local.finish()
+    before = files_below(local.root / "out/runs"), files_below(local.root / "out/store/xps")
+    verdict = reproduce(local, rows[1]["sig"], status=1)
+    assert not verdict["failure"] and "did not see" in verdict["doubts"][0]
+    assert "Move it away first" in local.run("reproduce", rows[2]["sig"], status=2).stderr
+    assert before == (
+        files_below(local.root / "out/runs"),
+        files_below(local.root / "out/store/xps"),
+    )
+
+
 def test_what_cannot_be_reproduced_is_refused_before_it_runs(local):
     fitting(local, STUDY + "    launcher(x=5, mode='imports')")
     rows = local.finish(status=1)
@@ -219,10 +281,11 @@ def test_a_metric_matches_if_all_its_values_do(before, now, was_resumed, matches
 
 
 def test_times_and_speeds_are_compared_only_on_request():
-    results = ["loss", "steps", "timestep_error", "theta", "valid.items", "eps"]
+    results = ["loss", "steps", "timestep_error", "theta", "valid.items", "eps", "mem_loss"]
     others = ["time", "train.epoch_time", "eval_runtime", "samples_per_second", "fps", "step_ms"]
     series = dict.fromkeys(results + others, (1,))
     assert metrics_to_compare(series, []) == results
+    assert metrics_to_compare(series, [], ranked_by=["fps"]) == [*results, "fps"]
     assert metrics_to_compare(series, ["fps"]) == ["fps"]
 
 

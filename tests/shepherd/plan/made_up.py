@@ -43,6 +43,7 @@ def declared(*chosen, action=Action.LAUNCH, needs=None, rules="", patterns=(), *
     """What a pass sees of a grid that declares these XPs."""
     declaration = mock.create_autospec(Declaration, instance=True)
     declaration.configure_mock(grid="g", explorer=Explorer(print), proposals=None, objectives=[])
+    declaration.winners = []
     declaration.outlook = seen.pop("outlook", Outlook())
     declaration.xps = {
         s.xp.digest: Declared(s.xp, RESOURCES, needs=(needs or {}).get(s.xp.sig, ()))

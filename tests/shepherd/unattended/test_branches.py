@@ -29,7 +29,7 @@ def test_a_study_of_branches_runs_to_its_end_unattended(project):
     finished = tell_finish(project)
     rows = project.launch()
     assert rows[1]["needs"] == [rows[0]["sig"]]
-    assert rows[1]["note"] == f"waits for step 2 of trunk {rows[0]['sig']}"
+    assert rows[2]["note"] == f"waits for step 4 of trunk {rows[0]['sig']}"
     wait_for(lambda: project.events("score") and len(project.events()) == 2)
     project.await_states("running", C, "pending", "pending", C, *["pending"] * 4)
     project.open()
