@@ -32,9 +32,11 @@ def find(folder, options):
         if len(sigs) < SIZE:
             sigs.setdefault(digest_of([["x", x]])[:8], x)
     for sig, x in list(sigs.items())[1:]:
-        copy = shutil.copytree(first, first.with_name(sig), copy_function=os.link)
+        copy = first.with_name(sig)
+        (copy / "attempts").mkdir(parents=True)
+        for name in ("attempts/1.json", "attempts/1.code.json"):
+            shutil.copyfile(first / name, copy / name)
         own = {"sig": sig, "argv": [f"--x={x}"], "delta": [["x", x]]}
-        (copy / ".xp.json").unlink()
         (copy / ".xp.json").write_text(json.dumps(record | own | {"config": {"x": x, "lr": 0.1}}))
         ours.write_history(copy, [{"train": {"loss": x / SIZE}}])
         (ours.store / "grids/g" / sig).symlink_to(f"../../xps/{sig}")

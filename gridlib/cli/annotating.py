@@ -31,19 +31,11 @@ def change_annotations(kind: str, texts: Sequence[str], flags: Flags, console: C
     advice = f"Give the {kind} first, as one word, and then the XPs: gridlib {kind} 'TEXT' XP..."
     if not flags.xps or (not flags.remove and _is_misplaced(store, texts[0], flags.xps)):
         raise UsageError(advice)
-    changed = {}
     with workspace.lock():  # So `gc` and `prune` see a tag, or have ended before it.
         xps = _targets(store, flags.xps, advice)
-        for xp in xps:
-            for text in texts:
-                if flags.remove:
-                    is_changed = take_back(xp.files, kind, None if text == ALL else text)
-                else:
-                    is_changed = annotate(
-                        xp.files, Annotation(kind, text, this_user(), time.time())
-                    )
-                if is_changed:
-                    changed[xp.sig] = xp
+        changed = {
+            xp.sig: xp for xp in xps for text in texts if _change(xp, kind, text, flags.remove)
+        }
     verb = "Took the {} from" if flags.remove else "Put the {} on"
     what = f"{kind} {reprlib.repr(', '.join(texts))}"
     lines = [f"{verb.format(what)} {count(len(changed))}{':' if changed else '.'}"]
@@ -53,6 +45,13 @@ def change_annotations(kind: str, texts: Sequence[str], flags: Flags, console: C
         had = "did not have it" if flags.remove else "had it already"
         console.view.say(f"{count(len(xps) - len(changed))} {had}.")
     console.report(matched=[xp.sig for xp in xps], changed=list(changed))
+
+
+def _change(xp: Experiment, kind: str, text: str, removes: bool) -> bool:
+    """False if there was nothing to do."""
+    if removes:
+        return take_back(xp.files, kind, None if text == ALL else text)
+    return annotate(xp.files, Annotation(kind, text, this_user(), time.time()))
 
 
 def _is_misplaced(store: Store, text: str, words: Sequence[str]) -> bool:

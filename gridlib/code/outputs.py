@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import os
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
@@ -26,10 +27,8 @@ class Lifetime(NamedTuple):
         """A later XP may have saved its own checkpoint under the same name."""
         modified = file.stat().st_mtime
         slack_s = _COARSEST_CLOCK_S if modified.is_integer() else 0
-        is_early_enough = modified <= self.ended + slack_s or file.name.endswith(
-            CHECKPOINT_SUFFIXES
-        )
-        return is_early_enough and modified >= self.began - slack_s
+        latest = math.inf if file.name.endswith(CHECKPOINT_SUFFIXES) else self.ended
+        return self.began - slack_s <= modified <= latest + slack_s
 
 
 def saved_in(
@@ -62,16 +61,17 @@ def _is_a_tool(folder: Path) -> bool:
 
 
 def cut_off(
-    snapshot: Path, saved_by: Lifetime, inputs: Collection[Path], stores: tuple[Store, Store]
+    store: Store, scratch: Store, name: str, lifetime: Lifetime, inputs: Collection[Path]
 ) -> list[Path]:
-    """A snapshot links to what git ignores. Take the XP's own files out of that, and return them.
+    """The scratch store's snapshot links to what git ignores. Take the XP's own files out of that.
 
-    A relative path into the first of the `stores` then leads into the second.
+    Returns those. A relative path into the `store` then leads into the scratch store.
     """
-    real, scratch = (store.root.resolve() for store in stores)
+    snapshot = scratch.snapshots / name
+    real = store.root.resolve()
     below = (Path(top, name) for top, inner, names in os.walk(snapshot) for name in inner + names)
     links = [path for path in below if path.is_symlink() and path.readlink().is_absolute()]
-    saved = list(saved_in(links, saved_by, {*inputs, real, scratch}))
+    saved = list(saved_in(links, lifetime, {*inputs, real, scratch.root}))
     to_the_store = [
         link / real.relative_to(link.resolve())
         for link in links
@@ -81,7 +81,7 @@ def cut_off(
     for path in (*saved, *to_the_store):
         _as_a_link(path, snapshot).unlink()
     for path in to_the_store:
-        path.symlink_to(scratch)
+        path.symlink_to(scratch.root)
     return files
 
 

@@ -79,8 +79,9 @@ def matching_xps(xps: Sequence[Status], patterns: Sequence[str]) -> list[Status]
     for word in filter(names_rows, (pattern.removeprefix("!") for pattern in patterns)):
         if len(word) < TELLING_LENGTH or not any(s.xp.sig.startswith(word) for s in xps):
             raise UsageError(f"{word} starts no signature, and only a grid has rows. Name a grid.")
-    unnumbered = {~place: status.xp for place, status in enumerate(xps)}
-    return [xps[~key] for key in reversed(select_xps(unnumbered, patterns))]
+    # Negative rows are those that no pattern can name.
+    table = {row: status.xp for row, status in enumerate(xps, -len(xps))}
+    return [xps[row] for row in select_xps(table, patterns)]
 
 
 def stored_name(store: Store, word: str) -> str:

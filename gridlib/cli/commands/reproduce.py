@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...errors import UsageError
 from ...settings.checks import CHOICES
-from ...shepherd.maintenance.reproduction import Reproduced, Reproduction
+from ...shepherd.reproduction.reproduction import Reproduced, Reproduction
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
 from ...status.workspace import Workspace

@@ -5,7 +5,7 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ...code.versions import project_root
@@ -70,9 +70,8 @@ def note_data(folder: XPFolder, attempt: Attempt) -> None:
     for number in range(attempt.continues or attempt.number, attempt.number):
         earlier = DataDigests.read_if_whole(folder.data_file(number)) or DataDigests("", {})
         for path in earlier.files.keys() & found.files.keys():
-            old, new = (
-                with_known_digest(store, Contents(*own.files[path])) for own in (earlier, found)
-            )
+            old = with_known_digest(store, Contents(*earlier.files[path]))
+            new = with_known_digest(store, Contents(*found.files[path]))
             if not (old.is_like(new) or new.is_a_config):  # The user has agreed to that drift.
                 attempt.data[path] = CHANGED
 
@@ -121,12 +120,12 @@ class _DataWatch(threading.Thread):
         return self._stamps_of(file) != self._stamps[file]
 
     def save(self) -> None:
-        inputs = [file for file in self._contents if file not in self._own]
-        files: dict[str, Sequence[Any]] = {
-            self._from_the_root(f.path): self._contents[f] for f in inputs
-        }
+        record = DataDigests(str(self._root), {})
+        for file in self._contents:
+            if file not in self._own:
+                record.files[self._from_the_root(file.path)] = self._contents[file]
         with contextlib.suppress(OSError):  # That is no reason to fail the program.
-            DataDigests(str(self._root), files).write(self._record_file)
+            record.write(self._record_file)
 
     def _from_the_root(self, path: str) -> str:
         return path if os.path.isabs(path) else os.path.relpath(self._launch_dir / path, self._root)

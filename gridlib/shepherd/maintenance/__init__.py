@@ -1,1 +1,1 @@
-"""Looking after a store: freeing its disk, restoring from its trash, and reproducing an XP."""
+"""Looking after a store: freeing its disk, and restoring from its trash."""

@@ -34,9 +34,8 @@ class Pruner:
     def __init__(self, workspace: Workspace, states: Collection[str] = ()) -> None:
         self._store = workspace.store
         self._states = states
-        statuses = refresh_to_act(
-            workspace, stored_xps(self._store), thorough=True, checks_data=STALE in states
-        )
+        xps = stored_xps(self._store)
+        statuses = refresh_to_act(workspace, xps, thorough=True, checks_data=STALE in states)
         self._statuses = {status.xp.sig: status for status in statuses}
 
     def plan(self, sigs: Sequence[str], globs: Sequence[str]) -> Pruning:
@@ -56,18 +55,13 @@ class Pruner:
         """By what is spared: an XP's signature, or the path of one of its checkpoints."""
         # A retry goes on from the files of a failed XP, unless the user has named its state.
         given_up = {s.xp.sig for s in chosen if self._states and s.is_done and s.state in RETRIABLE}
-        unfinished = [s for s in self._unfinished if s.xp.sig not in given_up]
-        reasons = {
-            path: "that unfinished XPs need" for s in unfinished for path in _still_needed(s)
-        }
+        others = (s for s in self._statuses.values() if s.xp.sig not in given_up)
+        unfinished = [s for s in others if not (s.is_done and s.state in _FINISHED)]
+        needed = itertools.chain.from_iterable(map(_still_needed, unfinished))
+        reasons = dict.fromkeys(needed, "that unfinished XPs need")
         reasons |= {status.xp.sig: "of unfinished XPs" for status in unfinished}
-        return reasons | self._kept
+        return reasons | self._kept()
 
-    @functools.cached_property
-    def _unfinished(self) -> list[Status]:
-        return [s for s in self._statuses.values() if not (s.is_done and s.state in _FINISHED)]
-
-    @functools.cached_property
     def _kept(self) -> dict[str, str]:
         """The same for results that matter. A later reason replaces an earlier one."""
         store = self._store
@@ -134,9 +128,10 @@ class Offer(NamedTuple):
 def offers(workspace: Workspace) -> list[Offer]:
     """What `prune` could free of each grid, by the kind of file. The largest first."""
     store = workspace.store
-    pruner = Pruner(workspace)
+    files = Pruner(workspace).plan(store.sigs(), ["*"]).files
+    holders = store.holders(file.sig for file in files)
     sizes: Counter[tuple[str, str]] = Counter()
-    for grid in store.grid_names():
-        for file in pruner.plan(list(store.grid(grid).rows()), ["*"]).files:
-            sizes[grid, f"*{file.path.suffix}" if file.path.suffix else file.path.name] += file.size
+    for file in files:
+        glob = f"*{file.path.suffix}" if file.path.suffix else file.path.name
+        sizes.update({(grid, glob): file.size for grid in holders.get(file.sig, ())})
     return [Offer(*key, size) for key, size in sizes.most_common() if size]

@@ -49,9 +49,8 @@ def contenders_of(
     has_rivals_left = any(status.is_cancellable for status in statuses)
     if not outlook.is_whole or (has_rivals_left and any(_fields(store, grid))):
         return sigs | _completed(statuses)
-    to_retry = {
-        s.xp.sig for s in statuses if s.state in RETRIABLE and s.state.value not in given_up
-    }
+    failed = (status for status in statuses if status.state in RETRIABLE)
+    to_retry = {status.xp.sig for status in failed if status.state.value not in given_up}
     for objective in stored_objectives(store, grid, statuses, outlook) if to_retry else ():
         for runs in by_main(runs_of(status.xp for status in statuses)):
             configs = configs_of(runs, fitting_over(objective.over, runs))

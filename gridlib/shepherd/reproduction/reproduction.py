@@ -23,7 +23,7 @@ from ...tables.assemble.builder import lone_row
 from ...text import some
 from ..passes import run_pass
 from ..request import Action, Request, Selection
-from .scratch import Original
+from .original import Original
 
 
 class Reproduced(NamedTuple):
@@ -86,9 +86,8 @@ class Reproduction:
         ignored = [name for name in self._before if name not in self._names]
         if again.state is not State.COMPLETED:
             failure = ": ".join(filter(None, [again.state.value, again.note]))
-            return Reproduced(
-                False, failure, [], ignored, packages, [*self._doubts, *self._hidden()]
-            )
+            doubts = [*self._doubts, *self._hidden()]
+            return Reproduced(False, failure, [], ignored, packages, doubts)
         assert attempt
         now = series_of(read_history(again.xp.files).entries)
         was_resumed = bool(original.attempt.continues or attempt.continues)

@@ -1,6 +1,5 @@
-"""A scratch store in which one XP can run again as it did, without a change to the real one."""
+"""What the store knows of how an XP ran, and setting that up again in a scratch store."""
 
-import fnmatch
 import os
 import re
 import shutil
@@ -14,7 +13,7 @@ from ...code.restoring import RESTORED, copy_snapshot, rebuild_snapshot
 from ...errors import UsageError
 from ...experiment.attempt.claim import this_host
 from ...experiment.config_files import names_a_result
-from ...experiment.input_paths import first_missing, sig_of, start_of
+from ...experiment.input_paths import first_missing
 from ...experiment.needs import all_paths
 from ...experiment.placeholders import substitute
 from ...experiment.resources import SlurmConfig, options_of, with_options
@@ -28,11 +27,10 @@ from ...store.batches import Batch
 from ...store.files import CHECKPOINT_SUFFIXES
 from ...store.layout import Store
 from ...store.xp.attempts import Attempt, Sources
-from ...store.xp.copies import copy_file
-from ...store.xp.folder import PUBLISHED
 from ...store.xp.record import XPRecord
 from ..apply.bundle import batch_like
 from ..request import NO_GRID
+from .inputs import copy_inputs
 
 
 class Original:
@@ -66,14 +64,12 @@ class Original:
     def copy_to(self, scratch: Workspace, asked: Mapping[str, Any]) -> list[str]:
         """It is left held there, with all that it needs. Returns what may not be as it was."""
         store = scratch.store
-        resources = self._resources(asked)
+        resources = self._resources(scratch.settings.slurm, asked)
         store.create()
         self._share_the_machine(store)
-        self._copy_inputs(store)
+        copy_inputs(self.status, store)
         repository, doubts = self._copy_code(store)
-        self.hidden = cut_off(
-            store.snapshots / RESTORED, self._lifetime, self._data, (self._store, store)
-        )
+        self.hidden = cut_off(self._store, store, RESTORED, self._lifetime, self._data)
         sig = self.record.sig
         words = self._moved(_without_tracker(self._batch.argvs[self._batch.sigs.index(sig)]), store)
         batch = batch_like(
@@ -148,11 +144,13 @@ class Original:
         known |= {"sigs": [record.sig], "argvs": [record.argv], "resources": resources}
         return replace(Origin().launch, repository=root, runs_on_import=True, **known)
 
-    def _resources(self, asked: Mapping[str, Any]) -> SlurmConfig:
-        """Sums of floats depend on the number of threads."""
-        resources = SlurmConfig(**self._batch.resources)
-        threads = {"OMP_NUM_THREADS": self.attempt.threads} if self.attempt.threads else {}
-        env = threads | resources.env | {"WANDB_MODE": "offline"}
+    def _resources(self, site: Mapping[str, Any], asked: Mapping[str, Any]) -> SlurmConfig:
+        """A run in the foreground had none, so its job gets the `site`'s."""
+        base = SlurmConfig() if self.attempt.token else with_options(SlurmConfig(), site)
+        resources = with_options(base, self._batch.resources)
+        env = resources.env | {"WANDB_MODE": "offline"}
+        if self.attempt.threads:  # Sums of floats depend on their number.
+            env.setdefault("OMP_NUM_THREADS", self.attempt.threads)
         return with_options(with_options(resources, {"env": env}), asked)
 
     def _share_the_machine(self, scratch: Store) -> None:
@@ -161,20 +159,6 @@ class Original:
             scratch.queues.symlink_to(self._store.queues)
         if self._store.digests.is_dir():
             shutil.copytree(self._store.digests, scratch.digests)
-
-    def _copy_inputs(self, scratch: Store) -> None:
-        """A program may write into its input's folder. The inputs of those are only linked."""
-        named = (sig for sig in self.status.named_sigs if self._store.xp(sig).exists())
-        paths = [*all_paths(self.record), *named]
-        sigs = list(dict.fromkeys(map(sig_of, paths)))
-        for sig in sigs:
-            _copy_xp(self._store, sig, paths, scratch)
-        while sigs:
-            record = self._store.xp(sigs.pop()).record_if_readable()
-            for sig in record.needs if record else ():
-                if sig != self.record.sig and not os.path.lexists(scratch.xp_path(sig)):
-                    os.symlink(self._store.xp_path(sig), scratch.xp_path(sig))
-                    sigs.append(sig)
 
     def _copy_code(self, scratch: Store) -> tuple[str | None, list[str]]:
         """Returns the folder that the snapshot stands for, and the doubts."""
@@ -196,32 +180,3 @@ def _without_tracker(words: Sequence[str]) -> list[str]:
     argv, tags = split_words(words)
     tags.get(SWEEP, {}).pop("wandb", None)
     return join_words(argv, tags)
-
-
-def _copy_xp(store: Store, sig: str, paths: Sequence[str], scratch: Store) -> None:
-    """Of its checkpoints only those that the paths lead into, and no more if that is all."""
-    folder = store.xp(sig)
-    if not folder.exists():
-        raise UsageError(f"XP {sig} is an input, and is no longer in the store.")
-    needed = {start_of(path) for path in paths if sig_of(path) == sig}
-    left_out = [PUBLISHED, *(path.name for path in folder.files_set_aside())]
-    if sig not in needed:
-        left_out += folder.programs_files()
-    _copy_tree(folder.path, scratch.xp(sig).path, left_out)
-    for checkpoint in needed - {sig}:
-        _copy_tree(store.xps / checkpoint, scratch.xps / checkpoint)
-    work = store.work_folder(folder)
-    if sig in needed and work.is_dir() and not work.is_symlink():
-        _copy_tree(work, scratch.work / work.name)
-
-
-def _copy_tree(source: Path, target: Path, left_out: Sequence[str] = ()) -> None:
-    """Links stay links, as the program has met them. A running XP's staged files come and go."""
-
-    def ignored(folder: str, names: list[str]) -> list[str]:
-        return [*(left_out if folder == str(source) else ()), *fnmatch.filter(names, ".*.tmp")]
-
-    def copy(old: str, new: str) -> None:
-        copy_file(Path(old), Path(new))
-
-    shutil.copytree(source, target, symlinks=True, ignore=ignored, copy_function=copy)

@@ -1,0 +1,1 @@
+"""Running a completed XP again, apart from its store. Start at `reproduction.py`."""
