@@ -75,7 +75,7 @@ def test_after_a_restart_the_rows_say_to_launch_again(local):
     assert states(local.finish(status=1)) == ["lost", "completed", "completed"]
 
 
-def test_an_xp_whose_need_was_retried_in_another_grid_is_not_shown_as_pending(local):
+def test_an_xp_whose_need_was_run_again_by_hand_is_not_shown_as_pending(local):
     staged(local, "launcher(x=1, mode='raise')", "first")
     staged(
         local,
@@ -87,7 +87,7 @@ def test_an_xp_whose_need_was_retried_in_another_grid_is_not_shown_as_pending(lo
     local.finish(grid="first", status=1)
     assert states(local.launch())[0] == "blocked"
     local.open("mended")
-    local.finish("--retry", grid="first")
+    local.run("run", "x=1", "mode=raise")
     row, *_ = local.await_states("waiting", "running", "pending")
     assert "Launch it again" in row["note"]
     local.open()
