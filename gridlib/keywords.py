@@ -97,8 +97,13 @@ class PlotKeywords(TypedDict, total=False):
     panel: str | None
     limit: float | None
     ylim: Sequence[float | None] | None
+    logx: bool
     logy: bool
     title: str | None
+    best: str | None
+    last: bool
+    maximize: Words | None
+    minimize: Words | None
 
 
 class ChoiceKeywords(TypedDict, total=False):

@@ -9,8 +9,12 @@ from collections.abc import Collection, Sequence
 
 from .secrets import hidden_in_message
 
+LONGEST_MESSAGE = 2_000
+
 _SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+# Invisible characters that are a part of an emoji, or of a word in a script such as Persian.
+_JOINER = re.compile(r"(?<=[^\0-\xff])(?:[\u200c\u200d](?=[^\0-\xff])|[\U000e0020-\U000e007f])")
 _LONG_FLOAT = re.compile(r"(?<==)-?[0-9]+\.[0-9]{9,}(e[-+][0-9]+)?(?![^ ,])")
 
 
@@ -19,7 +23,10 @@ def one_line(text: object) -> str:
     line = str(text)
     if line.isprintable():
         return line
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+    return "".join(
+        sign if sign.isprintable() or _JOINER.match(line, place) else repr(sign)[1:-1]
+        for place, sign in enumerate(line)
+    )
 
 
 def without_escapes(text: str) -> str:
@@ -28,14 +35,24 @@ def without_escapes(text: str) -> str:
 
 
 def brief(text: str, secrets: Collection[str] = ()) -> str:
-    """The start of a message's first line. Secrets are hidden before it is cut."""
-    return hidden_in_message(text.strip(), secrets).partition("\n")[0][:500]
+    """The start of a message's first line, and of the next one if a colon leads on to it."""
+    joined = re.sub(r":\s*\n\s*", ": ", message(text, secrets), count=1)
+    return joined.partition("\n")[0][:500]
+
+
+def message(text: str, secrets: Collection[str] = ()) -> str:
+    """As much of it as a record keeps. Secrets are hidden before it is cut."""
+    return hidden_in_message(text.strip(), secrets)[:LONGEST_MESSAGE]
+
+
+def error_text(error: BaseException, secrets: Collection[str] = ()) -> str:
+    """The error's type and its message, which may have several lines."""
+    return ": ".join(filter(None, [type(error).__name__, message(str(error), secrets)]))
 
 
 def summarize(error: BaseException, secrets: Collection[str] = ()) -> str:
-    """One line for the table: the error's type and the start of its message."""
-    message = brief(str(error), secrets)
-    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+    """One line for the table."""
+    return brief(error_text(error, secrets))
 
 
 def count(number: int, noun: str = "XP") -> str:

@@ -58,6 +58,7 @@ class Comparison:
             rows = self._equal_rows(text)
             near = self._near_rows(text)
             if not (rows or near):
+                self._refuse_a_turned_sign()
                 self._refuse_if_it_was_to_spare(text)
             matched |= rows - self._of_another_type(rows, text)
             doubtful |= rows | near
@@ -117,6 +118,11 @@ class Comparison:
         numbers = {row for row in rows if _kind(self.values[row]) is float}
         exact = {row for row in numbers if type(self.values[row]) is kind}
         return numbers - exact if exact and self.pattern.is_careful else set()
+
+    def _refuse_a_turned_sign(self) -> None:
+        if self.sign == "=" and self.text[0] in "<>" and _is_ordered(_spelt_by(self.text[1:])):
+            right = f"{self.key}{self.text[0]}={self.text[1:]}"
+            raise UsageError(f"{self.pattern} has its signs the wrong way round. Write {right}")
 
     def _refuse_if_it_was_to_spare(self, text: str) -> None:
         """A value that no XP has may be a slip, and a negation would then choose all."""

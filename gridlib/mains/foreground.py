@@ -39,7 +39,7 @@ from ..store.locks import keep_locks_from_children, locked, release
 from ..store.xp.attempts import Attempt
 from ..store.xp.folder import ARGV
 from ..store.xp.record import XPRecord
-from ..text import summarize
+from ..text import brief, error_text
 
 INTERRUPT_WAIT_S = 10
 
@@ -220,7 +220,8 @@ def _finish(claim: Claim, follower: MetricsFollower, error: BaseException | None
             os.write(claim.log, trace.encode(errors="replace"))
             code = error.code if isinstance(error, SystemExit) else None
             exit_code = code if type(code) is int else 1
-            claim.finish(outcome, cause=summarize(error, secrets), exit_code=exit_code)
+            text = error_text(error, secrets)
+            claim.finish(outcome, cause=brief(text), error=text, exit_code=exit_code)
         elif outcome is Outcome.COMPLETED:
             claim.complete(follower.problem)
         else:

@@ -2,8 +2,11 @@
 
 import math
 import statistics
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
+from ..text import count, float_text, some
+from .configs import SEED, Configured, varied_keys
 from .objective import Objective
 
 EDGE = 0.05
@@ -25,8 +28,10 @@ def edge_of(value: float, low: float, high: float, is_log: bool) -> str:
     return "low" if share <= EDGE and low != 0 else ""
 
 
-def edge_among(value: float, tried: Collection[float]) -> str:
+def edge_among(value: float, tried: Collection[Any]) -> str:
     """Where no range was declared. Only many random draws leave it open who is at the edge."""
+    if not all(type(other) in (int, float) and math.isfinite(other) for other in tried):
+        return ""
     values = sorted(set(tried))
     if len(values) < FEWEST_VALUES:
         return ""
@@ -37,6 +42,44 @@ def edge_among(value: float, tried: Collection[float]) -> str:
     middle = statistics.median(values)
     is_log = low > 0 and middle < (math.sqrt(low * high) + (low + high) / 2) / 2
     return edge_of(value, low, high, is_log)
+
+
+def edges_among(winner: Configured, runs: Sequence[Configured]) -> Iterator[str]:
+    """In words, by the values that were tried."""
+    for key in varied_keys(runs):
+        if key in winner.parameters and not key.startswith("@"):
+            value = winner.parameters[key]
+            tried = [run.parameters.get(key) for run in runs]
+            yield from worded_edge(key, value, edge_among(value, tried))
+
+
+def worded_edge(key: str, value: float, edge: str) -> Iterator[str]:
+    if edge and not SEED.fullmatch(key):
+        yield f"{key}={float_text(value)} at the {edge} end"
+
+
+def diverged_share(numbers: Sequence[float | None]) -> str:
+    """In words, if it is over a third."""
+    diverged = sum(number is not None and not math.isfinite(number) for number in numbers)
+    return f"{diverged:,} of {count(len(numbers))}" if 3 * diverged > len(numbers) else ""
+
+
+def check_lines(
+    edges: Sequence[str], shares: Sequence[str], improving: Sequence[str] = ()
+) -> Iterator[str]:
+    """Each kind of doubt has one."""
+    if edges:
+        yield (
+            f"Check: the winner lies at the edge of its range: {some(edges, 8, ', ')}. A better "
+            "value may lie beyond."
+        )
+    if shares:
+        yield f"Check: {some(shares, 8, ', ')} diverged. Narrow the ranges, so that more count."
+    if improving:
+        yield (
+            f"Check: the winner was still improving at its last step, in {some(improving, 8, ', ')}"
+            ". With longer runs, another config may win."
+        )
 
 
 def was_still_improving(curve: Sequence[float], objective: Objective) -> bool:

@@ -55,6 +55,8 @@ class Outlook:
     choices: list[Choice] = field(default_factory=list)
     rows: list[LaterRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    checks: list[str] = field(default_factory=list)
+    """What casts doubt on its winners."""
     problems: list[str] = field(default_factory=list)
     superseded: list[str] = field(default_factory=list)
     """XPs that the grid still holds, and that the explorer no longer declares."""

@@ -4,14 +4,11 @@ import contextlib
 import functools
 import json
 import os
-import re
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-
-_HYDRAS_ADVICE = "Set the environment variable HYDRA_FULL_ERROR"
 
 Stamp = tuple[int, int, int, int]
 """A file's inode, its size, and when its content and its inode last changed."""
@@ -106,14 +103,6 @@ def read_tail(path: AnyPath, size: int = 8192) -> str:
             return file.read(size).decode(errors="replace")
     except OSError:
         return ""
-
-
-def last_line(log: AnyPath, besides: str = "") -> str:
-    """A log's last line. One whose start matches `besides` counts only if no other is there."""
-    passed_over = re.compile("|".join(filter(None, [besides, _HYDRAS_ADVICE])))
-    lines = [line for line in read_tail(log).splitlines() if line.strip()]
-    lines = [line for line in lines if not passed_over.match(line)] or lines
-    return lines[-1].strip() if lines else ""
 
 
 def disk_usage(path: Path) -> int:

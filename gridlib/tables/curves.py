@@ -21,6 +21,8 @@ from .row import Row
 from .table import Table
 
 Points = list[tuple[float, float]]
+ENTRY_OPTIONS = ("best", "last", "maximize", "minimize")
+"""The table's options that a plot takes. They say which value of an XP is its final one."""
 
 
 @dataclass(kw_only=True)
@@ -33,6 +35,7 @@ class PlotOptions:
     panel: str | None = None
     limit: float | None = None
     ylim: Sequence[float] | None = None
+    logx: bool = False
     logy: bool = False
     title: str | None = None
 
@@ -44,12 +47,15 @@ class Curve(NamedTuple):
     ys: list[Estimate]
     is_faded: bool = False
     """Whether a race has stopped its XP, or it is a final mean that lacks some seeds."""
+    x_margin: float | None = None
+    """Of its one point, if that is a mean of one metric against that of another."""
 
 
 class Panel(NamedTuple):
     title: str
     x: str
     lines: list[Curve]
+    is_by_parameter: bool = False
 
 
 def flat(history: ShownHistory) -> list[dict[str, Any]]:
@@ -108,21 +114,22 @@ def panels_of(
         raise UsageError("No XP matches, so there is nothing to plot.")
     keys = parameter_names(rows)
     panel = options.panel and the_one(options.panel, keys, "parameter")
-    against = options.against and the_one(options.against, keys, "parameter")
+    against, against_metric = _against(options, rows)
+    is_final = bool(options.against)
     folded = folded_keys(options.over, rows)
     for key in {panel, against}.intersection(folded):
         raise UsageError(f"{key} is averaged over, so it cannot be an axis or a panel too.")
-    problem = against and joined(tables).problem
+    problem = is_final and joined(tables).problem
     if problem:
         raise UsageError(problem)
     for table in tables:
         refuse_wrong_means(table, options.over)
     groups = [(table, row) for table in tables for row in folded_rows(table, options.over)]
-    histories = {row: [flatten(row.metrics)] if against else flat(whole[row]) for row in rows}
+    histories = {row: [flatten(row.metrics)] if is_final else flat(whole[row]) for row in rows}
     items = (item for entries in histories.values() for entry in entries for item in entry.items())
     names = dict.fromkeys(name for name, value in items if number_in(value) is not None)
-    asked_x = options.x and the_one(options.x, names)
-    has_steps = against or any(history.by_step for history in whole.values())
+    asked_x = against_metric or (options.x and the_one(options.x, names))
+    has_steps = is_final or any(history.by_step for history in whole.values())
     drawn = [name for name in names if name not in (asked_x, "epoch", has_steps and STEP)]
     leaves = dict.fromkeys(split_at_slashes(name.rpartition(".")[2])[-1] for name in drawn)
     figure: dict[str, list[Panel]] = {}
@@ -143,7 +150,7 @@ def panels_of(
                 continue
             config = group.parameters
             title = name_of([(panel, config.get(panel))], group.input_keys) if panel else ""
-            lines = panels.setdefault(title, Panel(title, x_name, [])).lines
+            lines = panels.setdefault(title, Panel(title, x_name, [], bool(against))).lines
             varied = [(key, config[key]) for key in labelled if key in config]
             names_of_line = [table.name if tables[1:] else "", name_of(varied, group.input_keys)]
             if group.is_fresh and not against:  # There it is one point of a line.
@@ -151,7 +158,7 @@ def panels_of(
             label = " ".join(filter(None, names_of_line))
             units = dict(zip(group.runs, group.units or [""], strict=True))
             runs = group.runs
-            if options.over or against:  # A mean, or a final value, is of completed XPs.
+            if options.over or is_final:  # A mean, or a final value, is of completed XPs.
                 runs = [row for row in runs if row.state is State.COMPLETED]
             is_stopped = not options.over and group.state is State.STOPPED
             for metric in metrics:
@@ -159,14 +166,18 @@ def panels_of(
                     (units[row], curve(histories[row], metric, x, row.inherited_entries))
                     for row in runs
                 ]
-                xs, ys = _mean_curve(curves, options)
-                drawn_runs = sum(bool(points) for _, points in curves)
-                xs = [config.get(against)] if against else xs
-                if ys and drawn_runs < len(group.members):
-                    partial = f"{label} ({drawn_runs} of {len(group.members)})".strip()
-                    lines.append(Curve(partial, metric, xs, ys, is_faded=bool(against)))
-                elif ys:
-                    lines.append(Curve(label, metric, xs, ys, is_stopped))
+                curves = [(unit, points) for unit, points in curves if points]
+                if not curves:
+                    continue
+                mean_of = _mean_point if against_metric else _mean_curve
+                line = mean_of(Curve(label, metric, [], [], is_stopped), curves, options)
+                if against:
+                    line = line._replace(xs=[config.get(against)])
+                if len(curves) < len(group.members):
+                    partial = f"{label} ({len(curves)} of {len(group.members)})".strip()
+                    line = line._replace(label=partial, is_faded=is_final)
+                if line.ys:
+                    lines.append(line)
         figure[word] = [
             found._replace(lines=_joined(found.lines)) if against else found
             for found in panels.values()
@@ -176,17 +187,36 @@ def panels_of(
     return figure
 
 
-def _mean_curve(
-    runs: list[tuple[str, Points]], options: PlotOptions
-) -> tuple[list[Any], list[Estimate]]:
+def _against(options: PlotOptions, rows: Sequence[Row]) -> tuple[str | None, str | None]:
+    """The parameter that it names, or else the metric. The other is None."""
+    word = options.against
+    if not word:
+        return None, None
+    if options.x:
+        raise UsageError("`x` and `against` both name the x axis. Give one.")
+    keys = parameter_names(rows)
+    metrics = dict.fromkeys(name for row in rows for name in flatten(row.metrics))
+    if matching(word, keys) and (word in keys or word not in metrics):
+        return the_one(word, keys, "parameter"), None
+    return None, the_one(word, keys | metrics, "parameter or metric")
+
+
+def _mean_point(empty: Curve, runs: list[tuple[str, Points]], options: PlotOptions) -> Curve:
+    """Each run comes with its unit, and has one point."""
+    x = estimate_over_units(((unit, points[0][0]) for unit, points in runs), options.spread)
+    y = estimate_over_units(((unit, points[0][1]) for unit, points in runs), options.spread)
+    if not (x and y) or (options.limit is not None and x.mean > options.limit):
+        return empty
+    return empty._replace(xs=[x.mean], ys=[y], x_margin=x.margin)
+
+
+def _mean_curve(empty: Curve, runs: list[tuple[str, Points]], options: PlotOptions) -> Curve:
     """At the first curve's positions, where all have been, so that n is the same throughout.
 
     Each run comes with its unit.
     """
-    units = [unit for unit, points in runs if points]
-    curves = [points for _, points in runs if points]
-    if not curves:
-        return [], []
+    units = [unit for unit, _ in runs]
+    curves = [points for _, points in runs]
     if curves[1:]:
         curves = [sorted(points, key=lambda point: point[0]) for points in curves]
         low = max(points[0][0] for points in curves)
@@ -195,7 +225,7 @@ def _mean_curve(
     first = [(x, y) for x, y in curves[0] if options.limit is None or x <= options.limit]
     columns = ([y, *(_between(points, x) for points in curves[1:])] for x, y in first)
     means = (estimate_over_units(zip(units, ys, strict=True), options.spread) for ys in columns)
-    return [x for x, _ in first], list(filter(None, means))
+    return empty._replace(xs=[x for x, _ in first], ys=list(filter(None, means)))
 
 
 def _between(points: Points, x: float) -> float:

@@ -14,6 +14,9 @@ from .columns import Column, parameter_text
 from .row import Row
 
 MAX_BINS = 8
+ENOUGH_CONFIGS = 10
+"""Among fewer, even a large effect can pass for chance, unless every combination has run."""
+_TOO_FEW = "too few runs to say"
 
 Bins = Sequence[str]
 """The name of each config's bin, for one parameter."""
@@ -21,10 +24,11 @@ Bins = Sequence[str]
 
 class Effect(NamedTuple):
     parameter: str
-    share: float
-    """How much of the variance of the configs' ranks it explains."""
-    best: str
-    """Its value, or range of values, with the best mean rank. Empty if that may be chance."""
+    share: float | None
+    """How much of the variance of the configs' ranks it explains, if that can be told."""
+    verdict: str
+    """In words: where it is best, or why nothing is sure."""
+    is_clear: bool = False
 
 
 def effects(configs: Sequence[Row], keys: Sequence[str], metric: Column, way: str) -> list[Effect]:
@@ -46,7 +50,7 @@ def effects(configs: Sequence[Row], keys: Sequence[str], metric: Column, way: st
         found = _of_a_whole_grid(exact, ranks)
     else:
         found = _of_a_sample({key: _bins(column) for key, column in values.items()}, ranks)
-    return sorted(found, key=lambda effect: (not effect.best, -effect.share))
+    return sorted(found, key=lambda effect: (not effect.is_clear, -(effect.share or 0)))
 
 
 def _of_a_whole_grid(bins: Mapping[str, Bins], ranks: Sequence[float]) -> Iterator[Effect]:
@@ -54,7 +58,12 @@ def _of_a_whole_grid(bins: Mapping[str, Bins], ranks: Sequence[float]) -> Iterat
     for key, names in bins.items():
         rest, best = _without(names, ranks)
         share = 1 - _squares(rest) / _squares(ranks)
-        yield Effect(key, share, best if share >= 0.01 else "")
+        if len(set(names)) == 1:
+            yield Effect(key, None, _TOO_FEW)
+        elif share < 0.01:
+            yield Effect(key, share, "no clear effect")
+        else:
+            yield Effect(key, share, f"best at {best}", is_clear=True)
 
 
 def _of_a_sample(bins: dict[str, Bins], ranks: Sequence[float]) -> Iterator[Effect]:
@@ -65,11 +74,27 @@ def _of_a_sample(bins: dict[str, Bins], ranks: Sequence[float]) -> Iterator[Effe
         tests = {key: _test(names, ranks, freedom) for key, names in bins.items()}
         key = min(tests, key=tests.__getitem__)
         if tests[key][0] * len(bins) > CHANCE:
-            yield from (Effect(name, tests[name][1] / whole, "") for name in bins)
+            yield from (_unclear(name, bins[name], tests[name][1] / whole) for name in bins)
             return
-        freedom -= len(set(bins[key])) - 1
-        ranks, best = _without(bins.pop(key), ranks)
-        yield Effect(key, tests[key][1] / whole, best)
+        taken = bins.pop(key)
+        freedom -= len(set(taken)) - 1
+        ranks, best = _without(taken, ranks)
+        yield Effect(key, tests[key][1] / whole, f"best at {best}", is_clear=True)
+        for name in [name for name in bins if _follows(bins[name], taken)]:
+            del bins[name]
+            yield Effect(name, tests[name][1] / whole, f"goes together with {key}", is_clear=True)
+
+
+def _unclear(key: str, bins: Bins, share: float) -> Effect:
+    """It takes two values, and one that repeats, to tell an effect from noise."""
+    if len(bins) < ENOUGH_CONFIGS or len(set(bins)) in (1, len(bins)):
+        return Effect(key, None, _TOO_FEW)
+    return Effect(key, share, "no clear effect" if share < 0.01 else "may be chance")
+
+
+def _follows(bins: Bins, taken: Bins) -> bool:
+    """Whether it varies, and only along with the other. Either may then be the cause."""
+    return len(set(bins)) > 1 and len(set(zip(bins, taken, strict=True))) == len(set(taken))
 
 
 def _test(bins: Bins, ranks: Sequence[float], freedom: int) -> tuple[float, float]:

@@ -42,6 +42,8 @@ class Row(_WithADict):
     """The parameters whose default has changed since it ran."""
     job_id: str | None = None
     note: str = ""
+    error: str = ""
+    """If its program failed, the whole message. The note has one line of it."""
     never_starts: bool = False
     log: str | None = None
     metrics: dict[str, Any] = field(default_factory=dict)

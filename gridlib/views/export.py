@@ -52,7 +52,7 @@ def table_as_json(table: Table) -> dict[str, Any]:
     if options.usage:
         data["usage"] = table.fits
     data["problems"] = list(filter(None, [table.warning, *table.faults, *table.code_warnings()]))
-    data["notes"] = [*table.savings, *table.notes]
+    data["notes"] = [*table.savings, *table.notes, *table.checks]
     return data
 
 
@@ -69,7 +69,7 @@ def records(table: Table, every_parameter: bool = False) -> list[dict[str, Any]]
     fields = {name: field for name, field in fields.items() if any(getattr(r, field) for r in runs)}
     if table.code_warnings():
         fields |= {"mixed_code": "is_mixed"} if means else {"code": "code"}
-    if runs and runs[0].grids is not None and not means:
+    if runs and runs[0].grids is not None:
         fields["grid"] = "grid"
     dates = [column for column in columns if column.meta == "date"]
     annotated = annotation_kinds(runs)

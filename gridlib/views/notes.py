@@ -20,7 +20,8 @@ def notes_of(table: Table, problems: Iterable[str]) -> list[Note]:
     """The grave ones first. XPs with the same thing to say share a line."""
     warnings = table.warning, *table.faults, *problems, *table.code_warnings()
     notes = [Note(True, one_line(text)) for text in warnings if text]
-    notes += [Note(False, one_line(short_floats(text))) for text in (*table.savings, *table.notes)]
+    said = *table.savings, *table.notes, *table.checks
+    notes += [Note(False, one_line(short_floats(text))) for text in said]
     groups = defaultdict(list)
     for row in table.all_rows:
         for remark in _remarks_on(row):

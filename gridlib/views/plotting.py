@@ -118,13 +118,16 @@ def _draw_panel(
         handles = [Line2D([], [], color="gray", linestyle=style) for style in styles.values()]
         axes.legend(handles, map(_text, metrics), frameon=False)
     xs = [x for line in panel.lines for x in line.xs]
-    if options.against and xs and not isinstance(xs[0], str) and 0 < 10 * min(xs) < max(xs):
-        axes.set_xscale("log")
+    if options.logx:
+        _refuse_what_a_log_axis_would_drop(xs, options)
+    is_wide = xs and not isinstance(xs[0], str) and 0 < 10 * min(xs) < max(xs)
+    if options.logx or (panel.is_by_parameter and is_wide):
+        axes.set_xscale("log", nonpositive="mask")
     elif all(type(x) is int for x in xs):
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axes.set(
         title=_text(panel.title) or axes.get_title(),
-        xlabel=_text(options.against or options.x or panel.x),
+        xlabel=_text(str(options.against) if panel.is_by_parameter else options.x or panel.x),
         ylabel=_text(metrics[0] if len(metrics) == 1 else word),
         yscale="log" if options.logy else "linear",
     )
@@ -132,6 +135,16 @@ def _draw_panel(
         axes.set_ylim(*options.ylim)
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def _refuse_what_a_log_axis_would_drop(xs: Sequence[Any], options: PlotOptions) -> None:
+    """A curve may lose its step 0, but no XP may vanish."""
+    unfit = [x for x in xs if isinstance(x, str) or x <= 0]
+    if unfit and (options.against or len(unfit) == len(xs)):
+        raise UsageError(
+            f"A logarithmic x axis has no place for {unfit[0]!r}. Leave out `logx`, or leave out "
+            "those XPs with a pattern."
+        )
 
 
 def _draw_line(axes: Any, line: Curve, look: Look, options: PlotOptions) -> None:
@@ -142,7 +155,8 @@ def _draw_line(axes: Any, line: Curve, look: Look, options: PlotOptions) -> None
         if line.is_faded:  # A line through means that lack seeds would show a false trend.
             look = look | {"linestyle": ""}
         errors = margins if any(margins) else None
-        axes.errorbar(xs, means, errors, capsize=3, **look | {"marker": look["marker"] or "o"})
+        look = look | {"marker": look["marker"] or "o"}
+        axes.errorbar(xs, means, errors, line.x_margin, capsize=3, **look)
         return
     axes.plot(xs, means, markevery=0.1, **look)
     if any(margins):

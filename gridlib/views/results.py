@@ -16,7 +16,7 @@ from ..status.sheep import Sheep, status_of
 from ..tables.arrange.winners import best_row, is_at_its_entry, metric_column
 from ..tables.assemble.builder import NO_INFO, GridInfo, TableBuilder
 from ..tables.assemble.several_grids import joined
-from ..tables.curves import PlotOptions, flat, panels_of
+from ..tables.curves import ENTRY_OPTIONS, PlotOptions, flat, panels_of
 from ..tables.measure.histories import ShownHistory
 from ..tables.options import TableOptions, checked_options
 from ..tables.row import Row
@@ -52,7 +52,7 @@ class SheepOrigin:
             return table
         rows = dict(zip(self.sheeps, table.rows, strict=True))
         shown = [rows[sheep] for sheep in wanted]
-        return table._replace(rows=shown, later=(), notes=(), savings=(), time_left="")
+        return table._replace(rows=shown, later=(), notes=(), checks=(), savings=(), time_left="")
 
 
 class Results(list[Sheep]):
@@ -173,16 +173,12 @@ class Results(list[Sheep]):
         """
         from ..tables.compare.findings import findings_of
         from ..tables.compare.options import COMPARING_OPTIONS, CompareOptions
-        from ..tables.compare.stages import with_other_stages
         from .comparison import ComparisonTable
 
         refuse_unknown("option", options, COMPARING_OPTIONS)
         names = [name for given in metrics for name in as_list(given)]
         asked = CompareOptions(names, rows, per, baseline, select)
-        table = self._table(options)
-        if table.options.best and table.headings:
-            table = with_other_stages(table, self._table({**options, "best": None, "last": True}))
-        return ComparisonTable(findings_of(table, asked))
+        return ComparisonTable(findings_of(self._table_of_all_stages(options), asked))
 
     def export(self, format: str, **options: Unpack[TableKeywords]) -> str:
         """The table as `csv`, `markdown` or `latex`."""
@@ -191,16 +187,30 @@ class Results(list[Sheep]):
         return export(table, format)
 
     def report(
-        self, file: str | os.PathLike[str] | None = None, **options: Unpack[TableKeywords]
+        self,
+        file: str | os.PathLike[str] | None = None,
+        *,
+        metrics: str | Sequence[str] = (),
+        rows: str | None = None,
+        per: str | None = None,
+        baseline: Any = None,
+        select: str | None = None,
+        **options: Unpack[TableKeywords],
     ) -> object:
-        """A page with the table, the curves and the parameters, which a notebook draws.
+        """A page with the study's answer, the curves and the table, which a notebook draws.
 
-        With `file`, it is also saved as HTML, which opens anywhere without a network.
+        Args:
+            file: Also save it as HTML, which opens anywhere without a network.
+            metrics, rows, per, baseline, select: What the answer compares, as for `compare`. By
+                default it is the configs that have fresh runs.
         """
         from .report import ReportPage
+        from .report.answer import Question
 
+        question = Question(as_list(metrics), rows, per, baseline, select)
+        table = self._table_of_all_stages(options)
         sheeps = self._by_folder()
-        report = ReportPage(self._table(options), lambda row: self._history(sheeps[row.folder]))
+        report = ReportPage(table, lambda row: self._history(sheeps[row.folder]), question)
         if file is not None:
             report.save(file)
         return report
@@ -220,25 +230,28 @@ class Results(list[Sheep]):
             file: A `.png`, `.svg` or `.pdf` to save it as.
             ax: Draw into these matplotlib axes: one, or as many as there are panels.
             x: The metric on the x axis. By default the step, the epoch, or the entry's number.
-            against: Draw each XP's final value against this parameter.
+            against: Draw each XP's final value against this parameter, or this metric.
+            best, last, maximize, minimize: With `against`, which value counts, as in a table.
             over: Draw a mean and its band over these parameters, such as `seed`.
             spread: The band's width: `"ci95"`, `"std"` or `"sem"`.
             panel: A panel for each value of this parameter.
             limit: End the curves at this x.
-            ylim, logy, title: The y axis's two ends, whether it is logarithmic, and the title.
+            logx, logy: Whether that axis is logarithmic.
+            ylim, title: The y axis's two ends, and the title.
         """
-        refuse_unknown("option", options, vars(PlotOptions()))
+        refuse_unknown("option", options, [*vars(PlotOptions()), *ENTRY_OPTIONS])
         import_extra("matplotlib", "plots")
         from .plotting import draw
 
         over = as_list(options.get("over") or self._options.over)
         spread = checked_options({"spread": options.get("spread") or self._options.spread}).spread
         given: dict[str, Any] = {"metrics": metrics, **options, "over": over, "spread": spread}
+        entry = {name: given.pop(name) for name in ENTRY_OPTIONS if name in given}
         chosen = PlotOptions(**given)
         tables = []
         histories: dict[Row, ShownHistory] = {}
         for results in (self, *also):
-            table = results._table()
+            table = results._table(entry)
             if over or chosen.against:
                 _warn_of_mixed_code(table)
             tables.append(table)
@@ -277,6 +290,14 @@ class Results(list[Sheep]):
             parts.setdefault(self._origins[sheep], []).append(sheep)
         shown = checked_options({**vars(self._options), **options})
         return joined([origin.part(sheeps, shown) for origin, sheeps in parts.items()])
+
+    def _table_of_all_stages(self, options: Mapping[str, Any]) -> Table:
+        from ..tables.compare.stages import with_other_stages
+
+        table = self._table(options)
+        if not (table.options.best and table.headings):
+            return table
+        return with_other_stages(table, self._table({**options, "best": None, "last": True}))
 
     def _repr_html_(self) -> str:
         if isinstance(self._view, NotebookView):

@@ -12,7 +12,7 @@ from ..errors import GridlibError
 from ..experiment.attempt.distrib_spec import XP_VARIABLE
 from ..experiment.core import Experiment
 from ..settings import launch_dir
-from ..store.files import last_line
+from ..store.log_tails import last_line
 from .ranks import KILL_WAIT_S, places_on_one_host, rendezvous
 
 LAUNCH_VARIABLE = "GRIDLIB_LAUNCHED_IN"

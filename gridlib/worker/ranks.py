@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..experiment.attempt.claim import Claim
-from ..store.files import last_line
+from ..store.log_tails import last_error
 from ..store.xp.attempts import Usage
-from ..text import brief
+from ..text import brief, message
 
 RANK_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
 KILL_WAIT_S = 10
@@ -61,6 +61,7 @@ class Failure(NamedTuple):
     limit: str | None = None
     rank: int = 0
     exit_code: int | None = None
+    error: str = ""
 
 
 def succeeded(exits: Sequence[RankExit]) -> bool:
@@ -74,18 +75,18 @@ def failure_of(claim: Claim, exits: Sequence[RankExit], besides: str = "") -> Fa
     """
     first = min((exit for exit in exits if exit.code), key=lambda exit: exit.time, default=None)
     log = claim.folder.log_file(claim.attempt.number, first.rank if first else 0)
-    last_words = brief(last_line(log, besides), claim.record.secrets())
+    last_words = message(last_error(log, besides), claim.record.secrets())
     if first is None:
-        return Failure(last_words or "the program did not start")
+        return Failure(brief(last_words) or "the program did not start")
     if first.error:
-        cause = first.error
+        error = first.error
     elif first.code < 0:
         names = {known.value: known.name for known in signal.Signals}
-        cause = "killed by " + names.get(-first.code, f"signal {-first.code}")
+        error = "killed by " + names.get(-first.code, f"signal {-first.code}")
     elif last_words:
-        cause = f"exit code {first.code}: {last_words}"
+        error = f"exit code {first.code}: {last_words}"
     else:
-        cause = f"exit code {first.code}"
+        error = f"exit code {first.code}"
     if first.world_size > 1:
-        cause = f"rank {first.rank}: {cause}"
-    return Failure(cause, rank=first.rank, exit_code=first.code)
+        error = f"rank {first.rank}: {error}"
+    return Failure(brief(error), rank=first.rank, exit_code=first.code, error=error)

@@ -27,7 +27,7 @@ from ..secrets import MARK, hidden_in_message, secrets_in
 from ..store.batches import Batch
 from ..store.layout import Store
 from ..store.locks import keep_locks_from_children
-from ..text import summarize
+from ..text import error_text, message
 from .repeat import repeatable
 from .submitted_code import load_main
 from .task import Task, tasks_of, worker_arguments
@@ -39,7 +39,7 @@ def fork_is_safe() -> bool:
 
 
 def start_program(task: Task, attempt: int, rank: int, lifeline: int) -> NoReturn:
-    """Run the XP in this freshly forked process. An error's summary goes back over `lifeline`."""
+    """Run the XP in this freshly forked process. An error's text goes back over `lifeline`."""
     os.setpgid(0, 0)
     keep_locks_from_children()
     if not fork_is_safe():
@@ -64,9 +64,9 @@ def _run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
     record = task.folder.record_if_readable()
     secrets = secrets_in(task.words, task.batch.resources, record and record.config)
 
-    def report(summary: str) -> None:
+    def report(text: str) -> None:
         if os.getpid() == pid:  # What the program has forked does not speak for it.
-            os.write(lifeline, json.dumps([time.time(), summary]).encode() + b"\n")
+            os.write(lifeline, json.dumps([time.time(), text]).encode() + b"\n")
 
     try:
         _redirect(log)
@@ -82,10 +82,11 @@ def _run_program(task: Task, log: Path, lifeline: int) -> NoReturn:
             program.run(_rebuild_xp(task, program), task.batch)
     except SystemExit as exit:
         if exit.code not in (None, 0):
-            report("")
+            said = isinstance(exit.code, str) and message(exit.code, secrets)
+            report(f"exit code 1: {said}" if said else "")
         raise
     except BaseException as error:
-        report(summarize(error, secrets))
+        report(error_text(error, secrets))
         print_user_error(error)
         sys.exit(1)
     # Not os._exit: the program's open files and exit handlers need a normal end.

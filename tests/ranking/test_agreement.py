@@ -81,11 +81,12 @@ def reported(results, here, sheet):
     results.report(here / "r.html")
     content = re.search(r'id="content"[^>]*>(.*?)</script>', (here / "r.html").read_text(), re.S)
     stage = json.loads(content[1])["stages"][0]
-    table = stage[sheet] or stage["single"]
-    for column in table["columns"]:
-        if column["name"] == "gain" and column["winners"][column["way"]] is not None:
-            return table["rows"][column["winners"][column["way"]]]["xps"]
-    return []
+    if sheet == "single":
+        columns = (column for column in stage["single"]["columns"] if column["name"] == "gain")
+        return [xp for column in columns for xp in column["bold"][column["way"]]][:1]
+    (findings,) = dict(stage["findings"])["gain"].values()
+    rows = (stage["means"] or stage["single"])["rows"]
+    return next(row["xps"] for row in rows if findings["headline"]["xp"] in row["xps"])
 
 
 def test_all_name_the_same_winner(here):
@@ -119,10 +120,9 @@ def test_all_name_the_same_winner(here):
             return
         row = [(point["model"], point["seed"]) for point in points].index(winner)
         assert chosen[0].sig == results.best("gain").xp.sig == results[row].xp.sig
-        assert reported(results, here, "single") == [row]
         assert not over or row in reported(results, here, "means")
         with_values = sum(bool(values) for runs in configs for _, values in runs)
-        assert marked(results)[:1] == [row] or with_values == 1
+        assert marked(results)[:1] == reported(results, here, "single") == [row] or with_values == 1
 
     check()
 

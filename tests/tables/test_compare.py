@@ -328,7 +328,11 @@ def test_folded_tables_pivots_and_the_report_have_the_same_bold(load, here):
     easy = load("plain", "dataset=easy", **options)
     assert bold_in(easy.export("markdown")) == ["method=close", "method=ours"]
     assert str(easy).count("*") == easy._repr_html_().count("font-weight:bold") == 2
-    assert reported_means(easy, here)["columns"][-2]["bold"] == {"max": [1, 2]}
+    means = reported_means(easy, here)
+    bold = [
+        row["name"] for row in means["rows"] if row["xps"][0] in means["columns"][-2]["bold"]["max"]
+    ]
+    assert bold == ["method=close", "method=ours"]
     assert "*" not in str(load("plain", "dataset=hard", **options))
     pivot = load("plain", pivot="method,dataset", **options).export("markdown")
     assert bold_in(pivot) == ["close", "ours"] and pivot.count("**") == 4

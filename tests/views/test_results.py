@@ -158,6 +158,26 @@ def test_a_metric_against_a_parameter_and_several_grids(results, store):
     assert legend(both) == ["g fixed=2 task=a", "text fixed=1 task=b"]
 
 
+def test_a_metric_against_another_on_a_logarithmic_axis(results):
+    (axes,) = results.plot("valid.loss", against="train.loss", over="seed", logx=True).axes
+    points = [bars[0].get_xydata().tolist() for bars in axes.containers]
+    assert points == [[[10, 101.5]], [[0.1, 3]]]
+    assert (axes.get_xlabel(), axes.get_xscale()) == ("train.loss", "log")
+    (axes,) = results.plot("gap", against="valid.loss", over="seed", spread="std").axes
+    assert axes.containers[1][2][0].get_segments()[0].tolist() == [[2, 0.1], [4, 0.1]]
+    for direction, losses in (("maximize", [1, 2, 3]), ("minimize", [4, 5, 6])):
+        entry = {"best": "valid.acc", direction: "valid.acc"}
+        (axes,) = results[3:].plot("gap", against="valid.loss", **entry).axes
+        assert [bars[0].get_xdata()[0] for bars in axes.containers] == losses
+    for options, message in (
+        ({"against": "seed", "logx": True}, "no place for 0"),
+        ({"against": "los"}, "Unknown parameter or metric"),
+        ({"against": "lr", "x": "step"}, "Give one"),
+    ):
+        with pytest.raises(UsageError, match=message):
+            results.plot("acc", **options)
+
+
 def test_from_the_shell(local, store):
     flags = ["--dir", store]
     for name, start in (("a.svg", b"<?xml"), ("a.pdf", b"%PDF")):

@@ -1,4 +1,7 @@
+import pytest
+
 from gridlib import function_main, run_grid
+from gridlib.text import one_line
 from gridlib.views.terminal import render
 
 from ..support.project import states
@@ -98,3 +101,15 @@ def test_long_work_shows_a_bar_that_is_wiped_and_never_reaches_a_pipe(local):
     assert terminal.await_exit() == 0
     assert "Declaring 3" in terminal.raw and "Declaring" not in terminal.text
     assert local.run("grid", "g", "--dry-run").stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("👩\u200d🔬 می\u200cروم", None),
+        ("🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f", None),
+        ("a\u200db \u202e", r"a\u200db \u202e"),
+    ],
+)
+def test_only_a_joiner_that_joins_something_stays_unseen(text, shown):
+    assert one_line(text) == (shown or text)

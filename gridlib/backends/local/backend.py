@@ -13,9 +13,10 @@ from ...experiment.resources import SlurmConfig
 from ...experiment.state import State
 from ...settings import NO_CLUSTER, Settings
 from ...store.batches import Batch
-from ...store.files import last_line, read_tail
+from ...store.files import read_tail
 from ...store.layout import Store
 from ...store.locks import close_locks, has_locks, hold, is_held
+from ...store.log_tails import last_line
 from ...text import count
 from ...worker.slots import Slots, machine_cpus, machine_gpus
 from ...worker.task import worker_arguments, worker_python_path

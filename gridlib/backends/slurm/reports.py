@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from ...experiment.state import State
 from ...store.batches import TOKEN_PATTERN, Batch
-from ...store.files import last_line, read_tail
+from ...store.files import read_tail
+from ...store.log_tails import last_line
 from ...text import brief
 from ..base import Gone, JobReport, Ticket
 from . import replies

@@ -12,7 +12,7 @@ from ...shepherd.request import Action, Request, Selection
 from ...status.outlook import outlook_of
 from ...status.refresh import refresh_to_show
 from ...status.status import Status
-from ...store.files import last_line
+from ...store.log_tails import last_line
 from ...tables.outlook import later_rows
 from ...tables.row import Row
 from ...tables.table import counts, summary

@@ -13,18 +13,19 @@ from ...views.comparison import terminal_text
 from ...views.view import takes_escapes
 from ..console import Console
 from ..flags.parser import Flags, Parser
-from ..flags.showing import add_format_flag, add_option_flags, check_format
+from ..flags.showing import (
+    add_comparison_flags,
+    add_format_flag,
+    add_option_flags,
+    check_format,
+    comparison_in,
+)
 from ..results import stored_results
 
 
 def add_arguments(parser: Parser) -> None:
-    add = parser.add_argument
-    add("words", nargs="+", metavar="GRID", help="one or more grids, then patterns")
-    add("--rows", required=True, metavar="KEY", help="the parameter down the side")
-    add("--per", metavar="KEY", help="a column for each value of this parameter")
-    add("-m", "--metric", required=True, action="append", help="what to report; may be repeated")
-    add("--baseline", metavar="VALUE", help="test against this row, and not against the best")
-    add("--select", metavar="METRIC", help="of a cell's configs, take the best by this metric")
+    parser.add_argument("words", nargs="+", metavar="GRID", help="one or more grids, then patterns")
+    add_comparison_flags(parser, is_required=True)
     add_option_flags(parser, COMPARING_OPTIONS)
     add_format_flag(parser)
 
@@ -35,13 +36,8 @@ def check(flags: Flags) -> None:
 
 def run(flags: Flags, console: Console) -> None:
     with drawn_by(console.view.progress):
-        comparison = stored_results(flags, console, with_later_stages=True).compare(
-            *flags.metric,
-            rows=flags.rows,
-            per=flags.per,
-            baseline=flags.baseline,
-            select=flags.select,
-        )
+        results = stored_results(flags, console, with_later_stages=True)
+        comparison = results.compare(*flags.metric, **comparison_in(flags))
     if flags.json:
         console.report(**json.loads(comparison.export("json")))
     elif flags.format:

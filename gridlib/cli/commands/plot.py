@@ -1,4 +1,4 @@
-"""Draw curves, or a metric against a parameter, for one grid or several. Reads the store alone."""
+"""Draw curves, or a metric against a parameter or another metric. It reads the store alone."""
 
 import os
 import sys
@@ -20,7 +20,7 @@ def add_arguments(parser: Parser) -> None:
     add("words", nargs="+", metavar="GRID", help="one or more grids, then patterns")
     add("-m", "--metric", action="append", help="`loss` draws train.loss and valid.loss together")
     add("--x", metavar="METRIC", help="the x axis, such as a step that the program pushes")
-    add("--against", metavar="KEY", help="draw final values against this parameter")
+    add("--against", metavar="NAME", help="draw final values against this parameter or metric")
     add("--over", action="append", metavar="KEY", help="a mean with its band, as over seed")
     add("--spread", choices=SPREADS, help="the band's width (default: ci95)")
     add("--panel", metavar="KEY", help="a panel for each value of this parameter")
@@ -30,6 +30,7 @@ def add_arguments(parser: Parser) -> None:
     add("--minimize", action="append", metavar="METRIC", help="with --best, lower is better")
     add("--limit", type=float, metavar="X", help="end the curves here")
     add("--ylim", type=float, nargs=2, metavar=("LOW", "HIGH"))
+    add("--logx", action="store_true", help="a logarithmic x axis")
     add("--logy", action="store_true", help="a logarithmic y axis")
     add("--title")
     add("-o", "--output", default="plot.png", help="a .png, .svg or .pdf (default: plot.png)")

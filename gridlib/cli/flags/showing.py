@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 from ...errors import UsageError
 from ...explore.patterns import OLD_CODE
@@ -28,6 +29,21 @@ def add_option_flags(parser: Parser, names: Sequence[str]) -> None:
         elif option.default == ():
             flag["action"] = "append"
         group.add_argument(f"--{option.name.replace('_', '-')}", **flag)
+
+
+def add_comparison_flags(parser: Parser, is_required: bool) -> None:
+    add = parser.add_argument_group("the comparison").add_argument
+    add("--rows", required=is_required, metavar="KEY", help="the parameter down the side")
+    add("--per", metavar="KEY", help="a column for each value of this parameter")
+    help = "what to report; may be repeated"
+    add("-m", "--metric", required=is_required, action="append", help=help)
+    add("--baseline", metavar="VALUE", help="test against this row, and not against the best")
+    add("--select", metavar="METRIC", help="of a cell's configs, take the best by this metric")
+
+
+def comparison_in(flags: Flags) -> dict[str, Any]:
+    """All but its metrics."""
+    return {name: getattr(flags, name) for name in ("rows", "per", "baseline", "select")}
 
 
 def add_format_flag(parser: Parser) -> None:

@@ -57,7 +57,7 @@ class Chooser:
                     candidates = self._ended(declaration, question)
                     winners.append(winner_among(candidates, question.objective))
         declaration.outlook.notes += announcements(declaration, self._winners)
-        declaration.outlook.notes += checks_of(declaration, winners, searcher.points)
+        declaration.outlook.checks += checks_of(declaration, winners, searcher.points)
 
     def _ended(self, declaration: Declaration, question: Question) -> Candidates:
         note = _waiting_note(question)

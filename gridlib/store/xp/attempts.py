@@ -35,6 +35,8 @@ class Attempt(Record):
     """The value of an `Outcome`. None while the program runs."""
     exit_code: int | None = None
     cause: str = ""
+    error: str = ""
+    """The program's whole message, of which the cause has one line."""
     limit: str | None = None
     """memory or time, if the program ran out of one."""
     rank: int = 0

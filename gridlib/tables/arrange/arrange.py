@@ -21,7 +21,7 @@ from .parameter_columns import are_narrower, has_long_names, parameter_columns
 from .pivot import pivot_keys, pivoted
 from .winners import MAY_LACK_SEEDS, best_first
 
-_OF_ONE_XP = ("index", "grid", "date", "tags", "sig", "sid")
+_OF_ONE_XP = ("index", "date", "tags", "sig", "sid")
 
 
 class Arranged(NamedTuple):

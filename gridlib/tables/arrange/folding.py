@@ -71,6 +71,8 @@ def _folded(runs: list[Row], name: str, keys: Sequence[str], table: Table) -> Ro
         units=[unit_of(run, keys) for run in members],
         earlier_runs=[run for run in runs if run.is_fresh != members[0].is_fresh],
         metrics=_means([(unit_of(run, keys), run.metrics) for run in done], table.options.spread),
+        grids=runs[0].grids
+        and list(dict.fromkeys(name for run in runs for name in run.grids or ())),
         stale=any(row.stale for row in members),
         is_mixed=bool(table.mixed_files(done)),
         code=" ".join(codes) or None,

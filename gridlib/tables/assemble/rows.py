@@ -68,6 +68,8 @@ def row_of(
         from ...mains.command.words import left_out  # Other tables need not load the mains.
 
         row.remarks += [f"{k}={v} is left out of its command" for k, v in left_out(xp).items()]
+    if status.facts.attempt and status.state is State.FAILED:
+        row.error = status.facts.attempt.error
     if status.stale:
         row.remarks += _why_stale(status)
     if status.facts.halt and status.state is State.STOPPED:
@@ -113,6 +115,7 @@ def _hide_secrets(row: Row, secrets: frozenset[str]) -> None:
     """Every view draws rows, so none has to know of secrets."""
     if row.note:
         row.note = hidden_in_message(row.note, secrets)
+        row.error = hidden_in_message(row.error, secrets)
     if secrets:
         for name in ("argv", "delta", "config", "metrics", "remarks", "tags", "notes"):
             setattr(row, name, hidden(getattr(row, name), secrets))

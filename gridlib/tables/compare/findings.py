@@ -28,7 +28,8 @@ class Findings(NamedTuple):
     table: Table
     metrics: list[Metric]
     arranged: Arranged
-    cells: list[Cell]
+    placed: list[dict[int, Cell]]
+    """For each column after the side, its cells by their lines."""
     summary: str
     sentences: list[str]
     """One for each column."""
@@ -36,6 +37,10 @@ class Findings(NamedTuple):
     """They go wherever the table goes."""
     notes: list[str]
     """For the author alone."""
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for column in self.placed for cell in column.values()]
 
 
 class _Part(NamedTuple):
@@ -46,6 +51,10 @@ class _Part(NamedTuple):
     lines: list[int]
     """The line of each cell."""
     tested: TestedColumn
+
+    @property
+    def by_line(self) -> dict[int, Cell]:
+        return dict(zip(self.lines, self.tested.cells, strict=True))
 
 
 def findings_of(table: Table, asked: CompareOptions) -> Findings:
@@ -77,7 +86,7 @@ def findings_of(table: Table, asked: CompareOptions) -> Findings:
         table=table.with_options(pivot=asked.sides),
         metrics=metrics,
         arranged=Arranged(lines, [side, *columns], []),
-        cells=cells,
+        placed=[part.by_line for part in parts],
         summary=shared.summary(),
         sentences=[sentence(part.tested) for part in parts],
         caveats=list(map(one_line, caveats_of(cells, metrics, select, used))),
@@ -120,7 +129,7 @@ def _parts(metric: Metric, below: Mapping[str, list[Row]], baseline: int | None)
 
 
 def _column(part: _Part, lines: Sequence[Row], shared: Shared, table: Table) -> Column:
-    by_line = dict(zip(part.lines, part.tested.cells, strict=True))
+    by_line = part.by_line
     estimates = {line: cell.estimate for line, cell in by_line.items() if cell.estimate}
     column = filled_column(lines, part.metric.column, part.top, estimates)
     per = name_of_column(part.tested.cells[0])

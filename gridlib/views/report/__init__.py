@@ -15,20 +15,26 @@ from ...secrets import MARK
 from ...tables.measure.histories import ShownHistory
 from ...tables.row import Row
 from ...tables.table import Table
+from .answer import Question
 from .content import content_of
 
 _HERE = Path(__file__).parent
-_SCRIPTS = "elements", "charts", "parallel", "curves", "cards", "filter", "table", "page"
+_SCRIPTS = """elements charts parallel scatter lines zoom curves answer cards details literals
+comparisons filter table view page"""
+"""Each may use the constants of those before it."""
 
 
 class ReportPage:
     """A notebook draws it."""
 
-    def __init__(self, table: Table, history: Callable[[Row], ShownHistory]) -> None:
-        content = json.dumps(content_of(table, history), separators=(",", ":"), allow_nan=False)
+    def __init__(
+        self, table: Table, history: Callable[[Row], ShownHistory], question: Question
+    ) -> None:
+        data = content_of(table, history, question)
+        content = json.dumps(data, separators=(",", ":"), allow_nan=False)
         content = MARK.sub("(hidden)", content)  # Even a hash of a secret stays at home.
         library = gzip.decompress((_HERE / "echarts" / "echarts.min.js.gz").read_bytes()).decode()
-        script = "\n".join([library, *(_read(f"{name}.js") for name in _SCRIPTS)])
+        script = "\n".join([library, *(_read(f"scripts/{name}.js") for name in _SCRIPTS.split())])
         self._page = Template(_read("page.html")).substitute(
             style=_read("page.css"),
             content=content.replace("<", r"\u003c"),  # So that no text can end its element.

@@ -8,7 +8,7 @@ from gridlib.backends.slurm.commands import Slurm
 from gridlib.backends.slurm.executor import ArrayExecutor
 from gridlib.backends.slurm.guard_options import guard_config
 from gridlib.backends.slurm.options import sbatch_options
-from gridlib.store.files import last_line
+from gridlib.store.log_tails import last_line
 
 
 def options(**config):

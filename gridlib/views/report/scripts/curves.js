@@ -1,87 +1,94 @@
-// A metric's curves. A line is a row, its `coords` and its `lineStyle`.
+// A chart of one metric's curves.
 
 const DIVERGED = 100;  // A curve that gets so many times as high as most may leave the chart.
 
-function valueAt(coords, x) {
-  const after = coords.findIndex(([own]) => own >= x);
-  const [[x0, y0], [x1, y1]] = [coords[Math.max(0, after - 1)], coords[after]];
-  return x1 === x0 ? y1 : y0 + (y1 - y0) * (x - x0) / (x1 - x0);
-}
-
-/** As far as all of them go, so that n is the same throughout. */
-function meanCurve(curves) {
-  const [low, high] = [Math.max(...curves.map((own) => own[0][0])), Math.min(...curves.map((own) => own.at(-1)[0]))];
-  const xs = curves[0].map(([x]) => x).filter((x) => low <= x && x <= high);
-  return xs.map((x) => [x, curves.reduce((sum, own) => sum + valueAt(own, x), 0) / curves.length]);
-}
-
-/** A row of means has a line for the mean of its completed XPs, and a faint one for each XP. */
-function linesOf(view, row, curves, rows) {
-  const { stage } = view;
-  const coordsOf = (id) => curves[id][1].map((y, n) => [stage.curves.xs[curves[id][0]][n], y]);
-  const [ids, look] = [row.xps.filter((id) => id in curves), lineLook(view, row, rows)];
-  const completed = ids.filter((id) => stage.xps[id].state === "completed");
-  const hasMean = ids.length > 1 && completed.length > 0;
-  const lineStyle = hasMean ? { ...look, width: 1, opacity: look.opacity / 5 } : look;
-  const mean = hasMean ? [{ row, coords: meanCurve(completed.map(coordsOf)), lineStyle: look, isMean: true }] : [];
-  return [...ids.map((id) => ({ row, id, coords: coordsOf(id), lineStyle })), ...mean].filter(({ coords }) => coords.length);
-}
-
 /** It waits until it is in sight or `catchUp` is called, since a grid may have dozens of metrics. */
-function curvesPanel(view, parent, [metric, curves]) {
-  const { axis } = view.stage.curves;
-  const [place, log] = [element("div.chart"), Object.assign(element("input"), { type: "checkbox" })];
-  const heading = element("h2", metric, element("small", `by ${axis}`), element("label.dim", log, "log"));
-  parent.append(element("section.curves", heading, place));
-  const range = extent(Object.values(curves).flatMap(([, ys]) => extent(ys)));
-  log.checked = suitsLog(range);
-  log.parentElement.hidden = range[0] <= 0;
-  let [series, shown, isDue, isInSight, mouseX] = [[[], []], [], false, false, 0];
-  const lineOf = (event) => series[event.seriesIndex][event.dataIndex];
-  const chart = newChart(place, view, (event) => lineOf(event).row, (event) => {
-    const [{ coords, isMean }, wanted] = [lineOf(event), chart.convertFromPixel({ xAxisIndex: 0 }, mouseX)];
+function curvesPanel(view, insert, [metric, curves]) {
+  const { stage } = view;
+  const { axis } = stage.curves;
+  const heights = extent(Object.values(curves).flatMap(([, ys]) => extent(ys)));
+  const whole = extent(Object.values(curves).flatMap(([xs]) => extent(stage.curves.xs[xs])));
+  if (!choices.looks.has(metric)) choices.looks.set(metric, { isLog: suitsLog(heights), zoom: null });
+  const look = choices.looks.get(metric);
+  const change = (changes) => {
+    Object.assign(look, changes);
+    isDue = true;
+    drawIfDue(true);
+  };
+  const onZoom = (zoom) => change({ zoom });
+  const log = Object.assign(element("input"), { type: "checkbox", checked: look.isLog, onchange: () => change({ isLog: log.checked, zoom: null }) });
+  const title = element("h2", metric, element("small", `by ${axis}`));
+  const place = element("div.chart");
+  const controls = [heights[0] > 0 && element("label.dim", log, "log"), zoomButtons(metric, whole, () => look.zoom, onZoom)];
+  insert(element("section.curves", element("div.heading", title, controls), place));
+
+  let series = [[], []];
+  let shown = [];
+  let isDue = false;
+  let isInSight = false;
+  let mouseX = 0;
+  const lineAt = (event) => series[event.seriesIndex][event.dataIndex];
+  const chart = newChart(place, view, `Curves of ${metric}`, (event) => lineAt(event).row, (event) => {
+    const { coords, isMean, isGiven, id, isFork } = lineAt(event);
+    const wanted = chart.convertFromPixel({ xAxisIndex: 0 }, mouseX);
     const [x, y] = coords.reduce((a, b) => (Math.abs(b[0] - wanted) < Math.abs(a[0] - wanted) ? b : a));
-    return `${isMean ? "mean " : ""}${metric} at ${axis} ${x}: ${numberText(y)}`;
+    if (isFork) return `branches from #${stage.xps[id].source} at ${axis} ${x}`;
+    const kind = [smoothingWidth(stage) && !isGiven && "smoothed", isMean && "mean", metric].filter(Boolean).join(" ");
+    return `${kind} at ${axis} ${x}: ${numberText(y)}`;
   });
   place.addEventListener("mousemove", (event) => { mouseX = event.offsetX; }, true);
+  zoomByDragging(place, chart, onZoom);
 
-  function drawIfDue(isWanted = isInSight) {
+  function drawIfDue(isWanted) {
     if (!(isDue && isWanted) || chart.isDisposed()) return;
     isDue = false;
-    const lines = shown.flatMap((row) => linesOf(view, row, curves, shown.length));
-    series = [lines.filter(({ coords }) => coords[1]), lines.filter(({ coords }) => !coords[1])];
-    chart.setOption(curvesOption(...series, log.checked));
+    const lines = linesOf(view, shown, curves);
+    const branches = lines.filter(({ id, isGiven }) => !isGiven && "source" in (stage.xps[id] ?? {}));
+    const forks = branches.map((line) => ({ ...line, coords: [line.coords[0]], isFork: true }));
+    series = [lines.filter(({ coords }) => coords[1]), [...lines.filter(({ coords }) => !coords[1]), ...forks]];
+    chart.setOption(curvesOption(...series, look));
   }
 
-  log.onchange = () => { isDue = true; drawIfDue(); };
-  new IntersectionObserver((seen) => { isInSight = seen.at(-1).isIntersecting; drawIfDue(); }).observe(place);
+  new IntersectionObserver((seen) => {
+    isInSight = seen.at(-1).isIntersecting;
+    drawIfDue(isInSight);
+  }).observe(place);
   return {
     chart,
     catchUp: () => drawIfDue(true),
-    draw(rows) { [shown, isDue] = [rows, true]; drawIfDue(); },
+    draw(rows) {
+      shown = rows;
+      isDue = true;
+      drawIfDue(isInSight);
+    },
     point: (row) => isInSight && highlight(chart, [...series[0].keys()].filter((n) => series[0][n].row === row)),
   };
 }
 
-function curvesOption(lines, dots, isLog) {
-  const extents = (axis) => [...lines, ...dots].map(({ coords }) => extent(coords.map((own) => own[axis])));
-  const [xs, heights] = [extent(extents(0).flat()), extents(1)];
-  const usual = median(heights.map(([, high]) => high));
-  const ys = extent(heights.flatMap(([low, high]) => (usual > 0 && high > DIVERGED * usual ? [Math.min(low, usual)] : [low, high])));
+/** The y range that the lines have between these two x values. */
+function heightsWithin(lines, [low, high]) {
+  const within = ({ coords }) => coords.filter(([x]) => low <= x && x <= high).map(([, y]) => y);
+  const heights = lines.map(within).filter((ys) => ys.length).map(extent);
+  const usual = median(heights.map(([, top]) => top));
+  return extent(heights.flatMap(([bottom, top]) => (usual > 0 && top > DIVERGED * usual ? [Math.min(bottom, usual)] : [bottom, top])));
+}
+
+function curvesOption(lines, dots, { isLog, zoom }) {
+  const all = [...lines, ...dots];
+  const xs = zoom?.xs ?? extent(all.flatMap(({ coords }) => extent(coords.map(([x]) => x))));
+  const ys = zoom?.ys ?? heightsWithin(all, xs);
   const [min, max] = xs[0] < xs[1] ? xs : [null, null];
-  const [unseen, ruled] = [{ show: false }, { show: true, lineStyle: { color: cssValue("--line") } }];
-  const icons = { iconStyle: { borderColor: cssValue("--dim") }, itemSize: 13, top: 0, right: 0, padding: 1, showTitle: false };
+  const dot = ({ id, coords, lineStyle, isFork }) => ({ id, isFork, value: coords[0], itemStyle: lineStyle });
   return {
-    grid: { left: 4, right: 14, top: 26, bottom: 4 },
-    xAxis: { type: "value", min, max, ...axisLook(), axisLine: unseen, splitLine: unseen },
-    yAxis: { ...scaleFor(ys, isLog), axisLine: unseen, splitLine: ruled },
-    toolbox: { ...icons, feature: { dataZoom: { filterMode: "none" } } },
+    grid: { left: 4, right: 14, top: 12, bottom: 4 },
+    xAxis: { type: "value", min, max, ...axisLook(), axisLine: UNSEEN, splitLine: UNSEEN },
+    yAxis: { ...scaleFor(ys, isLog), ...(zoom?.ys && { min: ys[0], max: ys[1] }), ...ruled() },
     series: [
       { type: "lines", coordinateSystem: "cartesian2d", polyline: true, clip: true, progressive: 0,
         emphasis: { lineStyle: { width: 3, opacity: 1 } }, data: lines.map(({ row, ...line }) => line) },
-      { type: "scatter", symbolSize: 6, data: dots.map(({ id, coords, lineStyle }) => ({ id, value: coords[0], itemStyle: lineStyle })) },
+      { type: "scatter", symbolSize: 7, z: 5, data: dots.map(dot) },
       // A series of lines has no say in the axes' ranges, so two unseen points span them.
-      { type: "scatter", symbolSize: 0, silent: true, data: heights.length ? [[xs[0], ys[0]], [xs[1], ys[1]]] : [] },
+      { type: "scatter", symbolSize: 0, silent: true, data: ys[0] <= ys[1] ? [[xs[0], ys[0]], [xs[1], ys[1]]] : [] },
     ],
   };
 }

@@ -36,5 +36,18 @@ function definitions(pairs) {
 function fillSwitch(parent, labels, pressed, choose) {
   const buttons = labels.map((label, number) => button("button", label, () => choose(number)));
   buttons.forEach((own, number) => own.setAttribute("aria-pressed", number === pressed));
-  fill(parent, labels.length > 1 && buttons);
+  refill(parent, labels.length > 1 && buttons);
+}
+
+/** If one of its buttons had the focus, the new button in that place gets it. */
+function refill(parent, ...children) {
+  const buttons = () => [...parent.querySelectorAll("button")];
+  const focused = buttons().indexOf(document.activeElement);
+  fill(parent, ...children);
+  buttons()[focused]?.focus({ preventScroll: true });
+}
+
+function withAttributes(made, attributes) {
+  Object.entries(attributes).forEach(([name, value]) => made.setAttribute(name, value));
+  return made;
 }

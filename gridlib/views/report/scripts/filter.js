@@ -1,56 +1,115 @@
-// The filter's words. They follow the command line's patterns.
+// The filter's patterns. They choose what explore/patterns.py does, and one table of cases tests both.
+// A test answers true or false for a row. Its answer undefined passes neither the pattern nor its negation.
 
-const COMPARISONS = {
-  "<": (a, b) => a < b, "<=": (a, b) => a <= b, ">": (a, b) => a > b, ">=": (a, b) => a >= b,
-};
-const loosely = (text) => text.toLowerCase().replace(/\s/g, "");
-const configOf = (stage, id) => new Map([...stage.config, ...stage.xps[id].config]);
+const WORD = new RegExp(`(?:${QUOTED}|\\[[^\\]]*\\]|\\([^)]*\\)|\\{[^}]*\\}|\\s*(?:[<>=!]=|[<>=])\\s*|\\s*,\\s*|^!\\s+|\\S)+`, "g");
+const ROW_NUMBERS = /^\d+(-\d+)?(,\d+(-\d+)?)*$/;
+const TELLING_LENGTH = 4;  // A shorter word begins some signature by chance.
 
-/** A test of rows, which all words must pass. It throws if a word names an unknown key. */
-function filterFor(text, view) {
-  const words = text.replace(/\s*([<>=!]=|[<>=,])\s*/g, "$1").split(/\s+/).filter(Boolean);
-  const tests = words.map((word) => {
-    const test = wordTest(word.replace(/^!/, ""), view);
-    return (row) => test(row) === (word[0] !== "!");
-  });
-  return (row) => tests.every((test) => test(row));
-}
-
-/** Its test gives null for a row that has no such cell, which passes neither the word nor its negation. */
-function wordTest(word, view) {
-  const [, name, sign, wanted] = word.match(/^(.+?)([<>=!]=|[<>=])(.*)$/) ?? [];
-  if (!name) {
-    const xps = (row) => row.xps.flatMap((id) => [view.stage.xps[id].sig, view.stage.xps[id].stateText]);
-    return (row) => [row.name, ...row.cells, ...xps(row)].some((text) => loosely(text).includes(loosely(word)));
+/** The sheet's rows that all patterns match. It throws if one is doubtful, and says why if none match. */
+function filtered(text, view) {
+  const { stage, sheet } = view;
+  const patterns = (text.trim().match(WORD) ?? []).map((word) => word.replace(/^(['"])(.*)\1$/s, "$2"));
+  const numbered = patterns.filter((pattern) => namesRows(pattern, stage));
+  let rows = sheet.rows;
+  // An XP is in one row, so several numbers can only mean any of them.
+  for (const pattern of [numbered.join(), ...patterns.filter((own) => !numbered.includes(own))].filter(Boolean)) {
+    const isNegated = pattern.startsWith("!");
+    const body = pattern.replace(/^!/, "").trim();
+    if (!body) throw new RangeError("A pattern must follow the !.");
+    const { test, hint = "" } = testFor(body, isNegated, view);
+    const matches = (row) => test(row) === !isNegated;
+    rows = rows.filter(matches);
+    if (!sheet.rows.some(matches)) return { rows, problem: `No row matches ${pattern}. ${hint}`.trim() };
   }
-  const valuesOf = reader(name, view);
-  if (!wanted) return () => true;  // It is still being typed.
-  if (sign in COMPARISONS && Number.isNaN(Number(wanted))) throw new RangeError(`${name}${sign} needs a number.`);
-  const escaped = (text) => loosely(text).replace(/[^\w*?]/g, (sign) => `\\${sign}`);
-  const options = [wanted, ...wanted.split(",")];
-  const glob = new RegExp(`^(${options.map(escaped).join("|").replace(/\*/g, ".*").replace(/\?/g, ".")})$`);
-  const holds = sign in COMPARISONS
-    ? ([, number]) => COMPARISONS[sign](number ?? NaN, Number(wanted))
-    : ([text, number]) => (text !== null && glob.test(loosely(text))) || options.some((option) => option && Number(option) === number);
-  return (row) => {
-    const values = valuesOf(row);
-    return values.length ? values.some(holds) !== (sign === "!=") : null;
-  };
+  return { rows, problem: rows.length ? "" : "Each pattern matches some rows, but no row matches them all." };
 }
 
-/** From a row to its values for `name`, each as a text and a number. A mean has its XPs' configs. */
-function reader(name, { stage, sheet, goal }) {
-  const dotted = (text) => `.${text.replaceAll("/", ".")}`;
-  const pick = (names) => [(own) => dotted(own) === dotted(name), (own) => dotted(own).endsWith(dotted(name))]
-    .map((fits) => names.findIndex(fits)).find((place) => place >= 0);
-  const places = [goal, ...sheet.columns.keys()].filter((place) => place >= 0);
-  const keys = [...new Set([stage.config, ...Object.values(stage.xps).map((xp) => xp.config)].flat().map(([key]) => key))];
-  const found = pick([...places.map((place) => sheet.columns[place].name), ...keys]);
-  const kind = (name.startsWith("@") || found === undefined) && { tag: "tags", note: "notes" }[name.replace("@", "")];
-  if (kind) return (row) => [[null, null], ...row.xps.flatMap((id) => stage.xps[id][kind]).map((text) => [text, null])];
-  if (found === undefined) throw new RangeError(`There is no parameter or metric ${name}.`);
-  const [place, key] = [places[found], keys[found - places.length]];
-  const isMissing = (row) => ["", "-"].includes(row.cells[place]);
-  if (found < places.length) return (row) => (isMissing(row) ? [] : [[row.cells[place], row.numbers[place]]]);
-  return (row) => row.xps.map((id) => configOf(stage, id).get(key) ?? "-").map((text) => [text, text ? Number(text) : null]);
+function testFor(body, isNegated, view) {
+  const parts = body.match(/^([^=<>!]*)([<>=!]=|[<>=])(.*)$/s);
+  if (parts) return comparisonTest(...parts.slice(1).map((part) => part.trim()), isNegated, view);
+  return namesRows(body, view.stage) ? rowTest(body, view.stage) : wordTest(body, view);
+}
+
+function namesRows(word, stage) {
+  const isSignature = word.length >= TELLING_LENGTH && Object.values(stage.xps).some((xp) => xp.sig.startsWith(word));
+  return ROW_NUMBERS.test(word.replace(/\s/g, "")) && !(isSignature && !(word in stage.xps));
+}
+
+function rowTest(body, stage) {
+  const spans = body.split(",").map((span) => span.split("-").map(Number));
+  const missing = spans.flat().find((end) => !(end in stage.xps));
+  if (missing !== undefined) throw new RangeError(`There is no row ${missing} here.`);
+  const isNamed = (id) => spans.some((span) => Math.min(...span) <= id && id <= Math.max(...span));
+  return { test: (row) => row.xps.some(isNamed) };
+}
+
+/** A switch, a part of the name or the start of a signature. Failing those, any text of the row. */
+function wordTest(word, { stage, sheet }) {
+  const ofXps = (fits) => (row) => row.xps.some((id) => fits(stage.xps[id], id));
+  const switches = parameterKeys(stage).filter((key) => [key, shortKey(key), key.split(".").at(-1)].includes(word));
+  const isOn = (id) => switches.map((key) => parameterOf(stage, id, key)?.value).filter((value) => typeof value === "boolean");
+  if (Object.keys(stage.xps).some((id) => isOn(id).length)) return { test: ofXps((xp, id) => isOn(id).includes(true)) };
+  const named = ofXps((xp) => globFits(xp.names, `*${word}*`));
+  const signed = ofXps((xp) => xp.sig.startsWith(word));
+  const test = (word.length < TELLING_LENGTH ? [named, signed] : [signed, named]).find((own) => sheet.rows.some(own));
+  const texts = (row) => [...row.cells, ...row.xps.map((id) => stage.xps[id].stateText)];
+  return { test: test ?? ((row) => texts(row).some((text) => text.toLowerCase().includes(word.toLowerCase()))) };
+}
+
+function comparisonTest(name, sign, text, isNegated, view) {
+  const { stage, sheet } = view;
+  const keys = keysNamed(name, stage);
+  const annotations = { tag: "tags", note: "notes" }[name.replace(/^@/, "")];
+  if (!text) throw new RangeError(`${name}${sign} needs a value.`);
+  if (!keys.length && ["tags", "notes"].includes(annotations)) return annotationTest(annotations, sign, text, stage);
+  const places = keys.length ? [] : columnsNamed(name, sheet);
+  if (!keys.length && !places.length) keys.push(...parameterKeys(stage).filter((key) => key.endsWith(`.${name}`)));
+  const found = [...keys, ...places.map((place) => sheet.columns[place].name)];
+  if (!found.length) throw new RangeError(`There is no parameter or metric ${name}.`);
+  if (found.length > 1) throw new RangeError(`${name} could mean ${found.sort().join(" or ")}. Spell it out.`);
+  if (keys.length && sheet === stage.means && stage.averaged.includes(keys[0])) {
+    throw new RangeError(`These rows are means over ${keys[0]}. To filter by it, choose "Each XP".`);
+  }
+  const read = keys.length ? (row) => parameterOf(stage, row.xps[0], keys[0]) : (row) => cellOf(row, places[0]);
+  const values = new Map(sheet.rows.map((row) => [row, read(row)]));
+  const known = [...values.values()].filter(Boolean);
+  const answer = comparison(found[0], sign, text, known, isNegated);
+  // An XP that lacks a parameter does not have that value. One that lacks a metric may get it yet.
+  const ofLacking = keys.length ? false : undefined;
+  return { test: (row) => (values.get(row) ? answer(values.get(row)) : ofLacking), hint: valuesText(known) };
+}
+
+function annotationTest(kind, sign, text, stage) {
+  if (sign in ORDERS) throw new RangeError(`To filter by ${kind}, use = or !=.`);
+  const quoted = fromLiteral(text);
+  const parts = kind === "tags" ? text.split(",").map((part) => part.trim()) : [text];
+  const globs = typeof quoted === "string" && quoted !== text ? [quoted] : parts;
+  const has = (row) => row.xps.some((id) => stage.xps[id][kind].some((own) => globs.some((glob) => globFits(own, glob))));
+  return { test: (row) => has(row) !== (sign === "!=") };
+}
+
+const shortKey = (key) => key.replace(/([^.]{3})[^.]*(?=\.)/g, "$1");
+
+function keysNamed(name, stage) {
+  const keys = parameterKeys(stage);
+  if (keys.includes(name)) return [name];
+  return keys.filter((key) => [shortKey(key), key.replaceAll("_", "-"), `config.${key}`].includes(name));
+}
+
+/** Metrics go by their whole name, its end or a glob, and a slash counts as a dot. Other columns come last. */
+function columnsNamed(name, { columns }) {
+  const dotted = (text) => text.replaceAll("/", ".");
+  const fits = (own, word) => own.endsWith(`.${word}`) || globFits(own, word);
+  const ofMetrics = [(own) => own === name, (own) => fits(own, name), (own) => dotted(own) === dotted(name), (own) => fits(dotted(own), dotted(name))];
+  const tests = ofMetrics.map((test) => (column) => column.kind === "metric" && test(column.name));
+  tests.push((column) => column.kind !== "parameter" && fits(column.name, name));
+  return tests.map((test) => [...columns.keys()].filter((place) => test(columns[place]))).find((places) => places.length) ?? [];
+}
+
+/** A cell's text is rounded, so a number goes by its value. */
+function cellOf(row, place) {
+  const text = row.cells[place];
+  if (["", "-"].includes(text)) return undefined;
+  const value = row.numbers[place] ?? (NAMED_VALUES.has(text) ? NAMED_VALUES.get(text) : text);
+  return { value, text: row.numbers[place] === null ? text : String(value), shown: text };
 }

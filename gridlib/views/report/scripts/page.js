@@ -2,130 +2,136 @@
 
 const content = JSON.parse($("#content").textContent);
 const EARLY_PANELS = 13;  // These are drawn one by one, before the reader scrolls to them.
-const everything = () => true;
-let view = { panels: [] };
+const root = document.documentElement;
+const isOnPaper = () => root.classList.contains("paper");
+let choices;
+let view;
 
-/** A line's color tells its rank, since values can span many orders of magnitude. */
-function colorsOf({ sheet, goal, winner, red }, bestFirst) {
-  const [ramp, grey] = [cssValue("--ramp").split(", "), cssValue("--dim")];
-  const isBad = (row) => row.hasFailed || /^-?(nan|inf)/.test(row.cells[goal]);
-  const ranked = sheet.columns[goal]?.way ? bestFirst.filter((row) => row.numbers[goal] !== null && !isBad(row)) : [];
-  const colors = new Map(bestFirst.map((row) => [row, isBad(row) ? red : ranked.length ? grey : ramp[1]]));
-  ranked.forEach((row, rank) => colors.set(row, echarts.color.lerp(rank / Math.max(1, ranked.length - 1), ramp)));
-  $("#legend").hidden = !ranked.length;
-  return colors.set(winner, cssValue("--winner"));
+function openStage(stage) {
+  choices = { stage, wantsMeans: stage.opensWithMeans, metric: stage.goal, order: null, against: null, ranges: [], looks: new Map() };
+  $("#filter").value = "";
+  choose({});
 }
 
-/** The columns that name a row, with those that matter most first. */
-function byEffect({ sheet, effects }) {
-  const names = effects.map(([parameter]) => parameter);
-  const rank = (place) => names.indexOf(sheet.columns[place].name) + 1 || names.length + 1;
-  const places = [...sheet.columns.keys()].filter((place) => ["parameter", "name"].includes(sheet.columns[place].kind));
-  return places.sort((a, b) => rank(a) - rank(b));
-}
-
-/** A new view has no brushing, since its axes may be others. */
-function show(stage, wantsMeans = stage.opensWithMeans, metric = stage.goal, keepsOrder = false) {
-  view.panels.forEach((panel) => panel.chart.dispose());
-  const sheet = wantsMeans ? stage.means : stage.single;
-  const goal = placeOf(sheet, metric);
-  const { way, winners } = sheet.columns[goal] ?? {};
-  const winner = sheet.rows[winners?.[way]];
-  const bestFirst = [winner ?? [], sorted(sheet.rows, orderBy(sheet, goal)).filter((row) => row !== winner)].flat();
-  const isSorted = stage.isSorted && metric === stage.goal;
-  const order = keepsOrder ? view.order : orderBy(sheet, isSorted || !winner ? -1 : goal);
-  const effects = new Map(stage.effects).get(metric)?.[way] ?? [];
-  view = { stage, sheet, goal, winner, order, effects, wantsMeans, metric, isBrushed: everything };
-  view.red = cssValue("--bad");
-  view.byEffect = byEffect(view);
-  view.colors = colorsOf(view, bestFirst);
-  view.worstFirst = bestFirst.reverse();
+function choose(changes) {
+  view?.panels.forEach((panel) => panel.chart.dispose());
+  view = viewOf(Object.assign(choices, changes));
   drawControls();
-  fill($("#winner"), winnerCard(view, chooseWay));
+  fill($("#winner"), answerCard(content, view));
   fill($("#effects"), effectsCard(view));
-  fill($("#cost"), costCard(content, stage));
+  fill($("#cost"), costCard(content, view.stage));
   drawPanels();
   applyFilter();
-  view.panels.slice(0, EARLY_PANELS).forEach((panel, number) => setTimeout(() => panel.catchUp?.(), 200 * number));
+  const catchUp = (panel) => panel.catchUp?.();
+  if (isOnPaper()) view.panels.forEach(catchUp);
+  view.panels.slice(0, EARLY_PANELS).forEach((panel, number) => setTimeout(catchUp, 200 * number, panel));
 }
 
 function chooseWay(way) {
-  const { stage, wantsMeans, metric } = view;
+  const { stage, metric } = view;
   const columns = [stage.single, stage.means].flatMap((sheet) => sheet?.columns[placeOf(sheet, metric)] ?? []);
   columns.forEach((column) => { column.way = way; });
-  show(stage, wantsMeans, metric);
+  choose({ order: null });
 }
 
 function drawControls() {
-  const { stage, sheet, wantsMeans, metric } = view;
+  const { stage, sheet, metric, goal } = view;
   const stages = content.stages.map((own) => [own.name, " ", element("small", `${own.single.rows.length}`)]);
-  fillSwitch($("#stages"), stages, content.stages.indexOf(stage), (number) => {
-    $("#filter").value = "";
-    show(content.stages[number]);
-  });
+  fillSwitch($("#stages"), stages, content.stages.indexOf(stage), (number) => openStage(content.stages[number]));
   const modes = stage.means ? ["Each XP", `Means ${stage.over}`] : [];
-  fillSwitch($("#modes"), modes, Number(wantsMeans), (number) => show(stage, number === 1, metric));
+  fillSwitch($("#modes"), modes, Number(choices.wantsMeans), (number) => choose({ wantsMeans: number === 1, order: null }));
+  const ways = Object.keys(sheet.columns[goal]?.bold ?? {});
+  const labels = ways.map((way) => `${way === "min" ? "Lower" : "Higher"} is better`);
+  fillSwitch($("#ways"), labels, ways.indexOf(sheet.columns[goal]?.way), (number) => chooseWay(ways[number]));
   const metrics = sheet.columns.filter((column) => column.kind === "metric" && !["step", "epoch"].includes(column.name));
   const options = metrics.map(({ name, title }) => new Option(title, name, false, name === metric));
   fill($("#goal"), options).hidden = !options.length;
-  $("#filter").placeholder = `Filter: a word, or a test such as ${metric ?? "lr"}<0.5`;
+  $("#filter").placeholder = `Filter, as in ${metric ?? "lr"}<0.5`;
+  $("#legend").hidden = !sheet.columns[goal]?.way;
+  $("#smoother").hidden = !stage.curves.metrics.length;
 }
 
 function drawPanels() {
   const curves = view.stage.curves.metrics;
   const first = curves.find(([name]) => name === view.metric) ?? curves[0];
+  const inserter = (own) => (section) => (own === first ? $("#charts").prepend(section) : $("#more").append(section));
   document.querySelectorAll(".curves").forEach((old) => old.remove());
-  const places = curves.map((own) => $(own === first ? "#charts" : "#more"));
   $("#charts").hidden = false;
-  view.panels = curves.map((own, number) => curvesPanel(view, places[number], own));
-  view.panels.push(...parallelPanel(view, (isBrushed) => {
-    view.isBrushed = isBrushed;
+  view.panels = curves.map((own) => curvesPanel(view, inserter(own), own));
+  view.panels.push(...scatterPanel(view), ...parallelPanel(view, (ranges) => {
+    choices.ranges = ranges;
     drawRows();
   }));
   $("#charts").hidden = !view.panels.length;
+  view.panels.forEach((panel) => panel.chart.resize());  // Each may have got its size before its neighbours.
 }
 
 function applyFilter() {
+  let found;
   try {
-    view.matches = filterFor($("#filter").value, view);
-    fill($("#problem"));
+    found = filtered($("#filter").value, view);
   } catch (error) {
-    view.matches = everything;
-    fill($("#problem"), error.message);
+    found = { rows: view.sheet.rows, problem: error.message };
   }
+  view.matching = new Set(found.rows);
+  fill($("#problem"), found.problem);
   drawRows();
 }
 
 function drawRows() {
-  const isShown = (row) => view.matches(row) && view.isBrushed(row);
-  const [all, rows] = [view.sheet.rows.length, view.sheet.rows.filter(isShown)];
-  const part = rows.length < all && `${rows.length.toLocaleString("en")} of `;
-  const spread = view.wantsMeans && `, mean ± ${view.stage.spread}`;
-  fill($("#shown"), part, count(all, view.wantsMeans ? "config" : "XP"), spread);
+  const { stage, sheet } = view;
+  const ranges = rangesOn(sheet);
+  const isShown = (row) => view.matching.has(row) && ranges.every(({ holds }) => holds(row));
+  const rows = sheet.rows.filter(isShown);
+  const part = rows.length < sheet.rows.length && `${rows.length.toLocaleString("en")} of `;
+  fill($("#shown"), part, count(sheet.rows.length, choices.wantsMeans ? "config" : "XP"), choices.wantsMeans && `, mean ± ${stage.spread}`);
+  fill($("#ranges"), ranges.map(({ range }) => button("button.range", `${rangeText(range)} ×`, () => dropRanges([range]))));
   $("#reset").hidden = !part;
+  const width = smoothingWidth(stage);
+  fill($("#smoothed"), width ? `±${Number(width.toPrecision(2))} ${stage.curves.axis === "entry" ? "entries" : `${stage.curves.axis}s`}` : "off");
   drawTable(view, rows);
-  view.panels.forEach((panel) => panel.draw(view.worstFirst.filter(isShown)));
+  const drawn = view.worstFirst.filter(isShown);
+  view.panels.forEach((panel) => panel.draw(drawn));
 }
 
-const showAgain = () => show(view.stage, view.wantsMeans, view.metric, true);
+/** The button that was pressed goes away, so the filter takes the focus. */
+function dropRanges(ranges) {
+  choose({ ranges: choices.ranges.filter((range) => !ranges.includes(range)) });
+  $("#filter").focus({ preventScroll: true });
+}
+
+/** Paper is light, has a fixed width, and gets every row and chart. A wide table shrinks to fit. */
+function setPaper(isWanted) {
+  if (isWanted === isOnPaper()) return;
+  root.classList.toggle("paper", isWanted);
+  choose({});
+  $("#table").style.zoom = "";
+  if (isWanted) $("#table").style.zoom = Math.min(1, $("#scroll").clientWidth / $("#table").offsetWidth);
+  view.panels.forEach((panel) => panel.chart.getZr().flush());
+}
+
 const notes = (isGrave) => content.notes.filter((note) => note.grave === isGrave).map((note) => element("p", note.text));
 
 document.title = `${content.name} · gridlib`;
-document.documentElement.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+root.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
 fill($("#name"), content.name);
 fill($("#title"), content.title);
 fill($("#warnings"), notes(true));
 fill($("#notes"), notes(false).length && [element("h2", "Notes"), notes(false)]);
 fill($("#made"), `Made by gridlib on ${content.made}. Charts by Apache ECharts.`);
-$("#goal").onchange = () => show(view.stage, view.wantsMeans, $("#goal").value);
-window.onbeforeprint = () => view.panels.forEach((panel) => panel.catchUp?.());
+$("#winner").classList.toggle("wide", Boolean(content.answer?.lines ?? content.answer?.headlines[1]));
+$("#goal").onchange = () => choose({ metric: $("#goal").value, order: null });
 $("#filter").oninput = applyFilter;
+$("#smoothing").oninput = drawRows;
 $("#reset").onclick = () => {
   $("#filter").value = "";
-  showAgain();
+  dropRanges(choices.ranges);
 };
 $("#theme").onclick = () => {
-  document.documentElement.classList.toggle("dark");
-  showAgain();
+  root.classList.toggle("dark");
+  choose({});
 };
-show(content.stages.reduce((most, own) => (own.single.rows.length > most.single.rows.length ? own : most)));
+window.onbeforeprint = () => setPaper(true);
+window.onafterprint = () => setPaper(false);
+matchMedia("print").onchange = (event) => setPaper(event.matches);
+openStage(content.stages.reduce((most, own) => (own.single.rows.length > most.single.rows.length ? own : most)));

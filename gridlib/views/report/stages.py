@@ -1,0 +1,123 @@
+"""One main's part of the report: its rows, the seeds that are averaged, and its first metric."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ...errors import UsageError
+from ...experiment.names import name_of
+from ...experiment.state import State
+from ...experiment.tags import REPETITION
+from ...metrics.names import matching
+from ...ranking.configs import SEED, by_main, fitting_over, folded_keys, varied_keys
+from ...ranking.objective import MAX, MIN, direction_of, objective_for, overruled
+from ...ranking.units import input_of
+from ...tables.arrange.arrange import arrange, block_of
+from ...tables.arrange.folding import folded_rows, refuse_wrong_means
+from ...tables.columns import Column
+from ...tables.row import Row
+from ...tables.table import Table
+from ...text import one_line, short_floats, some
+
+COUNTERS = ("epoch", "step")
+_HELD_OUT = re.compile(r"(val|valid|validation|eval|dev|test)[._/]", re.IGNORECASE)
+
+Data = dict[str, Any]
+"""What goes to the page, as JSON."""
+
+
+class ReportedStage:
+    def __init__(self, whole: Table, main: str, named: Sequence[str]) -> None:
+        """`named` has the metrics that the user has asked about."""
+        table = block_of(whole._replace(later=()), main)
+        rows = table.rows
+        self.rows = rows
+        self.singles = table.with_options(over=(), cost=True)
+        columns = arrange(self.singles).columns
+        self.metrics = {c.name: c for c in columns if not (c.meta or c.field)}
+        self.goal = _goal(table, list(self.metrics), named)
+        declared = objective_for(self.goal, table.objectives) if self.goal else None
+        asked = table.options.over or fitting_over(declared.over if declared else (), rows)
+        self.over = asked or _seeds(rows)
+        self.problem = ""
+        try:
+            refuse_wrong_means(table, self.over)
+        except UsageError as error:
+            self.problem = str(error)
+            self.over = asked = ()
+        self.means = self.singles.with_options(over=self.over)
+        self.configs = folded_rows(table, self.over)
+        self.averaged = folded_keys(self.over, rows)
+        self.varied = varied_keys(rows, self.averaged)
+        self.of_inputs = _tuned_in_inputs(whole, rows, besides=[*self.varied, *self.averaged])
+        self._is_told_to_average = bool(table.options.over and asked)
+        # A mean of three seeds is no match for the luckiest of many single runs.
+        self._goes_by_means = bool(asked) or _most(self.configs, lambda row: row.members[1:])
+
+    @property
+    def opens_with_means(self) -> bool:
+        """A stopped run has no mean, so the charts of a race would be nearly empty."""
+        is_raced = _most(self.configs, lambda row: row.state is State.STOPPED)
+        is_suited = self._goes_by_means or any(row.is_fresh for row in self.rows)
+        return bool(self.over) and (self._is_told_to_average or (is_suited and not is_raced))
+
+    def ways(self, column: Column) -> list[str]:
+        """If it is not known which way a metric is better, the reader chooses."""
+        known = direction_of(column.name, self.singles.objectives)
+        return [known] if known else [MIN, MAX]
+
+    def ranks_means(self, column: Column) -> bool:
+        """If `launcher.best` has chosen a single run, the headline is that run's config."""
+        declared = objective_for(column.name, self.singles.objectives)
+        if declared and declared.call == "best" and not declared.over:
+            return self._is_told_to_average
+        return self._goes_by_means
+
+    def name_of(self, row: Row) -> str:
+        """An evaluation has few parameters of its own, so its name tells which model it took."""
+        if not row.input_keys or row.label or (self.varied and not self.of_inputs):
+            return shown(row.short_name)
+        seeds = [] if row.members else [key for key in self.averaged if key in row.parameters]
+        keys = [*self.varied, *self.of_inputs]
+        items = [(key, row.parameters[key]) for key in (*keys, *seeds) if key in row.parameters]
+        inputs = dict.fromkeys(sig for run in row.runs for sig in run.needs)
+        source = "" if keys else f"{row.stage} of {some([*inputs], 3, ', ')}"
+        return shown(f"{source} {name_of(items, row.input_keys)}".strip())
+
+
+def directed(table: Table, column: Column, way: str) -> Table:
+    if direction_of(column.name, table.objectives):
+        return table
+    return table._replace(objectives=overruled(table.objectives, {column.name: way}))
+
+
+def shown(text: str) -> str:
+    return one_line(short_floats(text))
+
+
+def _goal(table: Table, names: Sequence[str], asked: Sequence[str]) -> str | None:
+    """The metric that the page opens with: one that was named, or else a held-out one."""
+    declared = sorted(table.objectives, key=lambda objective: not objective.call)
+    words = [*asked, table.options.sort, table.best, *(objective.metric for objective in declared)]
+    named = [name for word in words if word for name in matching(word, names)]
+    with_a_best = [name for name in names if direction_of(name, table.objectives)]
+    with_a_best.sort(key=lambda name: not _HELD_OUT.match(name))
+    others = [name for name in names if name not in COUNTERS]
+    return next(iter([*named, *with_a_best, *others]), None)
+
+
+def _most(rows: Sequence[Row], holds: Callable[[Row], object]) -> bool:
+    return 2 * sum(bool(holds(row)) for row in rows) > len(rows)
+
+
+def _seeds(rows: Sequence[Row]) -> list[str]:
+    keys = (key for key in varied_keys(rows) if SEED.fullmatch(key) or key == REPETITION)
+    return [key.removeprefix("@") for key in keys]
+
+
+def _tuned_in_inputs(whole: Table, rows: Sequence[Row], besides: Sequence[str]) -> list[str]:
+    """The inputs' parameters that vary in their own stages, as `model.lr` does in the training."""
+    others = by_main(row for row in whole.rows if row.main != rows[0].main)
+    tuned = {key for stage in others for key in varied_keys(stage) if not SEED.fullmatch(key)}
+    keys = rows[0].of_inputs
+    return [k for k in keys if k.removeprefix(input_of(k, keys)) in tuned and k not in besides]
