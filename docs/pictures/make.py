@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 
 with tempfile.TemporaryDirectory() as store:
     os.environ |= {"GRIDLIB_DIR": store, "GRIDLIB_BACKEND": "local"}
-    for grid in ("mygrid", "seeds", "tune", "cooldowns"):
+    for grid in ("mygrid", "seeds", "methods", "cooldowns"):
         subprocess.run(
             [sys.executable, "-m", "gridlib", "grid", grid], cwd=HERE.parents[1], check=True
         )
@@ -32,10 +32,10 @@ with tempfile.TemporaryDirectory() as store:
     gridlib.load_grid("seeds").plot("accuracy", "loss", over="seed", file=HERE / "plot.png")
     cooldowns = gridlib.load_grid("cooldowns")
     cooldowns.plot("valid.loss", ylim=(0.05, 0.3), file=HERE / "cooldowns.png")
-    gridlib.load_grid("tune").report(report := Path(store, "report.html"))
+    gridlib.load_grid("methods").report(report := Path(store, "report.html"))
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1400, "height": 930}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1400, "height": 1060}, device_scale_factor=1.5)
         page.goto(report.as_uri())
         page.locator(".curves canvas").first.wait_for()
         page.screenshot(path=HERE / "report.png")

@@ -14,6 +14,7 @@ from ...tables.compare.findings import Findings, findings_of
 from ...tables.compare.options import CompareOptions
 from ...tables.compare.stages import Pipeline
 from ...tables.compare.study import sides_of
+from ...tables.row import Row
 from ...tables.table import Table
 from ...text import count, one_line
 from .headlines import fresh_headline, settings_of
@@ -44,40 +45,49 @@ def answer_of(table: Table, stages: Sequence[ReportedStage], question: Question)
     for word in question.metrics:
         if not matching(word, names):
             raise unknown("metric", word, names)
-    found = _reported(stages, question)
+    asked_for = (_reported(stages, word, not question.rows) for word in question.metrics or [""])
+    found = list(filter(None, asked_for))
     if not found:
         if question.rows:
             raise UsageError("No XP has completed with a metric, so there is nothing to compare.")
         return None
-    stage, column = found
+    stage, column = found[0]
     metrics = question.metrics or [column.name]
     if question.rows:
         asked = CompareOptions(
             metrics, question.rows, question.per, question.baseline, question.select
         )
         return _comparison(findings_of(table, asked), asked, stages)
-    chosen = [config for config in stage.configs if config.is_fresh]
-    headlines = [fresh_headline(stage, config, column) for config in chosen[:MOST_HEADLINES]]
+    chosen = _chosen(stage)
+    figures = [(part, config, metric) for part, metric in found for config in _chosen(part)]
+    headlines = [fresh_headline(*figure) for figure in figures[:MOST_HEADLINES]]
     if len(chosen) == 1:
-        return {"headlines": headlines, "caveats": []}
+        return {"title": "the chosen config", "headlines": headlines, "caveats": []}
     try:
         asked = _question_of_the_study(table, stage, metrics)
         return _comparison(findings_of(table, asked), asked, stages)
     except UsageError as error:
         caveat = f"The {count(len(chosen), 'config')} with fresh runs are not compared. {error}"
-        return {"headlines": headlines, "caveats": [one_line(caveat)]}
+        return {
+            "title": "the chosen configs",
+            "headlines": headlines,
+            "caveats": [one_line(caveat)],
+        }
+
+
+def _chosen(stage: ReportedStage) -> list[Row]:
+    return [config for config in stage.configs if config.is_fresh and not config.is_superseded]
 
 
 def _reported(
-    stages: Sequence[ReportedStage], question: Question
+    stages: Sequence[ReportedStage], word: str, is_of_fresh_runs: bool
 ) -> tuple[ReportedStage, Column] | None:
-    """The metric that was named, or else the last stage's. A test set's has chosen the least."""
+    """The metric that `word` names, or else the last stage's. A test set's has chosen the least."""
     candidates = []
     for place, stage in enumerate(stages):
-        runs = [row for row in stage.rows if (row.is_fresh or question.rows) and row.completed]
+        runs = [r for r in stage.rows if r.may_win and (r.is_fresh or not is_of_fresh_runs)]
         for name, column in stage.metrics.items():
-            is_named = bool(question.metrics and matching(question.metrics[0], [name]))
-            is_eligible = is_named or not (question.metrics or name in COUNTERS)
+            is_eligible = matching(word, [name]) if word else name not in COUNTERS
             if is_eligible and any(number_in(column.value(run)) is not None for run in runs):
                 has_a_best = bool(direction_of(name, stage.singles.objectives))
                 merit = has_a_best, place, bool(_TEST.match(name)), name == stage.goal
@@ -112,7 +122,7 @@ def _comparison(findings: Findings, asked: CompareOptions, stages: Sequence[Repo
         }
 
     return {
-        "summary": findings.summary,
+        "title": findings.summary,
         "titles": [side.title, *(" on ".join(filter(None, [c.group, c.title])) for c in columns)],
         "lines": [
             [side.cell(line), [cell(line.index, place) for place in range(len(columns))]]

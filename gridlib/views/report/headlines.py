@@ -33,8 +33,7 @@ def best_headline(stage: ReportedStage, column: Column, way: str) -> Data:
 
 
 def fresh_headline(stage: ReportedStage, config: Row, column: Column) -> Data:
-    words = _of_fresh_seeds(stage, config, column)
-    return _headline(stage, config, column, words) | {"title": "Chosen config"}
+    return _headline(stage, config, column, _of_fresh_seeds(stage, config, column))
 
 
 def settings_of(stage: ReportedStage, row: Row, besides: Sequence[str] = ()) -> list[list[str]]:
@@ -87,7 +86,10 @@ def _of_fresh_seeds(stage: ReportedStage, config: Row, column: Column) -> list[s
     runs = config.runs
     done = sum(column.score(run) is not None for run in runs)
     words = []
-    if done:
+    if done and stage.singles.row_filter.metric_patterns:
+        words.append(f"{_kind_of_number(stage, config, column)}.")
+        words.append("A pattern has chosen among them by a metric, so it may be too good.")
+    elif done:
         words.append(f"{_kind_of_number(stage, config, column)}, which had no part in choosing it.")
     if done < len(runs):
         words.append(f"{done} of its {count(len(runs), 'fresh run')} completed with a number.")

@@ -8,6 +8,7 @@ from ...errors import UsageError
 from ...experiment.names import name_of
 from ...experiment.state import State
 from ...experiment.tags import REPETITION
+from ...explore.fresh import is_fresh_seed
 from ...metrics.names import matching
 from ...ranking.configs import SEED, by_main, fitting_over, folded_keys, varied_keys
 from ...ranking.objective import MAX, MIN, direction_of, objective_for, overruled
@@ -38,7 +39,7 @@ class ReportedStage:
         self.goal = _goal(table, list(self.metrics), named)
         declared = objective_for(self.goal, table.objectives) if self.goal else None
         asked = table.options.over or fitting_over(declared.over if declared else (), rows)
-        self.over = asked or _seeds(rows)
+        self.over = table.options.over or _seeds(rows, declared=asked)
         self.problem = ""
         try:
             refuse_wrong_means(table, self.over)
@@ -110,9 +111,14 @@ def _most(rows: Sequence[Row], holds: Callable[[Row], object]) -> bool:
     return 2 * sum(bool(holds(row)) for row in rows) > len(rows)
 
 
-def _seeds(rows: Sequence[Row]) -> list[str]:
-    keys = (key for key in varied_keys(rows) if SEED.fullmatch(key) or key == REPETITION)
-    return [key.removeprefix("@") for key in keys]
+def _seeds(rows: Sequence[Row], declared: Sequence[str]) -> list[str]:
+    """What `replicate` has varied is a seed too, whatever its name."""
+    varied = varied_keys(rows)
+    named = (key for key in varied if SEED.fullmatch(key) or key == REPETITION)
+    words = list(declared) or [key.removeprefix("@") for key in named]
+    fresh = [row.parameters for row in rows if row.is_fresh]
+    replicated = (key for key in varied if any(is_fresh_seed(run.get(key)) for run in fresh))
+    return [*words, *(key for key in replicated if key not in folded_keys(words, rows))]
 
 
 def _tuned_in_inputs(whole: Table, rows: Sequence[Row], besides: Sequence[str]) -> list[str]:

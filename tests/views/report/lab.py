@@ -106,3 +106,10 @@ def values(launcher):
     launcher(model="diverges")
     launcher(model="raises")
     launcher(epochs=0)
+
+
+def renamed(launcher):
+    """Its seed is called `own`."""
+    launcher.replicate(
+        launcher.best([launcher(own=0), launcher(own=0, lr=0.01)], "valid.loss"), 2, over="own"
+    )

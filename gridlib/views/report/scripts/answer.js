@@ -6,8 +6,8 @@ function answerCard({ answer, checks }, { findings, metric }) {
   const doubts = [...checks, ...(findings?.headline?.checks ?? [])].map((check) => element("p.check", check));
   if (answer) {
     const caveats = answer.caveats.map((caveat) => element("p.dim", caveat));
-    if (answer.lines) return comparisonCard(answer, [doubts, caveats]);
-    const title = element("h2", "The answer", element("small", answer.headlines[1] ? "the chosen configs" : "the chosen config"));
+    const title = element("h2", "The answer", element("small", answer.title));
+    if (answer.lines) return [title, comparisonTable(answer, [doubts, caveats])];
     return [title, element("div.headlines", answer.headlines.map(headline)), doubts, caveats];
   }
   if (findings) return [element("h2", findings.headline.title), headline(findings.headline), doubts];
@@ -27,7 +27,7 @@ function chips(settings) {
   return shown.length > 0 && element("div.chips", shown, more);
 }
 
-function comparisonCard({ summary, titles, lines, sentences, method }, remarks) {
+function comparisonTable({ titles, lines, sentences, method }, remarks) {
   const title = (scope) => (text) => withAttributes(element("th", text), { scope });
   const cell = ({ figure, isBold, settings, xp }) => {
     const number = xp === null ? figure : button(isBold ? "button.best" : "button", figure, () => showConfig(xp));
@@ -37,5 +37,5 @@ function comparisonCard({ summary, titles, lines, sentences, method }, remarks) 
   const table = element("table", element("thead", element("tr", titles.map(title("col")))), element("tbody", rows));
   const how = element("details.dim", element("summary", "What is bold"), method);
   const words = element("div.words", sentences.map((sentence) => element("p.sentence", sentence)), remarks, how);
-  return [element("h2", "The answer", element("small", summary)), element("div.comparison", element("div.cells", table), words)];
+  return element("div.comparison", element("div.cells", table), words);
 }
