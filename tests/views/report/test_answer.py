@@ -100,5 +100,5 @@ def test_a_single_run_is_called_one(report):
 def test_a_seed_may_have_any_name_and_each_metric_that_is_asked_for_has_a_figure(report):
     page = report("renamed", asking={"metrics": "valid.loss,train.loss"})
     figures = page.locator("#winner .figure").all_inner_texts()
-    assert figures == ["0.3333 valid.loss", "3.000 train.loss"]
+    assert figures == ["0.3333 valid.loss", "3 train.loss"]
     assert words(page).count("over 2 fresh runs, which had no part in choosing it") == 2
