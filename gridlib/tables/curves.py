@@ -183,7 +183,8 @@ def panels_of(
             for found in panels.values()
         ]
     if not any(found.lines for line_of_panels in figure.values() for found in line_of_panels):
-        raise UsageError("There is nothing to plot: no XP that counts has recorded such a metric.")
+        wanted = f"both that metric and {against_metric}" if against_metric else "such a metric"
+        raise UsageError(f"There is nothing to plot: no XP that counts has recorded {wanted}.")
     return figure
 
 

@@ -14,8 +14,8 @@ from .columns import Column, parameter_text
 from .row import Row
 
 MAX_BINS = 8
-ENOUGH_CONFIGS = 10
-"""Among fewer, even a large effect can pass for chance, unless every combination has run."""
+ENOUGH = 10
+"""Among fewer runs, noise looks like an effect. Among fewer configs, a test misses large ones."""
 _TOO_FEW = "too few runs to say"
 
 Bins = Sequence[str]
@@ -46,7 +46,12 @@ def effects(configs: Sequence[Row], keys: Sequence[str], metric: Column, way: st
     values = {key: [row.parameters.get(key) for row in scores] for key in keys}
     exact = {key: list(map(parameter_text, column)) for key, column in values.items()}
     is_whole = math.prod(len(set(column)) for column in exact.values()) == len(ranks)
-    if is_whole and all(len(set(column)) <= 2 * MAX_BINS for column in exact.values()):
+    is_small = sum(len(row.runs) for row in scores) < ENOUGH
+    if (
+        is_whole
+        and not is_small
+        and all(len(set(column)) <= 2 * MAX_BINS for column in exact.values())
+    ):
         found = _of_a_whole_grid(exact, ranks)
     else:
         found = _of_a_sample({key: _bins(column) for key, column in values.items()}, ranks)
@@ -87,7 +92,7 @@ def _of_a_sample(bins: dict[str, Bins], ranks: Sequence[float]) -> Iterator[Effe
 
 def _unclear(key: str, bins: Bins, share: float) -> Effect:
     """It takes two values, and one that repeats, to tell an effect from noise."""
-    if len(bins) < ENOUGH_CONFIGS or len(set(bins)) in (1, len(bins)):
+    if len(bins) < ENOUGH or len(set(bins)) in (1, len(bins)):
         return Effect(key, None, _TOO_FEW)
     return Effect(key, share, "no clear effect" if share < 0.01 else "may be chance")
 

@@ -1,8 +1,10 @@
 """Drawing panels with matplotlib. It never touches pyplot, so it needs no screen."""
 
 import io
+import math
 import os
 import textwrap
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..errors import UsageError
 from ..tables.curves import Curve, Panel, PlotOptions
-from ..text import one_line, short_floats
+from ..text import one_line, short_floats, some
 
 SUFFIXES = (".png", ".svg", ".pdf")
 MAX_PANELS = 60
@@ -50,6 +52,8 @@ def draw(
             "metric, or give as many axes."
         )
     lines = sorted((line for _, panel in cells for line in panel.lines), key=lambda c: c.is_faded)
+    if options.against:
+        _warn_of_unseen_points(lines, options.against)
     looks: dict[str, Look] = {}
     for line in lines:
         turn, color = divmod(len(looks), 10)
@@ -67,6 +71,18 @@ def draw(
     if file is not None:
         figure.savefig(file)
     return figure
+
+
+def _warn_of_unseen_points(lines: Sequence[Curve], against: str) -> None:
+    unseen = [
+        f"{line.label} {against}={x}".strip()
+        for line in lines
+        for x, y in zip(line.xs, line.ys, strict=True)
+        if not math.isfinite(y.mean + (0 if isinstance(x, str) else x))
+    ]
+    if unseen:
+        names = short_floats(some([*dict.fromkeys(unseen)], 8, "; "))
+        warnings.warn(f"Not drawn, since they ended in NaN or infinity: {names}", stacklevel=4)
 
 
 def _new_axes(number: int, across: int) -> list[Any]:

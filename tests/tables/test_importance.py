@@ -41,6 +41,7 @@ def test_a_small_effect_is_found_beside_a_large_one_and_noise_is_seldom_taken_fo
         ("aabb", [1, 3, 2, 4], [1, 1.1, 5, 5.1], "too few runs to say"),
         ("abcd", [1, 1, 2, 2], [1, 5, 6, 2], "too few runs to say"),
         ("abcdefghijkl", [1, 2] * 6, range(12), "too few runs to say"),
+        ("aabb", [1, 2, 1, 2], [1, 1.1, 5, 5.1], "too few runs to say"),
         ("aab", [1, 2, 1], [1, 2, None], "too few runs to say"),
     ],
 )

@@ -9,7 +9,6 @@ from ...metrics.names import matching
 from ...ranking.objective import direction_of
 from ...ranking.statistics import number_in
 from ...tables.columns import Column
-from ...tables.compare.captions import METHOD
 from ...tables.compare.findings import Findings, findings_of
 from ...tables.compare.options import CompareOptions
 from ...tables.compare.stages import Pipeline
@@ -130,5 +129,5 @@ def _comparison(findings: Findings, asked: CompareOptions, stages: Sequence[Repo
         ],
         "sentences": findings.sentences,
         "caveats": [*findings.caveats, *findings.notes],
-        "method": METHOD,
+        "side": asked.rows,
     }

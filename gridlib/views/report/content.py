@@ -8,9 +8,11 @@ from pathlib import PurePath
 from ...errors import UsageError
 from ...experiment.tags import FROM
 from ...experiment.values import flatten
+from ...metrics.names import matching
 from ...ranking.statistics import SPREADS
 from ...tables.arrange.arrange import arrange
-from ...tables.importance import effects
+from ...tables.compare.captions import METHOD
+from ...tables.importance import Effect, effects
 from ...tables.measure.histories import ShownHistory
 from ...tables.row import Row, hours_text, total
 from ...tables.table import Table, counts
@@ -45,19 +47,20 @@ def content_of(table: Table, history: Callable[[Row], ShownHistory], question: Q
         "title": shown(title.removeprefix(f"{table.name}: ")),
         "made": time.strftime("%Y-%m-%d %H:%M %Z"),
         "answer": answer,
+        "method": METHOD,
         "checks": list(map(shown, table.checks)),
         "states": list(counts(table.all_rows).items()),
         "savings": list(map(shown, table.savings)),
         "cost": _cost(table.rows),
         "notes": [{"grave": note.grave, "text": shown(note.text)} for note in notes],
         "stages": [
-            _stage(stage, not answer) | {"curves": curves_of(stage.rows, history, room, stage.goal)}
+            _stage(stage, answer) | {"curves": curves_of(stage.rows, history, room, stage.goal)}
             for stage in stages
         ],
     }
 
 
-def _stage(stage: ReportedStage, has_headlines: bool) -> Data:
+def _stage(stage: ReportedStage, answer: Data | None) -> Data:
     rows = stage.rows
     first = _config(rows[0])
     by_folder = {row.folder: row.index for row in rows}
@@ -66,9 +69,7 @@ def _stage(stage: ReportedStage, has_headlines: bool) -> Data:
         "cost": _cost(rows),
         "goal": stage.goal and one_line(stage.goal),
         "isSorted": bool(stage.singles.options.sort),
-        "findings": [
-            (one_line(name), _findings(stage, name, has_headlines)) for name in stage.metrics
-        ],
+        "findings": [(one_line(name), _findings(stage, name, answer)) for name in stage.metrics],
         "single": sheet_of(stage, stage.singles),
         "means": sheet_of(stage, stage.means) if stage.over else None,
         "over": one_line(f"over {', '.join(stage.over)}"),
@@ -80,16 +81,26 @@ def _stage(stage: ReportedStage, has_headlines: bool) -> Data:
     }
 
 
-def _findings(stage: ReportedStage, metric: str, has_headlines: bool) -> Data:
+def _findings(stage: ReportedStage, metric: str, answer: Data | None) -> Data:
     """For each way in which the metric may be better."""
     column = stage.metrics[metric]
     return {
         way: {
-            "headline": best_headline(stage, column, way) if has_headlines else None,
-            "effects": effects(stage.configs, stage.varied, column, way),
+            "headline": None if answer else best_headline(stage, column, way),
+            "effects": [
+                _beside(answer or {}, effect)
+                for effect in effects(stage.configs, stage.varied, column, way)
+            ],
         }
         for way in stage.ways(column)
     }
+
+
+def _beside(answer: Data, effect: Effect) -> Effect:
+    """Poorly tuned runs can hide what the fresh seeds of the tuned ones show."""
+    if effect.is_clear or not matching(answer.get("side", ""), [effect.parameter]):
+        return effect
+    return Effect(effect.parameter, None, "see the answer")
 
 
 def _details(row: Row, first: Config) -> Data:

@@ -100,6 +100,7 @@ def _line(stage: ReportedStage, row: Row, columns: Sequence[Column]) -> Data:
         "isFaded": any(run.state in HALTED or run.is_superseded for run in row.runs),
         "hasFailed": all(run.state in FAILURES for run in row.runs),
         "isFresh": row.is_fresh,
+        "mayWin": all(run.may_win for run in row.runs),
         "cells": [name if column.meta == "name" else column.cell(row) for column in columns],
         "numbers": [_number(column, row) for column in columns],
     }
@@ -117,7 +118,8 @@ def _number(column: Column, row: Row) -> float | None:
     if column.meta == PARAMETER:
         number = number_in(row.parameters.get(column.path[0]))
     elif column.meta:
-        return row.index if column.meta == "index" else None
+        completed = row.completed if row.members else None
+        return {"index": row.index, "state": completed}.get(column.meta)
     else:
         number = number_in(column.value(row))
     return number if math.isfinite(number or 0) else None

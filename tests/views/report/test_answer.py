@@ -102,3 +102,10 @@ def test_a_seed_may_have_any_name_and_each_metric_that_is_asked_for_has_a_figure
     figures = page.locator("#winner .figure").all_inner_texts()
     assert figures == ["0.3333 valid.loss", "3 train.loss"]
     assert words(page).count("over 2 fresh runs, which had no part in choosing it") == 2
+
+
+def test_a_plot_names_what_it_cannot_draw(load):
+    with pytest.warns(UserWarning, match="NaN or infinity: model=unsteady lr=0.01"):
+        load("flawed").plot("valid.loss", against="lr", over="seed")
+    with pytest.raises(UsageError, match=r"both that metric and valid\.loss"):
+        load("tuned").plot("test.error", against="valid.loss")

@@ -13,11 +13,11 @@ def test_a_dragged_range_and_a_typed_filter_both_apply_everywhere(report, lab):
     page, rows = report("race"), lab.rows("race")
     drag_the_lower_half_of_the_metric(page)
     rows.sort(key=lambda row: row["metrics"]["valid"]["loss"])
-    in_range = column(page, "sig")
-    assert 2 < len(in_range) < 16 and in_range == [row["sig"] for row in rows[: len(in_range)]]
+    in_range = set(column(page, "sig"))
+    assert 2 < len(in_range) < 16 and in_range == {row["sig"] for row in rows[: len(in_range)]}
     page.get_by_label("Filter").fill("noise<0.5")
-    both = [row["sig"] for row in rows[: len(in_range)] if row["config"]["noise"] < 0.5]
-    assert column(page, "sig") == both and 0 < len(both) < len(in_range)
+    both = {row["sig"] for row in rows[: len(in_range)] if row["config"]["noise"] < 0.5}
+    assert set(column(page, "sig")) == both and 0 < len(both) < len(in_range)
     assert len(curves(page, len(both))) == page.evaluate(ACTIVE_LINES)
     assert len(option(page, "#points")["series"][0]["data"]) == len(both)
 
@@ -72,7 +72,7 @@ def test_a_metric_against_a_parameter_or_another_metric(report):
     page = report("seeds")
     page.get_by_label("Filter").fill("model=big")
     chart = option(page, "#points")
-    assert chart["xAxis"][0]["data"] == ["0.001", "0.01", "0.1"]
+    assert chart["xAxis"][0]["type"] == "log" and [x for x, _ in points()] == [0.001, 0.01, 0.1]
     assert [y for _, y in points()] == pytest.approx([1.3383, 0.3383, 1.3383], abs=1e-4)
     (_, low), (_, high) = chart["series"][1]["data"][-1]["coords"]
     assert (low, high) == pytest.approx((0.338 - 0.064, 0.338 + 0.064), abs=1e-3)
@@ -86,7 +86,7 @@ def test_a_metric_against_a_parameter_or_another_metric(report):
 
 def test_a_branch_leaves_its_trunk_which_no_filter_hides(report):
     page = report("branches")
-    page.get_by_label("Filter").fill("lr=0.01")
+    page.get_by_label("Filter").fill("lr=0.01 from=end")
     trunk, branch, fork = curves(page, 3)
     assert trunk["lineStyle"]["type"] == "dashed" and branch["coords"][-1][0] == 8
     assert trunk["coords"][-1] == branch["coords"][0] == fork["value"] == [4, 1.25]

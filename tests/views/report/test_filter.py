@@ -140,3 +140,10 @@ def test_with_means_a_metric_is_the_mean_and_a_seed_is_refused(report, lab):
     )
     page.get_by_role("button", name="Each XP").click()
     assert column(page, "seed") == ["1"] * 6
+
+
+def test_a_mean_has_the_states_and_errors_of_its_xps(report):
+    page = report("flawed")
+    for text in ("state=failed", "n<3", "manual"):
+        page.get_by_label("Filter").fill(text)
+        assert column(page, "model") == ["frail"]

@@ -203,8 +203,9 @@ def test_a_filter_scrolls_back_to_its_first_match_and_paper_has_every_row(report
             const scroll = document.querySelector("#scroll");
             const fits = scroll.scrollHeight <= scroll.clientHeight + 1;
             window.printed = [scroll.querySelectorAll("tbody tr").length, fits];
+            printed.push(document.querySelectorAll("#points svg path").length > 130);
         })"""
     )
     page.pdf()
-    assert page.evaluate("printed") == [130, True]
+    assert page.evaluate("printed") == [130, True, True]
     expect(rows).to_have_count(100)

@@ -27,7 +27,7 @@ function chips(settings) {
   return shown.length > 0 && element("div.chips", shown, more);
 }
 
-function comparisonTable({ titles, lines, sentences, method }, remarks) {
+function comparisonTable({ titles, lines, sentences }, remarks) {
   const title = (scope) => (text) => withAttributes(element("th", text), { scope });
   const cell = ({ figure, isBold, settings, xp }) => {
     const number = xp === null ? figure : button(isBold ? "button.best" : "button", figure, () => showConfig(xp));
@@ -35,7 +35,8 @@ function comparisonTable({ titles, lines, sentences, method }, remarks) {
   };
   const rows = lines.map(([name, cells]) => element("tr", title("row")(name), cells.map(cell)));
   const table = element("table", element("thead", element("tr", titles.map(title("col")))), element("tbody", rows));
-  const how = element("details.dim", element("summary", "What is bold"), method);
+  const how = element("details.dim", element("summary", "What is bold"), content.method);
+  how.open = isOnPaper();
   const words = element("div.words", sentences.map((sentence) => element("p.sentence", sentence)), remarks, how);
   return element("div.comparison", element("div.cells", table), words);
 }

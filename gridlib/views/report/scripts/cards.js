@@ -2,7 +2,7 @@
 
 const MOST_EFFECTS = 6;
 
-function effectsCard({ effects, metric }) {
+function effectsCard({ stage, effects, metric }) {
   if (!effects.length) return [];
   const lines = effects.slice(0, MOST_EFFECTS).map(([parameter, share, verdict, isClear]) => {
     const bar = element(isClear ? "div" : "div.unclear");
@@ -11,7 +11,9 @@ function effectsCard({ effects, metric }) {
     return [element("span", parameter), element("div.bar", bar), percent, element("small", verdict)];
   });
   const note = element("small", `for ${metric}, on average over the other settings`);
-  return [element("h2", "What matters", note), element("div.effects", lines)];
+  const isRaced = Object.values(stage.xps).some((xp) => xp.state === "stopped");
+  const caveat = isRaced && element("p.dim", "Stopped runs count with their last value.");
+  return [element("h2", "What matters", note), element("div.effects", lines), caveat];
 }
 
 function costText({ time, gpu }) {
@@ -30,7 +32,7 @@ function costCard(content, stage) {
   const lines = [
     gpu && `${time} of run time.`,
     gpu && unknown && `GPUs are not known for ${count(unknown, "XP")}.`,
-    content.stages.length > 1 && stage.cost.time && `Of that, ${stage.name}: ${costText(stage.cost)}.`,
+    content.stages.length > 1 && stage.cost.time && `The stage ${stage.name} took ${costText(stage.cost)}.`,
     ...content.savings,
   ];
   return [

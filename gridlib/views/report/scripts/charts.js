@@ -38,12 +38,12 @@ function shortened(text, most) {
   return letters.length > most ? [...letters.slice(0, start), "…", ...letters.slice(start + 1 - most)].join("") : text || '""';
 }
 
-/** A column's axis, and each row's place on it. A few numbers, or any texts, are set evenly. */
-function axisFor({ columns, rows }, place, letters) {
+/** A column's axis, and each row's place on it. Texts are set evenly, and so are up to `few` numbers. */
+function axisFor({ columns, rows }, place, letters, few = FEW_VALUES) {
   const isParameter = columns[place].kind === "parameter";
   const known = rows.map((row) => row.numbers[place]).filter((number) => number !== null);
   const isNumeric = rows.every((row) => row.numbers[place] !== null || row.cells[place] === "-");
-  if (!isParameter || (isNumeric && new Set(known).size > FEW_VALUES)) {
+  if (!isParameter || (isNumeric && new Set(known).size > few)) {
     const isUniform = isParameter && median(known) > extent(known)[1] / 4;
     return { axis: scaleFor(extent(known), suitsLog(extent(known)) && !isUniform), placeOn: (row) => row.numbers[place] ?? NaN };
   }
@@ -66,13 +66,14 @@ function lineLook(view, row, lines) {
   const isWinner = view.winners.includes(row);
   const opacity = isWinner ? 1 : row.isFaded ? usual * FADED : usual;
   const color = view.colors.get(row);
-  return { color, opacity, type: color === view.red ? "dotted" : "solid", width: isWinner ? 2.6 : lines > 100 ? 1 : 1.6 };
+  return { color, opacity, type: color === view.red ? "dotted" : "solid", width: isWinner && view.winners.length <= FEW_VALUES ? 2.6 : lines > 100 ? 1 : 1.6 };
 }
 
 /** `rowAt` and `valueAt` get an event of the mouse on a line or a point. */
 function newChart(place, view, description, rowAt, valueAt) {
   withAttributes(place, { role: "img", "aria-label": `${description}. The table has each row's values.` });
-  const chart = echarts.init(place);
+  // Chromium prints a canvas that was only just drawn as an empty box.
+  const chart = echarts.init(place, null, { renderer: isOnPaper() ? "svg" : "canvas" });
   const resizing = new ResizeObserver(() => chart.isDisposed() ? resizing.disconnect() : chart.resize());
   resizing.observe(place);
   chart.on("click", (event) => showDetails(view.stage, view.sheet, rowAt(event)));

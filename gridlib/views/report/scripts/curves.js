@@ -61,7 +61,7 @@ function curvesPanel(view, insert, [metric, curves]) {
       isDue = true;
       drawIfDue(isInSight);
     },
-    point: (row) => isInSight && highlight(chart, [...series[0].keys()].filter((n) => series[0][n].row === row)),
+    point: (row) => isInSight && highlight(chart, [...series[0].keys()].filter((n) => series[0][n].row === row && !series[0][n].isGiven)),
   };
 }
 
@@ -78,7 +78,8 @@ function curvesOption(lines, dots, { isLog, zoom }) {
   const xs = zoom?.xs ?? extent(all.flatMap(({ coords }) => extent(coords.map(([x]) => x))));
   const ys = zoom?.ys ?? heightsWithin(all, xs);
   const [min, max] = xs[0] < xs[1] ? xs : [null, null];
-  const dot = ({ id, coords, lineStyle, isFork }) => ({ id, isFork, value: coords[0], itemStyle: lineStyle });
+  const ring = { opacity: 1, borderColor: cssValue("--text"), borderWidth: 1.5 };
+  const dot = ({ id, coords, lineStyle, isFork }) => ({ id, isFork, value: coords[0], itemStyle: isFork ? { ...lineStyle, ...ring } : lineStyle });
   return {
     grid: { left: 4, right: 14, top: 12, bottom: 4 },
     xAxis: { type: "value", min, max, ...axisLook(), axisLine: UNSEEN, splitLine: UNSEEN },
@@ -86,7 +87,7 @@ function curvesOption(lines, dots, { isLog, zoom }) {
     series: [
       { type: "lines", coordinateSystem: "cartesian2d", polyline: true, clip: true, progressive: 0,
         emphasis: { lineStyle: { width: 3, opacity: 1 } }, data: lines.map(({ row, ...line }) => line) },
-      { type: "scatter", symbolSize: 7, z: 5, data: dots.map(dot) },
+      { type: "scatter", symbolSize: 8, z: 5, data: dots.map(dot) },
       // A series of lines has no say in the axes' ranges, so two unseen points span them.
       { type: "scatter", symbolSize: 0, silent: true, data: ys[0] <= ys[1] ? [[xs[0], ys[0]], [xs[1], ys[1]]] : [] },
     ],

@@ -3,6 +3,7 @@
 
 const WORD = new RegExp(`(?:${QUOTED}|\\[[^\\]]*\\]|\\([^)]*\\)|\\{[^}]*\\}|\\s*(?:[<>=!]=|[<>=])\\s*|\\s*,\\s*|^!\\s+|\\S)+`, "g");
 const ROW_NUMBERS = /^\d+(-\d+)?(,\d+(-\d+)?)*$/;
+const OF_XPS = new Map([["tag", (xp) => xp.tags], ["note", (xp) => xp.notes], ["state", (xp) => [xp.stateText]]]);
 const TELLING_LENGTH = 4;  // A shorter word begins some signature by chance.
 
 /** The sheet's rows that all patterns match. It throws if one is doubtful, and says why if none match. */
@@ -52,18 +53,18 @@ function wordTest(word, { stage, sheet }) {
   const named = ofXps((xp) => globFits(xp.names, `*${word}*`));
   const signed = ofXps((xp) => xp.sig.startsWith(word));
   const test = (word.length < TELLING_LENGTH ? [named, signed] : [signed, named]).find((own) => sheet.rows.some(own));
-  const texts = (row) => [...row.cells, ...row.xps.map((id) => stage.xps[id].stateText)];
+  const texts = (row) => [...row.cells, ...row.xps.flatMap((id) => [stage.xps[id].stateText, stage.xps[id].note])];
   return { test: test ?? ((row) => texts(row).some((text) => text.toLowerCase().includes(word.toLowerCase()))) };
 }
 
 function comparisonTest(name, sign, text, isNegated, view) {
   const { stage, sheet } = view;
   const keys = keysNamed(name, stage);
-  const annotations = { tag: "tags", note: "notes" }[name.replace(/^@/, "")];
+  const word = name.replace(/^@/, "");
   if (!text) throw new RangeError(`${name}${sign} needs a value.`);
-  if (!keys.length && ["tags", "notes"].includes(annotations)) return annotationTest(annotations, sign, text, stage);
+  if (!keys.length && OF_XPS.has(word)) return textsTest(word, sign, text, stage);
   const places = keys.length ? [] : columnsNamed(name, sheet);
-  if (!keys.length && !places.length) keys.push(...parameterKeys(stage).filter((key) => key.endsWith(`.${name}`)));
+  if (!keys.length && !places.length) keys.push(...parameterKeys(stage).filter((key) => key === `@${name}` || key.endsWith(`.${name}`)));
   const found = [...keys, ...places.map((place) => sheet.columns[place].name)];
   if (!found.length) throw new RangeError(`There is no parameter or metric ${name}.`);
   if (found.length > 1) throw new RangeError(`${name} could mean ${found.sort().join(" or ")}. Spell it out.`);
@@ -79,13 +80,14 @@ function comparisonTest(name, sign, text, isNegated, view) {
   return { test: (row) => (values.get(row) ? answer(values.get(row)) : ofLacking), hint: valuesText(known) };
 }
 
-function annotationTest(kind, sign, text, stage) {
-  if (sign in ORDERS) throw new RangeError(`To filter by ${kind}, use = or !=.`);
+/** A mean has the tags, the notes and the states of all its XPs. */
+function textsTest(word, sign, text, stage) {
+  if (sign in ORDERS) throw new RangeError(`To filter by ${word}, use = or !=.`);
   const quoted = fromLiteral(text);
-  const parts = kind === "tags" ? text.split(",").map((part) => part.trim()) : [text];
+  const parts = word === "note" ? [text] : text.split(",").map((part) => part.trim());
   const globs = typeof quoted === "string" && quoted !== text ? [quoted] : parts;
-  const has = (row) => row.xps.some((id) => stage.xps[id][kind].some((own) => globs.some((glob) => globFits(own, glob))));
-  return { test: (row) => has(row) !== (sign === "!=") };
+  const texts = (row) => row.xps.flatMap((id) => OF_XPS.get(word)(stage.xps[id]));
+  return { test: (row) => texts(row).some((own) => globs.some((glob) => globFits(own, glob))) !== (sign === "!=") };
 }
 
 const shortKey = (key) => key.replace(/([^.]{3})[^.]*(?=\.)/g, "$1");
@@ -102,7 +104,7 @@ function columnsNamed(name, { columns }) {
   const fits = (own, word) => own.endsWith(`.${word}`) || globFits(own, word);
   const ofMetrics = [(own) => own === name, (own) => fits(own, name), (own) => dotted(own) === dotted(name), (own) => fits(dotted(own), dotted(name))];
   const tests = ofMetrics.map((test) => (column) => column.kind === "metric" && test(column.name));
-  tests.push((column) => column.kind !== "parameter" && fits(column.name, name));
+  tests.push((column) => column.kind !== "parameter" && (column.title === name || fits(column.name, name)));
   return tests.map((test) => [...columns.keys()].filter((place) => test(columns[place]))).find((places) => places.length) ?? [];
 }
 

@@ -47,8 +47,22 @@ function drawControls() {
   const options = metrics.map(({ name, title }) => new Option(title, name, false, name === metric));
   fill($("#goal"), options).hidden = !options.length;
   $("#filter").placeholder = `Filter, as in ${metric ?? "lr"}<0.5`;
-  $("#legend").hidden = !sheet.columns[goal]?.way;
+  fill($("#legend"), legend(view));
   $("#smoother").hidden = !stage.curves.metrics.length;
+}
+
+function legend({ sheet, goal, winners, colors, red }) {
+  const key = (background, text) => {
+    const swatch = element("span.swatch");
+    swatch.style.background = background;
+    return element("span", swatch, text);
+  };
+  return [
+    winners.length > 0 && key("var(--winner-line)", content.answer ? "chosen, on fresh seeds" : "best"),
+    sheet.columns[goal]?.way && key("linear-gradient(90deg, var(--ramp))", "better to worse"),
+    [...colors.values()].includes(red) && key(red, "failed or NaN"),
+    sheet.rows.some((row) => row.isFaded) && element("span", "faded: stopped"),
+  ];
 }
 
 function drawPanels() {

@@ -56,15 +56,16 @@ function parallelPanel(view, onRanges) {
   for (const { range, place } of rangesOn(sheet)) {
     chart.dispatchAction({ type: "axisAreaSelect", parallelAxisIndex: places.indexOf(place), intervals: range.intervals });
   }
-  // ECharts draws a range in opaque grey once another axis has one.
-  const paintRanges = () => chart.getZr().storage.getDisplayList(true)
-    .filter((part) => part.name === "main").forEach((part) => part.setStyle({ fill: color, stroke: color, opacity: 0.25 }));
+  // ECharts paints a range opaque grey whenever it draws it anew.
+  chart.on("rendered", () => {
+    const grey = chart.getZr().storage.getDisplayList().filter((part) => part.name === "main" && part.style.fill !== color);
+    grey.forEach((part) => part.setStyle({ fill: color, stroke: color, opacity: 0.25 }));
+  });
   chart.on("axisareaselected", () => {
     const ranges = places.map((place, dim) => {
       const { name, kind, title } = sheet.columns[place];
       return { name, kind, title, data: axes[dim].axis.data, intervals: chart.getModel().getComponent("parallelAxis", dim).activeIntervals };
     });
-    paintRanges();
     onRanges(ranges.filter((range) => range.intervals.length));
   });
   let matching = null;
@@ -76,7 +77,6 @@ function parallelPanel(view, onRanges) {
       drawn = view.worstFirst.filter((row) => matching.has(row));
       const line = (row) => ({ value: axes.map(({ placeOn }) => placeOn(row)), lineStyle: lineLook(view, row, drawn.length) });
       chart.setOption({ series: { data: drawn.map(line) } });
-      paintRanges();
     },
     point: (row) => highlight(chart, drawn.includes(row) ? [drawn.indexOf(row)] : []),
   }];

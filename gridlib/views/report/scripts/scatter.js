@@ -19,7 +19,9 @@ function scatterPanel(view) {
   const chart = newChart($("#points"), view, `${view.metric} of each row, against the chosen column`, rowAt, valueAt);
 
   function draw(rows) {
-    const x = axisFor(sheet, against(), 14);
+    // A 0 beside powers of ten, or a row without the parameter, has no place on a scale.
+    const isPositive = sheet.rows.every((row) => row.numbers[against()] > 0);
+    const x = axisFor(sheet, against(), 14, isPositive ? 2 : FEW_VALUES);
     shown = rows;
     drawn = rows.filter((row) => Number.isFinite(x.placeOn(row)) && row.numbers[goal] !== null);
     chart.setOption(scatterOption(view, drawn, x), { replaceMerge: ["xAxis", "yAxis", "series"] });
@@ -52,7 +54,7 @@ function scatterOption(view, rows, x) {
   };
   const bar = (row) => ({ coords: ends(row).map((y) => [x.placeOn(row), y]), lineStyle: { color: view.colors.get(row), opacity: 0.6, width: 1.4 } });
   return {
-    grid: { left: 4, right: 18, top: 12, bottom: 4 },
+    grid: { left: 4, right: 18, top: 12, bottom: 10 },
     xAxis: { ...x.axis, axisLine: UNSEEN, splitLine: UNSEEN },
     yAxis: { ...scaleFor(extent(rows.flatMap(ends)), isLog), ...ruled() },
     series: [

@@ -21,13 +21,13 @@ function placesInOrder({ sheet, goal }) {
   return [...sheet.columns.keys()].sort((a, b) => rank(a) - rank(b));
 }
 
-/** Means that are not ranked follow those that are. Rows without a number go last, either way. */
+/** By a metric, rows that cannot win follow those that can. Rows without a number go last, either way. */
 function sorted(sheet, { place, sign }) {
   if (place < 0) return [...sheet.rows];
   const isMetric = sheet.columns[place].kind === "metric";
   const group = (row) => {
     if (row.numbers[place] === null) return row.cells[place] === "-" ? 3 : 2;
-    return isMetric && (whyUnranked(sheet, row, place) || isBeaten(sheet, row, place)) ? 1 : 0;
+    return isMetric && (!row.mayWin || whyUnranked(sheet, row, place) || isBeaten(sheet, row, place)) ? 1 : 0;
   };
   const within = (a, b) => (a.numbers[place] === null ? byText(a.cells[place], b.cells[place]) : a.numbers[place] - b.numbers[place]);
   return [...sheet.rows].sort((a, b) => group(a) - group(b) || sign * within(a, b));
@@ -50,10 +50,12 @@ function drawTable(view, rows) {
       drawTable(view, rows);
     };
     const cell = element(column.isText || place === places[0] ? "th.text" : "th", button("button", column.title || "#", sort));
+    cell.dataset.kind = column.kind;
     if (place === order.place) cell.setAttribute("aria-sort", order.sign > 0 ? "ascending" : "descending");
     return cell;
   });
   refill($("#table thead"), element("tr", titles));
+  fill($("#bold"), boldText(view));
   const left = sorted({ ...sheet, rows }, order);
   const scroll = $("#scroll");
   const body = fill($("#table tbody"));
@@ -62,6 +64,13 @@ function drawTable(view, rows) {
   addRows(isOnPaper() ? rows.length : ROWS_AT_ONCE);
   scroll.scrollTop = 0;
   body.firstChild?.setAttribute("tabindex", 0);
+}
+
+function boldText({ stage, sheet }) {
+  if (!sheet.columns.some((column) => column.bold?.[column.way]?.length)) return "";
+  if (sheet === stage.means) return `${content.method} A mean that is not ranked, or is out of a playoff, is not tested.`;
+  const fresh = sheet.rows.some((row) => row.isFresh) ? " Fresh runs choose nothing, and are never bold." : "";
+  return `Bold marks the best completed run. If the grid ranks by means, it is that of the best config.${fresh}`;
 }
 
 function tableRow(view, places, row) {

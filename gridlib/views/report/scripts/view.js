@@ -6,7 +6,9 @@ function viewOf({ stage, wantsMeans, metric }) {
   const findings = new Map(stage.findings).get(metric)?.[sheet.columns[goal]?.way];
   const effects = findings?.effects ?? [];
   const winners = winnersOf(stage, sheet, findings?.headline);
-  const bestFirst = [...new Set([...winners, ...sorted(sheet, orderBy(sheet, goal))])];
+  const score = (row) => (row.numbers[goal] ?? NaN) * orderBy(sheet, goal).sign;
+  const scored = sheet.rows.filter((row) => !Number.isNaN(score(row))).sort((a, b) => score(a) - score(b));
+  const bestFirst = [...new Set([...winners, ...scored, ...sheet.rows])];
   const keepsItsOrder = (stage.isSorted && metric === stage.goal) || !findings;
   const view = { stage, sheet, metric, goal, findings, effects, winners, red: cssValue("--bad"), panels: [] };
   return Object.assign(view, {
@@ -33,14 +35,16 @@ function colorsOf({ sheet, goal, winners, red }, bestFirst) {
   const plain = ranked.length ? cssValue("--dim") : ramp[1];
   const colors = new Map(bestFirst.map((row) => [row, isBad(row) ? red : plain]));
   ranked.forEach((row, rank) => colors.set(row, echarts.color.lerp(rank / Math.max(1, ranked.length - 1), ramp)));
-  winners.filter((row) => !isBad(row)).forEach((row) => colors.set(row, cssValue("--winner")));
+  winners.filter((row) => !isBad(row)).forEach((row) => colors.set(row, cssValue("--winner-line")));
   return colors;
 }
 
 /** The places of the parameters that vary, with those that matter most first. */
-function byEffect({ sheet, effects }) {
+function byEffect({ stage, sheet, effects }) {
   const names = effects.map(([parameter]) => parameter);
   const rank = (place) => names.indexOf(sheet.columns[place].name) + 1 || names.length + 1;
-  const places = [...sheet.columns.keys()].filter((place) => sheet.columns[place].kind === "parameter" && varies(sheet, place));
+  const seeds = sheet.rows.some((row) => row.isFresh) ? stage.averaged : [];  // Fresh ones are huge numbers.
+  const isSetting = ({ kind, name }) => kind === "parameter" && !seeds.includes(name);
+  const places = [...sheet.columns.keys()].filter((place) => isSetting(sheet.columns[place]) && varies(sheet, place));
   return places.sort((a, b) => rank(a) - rank(b));
 }
