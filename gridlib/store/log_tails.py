@@ -8,9 +8,11 @@ LONGEST_ERROR = 12
 """In lines. The program has probably got over an error that is further from the end."""
 
 _HYDRAS_ADVICE = "Set the environment variable HYDRA_FULL_ERROR"
-_FRAME = re.compile(r'  File ".*", line \d+')
+_TRACEBACK = re.compile(r'^  File ".*", line \d+.*\n(?: .*\n)*(?=\S)', re.MULTILINE)
 # As in `ValueError: ...` or `train: error: ...`. With a number after it, `error:` is a metric.
-_NAMED_ERROR = re.compile(r"(\S+: )?[\w.]*(error|exception|fatal): *[^\d\s.-]", re.IGNORECASE)
+_NAMED_ERROR = re.compile(
+    r"^(\S+: )?([\w.]*(Error|Exception)|(?i:error|fatal)): *(?!nan|inf)[^\d\s.-].*", re.MULTILINE
+)
 
 
 def last_line(log: AnyPath, besides: str = "") -> str:
@@ -19,25 +21,24 @@ def last_line(log: AnyPath, besides: str = "") -> str:
 
 
 def last_error(log: AnyPath, besides: str = "") -> str:
-    """From where the last error's message begins, or else the last line."""
+    """The whole message of the last traceback, or the last line that names an error.
+
+    Either way it ends with the log's last line, since the program may have got over that error.
+    """
     lines = _last_lines(log, besides)
-    start = _start_after_a_traceback(lines) or _start_of_a_named_error(lines)
-    return "\n".join(lines[start:]).strip()
+    text = "\n".join(lines)
+    traceback_end = max((match.end() for match in _TRACEBACK.finditer(text)), default=-1)
+    named = max((match.start() for match in _NAMED_ERROR.finditer(text)), default=-1)
+    start = max(traceback_end, named)
+    since = text[start:].split("\n") if start >= 0 else []
+    if not 0 < len(since) <= LONGEST_ERROR:
+        since = lines[-1:]
+    elif named > traceback_end:  # What follows may be any output, which no report should get.
+        del since[1:-1]
+    return "\n".join(since).strip()
 
 
 def _last_lines(log: AnyPath, besides: str) -> list[str]:
     passed_over = re.compile("|".join(filter(None, [besides, _HYDRAS_ADVICE])))
     lines = [line for line in read_tail(log).splitlines() if line.strip()]
     return [line for line in lines if not passed_over.match(line)] or lines
-
-
-def _start_after_a_traceback(lines: list[str]) -> int | None:
-    frames = [place for place, line in enumerate(lines) if _FRAME.match(line)]
-    following = range(frames[-1], len(lines)) if frames else ()
-    start = next((place for place in following if not lines[place].startswith(" ")), None)
-    return start if start and len(lines) - start <= LONGEST_ERROR else None
-
-
-def _start_of_a_named_error(lines: list[str]) -> int:
-    latest = range(len(lines))[: -LONGEST_ERROR - 1 : -1]
-    return next((place for place in latest if _NAMED_ERROR.match(lines[place])), -1)

@@ -130,10 +130,14 @@ def _without(bins: Bins, ranks: Sequence[float]) -> tuple[list[float], str]:
 
 
 def _mean_of(config: Row, metric: Column) -> float | None:
-    """A stopped XP counts with its last value. Without a seed that failed, a mean would flatter."""
-    if any(run.state in FAILURES for run in config.runs):
+    """A stopped XP counts with its last value. Without a seed that failed, a mean would flatter.
+
+    A winner counts on the seeds that its rivals had, and not on its fresh ones.
+    """
+    runs = config.earlier_runs or config.runs
+    if any(run.state in FAILURES for run in runs):
         return None
-    ended = (run for run in config.runs if run.state in (State.COMPLETED, State.STOPPED))
+    ended = (run for run in runs if run.state in (State.COMPLETED, State.STOPPED))
     values = (number_in(metric.value(run)) for run in ended)
     numbers = [number for number in values if number is not None]
     return mean(numbers) if numbers else None

@@ -114,6 +114,11 @@ class Row(_WithADict):
         return self.members or [self]
 
     @property
+    def choosing_runs(self) -> Sequence[Row]:
+        """Those by which it has won or lost. Fresh runs choose nothing."""
+        return self.earlier_runs if self.is_fresh else self.runs
+
+    @property
     def completed(self) -> int:
         return sum(run.state is State.COMPLETED for run in self.runs)
 

@@ -54,6 +54,8 @@ class Table(NamedTuple):
     later: Sequence[Row] = ()
     """What has no signature until a `best` is chosen."""
     notes: Sequence[str] = ()
+    choices: Sequence[Sequence[str]] = ()
+    """For each `best` and playoff, the signatures of its candidates."""
     checks: Sequence[str] = ()
     """What casts doubt on the winners that the explorer has chosen."""
     savings: Sequence[str] = ()

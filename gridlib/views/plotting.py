@@ -1,6 +1,7 @@
 """Drawing panels with matplotlib. It never touches pyplot, so it needs no screen."""
 
 import io
+import itertools
 import math
 import os
 import textwrap
@@ -23,7 +24,11 @@ SUFFIXES = (".png", ".svg", ".pdf")
 MAX_PANELS = 60
 MAX_LEGEND = 30
 Look = dict[str, Any]
-_STYLES: Sequence[Any] = ("-", "--", ":", "-.")
+_STYLES: Sequence[Look] = [
+    {"linestyle": line, "fillstyle": fill}
+    for line, fill in (("-", "full"), ("--", "none"), (":", "left"), ("-.", "top"))
+]
+"""They tell a panel's metrics apart, also where each is a single point."""
 
 
 class NotebookFigure(Figure):
@@ -126,12 +131,12 @@ def _draw_panel(
 ) -> None:
     metrics = list(dict.fromkeys(line.metric for line in panel.lines))
     metrics.sort(key=lambda metric: metric.startswith("train"))  # Evaluation gets the solid line.
-    styles = {metric: _STYLES[number % len(_STYLES)] for number, metric in enumerate(metrics)}
+    styles = dict(zip(metrics, itertools.cycle(_STYLES)))
     for line in panel.lines:
-        look = looks[line.label] | {"linestyle": styles[line.metric]}
-        _draw_line(axes, line, look, options)
+        _draw_line(axes, line, looks[line.label] | styles[line.metric], options)
     if metrics[1:]:
-        handles = [Line2D([], [], color="gray", linestyle=style) for style in styles.values()]
+        gray: Look = {"color": "gray", "marker": "o" if options.against else ""}
+        handles = [Line2D([], [], **gray, **style) for style in styles.values()]
         axes.legend(handles, map(_text, metrics), frameon=False)
     xs = [x for line in panel.lines for x in line.xs]
     if options.logx:

@@ -89,4 +89,8 @@ def failure_of(claim: Claim, exits: Sequence[RankExit], besides: str = "") -> Fa
         error = f"exit code {first.code}"
     if first.world_size > 1:
         error = f"rank {first.rank}: {error}"
-    return Failure(brief(error), rank=first.rank, exit_code=first.code, error=error)
+    cause = brief(error)
+    last_line = error.rpartition("\n")[2].strip()[:500]
+    if not first.error and last_line not in cause:  # In a log, either line may have the reason.
+        cause += f" … {last_line}"
+    return Failure(cause, rank=first.rank, exit_code=first.code, error=error)

@@ -13,6 +13,7 @@ from gridlib.tables.importance import effects
 
 class Config(SimpleNamespace):
     __hash__ = object.__hash__
+    earlier_runs = ()
     runs = property(lambda self: [self])
 
 

@@ -17,6 +17,9 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in <modu
         ("usage: t\nt: error: no such file\nTry --help.\n", "t: error: no such file", 2),
         ("error: 0.25\nerror: 0.20\nthe disk is full\n", "the disk is full", 1),
         (f"{TRACEBACK}OSError: again\n" + "step\n" * 20 + "the end\n", "the end", 1),
+        (f"{TRACEBACK}ImportError: a\nRuntimeError: no memory\n", "RuntimeError: no memory", 1),
+        ("Error: no login\nCookie: private\nGiving up.\n", "Error: no login", 2),
+        ("train_error: nan\nerror: nan\nIt diverged.\n", "It diverged.", 1),
         ("", "", 0),
     ],
 )
@@ -27,18 +30,21 @@ def test_a_log_gives_its_error_from_where_that_begins(tmp_path, log, cause, line
 
 
 @pytest.mark.parametrize(
-    ("main", "start"),
+    ("main", "cause"),
     [
-        ("function_main(lambda x=0: sys.exit(MESSAGE))", "exit code 1: "),
-        ("command_main([sys.executable, 'fail.py'])", "exit code 1: ValueError: "),
+        ("function_main(lambda x=0: sys.exit(MESSAGE))", "The config is wrong: lr is too high"),
+        (
+            "command_main([sys.executable, 'fail.py'])",
+            "ValueError: The config is wrong: lr is too high … See the manual.",
+        ),
     ],
 )
-def test_the_row_has_the_reason_and_the_report_all_of_it(local, main, start):
+def test_the_row_has_the_reason_and_the_report_all_of_it(local, main, cause):
     local.write("fail.py", f"raise ValueError({MESSAGE!r})")
     header = f"import sys\nfrom gridlib import command_main, function_main\nMESSAGE = {MESSAGE!r}"
     local.write("lab/train.py", f"{header}\nmain = {main}")
     local.grid("launcher(x=1)")
     (row,) = local.finish(status=1)
-    assert row["note"] == f"{start}The config is wrong: lr is too high"
+    assert row["note"] == f"exit code 1: {cause}"
     local.run("report", "g")
     assert r"lr is too high\nSee the manual." in (local.root / "report.html").read_text()

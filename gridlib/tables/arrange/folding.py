@@ -64,6 +64,7 @@ def _folded(runs: list[Row], name: str, keys: Sequence[str], table: Table) -> Ro
     members = reported_runs(runs)
     done = [row for row in members if row.state is State.COMPLETED]
     codes = dict.fromkeys(code for row in done for code in row.all_code)
+    grids = dict.fromkeys(name for run in runs for name in run.grids or ())
     return replace(
         members[0],
         short_name=name,
@@ -71,8 +72,7 @@ def _folded(runs: list[Row], name: str, keys: Sequence[str], table: Table) -> Ro
         units=[unit_of(run, keys) for run in members],
         earlier_runs=[run for run in runs if run.is_fresh != members[0].is_fresh],
         metrics=_means([(unit_of(run, keys), run.metrics) for run in done], table.options.spread),
-        grids=runs[0].grids
-        and list(dict.fromkeys(name for run in runs for name in run.grids or ())),
+        grids=None if runs[0].grids is None else list(grids),
         stale=any(row.stale for row in members),
         is_mixed=bool(table.mixed_files(done)),
         code=" ".join(codes) or None,

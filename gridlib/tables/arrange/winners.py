@@ -37,8 +37,8 @@ def winners(table: Table, rows: Sequence[Row], column: Column, objective: Object
     over = table.options.over or fitting_over(objective.over, rows)
     if over and table.row_filter.by_state:
         raise UsageError(MAY_LACK_SEEDS)
-    if rows and rows[0].members:  # A row that shows fresh runs has won or lost by its others.
-        configs = [row.earlier_runs if row.is_fresh else row.members for row in rows]
+    if rows and rows[0].members:
+        configs = [row.choosing_runs for row in rows]
         return [rows[place] for place in _best_configs(configs, column, objective)]
     rows = [row for row in rows if not row.is_fresh]
     if not over:

@@ -59,6 +59,7 @@ def joined(tables: Sequence[Table]) -> Table:
         headings=names.headings if len(names.headings) > 1 else {},
         later=(),
         notes=[f"{table.name}: {note}" for table in tables for note in table.notes],
+        choices=[choice for table in tables for choice in table.choices],
         checks=[f"{table.name}: {check}" for table in tables for check in table.checks],
         savings=[f"{table.name}: {note}" for table in tables for note in table.savings],
         faults=[f"{table.name}: {fault}" for table in tables for fault in table.faults],

@@ -23,7 +23,8 @@ def _name_of_row(cell: Cell) -> str:
 
 def _name(word: str, value: object) -> str:
     """Text speaks for itself, and a number does not."""
-    return one_line(value if isinstance(value, str) else f"{word}={parameter_text(value)}")
+    is_telling = isinstance(value, str) and value
+    return one_line(value if is_telling else f"{word}={parameter_text(value)}")
 
 
 def sentence(column: TestedColumn) -> str:

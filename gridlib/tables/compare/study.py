@@ -14,30 +14,63 @@ _DATA = re.compile(r"data|task|env|benchmark|corpus|lang|split", re.IGNORECASE)
 _METHOD = re.compile(r"method|model|algo|arch|variant", re.IGNORECASE)
 
 
-def sides_of(pipeline: Pipeline, stage: Stage) -> list[str]:
-    """The `rows`, and perhaps the `per`, that tell the stage's fresh configs apart.
+def contenders(pipeline: Pipeline, stage: Stage, choices: Sequence[Sequence[str]]) -> list[Row]:
+    """A run of each config with fresh runs, and of each baseline.
 
-    There are none if those differ only in what was tuned, or in their data.
+    A baseline has several seeds, and has stayed out of the grid's choices.
     """
-    chosen = [config[0] for config in stage.configs if any(run.is_fresh for run in config)]
-    keys = varied_keys(chosen, besides=stage.folded)
-    texts = {key for key in keys if isinstance(chosen[0].parameters.get(key), str)}
-    studied = {key for key in keys if _has_each_value(pipeline, chosen, key)}
-    likely = [key for key in keys if key in texts | studied]
+    candidates = {sig for choice in choices for sig in choice}
+
+    def is_a_baseline(config: Sequence[Row]) -> bool:
+        sigs = (source.sig for run in config for source in pipeline.lineage(run))
+        return bool(candidates and config[1:]) and candidates.isdisjoint(sigs)
+
+    return [
+        config[0]
+        for config in stage.configs
+        if any(run.is_fresh for run in config) or is_a_baseline(config)
+    ]
+
+
+def sides_of(pipeline: Pipeline, stage: Stage, choices: Sequence[Sequence[str]]) -> list[str]:
+    """The `rows`, and perhaps the `per`, that tell the stage's contenders apart.
+
+    There are none if those differ only in tuned numbers, or in their data.
+    """
+    runs = contenders(pipeline, stage, choices)
+    keys = varied_keys(runs, besides=stage.folded)
+    texts = {key for key in keys if isinstance(runs[0].parameters.get(key), str)}
+    covered = {key for key in keys if _has_each_value(pipeline, runs, key)}
+    tuned = _tuned(pipeline, choices)
     ways = [
         way
         for size in (1, 2)
-        for way in itertools.combinations(likely, size)
-        if len({values_of(run, way) for run in chosen}) == len(chosen)
+        for way in itertools.combinations(sorted(texts | covered), size)
+        if len({values_of(run, way) for run in runs}) == len(runs)
     ]
-    ways.sort(key=lambda way: (len(set(way) - studied), len(set(way) - texts)))
-    if not ways:
-        return []
+
+    def doubts(way: Sequence[str]) -> tuple[int, ...]:
+        """The gravest first. Two methods' winners may well differ in a tuned parameter too."""
+        return (
+            sum(pipeline.without_input(key) in tuned for key in way),
+            sum(key not in covered for key in way),
+            sum(key not in texts for key in way),
+            len(way),
+            sum(not _kind_of(key) for key in way),
+        )
+
     # Methods are compared, and data sets are not. Failing such names, the inner loop is.
-    sides = sorted(ways[0], key=lambda key: (_kind_of(key), -_changes(key, chosen)))
-    if _kind_of(sides[0]) > 0:
+    likeliest = min(ways, key=doubts, default=())
+    sides = sorted(likeliest, key=lambda key: (_kind_of(key), -_changes(key, runs)))
+    if not sides or _kind_of(sides[0]) > 0:
         return []
     return [_shortest_word(pipeline, stage, key) for key in sides]
+
+
+def _tuned(pipeline: Pipeline, choices: Sequence[Sequence[str]]) -> set[str]:
+    rows = {row.sig: row for stage in pipeline.stages.values() for row in stage.rows}
+    fields = ([rows[sig] for sig in choice if sig in rows] for choice in choices)
+    return {pipeline.without_input(key) for field in fields for key in varied_keys(field)}
 
 
 def _shortest_word(pipeline: Pipeline, stage: Stage, key: str) -> str:
@@ -47,7 +80,7 @@ def _shortest_word(pipeline: Pipeline, stage: Stage, key: str) -> str:
 
 
 def _has_each_value(pipeline: Pipeline, chosen: Sequence[Row], key: str) -> bool:
-    """A tuned parameter has values that lost, and those have no fresh runs."""
+    """A tuned parameter has values that lost, which no contender has."""
     word = pipeline.without_input(key)
     rows = (row for stage in pipeline.stages.values() for row in stage.rows)
     tried = {values_of(row, [word]) for row in rows if word in row.parameters}

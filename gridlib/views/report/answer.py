@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...errors import UsageError, unknown
+from ...explore.fresh import is_fresh_seed
 from ...metrics.names import matching
 from ...ranking.objective import direction_of
 from ...ranking.statistics import number_in
@@ -12,8 +14,7 @@ from ...tables.columns import Column
 from ...tables.compare.findings import Findings, findings_of
 from ...tables.compare.options import CompareOptions
 from ...tables.compare.stages import Pipeline
-from ...tables.compare.study import sides_of
-from ...tables.row import Row
+from ...tables.compare.study import contenders, sides_of
 from ...tables.table import Table
 from ...text import count, one_line
 from .headlines import fresh_headline, settings_of
@@ -38,69 +39,88 @@ class Question:
             raise UsageError("--per, --baseline and --select are for a comparison. Add --rows KEY.")
 
 
+class _Figure(NamedTuple):
+    stage: ReportedStage
+    column: Column
+
+
 def answer_of(table: Table, stages: Sequence[ReportedStage], question: Question) -> Data | None:
     """None without fresh results, unless a comparison is asked for."""
     names = [name for stage in stages for name in stage.metrics]
     for word in question.metrics:
         if not matching(word, names):
             raise unknown("metric", word, names)
-    asked_for = (_reported(stages, word, not question.rows) for word in question.metrics or [""])
-    found = list(filter(None, asked_for))
+    found = list(
+        filter(None, (_figure(stages, word, question) for word in question.metrics or [""]))
+    )
     if not found:
         if question.rows:
             raise UsageError("No XP has completed with a metric, so there is nothing to compare.")
         return None
-    stage, column = found[0]
-    metrics = question.metrics or [column.name]
-    if question.rows:
-        asked = CompareOptions(
-            metrics, question.rows, question.per, question.baseline, question.select
-        )
-        return _comparison(findings_of(table, asked), asked, stages)
-    chosen = _chosen(stage)
-    figures = [(part, config, metric) for part, metric in found for config in _chosen(part)]
-    headlines = [fresh_headline(*figure) for figure in figures[:MOST_HEADLINES]]
-    if len(chosen) == 1:
-        return {"title": "the chosen config", "headlines": headlines, "caveats": []}
-    try:
-        asked = _question_of_the_study(table, stage, metrics)
-        return _comparison(findings_of(table, asked), asked, stages)
-    except UsageError as error:
-        caveat = f"The {count(len(chosen), 'config')} with fresh runs are not compared. {error}"
-        return {
-            "title": "the chosen configs",
-            "headlines": headlines,
-            "caveats": [one_line(caveat)],
-        }
+    metrics = question.metrics or [found[0].column.name]
+    if not question.rows:
+        return _of_the_fresh_runs(table, stages, found, metrics)
+    asked = CompareOptions(metrics, question.rows, question.per, question.baseline, question.select)
+    return _comparison(findings_of(table, asked), asked, stages)
 
 
-def _chosen(stage: ReportedStage) -> list[Row]:
-    return [config for config in stage.configs if config.is_fresh and not config.is_superseded]
-
-
-def _reported(
-    stages: Sequence[ReportedStage], word: str, is_of_fresh_runs: bool
-) -> tuple[ReportedStage, Column] | None:
-    """The metric that `word` names, or else the last stage's. A test set's has chosen the least."""
-    candidates = []
-    for place, stage in enumerate(stages):
-        runs = [r for r in stage.rows if r.may_win and (r.is_fresh or not is_of_fresh_runs)]
+def _figure(stages: Sequence[ReportedStage], word: str, question: Question) -> _Figure | None:
+    """The metric that `word` names, or else the one that a paper would report."""
+    figures = []
+    for stage in stages:
+        runs = [row for row in stage.rows if row.may_win and (row.is_fresh or question.rows)]
         for name, column in stage.metrics.items():
             is_eligible = matching(word, [name]) if word else name not in COUNTERS
             if is_eligible and any(number_in(column.value(run)) is not None for run in runs):
-                has_a_best = bool(direction_of(name, stage.singles.objectives))
-                merit = has_a_best, place, bool(_TEST.match(name)), name == stage.goal
-                candidates.append((merit, (stage, column)))
-    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+                figures.append(_Figure(stage, column))
+
+    def merit(figure: _Figure) -> tuple[int, ...]:
+        name = figure.column.name
+        has_a_best = bool(direction_of(name, figure.stage.singles.objectives))
+        lateness = stages.index(figure.stage)
+        is_of_a_test_set = bool(_TEST.match(name))
+        return has_a_best, lateness, is_of_a_test_set, name == figure.stage.goal
+
+    return max(figures, key=merit, default=None)
 
 
-def _question_of_the_study(
-    table: Table, stage: ReportedStage, metrics: Sequence[str]
-) -> CompareOptions:
-    rows = [row for row in table.rows if not row.is_superseded]
-    pipeline = Pipeline(rows, table.options.over, table.objectives)
-    staged = pipeline.stages.get(stage.rows[0].main)
-    sides = sides_of(pipeline, staged) if staged else []
+def _of_the_fresh_runs(
+    table: Table, stages: Sequence[ReportedStage], found: Sequence[_Figure], metrics: Sequence[str]
+) -> Data:
+    """Their comparison, or else each config's mean by itself."""
+    stage = found[0].stage
+    seeds = [k for k in stage.varied if any(is_fresh_seed(r.parameters.get(k)) for r in stage.rows)]
+    if seeds or stage.problem:
+        caveat = "There is none here, since the fresh runs are not averaged over their seeds."
+        return {"title": "", "headlines": [], "caveats": [caveat]}
+    pipeline = Pipeline(
+        [r for r in table.rows if not r.is_superseded], table.options.over, table.objectives
+    )
+    staged = pipeline.stages[stage.rows[0].main]
+    rivals = contenders(pipeline, staged, table.choices)
+    caveats = []
+    if rivals[1:]:
+        try:
+            asked = _question(sides_of(pipeline, staged, table.choices), metrics)
+            return _comparison(findings_of(table, asked), asked, stages)
+        except UsageError as error:
+            caveats.append(f"The study's {count(len(rivals), 'config')} are not compared. {error}")
+    chosen = [
+        (figure.stage, config, figure.column)
+        for figure in found
+        for config in figure.stage.configs
+        if config.is_fresh and not config.is_superseded
+    ]
+    if chosen[MOST_HEADLINES:]:
+        caveats.append(f"These are the first {MOST_HEADLINES}. The table has all of them.")
+    return {
+        "title": "on fresh seeds",
+        "headlines": [fresh_headline(*one) for one in chosen[:MOST_HEADLINES]],
+        "caveats": list(map(one_line, caveats)),
+    }
+
+
+def _question(sides: Sequence[str], metrics: Sequence[str]) -> CompareOptions:
     if not sides:
         raise UsageError("To compare them, give gridlib report --rows KEY, and perhaps --per KEY.")
     return CompareOptions(metrics, sides[0], sides[1] if sides[1:] else None)

@@ -22,7 +22,7 @@ from .answer import Question, answer_of
 from .curves import ALL_POINTS, curves_of
 from .headlines import best_headline
 from .sheets import sheet_of
-from .stages import Data, ReportedStage, shown
+from .stages import Data, ReportedStage, has_all_candidates, shown
 
 Config = Mapping[str, str | list[str]]
 """A value that is no text is in a list, as Python writes it. JSON would lose NaN and large ints."""
@@ -39,7 +39,8 @@ def content_of(table: Table, history: Callable[[Row], ShownHistory], question: Q
     stages = [ReportedStage(table, main, question.metrics) for main in mains]
     answer = answer_of(table, stages, question)
     problems = dict.fromkeys(stage.problem for stage in stages)
-    notes = notes_of(table._replace(savings=(), checks=()), problems)
+    checks = table.checks if has_all_candidates(table) else ()
+    notes = notes_of(table._replace(savings=(), checks=() if checks else table.checks), problems)
     room = ALL_POINTS // len(table.rows)
     title = table.with_options(over=()).title()
     return {
@@ -48,7 +49,7 @@ def content_of(table: Table, history: Callable[[Row], ShownHistory], question: Q
         "made": time.strftime("%Y-%m-%d %H:%M %Z"),
         "answer": answer,
         "method": METHOD,
-        "checks": list(map(shown, table.checks)),
+        "checks": list(map(shown, checks)),
         "states": list(counts(table.all_rows).items()),
         "savings": list(map(shown, table.savings)),
         "cost": _cost(table.rows),

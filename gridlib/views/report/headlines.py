@@ -65,13 +65,13 @@ def _winners(stage: ReportedStage, column: Column, way: str) -> list[Row]:
     """The configs that tie for the first place."""
     if stage.ranks_means(column):
         return marked(directed(stage.means, column, way), stage.configs, column)
-    whole = {run: c for c in stage.configs if _is_whole(c, column) for run in c.runs}
+    whole = {run: c for c in stage.configs if _is_whole(c, column) for run in c.choosing_runs}
     runs = marked(directed(stage.singles, column, way), list(whole), column)
     return list(dict.fromkeys(whole[run] for run in runs))
 
 
 def _is_whole(config: Row, column: Column) -> bool:
-    scores = map(column.score, config.runs)
+    scores = map(column.score, config.choosing_runs)
     return all(score is not None and not math.isnan(score) for score in scores)
 
 
@@ -83,16 +83,20 @@ def _why_no_winner(stage: ReportedStage, column: Column) -> str:
 
 
 def _of_fresh_seeds(stage: ReportedStage, config: Row, column: Column) -> list[str]:
-    runs = config.runs
-    done = sum(column.score(run) is not None for run in runs)
+    runs = count(len(config.runs), "fresh run")
+    scores = [score for score in map(column.score, config.runs) if score is not None]
+    done = len(scores)
+    diverged = sum(not math.isfinite(score) for score in scores)
     words = []
     if done and stage.singles.row_filter.metric_patterns:
         words.append(f"{_kind_of_number(stage, config, column)}.")
         words.append("A pattern has chosen among them by a metric, so it may be too good.")
     elif done:
         words.append(f"{_kind_of_number(stage, config, column)}, which had no part in choosing it.")
-    if done < len(runs):
-        words.append(f"{done} of its {count(len(runs), 'fresh run')} completed with a number.")
+    if done < len(config.runs):
+        words.append(f"{done} of its {runs} completed with a number.")
+    if diverged:
+        words.append(f"{diverged} of its {runs} ended in NaN or infinity.")
     return words
 
 
@@ -111,7 +115,9 @@ def _kind_of_number(stage: ReportedStage, config: Row, column: Column) -> str:
     value = column.value(config)
     n = value.n if isinstance(value, Estimate) else 1
     is_seeded = all(word.endswith("seed") for word in stage.over)
-    noun = "fresh " * config.is_fresh + ("seed" if is_seeded and n > 1 else "run")
+    noun = "seed" if is_seeded and n > 1 else "run"
+    if config.is_fresh:
+        noun = f"fresh {noun}"
     if n == 1:
         return f"The result of one {noun}"
     spread = SPREADS[stage.singles.options.spread or "ci95"]
@@ -131,9 +137,9 @@ def _doubts(stage: ReportedStage, config: Row, column: Column, way: str) -> Iter
 def _checks(stage: ReportedStage, winners: Sequence[Row], column: Column) -> Iterator[str]:
     """Where the explorer has chosen by this metric, the grid has its own, which know the ranges."""
     calls = (other.call for other in stage.singles.objectives if other.fits(column.name))
-    if set(calls) - {"", "race"}:
+    if stage.has_all_candidates and set(calls) - {"", "race"}:
         return iter(())
-    ended = [row for row in stage.rows if row.is_done]
+    ended = [row for row in stage.rows if row.is_done and not row.is_fresh]
     share = diverged_share([number_in(column.value(row)) for row in ended])
     # Of several that tie, one may be at an edge only for being the first in the table.
     edges = [] if winners[1:] else list(edges_among(winners[0], stage.configs))

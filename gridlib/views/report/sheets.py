@@ -80,7 +80,7 @@ def _beaten(table: Table, rows: Sequence[Row], column: Column) -> list[int]:
     objective = objective_for(column.name, table.objectives)
     if not objective:
         return []
-    left = unbeaten([row.earlier_runs or row.members for row in rows], objective)
+    left = unbeaten([row.choosing_runs for row in rows], objective)
     return [row.index for row, runs in zip(rows, left, strict=True) if not (runs or row.is_fresh)]
 
 

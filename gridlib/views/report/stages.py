@@ -1,5 +1,6 @@
 """One main's part of the report: its rows, the seeds that are averaged, and its first metric."""
 
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -33,27 +34,26 @@ class ReportedStage:
         table = block_of(whole._replace(later=()), main)
         rows = table.rows
         self.rows = rows
+        self.has_all_candidates = has_all_candidates(whole)
         self.singles = table.with_options(over=(), cost=True)
         columns = arrange(self.singles).columns
         self.metrics = {c.name: c for c in columns if not (c.meta or c.field)}
         self.goal = _goal(table, list(self.metrics), named)
         declared = objective_for(self.goal, table.objectives) if self.goal else None
         asked = table.options.over or fitting_over(declared.over if declared else (), rows)
-        self.over = table.options.over or _seeds(rows, declared=asked)
-        self.problem = ""
-        try:
-            refuse_wrong_means(table, self.over)
-        except UsageError as error:
-            self.problem = str(error)
-            self.over = asked = ()
+        over = table.options.over or _seeds(rows, declared=asked)
+        self.problem = _why_no_means(table, over)
+        self.over = () if self.problem else over
         self.means = self.singles.with_options(over=self.over)
         self.configs = folded_rows(table, self.over)
         self.averaged = folded_keys(self.over, rows)
         self.varied = varied_keys(rows, self.averaged)
         self.of_inputs = _tuned_in_inputs(whole, rows, besides=[*self.varied, *self.averaged])
-        self._is_told_to_average = bool(table.options.over and asked)
+        self._is_told_to_average = bool(table.options.over and self.over)
         # A mean of three seeds is no match for the luckiest of many single runs.
-        self._goes_by_means = bool(asked) or _most(self.configs, lambda row: row.members[1:])
+        self._goes_by_means = bool(asked and self.over) or _most(
+            self.configs, lambda row: row.members[1:]
+        )
 
     @property
     def opens_with_means(self) -> bool:
@@ -86,6 +86,11 @@ class ReportedStage:
         return shown(f"{source} {name_of(items, row.input_keys)}".strip())
 
 
+def has_all_candidates(table: Table) -> bool:
+    """If patterns have left some out, the grid's checks may be of another winner."""
+    return {row.sig for row in table.rows}.issuperset(itertools.chain(*table.choices))
+
+
 def directed(table: Table, column: Column, way: str) -> Table:
     if direction_of(column.name, table.objectives):
         return table
@@ -105,6 +110,14 @@ def _goal(table: Table, names: Sequence[str], asked: Sequence[str]) -> str | Non
     with_a_best.sort(key=lambda name: not _HELD_OUT.match(name))
     others = [name for name in names if name not in COUNTERS]
     return next(iter([*named, *with_a_best, *others]), None)
+
+
+def _why_no_means(table: Table, over: Sequence[str]) -> str:
+    try:
+        refuse_wrong_means(table, over)
+    except UsageError as error:
+        return str(error)
+    return ""
 
 
 def _most(rows: Sequence[Row], holds: Callable[[Row], object]) -> bool:

@@ -20,14 +20,16 @@ def main(lr=0.1, model="big", seed=0, noise=0.0, epochs=3, hf_token="", dataset=
         loss = abs(math.log10(lr) + 2) + (model == "small") / 10 + seed / 100 + 1 / epoch
         if seed > 9:  # A fresh one.
             loss += random.Random(f"{seed} {model}").random() / 50 - seed / 100
-        is_nan = model == "diverges" or (model == "unsteady" and seed == 2)
+        is_nan = model == "diverges" or (model == "unsteady" and seed >= 2)
         loss = {777: 99, 3333: 0.125}.get(epoch, math.nan if is_nan else loss)
+        loss += dataset == "c" and (own == "relu") == (model == "big")
         extra = {NASTY: epoch} if NASTY in model else {}
         xp.link.push_metrics({"train": {"loss": 9 / epoch}, "valid": {"loss": loss}} | extra)
         if model.startswith("raises"):
             raise ValueError(f"{model} with {hf_token}")
         if model == "frail" and seed:
             raise ValueError(ERROR)
+        assert not (model == "doomed" and seed > 9)
         if should_stop():
             break
     (xp.folder / "loss").write_text(str(loss))
@@ -113,3 +115,25 @@ def renamed(launcher):
     launcher.replicate(
         launcher.best([launcher(own=0), launcher(own=0, lr=0.01)], "valid.loss"), 2, over="own"
     )
+
+
+def doomed(launcher):
+    tuned(launcher, model="doomed")
+
+
+def unsteady(launcher):
+    tuned(launcher, model="unsteady")
+
+
+def crossed(launcher):
+    """Each model has another best `own`, so that would tell the winners apart too."""
+    for model in ("big", "small"):
+        runs = [launcher(model=model, own=own, dataset="c") for own in ("gelu", "relu")]
+        launcher.replicate(launcher.best(runs, "valid.loss"), 3)
+
+
+def baseline(launcher):
+    runs = [launcher(model="small", lr=lr) for lr in (0.01, 0.1)]
+    launcher.replicate(launcher.best(runs, "valid.loss"), 3)
+    for seed in range(3):
+        launcher(lr=0.01, seed=seed)

@@ -58,7 +58,7 @@ def test_data_sets_are_not_compared_with_each_other(load, lab, visit, here):
         "dataset alr 0.01",
         "dataset blr 0.01",
     ]
-    assert "The 2 configs with fresh runs are not compared" in words(page)
+    assert "The study's 2 configs are not compared" in words(page)
 
 
 def test_one_chosen_config_has_the_mean_of_its_fresh_seeds(report, load):
@@ -66,7 +66,7 @@ def test_one_chosen_config_has_the_mean_of_its_fresh_seeds(report, load):
     table = str(load("tuned").table(over="seed", columns="test.error"))
     (mean,) = re.findall(r"[\d.]+ ± [\d.]+", table)
     assert words(page).startswith(
-        f"The answer the chosen config {mean} test.error lr 0.01 Mean ± 95% interval over 3 fresh "
+        f"The answer on fresh seeds {mean} test.error lr 0.01 Mean ± 95% interval over 3 fresh "
         "seeds, which had no part in choosing it."
     )
 
@@ -104,6 +104,28 @@ def test_a_seed_may_have_any_name_and_each_metric_that_is_asked_for_has_a_figure
     assert words(page).count("over 2 fresh runs, which had no part in choosing it") == 2
 
 
+@pytest.mark.parametrize(
+    ("grid", "wanted"),
+    [
+        ("doomed", "Best config - valid.loss lr 0.01 0 of its 3 fresh runs completed"),
+        ("unsteady", "3 of its 3 fresh runs ended in NaN"),
+        ("crossed", "valid.loss: big is ahead of small by"),
+        ("baseline", "valid.loss: big is ahead of small by"),
+    ],
+)
+def test_the_answer_stays_with_what_the_study_chose_and_compared(report, grid, wanted):
+    assert wanted in words(report(grid))
+
+
+def test_what_patterns_and_options_have_made_untrue_is_not_said(load, lab, visit, here):
+    load("tuned").report(here / "r.html", over="lr")
+    assert "not averaged over their seeds" in words(visit(here / "r.html"))
+    load_grid("tuned", "lr>0.05", lab.store).report(here / "r.html")
+    page = visit(here / "r.html")
+    assert "lr 0.1" in words(page) and "lr=0.01" not in words(page)
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
 def test_a_plot_names_what_it_cannot_draw(load):
     with pytest.warns(UserWarning, match="NaN or infinity: model=unsteady lr=0.01"):
         load("flawed").plot("valid.loss", against="lr", over="seed")

@@ -69,6 +69,7 @@ CASES = {
     "d*ges": {12},
     "own": {5},
     "nothing": set(),
+    "!two*": ALL - {8},
     "3": {3},
     "0-2,5": {0, 1, 2, 5},
     "!1-13": {0, 14},
@@ -147,3 +148,11 @@ def test_a_mean_has_the_states_and_errors_of_its_xps(report):
     for text in ("state=failed", "n<3", "manual"):
         page.get_by_label("Filter").fill(text)
         assert column(page, "model") == ["frail"]
+
+
+def test_a_stage_or_a_default_as_a_word(report, lab):
+    page = report("tuned")
+    page.get_by_role("button", name="Each XP").click()
+    for word, number in (("main", 6), ("!main", 0), ("!big", 0)):
+        chosen = {sheep.xp.sig for sheep in load_grid("tuned", [word, "lr>0"], lab.store)}
+        assert on_the_page(page, word)[0] == chosen and len(chosen) == number

@@ -44,8 +44,10 @@ function rowTest(body, stage) {
   return { test: (row) => row.xps.some(isNamed) };
 }
 
-/** A switch, a part of the name or the start of a signature. Failing those, any text of the row. */
+/** A stage, a switch, a part of the name or the start of a signature. Failing those, any text of the row. */
 function wordTest(word, { stage, sheet }) {
+  if (word === "@old-code") throw new RangeError("Only the command line knows the present code.");
+  if (content.stages[1] && content.stages.some(({ name }) => name === word)) return { test: () => word === stage.name };
   const ofXps = (fits) => (row) => row.xps.some((id) => fits(stage.xps[id], id));
   const switches = parameterKeys(stage).filter((key) => [key, shortKey(key), key.split(".").at(-1)].includes(word));
   const isOn = (id) => switches.map((key) => parameterOf(stage, id, key)?.value).filter((value) => typeof value === "boolean");
@@ -54,7 +56,10 @@ function wordTest(word, { stage, sheet }) {
   const signed = ofXps((xp) => xp.sig.startsWith(word));
   const test = (word.length < TELLING_LENGTH ? [named, signed] : [signed, named]).find((own) => sheet.rows.some(own));
   const texts = (row) => [...row.cells, ...row.xps.flatMap((id) => [stage.xps[id].stateText, stage.xps[id].note])];
-  return { test: test ?? ((row) => texts(row).some((text) => text.toLowerCase().includes(word.toLowerCase()))) };
+  const isInText = (row) => texts(row).some((text) => text.toLowerCase().includes(word.toLowerCase()));
+  // A name leaves out most defaults, so an XP may have the word although its name has not.
+  const isDoubtful = ofXps((xp, id) => [...configOf(stage, id).values()].includes(word));
+  return { test: (row) => (test ?? isInText)(row) || (isDoubtful(row) ? undefined : false) };
 }
 
 function comparisonTest(name, sign, text, isNegated, view) {
