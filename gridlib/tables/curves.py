@@ -1,6 +1,7 @@
 """What a plot shows, apart from how it is drawn."""
 
 import bisect
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -69,17 +70,29 @@ def curve(
 
     A branch's begins at the last point of the entries that it has `inherited`.
     """
-    points: Points = []
+    return curves_in(entries, x, inherited, [metric]).get(metric, [])
+
+
+def curves_in(
+    entries: Sequence[dict[str, Any]], x: str | None, inherited: int, metrics: Sequence[str] = ()
+) -> dict[str, Points]:
+    """That of each of these metrics, or else of every metric, in one pass."""
+    curves: dict[str, Points] = defaultdict(list)
+    starts = {}
     latest = None
-    start = 0
     for place, entry in enumerate(entries):
         latest = number_in(entry[x]) if x in entry else latest
-        y = number_in(entry.get(metric))
-        if y is not None and (x is None or latest is not None):
-            if place < inherited:
-                start = len(points)
-            points.append((len(points) + 1 if latest is None else latest, y))
-    return points[start:]
+        if x is not None and latest is None:
+            continue
+        for metric in metrics or entry:
+            value = entry.get(metric)
+            y = value if type(value) is float else number_in(value)  # Most are, by the million.
+            if y is not None:
+                points = curves[metric]
+                if place < inherited:
+                    starts[metric] = len(points)
+                points.append((len(points) + 1 if latest is None else latest, y))
+    return {metric: points[starts.get(metric, 0) :] for metric, points in curves.items()}
 
 
 def axis_of(histories: Sequence[ShownHistory]) -> tuple[str | None, str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...store.xp.history import STEP
-from ...tables.curves import Points, axis_of, curve, flat
+from ...tables.curves import Points, axis_of, curves_in, flat
 from ...tables.measure.histories import ShownHistory
 from ...tables.row import Row
 from ...text import one_line
@@ -54,15 +54,11 @@ def curves_of(
 def _curves_of_one(
     row: Row, history: ShownHistory, axis: str | None, room: int, goal: str | None
 ) -> dict[str, tuple[Points, Points]]:
-    entries = flat(history)
     curves = {}
-    for name in dict.fromkeys(name for entry in entries for name in entry):
-        if name in ("epoch", history.by_step and STEP):
-            continue
-        points = curve(entries, name, axis, row.inherited_entries)
-        points = [(x, y) for x, y in points if math.isfinite(x + y)]
-        if points:
-            curves[name] = points
+    for name, points in curves_in(flat(history), axis, row.inherited_entries).items():
+        finite = [point for point in points if math.isfinite(point[0] + point[1])]
+        if finite and name not in ("epoch", history.by_step and STEP):
+            curves[name] = finite
     # The curve that the page opens with may take half the room. What a short one leaves is shared.
     thinned = {}
     for done, name in enumerate(sorted(curves, key=lambda name: (name != goal, len(curves[name])))):
@@ -82,7 +78,8 @@ def _thinned(points: Points, most: int) -> tuple[Points, Points]:
     stretches = (most - 2) // 2
     ends = (1 + (len(ys) - 2) * number // stretches for number in range(stretches + 1))
     for start, end in itertools.pairwise(ends):
-        stretch = range(start, end)
-        kept |= {min(stretch, key=ys.__getitem__), max(stretch, key=ys.__getitem__)}
-        means.append(((xs[start] + xs[end - 1]) / 2, sum(ys[start:end]) / len(stretch)))
+        stretch = ys[start:end]
+        kept.add(start + stretch.index(min(stretch)))
+        kept.add(start + stretch.index(max(stretch)))
+        means.append(((xs[start] + xs[end - 1]) / 2, sum(stretch) / len(stretch)))
     return [points[position] for position in sorted(kept)], [points[0], *means, points[-1]]
