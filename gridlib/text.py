@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from .secrets import hidden_in_message
 
 LONGEST_MESSAGE = 2_000
+LONGEST_LINE = 500
 
 _SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -37,7 +38,7 @@ def without_escapes(text: str) -> str:
 def brief(text: str, secrets: Collection[str] = ()) -> str:
     """The start of a message's first line, and of the next one if a colon leads on to it."""
     joined = re.sub(r":\s*\n\s*", ": ", message(text, secrets), count=1)
-    return joined.partition("\n")[0][:500]
+    return joined.partition("\n")[0][:LONGEST_LINE]
 
 
 def message(text: str, secrets: Collection[str] = ()) -> str:

@@ -23,7 +23,7 @@ def main(x: int = 0, value=None, hf_token: str = "", login=os.environ["LAB_API_K
     print(value, hf_token, login)
     get_xp().link.push_metrics({"size": len(f"{value}{hf_token}{login}")})
     if x == 1:
-        raise RuntimeError("." * 490 + hf_token)
+        raise RuntimeError("." * 476 + hf_token)
 """
 
 

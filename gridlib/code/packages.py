@@ -46,10 +46,9 @@ class PackageFinder:
         name = _normalised(module)
         if name in beside:
             return beside[name]
-        inner = f"\n{Path(file).relative_to(folder)},".encode()
-        for package in beside.values():
-            if _lists(package, inner, module):
-                return package
+        lister = _lister(tuple(beside.values()), module, str(Path(file).relative_to(folder)))
+        if lister:
+            return lister
         # An editable install has its code elsewhere.
         sites = (self._installed(folder) for folder in site.getsitepackages())
         return next((packages[name] for packages in sites if name in packages), None)
@@ -97,13 +96,22 @@ def _packages(folder: str) -> Iterator[Package]:
         yield Package(_normalised(match[1]), match[2], f"{folder}/{match[0]}")
 
 
+@functools.cache
 def _normalised(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def _lists(package: Package, line: bytes, module: str) -> bool:
+@functools.lru_cache(maxsize=256)  # A notebook may start many attempts.
+def _lister(packages: tuple[Package, ...], module: str, file: str) -> Package | None:
+    """The lists of files come to megabytes, so `pyyaml` is the first to be asked about `yaml`."""
+    name = _normalised(module)
+    likeliest_first = sorted(packages, key=lambda package: name not in package.name)
+    return next((package for package in likeliest_first if _lists(package, module, file)), None)
+
+
+def _lists(package: Package, module: str, file: str) -> bool:
     with contextlib.suppress(OSError):
         if package.metadata.endswith(".dist-info"):
-            return line in b"\n" + read_file(f"{package.metadata}/RECORD")
+            return f"\n{file},".encode() in b"\n" + read_file(f"{package.metadata}/RECORD")
         return module.encode() in read_file(f"{package.metadata}/top_level.txt").split()
     return False

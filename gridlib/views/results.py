@@ -205,9 +205,9 @@ class Results(list[Sheep]):
                 default it is the configs that have fresh runs.
         """
         from .report import ReportPage
-        from .report.answer import Question
+        from .report.answer import AnswerOptions
 
-        question = Question(as_list(metrics), rows, per, baseline, select)
+        question = AnswerOptions(as_list(metrics), rows, per, baseline, select)
         table = self._table_of_all_stages(options)
         sheeps = self._by_folder()
         report = ReportPage(table, lambda row: self._history(sheeps[row.folder]), question)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..experiment.attempt.claim import Claim
 from ..store.log_tails import last_error
 from ..store.xp.attempts import Usage
-from ..text import brief, message
+from ..text import LONGEST_LINE, brief, message
 
 RANK_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
 KILL_WAIT_S = 10
@@ -90,7 +90,7 @@ def failure_of(claim: Claim, exits: Sequence[RankExit], besides: str = "") -> Fa
     if first.world_size > 1:
         error = f"rank {first.rank}: {error}"
     cause = brief(error)
-    last_line = error.rpartition("\n")[2].strip()[:500]
+    last_line = error.rpartition("\n")[2].strip()[:LONGEST_LINE]
     if not first.error and last_line not in cause:  # In a log, either line may have the reason.
         cause += f" … {last_line}"
     return Failure(cause, rank=first.rank, exit_code=first.code, error=error)

@@ -11,7 +11,7 @@ import pytest
 
 import gridlib
 from gridlib import RunGridArgs, SlurmConfig, SubmitRules, compat, distrib, keywords, sweep
-from gridlib.tables.curves import PlotOptions
+from gridlib.tables.curves import ENTRY_OPTIONS, PlotOptions
 from gridlib.tables.options import TableOptions
 
 PUBLIC = {
@@ -48,7 +48,7 @@ def test_every_public_name_and_field_is_explained():
     [
         (keywords.SlurmKeywords, fields(SlurmConfig)),
         (keywords.TableKeywords, fields(TableOptions)),
-        (keywords.PlotKeywords, fields(PlotOptions) - {"metrics"}),
+        (keywords.PlotKeywords, fields(PlotOptions) - {"metrics"} | set(ENTRY_OPTIONS)),
         (keywords.GridKeywords, fields(RunGridArgs) | fields(SubmitRules)),
     ],
 )

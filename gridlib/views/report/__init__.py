@@ -15,7 +15,7 @@ from ...secrets import MARK
 from ...tables.measure.histories import ShownHistory
 from ...tables.row import Row
 from ...tables.table import Table
-from .answer import Question
+from .answer import AnswerOptions
 from .content import content_of
 
 _HERE = Path(__file__).parent
@@ -28,7 +28,7 @@ class ReportPage:
     """A notebook draws it."""
 
     def __init__(
-        self, table: Table, history: Callable[[Row], ShownHistory], question: Question
+        self, table: Table, history: Callable[[Row], ShownHistory], question: AnswerOptions
     ) -> None:
         data = content_of(table, history, question)
         content = json.dumps(data, separators=(",", ":"), allow_nan=False)

@@ -25,7 +25,7 @@ _TEST = re.compile(r"test[._/]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Question:
+class AnswerOptions:
     """What the user has said of `compare`'s options. The rest follows from the fresh runs."""
 
     metrics: Sequence[str] = ()
@@ -44,15 +44,16 @@ class _Figure(NamedTuple):
     column: Column
 
 
-def answer_of(table: Table, stages: Sequence[ReportedStage], question: Question) -> Data | None:
+def answer_of(
+    table: Table, stages: Sequence[ReportedStage], question: AnswerOptions
+) -> Data | None:
     """None without fresh results, unless a comparison is asked for."""
     names = [name for stage in stages for name in stage.metrics]
     for word in question.metrics:
         if not matching(word, names):
             raise unknown("metric", word, names)
-    found = list(
-        filter(None, (_figure(stages, word, question) for word in question.metrics or [""]))
-    )
+    figures = (_figure(stages, word, question) for word in question.metrics or [""])
+    found = list(filter(None, figures))
     if not found:
         if question.rows:
             raise UsageError("No XP has completed with a metric, so there is nothing to compare.")
@@ -64,7 +65,7 @@ def answer_of(table: Table, stages: Sequence[ReportedStage], question: Question)
     return _comparison(findings_of(table, asked), asked, stages)
 
 
-def _figure(stages: Sequence[ReportedStage], word: str, question: Question) -> _Figure | None:
+def _figure(stages: Sequence[ReportedStage], word: str, question: AnswerOptions) -> _Figure | None:
     """The metric that `word` names, or else the one that a paper would report."""
     figures = []
     for stage in stages:
@@ -91,11 +92,10 @@ def _of_the_fresh_runs(
     stage = found[0].stage
     seeds = [k for k in stage.varied if any(is_fresh_seed(r.parameters.get(k)) for r in stage.rows)]
     if seeds or stage.problem:
-        caveat = "There is none here, since the fresh runs are not averaged over their seeds."
+        caveat = "The fresh runs give no answer here, since they are not averaged over their seeds."
         return {"title": "", "headlines": [], "caveats": [caveat]}
-    pipeline = Pipeline(
-        [r for r in table.rows if not r.is_superseded], table.options.over, table.objectives
-    )
+    declared = [row for row in table.rows if not row.is_superseded]
+    pipeline = Pipeline(declared, table.options.over, table.objectives)
     staged = pipeline.stages[stage.rows[0].main]
     rivals = contenders(pipeline, staged, table.choices)
     caveats = []

@@ -18,7 +18,7 @@ from ...tables.row import Row, hours_text, total
 from ...tables.table import Table, counts
 from ...text import duration_text, one_line, without_escapes
 from ..notes import notes_of
-from .answer import Question, answer_of
+from .answer import AnswerOptions, answer_of
 from .curves import ALL_POINTS, curves_of
 from .headlines import best_headline
 from .sheets import sheet_of
@@ -28,7 +28,9 @@ Config = Mapping[str, str | list[str]]
 """A value that is no text is in a list, as Python writes it. JSON would lose NaN and large ints."""
 
 
-def content_of(table: Table, history: Callable[[Row], ShownHistory], question: Question) -> Data:
+def content_of(
+    table: Table, history: Callable[[Row], ShownHistory], question: AnswerOptions
+) -> Data:
     if not table.rows:
         raise UsageError("No XP matches, so there is nothing to report.")
     options = dataclasses.fields(table.options)

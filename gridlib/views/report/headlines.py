@@ -52,6 +52,8 @@ def _headline(stage: ReportedStage, config: Row, column: Column, words: Sequence
     table = stage.singles
     if table.best and matching(table.best, [column.name]):
         words = [*words, "Each run counts at its best entry, which flatters this metric."]
+    if config.stale:
+        words = [*words, "It is stale, since its inputs have changed."]
     return {
         "figure": replace(column, has_direction=True).cell(config),
         "metric": one_line(column.name),

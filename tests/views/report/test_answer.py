@@ -131,3 +131,13 @@ def test_a_plot_names_what_it_cannot_draw(load):
         load("flawed").plot("valid.loss", against="lr", over="seed")
     with pytest.raises(UsageError, match=r"both that metric and valid\.loss"):
         load("tuned").plot("test.error", against="valid.loss")
+
+
+def test_a_stale_number_says_so(local, visit):
+    local.write("data.txt", "1")
+    local.edit("threads: int = 1", "threads: int = 1, data: str = ''")
+    local.grid("launcher(data='data.txt')")
+    local.finish()
+    local.write("data.txt", "22")
+    local.run("report", "g")
+    assert "It is stale" in words(visit(local.root / "report.html"))

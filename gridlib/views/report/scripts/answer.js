@@ -17,12 +17,19 @@ function answerCard({ answer, checks }, { findings, metric }) {
 
 function headline({ figure, metric, settings, words, xp }) {
   if (!figure) return element("p.dim", words);
-  const number = element("p.figure", button("button", figure, () => showConfig(xp)), " ", element("small", metric));
+  const number = element(
+    "p.figure",
+    button("button", figure, () => showConfig(xp)),
+    " ",
+    element("small", metric),
+  );
   return element("div", number, chips(settings), element("p", words));
 }
 
 function chips(settings) {
-  const shown = settings.slice(0, MOST_CHIPS).map(([key, value]) => element("span", element("small", `${key} `), value));
+  const shown = settings
+    .slice(0, MOST_CHIPS)
+    .map(([key, value]) => element("span", element("small", `${key} `), value));
   const more = settings.length > MOST_CHIPS && element("small", `and ${settings.length - MOST_CHIPS} more`);
   return shown.length > 0 && element("div.chips", shown, more);
 }
@@ -37,6 +44,11 @@ function comparisonTable({ titles, lines, sentences }, remarks) {
   const table = element("table", element("thead", element("tr", titles.map(title("col")))), element("tbody", rows));
   const how = element("details.dim", element("summary", "What is bold"), content.method);
   how.open = isOnPaper();
-  const words = element("div.words", sentences.map((sentence) => element("p.sentence", sentence)), remarks, how);
+  const words = element(
+    "div.words",
+    sentences.map((sentence) => element("p.sentence", sentence)),
+    remarks,
+    how,
+  );
   return element("div.comparison", element("div.cells", table), words);
 }

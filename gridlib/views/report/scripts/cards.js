@@ -27,8 +27,10 @@ function costCard(content, stage) {
     part.style.flex = number;
     return part;
   });
-  const states = content.states.map(([state, number]) =>
-    [inState(state, element("span.state", `${number.toLocaleString("en")} ${state}`)), " "]);
+  const states = content.states.map(([state, number]) => [
+    inState(state, element("span.state", `${number.toLocaleString("en")} ${state}`)),
+    " ",
+  ]);
   const lines = [
     gpu && `${time} of run time.`,
     gpu && unknown && `GPUs are not known for ${count(unknown, "XP")}.`,

@@ -6,7 +6,9 @@ const FEW_VALUES = 6;
 function numberText(number) {
   const size = Math.abs(number);
   const isExtreme = size && (size < 1e-3 || size >= 1e6);
-  return isExtreme ? Number(number.toPrecision(3)).toExponential() : String(Number(number.toPrecision(size < 100 ? 4 : 6)));
+  return isExtreme
+    ? Number(number.toPrecision(3)).toExponential()
+    : String(Number(number.toPrecision(size < 100 ? 4 : 6)));
 }
 
 function extent(numbers) {
@@ -23,7 +25,10 @@ function scaleFor([low, high], isLog) {
   const rounded = (number, unit, round) => Number((round(number / unit) * unit).toPrecision(12));
   let ends = [null, null];
   if (isLog && low <= high) {
-    ends = [rounded(0.999 * low, powerOfTen(0.999 * low), Math.floor), rounded(1.001 * high, powerOfTen(1.001 * high), Math.ceil)];
+    ends = [
+      rounded(0.999 * low, powerOfTen(0.999 * low), Math.floor),
+      rounded(1.001 * high, powerOfTen(1.001 * high), Math.ceil),
+    ];
   } else if (low < high) {
     const unit = powerOfTen((high - low) / 2);
     ends = [rounded(low, unit, Math.floor), rounded(high, unit, Math.ceil)];
@@ -33,9 +38,11 @@ function scaleFor([low, high], isLog) {
 
 /** Long texts often differ only at their end, as the names of models do. */
 function shortened(text, most) {
-  const letters = Array.from(new Intl.Segmenter().segment(text), (own) => own.segment);
+  const letters = Array.from(new Intl.Segmenter().segment(text), (part) => part.segment);
   const start = Math.floor(most / 3);
-  return letters.length > most ? [...letters.slice(0, start), "…", ...letters.slice(start + 1 - most)].join("") : text || '""';
+  return letters.length > most
+    ? [...letters.slice(0, start), "…", ...letters.slice(start + 1 - most)].join("")
+    : text || '""';
 }
 
 /** A column's axis, and each row's place on it. Texts are set evenly, and so are up to `few` numbers. */
@@ -45,7 +52,10 @@ function axisFor({ columns, rows }, place, letters, few = FEW_VALUES) {
   const isNumeric = rows.every((row) => row.numbers[place] !== null || row.cells[place] === "-");
   if (!isParameter || (isNumeric && new Set(known).size > few)) {
     const isUniform = isParameter && median(known) > extent(known)[1] / 4;
-    return { axis: scaleFor(extent(known), suitsLog(extent(known)) && !isUniform), placeOn: (row) => row.numbers[place] ?? NaN };
+    return {
+      axis: scaleFor(extent(known), suitsLog(extent(known)) && !isUniform),
+      placeOn: (row) => row.numbers[place] ?? NaN,
+    };
   }
   const data = [...new Set(sorted({ columns, rows }, { place, sign: 1 }).map((row) => row.cells[place]))];
   const look = axisLook((text) => shortened(text, letters));
@@ -66,7 +76,12 @@ function lineLook(view, row, lines) {
   const isWinner = view.winners.includes(row);
   const opacity = isWinner ? 1 : row.isFaded ? usual * FADED : usual;
   const color = view.colors.get(row);
-  return { color, opacity, type: color === view.red ? "dotted" : "solid", width: isWinner && view.winners.length <= FEW_VALUES ? 2.6 : lines > 100 ? 1 : 1.6 };
+  return {
+    color,
+    opacity,
+    type: color === view.red ? "dotted" : "solid",
+    width: isWinner && view.winners.length <= FEW_VALUES ? 2.6 : lines > 100 ? 1 : 1.6,
+  };
 }
 
 /** `rowAt` and `valueAt` get an event of the mouse on a line or a point. */
@@ -74,7 +89,7 @@ function newChart(place, view, description, rowAt, valueAt) {
   withAttributes(place, { role: "img", "aria-label": `${description}. The table has each row's values.` });
   // Chromium prints a canvas that was only just drawn as an empty box.
   const chart = echarts.init(place, null, { renderer: isOnPaper() ? "svg" : "canvas" });
-  const resizing = new ResizeObserver(() => chart.isDisposed() ? resizing.disconnect() : chart.resize());
+  const resizing = new ResizeObserver(() => (chart.isDisposed() ? resizing.disconnect() : chart.resize()));
   resizing.observe(place);
   chart.on("click", (event) => showDetails(view.stage, view.sheet, rowAt(event)));
   chart.setOption({

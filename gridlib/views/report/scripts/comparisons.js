@@ -10,7 +10,11 @@ const speltBy = (value) => (typeof value === "string" ? fromLiteral(value) : val
 /** From a value to the comparison's answer. The caller applies a leading "!". */
 function comparison(key, sign, text, known, isNegated) {
   if (sign in ORDERS) return inOrder(key, sign, text);
-  const options = alternatives(key, text, known).map((option) => ({ option, equals: equalTo(option), isNear: nearTo(option) }));
+  const options = alternatives(key, text, known).map((option) => ({
+    option,
+    equals: equalTo(option),
+    isNear: nearTo(option),
+  }));
   for (const { option, equals, isNear } of options) {
     if (known.some(equals) || known.some(isNear)) continue;
     if (sign === "=" && /^[<>]/.test(text) && isOrdered(fromLiteral(text.slice(1)))) {
@@ -20,9 +24,9 @@ function comparison(key, sign, text, known, isNegated) {
       throw new RangeError(`No row has ${key}=${option}, so that spares none. ${valuesText(known)}`);
     }
   }
-  return (own) => {
-    if (options.some(({ equals }) => equals(own))) return sign !== "!=";
-    return options.some(({ isNear }) => isNear(own)) ? undefined : sign === "!=";
+  return (held) => {
+    if (options.some(({ equals }) => equals(held))) return sign !== "!=";
+    return options.some(({ isNear }) => isNear(held)) ? undefined : sign === "!=";
   };
 }
 
@@ -41,7 +45,7 @@ function alternatives(key, text, known) {
   if (fromLiteral(text) !== text || parts.length === 1) return [text];
   const isWhole = equalTo(text);
   if (known.some(isWhole)) {
-    const isPart = parts.some((part) => known.some((own) => equalTo(part)(own) && !isWhole(own)));
+    const isPart = parts.some((part) => known.some((held) => equalTo(part)(held) && !isWhole(held)));
     if (isPart) throw new RangeError(`${key}=${text} could mean one value or several. Put each in quotes.`);
     return [text];
   }
@@ -52,7 +56,7 @@ function alternatives(key, text, known) {
 function equalTo(text) {
   const wanted = fromLiteral(text);
   const isGlob = wanted === text && /[*?]/.test(text);
-  return (own) => isSame(own.value, wanted) || own.value === text || (isGlob && globFits(own.text, text));
+  return (held) => isSame(held.value, wanted) || held.value === text || (isGlob && globFits(held.text, text));
 }
 
 /** Text that spells the value in another way, as "0.001" does 1e-3. */
@@ -70,9 +74,12 @@ function mayCome(text, known) {
 }
 
 function valuesText(known) {
-  const texts = [...new Set(known.map((own) => own.shown ?? own.text))];
+  const texts = [...new Set(known.map((held) => held.shown ?? held.text))];
   if (texts.length <= MOST_VALUES_NAMED) return texts.length ? `They have: ${texts.join(", ")}.` : "";
-  const numbers = known.map((own) => own.value).filter(isOrdered).map(Number);
+  const numbers = known
+    .map((held) => held.value)
+    .filter(isOrdered)
+    .map(Number);
   if (numbers.length) return `They range from ${extent(numbers).map(numberText).join(" to ")}.`;
   return `They have: ${texts.slice(0, MOST_VALUES_NAMED).join(", ")}, …`;
 }

@@ -10,7 +10,7 @@ function parameterKeys(stage) {
 }
 
 function parameterOf(stage, id, key) {
-  const isIt = ([own]) => own === key;
+  const isIt = ([other]) => other === key;
   const [, given = null] = stage.xps[id].config.find(isIt) ?? stage.config.find(isIt) ?? [];
   if (given === null) return undefined;
   return Array.isArray(given) ? { value: fromLiteral(given[0]), text: given[0] } : { value: given, text: given };
@@ -18,7 +18,7 @@ function parameterOf(stage, id, key) {
 
 /** That of the config which has this XP, in whichever stage it is. */
 function showConfig(id) {
-  const stage = content.stages.find((own) => id in own.xps);
+  const stage = content.stages.find(({ xps }) => id in xps);
   const mean = stage.means?.rows.find((row) => row.xps.includes(id));
   showDetails(stage, mean ? stage.means : stage.single, mean ?? rowOf(stage, id));
 }
@@ -26,7 +26,8 @@ function showConfig(id) {
 function showDetails(stage, sheet, row) {
   const drawer = $("#details");
   const metrics = sheet.columns.flatMap((column, place) =>
-    column.kind === "metric" && row.cells[place] !== "-" ? [[column.title, row.cells[place]]] : []);
+    column.kind === "metric" && row.cells[place] !== "-" ? [[column.title, row.cells[place]]] : [],
+  );
   const results = metrics.length && [element("h3", "Metrics"), definitions(metrics)];
   const close = button("button", "Close", () => drawer.close());
   const body = sheet === stage.means ? ofMean(stage, row, results) : ofXp(stage, row.xps[0], results);
@@ -60,7 +61,9 @@ function ofMean(stage, row, results) {
 
 function ofXp(stage, id, results) {
   const xp = stage.xps[id];
-  const branches = Object.keys(stage.xps).map(Number).filter((other) => stage.xps[other].source === id);
+  const branches = Object.keys(stage.xps)
+    .map(Number)
+    .filter((other) => stage.xps[other].source === id);
   const config = [...configOf(stage, id)].filter(([, value]) => value !== null);
   const isInParts = (key) => config.some(([other]) => other.startsWith(`${key}.`));
   return [

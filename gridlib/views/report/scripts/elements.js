@@ -29,13 +29,16 @@ function inState(state, made) {
 
 function definitions(pairs) {
   const known = pairs.filter(([, value]) => value !== null);
-  return element("dl", known.map(([term, value]) => [element("dt", term), element("dd", value)]));
+  return element(
+    "dl",
+    known.map(([term, value]) => [element("dt", term), element("dd", value)]),
+  );
 }
 
 /** Buttons of which one is pressed. With one label there is nothing to choose. */
 function fillSwitch(parent, labels, pressed, choose) {
   const buttons = labels.map((label, number) => button("button", label, () => choose(number)));
-  buttons.forEach((own, number) => own.setAttribute("aria-pressed", number === pressed));
+  buttons.forEach((made, number) => made.setAttribute("aria-pressed", number === pressed));
   refill(parent, labels.length > 1 && buttons);
 }
 

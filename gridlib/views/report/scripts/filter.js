@@ -1,10 +1,17 @@
 // The filter's patterns. They choose what explore/patterns.py does, and one table of cases tests both.
 // A test answers true or false for a row. Its answer undefined passes neither the pattern nor its negation.
 
-const WORD = new RegExp(`(?:${QUOTED}|\\[[^\\]]*\\]|\\([^)]*\\)|\\{[^}]*\\}|\\s*(?:[<>=!]=|[<>=])\\s*|\\s*,\\s*|^!\\s+|\\S)+`, "g");
+const WORD = new RegExp(
+  `(?:${QUOTED}|\\[[^\\]]*\\]|\\([^)]*\\)|\\{[^}]*\\}|\\s*(?:[<>=!]=|[<>=])\\s*|\\s*,\\s*|^!\\s+|\\S)+`,
+  "g",
+);
 const ROW_NUMBERS = /^\d+(-\d+)?(,\d+(-\d+)?)*$/;
-const OF_XPS = new Map([["tag", (xp) => xp.tags], ["note", (xp) => xp.notes], ["state", (xp) => [xp.stateText]]]);
-const TELLING_LENGTH = 4;  // A shorter word begins some signature by chance.
+const OF_XPS = new Map([
+  ["tag", (xp) => xp.tags],
+  ["note", (xp) => xp.notes],
+  ["state", (xp) => [xp.stateText]],
+]);
+const TELLING_LENGTH = 4; // A shorter word begins some signature by chance.
 
 /** The sheet's rows that all patterns match. It throws if one is doubtful, and says why if none match. */
 function filtered(text, view) {
@@ -13,7 +20,7 @@ function filtered(text, view) {
   const numbered = patterns.filter((pattern) => namesRows(pattern, stage));
   let rows = sheet.rows;
   // An XP is in one row, so several numbers can only mean any of them.
-  for (const pattern of [numbered.join(), ...patterns.filter((own) => !numbered.includes(own))].filter(Boolean)) {
+  for (const pattern of [numbered.join(), ...patterns.filter((word) => !numbered.includes(word))].filter(Boolean)) {
     const isNegated = pattern.startsWith("!");
     const body = pattern.replace(/^!/, "").trim();
     if (!body) throw new RangeError("A pattern must follow the !.");
@@ -50,11 +57,12 @@ function wordTest(word, { stage, sheet }) {
   if (content.stages[1] && content.stages.some(({ name }) => name === word)) return { test: () => word === stage.name };
   const ofXps = (fits) => (row) => row.xps.some((id) => fits(stage.xps[id], id));
   const switches = parameterKeys(stage).filter((key) => [key, shortKey(key), key.split(".").at(-1)].includes(word));
-  const isOn = (id) => switches.map((key) => parameterOf(stage, id, key)?.value).filter((value) => typeof value === "boolean");
+  const isOn = (id) =>
+    switches.map((key) => parameterOf(stage, id, key)?.value).filter((value) => typeof value === "boolean");
   if (Object.keys(stage.xps).some((id) => isOn(id).length)) return { test: ofXps((xp, id) => isOn(id).includes(true)) };
   const named = ofXps((xp) => globFits(xp.names, `*${word}*`));
   const signed = ofXps((xp) => xp.sig.startsWith(word));
-  const test = (word.length < TELLING_LENGTH ? [named, signed] : [signed, named]).find((own) => sheet.rows.some(own));
+  const test = (word.length < TELLING_LENGTH ? [named, signed] : [signed, named]).find((fits) => sheet.rows.some(fits));
   const texts = (row) => [...row.cells, ...row.xps.flatMap((id) => [stage.xps[id].stateText, stage.xps[id].note])];
   const isInText = (row) => texts(row).some((text) => text.toLowerCase().includes(word.toLowerCase()));
   // A name leaves out most defaults, so an XP may have the word although its name has not.
@@ -69,7 +77,8 @@ function comparisonTest(name, sign, text, isNegated, view) {
   if (!text) throw new RangeError(`${name}${sign} needs a value.`);
   if (!keys.length && OF_XPS.has(word)) return textsTest(word, sign, text, stage);
   const places = keys.length ? [] : columnsNamed(name, sheet);
-  if (!keys.length && !places.length) keys.push(...parameterKeys(stage).filter((key) => key === `@${name}` || key.endsWith(`.${name}`)));
+  if (!keys.length && !places.length)
+    keys.push(...parameterKeys(stage).filter((key) => key === `@${name}` || key.endsWith(`.${name}`)));
   const found = [...keys, ...places.map((place) => sheet.columns[place].name)];
   if (!found.length) throw new RangeError(`There is no parameter or metric ${name}.`);
   if (found.length > 1) throw new RangeError(`${name} could mean ${found.sort().join(" or ")}. Spell it out.`);
@@ -92,7 +101,7 @@ function textsTest(word, sign, text, stage) {
   const parts = word === "note" ? [text] : text.split(",").map((part) => part.trim());
   const globs = typeof quoted === "string" && quoted !== text ? [quoted] : parts;
   const texts = (row) => row.xps.flatMap((id) => OF_XPS.get(word)(stage.xps[id]));
-  return { test: (row) => texts(row).some((own) => globs.some((glob) => globFits(own, glob))) !== (sign === "!=") };
+  return { test: (row) => texts(row).some((held) => globs.some((glob) => globFits(held, glob))) !== (sign === "!=") };
 }
 
 const shortKey = (key) => key.replace(/([^.]{3})[^.]*(?=\.)/g, "$1");
@@ -106,11 +115,19 @@ function keysNamed(name, stage) {
 /** Metrics go by their whole name, its end or a glob, and a slash counts as a dot. Other columns come last. */
 function columnsNamed(name, { columns }) {
   const dotted = (text) => text.replaceAll("/", ".");
-  const fits = (own, word) => own.endsWith(`.${word}`) || globFits(own, word);
-  const ofMetrics = [(own) => own === name, (own) => fits(own, name), (own) => dotted(own) === dotted(name), (own) => fits(dotted(own), dotted(name))];
+  const fits = (whole, word) => whole.endsWith(`.${word}`) || globFits(whole, word);
+  const ofMetrics = [
+    (metric) => metric === name,
+    (metric) => fits(metric, name),
+    (metric) => dotted(metric) === dotted(name),
+    (metric) => fits(dotted(metric), dotted(name)),
+  ];
   const tests = ofMetrics.map((test) => (column) => column.kind === "metric" && test(column.name));
   tests.push((column) => column.kind !== "parameter" && (column.title === name || fits(column.name, name)));
-  return tests.map((test) => [...columns.keys()].filter((place) => test(columns[place]))).find((places) => places.length) ?? [];
+  return (
+    tests.map((test) => [...columns.keys()].filter((place) => test(columns[place]))).find((places) => places.length) ??
+    []
+  );
 }
 
 /** A cell's text is rounded, so a number goes by its value. */

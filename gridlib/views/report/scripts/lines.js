@@ -1,20 +1,20 @@
 // The lines in a chart of curves. A line has a row, its `coords` and its `lineStyle`.
 
-const FEW_LINES = 20;  // Up to so many, a smoothed line has its own values faintly behind it.
+const FEW_LINES = 20; // Up to so many, a smoothed line has its own values faintly behind it.
 
 function heightAt(coords, x) {
-  const after = coords.findIndex(([own]) => own >= x);
+  const after = coords.findIndex((point) => point[0] >= x);
   const [x0, y0] = coords[Math.max(0, after - 1)];
   const [x1, y1] = coords[after];
-  return x1 === x0 ? y1 : y0 + (y1 - y0) * (x - x0) / (x1 - x0);
+  return x1 === x0 ? y1 : y0 + ((y1 - y0) * (x - x0)) / (x1 - x0);
 }
 
 /** As far as all of them go, so that n is the same throughout. */
 function meanCurve(curves) {
-  const low = Math.max(...curves.map((own) => own[0][0]));
-  const high = Math.min(...curves.map((own) => own.at(-1)[0]));
+  const low = Math.max(...curves.map((curve) => curve[0][0]));
+  const high = Math.min(...curves.map((curve) => curve.at(-1)[0]));
   const xs = curves[0].map(([x]) => x).filter((x) => low <= x && x <= high);
-  return xs.map((x) => [x, curves.reduce((sum, own) => sum + heightAt(own, x), 0) / curves.length]);
+  return xs.map((x) => [x, curves.reduce((sum, curve) => sum + heightAt(curve, x), 0) / curves.length]);
 }
 
 /** A mean whose weights fall by e at each `width`, to both sides, so that it does not lag. */
@@ -40,7 +40,7 @@ function linesOf(view, rows, curves) {
   const width = smoothingWidth(stage);
   const zipped = ([xs, ys]) => ys.map((y, n) => [stage.curves.xs[xs][n], y]);
   const given = (id) => zipped(curves[id]);
-  const even = (id) => zipped(curves[id].slice(-2));  // Without the extremes that a thinned curve keeps.
+  const even = (id) => zipped(curves[id].slice(-2)); // Without the extremes that a thinned curve keeps.
   const smooth = (id) => (width ? smoothed(even(id), width) : given(id));
   const lines = rows.flatMap((row) => {
     const ids = row.xps.filter((id) => id in curves);
@@ -50,7 +50,10 @@ function linesOf(view, rows, curves) {
     if (ids.length > 1 && completed.length) {
       const mean = meanCurve(completed.map(even));
       const coords = width ? smoothed(mean, width) : mean;
-      return [...ids.map((id) => ({ row, id, coords: smooth(id), lineStyle: faint })), { row, coords, lineStyle: look, isMean: true }];
+      return [
+        ...ids.map((id) => ({ row, id, coords: smooth(id), lineStyle: faint })),
+        { row, coords, lineStyle: look, isMean: true },
+      ];
     }
     const behind = width && rows.length <= FEW_LINES ? ids : [];
     return [
@@ -59,7 +62,9 @@ function linesOf(view, rows, curves) {
     ];
   });
   const trunkLook = { color: cssValue("--dim"), width: 1.2, opacity: 0.7, type: "dashed" };
-  const trunks = hiddenTrunks(view, rows).filter(({ id }) => id in curves).map(({ row, id }) => ({ row, id, coords: smooth(id), lineStyle: trunkLook }));
+  const trunks = hiddenTrunks(view, rows)
+    .filter(({ id }) => id in curves)
+    .map(({ row, id }) => ({ row, id, coords: smooth(id), lineStyle: trunkLook }));
   return [...trunks, ...lines].filter(({ coords }) => coords.length);
 }
 
@@ -77,5 +82,11 @@ function smoothingWidth(stage) {
   const { valueAsNumber, max } = $("#smoothing");
   if (!valueAsNumber) return 0;
   const [low, high] = extent(stage.curves.xs.flatMap((xs) => [xs[0], xs.at(-1)]));
-  return (valueAsNumber / max) ** 2 * (high - low) / 20;
+  return ((valueAsNumber / max) ** 2 * (high - low)) / 20;
+}
+
+function smoothingText(stage) {
+  const width = smoothingWidth(stage);
+  const unit = stage.curves.axis === "entry" ? "entries" : `${stage.curves.axis}s`;
+  return width ? `±${Number(width.toPrecision(2))} ${unit}` : "off";
 }

@@ -1,12 +1,23 @@
 // Values as Python writes them, and as people type them in a pattern.
 
 const NAMED_VALUES = new Map([
-  ["True", true], ["true", true], ["False", false], ["false", false], ["None", null], ["null", null],
-  ["inf", Infinity], ["-inf", -Infinity], ["nan", NaN],
+  ["True", true],
+  ["true", true],
+  ["False", false],
+  ["false", false],
+  ["None", null],
+  ["null", null],
+  ["inf", Infinity],
+  ["-inf", -Infinity],
+  ["nan", NaN],
 ]);
 const QUOTED = /'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"/.source;
 const LITERAL_PART = new RegExp(`${QUOTED}|[[\\](){},:]|[^\\s[\\](){},:'"]+|\\S`, "g");
-const CLOSERS = new Map([["[", "]"], ["(", ")"], ["{", "}"]]);
+const CLOSERS = new Map([
+  ["[", "]"],
+  ["(", ")"],
+  ["{", "}"],
+]);
 const INTEGER = /^-?(0+|[1-9](_?\d)*)$/;
 const FRACTION = /^-?((\d+\.\d*|\.\d+)(e[-+]?\d+)?|\d+e[-+]?\d+)$/i;
 
@@ -28,7 +39,8 @@ function takeValue(parts) {
   const part = parts.shift();
   if (CLOSERS.has(part)) return takeItems(parts, CLOSERS.get(part));
   if (NAMED_VALUES.has(part)) return NAMED_VALUES.get(part);
-  if (/^(['"]).*\1$/s.test(part)) return part.slice(1, -1).replace(/\\(.)/g, (_, sign) => ({ n: "\n", t: "\t" })[sign] ?? sign);
+  if (/^(['"]).*\1$/s.test(part))
+    return part.slice(1, -1).replace(/\\(.)/g, (_, sign) => ({ n: "\n", t: "\t" })[sign] ?? sign);
   if (FRACTION.test(part)) return Number(part);
   if (INTEGER.test(part)) return BigInt(part.replaceAll("_", ""));
   if (part?.match(/^[\p{L}_][\p{L}\d_]*$/u)) return part;

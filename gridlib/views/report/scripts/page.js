@@ -1,14 +1,22 @@
 // What the reader has chosen, and drawing the page for it.
 
 const content = JSON.parse($("#content").textContent);
-const EARLY_PANELS = 13;  // These are drawn one by one, before the reader scrolls to them.
+const EARLY_PANELS = 13; // These are drawn one by one, before the reader scrolls to them.
 const root = document.documentElement;
 const isOnPaper = () => root.classList.contains("paper");
 let choices;
 let view;
 
 function openStage(stage) {
-  choices = { stage, wantsMeans: stage.opensWithMeans, metric: stage.goal, order: null, against: null, ranges: [], looks: new Map() };
+  choices = {
+    stage,
+    wantsMeans: stage.opensWithMeans,
+    metric: stage.goal,
+    order: null,
+    against: null,
+    ranges: [],
+    looks: new Map(),
+  };
   $("#filter").value = "";
   choose({});
 }
@@ -30,20 +38,26 @@ function choose(changes) {
 function chooseWay(way) {
   const { stage, metric } = view;
   const columns = [stage.single, stage.means].flatMap((sheet) => sheet?.columns[placeOf(sheet, metric)] ?? []);
-  columns.forEach((column) => { column.way = way; });
+  columns.forEach((column) => {
+    column.way = way;
+  });
   choose({ order: null });
 }
 
 function drawControls() {
   const { stage, sheet, metric, goal } = view;
-  const stages = content.stages.map((own) => [own.name, " ", element("small", `${own.single.rows.length}`)]);
+  const stages = content.stages.map(({ name, single }) => [name, " ", element("small", `${single.rows.length}`)]);
   fillSwitch($("#stages"), stages, content.stages.indexOf(stage), (number) => openStage(content.stages[number]));
   const modes = stage.means ? ["Each XP", `Means ${stage.over}`] : [];
-  fillSwitch($("#modes"), modes, Number(choices.wantsMeans), (number) => choose({ wantsMeans: number === 1, order: null }));
+  fillSwitch($("#modes"), modes, Number(choices.wantsMeans), (number) =>
+    choose({ wantsMeans: number === 1, order: null }),
+  );
   const ways = Object.keys(sheet.columns[goal]?.bold ?? {});
   const labels = ways.map((way) => `${way === "min" ? "Lower" : "Higher"} is better`);
   fillSwitch($("#ways"), labels, ways.indexOf(sheet.columns[goal]?.way), (number) => chooseWay(ways[number]));
-  const metrics = sheet.columns.filter((column) => column.kind === "metric" && !["step", "epoch"].includes(column.name));
+  const metrics = sheet.columns.filter(
+    (column) => column.kind === "metric" && !["step", "epoch"].includes(column.name),
+  );
   const options = metrics.map(({ name, title }) => new Option(title, name, false, name === metric));
   fill($("#goal"), options).hidden = !options.length;
   $("#filter").placeholder = `Filter, as in ${metric ?? "lr"}<0.5`;
@@ -68,16 +82,20 @@ function legend({ sheet, goal, winners, colors, red }) {
 function drawPanels() {
   const curves = view.stage.curves.metrics;
   const first = curves.find(([name]) => name === view.metric) ?? curves[0];
-  const inserter = (own) => (section) => (own === first ? $("#charts").prepend(section) : $("#more").append(section));
+  const inserter = (chart) => (section) =>
+    chart === first ? $("#charts").prepend(section) : $("#more").append(section);
   document.querySelectorAll(".curves").forEach((old) => old.remove());
   $("#charts").hidden = false;
-  view.panels = curves.map((own) => curvesPanel(view, inserter(own), own));
-  view.panels.push(...scatterPanel(view), ...parallelPanel(view, (ranges) => {
-    choices.ranges = ranges;
-    drawRows();
-  }));
+  view.panels = curves.map((chart) => curvesPanel(view, inserter(chart), chart));
+  view.panels.push(
+    ...scatterPanel(view),
+    ...parallelPanel(view, (ranges) => {
+      choices.ranges = ranges;
+      drawRows();
+    }),
+  );
   $("#charts").hidden = !view.panels.length;
-  view.panels.forEach((panel) => panel.chart.resize());  // Each may have got its size before its neighbours.
+  view.panels.forEach((panel) => panel.chart.resize()); // Each may have got its size before its neighbours.
 }
 
 function applyFilter() {
@@ -98,11 +116,12 @@ function drawRows() {
   const isShown = (row) => view.matching.has(row) && ranges.every(({ holds }) => holds(row));
   const rows = sheet.rows.filter(isShown);
   const part = rows.length < sheet.rows.length && `${rows.length.toLocaleString("en")} of `;
-  fill($("#shown"), part, count(sheet.rows.length, choices.wantsMeans ? "config" : "XP"), choices.wantsMeans && `, mean ± ${stage.spread}`);
-  fill($("#ranges"), ranges.map(({ range }) => button("button.range", `${rangeText(range)} ×`, () => dropRanges([range]))));
+  const [noun, spread] = choices.wantsMeans ? ["config", `, mean ± ${stage.spread}`] : ["XP", ""];
+  const chip = ({ range }) => button("button.range", `${rangeText(range)} ×`, () => dropRanges([range]));
+  fill($("#shown"), part, count(sheet.rows.length, noun), spread);
+  fill($("#ranges"), ranges.map(chip));
+  fill($("#smoothed"), smoothingText(stage));
   $("#reset").hidden = !part;
-  const width = smoothingWidth(stage);
-  fill($("#smoothed"), width ? `±${Number(width.toPrecision(2))} ${stage.curves.axis === "entry" ? "entries" : `${stage.curves.axis}s`}` : "off");
   drawTable(view, rows);
   const drawn = view.worstFirst.filter(isShown);
   view.panels.forEach((panel) => panel.draw(drawn));
@@ -124,7 +143,8 @@ function setPaper(isWanted) {
   view.panels.forEach((panel) => panel.chart.getZr().flush());
 }
 
-const notes = (isGrave) => content.notes.filter((note) => note.grave === isGrave).map((note) => element("p", note.text));
+const notes = (isGrave) =>
+  content.notes.filter((note) => note.grave === isGrave).map((note) => element("p", note.text));
 
 document.title = `${content.name} · gridlib`;
 root.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
@@ -148,4 +168,4 @@ $("#theme").onclick = () => {
 window.onbeforeprint = () => setPaper(true);
 window.onafterprint = () => setPaper(false);
 matchMedia("print").onchange = (event) => setPaper(event.matches);
-openStage(content.stages.reduce((most, own) => (own.single.rows.length > most.single.rows.length ? own : most)));
+openStage(content.stages.reduce((most, stage) => (stage.single.rows.length > most.single.rows.length ? stage : most)));

@@ -11,11 +11,15 @@ function scatterPanel(view) {
   const keyOf = (place) => `${sheet.columns[place].kind} ${sheet.columns[place].name}`;
   const against = () => places.find((place) => keyOf(place) === choices.against) ?? places[0];
   fill($("#measured"), view.metric, " ", element("small", "against"));
-  fill($("#against"), places.map((place) => new Option(sheet.columns[place].title, keyOf(place), false, place === against())));
+  fill(
+    $("#against"),
+    places.map((place) => new Option(sheet.columns[place].title, keyOf(place), false, place === against())),
+  );
   let shown = [];
   let drawn = [];
   const rowAt = (event) => drawn[event.dataIndex];
-  const valueAt = (event) => [against(), goal].map((place) => `${sheet.columns[place].title}: ${rowAt(event).cells[place]}`).join(", ");
+  const valueAt = (event) =>
+    [against(), goal].map((place) => `${sheet.columns[place].title}: ${rowAt(event).cells[place]}`).join(", ");
   const chart = newChart($("#points"), view, `${view.metric} of each row, against the chosen column`, rowAt, valueAt);
 
   function draw(rows) {
@@ -52,14 +56,24 @@ function scatterOption(view, rows, x) {
     const itemStyle = { color: isHollow ? "transparent" : color, borderColor: color, borderWidth: 1.2, opacity: 0.9 };
     return { value: [x.placeOn(row), row.numbers[goal]], symbolSize, itemStyle };
   };
-  const bar = (row) => ({ coords: ends(row).map((y) => [x.placeOn(row), y]), lineStyle: { color: view.colors.get(row), opacity: 0.6, width: 1.4 } });
+  const bar = (row) => ({
+    coords: ends(row).map((y) => [x.placeOn(row), y]),
+    lineStyle: { color: view.colors.get(row), opacity: 0.6, width: 1.4 },
+  });
   return {
     grid: { left: 4, right: 18, top: 12, bottom: 10 },
     xAxis: { ...x.axis, axisLine: UNSEEN, splitLine: UNSEEN },
     yAxis: { ...scaleFor(extent(rows.flatMap(ends)), isLog), ...ruled() },
     series: [
       { type: "scatter", progressive: 0, emphasis: { scale: 1.8 }, data: rows.map(dot) },
-      { type: "lines", coordinateSystem: "cartesian2d", silent: true, progressive: 0, z: 1, data: rows.filter((row) => row.margins?.[goal]).map(bar) },
+      {
+        type: "lines",
+        coordinateSystem: "cartesian2d",
+        silent: true,
+        progressive: 0,
+        z: 1,
+        data: rows.filter((row) => row.margins?.[goal]).map(bar),
+      },
     ],
   };
 }

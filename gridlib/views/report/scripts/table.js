@@ -17,7 +17,7 @@ const isBeaten = (sheet, row, place) => sheet.columns[place].beaten?.includes(ro
 /** The page's metric comes early, so that a narrow screen shows it too. */
 function placesInOrder({ sheet, goal }) {
   const ranks = { index: 0, state: 2, grid: 3, sig: 3 };
-  const rank = (place) => (place === goal ? 1 : ranks[sheet.columns[place].kind] ?? 4);
+  const rank = (place) => (place === goal ? 1 : (ranks[sheet.columns[place].kind] ?? 4));
   return [...sheet.columns.keys()].sort((a, b) => rank(a) - rank(b));
 }
 
@@ -29,7 +29,8 @@ function sorted(sheet, { place, sign }) {
     if (row.numbers[place] === null) return row.cells[place] === "-" ? 3 : 2;
     return isMetric && (!row.mayWin || whyUnranked(sheet, row, place) || isBeaten(sheet, row, place)) ? 1 : 0;
   };
-  const within = (a, b) => (a.numbers[place] === null ? byText(a.cells[place], b.cells[place]) : a.numbers[place] - b.numbers[place]);
+  const within = (a, b) =>
+    a.numbers[place] === null ? byText(a.cells[place], b.cells[place]) : a.numbers[place] - b.numbers[place];
   return [...sheet.rows].sort((a, b) => group(a) - group(b) || sign * within(a, b));
 }
 
@@ -49,7 +50,10 @@ function drawTable(view, rows) {
       choices.order = place === order.place ? { place, sign: -order.sign } : orderBy(sheet, place);
       drawTable(view, rows);
     };
-    const cell = element(column.isText || place === places[0] ? "th.text" : "th", button("button", column.title || "#", sort));
+    const cell = element(
+      column.isText || place === places[0] ? "th.text" : "th",
+      button("button", column.title || "#", sort),
+    );
     cell.dataset.kind = column.kind;
     if (place === order.place) cell.setAttribute("aria-sort", order.sign > 0 ? "ascending" : "descending");
     return cell;
@@ -68,7 +72,8 @@ function drawTable(view, rows) {
 
 function boldText({ stage, sheet }) {
   if (!sheet.columns.some((column) => column.bold?.[column.way]?.length)) return "";
-  if (sheet === stage.means) return `${content.method} A mean that is not ranked, or is out of a playoff, is not tested.`;
+  if (sheet === stage.means)
+    return `${content.method} A mean that is not ranked, or is out of a playoff, is not tested.`;
   const fresh = sheet.rows.some((row) => row.isFresh) ? " Fresh runs choose nothing, and are never bold." : "";
   return `Bold marks the best completed run. If the grid ranks by means, it is that of the best config.${fresh}`;
 }

@@ -43,7 +43,7 @@ function colorsOf({ sheet, goal, winners, red }, bestFirst) {
 function byEffect({ stage, sheet, effects }) {
   const names = effects.map(([parameter]) => parameter);
   const rank = (place) => names.indexOf(sheet.columns[place].name) + 1 || names.length + 1;
-  const seeds = sheet.rows.some((row) => row.isFresh) ? stage.averaged : [];  // Fresh ones are huge numbers.
+  const seeds = sheet.rows.some((row) => row.isFresh) ? stage.averaged : []; // Fresh ones are huge numbers.
   const isSetting = ({ kind, name }) => kind === "parameter" && !seeds.includes(name);
   const places = [...sheet.columns.keys()].filter((place) => isSetting(sheet.columns[place]) && varies(sheet, place));
   return places.sort((a, b) => rank(a) - rank(b));
