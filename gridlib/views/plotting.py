@@ -14,7 +14,7 @@ import numpy
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from ..errors import UsageError
 from ..tables.curves import Curve, Panel, PlotOptions
@@ -144,6 +144,10 @@ def _draw_panel(
     is_wide = xs and not isinstance(xs[0], str) and 0 < 10 * min(xs) < max(xs)
     if options.logx or (panel.is_by_parameter and is_wide):
         axes.set_xscale("log", nonpositive="mask")
+        if xs and 0 < min(xs) <= max(xs) <= 10 * min(xs):  # The usual labels would overlap.
+            axes.xaxis.set_minor_locator(LogLocator(subs=(2, 3, 5, 7)))
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("{x:g}")
     elif all(type(x) is int for x in xs):
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axes.set(

@@ -163,6 +163,8 @@ def test_a_metric_against_another_on_a_logarithmic_axis(results):
     points = [bars[0].get_xydata().tolist() for bars in axes.containers]
     assert points == [[[10, 101.5]], [[0.1, 3]]]
     assert (axes.get_xlabel(), axes.get_xscale()) == ("train.loss", "log")
+    (axes,) = results[3:].plot("gap", against="valid.loss", logx=True).axes
+    assert "3" in [label.get_text() for label in axes.get_xticklabels(minor=True)]
     (axes,) = results.plot("gap", against="valid.loss", over="seed", spread="std").axes
     assert axes.containers[1][2][0].get_segments()[0].tolist() == [[2, 0.1], [4, 0.1]]
     for direction, losses in (("maximize", [1, 2, 3]), ("minimize", [4, 5, 6])):
