@@ -63,20 +63,14 @@ def flat(history: ShownHistory) -> list[dict[str, Any]]:
     return list(map(flatten, history.entries))
 
 
-def curve(
-    entries: Sequence[dict[str, Any]], metric: str, x: str | None, inherited: int = 0
-) -> Points:
-    """Against the latest value of the metric `x`, or else against the count of the values.
-
-    A branch's begins at the last point of the entries that it has `inherited`.
-    """
-    return curves_in(entries, x, inherited, [metric]).get(metric, [])
-
-
 def curves_in(
     entries: Sequence[dict[str, Any]], x: str | None, inherited: int, metrics: Sequence[str] = ()
 ) -> dict[str, Points]:
-    """That of each of these metrics, or else of every metric, in one pass."""
+    """That of each of these metrics, or else of every metric, in one pass.
+
+    It is against the latest value of the metric `x`, or else against the count of the values. A
+    branch's begins at the last point of the entries that it has `inherited`.
+    """
     curves: dict[str, Points] = defaultdict(list)
     starts = {}
     latest = None
@@ -174,12 +168,9 @@ def panels_of(
             if options.over or is_final:  # A mean, or a final value, is of completed XPs.
                 runs = [row for row in runs if row.state is State.COMPLETED]
             is_stopped = not options.over and group.state is State.STOPPED
+            of_runs = {r: curves_in(histories[r], x, r.inherited_entries, metrics) for r in runs}
             for metric in metrics:
-                curves = [
-                    (units[row], curve(histories[row], metric, x, row.inherited_entries))
-                    for row in runs
-                ]
-                curves = [(unit, points) for unit, points in curves if points]
+                curves = [(units[r], of_runs[r][metric]) for r in runs if metric in of_runs[r]]
                 if not curves:
                     continue
                 mean_of = _mean_point if against_metric else _mean_curve

@@ -138,18 +138,7 @@ def _draw_panel(
         gray: Look = {"color": "gray", "marker": "o" if options.against else ""}
         handles = [Line2D([], [], **gray, **style) for style in styles.values()]
         axes.legend(handles, map(_text, metrics), frameon=False)
-    xs = [x for line in panel.lines for x in line.xs]
-    if options.logx:
-        _refuse_what_a_log_axis_would_drop(xs, options)
-    is_wide = xs and not isinstance(xs[0], str) and 0 < 10 * min(xs) < max(xs)
-    if options.logx or (panel.is_by_parameter and is_wide):
-        axes.set_xscale("log", nonpositive="mask")
-        if xs and 0 < min(xs) <= max(xs) <= 10 * min(xs):  # The usual labels would overlap.
-            axes.xaxis.set_minor_locator(LogLocator(subs=(2, 3, 5, 7)))
-            axes.xaxis.set_major_formatter("{x:g}")
-            axes.xaxis.set_minor_formatter("{x:g}")
-    elif all(type(x) is int for x in xs):
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    _scale_the_x_axis(axes, panel, options)
     axes.set(
         title=_text(panel.title) or axes.get_title(),
         xlabel=_text(str(options.against) if panel.is_by_parameter else options.x or panel.x),
@@ -160,6 +149,22 @@ def _draw_panel(
         axes.set_ylim(*options.ylim)
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def _scale_the_x_axis(axes: Any, panel: Panel, options: PlotOptions) -> None:
+    xs = [x for line in panel.lines for x in line.xs]
+    if options.logx:
+        _refuse_what_a_log_axis_would_drop(xs, options)
+    is_positive = bool(xs) and not isinstance(xs[0], str) and min(xs) > 0
+    is_wide = is_positive and max(xs) > 10 * min(xs)
+    if options.logx or (panel.is_by_parameter and is_wide):
+        axes.set_xscale("log", nonpositive="mask")
+    elif all(type(x) is int for x in xs):
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    if options.logx and is_positive and not is_wide:  # The usual labels would overlap.
+        axes.xaxis.set_minor_locator(LogLocator(subs=(2, 3, 5, 7)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("{x:g}")
 
 
 def _refuse_what_a_log_axis_would_drop(xs: Sequence[Any], options: PlotOptions) -> None:

@@ -55,7 +55,7 @@ class Pipeline:
         self.metrics = {column.name: column for column in found_in(rows)}
         configs = (config for stage in self.stages.values() for config in stage.configs)
         self._configs = {run.sig: config for config in configs for run in config}
-        self._rows = {row.sig: row for row in rows}
+        self.by_sig = {row.sig: row for row in rows}
 
     def without_input(self, word: str) -> str:
         """`model.method` is `method` in the stage that has trained the model."""
@@ -68,8 +68,8 @@ class Pipeline:
         """The run, then those that it needs, as far as the table has them."""
         yield run
         for sig in run.needs:
-            if sig in self._rows:
-                yield from self.lineage(self._rows[sig])
+            if sig in self.by_sig:
+                yield from self.lineage(self.by_sig[sig])
 
     def sources(self, run: Row, sides: Sequence[str]) -> Iterator[tuple[Row, list[str]]]:
         """The run's inputs that have these parameters too, each with its own keys for them."""
@@ -85,7 +85,7 @@ class Pipeline:
         return [runs for runs in configs if values_of(runs[0], keys) == values_of(run, keys)]
 
     def lacks_inputs(self) -> bool:
-        return any(sig not in self._rows for row in self._rows.values() for sig in row.needs)
+        return any(sig not in self.by_sig for row in self.by_sig.values() for sig in row.needs)
 
 
 def with_other_stages(at_best: Table, at_last: Table) -> Table:

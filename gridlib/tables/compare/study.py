@@ -32,12 +32,13 @@ def contenders(pipeline: Pipeline, stage: Stage, choices: Sequence[Sequence[str]
     ]
 
 
-def sides_of(pipeline: Pipeline, stage: Stage, choices: Sequence[Sequence[str]]) -> list[str]:
-    """The `rows`, and perhaps the `per`, that tell the stage's contenders apart.
+def sides_of(
+    pipeline: Pipeline, stage: Stage, runs: Sequence[Row], choices: Sequence[Sequence[str]]
+) -> list[str]:
+    """The `rows`, and perhaps the `per`, that tell these `contenders` of the stage apart.
 
     There are none if those differ only in tuned numbers, or in their data.
     """
-    runs = contenders(pipeline, stage, choices)
     keys = varied_keys(runs, besides=stage.folded)
     texts = {key for key in keys if isinstance(runs[0].parameters.get(key), str)}
     covered = {key for key in keys if _has_each_value(pipeline, runs, key)}
@@ -68,7 +69,7 @@ def sides_of(pipeline: Pipeline, stage: Stage, choices: Sequence[Sequence[str]])
 
 
 def _tuned(pipeline: Pipeline, choices: Sequence[Sequence[str]]) -> set[str]:
-    rows = {row.sig: row for stage in pipeline.stages.values() for row in stage.rows}
+    rows = pipeline.by_sig
     fields = ([rows[sig] for sig in choice if sig in rows] for choice in choices)
     return {pipeline.without_input(key) for field in fields for key in varied_keys(field)}
 
@@ -82,7 +83,7 @@ def _shortest_word(pipeline: Pipeline, stage: Stage, key: str) -> str:
 def _has_each_value(pipeline: Pipeline, chosen: Sequence[Row], key: str) -> bool:
     """A tuned parameter has values that lost, which no contender has."""
     word = pipeline.without_input(key)
-    rows = (row for stage in pipeline.stages.values() for row in stage.rows)
+    rows = pipeline.by_sig.values()
     tried = {values_of(row, [word]) for row in rows if word in row.parameters}
     return tried <= {values_of(run, [key]) for run in chosen}
 

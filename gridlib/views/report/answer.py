@@ -101,7 +101,7 @@ def _of_the_fresh_runs(
     caveats = []
     if rivals[1:]:
         try:
-            asked = _question(sides_of(pipeline, staged, table.choices), metrics)
+            asked = _question(sides_of(pipeline, staged, rivals, table.choices), metrics)
             return _comparison(findings_of(table, asked), asked, stages)
         except UsageError as error:
             caveats.append(f"The study's {count(len(rivals), 'config')} are not compared. {error}")

@@ -22,7 +22,7 @@ from .answer import AnswerOptions, answer_of
 from .curves import ALL_POINTS, curves_of
 from .headlines import best_headline
 from .sheets import sheet_of
-from .stages import Data, ReportedStage, has_all_candidates, shown
+from .stages import Data, ReportedStage, shown
 
 Config = Mapping[str, str | list[str]]
 """A value that is no text is in a list, as Python writes it. JSON would lose NaN and large ints."""
@@ -41,7 +41,7 @@ def content_of(
     stages = [ReportedStage(table, main, question.metrics) for main in mains]
     answer = answer_of(table, stages, question)
     problems = dict.fromkeys(stage.problem for stage in stages)
-    checks = table.checks if has_all_candidates(table) else ()
+    checks = table.checks if stages[0].has_all_candidates else ()
     notes = notes_of(table._replace(savings=(), checks=() if checks else table.checks), problems)
     room = ALL_POINTS // len(table.rows)
     title = table.with_options(over=()).title()
@@ -73,8 +73,8 @@ def _stage(stage: ReportedStage, answer: Data | None) -> Data:
         "goal": stage.goal and one_line(stage.goal),
         "isSorted": bool(stage.singles.options.sort),
         "findings": [(one_line(name), _findings(stage, name, answer)) for name in stage.metrics],
-        "single": sheet_of(stage, stage.singles),
-        "means": sheet_of(stage, stage.means) if stage.over else None,
+        "single": sheet_of(stage, stage.singles, stage.arranged_singles),
+        "means": sheet_of(stage, stage.means, arrange(stage.means)) if stage.over else None,
         "over": one_line(f"over {', '.join(stage.over)}"),
         "averaged": stage.averaged,
         "spread": SPREADS[stage.singles.options.spread or "ci95"],

@@ -23,8 +23,9 @@ def best_headline(stage: ReportedStage, column: Column, way: str) -> Data:
     if not winners:
         return {"title": "Best config", "words": _why_no_winner(stage, column)}
     config = winners[0]
-    words = _of_fresh_seeds(stage, config, column)
-    if not config.is_fresh:
+    if config.is_fresh:
+        words = _of_fresh_seeds(stage, config, column)
+    else:
         words = [*_of_used_seeds(stage, config, column), *_doubts(stage, config, column, way)]
         words.append("No fresh seed has confirmed it.")
     data = _headline(stage, config, column, words)

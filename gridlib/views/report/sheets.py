@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...experiment.state import FAILURES, HALTED
 from ...ranking.objective import direction_of, objective_for
 from ...ranking.statistics import Estimate, number_in
-from ...tables.arrange.arrange import arrange
+from ...tables.arrange.arrange import Arranged
 from ...tables.arrange.marks import with_marks
 from ...tables.arrange.parameter_columns import parameter_column, parameter_columns
 from ...tables.arrange.winners import unbeaten
@@ -18,9 +18,9 @@ from ...text import count, one_line
 from .stages import Data, ReportedStage, directed
 
 
-def sheet_of(stage: ReportedStage, table: Table) -> Data:
+def sheet_of(stage: ReportedStage, table: Table, arrangement: Arranged) -> Data:
     """`table` is the stage's `singles`, or its `means`."""
-    rows, arranged, *_ = arrange(table)
+    rows, arranged, *_ = arrangement
     over = table.options.over
     named = parameter_columns(rows, over)
     named += [parameter_column(key, rows) for key in stage.of_inputs]

@@ -34,10 +34,12 @@ class ReportedStage:
         table = block_of(whole._replace(later=()), main)
         rows = table.rows
         self.rows = rows
-        self.has_all_candidates = has_all_candidates(whole)
+        # If patterns have left some out, the grid's checks may be of another winner.
+        candidates = itertools.chain(*whole.choices)
+        self.has_all_candidates = {row.sig for row in whole.rows}.issuperset(candidates)
         self.singles = table.with_options(over=(), cost=True)
-        columns = arrange(self.singles).columns
-        self.metrics = {c.name: c for c in columns if not (c.meta or c.field)}
+        self.arranged_singles = arrange(self.singles)
+        self.metrics = {c.name: c for c in self.arranged_singles.columns if not (c.meta or c.field)}
         self.goal = _goal(table, list(self.metrics), named)
         declared = objective_for(self.goal, table.objectives) if self.goal else None
         asked = table.options.over or fitting_over(declared.over if declared else (), rows)
@@ -84,11 +86,6 @@ class ReportedStage:
         inputs = dict.fromkeys(sig for run in row.runs for sig in run.needs)
         source = "" if keys else f"{row.stage} of {some([*inputs], 3, ', ')}"
         return shown(f"{source} {name_of(items, row.input_keys)}".strip())
-
-
-def has_all_candidates(table: Table) -> bool:
-    """If patterns have left some out, the grid's checks may be of another winner."""
-    return {row.sig for row in table.rows}.issuperset(itertools.chain(*table.choices))
 
 
 def directed(table: Table, column: Column, way: str) -> Table:

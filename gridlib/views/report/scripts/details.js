@@ -2,7 +2,7 @@
 
 /** A value that is no text comes in a list. One that the XP lacks is null. */
 const configOf = (stage, id) => new Map([...stage.config, ...stage.xps[id].config]);
-const rowOf = (stage, id) => stage.single.rows.find((row) => row.xps[0] === id);
+const rowWith = (sheet, id) => sheet?.rows.find((row) => row.xps.includes(id));
 
 function parameterKeys(stage) {
   const pairs = [stage.config, ...Object.values(stage.xps).map((xp) => xp.config)].flat();
@@ -19,8 +19,8 @@ function parameterOf(stage, id, key) {
 /** That of the config which has this XP, in whichever stage it is. */
 function showConfig(id) {
   const stage = content.stages.find(({ xps }) => id in xps);
-  const mean = stage.means?.rows.find((row) => row.xps.includes(id));
-  showDetails(stage, mean ? stage.means : stage.single, mean ?? rowOf(stage, id));
+  const mean = rowWith(stage.means, id);
+  showDetails(stage, mean ? stage.means : stage.single, mean ?? rowWith(stage.single, id));
 }
 
 function showDetails(stage, sheet, row) {
@@ -40,7 +40,7 @@ function showDetails(stage, sheet, row) {
 function links(stage, title, ids) {
   const lines = ids.map((id) => {
     const { state, stateText, sig } = stage.xps[id];
-    const row = rowOf(stage, id);
+    const row = rowWith(stage.single, id);
     const open = button("button.link", `${sig} ${row.name}`, () => showDetails(stage, stage.single, row));
     return element("p.xp", inState(state, element("span.state", stateText)), open);
   });

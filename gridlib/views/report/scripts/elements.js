@@ -27,6 +27,12 @@ function inState(state, made) {
   return made;
 }
 
+function swatch(background) {
+  const made = element("span.swatch");
+  made.style.background = background;
+  return made;
+}
+
 function definitions(pairs) {
   const known = pairs.filter(([, value]) => value !== null);
   return element(

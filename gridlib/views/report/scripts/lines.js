@@ -74,7 +74,7 @@ function hiddenTrunks({ stage, sheet }, rows) {
   const lineages = new Set(shown);
   lineages.forEach((id) => "source" in stage.xps[id] && lineages.add(stage.xps[id].source));
   const hidden = [...lineages].filter((id) => !shown.has(id));
-  return hidden.map((id) => ({ id, row: sheet.rows.find((row) => row.xps.includes(id)) })).filter(({ row }) => row);
+  return hidden.map((id) => ({ id, row: rowWith(sheet, id) })).filter(({ row }) => row);
 }
 
 /** In units of the x axis. The slider goes from nothing to a twentieth of the longest run. */

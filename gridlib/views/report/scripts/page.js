@@ -66,11 +66,7 @@ function drawControls() {
 }
 
 function legend({ sheet, goal, winners, colors, red }) {
-  const key = (background, text) => {
-    const swatch = element("span.swatch");
-    swatch.style.background = background;
-    return element("span", swatch, text);
-  };
+  const key = (background, text) => element("span", swatch(background), text);
   return [
     winners.length > 0 && key("var(--winner-line)", content.answer ? "chosen, on fresh seeds" : "best"),
     sheet.columns[goal]?.way && key("linear-gradient(90deg, var(--ramp))", "better to worse"),

@@ -93,9 +93,7 @@ function tableRow(view, places, row) {
     else if (place === goal && isBeaten(sheet, row, goal)) cell.append(" ", element("small", "out of the playoff"));
     return cell;
   });
-  const swatch = element("span.swatch");
-  swatch.style.background = view.colors.get(row);
-  cells[0].prepend(swatch);
+  cells[0].prepend(swatch(view.colors.get(row)));
   const point = (at) => () => view.panels.forEach((panel) => panel.point(at));
   const open = () => showDetails(stage, sheet, row);
   return Object.assign(element(row.isFaded ? "tr.faded" : "tr", cells), {

@@ -22,7 +22,7 @@ function viewOf({ stage, wantsMeans, metric }) {
 /** The rows of the first card's configs. Where all rows are fresh, none stands out. */
 function winnersOf(stage, sheet, headline) {
   if (!headline) return sheet.rows.every((row) => row.isFresh) ? [] : sheet.rows.filter((row) => row.isFresh);
-  const config = stage.means?.rows.find((row) => row.xps.includes(headline.xp))?.xps ?? [headline.xp];
+  const config = rowWith(stage.means, headline.xp)?.xps ?? [headline.xp];
   return sheet.rows.filter((row) => config.includes(row.xps[0]));
 }
 
