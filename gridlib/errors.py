@@ -1,7 +1,7 @@
 """The errors that gridlib raises. Each message names the thing, its cause and the next step."""
 
 import importlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 
@@ -65,6 +65,13 @@ def refuse_unknown(kind: str, names: Iterable[str], known: Collection[str]) -> N
     for name in names:
         if name not in known:
             raise unknown(kind, name, known)
+
+
+def refuse_text(options: Mapping[str, Any], names: Iterable[str]) -> None:
+    """For the options that are switches or numbers. As a switch, "false" would count as true."""
+    for name in names:
+        if isinstance(options.get(name), str):
+            raise UsageError(f"`{name}` takes no text, such as {options[name]!r}. Drop the quotes.")
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:

@@ -114,7 +114,7 @@ def must_explore(agenda: Agenda) -> bool:
         return False
     choices = agenda.outlook.choices
     if agenda.xps.defers_listings:
-        choices = [choice for choice in choices if not choice.is_a_listing]
+        choices = agenda.outlook.contests
     can_choose = any(_is_ready(choice, agenda.xps) for choice in choices)
     can_propose = any(_has_room(trials, agenda.xps) for trials in agenda.outlook.searches)
     return can_choose or can_propose

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..errors import UsageError, refuse_unknown
+from ..errors import UsageError, refuse_text, refuse_unknown
 from ..experiment.state import parse_states
 from ..explore.patterns import OLD_CODE
 from ..status.status import Status
@@ -114,6 +114,7 @@ class Request:
 
 def request_for(action: Action, options: Mapping[str, Any]) -> Request:
     """From a user's keywords. It passes over those that are not about the pass."""
+    refuse_text(options, [*vars(SubmitRules()), "old_code", "yes"])
     on_drift = options.get("on_drift")
     refuse_unknown("on_drift choice", [] if on_drift is None else [str(on_drift)], ON_DRIFT)
     patterns = listed_patterns(options.get("patterns"))

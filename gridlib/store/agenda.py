@@ -70,6 +70,11 @@ class Outlook:
     certain: int | None = None
     """How many of its XPs it had declared when it first asked for something that can be unknown."""
 
+    @property
+    def contests(self) -> list[Choice]:
+        """The choices that pick a winner."""
+        return [choice for choice in self.choices if not choice.is_a_listing]
+
     def add_row(self, main: str | None, name: str, note: str, is_blocked: bool) -> None:
         self.rows.append(LaterRow(main or "", name, note, "blocked" if is_blocked else "pending"))
 

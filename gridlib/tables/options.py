@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from ..errors import UsageError, refuse_unknown
+from ..errors import UsageError, refuse_text, refuse_unknown
 from ..ranking.objective import MAX, MIN
 from ..ranking.statistics import SPREADS
 from ..text import as_list
@@ -67,6 +67,7 @@ def checked_options(given: Mapping[str, Any]) -> TableOptions:
     """None stands for an option's default."""
     defaults = vars(TableOptions())
     refuse_unknown("option", given, defaults)
+    refuse_text(given, ["top", "digits", *(name for name in defaults if defaults[name] is False)])
     options = TableOptions()
     for name, value in given.items():
         if value is True and defaults[name] == ():

@@ -24,8 +24,7 @@ def outdated_choices(outlook: Outlook, starts: Iterable[tuple[str, float]]) -> I
     `starts` has the signature of each XP, and when its last attempt began.
     """
     started = dict(starts) if outlook.choices else {}
-    choices = [choice for choice in outlook.choices if not choice.is_a_listing]
-    sigs = sorted({sig for choice in choices for sig in choice.run_since(started)})
+    sigs = sorted({sig for choice in outlook.contests for sig in choice.run_since(started)})
     if sigs:
         yield (
             f"The winner was chosen before {some(sigs)} ran again. To choose anew, launch the grid."

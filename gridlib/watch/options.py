@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import UsageError, refuse_unknown
+from ..errors import UsageError, refuse_text, refuse_unknown
 from ..shepherd.request import Action, Request, SubmitRules, listed_patterns, request_for
 from ..tables.options import TableOptions, explained_options, options_in
 from .loop import interval_in_seconds
@@ -83,6 +83,8 @@ def merge_options(
     """With `options` on top of both. Whatever is wrong with them is raised here."""
     refuse_unknown("option", options, [*vars(rules), *vars(args)])
     args = dataclasses.replace(args, **{k: v for k, v in options.items() if k in vars(args)})
+    switches = [name for name, default in vars(RunGridArgs()).items() if type(default) is bool]
+    refuse_text(vars(args), [*switches, "jupyter", "interval", "trim", "folder", "log", "tail"])
     args.patterns = listed_patterns(args.patterns)
     action = Action.LAUNCH
     if args.cancel:

@@ -9,6 +9,7 @@ import pytest
 
 from gridlib.store.layout import Store
 
+from ..stopping.racer import racing
 from ..support.project import files_below, states
 from ..support.terminal import Terminal
 from ..support.waiting import wait_for
@@ -165,6 +166,19 @@ def test_a_pull_keeps_who_is_fresh_who_is_out_of_a_playoff_and_who_needs_whom(fa
     assert there[-1][0] and there[-1][1]
     objectives = Store(far.store).grid("g").read().objectives
     assert any(objective["beaten"] for objective in objectives)
+
+
+def test_one_that_was_too_quick_to_be_stopped_cannot_win_after_a_pull(far):
+    far.set(workers=1)
+    body = """
+        race = launcher.race("valid.loss", 8, pause=True).bind(epochs=8)
+        for x in (2, 2.5, 3, 3.05): race(x=x)
+        race(x=4, slope=-0.9, mode="hasty")
+    """
+    racing(far, body)
+    far.finish()
+    far.run("pull", "g")
+    assert far.offline("status", "g", "--sort=valid.loss")[0]["config"]["x"] == 2
 
 
 def test_what_is_superseded_on_the_cluster_cannot_win_after_a_pull(far):

@@ -260,6 +260,13 @@ def test_an_empty_list_of_patterns_does_not_clear_all_xps_with_old_code(here):
         shepherd.clear(lambda launch: launch(), "g", patterns=[], old_code=True)
 
 
+@pytest.mark.parametrize("option", ["clear", "retry", "reverse", "interval", "top", "trim"])
+def test_text_is_neither_a_switch_nor_a_number(here, option):
+    with pytest.raises(UsageError, match=f"`{option}` takes no text, such as '0'"):
+        gridlib.run_grid(function_main(lambda x=0: None), lambda go: go(), "g", **{option: "0"})
+    assert not (here / "outputs").exists()
+
+
 def test_text_that_is_no_signature_finds_no_sheep(here):
     (here / "outputs/xps").mkdir(parents=True)
     shepherd = Shepherd(function_main(lambda x=0: None))

@@ -90,6 +90,9 @@ def _drawn(spec: Mapping[str, Any], kind: str) -> WandbParameter:
         return WandbParameter(axis, is_suspect=kind == "log_uniform" and 0 < spec["min"] < 0.1)
     q = _above_zero(spec, "q")
     smooth = _drawn(spec, kind.removeprefix("q_"))
+    span: Any = smooth.axis
+    if any(math.isinf(smooth.value_of(end) / q) for end in (span.low, span.high)):
+        raise UsageError(f"Its q, {q}, is too small for such large values.")
 
     def value_of(picked: float) -> Any:
         multiple = round(smooth.value_of(picked) / q) * q

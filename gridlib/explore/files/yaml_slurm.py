@@ -69,8 +69,8 @@ def resources_of(block: Any) -> dict[str, Any]:
         del raw["gres"]
     # A run is one process, so it gets the CPUs of all the tasks that were asked for.
     tasks = block.get("ntasks", block.get("ntasks_per_node", 1))
-    if type(tasks) is not int or block.get("nodes", 1) != 1:
-        raise UsageError("`ntasks` must be a whole number, and `nodes` must be 1.")
+    if type(tasks) is not int or tasks < 1 or block.get("nodes", 1) != 1:
+        raise UsageError("`ntasks` must be a whole number above 0, and `nodes` must be 1.")
     cpus = options.get("cpus_per_task", 1)
     if tasks > 1 and type(cpus) is int:
         options["cpus_per_task"] = cpus * tasks

@@ -40,7 +40,7 @@ def serve_listing(session: Session) -> Message:
         "objectives": [objective.as_stored() for objective in info.objectives],
         "superseded": info.outlook.superseded,
         "overrun": sorted(info.overrun),
-        "choices": [one.candidates for one in info.outlook.choices if not one.is_a_listing],
+        "choices": [choice.candidates for choice in info.outlook.contests],
         "checks": info.outlook.checks,
         "xps": [_entry(status, request) for status in tracked(statuses, "Listing")],
     }

@@ -73,5 +73,5 @@ def _are_in_a_choice(
     declaration: Declaration, xps: Sequence[Experiment], only_open: bool = False
 ) -> bool:
     sigs = {xp.sig for xp in xps}
-    choices = (c for c in declaration.outlook.choices if not (only_open and c.is_made))
-    return any(sigs.intersection(c.candidates) for c in choices if not c.is_a_listing)
+    choices = (c for c in declaration.outlook.contests if not (only_open and c.is_made))
+    return any(sigs.intersection(choice.candidates) for choice in choices)

@@ -25,7 +25,7 @@ def winners_of(store: Store, grid: str, statuses: Sequence[Status]) -> set[str]:
     won = set(order.winners or ())
     fields = list(_fields(store, grid))
     if order.winners is None:  # It was pulled, or launched before winners were recorded.
-        won.update(sig for c in outlook.choices if not c.is_a_listing for sig in c.candidates)
+        won.update(sig for choice in outlook.contests for sig in choice.candidates)
         fields += [order.sigs] if any(objective.call for objective in objectives) else []
     chosen = frozenset(won)
     for field in map(set, fields):

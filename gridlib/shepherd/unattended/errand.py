@@ -10,7 +10,6 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 from ...errors import GridlibError, UsageError
 from ...experiment.attempt.claim import this_host
@@ -34,6 +33,7 @@ GUARD_PATIENCE_S = 600
 """If the explorer has been left to the guard for so long, a job with GPUs runs it after all."""
 TRIES = 3
 """How often the explorer runs for the same choices."""
+_PLAIN = Request(Action.ADVANCE)
 
 
 class Errand:
@@ -56,7 +56,7 @@ class Errand:
         agenda = None
         with self._keeping_errors(Trouble.PASS, "A pass"), self._workspace.lock():
             begin()
-            agenda = self._advance(spares_gpus=True)
+            agenda = self._advance(Request(Action.ADVANCE, spares_gpus=True))
         if not agenda:  # Another launch may have replaced ours, and its marks are gone now.
             return False
         if must_explore(agenda):
@@ -66,9 +66,9 @@ class Errand:
     def run(self, is_whole: bool, guard: str | None) -> int:
         """Returns the process's exit status."""
         with self._keeping_errors(Trouble.PASS, "A pass"):
-            agenda = self._advance(is_whole=is_whole, guard=guard)
+            agenda = self._advance(Request(Action.ADVANCE, is_whole=is_whole, guard=guard))
             if guard and agenda and self._passes_trial(agenda):
-                agenda = self._advance(has_explored=self._token)
+                agenda = self._advance(Request(Action.ADVANCE, has_explored=self._token))
             while agenda and must_explore(agenda):
                 with self._keeping_errors(Trouble.EXPLORER, "The explorer"):
                     self._add(agenda)
@@ -83,8 +83,7 @@ class Errand:
             return REFUSED if agenda and Trouble.SUBMIT in agenda.errors else 0
         return FAILED
 
-    def _advance(self, **how: Any) -> Agenda | None:
-        request = Request(Action.ADVANCE, **how)
+    def _advance(self, request: Request = _PLAIN) -> Agenda | None:
         return self._if_ours(run_pass(self._workspace, Selection(self._grid), request).agenda)
 
     def _passes_trial(self, agenda: Agenda) -> bool:

@@ -24,5 +24,5 @@ class MetricsCache(CacheFile):
     def offer(self, sig: str, stamps: Stamps, run: object, metrics: dict[str, Any]) -> None:
         present = [stamp for stamp in stamps if stamp]
         is_long = sum(stamp[1] for stamp in present) > WORTHWHILE_BYTES
-        if is_long and all(stamp[3] < settled_before(self._store.xps) for stamp in present):
+        if is_long and max(stamp[3] for stamp in present) < settled_before(self._store.xps):
             self.put(sig, ((stamps, run), metrics))

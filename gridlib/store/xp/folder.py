@@ -21,9 +21,13 @@ from .record import XPRecord
 RECORD = ".xp.json"
 ARGV = ".argv.json"
 PUBLISHED = ".published"
-BEHIND_A_STATE = (RECORD, "attempts")
+_ATTEMPTS = "attempts"
+_HISTORY = "history.jsonl"
+_DORA_HISTORY = "history.json"
+_ANNOTATIONS = ".annotations"
+BEHIND_A_STATE = (RECORD, _ATTEMPTS)
 """An XP that has ended keeps its state until the stamp of one of these changes."""
-BEHIND_A_ROW = (*BEHIND_A_STATE, "history.jsonl", "history.json", ".annotations")
+BEHIND_A_ROW = (*BEHIND_A_STATE, _HISTORY, _DORA_HISTORY, _ANNOTATIONS)
 SIG_PATTERN = re.compile(r"[0-9a-f]{8,40}")
 _GRIDLIBS = re.compile(
     r"history\.jsonl|attempts"
@@ -48,9 +52,9 @@ class XPFolder:
 
     _record_file = _Inside(RECORD)
     _argv_file = _Inside(ARGV)
-    annotations = _Inside(".annotations")
-    history_file = _Inside("history.jsonl")
-    dora_history_file = _Inside("history.json")
+    annotations = _Inside(_ANNOTATIONS)
+    history_file = _Inside(_HISTORY)
+    dora_history_file = _Inside(_DORA_HISTORY)
     silent_end_file = _Inside("attempts/verdict.json")
     halt_file = _Inside("attempts/halt.json")
     tracker_file = _Inside("attempts/tracker.url")
@@ -85,7 +89,7 @@ class XPFolder:
 
     @property
     def attempts(self) -> Path:
-        return self.path / "attempts"
+        return self.path / _ATTEMPTS
 
     @property
     def published(self) -> Path:

@@ -141,7 +141,7 @@ class TableBuilder:
             headings=headings if len(headings) > 1 else {},
             later=later,
             notes=[*unmeasured(rows, () if faults else outlook.directions), *outlook.notes],
-            choices=[choice.candidates for choice in outlook.choices if not choice.is_a_listing],
+            choices=[choice.candidates for choice in outlook.contests],
             checks=outlook.checks,
             savings=[*savings(statuses), *saved_by_branches(rows)],
             faults=faults,

@@ -262,6 +262,7 @@ def test_what_cannot_be_honoured_is_refused_by_name(declare, text, error):
     [
         ("values: [1, 2], probabilities: [.inf, 1]", "Give a number of 0 or more"),
         ("distribution: log_normal, mu: 1000", "mu and sigma are those of the logarithm"),
+        ("distribution: q_uniform, min: 0, max: 1.0e+12, q: 1.0e-300", "q, 1e-300, is too small"),
     ],
 )
 def test_numbers_that_overflow_are_refused(here, spec, message):

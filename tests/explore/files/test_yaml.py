@@ -92,6 +92,7 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (HEAD + "a: !!python/name:os.system", "not valid YAML"),
         (HEAD + "grid: {a: {b: text}}", r"grid: a\.b: It must be a list"),
         (HEAD + "slurm: {time_limt: 1}", "slurm: .*'time_limit'"),
+        (HEAD + "slurm: {ntasks: 0}", "slurm: `ntasks` must be a whole number above 0"),
         (HEAD + "scheduler: {agents_per_job: 0}", "scheduler: agents_per_job"),
         (HEAD + "a: '{config[vars][x]}'", "a: The config has nothing"),
         (HEAD + "a: '{config[a]}'", "a: .*lead back"),
