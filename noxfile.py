@@ -16,6 +16,13 @@ RELEASE = "8ea6e4f"
 # The tests mostly wait for jobs, so more processes than cores still pay.
 PYTEST = ["pytest", "--numprocesses=5", "--dist=worksteal"]
 
+# A process that imports torch spends a third of its time on collecting garbage, half of it at exit.
+COLLECT_SELDOM = """
+import atexit, gc, sys
+gc.set_threshold(100_000)
+atexit.register(lambda: "numpy" in sys.modules and gc.freeze())
+"""
+
 
 @nox.session
 def check(session):
@@ -34,9 +41,9 @@ def check(session):
         session.run("mypy")
         # pytest rewrites the tests' asserts once here, and not in each of its processes.
         session.run("pytest", "--collect-only", env={"PYTHONDONTWRITEBYTECODE": None}, silent=True)
-    # A quarter of the time that each of them takes to import torch goes on collecting garbage.
     for site in libraries.glob("*/site-packages"):
-        (site / "collect_seldom.pth").write_text("import gc; gc.set_threshold(100_000)")
+        (site / "collect_seldom.py").write_text(COLLECT_SELDOM)
+        (site / "collect_seldom.pth").write_text("import collect_seldom")
     session.run(*PYTEST, *session.posargs)
 
 

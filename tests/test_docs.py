@@ -17,6 +17,7 @@ import pytest
 import gridlib
 from gridlib.cli.commands import COMMANDS
 
+from .support.forks import COMMAND
 from .support.project import states
 from .test_examples import use_examples
 
@@ -58,7 +59,8 @@ def test_the_example_goes_to_a_cluster_and_back(far_slurm):
 
 
 def follow(page, local):
-    local.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{local.env['PATH']}"
+    first = [local.folder / "bin", Path(sys.executable).parent]
+    local.env["PATH"] = os.pathsep.join(map(str, [*first, local.env["PATH"]]))
     for language, code in blocks(page):
         if named := re.match(r"# (\S+\.\w+)\n", code):
             local.write(named[1], code.removeprefix(named[0]))
@@ -68,6 +70,7 @@ def follow(page, local):
             local.python(code)
         else:
             assert language == "sh", f"This block names no file:\n{code}"
+            local.warm_script("gridlib", COMMAND, local.env)
             subprocess.run(["bash", "-euc", code], cwd=local.root, env=local.env, check=True)
 
 

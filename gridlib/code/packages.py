@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from ..store.files import list_folder, read_file
 
 _METADATA = re.compile(r"([\w.]+)-([^-]+)(-py[\d.]+)?\.(dist|egg)-info")
+_SEPARATORS = re.compile(r"[-_.]+")
 _GRIDLIBS_OWN = {"argcomplete", "cloudpickle", "filelock", "jiter", "psutil", "rich", "submitit"}
 _GRIDLIBS_OWN |= {"tomli", "treetable", "typing-extensions"}
 
@@ -94,9 +95,8 @@ def _installed_in(folder: str) -> dict[str, Package]:
     return packages
 
 
-@functools.cache
 def _normalised(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+    return _SEPARATORS.sub("-", name).lower()
 
 
 @functools.lru_cache(maxsize=256)  # A notebook may start many attempts.

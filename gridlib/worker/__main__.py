@@ -16,8 +16,6 @@ _ROLES = {
     "guard": "worker.guard",
     "pack": "backends.slurm.node.pack",
 }
-_WITHOUT_USER_CODE = ("job", "rank")
-"""Nothing in them is buffered. A program that they fork leaves by SystemExit."""
 
 
 def _main() -> int:
@@ -29,8 +27,10 @@ def _main() -> int:
         module = importlib.import_module(f"gridlib.{_ROLES[role]}")
         spare_objects()
     store = Store(Path(root))
-    status: int = module.run(store, read_batch(store, token), *map(int, numbers))
-    if role in _WITHOUT_USER_CODE:
+    batch = read_batch(store, token)
+    status: int = module.run(store, batch, *map(int, numbers))
+    # A program leaves by SystemExit. Only a pool that preloads gets here with the user's code.
+    if not batch.resources.get("preload"):
         os._exit(status)  # Taking the interpreter apart would only keep the job's resources.
     return status
 

@@ -19,7 +19,7 @@ from .slots import Grant, Slots, gpu_variable, machine_cores, machine_cpus
 from .submitted_code import preload
 from .supervisor import Supervisor, wake_grids
 from .task import Task
-from .user_process import fork_is_safe
+from .user_process import fork_is_safe, prepare_forks
 
 POLL_S = 0.2
 SUPERVISOR_POLL_S = 0.25
@@ -45,6 +45,7 @@ class Pool:
         # Numerical libraries would each take every core, and slow all XPs down.
         threads = min(slots.cpus_asked or machine_cpus() // side_by_side, machine_cpus())
         os.environ.setdefault("OMP_NUM_THREADS", str(max(1, threads)))
+        prepare_forks()
         gc.freeze()  # Or each XP would walk the pool's objects as it exits. The user's come later.
         can_share_an_import = len(tasks) > 1 and slots.ranks(slots.gpus) == 1 and fork_is_safe()
         if tasks[0].resources.preload and can_share_an_import:

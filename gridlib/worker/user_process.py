@@ -38,6 +38,12 @@ def fork_is_safe() -> bool:
     return sys.platform != "darwin"
 
 
+def prepare_forks() -> None:
+    """Do once for a pool what each of its programs would do for itself."""
+    importlib.import_module("gridlib.mains.function")
+    secrets_in()  # It compiles its patterns.
+
+
 def start_program(task: Task, attempt: int, rank: int, lifeline: int) -> NoReturn:
     """Run the XP in this freshly forked process. An error's text goes back over `lifeline`."""
     os.setpgid(0, 0)

@@ -51,7 +51,7 @@ def test_two_nodes_train_whole_epochs_through_a_requeue(slurm, peers):
     (row,) = slurm.launch(env={"GLOO_SOCKET_IFNAME": "lo"})
     wait_for(Path(row["folder"], "interrupted").exists, lambda: slurm.run("logs", row["sig"]))
     slurm.cluster.warn(row["job_id"])
-    slurm.finish()
+    slurm.await_states("completed")
     history = json.loads(Path(row["folder"], "history.json").read_text())
     assert [(entry["ranks"], entry["steps"]) for entry in history] == [(2, 4), (2, 8), (2, 12)]
     assert history[0].keys() == {"loss", "ranks", "steps"}

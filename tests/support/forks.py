@@ -1,6 +1,7 @@
 """A warm server, `python forks.py LISTENER IMPORTS`, whose forks are made like new processes."""
 
 import atexit
+import contextlib
 import fcntl
 import gc
 import io
@@ -41,6 +42,12 @@ def inherited():
     return mask, os.getuid(), cores
 
 
+def stand_in(server, servers, descriptors=()):
+    """The words that take the place of `python`. Its queues and passes go to the `servers`."""
+    setup = marshal.dumps([server, servers, [0, 1, 2, *descriptors]])
+    return [sys.executable, "-IS", STAND_IN, setup.hex()]
+
+
 def warm_children(servers_for):
     """From now on, start a stand-in for each queue and pass that `servers_for(env)` can serve."""
     start = subprocess.Popen.__init__
@@ -49,8 +56,7 @@ def warm_children(servers_for):
         role = _role_of(args)
         servers = servers_for(options["env"]) if role else {}
         if servers:
-            setup = marshal.dumps([servers[role], servers, [0, 1, 2, *options["pass_fds"]]])
-            args = [sys.executable, "-IS", STAND_IN, setup.hex(), *args[1:]]
+            args = [*stand_in(servers[role], servers, options["pass_fds"]), *args[1:]]
         start(process, args, *others, **options)
 
     subprocess.Popen.__init__ = start_warm
@@ -65,25 +71,34 @@ def _role_of(args):
 
 def _serve(listener):
     """It returns only in a fork, with a connection. It ends once its input is closed."""
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # No zombies.
-    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
-        connection, _ = listener.accept()
-        if not os.fork():
-            listener.close()
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            if pid := os.fork():
-                _report_exit(pid, connection)
-            return connection
-        connection.close()
+    alarm, waker = socket.socketpair()
+    waker.setblocking(False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.set_wakeup_fd(waker.fileno())
+    connections = {}
+    while sys.stdin not in (ready := select.select([listener, alarm, sys.stdin], [], [])[0]):
+        if alarm in ready:
+            alarm.recv(4096)
+            _report_exits(connections)
+        if listener in ready:
+            connection, _ = listener.accept()
+            pid = os.fork()
+            if not pid:
+                signal.set_wakeup_fd(-1)
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                for other in (listener, alarm, waker, *connections.values()):
+                    other.close()
+                return connection
+            connections[pid] = connection
     os._exit(0)
 
 
-def _report_exit(pid, connection):
-    try:
-        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        connection.sendall(str(status).encode())
-    finally:
-        os._exit(0)
+def _report_exits(connections):
+    for pid in list(connections):
+        has_ended, status = os.waitpid(pid, os.WNOHANG)
+        if has_ended:
+            with connections.pop(pid) as connection, contextlib.suppress(OSError):
+                connection.sendall(str(os.waitstatus_to_exitcode(status)).encode())
 
 
 def _receive(connection):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from .forks import COMMAND, PASS, QUEUE
 from .waiting import wait_for
-from .warm import IMPORTS, run_warm
+from .warm import IMPORTS, run_warm, warm_python
 
 LEAKS = ("SLURM_", "SBATCH_", "GRIDLIB_", "CUDA_", "OMP_", "NO_COLOR", "COLUMNS", "LINES")
 
@@ -57,6 +58,14 @@ class Project:
         """For an import of many seconds: one server then forks commands, queues and scripts."""
         self.preload(IMPORTS[QUEUE] + code, COMMAND)
         self.imports[QUEUE] = self.imports[COMMAND]
+
+    def warm_script(self, name, words, env):
+        """Put `name` on PATH. It does what `python *words` does, in a fork. Returns its path."""
+        script = self.folder / "bin" / name
+        line = shlex.join([*warm_python(env, self.imports), *words])
+        script.write_text(f'#!/bin/sh\nexec {line} "$@"\n')
+        script.chmod(0o755)
+        return str(script)
 
     def restore(self, stored):
         """Take the store and the code that an earlier release left in the folder `stored`."""

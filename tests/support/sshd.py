@@ -8,10 +8,10 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 from pathlib import Path
 
 from .cluster import free_ports
+from .forks import COMMAND
 from .project import Project
 from .waiting import wait_for
 
@@ -97,15 +97,21 @@ class Laptop(Project):
         self.far = folder / "far $HOME; it's `here`"
         names = ("GRIDLIB_GRACE_S", "OPENBLAS_NUM_THREADS", "PYTHONDONTWRITEBYTECODE")
         kept = {name: self.env[name] for name in names}
-        self.sshd = Sshd(folder / "sshd", kept | (cluster.env if cluster else {}))
+        self._far_env = kept | (cluster.env if cluster else {})
+        self.sshd = Sshd(folder / "sshd", self._far_env)
+        self.preload("import gridlib.remote.cluster.listing, gridlib.remote.notebook", COMMAND)
         self.settings = {
             "host": "far",
             "project_folder": str(self.far),
-            "python": sys.executable,
+            "python": str(folder / "bin/warm-python"),
             "ssh_options": ["-F", str(self.sshd.config)],
         } | ({} if cluster else {"backend": "local", "workers": 8})
         self.set()
         self.env["GRIDLIB_CLUSTER"] = "north"
+
+    def preload(self, code, *roles):
+        super().preload(code, *roles)
+        self.warm_script("warm-python", [], self._far_env)
 
     def set(self, more="", **settings):
         """The cluster's settings, in the user's own file."""

@@ -2,7 +2,7 @@
 
 Each fork is a process of its own, with its own folder, environment and exit. The local queues and
 the passes that a fork or a test starts are forks too. Slurm's jobs start cold, and so does all that
-descends from a command in a terminal, in the background or with options of its own.
+descends on this host from a command in a terminal, in the background or with options of its own.
 """
 
 import atexit
@@ -15,7 +15,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from .forks import COMMAND, PASS, QUEUE, at_start, inherited
+from .forks import COMMAND, PASS, QUEUE, at_start, inherited, stand_in
 from .stand_in import run_in_fork
 
 # A server for each, so that they differ in their imports and their hashes, as cold ones do.
@@ -54,6 +54,11 @@ def run_warm(words, cwd, env, imports):
         out.seek(0)
         err.seek(0)
         return status, out.read(), err.read()
+
+
+def warm_python(env, imports):
+    """The words that take the place of `python` for a command. No signal reaches its fork."""
+    return stand_in(_server(imports[COMMAND], env), servers_for(env, imports))
 
 
 def servers_for(env, imports=IMPORTS):
