@@ -50,7 +50,7 @@ def test_the_study_ends_on_slurm_under_a_limit_of_four_jobs_with_the_laptop_gone
     use_examples(laptop)
     laptop.commit()
     laptop.set(on_finish=f"cat > {summary}.part && mv {summary}.part {summary}")
-    rows = laptop.launch("--slurm", "qos=four", grid="study")
+    rows = laptop.launch("--slurm", "qos=four", *laptop.warm_ranks(), grid="study")
     assert len(rows) == 10 and "completed" not in states(rows)[1:]
     laptop.sshd.stop()
     wait_for(summary.exists, laptop.slurm.queue, timeout_s=300)
@@ -68,7 +68,7 @@ def test_the_digits_are_tuned_on_slurm_from_one_launch(slurm):
     use_examples(slurm)
     slurm.edit("trials=24", "trials=10", "examples/grids/tune.py")
     finished = tell_finish(slurm)
-    slurm.launch(grid="tune")
+    slurm.launch(*slurm.warm_ranks(), grid="tune")
     assert set(finished()[0]["states"]) == {"completed", "stopped"}
     scores = [row["metrics"].get("test") for row in slurm.rows("tune")]
     assert [score["accuracy"] > 0.9 for score in scores if score] == [True] * 3

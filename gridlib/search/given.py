@@ -69,6 +69,8 @@ def optuna_kind(sampler: Any) -> str | None:
 
 def pinned(space: Space, values: Mapping[str, Any]) -> Space:
     """The space in which these parameters have only these values."""
+    if not values:
+        return space
 
     def suggest(trial: Trial, name: str, axis: Axis) -> Any:
         if name in values:

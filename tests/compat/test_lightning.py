@@ -48,10 +48,11 @@ def test_two_nodes_train_whole_epochs_through_a_requeue(slurm, peers):
     interruption = Path(__file__).parents[1] / "integrations/interruption.py"
     slurm.write("lab/interruption.py", interruption.read_text())
     slurm.grid("launcher.slurm(gpus=0, nodes=2, mem=4, cpus_per_task=1)()")
-    (row,) = slurm.launch(env={"GLOO_SOCKET_IFNAME": "lo"})
+    slurm.preload_for_all("import pytorch_lightning")
+    (row,) = slurm.launch(*slurm.warm_ranks(), env={"GLOO_SOCKET_IFNAME": "lo"})
     wait_for(Path(row["folder"], "interrupted").exists, lambda: slurm.run("logs", row["sig"]))
     slurm.cluster.warn(row["job_id"])
-    slurm.await_states("completed")
+    slurm.finish()
     history = json.loads(Path(row["folder"], "history.json").read_text())
     assert [(entry["ranks"], entry["steps"]) for entry in history] == [(2, 4), (2, 8), (2, 12)]
     assert history[0].keys() == {"loss", "ranks", "steps"}

@@ -67,6 +67,10 @@ class Project:
         script.chmod(0o755)
         return str(script)
 
+    def warm_ranks(self):
+        """With these flags, ranks are forks with a queue's imports. Slurm cannot signal those."""
+        return "--slurm", f"python={shlex.join(warm_python(self.env, self.imports, QUEUE))}"
+
     def restore(self, stored):
         """Take the store and the code that an earlier release left in the folder `stored`."""
         shutil.copytree(stored / "store", self.store, symlinks=True)

@@ -56,9 +56,9 @@ def run_warm(words, cwd, env, imports):
         return status, out.read(), err.read()
 
 
-def warm_python(env, imports):
-    """The words that take the place of `python` for a command. No signal reaches its fork."""
-    return stand_in(_server(imports[COMMAND], env), servers_for(env, imports))
+def warm_python(env, imports, role=COMMAND):
+    """The words that take the place of `python`. No signal is passed on to its fork."""
+    return stand_in(_server(imports[role], env), servers_for(env, imports))
 
 
 def servers_for(env, imports=IMPORTS):

@@ -110,7 +110,8 @@ def test_a_preemption_with_a_grace_time_does_not_count_where_slurm_would_requeue
 
 def test_the_lightning_example_outlasts_its_time_limit_and_records_every_epoch_once(slurm, peers):
     use_examples(slurm)
-    (row,) = slurm.finish("lr=0.01", grid="lightning")
+    slurm.preload_for_all("import lightning, sklearn.datasets")
+    (row,) = slurm.finish("lr=0.01", *slurm.warm_ranks(), grid="lightning")
     assert outcomes(slurm, row)[0] == ("requeued", "time limit reached")
     for metric in ("train.loss", "valid.accuracy"):
         assert steps(history_of(row), metric) == list(range(10, 301, 10))
