@@ -1,8 +1,8 @@
 """Runs gridlib in forks of servers that have imported it, since imports are most of its cost.
 
 Each fork is a process of its own, with its own folder, environment and exit. The local queues and
-the passes that a fork or a test starts are forks too. Slurm's jobs start cold, and so does all that
-descends on this host from a command in a terminal, in the background or with options of its own.
+the passes that a fork or a test starts are forks too. Slurm's supervisors start cold, and so does
+what descends on this host from a command in a terminal, in the background or with its own options.
 """
 
 import atexit
