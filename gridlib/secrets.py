@@ -193,9 +193,13 @@ def _known() -> list[str]:
 
 @functools.lru_cache(maxsize=1)
 def _in_the_environment(version: object) -> list[str]:
+    return [value for name, value in os.environ.items() if _has_a_secret(name, value)]
+
+
+@functools.lru_cache(maxsize=1024)  # Each job changes a few variables, and keeps the others.
+def _has_a_secret(variable: str, value: str) -> bool:
     """A password such as `postgres` or `123456` is also an ordinary value."""
-    secrets = (value for name, value in os.environ.items() if _is_secret(name, value))
-    return [secret for secret in secrets if not re.fullmatch(r"[a-z]{,11}|\d{,11}", secret)]
+    return _is_secret(variable, value) and not re.fullmatch(r"[a-z]{,11}|\d{,11}", value)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -16,7 +16,7 @@ from ..store.layout import Store
 from ..store.xp.attempts import Sources
 from ..store.xp.folder import XPFolder
 from .access import Access
-from .packages import PackageFinder, file_of, packages_of_command
+from .packages import Package, PackageFinder, file_of, packages_of_command
 from .versions import IN_A_NOTEBOOK, digest_of_text, project_root, read_source
 
 POLL_S = 0.5
@@ -30,12 +30,24 @@ _NOT_THE_PROJECTS = tuple(
 )
 
 _imports_began = time.time()
+_inherited: dict[str, Package | None] = {}
+"""The modules that are known not to be the project's, each with its package if that is to count."""
 
 
 def begin_imports() -> None:
     """For a process that has imported nothing of the project so far."""
     global _imports_began
     _imports_began = time.time()
+
+
+def note_libraries() -> None:
+    """For a process that will fork many programs, which then need not look at these modules."""
+    finder = PackageFinder()
+    for name, module in list(sys.modules.items()):
+        with contextlib.suppress(AttributeError, LookupError, OSError, TypeError):
+            file = file_of(module)
+            if file.startswith(_NOT_THE_PROJECTS) or _INSTALLED.search(file):
+                _inherited[name] = finder.owner_of(name, file)
 
 
 @contextlib.contextmanager
@@ -81,12 +93,12 @@ class _SourceRecorder:
         self._frozen = [store.snapshots.resolve(), store.work.resolve()]
         with contextlib.suppress(OSError, GridlibError):
             self._root = project_root().resolve()
-        self._seen: set[str] = set()
+        self._seen = set(_inherited)
         self._looked_at = _imports_began
         self._inputs: dict[Path, Stamp | None] = {}
         self._unsaved: dict[str, bytes | None] = {}
         self._finder = PackageFinder()
-        self._packages: dict[str, str] = {}
+        self._packages = {found.name: found.version for found in _inherited.values() if found}
         """Those that are not saved yet."""
         if main_text:
             self._unsaved[IN_A_NOTEBOOK] = main_text.encode()

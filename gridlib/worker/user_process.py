@@ -14,6 +14,7 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
+from ..code.recording import note_libraries
 from ..errors import DriftError, GridlibError, StoreError
 from ..experiment.attempt.distrib_spec import XP_VARIABLE
 from ..experiment.core import Experiment
@@ -41,7 +42,8 @@ def fork_is_safe() -> bool:
 def prepare_forks() -> None:
     """Do once for a pool what each of its programs would do for itself."""
     importlib.import_module("gridlib.mains.function")
-    secrets_in()  # It compiles its patterns.
+    secrets_in()  # It compiles its patterns, and judges the variables.
+    note_libraries()
 
 
 def start_program(task: Task, attempt: int, rank: int, lifeline: int) -> NoReturn:
