@@ -26,7 +26,10 @@ def mean(values: Sequence[float]) -> float:
     """A NaN among the values makes it NaN: a run that diverged is not left out quietly."""
     if len(values) == 1 or len(set(values)) == 1:
         return values[0]  # Rounding must not change it.
-    return sum(map(float, values)) / len(values)
+    try:
+        return math.fsum(values) / len(values)  # `sum` depends on their order, and on the Python.
+    except (OverflowError, ValueError):  # It is not finite.
+        return sum(map(float, values)) / len(values)
 
 
 def estimate(values: Sequence[float], spread: str | None = None) -> Estimate:

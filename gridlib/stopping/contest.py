@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..experiment.state import State
+from ..ranking.statistics import mean
 from .rule import Rung, StoppingRule, Verdict
 from .scoreboard import FirstScores, Placing, Scoreboard
 from .scorecard import LAST_PLACE, UNKNOWN, Mark, Scorecard
@@ -184,10 +185,10 @@ class Contest:
             return LAST_PLACE if self.terms.pause else None  # The others must not wait for it.
         if UNKNOWN in marks:
             return UNKNOWN
-        score = sum(mark.score for mark in marks) / len(marks)
+        score = mean([mark.score for mark in marks])
         if any(racer.has_failed for racer in racers):  # It cannot win until it is retried.
             return LAST_PLACE._replace(score=score)
-        return Mark(score, bar=sum(mark.bar for mark in marks) / len(marks))
+        return Mark(score, bar=mean([mark.bar for mark in marks]))
 
     def _enter(self, level: int, teams: dict[bytes, Team]) -> dict[bytes, Placing]:
         """The placings of those that have reached the rung, decided as far as they can be."""

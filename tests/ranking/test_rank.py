@@ -14,6 +14,11 @@ def test_whole_configs_are_ranked_by_their_means_and_nan_is_last():
     assert rank(configs, Objective("m", "max")) == ([2, 6, 3, 4], [2], [0, 5])
 
 
+def test_the_same_values_tie_in_any_order():
+    configs = [[0.1, 0.2, 0.3], [0.3, 0.2, 0.1], [1e308, 1.5e308]]
+    assert rank(configs, Objective("m", "min")) == ([0, 1, 2], [0, 1], [])
+
+
 def runs_of(*configs):
     return [RunConfig(config, list(config), config.get("@main", "")) for config in configs]
 
