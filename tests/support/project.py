@@ -60,12 +60,11 @@ class Project:
         self.imports[QUEUE] = self.imports[COMMAND]
 
     def warm_script(self, name, words, env):
-        """Put `name` on PATH. It does what `python *words` does, in a fork. Returns its path."""
+        """Put `name` on PATH. It does what `python *words` does, in a fork."""
         script = self.folder / "bin" / name
         line = shlex.join([*warm_python(env, self.imports), *words])
         script.write_text(f'#!/bin/sh\nexec {line} "$@"\n')
         script.chmod(0o755)
-        return str(script)
 
     def warm_ranks(self):
         """With these flags, ranks are forks with a queue's imports. Slurm cannot signal those."""
