@@ -11,7 +11,7 @@ from ..explore.patterns import on_metrics
 from ..ranking.objective import Objective, overruled
 from ..secrets import known_marks
 from ..shepherd.lookup import existing_grid, stored_at, stored_grid, stored_name, stored_objectives
-from ..status.ended import EndedCache
+from ..status.ended import FEWEST, EndedCache
 from ..status.outlook import present_outlook
 from ..status.refresh import refresh_to_show
 from ..status.status import Status
@@ -78,12 +78,13 @@ def whole_table(
     store = workspace.store
     folder = existing_grid(store, stored_name(store, name))
     rows = folder.rows()
-    sigs = [] if options.usage or options.best else list(rows)  # No cached row has those figures.
-    cache = EndedCache(workspace, sigs, BEHIND_A_ROW, folder.name, _key_of(folder, options))
+    if len(rows) < FEWEST or options.usage or options.best:
+        return _loaded(workspace, name, stored_at(store, rows), states).table(options)
+    cache = EndedCache(workspace, list(rows), BEHIND_A_ROW, folder.name, _key_of(folder, options))
     packed = cache.values()
     others = stored_at(store, {sig: row for sig, row in rows.items() if sig not in packed})
     cached = CachedRows(workspace, {rows[sig]: packed[sig] for sig in packed})
-    del rows, sigs, packed  # With 100,000 XPs, each of these counts.
+    del rows, packed  # With 100,000 XPs, each of these counts.
     if any(status.xp.secrets for status in others):  # Each row must then hide them.
         xps = stored_grid(store, name) if cached.packed else others
         return _loaded(workspace, name, xps, states).table(options)

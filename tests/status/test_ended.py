@@ -30,7 +30,7 @@ GRID = """
 """
 LOOK = """
     import contextlib, io, json, sys, time
-    import gridlib.status.ended, gridlib.store.files
+    import gridlib.status.ended, gridlib.store.files, gridlib.views.stored_grids
     from gridlib.cli import main
 
     def note(event, arguments):
@@ -38,7 +38,7 @@ LOOK = """
             read.add(arguments[0].split("/")[-2])
 
     def shown(fewest):
-        gridlib.status.ended.FEWEST = fewest
+        gridlib.status.ended.FEWEST = gridlib.views.stored_grids.FEWEST = fewest
         texts = []
         for words in json.loads(sys.argv[1]):
             with contextlib.redirect_stdout(io.StringIO()) as text:
