@@ -29,8 +29,9 @@ def _main() -> int:
     store = Store(Path(root))
     batch = read_batch(store, token)
     status: int = module.run(store, batch, *map(int, numbers))
-    # A program leaves by SystemExit. Only a pool that preloads gets here with the user's code.
-    if not batch.resources.get("preload"):
+    # A program leaves by SystemExit, so only a pool that preloads gets here with the user's code.
+    has_user_code = role in ("queue", "pack") and batch.resources.get("preload")
+    if not has_user_code:
         os._exit(status)  # Taking the interpreter apart would only keep the job's resources.
     return status
 
