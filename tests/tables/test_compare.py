@@ -155,8 +155,7 @@ def test_the_cells_are_scipys(lab):
     text = lab.run(*words).stdout
     assert re.search(r"\nours +\| 0\.80\d ± 0\.011\* +0\.60\d ± 0\.011\n", text)
     low, high = stats.ttest_rel(values["ours"], values["base"]).confidence_interval()
-    interval = f"95% interval {low:.4f} to {high:.4f},"
-    assert re.search(rf"easy: ours is ahead of base by 0\.100[23] \({interval}", text)  # 0.10025
+    assert f"easy: ours is ahead of base by 0.1003 (95% interval {low:.4f} to {high:.4f}," in text
     assert re.search(r"on hard: these seeds cannot tell ours from \w+ \(a lead of 0\.000", text)
     assert re.search(r"but these seeds cannot tell ours from close .*about \d+ seeds would", text)
 
