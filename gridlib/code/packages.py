@@ -30,7 +30,7 @@ class Package(NamedTuple):
 
 
 class PackageFinder:
-    """It lists each folder once, and so serves one attempt."""
+    """It lists each folder once, and so misses what is installed later."""
 
     def __init__(self) -> None:
         self._installed = functools.cache(_installed_in)
@@ -99,7 +99,6 @@ def _normalised(name: str) -> str:
     return _SEPARATORS.sub("-", name).lower()
 
 
-@functools.lru_cache(maxsize=256)  # A notebook may start many attempts.
 def _lister(packages: tuple[Package, ...], module: str, file: str) -> Package | None:
     """The lists of files come to megabytes, so `pyyaml` is the first to be asked about `yaml`."""
     name = _normalised(module)

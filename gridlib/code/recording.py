@@ -16,38 +16,22 @@ from ..store.layout import Store
 from ..store.xp.attempts import Sources
 from ..store.xp.folder import XPFolder
 from .access import Access
-from .packages import Package, PackageFinder, file_of, packages_of_command
+from .origins import INSTALLED, PYTHON_AND_GRIDLIB, origins
+from .packages import packages_of_command
 from .versions import IN_A_NOTEBOOK, digest_of_text, project_root, read_source
 
 POLL_S = 0.5
 MAX_NAMED_BYTES = 1 << 20
 """A larger file that a command names is taken for data."""
 _NEVER_OUTPUTS = re.compile(r"\.(py|sh|bash|jl|r|js|lua|m|ya?ml|toml|gin|cfg|ini)", re.IGNORECASE)
-_INSTALLED = re.compile(r"/(site|dist)-packages/")
-_NOT_THE_PROJECTS = tuple(
-    os.path.dirname(os.path.realpath(file)) + os.sep
-    for file in (os.__file__, os.path.dirname(__file__))
-)
 
 _imports_began = time.time()
-_inherited: dict[str, Package | None] = {}
-"""The modules that are known not to be the project's, each with its package if that is to count."""
 
 
 def begin_imports() -> None:
     """For a process that has imported nothing of the project so far."""
     global _imports_began
     _imports_began = time.time()
-
-
-def note_libraries() -> None:
-    """For a process that will fork many programs, which then need not look at these modules."""
-    finder = PackageFinder()
-    for name, module in list(sys.modules.items()):
-        with contextlib.suppress(AttributeError, LookupError, OSError, TypeError):
-            file = file_of(module)
-            if file.startswith(_NOT_THE_PROJECTS) or _INSTALLED.search(file):
-                _inherited[name] = finder.owner_of(name, file)
 
 
 @contextlib.contextmanager
@@ -93,12 +77,12 @@ class _SourceRecorder:
         self._frozen = [store.snapshots.resolve(), store.work.resolve()]
         with contextlib.suppress(OSError, GridlibError):
             self._root = project_root().resolve()
-        self._seen = set(_inherited)
+        self._tops = tuple(map(str, [self._root, *self._frozen]))
+        self._seen: set[str] = set()
         self._looked_at = _imports_began
         self._inputs: dict[Path, Stamp | None] = {}
         self._unsaved: dict[str, bytes | None] = {}
-        self._finder = PackageFinder()
-        self._packages = {found.name: found.version for found in _inherited.values() if found}
+        self._packages: dict[str, str] = {}
         """Those that are not saved yet."""
         if main_text:
             self._unsaved[IN_A_NOTEBOOK] = main_text.encode()
@@ -106,19 +90,18 @@ class _SourceRecorder:
     def note_modules(self) -> None:
         since = self._looked_at
         self._looked_at = time.time()
-        modules = sys.modules.copy()
+        modules = origins()
         for module in modules.keys() - self._seen:
-            with contextlib.suppress(AttributeError, LookupError, OSError, TypeError):
-                file = file_of(modules[module])
-                is_source = file.endswith(".py") and not _INSTALLED.search(file)
-                if is_source and (name := self._name(file)):
-                    text = read_source(Path(file))
+            source = modules[module].source
+            if source and source.startswith(self._tops) and (name := self._name(source)):
+                with contextlib.suppress(OSError):
+                    text = read_source(Path(source))
                     # It may have been saved after its import, so this text may not be what runs.
-                    is_new = since < os.stat(file).st_mtime < time.time() + 1
-                    may_differ = is_new and not self._frozen_top(Path(file).resolve())
+                    is_new = since < os.stat(source).st_mtime < time.time() + 1
+                    may_differ = is_new and not self._frozen_top(Path(source))
                     self._unsaved[name] = None if may_differ else text
-                elif package := self._finder.owner_of(module, file):
-                    self._packages[package.name] = package.version
+            elif package := modules[module].package:
+                self._packages[package.name] = package.version
         self._seen.update(modules)
         self._save()
 
@@ -143,7 +126,7 @@ class _SourceRecorder:
 
     def _name(self, file: str) -> str | None:
         """Its path in the project, which is the same in a snapshot."""
-        if file.startswith(_NOT_THE_PROJECTS):
+        if file.startswith(PYTHON_AND_GRIDLIB):
             return None
         path = Path(file).resolve()
         if top := self._frozen_top(path):
@@ -153,7 +136,7 @@ class _SourceRecorder:
         else:
             return None
         is_a_tool = path.parent == Path(sys.executable).parent.resolve()
-        is_hidden = any(part[0] == "." for part in parts) or _INSTALLED.search(str(path))
+        is_hidden = any(part[0] == "." for part in parts) or INSTALLED.search(str(path))
         return None if is_a_tool or is_hidden else "/".join(parts)
 
     def _frozen_top(self, path: Path) -> Path | None:

@@ -14,7 +14,7 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
-from ..code.recording import note_libraries
+from ..code.origins import origins
 from ..errors import DriftError, GridlibError, StoreError
 from ..experiment.attempt.distrib_spec import XP_VARIABLE
 from ..experiment.core import Experiment
@@ -43,7 +43,7 @@ def prepare_forks() -> None:
     """Do once for a pool what each of its programs would do for itself."""
     importlib.import_module("gridlib.mains.function")
     secrets_in()  # It compiles its patterns, and judges the variables.
-    note_libraries()
+    origins()
 
 
 def start_program(task: Task, attempt: int, rank: int, lifeline: int) -> NoReturn:
