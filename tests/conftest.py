@@ -9,11 +9,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from .support.cluster import Cluster, why_unavailable
-from .support.forks import warm_children
 from .support.project import LEAKS, Project
+from .support.replacing import warm_children
 from .support.sshd import Laptop, why_no_ssh
 from .support.waiting import need
-from .support.warm import servers_for
+from .support.warm import COLD, IMPORTS, servers_for
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -22,19 +22,29 @@ settings.load_profile("seeded")
 
 # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-warm_children(servers_for)
+# A main that this process launches lies in a test's file.
+warm_children(
+    lambda env: servers_for(env, {role: IMPORTS[role] + "import pytest" for role in IMPORTS})
+)
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
         if {"cluster", "bare_cluster"} & set(item.fixturenames):
             item.add_marker("slurm")
-    # These wait minutes for real time limits, which costs nothing while there is other work.
-    items.sort(key=lambda item: item.path.name != "test_requeue.py")
+    # Waiting costs nothing while there is other work.
+    items.sort(key=lambda item: not item.get_closest_marker("waits"))
 
 
 def pytest_collection_finish():
     gc.freeze()  # Or every full collection would search all the tests and their libraries.
+
+
+@pytest.fixture(autouse=True)
+def cold_jobs(request, monkeypatch):
+    marker = request.node.get_closest_marker("cold_jobs")
+    if marker and marker.args != (False,) and request.node.get_closest_marker("slurm"):
+        monkeypatch.setenv(COLD, "1")
 
 
 @pytest.fixture(scope="session")

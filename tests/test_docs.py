@@ -17,8 +17,8 @@ import pytest
 import gridlib
 from gridlib.cli.commands import COMMANDS
 
-from .support.forks import COMMAND
 from .support.project import states
+from .support.replacing import COMMAND
 from .test_examples import use_examples
 
 ROOT = Path(__file__).parents[1]
@@ -67,7 +67,7 @@ def follow(page, local):
         elif language == "json":
             local.write("sweep.json", code)
         elif language == "python":
-            local.python(code)
+            local.python(code, cold=True)
         else:
             assert language == "sh", f"This block names no file:\n{code}"
             local.warm_script("gridlib", COMMAND, local.env)

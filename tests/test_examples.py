@@ -11,9 +11,10 @@ import pytest
 import gridlib
 
 from .shepherd.unattended.study import tell_finish
-from .support.forks import QUEUE
 from .support.project import states
+from .support.replacing import QUEUE
 from .support.waiting import wait_for
+from .support.warm import warm_python
 
 ROOT = Path(__file__).parents[1]
 SKLEARN_WITHOUT_PANDAS = """
@@ -24,12 +25,16 @@ del sys.modules["pandas"]
 """
 
 
+def hide_pandas(project):
+    """The `examples` extra has none. Where there is one, scikit-learn loads it in every XP."""
+    project.write("pandas.py", "raise ModuleNotFoundError(name='pandas')")
+
+
 def use_examples(project):
     shutil.rmtree(project.root / "lab")
     ignored = shutil.ignore_patterns("outputs", "__pycache__")
     shutil.copytree(ROOT / "examples", project.root / "examples", ignore=ignored)
-    # The `examples` extra has no pandas. Where there is one, scikit-learn loads it in every XP.
-    project.write("pandas.py", "raise ModuleNotFoundError(name='pandas')")
+    hide_pandas(project)
     project.preload(SKLEARN_WITHOUT_PANDAS, QUEUE)
 
 
@@ -50,7 +55,7 @@ def test_the_study_ends_on_slurm_under_a_limit_of_four_jobs_with_the_laptop_gone
     use_examples(laptop)
     laptop.commit()
     laptop.set(on_finish=f"cat > {summary}.part && mv {summary}.part {summary}")
-    rows = laptop.launch("--slurm", "qos=four", *laptop.warm_ranks(), grid="study")
+    rows = laptop.launch("--slurm", "qos=four", grid="study")
     assert len(rows) == 10 and "completed" not in states(rows)[1:]
     laptop.sshd.stop()
     wait_for(summary.exists, laptop.slurm.queue, timeout_s=300)
@@ -68,7 +73,7 @@ def test_the_digits_are_tuned_on_slurm_from_one_launch(slurm):
     use_examples(slurm)
     slurm.edit("trials=24", "trials=10", "examples/grids/tune.py")
     finished = tell_finish(slurm)
-    slurm.launch(*slurm.warm_ranks(), grid="tune")
+    slurm.launch(grid="tune")
     assert set(finished()[0]["states"]) == {"completed", "stopped"}
     scores = [row["metrics"].get("test") for row in slurm.rows("tune")]
     assert [score["accuracy"] > 0.9 for score in scores if score] == [True] * 3
@@ -116,6 +121,10 @@ def test_the_population_beats_its_first_generation(local):
 def test_the_notebook_runs_in_a_real_kernel(request, where):
     project = request.getfixturevalue(where)
     use_examples(project)
+    kernel = [*warm_python(project.env, project.imports), "-m", "ipykernel_launcher"]
+    spec = {"argv": [*kernel, "-f", "{connection_file}"], "language": "python"}
+    project.write("../jupyter/kernels/python3/kernel.json", json.dumps(spec))
+    project.env["JUPYTER_PATH"] = str(project.folder / "jupyter")
     project.python("""
         import nbclient, nbformat
         notebook = nbformat.read("examples/notebook.ipynb", as_version=4)

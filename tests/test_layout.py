@@ -150,5 +150,5 @@ def test_that_check_finds_such_a_use(trees):
 
 def test_importing_gridlib_loads_no_dependency(local):
     code = "import sys; from gridlib import function_main, get_xp; print(*sys.modules)"
-    loaded = set(local.python(code).stdout.split())
+    loaded = set(local.python(code, cold=True).stdout.split())
     assert not loaded & {"submitit", "rich", "filelock", "cloudpickle", "jiter", "numpy", "torch"}

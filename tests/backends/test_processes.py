@@ -3,6 +3,10 @@
 import sys
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.cold_jobs
+
 NOTING = """
     import os, sys
     with open(f"{sys.argv[1]}/starts", "a") as file:

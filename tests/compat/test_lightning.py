@@ -49,7 +49,7 @@ def test_two_nodes_train_whole_epochs_through_a_requeue(slurm, peers):
     slurm.write("lab/interruption.py", interruption.read_text())
     slurm.grid("launcher.slurm(gpus=0, nodes=2, mem=4, cpus_per_task=1)()")
     slurm.preload_for_all("import pytorch_lightning")
-    (row,) = slurm.launch(*slurm.warm_ranks(), env={"GLOO_SOCKET_IFNAME": "lo"})
+    (row,) = slurm.launch(env={"GLOO_SOCKET_IFNAME": "lo"})
     wait_for(Path(row["folder"], "interrupted").exists, lambda: slurm.run("logs", row["sig"]))
     slurm.cluster.warn(row["job_id"])
     slurm.finish()

@@ -255,12 +255,11 @@ def test_a_flashy_solver_trains_checkpoints_and_resumes(project):
     dora_grid(project, "launcher()")
     project.env["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"  # flashy's checkpoints hold the config.
     project.preload_for_all("import torch._dynamo")  # An optimizer imports that.
-    flags = project.warm_ranks() if project.cluster else ()
-    (row,) = project.finish(*flags, status=1)
+    (row,) = project.finish(status=1)
     history = Path(row["folder"], "history.json")
     first = json.loads(history.read_text())
     project.open("mended")
-    project.finish("--retry", *flags)
+    project.finish("--retry")
     losses = [entry["train"]["loss"] for entry in json.loads(history.read_text())]
     assert len(first) == 2 and losses[:2] == [entry["train"]["loss"] for entry in first]
     assert losses[1:] == pytest.approx([loss * 0.04 for loss in losses[:3]], rel=0.01)

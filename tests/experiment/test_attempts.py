@@ -309,6 +309,7 @@ def test_after_a_requeue_a_history_goes_on_or_the_row_says_that_it_did_not(slurm
 
 
 def test_an_exit_handler_still_pushes(local):
+    local.start_programs_cold()
     local.write(
         "lab/train.py",
         """

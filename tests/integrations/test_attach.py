@@ -104,7 +104,7 @@ def test_a_stop_at_any_batch_gives_the_curves_of_an_unbroken_run(
 def test_two_ranks_stop_together_and_resume_after_a_requeue(slurm, library, line, valid):
     line += ", " * line.endswith("2") + "at=5, how='wait')"
     use(slurm, library, line.replace("slurm(", "slurm(mem=4, "))
-    (row,) = slurm.launch(*slurm.warm_ranks())
+    (row,) = slurm.launch()
     wait_for(Path(row["folder"], "interrupted").exists, lambda: slurm.run("logs", row["sig"]))
     slurm.cluster.warn(row["job_id"], "USR1")
     (row,) = slurm.finish()

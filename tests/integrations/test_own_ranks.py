@@ -164,6 +164,7 @@ def test_under_torchrun_in_a_script_a_trainer_stops_between_steps_and_resumes(sl
     assert steps(history_of(row), "eval_loss") == [3, 6, 9]
 
 
+@pytest.mark.waits
 def test_a_program_that_requeues_itself_as_lightning_does_stays_within_the_limit(slurm):
     requeue = "lambda *_: os.system('scontrol requeue $SLURM_JOB_ID')"
     slurm.edit(

@@ -86,6 +86,7 @@ def test_what_a_killed_supervisor_left_unread_is_not_lost(local):
 
 
 def test_a_file_that_is_flushed_only_as_the_program_exits_counts(local):
+    local.start_programs_cold()
     local.edit("(exclude=", "(metrics_from='*.csv', exclude=")
     late = "globals()['log'] = log = open(xp.folder / 'a.csv', 'w'); log.write('late,n\\n1,2')"
     local.edit('    note("end"', f'    {late}\n    note("end"')

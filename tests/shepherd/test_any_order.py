@@ -5,6 +5,7 @@ decides when each job starts, ends or dies; tests/slurm does the same things to 
 """
 
 import contextlib
+import glob
 import io
 import itertools
 import json
@@ -146,7 +147,8 @@ class Experiments(RuleBasedStateMachine):
 
     @property
     def completed(self):
-        return {self.x_of[path.parent.name] for path in self.root.glob("store/xps/[!.]*/result-*")}
+        results = glob.glob("*/result-*", root_dir=self.root / "store/xps")
+        return {self.x_of[os.path.dirname(path)] for path in results}
 
     def shell(self, *words, fuse=None):
         """Returns whether the command came to its end."""

@@ -3,8 +3,12 @@ import shutil
 import signal
 from pathlib import Path
 
+import pytest
+
 from ..support.project import files_below, states
 from ..support.waiting import is_running, wait_for
+
+pytestmark = pytest.mark.cold_jobs
 
 
 def test_cancel_by_pattern_leaves_the_siblings_running(project):

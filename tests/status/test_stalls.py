@@ -4,6 +4,8 @@ import json
 import os
 import signal
 
+import pytest
+
 from gridlib import function_main, load_grid, run_grid
 from gridlib.store.agenda import Agenda
 from gridlib.store.layout import Store
@@ -107,6 +109,7 @@ def test_without_a_guard_a_job_that_dies_silently_leaves_rows_that_say_so(slurm)
     wait_for(lambda: "gridlib advance g" in rows_later(slurm)[2]["note"], lambda: rows_later(slurm))
 
 
+@pytest.mark.waits
 def test_a_guard_starts_in_a_partition_with_a_short_time_limit(slurm):
     staged(slurm, "launcher.slurm_(partition='short')" + CHOICE.replace("\n    ", "\n"))
     running, *_ = slurm.launch()

@@ -76,6 +76,7 @@ def test_doctor_names_what_is_lacking(local):
     assert "lacks hard links within a folder (Operation not permitted), symbolic links" in report
 
 
+@pytest.mark.waits
 def test_without_flock_a_killed_launcher_holds_up_other_hosts_only_briefly(slurm):
     lack(slurm, "flock")
     slurm.grid("launcher(x=1)")

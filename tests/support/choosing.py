@@ -36,7 +36,7 @@ def reset():
     STARTS.clear()
 
 
-def run_new(explorer, name="g"):
+def run_new(explorer, name="g", main=main):
     """One round. Returns how many XPs it had."""
     sheeps = run_grid(main, explorer, name, dry_run=True, silent=True)
     new = [experiment_of(sheep.xp) for sheep in sheeps if not sheep.xp.folder.exists()]
@@ -48,7 +48,7 @@ def run_new(explorer, name="g"):
     return len(new)
 
 
-def finished(explorer, name="g"):
+def finished(explorer, name="g", main=main):
     """The Results, and the size of each round."""
-    rounds = list(iter(lambda: run_new(explorer, name), 0))
+    rounds = list(iter(lambda: run_new(explorer, name, main), 0))
     return run_grid(main, explorer, name, silent=True, monitor=False), rounds

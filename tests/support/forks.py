@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import fcntl
 import gc
+import importlib
 import io
 import marshal
 import os
@@ -11,123 +12,122 @@ import runpy
 import select
 import signal
 import socket
-import subprocess
 import sys
 import threading
-from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
-COMMAND = ("-m", "gridlib")
-QUEUE = ("-u", "-m", "gridlib.worker", "queue")
-PASS = ("-m", "gridlib.shepherd.unattended")
-READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "TZ", "OMP_", "OPENBLAS_", "HF_")
-CHECKOUT = str(Path(find_spec("gridlib").origin).parents[1])
-STAND_IN = str(Path(__file__).with_name("stand_in.py"))
+from replacing import CHECKOUT, at_start, inherited, warm_children
+from stand_in import PASSED_ON
 
 
-def at_start(env):
-    """The variables that a server must share with its forks."""
-    variables = {name: env[name] for name in sorted(env) if name.startswith(READ_AT_START)}
-    if variables.get("PYTHONPATH") == CHECKOUT:  # A launch gives its workers this one.
-        del variables["PYTHONPATH"]
-    return variables
-
-
-def inherited():
-    """What a child has from its parent, and a fork would have from its server."""
-    mask = os.umask(0o022)
-    os.umask(mask)
-    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-    return mask, os.getuid(), cores
-
-
-def stand_in(server, servers, descriptors=()):
-    """The words that take the place of `python`. Its queues and passes go to the `servers`."""
-    setup = marshal.dumps([server, servers, [0, 1, 2, *descriptors]])
-    return [sys.executable, "-IS", STAND_IN, setup.hex()]
-
-
-def warm_children(servers_for):
-    """From now on, start a stand-in for each queue and pass that `servers_for(env)` can serve."""
-    start = subprocess.Popen.__init__
-
-    def start_warm(process, args, *others, **options):
-        role = _role_of(args)
-        servers = servers_for(options["env"]) if role else {}
-        if servers:
-            args = [*stand_in(servers[role], servers, options["pass_fds"]), *args[1:]]
-        start(process, args, *others, **options)
-
-    subprocess.Popen.__init__ = start_warm
-
-
-def _role_of(args):
-    for role in (QUEUE, PASS):
-        if isinstance(args, list) and args[: len(role) + 1] == [sys.executable, *role]:
-            return role
-    return None
+class Fork(NamedTuple):
+    pid: int
+    is_in_a_job: bool
 
 
 def _serve(listener):
-    """It returns only in a fork, with a connection. It ends once its input is closed."""
+    """It returns only in a fork, with a request. It ends once its input is closed."""
     alarm, waker = socket.socketpair()
     waker.setblocking(False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(waker.fileno())
-    connections = {}
-    while sys.stdin not in (ready := select.select([listener, alarm, sys.stdin], [], [])[0]):
+    signal.pthread_sigmask(signal.SIG_BLOCK, PASSED_ON)  # Until a fork knows which to ignore.
+    forks = {}
+    while True:
+        ready, _, _ = select.select([listener, alarm, sys.stdin, *forks], [], [])
+        if sys.stdin in ready:
+            os._exit(0)
+        for connection in forks.keys() & ready:
+            _pass_on_signals(connection, forks)
         if alarm in ready:
             alarm.recv(4096)
-            _report_exits(connections)
+            _report_exits(forks)
         if listener in ready:
             connection, _ = listener.accept()
+            try:
+                request, descriptors = _receive(connection)
+            except (EOFError, ValueError):  # Whoever asked has been killed.
+                continue
             pid = os.fork()
             if not pid:
                 signal.set_wakeup_fd(-1)
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                for other in (listener, alarm, waker, *connections.values()):
+                for other in (listener, alarm, waker, connection, *forks):
                     other.close()
-                return connection
-            connections[pid] = connection
-    os._exit(0)
+                _put_in_place(descriptors, request["numbers"])
+                return request
+            for descriptor in descriptors:
+                os.close(descriptor)
+            forks[connection] = Fork(pid, b"SLURM_JOB_ID" in request["env"])
 
 
-def _report_exits(connections):
-    for pid in list(connections):
-        has_ended, status = os.waitpid(pid, os.WNOHANG)
-        if has_ended:
-            with connections.pop(pid) as connection, contextlib.suppress(OSError):
-                connection.sendall(str(os.waitstatus_to_exitcode(status)).encode())
+def _pass_on_signals(connection, forks):
+    fork = forks[connection]
+    numbers = connection.recv(16)
+    if not numbers:
+        del forks[connection]
+        connection.close()
+    for number in numbers or [signal.SIGKILL]:
+        # Slurm ends all of a job's processes, but it cannot know these as the job's.
+        reaches_all = fork.is_in_a_job and number in (signal.SIGTERM, signal.SIGKILL)
+        for pid in _family(fork.pid) if reaches_all else [fork.pid]:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+
+def _family(pid):
+    children = []
+    with contextlib.suppress(OSError):
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [pid, *(member for child in children for member in _family(int(child)))]
+
+
+def _report_exits(forks):
+    connections = {fork.pid: connection for connection, fork in forks.items()}
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            if not pid:
+                return
+            if pid in connections:
+                del forks[connections[pid]]
+                with connections[pid] as connection, contextlib.suppress(OSError):
+                    connection.sendall(str(os.waitstatus_to_exitcode(status)).encode())
 
 
 def _receive(connection):
-    """The request. Its descriptors are put in their places."""
-    with connection, connection.makefile("rb") as file:
-        _, descriptors, _, _ = socket.recv_fds(connection, 1, 16)
-        request = marshal.loads(file.read())
-    above = max(request["numbers"]) + 1  # Or one might lie in another's place.
+    size, descriptors, _, _ = socket.recv_fds(connection, 8, 16)
+    return marshal.loads(connection.recv(int(size), socket.MSG_WAITALL)), descriptors
+
+
+def _put_in_place(descriptors, numbers):
+    above = max(numbers) + 1  # Or one might lie in another's place.
     copies = [fcntl.fcntl(descriptor, fcntl.F_DUPFD, above) for descriptor in descriptors]
     for descriptor in descriptors:
         os.close(descriptor)
-    for copy, number in zip(copies, request["numbers"], strict=True):
+    for copy, number in zip(copies, numbers, strict=True):
         os.dup2(copy, number)
         os.close(copy)
-    return request
 
 
 def _enter(request):
     """Take on what a new process would have."""
     if request["is_detached"]:
         os.setsid()
+    for number in request["ignored"]:
+        signal.signal(number, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, PASSED_ON)
     os.chdir(request["cwd"])
     os.environ.clear()
     for name, value in request["env"].items():
         os.environ[os.fsdecode(name)] = os.fsdecode(value)
     if os.environ.get("PYTHONPATH") == CHECKOUT:
         sys.path[:] = dict.fromkeys([CHECKOUT, *sys.path])
-    if recording := sys.modules.get("gridlib.code.recording"):
-        recording.begin_imports()  # It tells edits by the time at which its process began.
+    # These two are all that gridlib notes of its process as it is imported.
+    sys.modules["gridlib.code.recording"].begin_imports()
+    sys.modules["gridlib.mains.kind"]._THIS_KERNEL = os.urandom(8).hex()
     for name in ("numpy.random", "torch"):  # `random` seeds itself after a fork.
         if name in sys.modules:
             sys.modules[name].seed()
@@ -160,36 +160,41 @@ def _run(words):
 
 
 def _exit_early(status):
-    """Taking all modules apart would double a command's time."""
+    """Taking all modules apart would double a command's time. It leaves open files unflushed."""
     threading._shutdown()
     atexit._run_exitfuncs()
     sys.stdout.flush()
+    sys.stderr.flush()
     os._exit(status)
 
 
 def _main(listener, imports):
-    del sys.path[0]
+    del sys.path[0], sys.modules["replacing"], sys.modules["stand_in"]
+    variables = at_start(os.environ)
+    if sys.stdin in select.select([listener, sys.stdin], [], [])[0]:  # Nobody has needed it.
+        return
     exec(imports, {})
+    importlib.import_module("gridlib.worker.user_process").prepare_forks()
     gc.freeze()
-    request = _receive(_serve(socket.socket(fileno=int(listener))))
+    request = _serve(listener)
     _enter(request)
-    as_servers = at_start(os.environ), inherited()
+    if at_start(os.environ) != variables:  # As after a job's `setup`.
+        os.execv(sys.executable, [sys.executable, *request["words"]])
+    as_servers = variables, inherited()
 
     def servers_for(env):
         is_alike = (at_start(env), inherited()) == as_servers
         return request["servers"] if is_alike else {}
 
     warm_children(servers_for)
-    pid = os.getpid()
     try:
         _run(request["words"])
     except SystemExit as exit:
-        # The user's programs must end as any script does.
-        is_a_program = os.getpid() != pid or request["words"][0] == "-c"
-        if isinstance(exit.code, int) and not is_a_program:
+        if isinstance(exit.code, int):
             _exit_early(exit.code)
         raise
+    _exit_early(0)
 
 
 if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    _main(socket.socket(fileno=int(sys.argv[1])), sys.argv[2])

@@ -9,9 +9,9 @@ import sys
 import textwrap
 from pathlib import Path
 
-from .forks import COMMAND, PASS, QUEUE
+from .replacing import COMMAND, PASS, QUEUE
 from .waiting import wait_for
-from .warm import IMPORTS, run_warm, warm_python
+from .warm import COLD, IMPORTS, run_warm, warm_python
 
 LEAKS = ("SLURM_", "SBATCH_", "GRIDLIB_", "CUDA_", "OMP_", "NO_COLOR", "COLUMNS", "LINES")
 
@@ -59,16 +59,16 @@ class Project:
         self.preload(IMPORTS[QUEUE] + code, COMMAND)
         self.imports[QUEUE] = self.imports[COMMAND]
 
+    def start_programs_cold(self):
+        """For a test of how a program ends: a fork does not take its interpreter apart."""
+        self.env[COLD] = "1"
+
     def warm_script(self, name, words, env):
         """Put `name` on PATH. It does what `python *words` does, in a fork."""
         script = self.folder / "bin" / name
         line = shlex.join([*warm_python(env, self.imports), *words])
         script.write_text(f'#!/bin/sh\nexec {line} "$@"\n')
         script.chmod(0o755)
-
-    def warm_ranks(self):
-        """With these flags, ranks are forks with a queue's imports. Slurm cannot signal those."""
-        return "--slurm", f"python={shlex.join(warm_python(self.env, self.imports, QUEUE))}"
 
     def restore(self, stored):
         """Take the store and the code that an earlier release left in the folder `stored`."""
@@ -97,8 +97,8 @@ class Project:
         self._started.append(process)
         return process
 
-    def run(self, *words, status=0, env=None, program=COMMAND, **options):
-        if options or self._starts_cold(program, words):
+    def run(self, *words, status=0, env=None, program=COMMAND, cold=False, **options):
+        if cold or options or program[0] not in ("-m", "-c"):
             process = self.start(*words, env=env, program=program, **options)
             (out, err), code = process.communicate(timeout=500), process.returncode
         else:
@@ -106,12 +106,6 @@ class Project:
             code, out, err = run_warm(line, self.root, self.env | (env or {}), self.imports)
         assert status is None or code == status, f"{code}\n{out}\n{err}"
         return subprocess.CompletedProcess(words, code, out, err)
-
-    def _starts_cold(self, program, words):
-        if program == COMMAND:
-            return "run" in words  # It tells edits by the time at which its process began.
-        is_preloaded_for_all = self.imports[QUEUE] == self.imports[COMMAND]
-        return not (program[0] == "-c" and is_preloaded_for_all)
 
     def python(self, code, **options):
         return self.run(program=("-c", textwrap.dedent(code)), **options)

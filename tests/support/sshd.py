@@ -11,8 +11,8 @@ import subprocess
 from pathlib import Path
 
 from .cluster import free_ports
-from .forks import COMMAND
 from .project import Project
+from .replacing import COMMAND
 from .waiting import wait_for
 
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")

@@ -1,33 +1,58 @@
-"""Takes the place of a new interpreter: a warm fork does its work, and it ends as that does.
+"""Takes the place of a new interpreter: a warm fork does its work, and gets its signals.
 
 It runs as `python -IS stand_in.py SETUP WORD...`, and imports only what is built in.
 """
 
+import _signal
 import _socket
 import marshal
 import posix
 import sys
 
+PASSED_ON = [getattr(_signal, f"SIG{name}") for name in ("HUP", "INT", "TERM", "USR1", "USR2")]
 
-def run_in_fork(address, request, descriptors):
-    """The fork's exit status. `descriptors` maps its numbers to those of this process."""
+
+def ask_for_fork(address, request, descriptors):
+    """The connection, whose end kills the fork. `descriptors` maps its numbers to those here."""
     connection = _socket.socket(_socket.AF_UNIX)
+    connection.connect(address)
+    body = marshal.dumps(request | {"numbers": list(descriptors)})
+    packed = b"".join(number.to_bytes(4, sys.byteorder) for number in descriptors.values())
+    rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, packed)
+    connection.sendmsg([b"%8d" % len(body)], [rights])
+    connection.sendall(body)
+    return connection
+
+
+def exit_status(connection):
     try:
-        connection.connect(address)
-        packed = b"".join(number.to_bytes(4, sys.byteorder) for number in descriptors.values())
-        connection.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, packed)])
-        connection.sendall(marshal.dumps(request | {"numbers": list(descriptors)}))
-        connection.shutdown(_socket.SHUT_WR)
         return int(connection.recv(16))
     finally:
         connection.close()
 
 
-if __name__ == "__main__":
+def _main():
     address, servers, numbers = marshal.loads(bytes.fromhex(sys.argv[1]))
+    ignored = [number for number in PASSED_ON if _signal.getsignal(number) == _signal.SIG_IGN]
     request = {"words": sys.argv[2:], "cwd": posix.getcwd(), "env": posix.environ}
-    request |= {"servers": servers, "is_detached": True}
-    status = run_in_fork(address, request, {number: number for number in numbers})
+    request |= {"servers": servers, "is_detached": True, "ignored": ignored}
+    connection = ask_for_fork(address, request, {number: number for number in numbers})
+
+    def pass_on(number, _):
+        try:  # noqa: SIM105
+            connection.send(bytes([number]))
+        except OSError:  # The fork has ended.
+            pass
+
+    for number in PASSED_ON:
+        _signal.signal(number, pass_on)
+    status = exit_status(connection)
     if status < 0:
+        if -status in PASSED_ON:
+            _signal.signal(-status, _signal.SIG_DFL)
         posix.kill(posix.getpid(), -status)
     posix._exit(status)
+
+
+if __name__ == "__main__":
+    _main()

@@ -29,7 +29,10 @@ class Terminal:
             while data := self.process.read_nonblocking(1 << 16, timeout=0.02):
                 self.raw += data
                 self._stream.feed(data)
-        return "\n".join(line.rstrip() for line in self.screen.display)
+        if self.screen.dirty:
+            self.screen.dirty.clear()
+            self._text = "\n".join(line.rstrip() for line in self.screen.display)
+        return self._text
 
     def await_text(self, wanted):
         return wait_for(lambda: wanted in (text := self.text) and text, lambda: self.text)

@@ -1,8 +1,8 @@
 """Runs gridlib in forks of servers that have imported it, since imports are most of its cost.
 
-Each fork is a process of its own, with its own folder, environment and exit. The local queues and
-the passes that a fork or a test starts are forks too. Slurm's supervisors start cold, and so does
-what descends on this host from a command in a terminal, in the background or with its own options.
+Each fork is a process of its own, with its own folder, environment, signals and exit. The queues,
+jobs and passes that a fork or a test starts are forks too. What descends from a command in a
+terminal, in the background or with its own options starts cold.
 """
 
 import atexit
@@ -15,27 +15,32 @@ import tempfile
 import threading
 from pathlib import Path
 
-from .forks import COMMAND, PASS, QUEUE, at_start, inherited, stand_in
-from .stand_in import run_in_fork
+from .replacing import COMMAND, PASS, QUEUE, at_start, inherited, stand_in
+from .stand_in import ask_for_fork, exit_status
 
 # A server for each, so that they differ in their imports and their hashes, as cold ones do.
 IMPORTS = {
     COMMAND: """
 import gridlib.cli.commands.grid, gridlib.cli.commands.info, gridlib.cli.commands.status
 import gridlib.cli.remotely, gridlib.mains.function, gridlib.backends.slurm.executor
-import gridlib.worker.racing.should_stop
-import cloudpickle, filelock, jiter, treetable
+import gridlib.cli.commands.run, gridlib.worker.racing.should_stop
+import concurrent.futures.thread, cloudpickle, filelock, jiter, treetable
 """,
     QUEUE: """
 import gridlib.backends.local.queue, gridlib.mains.function
+import gridlib.backends.slurm.node.keeper, gridlib.backends.slurm.node.pack
 import gridlib.worker.racing.monitor, gridlib.worker.racing.should_stop
+import jiter
 """,
     PASS: """
 import gridlib.shepherd.unattended.errand, gridlib.mains.function
+import gridlib.backends.slurm.executor, gridlib.backends.slurm.node.job, gridlib.worker.guard
 import gridlib.stopping.contest, gridlib.worker.racing.should_stop
-import argparse, cloudpickle, filelock, jiter
+import argparse, concurrent.futures.thread, cloudpickle, filelock, jiter
 """,
 }
+COLD = "TESTS_START_COLD"
+"""With this variable, only the command itself is a fork."""
 _addresses = {}
 _starting = threading.Lock()
 
@@ -43,28 +48,28 @@ _starting = threading.Lock()
 def run_warm(words, cwd, env, imports):
     """The exit status, the output and the errors of `python *words`."""
     request = {"words": words, "cwd": str(cwd), "env": env, "is_detached": False}
-    request["servers"] = servers_for(env, imports)
+    request |= {"servers": servers_for(env, imports), "ignored": []}
     with (
         open(os.devnull) as nothing,
         tempfile.TemporaryFile("a+") as out,
         tempfile.TemporaryFile("a+") as err,
     ):
         descriptors = {0: nothing.fileno(), 1: out.fileno(), 2: err.fileno()}
-        status = run_in_fork(_server(imports[COMMAND], env), request, descriptors)
+        status = exit_status(ask_for_fork(_server(imports[COMMAND], env), request, descriptors))
         out.seek(0)
         err.seek(0)
         return status, out.read(), err.read()
 
 
-def warm_python(env, imports, role=COMMAND):
-    """The words that take the place of `python`. No signal is passed on to its fork."""
-    return stand_in(_server(imports[role], env), servers_for(env, imports))
+def warm_python(env, imports):
+    """The words that take the place of `python`."""
+    return stand_in(_server(imports[COMMAND], env), servers_for(env, imports))
 
 
 def servers_for(env, imports=IMPORTS):
-    """The addresses of those for queues and passes, unless these must start cold."""
+    """The addresses of those for all that a command starts, unless these must start cold."""
     # With PYTHONPATH, a test gives each process a `sitecustomize`, which must see it start.
-    if "PYTHONPATH" in at_start(env) or "SLURM_CONF" in env:
+    if "PYTHONPATH" in at_start(env) or COLD in env:
         return {}
     return {role: _server(imports[role], env) for role in (QUEUE, PASS)}
 

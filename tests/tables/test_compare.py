@@ -14,6 +14,7 @@ import pytest
 
 from gridlib import UsageError, function_main, get_xp, load_grid, run_grid
 
+from ..support.choosing import finished
 from ..support.project import Project
 from ..support.waiting import need
 
@@ -110,8 +111,9 @@ def lab(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(project.root)
         patch.setenv("XDG_CACHE_HOME", str(project.folder))
+        patch.setenv("GRIDLIB_BACKEND", "local")
         for name, explorer in grids.items():
-            run_grid(main, explorer, name, slurm={"preload": True}, backend="local", silent=True)
+            finished(explorer, name, main)
     return project
 
 

@@ -9,6 +9,8 @@ from gridlib.experiment.resources import megabytes
 
 from ..support.waiting import wait_for
 
+pytestmark = pytest.mark.cold_jobs
+
 MB = 1 << 20
 HUNGRY = """
     import os, time

@@ -7,6 +7,8 @@ import pytest
 from ..support.project import states
 from ..support.waiting import is_running, wait_for
 
+pytestmark = pytest.mark.cold_jobs
+
 IMPORTS = """
     import os, random
     import numpy

@@ -150,6 +150,7 @@ def test_a_reused_pid_is_never_signalled(local):
 
 
 def test_a_program_ends_as_a_script_would(local):
+    local.start_programs_cold()
     local.write(
         "lab/train.py",
         """

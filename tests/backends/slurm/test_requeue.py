@@ -10,7 +10,9 @@ from ...integrations.test_attach import history_of, steps
 from ...support.cluster import Cluster, version, why_unavailable
 from ...support.project import Project, states
 from ...support.waiting import need, wait_for
-from ...test_examples import use_examples
+from ...test_examples import hide_pandas, use_examples
+
+pytestmark = [pytest.mark.cold_jobs, pytest.mark.waits]
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 SIGNALLED = 'real "$@" || exit; [ "$1" != requeue ] || kill -TERM $$'
@@ -40,6 +42,7 @@ def launch_and_warn(project, ranks=1, signal="USR2"):
 
 def use_example(project, line):
     shutil.copy(EXAMPLES / "train.py", project.root / "lab")
+    hide_pandas(project)
     project.grid(line)
 
 
@@ -108,10 +111,11 @@ def test_a_preemption_with_a_grace_time_does_not_count_where_slurm_would_requeue
     assert states(slurm.finish()) == ["completed"]
 
 
+@pytest.mark.cold_jobs(False)
 def test_the_lightning_example_outlasts_its_time_limit_and_records_every_epoch_once(slurm, peers):
     use_examples(slurm)
     slurm.preload_for_all("import lightning, sklearn.datasets")
-    (row,) = slurm.finish("lr=0.01", *slurm.warm_ranks(), grid="lightning")
+    (row,) = slurm.finish("lr=0.01", grid="lightning")
     assert outcomes(slurm, row)[0] == ("requeued", "time limit reached")
     for metric in ("train.loss", "valid.accuracy"):
         assert steps(history_of(row), metric) == list(range(10, 301, 10))

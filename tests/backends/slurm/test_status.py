@@ -3,8 +3,12 @@
 import os
 import signal
 
+import pytest
+
 from ...support.project import files_below, states
 from ...support.waiting import is_running, wait_for
+
+pytestmark = pytest.mark.cold_jobs
 
 
 def kill_silently(project, row):

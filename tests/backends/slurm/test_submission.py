@@ -244,7 +244,7 @@ def test_a_grid_above_the_array_size_is_split_and_keeps_its_parallelism(bare_slu
     assert len(set(arrays(rows))) == 3
     bare_slurm.await_starts(2)
     assert bare_slurm.states() == ["running"] * 2 + ["pending"] * 7
-    assert "Dependency" in bare_slurm.rows()[8]["note"]
+    wait_for(lambda: "Dependency" in bare_slurm.rows()[8]["note"], bare_slurm.rows)
     bare_slurm.open()
     assert states(bare_slurm.finish()) == ["completed"] * 9
 

@@ -40,6 +40,7 @@ def guards(project):
 @pytest.mark.parametrize(
     "fault", [FAILS_FOR_ONE_GUARD, KILLS_FOUR_PASSES_OF_A_GUARD], ids=["outage", "kills"]
 )
+@pytest.mark.cold_jobs
 def test_the_guard_sees_a_job_that_dies_without_a_word(slurm, fault):
     staged(slurm, CHOICE)
     finished = tell_finish(slurm)
@@ -87,6 +88,7 @@ def test_after_scancel_of_all_jobs_a_pattern_starts_only_what_it_matches(slurm):
     assert states(slurm.finish()) == ["cancelled"] * 2 + ["completed"] * 2
 
 
+@pytest.mark.cold_jobs
 def test_where_nodes_may_not_submit_the_table_and_doctor_say_so_and_advance_works(slurm):
     slurm.wrap("sbatch", NOT_ON_NODES)
     staged(slurm, "use(x=12, source=use(x=11, source=launcher(x=1)))")
@@ -127,6 +129,7 @@ KILLS_ITS_JOB = """
 """
 
 
+@pytest.mark.cold_jobs
 def test_the_guard_repeats_a_pass_that_dies_with_its_job_in_the_explorer(slurm):
     staged(slurm, KILLS_ITS_JOB.format("not (marks / 'killed').exists()"))
     finished = tell_finish(slurm)
@@ -134,6 +137,8 @@ def test_the_guard_repeats_a_pass_that_dies_with_its_job_in_the_explorer(slurm):
     assert finished()[0]["states"] == {"completed": 2} and (slurm.folder / "killed").exists()
 
 
+@pytest.mark.cold_jobs
+@pytest.mark.waits
 def test_guards_give_up_on_an_explorer_that_always_dies(slurm):
     staged(slurm, KILLS_ITS_JOB.format(True))
     finished = tell_finish(slurm)

@@ -1,4 +1,3 @@
-import contextlib
 import shutil
 from pathlib import Path
 
@@ -35,31 +34,41 @@ def load(lab, here):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One for many tests, since a new one has to compile ECharts again."""
     # The shell takes half the time of the whole browser.
     program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     need(program, "needs chromium-headless-shell or chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        page = playwright.chromium.launch(executable_path=program).new_page(offline=True)
+        page.set_default_timeout(120_000)
+        yield page
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens a file. Afterwards, its page must have had no error and asked for nothing else."""
-    troubles = []
-    with contextlib.ExitStack() as pages:
+def visit(tab):
+    """Opens a file, in the place of the last. It must have no error, and ask for nothing else."""
+    opened, troubles = [], []
+    listeners = {
+        "pageerror": troubles.append,
+        "console": lambda message: message.type == "error" and troubles.append(message),
+        "request": lambda request: request.url != opened[-1] and troubles.append(request.url),
+    }
 
-        def open_file(file, width=1400, **options):
-            size = {"width": width, "height": 1000}
-            page = pages.enter_context(browser.new_page(viewport=size, offline=True, **options))
-            page.set_default_timeout(120_000)
-            page.on("pageerror", troubles.append)
-            page.on("console", lambda message: message.type == "error" and troubles.append(message))
-            page.on("request", lambda own: own.url != file.as_uri() and troubles.append(own.url))
-            page.goto(file.as_uri())
-            return page
+    def open_file(file, width=1400, color_scheme="light"):
+        tab.goto("about:blank")
+        tab.set_viewport_size({"width": width, "height": 1000})
+        tab.emulate_media(color_scheme=color_scheme)
+        tab.mouse.move(0, 0)
+        opened.append(file.as_uri())
+        tab.goto(file.as_uri())
+        return tab
 
-        yield open_file
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    yield open_file
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert not troubles
 
 

@@ -189,7 +189,9 @@ def test_an_evaluation_is_named_by_its_model(report):
     expect(page.locator("dialog h2")).to_have_text("trained.lr=0.01")
 
 
-def test_a_filter_scrolls_back_to_its_first_match_and_paper_has_every_row(report):
+def test_a_filter_scrolls_back_to_its_first_match_and_paper_has_every_row(report, lab):
+    # One process for all of them takes a fraction of the time of their jobs.
+    lab.python("from lab.train import main, many; many(main)")
     page = report("many")
     rows = page.locator("#table tbody tr")
     expect(rows).to_have_count(100)
