@@ -20,6 +20,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Numerical libraries keep idle threads spinning, and each thread would map a heap of its own.
+os.environ.update(OPENBLAS_NUM_THREADS="1", MALLOC_ARENA_MAX="1")
 # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # A main that this process launches lies in a test's file.
@@ -38,6 +40,12 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # Or every full collection would search all the tests and their libraries.
+
+
+@pytest.fixture(autouse=True, scope="session")
+def shared_font_cache(tmp_path_factory):
+    """Or matplotlib would search all fonts again in each test's own cache folder."""
+    os.environ["MPLCONFIGDIR"] = str(tmp_path_factory.mktemp("matplotlib"))
 
 
 @pytest.fixture(autouse=True)

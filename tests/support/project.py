@@ -35,7 +35,6 @@ class Project:
             "XDG_CONFIG_HOME": str(folder / "config"),
             "PYTHONDONTWRITEBYTECODE": "1",  # Edits come within a second, which a .pyc can miss.
             "GRIDLIB_GRACE_S": "3",
-            "OPENBLAS_NUM_THREADS": "1",  # Its idle threads spin, on cores that other tests need.
         }
         local = {"GRIDLIB_BACKEND": "local", "GRIDLIB_WORKERS": "8"}
         self.env |= cluster.env if cluster else local

@@ -11,7 +11,7 @@ from pathlib import Path
 COMMAND = ("-m", "gridlib")
 QUEUE = ("-u", "-m", "gridlib.worker", "queue")
 PASS = ("-m", "gridlib.shepherd.unattended")
-READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "TZ", "OMP_", "OPENBLAS_", "HF_")
+READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "TZ", "MALLOC_", "OMP_", "OPENBLAS_", "HF_")
 CHECKOUT = str(Path(find_spec("gridlib").origin).parents[1])
 STAND_IN = str(Path(__file__).with_name("stand_in.py"))
 

@@ -95,7 +95,12 @@ class Laptop(Project):
         super().__init__(folder)
         self.slurm = cluster
         self.far = folder / "far $HOME; it's `here`"
-        names = ("GRIDLIB_GRACE_S", "OPENBLAS_NUM_THREADS", "PYTHONDONTWRITEBYTECODE")
+        names = (
+            "GRIDLIB_GRACE_S",
+            "MALLOC_ARENA_MAX",
+            "OPENBLAS_NUM_THREADS",
+            "PYTHONDONTWRITEBYTECODE",
+        )
         kept = {name: self.env[name] for name in names}
         self._far_env = kept | (cluster.env if cluster else {})
         self.sshd = Sshd(folder / "sshd", self._far_env)

@@ -121,6 +121,7 @@ def test_a_reused_job_id_is_neither_reported_nor_cancelled(slurm):
     assert slurm.cluster.queue()[f"{reused}_0"] == "PENDING"
 
 
+@pytest.mark.waits
 def test_a_controller_that_is_down_changes_nothing_and_stops_no_job(bare_slurm):
     project = bare_slurm
     project.grid("launcher(x=1, mode='wait')")

@@ -222,6 +222,7 @@ def test_one_refused_submission_does_not_lose_the_others(slurm):
     assert slurm.started() == [1, 2]
 
 
+@pytest.mark.waits
 def test_transient_errors_get_bounded_retries(slurm):
     slurm.grid(TWO)
     slurm.wrap(
