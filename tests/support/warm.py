@@ -95,5 +95,5 @@ def _start(imports, env):
             stdout=subprocess.DEVNULL,
             pass_fds=[listener.fileno()],
         )
-    atexit.register(server.terminate)
+    atexit.register(server.kill)
     return f"{folder}/socket"
