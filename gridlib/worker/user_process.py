@@ -41,8 +41,9 @@ def fork_is_safe() -> bool:
 
 def prepare_forks() -> None:
     """Do once for a pool what each of its programs would do for itself."""
-    importlib.import_module("gridlib.mains.function")
-    secrets_in()  # It compiles its patterns, and judges the variables.
+    # On their first call, these two also compile their patterns.
+    pkgutil.resolve_name("gridlib.mains.function")
+    secrets_in()
     origins()
 
 

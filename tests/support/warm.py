@@ -18,25 +18,27 @@ from pathlib import Path
 from .replacing import COMMAND, PASS, QUEUE, at_start, inherited, stand_in
 from .stand_in import ask_for_fork, exit_status
 
+FOR_ALL = """
+import gridlib.collector, gridlib.compat.spellings, gridlib.worker.racing.should_stop, jiter
+"""
+FOR_EXPLORERS = """
+import gridlib.backends.slurm.executor, gridlib.explore.custom_rule, gridlib.sweep
+import concurrent.futures.thread, cloudpickle, filelock
+"""
 # A server for each, so that they differ in their imports and their hashes, as cold ones do.
 IMPORTS = {
-    COMMAND: """
-import gridlib.cli.commands.grid, gridlib.cli.commands.info, gridlib.cli.commands.status
-import gridlib.cli.remotely, gridlib.mains.function, gridlib.backends.slurm.executor
-import gridlib.cli.commands.run, gridlib.worker.racing.should_stop
-import concurrent.futures.thread, cloudpickle, filelock, jiter, treetable
+    COMMAND: f"""{FOR_ALL}{FOR_EXPLORERS}
+import gridlib.cli.commands.info, gridlib.cli.commands.run, gridlib.cli.remotely, treetable
+for name in ("grid", "status"):  # argparse compiles its patterns as it meets them.
+    gridlib.cli.command_parser(name).read(["g", "--json"], gridlib.cli.Flags())
 """,
-    QUEUE: """
-import gridlib.backends.local.queue, gridlib.mains.function
+    QUEUE: f"""{FOR_ALL}
+import gridlib.backends.local.queue, gridlib.worker.racing.monitor
 import gridlib.backends.slurm.node.keeper, gridlib.backends.slurm.node.pack
-import gridlib.worker.racing.monitor, gridlib.worker.racing.should_stop
-import jiter
 """,
-    PASS: """
-import gridlib.shepherd.unattended.errand, gridlib.mains.function
-import gridlib.backends.slurm.executor, gridlib.backends.slurm.node.job, gridlib.worker.guard
-import gridlib.stopping.contest, gridlib.worker.racing.should_stop
-import argparse, concurrent.futures.thread, cloudpickle, filelock, jiter
+    PASS: f"""{FOR_ALL}{FOR_EXPLORERS}
+import gridlib.backends.slurm.node.job, gridlib.shepherd.unattended.errand, gridlib.worker.guard
+import argparse
 """,
 }
 COLD = "TESTS_START_COLD"
