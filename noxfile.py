@@ -1,9 +1,7 @@
 """`nox` runs what CI runs. The other sessions are run by name, as in `nox -s chaos`."""
 
 import os
-import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import nox
@@ -17,8 +15,6 @@ RELEASE = "8ea6e4f"
 
 # The tests mostly wait for jobs, so more processes than cores still pay.
 PYTEST = ["pytest", "--numprocesses=5", "--dist=worksteal"]
-
-MEMORY = "/dev/shm"
 
 # A process that imports torch spends a third of its time on collecting garbage, half of it at exit.
 COLLECT_SELDOM = """
@@ -52,19 +48,7 @@ def check(session):
     for site in libraries.glob("*/site-packages"):
         (site / "collect_seldom.py").write_text(COLLECT_SELDOM)
         (site / "collect_seldom.pth").write_text("import collect_seldom")
-    # CI keeps to a disk, where real stores lie.
-    if os.environ.get("CI") or not has_room_in_memory():
-        session.run(*PYTEST, *session.posargs)
-    else:
-        with tempfile.TemporaryDirectory(dir=MEMORY, ignore_cleanup_errors=True) as folder:
-            session.run(*PYTEST, f"--basetemp={folder}", *session.posargs)
-
-
-def has_room_in_memory():
-    """The tests run scripts from their folders, which come to 1 GB."""
-    if not os.access(MEMORY, os.W_OK):
-        return False
-    return shutil.disk_usage(MEMORY).free > 4e9 and not os.statvfs(MEMORY).f_flag & os.ST_NOEXEC
+    session.run(*PYTEST, *session.posargs)
 
 
 @nox.session(python=["3.10", "3.14"])
