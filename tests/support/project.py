@@ -97,7 +97,7 @@ class Project:
         return process
 
     def run(self, *words, status=0, env=None, program=COMMAND, cold=False, **options):
-        if cold or options or program[0] not in ("-m", "-c"):
+        if cold or options or (program != COMMAND and program[0] != "-c"):
             process = self.start(*words, env=env, program=program, **options)
             (out, err), code = process.communicate(timeout=500), process.returncode
         else:

@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+from gridlib.worker.slots import machine_cpus
+
 from ...support.project import states
 from ...support.waiting import is_running, wait_for
 
@@ -50,7 +52,7 @@ def test_without_workers_the_cpus_are_the_limit(local):
 
 
 def test_each_xp_gets_its_own_gpus(local):
-    if (os.cpu_count() or 1) < 2:
+    if machine_cpus() < 2:
         pytest.skip("needs two CPUs")
     del local.env["GRIDLIB_WORKERS"]
     local.grid("for x in range(3): launcher.slurm(gpus=1)(x=x, mode='wait')")
