@@ -29,7 +29,7 @@ PROGRAM = """
 import fcntl, json, random, time
 from gridlib import function_main, get_xp, should_stop, to_absolute_path
 
-pytestmark = pytest.mark.cold_jobs
+pytestmark = [pytest.mark.slurm, pytest.mark.cold_jobs]
 
 def note(event, x):
     with open(to_absolute_path("../events.jsonl"), "a") as file:
