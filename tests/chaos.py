@@ -21,6 +21,8 @@ from .support.cluster import Cluster, why_unavailable
 from .support.project import Project, states
 from .support.waiting import need, wait_for
 
+pytestmark = [pytest.mark.slurm, pytest.mark.cold_jobs]
+
 XPS = 200
 SEED = int(os.environ.get("CHAOS_SEED", "0"))
 GRIDS = {"a": range(120), "b": range(80, XPS), "c": range(0, XPS, 3)}
@@ -28,8 +30,6 @@ GRIDS = {"a": range(120), "b": range(80, XPS), "c": range(0, XPS, 3)}
 PROGRAM = """
 import fcntl, json, random, time
 from gridlib import function_main, get_xp, should_stop, to_absolute_path
-
-pytestmark = [pytest.mark.slurm, pytest.mark.cold_jobs]
 
 def note(event, x):
     with open(to_absolute_path("../events.jsonl"), "a") as file:
