@@ -11,7 +11,7 @@ import re
 import shutil
 import site
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,7 +47,7 @@ class PackageFinder:
         name = _normalised(module)
         if name in beside:
             return beside[name]
-        lister = _lister(tuple(beside.values()), module, str(Path(file).relative_to(folder)))
+        lister = _lister(beside.values(), module, str(Path(file).relative_to(folder)))
         if lister:
             return lister
         # An editable install has its code elsewhere.
@@ -99,7 +99,7 @@ def _normalised(name: str) -> str:
     return _SEPARATORS.sub("-", name).lower()
 
 
-def _lister(packages: tuple[Package, ...], module: str, file: str) -> Package | None:
+def _lister(packages: Iterable[Package], module: str, file: str) -> Package | None:
     """The lists of files come to megabytes, so `pyyaml` is the first to be asked about `yaml`."""
     name = _normalised(module)
     likeliest_first = sorted(packages, key=lambda package: name not in package.name)
