@@ -44,7 +44,8 @@ def origins() -> dict[str, ModuleOrigin]:
     for name, module in modules.items():
         if _looked_up.get(name) is not module:
             _origins.pop(name, None)
-            with contextlib.suppress(AttributeError, TypeError):  # Not every module has a file.
+            # Not every module has a file, and a relative one needs a working folder.
+            with contextlib.suppress(AttributeError, OSError, TypeError):
                 origin = ModuleOrigin(name, file_of(module), finder)
                 if origin.source or origin.package:
                     _origins[name] = origin

@@ -25,3 +25,21 @@ def test_a_module_that_takes_the_place_of_another_is_recorded(local):
     scripts = [[name for name in own["files"] if name.endswith(".py")] for own in sources]
     assert scripts == [["first/helper.py"], ["second/helper.py"], ["cell.py"]]
     assert ["pluggy" in own["packages"] for own in sources] == [True] * 3
+
+
+def test_a_module_whose_file_cannot_be_placed_fails_no_program(local):
+    done = local.python("""
+        import os, sys, types, gridlib
+
+        @gridlib.function_main
+        def main():
+            sys.modules["loose"] = types.ModuleType("loose")
+            sys.modules["loose"].__file__ = "loose.py"
+            os.mkdir("gone")
+            os.chdir("gone")
+            os.rmdir("../gone")
+            return "trained"
+
+        print(main())
+    """)
+    assert done.stdout == "trained\n"
