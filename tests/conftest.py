@@ -13,7 +13,7 @@ from .support.project import LEAKS, Project
 from .support.replacing import warm_children
 from .support.sshd import Laptop, why_no_ssh
 from .support.waiting import need
-from .support.warm import COLD, IMPORTS, servers_for
+from .support.warm import COLD, FOLDER, IMPORTS, make_room_for_servers, servers_for
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -30,6 +30,13 @@ warm_children(
 )
 
 
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        make_room_for_servers()
+        # Or matplotlib would search all fonts again in each test's own cache folder.
+        os.environ["MPLCONFIGDIR"] = f"{os.environ[FOLDER]}/matplotlib"
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if {"cluster", "bare_cluster"} & set(item.fixturenames):
@@ -40,12 +47,6 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # Or every full collection would search all the tests and their libraries.
-
-
-@pytest.fixture(autouse=True, scope="session")
-def shared_font_cache(tmp_path_factory):
-    """Or matplotlib would search all fonts again in each test's own cache folder."""
-    os.environ["MPLCONFIGDIR"] = str(tmp_path_factory.mktemp("matplotlib"))
 
 
 @pytest.fixture(autouse=True)

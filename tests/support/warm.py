@@ -2,18 +2,21 @@
 
 Each fork is a process of its own, with its own folder, environment, signals and exit. The queues,
 jobs and passes that a fork or a test starts are forks too. What descends from a command in a
-terminal, in the background or with its own options starts cold.
+terminal, in the background or with its own options starts cold. All of pytest's processes share
+the servers.
 """
 
 import atexit
+import hashlib
 import os
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
-import threading
 from pathlib import Path
+
+from filelock import FileLock
 
 from .replacing import COMMAND, PASS, QUEUE, at_start, inherited, stand_in
 from .stand_in import ask_for_fork, exit_status
@@ -43,8 +46,18 @@ import argparse
 }
 COLD = "TESTS_START_COLD"
 """With this variable, only the command itself is a fork."""
-_addresses = {}
-_starting = threading.Lock()
+FOLDER = "TESTS_SERVERS"
+"""The variable that tells pytest's workers where the servers are."""
+_started = []
+
+
+def make_room_for_servers():
+    """In pytest's first process. The servers read a pipe that it holds, and so end with it."""
+    folder = tempfile.mkdtemp(prefix="warm-", dir="/tmp")  # Short, for sockets.
+    atexit.register(shutil.rmtree, folder)
+    os.mkfifo(f"{folder}/lifeline")
+    os.open(f"{folder}/lifeline", os.O_RDWR)
+    os.environ[FOLDER] = folder
 
 
 def run_warm(words, cwd, env, imports):
@@ -78,24 +91,25 @@ def servers_for(env, imports=IMPORTS):
 
 def _server(imports, env):
     """Its address. It is started at its first use."""
-    with _starting:
-        key = repr([imports, at_start(env), inherited()])
-        if key not in _addresses:
-            _addresses[key] = _start(imports, env)
-        return _addresses[key]
+    key = repr([imports, at_start(env), inherited()])
+    address = Path(os.environ[FOLDER], hashlib.sha1(key.encode()).hexdigest())
+    with FileLock(f"{address}.lock"):
+        if not address.exists():
+            _start(address, imports, env)
+    return str(address)
 
 
-def _start(imports, env):
-    folder = tempfile.mkdtemp(prefix="warm-", dir="/tmp")  # Short, for a socket.
-    atexit.register(shutil.rmtree, folder)
-    with socket.create_server(f"{folder}/socket", family=socket.AF_UNIX) as listener:
+def _start(address, imports, env):
+    with (
+        socket.create_server(str(address), family=socket.AF_UNIX) as listener,
+        address.with_name("lifeline").open() as lifeline,
+    ):
         script = Path(__file__).with_name("forks.py")
         server = subprocess.Popen(
             [sys.executable, script, str(listener.fileno()), imports],
             env=at_start(env),
-            stdin=subprocess.PIPE,
+            stdin=lifeline,
             stdout=subprocess.DEVNULL,
             pass_fds=[listener.fileno()],
         )
-    atexit.register(server.kill)
-    return f"{folder}/socket"
+    _started.append(server)  # Or Python would warn that it is still running.
