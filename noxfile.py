@@ -16,11 +16,13 @@ RELEASE = "8ea6e4f"
 # The tests mostly wait for jobs, so more processes than cores still pay.
 PYTEST = ["pytest", "--numprocesses=5", "--dist=worksteal"]
 
+UNUSED = "/site-packages/(.*/tests|alembic|debugpy/_vendored|mypyc?|sqlalchemy)/"
+
 # A process that imports torch spends a third of its time on collecting garbage, half of it at exit.
 COLLECT_SELDOM = """
 import atexit, gc, sys
 gc.set_threshold(100_000)
-atexit.register(lambda: "numpy" in sys.modules and gc.freeze())
+atexit.register(lambda: sys.modules.keys() & {"numpy", "wandb"} and gc.freeze())
 """
 
 
@@ -31,10 +33,10 @@ def check(session):
     extras = "dev,peers" if os.environ.get("CI") else "dev"
     session.install("--no-compile", f"--editable=.[{extras}]")
     # The tests start thousands of interpreters, which write no bytecode. pip would compile on one
-    # core, and the libraries' own tests too.
+    # core, and much that is never imported.
     libraries = Path(session.virtualenv.location, "lib")
-    folders = ["gridlib", libraries]
-    compiling = [f"{session.bin}/python", "-m", "compileall", "-qq", "-j0", "-x/tests/", *folders]
+    sources = ["gridlib", libraries, *Path("tests").rglob("test_*.py")]
+    compiling = [f"{session.bin}/python", "-m", "compileall", "-qq", "-j0", f"-x{UNUSED}", *sources]
     # pytest rewrites the tests' asserts once here, and not in each of its processes.
     collecting = [f"{session.bin}/pytest", "--collect-only"]
     writing_bytecode = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}

@@ -13,7 +13,7 @@ from .support.project import LEAKS, Project
 from .support.replacing import warm_children
 from .support.sshd import Laptop, why_no_ssh
 from .support.waiting import need
-from .support.warm import COLD, FOLDER, IMPORTS, make_room_for_servers, servers_for
+from .support.warm import COLD, FOLDER, HYDRA, IMPORTS, make_room_for_servers, servers_for
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -22,12 +22,12 @@ settings.load_profile("seeded")
 
 # Numerical libraries keep idle threads spinning, and each thread would map a heap of its own.
 os.environ.update(OPENBLAS_NUM_THREADS="1", MALLOC_ARENA_MAX="1")
+os.environ["LANGUAGE"] = "C"  # Or argparse would look for a translation of each of its texts.
 # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # A main that this process launches lies in a test's file.
-warm_children(
-    lambda env: servers_for(env, {role: IMPORTS[role] + "import pytest" for role in IMPORTS})
-)
+FOR_THIS_PROCESS = {role: f"{IMPORTS[role]}{HYDRA}import numpy, pytest" for role in IMPORTS}
+warm_children(lambda env: servers_for(env, FOR_THIS_PROCESS))
 
 
 def pytest_configure(config):

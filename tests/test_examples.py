@@ -195,6 +195,7 @@ def test_an_installed_copy_runs_a_grid_outside_the_checkout(local, source):
 )
 def test_each_sweep_format_runs_to_a_finished_table(local, words, count):
     use_examples(local)
+    shutil.copy(local.root / "pandas.py", local.root / "examples/sweeps")  # Beside the script.
     scraping = ["--scrape", r"valid.accuracy=accuracy (\S+)"] if "--command" in words else []
     rows = local.xps("grid", *words, *scraping)
     assert states(rows) == ["completed"] * count

@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.cold_jobs
-
 NOTING = """
     import os, sys
     with open(f"{sys.argv[1]}/starts", "a") as file:
@@ -30,6 +28,7 @@ def starts(row):
     return sorted(Path(row["folder"], "starts").read_text().splitlines())
 
 
+@pytest.mark.cold_jobs
 def test_a_command_starts_once_unless_more_is_asked_for(project):
     use_command(project)
     project.grid("""

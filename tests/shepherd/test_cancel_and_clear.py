@@ -8,9 +8,8 @@ import pytest
 from ..support.project import files_below, states
 from ..support.waiting import is_running, wait_for
 
-pytestmark = pytest.mark.cold_jobs
 
-
+@pytest.mark.cold_jobs
 def test_cancel_by_pattern_leaves_the_siblings_running(project):
     project.grid("for x in (1, 10, 2): launcher(x=x, mode='child')")
     project.launch()
@@ -71,6 +70,7 @@ def test_clear_needs_consent_and_names_other_grids(project):
     assert project.started() == [1, 1, 2]
 
 
+@pytest.mark.cold_jobs
 def test_clear_waits_for_a_job_that_ignores_sigterm(project):
     project.grid("launcher(mode='stubborn')")
     project.launch()
@@ -145,6 +145,7 @@ def test_a_foreground_run_and_a_job_never_overlap(project):
     assert project.started() == [1, 1]
 
 
+@pytest.mark.cold_jobs
 def test_clear_waits_for_the_job_of_an_unreadable_xp(project):
     project.grid("launcher(mode='checkpoint')")
     (row,) = project.launch()
@@ -157,6 +158,7 @@ def test_clear_waits_for_the_job_of_an_unreadable_xp(project):
     )
 
 
+@pytest.mark.cold_jobs
 def test_a_job_whose_folder_is_deleted_stops_without_another_word(project):
     project.grid("launcher(mode='checkpoint')")
     (row,) = project.launch()

@@ -1,7 +1,5 @@
 """A Hydra config, and a project around it as it would be written for Dora."""
 
-from .replacing import COMMAND, QUEUE
-
 CONFIGS = {
     "config.yaml": """
         defaults: [_self_, {dset: a}, {model: small}, {model/lm/scale: s}]
@@ -54,7 +52,6 @@ def write_dora_project(project):
         project.write(f"conf/{name}", text)
     project.write("lab/train.py", TRAIN)
     project.env["PYTHONWARNINGS"] = "ignore"
-    project.preload("import gridlib.mains.hydra.composer", COMMAND, QUEUE)
 
 
 def dora_grid(project, body, name="g"):

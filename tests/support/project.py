@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .replacing import COMMAND, PASS, QUEUE
 from .waiting import wait_for
-from .warm import COLD, IMPORTS, run_warm, warm_python
+from .warm import COLD, HYDRA, IMPORTS, run_warm, warm_python
 
 LEAKS = ("SLURM_", "SBATCH_", "GRIDLIB_", "CUDA_", "OMP_", "NO_COLOR", "COLUMNS", "LINES")
 
@@ -46,6 +46,8 @@ class Project:
         (self.root / path).write_text(textwrap.dedent(text))
         if ".search(" in text:
             self.preload("import optuna", COMMAND, PASS)
+        if "hydra_main" in text:
+            self.preload(HYDRA, COMMAND, QUEUE, PASS)
 
     def preload(self, code, *roles):
         """Let the forks of these roles find a slow import done."""
@@ -97,12 +99,13 @@ class Project:
         return process
 
     def run(self, *words, status=0, env=None, program=COMMAND, cold=False, **options):
-        if cold or options or (program != COMMAND and program[0] != "-c"):
+        if cold or options.keys() - {"cwd", "stdin"} or (program != COMMAND and program[0] != "-c"):
             process = self.start(*words, env=env, program=program, **options)
             (out, err), code = process.communicate(timeout=500), process.returncode
         else:
             line = [*program, *map(str, words)]
-            code, out, err = run_warm(line, self.root, self.env | (env or {}), self.imports)
+            options = {"cwd": self.root, "env": self.env | (env or {})} | options
+            code, out, err = run_warm(line, imports=self.imports, **options)
         assert status is None or code == status, f"{code}\n{out}\n{err}"
         return subprocess.CompletedProcess(words, code, out, err)
 

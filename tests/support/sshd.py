@@ -97,6 +97,7 @@ class Laptop(Project):
         self.far = folder / "far $HOME; it's `here`"
         names = (
             "GRIDLIB_GRACE_S",
+            "LANGUAGE",
             "MALLOC_ARENA_MAX",
             "OPENBLAS_NUM_THREADS",
             "PYTHONDONTWRITEBYTECODE",

@@ -9,9 +9,19 @@ import pyte
 from .waiting import wait_for
 
 
+class Screen(pyte.Screen):
+    """pyte's own screen with a history is several times slower."""
+
+    has_scrolled = False
+
+    def index(self):
+        self.has_scrolled |= self.cursor.y == self.lines - 1
+        super().index()
+
+
 class Terminal:
     def __init__(self, project, *words, columns=80, rows=24, env=None, encoding="utf-8"):
-        self.screen = pyte.HistoryScreen(columns, rows, history=10_000)
+        self.screen = Screen(columns, rows)
         self.raw = ""
         self._stream = pyte.Stream(self.screen)
         self.process = pexpect.spawn(

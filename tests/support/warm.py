@@ -7,6 +7,7 @@ the servers.
 """
 
 import atexit
+import functools
 import hashlib
 import os
 import shutil
@@ -44,6 +45,11 @@ import gridlib.backends.slurm.node.job, gridlib.shepherd.unattended.errand, grid
 import argparse
 """,
 }
+HYDRA = """
+import gridlib.mains.hydra.composer, hydra
+with hydra.initialize(version_base=None):  # It finds its plugins, and its parser learns.
+    hydra.compose(overrides=["+a.b=1", "+c=[0.5, 'd']"])
+"""
 COLD = "TESTS_START_COLD"
 """With this variable, only the command itself is a fork."""
 FOLDER = "TESTS_SERVERS"
@@ -60,7 +66,7 @@ def make_room_for_servers():
     os.environ[FOLDER] = folder
 
 
-def run_warm(words, cwd, env, imports):
+def run_warm(words, cwd, env, imports, stdin=None):
     """The exit status, the output and the errors of `python *words`."""
     request = {"words": words, "cwd": str(cwd), "env": env, "is_detached": False}
     request |= {"servers": servers_for(env, imports), "ignored": []}
@@ -69,7 +75,7 @@ def run_warm(words, cwd, env, imports):
         tempfile.TemporaryFile("a+") as out,
         tempfile.TemporaryFile("a+") as err,
     ):
-        descriptors = {0: nothing.fileno(), 1: out.fileno(), 2: err.fileno()}
+        descriptors = {0: (stdin or nothing).fileno(), 1: out.fileno(), 2: err.fileno()}
         status = exit_status(ask_for_fork(_server(imports[COMMAND], env), request, descriptors))
         out.seek(0)
         err.seek(0)
@@ -91,15 +97,20 @@ def servers_for(env, imports=IMPORTS):
 
 def _server(imports, env):
     """Its address. It is started at its first use."""
-    key = repr([imports, at_start(env), inherited()])
+    return _shared_server(imports, tuple(at_start(env).items()), repr(inherited()))
+
+
+@functools.cache
+def _shared_server(imports, variables, inheritance):
+    key = repr([imports, variables, inheritance])
     address = Path(os.environ[FOLDER], hashlib.sha1(key.encode()).hexdigest())
     with FileLock(f"{address}.lock"):
         if not address.exists():
-            _start(address, imports, env)
+            _start(address, imports, variables)
     return str(address)
 
 
-def _start(address, imports, env):
+def _start(address, imports, variables):
     with (
         socket.create_server(str(address), family=socket.AF_UNIX) as listener,
         address.with_name("lifeline").open() as lifeline,
@@ -107,7 +118,7 @@ def _start(address, imports, env):
         script = Path(__file__).with_name("forks.py")
         server = subprocess.Popen(
             [sys.executable, script, str(listener.fileno()), imports],
-            env=at_start(env),
+            env=dict(variables),
             stdin=lifeline,
             stdout=subprocess.DEVNULL,
             pass_fds=[listener.fileno()],

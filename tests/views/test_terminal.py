@@ -24,7 +24,7 @@ def test_a_thousand_rows_fit_the_screen_with_what_matters_first(local):
     screen = terminal.await_text("997 pending, 2 running, 1 failed")
     assert "g: 1,000 XPs" in screen and "more rows" in screen
     assert "#0 failed: ValueError: bad luck" in screen
-    assert not terminal.screen.history.top
+    assert not terminal.screen.has_scrolled
     terminal.process.sendintr()
     assert terminal.await_exit() == 130 and "The jobs go on" in terminal.text
     local.run("cancel", "g")

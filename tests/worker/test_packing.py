@@ -7,8 +7,6 @@ import pytest
 from ..support.project import states
 from ..support.waiting import is_running, wait_for
 
-pytestmark = pytest.mark.cold_jobs
-
 IMPORTS = """
     import os, random
     import numpy
@@ -53,6 +51,7 @@ def test_one_crash_spares_its_neighbours_and_is_retried_alone(project):
     assert project.started() == [0, 1, 2, 2, 3, 4]
 
 
+@pytest.mark.cold_jobs
 def test_a_cancel_stops_one_xp_and_the_job_only_when_nothing_is_left(slurm):
     slurm.grid("for x in range(4): launcher.pack(per_job=4, parallel=2)(x=x, mode='wait')")
     slurm.launch()
@@ -68,6 +67,8 @@ def test_a_cancel_stops_one_xp_and_the_job_only_when_nothing_is_left(slurm):
     assert slurm.states() == ["cancelled"] * 4
 
 
+@pytest.mark.cold_jobs
+@pytest.mark.waits
 def test_a_requeued_job_runs_only_what_is_unfinished(slurm):
     slurm.grid("""
         for x, mode in enumerate(["ok", "raise", "checkpoint", "ok"]):
@@ -80,6 +81,8 @@ def test_a_requeued_job_runs_only_what_is_unfinished(slurm):
     assert slurm.started() == [0, 1, 2, 2, 3] and len(slurm.events("checkpoint")) == 1
 
 
+@pytest.mark.cold_jobs
+@pytest.mark.waits
 def test_an_xp_that_is_cancelled_while_its_job_is_requeued_can_be_retried(slurm):
     slurm.grid("for x in range(2): launcher.pack(per_job=2)(x=x, mode='stubborn')")
     job_id = slurm.launch()[0]["job_id"]
@@ -92,6 +95,7 @@ def test_an_xp_that_is_cancelled_while_its_job_is_requeued_can_be_retried(slurm)
     assert slurm.states() == ["completed", "pending"]
 
 
+@pytest.mark.cold_jobs
 def test_a_killed_supervisor_in_a_job_that_goes_on(slurm):
     slurm.grid("for x in range(2): launcher.pack(parallel=2)(x=x, mode='wait')")
     rows = slurm.launch()
@@ -112,6 +116,7 @@ def test_a_jobs_gpus_are_split_or_shared(slurm, gpus, parallel, seen):
     assert sorted(e["env"]["CUDA_VISIBLE_DEVICES"] for e in slurm.await_starts(parallel)) == seen
 
 
+@pytest.mark.cold_jobs
 def test_each_xp_imports_for_itself_by_default(project):
     metrics, imports = repeat(project, "rng = [numpy.random.default_rng()]", preload=None)
     assert len({own["draws"][2] for own in metrics}) == 3 and imports == 3

@@ -8,8 +8,6 @@ import pytest
 from ...support.project import files_below, states
 from ...support.waiting import is_running, wait_for
 
-pytestmark = pytest.mark.cold_jobs
-
 
 def kill_silently(project, row):
     """As a crash of the node would: the supervisor gets no chance to record anything."""
@@ -17,6 +15,7 @@ def kill_silently(project, row):
     wait_for(lambda: row["job_id"] not in project.cluster.queue())
 
 
+@pytest.mark.cold_jobs
 def test_suspended_requeued_and_unknown_states_are_alive_under_retry(slurm):
     slurm.grid("for x in range(3): launcher(x=x, mode='wait')")
     rows = slurm.launch()
@@ -58,6 +57,7 @@ def test_pending_reasons_hidden_partitions_and_display_variables(slurm):
     wait_for(lambda: "#1-2 pending: JobArrayTaskLimit" in slurm.run("status", "g").stdout)
 
 
+@pytest.mark.cold_jobs
 def test_jobs_cancelled_outside_gridlib(slurm):
     slurm.grid(
         "launcher.slurm_(array_parallelism=1)\nfor x in range(3): launcher(x=x, mode='wait')"
@@ -68,6 +68,7 @@ def test_jobs_cancelled_outside_gridlib(slurm):
     assert states(slurm.finish()) == ["cancelled"] * 3
 
 
+@pytest.mark.cold_jobs
 def test_accounting_explains_a_silent_death_that_squeue_forgot(slurm):
     slurm.grid("launcher(mode='wait')")
     (row,) = slurm.launch()
@@ -84,6 +85,7 @@ def test_accounting_explains_a_silent_death_that_squeue_forgot(slurm):
     assert states(slurm.finish("--retry")) == ["completed"]
 
 
+@pytest.mark.cold_jobs
 def test_without_accounting_a_forgotten_job_is_lost_after_a_grace_period(bare_slurm):
     project = bare_slurm
     project.grid("launcher(x=1); launcher(x=2, mode='raise'); launcher(x=3, mode='wait')")
@@ -122,6 +124,7 @@ def test_a_reused_job_id_is_neither_reported_nor_cancelled(slurm):
 
 
 @pytest.mark.waits
+@pytest.mark.cold_jobs
 def test_a_controller_that_is_down_changes_nothing_and_stops_no_job(bare_slurm):
     project = bare_slurm
     project.grid("launcher(x=1, mode='wait')")
@@ -157,6 +160,7 @@ def test_a_hanging_command_is_given_up(slurm):
     assert files_below(slurm.store) == before
 
 
+@pytest.mark.cold_jobs
 def test_out_of_memory_is_retried_with_more_up_to_the_cap(slurm):
     slurm.grid("launcher.slurm(mem='150M', grow_mem=10, max_mem='900M')(mode='hog')")
     (row,) = slurm.finish(status=1)

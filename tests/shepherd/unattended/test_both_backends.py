@@ -6,10 +6,9 @@ from ...support.project import states
 from ...support.waiting import wait_for
 from .study import await_closed, staged, tell_finish, times
 
-pytestmark = pytest.mark.cold_jobs
-
 
 @pytest.mark.parametrize("packing", ["", "launcher.pack_(per_job=4, parallel=2)"])
+@pytest.mark.cold_jobs
 def test_a_study_runs_to_its_end_with_the_code_and_environment_of_its_launch(project, packing):
     staged(
         project,
