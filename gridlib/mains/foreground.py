@@ -15,7 +15,7 @@ from ..code.trees import provenance
 from ..errors import DriftError, StoreError
 from ..experiment.attempt.branch_check import IgnoredSource
 from ..experiment.attempt.claim import Claim, ClaimRefused, is_a_copy, is_complete
-from ..experiment.attempt.distrib_spec import XP_VARIABLE, is_first_process
+from ..experiment.attempt.distrib_spec import XP_VARIABLE, is_other_rank
 from ..experiment.attempt.outcome import Outcome
 from ..experiment.attempt.publish_watcher import PublishWatcher
 from ..experiment.attempt.usage import UsageMeter, cpu_seconds, of_this_process
@@ -81,7 +81,7 @@ def run_in_foreground(
     `code` returns the attempt's commit, patch and snapshot. It is called under the store's lock.
     """
     init_xp(xp)
-    if not is_first_process() or os.environ.get(XP_VARIABLE) == str(xp.folder):
+    if is_other_rank() or os.environ.get(XP_VARIABLE) == str(xp.folder):
         return program(xp)
     informal = bool(xp.owner and xp.owner.runs_informally)
     known = {} if code else provenance(launch_dir(), xp.store, xp.secrets)

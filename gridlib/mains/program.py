@@ -14,7 +14,7 @@ from ..code.recording import recorded
 from ..errors import UsageError
 from ..experiment import tags
 from ..experiment.attempt.data_watch import data_watched
-from ..experiment.attempt.distrib_spec import is_first_process
+from ..experiment.attempt.distrib_spec import is_other_rank
 from ..experiment.attempt.running import Running, announced
 from ..experiment.core import Experiment
 from ..experiment.placeholders import fill, in_this_job, names_the_folder
@@ -213,7 +213,7 @@ class Program:
     @contextlib.contextmanager
     def _recorded(self, xp: Experiment, batch: Batch | None) -> Iterator[None]:
         """Which code and which data the program uses."""
-        if not is_first_process():
+        if is_other_rank():
             yield
             return
         if batch:

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from ..errors import UsageError
 from ..experiment.attempt.checkpoint import before_dying
-from ..experiment.attempt.distrib_spec import get_distrib_spec
+from ..experiment.attempt.distrib_spec import is_other_rank
 from ..experiment.attempt.link import listen
 from ..experiment.core import Experiment
 from ..experiment.placeholders import fill, in_this_job
@@ -61,7 +61,7 @@ def mirrored(xp: Experiment, chosen: Mapping[str, Mapping[str, Any]]) -> Iterato
     block = xp.tags.get(SWEEP, {}).get("wandb")
     if block:
         options["wandb"] = options.get("wandb", {}) | fill(block, in_this_job())
-    mirrors = [_Mirror(xp, *item) for item in options.items() if get_distrib_spec().rank == 0]
+    mirrors = [_Mirror(xp, *item) for item in options.items() if not is_other_rank()]
 
     def finish(succeeded: bool = False) -> None:
         for mirror in mirrors:

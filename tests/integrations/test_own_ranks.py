@@ -66,9 +66,10 @@ def test_a_script_that_starts_itself_with_other_parameters_starts_another_xp(loc
     assert local.started() == [0, 1] and len({event["sig"] for event in local.events()}) == 2
 
 
-def test_another_rank_of_a_script_with_several_xps_claims_none(local):
+def test_another_rank_of_a_script_with_several_xps_claims_none_and_writes_no_metrics(local):
     local.python("from lab.train import main; main(x=1); main(x=2)", env={"LOCAL_RANK": "1"})
     assert local.started() == [1, 2] and not list(local.store.glob("xps/*/attempts/1.json"))
+    assert not list(local.store.glob("xps/*/history.jsonl"))
 
 
 def test_lightning_starts_its_ranks_under_hydra_with_no_help(local, peers):

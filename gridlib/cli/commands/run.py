@@ -12,7 +12,7 @@ from pathlib import Path
 from ...code.work_folder import WorkFolder
 from ...errors import StoreError, UsageError
 from ...experiment.attempt.claim import ClaimRefused
-from ...experiment.attempt.distrib_spec import get_distrib_spec
+from ...experiment.attempt.distrib_spec import get_distrib_spec, is_other_rank
 from ...experiment.core import Experiment
 from ...experiment.identity import Registry
 from ...explore.files.reading import is_sweep_file
@@ -73,7 +73,7 @@ def run(flags: Flags, console: Console) -> int:
         run_pass(workspace, chosen, plan.request, agreed=None if flags.yes else plan)
     if os.environ.get(LAUNCH_VARIABLE):  # `run_attached` started this rank.
         pin_launch_dir(Path(os.environ.pop(LAUNCH_VARIABLE)))
-    elif get_distrib_spec().rank == 0:
+    elif not is_other_rank():
         _refuse_doras_job(workspace, xp)
         workspace.say(f"Running XP {xp.sig} in {xp.folder}")
         init_xp(xp)

@@ -46,16 +46,14 @@ def get_distrib_spec() -> DistribSpec:
 
 def is_other_rank() -> bool:
     """Whether this is not rank 0. Ranks that a program spawns itself are known only to torch."""
+    # After a training, only LOCAL_RANK still tells Lightning's other ranks from its first.
+    if get_distrib_spec().rank or os.environ.get("LOCAL_RANK", "") > "0":
+        return True
     group = process_group()
-    return bool(get_distrib_spec().rank or (group and group.get_rank()))
+    return bool(group and group.get_rank())
 
 
 def process_group() -> Any:
     """`torch.distributed`, once this process has joined its group. It never imports torch."""
     module = sys.modules.get("torch.distributed")
     return module if module and hasattr(module, "get_rank") and module.is_initialized() else None
-
-
-def is_first_process() -> bool:
-    # After a training, only LOCAL_RANK still tells Lightning's other ranks from its first.
-    return not (get_distrib_spec().rank or os.environ.get("LOCAL_RANK", "") > "0")
