@@ -48,8 +48,8 @@ def check(session):
         session.run("ruff", "format", "--check")
         session.run("mypy")
     for site in libraries.glob("*/site-packages"):
-        (site / "collect_seldom.py").write_text(COLLECT_SELDOM)
-        (site / "collect_seldom.pth").write_text("import collect_seldom")
+        (site / "_collect_seldom.py").write_text(COLLECT_SELDOM)
+        (site / "collect_seldom.pth").write_text("import _collect_seldom")
     session.run(*PYTEST, *session.posargs)
 
 

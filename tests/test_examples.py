@@ -12,7 +12,7 @@ import gridlib
 
 from .shepherd.unattended.study import tell_finish
 from .support.project import states
-from .support.replacing import QUEUE
+from .support.replacing import QUEUE, SCRIPT
 from .support.waiting import wait_for
 from .support.warm import warm_python
 
@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 SKLEARN_WITHOUT_PANDAS = """
 import sys
 sys.modules["pandas"] = None
-import sklearn.datasets, sklearn.neural_network
+import sklearn.datasets, sklearn.linear_model, sklearn.neural_network
 del sys.modules["pandas"]
 """
 
@@ -35,7 +35,7 @@ def use_examples(project):
     ignored = shutil.ignore_patterns("outputs", "__pycache__")
     shutil.copytree(ROOT / "examples", project.root / "examples", ignore=ignored)
     hide_pandas(project)
-    project.preload(SKLEARN_WITHOUT_PANDAS, QUEUE)
+    project.preload(SKLEARN_WITHOUT_PANDAS, QUEUE, SCRIPT)
 
 
 def test_the_example_grids_train_to_the_end(local):
@@ -195,7 +195,6 @@ def test_an_installed_copy_runs_a_grid_outside_the_checkout(local, source):
 )
 def test_each_sweep_format_runs_to_a_finished_table(local, words, count):
     use_examples(local)
-    shutil.copy(local.root / "pandas.py", local.root / "examples/sweeps")  # Beside the script.
     scraping = ["--scrape", r"valid.accuracy=accuracy (\S+)"] if "--command" in words else []
     rows = local.xps("grid", *words, *scraping)
     assert states(rows) == ["completed"] * count

@@ -9,6 +9,8 @@ import pytest
 from gridlib import load_grid
 
 from ..support.project import states
+from ..support.replacing import SCRIPT
+from ..support.warm import WANDB
 
 PROGRAMS = Path(__file__).with_name("wandb_programs.py")
 NAMES = ["values", "steps", "defined", "summary", "long"]
@@ -25,6 +27,7 @@ def lab(local):
 def launch(lab, program, ways, *flags, more="", **options):
     """An XP for each of the `ways`. Returns their rows and their histories, by way."""
     lab.write("fit.py", program)
+    lab.preload(WANDB, SCRIPT)
     parameters = f"parameters: {{way: {{values: {ways}}}}}"
     lab.write("sweep.yaml", f"program: fit.py\nmethod: grid\n{parameters}\n{more}")
     rows = lab.finish(*flags, grid="sweep.yaml", **options)
@@ -50,6 +53,7 @@ def numbers(tree, prefix=""):
 def test_config_history_and_summary_are_those_of_wandb_itself(lab, monkeypatch):
     lab.write("fit.py", PROGRAMS.read_text())
     oracle = json.loads(lab.run("--oracle", program=["fit.py"]).stdout)
+    lab.preload(WANDB, SCRIPT)
     lab.write(
         "sweep.yaml",
         f"""

@@ -18,7 +18,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from replacing import CHECKOUT, at_start, inherited, warm_children
+from replacing import at_start, inherited, python_path, warm_children
 from stand_in import PASSED_ON
 
 
@@ -123,8 +123,7 @@ def _enter(request):
     os.environ.clear()
     for name, value in request["env"].items():
         os.environ[os.fsdecode(name)] = os.fsdecode(value)
-    if os.environ.get("PYTHONPATH") == CHECKOUT:
-        sys.path[:] = dict.fromkeys([CHECKOUT, *sys.path])
+    sys.path[:] = dict.fromkeys([*map(os.path.abspath, python_path(os.environ)), *sys.path])
     # These two are all that gridlib notes of its process as it is imported.
     sys.modules["gridlib.code.recording"].begin_imports()
     sys.modules["gridlib.mains.kind"]._THIS_KERNEL = os.urandom(8).hex()
@@ -145,18 +144,25 @@ def _unbuffer():
 def _run(words):
     """As `python *words` does."""
     sys.orig_argv = [sys.executable, *words]
-    if words[0] == "-u":
+    if words[0] == "-u" or os.environ.get("PYTHONUNBUFFERED"):
         _unbuffer()
+    if words[0] == "-u":
         words = words[1:]
-    flag, program, *arguments = words
-    sys.argv = [flag, *arguments]
     main = sys.modules["__main__"] = ModuleType("__main__")
-    if flag == "-c":
-        sys.path.insert(0, "")
-        exec(program, vars(main))
-    else:
-        sys.path.insert(0, os.getcwd())
-        runpy._run_module_as_main(program)
+    match words:
+        case ["-c", code, *arguments]:
+            sys.argv = ["-c", *arguments]
+            sys.path.insert(0, "")
+            exec(code, vars(main))
+        case ["-m", module, *arguments]:
+            sys.argv = ["-m", *arguments]
+            sys.path.insert(0, os.getcwd())
+            runpy._run_module_as_main(module)
+        case [script, *_]:
+            sys.argv = list(words)
+            main.__file__ = os.path.abspath(script)
+            sys.path.insert(0, os.path.dirname(main.__file__))
+            exec(compile(Path(script).read_bytes(), main.__file__, "exec"), vars(main))
 
 
 def _exit_early(status):

@@ -52,7 +52,7 @@ class Project:
     def preload(self, code, *roles):
         """Let the forks of these roles find a slow import done."""
         for role in roles:
-            if code not in self.imports[role]:
+            if code not in self.imports.setdefault(role, ""):
                 self.imports[role] += f"{code}\n"
 
     def preload_for_all(self, code):

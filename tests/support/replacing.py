@@ -5,23 +5,33 @@ import os
 import shlex
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 COMMAND = ("-m", "gridlib")
 QUEUE = ("-u", "-m", "gridlib.worker", "queue")
 PASS = ("-m", "gridlib.shepherd.unattended")
-READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "TZ", "MALLOC_", "OMP_", "OPENBLAS_", "HF_")
-CHECKOUT = str(Path(find_spec("gridlib").origin).parents[1])
+SCRIPT = ("fit.py",)
+"""A user's script of this name. It is a fork only if its test has preloaded something for it."""
+READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "TZ", "MALLOC_", "OPENBLAS_", "HF_")
 STAND_IN = str(Path(__file__).with_name("stand_in.py"))
 
 
 def at_start(env):
     """The variables that a server must share with its forks."""
     variables = {name: env[name] for name in sorted(env) if name.startswith(READ_AT_START)}
-    if variables.get("PYTHONPATH") == CHECKOUT:  # A launch gives its workers this one.
-        del variables["PYTHONPATH"]
+    variables.pop("PYTHONUNBUFFERED", None)
+    if not is_customized(env):
+        variables.pop("PYTHONPATH", None)
     return variables
+
+
+def python_path(env):
+    return [folder for folder in env.get("PYTHONPATH", "").split(os.pathsep) if folder]
+
+
+def is_customized(env):
+    """Whether a test gives each process a `sitecustomize`, which must see it start."""
+    return any(os.path.exists(f"{folder}/sitecustomize.py") for folder in python_path(env))
 
 
 def inherited():
@@ -39,12 +49,12 @@ def stand_in(server, servers, descriptors=()):
 
 
 def warm_children(servers_for):
-    """From now on, each queue, job, rank and pass that `servers_for(env)` can serve is a fork."""
+    """From now on, each queue, job, pass and script that `servers_for(env)` can serve is a fork."""
     start = subprocess.Popen.__init__
 
     def start_warm(process, args, *others, **options):
         replace = isinstance(args, list) and _replacer_of(args)
-        if replace and (servers := servers_for(options["env"])):
+        if replace and (servers := servers_for(options.get("env") or os.environ)):
             args = replace(args, servers, options.get("pass_fds", ()))
         start(process, args, *others, **options)
 
@@ -61,13 +71,21 @@ def _replacer_of(args):
     return None
 
 
+def _after_python(args):
+    words = args[args[0] == "/usr/bin/env" :]  # A W&B sweep's command starts with that.
+    return words[1:] if words[0] == sys.executable else []
+
+
 def _role_of(args):
-    roles = (role for role in (QUEUE, PASS) if args[: len(role) + 1] == [sys.executable, *role])
-    return next(roles, None)
+    words = tuple(_after_python(args))
+    if words and os.path.basename(words[0]) in SCRIPT:
+        return SCRIPT
+    return next((role for role in (QUEUE, PASS) if words[: len(role)] == role), None)
 
 
 def _replace_python(args, servers, descriptors):
-    return [*stand_in(servers[_role_of(args)], servers, descriptors), *args[1:]]
+    server = servers.get(_role_of(args))
+    return [*stand_in(server, servers, descriptors), *_after_python(args)] if server else args
 
 
 def _replace_supervisor(args, servers, _):

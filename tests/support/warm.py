@@ -19,7 +19,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from .replacing import COMMAND, PASS, QUEUE, at_start, inherited, stand_in
+from .replacing import COMMAND, PASS, QUEUE, at_start, inherited, is_customized, stand_in
 from .stand_in import ask_for_fork, exit_status
 
 FOR_ALL = """
@@ -49,6 +49,27 @@ HYDRA = """
 import gridlib.mains.hydra.composer, hydra
 with hydra.initialize(version_base=None):  # It finds its plugins, and its parser learns.
     hydra.compose(overrides=["+a.b=1", "+c=[0.5, 'd']"])
+"""
+WANDB = """
+import importlib.machinery, os, sys
+os.environ["WANDB_ERROR_REPORTING"] = "false"
+import wandb
+
+class Imported:  # `import wandb` finds gridlib's shim as ever. Only the real one is not run again.
+    def find_spec(name, path, target=None):
+        found = name == "wandb" and importlib.machinery.PathFinder.find_spec(name)
+        if found and found.origin == wandb.__file__:
+            found.loader = Imported
+            return found
+
+    def create_module(spec):
+        return wandb
+
+    def exec_module(module):
+        pass
+
+del sys.modules["wandb"]
+sys.meta_path.insert(0, Imported)
 """
 COLD = "TESTS_START_COLD"
 """With this variable, only the command itself is a fork."""
@@ -89,10 +110,9 @@ def warm_python(env, imports):
 
 def servers_for(env, imports=IMPORTS):
     """The addresses of those for all that a command starts, unless these must start cold."""
-    # With PYTHONPATH, a test gives each process a `sitecustomize`, which must see it start.
-    if "PYTHONPATH" in at_start(env) or COLD in env:
+    if is_customized(env) or COLD in env:
         return {}
-    return {role: _server(imports[role], env) for role in (QUEUE, PASS)}
+    return {role: _server(imports[role], env) for role in imports if role != COMMAND}
 
 
 def _server(imports, env):
