@@ -100,6 +100,10 @@ class Kind(abc.ABC):
         """gridlib's options in the program's own config, for a main that has one."""
         return {}
 
+    def _notice_edits(self) -> None:
+        """A notebook keeps its main while the main's config files change."""
+        return
+
     def _place(self, name: str) -> str | os.PathLike[str] | None:
         return self._places[name] if name in self._places else self._section.get(name)
 

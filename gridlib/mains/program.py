@@ -34,6 +34,7 @@ class Program:
     def __init__(self, main: Kind) -> None:
         if not isinstance(main, Kind):
             raise UsageError(f"{main!r} is not a main. Decorate it with @gridlib.function_main.")
+        main._notice_edits()
         self.main = main
         self.name = main._name
         self.function = main._function

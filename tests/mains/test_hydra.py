@@ -127,6 +127,18 @@ def test_drift_compares_interpolations_as_written(main, here):
         launch()
 
 
+def test_a_kept_main_follows_edits_to_its_resources_exclusions_and_store(main, here):
+    main.exclude.append("name")
+    assert declared(main, {"opt.b.c": 2, "name": "x"}).delta == []
+    assert main.get_slurm_config().mem_per_gpu == 2
+    edit(here, '"opt.b.*"], dir: outputs', "z], dir: elsewhere")
+    edit(here, "mem_per_gpu: 2", "mem_per_gpu: 3")
+    xp = declared(main, {"opt.b.c": 2, "z": 3, "name": "y"})
+    assert xp.delta == [["opt.b.c", 2], ["path", "y/d"]]
+    assert xp.folder.is_relative_to(here / "elsewhere")
+    assert main.get_slurm_config().mem_per_gpu == 3
+
+
 def test_a_variable_that_hydra_sets_counts(main, here):
     @hydra_main("config", here / "conf", version_base="1.2")
     def own(cfg):

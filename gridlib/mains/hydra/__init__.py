@@ -18,13 +18,18 @@ from ..delivery import Argument, Resolved, Spelling, arrives, undelivered
 
 if TYPE_CHECKING:
     from .composer import Composer
+    from .reading import Reading
 
 _OPTIONS = ("version_base", "dir", "exclude", "slurm", "name", "metrics_from")
 _SECTIONS = ("gridlib", "dora")
 """Both decide signatures and the store, so they count whether or not `compat` is in use."""
+_NOT_PICKLED = ("_base_cfg", "_reading")
 
 
 class HydraMain(Main):
+    _reading: Reading | None = None
+    """What `_base_cfg` was made of."""
+
     def __init__(
         self,
         function: Callable[..., Any],
@@ -45,7 +50,20 @@ class HydraMain(Main):
 
     @functools.cached_property
     def _base_cfg(self) -> Any:
-        return self._composer.defaults()
+        cfg, self._reading = self._composer.defaults()
+        return cfg
+
+    def _notice_edits(self) -> None:
+        if not (self._reading and self._reading.has_changed()):
+            return
+        before = self._section
+        listed = before.get("exclude") or ()
+        added = [glob for glob in self.exclude if glob not in (*self._given_exclude, *listed)]
+        self._base_cfg, self._reading = self._composer.defaults()
+        for option in {*before, *self._section}:
+            if before.get(option) != self._section.get(option):
+                vars(self).pop(option, None)  # Its cached property then reads the config again.
+        self.exclude += [glob for glob in added if glob not in self.exclude]
 
     @property
     def _section(self) -> Mapping[str, Any]:
@@ -121,7 +139,7 @@ class HydraMain(Main):
         return f"Groups: {', '.join(groups)}\n\nConfig:\n{OmegaConf.to_yaml(self._base_cfg)}"
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {key: value for key, value in vars(self).items() if key != "_base_cfg"}
+        state = {key: value for key, value in vars(self).items() if key not in _NOT_PICKLED}
         path = self._config_path
         if path and Path(path).is_relative_to(launch_dir()):
             path = os.path.relpath(path, launch_dir())  # So that a job finds it in its snapshot.

@@ -23,9 +23,10 @@ from omegaconf.errors import OmegaConfBaseException
 from ...errors import UsageError, unknown
 from ...experiment.values import flatten
 from ..delivery import Resolved
-from .cache import NotingRepository, ResolvedCache
+from .cache import ResolvedCache
 from .delta import differences, leaves
 from .overrides import CONFIG_NAME, quoted
+from .reading import NotingRepository, Reading
 from .resolvers import Resolvers
 
 _VARIABLES = "hydra.job.env_set."
@@ -59,6 +60,7 @@ class Composer:
         self._parsed = functools.cache(lambda word: parse([word])[0])
         self._bases: dict[tuple[str, ...], _Composed] = {}
         self._resolvers = Resolvers()
+        self._cache: ResolvedCache | None = None
 
     @functools.cached_property
     def groups(self) -> frozenset[str]:
@@ -69,25 +71,28 @@ class Composer:
             folders += [f"{folder}/{inner}" for inner in listed(folder, ObjectType.GROUP)]
         return frozenset(folder for folder in folders if listed(folder, ObjectType.CONFIG))
 
-    def defaults(self) -> DictConfig:
-        """The config without arguments, less any group that must be chosen."""
-        return self._compose([], RunMode.MULTIRUN).cfg
+    def defaults(self) -> tuple[DictConfig, Reading]:
+        """The config without arguments, less any group that must be chosen, and its sources."""
+        reading = Reading()
+        with self._repository.noting(reading):
+            return self._compose([], RunMode.MULTIRUN).cfg, reading
 
     @contextlib.contextmanager
     def caching(self) -> Iterator[None]:
         """Around an explorer. Jobs and foreground runs always compose for themselves."""
         sources = [source.full_path() for source in self._repository.sources]
         key = self._cache_key, sources, sorted(self.groups)
-        self._repository.cache = cache = ResolvedCache((self._path, self._name), key)
+        self._cache = cache = ResolvedCache((self._path, self._name), key)
         self._bases.clear()  # What they were made of must be noted too.
         try:
-            yield
+            with self._repository.noting(cache.reading):
+                yield
         finally:
-            self._repository.cache = None
+            self._cache = None
             cache.save()
 
     def resolve(self, argv: Sequence[str]) -> Resolved:
-        cache = self._repository.cache
+        cache = self._cache
         return cache.resolved(argv, lambda: self._resolve(argv)) if cache else self._resolve(argv)
 
     def _resolve(self, argv: Sequence[str]) -> Resolved:

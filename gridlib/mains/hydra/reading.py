@@ -1,0 +1,113 @@
+"""What Hydra has read: each path and variable that it asked for, with a digest of the answer."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import importlib.resources
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from hydra._internal.config_repository import ConfigRepository
+from hydra.core.config_store import ConfigNode, ConfigStore
+
+from ...store.files import read_file
+
+_ENVIRONMENT = "oc.env"
+
+
+@dataclass
+class Reading:
+    answers: dict[str, str | None] = field(default_factory=dict)
+    """None for one that cannot be noted, as that of a project's own resolver."""
+
+    def note(self, source: str, name: str) -> None:
+        question = json.dumps([source, name])
+        if question not in self.answers:
+            self.answers[question] = _answer(source, name)
+
+    def has_changed(self) -> bool:
+        return any(
+            answer != _answer(*json.loads(question)) for question, answer in self.answers.items()
+        )
+
+    def surely_holds(self) -> bool:
+        return None not in self.answers.values() and not self.has_changed()
+
+    def __deepcopy__(self, memo: object) -> Reading:
+        return self  # Hydra copies its repository for each composition.
+
+
+class NotingRepository(ConfigRepository):
+    """Hydra finds every config and group through these two methods."""
+
+    readings: tuple[Reading, ...] = ()
+
+    @contextlib.contextmanager
+    def noting(self, reading: Reading) -> Iterator[None]:
+        outer = self.readings
+        self.readings = (*outer, reading)
+        try:
+            yield
+        finally:
+            self.readings = outer
+
+    def _find_object_source(self, config_path: str, object_type: Any) -> Any:
+        self._note(config_path)
+        return super()._find_object_source(config_path, object_type)
+
+    def get_group_options(self, group_name: str, *args: Any, **keywords: Any) -> list[str]:
+        self._note(group_name)
+        return super().get_group_options(group_name, *args, **keywords)
+
+    def _note(self, path: str) -> None:
+        for reading in self.readings:
+            for source in self.sources:
+                if source.provider != "hydra":  # Its own files go by its version.
+                    reading.note(source.full_path(), path)
+
+
+def _answer(source: str, name: str) -> str | None:
+    """A digest of what a resolver, or a source of configs, has under a name. None if unknown."""
+    if source == _ENVIRONMENT:
+        return digest(os.environ.get(name))
+    scheme, _, place = source.partition("://")
+    if scheme == "structured":
+        return _in_python(name)
+    with contextlib.suppress(OSError, ImportError, TypeError):
+        if scheme in ("file", "pkg"):
+            folder = place if scheme == "file" else _folder_of_package(place)
+            return digest([_content(f"{folder}/{name}"), _content(f"{folder}/{name}.yaml")])
+    return None
+
+
+@functools.cache
+def _folder_of_package(name: str) -> str:
+    """Raises TypeError if it is no plain folder."""
+    return os.fspath(importlib.resources.files(name))  # type: ignore[call-overload, no-any-return]
+
+
+def _in_python(name: str) -> str | None:
+    store = ConfigStore.instance()
+    config = store._open(f"{name.removesuffix('.yaml')}.yaml")
+    if isinstance(config, ConfigNode) and config.provider != "hydra":
+        return None
+    group = store._open(name)
+    return digest(sorted(group) if isinstance(group, dict) else None)
+
+
+def _content(path: str) -> bytes | list[str] | None:
+    try:
+        return read_file(path)
+    except IsADirectoryError:
+        return sorted(os.listdir(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def digest(value: object) -> str:
+    return hashlib.sha1(ascii(value).encode()).hexdigest()
