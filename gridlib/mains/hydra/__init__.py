@@ -18,16 +18,16 @@ from ..delivery import Argument, Resolved, Spelling, arrives, undelivered
 
 if TYPE_CHECKING:
     from .composer import Composer
-    from .reading import Reading
+    from .footprint import Footprint
 
 _OPTIONS = ("version_base", "dir", "exclude", "slurm", "name", "metrics_from")
 _SECTIONS = ("gridlib", "dora")
 """Both decide signatures and the store, so they count whether or not `compat` is in use."""
-_NOT_PICKLED = ("_base_cfg", "_reading")
+_NOT_PICKLED = ("_base_cfg", "_footprint")
 
 
 class HydraMain(Main):
-    _reading: Reading | None = None
+    _footprint: Footprint | None = None
     """What `_base_cfg` was made of."""
 
     def __init__(
@@ -50,16 +50,16 @@ class HydraMain(Main):
 
     @functools.cached_property
     def _base_cfg(self) -> Any:
-        cfg, self._reading = self._composer.defaults()
+        cfg, self._footprint = self._composer.defaults()
         return cfg
 
     def _notice_edits(self) -> None:
-        if not (self._reading and self._reading.has_changed()):
+        if not (self._footprint and self._footprint.has_changed()):
             return
         before = self._section
         listed = before.get("exclude") or ()
         added = [glob for glob in self.exclude if glob not in (*self._given_exclude, *listed)]
-        self._base_cfg, self._reading = self._composer.defaults()
+        self._base_cfg, self._footprint = self._composer.defaults()
         for option in {*before, *self._section}:
             if before.get(option) != self._section.get(option):
                 vars(self).pop(option, None)  # Its cached property then reads the config again.

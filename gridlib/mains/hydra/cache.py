@@ -15,7 +15,7 @@ from ... import __version__
 from ...experiment.core import Later
 from ...store.caches.values import CacheFile
 from ..delivery import Resolved
-from .reading import Reading, digest
+from .footprint import Footprint, digest
 from .resolvers import OF_A_RUN, Call, intercepted
 
 MAX_KEPT = 20_000
@@ -29,9 +29,9 @@ class ResolvedCache:
         versions = __version__, hydra.__version__, omegaconf.__version__
         whole_key = digest((key, versions, sorted(BaseContainer._resolvers)))
         self._file = CacheFile("hydra", subject, whole_key)
-        self.reading = Reading(self._file.entries.pop(_ANSWERS, {}))
-        if not self.reading.surely_holds():
-            self.reading = Reading()
+        self.footprint = Footprint(self._file.entries.pop(_ANSWERS, {}))
+        if not self.footprint.surely_holds():
+            self.footprint = Footprint()
             self._file.entries.clear()
 
     def resolved(self, argv: Sequence[str], resolve: Callable[[], Resolved]) -> Resolved:
@@ -47,10 +47,10 @@ class ResolvedCache:
 
     def save(self) -> None:
         # A file may have been edited meanwhile.
-        if self._file.has_grown and self.reading.surely_holds():
-            self._file.put(_ANSWERS, self.reading.answers)
+        if self._file.has_grown and self.footprint.surely_holds():
+            self._file.put(_ANSWERS, self.footprint.answers)
             self._file.save(MAX_KEPT)
 
     def _noted(self, call: Call) -> Any:
-        self.reading.note(call.resolver, str(call.values[0]) if call.values else "")
+        self.footprint.note(call.resolver, str(call.values[0]) if call.values else "")
         return call.resolve()

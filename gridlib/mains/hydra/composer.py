@@ -25,8 +25,8 @@ from ...experiment.values import flatten
 from ..delivery import Resolved
 from .cache import ResolvedCache
 from .delta import differences, leaves
+from .footprint import Footprint, NotingRepository
 from .overrides import CONFIG_NAME, quoted
-from .reading import NotingRepository, Reading
 from .resolvers import Resolvers
 
 _VARIABLES = "hydra.job.env_set."
@@ -71,11 +71,11 @@ class Composer:
             folders += [f"{folder}/{inner}" for inner in listed(folder, ObjectType.GROUP)]
         return frozenset(folder for folder in folders if listed(folder, ObjectType.CONFIG))
 
-    def defaults(self) -> tuple[DictConfig, Reading]:
+    def defaults(self) -> tuple[DictConfig, Footprint]:
         """The config without arguments, less any group that must be chosen, and its sources."""
-        reading = Reading()
-        with self._repository.noting(reading):
-            return self._compose([], RunMode.MULTIRUN).cfg, reading
+        footprint = Footprint()
+        with self._repository.noting(footprint):
+            return self._compose([], RunMode.MULTIRUN).cfg, footprint
 
     @contextlib.contextmanager
     def caching(self) -> Iterator[None]:
@@ -85,7 +85,7 @@ class Composer:
         self._cache = cache = ResolvedCache((self._path, self._name), key)
         self._bases.clear()  # What they were made of must be noted too.
         try:
-            with self._repository.noting(cache.reading):
+            with self._repository.noting(cache.footprint):
                 yield
         finally:
             self._cache = None

@@ -21,7 +21,7 @@ _ENVIRONMENT = "oc.env"
 
 
 @dataclass
-class Reading:
+class Footprint:
     answers: dict[str, str | None] = field(default_factory=dict)
     """None for one that cannot be noted, as that of a project's own resolver."""
 
@@ -38,23 +38,23 @@ class Reading:
     def surely_holds(self) -> bool:
         return None not in self.answers.values() and not self.has_changed()
 
-    def __deepcopy__(self, memo: object) -> Reading:
+    def __deepcopy__(self, memo: object) -> Footprint:
         return self  # Hydra copies its repository for each composition.
 
 
 class NotingRepository(ConfigRepository):
     """Hydra finds every config and group through these two methods."""
 
-    readings: tuple[Reading, ...] = ()
+    footprints: tuple[Footprint, ...] = ()
 
     @contextlib.contextmanager
-    def noting(self, reading: Reading) -> Iterator[None]:
-        outer = self.readings
-        self.readings = (*outer, reading)
+    def noting(self, footprint: Footprint) -> Iterator[None]:
+        outer = self.footprints
+        self.footprints = (*outer, footprint)
         try:
             yield
         finally:
-            self.readings = outer
+            self.footprints = outer
 
     def _find_object_source(self, config_path: str, object_type: Any) -> Any:
         self._note(config_path)
@@ -65,10 +65,10 @@ class NotingRepository(ConfigRepository):
         return super().get_group_options(group_name, *args, **keywords)
 
     def _note(self, path: str) -> None:
-        for reading in self.readings:
+        for footprint in self.footprints:
             for source in self.sources:
                 if source.provider != "hydra":  # Its own files go by its version.
-                    reading.note(source.full_path(), path)
+                    footprint.note(source.full_path(), path)
 
 
 def _answer(source: str, name: str) -> str | None:
