@@ -9,11 +9,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from .support.cluster import Cluster, why_unavailable
+from .support.preloads import HYDRA, IMPORTS
 from .support.project import LEAKS, Project
 from .support.replacing import warm_children
 from .support.sshd import Laptop, why_no_ssh
 from .support.waiting import need
-from .support.warm import COLD, FOLDER, HYDRA, IMPORTS, make_room_for_servers, servers_for
+from .support.warm import COLD, FOLDER, make_room_for_servers, servers_for
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck

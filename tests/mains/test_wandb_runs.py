@@ -8,9 +8,9 @@ import pytest
 
 from gridlib import load_grid
 
+from ..support.preloads import WANDB
 from ..support.project import states
 from ..support.replacing import SCRIPT
-from ..support.warm import WANDB
 
 PROGRAMS = Path(__file__).with_name("wandb_programs.py")
 NAMES = ["values", "steps", "defined", "summary", "long"]

@@ -9,9 +9,10 @@ import sys
 import textwrap
 from pathlib import Path
 
+from .preloads import HYDRA, IMPORTS
 from .replacing import COMMAND, PASS, QUEUE
 from .waiting import wait_for
-from .warm import COLD, HYDRA, IMPORTS, run_warm, warm_python
+from .warm import COLD, run_warm, warm_python
 
 LEAKS = ("SLURM_", "SBATCH_", "GRIDLIB_", "CUDA_", "OMP_", "NO_COLOR", "COLUMNS", "LINES")
 
