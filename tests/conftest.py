@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from .support.cluster import Cluster, why_unavailable
+from .support.ordering import in_lanes
 from .support.preloads import HYDRA, IMPORTS
 from .support.project import LEAKS, Project
 from .support.replacing import warm_children
@@ -27,7 +28,8 @@ os.environ["LANGUAGE"] = "C"  # Or argparse would look for a translation of each
 # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # A main that this process launches lies in a test's file.
-FOR_THIS_PROCESS = {role: f"{IMPORTS[role]}{HYDRA}import numpy, pytest" for role in IMPORTS}
+OF_A_TEST_FILE = f"{HYDRA}import gridlib.api, numpy, pytest"
+FOR_THIS_PROCESS = {role: IMPORTS[role] + OF_A_TEST_FILE for role in IMPORTS}
 warm_children(lambda env: servers_for(env, FOR_THIS_PROCESS))
 
 
@@ -38,12 +40,13 @@ def pytest_configure(config):
         os.environ["MPLCONFIGDIR"] = f"{os.environ[FOLDER]}/matplotlib"
 
 
-def pytest_collection_modifyitems(items):
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if {"cluster", "bare_cluster"} & set(item.fixturenames):
             item.add_marker("slurm")
-    # Waiting costs nothing while there is other work.
-    items.sort(key=lambda item: not item.get_closest_marker("waits"))
+    yield  # `-m` and `-k` choose among them.
+    items[:] = in_lanes(items, getattr(config, "workerinput", {}).get("workercount", 1))
 
 
 def pytest_collection_finish():

@@ -77,7 +77,7 @@ def _in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     with _ctrl_c_added_to(errors), _on_one_core(), ThreadPoolExecutor(THREADS) as pool:
         # A login node may allow only so many threads. Those that have started then do it all.
         with contextlib.suppress(RuntimeError):
-            for _ in range(THREADS - 1):
+            for _ in range(min(THREADS, len(items)) - 1):
                 if len(results) < len(items):
                     pool.submit(take_items)
         take_items()

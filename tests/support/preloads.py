@@ -12,7 +12,8 @@ import concurrent.futures.thread, cloudpickle, filelock
 # A server for each, so that they differ in their imports and their hashes, as cold ones do.
 IMPORTS = {
     COMMAND: f"""{FOR_ALL}{FOR_EXPLORERS}
-import gridlib.cli.commands.info, gridlib.cli.commands.run, gridlib.cli.remotely, treetable
+import gridlib.cli.commands.doctor, gridlib.cli.commands.info, gridlib.cli.commands.run
+import gridlib.cli.remotely, treetable
 for name in ("grid", "status"):  # argparse compiles its patterns as it meets them.
     gridlib.cli.command_parser(name).read(["g", "--json"], gridlib.cli.Flags())
 """,

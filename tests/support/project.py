@@ -45,6 +45,9 @@ class Project:
     def write(self, path, text):
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).write_text(textwrap.dedent(text))
+        self._preload_for(text)
+
+    def _preload_for(self, text):
         if ".search(" in text:
             self.preload("import optuna", COMMAND, PASS)
         if "hydra_main" in text:
@@ -77,6 +80,7 @@ class Project:
         shutil.copytree(stored / "store", self.store, symlinks=True)
         shutil.rmtree(self.root / "lab")
         shutil.copytree(stored / "lab", self.root / "lab")
+        self._preload_for("".join(path.read_text() for path in stored.glob("lab/**/*.py")))
 
     def edit(self, old, new, path="lab/train.py"):
         text = (self.root / path).read_text()
