@@ -1,4 +1,4 @@
-"""A warm server, `python forks.py LISTENER IMPORTS`, whose forks are made like new processes."""
+"""A warm server, whose forks are made like new processes. Its arguments are LISTENER IMPORTS."""
 
 import atexit
 import contextlib
@@ -18,8 +18,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from replacing import at_start, inherited, python_path, warm_children
-from stand_in import PASSED_ON
+from .replacing import at_start, inherited, python_path, warm_children
+from .stand_in import PASSED_ON
 
 
 class Fork(NamedTuple):
@@ -175,7 +175,9 @@ def _exit_early(status):
 
 
 def _main(listener, imports):
-    del sys.path[0], sys.modules["replacing"], sys.modules["stand_in"]
+    del sys.path[0]
+    for name in [name for name in sys.modules if name.partition(".")[0] == "tests"]:
+        del sys.modules[name]
     variables = at_start(os.environ)
     if sys.stdin in select.select([listener, sys.stdin], [], [])[0]:  # Nobody has needed it.
         return

@@ -1,5 +1,6 @@
 """Putting stand-ins in the place of the interpreters that gridlib starts."""
 
+import contextlib
 import marshal
 import os
 import shlex
@@ -7,12 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+from .stand_in import ask_for_fork, ignored_signals
+
 COMMAND = ("-m", "gridlib")
 QUEUE = ("-u", "-m", "gridlib.worker", "queue")
 PASS = ("-m", "gridlib.shepherd.unattended")
 SCRIPT = ("fit.py",)
 """A user's script of this name. It is a fork only if its test has preloaded something for it."""
 READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "TZ", "MALLOC_", "OPENBLAS_", "HF_")
+AWAIT_THE_FORK = 'read status; [ "$status" -ge 0 ] && exit "$status"; kill "$status" $$'
 STAND_IN = str(Path(__file__).with_name("stand_in.py"))
 
 
@@ -54,11 +58,29 @@ def warm_children(servers_for):
 
     def start_warm(process, args, *others, **options):
         replace = isinstance(args, list) and _replacer_of(args)
-        if replace and (servers := servers_for(options.get("env") or os.environ)):
-            args = replace(args, servers, options.get("pass_fds", ()))
-        start(process, args, *others, **options)
+        servers = replace and servers_for(options.get("env") or os.environ)
+        if not servers:
+            start(process, args, *others, **options)
+        elif _role_of(args) in (QUEUE, PASS) and options.get("start_new_session"):
+            # These take no signals, so a shell can stand in, at a tenth of an interpreter's cost.
+            with contextlib.closing(_ask_for_detached(args, servers, **options)) as connection:
+                words = ["/bin/sh", "-c", AWAIT_THE_FORK]
+                start(process, words, stdin=connection.fileno(), start_new_session=True)
+        else:
+            start(process, replace(args, servers, options.get("pass_fds", ())), *others, **options)
 
     subprocess.Popen.__init__ = start_warm
+
+
+def _ask_for_detached(args, servers, stdout, stderr, cwd, env, pass_fds, **_):
+    folder = os.path.abspath(cwd or ".")
+    os.stat(folder)  # Popen would raise if it is gone.
+    request = {"words": list(map(os.fspath, args[1:])), "cwd": folder, "env": dict(env)}
+    request |= {"servers": servers, "is_detached": True, "ignored": ignored_signals()}
+    with open(os.devnull) as nothing:
+        descriptors = {0: nothing.fileno(), 1: stdout.fileno(), 2: stderr.fileno()}
+        descriptors |= {number: number for number in pass_fds}
+        return ask_for_fork(servers[_role_of(args)], request, descriptors)
 
 
 def _replacer_of(args):

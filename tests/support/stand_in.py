@@ -24,6 +24,11 @@ def ask_for_fork(address, request, descriptors):
     return connection
 
 
+def ignored_signals():
+    """A child inherits these."""
+    return [number for number in PASSED_ON if _signal.getsignal(number) == _signal.SIG_IGN]
+
+
 def exit_status(connection):
     try:
         return int(connection.recv(16))
@@ -33,9 +38,8 @@ def exit_status(connection):
 
 def _main():
     address, servers, numbers = marshal.loads(bytes.fromhex(sys.argv[1]))
-    ignored = [number for number in PASSED_ON if _signal.getsignal(number) == _signal.SIG_IGN]
     request = {"words": sys.argv[2:], "cwd": posix.getcwd(), "env": posix.environ}
-    request |= {"servers": servers, "is_detached": True, "ignored": ignored}
+    request |= {"servers": servers, "is_detached": True, "ignored": ignored_signals()}
     connection = ask_for_fork(address, request, {number: number for number in numbers})
 
     def pass_on(number, _):

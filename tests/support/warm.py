@@ -87,9 +87,9 @@ def _start(address, imports, variables):
         socket.create_server(str(address), family=socket.AF_UNIX) as listener,
         address.with_name("lifeline").open() as lifeline,
     ):
-        script = Path(__file__).with_name("forks.py")
         server = subprocess.Popen(
-            [sys.executable, script, str(listener.fileno()), imports],
+            [sys.executable, "-m", "tests.support.forks", str(listener.fileno()), imports],
+            cwd=Path(__file__).parents[2],
             env=dict(variables),
             stdin=lifeline,
             stdout=subprocess.DEVNULL,
