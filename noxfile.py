@@ -14,7 +14,7 @@ RELEASE = "8ea6e4f"
 """The commit of the latest release."""
 
 # The tests mostly wait for jobs, so more processes than cores still pay.
-PYTEST = ["pytest", "--numprocesses=5", "--dist=worksteal"]
+PYTEST = ["pytest", "--numprocesses=6", "--dist=worksteal"]
 
 UNUSED = "/site-packages/(.*/tests|alembic|debugpy/_vendored|mypyc?|sqlalchemy)/"
 
