@@ -29,7 +29,7 @@ HUNGRY = """
         start = time.process_time()
         while time.process_time() - start < cpu_s:
             pass
-        note("start")
+        note("start", cpu_s=time.process_time())
         if waits:
             wait("gate")
         if len(children) < workers:
@@ -68,7 +68,8 @@ def test_a_program_of_known_size_and_the_line_that_fits_it(local):
     hungry(local, asked, "launcher(), launcher(mb=200, cpu_s=0.5)")
     idle, busy = (row["usage"] for row in local.finish())
     assert (busy["memory"] - idle["memory"]) / MB == pytest.approx(200, abs=10)
-    assert 0.5 <= busy["cpu_s"] < 0.5 + idle["cpu_s"] + 0.5
+    by_its_own_clock = max(event["cpu_s"] for event in local.events())
+    assert max(0.5, by_its_own_clock - 0.05) <= busy["cpu_s"] < by_its_own_clock + 0.5
     (group,) = usage(local)["usage"]
     assert group["asked"] == {"mem": 32, "time": 60, "cpus_per_task": 8} and group["used"]
     assert 1.5 * busy["memory"] < megabytes(group["fit"]["mem"]) * MB < 1024 * MB

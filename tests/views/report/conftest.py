@@ -33,7 +33,7 @@ def load(lab, here):
     return loaded
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def tab():
     """One for many tests, since a new one has to compile ECharts again."""
     # The shell takes half the time of the whole browser.
