@@ -16,7 +16,7 @@ RELEASE = "8ea6e4f"
 # The tests mostly wait for jobs, so more processes than cores still pay.
 PYTEST = ["pytest", "--numprocesses=6", "--dist=worksteal"]
 
-UNUSED = "/site-packages/(.*/tests|alembic|debugpy/_vendored|mypyc?|sqlalchemy)/"
+UNUSED = "/site-packages/(.*/tests?|alembic|debugpy/_vendored|mypyc?|setuptools|sqlalchemy)/"
 
 # A process that imports torch spends a third of its time on collecting garbage, half of it at exit.
 COLLECT_SELDOM = """

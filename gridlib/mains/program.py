@@ -263,10 +263,9 @@ def _entered(xp: Experiment, running: Running) -> Iterator[None]:
 
 def _name_in(modules: Sequence[str], wrapper: object) -> str | None:
     for module in modules:
-        variables = getattr(sys.modules.get(module), "__dict__", {})
-        if id(wrapper) in map(id, variables.values()):  # Quick, for a notebook's many modules.
-            name = next(name for name, value in list(variables.items()) if value is wrapper)
-            return f"{module}:{name}"
+        for name, value in list(getattr(sys.modules.get(module), "__dict__", {}).items()):
+            if value is wrapper:
+                return f"{module}:{name}"
     return None
 
 

@@ -14,6 +14,8 @@ from .waiting import wait_for
 
 PROGRAMS = ("slurmctld", "slurmd", "slurmdbd", "sbatch", "munged", "mariadbd")
 NODES = ("n1", "n2")
+MEASURED_EACH_SECOND = "launcher.slurm_(sbatch={'acctg-freq': 'task=1'})"
+"""For a grid. Otherwise Slurm looks at a job's memory twice a minute."""
 
 
 def why_unavailable():
@@ -120,7 +122,6 @@ class Cluster:
             "CommunicationParameters": "NoCtldInAddrAny,NoInAddrAny",
             "DefMemPerCPU": 1000,
             "GresTypes": "gpu",
-            "JobAcctGatherFrequency": 1,
             "JobAcctGatherParams": "OverMemoryKill",
             "JobAcctGatherType": "jobacct_gather/linux",
             "KillWait": 8,

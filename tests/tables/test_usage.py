@@ -7,6 +7,7 @@ import pytest
 
 from gridlib.experiment.resources import megabytes
 
+from ..support.cluster import MEASURED_EACH_SECOND
 from ..support.waiting import wait_for
 
 pytestmark = pytest.mark.cold_jobs
@@ -108,7 +109,8 @@ def test_ranks_add_up_and_a_pack_needs_room_for_all_its_xps(local):
 
 def test_the_figures_agree_with_sacct(slurm):
     await_a_look = fake_gpus(slurm)
-    hungry(slurm, "launcher.slurm(mem='900M', gpus=1)(mb=150, workers=1, cpu_s=1, waits=True)")
+    line = "launcher.slurm(mem='900M', gpus=1)(mb=150, workers=1, cpu_s=1, waits=True)"
+    hungry(slurm, MEASURED_EACH_SECOND, line)
     job = slurm.launch()[0]["job_id"]
     slurm.await_starts(2)
 

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from ...support.cluster import MEASURED_EACH_SECOND
 from ...support.project import files_below, states
 from ...support.waiting import is_running, wait_for
 
@@ -162,7 +163,8 @@ def test_a_hanging_command_is_given_up(slurm):
 
 @pytest.mark.cold_jobs
 def test_out_of_memory_is_retried_with_more_up_to_the_cap(slurm):
-    slurm.grid("launcher.slurm(mem='150M', grow_mem=10, max_mem='900M')(mode='hog')")
+    hog = "launcher.slurm(mem='150M', grow_mem=10, max_mem='900M')(mode='hog')"
+    slurm.grid(f"{MEASURED_EACH_SECOND}\n{hog}")
     (row,) = slurm.finish(status=1)
     assert row["note"] == "out of memory"
     assert states(slurm.finish("--retry")) == ["completed"]
