@@ -30,6 +30,7 @@ HYDRA = """
 import gridlib.mains.hydra.composer, hydra
 with hydra.initialize(version_base=None):  # It finds its plugins, and its parser learns.
     hydra.compose(overrides=["+a.b=1", "+c=[0.5, 'd']"])
+gridlib.mains.hydra.composer.Composer(None, None, "job", {"version_base": None}).defaults()
 """
 WANDB = """
 import importlib.machinery, os, sys
