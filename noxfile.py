@@ -1,7 +1,9 @@
 """`nox` runs what CI runs. The other sessions are run by name, as in `nox -s chaos`."""
 
 import os
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import nox
@@ -16,6 +18,7 @@ RELEASE = "8ea6e4f"
 # The tests mostly wait for jobs, so more processes than cores still pay.
 PYTEST = ["pytest", "--numprocesses=6", "--dist=worksteal"]
 
+MEMORY = "/dev/shm"
 UNUSED = "/site-packages/(.*/tests?|alembic|debugpy/_vendored|mypyc?|setuptools|sqlalchemy)/"
 
 # A process that imports torch spends a third of its time on collecting garbage, half of it at exit.
@@ -50,7 +53,14 @@ def check(session):
     for site in libraries.glob("*/site-packages"):
         (site / "_collect_seldom.py").write_text(COLLECT_SELDOM)
         (site / "collect_seldom.pth").write_text("import _collect_seldom")
-    session.run(*PYTEST, *session.posargs)
+    with tempfile.TemporaryDirectory(dir=MEMORY if has_room_in_memory() else "/tmp") as folder:
+        session.run(*PYTEST, f"--basetemp={folder}", *session.posargs)
+
+
+def has_room_in_memory():
+    """The tests write over 100,000 files, and run some of them."""
+    is_usable = os.access(MEMORY, os.W_OK) and not os.statvfs(MEMORY).f_flag & os.ST_NOEXEC
+    return is_usable and shutil.disk_usage(MEMORY).free > 4e9
 
 
 @nox.session(python=["3.10", "3.14"])

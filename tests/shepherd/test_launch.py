@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -87,9 +88,9 @@ def test_nothing_is_dropped_by_a_raising_explorer_or_a_pattern(project):
 def test_overlapping_launches_at_once_start_each_xp_once(project):
     project.grid("for x in range(6): launcher(x=x)", "a")
     project.grid("for x in range(3, 9): launcher(x=x)", "b")
-    shells = [project.start("grid", name) for name in "abab"]
-    assert [shell.communicate()[1] for shell in shells] == [""] * 4
-    assert [shell.returncode for shell in shells] == [0] * 4
+    with ThreadPoolExecutor(4) as shells:
+        launches = shells.map(lambda name: project.run("grid", name), "abab")
+    assert [launch.stderr for launch in launches] == [""] * 4
     assert project.started() == list(range(9))
     manifests = project.store.glob("batches/*/manifest.json")
     assert sum(len(json.loads(path.read_text())["sigs"]) for path in manifests) == 9
