@@ -53,7 +53,8 @@ def check(session):
     for site in libraries.glob("*/site-packages"):
         (site / "_collect_seldom.py").write_text(COLLECT_SELDOM)
         (site / "collect_seldom.pth").write_text("import _collect_seldom")
-    with tempfile.TemporaryDirectory(dir=MEMORY if has_room_in_memory() else "/tmp") as folder:
+    parent = MEMORY if has_room_in_memory() else "/tmp"
+    with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
         session.run(*PYTEST, f"--basetemp={folder}", *session.posargs)
 
 
