@@ -19,7 +19,11 @@ RELEASE = "8ea6e4f"
 PYTEST = ["pytest", "--numprocesses=6", "--dist=worksteal"]
 
 MEMORY = "/dev/shm"
-UNUSED = "/site-packages/(.*/tests?|alembic|debugpy/_vendored|mypyc?|setuptools|sqlalchemy)/"
+UNUSED = (
+    "/site-packages/(.*/(tests?|async_api|distutils|lexers|table_grapheme_overrides)"
+    "|alembic|debugpy/_vendored|jedi|mako|mypyc?|scipy/signal|setuptools|sqlalchemy)/"
+)
+"""Too seldom imported to be worth compiling."""
 
 # A process that imports torch spends a third of its time on collecting garbage, half of it at exit.
 COLLECT_SELDOM = """

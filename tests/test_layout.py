@@ -1,6 +1,7 @@
 """The rules of docs/architecture.md, checked on the source. Lazy and typing imports count too."""
 
 import ast
+import functools
 import graphlib
 import re
 from collections import Counter, defaultdict
@@ -38,9 +39,14 @@ def trees():
     }
 
 
+@functools.cache
+def nodes_of(tree):
+    return list(ast.walk(tree))
+
+
 def imports(trees, parts):
     """The module and the name of each import from gridlib, in the module `parts`."""
-    for node in ast.walk(trees[parts]):
+    for node in nodes_of(trees[parts]):
         if isinstance(node, ast.ImportFrom) and node.level:
             base = (*parts[: -node.level], *(node.module.split(".") if node.module else ()))
             for name in {alias.name for alias in node.names} - {"__version__"}:
@@ -67,8 +73,8 @@ def slurms_words(trees):
         if path.startswith("backends/slurm"):
             continue
         pattern = re.compile("SLURM_") if path.startswith(tuple(USERS_WORDS)) else SLURMS_WORDS
-        docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
-        for node in ast.walk(tree):
+        docstrings = {node.value for node in nodes_of(tree) if isinstance(node, ast.Expr)}
+        for node in nodes_of(tree):
             is_text = isinstance(node, ast.Constant) and node not in docstrings
             if is_text and pattern.search(str(node.value)):
                 found.append(f"{path}.py:{node.lineno} {node.value}")
@@ -120,7 +126,7 @@ def private_uses(trees):
     """Where a package uses a `_` attribute that only the classes of other packages have."""
     homes = defaultdict(set)
     for parts, tree in trees.items():
-        for node in ast.walk(tree):
+        for node in nodes_of(tree):
             if isinstance(node, ast.ClassDef):
                 for member in node.body:
                     targets = getattr(member, "targets", [getattr(member, "target", member)])
@@ -131,7 +137,7 @@ def private_uses(trees):
     return [
         f"{'/'.join(parts)}.py:{node.lineno} {ast.unparse(node)}"
         for parts, tree in trees.items()
-        for node in ast.walk(tree)
+        for node in nodes_of(tree)
         if isinstance(node, ast.Attribute) and is_private(node.attr) and not is_self(node.value)
         if homes[node.attr] and parts[0] not in homes[node.attr]
     ]

@@ -93,8 +93,9 @@ class Cluster:
         self.run("scancel", "--batch", f"--signal={signal}", job_id)
 
     def drain(self):
-        self.run("scancel", "--user=root", check=False)
-        wait_for(lambda: not self.queue(), "the queue to empty")
+        if self.queue():
+            self.run("scancel", "--user=root", check=False)
+            wait_for(lambda: not self.queue(), "the queue to empty")
 
     def stop_controller(self):
         self._stop("slurmctld")

@@ -134,8 +134,11 @@ class Project:
         return states(self.rows(grid))
 
     def await_states(self, *wanted, grid="g"):
-        wait_for(lambda: self.states(grid) == list(wanted), lambda: f"{wanted}: {self.rows(grid)}")
-        return self.rows(grid)
+        def rows_if_wanted():
+            rows = self.rows(grid)
+            return states(rows) == list(wanted) and rows
+
+        return wait_for(rows_if_wanted, lambda: f"{wanted}: {self.rows(grid)}")
 
     def info(self, name):
         return json.loads(self.run("info", name, "--json").stdout)
