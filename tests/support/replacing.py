@@ -61,8 +61,8 @@ def warm_children(servers_for):
         servers = replace and servers_for(options.get("env") or os.environ)
         if not servers:
             start(process, args, *others, **options)
-        elif _role_of(args) in (QUEUE, PASS) and options.get("start_new_session"):
-            # These take no signals, so a shell can stand in, at a tenth of an interpreter's cost.
+        elif _role_of(args) in (QUEUE, PASS):
+            # These take no signals, so a shell can stand in, which starts faster than Python.
             with contextlib.closing(_ask_for_detached(args, servers, **options)) as connection:
                 words = ["/bin/sh", "-c", AWAIT_THE_FORK]
                 start(process, words, stdin=connection.fileno(), start_new_session=True)
