@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import functools
 import itertools
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -37,6 +38,13 @@ PLAIN = [
     (tuple[int, str], st.tuples(st.integers(0, 1), TEXTS)),
     (dict[str, int], st.dictionaries(TEXTS, st.integers(0, 1), max_size=1)),
 ]
+PLAIN_FIELDS = st.sampled_from(PLAIN)
+FIELD_NAMES = st.lists(st.sampled_from(["a", "b_c", "d"]), unique=True)
+SHAPES = st.sampled_from(["plain", "nested", "optional", "list", "dict", "either"])
+KEYS = st.sets(st.sampled_from("xy"))
+LENGTHS = st.integers(0, 2)
+SCALES = st.integers(1, 3)
+COIN = st.booleans()
 
 
 class Call(NamedTuple):
@@ -71,43 +79,34 @@ def dotted(value, key):
         yield key, value
 
 
-def by_key(values):
-    """Equal dicts are one XP, so the program gets their keys in one order."""
-    return dict(sorted(values.items()))
-
-
 def double_the_scale(self):
     object.__setattr__(self, "scale", self.scale * 2)
 
 
-@st.composite
-def classes(draw, names, flavour, depth=0):
-    """A class, and a strategy for calls of it. Each call gives every field."""
-    fields = {"scale": (int, st.integers(1, 3))}
-    for name in draw(st.lists(st.sampled_from(["a", "b_c", "d"]), unique=True)):
-        shapes = ["plain", "nested", "optional", "list", "dict", "either"]
-        shape = draw(st.sampled_from(shapes[: 1 if depth > 1 else None]))
-        if shape == "plain":
-            fields[name] = draw(st.sampled_from(PLAIN))
-            continue
-        kind, calls = draw(classes(names, flavour, depth + 1))
-        if shape == "either":
-            other, more = draw(classes(names, flavour, depth + 1))
-            fields[name] = (kind | other, calls | more)
-        else:
-            fields[name] = {
-                "nested": (kind, calls),
-                "optional": (kind | None, st.none() | calls),
-                "list": (list[kind], st.lists(calls, max_size=2)),
-                "dict": (
-                    dict[str, kind],
-                    st.dictionaries(st.sampled_from("xy"), calls).map(by_key),
-                ),
-            }[shape]
-    factories = {
-        name: lambda default=draw(values): made(default)  # noqa: B008
-        for name, (_, values) in fields.items()
-    }
+def field_of(draw, names, flavour, depth):
+    """A type, and a function that draws its values. Hypothesis is slow to check a new strategy."""
+    shape = draw(SHAPES) if depth < 2 else "plain"
+    if shape == "plain":
+        hint, values = draw(PLAIN_FIELDS)
+        return hint, lambda: draw(values)
+    kind, call = draw_class(draw, names, flavour, depth + 1)
+    if shape == "either":
+        other, other_call = draw_class(draw, names, flavour, depth + 1)
+        return kind | other, lambda: other_call() if draw(COIN) else call()
+    return {
+        "nested": (kind, call),
+        "optional": (kind | None, lambda: call() if draw(COIN) else None),
+        "list": (list[kind], lambda: [call() for _ in range(draw(LENGTHS))]),
+        # Equal dicts are one XP, so the program gets their keys in one order.
+        "dict": (dict[str, kind], lambda: {key: call() for key in sorted(draw(KEYS))}),
+    }[shape]
+
+
+def draw_class(draw, names, flavour, depth=0):
+    """A class, and a function that draws calls of it. Each call gives every field."""
+    fields = {"scale": (int, lambda: draw(SCALES))}
+    fields |= {name: field_of(draw, names, flavour, depth) for name in draw(FIELD_NAMES)}
+    factories = {name: functools.partial(made, value()) for name, (_, value) in fields.items()}
     name, scales = f"C{next(names)}", flavour.startswith("scaling")
     if flavour.endswith("model"):
         doubling = pydantic.field_validator("scale")(lambda cls, scale: scale * 2)
@@ -122,10 +121,9 @@ def classes(draw, names, flavour, depth=0):
             name,
             [(k, fields[k][0], dataclasses.field(default_factory=factories[k])) for k in fields],
             namespace={"__post_init__": double_the_scale} if scales else {},
-            frozen=draw(st.booleans()),
+            frozen=draw(COIN),
         )
-    arguments = st.fixed_dictionaries({name: values for name, (_, values) in fields.items()})
-    return kind, arguments.map(lambda own: Call(kind, own))
+    return kind, lambda: Call(kind, {name: value() for name, (_, value) in fields.items()})
 
 
 FLAVOURS = pytest.mark.parametrize(
@@ -144,8 +142,8 @@ def main_of(kind):
 @settings(max_examples=40)
 @given(data=st.data())
 def test_the_program_gets_what_the_constructors_would_make(flavour, data):
-    kind, calls = data.draw(classes(itertools.count(), flavour))
-    main, call = main_of(kind), data.draw(calls)
+    kind, draw_call = draw_class(data.draw, itertools.count(), flavour)
+    main, call = main_of(kind), draw_call()
     assert repr(received(main)) == repr(kind())
     assert repr(received(main, dict(dotted(call, "")))) == repr(made(call))
 
@@ -154,8 +152,8 @@ def test_the_program_gets_what_the_constructors_would_make(flavour, data):
 @settings(max_examples=40)
 @given(data=st.data())
 def test_instances_arrive_equal_or_are_refused_and_the_last_one_wins(flavour, data):
-    kind, calls = data.draw(classes(itertools.count(), flavour))
-    earlier, call = data.draw(calls), data.draw(calls)
+    kind, draw_call = draw_class(data.draw, itertools.count(), flavour)
+    earlier, call = draw_call(), draw_call()
     try:
         got = received(main_of(kind), made(earlier.arguments), made(call.arguments))
     except UsageError as error:
@@ -168,8 +166,8 @@ def test_instances_arrive_equal_or_are_refused_and_the_last_one_wins(flavour, da
 @settings(max_examples=40)
 @given(data=st.data())
 def test_two_configs_are_one_xp_only_if_the_program_gets_the_same(flavour, data):
-    kind, calls = data.draw(classes(itertools.count(), flavour))
-    points = data.draw(st.lists(calls, min_size=2, max_size=4))
+    kind, draw_call = draw_class(data.draw, itertools.count(), flavour)
+    points = [draw_call() for _ in range(data.draw(st.integers(2, 4)))]
     sigs = signatures(main_of(kind), [dict(dotted(call, "")) for call in points])
     for sig, call in zip(sigs, points, strict=True):
         assert sig and (sig == sigs[0]) == (made(call) == made(points[0]))
@@ -179,8 +177,9 @@ def test_two_configs_are_one_xp_only_if_the_program_gets_the_same(flavour, data)
 @given(data=st.data())
 def test_a_value_of_any_type_arrives_or_is_refused_by_name(data):
     flavour = data.draw(st.sampled_from(["dataclass", "model"]))
-    hint, values = data.draw(st.sampled_from(PLAIN))
-    field = dataclasses.field(default_factory=lambda default=data.draw(values): default)  # noqa: B008
+    hint, values = data.draw(PLAIN_FIELDS)
+    default = data.draw(values)
+    field = dataclasses.field(default_factory=lambda: default)
     kind = dataclasses.make_dataclass("Config", [("value", hint, field)])
     kind = pydantic.dataclasses.dataclass(kind) if flavour == "model" else kind
     value = data.draw(st.one_of([values for _, values in PLAIN]))
@@ -189,7 +188,8 @@ def test_a_value_of_any_type_arrives_or_is_refused_by_name(data):
     except UsageError as error:
         assert "value" in str(error)
     else:
-        assert as_typed(got) == as_typed(value)
+        wanted = Path(value) if isinstance(got, Path) else value  # Empty text is the path ".".
+        assert as_typed(got) == as_typed(wanted)
 
 
 def as_typed(value):

@@ -121,7 +121,9 @@ KINDS = {
         several(st.sampled_from(["a=1", "b=x y", "c=="]), least=0),
     ),
 }
-NAMES = ["lr", "batch_size", "b", "model", "seed", "tag"]
+KIND_NAMES = st.sampled_from(list(KINDS))
+ORDERS = st.permutations(["lr", "batch_size", "b", "model", "seed", "tag"])
+SHAPES = st.sampled_from(["options", "positional", "positionals", "commands"])
 ANY_VALUE = st.recursive(
     st.none() | st.booleans() | st.integers(-2, 2) | st.sampled_from([0.5, -1e-5, 2.0]) | TEXTS,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(WORDS, inner, max_size=2),
@@ -136,9 +138,8 @@ def add_arguments(parser, kinds):
             parser.add_argument(flag.replace("@", name.replace("_", "-")), **options | dest)
 
 
-@st.composite
-def words_for(draw, kinds):
-    used = draw(st.lists(st.sampled_from(list(kinds)), unique=True))
+def draw_words(draw, kinds):
+    used = draw(st.lists(st.sampled_from(tuple(kinds)), unique=True))
     return [
         word.replace("@", name.replace("_", "-"))
         for name in used
@@ -146,31 +147,34 @@ def words_for(draw, kinds):
     ]
 
 
-@st.composite
-def programs(draw):
-    """A parser, and a strategy for its command lines."""
-    names = draw(st.permutations(NAMES))
+def draw_program(draw):
+    """A parser, and a function that draws its lines. Hypothesis is slow to check a new strategy."""
+    names = draw(ORDERS)
     top, fit, test = (
-        {name: draw(st.sampled_from(list(KINDS))) for name in own}
-        for own in (names[:3], names[3:5], names[4:])
+        {name: draw(KIND_NAMES) for name in own} for own in (names[:3], names[3:5], names[4:])
     )
     parser = argparse.ArgumentParser()
     add_arguments(parser, top)
-    parts = [words_for(top)]
-    shape = draw(st.sampled_from(["options", "positional", "positionals", "commands"]))
+    shape = draw(SHAPES)
+    commands = {"fit": fit, "test": test}
     if shape == "commands":
         parser.add_argument("--end", action="store_true")  # Without it a list takes the command.
-        commands = parser.add_subparsers(dest="command", required=True)
-        add_arguments(commands.add_parser("fit"), fit)
-        add_arguments(commands.add_parser("test"), test)
-        parts.append(
-            words_for(fit).map(lambda words: ["--end", "fit", *words])
-            | words_for(test).map(lambda words: ["--end", "test", *words])
-        )
+        subparsers = parser.add_subparsers(dest="command", required=True)
+        for command, kinds in commands.items():
+            add_arguments(subparsers.add_parser(command), kinds)
     elif shape != "options":
         parser.add_argument("data", nargs="+" if shape == "positionals" else None)
-        parts.insert(0, st.lists(WORDS, min_size=1, max_size=1 + (shape == "positionals")))
-    return parser, st.tuples(*parts).map(lambda own: [word for part in own for word in part])
+
+    def draw_line():
+        options = draw_words(draw, top)
+        if shape == "options":
+            return options
+        if shape == "commands":
+            command = draw(st.sampled_from(tuple(commands)))
+            return [*options, "--end", command, *draw_words(draw, commands[command])]
+        return draw(st.lists(WORDS, min_size=1, max_size=1 + (shape == "positionals"))) + options
+
+    return parser, draw_line
 
 
 def exactly(values):
@@ -188,8 +192,8 @@ def main_of(parser):
 @settings(max_examples=300)
 @given(st.data())
 def test_whatever_the_parser_can_produce_is_a_keyword_and_the_last_one_wins(data):
-    parser, lines = data.draw(programs())
-    earlier, line = data.draw(lines), data.draw(lines)
+    parser, draw_line = draw_program(data.draw)
+    earlier, line = draw_line(), draw_line()
     replaced, wanted = vars(parser.parse_args(earlier)), vars(parser.parse_args(line))
     assume(replaced.get("command") == wanted.get("command"))
     bound = data.draw(st.sampled_from([[], earlier, replaced]))
@@ -199,8 +203,8 @@ def test_whatever_the_parser_can_produce_is_a_keyword_and_the_last_one_wins(data
 @settings(max_examples=300)
 @given(st.data())
 def test_any_other_value_arrives_or_is_refused(data):
-    parser, lines = data.draw(programs())
-    line = data.draw(lines)
+    parser, draw_line = draw_program(data.draw)
+    line = draw_line()
     before = vars(parser.parse_args(line))
     key, value = data.draw(st.sampled_from(sorted(before))), data.draw(ANY_VALUE)
     assume(key != "command")
@@ -241,8 +245,8 @@ def all_actions(parser, line):
 @settings(max_examples=150)
 @given(st.data())
 def test_two_command_lines_are_one_xp_only_if_the_program_gets_the_same(data):
-    parser, lines = data.draw(programs())
-    points = data.draw(st.lists(lines, min_size=2, max_size=4))
+    parser, draw_line = draw_program(data.draw)
+    points = [draw_line() for _ in range(data.draw(st.integers(2, 4)))]
     values = [vars(parser.parse_args(line)) for line in points]
     sigs = signatures(main_of(parser), [*points, *values])
     assert sigs[: len(points)] == sigs[len(points) :]
