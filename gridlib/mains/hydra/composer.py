@@ -25,8 +25,9 @@ from ...experiment.values import flatten
 from ..delivery import Resolved
 from .cache import ResolvedCache
 from .delta import differences, leaves
-from .footprint import Footprint, NotingRepository
+from .footprint import Footprint
 from .overrides import CONFIG_NAME, quoted
+from .repository import NotingRepository
 from .resolvers import Resolvers
 
 _VARIABLES = "hydra.job.env_set."
