@@ -10,6 +10,8 @@ from ...support.project import Project
 from ...support.waiting import need
 
 expect.set_options(timeout=60_000)
+NOT_OPTIMIZING = "--js-flags=--no-maglev --no-turbofan"
+"""No page lives long enough to gain from these compilers."""
 
 
 @pytest.fixture(scope="session")
@@ -40,19 +42,22 @@ def tab():
     program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     need(program, "needs chromium-headless-shell or chromium")
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program).new_page(offline=True)
+        browser = playwright.chromium.launch(executable_path=program, args=[NOT_OPTIMIZING])
+        page = browser.new_page(offline=True)
         page.set_default_timeout(120_000)
         yield page
 
 
 @pytest.fixture
-def visit(tab):
+def visit(tab, tmp_path_factory):
     """Opens a file, in the place of the last. It must have no error, and ask for nothing else."""
-    opened, troubles = [], []
+    # Chromium reuses a compiled script only at the same address.
+    copy = tmp_path_factory.getbasetemp() / "opened.html"
+    address, troubles = copy.as_uri(), []
     listeners = {
         "pageerror": troubles.append,
         "console": lambda message: message.type == "error" and troubles.append(message),
-        "request": lambda request: request.url != opened[-1] and troubles.append(request.url),
+        "request": lambda request: request.url != address and troubles.append(request.url),
     }
 
     def open_file(file, width=1400, color_scheme="light"):
@@ -60,8 +65,8 @@ def visit(tab):
         tab.set_viewport_size({"width": width, "height": 1000})
         tab.emulate_media(color_scheme=color_scheme)
         tab.mouse.move(0, 0)
-        opened.append(file.as_uri())
-        tab.goto(file.as_uri())
+        shutil.copy(file, copy)
+        tab.goto(address)
         return tab
 
     for event, listener in listeners.items():
