@@ -27,6 +27,7 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", MALLOC_ARENA_MAX="1")
 os.environ["LANGUAGE"] = "C"  # Or argparse would look for a translation of each of its texts.
 # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+os.umask(0o022)  # The value that `inherited` sets for a moment, which threads may do at once.
 # A main that this process launches lies in a test's file.
 OF_A_TEST_FILE = f"{HYDRA}import gridlib.api, numpy, pytest"
 FOR_THIS_PROCESS = {role: IMPORTS[role] + OF_A_TEST_FILE for role in IMPORTS}

@@ -10,6 +10,7 @@ from hypothesis import given, settings, strategies as st
 
 from gridlib import command_main, function_main, get_xp, load_grid, run_grid
 
+from ..support.declaring import in_a_global
 from ..support.waiting import wait_for
 
 
@@ -18,6 +19,7 @@ def attempt(here):
     """Runs a function of the Link as a further attempt of one XP, and returns the history."""
     programs = []
 
+    @in_a_global
     @function_main
     def main(seed=0):
         programs.pop()(get_xp().link)

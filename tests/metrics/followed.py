@@ -6,11 +6,14 @@ import json
 from gridlib import GridlibError, function_main, get_xp
 from gridlib.experiment.values import flatten
 
+from ..support.declaring import in_a_global
+
 
 class Followed:
     def __init__(self, globs="**/*", case=0):
         self._programs = []
 
+        @in_a_global
         @function_main(metrics_from=globs)
         def main(case=0):
             self._programs.pop()(get_xp())

@@ -2,7 +2,6 @@
 
 import sys
 import tempfile
-from unittest import mock
 
 from gridlib import UsageError, run_grid
 
@@ -18,10 +17,13 @@ def declared(main, *args, **params):
 def received(main, *args, **params):
     """What the main returns when it runs from the XP's stored words, as in a job."""
     main.dir = tempfile.mkdtemp(dir=".")
-    argv = declared(main, *args, **params).argv
-    # Or each run would search all modules for a variable that holds the main.
-    with mock.patch.object(sys.modules[main._function.__module__], "_main", main, create=True):
-        return main(argv)
+    return in_a_global(main)(declared(main, *args, **params).argv)
+
+
+def in_a_global(main):
+    """Or its first run would search all of pytest's modules for a variable that holds it."""
+    sys.modules[main._function.__module__]._main = main
+    return main
 
 
 def signatures(main, points):

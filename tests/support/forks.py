@@ -116,8 +116,9 @@ def _enter(request):
     """Take on what a new process would have."""
     if request["is_detached"]:
         os.setsid()
-    for number in request["ignored"]:
-        signal.signal(number, signal.SIG_IGN)
+    for number in PASSED_ON:
+        default = signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL
+        signal.signal(number, signal.SIG_IGN if number in request["ignored"] else default)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, PASSED_ON)
     os.chdir(request["cwd"])
     os.environ.clear()

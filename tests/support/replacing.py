@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .stand_in import ask_for_fork, ignored_signals
+from .stand_in import ask_for_fork
 
 COMMAND = ("-m", "gridlib")
 QUEUE = ("-u", "-m", "gridlib.worker", "queue")
@@ -75,12 +75,12 @@ def warm_children(servers_for):
 def _ask_for_detached(args, servers, stdout, stderr, cwd, env, pass_fds, **_):
     folder = os.path.abspath(cwd or ".")
     os.stat(folder)  # Popen would raise if it is gone.
-    request = {"words": list(map(os.fspath, args[1:])), "cwd": folder, "env": dict(env)}
-    request |= {"servers": servers, "is_detached": True, "ignored": ignored_signals()}
+    server = servers[_role_of(args)]
+    start = {"words": list(map(os.fspath, args[1:])), "cwd": folder, "env": dict(env)}
     with open(os.devnull) as nothing:
         descriptors = {0: nothing.fileno(), 1: stdout.fileno(), 2: stderr.fileno()}
         descriptors |= {number: number for number in pass_fds}
-        return ask_for_fork(servers[_role_of(args)], request, descriptors)
+        return ask_for_fork(server, descriptors, **start, servers=servers, is_detached=True)
 
 
 def _replacer_of(args):

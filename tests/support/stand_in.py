@@ -12,21 +12,21 @@ import sys
 PASSED_ON = [getattr(_signal, f"SIG{name}") for name in ("HUP", "INT", "TERM", "USR1", "USR2")]
 
 
-def ask_for_fork(address, request, descriptors):
-    """The connection, whose end kills the fork. `descriptors` maps its numbers to those here."""
+def ask_for_fork(address, descriptors, **request):
+    """The connection, whose end kills the fork. `descriptors` maps its numbers to those here.
+
+    The request has the `words` after `python`, its `cwd` and `env`, the `servers` of its children,
+    and whether it `is_detached`.
+    """
     connection = _socket.socket(_socket.AF_UNIX)
     connection.connect(address)
-    body = marshal.dumps(request | {"numbers": list(descriptors)})
+    ignored = [number for number in PASSED_ON if _signal.getsignal(number) == _signal.SIG_IGN]
+    body = marshal.dumps(request | {"numbers": list(descriptors), "ignored": ignored})
     packed = b"".join(number.to_bytes(4, sys.byteorder) for number in descriptors.values())
     rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, packed)
     connection.sendmsg([b"%8d" % len(body)], [rights])
     connection.sendall(body)
     return connection
-
-
-def ignored_signals():
-    """A child inherits these."""
-    return [number for number in PASSED_ON if _signal.getsignal(number) == _signal.SIG_IGN]
 
 
 def exit_status(connection):
@@ -38,9 +38,9 @@ def exit_status(connection):
 
 def _main():
     address, servers, numbers = marshal.loads(bytes.fromhex(sys.argv[1]))
-    request = {"words": sys.argv[2:], "cwd": posix.getcwd(), "env": posix.environ}
-    request |= {"servers": servers, "is_detached": True, "ignored": ignored_signals()}
-    connection = ask_for_fork(address, request, {number: number for number in numbers})
+    descriptors = {number: number for number in numbers}
+    start = {"words": sys.argv[2:], "cwd": posix.getcwd(), "env": posix.environ}
+    connection = ask_for_fork(address, descriptors, **start, servers=servers, is_detached=True)
 
     def pass_on(number, _):
         try:  # noqa: SIM105

@@ -41,15 +41,16 @@ def make_room_for_servers():
 
 def run_warm(words, cwd, env, imports, stdin=None):
     """The exit status, the output and the errors of `python *words`."""
-    request = {"words": words, "cwd": str(cwd), "env": env, "is_detached": False}
-    request |= {"servers": servers_for(env, imports), "ignored": []}
+    server, servers = _server(imports[COMMAND], env), servers_for(env, imports)
+    start = {"words": words, "cwd": str(cwd), "env": env}
     with (
         open(os.devnull) as nothing,
         tempfile.TemporaryFile("a+") as out,
         tempfile.TemporaryFile("a+") as err,
     ):
         descriptors = {0: (stdin or nothing).fileno(), 1: out.fileno(), 2: err.fileno()}
-        status = exit_status(ask_for_fork(_server(imports[COMMAND], env), request, descriptors))
+        fork = ask_for_fork(server, descriptors, **start, servers=servers, is_detached=False)
+        status = exit_status(fork)
         out.seek(0)
         err.seek(0)
         return status, out.read(), err.read()

@@ -12,6 +12,7 @@ from filelock import FileLock
 from gridlib import function_main, get_xp
 from gridlib.cli import main as gridlib
 
+from ...support.declaring import in_a_global
 from ...support.project import states
 
 
@@ -54,6 +55,7 @@ def test_a_foreground_run_does_not_begin_while_the_store_is_locked(local):
 
 @pytest.fixture
 def main(here):
+    @in_a_global
     @function_main
     def main(x: int = 0):
         (get_xp().folder / "result").write_text(str(next(runs)))
