@@ -125,12 +125,15 @@ def test_a_watch_ends_once_its_own_passes_fail_too(local):
             resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
     """
     local.write("../site/sitecustomize.py", full_disk)
-    staged(local, "use(x=11, source=launcher(x=1))")
+    staged(local, "use(x=11, source=launcher(x=1, mode='wait'))")
     code = """
-        import sys, gridlib.cli
+        import pathlib, sys, gridlib.cli
         from gridlib.status import stalls
         from gridlib.watch import follower
         follower.WAKE_S = stalls.HANDOVER_S = 0
+        # If the first XP ended before the watch, the launch itself would start the second.
+        sleep = follower.Follower.sleep
+        follower.Follower.sleep = lambda self: (pathlib.Path("../gate").touch(), sleep(self))
         sys.exit(gridlib.cli.main(["grid", "g"]))
     """
     ended = local.python(code, status=1, env={"PYTHONPATH": str(local.folder / "site")})
