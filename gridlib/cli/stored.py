@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Sequence
 
 from ..errors import UsageError, unknown
+from ..explore.patterns import TELLING_LENGTH
 from ..settings import Settings
 from ..shepherd.lookup import (
     existing_store,
@@ -34,11 +35,17 @@ def grids_and_patterns(store: Store, words: Sequence[str]) -> tuple[list[str], l
     return list(dict.fromkeys([words[0], *others])), list(words[1 + len(others) :])
 
 
-def find_xps(store: Store, words: Sequence[str]) -> list[Status]:
+def find_xps(store: Store, words: Sequence[str], to_undo: str = "") -> list[Status]:
+    """`to_undo` is `cancel`, if that is what they are chosen for."""
     if stored_name(store, words[0]) in store.grid_names():
-        return stored_grid(store, words[0], words[1:])
+        return stored_grid(store, words[0], words[1:], to_undo)
     sigs = []
     for word in words:
+        if to_undo and len(word) < TELLING_LENGTH and not sigs_of_job(store, word):
+            raise UsageError(
+                f"{word!r} is too short to {to_undo} by. Give {TELLING_LENGTH} characters of a "
+                "signature. For a row, name its grid first."
+            )
         found = sigs_named(store, word)
         if not found:
             hint = unknown("grid", word, store.grid_names())
@@ -49,16 +56,16 @@ def find_xps(store: Store, words: Sequence[str]) -> list[Status]:
     return [stored(store, sig) for sig in dict.fromkeys(sigs)]
 
 
-def find_anywhere(store: Store, words: Sequence[str]) -> list[Status]:
+def find_anywhere(store: Store, words: Sequence[str], to_undo: str = "") -> list[Status]:
     """The words may also be patterns for the whole store."""
     is_a_comparison = any(sign in words[0] for sign in "=<>")
     if is_a_comparison and words[0] not in store.grid_names():
         return matching_xps(stored_xps(store), words)
-    return find_xps(store, words)
+    return find_xps(store, words, to_undo)
 
 
-def find_xp(store: Store, words: Sequence[str]) -> Status:
-    found = find_anywhere(store, words)
+def find_xp(store: Store, words: Sequence[str], to_undo: str = "") -> Status:
+    found = find_anywhere(store, words, to_undo)
     if len(found) != 1:
         raise _ambiguous(" ".join(words), [status.xp.sig for status in found])
     return found[0]

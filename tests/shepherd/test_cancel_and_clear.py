@@ -174,3 +174,15 @@ def test_the_id_of_a_replaced_job_does_not_cancel_its_successor(project):
     (new,) = project.launch("--replace")
     assert new["job_id"] in project.run("cancel", old["job_id"], status=2).stderr
     project.await_states("running")
+
+
+def test_a_row_without_its_grid_cancels_no_xp_whose_signature_begins_so(local):
+    local.grid("launcher(x=1, mode='wait')")
+    (row,) = local.launch()
+    local.await_starts(1)
+    for start in (row["sig"][:1], row["sig"][:3]):
+        assert "too short" in local.run("cancel", start, status=2).stderr
+        assert "too short" in local.run("info", start, "-C", status=2).stderr
+    assert local.info(row["sig"][:1])["state"] == "running"
+    local.run("cancel", row["sig"][:4])
+    local.await_states("cancelled")

@@ -37,7 +37,7 @@ def run(flags: Flags, console: Console) -> None:
         if flags.archive or flags.old_code or name in store.grid_names():
             chosen = Selection(name, stored_grid(store, name, flags.xps[1:], to_undo="cancel"))
         else:
-            chosen = Selection(name, find_xps(store, flags.xps))
+            chosen = Selection(name, find_xps(store, flags.xps, to_undo="cancel"))
         _refuse_old_jobs(workspace, flags.xps)
         if flags.dry_run:
             plan, text, _ = preview(workspace, chosen, request)

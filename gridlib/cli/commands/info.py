@@ -67,11 +67,11 @@ def _find(flags: Flags, settings: Settings) -> tuple[Workspace, Status]:
             if flags.job_id:
                 raise
     elif words and not name and not re.match(r"[-+~]|.*=", words[0]):
-        return _stored(settings, words)
+        return _stored(settings, words, "cancel" if flags.cancel else "")
     program, workspace = open_main(settings, words, flags.from_sig)
     return workspace, Status(choose_xp(program, flags.from_sig, words))
 
 
-def _stored(settings: Settings, words: list[str]) -> tuple[Workspace, Status]:
+def _stored(settings: Settings, words: list[str], to_undo: str = "") -> tuple[Workspace, Status]:
     workspace = open_store(settings)
-    return workspace, find_xp(workspace.store, words)
+    return workspace, find_xp(workspace.store, words, to_undo)
