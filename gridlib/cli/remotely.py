@@ -7,7 +7,7 @@ from ..errors import UsageError
 from ..explore.files.reading import split_target
 from ..explore.patterns import OLD_CODE
 from ..remote.laptop.client import Client
-from ..remote.sending import describe_code, project_top
+from ..remote.sending import project_top
 from ..tables.options import options_in
 from ..watch.options import relaunching_flags
 from .console import Console
@@ -27,10 +27,9 @@ def run_remotely(flags: Flags, console: Console) -> int:
         view.check_dashboard(options_in(flags))
     if flags.command in _LAUNCHING:
         options_from(flags, console)  # A wrong call is not worth a login.
-    code = describe_code(console.settings) if _needs_the_code(flags) else {}
+    client = Client(console.settings, view, _needs_the_code(flags), console.ask)
     if flags.command == "grid":
-        _relate_files(flags, project_top(console.settings), code.get("files"))
-    client = Client(console.settings, view, code, console.ask)
+        _relate_files(flags, project_top(console.settings), client.code.get("files"))
     follows = flags.follow or flags.tail is not None
 
     def repeatable() -> bool:

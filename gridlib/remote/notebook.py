@@ -27,7 +27,7 @@ from ..watch.options import RunGridArgs, merge_options, relaunching_flags
 from .cluster.server import Session
 from .laptop.client import Client
 from .results import RemoteTableBuilder, beyond_the_row
-from .sending import describe_code, project_top
+from .sending import project_top
 from .wire import Message, as_data
 
 _PYTHON = "{}.{}".format(*sys.version_info)
@@ -46,7 +46,7 @@ def run_grid_there(
     if args.dashboard:
         view.check_dashboard(options_in(args))
     ask = args.confirm if callable(args.confirm) else ask_on_input
-    client = Client(settings, view, describe_code(settings), ask)
+    client = Client(settings, view, sends_code=True, ask=ask)
     top = project_top(settings)
     pickle, has_bytecode = shipping.packed(program.main, explorer, to="the cluster")
     paths = [Path(path) for path in project_paths()]

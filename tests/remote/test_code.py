@@ -33,6 +33,13 @@ def test_the_working_tree_arrives_less_what_is_ignored_and_follows_deletions(far
     assert (far.far / "old").read_text() == "a file now" and (far.far / "notes").exists()
 
 
+def test_what_the_lines_before_the_login_make_is_sent(far):
+    far.grid("launcher()")
+    far.set(before="echo 1.2 > version.txt")
+    far.run("grid", "g", "--dry-run")
+    assert (far.far / "version.txt").read_text() == "1.2\n"
+
+
 def test_a_folder_on_the_cluster_is_not_replaced_by_a_link(far):
     far.grid("launcher()")
     (far.root / "data").symlink_to("/nowhere")

@@ -27,10 +27,9 @@ def guard_config(of_xps: SlurmConfig, setting: Mapping[str, Any]) -> SlurmConfig
     options["sbatch"] = raw
     options["time"] = min(of_xps.time or GUARD_TIME_MIN, GUARD_TIME_MIN)
     # Some sites insist on a figure for memory, and others give a job without one the whole node's.
-    if amount := of_xps.mem or of_xps.mem_per_gpu:
-        options["mem"] = memory_text(min(megabytes(amount), GUARD_MEMORY_MB))
-    elif of_xps.mem_per_cpu:
-        options["mem_per_cpu"] = of_xps.mem_per_cpu
+    if amount := of_xps.mem or of_xps.mem_per_gpu or of_xps.mem_per_cpu:
+        option = "mem" if of_xps.mem or of_xps.mem_per_gpu else "mem_per_cpu"
+        options[option] = memory_text(min(megabytes(amount), GUARD_MEMORY_MB))
     return with_options(SlurmConfig(**options), setting)
 
 

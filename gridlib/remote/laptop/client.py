@@ -15,7 +15,7 @@ from ...settings import Settings, launch_dir
 from ...tables.table import Table
 from ...text import without_escapes
 from ...views.view import View
-from ..sending import project_top, unknown_to_git
+from ..sending import describe_code, project_top, unknown_to_git
 from ..tables import decode_table
 from ..wire import SILENCE_S, Dropped, Message
 from . import rsync
@@ -33,10 +33,9 @@ class Client:
         self,
         settings: Settings,
         view: View,
-        code: Message | None = None,
+        sends_code: bool = False,
         ask: Callable[[str], bool] = lambda text: False,
     ) -> None:
-        """`code` describes what the cluster is to have first."""
         assert settings.remote
         self.remote = settings.remote
         self.table: Table | None = None
@@ -44,9 +43,11 @@ class Client:
         self._top = project_top(settings)
         self._settings = settings
         self._view = view
-        self._code = code
         self._ask = ask
         self._was_interrupted = False
+        self._run_first()  # It may push or make some of the code.
+        self.code = describe_code(settings) if sends_code else {}
+        """What the cluster is to have first."""
 
     def call(
         self,
@@ -55,7 +56,6 @@ class Client:
         then: Callable[[Any], Any] = lambda result: result,
     ) -> Any:
         """`then` gets the result while the connection is open. A watch is resumed, not repeated."""
-        self._run_first()
         folder = self.remote.project_folder.replace("{project}", self._top.name)
         tries = 0
         while True:
@@ -149,7 +149,7 @@ class Client:
             "root": os.path.relpath(self._settings.root, self._top),
             "cwd": os.path.relpath(launch_dir(), self._top),
             "command_line": sys.argv,
-            "code": self._code,
+            "code": self.code,
         }
         if self.table:
             rows = [(row.index, row.sig) for row in self.table.rows]
@@ -158,7 +158,7 @@ class Client:
         return context
 
     def _send_code(self, message: Message) -> list[str]:
-        if not set(message["paths"]) <= (self._code or {}).get("files", {}).keys():
+        if not set(message["paths"]) <= self.code.get("files", {}).keys():
             raise RemoteError(f"{self.remote.host} asks for files that it was not offered.")
         edits = unknown_to_git(self._top, message["digests"])
         if message["paths"] and not edits:

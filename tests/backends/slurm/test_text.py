@@ -131,6 +131,7 @@ def test_reasons_that_never_start(reason, never):
     ("of_xps", "setting", "expected"),
     [
         ({"time": 600, "gpus": 8, "mem": 200}, {}, {"time": 15, "mem": "4G"}),
+        ({"time": 5, "mem_per_cpu": 16}, {}, {"time": 5, "mem-per-cpu": "4G"}),
         ({"time": 5, "nodelist": "n1"}, {}, {"time": 5, "nodelist": "n1"}),
         ({"nodelist": ["n1", "n2"]}, {}, {"time": 15, "time-min": 1}),
         (
