@@ -66,7 +66,8 @@ def usual_terms(
         if steps > 1:
             first = max(1, round(first))
     too_early = 0 if x else 0.999  # Entries count from 1, and the bounds are excluded.
-    check_between("first", first, too_early, steps, f"a step before step {steps}")
+    meaning = f"a step before step {steps}" + ("" if x else ", and at least 1")
+    check_between("first", first, too_early, steps, meaning)
     check_between("growth", growth, 1, math.inf, "a factor above 1")
     later = (first * growth**level for level in range(1, MOST_RUNGS))
     rungs = [first, *(rung for rung in later if rung < LAST_RUNG * steps)]

@@ -172,7 +172,8 @@ def _from_a_node(workspace: Workspace, second: Status) -> list[str]:
         time.sleep(0.5)
     return [
         f"a job could not submit the next: {second.note if errors else 'no pass ran on its node'}",
-        "Stages go on only while you watch, or with this line in `crontab -e` on the login node:",
+        "Stages go on only while `gridlib grid` watches, or with this line in the login node's "
+        "`crontab -e`:",
         f"*/5 * * * * cd {shlex.quote(str(workspace.settings.root))} && "
         f"{shlex.quote(sys.executable)} -m gridlib advance GRID",
     ]
