@@ -93,9 +93,13 @@ class Cluster:
         self.run("scancel", "--batch", f"--signal={signal}", job_id)
 
     def drain(self):
-        if self.queue():
-            self.run("scancel", "--user=root", check=False)
-            wait_for(lambda: not self.queue(), "the queue to empty")
+        def is_empty():
+            jobs = self.queue()
+            if set(jobs.values()) - {"COMPLETING"}:  # A pass may have submitted one meanwhile.
+                self.run("scancel", "--user=root", check=False)
+            return not jobs
+
+        wait_for(is_empty, "the queue to empty")
 
     def stop_controller(self):
         self._stop("slurmctld")
