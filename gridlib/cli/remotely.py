@@ -6,7 +6,7 @@ from pathlib import Path
 from ..errors import UsageError
 from ..explore.files.reading import split_target
 from ..explore.patterns import OLD_CODE
-from ..remote.laptop.client import Client
+from ..remote.laptop.client import prepare_client
 from ..remote.sending import project_top
 from ..tables.options import options_in
 from ..watch.options import relaunching_flags
@@ -27,7 +27,7 @@ def run_remotely(flags: Flags, console: Console) -> int:
         view.check_dashboard(options_in(flags))
     if flags.command in _LAUNCHING:
         options_from(flags, console)  # A wrong call is not worth a login.
-    client = Client(console.settings, view, _needs_the_code(flags), console.ask)
+    client = prepare_client(console.settings, view, _needs_the_code(flags), console.ask)
     if flags.command == "grid":
         _relate_files(flags, project_top(console.settings), client.code.get("files"))
     follows = flags.follow or flags.tail is not None

@@ -25,7 +25,7 @@ from ..views.view import View
 from ..watch.gridrun import GridRun, ask_on_input, run_declared
 from ..watch.options import RunGridArgs, merge_options, relaunching_flags
 from .cluster.server import Session
-from .laptop.client import Client
+from .laptop.client import prepare_client
 from .results import RemoteTableBuilder, beyond_the_row
 from .sending import project_top
 from .wire import Message, as_data
@@ -46,7 +46,7 @@ def run_grid_there(
     if args.dashboard:
         view.check_dashboard(options_in(args))
     ask = args.confirm if callable(args.confirm) else ask_on_input
-    client = Client(settings, view, sends_code=True, ask=ask)
+    client = prepare_client(settings, view, sends_code=True, ask=ask)
     top = project_top(settings)
     pickle, has_bytecode = shipping.packed(program.main, explorer, to="the cluster")
     paths = [Path(path) for path in project_paths()]

@@ -1,5 +1,6 @@
 """A warm server, whose forks are made like new processes. Its arguments are LISTENER IMPORTS."""
 
+import _imp
 import atexit
 import contextlib
 import fcntl
@@ -14,6 +15,7 @@ import signal
 import socket
 import sys
 import threading
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
@@ -175,6 +177,22 @@ def _exit_early(status):
     os._exit(status)
 
 
+def _compile_once(file):
+    """Thousands of forks import a copy of it, and none of them writes bytecode."""
+    text = file.read_bytes()
+    compiled = marshal.dumps(compile(text, file, "exec"))
+    compile_source = SourceFileLoader.source_to_code
+
+    def source_to_code(loader, source, path, *more, **options):
+        if source != text:
+            return compile_source(loader, source, path, *more, **options)
+        code = marshal.loads(compiled)
+        _imp._fix_co_filename(code, path)
+        return code
+
+    SourceFileLoader.source_to_code = source_to_code
+
+
 def _main(listener, imports):
     del sys.path[0]
     for name in [name for name in sys.modules if name.partition(".")[0] == "tests"]:
@@ -184,6 +202,7 @@ def _main(listener, imports):
         return
     exec(imports, {})
     importlib.import_module("gridlib.worker.user_process").prepare_forks()
+    _compile_once(Path(__file__).with_name("program.py"))
     gc.freeze()
     request = _serve(listener)
     _enter(request)

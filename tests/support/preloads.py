@@ -4,21 +4,6 @@ from .replacing import COMMAND, PASS, QUEUE
 
 FOR_ALL = """
 import gridlib.collector, gridlib.compat.spellings, gridlib.worker.racing.should_stop, jiter
-import _imp, importlib.machinery, marshal, pathlib
-
-# Thousands of forks import this program, and none of them writes bytecode.
-PROGRAM = pathlib.Path("tests/support/program.py").read_bytes()
-COMPILED = marshal.dumps(compile(PROGRAM, "train.py", "exec"))
-compile_source = importlib.machinery.SourceFileLoader.source_to_code
-
-def code_of(loader, source, path, *more, **options):
-    if source != PROGRAM:
-        return compile_source(loader, source, path, *more, **options)
-    code = marshal.loads(COMPILED)
-    _imp._fix_co_filename(code, path)
-    return code
-
-importlib.machinery.SourceFileLoader.source_to_code = code_of
 """
 FOR_EXPLORERS = """
 import gridlib.backends.slurm.executor, gridlib.explore.custom_rule, gridlib.sweep

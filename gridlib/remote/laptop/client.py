@@ -28,16 +28,39 @@ PATIENCE_S = 10
 """How long a cluster may be silent after Ctrl-C."""
 
 
+def prepare_client(
+    settings: Settings,
+    view: View,
+    sends_code: bool = False,
+    ask: Callable[[str], bool] = lambda text: False,
+) -> "Client":
+    _run_first(settings)  # It may push or make some of the code.
+    return Client(settings, view, describe_code(settings) if sends_code else {}, ask)
+
+
+def _run_first(settings: Settings) -> None:
+    remote = settings.remote
+    assert remote
+    for command in remote.before:
+        output = None
+        with contextlib.suppress(OSError):  # Standard output may be promised to --json.
+            output = sys.stderr.fileno()
+        done = subprocess.run(command, shell=True, cwd=settings.root, stdout=output)
+        if done.returncode:
+            raise UsageError(
+                f"`{command}` ended with status {done.returncode}, so {remote.host} was not "
+                f"called. It is the `before` setting of cluster {remote.name!r}."
+            )
+
+
 class Client:
     def __init__(
-        self,
-        settings: Settings,
-        view: View,
-        sends_code: bool = False,
-        ask: Callable[[str], bool] = lambda text: False,
+        self, settings: Settings, view: View, code: Message, ask: Callable[[str], bool]
     ) -> None:
+        """`code` describes what the cluster is to have first."""
         assert settings.remote
         self.remote = settings.remote
+        self.code = code
         self.table: Table | None = None
         self.has_printed = False
         self._top = project_top(settings)
@@ -45,9 +68,6 @@ class Client:
         self._view = view
         self._ask = ask
         self._was_interrupted = False
-        self._run_first()  # It may push or make some of the code.
-        self.code = describe_code(settings) if sends_code else {}
-        """What the cluster is to have first."""
 
     def call(
         self,
@@ -164,18 +184,6 @@ class Client:
         if message["paths"] and not edits:
             rsync.send(self.channel, self._top, message["to"], message["paths"])
         return edits
-
-    def _run_first(self) -> None:
-        for command in self.remote.before:
-            output = None
-            with contextlib.suppress(OSError):  # Standard output may be promised to --json.
-                output = sys.stderr.fileno()
-            done = subprocess.run(command, shell=True, cwd=self._settings.root, stdout=output)
-            if done.returncode:
-                raise UsageError(
-                    f"`{command}` ended with status {done.returncode}, so {self.remote.host} was "
-                    f"not called. It is the `before` setting of cluster {self.remote.name!r}."
-                )
 
 
 class RemoteControls:

@@ -28,7 +28,7 @@ from ...text import count, size_text, some
 from ...views.view import View
 from ..wire import Message
 from . import rsync
-from .client import Client
+from .client import Client, prepare_client
 from .copies import Copy, Files, checked_copy, checked_sig
 
 
@@ -48,7 +48,7 @@ def pull(
     except UsageError:
         store = first_store() if first_store else Store(settings.store_dir())
     name = stored_name(store, name)
-    client = Client(settings, view)
+    client = prepare_client(settings, view)
     taker = _Pull(client, store, view, store.grid(name), globs)
     request = {"name": name, "patterns": patterns, "globs": globs, "have": taker.further_files()}
     client.call({"call": "list", **request}, lambda: True, taker.take)
