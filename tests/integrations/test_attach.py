@@ -1,5 +1,6 @@
 """The real Lightning and Transformers, with tiny models."""
 
+import importlib.metadata
 import json
 import shutil
 from pathlib import Path
@@ -276,7 +277,9 @@ def test_a_trainer_publishes_and_its_branches_resume_with_their_own_settings(
     assert curve(longer, valid)[: len(curve(trunk, valid))] == curve(trunk, valid)
     assert steps(longer, "test_loss") == [8, 12]
     if library == "transformers":  # Its source's schedule had come down to 0.
-        assert dict(curve(longer, "learning_rate"))[9] == round(0.05 * 4 / 12, 5)
+        logs_the_next_rate = importlib.metadata.version(library).startswith("4.50.")
+        steps_left = 3 if logs_the_next_rate else 4
+        assert dict(curve(longer, "learning_rate"))[9] == round(0.05 * steps_left / 12, 5)
 
 
 def test_a_branch_of_transformers_has_its_own_copy_of_the_best_model(local):
