@@ -156,6 +156,24 @@ def test_a_requeue_that_took_place_has_not_failed(slurm, wrapper):
     assert [outcome for outcome, _ in outcomes(slurm, row)] == ["requeued", "completed"]
 
 
+@pytest.mark.parametrize(
+    ("change", "outcome"),
+    [
+        ("", "failed"),
+        ("s/JobState=RUNNING/JobState=COMPLETING/", "interrupted"),
+        ("s/Restarts=0/Restarts=1/", "interrupted"),
+    ],
+)
+def test_srun_fails_the_xp_unless_slurm_is_stopping_its_job(slurm, change, outcome):
+    """The wrappers stand for the moment in which the signal is still on its way."""
+    slurm.grid("launcher()")
+    slurm.wrap("srun", "echo 'srun: error: Unable to confirm allocation' >&2; exit 1")
+    slurm.wrap("scontrol", f"real \"$@\" | sed '{change}'")
+    (row,) = slurm.launch()
+    wait_for(lambda: not slurm.cluster.queue())
+    assert [found for found, _ in outcomes(slurm, row)] == [outcome]
+
+
 def test_a_requeue_that_slurm_refuses_fails_the_xp_with_the_reason(slurm):
     slurm.grid("launcher(mode='checkpoint')")
     slurm.wrap("scontrol", '[ "$1" != requeue ] || { echo disabled >&2; exit 1; }; real "$@"')

@@ -53,6 +53,14 @@ class Ending:
         has_crashed = any(e.code and not (e.warned or e.terminated) for e in self._ranks.exits)
         return has_crashed or time.monotonic() > self._stop_at
 
+    def notice_a_stop_at_the_start(self) -> None:
+        """Slurm refuses `srun` in a job that it is stopping, at times before its signal is here."""
+        if self._ranks.exits or self._was_terminated():
+            return
+        job = _present_job()
+        if job and not (job.is_running and job.restarts in (None, variables.restarts())):
+            self._events.seen.add(signal.SIGTERM)
+
     def was_signalled(self) -> bool:
         return self._was_terminated() or any(exit.warned for exit in self._ranks.exits)
 

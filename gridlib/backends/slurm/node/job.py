@@ -58,6 +58,7 @@ def _supervise_xp(task: Task, events: Events) -> int:
         supervisor.poll(ranks, ending.must_stop())
         events.wait(RACING_POLL_S if claim.races else POLL_S, ranks.reports)
 
+    ending.notice_a_stop_at_the_start()
     outcome = supervisor.finish(ranks.exits, ending.was_signalled())
     if outcome is None:
         return 0
