@@ -27,10 +27,15 @@ def guard_config(of_xps: SlurmConfig, setting: Mapping[str, Any]) -> SlurmConfig
     options["sbatch"] = raw
     options["time"] = min(of_xps.time or GUARD_TIME_MIN, GUARD_TIME_MIN)
     # Some sites insist on a figure for memory, and others give a job without one the whole node's.
-    if amount := of_xps.mem or of_xps.mem_per_gpu or of_xps.mem_per_cpu:
-        option = "mem" if of_xps.mem or of_xps.mem_per_gpu else "mem_per_cpu"
-        options[option] = memory_text(min(megabytes(amount), GUARD_MEMORY_MB))
+    if amount := of_xps.mem or of_xps.mem_per_gpu:
+        options["mem"] = _capped(amount)
+    elif of_xps.mem_per_cpu:
+        options["mem_per_cpu"] = _capped(of_xps.mem_per_cpu)
     return with_options(SlurmConfig(**options), setting)
+
+
+def _capped(memory: float | str) -> str:
+    return memory_text(min(megabytes(memory), GUARD_MEMORY_MB))
 
 
 def _is_passed_on(option: str, value: Any, stated: set[str]) -> bool:

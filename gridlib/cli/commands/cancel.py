@@ -34,7 +34,7 @@ def run(flags: Flags, console: Console) -> None:
     request = Request(Action.ARCHIVE if flags.archive else Action.CANCEL, patterns=flags.xps[1:])
     with drawn_by(console.view.progress):
         name = stored_name(store, flags.xps[0])  # If it is no grid's, nothing depends on it.
-        if flags.archive or flags.old_code or name in store.grid_names():
+        if flags.archive or flags.old_code:  # These take only a grid.
             chosen = Selection(name, stored_grid(store, name, flags.xps[1:], to_undo="cancel"))
         else:
             chosen = Selection(name, find_xps(store, flags.xps, to_undo="cancel"))

@@ -58,7 +58,7 @@ class Ending:
         if self._ranks.exits or self._was_terminated():
             return
         job = _present_job()
-        if job and not (job.is_running and job.restarts in (None, variables.restarts())):
+        if job and (not job.is_running or _was_requeued(job)):
             self._events.seen.add(signal.SIGTERM)
 
     def was_signalled(self) -> bool:
@@ -177,8 +177,13 @@ def _ask_for_requeue() -> None:
     except SchedulerError:
         # Slurm may have requeued the job, and only its reply was lost.
         job = _present_job()
-        if not job or job.restarts in (None, variables.restarts()):
+        if not (job and _was_requeued(job)):
             raise
+
+
+def _was_requeued(job: replies.JobDetails) -> bool:
+    """Whether Slurm counts another run of the job than this one."""
+    return job.restarts not in (None, variables.restarts())
 
 
 def _present_job() -> replies.JobDetails | None:
